@@ -1,0 +1,23 @@
+"""The failures that a user can act on, each with the exit status of the command line."""
+
+
+class UlpmapError(Exception):
+    """A failure whose message says what was expected, what was found and what to do."""
+
+    exit_status: int
+
+
+class InputError(UlpmapError):
+    """Bad usage, or a file that cannot be used."""
+
+    exit_status = 2
+
+
+class SystemFailure(UlpmapError):
+    """A device, the host or the warehouse's storage failed."""
+
+    exit_status = 3
+
+
+class BuildError(SystemFailure):
+    """A kernel did not compile. The message holds the compiler's log."""

@@ -1,0 +1,1 @@
+"""The float32 format: bit patterns, rounding, distances, and how values are written."""

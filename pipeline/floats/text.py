@@ -1,0 +1,94 @@
+"""Floats and ranges of floats, as people write and read them."""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Self
+
+import numpy as np
+
+from ..exceptions import InputError
+from .bits import INFINITY, MAGNITUDE, SIGN, Bits, Mask, ordinal
+from .mode import default_mode
+
+_DECIMAL = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?")
+_HEX_FLOAT = re.compile(r"0x(?=\.?[0-9a-f])([0-9a-f]*)\.?([0-9a-f]*)p([+-]?\d{1,4})")
+_PI = re.compile(r"(?:(\d+\.?\d*)\*?)?pi(?:/([1-9]\d*))?")
+_BITS = re.compile(r"0x[0-9a-f]{8}")
+
+
+def decimal_text(bits: int) -> str:
+    """The shortest decimal that reads back as this float."""
+    with default_mode():
+        return str(np.uint32(bits).view(np.float32))
+
+
+def parse_float(text: str) -> int:
+    """The float32 nearest to a decimal, a hex float, `inf` or a multiple of `pi`, as bits.
+
+    Eight hex digits with no exponent are a bit pattern, as they are everywhere in ulpmap.
+    """
+    word = text.strip().lower()
+    if _BITS.fullmatch(word):
+        return int(word, 16)
+    sign = SIGN if word.startswith("-") else 0
+    word = word[1:] if word.startswith(("-", "+")) else word
+    if word in ("inf", "infinity"):
+        return sign | INFINITY
+    if _DECIMAL.fullmatch(word):
+        return sign | _nearest(Fraction(word))
+    if match := _HEX_FLOAT.fullmatch(word):
+        whole, fraction, exponent = match.groups()
+        scale = Fraction(2) ** (int(exponent) - 4 * len(fraction))
+        return sign | _nearest(int(whole + fraction, 16) * scale)
+    if match := _PI.fullmatch(word):
+        return sign | _nearest(Fraction(match[1] or 1) * Fraction(math.pi) / int(match[2] or 1))
+    raise InputError(
+        f"expected a decimal (1.5e-3), a hex float (0x1.8p3), a bit pattern (0x3f800000), "
+        f"inf or a multiple of pi (pi/2); found {text!r}"
+    )
+
+
+def _nearest(value: Fraction) -> int:
+    """Round once, in integers: going through float64 would round twice."""
+    if not value:
+        return 0
+    exponent = value.numerator.bit_length() - value.denominator.bit_length()
+    exponent = max(exponent - (value < Fraction(2) ** exponent), -126)
+    steps = round(value / Fraction(2) ** (exponent - 23))
+    return min(((exponent + 126) << 23) + steps, INFINITY)
+
+
+@dataclass(frozen=True)
+class Range:
+    """The floats from one to another, both included. It holds both zeros or neither, and no NaN."""
+
+    low_bits: int
+    high_bits: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `LO:HI`. An end that is left out is the infinity on that side."""
+        low, colon, high = text.partition(":")
+        if not colon:
+            raise InputError(f"expected a range as LO:HI, such as -pi:pi; found {text!r}")
+        parsed = cls(parse_float(low.strip() or "-inf"), parse_float(high.strip() or "inf"))
+        if max(parsed.low_bits & MAGNITUDE, parsed.high_bits & MAGNITUDE) > INFINITY:
+            raise InputError(f"expected numbers at both ends of the range {text!r}; found a NaN")
+        if parsed.ordinals[0] > parsed.ordinals[1]:
+            raise InputError(f"the range {text!r} is empty: give its lower end first")
+        return parsed
+
+    @property
+    def ordinals(self) -> tuple[int, int]:
+        low, high = ordinal(np.array([self.low_bits, self.high_bits], np.uint32)).tolist()
+        return low, high
+
+    def holds(self, bits: Bits) -> Mask:
+        low, high = self.ordinals
+        steps = ordinal(bits)
+        return (steps >= low) & (steps <= high)
+
+    def __str__(self) -> str:
+        return f"{decimal_text(self.low_bits)}:{decimal_text(self.high_bits)}"

@@ -1,0 +1,63 @@
+"""The exact path: one lane at a time in mpmath, with no use of the host's libm."""
+
+import math
+import threading
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+from ..catalogue import RealFunction
+
+# mpmath aims at the last bit but proves nothing, so this many of its low bits are not believed.
+_DOUBTFUL_BITS = 40
+# The deepest need is a tiny operand that is a power of two: atan2(2^-124, 1) is 2^-250 from it.
+_PRECISIONS = (112, 384, 1024, 4096)
+
+_thread = threading.local()
+
+
+def estimate(real: RealFunction, operands: Sequence[float]) -> float:
+    """The result as a float64, right to its last place."""
+    return float(_evaluate(real, operands, _PRECISIONS[0]))
+
+
+def settle(real: RealFunction, operands: Sequence[float], boundary: float) -> float:
+    """A magnitude that is right to its last place, and on the true side of a nearby boundary.
+
+    It equals the boundary only if the exact result does.
+    """
+    for precision in _PRECISIONS:
+        value = abs(_evaluate(real, operands, precision))
+        if isinstance(value, float):
+            return value
+        offset = value - boundary
+        if abs(offset) > value * _context().ldexp(1, _DOUBTFUL_BITS - precision):
+            nearest = float(value)
+            if nearest == boundary:
+                return math.nextafter(boundary, math.inf if offset > 0 else 0.0)
+            return nearest
+        if real.lands_on and real.lands_on(*map(Fraction, (boundary, *operands))):
+            return boundary
+    raise ArithmeticError(
+        f"the oracle cannot tell the result for {operands} from {boundary.hex()}: "
+        f"the kernel's declaration lacks a `lands_on` or `side` for it"
+    )
+
+
+def _evaluate(real: RealFunction, operands: Sequence[float], precision: int) -> Any:
+    """An mpmath number, or a plain float where the result is prescribed."""
+    if not all(x and math.isfinite(x) for x in operands):
+        return real.special(*operands)
+    context = _context()
+    context.prec = precision
+    value = real.precise(context, *operands)
+    return math.nan if isinstance(value, context.mpc) else value
+
+
+def _context() -> Any:
+    """This thread's own mpmath context, so that nobody else's precision is read or changed."""
+    if not hasattr(_thread, "context"):
+        import mpmath
+
+        _thread.context = mpmath.mp.clone()
+    return _thread.context

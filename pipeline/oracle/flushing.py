@@ -1,0 +1,49 @@
+"""Which outputs would be explained by treating a subnormal operand or result as zero."""
+
+import itertools
+
+import numpy as np
+
+from ..catalogue import Kernel
+from ..floats.bits import MAGNITUDE, SMALLEST_NORMAL, Bits, Mask, canonical, flush, is_subnormal
+from .reference import Reference, reference
+
+
+def flushed_outputs(kernel: Kernel, operand_bits: Bits, right: Reference) -> tuple[Bits, Mask]:
+    """Rows of canonical outputs, and the lanes of each row on which flushing gives that output.
+
+    The first row is zero, for a flushed result. Each other row is the correctly rounded result
+    with some of the subnormal operands zeroed. An output that is right anyway is left out.
+    """
+    count = operand_bits.shape[1]
+    if not kernel.is_float:
+        return np.zeros((0, count), np.uint32), np.zeros((0, count), bool)
+    operand_bits = operand_bits[: kernel.arity]
+    subsets = _subsets(kernel.arity) if kernel.operands == "float" else []
+    outputs = np.zeros((1 + len(subsets), count), np.uint32)
+    applies = np.zeros(outputs.shape, bool)
+    applies[0] = _is_tiny(right)
+    subnormal = is_subnormal(operand_bits)
+    for row, subset in enumerate(subsets, start=1):
+        lanes = np.flatnonzero(subnormal[subset].all(axis=0))
+        zeroed = operand_bits[:, lanes]
+        zeroed[subset] = flush(zeroed[subset])
+        changed = reference(kernel, zeroed)
+        outputs[row, lanes] = canonical(changed.bits)
+        applies[row, lanes] = True
+        applies[0, lanes] |= _is_tiny(changed)
+    lanes = np.flatnonzero(applies.any(axis=0))
+    applies[:, lanes] &= (outputs[:, lanes] != canonical(right.bits[lanes])) & right.defined[lanes]
+    return outputs, applies
+
+
+def _is_tiny(result: Reference) -> Mask:
+    """Subnormal before rounding or after it."""
+    rounded_up = (result.bits & MAGNITUDE == SMALLEST_NORMAL) & (result.residual < 0)
+    tiny: Mask = is_subnormal(result.bits) | rounded_up
+    return tiny
+
+
+def _subsets(arity: int) -> list[list[int]]:
+    sizes = range(1, arity + 1)
+    return [list(s) for size in sizes for s in itertools.combinations(range(arity), size)]

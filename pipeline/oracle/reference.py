@@ -1,0 +1,93 @@
+"""References for arrays of lanes: float64 where it can decide, mpmath where it cannot."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..catalogue import Kernel, RealFunction
+from ..floats.bits import FRACTION, MAGNITUDE, Bits, Doubles, Mask, to_doubles
+from ..floats.mode import default_mode
+from ..floats.rounding import RESIDUAL_UNITS, Residuals, gap, round_to_float32
+from . import exact
+from .estimate import ERROR_BOUND_STEPS, estimator
+
+_CHUNK_LANES = 1 << 16  # Small enough for a chunk's temporaries to stay in cache.
+_MOST_THREADS = 8  # NumPy releases the interpreter's lock, but takes it between operations.
+
+# The gap changes at the powers of two from 2^-125 to 2^127.
+_FIRST_GAP_CHANGE = 0x0100_0000
+_LAST_GAP_CHANGE = 0x7F00_0000
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The exact results, rounded once. Every NaN is 0x7fc00000."""
+
+    bits: Bits
+    #: See `floats.rounding`. It is right to 2^-20 of a gap, and at a power of two so is its sign.
+    residual: Residuals
+    #: False on lanes that have no reference, whose bits mean nothing.
+    defined: Mask
+
+
+def reference(kernel: Kernel, operand_bits: Bits) -> Reference:
+    """The reference for operands given as one row each."""
+    count = operand_bits.shape[1]
+    result = Reference(np.empty(count, np.uint32), np.zeros(count, np.int32), np.ones(count, bool))
+
+    def fill(start: int) -> None:
+        chunk = slice(start, start + _CHUNK_LANES)
+        with default_mode():  # Each thread has a mode of its own.
+            bits = operand_bits[: kernel.arity, chunk]
+            operands = to_doubles(bits) if kernel.operands == "float" else bits
+            if kernel.defined:
+                result.defined[chunk] = kernel.defined(*operands)
+            if kernel.is_float:
+                result.bits[chunk], result.residual[chunk] = _round(kernel, operands)
+            else:
+                result.bits[chunk] = kernel.evaluate(*operands)
+
+    fill(0)  # Alone, since it may have to audit libm.
+    if later := range(_CHUNK_LANES, count, _CHUNK_LANES):
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+            list(pool.map(fill, later))
+    return result
+
+
+def _round(kernel: Kernel, operands: NDArray[Any]) -> tuple[Bits, Residuals]:
+    """Round float64 results, then mend the estimates that are too near a boundary."""
+    real = kernel.real
+    if real is None:
+        return round_to_float32(kernel.evaluate(*operands))
+    values = estimator(kernel, real)(*operands)
+    bits, residual = round_to_float32(values)
+    offset = np.abs(residual)
+    near_midpoint = offset >= RESIDUAL_UNITS // 2 - ERROR_BOUND_STEPS
+    near_power = (offset <= ERROR_BOUND_STEPS) & (bits & FRACTION == 0)
+    near_power &= (bits & MAGNITUDE) - _FIRST_GAP_CHANGE <= _LAST_GAP_CHANGE - _FIRST_GAP_CHANGE
+
+    if real.side and near_power.any():
+        lanes = np.flatnonzero(near_power)
+        side = real.side(to_doubles(bits.take(lanes) & MAGNITUDE), *operands.take(lanes, axis=1))
+        # An estimate on the wrong side is within its bound of the power, and so is the result.
+        sign = (side > 0).view(np.int8) - (side < 0).view(np.int8)
+        residual[lanes] = np.maximum(residual.take(lanes) * sign, 1) * sign
+        near_power[:] = False
+        near_power[lanes[np.isnan(side)]] = True
+
+    lanes = np.flatnonzero(near_midpoint | near_power)
+    if lanes.size:
+        settled = _settle(real, operands[:, lanes], values[lanes])
+        bits[lanes], residual[lanes] = round_to_float32(settled)
+    return bits, residual
+
+
+def _settle(real: RealFunction, operands: Doubles, estimates: Doubles) -> Doubles:
+    half_gap = gap(estimates) / 2
+    boundaries = np.rint(np.abs(estimates) / half_gap) * half_gap
+    lanes = zip(operands.T.tolist(), boundaries.tolist(), strict=True)
+    return np.copysign([exact.settle(real, lane, boundary) for lane, boundary in lanes], estimates)
