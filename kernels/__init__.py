@@ -1,0 +1,1 @@
+"""Device source, installed as package data."""

@@ -1,0 +1,4 @@
+floatN apply(floatN a, floatN b)
+{
+    return atan2(a, b);
+}

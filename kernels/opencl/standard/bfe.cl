@@ -1,0 +1,4 @@
+uintN apply(uintN a)
+{
+    return (a >> 8) & 0xffu;
+}

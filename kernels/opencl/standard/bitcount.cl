@@ -1,0 +1,4 @@
+uintN apply(uintN a)
+{
+    return popcount(a);
+}

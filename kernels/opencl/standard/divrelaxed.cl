@@ -1,0 +1,4 @@
+floatN apply(floatN a, floatN b)
+{
+    return native_divide(a, b);
+}

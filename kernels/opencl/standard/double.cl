@@ -1,0 +1,4 @@
+floatN apply(floatN a)
+{
+    return a * 2.0f;
+}

@@ -1,0 +1,4 @@
+floatN apply(floatN a)
+{
+    return expm1(a);
+}

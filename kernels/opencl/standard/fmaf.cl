@@ -1,0 +1,4 @@
+floatN apply(floatN a, floatN b, floatN c)
+{
+    return fma(a, b, c);
+}

@@ -1,0 +1,6 @@
+intN apply(floatN a)
+{
+    intN exponent;
+    frexp(a, &exponent);
+    return exponent;
+}

@@ -1,0 +1,5 @@
+floatN apply(floatN a)
+{
+    intN exponent;
+    return frexp(a, &exponent);
+}

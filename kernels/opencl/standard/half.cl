@@ -1,0 +1,4 @@
+floatN apply(floatN a)
+{
+    return ulpmap_from_half(ulpmap_to_half(a));
+}

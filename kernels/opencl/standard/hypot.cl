@@ -1,0 +1,4 @@
+floatN apply(floatN a, floatN b)
+{
+    return hypot(a, b);
+}

@@ -1,0 +1,4 @@
+floatN apply(floatN a, floatN b)
+{
+    return b > a ? b : a;
+}

@@ -1,0 +1,4 @@
+floatN apply(floatN a)
+{
+    return 1.0f / a;
+}

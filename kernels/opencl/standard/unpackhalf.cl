@@ -1,0 +1,4 @@
+floatN apply(uintN a)
+{
+    return ulpmap_from_half(a);
+}

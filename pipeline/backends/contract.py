@@ -1,0 +1,71 @@
+"""What every backend provides: describe its devices, compile kernels, run them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..catalogue import Kernel
+from ..exceptions import BuildError
+from ..floats.bits import Bits
+
+
+@dataclass(frozen=True)
+class Device:
+    backend: str
+    name: str
+    #: `discrete`, `integrated`, `accelerator` or `cpu`.
+    type: str
+    driver: str
+    api: str
+    language: str
+    #: The backend's own number for the device.
+    index: int = 0
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way for a device to compute a kernel."""
+
+    options: str = ""
+    width: int = 1
+    native: bool = False
+
+    @property
+    def form(self) -> str:
+        return "native" if self.native else "standard"
+
+
+class Program(Protocol):
+    """One kernel, compiled for one device and variant."""
+
+    @property
+    def source(self) -> str:
+        """The text that decides its bits."""
+
+    def run(self, operand_bits: Bits) -> Bits:
+        """The outputs for operands given as one row each. Raises SystemFailure."""
+
+
+class Session(Protocol):
+    """A device that is open and known to work."""
+
+    @property
+    def device(self) -> Device: ...
+
+    def supports(self, kernel: Kernel, variant: Variant) -> bool:
+        """Whether the kernel has this form. Raises InputError for a variant that none can have."""
+
+    def compile(
+        self, kernels: Sequence[Kernel], variant: Variant
+    ) -> dict[Kernel, Program | BuildError]:
+        """A program for each kernel, or why there is none."""
+
+
+class Backend(Protocol):
+    """A module that reaches devices."""
+
+    def devices(self) -> list[Device]:
+        """At least one device. Raises SystemFailure, saying why, if there is none."""
+
+    def connect(self, device: Device) -> Session:
+        """Raises SystemFailure if the device cannot build and run a trivial kernel."""

@@ -1,0 +1,57 @@
+"""Finding and describing OpenCL devices."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import pyopencl as cl
+
+from ...exceptions import SystemFailure
+from ..contract import Device
+
+
+@contextmanager
+def driver_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise SystemFailure(f"OpenCL failed while {doing}: {error}") from None
+
+
+def handles() -> list[cl.Device]:
+    """Every platform's devices. `Device.index` is a position in this list."""
+    found: list[cl.Device] = []
+    with suppress(cl.Error):  # Having no platform, or no device, is an error in OpenCL.
+        for platform in cl.get_platforms():
+            with suppress(cl.Error):
+                found += platform.get_devices()
+    return found
+
+
+def devices() -> list[Device]:
+    with driver_errors("describing its devices"):
+        found = [_describe(handle, index) for index, handle in enumerate(handles())]
+    if not found:
+        raise SystemFailure(
+            "no OpenCL device was found: install your GPU's OpenCL driver, or ulpmap's `pocl` "
+            "extra for a CPU device"
+        )
+    return found
+
+
+def is_pocl(handle: cl.Device) -> bool:
+    return "Portable Computing Language" in handle.platform.name
+
+
+def _describe(handle: cl.Device, index: int) -> Device:
+    if handle.type & cl.device_type.GPU:
+        kind = "integrated" if _shares_host_memory(handle) else "discrete"
+    else:
+        kind = "cpu" if handle.type & cl.device_type.CPU else "accelerator"
+    driver = ("PoCL " if is_pocl(handle) else "") + handle.driver_version.strip()
+    return Device("opencl", handle.name.strip(), kind, driver, "opencl", "opencl-c", index)
+
+
+def _shares_host_memory(handle: cl.Device) -> bool:
+    with suppress(cl.Error):  # Deprecated, so a driver need not answer.
+        return bool(handle.host_unified_memory)
+    return False

@@ -1,0 +1,99 @@
+"""Compiling and running kernels on one OpenCL device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyopencl as cl
+
+from ...catalogue import Kernel
+from ...exceptions import BuildError, InputError, SystemFailure
+from ...floats.bits import Bits
+from ..contract import Device, Program, Variant
+from . import source
+from .compiler import build
+from .discovery import driver_errors, handles, is_pocl
+from .probe import probe, probe_in_child
+
+# One size for all launches, since PoCL compiles a kernel again for each.
+_GROUP_ITEMS = 64
+# What the output buffer holds before a launch. No lane can truly give both.
+_POISONS = (0x7FA5_C3E1, 0xFF9A_3C1E)
+
+
+def connect(device: Device) -> "OpenCLSession":
+    handle = handles()[device.index]
+    try:
+        if is_pocl(handle):
+            probe_in_child(device.index)
+        with driver_errors("running a trivial kernel"):
+            queue = cl.CommandQueue(cl.Context([handle]))
+            if not is_pocl(handle):
+                probe(queue)
+    except SystemFailure as failure:
+        raise SystemFailure(f"{device.name} ({device.driver}) cannot be used: {failure}") from None
+    return OpenCLSession(device, queue)
+
+
+@dataclass(frozen=True)
+class OpenCLSession:
+    device: Device
+    queue: cl.CommandQueue
+
+    def supports(self, kernel: Kernel, variant: Variant) -> bool:
+        if variant.width not in source.WIDTHS:
+            widths = ", ".join(map(str, source.WIDTHS))
+            raise InputError(f"OpenCL's vector widths are {widths}; found {variant.width}")
+        return source.has_form(kernel, variant)
+
+    def compile(
+        self, kernels: Sequence[Kernel], variant: Variant
+    ) -> dict[Kernel, Program | BuildError]:
+        """Build all together and, if that fails, by halves, to find the kernels at fault."""
+        try:
+            built = build(self.queue, source.program(kernels, variant), variant.options)
+        except BuildError as failure:
+            if len(kernels) == 1:
+                return {kernels[0]: failure}
+            middle = len(kernels) // 2
+            return self.compile(kernels[:middle], variant) | self.compile(kernels[middle:], variant)
+        with driver_errors("loading compiled kernels"):
+            return {
+                kernel: _Program(
+                    source.program([kernel], variant),
+                    self.queue,
+                    cl.Kernel(built, source.entry_point(kernel)),
+                    variant.width,
+                )
+                for kernel in kernels
+            }
+
+
+@dataclass(frozen=True)
+class _Program:
+    source: str
+    queue: cl.CommandQueue
+    entry: cl.Kernel
+    width: int
+
+    def run(self, operand_bits: Bits) -> Bits:
+        first, second = _POISONS
+        with driver_errors("running a kernel"):
+            out_bits = self._launch(operand_bits, first)
+            suspect = out_bits == first
+            if suspect.any() and (self._launch(operand_bits, second)[suspect] == second).any():
+                raise SystemFailure("the device left some outputs unwritten")
+        return out_bits
+
+    def _launch(self, operand_bits: Bits, poison: int) -> Bits:
+        count = operand_bits.shape[1]
+        group = min(_GROUP_ITEMS, self.queue.device.max_work_group_size)
+        padding = -count % (group * self.width)
+        operands = np.ascontiguousarray(np.pad(operand_bits, ((0, 0), (0, padding))))
+        out_bits = np.full(count + padding, poison, np.uint32)
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        given, out = (cl.Buffer(self.queue.context, flags, hostbuf=a) for a in (operands, out_bits))
+        self.entry.set_args(given, np.uint32(len(out_bits)), out)
+        cl.enqueue_nd_range_kernel(self.queue, self.entry, (len(out_bits) // self.width,), (group,))
+        cl.enqueue_copy(self.queue, out_bits, out)
+        return out_bits[:count]

@@ -1,0 +1,74 @@
+"""The operands on which implementations most often go wrong, most important first."""
+
+import functools
+import itertools
+from collections.abc import Iterable
+from math import inf, pi
+
+import numpy as np
+
+from ..catalogue import Kernel
+from ..floats.bits import MAGNITUDE, SIGN, Bits, to_bits
+from ..floats.mode import default_mode
+
+_ONE = 0x3F80_0000
+# Quiet NaN, both ends of the subnormals, both ends of the normals.
+_EDGES = (0x7FC0_0000, 0x0000_0001, 0x007F_FFFF, 0x0080_0000, 0x7F7F_FFFF)
+# A signalling NaN, NaNs with payloads, a middling subnormal, the neighbours of 1 and of 0.5.
+_ODDITIES = (0x7F80_0001, 0x7FC1_2345, 0x7FFF_FFFF, 0x0040_0000, _ONE - 1, _ONE + 1, 0x3EFF_FFFF)
+_TIES = (1.5, 2.5, 3.5, 2.0**22 + 0.5, 2.0**23 - 0.5)
+_INTEGER_LIMITS = (2.0**31, 2.0**31 - 128, 2.0**32, 2.0**24, 2.0**24 - 1, 32767, 65535, 2.0**63)
+_QUARTER_TURNS = (*range(1, 17), 100, 1000, 10**4, 10**5, 10**6, 2**20, 2**24)
+_BIT_PATTERNS = (
+    0, 0xFFFF_FFFF, 1, SIGN, 0x0000_FF00, 0xFFFF_00FF, 0x5555_5555, 0xAAAA_AAAA, 0x1234_5678,
+    # As 16-bit numbers: the integer limits, then float16's subnormals, 1, infinities and NaNs.
+    0x7FFF, 0x8000, 0x8001, 0xFFFF, 0x03FF, 0x0400, 0x3C00, 0x7BFF, 0x7C00, 0xFC00, 0x7C01, 0x7E00,
+)  # fmt: skip
+
+#: How many special values are crossed, for two operands and for three.
+_CROSSED = {2: 80, 3: 20}
+
+
+@functools.cache
+def special_lanes(kernel: Kernel) -> Bits:
+    """Special values in every order, one row for each operand.
+
+    Any prefix is itself a full cross of the most important values, so a short run keeps those.
+    """
+    with default_mode():
+        values = _special_floats(kernel) if kernel.operands == "float" else _special_integers()
+    distinct = np.array(list(dict.fromkeys(values))[: _CROSSED.get(kernel.arity)], np.uint32)
+    ranks = np.indices([len(distinct)] * kernel.arity).reshape(kernel.arity, -1)
+    lanes: Bits = distinct[ranks[:, np.argsort(ranks.max(axis=0), kind="stable")]]
+    lanes.flags.writeable = False
+    return lanes
+
+
+def _special_floats(kernel: Kernel) -> Iterable[int]:
+    landmarks = _bits(kernel.landmarks)
+    quarter_turns = _bits(turns * pi / 2 for turns in _QUARTER_TURNS)
+    powers = _bits(2.0**exponent for exponent in range(-149, 128))
+    magnitudes = itertools.chain(
+        _bits([0, 1, inf]),
+        _EDGES,
+        _bits([0.5, 2, 1e20, 3]),
+        _ODDITIES,
+        landmarks,
+        _bits(_TIES),
+        quarter_turns[:2],
+        _bits([1e-7, 1e8, *_INTEGER_LIMITS]),
+        _with_neighbours([*landmarks, *_bits(_TIES), *quarter_turns, *powers]),
+    )
+    return (magnitude | sign for magnitude in magnitudes for sign in (0, SIGN))
+
+
+def _special_integers() -> Iterable[int]:
+    return (*_BIT_PATTERNS, *_with_neighbours([1 << position for position in range(32)]))
+
+
+def _bits(values: Iterable[float]) -> list[int]:
+    return [bits & MAGNITUDE for bits in to_bits(list(values)).tolist()]
+
+
+def _with_neighbours(values: list[int]) -> list[int]:
+    return [value + step for value in values for step in (0, -1, 1)]

@@ -1,0 +1,46 @@
+"""Ids that depend on what a run holds, and not on how it was batched or stored."""
+
+import hashlib
+import json
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from .lanes import MAX_ARITY, Lanes, Signature
+from .provenance import Provenance
+
+_SCHEME = "ulpmap-1"
+_ID_DIGITS = 20
+
+
+class Fingerprint:
+    """A running hash of lanes, in order. Lane numbers are left out."""
+
+    def __init__(self) -> None:
+        #: Lanes for each kernel, in order of first appearance.
+        self.counts: Counter[Signature] = Counter()
+        self._inputs = [hashlib.sha256() for _ in range(1 + MAX_ARITY)]
+        self._outputs = hashlib.sha256()
+
+    def add(self, lanes: Lanes) -> None:
+        for kernel, where in lanes.by_kernel():
+            self.counts[kernel] += len(lanes.codes[where])
+        codes = lanes.recoded({kernel: code for code, kernel in enumerate(self.counts)})
+        columns = (codes, *lanes.operand_bits, lanes.out_bits)
+        for digest, column in zip((*self._inputs, self._outputs), columns, strict=True):
+            digest.update(np.ascontiguousarray(column, "<u4").data)
+
+    @property
+    def input_set(self) -> str:
+        """Equal for runs with the same kernels and operands, row for row."""
+        return content_id("f32", list(self.counts), [digest.hexdigest() for digest in self._inputs])
+
+    def run_id(self, provenance: Provenance) -> str:
+        return content_id(self.input_set, self._outputs.hexdigest(), provenance.to_json())
+
+
+def content_id(*parts: Any) -> str:
+    """A short, stable name for anything that JSON can hold."""
+    text = json.dumps([_SCHEME, *parts], sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:_ID_DIGITS]
