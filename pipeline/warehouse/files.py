@@ -1,0 +1,79 @@
+"""Writing files so that a crash leaves the old state or the new, never a part."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..exceptions import SystemFailure
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A data file, as its manifest vouches for it."""
+
+    #: From the warehouse's root, with forward slashes.
+    path: str
+    bytes: int
+    sha256: str
+
+
+@contextmanager
+def storage_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise SystemFailure(f"cannot {doing}: {error.strerror or error}") from None
+
+
+@contextmanager
+def publishing(path: Path, *, replace: bool = True) -> Iterator[Path]:
+    """A draft to write, which becomes `path` only if the block succeeds.
+
+    With `replace` off, whoever publishes first wins, and the later draft is discarded.
+    """
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    with storage_errors(f"write {path}"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            sync(draft)
+            if replace:
+                draft.replace(path)
+            else:
+                _link(draft, path)
+            sync(path.parent)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def seal(root: Path, path: Path) -> StoredFile:
+    """Make a finished data file durable, and describe it."""
+    sync(path)
+    sync(path.parent)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return StoredFile(path.relative_to(root).as_posix(), path.stat().st_size, digest)
+
+
+def sync(path: Path) -> None:
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder.
+        return
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _link(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except OSError:
+        if not path.exists():  # A file system without hard links.
+            draft.replace(path)

@@ -1,0 +1,124 @@
+"""Stored references: one file for each input set and oracle version, aligned with it by row."""
+
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .. import oracle
+from ..catalogue import CATALOGUE, NUMBERS
+from ..floats.bits import Bits, Mask
+from ..formats import parquet
+from ..records import Lanes
+from ..records.lanes import SCHEMA as LANES
+from .files import publishing
+from .run import Run, reading
+from .store import Warehouse
+
+SCHEMA = pa.schema(
+    [
+        pa.field("ref_bits", pa.uint32()),  # NULL where there is no reference.
+        pa.field("residual", pa.int32(), nullable=False),
+        pa.field("flushed_bits", pa.list_(pa.uint32()), nullable=False),
+    ]
+)
+
+_LANE_COLUMNS = [name for name in LANES.names if name != "lane"]
+JUDGED = pa.schema(
+    [
+        # The block and the kernel's number, as sql/stats/measured.sql lays them out.
+        ("cell", pa.dictionary(pa.int32(), pa.int64())),
+        ("arity", pa.dictionary(pa.int32(), pa.int8())),
+        *(LANES.field(name) for name in _LANE_COLUMNS),
+        *(field.with_nullable(True) for field in SCHEMA),
+    ]
+)
+
+
+def path_for(run: Run) -> Path:
+    return Warehouse(run.root).derived_path("references", f"oracle-{oracle.VERSION}", run.input_set)
+
+
+def ensure(run: Run) -> Path:
+    """The run's reference file, computed now if no run has needed it before."""
+    path = path_for(run)
+    if not path.exists():
+        build(run)
+    return path
+
+
+def build(run: Run) -> None:
+    with publishing(path_for(run)) as draft, parquet.writer(draft, SCHEMA) as file:
+        for lanes in run.batches():
+            file.write_table(compute(lanes))
+
+
+def compute(lanes: Lanes) -> pa.Table:
+    """The reference columns for a batch, in its order."""
+    ref_bits = np.zeros(len(lanes), np.uint32)
+    residual = np.zeros(len(lanes), np.int32)
+    defined = np.zeros(len(lanes), bool)
+    owners = [np.empty(0, np.intp)]
+    flushed: list[Bits] = [np.empty(0, np.uint32)]
+    for (name, _), where in lanes.by_kernel():
+        if kernel := CATALOGUE.get(name):
+            operand_bits = lanes.operand_bits[:, where]
+            right = oracle.reference(kernel, operand_bits)
+            ref_bits[where], residual[where], defined[where] = (
+                right.bits, right.residual, right.defined,
+            )  # fmt: skip
+            outputs, applies = oracle.flushed_outputs(kernel, operand_bits, right)
+            owners.append(np.arange(len(lanes))[where][np.nonzero(applies)[1]])
+            flushed.append(outputs[applies])
+    lists = _as_lists(np.concatenate(flushed), np.concatenate(owners), len(lanes))
+    return pa.table([_with_nulls(ref_bits, defined), residual, lists], schema=SCHEMA)
+
+
+def judged(
+    run: Run,
+    kernels: Collection[str],
+    blocks: Iterable[int] | None = None,
+    *,
+    with_flushed: bool = True,
+) -> Iterator[pa.RecordBatch]:
+    """Some kernels' lanes beside their references, in `JUDGED`'s columns. Nothing is joined."""
+    reference_path = ensure(run)
+    arities = run.arities
+    wanted = SCHEMA.names if with_flushed else SCHEMA.names[:-1]
+    no_lists = pa.nulls(parquet.BLOCK_LANES, SCHEMA.types[-1])
+    with (
+        reading(run.path(), reference_path),
+        parquet.reader(run.path()) as lanes_file,
+        parquet.reader(reference_path) as reference_file,
+    ):
+        for block in range(lanes_file.num_row_groups) if blocks is None else blocks:
+            lanes = lanes_file.read_row_group(block, _LANE_COLUMNS, use_threads=False)
+            right = reference_file.read_row_group(block, wanted, use_threads=False)
+            kernel = lanes["kernel"].combine_chunks()
+            names = kernel.dictionary.to_pylist()
+            cells = np.array([block << 32 | NUMBERS.get(name, 0) << 16 for name in names])
+            arity = np.array([arities.get(name, 0) for name in names], np.int8)
+            columns = [
+                *(
+                    pa.DictionaryArray.from_arrays(kernel.indices, v, safe=False)
+                    for v in (cells, arity)
+                ),
+                *lanes.columns,
+                *right.columns,
+                *([] if with_flushed else [no_lists[: len(lanes)]]),
+            ]
+            table = pa.table(columns, schema=JUDGED)
+            if not all(name in kernels for name in names):
+                table = table.filter(pc.take([name in kernels for name in names], kernel.indices))
+            yield from table.to_batches()
+
+
+def _with_nulls(bits: Bits, valid: Mask) -> pa.Array:
+    return pa.array(bits, mask=None if valid.all() else ~valid)
+
+
+def _as_lists(values: Bits, owners: np.typing.NDArray[np.intp], count: int) -> pa.Array:
+    offsets = np.concatenate([[0], np.bincount(owners, minlength=count).cumsum()])
+    return pa.ListArray.from_arrays(offsets, values[np.argsort(owners, kind="stable")])

@@ -1,0 +1,80 @@
+"""Running the statements in sql/stats over a run."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Literal
+
+import pyarrow as pa
+
+from ..floats.text import Range
+from ..records.lanes import SCHEMA as LANES
+from . import engine, references
+from .run import Run
+
+Split = Literal["binade", "class"]
+
+STATEMENTS = ("stats/measured", "stats/tallies", "stats/contending_blocks", "stats/stats")
+
+_MEMORY_LIMIT = "512MB"
+_SPLIT_COLUMNS = {"binade": ["sign", "binade"], "class": ["class"]}
+
+
+def compute(
+    run: Run,
+    kernels: Collection[str],
+    *,
+    split: Split | None = None,
+    within: Range | None = None,
+    baseline: Run | None = None,
+) -> pa.Table:
+    """Statistics of some float kernels, against the reference or else a baseline run.
+
+    Counting is cheap and naming the worst lanes is not. So one scan counts, block by block, and a
+    second reads only the blocks that could hold a lane to name.
+    """
+    references.ensure(run)
+    low, high = within.ordinals if within else (None, None)
+    parameters = {"split": split or "", "low": low, "high": high}
+    measured, tallies, contending_blocks, stats = map(engine.statement, STATEMENTS)
+
+    def batches(blocks: Iterable[int] | None) -> Iterator[pa.RecordBatch]:
+        return references.judged(run, kernels, blocks, with_flushed=split == "class")
+
+    with engine.connect(_MEMORY_LIMIT) as connection:
+        if baseline:
+            _pair(connection, batches(None), baseline, kernels)
+
+        def judged(blocks: Iterable[int] | None = None) -> AbstractContextManager[None]:
+            if baseline:
+                return nullcontext()
+            return engine.streaming(connection, "judged", references.JUDGED, batches(blocks))
+
+        with judged():
+            connection.execute(measured)
+            connection.execute(tallies, parameters)
+        with judged([block for (block,) in connection.execute(contending_blocks).fetchall()]):
+            table = connection.sql(stats, params=parameters).to_arrow_table()
+    unused = [name for key, names in _SPLIT_COLUMNS.items() if key != split for name in names]
+    return table.drop_columns(unused)
+
+
+def _pair(
+    connection: engine.Connection,
+    subject: Iterable[pa.RecordBatch],
+    baseline: Run,
+    kernels: Collection[str],
+) -> None:
+    """Make `judged` a table of the lanes that the baseline can answer."""
+    answers = (
+        batch
+        for lanes in baseline.batches()
+        for batch in lanes.only(kernels).to_arrow().to_batches()
+    )
+    with (
+        engine.streaming(connection, "subject", references.JUDGED, subject),
+        engine.streaming(connection, "baseline", LANES, answers),
+    ):
+        connection.execute(
+            engine.statement("stats/against_baseline"),
+            {"baseline_is_reference": baseline.provenance.kind == "reference"},
+        )

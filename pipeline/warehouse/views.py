@@ -1,0 +1,89 @@
+"""The warehouse as SQL: the `stored_` sources, and the views in sql/views on top of them."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from ..records.lanes import SCHEMA as LANES
+from . import engine, references, tables
+from .run import Run
+
+_VIEWS = ("runs", "lanes", "errors", *tables.TABLES)
+_TIME = pa.timestamp("us", "UTC")
+_RUN_ID = pa.field("run_id", pa.string())
+
+_RUNS = pa.schema(
+    [
+        _RUN_ID,
+        *((name, pa.string()) for name in ("kind", "backend", "device", "device_type", "driver")),
+        ("options", pa.string()),
+        ("host", pa.string()),
+        ("captured_at", _TIME),
+        ("ingested_at", _TIME),
+        ("width", pa.int32()),
+        *((name, pa.string()) for name in ("form", "api", "language", "source_hash", "dtype")),
+        ("labels", pa.map_(pa.string(), pa.string())),
+        ("kernels", pa.int64()),
+        ("lanes", pa.int64()),
+        ("input_set", pa.string()),
+    ]
+)
+
+
+def create(connection: engine.Connection, runs: Sequence[Run]) -> None:
+    """Define every view over these runs, whose derived files must be fresh."""
+    connection.register("stored_runs", pa.Table.from_pylist([_row(run) for run in runs], _RUNS))
+
+    def union(name: str, schema: pa.Schema, selects: list[str]) -> None:
+        connection.register(f"no_{name}", schema.empty_table())
+        connection.execute(f"CREATE VIEW {name} AS {_union([f'FROM no_{name}', *selects])}")
+
+    # One branch a run, with its id as a constant: a filter on run_id then opens no other file.
+    lanes = [f"SELECT {_text(run.run_id)}, * FROM {_parquet(run.path())}" for run in runs]
+    lane_fields = [_RUN_ID, ("kernel", pa.string()), *list(LANES)[1:]]
+    union("stored_lanes", pa.schema(lane_fields), lanes)
+    union(
+        "stored_judged_lanes",
+        pa.schema([*lane_fields, *references.SCHEMA]),
+        [
+            f"{select} POSITIONAL JOIN {_parquet(references.path_for(run))}"
+            for run, select in zip(runs, lanes, strict=True)
+        ],
+    )
+    for table in tables.TABLES:
+        paths = [tables.path_for(table, run) for run in runs if run.provenance.kind == "device"]
+        union(f"stored_{table}", tables.schema(table), [f"FROM {_parquet(*paths)}"] * bool(paths))
+    for view in _VIEWS:
+        connection.execute(engine.statement(f"views/{view}"))
+
+
+def _row(run: Run) -> dict[str, object]:
+    return vars(run.provenance) | {
+        "run_id": run.run_id,
+        "kind": run.provenance.kind,
+        "ingested_at": run.ingested_at,
+        "dtype": "f32",
+        "kernels": len(run.kernels),
+        "lanes": run.lanes,
+        "input_set": run.input_set,
+    }
+
+
+def _union(selects: list[str]) -> str:
+    """A balanced tree: a chain of a thousand would pass DuckDB's limit on depth."""
+    if len(selects) == 1:
+        return selects[0]
+    middle = len(selects) // 2
+    return f"({_union(selects[:middle])}) UNION ALL ({_union(selects[middle:])})"
+
+
+def _parquet(*paths: Path) -> str:
+    names = ", ".join(_text(glob.escape(str(path.absolute()))) for path in paths)
+    return f"read_parquet([{names}], hive_partitioning = false)"
+
+
+def _text(value: str) -> str:
+    """A string literal. A view's definition cannot take parameters."""
+    return "'" + value.replace("'", "''") + "'"

@@ -1,0 +1,1 @@
+"""DuckDB macros, views and queries, installed as package data."""

@@ -1,0 +1,31 @@
+-- One row is one lane of `subject` whose operands `baseline` has too, with the baseline's output
+-- as its reference. Of several outputs for one input the nearest counts, so no row is multiplied.
+CREATE TEMPORARY TABLE judged AS
+WITH answers AS (
+    SELECT kernel, in0_bits, in1_bits, in2_bits, list(DISTINCT out_bits) AS outputs
+    FROM baseline
+    GROUP BY ALL
+),
+
+paired AS (
+    SELECT
+        subject.*,
+        if(
+            len(outputs) = 1,
+            outputs[1],
+            list_min([
+                {ulp: coalesce(ulp(out_bits, bits), 4294967296), differs: bits <> out_bits, bits: bits}
+                FOR bits IN outputs
+            ]).bits
+        ) AS nearest
+    FROM subject
+    JOIN answers USING (kernel, in0_bits, in1_bits, in2_bits)
+)
+
+SELECT
+    cell, kernel, arity, in0_bits, in1_bits, in2_bits, out_bits,
+    nearest AS ref_bits,
+    -- A reference corpus stands for the exact value; a device's output is taken as exact itself.
+    if($baseline_is_reference AND nearest = ref_bits, residual, 0) AS residual,
+    flushed_bits
+FROM paired;

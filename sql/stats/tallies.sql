@@ -1,0 +1,18 @@
+-- One row is the counts and peaks of one kernel's part within one block.
+-- Key: block, part.
+-- This scan sees every lane, so it uses only aggregates of plain numbers.
+CREATE TEMPORARY TABLE tallies AS
+SELECT
+    cell >> 32 AS block,
+    cell & 4294967295 AS part,
+    count(*) AS lanes,
+    count(ulp) AS comparable,
+    count(nullif(ulp, 0)) AS diverged,
+    sum(ulp) AS total_ulp,
+    -- Never orders two lanes against (ulp, error), though it may tie them.
+    max(4 * ulp::DOUBLE + least(error, 4)) AS severity,
+    max(error) AS max_error,
+    min(in0_bits) AS first_bits,
+    min(if(ulp IS NULL, in0_bits, NULL)) AS first_incomparable_bits
+FROM measured($split, $low, $high)
+GROUP BY cell;

@@ -1,0 +1,4 @@
+-- One row is one sign and binade of the first operand, for one float kernel of one device's run.
+-- Key: run_id, kernel, sign, binade.
+CREATE VIEW binade_stats AS
+SELECT * FROM stored_binade_stats;

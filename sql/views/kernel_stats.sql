@@ -1,0 +1,4 @@
+-- One row is one float kernel of one device's run, as `ulpmap stats` gives it.
+-- Key: run_id, kernel.
+CREATE VIEW kernel_stats AS
+SELECT * FROM stored_kernel_stats;
