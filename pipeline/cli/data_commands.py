@@ -1,0 +1,106 @@
+"""Commands that work on stored runs and corpus files."""
+
+from typing import Annotated
+
+import typer
+
+from . import options as opt
+from .options import Format
+
+_LANES_IN_A_TABLE = 20
+
+
+def diff(
+    left: opt.RunArgument,
+    right: opt.OtherRun = None,
+    kernels: opt.Kernels = None,
+    common: Annotated[bool, typer.Option("--common", help="Look only at shared inputs.")] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Lanes to print. Default: 20 in a table, otherwise all."),
+    ] = None,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Compare two runs bit for bit, or one with the reference. Exits 1 on any difference."""
+    from ..jobs import diffing
+    from .tables import print_diff
+
+    if limit is None and form is Format.TABLE:
+        limit = _LANES_IN_A_TABLE
+    result = diffing.diff(
+        left, right, kernels=kernels or (), common=common, limit=limit, warehouse=warehouse
+    )
+    print_diff(result, form)
+    if result.differences:
+        raise typer.Exit(1)
+
+
+def stats(
+    run: opt.RunArgument,
+    baseline: opt.OtherRun = None,
+    kernels: opt.Kernels = None,
+    by: opt.By = None,
+    range: opt.Range = None,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Show each float kernel's distance from the reference, worst first."""
+    from ..jobs import measuring
+    from .tables import print_stats
+
+    result = measuring.stats(
+        run,
+        baseline,
+        kernels=kernels or (),
+        by=by.value if by else None,
+        range=range,
+        warehouse=warehouse,
+    )
+    print_stats(result.rows.to_arrow(), result.sources, form)
+
+
+def ref(
+    run: opt.RunArgument,
+    output: opt.OutputFile = None,
+    kernels: opt.Kernels = None,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Write the correctly rounded reference for a run's inputs."""
+    from ..jobs import exporting
+
+    exporting.ref(run, output, kernels=kernels or (), warehouse=warehouse)
+
+
+def export(
+    run: opt.RunArgument, output: opt.OutputFile = None, warehouse: opt.Warehouse = None
+) -> None:
+    """Write a run as a corpus file."""
+    from ..jobs import exporting
+
+    exporting.export(run, output, warehouse=warehouse)
+
+
+def refresh(
+    full: Annotated[bool, typer.Option("--full", help="Rebuild everything.")] = False,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Build the references and tables that are missing or stale."""
+    from ..jobs import querying
+    from .output import print_records
+
+    built = querying.refresh(full=full, warehouse=warehouse)
+    print_records(("run_id", "built"), list(built.items()), form)
+
+
+def sql(
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="A SELECT in DuckDB's SQL.")],
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Query the warehouse: runs, lanes, errors, kernel_stats and binade_stats."""
+    from ..jobs.querying import sql_as_arrow
+    from .output import print_rows
+
+    print_rows(sql_as_arrow(query, warehouse), form)

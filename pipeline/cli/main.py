@@ -1,0 +1,86 @@
+"""The `ulpmap` command and its aliases."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from ..exceptions import SystemFailure, UlpmapError
+from . import data_commands as data
+from . import device_commands as device
+from .messages import show_messages
+
+_BROKEN_PIPE = 141
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for command in (
+    device.run, device.capture, device.devices, device.kernels,
+    data.stats, data.diff, data.ref, data.export, data.sql, data.refresh,
+):  # fmt: skip
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"ulpmap {version('ulpmap')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _ulpmap(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Where a device is approximate, and by how much.
+
+    Exit status: 0 done; 1 a comparison said no; 2 bad usage or input; 3 a device or the
+    environment failed.
+    """
+
+
+def invoke(arguments: Sequence[str]) -> None:
+    """Run one command line. Always ends in SystemExit."""
+    log = show_messages()
+    try:
+        app(list(arguments), prog_name="ulpmap")
+    except SystemExit as ending:
+        # typer ends with 1 when the reader has gone (`| head`), and here 1 is a verdict.
+        if isinstance(ending.__context__, BrokenPipeError):
+            sys.exit(_BROKEN_PIPE)
+        raise
+    except UlpmapError as error:
+        log.error("%s", error)
+        sys.exit(error.exit_status)
+    except ModuleNotFoundError as error:
+        log.error("this command needs the package %s, which is not installed", error.name)
+        sys.exit(SystemFailure.exit_status)
+    except (OSError, MemoryError) as error:
+        log.error("%s", str(error) or "out of memory")
+        sys.exit(SystemFailure.exit_status)
+
+
+def main(*command: str) -> None:
+    invoke([*command, *sys.argv[1:]])
+
+
+def gpuref() -> None:
+    main("ref")
+
+
+def gpudiff() -> None:
+    main("diff")
+
+
+def gpustats() -> None:
+    main("stats")

@@ -1,0 +1,75 @@
+"""The tables that are laid out for people: the approximation map, and a diff."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+from rich.text import Text
+
+from ..catalogue import CATALOGUE
+from ..floats.text import decimal_text
+from .options import Format
+from .output import Row, cell_text, plain_rows, print_heading, print_rows, print_table
+
+if TYPE_CHECKING:
+    from ..jobs.diffing import Diff
+
+_COUNTS = ("lanes", "exact", "diverged", "incomparable", "max_ulp", "mean_ulp", "max_error")
+
+
+def print_stats(table: pa.Table, heading: Iterable[str], form: Format) -> None:
+    print_heading(heading, form)
+    if form is not Format.TABLE:
+        print_rows(table, form)
+        return
+    keys = [name for name in ("kernel", "sign", "binade", "class") if name in table.column_names]
+    rows = (
+        [*(cell_text(row[key]) for key in keys), *(_count(row, n) for n in _COUNTS), *_witness(row)]
+        for row in plain_rows(table)
+    )
+    print()
+    print_table([*keys, *_COUNTS, "worst inputs", "output, reference"], rows, ("binade", *_COUNTS))
+    if any(table["incomparable"].to_pylist()):
+        print("\n! marks lanes where one of output and reference is NaN: they have no distance.")
+
+
+def print_diff(result: "Diff", form: Format) -> None:
+    print_heading([f"left:  {result.sources[0]}", f"right: {result.sources[1]}"], form)
+    if form is not Format.TABLE:
+        print_rows(result.rows.to_arrow(), form)
+    elif result.differences:
+        print()
+        print_rows(result.summary.to_arrow(), form)
+        print()
+        print_rows(result.rows.to_arrow(), form)
+        print()
+    verdict = f"{result.differences:,} differences; {result.compared:,} inputs compared"
+    if len(result.rows) < result.differences:
+        verdict += f"; the first {len(result.rows):,} are shown (see --limit)"
+    print_heading([verdict], form)
+
+
+def _count(row: Row, name: str) -> str | Text:
+    if name == "incomparable" and row[name]:
+        return Text(f"! {row[name]:,}", style="bold red")
+    if name == "max_error" and row[name] is not None and row[name] < 1000:
+        return f"{row[name]:.4f}"
+    if name == "mean_ulp" and row[name] is not None:
+        return f"{row[name]:.4g}"
+    return cell_text(row[name])
+
+
+def _witness(row: Row) -> tuple[str, str]:
+    """The worst lane if any is wrong, and the first incomparable one."""
+    takes_floats = CATALOGUE[row["kernel"]].operands == "float"
+    inputs, outputs = [], []
+    if row["diverged"]:
+        inputs = [_with_value(bits) if takes_floats else bits for bits in row["worst_inputs"]]
+        outputs = [_with_value(row["worst_output"]), _with_value(row["worst_reference"])]
+    for bits in row["incomparable_inputs"] or ():
+        inputs.append(f"{_with_value(bits) if takes_floats else bits} !")
+    return "\n".join(inputs), "\n".join(outputs)
+
+
+def _with_value(bits: str) -> str:
+    return f"{bits} {decimal_text(int(bits, 16))}"

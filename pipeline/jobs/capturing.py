@@ -1,0 +1,97 @@
+"""`capture`: run kernels on a device and store the run."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .. import backends, catalogue
+from ..backends import Variant
+from ..catalogue import CATALOGUE, Kernel
+from ..exceptions import InputError, SystemFailure
+from ..inputs import DEFAULT_LANES, sample, special_lanes
+from ..inputs.sample import BATCH_LANES
+from ..records import Lanes, Signature, rebatch
+from ..warehouse import Run, RunWriter, Warehouse
+from .building import Build, build
+from .progress import progress
+from .resolving import Folder, RunName, chosen_kernels, opened
+
+log = logging.getLogger(__name__)
+
+#: A kernel's lanes, whose outputs are still to be filled in.
+Operands = Callable[[Kernel], Iterable[Lanes]]
+
+
+def capture(
+    *,
+    device: str | None = None,
+    kernels: Sequence[str] = (),
+    width: int = 1,
+    options: str = "",
+    native: bool = False,
+    lanes: int | None = None,
+    seed: int | None = None,
+    inputs: RunName | None = None,
+    warehouse: Folder = None,
+) -> Run:
+    """Run kernels (by default all) on seeded operands, or on those of the run `inputs`.
+
+    A kernel that fails does not stop the others: it is named in the run's `failures`.
+    """
+    target = Warehouse.at(warehouse)
+    variant = Variant(options.strip(), width, native)
+    if inputs is None:
+        selected = catalogue.select(kernels)
+        count = DEFAULT_LANES if lanes is None else lanes
+        operands = _sampled(selected, count, seed or 0)
+        built = build(backends.connect(device), selected, variant)
+        return _store(built, operands, count * len(built.programs), target)
+    if lanes is not None or seed is not None:
+        raise InputError("--inputs gives the operands, so it cannot go with --lanes or --seed")
+    with opened(inputs, warehouse) as source:
+        selected = _replayable(source, kernels)
+        built = build(backends.connect(device), selected, variant)
+        total = sum(
+            source.kernels[Signature(kernel.name, kernel.arity)] for kernel in built.programs
+        )
+        return _store(built, lambda k: rebatch(source.batches(k.name), BATCH_LANES), total, target)
+
+
+def _sampled(kernels: list[Kernel], count: int, seed: int) -> Operands:
+    if count < 1 or seed < 0:
+        raise InputError(f"expected --lanes from 1 and --seed from 0; found {count} and {seed}")
+    if any(special_lanes(kernel).shape[1] > count - count // 8 for kernel in kernels):
+        log.info("%s lanes a kernel hold only the most important special values", f"{count:,}")
+
+    def operands(kernel: Kernel) -> Iterator[Lanes]:
+        for batch, bits in enumerate(sample(kernel, count, seed)):
+            yield Lanes.of(kernel.name, bits, np.zeros_like(bits[0]), batch * BATCH_LANES)
+
+    return operands
+
+
+def _replayable(source: Run, kernels: Sequence[str]) -> list[Kernel]:
+    names = chosen_kernels(kernels, [source])
+    known = [CATALOGUE[name] for name in names if name in CATALOGUE]
+    if unknown := ", ".join(name for name in names if name not in CATALOGUE):
+        if not known:
+            raise InputError(f"nothing to replay: the catalogue does not have {unknown}")
+        log.warning("skipped, as the catalogue does not have them: %s", unknown)
+    return known
+
+
+def _store(built: Build, operands: Operands, total: int, target: Warehouse) -> Run:
+    with RunWriter(target) as writer, progress(total) as advance:
+        for kernel, program in list(built.programs.items()):
+            for lanes in operands(kernel):
+                try:
+                    out_bits = program.run(lanes.operand_bits[: kernel.arity])
+                except SystemFailure as failure:
+                    built.fail(kernel, failure)
+                    break
+                writer.add(replace(lanes, out_bits=out_bits))
+                advance(kernel.name, len(lanes))
+        built.require_some()
+        return writer.commit(built.provenance(), built.failures)

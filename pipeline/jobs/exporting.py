@@ -1,0 +1,83 @@
+"""`ref` and `export`: write a run, or the reference for its inputs, as a corpus."""
+
+import itertools
+import logging
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from .. import formats, oracle
+from ..catalogue import CATALOGUE
+from ..exceptions import InputError
+from ..formats import obs_writer
+from ..records import Lanes, Provenance
+from ..warehouse.files import publishing
+from .notes import counted
+from .resolving import Folder, RunName, chosen_kernels, opened
+
+log = logging.getLogger(__name__)
+
+Output = str | os.PathLike[str] | None
+
+REFERENCE = Provenance.of_reference(f"ulpmap oracle {oracle.VERSION}, correctly rounded")
+
+
+def ref(
+    run: RunName, output: Output = None, *, kernels: Sequence[str] = (), warehouse: Folder = None
+) -> None:
+    """Write the reference for a run's inputs, in their order: to a file, else to standard output.
+
+    Lanes that have no reference are left out, and counted in a warning.
+    """
+    skipped: Counter[str] = Counter()
+    with opened(run, warehouse) as source:
+        names = chosen_kernels(kernels, [source])
+        batches = filter(len, (answered(lanes.only(names), skipped) for lanes in source.batches()))
+        first = next(batches, None)
+        if first is None:
+            raise InputError(f"no lane has a reference: {counted(skipped)}")
+        _write(run, output, REFERENCE, itertools.chain([first], batches))
+    if skipped:
+        log.warning("skipped, with no reference: %s", counted(skipped))
+
+
+def export(run: RunName, output: Output = None, *, warehouse: Folder = None) -> None:
+    """Write a run's lanes and provenance: to a file, else to standard output."""
+    with opened(run, warehouse) as source:
+        _write(run, output, source.provenance, source.batches())
+
+
+def answered(lanes: Lanes, skipped: Counter[str]) -> Lanes:
+    """The lanes with their references as outputs, less those that have none, which are counted."""
+    ref_bits = np.zeros(len(lanes), np.uint32)
+    defined = np.zeros(len(lanes), bool)
+    for (name, _), where in lanes.by_kernel():
+        if name in CATALOGUE:
+            right = oracle.reference(CATALOGUE[name], lanes.operand_bits[:, where])
+            ref_bits[where], defined[where] = right.bits, right.defined
+        if missing := int((~defined[where]).sum()):
+            skipped[name] += missing
+    return replace(lanes, out_bits=ref_bits)[defined]
+
+
+def _write(run: RunName, output: Output, provenance: Provenance, batches: Iterable[Lanes]) -> None:
+    if output is None or output == "-":
+        sys.stdout.flush()
+        obs_writer.write(sys.stdout.buffer, provenance, batches)
+        sys.stdout.buffer.flush()
+        return
+    path = Path(output)
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: expected a file's name in a folder that exists")
+    if isinstance(run, str | os.PathLike) and path.resolve() == Path(run).resolve():
+        raise InputError(f"{path} is the input, and would be lost: choose another output")
+    if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
+        formats.write(path, path.name, provenance, batches)
+        return
+    with publishing(path.resolve()) as draft:
+        formats.write(draft, path.name, provenance, batches)

@@ -1,0 +1,48 @@
+"""`run`: capture, reference, refresh and stats, one after another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..floats.text import Range
+from ..warehouse import Run, statistics, tables
+from .capturing import capture
+from .measuring import Stats, stats
+from .resolving import Folder, RunName
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    stats: Stats
+
+
+def run(
+    *,
+    device: str | None = None,
+    kernels: Sequence[str] = (),
+    width: int = 1,
+    options: str = "",
+    native: bool = False,
+    lanes: int | None = None,
+    seed: int | None = None,
+    inputs: RunName | None = None,
+    by: statistics.Split | None = None,
+    range: str | None = None,
+    warehouse: Folder = None,
+) -> Outcome:
+    """Capture a run, store it with its reference and tables, and measure it."""
+    if range is not None:
+        Range.parse(range)  # A slip is found before the device is kept busy.
+    captured = capture(
+        device=device,
+        kernels=kernels,
+        width=width,
+        options=options,
+        native=native,
+        lanes=lanes,
+        seed=seed,
+        inputs=inputs,
+        warehouse=warehouse,
+    )
+    tables.refresh(captured)
+    return Outcome(captured, stats(captured, by=by, range=range))
