@@ -25,6 +25,7 @@ def _header(provenance: Provenance) -> str:
         " ".join((text or "").replace("|", " ").split())
         for text in (provenance.backend, provenance.device, provenance.device_type)
     ]
+    fields[0], fields[2] = fields[0].lower(), fields[2].lower()
     header = f"OBS|gpudev|{'|'.join(fields)}\n" if any(fields) else ""
     backend, device, device_type = (field or None for field in fields)
     if provenance != Provenance(backend, device, device_type):

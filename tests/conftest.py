@@ -1,0 +1,101 @@
+import ctypes
+import ctypes.util
+import itertools
+import json
+import platform
+import sys
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from support import obs
+from ulpmap import backends
+from ulpmap.cli.main import invoke
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return json.loads(self.out)
+
+    @property
+    def by_kernel(self):
+        return {row["kernel"]: row for row in self.rows}
+
+
+@pytest.fixture(autouse=True)
+def warehouse(tmp_path, monkeypatch):
+    """Each test has an empty folder to work in, and so a default warehouse of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ULPMAP_WAREHOUSE", raising=False)
+    return tmp_path / "warehouse"
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a command line in this process. A traceback fails the test."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            invoke([str(argument) for argument in arguments])
+        return Result(ending.value.code or 0, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """Write lanes, or text, to a new file."""
+    numbers = itertools.count()
+
+    def write(content, **keywords):
+        path = tmp_path / f"corpus-{next(numbers)}.obs"
+        content = content if isinstance(content, str | bytes) else obs(content, **keywords)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def pocl():
+    """The embedded PoCL's `--device`. Where its wheel exists, its absence is a failure."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        pytest.skip("the embedded PoCL is built for Linux on x86-64 only")
+    (device,) = {d.name for d in backends.list_devices() if d.driver.startswith("PoCL 3.0")}
+    return f"opencl:{device}"
+
+
+@pytest.fixture(
+    params=[0x8040, 0x2000, 0x4000, 0x6000], ids=["flushing", "downward", "upward", "toward zero"]
+)
+def changed_mode(request):
+    """A context in which the host's floating-point mode is as some library might leave it."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        pytest.skip("sets MXCSR through glibc's x86-64 fenv_t")
+    libm = ctypes.CDLL(ctypes.util.find_library("m"))
+
+    @contextmanager
+    def changed():
+        saved, environment = (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
+        libm.fegetenv(saved)
+        libm.fegetenv(environment)
+        environment[7] |= request.param
+        libm.fesetenv(environment)
+        try:
+            yield
+        finally:
+            libm.fesetenv(saved)
+
+    return changed

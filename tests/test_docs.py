@@ -1,0 +1,66 @@
+"""The manual says what the product does."""
+
+import re
+
+import pytest
+import typer
+
+import ulpmap
+from support import ROOT
+from ulpmap.catalogue import CATALOGUE
+from ulpmap.cli.main import app
+
+PAGES = [ROOT / "README.md", ROOT / "warehouse" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def examples(language):
+    return [
+        code
+        for path in PAGES
+        for code in re.findall(f"(?s)```{language}\n(.*?)```", path.read_text())
+    ]
+
+
+def test_every_command_and_option_is_documented():
+    text = page("commands.md")
+    for name, command in typer.main.get_command(app).commands.items():
+        assert f"`ulpmap {name}" in text
+        for option in (o for parameter in command.params for o in parameter.opts if o[0] == "-"):
+            (row,) = re.findall(rf"(?m)^\| [^|]*`{option}[ `].*", text.replace("\\|", "/"))
+            assert f"`{name}`" in row or "| all" in row, (name, option)
+
+
+def test_the_kernel_table_is_the_catalogue():
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (\d) \| (\w+) \| (.*) \|(.*)\|$", page("kernels.md"))
+    assert [(*row[:3], row[3].replace("\\", ""), row[4].strip()) for row in rows] == [
+        (k.name, str(k.arity), k.kind, k.definition, ", ".join(k.aliases))
+        for k in CATALOGUE.values()
+    ]
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
+        text = (path.parent / target if target else path).read_text()
+        headings = [
+            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-")
+            for h in re.findall(r"(?m)^#+ (.*)", text)
+        ]
+        assert not anchor or anchor in headings, (target, anchor)
+
+
+def test_the_examples_run():
+    for code in examples("python"):
+        exec(code, {})
+    for query in examples("sql"):
+        assert not ulpmap.sql(query).is_empty()
+
+
+def test_the_documented_columns_of_runs_and_lanes_are_the_views():
+    ulpmap.capture(device="numpy", kernels=["sin"], lanes=1)
+    for view in ("runs", "lanes"):
+        assert f"`{', '.join(ulpmap.sql(f'FROM {view}').columns)}`" in page("warehouse.md")

@@ -1,0 +1,78 @@
+import polars as pl
+import pytest
+
+import ulpmap
+from ulpmap.formats import parquet
+
+KERNELS = ["sin", "ln", "floor", "powf", "fmaf", "frexpmant", "bitcount"]
+
+# The statistics again, straight from their definition.
+FROM_ERRORS = """
+    SELECT
+        kernel, count(*) AS lanes, count(*) FILTER (ulp = 0) AS exact, max(ulp) AS max_ulp,
+        max(error) AS max_error,
+        first(in0_bits ORDER BY ulp DESC, error DESC, in0_bits) AS worst,
+        first(in0_bits ORDER BY error DESC, in0_bits) AS largest
+    FROM errors
+    WHERE run_id = '{}' AND ref_bits IS NOT NULL AND kernel <> 'bitcount'
+    GROUP BY kernel ORDER BY kernel
+"""
+
+
+@pytest.fixture
+def runs(monkeypatch, tmp_path):
+    """Two runs of many blocks each, in a folder whose name needs quoting."""
+    monkeypatch.setattr(parquet, "BLOCK_LANES", 500)
+    monkeypatch.setenv("ULPMAP_WAREHOUSE", str(tmp_path / "it's [a]=*"))
+    return [ulpmap.capture(device="numpy", kernels=KERNELS, lanes=3000, seed=s) for s in (1, 2)]
+
+
+def test_kernel_stats_is_stats_and_follows_from_errors(runs):
+    for run in runs:
+        stored = ulpmap.sql(
+            f"SELECT * EXCLUDE run_id FROM kernel_stats WHERE run_id = '{run.run_id}'"
+        )
+        measured = ulpmap.stats(run).rows
+        assert stored.select(measured.columns).equals(measured)
+        expected = ulpmap.sql(FROM_ERRORS.format(run.run_id))
+        named = measured.with_columns(
+            worst=pl.col("worst_inputs").list.first(),
+            largest=pl.col("max_error_inputs").list.first(),
+        )
+        assert named.select(expected.columns).sort("kernel").rows() == expected.rows()
+
+
+def test_binades_add_up_to_kernels(runs):
+    totals = "SELECT run_id, kernel, sum(lanes), sum(diverged), max(max_error) FROM {} GROUP BY ALL"
+    by_binade, by_kernel = (ulpmap.sql(totals.format(t)) for t in ("binade_stats", "kernel_stats"))
+    assert sorted(by_binade.rows()) == sorted(by_kernel.rows())
+
+
+def test_errors_has_every_lane_and_invents_nothing(runs):
+    rows = ulpmap.sql(
+        "SELECT kernel, count(*), count(ref_bits), count(ulp), count(class) FROM errors "
+        "WHERE kernel IN ('frexpmant', 'bitcount') GROUP BY ALL ORDER BY ALL"
+    ).rows()
+    assert rows == [("bitcount", 6000, 6000, 0, 6000), ("frexpmant", 6000, 5980, 5980, 5980)]
+
+
+def test_runs_and_lanes_describe_the_same_thing(runs):
+    rows = ulpmap.sql(
+        "SELECT run_id, kind, backend, count(*) = any_value(runs.lanes) "
+        "FROM runs JOIN lanes USING (run_id) GROUP BY ALL"
+    ).rows()
+    assert sorted(rows) == sorted((run.run_id, "device", "numpy", True) for run in runs)
+
+
+def test_json_shows_bits_in_hex_and_loses_no_column(cli, runs):
+    query = "SELECT in1_bits, in1_bits, lane, 'nan'::DOUBLE AS x FROM lanes LIMIT 1"
+    assert list(cli("sql", query, "--format=json").rows[0].values()) == ["0x00000000"] * 2 + [
+        0,
+        "nan",
+    ]
+
+
+@pytest.mark.parametrize("query", ["", "SELEC 1", "FROM nowhere", "SELECT 1; COPY runs TO 'x.csv'"])
+def test_a_bad_or_writing_query_is_refused(cli, runs, query, tmp_path):
+    assert cli("sql", query).status == 2
+    assert not (tmp_path / "x.csv").exists()
