@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .jobs.main_job import run
     from .jobs.measuring import stats
     from .jobs.querying import refresh, sql
+    from .jobs.sweeping import sweep
 
 __all__ = [
     "InputError",
@@ -28,6 +29,7 @@ __all__ = [
     "run",
     "sql",
     "stats",
+    "sweep",
 ]
 
 # Each is imported on first use: a device host may lack polars and DuckDB, and --help needs nothing.
@@ -42,6 +44,7 @@ _JOBS = {
     "run": "main_job",
     "sql": "querying",
     "stats": "measuring",
+    "sweep": "sweeping",
 }
 
 if not TYPE_CHECKING:

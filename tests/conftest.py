@@ -77,6 +77,14 @@ def pocl():
     return f"opencl:{device}"
 
 
+@pytest.fixture(scope="session")
+def opencl(request):
+    """A session on the GPU if there is one, else on the embedded PoCL."""
+    best = backends.list_devices()[0]
+    on_gpu = best.type != "cpu"
+    return backends.connect(f"opencl:{best.name}" if on_gpu else request.getfixturevalue("pocl"))
+
+
 @pytest.fixture(
     params=[0x8040, 0x2000, 0x4000, 0x6000], ids=["flushing", "downward", "upward", "toward zero"]
 )

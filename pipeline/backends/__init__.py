@@ -5,9 +5,18 @@ import logging
 from typing import cast
 
 from ..exceptions import InputError, SystemFailure
-from .contract import Backend, Device, Program, Session, Variant
+from .contract import Backend, Device, Program, Session, UserSource, Variant
 
-__all__ = ["BACKENDS", "Device", "Program", "Session", "Variant", "connect", "list_devices"]
+__all__ = [
+    "BACKENDS",
+    "Device",
+    "Program",
+    "Session",
+    "UserSource",
+    "Variant",
+    "connect",
+    "list_devices",
+]
 
 log = logging.getLogger(__name__)
 

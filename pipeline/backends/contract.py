@@ -7,6 +7,7 @@ from typing import Protocol
 from ..catalogue import Kernel
 from ..exceptions import BuildError
 from ..floats.bits import Bits
+from .screening import Sweeper
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,26 @@ class Device:
 
 
 @dataclass(frozen=True)
+class UserSource:
+    """The user's own code for a kernel: an expression in x, y and z, or a function in a file."""
+
+    text: str
+    #: The function's name. None for an expression.
+    entry: str | None = None
+
+
+@dataclass(frozen=True)
 class Variant:
     """One way for a device to compute a kernel."""
 
     options: str = ""
     width: int = 1
     native: bool = False
+    user: UserSource | None = None
 
     @property
     def form(self) -> str:
-        return "native" if self.native else "standard"
+        return "user" if self.user else "native" if self.native else "standard"
 
 
 class Program(Protocol):
@@ -59,6 +70,11 @@ class Session(Protocol):
         self, kernels: Sequence[Kernel], variant: Variant
     ) -> dict[Kernel, Program | BuildError]:
         """A program for each kernel, or why there is none."""
+
+    def compile_sweeps(
+        self, kernels: Sequence[Kernel], variant: Variant, team: int
+    ) -> dict[Kernel, Sweeper | BuildError]:
+        """The same for sweeps. A vector draws on `team` blocks: one, or one for each lane."""
 
 
 class Backend(Protocol):

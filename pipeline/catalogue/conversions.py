@@ -115,7 +115,7 @@ KERNELS = (
     _integer(
         "packunorm",
         arity=2,
-        definition="a (low) and b, clamped to [0, 1], times 65535, ties to even; NaN gives 0",
+        definition="a (low) and b, clamped to [0, 1], * 65535 in float32, ties to even; NaN is 0",
         evaluate=_pair(partial(_normalised_bits, lowest=0.0, scale=65535)),
         domain=((-0.125, 1.125),),
         landmarks=(0.5 / 65535, 1.5 / 65535),
@@ -123,7 +123,7 @@ KERNELS = (
     _integer(
         "packsnorm",
         arity=2,
-        definition="a (low) and b, clamped to [-1, 1], times 32767, ties to even; NaN gives 0",
+        definition="a (low) and b, clamped to [-1, 1], * 32767 in float32, ties to even; NaN is 0",
         evaluate=_pair(partial(_normalised_bits, lowest=-1.0, scale=32767)),
         domain=((-1.125, 1.125),),
         landmarks=(0.5 / 32767, 1.5 / 32767),

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from math import inf, nan
 
 import numpy as np
 
 from ..floats.bits import Doubles
-from .kernel import Kernel, Kind, RealFunction, limits
+from .kernel import Kernel, Kind, RealFunction, beside_operand, limits
 
 APPROXIMATE = Kind.APPROXIMATE
 # exp(2a) overflows; exp(a) turns subnormal, overflows, and rounds to zero.
@@ -28,6 +29,15 @@ def _reached_at_infinity(a: Doubles) -> Doubles:
 
 def _saturates_at_one(power: Doubles, a: Doubles) -> Doubles:
     return np.where(power == 1, _reached_at_infinity(a), nan)
+
+
+def _tanh_side(power: Doubles, a: Doubles) -> Doubles:
+    return np.where(power == 1, _reached_at_infinity(a), beside_operand(power, a, -1))
+
+
+def _expm1_side(power: Doubles, a: Doubles) -> Doubles:
+    saturated = (power == 1) & (a < 0)
+    return np.where(saturated, _reached_at_infinity(a), beside_operand(power, a, np.sign(a)))
 
 
 def _erfc_side(power: Doubles, a: Doubles) -> Doubles:
@@ -74,7 +84,7 @@ KERNELS = (
         RealFunction(
             lambda mp, a: mp.expm1(a),
             limits(-1.0, "odd", inf),
-            side=lambda power, a: np.where(a < 0, _saturates_at_one(power, a), nan),
+            side=_expm1_side,
         ),
         domain=((-18, 18),), landmarks=(17.32868, *_EXP_EDGES),
     ),
@@ -95,12 +105,20 @@ KERNELS = (
     ),
     Kernel(
         "log1p", 1, APPROXIMATE, "ln(1 + a)", np.log1p,
-        RealFunction(lambda mp, a: mp.log1p(a), limits(nan, "odd", inf)),
+        RealFunction(
+            lambda mp, a: mp.log1p(a),
+            limits(nan, "odd", inf),
+            side=lambda power, a: beside_operand(power, a, -np.sign(a)),
+        ),
         domain=((-1, 3),),
     ),
     Kernel(
         "sinh", 1, APPROXIMATE, "hyperbolic sine", np.sinh,
-        RealFunction(lambda mp, a: mp.sinh(a), limits(-inf, "odd", inf)),
+        RealFunction(
+            lambda mp, a: mp.sinh(a),
+            limits(-inf, "odd", inf),
+            side=partial(beside_operand, side=1),
+        ),
         landmarks=(89.41599, *_EXP_EDGES),
     ),
     Kernel(
@@ -114,12 +132,16 @@ KERNELS = (
     ),
     Kernel(
         "tanh", 1, APPROXIMATE, "hyperbolic tangent", np.tanh,
-        RealFunction(lambda mp, a: mp.tanh(a), limits(-1.0, "odd", 1.0), side=_saturates_at_one),
+        RealFunction(lambda mp, a: mp.tanh(a), limits(-1.0, "odd", 1.0), side=_tanh_side),
         landmarks=(9.010913, *_EXP_EDGES),
     ),
     Kernel(
         "asinh", 1, APPROXIMATE, "inverse hyperbolic sine", np.arcsinh,
-        RealFunction(lambda mp, a: mp.asinh(a), limits(-inf, "odd", inf)),
+        RealFunction(
+            lambda mp, a: mp.asinh(a),
+            limits(-inf, "odd", inf),
+            side=partial(beside_operand, side=-1),
+        ),
         aliases=("arcsinh",), landmarks=_SQUARE_OVERFLOWS,
     ),
     Kernel(
@@ -129,7 +151,11 @@ KERNELS = (
     ),
     Kernel(
         "atanh", 1, APPROXIMATE, "inverse hyperbolic tangent", np.arctanh,
-        RealFunction(lambda mp, a: mp.atanh(a), limits(nan, "odd", nan)),
+        RealFunction(
+            lambda mp, a: mp.atanh(a),
+            limits(nan, "odd", nan),
+            side=partial(beside_operand, side=1),
+        ),
         aliases=("arctanh",), domain=((-1, 1),),
     ),
     Kernel(

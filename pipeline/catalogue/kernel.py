@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..floats.bits import Doubles, Mask
@@ -68,6 +69,11 @@ class Kernel:
 
     def domain_of(self, operand: int) -> Interval:
         return self.domain[operand % len(self.domain)]
+
+
+def beside_operand(power: Doubles, a: Doubles, side: Doubles | float) -> Doubles:
+    """`RealFunction.side` where |a| is the power, for a function that never equals its operand."""
+    return np.where(np.abs(a) == power, side, math.nan)
 
 
 def limits(

@@ -1,12 +1,13 @@
 """Circular functions and their inverses."""
 
 import math
+from functools import partial
 from math import inf, nan, pi
 
 import numpy as np
 
 from ..floats.bits import Doubles
-from .kernel import Kernel, Kind, RealFunction, limits
+from .kernel import Kernel, Kind, RealFunction, beside_operand, limits
 
 APPROXIMATE = Kind.APPROXIMATE
 _TURNS = ((-2 * pi, 2 * pi),)
@@ -57,7 +58,7 @@ KERNELS = (
         RealFunction(
             lambda mp, a: mp.sin(a),
             limits(nan, "odd", nan),
-            side=lambda power, a: np.where(power == 1, -1.0, nan),
+            side=lambda power, a: np.where(power == 1, -1.0, beside_operand(power, a, -1)),
         ),
         domain=_TURNS, landmarks=_REDUCTIONS,
     ),
@@ -72,12 +73,20 @@ KERNELS = (
     ),
     Kernel(
         "tan", 1, APPROXIMATE, "tangent", np.tan,
-        RealFunction(lambda mp, a: mp.tan(a), limits(nan, "odd", nan)),
+        RealFunction(
+            lambda mp, a: mp.tan(a),
+            limits(nan, "odd", nan),
+            side=partial(beside_operand, side=1),
+        ),
         domain=_TURNS, landmarks=_REDUCTIONS,
     ),
     Kernel(
         "asin", 1, APPROXIMATE, "inverse sine", np.arcsin,
-        RealFunction(lambda mp, a: mp.asin(a), limits(nan, "odd", nan)),
+        RealFunction(
+            lambda mp, a: mp.asin(a),
+            limits(nan, "odd", nan),
+            side=partial(beside_operand, side=1),
+        ),
         aliases=("arcsin",), domain=_UNIT,
     ),
     Kernel(
@@ -87,7 +96,11 @@ KERNELS = (
     ),
     Kernel(
         "atan", 1, APPROXIMATE, "inverse tangent", np.arctan,
-        RealFunction(lambda mp, a: mp.atan(a), limits(-pi / 2, "odd", pi / 2)),
+        RealFunction(
+            lambda mp, a: mp.atan(a),
+            limits(-pi / 2, "odd", pi / 2),
+            side=partial(beside_operand, side=-1),
+        ),
         aliases=("arctan",),
     ),
     Kernel(

@@ -15,6 +15,9 @@ def diff(
     right: opt.OtherRun = None,
     kernels: opt.Kernels = None,
     common: Annotated[bool, typer.Option("--common", help="Look only at shared inputs.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 2 if any line, lane or kernel is skipped.")
+    ] = False,
     limit: Annotated[
         int | None,
         typer.Option(metavar="N", help="Lanes to print. Default: 20 in a table, otherwise all."),
@@ -29,7 +32,13 @@ def diff(
     if limit is None and form is Format.TABLE:
         limit = _LANES_IN_A_TABLE
     result = diffing.diff(
-        left, right, kernels=kernels or (), common=common, limit=limit, warehouse=warehouse
+        left,
+        right,
+        kernels=kernels or (),
+        common=common,
+        strict=strict,
+        limit=limit,
+        warehouse=warehouse,
     )
     print_diff(result, form)
     if result.differences:
@@ -99,7 +108,7 @@ def sql(
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
-    """Query the warehouse: runs, lanes, errors, kernel_stats and binade_stats."""
+    """Query the warehouse: runs, lanes, errors, kernel_stats, binade_stats and more."""
     from ..jobs.querying import sql_as_arrow
     from .output import print_rows
 

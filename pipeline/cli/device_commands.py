@@ -16,6 +16,9 @@ def run(
     width: opt.Width = 1,
     options: opt.BuildOptions = "",
     native: opt.Native = False,
+    expr: opt.Expr = None,
+    source: opt.Source = None,
+    entry: opt.Entry = None,
     lanes: opt.Lanes = None,
     seed: opt.Seed = None,
     inputs: opt.Inputs = None,
@@ -34,6 +37,9 @@ def run(
         width=width,
         options=options,
         native=native,
+        expr=expr,
+        source=source,
+        entry=entry,
         lanes=lanes,
         seed=seed,
         inputs=inputs,
@@ -51,6 +57,9 @@ def capture(
     width: opt.Width = 1,
     options: opt.BuildOptions = "",
     native: opt.Native = False,
+    expr: opt.Expr = None,
+    source: opt.Source = None,
+    entry: opt.Entry = None,
     lanes: opt.Lanes = None,
     seed: opt.Seed = None,
     inputs: opt.Inputs = None,
@@ -67,6 +76,9 @@ def capture(
         width=width,
         options=options,
         native=native,
+        expr=expr,
+        source=source,
+        entry=entry,
         lanes=lanes,
         seed=seed,
         inputs=inputs,
@@ -77,6 +89,50 @@ def capture(
     columns = ("run_id", "backend", "device", "driver", "kernels", "lanes")
     print_records(columns, [(*row, len(stored.kernels), stored.lanes)], form)
     _require_complete(stored)
+
+
+def sweep(
+    device: opt.Device = None,
+    kernels: opt.Kernels = None,
+    width: opt.Width = 1,
+    options: opt.BuildOptions = "",
+    native: opt.Native = False,
+    expr: opt.Expr = None,
+    source: opt.Source = None,
+    entry: opt.Entry = None,
+    range: opt.Range = None,
+    order: opt.VectorOrder = opt.Order.MIXED,
+    lanes: opt.SearchLanes = None,
+    seed: opt.Seed = None,
+    by: opt.By = None,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Judge every input of unary kernels, or search those of the others."""
+    from ..jobs import resolving, sweep_views, sweeping
+    from .output import print_heading
+    from .tables import print_stats
+
+    result = sweeping.sweep(
+        device=device,
+        kernels=kernels or (),
+        width=width,
+        options=options,
+        native=native,
+        expr=expr,
+        source=source,
+        entry=entry,
+        range=range,
+        order=order.value,
+        lanes=lanes,
+        seed=seed,
+        warehouse=warehouse,
+    )
+    rows = sweep_views.statistics(result.run, by.value) if by else result.rows
+    print_stats(rows, [resolving.describe(result.run, result.run)], form)
+    times = f"compiled in {result.compile_seconds:.2f} s; swept in {result.sweep_seconds:.3f} s"
+    print_heading([f"\n{times}"], form)
+    _require_complete(result.run)
 
 
 def devices(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:

@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 
 for command in (
-    device.run, device.capture, device.devices, device.kernels,
+    device.run, device.sweep, device.capture, device.devices, device.kernels,
     data.stats, data.diff, data.ref, data.export, data.sql, data.refresh,
 ):  # fmt: skip
     app.command()(command)

@@ -18,6 +18,11 @@ class Split(StrEnum):
     CLASS = "class"
 
 
+class Order(StrEnum):
+    MIXED = "mixed"
+    ADJACENT = "adjacent"
+
+
 _RUN = "A run id or a unique prefix of one, `latest`, or a corpus file."
 
 RunArgument = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]
@@ -48,6 +53,22 @@ BuildOptions = Annotated[
     str, Option(metavar="TEXT", help="Compiler options, such as -cl-fast-relaxed-math.")
 ]
 Native = Annotated[bool, Option("--native", help="Use the native_ forms, where kernels have one.")]
+Expr = Annotated[
+    str | None,
+    Option(metavar="TEXT", help="Your own code for the one --kernel: OpenCL C in x, y and z."),
+]
+Source = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Your own code for the one --kernel: an OpenCL C file."),
+]
+Entry = Annotated[str | None, Option(metavar="NAME", help="The function to call in --source.")]
+VectorOrder = Annotated[
+    Order, Option(help="Whether a vector's lanes have mixed magnitudes, or are neighbours.")
+]
+SearchLanes = Annotated[
+    int | None,
+    Option(metavar="N", help="Lanes to search, for kernels of several operands. Default: 2^28."),
+]
 Lanes = Annotated[int | None, Option(metavar="N", help="Lanes for each kernel. Default: 16384.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of the operands. Default: 0.")]
 Inputs = Annotated[

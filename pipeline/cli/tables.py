@@ -8,21 +8,26 @@ from rich.text import Text
 
 from ..catalogue import CATALOGUE
 from ..floats.text import decimal_text
+from ..jobs.notes import plural
 from .options import Format
 from .output import Row, cell_text, plain_rows, print_heading, print_rows, print_table
 
 if TYPE_CHECKING:
-    from ..jobs.diffing import Diff
+    from ..jobs.lane_diffing import Diff
 
 _COUNTS = ("lanes", "exact", "diverged", "incomparable", "max_ulp", "mean_ulp", "max_error")
 
 
 def print_stats(table: pa.Table, heading: Iterable[str], form: Format) -> None:
     print_heading(heading, form)
-    if form is not Format.TABLE:
+    if form is not Format.TABLE or "max_ulp" not in table.column_names:
         print_rows(table, form)
         return
-    keys = [name for name in ("kernel", "sign", "binade", "class") if name in table.column_names]
+    keys = [
+        name
+        for name in ("kernel", "coverage", "sign", "binade", "class")
+        if name in table.column_names
+    ]
     rows = (
         [*(cell_text(row[key]) for key in keys), *(_count(row, n) for n in _COUNTS), *_witness(row)]
         for row in plain_rows(table)
@@ -31,6 +36,8 @@ def print_stats(table: pa.Table, heading: Iterable[str], form: Format) -> None:
     print_table([*keys, *_COUNTS, "worst inputs", "output, reference"], rows, ("binade", *_COUNTS))
     if any(table["incomparable"].to_pylist()):
         print("\n! marks lanes where one of output and reference is NaN: they have no distance.")
+    if "coverage" in keys and "search" in table["coverage"].to_pylist():
+        print("\nA search tries only some operands, so its maxima are lower bounds.")
 
 
 def print_diff(result: "Diff", form: Format) -> None:
@@ -43,10 +50,16 @@ def print_diff(result: "Diff", form: Format) -> None:
         print()
         print_rows(result.rows.to_arrow(), form)
         print()
-    verdict = f"{result.differences:,} differences; {result.compared:,} inputs compared"
+    verdict = [
+        plural(
+            result.differences, "differing block" if "blocks" in result.summary else "difference"
+        ),
+        f"{plural(result.compared, 'input')} compared",
+        *(f"not compared: {skipped}" for skipped in result.skipped),
+    ]
     if len(result.rows) < result.differences:
-        verdict += f"; the first {len(result.rows):,} are shown (see --limit)"
-    print_heading([verdict], form)
+        verdict.append(f"the first {len(result.rows):,} are shown (see --limit)")
+    print_heading(["; ".join(verdict)], form)
 
 
 def _count(row: Row, name: str) -> str | Text:
@@ -61,11 +74,13 @@ def _count(row: Row, name: str) -> str | Text:
 
 def _witness(row: Row) -> tuple[str, str]:
     """The worst lane if any is wrong, and the first incomparable one."""
-    takes_floats = CATALOGUE[row["kernel"]].operands == "float"
+    kernel = CATALOGUE[row["kernel"]]
+    takes_floats = kernel.operands == "float"
     inputs, outputs = [], []
     if row["diverged"]:
         inputs = [_with_value(bits) if takes_floats else bits for bits in row["worst_inputs"]]
-        outputs = [_with_value(row["worst_output"]), _with_value(row["worst_reference"])]
+        outputs = [row["worst_output"], row["worst_reference"]]
+        outputs = [_with_value(bits) if kernel.is_float else bits for bits in outputs]
     for bits in row["incomparable_inputs"] or ():
         inputs.append(f"{_with_value(bits) if takes_floats else bits} !")
     return "\n".join(inputs), "\n".join(outputs)

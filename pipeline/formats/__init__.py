@@ -7,9 +7,10 @@ from pathlib import Path
 from ..exceptions import InputError, SystemFailure
 from ..records import Lanes, Provenance
 from . import obs_writer, parquet
+from .encoding import decoded
 from .rejects import Reject, Rejects
 
-__all__ = ["Reject", "Rejects", "read", "write"]
+__all__ = ["Reject", "Rejects", "read", "read_text", "write"]
 
 
 def read(path: Path, rejects: Rejects) -> Iterator[tuple[Provenance, Lanes]]:
@@ -25,6 +26,17 @@ def read(path: Path, rejects: Rejects) -> Iterator[tuple[Provenance, Lanes]]:
                 yield from text_corpus.read(file, path, rejects)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+def read_text(path: Path) -> str:
+    """A small text file, such as a user's source, however it was saved."""
+    try:
+        with path.open("rb") as file, decoded(file) as text:
+            return text.read()
+    except (OSError, EOFError) as error:
+        raise InputError(
+            f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
+        ) from None
 
 
 def write(path: Path, name: str, provenance: Provenance, batches: Iterable[Lanes]) -> None:

@@ -21,8 +21,8 @@ _HEADINGS = {
     "kernel": ("kernel", "function", "op"),
     "lane": ("lane",),
     "in0_bits": ("input", "in", "in0", "input0", "x", "a"),
-    "in1_bits": ("in1", "input1", "y", "b"),
-    "in2_bits": ("in2", "input2", "z", "c"),
+    "in1_bits": ("in1", "input1", "b"),
+    "in2_bits": ("in2", "input2", "c"),
     "out_bits": ("output", "out", "result"),
     **{name: (name.replace("_", ""),) for name in _PROVENANCE_COLUMNS},
 }
@@ -32,14 +32,17 @@ _COLUMN_OF = {heading: name for name, headings in _HEADINGS.items() for heading 
 @dataclass(frozen=True)
 class Header:
     line: int
-    text: str
     separator: str
     #: Each column's name in `_HEADINGS`, or None for one that is not read.
     columns: list[str | None]
 
 
 def find_header(block: pl.DataFrame) -> Header | None:
-    for line, text in block.head(_TITLE_LINES).select("line", "text").iter_rows():
+    return next(_headers(block.head(_TITLE_LINES)), None)
+
+
+def _headers(block: pl.DataFrame) -> Iterator[Header]:
+    for line, text in block.select("line", "text").iter_rows():
         for separator in _SEPARATORS:
             cells = text.lower().split(separator)
             headings = [re.sub(r"[\W_]+", "", cell).removesuffix("bits") for cell in cells]
@@ -48,8 +51,7 @@ def find_header(block: pl.DataFrame) -> Header | None:
                 named = [name for name in columns if name]
                 if len(named) != len(set(named)):
                     raise InputError(f"line {line}: two columns have the same meaning: {text!r}")
-                return Header(line, text, separator, columns)
-    return None
+                yield Header(line, separator, columns)
 
 
 def read(
@@ -59,15 +61,27 @@ def read(
     stated = [name for name in _PROVENANCE_COLUMNS if name in header.columns]
     text = pl.col("text")
     is_blank = text.str.strip_chars(f'{header.separator}" \t') == ""
-    is_data = (pl.col("line") > header.line) & (text != header.text) & ~text.str.starts_with("#")
+    is_data = (pl.col("line") > header.line) & ~text.str.starts_with("#")
     lanes_before = 0
     for block in blocks:
-        block = block.filter(is_data & ~is_blank)
+        block = _without_repeats(block.filter(is_data & ~is_blank), header)
         rows = parser.parse(_lane_fields(block, header, lanes_before))
         lanes_before += len(block)
         for part in rows.partition_by(stated) if stated else [rows]:
             if len(part):
                 yield Provenance(**{name: part[name][0] for name in stated}), parser.lanes(part)
+
+
+def _without_repeats(block: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """Joined files repeat their header. Rows under a different one would be misread."""
+    repeats = list(_headers(block.filter(~pl.col("text").str.contains("0[xX]"))))
+    for repeat in repeats:
+        if (repeat.separator, repeat.columns) != (header.separator, header.columns):
+            raise InputError(
+                f"line {repeat.line} is a header with other columns than line {header.line}: "
+                f"split the file there"
+            )
+    return block.filter(~pl.col("line").is_in([repeat.line for repeat in repeats]))
 
 
 def _lane_fields(block: pl.DataFrame, header: Header, lanes_before: int) -> pl.DataFrame:

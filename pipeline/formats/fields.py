@@ -1,6 +1,5 @@
 """From the text fields of any format to checked lanes."""
 
-import re
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -9,12 +8,10 @@ from .. import catalogue
 from ..exceptions import InputError
 from ..records import Lanes
 from ..records.lanes import OPERAND_COLUMNS, SCHEMA
+from .names import MAX_KERNELS, canonical_name
 from .rejects import Reject, Rejects
 
-MAX_KERNELS = 4096
 VALUE_COLUMNS = (*OPERAND_COLUMNS, "out_bits")
-
-_KERNEL_NAME = re.compile(r"[^\x00-\x1f\x7f|]{1,128}")
 
 
 @dataclass
@@ -27,13 +24,13 @@ class FieldParser:
     """
 
     rejects: Rejects
-    #: Whether a value without `0x` is hex. Only a format can vouch for that.
+    #: Whether eight digits without `0x` are hex. Only a format can vouch for that.
     bare_hex: bool
     _arities: dict[str, int] = field(default_factory=dict)
 
     def parse(self, block: pl.DataFrame) -> pl.DataFrame:
         """The good rows, with values as numbers and kernels under their canonical names."""
-        names = {name: _canonical(name) for name in block["kernel"].drop_nulls().unique()}
+        names = {name: canonical_name(name) for name in block["kernel"].drop_nulls().unique()}
         block = block.with_columns(
             *(self._bits(name).alias(f"parsed_{name}") for name in VALUE_COLUMNS),
             kernel=pl.col("kernel").replace_strict(names, default=None, return_dtype=pl.String),
@@ -55,19 +52,19 @@ class FieldParser:
 
     def _bits(self, name: str) -> pl.Expr:
         text = pl.col(name)
-        valid = text.str.contains(f"^(0[xX]){'?' * self.bare_hex}0*[0-9a-fA-F]{{1,8}}$")
+        bare = "|0|[0-9a-fA-F]{8}" * self.bare_hex  # C's %#x prints a zero bare.
+        valid = text.str.contains(f"^(0[xX]0*[0-9a-fA-F]{{1,8}}{bare})$")
         digits = pl.when(valid).then(text.str.strip_prefix("0x").str.strip_prefix("0X"))
         return digits.str.to_integer(base=16, strict=False).cast(pl.UInt32)
 
     def _faults(self) -> list[pl.Expr]:
-        example = "hex, such as 0x3f800000" if self.bare_hex else "hex with 0x, such as 0x3f800000"
         short = pl.col("last").str.contains("^(0[xX])?[0-9a-fA-F]{0,7}$")
         return [
             pl.when(pl.col("kernel").is_null()).then(pl.lit("expected a kernel's name")),
             pl.when(pl.col("parsed_lane").fill_null(-1) < 0).then(pl.lit("expected a lane number")),
             *(
                 pl.when(pl.col(name).is_not_null() & pl.col(f"parsed_{name}").is_null()).then(
-                    pl.lit(f"expected {what} as 32 bits in {example}")
+                    pl.lit(f"expected {what} as 32 bits in hex with 0x, such as 0x3f800000")
                 )
                 for name, what in zip(
                     VALUE_COLUMNS, (*["an operand"] * 3, "the output"), strict=True
@@ -91,10 +88,3 @@ class FieldParser:
             return pl.lit(None, pl.String)
         message = pl.format("{} takes {} operand(s), found {}", "kernel", expected, "arity")
         return pl.when(pl.col("arity") != expected).then(message)
-
-
-def _canonical(name: str) -> str | None:
-    if not _KERNEL_NAME.fullmatch(name):
-        return None
-    known = catalogue.find(name)
-    return known.name if known else name.lower()

@@ -10,8 +10,8 @@ from ..records import Lanes, Provenance
 from .fields import FieldParser
 from .rejects import Rejects
 
-#: A record may follow a log's prefix, but not a comment's `#`.
-_PREFIX = r"(?i)^(?:[^#].*?)??\bOBS\s*\|\s*"
+#: A record may follow anything but a comment's `#`. (`#12` is how Docker numbers a log's lines.)
+_PREFIX = r"(?i)^(?:(?:[^#]|#\d).*?)??OBS\s*\|\s*((?:gpu|gpuop|gpudev|ulpmap)\s*(?:\||$))"
 _MOST_FIELDS = 7
 
 
@@ -40,11 +40,11 @@ def read(blocks: Iterable[pl.DataFrame], rejects: Rejects) -> Iterator[tuple[Pro
 
 def _records(block: pl.DataFrame) -> pl.DataFrame:
     text = pl.col("text")
-    if block["text"].str.starts_with("OBS|").all():
+    if block["text"].str.contains(r"^OBS\|gpu(op|dev)?\|").all():
         block = block.with_columns(record=text.str.slice(4))
     else:
         block = block.filter(text.str.contains(_PREFIX))
-        block = block.with_columns(record=text.str.replace(_PREFIX, ""))
+        block = block.with_columns(record=text.str.replace(_PREFIX, "${1}"))
     parts = pl.col("record").str.strip_suffix("|").str.splitn("|", _MOST_FIELDS + 1)
     block = block.with_columns(parts=parts)
     fields = {

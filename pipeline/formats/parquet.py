@@ -11,6 +11,7 @@ from .. import catalogue
 from ..exceptions import InputError
 from ..records import MAX_ARITY, Lanes, Provenance, rebatch
 from ..records.lanes import OPERAND_COLUMNS, SCHEMA
+from .names import MAX_KERNELS, canonical_name
 
 MAGIC = b"PAR1"
 
@@ -60,9 +61,10 @@ def read(path: Path) -> Iterator[tuple[Provenance, Lanes]]:
     try:
         with reader(path) as file:
             provenance, arities = _stated(file)
+            _require_one_run(file)
             for batch in file.iter_batches(BLOCK_LANES):
                 yield provenance, _checked_lanes(batch, arities)
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"cannot read {path} as a Parquet corpus: {error}") from None
 
 
@@ -73,7 +75,17 @@ def _stated(file: pq.ParquetFile) -> tuple[Provenance, dict[str, int]]:
     stated = json.loads(metadata)
     if stated["format"] > _FORMAT:
         raise ValueError(f"it has format {stated['format']}, and this ulpmap reads {_FORMAT}")
+    if stated["dtype"] != "f32":
+        raise ValueError(f"expected float32 lanes; found {stated['dtype']}")
     return Provenance.from_json(stated["provenance"]), stated["arities"]
+
+
+def _require_one_run(file: pq.ParquetFile) -> None:
+    for name in {"run_id", "backend", "device", "driver"}.intersection(file.schema_arrow.names):
+        batches = file.iter_batches(BLOCK_LANES, columns=[name])
+        found = {str(value) for batch in batches for value in batch[name].unique().to_pylist()}
+        if len(found) > 1:
+            raise ValueError(f"expected one {name}; found {', '.join(sorted(found)[:5])}")
 
 
 def _checked_lanes(batch: pa.RecordBatch, arities: dict[str, int]) -> Lanes:
@@ -83,11 +95,14 @@ def _checked_lanes(batch: pa.RecordBatch, arities: dict[str, int]) -> Lanes:
     columns = {"kernel": batch["kernel"].cast(pa.string()).dictionary_encode()}
     for name in SCHEMA.names[1:]:
         columns[name] = batch[name] if name in present else pa.repeat(0, len(batch))
-        if not pa.types.is_integer(columns[name].type):
-            raise ValueError(f"expected integers in {name}; found {columns[name].type}")
-    names = columns["kernel"].dictionary.to_pylist()
+        kind = columns[name].type
+        if not pa.types.is_integer(kind) or (name != "lane" and kind.bit_width < 32):
+            raise ValueError(f"expected 32-bit integers in {name}; found {kind}")
+    given = columns["kernel"].dictionary.to_pylist()
+    names = [canonical for name in given if (canonical := canonical_name(name))]
+    if len(names) < len(given) or len(names) > MAX_KERNELS:
+        raise ValueError(f"expected at most {MAX_KERNELS} kernels, each with a printable name")
     known = [catalogue.find(name) for name in names]
-    names = [kernel.name if kernel else name for name, kernel in zip(names, known, strict=True)]
     columns["kernel"] = pa.array(names).take(columns["kernel"].indices).dictionary_encode()
 
     unstated = max(row + 1 for row, name in enumerate(OPERAND_COLUMNS) if name in present)

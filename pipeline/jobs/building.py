@@ -1,27 +1,35 @@
 """Compiling a choice of kernels for a device, and the provenance of what they will compute."""
 
 import logging
+import re
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import Generic, TypeVar
 
-from ..backends import Program, Session, Variant
+from .. import backends, formats
+from ..backends import Program, Session, UserSource, Variant
+from ..backends.screening import Sweeper
 from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError, SystemFailure
 from ..records import Provenance
 from ..records.identity import content_id
+from .resolving import Folder
 
 log = logging.getLogger(__name__)
 
+Compiled = TypeVar("Compiled", Program, Sweeper)
+
 
 @dataclass
-class Build:
+class Build(Generic[Compiled]):
     """The kernels that compiled, and why each of the others did not compile or run."""
 
     session: Session
     variant: Variant
-    programs: dict[Kernel, Program] = field(default_factory=dict)
+    programs: dict[Kernel, Compiled] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
     def fail(self, kernel: Kernel, failure: SystemFailure) -> None:
@@ -33,6 +41,13 @@ class Build:
     def require_some(self) -> None:
         if not self.programs:
             raise SystemFailure(f"no kernel could be run on {self.session.device.name}")
+
+    @property
+    def user_source(self) -> str | None:
+        user = self.variant.user
+        if user is None:
+            return None
+        return f"// entry: {user.entry}\n{user.text}" if user.entry else user.text
 
     def provenance(self) -> Provenance:
         device = self.session.device
@@ -52,16 +67,62 @@ class Build:
         )
 
 
-def build(session: Session, kernels: Sequence[Kernel], variant: Variant) -> Build:
+def require_between(option: str, value: int, least: int, most: int = 2**63 - 1) -> None:
+    if not least <= value <= most:
+        raise InputError(f"expected {option} from {least} to {most:,}; found {value:,}")
+
+
+def connect(device: str | None, variant: Variant) -> Session:
+    session = backends.connect(device)
+    if device is None and session.device.backend == "numpy" and variant != Variant():
+        raise SystemFailure("that variant needs an OpenCL device, and none here works")
+    return session
+
+
+def variant_of(
+    kernels: Sequence[Kernel],
+    width: int,
+    options: str,
+    native: bool,
+    expr: str | None,
+    source: Folder,
+    entry: str | None,
+) -> Variant:
+    if (expr is not None) + (source is not None) + native > 1:
+        raise InputError("give only one of --expr, --source and --native")
+    if (source is None) != (entry is None):
+        raise InputError("--source and --entry go together: the file, and the function in it")
+    user = None
+    if source is not None and entry is not None:
+        if not re.fullmatch(r"[A-Za-z_]\w*", entry):
+            raise InputError(f"expected --entry to be a function's name; found {entry!r}")
+        user = UserSource(formats.read_text(Path(source)), entry)
+    elif expr is not None:
+        user = UserSource(expr)
+    if user and len(kernels) != 1:
+        raise InputError(
+            "your own code needs exactly one --kernel: the function that it stands for"
+        )
+    return Variant(options.strip(), width, native, user)
+
+
+def build(
+    session: Session,
+    kernels: Sequence[Kernel],
+    variant: Variant,
+    compile: Callable[[Sequence[Kernel], Variant], Mapping[Kernel, Compiled | BuildError]],
+) -> Build[Compiled]:
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
     if lacking := ", ".join(kernel.name for kernel in kernels if kernel not in supported):
         message = f"no {variant.form} form on this device: {lacking}"
         if not supported:
             raise InputError(message)
         log.warning("skipped, with %s", message)
-    result = Build(session, variant)
-    for kernel, outcome in session.compile(supported, variant).items():
+    result = Build[Compiled](session, variant)
+    for kernel, outcome in compile(supported, variant).items():
         if isinstance(outcome, BuildError):
+            if variant.user:
+                raise InputError(f"your code does not compile:\n{outcome}")
             result.fail(kernel, outcome)
         else:
             result.programs[kernel] = outcome

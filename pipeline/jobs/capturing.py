@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import backends, catalogue
-from ..backends import Variant
+from .. import catalogue
+from ..backends import Program
 from ..catalogue import CATALOGUE, Kernel
 from ..exceptions import InputError, SystemFailure
 from ..inputs import DEFAULT_LANES, sample, special_lanes
 from ..inputs.sample import BATCH_LANES
 from ..records import Lanes, Signature, rebatch
 from ..warehouse import Run, RunWriter, Warehouse
-from .building import Build, build
+from .building import Build, build, connect, require_between, variant_of
 from .progress import progress
 from .resolving import Folder, RunName, chosen_kernels, opened
 
@@ -31,6 +31,9 @@ def capture(
     width: int = 1,
     options: str = "",
     native: bool = False,
+    expr: str | None = None,
+    source: Folder = None,
+    entry: str | None = None,
     lanes: int | None = None,
     seed: int | None = None,
     inputs: RunName | None = None,
@@ -41,27 +44,34 @@ def capture(
     A kernel that fails does not stop the others: it is named in the run's `failures`.
     """
     target = Warehouse.at(warehouse)
-    variant = Variant(options.strip(), width, native)
+
+    def compiled(selected: list[Kernel]) -> Build[Program]:
+        variant = variant_of(selected, width, options, native, expr, source, entry)
+        session = connect(device, variant)
+        return build(session, selected, variant, session.compile)
+
     if inputs is None:
         selected = catalogue.select(kernels)
         count = DEFAULT_LANES if lanes is None else lanes
         operands = _sampled(selected, count, seed or 0)
-        built = build(backends.connect(device), selected, variant)
+        built = compiled(selected)
         return _store(built, operands, count * len(built.programs), target)
     if lanes is not None or seed is not None:
         raise InputError("--inputs gives the operands, so it cannot go with --lanes or --seed")
-    with opened(inputs, warehouse) as source:
-        selected = _replayable(source, kernels)
-        built = build(backends.connect(device), selected, variant)
+    with opened(inputs, warehouse) as replayed:
+        selected = _replayable(replayed, kernels)
+        built = compiled(selected)
         total = sum(
-            source.kernels[Signature(kernel.name, kernel.arity)] for kernel in built.programs
+            replayed.kernels[Signature(kernel.name, kernel.arity)] for kernel in built.programs
         )
-        return _store(built, lambda k: rebatch(source.batches(k.name), BATCH_LANES), total, target)
+        return _store(
+            built, lambda k: rebatch(replayed.batches(k.name), BATCH_LANES), total, target
+        )
 
 
 def _sampled(kernels: list[Kernel], count: int, seed: int) -> Operands:
-    if count < 1 or seed < 0:
-        raise InputError(f"expected --lanes from 1 and --seed from 0; found {count} and {seed}")
+    require_between("--lanes", count, 1)
+    require_between("--seed", seed, 0)
     if any(special_lanes(kernel).shape[1] > count - count // 8 for kernel in kernels):
         log.info("%s lanes a kernel hold only the most important special values", f"{count:,}")
 
@@ -82,7 +92,7 @@ def _replayable(source: Run, kernels: Sequence[str]) -> list[Kernel]:
     return known
 
 
-def _store(built: Build, operands: Operands, total: int, target: Warehouse) -> Run:
+def _store(built: Build[Program], operands: Operands, total: int, target: Warehouse) -> Run:
     with RunWriter(target) as writer, progress(total) as advance:
         for kernel, program in list(built.programs.items()):
             for lanes in operands(kernel):
@@ -94,4 +104,4 @@ def _store(built: Build, operands: Operands, total: int, target: Warehouse) -> R
                 writer.add(replace(lanes, out_bits=out_bits))
                 advance(kernel.name, len(lanes))
         built.require_some()
-        return writer.commit(built.provenance(), built.failures)
+        return writer.commit(built.provenance(), built.failures, built.user_source)

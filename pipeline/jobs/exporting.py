@@ -49,7 +49,11 @@ def ref(
 def export(run: RunName, output: Output = None, *, warehouse: Folder = None) -> None:
     """Write a run's lanes and provenance: to a file, else to standard output."""
     with opened(run, warehouse) as source:
-        _write(run, output, source.provenance, source.batches())
+        provenance = source.provenance
+        if source.sweep:
+            log.info("these are the %s lanes that the sweep kept: its worst", f"{source.lanes:,}")
+            provenance = replace(provenance, labels=(("kept_from_sweep", source.run_id),))
+        _write(run, output, provenance, source.batches())
 
 
 def answered(lanes: Lanes, skipped: Counter[str]) -> Lanes:
@@ -72,6 +76,8 @@ def _write(run: RunName, output: Output, provenance: Provenance, batches: Iterab
         sys.stdout.buffer.flush()
         return
     path = Path(output)
+    if path.suffix.lower() in (".csv", ".tsv", ".gz", ".zst"):
+        raise InputError(f"cannot write {path}: the formats are OBS text and .parquet")
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"cannot write {path}: expected a file's name in a folder that exists")
     if isinstance(run, str | os.PathLike) and path.resolve() == Path(run).resolve():

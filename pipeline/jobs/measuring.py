@@ -13,6 +13,7 @@ from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..floats.text import Range
 from ..warehouse import Run, statistics, tables
+from . import sweep_views
 from .notes import counted
 from .resolving import Folder, RunName, chosen_kernels, describe, opened
 
@@ -27,6 +28,8 @@ class Stats:
     sources: tuple[str, ...]
     #: Lanes that are in no row, by reason and kernel.
     skipped: dict[str, dict[str, int]]
+    #: Lines of files that could not be read.
+    set_aside: int
 
 
 def stats(
@@ -50,21 +53,27 @@ def stats(
             other = stack.enter_context(opened(baseline, warehouse))
             sources.append(f"against {describe(baseline, other)}")
         names = chosen_kernels(kernels, [subject])
+        if subject.sweep or (other and other.sweep):
+            if other or within:
+                raise InputError(
+                    "a sweep keeps totals and few lanes, so it cannot be measured over a range or "
+                    "against another run: sweep the range, use --by binade, or `diff` two sweeps"
+                )
+            return Stats(
+                pl.DataFrame(sweep_views.statistics(subject, by, names)), (*sources,), {}, 0
+            )
         floats = [name for name in tables.float_kernels(subject) if name in names]
         rows = pl.DataFrame(
             statistics.compute(subject, floats, split=by, within=within, baseline=other)
         )
-    unmatched = "with no reference" if other is None else "as the baseline lacks their inputs"
-    skipped = _skipped(
-        subject, names, rows, f"outside {within} or {unmatched}" if within else unmatched
-    )
+    skipped = _skipped(subject, names, rows, within, other)
     for reason, lanes in skipped.items():
         log.warning("left out, %s: %s", reason, counted(lanes))
-    return Stats(rows, tuple(sources), skipped)
+    return Stats(rows, (*sources,), skipped, subject.set_aside + (other.set_aside if other else 0))
 
 
 def _skipped(
-    run: Run, names: list[str], rows: pl.DataFrame, unmatched: str
+    run: Run, names: list[str], rows: pl.DataFrame, within: Range | None, baseline: Run | None
 ) -> dict[str, dict[str, int]]:
     missing = Counter({name: lanes for (name, _), lanes in run.kernels.items() if name in names})
     missing -= Counter(dict(rows.group_by("kernel").agg(pl.sum("lanes")).iter_rows()))
@@ -75,6 +84,11 @@ def _skipped(
         elif not CATALOGUE[name].is_float:
             reason = "as integer kernels, which `diff` compares"
         else:
-            reason = unmatched
+            causes = {
+                f"outside {within}": within,
+                "not in the baseline": baseline,
+                "with no reference": CATALOGUE[name].defined and not baseline,
+            }
+            reason = " or ".join(cause for cause, possible in causes.items() if possible)
         skipped.setdefault(reason, {})[name] = lanes
     return skipped

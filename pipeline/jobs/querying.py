@@ -4,7 +4,7 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 
-from ..exceptions import InputError
+from ..exceptions import InputError, SystemFailure
 from ..warehouse import Run, Warehouse, engine, tables, views
 from .progress import progress
 from .resolving import Folder
@@ -20,7 +20,12 @@ def refresh(*, full: bool = False, warehouse: Folder = None) -> dict[str, list[s
 
 def sql(query: str, *, warehouse: Folder = None) -> pl.DataFrame:
     """The result of a query over the warehouse's views, which are refreshed first."""
-    return pl.DataFrame(sql_as_arrow(query, warehouse))
+    try:
+        return pl.DataFrame(sql_as_arrow(query, warehouse))
+    except pl.exceptions.PolarsError as error:
+        raise InputError(
+            f"polars cannot hold the result: rename or cast its columns. {error}"
+        ) from None
 
 
 def sql_as_arrow(query: str, warehouse: Folder) -> pa.Table:
@@ -31,10 +36,20 @@ def sql_as_arrow(query: str, warehouse: Folder) -> pa.Table:
             if not kinds or not all(kind in _HARMLESS for kind in kinds):
                 raise InputError("expected a SELECT: `sql` only reads the warehouse")
             _refresh(runs, full=False)
-            views.create(connection, runs)
+            _create_views(connection, runs)
             return connection.sql(query).to_arrow_table()
         except duckdb.Error as error:
             raise InputError(f"the query failed: {error}") from None
+
+
+def _create_views(connection: engine.Connection, runs: list[Run]) -> None:
+    try:
+        views.create(connection, runs)
+    except duckdb.Error as error:
+        raise SystemFailure(
+            f"a stored file cannot be read: {str(error).splitlines()[0]}. "
+            f"`ulpmap refresh --full` rebuilds derived files."
+        ) from None
 
 
 def _existing(folder: Folder) -> Warehouse:

@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from .. import catalogue, formats
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 Folder = str | os.PathLike[str] | None
 RunName = str | os.PathLike[str] | Run
 
+_EXPECTED = "expected OBS|gpu| records, or rows under a header with kernel, input and output"
+
 
 @contextmanager
 def opened(name: RunName, warehouse: Folder) -> Iterator[Run]:
@@ -26,6 +29,8 @@ def opened(name: RunName, warehouse: Folder) -> Iterator[Run]:
     if isinstance(name, Run):
         yield name
     elif run := _stored(name, warehouse):
+        if run.failures:
+            log.warning("run %s lacks kernels that failed: %s", run.run_id, ", ".join(run.failures))
         yield run
     else:
         with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
@@ -35,7 +40,8 @@ def opened(name: RunName, warehouse: Folder) -> Iterator[Run]:
 def describe(name: RunName, run: Run) -> str:
     """The file's name or the run's id, and its provenance."""
     is_file = not isinstance(name, Run) and Path(name).exists() and name != LATEST
-    return f"{name if is_file else f'run {run.run_id}'}: {run.provenance}"
+    stored = f"{'sweep' if run.sweep else 'run'} {run.run_id}"
+    return f"{name if is_file else stored}: {run.provenance}"
 
 
 def chosen_kernels(names: Iterable[str], runs: Sequence[Run]) -> list[str]:
@@ -75,11 +81,11 @@ def _load(path: Path, scratch: Warehouse) -> Run:
                 stated.append(provenance)
             writer.add(lanes)
         if not writer.lanes:
-            found = rejects if rejects.count else "no OBS|gpu| records, and no CSV header"
+            found = rejects if rejects.count else _EXPECTED
             raise InputError(f"{path} has no lanes: {found}")
         if rejects.count:
             log.warning("%s: %s", path, rejects)
-        return writer.commit(_only_device(path, stated))
+        return replace(writer.commit(_only_device(path, stated)), set_aside=rejects.count)
 
 
 def _only_device(path: Path, stated: list[Provenance]) -> Provenance:

@@ -27,15 +27,18 @@ def settle(real: RealFunction, operands: Sequence[float], boundary: float) -> fl
     It equals the boundary only if the exact result does.
     """
     for precision in _PRECISIONS:
-        value = abs(_evaluate(real, operands, precision))
+        value = _evaluate(real, operands, precision)
         if isinstance(value, float):
-            return value
-        offset = value - boundary
-        if abs(offset) > value * _context().ldexp(1, _DOUBTFUL_BITS - precision):
-            nearest = float(value)
-            if nearest == boundary:
+            return abs(value)
+        # Fractions would be plainer, and mpmath's own arithmetic too, but integers are quickest.
+        mantissa, exponent = value.man_exp
+        top, bottom = abs(int(mantissa)) << max(exponent, 0), 1 << max(-exponent, 0)
+        boundary_top, boundary_bottom = boundary.as_integer_ratio()
+        offset = top * boundary_bottom - boundary_top * bottom
+        if abs(offset) << precision - _DOUBTFUL_BITS > boundary_top * bottom:
+            if top / bottom == boundary:
                 return math.nextafter(boundary, math.inf if offset > 0 else 0.0)
-            return nearest
+            return top / bottom
         if real.lands_on and real.lands_on(*map(Fraction, (boundary, *operands))):
             return boundary
     raise ArithmeticError(

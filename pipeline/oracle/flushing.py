@@ -26,6 +26,8 @@ def flushed_outputs(kernel: Kernel, operand_bits: Bits, right: Reference) -> tup
     subnormal = is_subnormal(operand_bits)
     for row, subset in enumerate(subsets, start=1):
         lanes = np.flatnonzero(subnormal[subset].all(axis=0))
+        if not lanes.size:
+            continue
         zeroed = operand_bits[:, lanes]
         zeroed[subset] = flush(zeroed[subset])
         changed = reference(kernel, zeroed)

@@ -34,6 +34,13 @@ class Reference:
     defined: Mask
 
 
+def prepare(kernel: Kernel) -> None:
+    """Load what the kernel's references need, and audit libm, now instead of on first use."""
+    if kernel.real:
+        with default_mode():
+            estimator(kernel, kernel.real)
+
+
 def reference(kernel: Kernel, operand_bits: Bits) -> Reference:
     """The reference for operands given as one row each."""
     count = operand_bits.shape[1]
@@ -51,10 +58,13 @@ def reference(kernel: Kernel, operand_bits: Bits) -> Reference:
             else:
                 result.bits[chunk] = kernel.evaluate(*operands)
 
-    fill(0)  # Alone, since it may have to audit libm.
-    if later := range(_CHUNK_LANES, count, _CHUNK_LANES):
+    prepare(kernel)
+    starts = range(0, count, _CHUNK_LANES)
+    if len(starts) == 1:
+        fill(0)
+    elif starts:
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            list(pool.map(fill, later))
+            list(pool.map(fill, starts))
     return result
 
 

@@ -53,9 +53,8 @@ def publishing(path: Path, *, replace: bool = True) -> Iterator[Path]:
 
 
 def seal(root: Path, path: Path) -> StoredFile:
-    """Make a finished data file durable, and describe it."""
+    """Make a finished data file's content durable, and describe it."""
     sync(path)
-    sync(path.parent)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return StoredFile(path.relative_to(root).as_posix(), path.stat().st_size, digest)

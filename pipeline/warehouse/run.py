@@ -33,7 +33,21 @@ def reading(*paths: Path) -> Iterator[None]:
         yield
     except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
         names = " or ".join(map(str, paths))
-        raise SystemFailure(f"{names} is damaged or missing: {error}") from None
+        derived = any("derived" in path.parts for path in paths)
+        cure = " `ulpmap refresh --full` rebuilds derived files." if derived else ""
+        raise SystemFailure(f"{names} is damaged or missing: {error}.{cure}") from None
+
+
+@dataclass(frozen=True)
+class SweepSettings:
+    """What a sweep was asked for. With the width, it fixes every operand and its vector."""
+
+    range: str | None
+    order: str
+    seed: int
+    search_lanes: int | None
+    #: The oracle that certified it. Only a device can judge it again under a newer one.
+    oracle_version: int
 
 
 @dataclass(frozen=True)
@@ -51,6 +65,12 @@ class Run:
     files: Mapping[str, StoredFile] = field(repr=False)
     #: Why each kernel that was asked for is missing.
     failures: Mapping[str, str] = field(repr=False)
+    #: The user's own code, if that is what ran.
+    source: str | None = field(default=None, repr=False)
+    #: Set for a sweep, whose lanes are only the few that it kept.
+    sweep: SweepSettings | None = None
+    #: Lines that could not be read, for a run that was just loaded from a file.
+    set_aside: int = field(default=0, repr=False)
 
     @classmethod
     def load(cls, root: Path, manifest: Path) -> Self:
@@ -66,6 +86,8 @@ class Run:
                 {Signature(name, arity): lanes for name, arity, lanes in stored["kernels"]},
                 {role: StoredFile(**file) for role, file in stored["files"].items()},
                 stored["failures"],
+                stored["source"],
+                stored["sweep"] and SweepSettings(**stored["sweep"]),
             )
 
     def manifest(self) -> str:
@@ -80,6 +102,8 @@ class Run:
                 "kernels": [[*kernel, lanes] for kernel, lanes in self.kernels.items()],
                 "files": {role: asdict(file) for role, file in self.files.items()},
                 "failures": self.failures,
+                "source": self.source,
+                "sweep": self.sweep and asdict(self.sweep),
             }
         )
 

@@ -49,11 +49,14 @@ class Warehouse:
 
     def fresh_path(self, role: str) -> Path:
         """A name for a data file that no other writer will choose."""
-        return self.root / "facts" / role / f"{uuid.uuid4().hex}.parquet"
+        return self.root / "facts" / "data" / f"{uuid.uuid4().hex}.{role}.parquet"
 
     def derived_path(self, table: str, recipe: str, key: str) -> Path:
         """`recipe` names all that the file depends on, so a file that exists is never stale."""
         return self.root / "derived" / table / recipe / f"{key}.parquet"
+
+    def checkpoint_path(self, key: str) -> Path:
+        return self.root / "unfinished" / f"{key}.npz"
 
     def runs(self, prefix: str = "") -> list[Run]:
         """The runs whose id starts so, in the order in which they were stored."""

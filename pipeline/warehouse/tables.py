@@ -4,12 +4,13 @@ import functools
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .. import oracle
 from ..catalogue import CATALOGUE
 from ..records.identity import content_id
-from . import engine, references, statistics
+from . import engine, references, statistics, sweep_facts
 from .files import publishing
 from .run import Run
 from .store import Warehouse
@@ -19,24 +20,9 @@ TABLES: dict[str, statistics.Split | None] = {"kernel_stats": None, "binade_stat
 
 
 def schema(table: str) -> pa.Schema:
-    bits, operands = pa.uint32(), pa.list_(pa.uint32())
-    split = [("sign", pa.string()), ("binade", pa.int32())] if TABLES[table] else []
-    counts = ("lanes", "exact", "diverged", "incomparable", "max_ulp")
-    return pa.schema(
-        [
-            ("run_id", pa.string()),
-            ("kernel", pa.string()),
-            *split,
-            *((name, pa.int64()) for name in counts),
-            ("mean_ulp", pa.float64()),
-            ("max_error", pa.float64()),
-            ("worst_inputs", operands),
-            ("worst_output", bits),
-            ("worst_reference", bits),
-            ("max_error_inputs", operands),
-            ("incomparable_inputs", operands),
-        ]
-    )
+    split = sweep_facts.BINADE if TABLES[table] else []
+    names = [("run_id", pa.string()), ("kernel", pa.string())]
+    return pa.schema([*names, *split, *sweep_facts.MEASURES, ("coverage", pa.string())])
 
 
 def path_for(table: str, run: Run) -> Path:
@@ -51,7 +37,7 @@ def refresh(run: Run, *, full: bool = False) -> list[str]:
         built.append("reference")
     for table, split in TABLES.items() if run.provenance.kind == "device" else ():
         if full or not path_for(table, run).exists():
-            rows = statistics.compute(run, float_kernels(run), split=split)
+            rows = _rows(run, split)
             rows = rows.add_column(0, "run_id", pa.repeat(run.run_id, len(rows)))
             with publishing(path_for(table, run)) as draft:
                 pq.write_table(rows.cast(schema(table)), draft, compression="zstd")
@@ -61,6 +47,14 @@ def refresh(run: Run, *, full: bool = False) -> list[str]:
 
 def float_kernels(run: Run) -> list[str]:
     return [name for name in run.arities if name in CATALOGUE and CATALOGUE[name].is_float]
+
+
+def _rows(run: Run, split: statistics.Split | None) -> pa.Table:
+    if run.sweep:
+        rows = sweep_facts.ranked(sweep_facts.read(run, "sweep_stats"), by_binade=bool(split))
+        return rows.filter(pc.is_in(rows["kernel"], pa.array(float_kernels(run), pa.string())))
+    rows = statistics.compute(run, float_kernels(run), split=split)
+    return rows.append_column("coverage", pa.repeat("sample", len(rows)))
 
 
 @functools.cache

@@ -6,11 +6,20 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from .. import oracle
 from ..records.lanes import SCHEMA as LANES
-from . import engine, references, tables
+from . import engine, references, sweep_facts, tables
 from .run import Run
 
-_VIEWS = ("runs", "lanes", "errors", *tables.TABLES)
+_VIEWS = (
+    "runs",
+    "lanes",
+    "errors",
+    *tables.TABLES,
+    "sweep_classes",
+    "sweep_histogram",
+    "sweep_blocks",
+)
 _TIME = pa.timestamp("us", "UTC")
 _RUN_ID = pa.field("run_id", pa.string())
 
@@ -28,6 +37,14 @@ _RUNS = pa.schema(
         ("kernels", pa.int64()),
         ("lanes", pa.int64()),
         ("input_set", pa.string()),
+        ("failed_kernels", pa.list_(pa.string())),
+        ("source", pa.string()),
+        ("is_sweep", pa.bool_()),
+        ("sweep_range", pa.string()),
+        ("sweep_order", pa.string()),
+        ("sweep_seed", pa.int64()),
+        ("sweep_oracle_version", pa.int32()),
+        ("older_oracle", pa.bool_()),
     ]
 )
 
@@ -41,7 +58,7 @@ def create(connection: engine.Connection, runs: Sequence[Run]) -> None:
         connection.execute(f"CREATE VIEW {name} AS {_union([f'FROM no_{name}', *selects])}")
 
     # One branch a run, with its id as a constant: a filter on run_id then opens no other file.
-    lanes = [f"SELECT {_text(run.run_id)}, * FROM {_parquet(run.path())}" for run in runs]
+    lanes = [_with_id(run, "lanes") for run in runs]
     lane_fields = [_RUN_ID, ("kernel", pa.string()), *list(LANES)[1:]]
     union("stored_lanes", pa.schema(lane_fields), lanes)
     union(
@@ -55,6 +72,9 @@ def create(connection: engine.Connection, runs: Sequence[Run]) -> None:
     for table in tables.TABLES:
         paths = [tables.path_for(table, run) for run in runs if run.provenance.kind == "device"]
         union(f"stored_{table}", tables.schema(table), [f"FROM {_parquet(*paths)}"] * bool(paths))
+    for role, schema in (("sweep_stats", sweep_facts.STATS), ("sweep_blocks", sweep_facts.BLOCKS)):
+        selects = [_with_id(run, role) for run in runs if run.sweep]
+        union(f"stored_{role}", pa.schema([_RUN_ID, *schema]), selects)
     for view in _VIEWS:
         connection.execute(engine.statement(f"views/{view}"))
 
@@ -68,7 +88,18 @@ def _row(run: Run) -> dict[str, object]:
         "kernels": len(run.kernels),
         "lanes": run.lanes,
         "input_set": run.input_set,
+        "failed_kernels": list(run.failures),
+        "source": run.source,
+        "is_sweep": run.sweep is not None,
+        **{
+            f"sweep_{name}": value for name, value in (vars(run.sweep) if run.sweep else {}).items()
+        },
+        "older_oracle": run.sweep is not None and run.sweep.oracle_version < oracle.VERSION,
     }
+
+
+def _with_id(run: Run, role: str) -> str:
+    return f"SELECT {_text(run.run_id)}, * FROM {_parquet(run.path(role))}"
 
 
 def _union(selects: list[str]) -> str:

@@ -6,12 +6,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from ..formats import parquet
 from ..records import Lanes, Provenance
 from ..records.identity import Fingerprint
 from ..records.lanes import Batcher
-from .files import publishing, seal, storage_errors
-from .run import Run
+from .files import publishing, seal, storage_errors, sync
+from .run import Run, SweepSettings
 from .store import Warehouse
 
 
@@ -47,7 +50,24 @@ class RunWriter:
             for block in self._batcher.add(lanes):
                 self._file.write_table(block.to_arrow())
 
-    def commit(self, provenance: Provenance, failures: Mapping[str, str] | None = None) -> Run:
+    def attach(self, role: str, table: pa.Table) -> None:
+        """Store another fact with the run."""
+        with storage_errors(self._doing):
+            pq.write_table(
+                table,
+                self._fresh(role),
+                use_dictionary=["kernel"],
+                write_statistics=False,
+                write_page_checksum=True,
+            )
+
+    def commit(
+        self,
+        provenance: Provenance,
+        failures: Mapping[str, str] | None = None,
+        source: str | None = None,
+        sweep: SweepSettings | None = None,
+    ) -> Run:
         """Publish the run. If the warehouse has it already, that one stands and is returned."""
         root = self._warehouse.root
         with storage_errors(self._doing):
@@ -55,6 +75,7 @@ class RunWriter:
                 self._file.write_table(block.to_arrow())
             self._file.close()
             files = {role: seal(root, path) for role, path in self._unpublished.items()}
+            sync(self._unpublished["lanes"].parent)
         run = Run(
             root,
             self._fingerprint.run_id(provenance),
@@ -64,6 +85,8 @@ class RunWriter:
             self._fingerprint.counts,
             files,
             failures or {},
+            source,
+            sweep,
         )
         manifest = self._warehouse.manifest_path(run.run_id)
         # From here the manifest may appear at any moment, so a failure must not delete its data.

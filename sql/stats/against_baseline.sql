@@ -26,6 +26,12 @@ SELECT
     cell, kernel, arity, in0_bits, in1_bits, in2_bits, out_bits,
     nearest AS ref_bits,
     -- A reference corpus stands for the exact value; a device's output is taken as exact itself.
-    if($baseline_is_reference AND nearest = ref_bits, residual, 0) AS residual,
-    flushed_bits
+    if($baseline_is_reference AND nearest = paired.ref_bits, residual, 0) AS residual,
+    -- As in `diff`, a zero beside a subnormal is a flush, unless zero is the right answer.
+    if(
+        coalesce(paired.ref_bits, 1) & 2147483647 <> 0
+        AND greatest(out_bits & 2147483647, nearest & 2147483647) < 8388608,
+        list_append(flushed_bits, 0::UINTEGER),
+        flushed_bits
+    ) AS flushed_bits
 FROM paired;

@@ -98,7 +98,7 @@ def test_a_baseline_with_two_answers_does_not_multiply_lanes(cli, corpus):
     subject = corpus([("sin", 1.0, ONE + 4), ("sin", 2.0, 0)])
     result = stats(cli, subject, corpus([("sin", 1.0, ONE), ("sin", 1.0, ONE + 5)]))
     assert (result.rows[0]["lanes"], result.rows[0]["max_ulp"]) == (1, 1)
-    assert "baseline lacks their inputs: sin (1 lane)" in result.err
+    assert "not in the baseline: sin (1 lane)" in result.err
 
 
 def test_lanes_with_no_reference_are_counted_and_named(cli, corpus):

@@ -1,8 +1,6 @@
 """Finding out whether a device can build and run anything at all."""
 
 import shutil
-import subprocess
-import sys
 import zlib
 from pathlib import Path
 
@@ -10,12 +8,10 @@ import numpy as np
 import pyopencl as cl
 
 from ...exceptions import SystemFailure
+from .. import child
 from . import source
 from .compiler import build
-from .discovery import handles
-
-_TIMEOUT_S = 120
-_CHILD = f"import sys; sys.path[:] = sys.argv[3:]; import {__name__} as p; p.main(*sys.argv[1:3])"
+from .discovery import driver_errors, handles
 
 
 def probe(queue: cl.CommandQueue, options: str = "") -> None:
@@ -36,22 +32,13 @@ def probe_in_child(index: int) -> None:
     # A cached probe says nothing of a linker that has changed since, so that is in the cache key.
     linker = shutil.which("ld")
     stamp = f"{linker} {linker and Path(linker).stat().st_mtime_ns}"
-    options = f"-DLINKER={zlib.crc32(stamp.encode())}"
-    command = [sys.executable, "-c", _CHILD, str(index), options, *sys.path]
     try:
-        child = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=_TIMEOUT_S
-        )
-    except subprocess.TimeoutExpired:
-        raise SystemFailure(f"a trivial kernel did not finish in {_TIMEOUT_S} s") from None
-    if child.returncode:
-        advice = "" if linker else "PoCL needs the linker `ld`: install binutils. "
-        said = child.stderr.strip() or f"it crashed with status {child.returncode}"
-        raise SystemFailure(f"it cannot build and run a trivial kernel. {advice}\n{said}")
+        child.call(_probe_device, index, f"-DLINKER={zlib.crc32(stamp.encode())}")
+    except SystemFailure as failure:
+        advice = "" if linker else " PoCL needs the linker `ld`: install binutils."
+        raise SystemFailure(f"it cannot run a trivial kernel.{advice}\n{failure}") from None
 
 
-def main(index: str, options: str) -> None:
-    try:
-        probe(cl.CommandQueue(cl.Context([handles()[int(index)]])), options)
-    except (cl.Error, SystemFailure) as failure:
-        sys.exit(str(failure))
+def _probe_device(index: int, options: str) -> None:
+    with driver_errors("running a trivial kernel"):
+        probe(cl.CommandQueue(cl.Context([handles()[index]])), options)

@@ -10,8 +10,9 @@ from ...catalogue import Kernel
 from ...exceptions import BuildError, InputError, SystemFailure
 from ...floats.bits import Bits
 from ..contract import Device, Program, Variant
-from . import source
-from .compiler import build
+from ..screening import Sweeper
+from . import source, sweeper
+from .compiler import build_entries
 from .discovery import driver_errors, handles, is_pocl
 from .probe import probe, probe_in_child
 
@@ -19,6 +20,7 @@ from .probe import probe, probe_in_child
 _GROUP_ITEMS = 64
 # What the output buffer holds before a launch. No lane can truly give both.
 _POISONS = (0x7FA5_C3E1, 0xFF9A_3C1E)
+_TIMED = cl.command_queue_properties.PROFILING_ENABLE
 
 
 def connect(device: Device) -> "OpenCLSession":
@@ -27,7 +29,7 @@ def connect(device: Device) -> "OpenCLSession":
         if is_pocl(handle):
             probe_in_child(device.index)
         with driver_errors("running a trivial kernel"):
-            queue = cl.CommandQueue(cl.Context([handle]))
+            queue = cl.CommandQueue(cl.Context([handle]), properties=_TIMED)
             if not is_pocl(handle):
                 probe(queue)
     except SystemFailure as failure:
@@ -49,24 +51,20 @@ class OpenCLSession:
     def compile(
         self, kernels: Sequence[Kernel], variant: Variant
     ) -> dict[Kernel, Program | BuildError]:
-        """Build all together and, if that fails, by halves, to find the kernels at fault."""
-        try:
-            built = build(self.queue, source.program(kernels, variant), variant.options)
-        except BuildError as failure:
-            if len(kernels) == 1:
-                return {kernels[0]: failure}
-            middle = len(kernels) // 2
-            return self.compile(kernels[:middle], variant) | self.compile(kernels[middle:], variant)
-        with driver_errors("loading compiled kernels"):
-            return {
-                kernel: _Program(
-                    source.program([kernel], variant),
-                    self.queue,
-                    cl.Kernel(built, source.entry_point(kernel)),
-                    variant.width,
-                )
-                for kernel in kernels
-            }
+        harness = source.Harness("", source.read("capture.cl"))
+        return {
+            kernel: (
+                entry
+                if isinstance(entry, BuildError)
+                else _Program(entry.source, self.queue, entry.kernel, variant.width)
+            )
+            for kernel, entry in build_entries(self.queue, kernels, variant, harness).items()
+        }
+
+    def compile_sweeps(
+        self, kernels: Sequence[Kernel], variant: Variant, team: int
+    ) -> dict[Kernel, Sweeper | BuildError]:
+        return sweeper.compile_all(self.queue, kernels, variant, team)
 
 
 @dataclass(frozen=True)

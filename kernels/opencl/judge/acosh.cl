@@ -1,0 +1,4 @@
+doubleN exact(doubleN a)
+{
+    return acosh(a);
+}

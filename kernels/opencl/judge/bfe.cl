@@ -1,0 +1,4 @@
+uintN exact(uintN a)
+{
+    return (a << 16) >> 24;
+}

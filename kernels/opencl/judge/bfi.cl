@@ -1,0 +1,4 @@
+uintN exact(uintN a, uintN b)
+{
+    return a ^ ((a ^ (b << 8)) & 0xff00u);
+}

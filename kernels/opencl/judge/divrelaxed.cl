@@ -1,0 +1,4 @@
+doubleN exact(doubleN a, doubleN b)
+{
+    return a / b;
+}

@@ -1,0 +1,4 @@
+doubleN exact(doubleN a)
+{
+    return a * 2.0;
+}

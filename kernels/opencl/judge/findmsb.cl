@@ -1,0 +1,4 @@
+uintN exact(uintN a)
+{
+    return highest_bit(a);
+}

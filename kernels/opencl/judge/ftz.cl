@@ -1,0 +1,4 @@
+doubleN exact(doubleN a)
+{
+    return a * 0.5;
+}

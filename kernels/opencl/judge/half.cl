@@ -1,0 +1,4 @@
+doubleN exact(doubleN a)
+{
+    return round_to_half(a);
+}

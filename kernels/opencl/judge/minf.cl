@@ -1,0 +1,4 @@
+doubleN exact(doubleN a, doubleN b)
+{
+    return b < a ? b : a;
+}

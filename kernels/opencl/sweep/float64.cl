@@ -1,0 +1,76 @@
+// What the judges in ../judge are written with.
+//
+// A judge defines `exact(a[, b[, c]])`: the catalogue's `evaluate`, on doubleN or uintN. It may
+// also define two macros.
+//   SIDE(power, a, b)     The catalogue's `side`, for one lane: the sign of |result| - power.
+//   PREPARE(first, last)  A double4 that is worked out once for each slice of neighbouring
+//                         operands, and that `exact` gets as one more argument.
+
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL FP_CONTRACT OFF
+
+#define doubleN N(double)
+#define longN N(long)
+#define as_doubleN N(as_double)
+#define as_longN N(as_long)
+#define convert_doubleN N(convert_double)
+#define convert_longN N(convert_long)
+
+#define UNKNOWN ((double)NAN)
+
+double two_to(int exponent)
+{
+    return as_double((long)(exponent + 1023) << 52);
+}
+
+// The value of float32 bits, even on a device that flushes float32 subnormals.
+doubleN widen(uintN bits)
+{
+    doubleN tiny = convert_doubleN(as_intN(bits & 0x007fffffu)) * 0x1p-149;
+    doubleN value = convert_doubleN(as_floatN(bits));
+    return select(value, copysign(tiny, value), convert_longN((bits & INFINITE) == 0u));
+}
+
+// a + b, with the last bit set if inexact.
+doubleN sum_to_odd(doubleN a, doubleN b)
+{
+    doubleN total = a + b, b_taken = total - a;
+    doubleN lost = (a - (total - b_taken)) + (b - b_taken);
+    longN bits = as_longN(total);
+    longN toward_zero = bits + ((bits ^ as_longN(lost)) >> 63);
+    return fabs(lost) > 0.0 ? as_doubleN(toward_zero | 1) : total;
+}
+
+// C's fmin, with -0 below +0.
+doubleN smaller(doubleN a, doubleN b)
+{
+    return isnan(a) || b < a || (b == a && as_longN(b) < 0) ? b : a;
+}
+
+// To the nearest float16. Adding 2^42 times a's binade leaves just 10 bits of fraction.
+doubleN round_to_half(doubleN a)
+{
+    doubleN shift = fmax(as_doubleN(as_longN(a) & 0x7ff0000000000000), 0x1p-14) * 0x1p42;
+    return copysign(fabs(a) >= 65520.0 ? (doubleN)INFINITY : (fabs(a) + shift) - shift, a);
+}
+
+uintN half_code(doubleN a)
+{
+    doubleN size = fabs(round_to_half(a));
+    longN normal = min((as_longN(size) >> 42) - (1008 << 10), (longN)0x7c00);
+    longN code = size < 0x1p-14 ? convert_longN(size * 0x1p24) : normal;
+    return convert_uintN(isnan(a) ? (longN)0x7e00 : code | ((as_longN(a) >> 48) & 0x8000));
+}
+
+uintN norm_code(doubleN a, double lowest, double scale)
+{
+    doubleN clamped = isnan(a) ? (doubleN)0.0 : clamp(a, lowest, 1.0);
+    doubleN product = convert_doubleN(convert_floatN(clamped * scale));
+    return as_uintN(convert_intN(rint(product))) & 0xffffu;
+}
+
+// floor(log2(a)), or -1 for 0.
+uintN highest_bit(uintN a)
+{
+    return as_uintN(max(convert_intN(as_longN(convert_doubleN(a)) >> 52) - 1023, -1));
+}

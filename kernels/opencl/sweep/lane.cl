@@ -1,0 +1,231 @@
+// Judging one lane in full, as `floats/distance.py` does on the host, and counting it.
+
+#ifndef SIDE
+#define SIDE(power, a, b) UNKNOWN
+#endif
+
+#define UNITS 0x1p29 // Of a residual, in one gap.
+#define QUIET_NAN 0x7fc00000u
+#define SMALLEST_NORMAL 0x00800000u
+#define NOBODY 0xffffffffu
+
+#if GROUP == 1
+#define ADD(counts, index, amount) (counts)[index] += (amount)
+#else
+#define ADD(counts, index, amount) atomic_add((counts) + (index), (amount))
+#endif
+
+// The lanes to name, as far as the device can tell. A negative error means that there is none.
+typedef struct {
+    double worst_error, largest_error;
+    uint worst_ulp, worst_offset, worst_out;
+    uint largest_offset, largest_out;
+    uint odd_offset, odd_out; // The first incomparable lane.
+    uint unused;
+} Leads;
+
+// What a work-item knows and has found.
+typedef struct {
+    global const Block *block;
+    global uint2 *deferred;
+    local uint *counts;
+    uint slot, margin;
+    ulong total_ulp;
+    Leads leads;
+} Item;
+
+Leads no_leads(void)
+{
+    Leads leads = {-1.0, -1.0, 0, NOBODY, 0, NOBODY, 0, NOBODY, 0, 0};
+    return leads;
+}
+
+// Ties go to the smaller offset, which has the smaller operand bits.
+void merge(Leads *into, Leads from)
+{
+    if (from.worst_ulp != into->worst_ulp       ? from.worst_ulp > into->worst_ulp
+        : from.worst_error != into->worst_error ? from.worst_error > into->worst_error
+                                                : from.worst_offset < into->worst_offset) {
+        into->worst_ulp = from.worst_ulp;
+        into->worst_error = from.worst_error;
+        into->worst_offset = from.worst_offset;
+        into->worst_out = from.worst_out;
+    }
+    if (from.largest_error != into->largest_error ? from.largest_error > into->largest_error
+                                                  : from.largest_offset < into->largest_offset) {
+        into->largest_error = from.largest_error;
+        into->largest_offset = from.largest_offset;
+        into->largest_out = from.largest_out;
+    }
+    if (from.odd_offset < into->odd_offset) {
+        into->odd_offset = from.odd_offset;
+        into->odd_out = from.odd_out;
+    }
+}
+
+void nominate(Leads *leads, uint offset, uint out, uint ulp, double error)
+{
+    Leads lane = {error, error, ulp, offset, out, offset, out, NOBODY, 0, 0};
+    merge(leads, lane);
+}
+
+// Leave a lane to the host. The first entry counts them all, even those that find no room.
+void defer(Item *item, uint offset, uint out)
+{
+    uint place = atomic_inc((global uint *)item->deferred);
+    if (place < DEFERRED_LANES)
+        item->deferred[1 + place] = (uint2)(item->slot * BLOCK_LANES + offset, out);
+}
+
+bool is_nan_bits(uint bits)
+{
+    return (bits & MAGNITUDE) > INFINITE;
+}
+
+bool is_subnormal_bits(uint bits)
+{
+    return (bits & MAGNITUDE) - 1u < SMALLEST_NORMAL - 1u;
+}
+
+uint canonical(uint bits)
+{
+    return is_nan_bits(bits) ? QUIET_NAN : (bits & MAGNITUDE) ? bits : 0u;
+}
+
+// The value of bits that are not a NaN. An infinity counts as 2^128.
+double finite_value(uint bits)
+{
+    int exponent = (bits >> 23) & 255;
+    int mantissa = (bits & 0x007fffffu) | (exponent ? SMALLEST_NORMAL : 0u);
+    return ((bits & SIGN) ? -mantissa : mantissa) * two_to(max(exponent, 1) - 150);
+}
+
+// Round to float32, with no float32 arithmetic, which the device might flush.
+uint round_to_float32(double value, int *residual)
+{
+    *residual = 0;
+    ulong magnitude = as_ulong(value) & 0x7fffffffffffffffUL;
+    if (magnitude > 0x7ff0000000000000UL)
+        return QUIET_NAN;
+    magnitude = min(magnitude, as_ulong(0x1p128));
+    int exponent = max((int)(magnitude >> 52) - 1023, -126);
+    double gaps = as_double(magnitude) * two_to(23 - exponent);
+    double whole = (gaps + 0x1p52) - 0x1p52;
+    *residual = (int)((gaps - whole) * UNITS);
+    return ((uint)(as_ulong(value) >> 32) & SIGN) | (((exponent + 126) << 23) + (uint)whole);
+}
+
+double side_of(uint ref, uint a, uint b)
+{
+    // Infinities and NaNs keep their meaning here, and subnormals their sign.
+    double x = (a & INFINITE) == INFINITE ? as_float(a) : finite_value(a);
+    double y = (b & INFINITE) == INFINITE ? as_float(b) : finite_value(b);
+    double power = finite_value(ref & MAGNITUDE);
+    return SIDE(power, x, y);
+}
+
+// The reference and its residual; false if float64 is too near a boundary to be believed.
+bool decide(Item *item, uint4 operands, uint out, double exact_value, uint *ref, int *residual)
+{
+    global const Block *block = item->block;
+    if (block->trivial) {
+        *ref = (operands.x & block->ref_mask) | block->ref_bits;
+        *residual = block->residual;
+    } else {
+        *ref = round_to_float32(exact_value, residual);
+    }
+    if (item->margin == 0 || (block->trivial && !block->ref_mask))
+        return true;
+    if (abs(*residual) >= (1u << 28) - item->margin)
+        return false;
+    // Which side of a power of two the result is on matters only to an output that is wrong.
+    bool is_power = !(*ref & 0x007fffffu) && (*ref & MAGNITUDE) - 1u < INFINITE - 1u;
+    if (!is_power || abs(*residual) > item->margin || out == *ref)
+        return true;
+    double side = side_of(*ref, operands.x, operands.y);
+    if (isnan(side))
+        return false;
+    *residual = max(*residual * (int)side, 1) * (int)side;
+    return true;
+}
+
+uint classify(Item *item, uint a, uint out, uint ref, int residual)
+{
+    if (out == ref)
+        return CLASS_SAME;
+    if (canonical(out) == canonical(ref))
+        return is_nan_bits(ref) ? CLASS_NAN_BITS : CLASS_ZERO_SIGN;
+    bool tiny = is_subnormal_bits(ref) || ((ref & MAGNITUDE) == SMALLEST_NORMAL && residual < 0);
+    if (tiny && canonical(out) == 0u)
+        return CLASS_FLUSHED;
+    if (FLOAT_OPERANDS && is_subnormal_bits(a) && canonical(out) == item->block->flushed)
+        return CLASS_FLUSHED;
+    if (is_nan_bits(out) || is_nan_bits(ref))
+        return CLASS_NAN_VS_NUMBER;
+    bool infinite = (out & MAGNITUDE) == INFINITE || (ref & MAGNITUDE) == INFINITE;
+    return infinite ? CLASS_INFINITE : CLASS_VALUE;
+}
+
+// Bin n holds the errors up to 2^(n - 1), and the last bin all the rest.
+uint histogram_bin(double error)
+{
+    return clamp((int)((as_long(error) - 1) >> 52) - 1021, 0, BINS - 1);
+}
+
+// On a second look at a block, lanes that all but tie with one of its leads go to the host.
+bool is_watched(Item *item, double error)
+{
+    bool near = false;
+    for (int lead = 0; lead < 2; lead++) {
+        double watched = as_double(item->block->watch[lead]);
+        near |= watched >= 0.0 && fabs(error - watched) <= 4 * item->margin / UNITS + error * 0x1p-48;
+    }
+    return near;
+}
+
+// `exact_value` of an integer kernel is its output bits as a number.
+__attribute__((noinline)) void judge_lane(Item *item, uint offset, uint4 operands, uint out,
+                                          double exact_value)
+{
+    uint ulp = 0;
+    double error = 0.0;
+#if INTEGER
+    ulp = out != (uint)exact_value;
+    ADD(item->counts, ulp ? CLASS_VALUE : CLASS_SAME, 1u);
+#else
+    uint ref;
+    int residual;
+    bool decided = decide(item, operands, out, exact_value, &ref, &residual);
+    // With several operands, only the oracle knows all that flushing could explain.
+    bool may_flush = ARITY > 1 && canonical(out) != canonical(ref) &&
+                     (is_subnormal_bits(operands.x) || is_subnormal_bits(operands.y) ||
+                      (ARITY > 2 && is_subnormal_bits(operands.z)));
+    if (!decided || may_flush) {
+        defer(item, offset, out);
+        return;
+    }
+    ADD(item->counts, classify(item, operands.x, out, ref, residual), 1u);
+    if (is_nan_bits(out) != is_nan_bits(ref)) {
+        ADD(item->counts, COUNT_INCOMPARABLE, 1u);
+        if (offset < item->leads.odd_offset) {
+            item->leads.odd_offset = offset;
+            item->leads.odd_out = out;
+        }
+        return;
+    }
+    if (!is_nan_bits(ref)) {
+        uint ours = out & MAGNITUDE, right = ref & MAGNITUDE;
+        ulp = ((out ^ ref) & SIGN) ? ours + right : abs_diff(ours, right);
+        int below = (int)right - (residual <= 0);
+        double apart = finite_value(out ^ (ref & SIGN)) - finite_value(right);
+        error = fabs(apart * two_to(150 - max(below >> 23, 1)) - residual / UNITS);
+    }
+    if (is_watched(item, error))
+        defer(item, offset, out);
+#endif
+    ADD(item->counts, COUNT_HISTOGRAM + histogram_bin(error), 1u);
+    if (ulp)
+        ADD(item->counts, COUNT_DIVERGED, 1u);
+    item->total_ulp += ulp;
+    nominate(&item->leads, offset, out, ulp, error);
+}

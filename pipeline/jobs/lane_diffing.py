@@ -1,0 +1,95 @@
+"""Comparing two streams of lanes, a part at a time."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from ..floats.distance import Class
+from ..records import Lanes, Signature
+from ..records.lanes import OPERAND_COLUMNS
+from ..warehouse import Run
+from . import pairing
+from .notes import counted, plural
+from .partitioning import partitions
+
+log = logging.getLogger(__name__)
+
+ONE_SIDED = [Class.ONLY_LEFT.value, Class.ONLY_RIGHT.value]
+
+
+@dataclass(frozen=True)
+class Diff:
+    #: `kernel, inputs, left, right, class, ulp`, by kernel and inputs, up to the limit asked for.
+    #: For two sweeps: `kernel, first_bits, last_bits, lanes, left_checksum, right_checksum, class`.
+    rows: pl.DataFrame
+    #: By `kernel` and `class`, over all the differences.
+    summary: pl.DataFrame
+    #: Lanes that differ; for two sweeps, blocks.
+    differences: int
+    #: The distinct inputs that both sides have.
+    compared: int
+    #: The provenance of the left side and of the right.
+    sources: tuple[str, ...] = ()
+    #: What could not be compared, in words.
+    skipped: tuple[str, ...] = ()
+
+
+def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: int | None) -> Diff:
+    kernels = sorted({kernel for run in runs for kernel in run.kernels})
+    numbers = {kernel: number for number, kernel in enumerate(kernels)}
+    unstable: dict[str, Counter[str]] = {"left": Counter(), "right": Counter()}
+    rows, summaries, compared = [], [], 0
+    for left_rows, right_rows in partitions(sides, numbers, max(run.lanes for run in runs)):
+        left, right = pairing.distinct(left_rows, "left"), pairing.distinct(right_rows, "right")
+        for counts, side in zip(unstable.values(), (left, right), strict=True):
+            counts.update(kernels[code].name for code in pairing.unstable(side)["code"])
+        compared += left.join(right, on=pairing.KEY, how="semi").n_unique(pairing.KEY)
+        found = pairing.explained(pairing.differences(left, right), kernels)
+        summaries.append(found.group_by("code", "class").agg(lanes=pl.len(), max_ulp=pl.max("ulp")))
+        found = found.filter(~pl.col("class").is_in(ONE_SIDED)) if common else found
+        rows.append(_first(found, limit))
+    for name, counts in unstable.items():
+        if counts:
+            log.warning(
+                "the %s has several answers for one input: %s", name, counted(counts, "input")
+            )
+    summary = _summary(pl.concat(summaries), kernels)
+    if common:
+        ignored = summary.filter(pl.col("class").is_in(ONE_SIDED))
+        if len(ignored) and len(runs) == 2:
+            log.info(
+                "ignored %s that only one side has", plural(int(ignored["lanes"].sum()), "lane")
+            )
+        summary = summary.filter(~pl.col("class").is_in(ONE_SIDED))
+    shown = _named(_first(pl.concat(rows), limit), kernels)
+    return Diff(shown, summary, int(summary["lanes"].sum()), compared)
+
+
+def _first(rows: pl.DataFrame, limit: int | None) -> pl.DataFrame:
+    return rows.sort(*pairing.KEY, "left", "right").slice(0, limit)
+
+
+def _lookup(values: Sequence[object]) -> pl.Expr:
+    return pl.lit(pl.Series(values)).gather(pl.col("code"))
+
+
+def _summary(parts: pl.DataFrame, kernels: list[Signature]) -> pl.DataFrame:
+    return (
+        parts.group_by("code", "class")
+        .agg(pl.col("lanes").cast(pl.Int64).sum(), pl.max("max_ulp"))
+        .sort("code", pl.col("class").cast(pl.Enum([name.value for name in Class])))
+        .select(_lookup([k.name for k in kernels]).alias("kernel"), pl.exclude("code"))
+    )
+
+
+def _named(rows: pl.DataFrame, kernels: list[Signature]) -> pl.DataFrame:
+    return rows.select(
+        _lookup([kernel.name for kernel in kernels]).alias("kernel"),
+        pl.concat_list(OPERAND_COLUMNS)
+        .list.head(_lookup([k.arity for k in kernels]))
+        .alias("inputs"),
+        pl.exclude(pairing.KEY),
+    )

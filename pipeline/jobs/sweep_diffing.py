@@ -1,0 +1,40 @@
+"""`diff` for sweeps, which hold counts and checksums in place of most of their lanes."""
+
+import polars as pl
+
+from ..floats.distance import Class
+from ..warehouse import Run, sweep_facts
+from . import sweep_views
+
+_BLOCK = ["kernel", "first_bits", "last_bits", "key", "lanes"]
+
+
+def differing_blocks(left: Run, right: Run, kernels: list[str]) -> tuple[pl.DataFrame, int]:
+    """The blocks whose checksums differ or that one side lacks, and the lanes in shared ones."""
+    ours, theirs = (
+        pl.DataFrame(sweep_facts.read(run, "sweep_blocks"))
+        .filter(pl.col("kernel").is_in(kernels))
+        .rename({"checksum": f"{side}_checksum"})
+        for run, side in ((left, "left"), (right, "right"))
+    )
+    a, b = pl.col("left_checksum"), pl.col("right_checksum")
+    pairs = ours.join(theirs, on=_BLOCK, how="full", coalesce=True)
+    shared = pairs.filter(a.is_not_null() & b.is_not_null())
+    kind = (
+        pl.when(b.is_null())
+        .then(pl.lit(Class.ONLY_LEFT.value))
+        .when(a.is_null())
+        .then(pl.lit(Class.ONLY_RIGHT.value))
+        .otherwise(pl.lit("block"))
+    )
+    rows = pairs.filter(a.ne_missing(b)).sort(_BLOCK).with_columns(kind.alias("class"))
+    return rows.drop("key"), int(shared["lanes"].sum())
+
+
+def classes(run: Run, kernels: list[str]) -> tuple[pl.DataFrame, int]:
+    """How many of all its lanes differ from the reference, as a diff's summary; and of how many."""
+    counts = pl.DataFrame(sweep_views.statistics(run, "class", kernels))
+    differing = counts.filter(pl.col("class") != Class.SAME.value).sort(
+        "kernel", maintain_order=True
+    )
+    return differing, int(counts["lanes"].sum())

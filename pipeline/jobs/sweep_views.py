@@ -1,0 +1,38 @@
+"""A stored sweep's statistics. They are read from its facts: its lanes are only the few it kept."""
+
+import logging
+from collections.abc import Collection
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .. import oracle
+from ..backends.screening import CLASSES
+from ..warehouse import Run, sweep_facts
+
+log = logging.getLogger(__name__)
+
+_CLASS_ROWS = pa.schema([("kernel", pa.string()), ("class", pa.string()), ("lanes", pa.int64())])
+
+
+def statistics(run: Run, by: str | None = None, kernels: Collection[str] = ()) -> pa.Table:
+    """The rows of `stats`. By class, a sweep has only the number of lanes."""
+    if run.sweep and run.sweep.oracle_version != oracle.VERSION:
+        log.warning(
+            "oracle %s judged this sweep; only sweeping again renews it", run.sweep.oracle_version
+        )
+    stats = sweep_facts.read(run, "sweep_stats")
+    if kernels:
+        stats = stats.filter(pc.is_in(stats["kernel"], pa.array(list(kernels))))
+    ranked = sweep_facts.ranked(stats, by_binade=by == "binade")
+    if by != "class":
+        return ranked
+    totals = stats.filter(pc.is_null(stats["binade"]))
+    counts = dict(zip(totals["kernel"].to_pylist(), totals["classes"].to_pylist(), strict=True))
+    rows = [
+        {"kernel": kernel, "class": name.value, "lanes": lanes}
+        for kernel in ranked["kernel"].to_pylist()
+        for name, lanes in zip(CLASSES, counts[kernel], strict=True)
+        if lanes
+    ]
+    return pa.Table.from_pylist(rows, _CLASS_ROWS)

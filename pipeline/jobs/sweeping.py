@@ -1,0 +1,164 @@
+"""`sweep`: judge every input of unary kernels, or search those of the others."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from .. import catalogue, oracle
+from ..backends.screening import Judge, Sweeper
+from ..catalogue import Kernel
+from ..exceptions import InputError, SystemFailure
+from ..floats.text import Range
+from ..records.identity import content_id
+from ..sweeps import Outcome, Plan, certified, results, sweep_kernel
+from ..sweeps.checkpoint import Checkpoint
+from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
+from ..warehouse.run import SweepSettings
+from .building import Build, build, connect, require_between, variant_of
+from .notes import counted
+from .progress import progress
+from .resolving import Folder
+
+log = logging.getLogger(__name__)
+
+DEFAULT_SEARCH_LANES = 1 << 28
+MOST_SEARCH_LANES = 1 << 36  # So that a binade's total distance fits 63 bits.
+
+
+@dataclass(frozen=True)
+class Sweep:
+    run: Run
+    #: The rows of `stats`, and `coverage`. An Arrow table, since a device host may lack polars.
+    rows: pa.Table
+    #: Compiling, with the rest of start-up after the device is open.
+    compile_seconds: float
+    #: From the end of compiling to the stored result.
+    sweep_seconds: float
+
+
+def sweep(
+    *,
+    device: str | None = None,
+    kernels: Sequence[str] = (),
+    width: int = 1,
+    options: str = "",
+    native: bool = False,
+    expr: str | None = None,
+    source: Folder = None,
+    entry: str | None = None,
+    range: str | None = None,
+    order: Literal["mixed", "adjacent"] = "mixed",
+    lanes: int | None = None,
+    seed: int | None = None,
+    warehouse: Folder = None,
+) -> Sweep:
+    """Sweep kernels (by default all the unary ones) and store the result as one run.
+
+    If it is interrupted, the same call carries on from where it had got to.
+    """
+    target = Warehouse.at(warehouse)
+    selected = [k for k in catalogue.select(kernels) if kernels or k.arity == 1]
+    variant = variant_of(selected, width, options, native, expr, source, entry)
+    within = None if range is None else Range.parse(range)
+    settings = _settings(selected, within, order if width > 1 else "adjacent", lanes, seed or 0)
+    if order not in ("mixed", "adjacent"):
+        raise InputError(f"expected the order mixed or adjacent; found {order!r}")
+    team = width if settings.order == "mixed" else 1
+
+    session = connect(device, variant)
+    started = time.perf_counter()
+    built = build(session, selected, variant, partial(session.compile_sweeps, team=team))
+    judges = {kernel: _judge(kernel, sweeper) for kernel, sweeper in built.programs.items()}
+    _finish_imports()
+    compiled = time.perf_counter()
+
+    plans = [Plan.of(k, within, settings.search_lanes or 0, team, settings.seed) for k in judges]
+    if skipped := {plan.kernel.name: plan.skipped for plan in plans if plan.skipped}:
+        log.warning("left out, with no reference: %s", counted(skipped))
+    plans = [plan for plan in plans if plan.lanes]
+    if not plans:
+        raise InputError("nothing to sweep: no input in the range has a reference")
+    run, stats = _sweep_all(built, judges, plans, settings, target)
+    rows = sweep_facts.ranked(stats)
+    return Sweep(run, rows, compiled - started, time.perf_counter() - compiled)
+
+
+def _settings(
+    kernels: list[Kernel], within: Range | None, order: str, lanes: int | None, seed: int
+) -> SweepSettings:
+    searched = ", ".join(kernel.name for kernel in kernels if kernel.arity > 1)
+    if searched and within:
+        raise InputError(f"--range is for kernels of one operand, and not for {searched}")
+    if lanes is not None and not searched:
+        raise InputError(
+            "--lanes is the size of a search, for kernels of several operands. "
+            "To sweep fewer inputs of a unary kernel, give --range."
+        )
+    if searched and lanes is None:
+        lanes = DEFAULT_SEARCH_LANES
+    require_between("--lanes", 1 if lanes is None else lanes, 1, MOST_SEARCH_LANES)
+    require_between("--seed", seed, 0)
+    return SweepSettings(str(within) if within else None, order, seed, lanes, oracle.VERSION)
+
+
+def _judge(kernel: Kernel, sweeper: Sweeper) -> Judge | None:
+    oracle.prepare(kernel)
+    try:
+        return sweeper.judge()
+    except SystemFailure as reason:
+        log.warning("%s is judged on the host, which is slow: %s", kernel.name, reason)
+        return None
+
+
+def _finish_imports() -> None:
+    """NumPy and pyarrow import much on first use (pandas, if it is there): that is start-up."""
+    np.unique(np.random.default_rng(0).random(1))
+    pa.array([0])
+
+
+def _sweep_all(
+    built: Build[Sweeper],
+    judges: dict[Kernel, Judge | None],
+    plans: list[Plan],
+    settings: SweepSettings,
+    target: Warehouse,
+) -> tuple[Run, pa.Table]:
+    target.create()
+    where = replace(built.provenance(), source_hash=None, captured_at=None).to_json()
+    outcomes: list[Outcome] = []
+    checkpoints = []
+    with progress(sum(plan.lanes for plan in plans)) as advance:
+        for plan in plans:
+            kernel, sweeper = plan.kernel, built.programs[plan.kernel]
+            key = content_id(where, sweeper.source, vars(settings), plan.fingerprint)
+            checkpoint = Checkpoint(target.checkpoint_path(key))
+            try:
+                outcome = sweep_kernel(
+                    sweeper, judges[kernel], plan, checkpoint, partial(advance, kernel.name)
+                )
+            except SystemFailure as failure:
+                built.fail(kernel, failure)
+                continue
+            outcome.tally.kept = certified.keep_named(outcome.tally.kept)
+            if plan is not plans[-1]:
+                checkpoint.save(outcome.tally)
+            outcomes.append(outcome)
+            checkpoints.append(checkpoint)
+    built.require_some()
+
+    stats = pa.concat_tables(map(results.statistics, outcomes))
+    with RunWriter(target) as writer:
+        for outcome in outcomes:
+            writer.add(results.kept_lanes(outcome))
+        writer.attach("sweep_stats", stats)
+        writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, outcomes)))
+        run = writer.commit(built.provenance(), built.failures, built.user_source, settings)
+    for checkpoint in checkpoints:
+        checkpoint.discard()
+    return run, stats

@@ -1,0 +1,49 @@
+"""Saving an unfinished sweep. A checkpoint is no fact: no view or command ever shows one."""
+
+import logging
+import time
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from ..warehouse.files import publishing
+from .plan import Plan
+from .tally import Tally
+
+log = logging.getLogger(__name__)
+
+_INTERVAL_S = 1.0
+
+
+class Checkpoint:
+    """One kernel's saved tally. Its path must name all that the tally depends on."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._saved_at = time.monotonic()
+
+    def load(self, plan: Plan) -> Tally:
+        self._saved_at = time.monotonic()
+        try:
+            with np.load(self._path) as saved:
+                return Tally(**saved)
+        except FileNotFoundError:
+            pass
+        except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            log.warning(
+                "starting %s again: %s is damaged (%s)", plan.kernel.name, self._path, error
+            )
+        return Tally.empty(plan)
+
+    def save_if_due(self, tally: Tally) -> None:
+        if time.monotonic() - self._saved_at >= _INTERVAL_S:
+            self.save(tally)
+
+    def save(self, tally: Tally) -> None:
+        with publishing(self._path) as draft, draft.open("wb") as file:
+            np.savez(file, **vars(tally))
+        self._saved_at = time.monotonic()
+
+    def discard(self) -> None:
+        self._path.unlink(missing_ok=True)

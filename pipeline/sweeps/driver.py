@@ -1,0 +1,108 @@
+"""Sweeping one kernel: pacing the launches, and falling back to the host when need be."""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends.screening import Judge, Records, Screened, Sweeper
+from ..inputs import blocks
+from .audit import Distrust, audit
+from .checkpoint import Checkpoint
+from .leads import certify_leads
+from .plan import Indices, Plan
+from .tally import Tally
+
+log = logging.getLogger(__name__)
+
+# A desktop's watchdog ends a launch after about two seconds.
+_LAUNCH_S = 0.05
+_FIRST_LAUNCH_BLOCKS = 4
+
+#: Called with the number of lanes just finished.
+Advance = Callable[[int], None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan
+    tally: Tally
+    #: `device` or `host`.
+    judged_on: str
+
+
+def sweep_kernel(
+    sweeper: Sweeper, judge: Judge | None, plan: Plan, checkpoint: Checkpoint, advance: Advance
+) -> Outcome:
+    tally = checkpoint.load(plan)
+    sizes = blocks.sizes(plan.orders)
+    if resumed := int(sizes[tally.done].sum()):
+        log.info("resuming %s: %s of its lanes are done", plan.kernel.name, f"{resumed:,}")
+        advance(resumed)
+
+    def finished(wanted: Indices) -> None:
+        advance(int(sizes[wanted].sum()))
+        checkpoint.save_if_due(tally)
+
+    if judge:
+        try:
+            margin = audit(judge, plan)
+            _screen(judge, plan, tally, margin, finished)
+            certify_leads(judge, plan, tally, margin)
+            return Outcome(plan, tally, "device")
+        except Distrust as reason:
+            log.warning("%s is judged on the host, which is slow: %s", plan.kernel.name, reason)
+    if tally.rests_on_device:
+        advance(-int(sizes[tally.done].sum()))  # Nothing that a device counted can be kept.
+        tally = Tally.empty(plan)
+    _judge_on_host(sweeper, plan, tally, finished)
+    return Outcome(plan, tally, "host")
+
+
+def _to_do(plan: Plan, tally: Tally) -> Indices:
+    """The blocks that are not done, team by team."""
+    in_order = plan.teams.ravel()[: len(plan.orders)]
+    return in_order[~tally.done[in_order]]
+
+
+def _screen(
+    judge: Judge, plan: Plan, tally: Tally, margin: int, finished: Callable[[Indices], None]
+) -> None:
+    team = plan.teams.shape[1]
+    to_do, retries = _to_do(plan, tally), list[Indices]()
+    waiting: deque[tuple[Indices, Indices, Records, Callable[[], Screened]]] = deque()
+    size, depth = _FIRST_LAUNCH_BLOCKS, 1  # One small launch shows how fast the device is.
+    while len(to_do) or retries or waiting:
+        while len(waiting) < depth and (len(to_do) or retries):
+            count = max(min(size, judge.most_orders) // team, 1) * team
+            wanted, to_do = (retries.pop(), to_do) if retries else np.split(to_do, [count])
+            orders, slots = plan.launch(wanted)
+            if (
+                len(orders) > judge.most_orders
+            ):  # A resumed sweep may have teams that are part done.
+                retries += np.array_split(wanted, 2)
+            else:
+                waiting.append((wanted, slots, orders, judge.launch(orders, margin)))
+        wanted, slots, orders, wait = waiting.popleft()
+        found = wait()
+        if found.deferred is None:  # More undecided lanes than fit: run it again, in halves.
+            retries += np.array_split(wanted, 2)
+            size = len(wanted) // 2
+            continue
+        size = int(len(orders) * _LAUNCH_S / max(found.device_seconds, 1e-9))
+        depth = judge.most_waiting
+        tally.add_screened(plan, wanted, slots, found, orders)
+        finished(wanted)
+
+
+def _judge_on_host(
+    sweeper: Sweeper, plan: Plan, tally: Tally, finished: Callable[[Indices], None]
+) -> None:
+    for row in plan.teams:
+        if not tally.done[row].all():
+            for block, outputs in zip(row, sweeper.outputs(plan.orders[row]), strict=True):
+                if not tally.done[block]:
+                    tally.add_outputs(plan, block, outputs)
+                    finished(np.array([block]))

@@ -1,0 +1,108 @@
+"""All that a sweep has found so far. It is the whole state, so a saved one can be resumed."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..backends import screening
+from ..backends.screening import BINS, CLASSES, HISTOGRAM, NOBODY, TOTAL_ULP, Records, Screened
+from ..exceptions import SystemFailure
+from ..floats import distance
+from ..floats.bits import Bits
+from ..inputs import blocks
+from ..inputs.blocks import BINADES, BLOCK_LANES
+from . import certified
+from .plan import Indices, Plan
+
+_LIMB_WEIGHTS = 1 << 16 * np.arange(4)
+BIN_EDGES = 2.0 ** np.arange(-1, BINS - 2)
+
+
+@dataclass
+class Tally:
+    #: For each binade: the counts of `screening`, ending with the total distance in one number.
+    counts: NDArray[np.int64]
+    #: For each block.
+    done: NDArray[np.bool_]
+    checksums: Bits
+    leads: Records
+    #: Certified lanes, among which are those to name.
+    kept: Records
+
+    @classmethod
+    def empty(cls, plan: Plan) -> Self:
+        leads = np.zeros(len(plan.orders), screening.LEADS)
+        leads["worst_error"] = leads["largest_error"] = -1
+        leads["odd_offset"] = NOBODY
+        return cls(
+            np.zeros((BINADES, TOTAL_ULP + 1), np.int64),
+            np.zeros(len(leads), bool),
+            np.zeros(len(leads), np.uint32),
+            leads,
+            np.zeros(0, certified.CERTIFIED),
+        )
+
+    @property
+    def rests_on_device(self) -> bool:
+        return bool(((self.leads["worst_error"] >= 0) | (self.leads["odd_offset"] != NOBODY)).any())
+
+    def add_screened(
+        self, plan: Plan, wanted: Indices, slots: Indices, found: Screened, orders: Records
+    ) -> None:
+        """Take the device's counts for the blocks `wanted`, and judge the lanes that it left."""
+        assert found.deferred is not None
+        counts = found.counts[slots].astype(np.int64)
+        left = np.bincount(found.deferred[:, 0] // BLOCK_LANES, minlength=len(orders))[slots]
+        if (counts[:, : len(CLASSES)].sum(axis=1) + left != blocks.sizes(orders[slots])).any():
+            raise SystemFailure("the device did not account for every lane of a launch")
+        if len(found.deferred):
+            self._count(deferred_lanes(plan, orders, found.deferred))
+        self.checksums[wanted] = counts[:, screening.CHECKSUM]
+        counts[:, TOTAL_ULP] = counts[:, TOTAL_ULP : screening.CHECKSUM] @ _LIMB_WEIGHTS
+        cells = plan.binades[wanted, None] * (TOTAL_ULP + 1) + np.arange(TOTAL_ULP + 1)
+        np.add.at(self.counts.reshape(-1), cells.ravel(), counts[:, : TOTAL_ULP + 1].ravel())
+        self.leads[wanted] = found.leads[slots]
+        self.done[wanted] = True
+
+    def add_outputs(self, plan: Plan, block: int, outputs: Bits) -> None:
+        """Judge one block on the host, from its outputs by offset."""
+        order = plan.orders[block : block + 1]
+        offsets = np.arange(order["first"][0], order["last"][0] + 1, dtype=np.uint32)
+        operand_bits, out_bits = (
+            blocks.operands(order, offsets, plan.kernel.arity),
+            outputs[offsets],
+        )
+        self._count(certified.certify(plan.kernel, operand_bits, out_bits))
+        self.checksums[block] = _checksum(operand_bits[0], out_bits)
+        self.done[block] = True
+
+    def keep(self, lanes: Records) -> None:
+        """Consider lanes for naming. They are thinned out only when there are many."""
+        self.kept = np.concatenate([self.kept, lanes])
+        if len(self.kept) > 32 * BINADES:
+            self.kept = certified.keep_named(self.kept)
+
+    def _count(self, lanes: Records) -> None:
+        binade, ulp = certified.binades(lanes), lanes["ulp"]
+        comparable = ulp != distance.INCOMPARABLE
+        bins = HISTOGRAM + np.searchsorted(BIN_EDGES, lanes["error"])
+        flat, row = self.counts.reshape(-1), binade * self.counts.shape[1]
+        np.add.at(flat, row + lanes["class"], 1)
+        np.add.at(flat, row + np.where(comparable, bins, screening.INCOMPARABLE), 1)
+        np.add.at(flat, row[ulp > 0] + screening.DIVERGED, 1)
+        np.add.at(flat, row + TOTAL_ULP, ulp * comparable)
+        self.keep(lanes)
+
+
+def deferred_lanes(plan: Plan, orders: Records, deferred: Bits) -> Records:
+    slot, offset = np.divmod(deferred[:, 0], BLOCK_LANES)
+    operand_bits = blocks.operands(orders[slot], offset, plan.kernel.arity)
+    return certified.certify(plan.kernel, operand_bits, deferred[:, 1].copy())
+
+
+def _checksum(first_operands: Bits, out_bits: Bits) -> int:
+    """A sum, so that order is nothing to it; of terms that any one changed bit must change."""
+    mixed = ((out_bits ^ out_bits >> 16) + first_operands * 0x9E3779B9) * 0x85EBCA6B
+    return int((mixed ^ mixed >> 15).sum(dtype=np.uint32))

@@ -1,0 +1,65 @@
+"""What a sweep stores beside its kept lanes. Only a device can make these again."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..formats import parquet
+from .run import Run, reading
+
+#: The columns of `stats`, as every table of statistics has them.
+MEASURES = [
+    *((name, pa.int64()) for name in ("lanes", "exact", "diverged", "incomparable", "max_ulp")),
+    ("mean_ulp", pa.float64()),
+    ("max_error", pa.float64()),
+    ("worst_inputs", pa.list_(pa.uint32())),
+    ("worst_output", pa.uint32()),
+    ("worst_reference", pa.uint32()),
+    ("max_error_inputs", pa.list_(pa.uint32())),
+    ("incomparable_inputs", pa.list_(pa.uint32())),
+]
+BINADE = [("sign", pa.string()), ("binade", pa.int32())]
+
+#: A row for each kernel (with a NULL binade) and for each of its binades.
+STATS = pa.schema(
+    [
+        ("kernel", pa.string()),
+        *BINADE,
+        *MEASURES,
+        ("coverage", pa.string()),
+        ("judged_on", pa.string()),
+        ("classes", pa.list_(pa.int64())),  # Lanes in each class, in the classes' order.
+        ("histogram", pa.list_(pa.int64())),  # Errors up to 1/2, 1, 2, ... 2^24, and the rest.
+    ]
+)
+
+#: A row for each block. `first_bits` and `last_bits` are its lowest and highest first operand.
+BLOCKS = pa.schema(
+    [
+        ("kernel", pa.string()),
+        *((name, pa.uint32()) for name in ("first_bits", "last_bits", "key")),
+        ("lanes", pa.int64()),
+        ("checksum", pa.uint32()),
+    ]
+)
+
+
+def read(run: Run, role: str) -> pa.Table:
+    with reading(run.path(role)), parquet.reader(run.path(role)) as file:
+        return file.read()
+
+
+def ranked(stats: pa.Table, *, by_binade: bool = False) -> pa.Table:
+    """The kernels' rows, or their binades', in the order of `stats`, with integer kernels last."""
+    totals = stats.filter(pc.is_null(stats["binade"]))
+
+    def rank(row: dict[str, int]) -> tuple[float, int, object]:
+        no_distance = float("inf") if row["incomparable"] else -1 / (1 + row["diverged"])
+        worst = no_distance if row["max_ulp"] is None else row["max_ulp"]
+        return -worst, -row["incomparable"], row["kernel"]
+
+    keys = totals.select(["kernel", "max_ulp", "diverged", "incomparable"]).to_pylist()
+    order = pa.array([row["kernel"] for row in sorted(keys, key=rank)], pa.string())
+    rows = stats.filter(pc.is_valid(stats["binade"])) if by_binade else totals
+    split = [name for name, _ in BINADE] if by_binade else []
+    rows = rows.select(["kernel", *split, *(name for name, _ in MEASURES), "coverage"])
+    return rows.take(pc.sort_indices(pc.index_in(rows["kernel"], order)))

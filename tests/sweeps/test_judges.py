@@ -1,0 +1,87 @@
+"""Each kernel's judge on the device, beside the oracle on the host, on the very same outputs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ulpmap.backends import Variant
+from ulpmap.catalogue import CATALOGUE
+from ulpmap.inputs import blocks
+from ulpmap.sweeps import Plan, certified, results, sweep_kernel
+from ulpmap.sweeps.checkpoint import Checkpoint
+
+EXPONENTS = [
+    0,
+    1,
+    2,
+    60,
+    75,
+    100,
+    102,
+    114,
+    *range(125, 135),
+    142,
+    148,
+    149,
+    150,
+    158,
+    252,
+    254,
+    255,
+]
+QUICK = ["sin", "exp", "powf", "cvti"]
+
+
+def patchwork(kernel):
+    """A few lanes from both ends of many binades, and whole slices where results vary."""
+    plan = Plan.of(kernel, None, 96, 1, 0)
+    if kernel.arity > 1:
+        whole = blocks.search(1 << 26, 1)[[14, 18, 1, 3]]
+        plan.orders[list(whole.dtype.names)][:4] = whole
+        return plan
+    at_an_end = np.isin(plan.orders["base"] >> 20 & 7, (0, 7))
+    orders = plan.orders[at_an_end & np.isin(plan.orders["base"] >> 23 & 255, EXPONENTS)]
+    orders["last"][::2] = 40
+    orders["first"][1::2] = blocks.BLOCK_LANES - 23
+    bases = [0, 0x33000000, 0x3F000000, 0xBF800000, 0x41000000, 0x4A000000, 0x7E000000, 0xFE000000]
+    orders["last"][np.isin(orders["base"], bases)] = 70_000
+    return replace(plan, orders=orders, teams=blocks.teams(len(orders), 1, 0))
+
+
+def facts(sweeper, judge, plan, folder):
+    outcome = sweep_kernel(sweeper, judge, plan, Checkpoint(folder), lambda lanes: None)
+    outcome.tally.kept = certified.keep_named(outcome.tally.kept)
+    return outcome.judged_on, results.statistics(outcome).to_pylist(), results.checksums(outcome)
+
+
+@pytest.mark.parametrize(
+    "name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in CATALOGUE]
+)
+def test_the_device_counts_and_measures_as_the_host_does(opencl, name, tmp_path):
+    kernel = CATALOGUE[name]
+    variant = Variant(options="-cl-denorms-are-zero")
+    (sweeper,) = opencl.compile_sweeps([kernel], variant, team=1).values()
+    plan = patchwork(kernel)
+    where, rows, checksums = facts(sweeper, sweeper.judge(), plan, tmp_path / "device")
+    _, expected_rows, expected_checksums = facts(sweeper, None, plan, tmp_path / "host")
+    assert where == "device"
+    assert checksums == expected_checksums
+    for row, expected in zip(rows, expected_rows, strict=True):
+        for count in (
+            "lanes",
+            "exact",
+            "diverged",
+            "incomparable",
+            "max_ulp",
+            "mean_ulp",
+            "classes",
+        ):
+            assert row[count] == expected[count], (count, row, expected)
+        largest = expected["max_error"] and pytest.approx(expected["max_error"], 1e-12, 1e-7)
+        assert row["max_error"] == largest
+        assert row["incomparable_inputs"] == expected["incomparable_inputs"]
+        if kernel.is_float:
+            assert row["histogram"][0] == expected["histogram"][0]
+            assert sum(row["histogram"]) == sum(expected["histogram"])
+    assert rows[0] | {"histogram": 0} == expected_rows[0] | {"histogram": 0, "judged_on": "device"}
