@@ -12,6 +12,7 @@ from hypothesis import settings
 
 from support import obs
 from ulpmap import backends
+from ulpmap.backends.opencl import source
 from ulpmap.cli.main import invoke
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -66,6 +67,17 @@ def corpus(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Stand some text in for a file of kernels/opencl."""
+    real = source.read
+
+    def planted(path, text):
+        monkeypatch.setattr(source, "read", lambda name: text if name == path else real(name))
+
+    return planted
 
 
 @pytest.fixture(scope="session")

@@ -9,17 +9,6 @@ from ulpmap.backends import Device, list_devices, opencl
 from ulpmap.backends.opencl import source
 
 
-@pytest.fixture
-def plant(monkeypatch):
-    """Stand some text in for a file of kernels/opencl."""
-    real = source.read
-
-    def planted(path, text):
-        monkeypatch.setattr(source, "read", lambda name: text if name == path else real(name))
-
-    return planted
-
-
 def run(cli, pocl, *arguments):
     return cli("run", "--device", pocl, "--format=json", *arguments)
 
@@ -64,6 +53,7 @@ def test_a_kernel_that_fails_to_build_does_not_stop_the_others(cli, pocl, plant)
     assert (result.status, set(result.by_kernel)) == (3, {"floor", "trunc"})
     assert "ceil failed to build" in result.err
     assert "undeclared identifier 'no_such_name'" in result.err
+    assert "not compared: 1 kernel that failed" in cli("diff", "latest").out
 
 
 def test_an_unwritten_output_is_a_failure_and_not_a_lane(cli, pocl, plant):
@@ -93,7 +83,7 @@ def test_without_a_linker_it_says_why_and_uses_numpy(pocl, tmp_path, linker):
     fallen_back = capture()
     assert json.loads(fallen_back.stdout)[0]["backend"] == "numpy"
     assert "link" in fallen_back.stderr
-    assert capture("--device=opencl").returncode == 3
+    assert capture("--device=opencl").returncode == capture("--width=4").returncode == 3
 
 
 def test_a_gpu_is_preferred(monkeypatch):

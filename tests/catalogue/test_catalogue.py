@@ -40,5 +40,6 @@ def test_an_unknown_name_gets_a_suggestion():
 
 def test_each_kernel_has_opencl_source_and_no_source_is_orphaned():
     folder = ROOT / "kernels" / "opencl"
-    assert {path.stem for path in (folder / "standard").iterdir()} == set(CATALOGUE)
+    for form in ("standard", "judge"):
+        assert {path.stem for path in (folder / form).iterdir()} == set(CATALOGUE)
     assert {path.stem for path in (folder / "native").iterdir()} < set(CATALOGUE)

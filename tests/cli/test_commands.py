@@ -104,6 +104,15 @@ def test_devices_and_kernels_are_listed(cli):
         (["run", *NUMPY, "--warehouse=good.obs"], "to be a folder"),
         (["capture", "--inputs=good.obs", "--seed=1"], "cannot go with"),
         (["sql", "SELECT 1"], "no warehouse"),
+        (["export", "good.obs", "-o", "good.csv"], "OBS text and .parquet"),
+        (["sweep", "--kernel=powf", "--range=0:1"], "one operand"),
+        (["sweep", "--kernel=sin", "--lanes=100"], "give --range"),
+        (["sweep", "--kernel=powf", "--lanes=0"], "--lanes from 1"),
+        (["sweep", "--expr=x"], "exactly one --kernel"),
+        (["sweep", "--kernel=sin", "--expr=x", "--native"], "only one of"),
+        (["sweep", "--kernel=sin", "--source=good.obs"], "go together"),
+        (["sweep", "--kernel=sin", "--source=absent.cl", "--entry=f"], "No such file"),
+        (["sweep", "--device=numpy", "--kernel=frexpexp", "--range=inf:inf"], "nothing to sweep"),
     ],
     ids=str,
 )
@@ -148,7 +157,12 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize(
     ("arguments", "status"),
-    [(["devices"], 0), (["capture", *NUMPY], 0), (["stats", "latest"], 3)],
+    [
+        (["devices"], 0),
+        (["capture", *NUMPY], 0),
+        (["sweep", "--device=numpy", "--kernel=sin", "--range=1:1"], 0),
+        (["stats", "latest"], 3),
+    ],
     ids=str,
 )
 def test_a_bare_device_host_needs_neither_polars_nor_duckdb(arguments, status):

@@ -56,6 +56,21 @@ def test_a_one_sided_lane_is_a_difference_unless_only_common_ones_count(cli, cor
     assert "ignored 2 lanes" in common.err
 
 
+def test_what_was_not_compared_is_in_the_verdict_and_strict_refuses_it(cli):
+    sides = INPUTS / "clean.obs", INPUTS / "log-in-value.obs"
+    result = cli("diff", *sides)
+    assert result.status == 0
+    assert result.out.endswith("0 differences; 3 inputs compared; not compared: 1 line set aside\n")
+    assert cli("diff", *sides, "--strict").status == 2
+    assert cli("diff", sides[0], sides[0], "--strict").status == 0
+
+
+def test_stats_classes_a_pair_of_runs_as_diff_does(corpus):
+    sides = corpus([("sin", 0x00800000, 0)]), corpus([("sin", 0x00800000, 0x007FFFFF)])
+    assert ulpmap.stats(*sides, by="class").rows["class"].to_list() == ["flushed"]
+    assert ulpmap.diff(*sides).rows["class"].to_list() == ["flushed"]
+
+
 def test_comparing_nothing_is_not_a_pass(cli, corpus):
     assert diff(cli, corpus([("sin", 0, 0)]), corpus([("sin", 1, 1)]), "--common").status == 2
     assert diff(cli, corpus([("cubeid", 0, 0)])).status == 2

@@ -57,6 +57,10 @@ def test_real_transcripts_read_as_the_clean_file(name):
         CLEAN_TEXT.replace("OBS", "12:00 | INFO | \x1b[32mobs").replace("\n", "\x1b[0m\n"),
         CLEAN_TEXT.replace("rcp", "Reciprocal").replace("0x", "0X"),
         CLEAN_TEXT + "# OBS|gpu|sin|0|0x0|0x0\n",
+        CLEAN_TEXT.replace("OBS", "startingOBS"),
+        CLEAN_TEXT.replace("OBS", "OBS|info|x OBS"),
+        CLEAN_TEXT.replace("OBS", "#12 0.5 OBS"),
+        CLEAN_TEXT.replace("|0x0\n", "|0\n").replace("0x", ""),
         CLEAN_TEXT.rstrip(),
     ],
     ids=lambda content: repr(content[:24]),
@@ -80,6 +84,8 @@ def test_blocks_may_end_anywhere(monkeypatch):
         ("OBS|gpu|sin|0|-0x1|0x0\n", "an operand"),
         ("OBS|gpu|sin|0|1.5|0x0\n", "an operand"),
         ("OBS|gpu|sin|0||0x0\n", "an operand"),
+        ("OBS|gpu|sin|0|1e10|0x0\n", "an operand"),
+        ("OBS|gpuOBS|gpu|sin|0|0x1\n", "OBS|gpu|kernel"),
         ("OBS|gpu|sin|x|0x1|0x0\n", "lane number"),
         ("OBS|gpu||0|0x1|0x0\n", "kernel's name"),
         ("OBS|gpu|sin|0|0x1\n", "OBS|gpu|kernel"),
@@ -120,12 +126,30 @@ def test_bare_digits_in_csv_are_not_guessed_to_be_hex(corpus):
         {"kernel": ["add"], "in0_bits": [1], "out_bits": [1]},
         {"kernel": ["sin"], "in0_bits": [1], "in1_bits": [1], "out_bits": [1]},
         {"kernel": ["sin"], "out_bits": [1]},
+        {"kernel": ["a|b"], "in0_bits": [1], "out_bits": [1]},
+        {"kernel": ["sin"], "in0_bits": pa.array([1], pa.uint16()), "out_bits": [1]},
+        {"kernel": ["sin"] * 2, "in0_bits": [1, 1], "out_bits": [1, 1], "device": ["A", "B"]},
     ],
 )
 def test_parquet_that_does_not_hold_lanes_is_refused(tmp_path, columns):
     pq.write_table(pa.table(columns), tmp_path / "other.parquet")
     with pytest.raises(InputError):
         read(tmp_path / "other.parquet")
+
+
+@pytest.mark.parametrize("stated", ["{}", '{"format": 2}', '{"format": 1, "dtype": "f16"}'])
+def test_so_is_parquet_whose_metadata_is_not_ours(tmp_path, stated):
+    table = pa.table({"kernel": ["sin"], "in0_bits": [1], "out_bits": [1]})
+    pq.write_table(table.replace_schema_metadata({"ulpmap": stated}), tmp_path / "other.parquet")
+    with pytest.raises(InputError):
+        read(tmp_path / "other.parquet")
+
+
+def test_a_csv_header_may_repeat_but_not_change(corpus):
+    part = "kernel,input,output\nsin,0x1,0x2\n"
+    assert read(corpus(part + part.upper()))[1:] == ([("sin", 1, 2)] * 2, [])
+    with pytest.raises(InputError, match="line 3 is a header with other columns"):
+        read(corpus(part + "kernel,output,input\nsin,0x1,0x2\n"))
 
 
 words = st.integers(0, 2**32 - 1)

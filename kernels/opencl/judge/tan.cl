@@ -2,5 +2,5 @@
 
 doubleN exact(doubleN a, double4 per_step)
 {
-    return copysign((doubleN)1.0, a) * sine(fabs(a), 0.0, per_step) / sine(a, 0.5, per_step);
+    return a == 0.0 ? a : sine(a, 0.0, per_step) / sine(a, 0.5, per_step);
 }

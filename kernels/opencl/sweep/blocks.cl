@@ -5,6 +5,15 @@
 #define MAGNITUDE 0x7fffffffu
 #define INFINITE 0x7f800000u
 
+// PoCL never inlines a builtin, and a call spills every vector register. So the loops that see
+// every lane use operators, and reach a vector's lanes through a union.
+#define INLINE static inline __attribute__((always_inline))
+
+typedef union {
+    uintN all;
+    uint each[WIDTH];
+} UlpmapLanes;
+
 // `backends/screening.py` says what the fields mean.
 typedef struct {
     uint base, key, step, first, last;
@@ -44,7 +53,7 @@ uintN ulpmap_product(uintN a, uintN b)
 }
 
 // With one operand, every pattern in turn. With more, the first still rises with the offset.
-uintN ulpmap_operand(int row, int arity, uintN base, uintN key, uintN step, uintN offset)
+INLINE uintN ulpmap_operand(int row, int arity, uintN base, uintN key, uintN step, uintN offset)
 {
     if (arity == 1)
         return base + offset;
@@ -56,10 +65,10 @@ uintN ulpmap_operand(int row, int arity, uintN base, uintN key, uintN step, uint
 }
 
 // (0, 1, ..., WIDTH - 1).
-uintN ulpmap_positions(void)
+INLINE uintN ulpmap_positions(void)
 {
-    uint positions[WIDTH];
+    UlpmapLanes positions;
     for (int lane = 0; lane < WIDTH; lane++)
-        positions[lane] = lane;
-    return vloadN(0, positions);
+        positions.each[lane] = lane;
+    return positions.all;
 }

@@ -18,7 +18,7 @@
 
 #define UNKNOWN ((double)NAN)
 
-double two_to(int exponent)
+INLINE double two_to(int exponent)
 {
     return as_double((long)(exponent + 1023) << 52);
 }

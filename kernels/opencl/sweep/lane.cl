@@ -184,8 +184,7 @@ bool is_watched(Item *item, double error)
 }
 
 // `exact_value` of an integer kernel is its output bits as a number.
-__attribute__((noinline)) void judge_lane(Item *item, uint offset, uint4 operands, uint out,
-                                          double exact_value)
+void judge_lane(Item *item, uint offset, uint4 operands, uint out, double exact_value)
 {
     uint ulp = 0;
     double error = 0.0;

@@ -28,12 +28,12 @@
 #define Exact doubleN
 #endif
 
-#define widen_normal(bits) convert_doubleN(as_floatN(bits))
+#define has_exponent(bits) (((bits) & INFINITE) != 0u)
 
-Exact evaluate(uintN a, uintN b, uintN c, double4 prepared, bool any_subnormal)
+INLINE Exact evaluate(uintN a, uintN b, uintN c, double4 prepared, bool any_subnormal)
 {
 #if FLOAT_OPERANDS
-    doubleN x = any_subnormal ? widen(a) : widen_normal(a);
+    doubleN x = any_subnormal ? widen(a) : convert_doubleN(as_floatN(a));
     return EXACT(, x, widen(b), widen(c));
 #else
     return EXACT(, a, b, c);
@@ -57,7 +57,7 @@ kernel void audit(global const uint *operands, uint count, global double2 *answe
 }
 
 // Which lanes are ordinary, and their errors in residual units.
-intN screen_vector(uintN out, Exact exact_value, uint margin, intN *error)
+INLINE intN screen_vector(uintN out, Exact exact_value, uint margin, intN *error)
 {
 #if INTEGER
     *error = 0;
@@ -66,7 +66,8 @@ intN screen_vector(uintN out, Exact exact_value, uint margin, intN *error)
     uintN ref = as_uintN(convert_floatN(exact_value));
     intN residual = as_intN(convert_uintN(as_longN(exact_value)) << 3) >> 3;
     uintN apart = out - ref;
-    uintN units = abs(as_intN(apart << 29) - residual);
+    intN signed_units = as_intN((apart << 29) - as_uintN(residual));
+    uintN units = signed_units < 0 ? -as_uintN(signed_units) : as_uintN(signed_units);
     uintN binade = (ref + as_uintN(residual >> 31)) & 0xff800000u;
     *error = as_intN(units);
     // Half gaps are the boundaries; but an output that is all but exact is right on either side.
@@ -77,38 +78,46 @@ intN screen_vector(uintN out, Exact exact_value, uint margin, intN *error)
 #endif
 }
 
-uintN checksum(uintN a, uintN out)
+INLINE uintN checksum(uintN a, uintN out)
 {
     uintN mixed = ((out ^ (out >> 16)) + a * 0x9e3779b9u) * 0x85ebca6bu;
     return mixed ^ (mixed >> 15);
 }
 
-uint sum_of(uintN vector)
+INLINE uint sum_of(uintN vector)
 {
-    uint parts[WIDTH], sum = 0;
-    vstoreN(vector, 0, parts);
+    UlpmapLanes parts = {vector};
+    uint sum = 0;
     for (int lane = 0; lane < WIDTH; lane++)
-        sum += parts[lane];
+        sum += parts.each[lane];
     return sum;
+}
+
+INLINE bool every(intN flags)
+{
+#if WIDTH == 8
+    int4 four = flags.lo & flags.hi;
+#else
+    int4 four = flags;
+#endif
+    int2 two = four.lo & four.hi;
+    return two.x & two.y;
 }
 
 // Hand each flagged lane of a vector to `judge_lane`.
 __attribute__((noinline)) void judge_lanes(Item *item, intN flagged, uint first_offset, uintN a,
                                            uintN b, uintN c, uintN out, doubleN exact_value)
 {
-    uint rows[5][WIDTH];
-    double exact_values[WIDTH];
-    vstoreN(as_uintN(flagged), 0, rows[0]);
-    vstoreN(a, 0, rows[1]);
-    vstoreN(b, 0, rows[2]);
-    vstoreN(c, 0, rows[3]);
-    vstoreN(out, 0, rows[4]);
-    vstoreN(exact_value, 0, exact_values);
+    UlpmapLanes flags = {as_uintN(flagged)}, as = {a}, bs = {b}, cs = {c}, outs = {out};
+    union {
+        doubleN all;
+        double each[WIDTH];
+    } exact_values = {exact_value};
 #pragma unroll 1
     for (uint lane = 0; lane < WIDTH; lane++) {
-        uint4 operands = (uint4)(rows[1][lane], rows[2][lane], rows[3][lane], 0u);
-        if (rows[0][lane])
-            judge_lane(item, first_offset + lane, operands, rows[4][lane], exact_values[lane]);
+        uint4 operands = (uint4)(as.each[lane], bs.each[lane], cs.each[lane], 0u);
+        if (flags.each[lane])
+            judge_lane(item, first_offset + lane, operands, outs.each[lane], exact_values.each[lane]);
     }
 }
 
@@ -130,8 +139,7 @@ void count_ordinary(Item *item, uint4 halves, uint nan_bits)
 }
 
 // `trivial` is a constant at each call, so that each kind of block gets a loop of its own.
-__attribute__((always_inline)) void screen_slice(Item *item, global const uint *outputs,
-                                                 uint start, const bool trivial)
+INLINE void screen_slice(Item *item, global const uint *outputs, uint start, const bool trivial)
 {
     const Block block = *item->block;
     const uint margin = item->margin;
@@ -140,6 +148,7 @@ __attribute__((always_inline)) void screen_slice(Item *item, global const uint *
     const bool ref_is_nan = !INTEGER && is_nan_bits(block.ref_bits);
     const bool partial = start < block.first || start + SLICE_LANES - 1 > block.last;
     const bool wary = partial || as_double(block.watch[0]) >= 0.0;
+    const int trivial_error = abs(block.residual);
     const uintN positions = ulpmap_positions();
 
     uintN sums = 0u, nan_bits = 0u, top_offset = 0u;
@@ -161,12 +170,13 @@ __attribute__((always_inline)) void screen_slice(Item *item, global const uint *
                 uintN ref = (a & block.ref_mask) | block.ref_bits;
                 exact_value = PASTE(convert_, Exact)(ref);
                 ordinary = ref_is_nan ? (out & MAGNITUDE) > INFINITE : out == ref;
-                error = abs(block.residual);
+                error = trivial_error;
             } else {
                 exact_value = evaluate(a, b, c, prepared, any_subnormal);
                 ordinary = screen_vector(out, exact_value, margin, &error);
+                // A wrong output for a subnormal operand may be a flush.
                 if (FLOAT_OPERANDS && any_subnormal)
-                    ordinary &= (error < 1 << 28) | (min(min(a & INFINITE, b & INFINITE), c & INFINITE) != 0u);
+                    ordinary &= (error < 1 << 28) | (has_exponent(a) & has_exponent(b) & has_exponent(c));
             }
             if (wary) {
                 inside = (offsets >= block.first) & (offsets <= block.last);
@@ -184,7 +194,7 @@ __attribute__((always_inline)) void screen_slice(Item *item, global const uint *
                 top_offset = leads ? offsets : top_offset;
                 top_error = leads ? error : top_error;
             }
-            if (!all(ordinary))
+            if (!every(ordinary))
                 judge_lanes(item, inside & ~ordinary, offset, a, b, c, out, convert_doubleN(exact_value));
         }
         halves += (uint4)(sum_of(packed & 255u), sum_of((packed >> 8) & 255u),
@@ -194,14 +204,12 @@ __attribute__((always_inline)) void screen_slice(Item *item, global const uint *
     count_ordinary(item, halves, trivial && ref_is_nan ? sum_of(nan_bits) : 0u);
     ADD(item->counts, COUNT_CHECKSUM, sum_of(sums));
     int error = -1;
-    int errors[WIDTH];
-    uint offsets[WIDTH];
-    vstoreN(top_error, 0, errors);
-    vstoreN(top_offset, 0, offsets);
+    UlpmapLanes errors = {as_uintN(top_error)}, offsets = {top_offset};
     for (int lane = 0; lane < WIDTH; lane++) {
-        if (errors[lane] > error || (errors[lane] == error && offsets[lane] < offset)) {
-            error = errors[lane];
-            offset = offsets[lane];
+        int found = errors.each[lane];
+        if (found > error || (found == error && offsets.each[lane] < offset)) {
+            error = found;
+            offset = offsets.each[lane];
         }
     }
     if (error >= 0)

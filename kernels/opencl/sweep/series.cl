@@ -1,6 +1,8 @@
 // Sines and logarithms in float64, several times as fast as a math library's. They can be, since
 // their operands have 24 bits and a slice's operands are near one another.
 
+#pragma OPENCL FP_CONTRACT ON // These are right either way, and quicker fused.
+
 // 1/pi, 24 bits at a time.
 constant uint ONE_OVER_PI[] = {
     0x517cc1, 0xb72722, 0x0a94fe, 0x13abe8, 0xfa9a6e, 0xe06db1,
@@ -8,6 +10,7 @@ constant uint ONE_OVER_PI[] = {
 };
 
 // An operand is m 2^e for a whole m under 2^24. Gives (2^e / pi) mod 2 in three parts, and 2^-e.
+// The first two parts have 29 bits, so their products with m are exact.
 double4 half_turns_per_step(double operand)
 {
     int e = clamp((int)((as_long(operand) >> 52) & 0x7ff) - 1023, -126, 127) - 23;
@@ -15,38 +18,38 @@ double4 half_turns_per_step(double operand)
     for (int i = 0; i < 11; i++) {
         double term = ONE_OVER_PI[i] * two_to(e - 24 * (i + 1));
         term -= 2.0 * floor(0.5 * term);
-        double high = floor(term * 0x1p51) * 0x1p-51;
-        double middle = floor((term - high) * 0x1p103) * 0x1p-103;
+        double high = floor(term * 0x1p28) * 0x1p-28;
+        double middle = floor((term - high) * 0x1p57) * 0x1p-57;
         parts.xyz += (double3)(high, middle, term - high - middle);
     }
     return parts;
 }
 
 // sin(pi t) for |t| <= 1/2, by Taylor's series. The first term left out is under 2^-59.
-doubleN sine_of_half_turns(doubleN t)
+INLINE doubleN sine_of_half_turns(doubleN t)
 {
     doubleN square = t * t, sum = 0x1.2877020d52cf0p-31;
-    sum = fma(sum, square, (doubleN)-0x1.8a404211f9547p-26);
-    sum = fma(sum, square, (doubleN)0x1.aaec32af93359p-21);
-    sum = fma(sum, square, (doubleN)-0x1.6fadb9f155744p-16);
-    sum = fma(sum, square, (doubleN)0x1.e8f434d018d63p-12);
-    sum = fma(sum, square, (doubleN)-0x1.e3074fde8871fp-8);
-    sum = fma(sum, square, (doubleN)0x1.50783487ee782p-4);
-    sum = fma(sum, square, (doubleN)-0x1.32d2cce62bd86p-1);
-    sum = fma(sum, square, (doubleN)0x1.466bc6775aae2p+1);
-    sum = fma(sum, square, (doubleN)-0x1.4abbce625be53p+2);
-    sum = fma(sum, square, (doubleN)0x1.921fb54442d18p+1);
+    sum = sum * square - 0x1.8a404211f9547p-26;
+    sum = sum * square + 0x1.aaec32af93359p-21;
+    sum = sum * square - 0x1.6fadb9f155744p-16;
+    sum = sum * square + 0x1.e8f434d018d63p-12;
+    sum = sum * square - 0x1.e3074fde8871fp-8;
+    sum = sum * square + 0x1.50783487ee782p-4;
+    sum = sum * square - 0x1.32d2cce62bd86p-1;
+    sum = sum * square + 0x1.466bc6775aae2p+1;
+    sum = sum * square - 0x1.4abbce625be53p+2;
+    sum = sum * square + 0x1.921fb54442d18p+1;
     return sum * t;
 }
 
-// sin(a + pi phase), for a phase of 0 or 1/2. The first fma is exact where it cancels, and no
-// float32 lies nearer than 2^-32 half turns to a zero, so t is right to about one step.
-doubleN sine(doubleN a, double phase, double4 per_step)
+// sin(a + pi phase), for a phase of 0 or 1/2. The sums are exact where they cancel, and no float32
+// lies within 2^-33 half turns of a zero, so t is right to about one step.
+INLINE doubleN sine(doubleN a, double phase, double4 per_step)
 {
     doubleN m = a * per_step.w;
-    doubleN whole = fma(m, (doubleN)per_step.x, (doubleN)phase) + 0x1.8p52;
-    doubleN t = fma(m, (doubleN)per_step.x, phase - (whole - 0x1.8p52));
-    t = fma(m, (doubleN)per_step.z, fma(m, (doubleN)per_step.y, t));
+    doubleN high = m * per_step.x + phase, middle = m * per_step.y;
+    doubleN whole = (high + middle) + 0x1.8p52;
+    doubleN t = ((high - (whole - 0x1.8p52)) + middle) + m * per_step.z;
     return as_doubleN(as_longN(sine_of_half_turns(t)) ^ (as_longN(whole) << 63));
 }
 
@@ -72,13 +75,15 @@ double4 logarithm_anchor(double first, double last)
 }
 
 // ln(anchor) + ln(1 + u). With |u| <= 2^-7, the first term left out is under 2^-59 of the sum.
-doubleN logarithm(doubleN a, double4 anchor)
+INLINE doubleN logarithm(doubleN a, double4 anchor)
 {
     if (anchor.w == 0.0)
         return log(a);
     doubleN u = (a - anchor.x) * anchor.y, sum = -1.0 / 8;
 #pragma unroll
     for (int power = 7; power >= 1; power--)
-        sum = fma(sum, u, (doubleN)((power % 2 ? 1.0 : -1.0) / power));
-    return fma(sum, u, (doubleN)anchor.z);
+        sum = sum * u + (power % 2 ? 1.0 : -1.0) / power;
+    return sum * u + anchor.z;
 }
+
+#pragma OPENCL FP_CONTRACT OFF

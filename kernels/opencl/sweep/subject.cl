@@ -5,33 +5,30 @@
 // offsets. Otherwise TEAM is WIDTH, and each lane of a vector comes from another block.
 kernel void ENTRY(global const Block *blocks, uint first_group, global uint *outputs)
 {
-    uint bases[WIDTH], keys[WIDTH], steps[WIDTH];
+    UlpmapLanes base, key, step;
     for (int lane = 0; lane < WIDTH; lane++) {
         global const Block *block = blocks + get_global_id(1) * TEAM + lane % TEAM;
-        bases[lane] = block->base;
-        keys[lane] = block->key;
-        steps[lane] = block->step;
+        base.each[lane] = block->base;
+        key.each[lane] = block->key;
+        step.each[lane] = block->step;
     }
-    uintN base = vloadN(0, bases), key = vloadN(0, keys), step = vloadN(0, steps);
     global uint *out = outputs + get_global_id(1) * TEAM * BLOCK_LANES;
     uint start = (first_group + get_group_id(0)) * GROUP * TURNS + get_local_id(0);
 
     for (uint turn = 0; turn < TURNS; turn++) {
         uint item = start + turn * GROUP;
         uintN offset = TEAM == 1 ? item * WIDTH + ulpmap_positions() : (uintN)item;
-#define OPERAND(row) AS_OPERAND(ulpmap_operand(row, ARITY, base, key, step, offset))
-        uintN result = as_uintN(apply(OPERANDS));
+#define OPERAND(row) AS_OPERAND(ulpmap_operand(row, ARITY, base.all, key.all, step.all, offset))
+        UlpmapLanes result = {as_uintN(apply(OPERANDS))};
 #undef OPERAND
 #if TEAM == 1 && WIDTH != 3
-        ((global uintN *)out)[item] = result;
+        ((global uintN *)out)[item] = result.all;
 #else
-        uint results[WIDTH];
-        vstoreN(result, 0, results);
         for (uint lane = 0; lane < WIDTH; lane++) {
             if (TEAM > 1)
-                out[lane * BLOCK_LANES + item] = results[lane];
+                out[lane * BLOCK_LANES + item] = result.each[lane];
             else if (item * WIDTH + lane < BLOCK_LANES)
-                out[item * WIDTH + lane] = results[lane];
+                out[item * WIDTH + lane] = result.each[lane];
         }
 #endif
     }

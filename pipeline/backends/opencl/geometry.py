@@ -27,16 +27,15 @@ class Geometry:
     turns: int
     #: The judge's own vector width, which has nothing to do with the variant's.
     judge_width: int
-    #: Blocks in a launch. A CPU's should stay in its cache, and a GPU's should fill it with work.
+    #: The most blocks in a launch: whole teams.
     blocks: int
 
     @classmethod
     def of(cls, device: cl.Device, team: int) -> Self:
+        fitting = min(device.max_mem_alloc_size, device.global_mem_size // 16) // _BLOCK_BYTES
+        blocks = max(min(fitting, 8 * device.max_compute_units, 1024) // team, 1) * team
         if device.type & cl.device_type.CPU:
-            blocks = max(device.max_compute_units // 2, 1)
-            return cls(group=1, turns=4096, judge_width=8, blocks=-(-blocks // team) * team)
-        memory = min(device.max_mem_alloc_size, device.global_mem_size // 16)
-        blocks = max(min(memory // _BLOCK_BYTES, 1024) // team, 1) * team
+            return cls(group=1, turns=4096, judge_width=8, blocks=blocks)
         group = min(256, 1 << device.max_work_group_size.bit_length() - 1)
         return cls(group=group, turns=16, judge_width=4, blocks=blocks)
 

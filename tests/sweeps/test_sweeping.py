@@ -1,0 +1,279 @@
+"""Whole sweeps on the embedded PoCL."""
+
+import dataclasses
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ulpmap
+from support import DATA
+from ulpmap import formats, oracle
+from ulpmap.backends.opencl import judge, source
+from ulpmap.floats.text import Range
+from ulpmap.inputs import blocks
+from ulpmap.jobs import sweeping
+from ulpmap.records import Lanes, Provenance
+from ulpmap.sweeps import audit, checkpoint
+
+FAST_MATH = "-cl-fast-relaxed-math -cl-denorms-are-zero"
+
+
+def around(bits, reach=70_000):
+    low, high = sorted([bits - reach, bits + reach], reverse=bits >= 2**31)
+    return f"{low:#010x}:{high:#010x}"
+
+
+def hard_case(kernel):
+    rows = (line.split(",") for line in (DATA / "hard-to-round.csv").read_text().splitlines())
+    return [int(operand, 16) for name, operand, _ in rows if name == kernel][2]
+
+
+def captured(kernel, operands, **variant):
+    """The same operands, lane by lane."""
+    lanes = Lanes.of(kernel, operands, np.zeros_like(operands[0]))
+    formats.write(Path("in.parquet"), "in.parquet", Provenance(), [lanes])
+    return ulpmap.capture(inputs="in.parquet", **variant)
+
+
+def operands_of(chosen, arity):
+    offsets = [np.arange(block["first"], block["last"] + 1, dtype=np.uint32) for block in chosen]
+    return blocks.operands(np.repeat(chosen, blocks.sizes(chosen)), np.concatenate(offsets), arity)
+
+
+def assert_same_statistics(swept, sampled):
+    for by in (None, "binade"):
+        expected = ulpmap.stats(sampled, by=by).rows.to_dicts()
+        assert ulpmap.stats(swept, by=by).rows.drop("coverage").to_dicts() == expected
+    found, expected = (ulpmap.stats(run, by="class").rows for run in (swept, sampled))
+    assert sorted(found.rows()) == sorted(expected.select(found.columns).rows())
+
+
+def judged_on():
+    return ulpmap.sql("SELECT DISTINCT judged_on FROM stored_sweep_stats")["judged_on"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "within", "options"),
+    [
+        ("sin", around(hard_case("sin")), ""),
+        ("sin", around(0x7F000000), ""),
+        ("sin", "-0x1p-133:0x1p-132", FAST_MATH),
+        ("exp", around(hard_case("exp")), ""),
+        ("exp", around(0x2B800000), ""),  # Every error is within a few float64 steps of the rest.
+        ("exp", around(0x42B17218), ""),  # It overflows.
+        ("exp", around(0xC2AEAC50), FAST_MATH),  # It turns subnormal.
+        ("ln", around(hard_case("ln")), FAST_MATH),
+        ("ln", around(0x3F800000), ""),
+        ("ln", "-0x1p-133:0x1p-132", FAST_MATH),  # NaNs, infinities and flushed operands.
+        ("tanh", around(0x41900000), ""),  # PoCL stays one step under 1, where the gap changes.
+        ("tanh", "0x7f7f0000:inf", ""),
+        ("ftz", around(0x01000000), ""),  # Exact ties.
+    ],
+)
+def test_a_sweep_equals_the_lane_by_lane_path(pocl, kernel, within, options):
+    variant = {"device": pocl, "options": options}
+    swept = ulpmap.sweep(kernels=[kernel], range=within, **variant).run
+    operands = operands_of(blocks.every_pattern(Range.parse(within)), 1)
+    assert_same_statistics(swept, captured(kernel, operands, **variant))
+    assert judged_on() == ["device"]
+
+
+@pytest.mark.parametrize(("width", "order"), [(3, "adjacent"), (3, "mixed"), (8, "adjacent")])
+def test_so_does_a_sweep_of_vectors(pocl, width, order):
+    within = around(0x3F800000)
+    swept = ulpmap.sweep(device=pocl, kernels=["exp"], range=within, width=width, order=order).run
+    operands = operands_of(blocks.every_pattern(Range.parse(within)), 1)
+    assert_same_statistics(swept, captured("exp", operands, device=pocl, width=width))
+
+
+@pytest.mark.parametrize("device", ["pocl", "numpy"])
+def test_so_does_a_search_which_is_a_lower_bound(request, cli, device):
+    device = request.getfixturevalue(device) if device == "pocl" else device
+    swept = ulpmap.sweep(device=device, kernels=["fmaf"], lanes=300, seed=5).run
+    sampled = captured("fmaf", operands_of(blocks.search(300, 5), 3), device=device)
+    assert_same_statistics(swept, sampled)
+    assert "lower bounds" in cli("stats", swept.run_id).out
+
+
+@pytest.mark.parametrize(
+    ("kernel", "right", "operand"),
+    [("absf", "fabs(x)", 0x3F8ABCDE), ("exp", "(float)exp((double)x)", 0x3F812345)],
+)
+def test_one_wrong_input_is_caught_and_named(pocl, kernel, right, operand):
+    planted = f"as_float(as_uint({right}) + (as_uint(x) == {operand}u))"
+    (row,) = ulpmap.sweep(
+        device=pocl, kernels=[kernel], expr=planted, range="1:1.3"
+    ).rows.to_pylist()
+    assert (row["diverged"], row["worst_inputs"]) == (1, [operand])
+    assert ulpmap.diff("latest").rows["inputs"].to_list() == [[operand]]
+
+
+def test_an_integer_kernel_is_counted_but_has_no_distance(pocl, cli):
+    planted = "popcount(x) + (x == 0x3f800007u)"
+    result = cli(
+        "sweep",
+        f"--device={pocl}",
+        "--kernel=bitcount",
+        "--expr",
+        planted,
+        "--range=1:1.1",
+        "--format=json",
+    )
+    (row,) = result.rows
+    assert (row["diverged"], row["max_ulp"], row["worst_inputs"]) == (1, None, ["0x3f800007"])
+    assert ulpmap.sql("FROM kernel_stats").is_empty()
+
+
+def test_the_cross_lane_sin_fault_needs_mixed_magnitudes(pocl):
+    def max_ulp(order):
+        swept = ulpmap.sweep(device=pocl, kernels=["sin"], width=4, range="1e-5:1e5", order=order)
+        assert swept.run.sweep.order == order
+        return swept.rows["max_ulp"][0].as_py()
+
+    assert max_ulp("mixed") > 100_000
+    assert max_ulp("adjacent") <= 2
+
+
+EXP = {"kernels": ["exp"], "range": "1:1.3"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "caught_by"),
+    [
+        ("convert_doubleN(exp(convert_floatN(a)))", "failed its audit"),
+        ("exp(a) * (1.0 + 0x1p-40)", "failed its audit"),
+        ("isnan(a) ? (doubleN)0.0 : exp(a)", "failed its audit"),
+        ("a == 0x1.02468ap0 ? (doubleN)3.0 : exp(a)", "does not confirm"),  # On one input only.
+    ],
+)
+def test_a_bad_float64_judge_is_caught_and_the_host_judges(pocl, plant, caplog, fault, caught_by):
+    honest = ulpmap.sweep(device=pocl, **EXP)
+    plant("judge/exp.cl", source.read("judge/exp.cl").replace("return exp(a)", f"return {fault}"))
+    fallen_back = ulpmap.sweep(device=pocl, **EXP)
+    assert caught_by in caplog.text
+    assert sorted(judged_on()) == ["device", "host"]
+    assert fallen_back.rows == honest.rows
+    assert ulpmap.diff(honest.run, fallen_back.run).differences == 0
+
+
+def test_a_device_without_float64_is_judged_on_the_host(pocl, monkeypatch, caplog):
+    expected = ulpmap.sweep(device=pocl, width=3, **EXP).rows
+    monkeypatch.setattr(judge, "has_float64", lambda device: False)
+    assert ulpmap.sweep(device=pocl, width=3, **EXP).rows == expected
+    assert "no float64" in caplog.text
+
+
+def test_a_full_buffer_of_undecided_lanes_means_another_pass(pocl, monkeypatch):
+    expected = ulpmap.sweep(device=pocl, **EXP).rows
+    outcomes = []
+    deferred = judge.OpenCLJudge._deferred
+
+    def watched(*arguments):
+        outcomes.append(deferred(*arguments))
+        return outcomes[-1]
+
+    monkeypatch.setattr(judge.OpenCLJudge, "_deferred", watched)
+    monkeypatch.setattr(audit, "_LEAST_MARGIN", 2**28 * 3 // 4)  # Most lanes are then undecided.
+    assert ulpmap.sweep(device=pocl, **EXP).rows == expected
+    assert any(outcome is None for outcome in outcomes)
+
+
+def test_an_interrupted_sweep_is_not_shown_and_resumes(pocl, cli, monkeypatch, warehouse):
+    asked = (
+        "sweep",
+        f"--device={pocl}",
+        "--kernel=ln",
+        "--kernel=exp",
+        "--range=1:16",
+        "--format=json",
+    )
+    expected = cli(*asked, "--warehouse=elsewhere").rows
+    steps = []
+
+    @contextmanager
+    def interrupting(total):
+        def advance(label, lanes):
+            steps.append(lanes)
+            if sum(steps) > total * 0.8:
+                raise KeyboardInterrupt
+
+        yield advance
+
+    with monkeypatch.context() as patched:
+        patched.setattr(checkpoint, "_INTERVAL_S", 0)
+        patched.setattr(sweeping, "progress", interrupting)
+        assert cli(*asked).status == 130
+    assert ulpmap.sql("FROM runs").is_empty()
+    assert "resuming" not in cli(*asked, "--options=-cl-mad-enable").err
+
+    resumed = cli(*asked)
+    assert resumed.rows == expected
+    assert "resuming ln: 33,554,433" in resumed.err
+    assert "resuming exp" in resumed.err
+    assert not list(warehouse.glob("unfinished/*"))
+
+
+def test_two_sweeps_are_compared_block_by_block(pocl, cli):
+    def sweep(expr, within="1:2"):
+        return ulpmap.sweep(device=pocl, kernels=["absf"], expr=expr, range=within).run.run_id
+
+    golden = sweep("fabs(x)")
+    assert cli("diff", golden, sweep("x")).status == 0
+    for changed in ("x == 1.3f ? -x : x", "x >= 1.25f && x < 1.375f ? -x : x"):
+        result = cli("diff", golden, sweep(changed), "--format=json")
+        assert result.status == 1
+        assert [(row["first_bits"], row["last_bits"]) for row in result.rows] == [
+            ("0x3fa00000", "0x3fafffff")
+        ]
+    shorter = sweep("x", "1:1.2")
+    assert (
+        cli("diff", golden, shorter).status,
+        cli("diff", golden, shorter, "--common").status,
+    ) == (1, 0)
+
+
+def test_a_sweep_is_in_the_tables_with_its_coverage(pocl, cli, monkeypatch):
+    swept = ulpmap.sweep(device=pocl, kernels=["exp"], range="1:3")
+    (row,) = swept.rows.to_pylist()
+    assert ulpmap.sql("SELECT * EXCLUDE run_id FROM kernel_stats").to_dicts() == [row]
+    assert ulpmap.sql("SELECT binade, coverage FROM binade_stats").rows() == [
+        (0, "range"),
+        (1, "range"),
+    ]
+
+    def total(source):
+        return ulpmap.sql(f"SELECT sum(lanes) FROM {source}").item()
+
+    assert (
+        total("sweep_blocks") == total("sweep_classes") == total("sweep_histogram") == row["lanes"]
+    )
+    assert total("sweep_histogram WHERE error_up_to > 0.5") == row["diverged"]
+    assert cli("stats", "latest", "--range=1:2").status == 2
+
+    cli("export", "latest", "-o", "kept.obs")
+    (kept,) = ulpmap.stats("kept.obs").rows.to_dicts()
+    assert (kept["lanes"], kept["worst_inputs"]) == (2, row["worst_inputs"])
+
+    monkeypatch.setattr(oracle, "VERSION", oracle.VERSION + 1)
+    assert ulpmap.sql("SELECT older_oracle FROM runs").item()
+    assert "only sweeping again" in cli("stats", "latest").err
+
+
+def test_a_difference_that_no_kept_lane_shows_still_fails_a_diff(pocl, cli):
+    ulpmap.sweep(device=pocl, kernels=["floor"], expr="x == 0.3f ? -0.0f : 0.0f", range="0.25:0.4")
+    result = cli("diff", "latest")
+    assert (result.status, "zero_sign" in result.out) == (1, True)
+
+
+def test_a_device_that_loses_lanes_is_a_failure(pocl, cli, monkeypatch):
+    launch = judge.OpenCLJudge.launch
+
+    def lossy(*arguments):
+        found = launch(*arguments)()
+        return lambda: dataclasses.replace(found, counts=found.counts // 2)
+
+    monkeypatch.setattr(judge.OpenCLJudge, "launch", lossy)
+    result = cli("sweep", f"--device={pocl}", "--kernel=exp", "--range=1:1.3")
+    assert (result.status, "every lane" in result.err) == (3, True)
