@@ -60,7 +60,7 @@ def test_the_examples_run():
         assert not ulpmap.sql(query).is_empty()
 
 
-def test_the_documented_columns_of_runs_and_lanes_are_the_views():
+def test_the_documented_columns_are_the_views():
     ulpmap.capture(device="numpy", kernels=["sin"], lanes=1)
-    for view in ("runs", "lanes"):
+    for view in ("runs", "lanes", "sweep_classes", "sweep_histogram", "sweep_blocks"):
         assert f"`{', '.join(ulpmap.sql(f'FROM {view}').columns)}`" in page("warehouse.md")

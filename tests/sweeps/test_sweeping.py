@@ -128,7 +128,7 @@ def test_an_integer_kernel_is_counted_but_has_no_distance(pocl, cli):
 
 def test_the_cross_lane_sin_fault_needs_mixed_magnitudes(pocl):
     def max_ulp(order):
-        swept = ulpmap.sweep(device=pocl, kernels=["sin"], width=4, range="1e-5:1e5", order=order)
+        swept = ulpmap.sweep(device=pocl, kernels=["sin"], width=4, range="1e-3:1e9", order=order)
         assert swept.run.sweep.order == order
         return swept.rows["max_ulp"][0].as_py()
 
