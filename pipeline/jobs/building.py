@@ -16,7 +16,7 @@ from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError, SystemFailure
 from ..records import Provenance
 from ..records.identity import content_id
-from .resolving import Folder
+from .resolving import Location
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def variant_of(
     options: str,
     native: bool,
     expr: str | None,
-    source: Folder,
+    source: Location,
     entry: str | None,
 ) -> Variant:
     if (expr is not None) + (source is not None) + native > 1:

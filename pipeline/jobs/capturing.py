@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ..records import Lanes, Signature, rebatch
 from ..warehouse import Run, RunWriter, Warehouse
 from .building import Build, build, connect, require_between, variant_of
 from .progress import progress
-from .resolving import Folder, RunName, chosen_kernels, opened
+from .resolving import Location, RunName, chosen_kernels, opened
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +33,12 @@ def capture(
     options: str = "",
     native: bool = False,
     expr: str | None = None,
-    source: Folder = None,
+    source: Location = None,
     entry: str | None = None,
     lanes: int | None = None,
     seed: int | None = None,
     inputs: RunName | None = None,
-    warehouse: Folder = None,
+    warehouse: Location = None,
 ) -> Run:
     """Run kernels (by default all) on seeded operands, or on those of the run `inputs`.
 
@@ -61,12 +62,8 @@ def capture(
     with opened(inputs, warehouse) as replayed:
         selected = _replayable(replayed, kernels)
         built = compiled(selected)
-        total = sum(
-            replayed.kernels[Signature(kernel.name, kernel.arity)] for kernel in built.programs
-        )
-        return _store(
-            built, lambda k: rebatch(replayed.batches(k.name), BATCH_LANES), total, target
-        )
+        total = sum(replayed.kernels[Signature(k.name, k.arity)] for k in built.programs)
+        return _store(built, partial(_replayed, replayed), total, target)
 
 
 def _sampled(kernels: list[Kernel], count: int, seed: int) -> Operands:
@@ -80,6 +77,10 @@ def _sampled(kernels: list[Kernel], count: int, seed: int) -> Operands:
             yield Lanes.of(kernel.name, bits, np.zeros_like(bits[0]), batch * BATCH_LANES)
 
     return operands
+
+
+def _replayed(source: Run, kernel: Kernel) -> Iterable[Lanes]:
+    return rebatch(source.batches(kernel.name), BATCH_LANES)
 
 
 def _replayable(source: Run, kernels: Sequence[str]) -> list[Kernel]:

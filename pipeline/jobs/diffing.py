@@ -15,7 +15,7 @@ from . import sweep_diffing
 from .exporting import REFERENCE, answered
 from .lane_diffing import ONE_SIDED, Diff, compare
 from .notes import counted, plural
-from .resolving import Folder, RunName, chosen_kernels, describe, opened
+from .resolving import Location, RunName, chosen_kernels, describe, opened
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def diff(
     common: bool = False,
     strict: bool = False,
     limit: int | None = None,
-    warehouse: Folder = None,
+    warehouse: Location = None,
 ) -> Diff:
     """Compare outputs on equal kernels and operand bits.
 

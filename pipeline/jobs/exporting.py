@@ -18,17 +18,20 @@ from ..formats import obs_writer
 from ..records import Lanes, Provenance
 from ..warehouse.files import publishing
 from .notes import counted
-from .resolving import Folder, RunName, chosen_kernels, opened
+from .resolving import Location, RunName, chosen_kernels, opened
 
 log = logging.getLogger(__name__)
 
-Output = str | os.PathLike[str] | None
 
 REFERENCE = Provenance.of_reference(f"ulpmap oracle {oracle.VERSION}, correctly rounded")
 
 
 def ref(
-    run: RunName, output: Output = None, *, kernels: Sequence[str] = (), warehouse: Folder = None
+    run: RunName,
+    output: Location = None,
+    *,
+    kernels: Sequence[str] = (),
+    warehouse: Location = None,
 ) -> None:
     """Write the reference for a run's inputs, in their order: to a file, else to standard output.
 
@@ -46,7 +49,7 @@ def ref(
         log.warning("skipped, with no reference: %s", counted(skipped))
 
 
-def export(run: RunName, output: Output = None, *, warehouse: Folder = None) -> None:
+def export(run: RunName, output: Location = None, *, warehouse: Location = None) -> None:
     """Write a run's lanes and provenance: to a file, else to standard output."""
     with opened(run, warehouse) as source:
         provenance = source.provenance
@@ -69,7 +72,9 @@ def answered(lanes: Lanes, skipped: Counter[str]) -> Lanes:
     return replace(lanes, out_bits=ref_bits)[defined]
 
 
-def _write(run: RunName, output: Output, provenance: Provenance, batches: Iterable[Lanes]) -> None:
+def _write(
+    run: RunName, output: Location, provenance: Provenance, batches: Iterable[Lanes]
+) -> None:
     if output is None or output == "-":
         sys.stdout.flush()
         obs_writer.write(sys.stdout.buffer, provenance, batches)

@@ -7,7 +7,7 @@ from ..floats.text import Range
 from ..warehouse import Run, statistics, tables
 from .capturing import capture
 from .measuring import Stats, stats
-from .resolving import Folder, RunName
+from .resolving import Location, RunName
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,14 @@ def run(
     options: str = "",
     native: bool = False,
     expr: str | None = None,
-    source: Folder = None,
+    source: Location = None,
     entry: str | None = None,
     lanes: int | None = None,
     seed: int | None = None,
     inputs: RunName | None = None,
     by: statistics.Split | None = None,
     range: str | None = None,
-    warehouse: Folder = None,
+    warehouse: Location = None,
 ) -> Outcome:
     """Capture a run, store it with its reference and tables, and measure it."""
     if range is not None:

@@ -15,7 +15,7 @@ from ..floats.text import Range
 from ..warehouse import Run, statistics, tables
 from . import sweep_views
 from .notes import counted
-from .resolving import Folder, RunName, chosen_kernels, describe, opened
+from .resolving import Location, RunName, chosen_kernels, describe, opened
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def stats(
     kernels: Sequence[str] = (),
     by: statistics.Split | None = None,
     range: str | None = None,
-    warehouse: Folder = None,
+    warehouse: Location = None,
 ) -> Stats:
     """Distances from the reference, or from a baseline run on the inputs that it shares."""
     if by is not None and by not in get_args(statistics.Split):

@@ -7,18 +7,18 @@ import pyarrow as pa
 from ..exceptions import InputError, SystemFailure
 from ..warehouse import Run, Warehouse, engine, tables, views
 from .progress import progress
-from .resolving import Folder
+from .resolving import Location
 
 # A CREATE stays in memory, and PIVOT needs one. Nothing here can write a file.
 _HARMLESS = (duckdb.StatementType.SELECT, duckdb.StatementType.CREATE)
 
 
-def refresh(*, full: bool = False, warehouse: Folder = None) -> dict[str, list[str]]:
+def refresh(*, full: bool = False, warehouse: Location = None) -> dict[str, list[str]]:
     """Build the references and tables that are missing or stale; what was built, by run id."""
     return _refresh(_existing(warehouse).runs(), full=full)
 
 
-def sql(query: str, *, warehouse: Folder = None) -> pl.DataFrame:
+def sql(query: str, *, warehouse: Location = None) -> pl.DataFrame:
     """The result of a query over the warehouse's views, which are refreshed first."""
     try:
         return pl.DataFrame(sql_as_arrow(query, warehouse))
@@ -28,7 +28,7 @@ def sql(query: str, *, warehouse: Folder = None) -> pl.DataFrame:
         ) from None
 
 
-def sql_as_arrow(query: str, warehouse: Folder) -> pa.Table:
+def sql_as_arrow(query: str, warehouse: Location) -> pa.Table:
     runs = _existing(warehouse).runs()
     with engine.connect() as connection:
         try:
@@ -52,7 +52,7 @@ def _create_views(connection: engine.Connection, runs: list[Run]) -> None:
         ) from None
 
 
-def _existing(folder: Folder) -> Warehouse:
+def _existing(folder: Location) -> Warehouse:
     warehouse = Warehouse.at(folder)
     if not warehouse.root.is_dir():
         raise InputError(f"there is no warehouse at {warehouse.root}: `ulpmap run` makes one")

@@ -17,14 +17,14 @@ from ..warehouse.store import LATEST
 
 log = logging.getLogger(__name__)
 
-Folder = str | os.PathLike[str] | None
+Location = str | os.PathLike[str] | None
 RunName = str | os.PathLike[str] | Run
 
 _EXPECTED = "expected OBS|gpu| records, or rows under a header with kernel, input and output"
 
 
 @contextmanager
-def opened(name: RunName, warehouse: Folder) -> Iterator[Run]:
+def opened(name: RunName, warehouse: Location) -> Iterator[Run]:
     """A file is loaded into a warehouse of its own, which lasts as long as the block."""
     if isinstance(name, Run):
         yield name
@@ -56,7 +56,7 @@ def chosen_kernels(names: Iterable[str], runs: Sequence[Run]) -> list[str]:
     return list(dict.fromkeys(chosen) or present)
 
 
-def _stored(name: str | os.PathLike[str], folder: Folder) -> Run | None:
+def _stored(name: str | os.PathLike[str], folder: Location) -> Run | None:
     if not isinstance(name, str):
         return None
     if name != LATEST and (Path(name).is_file() or not re.fullmatch("[0-9a-fA-F]+", name)):

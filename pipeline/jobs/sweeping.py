@@ -16,14 +16,14 @@ from ..catalogue import Kernel
 from ..exceptions import InputError, SystemFailure
 from ..floats.text import Range
 from ..records.identity import content_id
-from ..sweeps import Outcome, Plan, certified, results, sweep_kernel
+from ..sweeps import Outcome, Plan, results, sweep_kernel
 from ..sweeps.checkpoint import Checkpoint
 from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
 from ..warehouse.run import SweepSettings
 from .building import Build, build, connect, require_between, variant_of
 from .notes import counted
 from .progress import progress
-from .resolving import Folder
+from .resolving import Location
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +50,13 @@ def sweep(
     options: str = "",
     native: bool = False,
     expr: str | None = None,
-    source: Folder = None,
+    source: Location = None,
     entry: str | None = None,
     range: str | None = None,
     order: Literal["mixed", "adjacent"] = "mixed",
     lanes: int | None = None,
     seed: int | None = None,
-    warehouse: Folder = None,
+    warehouse: Location = None,
 ) -> Sweep:
     """Sweep kernels (by default all the unary ones) and store the result as one run.
 
@@ -66,9 +66,9 @@ def sweep(
     selected = [k for k in catalogue.select(kernels) if kernels or k.arity == 1]
     variant = variant_of(selected, width, options, native, expr, source, entry)
     within = None if range is None else Range.parse(range)
-    settings = _settings(selected, within, order if width > 1 else "adjacent", lanes, seed or 0)
     if order not in ("mixed", "adjacent"):
         raise InputError(f"expected the order mixed or adjacent; found {order!r}")
+    settings = _settings(selected, within, order if width > 1 else "adjacent", lanes, seed or 0)
     team = width if settings.order == "mixed" else 1
 
     session = connect(device, variant)
@@ -84,7 +84,11 @@ def sweep(
     plans = [plan for plan in plans if plan.lanes]
     if not plans:
         raise InputError("nothing to sweep: no input in the range has a reference")
-    run, stats = _sweep_all(built, judges, plans, settings, target)
+    try:
+        run, stats = _sweep_all(built, judges, plans, settings, target)
+    except KeyboardInterrupt:
+        log.warning("interrupted, so nothing is stored yet: the same command will carry on")
+        raise
     rows = sweep_facts.ranked(stats)
     return Sweep(run, rows, compiled - started, time.perf_counter() - compiled)
 
@@ -145,7 +149,6 @@ def _sweep_all(
             except SystemFailure as failure:
                 built.fail(kernel, failure)
                 continue
-            outcome.tally.kept = certified.keep_named(outcome.tally.kept)
             if plan is not plans[-1]:
                 checkpoint.save(outcome.tally)
             outcomes.append(outcome)

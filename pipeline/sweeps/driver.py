@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends.screening import Judge, Records, Screened, Sweeper
+from ..backends.screening import Judge, Screened, Sweeper
 from ..inputs import blocks
 from .audit import Distrust, audit
 from .checkpoint import Checkpoint
 from .leads import certify_leads
-from .plan import Indices, Plan
+from .plan import Indices, Launch, Plan
 from .tally import Tally
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,7 @@ def sweep_kernel(
             margin = audit(judge, plan)
             _screen(judge, plan, tally, margin, finished)
             certify_leads(judge, plan, tally, margin)
+            tally.thin()
             return Outcome(plan, tally, "device")
         except Distrust as reason:
             log.warning("%s is judged on the host, which is slow: %s", plan.kernel.name, reason)
@@ -58,6 +59,7 @@ def sweep_kernel(
         advance(-int(sizes[tally.done].sum()))  # Nothing that a device counted can be kept.
         tally = Tally.empty(plan)
     _judge_on_host(sweeper, plan, tally, finished)
+    tally.thin()
     return Outcome(plan, tally, "host")
 
 
@@ -72,29 +74,27 @@ def _screen(
 ) -> None:
     team = plan.teams.shape[1]
     to_do, retries = _to_do(plan, tally), list[Indices]()
-    waiting: deque[tuple[Indices, Indices, Records, Callable[[], Screened]]] = deque()
+    waiting: deque[tuple[Launch, Callable[[], Screened]]] = deque()
     size, depth = _FIRST_LAUNCH_BLOCKS, 1  # One small launch shows how fast the device is.
     while len(to_do) or retries or waiting:
         while len(waiting) < depth and (len(to_do) or retries):
             count = max(min(size, judge.most_orders) // team, 1) * team
             wanted, to_do = (retries.pop(), to_do) if retries else np.split(to_do, [count])
-            orders, slots = plan.launch(wanted)
-            if (
-                len(orders) > judge.most_orders
-            ):  # A resumed sweep may have teams that are part done.
+            launch = plan.launch(wanted)
+            if len(launch.orders) <= judge.most_orders:
+                waiting.append((launch, judge.launch(launch.orders, margin)))
+            else:  # A resumed sweep's blocks may be spread over teams that are part done.
                 retries += np.array_split(wanted, 2)
-            else:
-                waiting.append((wanted, slots, orders, judge.launch(orders, margin)))
-        wanted, slots, orders, wait = waiting.popleft()
+        launch, wait = waiting.popleft()
         found = wait()
         if found.deferred is None:  # More undecided lanes than fit: run it again, in halves.
-            retries += np.array_split(wanted, 2)
-            size = len(wanted) // 2
+            retries += np.array_split(launch.wanted, 2)
+            size = len(launch.wanted) // 2
             continue
-        size = int(len(orders) * _LAUNCH_S / max(found.device_seconds, 1e-9))
+        size = int(len(launch.orders) * _LAUNCH_S / max(found.device_seconds, 1e-9))
         depth = judge.most_waiting
-        tally.add_screened(plan, wanted, slots, found, orders)
-        finished(wanted)
+        tally.add_screened(plan, launch, found)
+        finished(launch.wanted)
 
 
 def _judge_on_host(

@@ -44,19 +44,19 @@ def certify_leads(judge: Judge, plan: Plan, tally: Tally, margin: int) -> None:
     ):
         raise Distrust("the oracle does not confirm the worst lanes that the device found")
     if margin:
-        _look_again(judge, plan, tally, margin, np.union1d(worst, largest))
+        _look_again(judge, plan, tally, margin, _either(worst, largest))
 
 
 def _look_again(judge: Judge, plan: Plan, tally: Tally, margin: int, wanted: Indices) -> None:
     """The device ranks a block's lanes by its own float64, which may differ in the last place."""
     estimated = plan.orders["trivial"] == 0
     if estimated[wanted].sum() > _SECOND_LOOKS:  # Then only those that could lead the whole kernel.
-        wanted = np.union1d(*_contenders(tally, np.zeros_like(plan.binades), margin))
+        wanted = _either(*_contenders(tally, np.zeros_like(plan.binades), margin))
     wanted = wanted[estimated[wanted]][:_SECOND_LOOKS]
     pending = [wanted] if len(wanted) else []
     while pending:
         wanted = pending.pop()
-        orders, slots = plan.launch(wanted)
+        _, orders, slots = plan.launch(wanted)
         orders["watch"][slots, 0] = tally.leads["worst_error"][wanted]
         orders["watch"][slots, 1] = tally.leads["largest_error"][wanted]
         fits = len(orders) <= judge.most_orders
@@ -78,6 +78,10 @@ def _contenders(tally: Tally, groups: Indices, margin: int) -> tuple[Indices, In
         return among[errors[among] >= top - _slack(top, margin)]
 
     return near_top(farthest, leads["worst_error"]), near_top(comparable, leads["largest_error"])
+
+
+def _either(some: Indices, others: Indices) -> Indices:
+    return np.flatnonzero(np.bincount(np.concatenate([some, others])))
 
 
 def _slack(errors: NDArray[np.float64], margin: int) -> NDArray[np.float64]:

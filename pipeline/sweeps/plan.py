@@ -3,7 +3,7 @@
 import functools
 import hashlib
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,15 @@ Indices = NDArray[np.intp]
 
 # Both ends of a binade, and two mantissas between them that are not round numbers.
 _PROBES = np.array([0, 0x2A_AAAB, 0x61_C887, FRACTION], np.uint32)
+
+
+class Launch(NamedTuple):
+    #: The blocks to judge, as positions in the plan.
+    wanted: Indices
+    #: Their whole teams.
+    orders: Records
+    #: Where in `orders` each of `wanted` is.
+    slots: Indices
 
 
 @dataclass(frozen=True)
@@ -69,11 +78,8 @@ class Plan:
         """Each block's position in the flattened teams."""
         return np.argsort(self.teams.ravel()[: len(self.orders)])
 
-    def launch(self, wanted: Indices) -> tuple[Records, Indices]:
-        """The orders that evaluate some blocks in their own teams, and where in them those are.
-
-        A block's bits may depend on its team, so it is never run in any other.
-        """
+    def launch(self, wanted: Indices) -> Launch:
+        """A block's bits may depend on its team, so it is never run in any other."""
         size = self.teams.shape[1]
         place = self._places
         rows, row_of = np.unique(place[wanted] // size, return_inverse=True)
@@ -81,7 +87,7 @@ class Plan:
         orders = self.orders[self.teams[rows].ravel()]
         orders["first"] = BLOCK_LANES
         orders["first"][slots] = self.orders["first"][wanted]
-        return orders, slots
+        return Launch(wanted, orders, slots)
 
 
 def _add_hints(kernel: Kernel, orders: Records) -> NDArray[np.bool_]:

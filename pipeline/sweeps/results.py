@@ -40,7 +40,7 @@ def checksums(outcome: Outcome) -> pa.Table:
 def statistics(outcome: Outcome) -> pa.Table:
     """A row for the whole kernel, whose binade is NULL, then one for each binade."""
     kernel, tally = outcome.plan.kernel, outcome.tally
-    used = np.unique(outcome.plan.binades)
+    used = np.flatnonzero(np.bincount(outcome.plan.binades))
     counts = np.vstack([tally.counts.sum(axis=0), tally.counts[used]])
     # A whole kernel's total can pass 2^63.
     totals = np.array(

@@ -14,7 +14,7 @@ from ..floats.bits import Bits
 from ..inputs import blocks
 from ..inputs.blocks import BINADES, BLOCK_LANES
 from . import certified
-from .plan import Indices, Plan
+from .plan import Launch, Plan
 
 _LIMB_WEIGHTS = 1 << 16 * np.arange(4)
 BIN_EDGES = 2.0 ** np.arange(-1, BINS - 2)
@@ -48,10 +48,9 @@ class Tally:
     def rests_on_device(self) -> bool:
         return bool(((self.leads["worst_error"] >= 0) | (self.leads["odd_offset"] != NOBODY)).any())
 
-    def add_screened(
-        self, plan: Plan, wanted: Indices, slots: Indices, found: Screened, orders: Records
-    ) -> None:
-        """Take the device's counts for the blocks `wanted`, and judge the lanes that it left."""
+    def add_screened(self, plan: Plan, launch: Launch, found: Screened) -> None:
+        """Take the device's counts for a launch, and judge the lanes that it left."""
+        wanted, orders, slots = launch
         assert found.deferred is not None
         counts = found.counts[slots].astype(np.int64)
         left = np.bincount(found.deferred[:, 0] // BLOCK_LANES, minlength=len(orders))[slots]
@@ -82,7 +81,10 @@ class Tally:
         """Consider lanes for naming. They are thinned out only when there are many."""
         self.kept = np.concatenate([self.kept, lanes])
         if len(self.kept) > 32 * BINADES:
-            self.kept = certified.keep_named(self.kept)
+            self.thin()
+
+    def thin(self) -> None:
+        self.kept = certified.keep_named(self.kept)
 
     def _count(self, lanes: Records) -> None:
         binade, ulp = certified.binades(lanes), lanes["ulp"]

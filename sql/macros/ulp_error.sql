@@ -9,6 +9,6 @@ CREATE MACRO ulp_error(out, ref, residual) AS abs(
         WHEN is_nan(out) OR is_nan(ref) THEN if(is_nan(out) AND is_nan(ref), 0::DOUBLE, NULL)
         -- The gap is that of the float just below the exact value.
         ELSE (finite_value(xor(out, ref & 2147483648)) - finite_value(ref & 2147483647))
-            * pow(2, 150 - greatest(((ref & 2147483647)::BIGINT - (residual <= 0)::BIGINT) >> 23, 1))
+            * pow(2, 150 - greatest(((ref & 2147483647)::INT - (residual <= 0)::INT) >> 23, 1))
     END - residual * pow(2, -29)
 );

@@ -14,7 +14,7 @@ paired AS (
             len(outputs) = 1,
             outputs[1],
             list_min([
-                {ulp: coalesce(ulp(out_bits, bits), 4294967296), differs: bits <> out_bits, bits: bits}
+                {ulp: coalesce(ulp(out_bits, bits), 2 ** 32), other: bits <> out_bits, bits: bits}
                 FOR bits IN outputs
             ]).bits
         ) AS nearest

@@ -1,4 +1,5 @@
--- One row is the lanes of one class in one binade of a sweep. Key: run_id, kernel, sign, binade, class.
+-- One row is the lanes of one class in one binade of a sweep.
+-- Key: run_id, kernel, sign, binade, class.
 CREATE VIEW sweep_classes AS
 SELECT *
 FROM (

@@ -175,10 +175,11 @@ uint histogram_bin(double error)
 // On a second look at a block, lanes that all but tie with one of its leads go to the host.
 bool is_watched(Item *item, double error)
 {
+    double slack = 4 * item->margin / UNITS + error * 0x1p-48;
     bool near = false;
     for (int lead = 0; lead < 2; lead++) {
         double watched = as_double(item->block->watch[lead]);
-        near |= watched >= 0.0 && fabs(error - watched) <= 4 * item->margin / UNITS + error * 0x1p-48;
+        near |= watched >= 0.0 && fabs(error - watched) <= slack;
     }
     return near;
 }

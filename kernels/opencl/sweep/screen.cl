@@ -28,7 +28,7 @@
 #define Exact doubleN
 #endif
 
-#define has_exponent(bits) (((bits) & INFINITE) != 0u)
+#define is_normal(bits) (((bits) & INFINITE) != 0u)
 
 INLINE Exact evaluate(uintN a, uintN b, uintN c, double4 prepared, bool any_subnormal)
 {
@@ -112,12 +112,12 @@ __attribute__((noinline)) void judge_lanes(Item *item, intN flagged, uint first_
     union {
         doubleN all;
         double each[WIDTH];
-    } exact_values = {exact_value};
+    } values = {exact_value};
 #pragma unroll 1
     for (uint lane = 0; lane < WIDTH; lane++) {
         uint4 operands = (uint4)(as.each[lane], bs.each[lane], cs.each[lane], 0u);
         if (flags.each[lane])
-            judge_lane(item, first_offset + lane, operands, outs.each[lane], exact_values.each[lane]);
+            judge_lane(item, first_offset + lane, operands, outs.each[lane], values.each[lane]);
     }
 }
 
@@ -176,7 +176,7 @@ INLINE void screen_slice(Item *item, global const uint *outputs, uint start, con
                 ordinary = screen_vector(out, exact_value, margin, &error);
                 // A wrong output for a subnormal operand may be a flush.
                 if (FLOAT_OPERANDS && any_subnormal)
-                    ordinary &= (error < 1 << 28) | (has_exponent(a) & has_exponent(b) & has_exponent(c));
+                    ordinary &= (error < 1 << 28) | (is_normal(a) & is_normal(b) & is_normal(c));
             }
             if (wary) {
                 inside = (offsets >= block.first) & (offsets <= block.last);
@@ -195,7 +195,8 @@ INLINE void screen_slice(Item *item, global const uint *outputs, uint start, con
                 top_error = leads ? error : top_error;
             }
             if (!every(ordinary))
-                judge_lanes(item, inside & ~ordinary, offset, a, b, c, out, convert_doubleN(exact_value));
+                judge_lanes(item, inside & ~ordinary, offset, a, b, c, out,
+                            convert_doubleN(exact_value));
         }
         halves += (uint4)(sum_of(packed & 255u), sum_of((packed >> 8) & 255u),
                           sum_of((packed >> 16) & 255u), sum_of(packed >> 24));
@@ -212,8 +213,9 @@ INLINE void screen_slice(Item *item, global const uint *outputs, uint start, con
             offset = offsets.each[lane];
         }
     }
+    uint ulp = (error + (1 << 28) - 1) >> 29;
     if (error >= 0)
-        nominate(&item->leads, offset, outputs[offset], (error + (1 << 28) - 1) >> 29, error / UNITS);
+        nominate(&item->leads, offset, outputs[offset], ulp, error / UNITS);
 }
 
 // The second dimension counts blocks. Counts are added up for each block, and leads for each slice.
