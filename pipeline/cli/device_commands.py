@@ -22,6 +22,7 @@ def run(
     lanes: opt.Lanes = None,
     seed: opt.Seed = None,
     inputs: opt.Inputs = None,
+    every: opt.Every = None,
     by: opt.By = None,
     range: opt.Range = None,
     form: opt.OutputFormat = Format.TABLE,
@@ -43,6 +44,7 @@ def run(
         lanes=lanes,
         seed=seed,
         inputs=inputs,
+        every=every,
         by=by.value if by else None,
         range=range,
         warehouse=warehouse,
@@ -63,6 +65,7 @@ def capture(
     lanes: opt.Lanes = None,
     seed: opt.Seed = None,
     inputs: opt.Inputs = None,
+    every: opt.Every = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -82,6 +85,7 @@ def capture(
         lanes=lanes,
         seed=seed,
         inputs=inputs,
+        every=every,
         warehouse=warehouse,
     )
     stated = stored.provenance

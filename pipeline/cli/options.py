@@ -74,6 +74,9 @@ Seed = Annotated[int | None, Option(metavar="N", help="Seed of the operands. Def
 Inputs = Annotated[
     str | None, Option(metavar="RUN", help="Replay another run's operands, in their order.")
 ]
+Every = Annotated[
+    str | None, Option(metavar="LO:HI", help="Every float from LO to HI, in place of a sample.")
+]
 By = Annotated[
     Split | None, Option(help="Split each kernel by its first operand's binade, or by class.")
 ]

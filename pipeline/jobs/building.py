@@ -98,6 +98,8 @@ def variant_of(
             raise InputError(f"expected --entry to be a function's name; found {entry!r}")
         user = UserSource(formats.read_text(Path(source)), entry)
     elif expr is not None:
+        if not expr.strip():
+            raise InputError("expected an expression in x after --expr; found none")
         user = UserSource(expr)
     if user and len(kernels) != 1:
         raise InputError(
@@ -122,9 +124,18 @@ def build(
     for kernel, outcome in compile(supported, variant).items():
         if isinstance(outcome, BuildError):
             if variant.user:
-                raise InputError(f"your code does not compile:\n{outcome}")
+                raise InputError(f"your code does not compile.{_hint(variant)}\n{outcome}")
             result.fail(kernel, outcome)
         else:
             result.programs[kernel] = outcome
     result.require_some()
     return result
+
+
+def _hint(variant: Variant) -> str:
+    if not (variant.user and variant.user.entry):
+        return ""
+    return (
+        f" An error in user.cl means that {variant.user.entry} is missing, or takes neither "
+        f"scalars nor vectors of --width {variant.width}."
+    )

@@ -11,7 +11,8 @@ from .. import catalogue
 from ..backends import Program
 from ..catalogue import CATALOGUE, Kernel
 from ..exceptions import InputError, SystemFailure
-from ..inputs import DEFAULT_LANES, sample, special_lanes
+from ..floats.text import Range
+from ..inputs import DEFAULT_LANES, blocks, sample, special_lanes
 from ..inputs.sample import BATCH_LANES
 from ..records import Lanes, Signature, rebatch
 from ..warehouse import Run, RunWriter, Warehouse
@@ -38,9 +39,10 @@ def capture(
     lanes: int | None = None,
     seed: int | None = None,
     inputs: RunName | None = None,
+    every: str | None = None,
     warehouse: Location = None,
 ) -> Run:
-    """Run kernels (by default all) on seeded operands, or on those of the run `inputs`.
+    """Run kernels on a sample, on the operands of `inputs`, or on `every` float in a range.
 
     A kernel that fails does not stop the others: it is named in the run's `failures`.
     """
@@ -51,14 +53,17 @@ def capture(
         session = connect(device, variant)
         return build(session, selected, variant, session.compile)
 
+    if (inputs is not None) + (every is not None) + (lanes is not None or seed is not None) > 1:
+        raise InputError("--inputs, --every, and --lanes or --seed cannot go with each other")
     if inputs is None:
         selected = catalogue.select(kernels)
-        count = DEFAULT_LANES if lanes is None else lanes
-        operands = _sampled(selected, count, seed or 0)
+        if every is None:
+            count = DEFAULT_LANES if lanes is None else lanes
+            operands = _sampled(selected, count, seed or 0)
+        else:
+            operands, count = _every(selected, Range.parse(every))
         built = compiled(selected)
         return _store(built, operands, count * len(built.programs), target)
-    if lanes is not None or seed is not None:
-        raise InputError("--inputs gives the operands, so it cannot go with --lanes or --seed")
     with opened(inputs, warehouse) as replayed:
         selected = _replayable(replayed, kernels)
         built = compiled(selected)
@@ -77,6 +82,21 @@ def _sampled(kernels: list[Kernel], count: int, seed: int) -> Operands:
             yield Lanes.of(kernel.name, bits, np.zeros_like(bits[0]), batch * BATCH_LANES)
 
     return operands
+
+
+def _every(kernels: list[Kernel], within: Range) -> tuple[Operands, int]:
+    if any(kernel.arity > 1 for kernel in kernels):
+        raise InputError("--every is for kernels of one operand: name them with --kernel")
+    chosen = blocks.every_pattern(within)
+
+    def by_block(kernel: Kernel) -> Iterator[Lanes]:
+        first_lane = 0
+        for block in chosen:
+            bits = block["base"] + np.arange(block["first"], block["last"] + 1, dtype=np.uint32)
+            yield Lanes.of(kernel.name, bits[None], np.zeros_like(bits), first_lane)
+            first_lane += len(bits)
+
+    return lambda kernel: rebatch(by_block(kernel), BATCH_LANES), int(blocks.sizes(chosen).sum())
 
 
 def _replayed(source: Run, kernel: Kernel) -> Iterable[Lanes]:

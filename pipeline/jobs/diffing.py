@@ -59,7 +59,10 @@ def diff(
         ("line", "set aside"): sum(run.set_aside for run in runs),
         ("kernel", "that failed"): sum(len(run.failures) for run in runs),
     }
-    skipped = tuple(f"{plural(n, unit)} {why}" for (unit, why), n in gaps.items() if n)
+    skipped = (
+        *result.skipped,
+        *(f"{plural(n, unit)} {why}" for (unit, why), n in gaps.items() if n),
+    )
     if strict and skipped:
         raise InputError(f"the comparison is not complete: {', '.join(skipped)}")
     return replace(result, sources=tuple(sources), skipped=skipped)
@@ -83,9 +86,25 @@ def _between(runs: list[Run], names: list[str], common: bool, limit: int | None)
             log.warning("of a sweep, only the few lanes that it kept can be compared with a sample")
         return compare(runs, [_lanes(run, names) for run in runs], common, limit)
     rows, compared = sweep_diffing.differing_blocks(runs[0], runs[1], names)
+    if not compared:
+        raise InputError(
+            "nothing was compared: the sweeps have no block in common. Give both the same kernels "
+            "and range or, for a search, the same --lanes and --seed."
+        )
+    skipped = []
+    if unmatched := sweep_diffing.shared_but_unmatched(rows):
+        skipped.append(
+            f"{plural(unmatched, 'shared input')} in blocks that the ranges cut unequally"
+        )
     rows = rows.filter(~pl.col("class").is_in(ONE_SIDED)) if common else rows
     summary = rows.group_by("kernel", "class", maintain_order=True).len("blocks")
-    return Diff(rows.slice(0, limit), summary.cast({"blocks": pl.Int64}), len(rows), compared)
+    return Diff(
+        rows.slice(0, limit),
+        summary.cast({"blocks": pl.Int64}),
+        len(rows),
+        compared,
+        skipped=(*skipped,),
+    )
 
 
 def _lanes(run: Run, names: list[str]) -> Iterable[Lanes]:

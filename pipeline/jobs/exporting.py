@@ -16,8 +16,9 @@ from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..formats import obs_writer
 from ..records import Lanes, Provenance
+from ..warehouse import Run
 from ..warehouse.files import publishing
-from .notes import counted
+from .notes import counted, plural
 from .resolving import Location, RunName, chosen_kernels, opened
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ def ref(
     skipped: Counter[str] = Counter()
     with opened(run, warehouse) as source:
         names = chosen_kernels(kernels, [source])
+        _note_if_sweep(source)
         batches = filter(len, (answered(lanes.only(names), skipped) for lanes in source.batches()))
         first = next(batches, None)
         if first is None:
@@ -53,8 +55,8 @@ def export(run: RunName, output: Location = None, *, warehouse: Location = None)
     """Write a run's lanes and provenance: to a file, else to standard output."""
     with opened(run, warehouse) as source:
         provenance = source.provenance
+        _note_if_sweep(source)
         if source.sweep:
-            log.info("these are the %s lanes that the sweep kept: its worst", f"{source.lanes:,}")
             provenance = replace(provenance, labels=(("kept_from_sweep", source.run_id),))
         _write(run, output, provenance, source.batches())
 
@@ -70,6 +72,11 @@ def answered(lanes: Lanes, skipped: Counter[str]) -> Lanes:
         if missing := int((~defined[where]).sum()):
             skipped[name] += missing
     return replace(lanes, out_bits=ref_bits)[defined]
+
+
+def _note_if_sweep(run: Run) -> None:
+    if run.sweep:
+        log.info("these are only the %s that the sweep kept: its worst", plural(run.lanes, "lane"))
 
 
 def _write(

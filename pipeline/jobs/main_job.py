@@ -29,6 +29,7 @@ def run(
     lanes: int | None = None,
     seed: int | None = None,
     inputs: RunName | None = None,
+    every: str | None = None,
     by: statistics.Split | None = None,
     range: str | None = None,
     warehouse: Location = None,
@@ -48,6 +49,7 @@ def run(
         lanes=lanes,
         seed=seed,
         inputs=inputs,
+        every=every,
         warehouse=warehouse,
     )
     tables.refresh(captured)

@@ -3,8 +3,10 @@
 import polars as pl
 
 from ..floats.distance import Class
+from ..inputs.blocks import BLOCK_LANES
 from ..warehouse import Run, sweep_facts
 from . import sweep_views
+from .lane_diffing import ONE_SIDED
 
 _BLOCK = ["kernel", "first_bits", "last_bits", "key", "lanes"]
 
@@ -29,6 +31,17 @@ def differing_blocks(left: Run, right: Run, kernels: list[str]) -> tuple[pl.Data
     )
     rows = pairs.filter(a.ne_missing(b)).sort(_BLOCK).with_columns(kind.alias("class"))
     return rows.drop("key"), int(shared["lanes"].sum())
+
+
+def shared_but_unmatched(rows: pl.DataFrame) -> int:
+    """Inputs that both sweeps have, in blocks that their ranges cut at different places."""
+    cut = rows.filter(pl.col("lanes") == pl.col("last_bits") - pl.col("first_bits") + 1)
+    cut = cut.with_columns(block=pl.col("first_bits") // BLOCK_LANES).cast({pl.UInt32: pl.Int64})
+    ours, theirs = (cut.filter(pl.col("class") == side) for side in ONE_SIDED)
+    first = pl.max_horizontal("first_bits", "first_bits_right")
+    last = pl.min_horizontal("last_bits", "last_bits_right")
+    overlaps = ours.join(theirs, on=["kernel", "block"]).select((last - first + 1).clip(0))
+    return int(overlaps.to_series().sum())
 
 
 def classes(run: Run, kernels: list[str]) -> tuple[pl.DataFrame, int]:

@@ -11,7 +11,6 @@ import ulpmap
 from support import DATA
 from ulpmap import formats, oracle
 from ulpmap.backends.opencl import judge, source
-from ulpmap.floats.text import Range
 from ulpmap.inputs import blocks
 from ulpmap.jobs import sweeping
 from ulpmap.records import Lanes, Provenance
@@ -75,8 +74,7 @@ def judged_on():
 def test_a_sweep_equals_the_lane_by_lane_path(pocl, kernel, within, options):
     variant = {"device": pocl, "options": options}
     swept = ulpmap.sweep(kernels=[kernel], range=within, **variant).run
-    operands = operands_of(blocks.every_pattern(Range.parse(within)), 1)
-    assert_same_statistics(swept, captured(kernel, operands, **variant))
+    assert_same_statistics(swept, ulpmap.capture(kernels=[kernel], every=within, **variant))
     assert judged_on() == ["device"]
 
 
@@ -84,8 +82,8 @@ def test_a_sweep_equals_the_lane_by_lane_path(pocl, kernel, within, options):
 def test_so_does_a_sweep_of_vectors(pocl, width, order):
     within = around(0x3F800000)
     swept = ulpmap.sweep(device=pocl, kernels=["exp"], range=within, width=width, order=order).run
-    operands = operands_of(blocks.every_pattern(Range.parse(within)), 1)
-    assert_same_statistics(swept, captured("exp", operands, device=pocl, width=width))
+    sampled = ulpmap.capture(device=pocl, kernels=["exp"], every=within, width=width)
+    assert_same_statistics(swept, sampled)
 
 
 @pytest.mark.parametrize("device", ["pocl", "numpy"])
@@ -134,6 +132,14 @@ def test_the_cross_lane_sin_fault_needs_mixed_magnitudes(pocl):
 
     assert max_ulp("mixed") > 100_000
     assert max_ulp("adjacent") <= 2
+
+
+@pytest.mark.parametrize("within", ["1:1.01", "1:2"])
+def test_mixed_lanes_share_no_low_bits_even_in_one_block(pocl, within):
+    leaking = "as_float4((as_uint4(x) & ~0xfffu) | (as_uint4(x).xxxx & 0xfffu))"
+    swept = ulpmap.sweep(device=pocl, kernels=["absf"], expr=leaking, width=4, range=within)
+    (row,) = swept.rows.to_pylist()
+    assert row["diverged"] / row["lanes"] == pytest.approx(3 / 4, abs=0.05)
 
 
 EXP = {"kernels": ["exp"], "range": "1:1.3"}
@@ -232,6 +238,16 @@ def test_two_sweeps_are_compared_block_by_block(pocl, cli):
         cli("diff", golden, shorter).status,
         cli("diff", golden, shorter, "--common").status,
     ) == (1, 0)
+
+
+def test_sweeps_say_what_they_could_not_compare(pocl, cli):
+    def sweep(kernel, **extent):
+        return ulpmap.sweep(device=pocl, kernels=[kernel], **extent).run.run_id
+
+    sides = sweep("absf", range="1:2"), sweep("absf", range="1:1.9")
+    assert "not compared: 209,716 shared inputs" in cli("diff", *sides, "--common").out
+    assert cli("diff", *sides, "--common", "--strict").status == 2
+    assert cli("diff", sweep("add", lanes=9), sweep("add", lanes=9, seed=1)).status == 2
 
 
 def test_a_sweep_is_in_the_tables_with_its_coverage(pocl, cli, monkeypatch):

@@ -177,6 +177,8 @@ bool is_watched(Item *item, double error)
 {
     double slack = 4 * item->margin / UNITS + error * 0x1p-48;
     bool near = false;
+    if (error >= 0x1p55) // The residual is then lost in rounding, here as on the host.
+        return false;
     for (int lead = 0; lead < 2; lead++) {
         double watched = as_double(item->block->watch[lead]);
         near |= watched >= 0.0 && fabs(error - watched) <= slack;

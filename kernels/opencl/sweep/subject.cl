@@ -2,22 +2,26 @@
 // This is the only sweep code that the user's build options reach.
 //
 // The second dimension counts teams of TEAM blocks. In a team of one, a vector holds neighbouring
-// offsets. Otherwise TEAM is WIDTH, and each lane of a vector comes from another block.
+// offsets. Otherwise TEAM is WIDTH, and each lane of a vector comes from another block. Blocks then
+// move on one lane every 4096 vectors, and each scrambles its offsets in its own way, or all lanes
+// would share their low bits. (A search's operands are scrambled already.)
 kernel void ENTRY(global const Block *blocks, uint first_group, global uint *outputs)
 {
-    UlpmapLanes base, key, step;
+    uint start = (first_group + get_group_id(0)) * GROUP * TURNS + get_local_id(0);
+    UlpmapLanes member, base, key, step, scramble;
     for (int lane = 0; lane < WIDTH; lane++) {
-        global const Block *block = blocks + get_global_id(1) * TEAM + lane % TEAM;
+        member.each[lane] = (lane + start / 4096) % TEAM; // GROUP * TURNS divides 4096.
+        global const Block *block = blocks + get_global_id(1) * TEAM + member.each[lane];
         base.each[lane] = block->base;
         key.each[lane] = block->key;
         step.each[lane] = block->step;
     }
+    scramble.all = ARITY == 1 ? ulpmap_mix(base.all + member.all) % BLOCK_LANES : (uintN)0u;
     global uint *out = outputs + get_global_id(1) * TEAM * BLOCK_LANES;
-    uint start = (first_group + get_group_id(0)) * GROUP * TURNS + get_local_id(0);
 
     for (uint turn = 0; turn < TURNS; turn++) {
         uint item = start + turn * GROUP;
-        uintN offset = TEAM == 1 ? item * WIDTH + ulpmap_positions() : (uintN)item;
+        uintN offset = TEAM == 1 ? item * WIDTH + ulpmap_positions() : item ^ scramble.all;
 #define OPERAND(row) AS_OPERAND(ulpmap_operand(row, ARITY, base.all, key.all, step.all, offset))
         UlpmapLanes result = {as_uintN(apply(OPERANDS))};
 #undef OPERAND
@@ -26,7 +30,7 @@ kernel void ENTRY(global const Block *blocks, uint first_group, global uint *out
 #else
         for (uint lane = 0; lane < WIDTH; lane++) {
             if (TEAM > 1)
-                out[lane * BLOCK_LANES + item] = result.each[lane];
+                out[member.each[lane] * BLOCK_LANES + (item ^ scramble.each[lane])] = result.each[lane];
             else if (item * WIDTH + lane < BLOCK_LANES)
                 out[item * WIDTH + lane] = result.each[lane];
         }

@@ -42,7 +42,13 @@ def compile_all(
             entry
             if isinstance(entry, BuildError)
             else _Sweeper(
-                entry.source, workspace, entry.kernel, variant.width, team, judges[kernel]
+                entry.source,
+                workspace,
+                entry.kernel,
+                kernel.arity,
+                variant.width,
+                team,
+                judges[kernel],
             )
         )
         for kernel, entry in entries.items()
@@ -54,6 +60,7 @@ class _Sweeper:
     source: str
     workspace: Workspace
     entry: cl.Kernel
+    arity: int
     width: int
     team: int
     judge_program: cl.Program | SystemFailure
@@ -74,8 +81,10 @@ class _Sweeper:
         """Send the orders and evaluate their blocks, from the lowest offset to the highest."""
         queue, geometry = self.workspace.queue, self.workspace.geometry
         group_lanes = geometry.group * geometry.turns * self.width // self.team
-        last_group = int(orders["last"].max()) // group_lanes
-        first_group = min(int(orders["first"].min()) // group_lanes, last_group)
+        first, last = int(orders["first"].min()), int(orders["last"].max())
+        if self.team > 1 and self.arity == 1:  # Scrambled offsets may lie anywhere in a block.
+            first, last = 0, BLOCK_LANES - 1
+        first_group, last_group = min(first, last) // group_lanes, last // group_lanes
         groups = last_group - first_group + 1
         sent = cl.enqueue_copy(queue, buffer, orders, is_blocking=False)
         self.entry.set_args(buffer, np.uint32(first_group), self.workspace.outputs)
