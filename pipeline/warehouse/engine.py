@@ -32,7 +32,7 @@ def statement(name: str) -> str:
 def connect(memory_limit: str | None = None) -> Iterator[Connection]:
     """Work that outgrows the limit spills to a temporary folder, not to the current one."""
     with tempfile.TemporaryDirectory(prefix="ulpmap-") as spill, duckdb.connect() as connection:
-        settings = {"temp_directory": spill, "memory_limit": memory_limit, "TimeZone": "UTC"}
+        settings = {"temp_directory": spill, "memory_limit": memory_limit}
         for name, value in settings.items():
             if value:
                 connection.execute(f"SET {name} = ?", [value])

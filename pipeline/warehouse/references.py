@@ -12,6 +12,7 @@ from ..catalogue import CATALOGUE, NUMBERS
 from ..floats.bits import Bits, Mask
 from ..formats import parquet
 from ..records import Lanes
+from ..records.lanes import OPERAND_COLUMNS
 from ..records.lanes import SCHEMA as LANES
 from .files import publishing
 from .run import Run, reading
@@ -88,13 +89,17 @@ def judged(
     arities = run.arities
     wanted = SCHEMA.names if with_flushed else SCHEMA.names[:-1]
     no_lists = pa.nulls(parquet.BLOCK_LANES, SCHEMA.types[-1])
+    # Operands that no kernel here takes are 0, so they need not be read.
+    absent = OPERAND_COLUMNS[max((arities[name] for name in kernels), default=1) :]
+    stored = [name for name in _LANE_COLUMNS if name not in absent]
+    zeros = pa.array(np.zeros(parquet.BLOCK_LANES, np.uint32))
     with (
         reading(run.path(), reference_path),
         parquet.reader(run.path()) as lanes_file,
         parquet.reader(reference_path) as reference_file,
     ):
         for block in range(lanes_file.num_row_groups) if blocks is None else blocks:
-            lanes = lanes_file.read_row_group(block, _LANE_COLUMNS, use_threads=False)
+            lanes = lanes_file.read_row_group(block, stored, use_threads=False)
             right = reference_file.read_row_group(block, wanted, use_threads=False)
             kernel = lanes["kernel"].combine_chunks()
             names = kernel.dictionary.to_pylist()
@@ -105,7 +110,7 @@ def judged(
                     pa.DictionaryArray.from_arrays(kernel.indices, v, safe=False)
                     for v in (cells, arity)
                 ),
-                *lanes.columns,
+                *(lanes[name] if name in stored else zeros[: len(lanes)] for name in _LANE_COLUMNS),
                 *right.columns,
                 *([] if with_flushed else [no_lists[: len(lanes)]]),
             ]

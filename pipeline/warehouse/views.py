@@ -51,6 +51,7 @@ _RUNS = pa.schema(
 
 def create(connection: engine.Connection, runs: Sequence[Run]) -> None:
     """Define every view over these runs, whose derived files must be fresh."""
+    connection.execute("SET TimeZone = 'UTC'")
     connection.register("stored_runs", pa.Table.from_pylist([_row(run) for run in runs], _RUNS))
 
     def union(name: str, schema: pa.Schema, selects: list[str]) -> None:

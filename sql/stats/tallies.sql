@@ -7,7 +7,7 @@ SELECT
     cell & 4294967295 AS part,
     count(*) AS lanes,
     count(ulp) AS comparable,
-    count(nullif(ulp, 0)) AS diverged,
+    coalesce(sum(sign(ulp)), 0) AS diverged,
     sum(ulp) AS total_ulp,
     -- Never orders two lanes against (ulp, error), though it may tie them.
     max(4 * ulp::DOUBLE + least(error, 4)) AS severity,
