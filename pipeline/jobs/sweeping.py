@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from .. import catalogue, oracle
 from ..backends.screening import Judge, Sweeper
@@ -38,7 +39,7 @@ class Sweep:
     rows: pa.Table
     #: Compiling, with the rest of start-up after the device is open.
     compile_seconds: float
-    #: From the end of compiling to the stored result.
+    #: From the audit, which is the first launch, to the stored result.
     sweep_seconds: float
 
 
@@ -71,26 +72,25 @@ def sweep(
     settings = _settings(selected, within, order if width > 1 else "adjacent", lanes, seed or 0)
     team = width if settings.order == "mixed" else 1
 
+    plans = _plans(selected, within, settings, team)
+
     session = connect(device, variant)
     started = time.perf_counter()
-    built = build(session, selected, variant, partial(session.compile_sweeps, team=team))
+    planned = [plan.kernel for plan in plans]
+    built = build(session, planned, variant, partial(session.compile_sweeps, team=team))
     judges = {kernel: _judge(kernel, sweeper) for kernel, sweeper in built.programs.items()}
     _finish_imports()
+    target.create()
     compiled = time.perf_counter()
 
-    plans = [Plan.of(k, within, settings.search_lanes or 0, team, settings.seed) for k in judges]
-    if skipped := {plan.kernel.name: plan.skipped for plan in plans if plan.skipped}:
-        log.warning("left out, with no reference: %s", counted(skipped))
-    plans = [plan for plan in plans if plan.lanes]
-    if not plans:
-        raise InputError("nothing to sweep: no input in the range has a reference")
+    plans = [plan for plan in plans if plan.kernel in judges]
     try:
         run, stats = _sweep_all(built, judges, plans, settings, target)
     except KeyboardInterrupt:
         log.warning("interrupted, so nothing is stored yet: the same command will carry on")
         raise
-    rows = sweep_facts.ranked(stats)
-    return Sweep(run, rows, compiled - started, time.perf_counter() - compiled)
+    stored = time.perf_counter()
+    return Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
 
 
 def _settings(
@@ -111,8 +111,18 @@ def _settings(
     return SweepSettings(str(within) if within else None, order, seed, lanes, oracle.VERSION)
 
 
+def _plans(
+    kernels: list[Kernel], within: Range | None, settings: SweepSettings, team: int
+) -> list[Plan]:
+    plans = [Plan.of(k, within, settings.search_lanes or 0, team, settings.seed) for k in kernels]
+    if skipped := {plan.kernel.name: plan.skipped for plan in plans if plan.skipped}:
+        log.warning("left out, with no reference: %s", counted(skipped))
+    if not any(plan.lanes for plan in plans):
+        raise InputError("nothing to sweep: no input in the range has a reference")
+    return [plan for plan in plans if plan.lanes]
+
+
 def _judge(kernel: Kernel, sweeper: Sweeper) -> Judge | None:
-    oracle.prepare(kernel)
     try:
         return sweeper.judge()
     except SystemFailure as reason:
@@ -121,9 +131,10 @@ def _judge(kernel: Kernel, sweeper: Sweeper) -> Judge | None:
 
 
 def _finish_imports() -> None:
-    """NumPy and pyarrow import much on first use (pandas, if it is there): that is start-up."""
+    """NumPy and pyarrow load much on first use (pandas, if it is there): that is start-up."""
     np.unique(np.random.default_rng(0).random(1))
-    pa.array([0])
+    row = pa.Table.from_pylist([{"kernel": "", "lanes": 0, "classes": [0]}], sweep_facts.STATS)
+    pq.write_table(row.take([0]), pa.BufferOutputStream())
 
 
 def _sweep_all(
@@ -133,7 +144,6 @@ def _sweep_all(
     settings: SweepSettings,
     target: Warehouse,
 ) -> tuple[Run, pa.Table]:
-    target.create()
     where = replace(built.provenance(), source_hash=None, captured_at=None).to_json()
     outcomes: list[Outcome] = []
     checkpoints = []

@@ -34,13 +34,6 @@ class Reference:
     defined: Mask
 
 
-def prepare(kernel: Kernel) -> None:
-    """Load what the kernel's references need, and audit libm, now instead of on first use."""
-    if kernel.real:
-        with default_mode():
-            estimator(kernel, kernel.real)
-
-
 def reference(kernel: Kernel, operand_bits: Bits) -> Reference:
     """The reference for operands given as one row each."""
     count = operand_bits.shape[1]
@@ -58,7 +51,9 @@ def reference(kernel: Kernel, operand_bits: Bits) -> Reference:
             else:
                 result.bits[chunk] = kernel.evaluate(*operands)
 
-    prepare(kernel)
+    if kernel.real:  # libm is audited on first use: once, and not by every thread.
+        with default_mode():
+            estimator(kernel, kernel.real)
     starts = range(0, count, _CHUNK_LANES)
     if len(starts) == 1:
         fill(0)

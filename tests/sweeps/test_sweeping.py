@@ -156,7 +156,7 @@ EXP = {"kernels": ["exp"], "range": "1:1.3"}
 )
 def test_a_bad_float64_judge_is_caught_and_the_host_judges(pocl, plant, caplog, fault, caught_by):
     honest = ulpmap.sweep(device=pocl, **EXP)
-    plant("judge/exp.cl", source.read("judge/exp.cl").replace("return exp(a)", f"return {fault}"))
+    plant("judge/exp.cl", source.read("judge/exp.cl").replace("exponential(a, anchor)", fault))
     fallen_back = ulpmap.sweep(device=pocl, **EXP)
     assert caught_by in caplog.text
     assert sorted(judged_on()) == ["device", "host"]

@@ -155,12 +155,15 @@ INLINE void screen_slice(Item *item, global const uint *outputs, uint start, con
     intN top_error = -1;
     uint4 halves = 0u;
     uint offset = start + get_local_id(0) * WIDTH;
+    // A GPU has too few loads in flight unless each is started a turn before it is needed.
+    uintN ahead = *(global const uintN *)(outputs + offset);
     for (uint round = 0; round < TURNS / TURNS_PER_ROUND; round++) {
         uintN packed = 0u; // Each byte counts one half gap's lanes.
         for (uint turn = 0; turn < TURNS_PER_ROUND; turn++, offset += GROUP * WIDTH) {
+            uintN out = ahead, offsets = offset + positions;
+            ahead = *(global const uintN *)(outputs + (offset + GROUP * WIDTH) % BLOCK_LANES);
             if (partial && (offset > block.last || offset + WIDTH <= block.first))
                 continue;
-            uintN out = *(global const uintN *)(outputs + offset), offsets = offset + positions;
 #define OPERAND(row) \
     ulpmap_operand(row, ARITY, (uintN)block.base, (uintN)block.key, (uintN)block.step, offsets)
             uintN a = OPERAND(0), b = OPERAND(1), c = OPERAND(2);

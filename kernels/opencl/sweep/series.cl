@@ -1,5 +1,5 @@
-// Sines and logarithms in float64, several times as fast as a math library's. They can be, since
-// their operands have 24 bits and a slice's operands are near one another.
+// Sines, logarithms and exponentials in float64, several times as fast as a math library's. They
+// can be, since their operands have 24 bits and a slice's operands are near one another.
 
 #pragma OPENCL FP_CONTRACT ON // These are right either way, and quicker fused.
 
@@ -84,6 +84,27 @@ INLINE doubleN logarithm(doubleN a, double4 anchor)
     for (int power = 7; power >= 1; power--)
         sum = sum * u + (power % 2 ? 1.0 : -1.0) / power;
     return sum * u + anchor.z;
+}
+
+// The slice's first operand and its exponential; and whether the slice is narrow enough for the
+// series.
+double4 exponential_anchor(double first)
+{
+    return (double4)(first, exp(first), 0.0, fabs(first) < 2.0);
+}
+
+// e^anchor e^u. With |u| <= 2^-7, the first term left out is under 2^-61 of the sum.
+INLINE doubleN exponential(doubleN a, double4 anchor)
+{
+    if (anchor.w == 0.0)
+        return exp(a);
+    doubleN u = a - anchor.x, sum = 1.0 / 720;
+    sum = sum * u + 1.0 / 120;
+    sum = sum * u + 1.0 / 24;
+    sum = sum * u + 1.0 / 6;
+    sum = sum * u + 0.5;
+    sum = sum * u + 1.0;
+    return sum * u * anchor.y + anchor.y;
 }
 
 #pragma OPENCL FP_CONTRACT OFF

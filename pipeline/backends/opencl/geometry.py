@@ -36,8 +36,8 @@ class Geometry:
         blocks = max(min(fitting, 8 * device.max_compute_units, 1024) // team, 1) * team
         if device.type & cl.device_type.CPU:
             return cls(group=1, turns=4096, judge_width=8, blocks=blocks)
-        group = min(256, 1 << device.max_work_group_size.bit_length() - 1)
-        return cls(group=group, turns=16, judge_width=4, blocks=blocks)
+        group = min(128, 1 << device.max_work_group_size.bit_length() - 1)
+        return cls(group=group, turns=32, judge_width=4, blocks=blocks)
 
 
 @dataclass(frozen=True)
