@@ -37,6 +37,15 @@ def writer(path: Path, schema: pa.Schema = SCHEMA) -> pq.ParquetWriter:
     )
 
 
+def write_whole(table: pa.Table) -> pa.Buffer:
+    """A small table as the bytes of a file, made in memory so that one call can write them."""
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        table, sink, use_dictionary=["kernel"], write_statistics=False, write_page_checksum=True
+    )
+    return sink.getvalue()
+
+
 def reader(path: Path) -> pq.ParquetFile:
     return pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False)
 

@@ -3,13 +3,12 @@
 import logging
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from .. import catalogue, oracle
 from ..backends.screening import Judge, Sweeper
@@ -17,7 +16,7 @@ from ..catalogue import Kernel
 from ..exceptions import InputError, SystemFailure
 from ..floats.text import Range
 from ..records.identity import content_id
-from ..sweeps import Outcome, Plan, results, sweep_kernel
+from ..sweeps import Exam, Outcome, Plan, results, sweep_kernel
 from ..sweeps.checkpoint import Checkpoint
 from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
 from ..warehouse.run import SweepSettings
@@ -76,16 +75,18 @@ def sweep(
 
     session = connect(device, variant)
     started = time.perf_counter()
-    planned = [plan.kernel for plan in plans]
-    built = build(session, planned, variant, partial(session.compile_sweeps, team=team))
-    judges = {kernel: _judge(kernel, sweeper) for kernel, sweeper in built.programs.items()}
-    _finish_imports()
+    with ThreadPoolExecutor(1) as host:
+        preparing = host.submit(_prepare, plans)
+        planned = [plan.kernel for plan in plans]
+        built = build(session, planned, variant, partial(session.compile_sweeps, team=team))
+        judges = {kernel: _judge(kernel, sweeper) for kernel, sweeper in built.programs.items()}
+    exams = preparing.result()
     target.create()
     compiled = time.perf_counter()
 
     plans = [plan for plan in plans if plan.kernel in judges]
     try:
-        run, stats = _sweep_all(built, judges, plans, settings, target)
+        run, stats = _sweep_all(built, judges, exams, plans, settings, target)
     except KeyboardInterrupt:
         log.warning("interrupted, so nothing is stored yet: the same command will carry on")
         raise
@@ -130,16 +131,16 @@ def _judge(kernel: Kernel, sweeper: Sweeper) -> Judge | None:
         return None
 
 
-def _finish_imports() -> None:
-    """NumPy and pyarrow load much on first use (pandas, if it is there): that is start-up."""
-    np.unique(np.random.default_rng(0).random(1))
-    row = pa.Table.from_pylist([{"kernel": "", "lanes": 0, "classes": [0]}], sweep_facts.STATS)
-    pq.write_table(row.take([0]), pa.BufferOutputStream())
+def _prepare(plans: list[Plan]) -> dict[Kernel, Exam]:
+    """The host's share of start-up, which it does while the driver compiles."""
+    results.rehearse(plans[0])
+    return {plan.kernel: Exam.of(plan) for plan in plans}
 
 
 def _sweep_all(
     built: Build[Sweeper],
     judges: dict[Kernel, Judge | None],
+    exams: dict[Kernel, Exam],
     plans: list[Plan],
     settings: SweepSettings,
     target: Warehouse,
@@ -152,10 +153,9 @@ def _sweep_all(
             kernel, sweeper = plan.kernel, built.programs[plan.kernel]
             key = content_id(where, sweeper.source, vars(settings), plan.fingerprint)
             checkpoint = Checkpoint(target.checkpoint_path(key))
+            judge, exam, advancing = judges[kernel], exams[kernel], partial(advance, kernel.name)
             try:
-                outcome = sweep_kernel(
-                    sweeper, judges[kernel], plan, checkpoint, partial(advance, kernel.name)
-                )
+                outcome = sweep_kernel(sweeper, judge, plan, exam, checkpoint, advancing)
             except SystemFailure as failure:
                 built.fail(kernel, failure)
                 continue

@@ -1,9 +1,13 @@
 """Testing the device's float64 against the oracle before it is allowed to judge."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from .. import oracle
 from ..backends.screening import Judge
+from ..catalogue import Kernel
 from ..exceptions import SystemFailure
 from ..floats.bits import FRACTION, INFINITY, MAGNITUDE, SIGN, SMALLEST_NORMAL, Bits
 from ..floats.mode import default_mode
@@ -24,11 +28,22 @@ class Distrust(SystemFailure):
     """The device's judge has been caught out, so the host must do its work."""
 
 
-def audit(judge: Judge, plan: Plan) -> int:
+@dataclass(frozen=True)
+class Exam:
+    """The lanes on which a judge is audited, and the oracle's answers. It needs no device."""
+
+    operands: Bits
+    right: oracle.Reference
+
+    @classmethod
+    def of(cls, plan: Plan) -> Self:
+        operands = np.hstack([special_lanes(plan.kernel), _sample(plan)])
+        return cls(operands, oracle.reference(plan.kernel, operands))
+
+
+def audit(judge: Judge, kernel: Kernel, exam: Exam) -> int:
     """The margin within which the judge is not to be believed, in residual units."""
-    kernel = plan.kernel
-    operands = np.hstack([special_lanes(kernel), _sample(plan)])
-    right = oracle.reference(kernel, operands)
+    operands, right = exam.operands, exam.right
     values, sides = judge.answers(operands)
     if not kernel.is_float:
         _require(right.defined & (values != right.bits), operands)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backends.screening import Judge, Screened, Sweeper
 from ..inputs import blocks
-from .audit import Distrust, audit
+from .audit import Distrust, Exam, audit
 from .checkpoint import Checkpoint
 from .leads import certify_leads
 from .plan import Indices, Launch, Plan
@@ -34,7 +34,12 @@ class Outcome:
 
 
 def sweep_kernel(
-    sweeper: Sweeper, judge: Judge | None, plan: Plan, checkpoint: Checkpoint, advance: Advance
+    sweeper: Sweeper,
+    judge: Judge | None,
+    plan: Plan,
+    exam: Exam,
+    checkpoint: Checkpoint,
+    advance: Advance,
 ) -> Outcome:
     tally = checkpoint.load(plan)
     sizes = blocks.sizes(plan.orders)
@@ -48,7 +53,7 @@ def sweep_kernel(
 
     if judge:
         try:
-            margin = audit(judge, plan)
+            margin = audit(judge, plan.kernel, exam)
             _screen(judge, plan, tally, margin, finished)
             certify_leads(judge, plan, tally, margin)
             tally.thin()

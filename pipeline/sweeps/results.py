@@ -6,12 +6,23 @@ from numpy.typing import NDArray
 
 from ..backends import screening
 from ..backends.screening import CLASSES, HISTOGRAM, TOTAL_ULP, Records
+from ..formats import parquet
 from ..inputs import blocks
 from ..records import Lanes
 from ..warehouse import sweep_facts
 from . import certified
 from .driver import Outcome
-from .plan import Indices
+from .plan import Indices, Plan
+from .tally import Tally
+
+
+def rehearse(plan: Plan) -> None:
+    """Make and encode the facts of an empty sweep, since Arrow loads much on first use."""
+    tally = Tally.empty(plan)
+    tally.keep(np.zeros(1, certified.CERTIFIED))
+    outcome = Outcome(plan, tally, "host")
+    for table in (statistics(outcome), checksums(outcome), kept_lanes(outcome).to_arrow()):
+        parquet.write_whole(table)
 
 
 def kept_lanes(outcome: Outcome) -> Lanes:

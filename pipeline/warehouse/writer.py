@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..formats import parquet
 from ..records import Lanes, Provenance
@@ -53,13 +52,7 @@ class RunWriter:
     def attach(self, role: str, table: pa.Table) -> None:
         """Store another fact with the run."""
         with storage_errors(self._doing):
-            pq.write_table(
-                table,
-                self._fresh(role),
-                use_dictionary=["kernel"],
-                write_statistics=False,
-                write_page_checksum=True,
-            )
+            self._fresh(role).write_bytes(parquet.write_whole(table))
 
     def commit(
         self,

@@ -8,7 +8,7 @@ import pytest
 from ulpmap.backends import Variant
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.inputs import blocks
-from ulpmap.sweeps import Plan, results, sweep_kernel
+from ulpmap.sweeps import Exam, Plan, results, sweep_kernel
 from ulpmap.sweeps.checkpoint import Checkpoint
 
 EXPONENTS = [
@@ -50,7 +50,9 @@ def patchwork(kernel):
 
 
 def facts(sweeper, judge, plan, folder):
-    outcome = sweep_kernel(sweeper, judge, plan, Checkpoint(folder), lambda lanes: None)
+    outcome = sweep_kernel(
+        sweeper, judge, plan, Exam.of(plan), Checkpoint(folder), lambda lanes: None
+    )
     return outcome.judged_on, results.statistics(outcome).to_pylist(), results.checksums(outcome)
 
 
