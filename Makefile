@@ -8,10 +8,10 @@ run: $(VENV)/.run
 	$(BIN)/ulpmap run $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 8 -m "not slow" $(ARGS)
 
 test-slow: $(VENV)/.dev
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 8 -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -27,6 +27,8 @@ bench: $(VENV)/.run
 	$(BIN)/python benchmarks/oracle.py
 	$(BIN)/python benchmarks/stats.py
 	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/ingest.py
+	$(BIN)/python benchmarks/history.py
 
 clean:
 	rm -rf $(VENV) build *.egg-info

@@ -2,8 +2,16 @@
 
 import os
 import platform
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
+
+_MEASURE = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def best_times(contenders: Sequence[Callable[[], object]], rounds: int) -> list[float]:
@@ -15,6 +23,15 @@ def best_times(contenders: Sequence[Callable[[], object]], rounds: int) -> list[
             contender()
             best[position] = min(best[position], time.perf_counter() - start)
     return best
+
+
+def peak_mib(*arguments: str) -> float:
+    """Of one ulpmap command. A child starts with its parent's peak, so a small process runs it."""
+    command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "ulpmap", *arguments]
+    status, peak = map(int, subprocess.check_output(command).split())
+    if status not in (0, 1):
+        raise SystemExit(f"ulpmap {' '.join(arguments)} failed")
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def heading(title: str) -> None:

@@ -1,23 +1,12 @@
 """Peak memory of whole commands, which must not grow with the data."""
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
 
-from harness import heading, verdict
+from harness import heading, peak_mib, verdict
 
 KERNELS = ("sin", "exp", "ln", "divf")
-
-
-def peak_mib(*arguments: str) -> float:
-    command = [sys.executable, "-m", "ulpmap", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
-        raise SystemExit(f"{' '.join(command)} failed")
-    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def main() -> bool:

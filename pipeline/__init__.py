@@ -9,42 +9,64 @@ if TYPE_CHECKING:
     from .jobs.capturing import capture
     from .jobs.diffing import diff
     from .jobs.exporting import export, ref
+    from .jobs.history import history
+    from .jobs.ingesting import ingest
     from .jobs.listing import devices, kernels
     from .jobs.main_job import run
     from .jobs.measuring import stats
-    from .jobs.querying import refresh, sql
+    from .jobs.querying import connect, scan, sql
+    from .jobs.refreshing import refresh
+    from .jobs.retiring import restore, retire
+    from .jobs.selecting import runs
     from .jobs.sweeping import sweep
+    from .jobs.verifying import verify
 
 __all__ = [
     "InputError",
     "SystemFailure",
     "UlpmapError",
     "capture",
+    "connect",
     "devices",
     "diff",
     "export",
+    "history",
+    "ingest",
     "kernels",
     "ref",
     "refresh",
+    "restore",
+    "retire",
     "run",
+    "runs",
+    "scan",
     "sql",
     "stats",
     "sweep",
+    "verify",
 ]
 
 # Each is imported on first use: a device host may lack polars and DuckDB, and --help needs nothing.
 _JOBS = {
     "capture": "capturing",
+    "connect": "querying",
     "devices": "listing",
     "diff": "diffing",
     "export": "exporting",
+    "history": "history",
+    "ingest": "ingesting",
     "kernels": "listing",
     "ref": "exporting",
-    "refresh": "querying",
+    "refresh": "refreshing",
+    "restore": "retiring",
+    "retire": "retiring",
     "run": "main_job",
+    "runs": "selecting",
+    "scan": "querying",
     "sql": "querying",
     "stats": "measuring",
     "sweep": "sweeping",
+    "verify": "verifying",
 }
 
 if not TYPE_CHECKING:

@@ -1,11 +1,14 @@
 """What many tests share: data folders, and short ways to say bits and lanes."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
 
-from ulpmap import oracle
+import ulpmap
+from ulpmap import formats, oracle
 from ulpmap.catalogue import CATALOGUE
+from ulpmap.records import Provenance
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -36,3 +39,47 @@ def obs(lanes, device="Test GPU"):
         tag = "gpu" if len(operands) == 1 else "gpuop"
         lines.append("|".join(["OBS", tag, kernel, str(number), *fields]))
     return "\n".join(lines) + "\n"
+
+
+INPUTS = DATA / "inputs"
+CLEAN_TEXT = (INPUTS / "clean.obs").read_text()
+DEVICE = Provenance("vulkan", "Example GPU", "integrated")
+CLEAN = [
+    ("rcp", 0x40400000, 0x3EAAAAAA),
+    ("absf", 0x80000000, 0),
+    ("fmaf", 0x40000000, 0x40400000, 0x3F800000, 0x40E00000),
+]
+
+
+def listed(lanes):
+    rows = zip(lanes.codes, lanes.operand_bits.T.tolist(), lanes.out_bits.tolist(), strict=True)
+    kernels = lanes.kernels
+    return [(kernels[code].name, *bits[: kernels[code].arity], out) for code, bits, out in rows]
+
+
+def read(path, **told):
+    reading = formats.Reading(path.name, **told)
+    with formats.opened(path) as content:
+        batches = list(formats.read(content, reading))
+    lanes = [lane for _, batch in batches for lane in listed(batch)]
+    return {provenance for provenance, _ in batches}, lanes, reading.rejects.first
+
+
+def contents(folder):
+    """Every file under a folder, with its bytes."""
+    return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def rows(query):
+    return ulpmap.sql(query).rows()
+
+
+def command(*arguments):
+    """For a process of its own."""
+    return [sys.executable, "-m", "ulpmap", *map(str, arguments)]

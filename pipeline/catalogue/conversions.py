@@ -75,6 +75,7 @@ KERNELS = (
         arity=1,
         definition="to int32 toward zero and back to float; saturates, and NaN gives 0",
         evaluate=_to_int32,
+        whole_float=True,
         domain=((-1000, 1000),),
         landmarks=(2.0**31, 2.0**32),
     ),

@@ -55,6 +55,8 @@ class Kernel:
     real: RealFunction | None = None
     #: Whether `evaluate` and the device take the operands as floats or as raw uint32.
     operands: Literal["float", "bits"] = "float"
+    #: Whether an integer kernel gives its whole number as a float's bits.
+    whole_float: bool = False
     #: Which operands have a reference, where not all do.
     defined: Callable[..., Mask] | None = None
     aliases: tuple[str, ...] = ()

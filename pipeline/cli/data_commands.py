@@ -22,6 +22,7 @@ def diff(
         int | None,
         typer.Option(metavar="N", help="Lanes to print. Default: 20 in a table, otherwise all."),
     ] = None,
+    values: opt.Values = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -38,6 +39,7 @@ def diff(
         common=common,
         strict=strict,
         limit=limit,
+        values=values.value if values else None,
         warehouse=warehouse,
     )
     print_diff(result, form)
@@ -51,6 +53,7 @@ def stats(
     kernels: opt.Kernels = None,
     by: opt.By = None,
     range: opt.Range = None,
+    values: opt.Values = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -64,6 +67,7 @@ def stats(
         kernels=kernels or (),
         by=by.value if by else None,
         range=range,
+        values=values.value if values else None,
         warehouse=warehouse,
     )
     print_stats(result.rows.to_arrow(), result.sources, form)
@@ -73,43 +77,28 @@ def ref(
     run: opt.RunArgument,
     output: opt.OutputFile = None,
     kernels: opt.Kernels = None,
+    values: opt.Values = None,
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write the correctly rounded reference for a run's inputs."""
     from ..jobs import exporting
 
-    exporting.ref(run, output, kernels=kernels or (), warehouse=warehouse)
+    exporting.ref(
+        run,
+        output,
+        kernels=kernels or (),
+        values=values.value if values else None,
+        warehouse=warehouse,
+    )
 
 
 def export(
-    run: opt.RunArgument, output: opt.OutputFile = None, warehouse: opt.Warehouse = None
+    run: opt.RunArgument,
+    output: opt.OutputFile = None,
+    values: opt.Values = None,
+    warehouse: opt.Warehouse = None,
 ) -> None:
     """Write a run as a corpus file."""
     from ..jobs import exporting
 
-    exporting.export(run, output, warehouse=warehouse)
-
-
-def refresh(
-    full: Annotated[bool, typer.Option("--full", help="Rebuild everything.")] = False,
-    form: opt.OutputFormat = Format.TABLE,
-    warehouse: opt.Warehouse = None,
-) -> None:
-    """Build the references and tables that are missing or stale."""
-    from ..jobs import querying
-    from .output import print_records
-
-    built = querying.refresh(full=full, warehouse=warehouse)
-    print_records(("run_id", "built"), list(built.items()), form)
-
-
-def sql(
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="A SELECT in DuckDB's SQL.")],
-    form: opt.OutputFormat = Format.TABLE,
-    warehouse: opt.Warehouse = None,
-) -> None:
-    """Query the warehouse: runs, lanes, errors, kernel_stats, binade_stats and more."""
-    from ..jobs.querying import sql_as_arrow
-    from .output import print_rows
-
-    print_rows(sql_as_arrow(query, warehouse), form)
+    exporting.export(run, output, values=values.value if values else None, warehouse=warehouse)

@@ -9,6 +9,8 @@ import typer
 from ..exceptions import SystemFailure, UlpmapError
 from . import data_commands as data
 from . import device_commands as device
+from . import query_commands as query
+from . import upkeep_commands as upkeep
 from .messages import show_messages
 
 _BROKEN_PIPE = 141
@@ -23,7 +25,9 @@ app = typer.Typer(
 
 for command in (
     device.run, device.sweep, device.capture, device.devices, device.kernels,
-    data.stats, data.diff, data.ref, data.export, data.sql, data.refresh,
+    data.stats, data.diff, data.ref, data.export,
+    upkeep.ingest, upkeep.refresh, upkeep.verify, upkeep.retire, upkeep.restore,
+    query.runs, query.history, query.sql,
 ):  # fmt: skip
     app.command()(command)
 
@@ -44,7 +48,7 @@ def _ulpmap(
 ) -> None:
     """Where a device is approximate, and by how much.
 
-    Exit status: 0 done; 1 a comparison said no; 2 bad usage or input; 3 a device or the
+    Exit status: 0 done; 1 a comparison or check said no; 2 bad usage or input; 3 a device or the
     environment failed.
     """
 

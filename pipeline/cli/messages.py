@@ -4,13 +4,14 @@ import logging
 import re
 import sys
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# With those that turn text round, and the stand-ins for a path's bytes that are not UTF-8.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LABELS = {logging.INFO: "note", logging.WARNING: "warning", logging.ERROR: "error"}
 
 
 def printable(text: str) -> str:
     """Names come from files, and must not be able to drive the terminal."""
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 class _Handler(logging.Handler):

@@ -23,7 +23,13 @@ class Order(StrEnum):
     ADJACENT = "adjacent"
 
 
-_RUN = "A run id or a unique prefix of one, `latest`, or a corpus file."
+class Notation(StrEnum):
+    HEX = "hex"
+    DECIMAL = "decimal"
+    UINT = "uint"
+
+
+_RUN = "A run id or a unique prefix of one, `latest`, a corpus file, or - for standard input."
 
 RunArgument = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]
 OtherRun = Annotated[
@@ -38,9 +44,14 @@ OutputFile = Annotated[
     str | None,
     Option(
         "--output", "-o", metavar="FILE",
-        help="Parquet if it ends in .parquet, else OBS text. Default: standard output.",
+        help="By its ending: .parquet, .csv, .tsv, or else OBS text; add .gz or .zst to "
+        "compress text. Default: OBS on standard output.",
     ),
 ]  # fmt: skip
+Values = Annotated[
+    Notation | None,
+    Option(help="What bare digits in a file are: bits in hex, a number, or bits in decimal."),
+]
 Device = Annotated[
     str | None,
     Option(metavar="BACKEND[:NAME]", help="A backend, and part of a name. Default: the best one."),
@@ -84,3 +95,35 @@ Range = Annotated[
     str | None,
     Option(metavar="LO:HI", help="Only operands from LO to HI: decimals, hex floats or pi."),
 ]
+
+# What `ingest` supplies where a file states nothing.
+_LACKING = "For files that do not state it."
+StatedDevice = Annotated[str | None, Option(metavar="NAME", help=_LACKING)]
+StatedText = Annotated[str | None, Option(metavar="TEXT", help=_LACKING)]
+StatedLabels = Annotated[
+    list[str] | None,
+    Option("--label", metavar="KEY=VALUE", help="A label, such as build=412. May be repeated."),
+]
+PathPattern = Annotated[
+    str | None,
+    Option(
+        metavar="PATTERN", help="What paths state, such as '{host}/{driver}/{captured_at}.obs'."
+    ),
+]
+StrictFiles = Annotated[bool, Option("--strict", help="Refuse a file that has a bad line.")]
+
+# Choosing among stored runs.
+OfDevice = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Only runs of this backend, or with this in their device's name."),
+]
+OfDriver = Annotated[
+    str | None, Option(metavar="TEXT", help="Only runs with this in their driver.")
+]
+OfHost = Annotated[str | None, Option(metavar="TEXT", help="Only runs with this in their host.")]
+OfLabels = Annotated[
+    list[str] | None,
+    Option("--label", metavar="KEY=VALUE", help="Only runs with this label. May be repeated."),
+]
+Since = Annotated[str | None, Option(metavar="DATE", help="Only runs from this date or time on.")]
+Until = Annotated[str | None, Option(metavar="DATE", help="Only runs up to this date or time.")]

@@ -24,7 +24,8 @@ Row = dict[str, Any]
 _NUMBER = re.compile(r"[+-]?[\d.]*(e[+-]?\d+)?")
 
 
-def print_rows(table: pa.Table, form: Format) -> None:
+def print_rows(table: pa.Table, form: Format, *, hide_empty: bool = False) -> None:
+    """With `hide_empty`, a table for people leaves out the columns that say nothing."""
     if form is Format.JSON:
         separator = "\n"
         sys.stdout.write("[")
@@ -37,6 +38,8 @@ def print_rows(table: pa.Table, form: Format) -> None:
         writer.writerow(map(_csv_cell, table.column_names))
         writer.writerows(map(_csv_cell, row.values()) for row in plain_rows(table))
     else:
+        if hide_empty and len(table):
+            table = table.select([n for n in table.column_names if _says_something(table[n])])
         numeric = [field.name for field in table.schema if _is_number(field.type)]
         rows = ([cell_text(value) for value in row.values()] for row in plain_rows(table))
         print_table(table.column_names, rows, numeric)
@@ -114,8 +117,8 @@ def _csv_cell(value: Any) -> Any:
         value = cell_text(value)
     # A name from a file must not become a formula in whichever spreadsheet opens this.
     if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")):
-        return value if _NUMBER.fullmatch(value) else f"'{value}"
-    return value
+        value = value if _NUMBER.fullmatch(value) else f"'{value}"
+    return printable(value) if isinstance(value, str) else value
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -126,6 +129,10 @@ def _distinct(names: list[str]) -> list[str]:
             name += "_"
         seen.append(name)
     return seen
+
+
+def _says_something(column: pa.ChunkedArray) -> bool:
+    return any(value not in (None, "", []) for value in column.to_pylist())
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -4,54 +4,65 @@ import importlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import pyarrow as pa
+
 from ..exceptions import InputError, SystemFailure
 from ..records import Lanes, Provenance
-from . import obs_writer, parquet
+from . import csv_writer, obs_writer, parquet
 from .encoding import decoded
-from .rejects import Reject, Rejects
+from .reading import Notation, Reading, Rejects
+from .streams import Content, opened
 
-__all__ = ["Reject", "Rejects", "read", "read_text", "write"]
+__all__ = ["Content", "Notation", "Reading", "Rejects", "opened", "read", "read_text", "write"]
+
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 
 
-def read(path: Path, rejects: Rejects) -> Iterator[tuple[Provenance, Lanes]]:
+def read(content: Content, reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
     """A file's lanes in order, with the provenance that it states for each batch."""
-    try:
-        with path.open("rb") as file:
-            if file.peek(4).startswith(parquet.MAGIC):
-                yield from parquet.read(path)
-            else:
-                _need_polars(path)
-                from . import text_corpus
+    if not content.file.peek(4).startswith(parquet.MAGIC):
+        _need_polars()
+        from . import text_corpus
 
-                yield from text_corpus.read(file, path, rejects)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+        yield from text_corpus.read(content.file, reading)
+        return
+    with content.whole() as whole, parquet.corpus(whole) as file:
+        if parquet.is_export(file):
+            yield from parquet.read(file)
+        else:
+            _need_polars()
+            from . import parquet_table
+
+            yield from parquet_table.read(file, content, reading)
 
 
 def read_text(path: Path) -> str:
     """A small text file, such as a user's source, however it was saved."""
-    try:
-        with path.open("rb") as file, decoded(file) as text:
-            return text.read()
-    except (OSError, EOFError) as error:
-        raise InputError(
-            f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
-        ) from None
+    with opened(path) as content, decoded(content.file) as text:
+        return text.read()
 
 
 def write(path: Path, name: str, provenance: Provenance, batches: Iterable[Lanes]) -> None:
-    """Write to `path` in the format that `name` calls for: Parquet by extension, else OBS."""
-    if name.lower().endswith((".parquet", ".pq")):
+    """Write to `path` in the format, and with the compression, that `name` calls for."""
+    named = Path(name.lower())
+    compression = _COMPRESSIONS.get(named.suffix)
+    suffix = Path(named.stem).suffix if compression else named.suffix
+    if suffix in (".parquet", ".pq") and compression:
+        raise InputError(f"cannot write {name}: only text can be compressed")
+    if suffix in (".parquet", ".pq"):
         parquet.write(path, provenance, batches)
-    else:
-        with path.open("wb") as file:
+        return
+    with path.open("wb") as plain, pa.output_stream(plain, compression) as file:
+        if suffix in (".csv", ".tsv"):
+            csv_writer.write(file, provenance, batches, "," if suffix == ".csv" else "\t")
+        else:
             obs_writer.write(file, provenance, batches)
 
 
-def _need_polars(path: Path) -> None:
+def _need_polars() -> None:
     try:
         importlib.import_module("polars")
     except ImportError:
         raise SystemFailure(
-            f"reading the text file {path} needs polars: install it, or export the run as Parquet"
+            "reading this file needs polars: install it, or export the run as Parquet"
         ) from None

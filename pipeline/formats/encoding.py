@@ -1,10 +1,8 @@
 """Decoding text files, however they were saved."""
 
 import codecs
-import gzip
 import io
 
-_GZIP_MAGIC = b"\x1f\x8b"
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -23,9 +21,8 @@ def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("ulpmap-windows", _as_windows_text)
 
 
-def decoded(file: io.BufferedReader) -> io.TextIOWrapper:
+def decoded(raw: io.BufferedReader) -> io.TextIOWrapper:
     """The file as text, with every kind of line ending as a newline."""
-    raw = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
     head = raw.peek(256)[:256]
     for mark, encoding in _MARKS:
         if head.startswith(mark):

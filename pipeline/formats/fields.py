@@ -1,90 +1,166 @@
-"""From the text fields of any format to checked lanes."""
+"""From the fields of any format to checked lanes.
 
+Nearly every line of a large file is plain, and a format reads those in bulk. The rest come here
+as text, where each is read with every allowance, or is set aside with its reason.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from .. import catalogue
-from ..exceptions import InputError
-from ..records import Lanes
-from ..records.lanes import OPERAND_COLUMNS, SCHEMA
-from .names import MAX_KERNELS, canonical_name
-from .rejects import Reject, Rejects
+from ..records import MAX_ARITY, Lanes, Signature
+from ..records.lanes import OPERAND_COLUMNS
+from .names import canonical_name, require_few_kernels
+from .reading import Reading
+from .values import Column
 
 VALUE_COLUMNS = (*OPERAND_COLUMNS, "out_bits")
+MAX_REJECT_CHARACTERS = 4096
+
+#: Gives `line` and `text` for line numbers.
+Texts = Callable[[pl.Series], pl.DataFrame]
 
 
 @dataclass
 class FieldParser:
-    """Checks one file's lanes, block by block.
+    """Checks one file's lanes, block by block."""
 
-    A block has the columns of `lines.blocks`; `kernel`, `lane` and the value columns as text
-    (null for an absent operand); `last`, the line's last field; and `reason`, if the format has
-    already found the line wanting.
-    """
-
-    rejects: Rejects
-    #: Whether eight digits without `0x` are hex. Only a format can vouch for that.
-    bare_hex: bool
+    reading: Reading
+    columns: Mapping[str, Column]
+    #: Whether operands that a kernel does not take may be there as zeros, as in `lanes`.
+    padded: bool = False
     _arities: dict[str, int] = field(default_factory=dict)
+    _lanes_before: int = 0
 
-    def parse(self, block: pl.DataFrame) -> pl.DataFrame:
-        """The good rows, with values as numbers and kernels under their canonical names."""
-        names = {name: canonical_name(name) for name in block["kernel"].drop_nulls().unique()}
-        block = block.with_columns(
-            *(self._bits(name).alias(f"parsed_{name}") for name in VALUE_COLUMNS),
-            kernel=pl.col("kernel").replace_strict(names, default=None, return_dtype=pl.String),
-            parsed_lane=pl.col("lane").cast(pl.Int64, strict=False),
-            arity=pl.sum_horizontal(pl.col(OPERAND_COLUMNS).is_not_null()),
+    def parse(
+        self, plain: pl.DataFrame | None, fields: pl.DataFrame, texts: Texts
+    ) -> tuple[pl.DataFrame, Lanes]:
+        """A block's good rows, in order, and their lanes.
+
+        `plain` is from `Cells.rows`. `fields` has the others: `line`; `kernel`, `lane` and the
+        values as text; the `reason`, if the format has found the line wanting; and `last`, the
+        value that the file ends in, if it does. Other columns of both are passed on.
+        """
+        if plain is not None and len(plain):
+            for column in self.columns.values():
+                column.has_0x = True
+        parts = [] if plain is None else [plain]
+        bad = []
+        if len(fields) or plain is None:
+            read = self._read(fields)
+            bad.append(read.filter(pl.col("reason").is_not_null()).select("line", "reason"))
+            good = read.filter(pl.col("reason").is_null()).drop("reason")
+            parts += [good] * (len(good) > 0 or plain is None)
+        rows = (
+            parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed").sort("line")
         )
-        block = block.with_columns(reason=pl.coalesce("reason", *self._faults()))
-        block = block.with_columns(reason=pl.coalesce("reason", self._wrong_arity(block)))
-        bad = block.filter(pl.col("reason").is_not_null()).select("line", "text", "reason")
-        self.rejects.extend(map(Reject._make, bad.iter_rows()))
-        return block.filter(pl.col("reason").is_null()).with_columns(
-            pl.col(f"parsed_{name}").fill_null(0).alias(name) for name in ("lane", *VALUE_COLUMNS)
+        lanes, reasons = self._lanes(rows)
+        if reasons is not None:
+            bad.append(rows.select("line", reason=reasons).drop_nulls())
+            rows, lanes = rows.filter(reasons.is_null()), lanes[reasons.is_null().to_numpy()]
+        if any(map(len, bad)):
+            rejects = pl.concat(bad).sort("line")
+            text = texts(rejects["line"])["text"].str.slice(0, MAX_REJECT_CHARACTERS)
+            self.reading.rejects.extend(rejects.insert_column(1, text).to_arrow())
+        self._lanes_before += len(rows)
+        return rows, lanes
+
+    def finish(self) -> None:
+        if self.columns["out_bits"].looks_rounded:
+            self.reading.warnings.append(
+                f"its outputs have at most {max(self.columns['out_bits'].digits)} digits, and a "
+                f"float32 needs 9 (%.9g), so the printing may add to every distance"
+            )
+
+    def _read(self, fields: pl.DataFrame) -> pl.DataFrame:
+        known = {name: catalogue.find(name) for name in fields["kernel"].drop_nulls().unique()}
+        integers = {
+            "in": [name for name, k in known.items() if k and k.operands == "bits"],
+            "out": [name for name, k in known.items() if k and not (k.is_float or k.whole_float)],
+        }
+        usable = fields["reason"].is_null()
+        texts = {name: column.cleaned(fields[name]) for name, column in self.columns.items()}
+        for name, column in self.columns.items():
+            column.observe(texts[name].filter(usable))
+        has_bare_hex = any(column.has_bare_hex for column in self.columns.values())
+        parsed = {}
+        for name, column in self.columns.items():
+            cells = fields.select(
+                "line",
+                text=pl.when(usable).then(texts[name]),
+                is_integer=pl.col("kernel").is_in(integers["out" if name == "out_bits" else "in"]),
+            )
+            parsed[name] = column.parse(cells.fill_null(False), has_bare_hex)
+        lane = pl.col("lane").cast(pl.Int64, strict=False)
+        read = fields.with_columns(
+            *(values["bits"].alias(name) for name, values in parsed.items()),
+            lane=lane,
+            arity=pl.sum_horizontal(pl.col(OPERAND_COLUMNS).is_not_null()).cast(pl.UInt8),
+            reason=pl.coalesce(
+                "reason",
+                pl.when(pl.col("kernel").is_null()).then(pl.lit("expected a kernel's name")),
+                pl.when(pl.col("lane").is_not_null() & (lane.fill_null(-1) < 0)).then(
+                    pl.lit("expected a lane number")
+                ),
+                pl.when(pl.col("last").str.contains(self._short_hex())).then(
+                    pl.lit("the file ends in a value of under 8 digits, which may be cut short")
+                ),
+                *(values["reason"] for values in parsed.values()),
+            ),
         )
+        doubtful = pl.col("reason").is_null() & ~pl.col("last").str.contains(
+            "^(0[xX])?[0-9a-fA-F]{8}$"
+        )
+        for line in read.filter(doubtful)["line"]:
+            self.reading.warnings.append(
+                f"line {line} has no line break, so its last number may have been cut short"
+            )
+        return read.drop("last")
 
-    def lanes(self, rows: pl.DataFrame) -> Lanes:
-        table = rows.select(SCHEMA.names).to_arrow()
-        kernel = table["kernel"].cast("string").dictionary_encode()
-        return Lanes.from_arrow(table.set_column(0, "kernel", kernel), self._arities)
+    def _short_hex(self) -> str:
+        """A cut leaves `0` of `0x3f`, and of `0.5`."""
+        bare_is_hex = self.reading.values == "hex" or any(
+            column.has_bare_hex or column.vouched_hex for column in self.columns.values()
+        )
+        has_0x = any(column.has_0x for column in self.columns.values())
+        return f"^((0[xX]){'?' * bare_is_hex}[0-9a-fA-F]{{0,7}}{'|0' * has_0x})$"
 
-    def _bits(self, name: str) -> pl.Expr:
-        text = pl.col(name)
-        bare = "|0|[0-9a-fA-F]{8}" * self.bare_hex  # C's %#x prints a zero bare.
-        valid = text.str.contains(f"^(0[xX]0*[0-9a-fA-F]{{1,8}}{bare})$")
-        digits = pl.when(valid).then(text.str.strip_prefix("0x").str.strip_prefix("0X"))
-        return digits.str.to_integer(base=16, strict=False).cast(pl.UInt32)
+    def _lanes(self, rows: pl.DataFrame) -> tuple[Lanes, pl.Series | None]:
+        """All the rows as lanes and, if some do not fit their kernels, why not."""
+        stretches = rows["kernel"].rle().struct.unnest()
+        given = stretches["value"].unique(maintain_order=True)
+        positions = stretches["value"].cast(pl.Enum(given)).to_physical().to_numpy()
+        names = [canonical_name(name) for name in given]
+        distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
+        require_few_kernels(len(self._arities.keys() | distinct.keys() - {None}))
+        numbering = np.array([distinct[name] for name in names], np.int32)
+        codes = np.repeat(numbering[positions], stretches["len"].to_numpy())
 
-    def _faults(self) -> list[pl.Expr]:
-        short = pl.col("last").str.contains("^(0[xX])?[0-9a-fA-F]{0,7}$")
-        return [
-            pl.when(pl.col("kernel").is_null()).then(pl.lit("expected a kernel's name")),
-            pl.when(pl.col("parsed_lane").fill_null(-1) < 0).then(pl.lit("expected a lane number")),
-            *(
-                pl.when(pl.col(name).is_not_null() & pl.col(f"parsed_{name}").is_null()).then(
-                    pl.lit(f"expected {what} as 32 bits in hex with 0x, such as 0x3f800000")
-                )
-                for name, what in zip(
-                    VALUE_COLUMNS, (*["an operand"] * 3, "the output"), strict=True
-                )
-            ),
-            pl.when(pl.col("unterminated") & short).then(
-                pl.lit("the file ends in a value of under 8 digits, which may be cut short")
-            ),
-        ]
+        found = rows["arity"].to_numpy()
+        for name, code in distinct.items():
+            if name and name not in self._arities:  # The catalogue says, or else its first row.
+                known = catalogue.find(name)
+                self._arities[name] = known.arity if known else int(found[(codes == code).argmax()])
+        kernels = tuple(
+            Signature(name or "", self._arities.get(name or "", 0)) for name in distinct
+        )
+        numbers = rows["lane"]
+        if numbers.has_nulls():
+            numbers = pl.int_range(len(rows), eager=True) + self._lanes_before
+        *operand_bits, out_bits = (rows[name].fill_null(0).to_numpy() for name in VALUE_COLUMNS)
+        lanes = Lanes(kernels, codes, numbers.to_numpy(), np.stack(operand_bits), out_bits)
 
-    def _wrong_arity(self, block: pl.DataFrame) -> pl.Expr:
-        """The catalogue says how many operands a kernel takes, or else its first good line."""
-        good = block.filter(pl.col("reason").is_null())
-        for name, arity in good.group_by("kernel").agg(pl.first("arity")).iter_rows():
-            known = catalogue.find(name)
-            self._arities.setdefault(name, known.arity if known else arity)
-        if len(self._arities) > MAX_KERNELS:
-            raise InputError(f"expected at most {MAX_KERNELS} kernels in one file; found more")
-        expected = pl.col("kernel").replace_strict(self._arities, default=0, return_dtype=pl.UInt32)
-        if good.filter(pl.col("arity") != expected).is_empty():
-            return pl.lit(None, pl.String)
-        message = pl.format("{} takes {} operand(s), found {}", "kernel", expected, "arity")
-        return pl.when(pl.col("arity") != expected).then(message)
+        expected = np.array([kernel.arity for kernel in kernels], np.uint8).take(codes)
+        wrong = found != expected
+        if self.padded and wrong.any():
+            unused = np.arange(MAX_ARITY)[:, None] >= expected
+            wrong = (found < expected) | (lanes.operand_bits * unused).any(axis=0) | (expected == 0)
+        if not wrong.any():
+            return lanes, None
+        kernel = pl.Series([signature.name for signature in kernels]).gather(codes)
+        reason = pl.format("{} takes {} operand(s), found {}", kernel, pl.Series(expected), "arity")
+        reason = pl.when(kernel == "").then(pl.lit("expected a kernel's name")).otherwise(reason)
+        return lanes, rows.select(pl.when(pl.Series(wrong)).then(reason)).to_series()

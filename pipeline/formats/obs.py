@@ -3,72 +3,111 @@
 import json
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
 
 from ..exceptions import InputError
 from ..records import Lanes, Provenance
-from .fields import FieldParser
-from .rejects import Rejects
+from .cells import Cells
+from .fields import VALUE_COLUMNS, FieldParser
+from .lines import Block, ahead
+from .reading import Reading
+from .values import Column
 
 #: A record may follow anything but a comment's `#`. (`#12` is how Docker numbers a log's lines.)
 _PREFIX = r"(?i)^(?:(?:[^#]|#\d).*?)??OBS\s*\|\s*((?:gpu|gpuop|gpudev|ulpmap)\s*(?:\||$))"
 _MOST_FIELDS = 7
 
 
-def is_obs(block: pl.DataFrame) -> bool:
-    return bool(block["text"].str.contains(_PREFIX).any())
+def is_obs(block: Block) -> bool:
+    return bool(block.head(block.count)["text"].str.contains(_PREFIX).any())
 
 
-def read(blocks: Iterable[pl.DataFrame], rejects: Rejects) -> Iterator[tuple[Provenance, Lanes]]:
-    parser = FieldParser(rejects, bare_hex=True)
+def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
+    columns = {
+        name: Column(
+            "the output" if name == "out_bits" else "an operand", reading.values, vouched_hex=True
+        )
+        for name in VALUE_COLUMNS
+    }
+    parser = FieldParser(reading, columns)
     provenance = Provenance()
-    for block in blocks:
-        records = _records(block)
-        rows = parser.parse(_lane_fields(records.filter(pl.col("tag").is_in(["gpu", "gpuop"]))))
-        headers = records.filter(pl.col("tag").is_in(["gpudev", "ulpmap"]))
+    for block, plain in ahead(blocks, _plain_rows):
+        records = _records(block.other_lines(plain["line"]))
+        is_lane = pl.col("tag").is_in(["gpu", "gpuop"])
+        fields = _lane_fields(records.filter(is_lane), block.unterminated_line)
+        rows, lanes = parser.parse(plain, fields, block.lines)
+        # A transcript may name its device again before every lane.
+        headers = records.filter(~is_lane).filter(
+            pl.col("record").ne_missing(pl.col("record").shift())
+        )
         start = 0
         for line, tag, record in headers.select("line", "tag", "record").iter_rows():
+            if line == block.unterminated_line:  # It may be cut short, and no lane follows.
+                break
             stated = _provenance(line, tag, record.partition("|")[2], provenance)
             if stated != provenance:
                 end = rows["line"].search_sorted(line)
                 if end > start:
-                    yield provenance, parser.lanes(rows[start:end])
+                    yield provenance, lanes[start:end]
                 start, provenance = end, stated
         if start < len(rows):
-            yield provenance, parser.lanes(rows[start:])
+            yield provenance, lanes[start:]
+    parser.finish()
 
 
-def _records(block: pl.DataFrame) -> pl.DataFrame:
+def _plain_rows(block: Block) -> pl.DataFrame:
+    cells = Cells(block, "|")
+    arity = cells.counts - 5
+    unary = arity == 1
+    lane, plain = cells.number(3)
+    (early, is_early), (late, is_late) = cells.bits(4), cells.bits(5)
+    plain &= is_early & is_late & cells.lack("#\x1b\ufeff")
+    operands = [np.where(unary, early, late), np.zeros_like(late), np.zeros_like(late)]
+    tagged = unary & cells.end_with(1, "OBS|gpu")
+    if not unary.all():
+        tagged |= (arity >= 2) & (arity <= 3) & cells.end_with(1, "OBS|gpuop")
+    for index in (1, 2):
+        if (arity > index).any():
+            bits, valid = cells.bits(5 + index)
+            operands[index] = bits * (arity > index)
+            plain &= valid | (arity <= index)
+    values = zip(VALUE_COLUMNS, (*operands, np.where(unary, late, early)), strict=True)
+    return cells.rows(plain & tagged, {"kernel": 2}, lane, list(values), arity)
+
+
+def _records(lines: pl.DataFrame) -> pl.DataFrame:
     text = pl.col("text")
-    if block["text"].str.contains(r"^OBS\|gpu(op|dev)?\|").all():
-        block = block.with_columns(record=text.str.slice(4))
-    else:
-        block = block.filter(text.str.contains(_PREFIX))
-        block = block.with_columns(record=text.str.replace(_PREFIX, "${1}"))
     parts = pl.col("record").str.strip_suffix("|").str.splitn("|", _MOST_FIELDS + 1)
-    block = block.with_columns(parts=parts)
     fields = {
         f"f{index}": pl.col("parts").struct[index].str.strip_chars()
         for index in range(_MOST_FIELDS + 1)
     }
-    return block.with_columns(**fields).with_columns(tag=pl.col("f0").str.to_lowercase())
+    return (
+        lines.lazy()
+        .filter(text.str.contains(_PREFIX))
+        .with_columns(record=text.str.replace(_PREFIX, "${1}"))
+        .with_columns(parts=parts)
+        .with_columns(**fields)
+        .with_columns(tag=pl.col("f0").str.to_lowercase())
+        .collect()
+    )
 
 
-def _lane_fields(records: pl.DataFrame) -> pl.DataFrame:
+def _lane_fields(records: pl.DataFrame, unterminated_line: int) -> pl.DataFrame:
     unary = pl.col("tag") == "gpu"
     unary_fits = pl.col("f4").is_not_null() & pl.col("f5").is_null()
     other_fits = pl.col("f4").is_not_null() & pl.col("f7").is_null()
+    is_last = (pl.col("line") == unterminated_line) & ~pl.col("text").str.ends_with("|")
     return records.select(
         "line",
-        "text",
-        unterminated=pl.col("unterminated") & ~pl.col("text").str.ends_with("|"),
         kernel="f1",
         lane="f2",
         in0_bits=pl.when(unary).then("f3").otherwise("f4"),
         in1_bits="f5",
         in2_bits="f6",
         out_bits=pl.when(unary).then("f4").otherwise("f3"),
-        last=pl.coalesce("f6", "f5", "f4"),
+        last=pl.when(is_last).then(pl.coalesce("f6", "f5", "f4")),
         reason=pl.when(unary & ~unary_fits)
         .then(pl.lit("expected OBS|gpu|kernel|lane|input|output"))
         .when(~unary & ~other_fits)
@@ -80,7 +119,7 @@ def _provenance(line: int, tag: str, rest: str, current: Provenance) -> Provenan
     if tag == "ulpmap":
         try:
             return Provenance.from_json(json.loads(rest))
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"line {line}: the provenance record is damaged: {error}") from None
     backend, _, rest = rest.partition("|")
     if rest.count("|") > 1:

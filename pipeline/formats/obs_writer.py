@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..floats.bits import Bits
 from ..records import Lanes, Provenance
+from .text_output import hex_text, joined_lines
 
 
 def write(file: BinaryIO, provenance: Provenance, batches: Iterable[Lanes]) -> None:
@@ -22,7 +22,7 @@ def write(file: BinaryIO, provenance: Provenance, batches: Iterable[Lanes]) -> N
 def _header(provenance: Provenance) -> str:
     """`gpudev` for every reader and, where that cannot say it all, a record of our own."""
     fields = [
-        " ".join((text or "").replace("|", " ").split())
+        " ".join("".join(c if c.isprintable() and c != "|" else " " for c in text or "").split())
         for text in (provenance.backend, provenance.device, provenance.device_type)
     ]
     fields[0], fields[2] = fields[0].lower(), fields[2].lower()
@@ -40,16 +40,9 @@ def _records(lanes: Lanes) -> pa.Buffer:
     fields = [
         pa.array(heads).take(lanes.codes),
         pa.array(lanes.lane).cast(pa.string()),
-        _hex(np.where(arity == 1, first, lanes.out_bits)),
-        _hex(np.where(arity == 1, lanes.out_bits, first)),
-        pc.if_else(arity >= 2, _hex(second), None),
-        pc.if_else(arity >= 3, _hex(third), None),
+        hex_text(np.where(arity == 1, first, lanes.out_bits)),
+        hex_text(np.where(arity == 1, lanes.out_bits, first)),
+        pc.if_else(arity >= 2, hex_text(second), None),
+        pc.if_else(arity >= 3, hex_text(third), None),
     ]
-    lines = pc.binary_join_element_wise(*fields, "|", null_handling="skip")
-    lines = pc.binary_join_element_wise(lines, "", "\n")
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
-
-
-def _hex(bits: Bits) -> pa.Array:
-    digits = np.frombuffer(bits.astype(">u4").tobytes().hex().encode(), "S8")
-    return pc.binary_join_element_wise("0x", pa.array(digits).cast(pa.string()), "")
+    return joined_lines(fields, "|")

@@ -2,16 +2,20 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .. import catalogue
 from ..exceptions import InputError
-from ..records import MAX_ARITY, Lanes, Provenance, rebatch
-from ..records.lanes import OPERAND_COLUMNS, SCHEMA
-from .names import MAX_KERNELS, canonical_name
+from ..records import MAX_ARITY, Lanes, Provenance, Signature, rebatch
+from ..records.identity import Fingerprint
+from ..records.lanes import SCHEMA
+from .names import canonical_name, require_few_kernels
 
 MAGIC = b"PAR1"
 
@@ -46,78 +50,66 @@ def write_whole(table: pa.Table) -> pa.Buffer:
     return sink.getvalue()
 
 
-def reader(path: Path) -> pq.ParquetFile:
-    return pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False)
+def reader(source: Path | IO[bytes]) -> pq.ParquetFile:
+    return pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
 
 
 def write(path: Path, provenance: Provenance, batches: Iterable[Lanes]) -> None:
-    arities: dict[str, int] = {}
+    fingerprint = Fingerprint()
     with writer(path) as file:
         for lanes in rebatch(batches, BLOCK_LANES):
-            arities.update(kernel for kernel, _ in lanes.by_kernel())
+            fingerprint.add(lanes)
             file.write_table(lanes.to_arrow())
         stated = {
             "format": _FORMAT,
             "dtype": "f32",
             "provenance": provenance.to_json(),
-            "arities": arities,
+            "arities": dict(fingerprint.counts.keys()),
+            "run_id": fingerprint.run_id(provenance),
         }
         file.add_key_value_metadata({_METADATA_KEY: json.dumps(stated)})
 
 
-def read(path: Path) -> Iterator[tuple[Provenance, Lanes]]:
-    """An export, or any file with the columns of `lanes` and one device's results."""
+@contextmanager
+def corpus(source: IO[bytes]) -> Iterator[pq.ParquetFile]:
+    """A user's file, which is blamed for whatever goes wrong while it is read."""
     try:
-        with reader(path) as file:
-            provenance, arities = _stated(file)
-            _require_one_run(file)
-            for batch in file.iter_batches(BLOCK_LANES):
-                yield provenance, _checked_lanes(batch, arities)
+        yield reader(source)
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"cannot read {path} as a Parquet corpus: {error}") from None
+        raise InputError(f"it cannot be read as a Parquet corpus: {error}") from None
 
 
-def _stated(file: pq.ParquetFile) -> tuple[Provenance, dict[str, int]]:
-    metadata = (file.metadata.metadata or {}).get(_METADATA_KEY)
-    if metadata is None:
-        return Provenance(), {}
-    stated = json.loads(metadata)
+def is_export(file: pq.ParquetFile) -> bool:
+    return _METADATA_KEY in (file.metadata.metadata or {})
+
+
+def read(file: pq.ParquetFile) -> Iterator[tuple[Provenance, Lanes]]:
+    """One of ulpmap's exports."""
+    stated = json.loads(file.metadata.metadata[_METADATA_KEY])
     if stated["format"] > _FORMAT:
         raise ValueError(f"it has format {stated['format']}, and this ulpmap reads {_FORMAT}")
     if stated["dtype"] != "f32":
         raise ValueError(f"expected float32 lanes; found {stated['dtype']}")
-    return Provenance.from_json(stated["provenance"]), stated["arities"]
+    require_few_kernels(len(stated["arities"]))
+    provenance, fingerprint = Provenance.from_json(stated["provenance"]), Fingerprint()
+    for batch in file.iter_batches(BLOCK_LANES, columns=SCHEMA.names):
+        lanes = Lanes.from_arrow(pa.table(batch).cast(SCHEMA), stated["arities"])
+        fingerprint.add(lanes)
+        yield provenance, _checked(lanes)
+    # Page checksums cover neither the pages' headers nor this record.
+    if not fingerprint.counts or fingerprint.run_id(provenance) != stated["run_id"]:
+        raise ValueError(
+            f"it is not run {stated['run_id']}, as it says: it is damaged, or was edited and kept "
+            f"its `ulpmap` metadata"
+        )
 
 
-def _require_one_run(file: pq.ParquetFile) -> None:
-    for name in {"run_id", "backend", "device", "driver"}.intersection(file.schema_arrow.names):
-        batches = file.iter_batches(BLOCK_LANES, columns=[name])
-        found = {str(value) for batch in batches for value in batch[name].unique().to_pylist()}
-        if len(found) > 1:
-            raise ValueError(f"expected one {name}; found {', '.join(sorted(found)[:5])}")
-
-
-def _checked_lanes(batch: pa.RecordBatch, arities: dict[str, int]) -> Lanes:
-    present = batch.schema.names
-    if missing := {"kernel", "in0_bits", "out_bits"}.difference(present):
-        raise ValueError(f"expected the columns {', '.join(sorted(missing))}; found {present}")
-    columns = {"kernel": batch["kernel"].cast(pa.string()).dictionary_encode()}
-    for name in SCHEMA.names[1:]:
-        columns[name] = batch[name] if name in present else pa.repeat(0, len(batch))
-        kind = columns[name].type
-        if not pa.types.is_integer(kind) or (name != "lane" and kind.bit_width < 32):
-            raise ValueError(f"expected 32-bit integers in {name}; found {kind}")
-    given = columns["kernel"].dictionary.to_pylist()
-    names = [canonical for name in given if (canonical := canonical_name(name))]
-    if len(names) < len(given) or len(names) > MAX_KERNELS:
-        raise ValueError(f"expected at most {MAX_KERNELS} kernels, each with a printable name")
-    known = [catalogue.find(name) for name in names]
-    columns["kernel"] = pa.array(names).take(columns["kernel"].indices).dictionary_encode()
-
-    unstated = max(row + 1 for row, name in enumerate(OPERAND_COLUMNS) if name in present)
-    arities = dict.fromkeys(names, unstated) | arities | {k.name: k.arity for k in known if k}
-    lanes = Lanes.from_arrow(pa.table(columns).cast(SCHEMA), arities)
+def _checked(lanes: Lanes) -> Lanes:
     for (name, arity), where in lanes.by_kernel():
-        if arity > unstated or lanes.operand_bits[arity:MAX_ARITY, where].any():
-            raise ValueError(f"{name} takes {arity} operand(s), but its rows have another number")
-    return lanes
+        known = catalogue.find(name)
+        fits = arity == known.arity if known else 1 <= arity <= MAX_ARITY
+        if canonical_name(name) is None or not fits or lanes.operand_bits[arity:, where].any():
+            raise ValueError(f"the rows of {name!r} do not fit that kernel")
+    # A name that a later catalogue knows as an alias is read as that kernel.
+    kernels = (Signature(canonical_name(name) or name, arity) for name, arity in lanes.kernels)
+    return replace(lanes, kernels=tuple(kernels))

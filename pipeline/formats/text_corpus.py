@@ -3,24 +3,21 @@
 import io
 import itertools
 from collections.abc import Iterator
-from pathlib import Path
 
 from ..exceptions import InputError
 from ..records import Lanes, Provenance
 from . import delimited, lines, obs
-from .rejects import Rejects
+from .reading import Reading
 
 
-def read(
-    file: io.BufferedReader, path: Path, rejects: Rejects
-) -> Iterator[tuple[Provenance, Lanes]]:
+def read(file: io.BufferedReader, reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
     blocks = lines.blocks(file)
-    try:
-        first = next(blocks, None)
-        if first is None:
-            raise InputError("the file is empty")
-        header = None if obs.is_obs(first) else delimited.find_header(first)
-        blocks = itertools.chain([first], blocks)
-        yield from delimited.read(blocks, header, rejects) if header else obs.read(blocks, rejects)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    first = next(blocks, None)
+    if first is None:
+        raise InputError("the file is empty")
+    blocks = itertools.chain([first], blocks)
+    header = delimited.find_header(first)
+    if header and not obs.is_obs(first):
+        yield from delimited.read(blocks, header, reading)
+    else:
+        yield from obs.read(blocks, reading)

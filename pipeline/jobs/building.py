@@ -42,8 +42,7 @@ class Build(Generic[Compiled]):
         if not self.programs:
             raise SystemFailure(f"no kernel could be run on {self.session.device.name}")
 
-    @property
-    def user_source(self) -> str | None:
+    def _user_source(self) -> str | None:
         user = self.variant.user
         if user is None:
             return None
@@ -64,6 +63,8 @@ class Build(Generic[Compiled]):
             source_hash=content_id([program.source for program in self.programs.values()]),
             host=socket.gethostname(),
             captured_at=datetime.now(UTC),
+            source=self._user_source(),
+            failures=tuple(sorted(self.failures.items())),
         )
 
 

@@ -125,4 +125,4 @@ def _store(built: Build[Program], operands: Operands, total: int, target: Wareho
                 writer.add(replace(lanes, out_bits=out_bits))
                 advance(kernel.name, len(lanes))
         built.require_some()
-        return writer.commit(built.provenance(), built.failures, built.user_source)
+        return writer.commit(built.provenance())

@@ -9,6 +9,7 @@ from dataclasses import replace
 import polars as pl
 
 from ..exceptions import InputError
+from ..formats import Notation
 from ..records import Lanes
 from ..warehouse import Run
 from . import sweep_diffing
@@ -28,6 +29,7 @@ def diff(
     common: bool = False,
     strict: bool = False,
     limit: int | None = None,
+    values: Notation | None = None,
     warehouse: Location = None,
 ) -> Diff:
     """Compare outputs on equal kernels and operand bits.
@@ -36,10 +38,12 @@ def diff(
     """
     if limit is not None and limit < 0:
         raise InputError(f"expected a limit from 0; found {limit}")
+    if left == right == "-":
+        raise InputError("only one of the two runs can come from standard input")
     unanswered: Counter[str] = Counter()
     with ExitStack() as stack:
         given = [name for name in (left, right) if name is not None]
-        runs = [stack.enter_context(opened(name, warehouse)) for name in given]
+        runs = [stack.enter_context(opened(name, warehouse, values)) for name in given]
         names = chosen_kernels(kernels, runs)
         sources = [describe(name, run) for name, run in zip(given, runs, strict=True)]
         if right is None:

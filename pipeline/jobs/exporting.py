@@ -32,6 +32,7 @@ def ref(
     output: Location = None,
     *,
     kernels: Sequence[str] = (),
+    values: formats.Notation | None = None,
     warehouse: Location = None,
 ) -> None:
     """Write the reference for a run's inputs, in their order: to a file, else to standard output.
@@ -39,7 +40,7 @@ def ref(
     Lanes that have no reference are left out, and counted in a warning.
     """
     skipped: Counter[str] = Counter()
-    with opened(run, warehouse) as source:
+    with opened(run, warehouse, values) as source:
         names = chosen_kernels(kernels, [source])
         _note_if_sweep(source)
         batches = filter(len, (answered(lanes.only(names), skipped) for lanes in source.batches()))
@@ -51,9 +52,15 @@ def ref(
         log.warning("skipped, with no reference: %s", counted(skipped))
 
 
-def export(run: RunName, output: Location = None, *, warehouse: Location = None) -> None:
+def export(
+    run: RunName,
+    output: Location = None,
+    *,
+    values: formats.Notation | None = None,
+    warehouse: Location = None,
+) -> None:
     """Write a run's lanes and provenance: to a file, else to standard output."""
-    with opened(run, warehouse) as source:
+    with opened(run, warehouse, values) as source:
         provenance = source.provenance
         _note_if_sweep(source)
         if source.sweep:
@@ -88,8 +95,6 @@ def _write(
         sys.stdout.buffer.flush()
         return
     path = Path(output)
-    if path.suffix.lower() in (".csv", ".tsv", ".gz", ".zst"):
-        raise InputError(f"cannot write {path}: the formats are OBS text and .parquet")
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"cannot write {path}: expected a file's name in a folder that exists")
     if isinstance(run, str | os.PathLike) and path.resolve() == Path(run).resolve():

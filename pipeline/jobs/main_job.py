@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..floats.text import Range
-from ..warehouse import Run, statistics, tables
+from ..warehouse import Facts, Run, Warehouse, statistics, tables
 from .capturing import capture
 from .measuring import Stats, stats
 from .resolving import Location, RunName
@@ -52,5 +52,5 @@ def run(
         every=every,
         warehouse=warehouse,
     )
-    tables.refresh(captured)
+    tables.refresh(Facts.of(Warehouse.at(warehouse)), [captured.run_id]).require_whole()
     return Outcome(captured, stats(captured, by=by, range=range))

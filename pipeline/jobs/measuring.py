@@ -12,6 +12,7 @@ import polars as pl
 from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..floats.text import Range
+from ..formats import Notation
 from ..warehouse import Run, statistics, tables
 from . import sweep_views
 from .notes import counted
@@ -39,6 +40,7 @@ def stats(
     kernels: Sequence[str] = (),
     by: statistics.Split | None = None,
     range: str | None = None,
+    values: Notation | None = None,
     warehouse: Location = None,
 ) -> Stats:
     """Distances from the reference, or from a baseline run on the inputs that it shares."""
@@ -46,11 +48,11 @@ def stats(
         raise InputError(f"expected to split by binade or class; found {by!r}")
     within = None if range is None else Range.parse(range)
     with ExitStack() as stack:
-        subject = stack.enter_context(opened(run, warehouse))
+        subject = stack.enter_context(opened(run, warehouse, values))
         sources = [describe(run, subject)]
         other = None
         if baseline is not None:
-            other = stack.enter_context(opened(baseline, warehouse))
+            other = stack.enter_context(opened(baseline, warehouse, values))
             sources.append(f"against {describe(baseline, other)}")
         names = chosen_kernels(kernels, [subject])
         if subject.sweep or (other and other.sweep):

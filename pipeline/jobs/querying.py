@@ -1,68 +1,158 @@
-"""`refresh` and `sql`."""
+"""`sql`, `connect` and `scan`: the warehouse's views, for queries of one's own."""
+
+import logging
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 import duckdb
 import polars as pl
 import pyarrow as pa
+from polars.io.plugins import register_io_source
 
+from .. import formats
 from ..exceptions import InputError, SystemFailure
-from ..warehouse import Run, Warehouse, engine, tables, views
-from .progress import progress
-from .resolving import Location
+from ..warehouse import Facts, Run, Warehouse, engine, tables, views
+from .notes import plural
+from .refreshing import refresh_tables
+from .resolving import Location, RunName, stored_run
 
-# A CREATE stays in memory, and PIVOT needs one. Nothing here can write a file.
-_HARMLESS = (duckdb.StatementType.SELECT, duckdb.StatementType.CREATE)
+log = logging.getLogger(__name__)
+
+# What is created stays in memory, and settings are locked, so only a variable can be set.
+_HARMLESS = ("SELECT", "CREATE", "SET", "EXPLAIN", "MULTI")
+# These can lie within a statement of any kind: a COPY may be one of a SELECT's WITH clauses.
+_WRITING = re.compile(rb"(?i)(copy|export|attach|json_execute_serialized_sql)\b")
 
 
-def refresh(*, full: bool = False, warehouse: Location = None) -> dict[str, list[str]]:
-    """Build the references and tables that are missing or stale; what was built, by run id."""
-    return _refresh(_existing(warehouse).runs(), full=full)
+def sql(query: str | os.PathLike[str], *, warehouse: Location = None) -> pl.DataFrame:
+    """The result of a query, or of a file of SQL. The tables that it reads are refreshed first."""
+    return as_frame(sql_as_arrow(query, warehouse))
 
 
-def sql(query: str, *, warehouse: Location = None) -> pl.DataFrame:
-    """The result of a query over the warehouse's views, which are refreshed first."""
+def connect(*, warehouse: Location = None) -> duckdb.DuckDBPyConnection:
+    """An in-memory DuckDB with every view and macro, over the warehouse as it is now."""
+    return connected(Facts.of(Warehouse.existing(warehouse)))
+
+
+def scan(view: str, *, runs: Sequence[RunName] = (), warehouse: Location = None) -> pl.LazyFrame:
+    """A view as a polars lazy frame, over the warehouse as it is now.
+
+    Only the columns that are used are read. With `runs`, so are only those runs' lanes and tables.
+    """
+    names = views.view_names()
+    if view not in names:
+        raise InputError(f"expected one of the views {', '.join(names)}; found {view!r}")
+    facts = Facts.of(Warehouse.existing(warehouse))
+    named = [runs] if isinstance(runs, str | Run) else runs
+    run_ids = [stored_run(name, facts).run_id for name in named] or None
+    connection = connected(facts, f"FROM {view}", run_ids)
+    schema = pl.DataFrame(connection.view(view).limit(0).to_arrow_table()).schema
+
+    def batches(
+        columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, size: int | None
+    ) -> Iterator[pl.DataFrame]:
+        # A cursor for each scan, since a frame may be joined with itself.
+        with connection.cursor() as cursor:
+            rows = cursor.view(view)
+            if run_ids and "run_id" in schema:
+                rows = rows.filter(
+                    duckdb.ColumnExpression("run_id").isin(*map(duckdb.ConstantExpression, run_ids))
+                )
+            if columns:
+                rows = rows.select(*map(duckdb.ColumnExpression, columns))
+            with (rows if limit is None else rows.limit(limit)).to_arrow_reader(1 << 17) as reader:
+                for batch in reader:
+                    frame = pl.DataFrame(batch)
+                    yield frame if predicate is None else frame.filter(predicate)
+
+    return register_io_source(batches, schema=schema)
+
+
+def sql_as_arrow(query: str | os.PathLike[str], warehouse: Location) -> pa.Table:
+    text = _text_of(query)
+    facts = Facts.of(Warehouse.existing(warehouse))
     try:
-        return pl.DataFrame(sql_as_arrow(query, warehouse))
+        _require_harmless(text)
+        try:
+            return _answer(connected(facts, text), text)
+        except duckdb.CatalogException:  # It may name a view in a way that was not noticed.
+            return _answer(connected(facts), text)
+    except duckdb.Error as error:
+        raise failure_of(error, facts) from None
+
+
+def connected(
+    facts: Facts,
+    query: str | None = None,
+    run_ids: Collection[str] | None = None,
+    guests: Sequence[Run] = (),
+) -> engine.Connection:
+    """With the views that the query names, or with all."""
+
+    def refresh(run_ids: Collection[str], names: Collection[str]) -> tables.Refreshed:
+        fresh = refresh_tables(facts, run_ids, names)
+        if stale := {run_id for built in fresh.built for run_id in built.run_ids}:
+            log.info("refreshed the tables for %s first", plural(len(stale), "run"))
+        return fresh
+
+    connection = engine.connect()
+    try:
+        views.create(connection, facts, refresh, query=query, run_ids=run_ids, guests=guests)
+    except duckdb.Error as error:
+        raise _damage(error) from None
+    return connection
+
+
+def as_frame(table: pa.Table) -> pl.DataFrame:
+    try:
+        return pl.DataFrame(table)
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"polars cannot hold the result: rename or cast its columns. {error}"
         ) from None
 
 
-def sql_as_arrow(query: str, warehouse: Location) -> pa.Table:
-    runs = _existing(warehouse).runs()
-    with engine.connect() as connection:
-        try:
-            kinds = [statement.type for statement in connection.extract_statements(query)]
-            if not kinds or not all(kind in _HARMLESS for kind in kinds):
-                raise InputError("expected a SELECT: `sql` only reads the warehouse")
-            _refresh(runs, full=False)
-            _create_views(connection, runs)
-            return connection.sql(query).to_arrow_table()
-        except duckdb.Error as error:
-            raise InputError(f"the query failed: {error}") from None
+def failure_of(error: duckdb.Error, facts: Facts) -> InputError | SystemFailure:
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return SystemFailure(f"the query ran out of memory or temporary space: {error}")
+    places = (facts.warehouse.data, facts.warehouse.derived)
+    if any(place.absolute().as_posix() in str(error).partition("\n")[0] for place in places):
+        return _damage(error)
+    return InputError(f"the query failed: {error}")
 
 
-def _create_views(connection: engine.Connection, runs: list[Run]) -> None:
-    try:
-        views.create(connection, runs)
-    except duckdb.Error as error:
-        raise SystemFailure(
-            f"a stored file cannot be read: {str(error).splitlines()[0]}. "
-            f"`ulpmap refresh --full` rebuilds derived files."
-        ) from None
+def _damage(error: duckdb.Error) -> SystemFailure:
+    return SystemFailure(
+        f"a stored file cannot be read: {str(error).splitlines()[0]}. "
+        f"`ulpmap verify` names all that is damaged."
+    )
 
 
-def _existing(folder: Location) -> Warehouse:
-    warehouse = Warehouse.at(folder)
-    if not warehouse.root.is_dir():
-        raise InputError(f"there is no warehouse at {warehouse.root}: `ulpmap run` makes one")
-    return warehouse
+def _text_of(query: str | os.PathLike[str]) -> str:
+    is_query = isinstance(query, str) and query != "-"
+    if is_query and not re.fullmatch(r"(?i)[^\n;']*\.sql", str(query)):
+        return str(query)
+    return formats.read_text(Path(query))
 
 
-def _refresh(runs: list[Run], *, full: bool) -> dict[str, list[str]]:
-    built = {}
-    with progress(len(runs)) as advance:
-        for run in runs:
-            built[run.run_id] = tables.refresh(run, full=full)
-            advance("refreshing", 1)
-    return {run_id: names for run_id, names in built.items() if names}
+def _require_harmless(text: str) -> None:
+    kinds = [statement.type.name for statement in duckdb.extract_statements(text)]
+    if not kinds:
+        raise InputError("expected a query; found none")
+    encoded = text.encode()
+    writes = any(_WRITING.match(encoded, start) for start, _ in duckdb.tokenize(text))
+    if writes or not set(kinds).issubset(_HARMLESS):
+        raise InputError(
+            "expected a SELECT: `sql` only reads. For a file, add `--format csv > FILE`."
+        )
+
+
+def _answer(connection: engine.Connection, text: str) -> pa.Table:
+    with connection:
+        connection.execute("SET lock_configuration = true")
+        rows = connection.sql(text)
+        if rows is None:
+            raise InputError("expected the last statement to be a SELECT")
+        return rows.to_arrow_table()

@@ -5,41 +5,62 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from .. import catalogue, formats
 from ..exceptions import InputError
-from ..records import Provenance
-from ..warehouse import Run, RunWriter, Warehouse
-from ..warehouse.store import LATEST
+from ..formats.streams import name_of
+from ..warehouse import Facts, Run, Warehouse
+from ..warehouse.facts import LATEST
+from .loading import load
+from .notes import plural
 
 log = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str] | None
 RunName = str | os.PathLike[str] | Run
 
-_EXPECTED = "expected OBS|gpu| records, or rows under a header with kernel, input and output"
-
 
 @contextmanager
-def opened(name: RunName, warehouse: Location) -> Iterator[Run]:
+def opened(
+    name: RunName, warehouse: Location, values: formats.Notation | None = None
+) -> Iterator[Run]:
     """A file is loaded into a warehouse of its own, which lasts as long as the block."""
     if isinstance(name, Run):
         yield name
-    elif run := _stored(name, warehouse):
+    elif _is_file(name):
+        with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
+            yield _load(Path(name), Warehouse(Path(scratch)), values)
+    else:
+        run = stored_run(name, Facts.of(Warehouse.at(warehouse)))
+        if run.retired:
+            log.warning("run %s is retired", run.run_id)
         if run.failures:
             log.warning("run %s lacks kernels that failed: %s", run.run_id, ", ".join(run.failures))
+        if run.set_aside:
+            lines = plural(run.set_aside, "line")
+            log.warning("run %s lacks %s that could not be read: see `rejects`", run.run_id, lines)
         yield run
-    else:
-        with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
-            yield _load(Path(name), Warehouse(Path(scratch)))
+
+
+def stored_run(name: RunName, facts: Facts) -> Run:
+    wanted, root = name.run_id if isinstance(name, Run) else str(name), facts.warehouse.root
+    run = facts.find(wanted) if wanted else None
+    if run is None and name == LATEST:
+        raise InputError(f"the warehouse {root} has no runs: `ulpmap run` makes one")
+    if run is None:
+        is_file = wanted and Path(wanted).exists()
+        what = "a file, and not" if is_file else "neither a file nor"
+        raise InputError(f"{wanted!r} is {what} a run in the warehouse {root}")
+    if name == LATEST:
+        log.info("latest is run %s", run.run_id)
+    return run
 
 
 def describe(name: RunName, run: Run) -> str:
     """The file's name or the run's id, and its provenance."""
-    is_file = not isinstance(name, Run) and Path(name).exists() and name != LATEST
+    is_file = not isinstance(name, Run) and _is_file(name)
     stored = f"{'sweep' if run.sweep else 'run'} {run.run_id}"
     return f"{name if is_file else stored}: {run.provenance}"
 
@@ -56,45 +77,19 @@ def chosen_kernels(names: Iterable[str], runs: Sequence[Run]) -> list[str]:
     return list(dict.fromkeys(chosen) or present)
 
 
-def _stored(name: str | os.PathLike[str], folder: Location) -> Run | None:
-    if not isinstance(name, str):
-        return None
-    if name != LATEST and (Path(name).is_file() or not re.fullmatch("[0-9a-fA-F]+", name)):
-        return None
-    warehouse = Warehouse.at(folder)
-    run = warehouse.find(name)
-    if run is None and name == LATEST:
-        raise InputError(f"the warehouse {warehouse.root} has no runs: `ulpmap run` makes one")
-    if run is None:
-        raise InputError(f"{name!r} is neither a file nor a run in the warehouse {warehouse.root}")
-    if name == LATEST:
-        log.info("latest is run %s", run.run_id)
-    return run
+def _is_file(name: str | os.PathLike[str]) -> bool:
+    could_be_id = isinstance(name, str) and re.fullmatch("[0-9a-fA-F]+", name)
+    return name != LATEST and (not could_be_id or Path(name).is_file())
 
 
-def _load(path: Path, scratch: Warehouse) -> Run:
-    rejects = formats.Rejects()
-    stated: list[Provenance] = []
-    with RunWriter(scratch) as writer:
-        for provenance, lanes in formats.read(path, rejects):
-            if provenance not in stated:
-                stated.append(provenance)
-            writer.add(lanes)
-        if not writer.lanes:
-            found = rejects if rejects.count else _EXPECTED
-            raise InputError(f"{path} has no lanes: {found}")
-        if rejects.count:
-            log.warning("%s: %s", path, rejects)
-        return replace(writer.commit(_only_device(path, stated)), set_aside=rejects.count)
-
-
-def _only_device(path: Path, stated: list[Provenance]) -> Provenance:
-    if len(stated) == 2 and stated[0] == Provenance():
-        log.warning("%s has lanes before it names its device; they are taken as that one's", path)
-        return stated[1]
-    if len(stated) > 1:
-        raise InputError(
-            f"expected one device in {path}; found {' and '.join(map(str, stated[:5]))}. "
-            f"Split the file, so that each has its own."
-        )
-    return stated[0]
+def _load(path: Path, scratch: Warehouse, values: formats.Notation | None) -> Run:
+    reading = formats.Reading(path.name, values)
+    with ExitStack() as stack, formats.opened(path) as content:
+        writers = load(content, reading, name_of(path), scratch, stack)
+        if len(writers) > 1:
+            raise InputError(
+                f"expected one device; found {' and '.join(map(str, list(writers)[:5]))}. "
+                f"`ulpmap ingest` stores each as a run of its own."
+            )
+        ((provenance, writer),) = writers.items()
+        return writer.finish(provenance, set_aside=reading.rejects.count)

@@ -145,14 +145,14 @@ def _sweep_all(
     settings: SweepSettings,
     target: Warehouse,
 ) -> tuple[Run, pa.Table]:
-    where = replace(built.provenance(), source_hash=None, captured_at=None).to_json()
+    where = replace(built.provenance(), source_hash=None, captured_at=None, failures=()).to_json()
     outcomes: list[Outcome] = []
     checkpoints = []
     with progress(sum(plan.lanes for plan in plans)) as advance:
         for plan in plans:
             kernel, sweeper = plan.kernel, built.programs[plan.kernel]
             key = content_id(where, sweeper.source, vars(settings), plan.fingerprint)
-            checkpoint = Checkpoint(target.checkpoint_path(key))
+            checkpoint = Checkpoint(target.unfinished / f"{key}.npz")
             judge, exam, advancing = judges[kernel], exams[kernel], partial(advance, kernel.name)
             try:
                 outcome = sweep_kernel(sweeper, judge, plan, exam, checkpoint, advancing)
@@ -171,7 +171,7 @@ def _sweep_all(
             writer.add(results.kept_lanes(outcome))
         writer.attach("sweep_stats", stats)
         writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, outcomes)))
-        run = writer.commit(built.provenance(), built.failures, built.user_source, settings)
+        run = writer.commit(built.provenance(), settings)
     for checkpoint in checkpoints:
         checkpoint.discard()
     return run, stats

@@ -11,7 +11,7 @@ from .lanes import MAX_ARITY, Lanes, Signature
 from .provenance import Provenance
 
 _SCHEME = "ulpmap-1"
-_ID_DIGITS = 20
+ID_DIGITS = 20
 
 
 class Fingerprint:
@@ -24,8 +24,13 @@ class Fingerprint:
         self._outputs = hashlib.sha256()
 
     def add(self, lanes: Lanes) -> None:
-        for kernel, where in lanes.by_kernel():
-            self.counts[kernel] += len(lanes.codes[where])
+        counts = np.bincount(lanes.codes, minlength=len(lanes.kernels))
+        present = np.flatnonzero(counts).tolist()
+        if sum(lanes.kernels[code] not in self.counts for code in present) > 1:
+            first = dict(zip(*np.unique(lanes.codes, return_index=True), strict=True))
+            present.sort(key=first.__getitem__)
+        for code in present:
+            self.counts[lanes.kernels[code]] += int(counts[code])
         codes = lanes.recoded({kernel: code for code, kernel in enumerate(self.counts)})
         columns = (codes, *lanes.operand_bits, lanes.out_bits)
         for digest, column in zip((*self._inputs, self._outputs), columns, strict=True):
@@ -36,6 +41,11 @@ class Fingerprint:
         """Equal for runs with the same kernels and operands, row for row."""
         return content_id("f32", list(self.counts), [digest.hexdigest() for digest in self._inputs])
 
+    @property
+    def lane_set(self) -> str:
+        """Equal for runs that have the same outputs too."""
+        return content_id(self.input_set, self._outputs.hexdigest())
+
     def run_id(self, provenance: Provenance) -> str:
         return content_id(self.input_set, self._outputs.hexdigest(), provenance.to_json())
 
@@ -43,4 +53,4 @@ class Fingerprint:
 def content_id(*parts: Any) -> str:
     """A short, stable name for anything that JSON can hold."""
     text = json.dumps([_SCHEME, *parts], sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:_ID_DIGITS]
+    return hashlib.sha256(text.encode()).hexdigest()[:ID_DIGITS]

@@ -73,6 +73,7 @@ class Lanes:
     @classmethod
     def from_arrow(cls, table: pa.Table, arities: Mapping[str, int]) -> Self:
         kernel = table["kernel"].combine_chunks()
+        kernel.validate(full=True)  # No checksum covers the size of a stored dictionary.
         return cls(
             tuple(Signature(name, arities.get(name, 0)) for name in kernel.dictionary.to_pylist()),
             kernel.indices.to_numpy(),

@@ -1,11 +1,27 @@
 """Where a run's lanes came from."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
+from ..exceptions import InputError
+from .times import parse_moment
+
 REFERENCE = "reference"
+
+#: The fields that a column, an option or a part of a path may state. Any other name is a label.
+STATED_FIELDS = (
+    "backend", "device", "device_type", "driver", "api", "language", "options", "width", "host",
+    "captured_at",
+)  # fmt: skip
+
+MAX_RUNS_IN_A_FILE = 256
+
+#: A mapping that can be hashed, in order of its keys.
+Pairs = tuple[tuple[str, str], ...]
+
+_MAPPINGS = ("labels", "failures")
 
 
 @dataclass(frozen=True)
@@ -25,34 +41,67 @@ class Provenance:
     source_hash: str | None = None
     host: str | None = None
     captured_at: datetime | None = None
-    labels: tuple[tuple[str, str], ...] = ()
+    labels: Pairs = ()
+    #: The user's own code, if that is what ran.
+    source: str | None = field(default=None, repr=False)
+    #: Why each kernel that was asked for is missing.
+    failures: Pairs = field(default=(), repr=False)
 
     @classmethod
     def of_reference(cls, method: str) -> Self:
         return cls(backend=REFERENCE, device=method, device_type=REFERENCE)
 
     @classmethod
+    def from_text(
+        cls, stated: Mapping[str, str | None], labels: Mapping[str, str] | None = None
+    ) -> Self:
+        """From `STATED_FIELDS` as a person would write them."""
+        values: dict[str, Any] = {name: text for name, text in stated.items() if text is not None}
+        for name in values.keys() & {"backend", "device_type", "api", "language"}:
+            values[name] = values[name].lower()
+        if "captured_at" in values:
+            values["captured_at"] = parse_moment(values["captured_at"])
+        if "width" in values:
+            if values["width"] not in map(str, range(1, 1025)):
+                raise InputError(f"expected a vector width; found {values['width']!r}")
+            values["width"] = int(values["width"])
+        return cls(**values, labels=_pairs(labels or {}))
+
+    @classmethod
     def from_json(cls, stated: Mapping[str, Any]) -> Self:
         """The inverse of `to_json`. Raises ValueError on anything else."""
         values = dict(stated)
         for name, value in values.items():
-            expected = {"width": int, "labels": dict}.get(name, str)
-            if name not in _FIELDS or not isinstance(value, expected):
+            expected = dict if name in _MAPPINGS else int if name == "width" else str
+            if name not in _FIELDS or type(value) is not expected:
                 raise ValueError(f"unexpected provenance field {name!r} with value {value!r}")
+        if not 1 <= values.get("width", 1) <= 1024:
+            raise ValueError(f"expected a vector width; found {values['width']}")
         if "captured_at" in values:
-            moment = datetime.fromisoformat(values["captured_at"])
-            values["captured_at"] = moment.replace(tzinfo=moment.tzinfo or UTC)
-        labels = values.get("labels", {}).items()
-        values["labels"] = tuple(sorted((key, str(value)) for key, value in labels))
+            try:
+                values["captured_at"] = parse_moment(values["captured_at"])
+            except InputError as error:
+                raise ValueError(error) from None
+        values |= {name: _pairs(values.get(name, {})) for name in _MAPPINGS}
         return cls(**values)
 
     def to_json(self) -> dict[str, Any]:
         """Only the stated fields, so that a field added later changes no existing run's id."""
-        stated = asdict(self)
-        stated["labels"] = dict(self.labels) or None
+        stated = vars(self) | {name: dict(getattr(self, name)) or None for name in _MAPPINGS}
         if self.captured_at:
             stated["captured_at"] = self.captured_at.astimezone(UTC).isoformat()
         return {name: value for name, value in stated.items() if value is not None}
+
+    def completed_by(self, other: Self) -> Self:
+        """With the other's fields and labels wherever this one has none."""
+        lacking = {name: value for name, value in vars(other).items() if vars(self)[name] is None}
+        return replace(self, **lacking, labels=_pairs(dict(other.labels + self.labels)))
+
+    def contradicted_by(self, other: Self) -> list[str]:
+        """The fields and labels that both state, but differently."""
+        ours, theirs = (dict(side.labels) | vars(side) for side in (self, other))
+        stated = (name for name in theirs if name not in _MAPPINGS and theirs[name] is not None)
+        return [name for name in stated if ours.get(name) not in (None, theirs[name])]
 
     @property
     def kind(self) -> str:
@@ -78,3 +127,7 @@ class Provenance:
 
 
 _FIELDS = {field.name for field in fields(Provenance)}
+
+
+def _pairs(mapping: Mapping[str, object]) -> Pairs:
+    return tuple(sorted((key, str(value)) for key, value in mapping.items()))

@@ -1,7 +1,8 @@
 """The data folder: facts that only grow, and what is derived from them."""
 
+from .facts import Facts
 from .run import Run
 from .store import Warehouse
 from .writer import RunWriter
 
-__all__ = ["Run", "RunWriter", "Warehouse"]
+__all__ = ["Facts", "Run", "RunWriter", "Warehouse"]

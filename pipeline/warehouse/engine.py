@@ -2,13 +2,17 @@
 
 import functools
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import resources
+from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 
+from .. import oracle
 from ..catalogue import CATALOGUE, NUMBERS
 from ..exceptions import UlpmapError
 
@@ -19,7 +23,7 @@ _FOLDER = resources.files("ulpmap._sql")
 # In dependency order: DuckDB binds a macro when it is created.
 MACROS = (
     "is_nan", "ordinal", "canonical", "binade", "hex_bits", "float_value", "finite_value",
-    "ulp", "ulp_error", "difference_class", "classes",
+    "ulp", "ulp_error", "difference_class", "classes", "grade", "natural_order",
 )  # fmt: skip
 
 
@@ -28,28 +32,41 @@ def statement(name: str) -> str:
     return _FOLDER.joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
-@contextmanager
-def connect(memory_limit: str | None = None) -> Iterator[Connection]:
+def statements(folder: str) -> dict[str, str]:
+    names = sorted(entry.name for entry in _FOLDER.joinpath(folder).iterdir())
+    stems = [name.removesuffix(".sql") for name in names if name.endswith(".sql")]
+    return {stem: statement(f"{folder}/{stem}") for stem in stems}
+
+
+def preamble() -> list[str]:
+    """The statements that every other one may rely on."""
+    rows = (f"('{name}', {NUMBERS[name]}, {k.arity}, '{k.kind}')" for name, k in CATALOGUE.items())
+    integers = ", ".join(f"'{name}'" for name, k in CATALOGUE.items() if not k.is_float)
+    return [
+        "SET GLOBAL TimeZone = 'UTC';",
+        *(statement(f"macros/{name}") for name in MACROS),
+        f"CREATE MACRO oracle_version() AS {oracle.VERSION};",
+        f"CREATE MACRO is_integer_kernel(name) AS name IN ({integers});",
+        f"CREATE VIEW kernels (kernel, number, arity, kind) AS VALUES {', '.join(rows)};",
+    ]
+
+
+def connect(memory_limit: str | None = None) -> Connection:
     """Work that outgrows the limit spills to a temporary folder, not to the current one."""
-    with tempfile.TemporaryDirectory(prefix="ulpmap-") as spill, duckdb.connect() as connection:
-        settings = {"temp_directory": spill, "memory_limit": memory_limit}
-        for name, value in settings.items():
-            if value:
-                connection.execute(f"SET {name} = ?", [value])
-        connection.execute("SET enable_progress_bar = false")
-        for name in MACROS:
-            connection.execute(statement(f"macros/{name}"))
-        connection.register("kernels", _catalogue())
-        yield connection
-
-
-def _catalogue() -> pa.Table:
-    return pa.Table.from_pylist(
-        [
-            {"kernel": name, "number": NUMBERS[name], "arity": k.arity, "kind": k.kind.value}
-            for name, k in CATALOGUE.items()
-        ]
-    )
+    spill = Path(
+        tempfile.gettempdir(), f"ulpmap-{uuid.uuid4().hex}"
+    )  # DuckDB makes and removes it.
+    settings: dict[str, Any] = {
+        "temp_directory": str(spill),
+        "autoinstall_known_extensions": False,
+        "allow_persistent_secrets": False,
+        "python_enable_replacements": False,
+    }
+    if memory_limit:
+        settings["memory_limit"] = memory_limit
+    connection = duckdb.connect(config=settings)
+    connection.execute("\n".join(["SET enable_progress_bar = false;", *preamble()]))
+    return connection
 
 
 class _Stream:

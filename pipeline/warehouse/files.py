@@ -8,7 +8,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+
 from ..exceptions import SystemFailure
+
+DRAFT_SUFFIX = ".draft"
+
+
+class Damage(SystemFailure):
+    """A stored file cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +40,35 @@ def storage_errors(doing: str) -> Iterator[None]:
 
 
 @contextmanager
+def reading(*paths: Path) -> Iterator[None]:
+    """Blame stored files for whatever goes wrong while they are read."""
+    try:
+        yield
+    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError, AttributeError) as error:
+        names = " or ".join(map(str, paths))
+        derived = any("derived" in path.parts for path in paths)
+        cure = " `ulpmap refresh --full` rebuilds derived files." if derived else ""
+        raise Damage(f"{names} is damaged or missing: {error}.{cure}") from None
+
+
+def draft_in(folder: Path) -> Path:
+    """A name that no other writer will choose, and no reader will look at."""
+    if not folder.is_dir():
+        lacking = [part for part in (folder, *folder.parents) if not part.exists()]
+        folder.mkdir(parents=True, exist_ok=True)
+        for made in lacking:
+            sync(made.parent)
+    return folder / f".{uuid.uuid4().hex}{DRAFT_SUFFIX}"
+
+
+@contextmanager
 def publishing(path: Path, *, replace: bool = True) -> Iterator[Path]:
     """A draft to write, which becomes `path` only if the block succeeds.
 
     With `replace` off, whoever publishes first wins, and the later draft is discarded.
     """
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     with storage_errors(f"write {path}"):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = draft_in(path.parent)
         try:
             yield draft
             sync(draft)
@@ -55,6 +84,17 @@ def publishing(path: Path, *, replace: bool = True) -> Iterator[Path]:
 def seal(root: Path, path: Path) -> StoredFile:
     """Make a finished data file's content durable, and describe it."""
     sync(path)
+    return describe(root, path)
+
+
+def is_intact(root: Path, file: StoredFile) -> bool:
+    try:
+        return describe(root, root / file.path) == file
+    except OSError:
+        return False
+
+
+def describe(root: Path, path: Path) -> StoredFile:
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return StoredFile(path.relative_to(root).as_posix(), path.stat().st_size, digest)

@@ -1,6 +1,8 @@
 """Stored references: one file for each input set and oracle version, aligned with it by row."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +16,9 @@ from ..formats import parquet
 from ..records import Lanes
 from ..records.lanes import OPERAND_COLUMNS
 from ..records.lanes import SCHEMA as LANES
-from .files import publishing
-from .run import Run, reading
+from .facts import Facts
+from .files import describe, publishing, reading
+from .run import Run
 from .store import Warehouse
 
 SCHEMA = pa.schema(
@@ -39,7 +42,11 @@ JUDGED = pa.schema(
 
 
 def path_for(run: Run) -> Path:
-    return Warehouse(run.root).derived_path("references", f"oracle-{oracle.VERSION}", run.input_set)
+    return folder(Warehouse(run.root)) / f"{run.input_set}.parquet"
+
+
+def folder(warehouse: Warehouse) -> Path:
+    return warehouse.derived / "references" / f"oracle-{oracle.VERSION}"
 
 
 def ensure(run: Run) -> Path:
@@ -50,10 +57,23 @@ def ensure(run: Run) -> Path:
     return path
 
 
+def ensure_all(facts: Facts, run_ids: Collection[str]) -> list[str]:
+    """`ensure` for each of these runs. Gives the ids for which a file was computed."""
+    wanted = set(run_ids)
+    input_sets = {input_set: key for key, input_set, _ in facts.files("run") if key in wanted}
+    stored = {path.stem for path in folder(facts.warehouse).glob("*.parquet")}
+    lacking = [run_id for input_set, run_id in input_sets.items() if input_set not in stored]
+    for run in filter(None, map(facts.run, lacking)):
+        build(run)
+    return lacking
+
+
 def build(run: Run) -> None:
     with publishing(path_for(run)) as draft, parquet.writer(draft, SCHEMA) as file:
         for lanes in run.batches():
             file.write_table(compute(lanes))
+    with publishing(path_for(run).with_suffix(".json")) as draft:
+        draft.write_text(json.dumps(asdict(describe(run.root, path_for(run)))))
 
 
 def compute(lanes: Lanes) -> pa.Table:
@@ -102,6 +122,7 @@ def judged(
             lanes = lanes_file.read_row_group(block, stored, use_threads=False)
             right = reference_file.read_row_group(block, wanted, use_threads=False)
             kernel = lanes["kernel"].combine_chunks()
+            kernel.validate(full=True)
             names = kernel.dictionary.to_pylist()
             cells = np.array([block << 32 | NUMBERS.get(name, 0) << 16 for name in names])
             arity = np.array([arities.get(name, 0) for name in names], np.int8)

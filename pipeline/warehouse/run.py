@@ -1,41 +1,15 @@
-"""A stored run: its manifest, and reading its lanes."""
+"""A stored run: its fact, and reading its lanes."""
 
-import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-import pyarrow as pa
-
-from ..exceptions import InputError, SystemFailure
 from ..formats import parquet
 from ..records import Lanes, Provenance, Signature
-from .files import StoredFile
-
-FORMAT = 1
-
-
-def check_format(found: int, where: Path) -> None:
-    if found > FORMAT:
-        raise InputError(
-            f"{where} has warehouse format {found}, and this ulpmap reads up to format {FORMAT}: "
-            f"upgrade ulpmap"
-        )
-
-
-@contextmanager
-def reading(*paths: Path) -> Iterator[None]:
-    """Blame stored files for whatever goes wrong while they are read."""
-    try:
-        yield
-    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
-        names = " or ".join(map(str, paths))
-        derived = any("derived" in path.parts for path in paths)
-        cure = " `ulpmap refresh --full` rebuilds derived files." if derived else ""
-        raise SystemFailure(f"{names} is damaged or missing: {error}.{cure}") from None
+from .files import StoredFile, reading
+from .log import Fact
 
 
 @dataclass(frozen=True)
@@ -60,52 +34,59 @@ class Run:
     ingested_at: datetime
     #: Shared by runs with the same operands, row for row, which then share a reference.
     input_set: str
+    #: Shared by runs with the same outputs too.
+    lane_set: str = field(repr=False)
     #: Lanes for each kernel.
     kernels: Mapping[Signature, int] = field(repr=False)
     files: Mapping[str, StoredFile] = field(repr=False)
-    #: Why each kernel that was asked for is missing.
-    failures: Mapping[str, str] = field(repr=False)
-    #: The user's own code, if that is what ran.
-    source: str | None = field(default=None, repr=False)
     #: Set for a sweep, whose lanes are only the few that it kept.
     sweep: SweepSettings | None = None
-    #: Lines that could not be read, for a run that was just loaded from a file.
+    #: Lines of the file that it came from that could not be read.
     set_aside: int = field(default=0, repr=False)
+    retired: bool = False
 
     @classmethod
-    def load(cls, root: Path, manifest: Path) -> Self:
-        with reading(manifest):
-            stored = json.loads(manifest.read_bytes())
-            check_format(stored["format"], manifest)
-            return cls(
-                root,
-                stored["run_id"],
-                Provenance.from_json(stored["provenance"]),
-                datetime.fromisoformat(stored["ingested_at"]),
-                stored["input_set"],
-                {Signature(name, arity): lanes for name, arity, lanes in stored["kernels"]},
-                {role: StoredFile(**file) for role, file in stored["files"].items()},
-                stored["failures"],
-                stored["source"],
-                stored["sweep"] and SweepSettings(**stored["sweep"]),
-            )
-
-    def manifest(self) -> str:
-        return json.dumps(
-            {
-                "format": FORMAT,
-                "run_id": self.run_id,
-                "dtype": "f32",
-                "provenance": self.provenance.to_json(),
-                "ingested_at": self.ingested_at.isoformat(),
-                "input_set": self.input_set,
-                "kernels": [[*kernel, lanes] for kernel, lanes in self.kernels.items()],
-                "files": {role: asdict(file) for role, file in self.files.items()},
-                "failures": self.failures,
-                "source": self.source,
-                "sweep": self.sweep and asdict(self.sweep),
-            }
+    def from_fact(cls, root: Path, fact: Fact, retired: bool = False) -> Self:
+        stored = fact.body
+        return cls(
+            root,
+            fact.key,
+            Provenance.from_json(stored["provenance"]),
+            fact.at,
+            stored["input_set"],
+            stored["lane_set"],
+            {Signature(k["kernel"], k["arity"]): k["lanes"] for k in stored["kernels"]},
+            {role: StoredFile(**file) for role, file in stored["files"].items()},
+            stored["sweep"] and SweepSettings(**stored["sweep"]),
+            stored["set_aside"],
+            retired,
         )
+
+    def to_fact(self) -> Fact:
+        body = {
+            "dtype": "f32",
+            "provenance": self.provenance.to_json(),
+            "input_set": self.input_set,
+            "lane_set": self.lane_set,
+            "kernels": [
+                {"kernel": name, "arity": arity, "lanes": lanes}
+                for (name, arity), lanes in self.kernels.items()
+            ],
+            "files": {role: asdict(file) for role, file in self.files.items()},
+            "sweep": self.sweep and asdict(self.sweep),
+            "set_aside": self.set_aside,
+        }
+        return Fact("run", self.run_id, self.ingested_at, body)
+
+    @property
+    def time(self) -> datetime:
+        """What runs are ordered by."""
+        return self.provenance.captured_at or self.ingested_at
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each kernel that was asked for is missing."""
+        return dict(self.provenance.failures)
 
     @property
     def lanes(self) -> int:

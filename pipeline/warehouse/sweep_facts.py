@@ -4,7 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..formats import parquet
-from .run import Run, reading
+from .files import reading
+from .run import Run
 
 #: The columns of `stats`, as every table of statistics has them.
 MEASURES = [

@@ -1,121 +1,117 @@
-"""The warehouse as SQL: the `stored_` sources, and the views in sql/views on top of them."""
+"""The warehouse as SQL. A view is defined, and its tables refreshed, only when it is wanted."""
 
-import glob
-from collections.abc import Sequence
+import functools
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
-import pyarrow as pa
-
-from .. import oracle
-from ..records.lanes import SCHEMA as LANES
-from . import engine, references, sweep_facts, tables
+from . import engine, index, references, tables
+from .facts import Facts
+from .files import publishing
 from .run import Run
+from .segments import Segments
+from .sources import Sources
 
-_VIEWS = (
-    "runs",
-    "lanes",
-    "errors",
-    *tables.TABLES,
-    "sweep_classes",
-    "sweep_histogram",
-    "sweep_blocks",
-)
-_TIME = pa.timestamp("us", "UTC")
-_RUN_ID = pa.field("run_id", pa.string())
+#: The named history queries. Each is a plain SELECT, and a view of the same name.
+HISTORY = (
+    "across_devices", "across_drivers", "regressions", "first_change", "agreement", "odd_one_out",
+    "nondeterminism",
+)  # fmt: skip
 
-_RUNS = pa.schema(
-    [
-        _RUN_ID,
-        *((name, pa.string()) for name in ("kind", "backend", "device", "device_type", "driver")),
-        ("options", pa.string()),
-        ("host", pa.string()),
-        ("captured_at", _TIME),
-        ("ingested_at", _TIME),
-        ("width", pa.int32()),
-        *((name, pa.string()) for name in ("form", "api", "language", "source_hash", "dtype")),
-        ("labels", pa.map_(pa.string(), pa.string())),
-        ("kernels", pa.int64()),
-        ("lanes", pa.int64()),
-        ("input_set", pa.string()),
-        ("failed_kernels", pa.list_(pa.string())),
-        ("source", pa.string()),
-        ("is_sweep", pa.bool_()),
-        ("sweep_range", pa.string()),
-        ("sweep_order", pa.string()),
-        ("sweep_seed", pa.int64()),
-        ("sweep_oracle_version", pa.int32()),
-        ("older_oracle", pa.bool_()),
-    ]
-)
+_READ = re.compile(r'(?i)\b(?:FROM|JOIN|DESCRIBE|SUMMARIZE|PIVOT)\s+"?(\w+)')
+_CATALOGUE = re.compile(r"(?i)\bshow\b|information_schema|duckdb_|sqlite_|pragma")
+_COMMENT = re.compile("--.*")
 
 
-def create(connection: engine.Connection, runs: Sequence[Run]) -> None:
-    """Define every view over these runs, whose derived files must be fresh."""
-    connection.execute("SET TimeZone = 'UTC'")
-    connection.register("stored_runs", pa.Table.from_pylist([_row(run) for run in runs], _RUNS))
-
-    def union(name: str, schema: pa.Schema, selects: list[str]) -> None:
-        connection.register(f"no_{name}", schema.empty_table())
-        connection.execute(f"CREATE VIEW {name} AS {_union([f'FROM no_{name}', *selects])}")
-
-    # One branch a run, with its id as a constant: a filter on run_id then opens no other file.
-    lanes = [_with_id(run, "lanes") for run in runs]
-    lane_fields = [_RUN_ID, ("kernel", pa.string()), *list(LANES)[1:]]
-    union("stored_lanes", pa.schema(lane_fields), lanes)
-    union(
-        "stored_judged_lanes",
-        pa.schema([*lane_fields, *references.SCHEMA]),
-        [
-            f"{select} POSITIONAL JOIN {_parquet(references.path_for(run))}"
-            for run, select in zip(runs, lanes, strict=True)
-        ],
-    )
-    for table in tables.TABLES:
-        paths = [tables.path_for(table, run) for run in runs if run.provenance.kind == "device"]
-        union(f"stored_{table}", tables.schema(table), [f"FROM {_parquet(*paths)}"] * bool(paths))
-    for role, schema in (("sweep_stats", sweep_facts.STATS), ("sweep_blocks", sweep_facts.BLOCKS)):
-        selects = [_with_id(run, role) for run in runs if run.sweep]
-        union(f"stored_{role}", pa.schema([_RUN_ID, *schema]), selects)
-    for view in _VIEWS:
-        connection.execute(engine.statement(f"views/{view}"))
+def script_path(facts: Facts) -> Path:
+    return facts.warehouse.derived / "views.sql"
 
 
-def _row(run: Run) -> dict[str, object]:
-    return vars(run.provenance) | {
-        "run_id": run.run_id,
-        "kind": run.provenance.kind,
-        "ingested_at": run.ingested_at,
-        "dtype": "f32",
-        "kernels": len(run.kernels),
-        "lanes": run.lanes,
-        "input_set": run.input_set,
-        "failed_kernels": list(run.failures),
-        "source": run.source,
-        "is_sweep": run.sweep is not None,
-        **{
-            f"sweep_{name}": value for name, value in (vars(run.sweep) if run.sweep else {}).items()
-        },
-        "older_oracle": run.sweep is not None and run.sweep.oracle_version < oracle.VERSION,
+@functools.cache
+def definitions() -> dict[str, str]:
+    """The statement that defines each view and table macro, by its name."""
+    named = {name: engine.statement(f"history/{name}") for name in HISTORY}
+    return {
+        **engine.statements("views"),
+        **engine.statements("history/parts"),
+        **{name: f"CREATE VIEW {name} AS\n{query}" for name, query in named.items()},
     }
 
 
-def _with_id(run: Run, role: str) -> str:
-    return f"SELECT {_text(run.run_id)}, * FROM {_parquet(run.path(role))}"
+def view_names() -> list[str]:
+    return [name for name, statement in definitions().items() if "CREATE VIEW" in statement]
 
 
-def _union(selects: list[str]) -> str:
-    """A balanced tree: a chain of a thousand would pass DuckDB's limit on depth."""
-    if len(selects) == 1:
-        return selects[0]
-    middle = len(selects) // 2
-    return f"({_union(selects[:middle])}) UNION ALL ({_union(selects[middle:])})"
+def create(
+    connection: engine.Connection,
+    facts: Facts,
+    refresh: Callable[[Collection[str], Collection[str]], tables.Refreshed],
+    *,
+    query: str | None = None,
+    run_ids: Collection[str] | None = None,
+    guests: Sequence[Run] = (),
+) -> None:
+    """Define the views that a query plainly names (or all), over some runs (or all).
+
+    `refresh` is given the runs, and the tables that must be whole for them.
+    """
+    run_ids = facts.run_ids() if run_ids is None else run_ids
+    wants_all = query is None or _CATALOGUE.search(query)
+    wanted = _needs(definitions() if wants_all else _read_by(query or ""))
+    fresh = refresh(run_ids, [name for name in tables.TABLES if f"stored_{name}" in wanted])
+    fresh.require_whole()
+    prefix = facts.warehouse.root.absolute().as_posix() + "/"
+    sources = Sources(facts, run_ids, fresh.tables.__getitem__, prefix, guests)
+    if "stored_judged_lanes" in wanted:
+        references.ensure_all(facts, run_ids)
+    if "stored_facts" in wanted:
+        connection.from_arrow(facts.table).create("stored_facts")
+    for statement in _statements(sources, wanted):
+        connection.execute(statement)
 
 
-def _parquet(*paths: Path) -> str:
-    names = ", ".join(_text(glob.escape(str(path.absolute()))) for path in paths)
-    return f"read_parquet([{names}], hive_partitioning = false)"
+def write_script(facts: Facts, fresh: dict[str, Segments]) -> None:
+    """The same views for the plain DuckDB shell, which is to be started in the warehouse."""
+    root = facts.warehouse.root
+    sources = Sources(facts, facts.run_ids(), fresh.__getitem__, "")
+    opening = engine.statement("shell").format(
+        index=index.path_for(facts.warehouse).relative_to(root).as_posix(),
+        log=facts.warehouse.log.relative_to(root).as_posix(),
+        manifests=len(facts.table["manifest"].unique()),
+    )
+    statements = [opening, *engine.preamble(), *_statements(sources, _needs(definitions()))]
+    script = "\n".join(statements).encode()
+    if not (script_path(facts).exists() and script_path(facts).read_bytes() == script):
+        with publishing(script_path(facts)) as draft:
+            draft.write_bytes(script)
 
 
-def _text(value: str) -> str:
-    """A string literal. A view's definition cannot take parameters."""
-    return "'" + value.replace("'", "''") + "'"
+def _statements(sources: Sources, names: Iterable[str]) -> Iterable[str]:
+    selects = sources.selects()
+    for name in names:
+        if name in selects:
+            yield f"CREATE VIEW {name} AS {selects[name]()};"
+        elif name in definitions():
+            yield definitions()[name]
+
+
+def _needs(words: Iterable[str]) -> list[str]:
+    """These words and all that their definitions mention, with each after what it needs."""
+    ordered: list[str] = []
+    seen = set()
+
+    def visit(word: str) -> None:
+        if word not in seen:
+            seen.add(word)
+            for needed in _read_by(definitions().get(word, "")):
+                visit(needed)
+            ordered.append(word)
+
+    for word in words:
+        visit(word)
+    return ordered
+
+
+def _read_by(statement: str) -> list[str]:
+    """Not every word, since `lanes` is a column too."""
+    return [name.lower() for name in _READ.findall(_COMMENT.sub("", statement))]

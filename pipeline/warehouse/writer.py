@@ -1,97 +1,152 @@
-"""Storing a run: data under fresh names first, then one small manifest."""
+"""Storing facts' data: under a draft's name, then a lasting one. The manifest comes last."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ..formats import parquet
+from ..formats.reading import REJECTS
 from ..records import Lanes, Provenance
 from ..records.identity import Fingerprint
 from ..records.lanes import Batcher
-from .files import publishing, seal, storage_errors, sync
+from . import log
+from .arrival import Arrival
+from .files import StoredFile, draft_in, is_intact, seal, storage_errors, sync
 from .run import Run, SweepSettings
 from .store import Warehouse
 
+#: A data file is named `<owner's id>.<start of its SHA-256>.<role>.parquet`.
+HASH_DIGITS = 12
 
-class RunWriter:
-    """Streams lanes into a warehouse. Nothing is visible, or left behind, without `commit`."""
+
+class Drafts:
+    """Data files that are being written. Those that are not placed are removed on leaving."""
 
     def __init__(self, warehouse: Warehouse) -> None:
         self._warehouse = warehouse
         self._doing = f"write to the warehouse {warehouse.root}"
-        self._fingerprint = Fingerprint()
-        self._batcher = Batcher(parquet.BLOCK_LANES)
-        self._unpublished: dict[str, Path] = {}
-        warehouse.create()
-        with storage_errors(self._doing):
-            self._file = parquet.writer(self._fresh("lanes"))
+        self._paths: dict[str, Path] = {}
+        self._writers: list[pq.ParquetWriter] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with suppress(OSError):
-            self._file.close()
-        for path in self._unpublished.values():
+        for writer in self._writers:
+            with suppress(OSError):
+                writer.close()
+        for path in self._paths.values():
             path.unlink(missing_ok=True)
+
+    def _fresh(self, role: str) -> Path:
+        self._warehouse.create()
+        self._paths[role] = draft_in(self._warehouse.data)
+        return self._paths[role]
+
+    def _place(self, owner: str, stored: Mapping[str, StoredFile] | None) -> dict[str, StoredFile]:
+        """Give the drafts their names. Of `stored` files, only mend those that are damaged."""
+        root, files = self._warehouse.root, {}
+        with storage_errors(self._doing):
+            for writer in self._writers:
+                writer.close()
+            for role, draft in self._paths.items():
+                if stored is not None and (role not in stored or is_intact(root, stored[role])):
+                    continue
+                sealed = seal(root, draft)
+                # One name then means one content, so no writer or merge can spoil another's file.
+                path = draft.with_name(f"{owner}.{sealed.sha256[:HASH_DIGITS]}.{role}.parquet")
+                files[role] = replace(sealed, path=path.relative_to(root).as_posix())
+                if stored is None or stored[role] == files[role]:
+                    draft.replace(path)
+                if stored is not None:
+                    _report_damage(stored[role], mended=stored[role] == files[role])
+            if files:
+                sync(self._warehouse.data)
+        return files
+
+
+class RunWriter(Drafts):
+    """Streams one run's lanes into a warehouse."""
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        super().__init__(warehouse)
+        self._fingerprint = Fingerprint()
+        self._batcher = Batcher(parquet.BLOCK_LANES)
 
     @property
     def lanes(self) -> int:
         return self._fingerprint.counts.total()
 
+    def run_id(self, provenance: Provenance) -> str:
+        return self._fingerprint.run_id(provenance)
+
     def add(self, lanes: Lanes) -> None:
         self._fingerprint.add(lanes)
-        with storage_errors(self._doing):
-            for block in self._batcher.add(lanes):
-                self._file.write_table(block.to_arrow())
+        self._write(self._batcher.add(lanes))
 
     def attach(self, role: str, table: pa.Table) -> None:
-        """Store another fact with the run."""
+        """Store another table with the run."""
         with storage_errors(self._doing):
             self._fresh(role).write_bytes(parquet.write_whole(table))
 
-    def commit(
-        self,
-        provenance: Provenance,
-        failures: Mapping[str, str] | None = None,
-        source: str | None = None,
-        sweep: SweepSettings | None = None,
+    def finish(
+        self, provenance: Provenance, sweep: SweepSettings | None = None, set_aside: int = 0
     ) -> Run:
-        """Publish the run. If the warehouse has it already, that one stands and is returned."""
-        root = self._warehouse.root
-        with storage_errors(self._doing):
-            for block in self._batcher.drain():
-                self._file.write_table(block.to_arrow())
-            self._file.close()
-            files = {role: seal(root, path) for role, path in self._unpublished.items()}
-            sync(self._unpublished["lanes"].parent)
-        run = Run(
-            root,
-            self._fingerprint.run_id(provenance),
-            provenance,
-            datetime.now(UTC),
-            self._fingerprint.input_set,
-            self._fingerprint.counts,
-            files,
-            failures or {},
-            source,
-            sweep,
-        )
-        manifest = self._warehouse.manifest_path(run.run_id)
-        # From here the manifest may appear at any moment, so a failure must not delete its data.
-        written, self._unpublished = self._unpublished, {}
-        with publishing(manifest, replace=False) as draft:
-            draft.write_text(run.manifest())
-        stored = Run.load(root, manifest)
-        if stored.files != files:
-            self._unpublished = written
-        return stored
+        """The run, with its files in place. It is not seen until its fact is published."""
+        self._write(self._batcher.drain())
+        prints = self._fingerprint
+        run_id = prints.run_id(provenance)
+        files = self._place(run_id, None)
+        return Run(
+            self._warehouse.root, run_id, provenance, datetime.now(UTC), prints.input_set,
+            prints.lane_set, prints.counts, files, sweep, set_aside,
+        )  # fmt: skip
 
-    def _fresh(self, role: str) -> Path:
-        path = self._unpublished[role] = self._warehouse.fresh_path(role)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
+    def mend(self, stored: Run) -> None:
+        """For a run that the warehouse has already: put back its lanes, if they are damaged."""
+        self._write(self._batcher.drain())
+        self._place(stored.run_id, stored.files)
+
+    def commit(self, provenance: Provenance, sweep: SweepSettings | None = None) -> Run:
+        """Finish and publish the run."""
+        run = self.finish(provenance, sweep)
+        log.publish(self._warehouse, [run.to_fact()])
+        return run
+
+    def _write(self, blocks: Iterable[Lanes]) -> None:
+        with storage_errors(self._doing):
+            if not self._writers:
+                self._writers.append(parquet.writer(self._fresh("lanes")))
+            for block in blocks:
+                self._writers[0].write_table(block.to_arrow())
+
+
+class RejectsWriter(Drafts):
+    """Streams one file's rejected lines into a warehouse."""
+
+    def add(self, rejects: pa.Table) -> None:
+        with storage_errors(self._doing):
+            if not self._writers:
+                path = self._fresh("rejects")
+                self._writers.append(
+                    pq.ParquetWriter(path, REJECTS, compression="zstd", write_page_checksum=True)
+                )
+            self._writers[0].write_table(rejects)
+
+    def finish(self, arrival_id: str) -> dict[str, StoredFile]:
+        return self._place(arrival_id, None)
+
+    def mend(self, stored: Arrival) -> None:
+        self._place(stored.arrival_id, stored.files)
+
+
+def _report_damage(file: StoredFile, mended: bool) -> None:
+    outcome = "and has been put back" if mended else "and this copy differs, so cannot replace it"
+    logging.getLogger(__name__).warning("%s was damaged or missing, %s", file.path, outcome)

@@ -2,7 +2,7 @@
 -- An integer kernel has a class, but no distance or error.
 CREATE VIEW errors AS
 WITH typed AS (
-    SELECT *, kernel IN (SELECT kernel FROM kernels WHERE kind <> 'integer') AS is_float
+    SELECT *, NOT is_integer_kernel(kernel) AS is_float
     FROM stored_judged_lanes
 )
 SELECT

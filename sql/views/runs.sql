@@ -1,5 +1,6 @@
--- One row is one stored run. Key: run_id.
+-- One row is one run that is not retired. Key: run_id.
 CREATE VIEW runs AS
-SELECT *
-FROM stored_runs
+SELECT * EXCLUDE retired
+FROM all_runs
+WHERE NOT retired
 ORDER BY coalesce(captured_at, ingested_at), run_id;

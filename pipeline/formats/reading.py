@@ -1,0 +1,68 @@
+"""What a reader is told about one file, and its account of what it did not take."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
+
+import pyarrow as pa
+
+from ..exceptions import InputError
+
+#: What bare digits are: bits in hex, a value in decimal, or bits as an unsigned integer.
+Notation = Literal["hex", "decimal", "uint"]
+
+REJECTS = pa.schema([("line", pa.int64()), ("text", pa.string()), ("reason", pa.string())])
+
+_SHOWN = 5
+_TEXT_SHOWN = 100
+
+
+class Reject(NamedTuple):
+    line: int
+    text: str
+    reason: str
+
+    def __str__(self) -> str:
+        text = self.text if len(self.text) <= _TEXT_SHOWN else self.text[:_TEXT_SHOWN] + "..."
+        return f"line {self.line}: {self.reason}: {text!r}"
+
+
+@dataclass
+class Rejects:
+    """How many lines of a file were set aside, and the first few."""
+
+    #: Given every one of them, in tables of `REJECTS`.
+    keep: Callable[[pa.Table], None] | None = None
+    count: int = 0
+    first: list[Reject] = field(default_factory=list)
+
+    def extend(self, rejects: pa.Table) -> None:
+        self.count += len(rejects)
+        self.first += (Reject(**row) for row in rejects[: _SHOWN - len(self.first)].to_pylist())
+        if self.keep and len(rejects):
+            self.keep(rejects.cast(REJECTS))
+
+    def __str__(self) -> str:
+        lines = [f"{self.count:,} line{'s' * (self.count != 1)} set aside", *map(str, self.first)]
+        if self.count > len(self.first):
+            lines.append(f"and {self.count - len(self.first):,} more")
+        return "\n  ".join(lines)
+
+
+@dataclass
+class Reading:
+    #: The file's name, without its folder.
+    name: str = ""
+    values: Notation | None = None
+    #: The kernel of a table that has no column for one.
+    kernel: str | None = None
+    rejects: Rejects = field(default_factory=Rejects)
+    #: Good rows that are not float32, by their type.
+    skipped: Counter[str] = field(default_factory=Counter)
+    #: Doubts about what was taken.
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.values not in (None, *get_args(Notation)):
+            raise InputError(f"expected --values to be hex, decimal or uint; found {self.values!r}")

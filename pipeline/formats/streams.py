@@ -1,0 +1,124 @@
+"""A file's content as one stream of bytes: expanded within a limit, counted and hashed."""
+
+import gzip
+import hashlib
+import io
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from ..exceptions import InputError
+
+STANDARD_INPUT = Path("-")
+
+#: Corpora shrink 3 to 20 times. A file may expand to the allowance plus this many times its size.
+MAX_EXPANSION = 250
+EXPANSION_ALLOWANCE_BYTES = 64 << 20
+
+_BUFFER_BYTES = 1 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # A frame, or pzstd's skippable one.
+
+
+class _Counted(io.RawIOBase):
+    """Reads fill their buffer, so a peek at a pipe sees as much as one at a file."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        self.size = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count: int = self._source.readinto(buffer)
+        except (OSError, EOFError, zlib.error) as error:
+            reason = getattr(error, "strerror", None) or f"the file is damaged: {error}"
+            raise InputError(reason) from None
+        self._saw(memoryview(buffer)[:count])
+        self.size += count
+        return count
+
+    def _saw(self, piece: memoryview) -> None:
+        pass
+
+
+class Content(_Counted):
+    """What a file holds. `size` and `sha256` are of as much of `file` as has been read."""
+
+    def __init__(self, stored: IO[bytes], prefix_bytes: int) -> None:
+        self._stored, self._packed = stored, _Counted(stored)
+        packed = io.BufferedReader(self._packed)
+        magic = packed.peek(4)
+        self._is_plain = not magic.startswith((_GZIP_MAGIC, *_ZSTD_MAGICS))
+        if self._is_plain:
+            super().__init__(packed)
+        elif magic.startswith(_GZIP_MAGIC):
+            super().__init__(gzip.GzipFile(fileobj=packed))
+        else:
+            super().__init__(pa.CompressedInputStream(packed, "zstd"))
+        self._hash, self._prefix_bytes = hashlib.sha256(), prefix_bytes
+        #: The hash of the first `prefix_bytes`, if there is more than that.
+        self.prefix_sha256: str | None = None
+        raw: io.RawIOBase = self
+        self.file: io.BufferedReader = io.BufferedReader(raw, _BUFFER_BYTES)
+
+    @property
+    def sha256(self) -> str:
+        return self._hash.hexdigest()
+
+    def require_room(self, expanded_bytes: int) -> None:
+        if expanded_bytes > EXPANSION_ALLOWANCE_BYTES + MAX_EXPANSION * self._packed.size:
+            raise InputError(
+                f"it expands to over {MAX_EXPANSION} times its size, which no corpus does. "
+                f"If it is one, expand it first."
+            )
+
+    @contextmanager
+    def whole(self) -> Iterator[IO[bytes]]:
+        """The whole content as a file, for a format that is read from its end."""
+        if self._is_plain and self._stored.seekable():
+            while self.file.read(_BUFFER_BYTES):
+                pass
+            yield self._stored
+            return
+        with tempfile.TemporaryFile(prefix="ulpmap-") as copy:
+            shutil.copyfileobj(self.file, copy, _BUFFER_BYTES)
+            yield copy
+
+    def _saw(self, piece: memoryview) -> None:
+        self.require_room(self.size + len(piece))
+        cut = self._prefix_bytes - self.size
+        if 0 <= cut < len(piece):
+            prefix = self._hash.copy()
+            prefix.update(piece[:cut])
+            self.prefix_sha256 = prefix.hexdigest()
+        self._hash.update(piece)
+
+
+@contextmanager
+def opened(path: Path, prefix_bytes: int = 0) -> Iterator[Content]:
+    """A file or standard input. Whatever the block finds wrong with it is said with its name."""
+    with ExitStack() as stack:
+        try:
+            stored = (
+                sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            )
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        try:
+            yield Content(stored, prefix_bytes)
+        except InputError as error:
+            raise InputError(f"{name_of(path)}: {error}") from None
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)

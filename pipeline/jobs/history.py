@@ -1,0 +1,121 @@
+"""`history`: the named queries in sql/history, over a choice of runs."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from datetime import datetime
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+
+from ..exceptions import InputError
+from ..floats.text import parse_float
+from ..warehouse import Facts, Run, Warehouse, engine, views
+from .notes import counted
+from .querying import as_frame, connected, failure_of
+from .resolving import Location, RunName, describe, opened
+from .selecting import kernel_names, select
+
+log = logging.getLogger(__name__)
+
+# The others compare bits between devices' runs, so have no use for a baseline or a sweep's totals.
+_MEASURING = ("across_devices", "across_drivers", "regressions")
+_OF_ONE_INPUT = ("first_change", "odd_one_out")
+
+
+def questions() -> dict[str, str]:
+    """Each query's name, and what one of its rows is."""
+    first_lines = (engine.statement(f"history/{name}").partition("\n")[0] for name in views.HISTORY)
+    described = (line.removeprefix("-- One row is ").rstrip(".") for line in first_lines)
+    return dict(zip(views.HISTORY, described, strict=True))
+
+
+def history(
+    question: str,
+    *,
+    device: str | None = None,
+    driver: str | None = None,
+    host: str | None = None,
+    kernels: Sequence[str] = (),
+    labels: Mapping[str, str] | Sequence[str] = (),
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    order_by: str | None = None,
+    baseline: RunName | None = None,
+    operands: Sequence[str] = (),
+    warehouse: Location = None,
+) -> pl.DataFrame:
+    """Answer a named question about the runs that fit the filters, which are those of `runs`.
+
+    Runs are in order of time, or of the label `order_by`. They are measured against the reference,
+    or against `baseline`.
+    """
+    name = question.lower().replace("-", "_")
+    _require_fitting(name, baseline, operands)
+    facts = Facts.of(Warehouse.existing(warehouse))
+    devices = [run for run in facts.runs() if run.provenance.kind == "device"]
+    chosen = select(devices, device, driver, host, kernels, labels, since, until)
+    with_sweeps = name in _MEASURING and baseline is None
+    run_ids = [run.run_id for run in _usable(chosen, order_by, with_sweeps)]
+    if absent := set(kernel_names(kernels)).difference(*(run.arities for run in chosen)):
+        raise InputError(f"none of these runs has the kernel {', '.join(sorted(absent))}")
+    variables = {
+        "run_ids": run_ids,
+        "kernel_names": kernel_names(kernels) or None,
+        "order_by": order_by,
+        "operands": [parse_float(text) for text in operands] or None,
+    }
+    with ExitStack() as stack:
+        guests = []
+        if baseline is not None:
+            target = stack.enter_context(opened(baseline, warehouse))
+            if target.sweep:
+                raise InputError("a sweep keeps few lanes, so it cannot be a baseline")
+            log.info("measured against %s", describe(baseline, target))
+            variables["baseline"] = target.run_id
+            guests = [] if target.run_id in run_ids else [target]
+        return as_frame(_ask(facts, name, variables, run_ids, guests))
+
+
+def _require_fitting(name: str, baseline: RunName | None, operands: Sequence[str]) -> None:
+    if name not in views.HISTORY:
+        raise InputError(
+            f"expected one of the questions {', '.join(views.HISTORY)}; found {name!r}"
+        )
+    if baseline is not None and name not in _MEASURING:
+        raise InputError(f"--baseline is for {', '.join(_MEASURING)}; {name} only compares bits")
+    if operands and name not in _OF_ONE_INPUT:
+        raise InputError(f"--operand is for {' and '.join(_OF_ONE_INPUT)}")
+
+
+def _usable(runs: list[Run], order_by: str | None, with_sweeps: bool) -> list[Run]:
+    usable, left_out = [], Counter[str]()
+    for run in runs:
+        steps = {"driver": run.provenance.driver} | dict(run.provenance.labels)
+        if run.sweep and not with_sweeps:
+            left_out["sweeps, which keep few lanes"] += 1
+        elif order_by is not None and steps.get(order_by) is None:
+            left_out[f"with no label {order_by}"] += 1
+        else:
+            usable.append(run)
+    if not usable:
+        why = f": left out are those {counted(left_out, 'run')}" if left_out else ""
+        raise InputError(f"no device's run fits{why}. `ulpmap runs` lists them.")
+    if left_out:
+        log.warning("left out: %s", counted(left_out, "run"))
+    return usable
+
+
+def _ask(
+    facts: Facts, name: str, variables: Mapping[str, object], run_ids: list[str], guests: list[Run]
+) -> pa.Table:
+    query = engine.statement(f"history/{name}")
+    with connected(facts, query, run_ids, guests) as connection:
+        try:
+            for variable, value in variables.items():
+                connection.execute(f"SET VARIABLE {variable} = ?", [value])
+            return connection.sql(query).to_arrow_table()
+        except duckdb.Error as error:
+            raise failure_of(error, facts) from None

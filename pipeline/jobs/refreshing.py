@@ -1,0 +1,72 @@
+"""`refresh`: take in what an inbox holds, and rebuild what is stale."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from .. import formats
+from ..warehouse import Facts, Warehouse, references, tables, views
+from ..warehouse.tables import Built
+from .inbox import Inbox, collect, inbox_of
+from .ingesting import Ingested, Intake
+from .progress import watched
+from .resolving import Location
+
+
+@dataclass(frozen=True)
+class Refresh:
+    #: Each `table` that gained rows, their `run_ids`, and the `reason`.
+    built: list[Built]
+    ingested: list[Ingested]
+
+
+def refresh(
+    *,
+    full: bool = False,
+    inbox: Location = None,
+    settle: str | float | None = None,
+    device: str | None = None,
+    backend: str | None = None,
+    driver: str | None = None,
+    host: str | None = None,
+    options: str | None = None,
+    labels: Mapping[str, str] | Sequence[str] = (),
+    path_pattern: str | None = None,
+    values: formats.Notation | None = None,
+    strict: bool = False,
+    warehouse: Location = None,
+) -> Refresh:
+    """Ingest the inbox's new files, as `ingest` would, then build what is missing or stale."""
+    stated = {
+        "device": device,
+        "backend": backend,
+        "driver": driver,
+        "host": host,
+        "options": options,
+    }
+    intake = Intake.of(stated, labels, path_pattern, values, strict)
+    return refresh_from(inbox_of(inbox, settle, intake), full, warehouse)
+
+
+def refresh_from(inbox: Inbox | None, full: bool, warehouse: Location) -> Refresh:
+    ingested = []
+    if inbox:
+        ingested = collect(inbox, Facts.of(Warehouse.at(warehouse), rebuild=full))
+        Warehouse.at(warehouse).create()
+    facts = Facts.of(Warehouse.existing(warehouse), rebuild=full)
+    fresh = refresh_tables(facts, facts.run_ids(), tables.TABLES, full=full)
+    fresh.require_whole()
+    renewed = references.ensure_all(facts, facts.run_ids())
+    built = [*fresh.built, *[Built("references", renewed, "missing files")] * bool(renewed)]
+    views.write_script(facts, fresh.tables)
+    for table in fresh.tables.values():
+        table.remove_unlisted()
+    return Refresh(built, ingested)
+
+
+def refresh_tables(
+    facts: Facts, run_ids: Collection[str], names: Collection[str], *, full: bool = False
+) -> tables.Refreshed:
+    return tables.refresh(
+        facts, run_ids, names, full=full, watched=partial(watched, label="refreshing")
+    )

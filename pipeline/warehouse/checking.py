@@ -1,0 +1,133 @@
+"""Holding every file of a warehouse against its manifest."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ..formats import parquet
+from . import index, log, references
+from .files import DRAFT_SUFFIX, Damage, StoredFile, is_intact, reading
+from .segments import Segments, manifest_path
+from .store import Warehouse
+
+Problem = Literal["damaged", "missing", "abandoned"]
+
+
+class Finding(NamedTuple):
+    path: Path
+    problem: Problem
+    detail: str
+
+
+class Check(NamedTuple):
+    """One file to look at."""
+
+    path: Path
+    #: What it is, in words.
+    what: str
+    is_whole: Callable[[], bool]
+
+    def findings(self) -> Iterator[Finding]:
+        if not self.path.exists():
+            yield Finding(self.path, "missing", self.what)
+        elif not self.is_whole():
+            yield Finding(self.path, "damaged", self.what)
+
+
+def checks(warehouse: Warehouse, tables: Iterable[str]) -> list[Check]:
+    """A check for each manifest, for each file that one names, and for each derived file."""
+    indexed = index.stored(warehouse)  # Before the listing, as in `index.load`.
+    names = log.names(warehouse)
+    known = set() if indexed is None else set(indexed["manifest"].to_pylist())
+    found: dict[Path, Check] = {}
+
+    def add(path: Path, what: str, is_whole: Callable[[], bool]) -> None:
+        found.setdefault(path, Check(path, what, is_whole))
+
+    def vouched(file: StoredFile, what: str) -> None:
+        add(warehouse.root / file.path, what, lambda: is_intact(warehouse.root, file))
+
+    readable = set()
+    for name in sorted(names | known):
+        try:
+            facts = log.load(warehouse.log / name)
+            readable.add(name)
+        except Damage:
+            facts = []
+        add(warehouse.log / name, "a manifest", partial(readable.__contains__, name))
+        for fact in facts:
+            for role, file in fact.body.get("files", {}).items():
+                vouched(StoredFile(**file), f"the {role} of {fact.kind} {fact.key}")
+    if index.path_for(warehouse).exists():
+        add(
+            index.path_for(warehouse),
+            "the index",
+            partial(_pages_are_whole, index.path_for(warehouse)),
+        )
+    for table in tables:
+        try:
+            segments = Segments.stored(warehouse, table)
+        except Damage:
+            add(manifest_path(warehouse, table), f"the manifest of {table}", lambda: False)
+            continue
+        for part in segments.parts if segments else ():
+            vouched(part.file, f"rows of {table}")
+    for path in sorted(references.folder(warehouse).glob("*.parquet")):
+        add(path, "a reference", partial(_reference_is_whole, warehouse, path))
+    return list(found.values())
+
+
+def abandoned(warehouse: Warehouse, named: set[Path], age_s: float) -> Iterator[Finding]:
+    """Old drafts, data that no manifest names, and references of an older oracle."""
+    now = time.time()
+    for path in _files(warehouse):
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            continue
+        if path.name.endswith(DRAFT_SUFFIX):
+            what, changed = "a draft", status.st_mtime
+        elif path.suffix == ".parquet" and path not in named and not _is_cache(warehouse, path):
+            # A copy keeps its source's time, and its manifest may be on the way.
+            what, changed = "no manifest names it", max(status.st_mtime, status.st_ctime)
+        else:
+            continue
+        if now - changed >= age_s:
+            yield Finding(path, "abandoned", what)
+
+
+def _files(warehouse: Warehouse) -> Iterator[Path]:
+    """Only ulpmap's own places: the folder may hold anything else beside them."""
+    yield from warehouse.root.glob(f".{'[0-9a-f]' * 32}{DRAFT_SUFFIX}")
+    for top in (warehouse.data, warehouse.log, warehouse.derived, warehouse.unfinished):
+        for folder, _, names in os.walk(top):
+            yield from (Path(folder, name) for name in sorted(names))
+
+
+def _is_cache(warehouse: Warehouse, path: Path) -> bool:
+    return path == index.path_for(warehouse) or path.parent == references.folder(warehouse)
+
+
+def _reference_is_whole(warehouse: Warehouse, path: Path) -> bool:
+    """Its manifest comes just after it, so a crash may have left it without one."""
+    manifest = path.with_suffix(".json")
+    if not manifest.exists():
+        return _pages_are_whole(path)
+    try:
+        with reading(manifest):
+            return is_intact(warehouse.root, StoredFile(**json.loads(manifest.read_bytes())))
+    except Damage:
+        return False
+
+
+def _pages_are_whole(path: Path) -> bool:
+    try:
+        with reading(path), parquet.reader(path) as file:
+            rows = sum(len(batch) for batch in file.iter_batches(parquet.BLOCK_LANES))
+            return bool(rows == file.metadata.num_rows)
+    except Damage:
+        return False

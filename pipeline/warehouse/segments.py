@@ -1,0 +1,132 @@
+"""A derived table on disk: files that each hold some runs' rows, and one manifest that lists them.
+
+No lock is needed. Files are never changed, and the manifest is replaced whole, so of two refreshes
+at once one may lose its work, but a reader always has a whole table.
+"""
+
+import json
+import os
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..formats import parquet
+from ..records.identity import content_id
+from .files import Damage, StoredFile, describe, publishing, reading, storage_errors
+from .store import Warehouse
+
+#: How long a file outlives its manifest's mention, for the readers that still have it open.
+GRACE_S = 24 * 3600
+
+# Once there are so many small files they are merged, so that a query opens few.
+_MOST_SMALL = 8
+_LARGE_RUNS = 64
+_MANIFEST = "current.json"
+
+
+@dataclass(frozen=True)
+class Segment:
+    file: StoredFile
+    run_ids: list[str]
+
+
+@dataclass(frozen=True)
+class Segments:
+    warehouse: Warehouse
+    table: str
+    #: All that the rows depend on, beside their runs.
+    recipe: dict[str, Any]
+    parts: tuple[Segment, ...] = ()
+
+    @classmethod
+    def stored(cls, warehouse: Warehouse, table: str) -> Self | None:
+        """As the manifest has it. Raises Damage if that is damaged."""
+        path = manifest_path(warehouse, table)
+        if not path.exists():
+            return None
+        with reading(path):
+            found = json.loads(path.read_bytes())
+            if found.pop("checksum") != content_id(found):
+                raise ValueError("its checksum does not match")
+            parts = (Segment(StoredFile(**p["file"]), p["run_ids"]) for p in found["segments"])
+            return cls(warehouse, table, found["recipe"], tuple(parts))
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.warehouse.root / part.file.path for part in self.parts]
+
+    @property
+    def run_ids(self) -> set[str]:
+        return {run_id for part in self.parts for run_id in part.run_ids}
+
+    def present(self) -> Self:
+        """Without the files that have gone, or have another size."""
+        return replace(self, parts=tuple(p for p in self.parts if _size(self, p) == p.file.bytes))
+
+    def with_rows(self, run_ids: list[str], rows: pa.Table) -> Self:
+        """With a new file. Nobody else sees it until `publish`."""
+        parts = (*self.parts, self._write(run_ids, rows.schema, [rows]))
+        small = [part for part in parts if len(part.run_ids) < _LARGE_RUNS]
+        if len(small) >= _MOST_SMALL:
+            merged_ids = [run_id for part in small for run_id in part.run_ids]
+            merged = self._write(merged_ids, rows.schema, self._read(small))
+            parts = (*(part for part in parts if part not in small), merged)
+        return replace(self, parts=parts)
+
+    def publish(self) -> None:
+        path = manifest_path(self.warehouse, self.table)
+        listed = {"recipe": self.recipe, "segments": list(map(_as_json, self.parts))}
+        before = None
+        with suppress(Damage):
+            before = self.stored(self.warehouse, self.table)
+        with publishing(path) as draft:
+            draft.write_text(json.dumps(listed | {"checksum": content_id(listed)}) + "\n")
+        for dropped in set(before.paths if before else ()) - set(self.paths):
+            with suppress(OSError):
+                os.utime(dropped)  # Its grace begins now.
+
+    def remove_unlisted(self) -> None:
+        listed = {path.name for path in self.paths}
+        with suppress(OSError), os.scandir(self.warehouse.derived / self.table) as entries:
+            for entry in entries:
+                unlisted = entry.name.endswith(".parquet") and entry.name not in listed
+                if unlisted and time.time() - entry.stat().st_mtime > GRACE_S:
+                    Path(entry).unlink(missing_ok=True)
+
+    def _write(self, run_ids: list[str], schema: pa.Schema, pieces: Iterable[pa.Table]) -> Segment:
+        path = self.warehouse.derived / self.table / f"{uuid.uuid4().hex}.parquet"
+        with publishing(path) as draft:
+            rows = pa.concat_tables(pieces).cast(schema)
+            pq.write_table(
+                rows, draft, parquet.BLOCK_LANES, compression="zstd", write_page_checksum=True
+            )
+        with storage_errors(f"write {path}"):
+            return Segment(describe(self.warehouse.root, path), run_ids)
+
+    def _read(self, parts: list[Segment]) -> Iterator[pa.Table]:
+        for part in parts:
+            path = self.warehouse.root / part.file.path
+            with reading(path), parquet.reader(path) as file:
+                yield file.read()
+
+
+def manifest_path(warehouse: Warehouse, table: str) -> Path:
+    return warehouse.derived / table / _MANIFEST
+
+
+def _as_json(part: Segment) -> dict[str, Any]:
+    return {"file": asdict(part.file), "run_ids": part.run_ids}
+
+
+def _size(segments: Segments, part: Segment) -> int | None:
+    try:
+        return (segments.warehouse.root / part.file.path).stat().st_size
+    except OSError:
+        return None

@@ -1,0 +1,6 @@
+-- One row is one kernel on one device and variant, from its latest run; the worst device first.
+SELECT kernel, device, variant, driver, run_id, kernel_scores.* EXCLUDE (run_id, kernel)
+FROM timeline_kernels
+JOIN kernel_scores USING (run_id, kernel)
+WHERE is_latest
+ORDER BY kernel, max_ulp DESC NULLS FIRST, incomparable DESC, max_error DESC, device, variant;

@@ -1,0 +1,62 @@
+-- One row is one succession between samples that are not the same, compared input by input.
+-- Key: run_id, kernel. Of several outputs for one input, the worst counts.
+CREATE VIEW sample_changes AS
+WITH pairs AS (
+    SELECT successions.*
+    FROM successions
+    JOIN timeline AS after USING (run_id)
+    JOIN timeline AS before ON before.run_id = previous_run_id
+    WHERE NOT after.is_sweep AND after.lane_set <> before.lane_set
+),
+
+inputs AS (
+    SELECT
+        run_id AS source_id, kernel, in0_bits, in1_bits, in2_bits,
+        list_sort(list_distinct(list(out_bits))) AS outputs, max(grade) AS grade, max(ulp) AS ulp
+    FROM graded_lanes
+    WHERE run_id IN (SELECT unnest([run_id, previous_run_id]) FROM pairs)
+    GROUP BY ALL
+),
+
+before AS (
+    SELECT * FROM pairs JOIN inputs USING (kernel) WHERE source_id = previous_run_id
+),
+
+after AS (
+    SELECT * FROM pairs JOIN inputs USING (kernel) WHERE source_id = run_id
+),
+
+compared AS (
+    SELECT
+        *, before.outputs AS was, after.outputs AS now,
+        after.grade - before.grade AS worsening, before.ulp AS ulp_was, after.ulp AS ulp_now
+    FROM before
+    FULL JOIN after USING (run_id, previous_run_id, kernel, arity, in0_bits, in1_bits, in2_bits)
+),
+
+counted AS (
+    SELECT
+        run_id, previous_run_id, kernel, arity,
+        count(was = now) AS common,
+        count(*) FILTER (was <> now) AS changed,
+        count(*) FILTER (worsening > 0) AS worse,
+        count(*) FILTER (worsening < 0) AS better,
+        count(*) FILTER (now IS NULL) AS lost,
+        count(*) FILTER (was IS NULL) AS gained,
+        max(ulp_was) FILTER (now IS NOT NULL) AS max_ulp_before,
+        max(ulp_now) FILTER (was IS NOT NULL) AS max_ulp_after,
+        -- The input that worsened most, or else that improved most.
+        min({
+            improved: coalesce(worsening, 0) <= 0, size: -abs(coalesce(worsening, 0)),
+            inputs: [in0_bits, in1_bits, in2_bits], was: was, now: now
+        }) FILTER (was <> now) AS example
+    FROM compared
+    GROUP BY ALL
+)
+
+SELECT
+    * EXCLUDE (arity, example),
+    worse > 0 AS has_worse, better > 0 AS has_better, changed > 0 AS has_changed,
+    example.inputs[:arity] AS inputs,
+    example.was AS outputs_before, example.now AS outputs_after
+FROM counted;

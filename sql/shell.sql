@@ -1,0 +1,17 @@
+-- ulpmap's views, as `ulpmap refresh` left them. In the warehouse's folder, run:
+--     duckdb -init derived/views.sql
+-- This first statement fails, and so stops the rest, once there are newer facts.
+CREATE TABLE stored_facts AS
+WITH counts AS (
+    SELECT
+        (SELECT count(*) FROM glob('{log}/[!.]*.json')) AS logged,
+        (SELECT count(DISTINCT manifest) FROM '{index}') AS indexed
+)
+
+SELECT *
+FROM '{index}'
+WHERE (
+    SELECT if(logged = {manifests} AND indexed = {manifests}, true,
+        error('these views are stale: run `ulpmap refresh`'))
+    FROM counts
+);

@@ -1,0 +1,45 @@
+-- One row is one stored run, retired or not. Key: run_id.
+CREATE VIEW all_runs AS
+WITH parsed AS (
+    SELECT
+        key AS run_id, "at" AS ingested_at, is_retired,
+        unnest(json_transform(body, '{
+            "dtype": "VARCHAR", "input_set": "VARCHAR", "lane_set": "VARCHAR",
+            "set_aside": "BIGINT", "kernels": [{"lanes": "BIGINT"}],
+            "provenance": {
+                "backend": "VARCHAR", "device": "VARCHAR", "device_type": "VARCHAR",
+                "driver": "VARCHAR", "options": "VARCHAR", "host": "VARCHAR",
+                "captured_at": "TIMESTAMPTZ", "width": "INTEGER", "form": "VARCHAR",
+                "api": "VARCHAR", "language": "VARCHAR", "source_hash": "VARCHAR",
+                "source": "VARCHAR", "labels": "MAP(VARCHAR, VARCHAR)",
+                "failures": "MAP(VARCHAR, VARCHAR)"
+            },
+            "sweep": {
+                "range": "VARCHAR", "order": "VARCHAR", "seed": "BIGINT",
+                "search_lanes": "BIGINT", "oracle_version": "INTEGER"
+            }
+        }'))
+    FROM stored_facts
+    WHERE kind = 'run' AND is_first
+)
+
+SELECT
+    run_id,
+    if(provenance.backend = 'reference', 'reference', 'device') AS kind,
+    provenance.backend, provenance.device, provenance.device_type, provenance.driver,
+    provenance.options, provenance.host, provenance.captured_at, ingested_at,
+    provenance.width, provenance.form, provenance.api, provenance.language,
+    provenance.source_hash, dtype,
+    coalesce(provenance.labels, MAP {}) AS labels,
+    len(kernels) AS kernels,
+    list_sum([kernel.lanes FOR kernel IN kernels])::BIGINT AS lanes,
+    set_aside, input_set, lane_set,
+    coalesce(map_keys(provenance.failures), []) AS failed_kernels,
+    provenance.source,
+    sweep IS NOT NULL AS is_sweep,
+    sweep.range AS sweep_range, sweep.order AS sweep_order, sweep.seed AS sweep_seed,
+    sweep.search_lanes AS sweep_search_lanes, sweep.oracle_version AS sweep_oracle_version,
+    coalesce(sweep.oracle_version < oracle_version(), false) AS older_oracle,
+    is_retired AS retired
+FROM parsed
+ORDER BY coalesce(provenance.captured_at, ingested_at), run_id;

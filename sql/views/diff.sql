@@ -1,0 +1,46 @@
+-- One row is one difference between two runs, as `ulpmap diff` gives it. Each is named by its id,
+-- or a unique prefix. Where an input has several outputs, the unmatched ones are paired off in
+-- order, and any left over face the other side's lowest.
+CREATE MACRO diff(left_run, right_run) AS TABLE
+WITH lefts AS (FROM side_of_diff(left_run)),
+
+rights AS (FROM side_of_diff(right_run)),
+
+unmatched AS (
+    SELECT
+        kernel, in0_bits, in1_bits, in2_bits,
+        coalesce(lefts.arity, rights.arity) AS arity,
+        coalesce(lefts.ref_bits, rights.ref_bits) AS ref_bits,
+        coalesce(lefts.flushed_bits, rights.flushed_bits) AS flushed_bits,
+        lefts.outputs[1] AS lowest_left,
+        rights.outputs[1] AS lowest_right,
+        unnest([a FOR a IN lefts.outputs IF a NOT IN coalesce(rights.outputs, [])]) AS only_left,
+        unnest([b FOR b IN rights.outputs IF b NOT IN coalesce(lefts.outputs, [])]) AS only_right
+    FROM lefts
+    FULL JOIN rights USING (kernel, in0_bits, in1_bits, in2_bits)
+    WHERE lefts.outputs IS DISTINCT FROM rights.outputs
+),
+
+paired AS (
+    SELECT
+        *,
+        coalesce(only_left, lowest_left) AS a,
+        coalesce(only_right, lowest_right) AS b,
+        NOT is_integer_kernel(kernel) AS is_float,
+        -- A zero beside a subnormal is a flush, unless zero is the right answer.
+        coalesce(ref_bits, 1) & 2147483647 <> 0
+        AND greatest(a & 2147483647, b & 2147483647) < 8388608 AS zero_is_flush
+    FROM unmatched
+)
+
+SELECT
+    kernel, [in0_bits, in1_bits, in2_bits][:arity] AS inputs, a AS left, b AS right,
+    CASE
+        WHEN b IS NULL THEN 'only_left'
+        WHEN a IS NULL THEN 'only_right'
+        WHEN NOT is_float THEN 'value'
+        ELSE difference_class(a, b, flushed_bits || if(zero_is_flush, [0::UINTEGER], []))
+    END AS class,
+    if(is_float, ulp(a, b), NULL) AS ulp
+FROM paired
+ORDER BY kernel, inputs, a NULLS FIRST, b NULLS FIRST;

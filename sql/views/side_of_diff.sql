@@ -1,0 +1,37 @@
+-- One row is one input of one run, with its outputs in order. A name that is not one run's is an
+-- error, since an empty diff would read as agreement.
+CREATE MACRO side_of_diff(prefix) AS TABLE
+WITH matching AS (
+    SELECT count(*) AS matches, min(run_id) AS run_id, bool_or(is_sweep) AS is_sweep
+    FROM runs
+    WHERE starts_with(run_id, prefix)
+),
+
+named AS (
+    SELECT
+        CASE
+            WHEN matches <> 1 THEN error(format(
+                'expected {} to begin the id of one run that is not retired; found {}',
+                coalesce(prefix, 'NULL'), matches
+            ))
+            WHEN is_sweep THEN error('a sweep keeps few lanes: use `ulpmap diff` on sweeps')
+            ELSE run_id
+        END AS run_id
+    FROM matching
+),
+
+inputs AS (
+    SELECT
+        run_id, kernel, in0_bits, in1_bits, in2_bits,
+        list_sort(list_distinct(list(out_bits))) AS outputs,
+        any_value(ref_bits) AS ref_bits,
+        any_value(flushed_bits) AS flushed_bits
+    FROM stored_judged_lanes
+    WHERE starts_with(run_id, prefix)
+    GROUP BY ALL
+)
+
+SELECT * EXCLUDE (run_id, lanes)
+FROM named
+LEFT JOIN inputs USING (run_id)
+LEFT JOIN run_kernels USING (run_id, kernel);

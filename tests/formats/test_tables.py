@@ -1,0 +1,203 @@
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support import CLEAN, INPUTS, NAN, ONE, SIGN, bits, read
+from ulpmap import InputError, formats
+from ulpmap.records import Provenance
+
+TABLE = "kernel,input,output\nrcp,0x40400000,0x3eaaaaaa\nabsf,0x80000000,0x0\n"
+NUMPY_SETS = Path(np.__file__).parent / "_core" / "tests" / "data"
+
+
+def test_a_spreadsheet_has_no_device():
+    assert read(INPUTS / "spreadsheet.csv") == ({Provenance()}, CLEAN[:2], [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(TABLE.replace(",", separator) for separator in ("\t", "|", " ; ", "   ")),
+        "sep=,\nThe input and output of a bench\n\n" + TABLE + ",,\n\n",
+        "# " + TABLE.replace("\nabsf", "\n# sin,0x0,0x0\nabsf"),
+        TABLE.replace(",", '","').replace("\n", '"\n"').join(['"', '"']),
+        "".join(f"[12:00:0{n}] INFO {line}\n" for n, line in enumerate(TABLE.split())),
+        "| kernel | x | result |\n|-|--:|---|\n| rcp | 3.0 | 0x1.555554p-2 |\n| absf | -0 | 0 |\n",
+        "Out (hex),Function,In_Hex\n3eaaaaaa,rcp,40400000\n0,absf,80000000\n",
+        "kernel,input,output\nrcp,40400000,3EAAAAAA\nabsf,80000000,00000000\n",
+        "kernel,input,output\nrcp,3,0.3333333135\nabsf,-0.0,0\n",
+        "kernel;input;output\nrcp;3,000;3,333333135E-01\nabsf;\u22120;0\n",
+        "kernel,inputs,output\nrcp,[0x40400000],0x3eaaaaaa\nabsf,0x80000000,0x0\n",
+        "kernel,in0,in1,in2,out\nrcp,0x40400000,0x0,0x0,0x3eaaaaaa\nabsf,0x80000000,,,0x0\n",
+        TABLE + TABLE.upper().partition("\n")[0],
+    ],
+    ids=lambda text: repr(text[:30]),
+)
+def test_tables_saved_in_other_ways_read_the_same(corpus, text):
+    assert read(corpus(text)) == ({Provenance()}, CLEAN[:2], [])
+
+
+@pytest.mark.parametrize("headings", ["a,b,c", "x,y,z", "input1,input2,input3", "in0,in1,in2"])
+def test_operands_go_by_many_names(corpus, headings):
+    assert read(corpus(f"op,{headings},result\nfma,2,3,1,7\n"))[1] == CLEAN[2:]
+
+
+def test_columns_may_state_several_runs(corpus):
+    text = (
+        "Device,Kernel,in0,in1,Out,Captured at,label:Build,note\n"
+        '"A, ""B""",add,0x1,0x2,0x3,2026-01-02,7,\nC,"sin",0x4,,0x5,,,fine\nC,sin,0x6,,0x7,,,\n'
+    )
+    dated = Provenance(
+        device='A, "B"', captured_at=datetime(2026, 1, 2, tzinfo=UTC), labels=(("Build", "7"),)
+    )
+    lanes = [("add", 1, 2, 3), ("sin", 4, 5), ("sin", 6, 7)]
+    assert read(corpus(text)) == ({dated, Provenance(device="C")}, lanes, [])
+
+
+@pytest.mark.parametrize(
+    ("values", "operand"), [("hex", 0x40400000), ("decimal", bits(40400000.0)), ("uint", 40400000)]
+)
+def test_bare_digits_are_never_guessed(corpus, values, operand):
+    path = corpus("kernel,input,output\nsin,40400000,0x0\n")
+    with pytest.raises(InputError, match="line 2: 40400000 is ambiguous: give --values hex"):
+        read(path)
+    assert read(path, values=values)[1] == [("sin", operand, 0)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kernel,input,output\nrcp,40400000,0.33333334\n",
+        "kernel,input,output\nrcp,3,3eaaaaab\n",
+        "kernel,input,output\nrcp,1e10,1.0\n",
+        "kernel,in0_bits,out_bits\nabsf,1,1\n",
+    ],
+)
+def test_another_columns_notation_settles_nothing(corpus, text):
+    with pytest.raises(InputError, match="ambiguous"):
+        read(corpus(text))
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("sin,40400000,0x0", "--values"),
+        ('sin,"1,234",0x0', "an operand"),
+        ("sin,0x1,0x2,0x3", "at most 3 cells"),
+        ("sin,0x1,", "missing"),
+        (",0x1,0x2", "kernel's name"),
+        ("add,0x1,0x2", "add takes 2 operand(s), found 1"),
+        ("bitcount,1.5,0x1", "whole number"),
+    ],
+)
+def test_a_bad_row_is_set_aside(corpus, row, reason):
+    _, lanes, (reject,) = read(corpus(f"{TABLE}{row}\n"))
+    assert (lanes, reject.line, reject.text) == (CLEAN[:2], 4, row)
+    assert reason in reject.reason
+
+
+def test_decimals_keep_their_specials_and_integer_kernels_their_numbers(corpus):
+    rows = "sin,-nan,NaN\nexp,-Infinity,0\nbitcount,255,8\nfrexpexp,0.25,-1\ncvti,1.5f,1\n"
+    assert read(corpus("kernel,input,output\n" + rows))[1] == [
+        ("sin", SIGN | NAN, NAN),
+        ("exp", 0xFF800000, 0),
+        ("bitcount", 255, 8),
+        ("frexpexp", bits(0.25), 0xFFFFFFFF),
+        ("cvti", bits(1.5), ONE),
+    ]
+
+
+def test_a_decimal_is_rounded_once(corpus):
+    """Through float64 it would land on the midpoint, and go to the even neighbour."""
+    text = "kernel,input,output\nsin,1.000000059604644775390625000001,1e-45\n"
+    assert read(corpus(text))[1] == [("sin", ONE + 1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "warning"),
+    [
+        ("".join(f"sin,{x}.5,{np.sin(x + 0.5):g}\n" for x in range(20)), "at most 6 digits"),
+        ("sin,1.0,0.84", "line 2 has no line break"),
+    ],
+)
+def test_doubtful_decimals_are_taken_with_a_warning(cli, corpus, rows, warning):
+    result = cli("stats", corpus("kernel,input,output\n" + rows))
+    assert result.status == 0
+    assert warning in result.err
+
+
+def test_a_header_may_not_change(corpus):
+    with pytest.raises(InputError, match="line 4 is a header with other columns"):
+        read(corpus(TABLE + "kernel,output,input\nsin,0x1,0x2\n"))
+
+
+def test_a_table_of_one_kernel_must_be_told_which(corpus):
+    path = corpus("input,output\n0x1,0x2\n")
+    with pytest.raises(InputError, match="--kernel"):
+        read(path)
+    assert read(path, kernel="log")[1] == [("ln", 1, 2)]
+
+
+@pytest.mark.parametrize("path", sorted(NUMPY_SETS.glob("umath-*.csv")), ids=lambda path: path.stem)
+def test_numpys_validation_sets_give_their_float32_rows(path):
+    rows = [line.split(",") for line in path.read_text().splitlines() if line.startswith("np.")]
+    expected = [(int(x, 16), int(y, 16)) for kind, x, y, _ in rows if kind == "np.float32"]
+    reading = formats.Reading(path.name)
+    with formats.opened(path) as content:
+        list(formats.read(content, reading))
+    _, lanes, rejects = read(path)
+    assert ([lane[1:] for lane in lanes], rejects) == (expected, [])
+    assert reading.skipped.total() == len(rows) - len(expected)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"in0_bits": [0x40400000, SIGN], "in1_bits": [0, 0], "out_bits": [0x3EAAAAAA, 0]},
+        {"in0_bits": np.array([0x40400000, -SIGN], np.int32), "out": ["0x3eaaaaaa", "0x0"]},
+        {"input": np.float32([3, -0.0]), "Output": np.uint32([0x3EAAAAAA, 0])},
+        {"inputs": [[3.0], [-0.0]], "result": [0.3333333134651184, 0.0]},
+    ],
+)
+def test_other_programs_parquet_is_read(tmp_path, columns):
+    pq.write_table(pa.table({"kernel": ["rcp", "fabs"]} | columns), tmp_path / "other")
+    assert read(tmp_path / "other") == ({Provenance()}, CLEAN[:2], [])
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"in0_bits": [2**32]},
+        {"in0_bits": pa.array([None], pa.uint32())},
+        {"in1_bits": [1]},
+        {"kernel": ["add"]},
+        {"kernel": ["a|b"]},
+    ],
+)
+def test_its_bad_rows_are_set_aside(tmp_path, columns):
+    good = {"kernel": ["sin"], "in0_bits": [1], "out_bits": [1]}
+    pq.write_table(pa.table(good | columns), tmp_path / "other")
+    _, lanes, (reject,) = read(tmp_path / "other")
+    assert (lanes, reject.line) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{}, {"in0_bits": np.uint16([1])}, {"input": np.float16([1])}, {"input": [1077936128]}],
+)
+def test_parquet_that_does_not_plainly_hold_lanes_is_refused(tmp_path, columns):
+    pq.write_table(pa.table({"kernel": ["sin"], "out_bits": [1]} | columns), tmp_path / "other")
+    with pytest.raises(InputError):
+        read(tmp_path / "other")
+
+
+@pytest.mark.parametrize("stated", ["{}", "[]", '{"format": 2}', '{"format": 1, "dtype": "f16"}'])
+def test_so_is_parquet_whose_metadata_is_not_ours(tmp_path, stated):
+    table = pa.table({"kernel": ["sin"], "in0_bits": [1], "out_bits": [1]})
+    pq.write_table(table.replace_schema_metadata({"ulpmap": stated}), tmp_path / "other")
+    with pytest.raises(InputError):
+        read(tmp_path / "other")
