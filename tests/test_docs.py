@@ -30,8 +30,10 @@ def test_every_command_and_option_is_documented():
     for name, command in typer.main.get_command(app).commands.items():
         assert f"`ulpmap {name}" in text
         for option in (o for parameter in command.params for o in parameter.opts if o[0] == "-"):
-            (row,) = re.findall(rf"(?m)^\| [^|]*`{option}[ `].*", text.replace("\\|", "/"))
-            assert f"`{name}`" in row or "| all" in row, (name, option)
+            rows = re.findall(
+                rf"(?m)^\| [^|]*`{option}[ `][^|]*\|([^|]*)", text.replace("\\|", "/")
+            )
+            assert any(f"`{name}`" in row or row.startswith(" all") for row in rows), (name, option)
 
 
 def test_the_kernel_table_is_the_catalogue():
@@ -62,5 +64,15 @@ def test_the_examples_run():
 
 def test_the_documented_columns_are_the_views():
     ulpmap.capture(device="numpy", kernels=["sin"], lanes=1)
-    for view in ("runs", "lanes", "sweep_classes", "sweep_histogram", "sweep_blocks"):
+    for view in (
+        "runs",
+        "run_kernels",
+        "arrivals",
+        "rejects",
+        "retirements",
+        "lanes",
+        "sweep_classes",
+        "sweep_histogram",
+        "sweep_blocks",
+    ):
         assert f"`{', '.join(ulpmap.sql(f'FROM {view}').columns)}`" in page("warehouse.md")

@@ -12,9 +12,6 @@ from numpy.typing import NDArray
 from ..floats.bits import Bits, Mask
 from .lines import Block, Offsets, texts_between
 
-#: Which cell of each line: the same for all, or one for each.
-Position = int | Offsets
-
 _NOT_DIGITS = 0x100
 _ZEROS = np.uint64(int.from_bytes(b"0" * 8))
 #: For each count of a word's last bytes, a mask of them.
@@ -40,9 +37,12 @@ class Cells:
         self._bytes = np.frombuffer(block.data, np.uint8)
         # The eight bytes that start at each offset. A block's lead keeps every read in bounds.
         self._words = np.ndarray(len(block.data) - 7, "<u8", block.data, strides=(1,))
-        self._marks = np.flatnonzero((self._bytes == ord(separator)) | (self._bytes == ord("\n")))
+        is_mark = self._bytes == ord(separator)
+        is_mark[block.starts - 1] = True
+        self._marks = np.flatnonzero(is_mark)
         breaks = np.flatnonzero(self._bytes.take(self._marks) == ord("\n"))
         self._before = breaks[:-1]
+        self._ends: dict[int, Offsets] = {}
         #: For each line that has its line break.
         self.counts = np.diff(breaks)
 
@@ -57,7 +57,7 @@ class Cells:
 
     def end_with(self, position: int, text: str) -> Mask:
         """The lines in which this text, of up to 16 bytes, comes just before the cell's end."""
-        end = self._span(position)[1]
+        end = self._end(position)
         found = np.ones(len(end), bool)
         for back, part in ((8, text[-8:]), (16, text[:-8])):
             if part:
@@ -70,7 +70,7 @@ class Cells:
         empty: Mask = start == end
         return empty
 
-    def bits(self, position: Position) -> tuple[Bits, Mask]:
+    def bits(self, position: int) -> tuple[Bits, Mask]:
         """Each cell's value, and whether it is 0x and one to eight digits."""
         start, end = self._span(position)
         pairs, valid = self._digits(start + 2, end, _HEX_PAIRS)
@@ -107,10 +107,14 @@ class Cells:
             lane=pl.lit(None, pl.Int64) if lane is None else pl.Series(lane[where])
         )
 
-    def _span(self, position: Position) -> tuple[Offsets, Offsets]:
-        mark = self._before + position
-        start, end = (self._marks.take(at, mode="clip") for at in (mark, mark + 1))
-        return np.minimum(start + 1, end), end
+    def _span(self, position: int) -> tuple[Offsets, Offsets]:
+        end = self._end(position)
+        return np.minimum(self._end(position - 1) + 1, end), end
+
+    def _end(self, position: int) -> Offsets:
+        if position not in self._ends:
+            self._ends[position] = self._marks.take(self._before + (position + 1), mode="clip")
+        return self._ends[position]
 
     def _decimal(self, start: Offsets, end: Offsets) -> tuple[NDArray[np.int64], Mask]:
         pairs, valid = self._digits(start, end, _DECIMAL_PAIRS)
@@ -123,6 +127,6 @@ class Cells:
         """Up to eight digits, padded with zeros, as rows of four pairs' values."""
         count = end - start
         padded = (self._words[end - 8] ^ _ZEROS) & _LAST.take(count, mode="clip") ^ _ZEROS
-        pairs = values.take(padded.view(np.uint16))
+        pairs = values[padded.view(np.uint16)]
         all_digits = pairs.view(np.uint64) & np.uint64(0x0001_0001_0001_0001 * _NOT_DIGITS) == 0
         return pairs.reshape(-1, 4), all_digits & (count >= 1) & (count <= 8)

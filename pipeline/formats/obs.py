@@ -65,8 +65,8 @@ def _plain_rows(block: Block) -> pl.DataFrame:
     plain &= is_early & is_late & cells.lack("#\x1b\ufeff")
     operands = [np.where(unary, early, late), np.zeros_like(late), np.zeros_like(late)]
     tagged = unary & cells.end_with(1, "OBS|gpu")
-    if not unary.all():
-        tagged |= (arity >= 2) & (arity <= 3) & cells.end_with(1, "OBS|gpuop")
+    if (several := (arity == 2) | (arity == 3)).any():
+        tagged |= several & cells.end_with(1, "OBS|gpuop")
     for index in (1, 2):
         if (arity > index).any():
             bits, valid = cells.bits(5 + index)
