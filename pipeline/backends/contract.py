@@ -21,6 +21,8 @@ class Device:
     language: str
     #: The backend's own number for the device.
     index: int = 0
+    #: Where it is not part of the driver.
+    compiler: str | None = None
 
 
 @dataclass(frozen=True)

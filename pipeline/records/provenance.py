@@ -34,8 +34,11 @@ class Provenance:
     driver: str | None = None
     api: str | None = None
     language: str | None = None
+    compiler: str | None = None
     options: str | None = None
     width: int | None = None
+    #: Work-items in each group.
+    launch_size: int | None = None
     #: `standard`, `native`, or `user` for the user's own source.
     form: str | None = None
     source_hash: str | None = None
@@ -72,7 +75,7 @@ class Provenance:
         """The inverse of `to_json`. Raises ValueError on anything else."""
         values = dict(stated)
         for name, value in values.items():
-            expected = dict if name in _MAPPINGS else int if name == "width" else str
+            expected = dict if name in _MAPPINGS else int if name in ("width", "launch_size") else str
             if name not in _FIELDS or type(value) is not expected:
                 raise ValueError(f"unexpected provenance field {name!r} with value {value!r}")
         if not 1 <= values.get("width", 1) <= 1024:

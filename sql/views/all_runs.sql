@@ -12,7 +12,7 @@ WITH parsed AS (
                 "captured_at": "TIMESTAMPTZ", "width": "INTEGER", "form": "VARCHAR",
                 "api": "VARCHAR", "language": "VARCHAR", "source_hash": "VARCHAR",
                 "source": "VARCHAR", "labels": "MAP(VARCHAR, VARCHAR)",
-                "failures": "MAP(VARCHAR, VARCHAR)"
+                "failures": "MAP(VARCHAR, VARCHAR)", "compiler": "VARCHAR", "launch_size": "BIGINT"
             },
             "sweep": {
                 "range": "VARCHAR", "order": "VARCHAR", "seed": "BIGINT",
@@ -29,7 +29,7 @@ SELECT
     provenance.backend, provenance.device, provenance.device_type, provenance.driver,
     provenance.options, provenance.host, provenance.captured_at, ingested_at,
     provenance.width, provenance.form, provenance.api, provenance.language,
-    provenance.source_hash, dtype,
+    provenance.compiler, provenance.launch_size, provenance.source_hash, dtype,
     coalesce(provenance.labels, MAP {}) AS labels,
     len(kernels) AS kernels,
     list_sum([kernel.lanes FOR kernel IN kernels])::BIGINT AS lanes,
