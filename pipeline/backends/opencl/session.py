@@ -74,6 +74,10 @@ class _Program:
     entry: cl.Kernel
     width: int
 
+    @property
+    def launch_size(self) -> int:
+        return min(_GROUP_ITEMS, self.queue.device.max_work_group_size)
+
     def run(self, operand_bits: Bits) -> Bits:
         first, second = _POISONS
         with driver_errors("running a kernel"):
@@ -85,7 +89,7 @@ class _Program:
 
     def _launch(self, operand_bits: Bits, poison: int) -> Bits:
         count = operand_bits.shape[1]
-        group = min(_GROUP_ITEMS, self.queue.device.max_work_group_size)
+        group = self.launch_size
         padding = -count % (group * self.width)
         operands = np.ascontiguousarray(np.pad(operand_bits, ((0, 0), (0, padding))))
         out_bits = np.full(count + padding, poison, np.uint32)

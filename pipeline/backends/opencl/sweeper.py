@@ -65,6 +65,10 @@ class _Sweeper:
     team: int
     judge_program: cl.Program | SystemFailure
 
+    @property
+    def launch_size(self) -> int:
+        return self.workspace.geometry.group
+
     def outputs(self, orders: Records) -> Bits:
         out_bits = np.empty((len(orders), BLOCK_LANES), np.uint32)
         with driver_errors("running a kernel"):
