@@ -2,6 +2,7 @@ import ctypes
 import ctypes.util
 import itertools
 import json
+import os
 import platform
 import sys
 from contextlib import contextmanager
@@ -81,20 +82,34 @@ def plant(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def pocl():
+def devices():
+    return backends.survey().devices
+
+
+@pytest.fixture(scope="session")
+def llvmpipe(devices):
+    """Mesa's software Vulkan device as a `--device`. In CI, its absence is a failure."""
+    for device in devices:
+        if device.backend == "webgpu" and device.name.startswith("llvmpipe"):
+            return device.selector
+    lacking = pytest.fail if os.environ.get("CI") else pytest.skip
+    return lacking("needs wgpu and Mesa's llvmpipe (on Debian, mesa-vulkan-drivers and libvulkan1)")
+
+
+@pytest.fixture(scope="session")
+def pocl(devices):
     """The embedded PoCL's `--device`. Where its wheel exists, its absence is a failure."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         pytest.skip("the embedded PoCL is built for Linux on x86-64 only")
-    (device,) = {d.name for d in backends.list_devices() if d.driver.startswith("PoCL 3.0")}
+    (device,) = {d.name for d in devices if d.driver.startswith("PoCL 3.0")}
     return f"opencl:{device}"
 
 
 @pytest.fixture(scope="session")
-def opencl(request):
+def opencl(request, devices):
     """A session on the GPU if there is one, else on the embedded PoCL."""
-    best = backends.list_devices()[0]
-    on_gpu = best.type != "cpu"
-    return backends.connect(f"opencl:{best.name}" if on_gpu else request.getfixturevalue("pocl"))
+    gpus = [d for d in devices if d.backend == "opencl" and d.type != "cpu"]
+    return backends.connect(gpus[0].selector if gpus else request.getfixturevalue("pocl"))
 
 
 @pytest.fixture(

@@ -24,6 +24,14 @@ class Device:
     #: Where it is not part of the driver.
     compiler: str | None = None
 
+    @property
+    def selector(self) -> str:
+        """The `--device` that names this device and no other."""
+        return f"{self.backend}:#{self.index}"
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.selector})"
+
 
 @dataclass(frozen=True)
 class UserSource:
@@ -54,6 +62,10 @@ class Program(Protocol):
     @property
     def source(self) -> str:
         """The text that decides its bits."""
+
+    @property
+    def launch_size(self) -> int | None:
+        """Work-items in each group. None where there are no groups."""
 
     def run(self, operand_bits: Bits) -> Bits:
         """The outputs for operands given as one row each. Raises SystemFailure."""

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..catalogue import Kernel
-from ..exceptions import BuildError, InputError, SystemFailure
+from ..exceptions import BuildError, InputError
 from ..floats.bits import Bits, to_bits, to_doubles
-from ..inputs import blocks
 from .contract import Device, Program, Session, Variant
-from .screening import Judge, Records, Sweeper
+from .screening import Sweeper
+from .streaming import StreamedSweeper
 
 # Where NumPy has a routine of its own that the catalogue's expression avoids.
 _OWN_ROUTINES: dict[str, Callable[..., NDArray[Any]]] = {
@@ -50,7 +50,7 @@ class _Session:
         if variant != Variant():
             raise InputError(
                 "the numpy device has one variant only: build options, vector widths and other "
-                "forms or sources need an OpenCL device"
+                "forms or sources need another backend"
             )
         return True
 
@@ -62,12 +62,18 @@ class _Session:
     def compile_sweeps(
         self, kernels: Sequence[Kernel], variant: Variant, team: int
     ) -> dict[Kernel, Sweeper | BuildError]:
-        return {kernel: _Program(kernel) for kernel in kernels}
+        return {
+            kernel: StreamedSweeper(
+                _Program(kernel), kernel.arity, 1, "the numpy device is the host"
+            )
+            for kernel in kernels
+        }
 
 
 @dataclass(frozen=True)
 class _Program:
     kernel: Kernel
+    launch_size: None = None
 
     @property
     def source(self) -> str:
@@ -83,10 +89,3 @@ class _Program:
         with np.errstate(all="ignore"):
             result = _OWN_ROUTINES.get(kernel.name, kernel.evaluate)(*operands)
         return to_bits(result) if kernel.is_float else result.astype(np.uint32)
-
-    def outputs(self, orders: Records) -> Bits:
-        offsets = np.arange(orders["last"][0] + 1, dtype=np.uint32)
-        return self.run(blocks.operands(orders, offsets, self.kernel.arity))[None]
-
-    def judge(self) -> Judge:
-        raise SystemFailure("the numpy device is the host")

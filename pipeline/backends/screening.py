@@ -99,6 +99,10 @@ class Sweeper(Protocol):
     def source(self) -> str:
         """The text that decides its bits."""
 
+    @property
+    def launch_size(self) -> int | None:
+        """Work-items in each group. None where there are no groups."""
+
     def outputs(self, orders: Records) -> Bits:
         """One team's outputs: a row for each block, indexed by offset."""
 

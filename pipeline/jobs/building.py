@@ -23,6 +23,10 @@ log = logging.getLogger(__name__)
 Compiled = TypeVar("Compiled", Program, Sweeper)
 
 
+class Unsuited(InputError):
+    """This device has no such variant, or does not compile the user's code. Another might."""
+
+
 @dataclass
 class Build(Generic[Compiled]):
     """The kernels that compiled, and why each of the others did not compile or run."""
@@ -48,6 +52,11 @@ class Build(Generic[Compiled]):
             return None
         return f"// entry: {user.entry}\n{user.text}" if user.entry else user.text
 
+    def _launch_size(self) -> int | None:
+        """Left unstated if the kernels differ in it, since no one number would then be true."""
+        sizes = {program.launch_size for program in self.programs.values()}
+        return sizes.pop() if len(sizes) == 1 else None
+
     def provenance(self) -> Provenance:
         device = self.session.device
         return Provenance(
@@ -57,8 +66,10 @@ class Build(Generic[Compiled]):
             driver=device.driver,
             api=device.api,
             language=device.language,
+            compiler=device.compiler,
             options=self.variant.options,
             width=self.variant.width,
+            launch_size=self._launch_size(),
             form=self.variant.form,
             source_hash=content_id([program.source for program in self.programs.values()]),
             host=socket.gethostname(),
@@ -74,9 +85,14 @@ def require_between(option: str, value: int, least: int, most: int = 2**63 - 1) 
 
 
 def connect(device: str | None, variant: Variant) -> Session:
+    if device is not None and device.strip().lower() == "all":
+        raise InputError("this function uses one device: give it to `ulpmap.on_all_devices`")
     session = backends.connect(device)
     if device is None and session.device.backend == "numpy" and variant != Variant():
-        raise SystemFailure("that variant needs an OpenCL device, and none here works")
+        raise SystemFailure(
+            "that variant needs a device other than numpy, and none that is tried by default "
+            "works: `ulpmap devices` lists what --device can name"
+        )
     return session
 
 
@@ -115,17 +131,18 @@ def build(
     variant: Variant,
     compile: Callable[[Sequence[Kernel], Variant], Mapping[Kernel, Compiled | BuildError]],
 ) -> Build[Compiled]:
-    supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
-    if lacking := ", ".join(kernel.name for kernel in kernels if kernel not in supported):
-        message = f"no {variant.form} form on this device: {lacking}"
-        if not supported:
-            raise InputError(message)
-        log.warning("skipped, with %s", message)
+    try:
+        outcomes = compile(_supported(session, kernels, variant), variant)
+    except InputError as refusal:
+        raise Unsuited(str(refusal)) from None
     result = Build[Compiled](session, variant)
-    for kernel, outcome in compile(supported, variant).items():
+    for kernel, outcome in outcomes.items():
         if isinstance(outcome, BuildError):
             if variant.user:
-                raise InputError(f"your code does not compile.{_hint(variant)}\n{outcome}")
+                raise Unsuited(
+                    f"your code does not compile as {session.device.language}."
+                    f"{_hint(variant)}\n{outcome}"
+                )
             result.fail(kernel, outcome)
         else:
             result.programs[kernel] = outcome
@@ -133,10 +150,20 @@ def build(
     return result
 
 
+def _supported(session: Session, kernels: Sequence[Kernel], variant: Variant) -> list[Kernel]:
+    supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
+    if lacking := ", ".join(kernel.name for kernel in kernels if kernel not in supported):
+        message = f"no {variant.form} form on this device: {lacking}"
+        if not supported:
+            raise InputError(f"unsupported, with {message}")
+        log.warning("skipped as unsupported, with %s", message)
+    return supported
+
+
 def _hint(variant: Variant) -> str:
     if not (variant.user and variant.user.entry):
         return ""
     return (
-        f" An error in user.cl means that {variant.user.entry} is missing, or takes neither "
-        f"scalars nor vectors of --width {variant.width}."
+        f" An error outside your source means that {variant.user.entry} is missing, or takes "
+        f"neither scalars nor vectors of --width {variant.width}."
     )

@@ -1,13 +1,20 @@
 """`devices` and `kernels`."""
 
+import logging
+
 from .. import backends
 from ..backends import Device
 from ..catalogue import CATALOGUE, Kernel
 
+log = logging.getLogger(__name__)
+
 
 def devices() -> list[Device]:
-    """Every device on this machine, best first."""
-    return backends.list_devices()
+    """Every device on this machine, best first. A backend that has none says why in a note."""
+    found = backends.survey()
+    for reason in found.absent.values():
+        log.info("%s", reason)
+    return found.devices
 
 
 def kernels() -> list[Kernel]:

@@ -1,0 +1,3 @@
+fn apply(a: u32N, b: u32N) -> u32N {
+    return insertBits(a, b, 8u, 8u);
+}

@@ -1,0 +1,3 @@
+fn apply(a: u32N) -> u32N {
+    return firstTrailingBit(a);
+}

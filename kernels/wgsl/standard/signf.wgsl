@@ -1,0 +1,3 @@
+fn apply(a: f32N) -> f32N {
+    return sign(a);
+}

@@ -1,0 +1,17 @@
+const ULPMAP_WIDTH = 2u;
+
+alias f32N = vec2<f32>;
+alias i32N = vec2<i32>;
+alias u32N = vec2<u32>;
+
+fn ulpmap_load(first: u32) -> u32N {
+    return u32N(
+        ulpmap_operands[first],
+        ulpmap_operands[first + 1u],
+    );
+}
+
+fn ulpmap_store(first: u32, bits: u32N) {
+    ulpmap_outputs[first] = bits.x;
+    ulpmap_outputs[first + 1u] = bits.y;
+}

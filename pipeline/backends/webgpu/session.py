@@ -1,0 +1,149 @@
+"""Compiling and running kernels on one WebGPU device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import wgpu
+
+from ...catalogue import CATALOGUE, Kernel
+from ...exceptions import BuildError, InputError, SystemFailure
+from ...floats.bits import Bits
+from ..contract import Device, Program, Variant
+from ..screening import Sweeper
+from ..streaming import StreamedSweeper
+from . import source
+from .discovery import ERRORS, adapters, driver_errors
+
+# What the output buffer holds before a launch. No lane can truly give both.
+_POISONS = (0x7FA5_C3E1, 0xFF9A_3C1E)
+# The catalogue needs no optional feature, but a user's own code may.
+_FEATURES = {"shader-f16"}
+
+
+def connect(device: Device) -> "WebGPUSession":
+    adapter = adapters()[device.index]
+    try:
+        with driver_errors("opening the device"):
+            gpu = adapter.request_device_sync(required_features=list(_FEATURES & adapter.features))
+            session = WebGPUSession(device, gpu, _layout(gpu))
+        _probe(session)
+    except SystemFailure as failure:
+        raise SystemFailure(f"{device.name} ({device.driver}) cannot be used: {failure}") from None
+    return session
+
+
+def _layout(gpu: wgpu.GPUDevice) -> wgpu.GPUPipelineLayout:
+    """The bindings of capture.wgsl. A user's code that needs any other then does not compile."""
+    entries = [
+        {"binding": binding, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": access}}
+        for binding, access in enumerate(("read-only-storage", "storage"))
+    ]
+    bindings = gpu.create_bind_group_layout(entries=entries)
+    return gpu.create_pipeline_layout(bind_group_layouts=[bindings])
+
+
+def _probe(session: "WebGPUSession") -> None:
+    (program,) = session.compile([CATALOGUE["bitcount"]], Variant()).values()
+    if isinstance(program, BuildError):
+        raise program
+    (count,) = program.run(np.array([[0b1011]], np.uint32))
+    if count != 3:
+        raise SystemFailure(f"expected it to count 3 bits in 0b1011, found {count}")
+
+
+@dataclass(frozen=True)
+class WebGPUSession:
+    device: Device
+    gpu: wgpu.GPUDevice
+    layout: wgpu.GPUPipelineLayout
+
+    def supports(self, kernel: Kernel, variant: Variant) -> bool:
+        if variant.width not in source.WIDTHS:
+            widths = ", ".join(map(str, source.WIDTHS))
+            raise InputError(f"WGSL's vector widths are {widths}; found {variant.width}")
+        if variant.options:
+            raise InputError(f"WebGPU takes no compiler options; found {variant.options!r}")
+        if variant.native:
+            raise InputError("WGSL has one form of each function, so --native does not apply")
+        return source.has_form(kernel, variant)
+
+    def compile(
+        self, kernels: Sequence[Kernel], variant: Variant
+    ) -> dict[Kernel, Program | BuildError]:
+        return {kernel: self._compile(kernel, variant) for kernel in kernels}
+
+    def compile_sweeps(
+        self, kernels: Sequence[Kernel], variant: Variant, team: int
+    ) -> dict[Kernel, Sweeper | BuildError]:
+        return {
+            kernel: (
+                program
+                if isinstance(program, BuildError)
+                else StreamedSweeper(program, kernel.arity, variant.width, "WGSL has no float64")
+            )
+            for kernel, program in self.compile(kernels, variant).items()
+        }
+
+    def _compile(self, kernel: Kernel, variant: Variant) -> Program | BuildError:
+        logs = []
+        for text in source.shaders(kernel, variant):
+            try:
+                module = self.gpu.create_shader_module(code=text)
+                pipeline = self.gpu.create_compute_pipeline(
+                    layout=self.layout,
+                    compute={"module": module, "entry_point": source.ENTRY_POINT},
+                )
+            except ERRORS as error:
+                logs.append(str(error).strip())
+            else:
+                return _Program(text, self.gpu, pipeline, variant.width, source.LAUNCH_SIZE)
+        return BuildError("\n\n".join(dict.fromkeys(logs)))
+
+
+@dataclass(frozen=True)
+class _Program:
+    source: str
+    gpu: wgpu.GPUDevice
+    pipeline: wgpu.GPUComputePipeline
+    width: int
+    launch_size: int
+
+    def run(self, operand_bits: Bits) -> Bits:
+        first, second = _POISONS
+        with driver_errors("running a kernel"):
+            out_bits = self._launch(operand_bits, first)
+            suspect = out_bits == first
+            if suspect.any() and (self._launch(operand_bits, second)[suspect] == second).any():
+                raise SystemFailure("the device left some outputs unwritten")
+        return out_bits
+
+    def _launch(self, operand_bits: Bits, poison: int) -> Bits:
+        count, group_lanes = operand_bits.shape[1], self.launch_size * self.width
+        operands = np.ascontiguousarray(np.pad(operand_bits, ((0, 0), (0, -count % group_lanes))))
+        poisoned = np.full(operands.shape[1], poison, np.uint32)
+        usage = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC
+        given, out = (
+            self.gpu.create_buffer_with_data(data=bits, usage=usage)
+            for bits in (operands, poisoned)
+        )
+        try:
+            self._dispatch([given, out], len(poisoned) // group_lanes)
+            return np.frombuffer(self.gpu.queue.read_buffer(out), np.uint32, count).copy()
+        finally:
+            given.destroy()
+            out.destroy()
+
+    def _dispatch(self, buffers: Sequence[wgpu.GPUBuffer], groups: int) -> None:
+        entries = [
+            {"binding": binding, "resource": {"buffer": buffer}}
+            for binding, buffer in enumerate(buffers)
+        ]
+        layout = self.pipeline.get_bind_group_layout(0)
+        encoder = self.gpu.create_command_encoder()
+        compute = encoder.begin_compute_pass()
+        compute.set_pipeline(self.pipeline)
+        compute.set_bind_group(0, self.gpu.create_bind_group(layout=layout, entries=entries))
+        compute.dispatch_workgroups(groups)
+        compute.end()
+        self.gpu.queue.submit([encoder.finish()])
