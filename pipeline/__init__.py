@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from .exceptions import InputError, SystemFailure, UlpmapError
 
 if TYPE_CHECKING:
+    from .jobs.all_devices import on_all_devices
     from .jobs.capturing import capture
     from .jobs.diffing import diff
     from .jobs.exporting import export, ref
@@ -33,6 +34,7 @@ __all__ = [
     "history",
     "ingest",
     "kernels",
+    "on_all_devices",
     "ref",
     "refresh",
     "restore",
@@ -56,6 +58,7 @@ _JOBS = {
     "history": "history",
     "ingest": "ingesting",
     "kernels": "listing",
+    "on_all_devices": "all_devices",
     "ref": "exporting",
     "refresh": "refreshing",
     "restore": "retiring",

@@ -1,17 +1,12 @@
 """Commands that need a device."""
 
-from typing import TYPE_CHECKING
-
-from ..exceptions import SystemFailure
 from . import options as opt
 from .options import Format
-
-if TYPE_CHECKING:
-    from ..warehouse import Run
 
 
 def run(
     device: opt.Device = None,
+    timeout: opt.Timeout = None,
     kernels: opt.Kernels = None,
     width: opt.Width = 1,
     options: opt.BuildOptions = "",
@@ -30,10 +25,12 @@ def run(
 ) -> None:
     """Run kernels on a device, judge them against the oracle, and print the map."""
     from ..jobs import main_job
-    from .tables import print_stats
+    from .device_results import Map, perform, print_maps
 
-    outcome = main_job.run(
-        device=device,
+    results = perform(
+        main_job.run,
+        device,
+        timeout,
         kernels=kernels or (),
         width=width,
         options=options,
@@ -49,12 +46,17 @@ def run(
         range=range,
         warehouse=warehouse,
     )
-    print_stats(outcome.stats.rows.to_arrow(), outcome.stats.sources, form)
-    _require_complete(outcome.run)
+    maps = [
+        Map(outcome.run, outcome.stats.rows.to_arrow(), outcome.stats.sources)
+        for outcome in results.done
+    ]
+    print_maps(maps, form, name_devices=results.of_all)
+    results.require_complete(outcome.run for outcome in results.done)
 
 
 def capture(
     device: opt.Device = None,
+    timeout: opt.Timeout = None,
     kernels: opt.Kernels = None,
     width: opt.Width = 1,
     options: opt.BuildOptions = "",
@@ -71,10 +73,13 @@ def capture(
 ) -> None:
     """Run kernels on a device and store the run."""
     from ..jobs import capturing
+    from .device_results import perform
     from .output import print_records
 
-    stored = capturing.capture(
-        device=device,
+    results = perform(
+        capturing.capture,
+        device,
+        timeout,
         kernels=kernels or (),
         width=width,
         options=options,
@@ -88,15 +93,19 @@ def capture(
         every=every,
         warehouse=warehouse,
     )
-    stated = stored.provenance
-    row = (stored.run_id, stated.backend, stated.device, stated.driver)
+    rows = []
+    for stored in results.done:
+        stated = stored.provenance
+        row = (stored.run_id, stated.backend, stated.device, stated.driver)
+        rows.append((*row, len(stored.kernels), stored.lanes))
     columns = ("run_id", "backend", "device", "driver", "kernels", "lanes")
-    print_records(columns, [(*row, len(stored.kernels), stored.lanes)], form)
-    _require_complete(stored)
+    print_records(columns, rows, form)
+    results.require_complete(results.done)
 
 
 def sweep(
     device: opt.Device = None,
+    timeout: opt.Timeout = None,
     kernels: opt.Kernels = None,
     width: opt.Width = 1,
     options: opt.BuildOptions = "",
@@ -114,11 +123,12 @@ def sweep(
 ) -> None:
     """Judge every input of unary kernels, or search those of the others."""
     from ..jobs import resolving, sweep_views, sweeping
-    from .output import print_heading
-    from .tables import print_stats
+    from .device_results import Map, perform, print_maps
 
-    result = sweeping.sweep(
-        device=device,
+    results = perform(
+        sweeping.sweep,
+        device,
+        timeout,
         kernels=kernels or (),
         width=width,
         options=options,
@@ -132,11 +142,17 @@ def sweep(
         seed=seed,
         warehouse=warehouse,
     )
-    rows = sweep_views.statistics(result.run, by.value) if by else result.rows
-    print_stats(rows, [resolving.describe(result.run, result.run)], form)
-    times = f"compiled in {result.compile_seconds:.2f} s; swept in {result.sweep_seconds:.3f} s"
-    print_heading([f"\n{times}"], form)
-    _require_complete(result.run)
+    maps = [
+        Map(
+            swept.run,
+            sweep_views.statistics(swept.run, by.value) if by else swept.rows,
+            [resolving.describe(swept.run, swept.run)],
+            [f"\ncompiled in {swept.compile_seconds:.2f} s; swept in {swept.sweep_seconds:.3f} s"],
+        )
+        for swept in results.done
+    ]
+    print_maps(maps, form, name_devices=results.of_all)
+    results.require_complete(swept.run for swept in results.done)
 
 
 def devices(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:
@@ -144,8 +160,8 @@ def devices(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = No
     from ..jobs import listing
     from .output import print_records
 
-    rows = [(d.backend, d.name, d.type, d.driver) for d in listing.devices()]
-    print_records(("backend", "device", "device_type", "driver"), rows, form)
+    rows = [(d.backend, d.name, d.type, d.driver, d.api, d.selector) for d in listing.devices()]
+    print_records(("backend", "device", "device_type", "driver", "api", "selector"), rows, form)
 
 
 def kernels(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:
@@ -155,8 +171,3 @@ def kernels(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = No
 
     rows = [(k.name, k.arity, k.kind.value, k.definition, k.aliases) for k in listing.kernels()]
     print_records(("kernel", "arity", "kind", "definition", "aliases"), rows, form)
-
-
-def _require_complete(stored: "Run") -> None:
-    if stored.failures:
-        raise SystemFailure(f"the run is stored, but these failed: {', '.join(stored.failures)}")

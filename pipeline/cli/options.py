@@ -54,23 +54,33 @@ Values = Annotated[
 ]
 Device = Annotated[
     str | None,
-    Option(metavar="BACKEND[:NAME]", help="A backend, and part of a name. Default: the best one."),
+    Option(
+        metavar="BACKEND[:NAME]",
+        help="A backend and part of a name, or `all` for each in turn. Default: the best one.",
+    ),
+]
+Timeout = Annotated[
+    float | None,
+    Option(
+        metavar="SECONDS",
+        help="With --device all, give up on one that makes no progress for so long. Default: 300.",
+    ),
 ]
 Kernels = Annotated[
     list[str] | None, Option("--kernel", metavar="NAME", help="Only this kernel. May be repeated.")
 ]
-Width = Annotated[int, Option(metavar="N", help="Vector width: 1, 2, 3, 4, 8 or 16.")]
+Width = Annotated[int, Option(metavar="N", help="Vector width, of those that the backend has.")]
 BuildOptions = Annotated[
-    str, Option(metavar="TEXT", help="Compiler options, such as -cl-fast-relaxed-math.")
+    str, Option(metavar="TEXT", help="Compiler options, such as -cl-fast-relaxed-math or --use_fast_math.")
 ]
-Native = Annotated[bool, Option("--native", help="Use the native_ forms, where kernels have one.")]
+Native = Annotated[bool, Option("--native", help="Use the fast forms, such as native_sin or __sinf.")]
 Expr = Annotated[
     str | None,
-    Option(metavar="TEXT", help="Your own code for the one --kernel: OpenCL C in x, y and z."),
+    Option(metavar="TEXT", help="Your own code for the one --kernel: an expression in x, y and z."),
 ]
 Source = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Your own code for the one --kernel: an OpenCL C file."),
+    Option(metavar="FILE", help="Your own code for the one --kernel: a file in the device's language."),
 ]
 Entry = Annotated[str | None, Option(metavar="NAME", help="The function to call in --source.")]
 VectorOrder = Annotated[

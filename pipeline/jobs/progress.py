@@ -1,9 +1,11 @@
-"""A progress bar on standard error, for a person who is watching."""
+"""A progress bar on standard error, for a person who is watching, or word to a parent process."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
+
+from ..backends import child
 
 Item = TypeVar("Item")
 Advance = Callable[[str, int], None]
@@ -12,6 +14,9 @@ Advance = Callable[[str, int], None]
 @contextmanager
 def progress(total: int, done: int = 0) -> Iterator[Advance]:
     """A function to call with what is being worked on and how many more units are done."""
+    if child.has_parent():
+        yield _reporter(total, done)
+        return
     if not sys.stderr.isatty():
         yield lambda label, units: None
         return
@@ -21,6 +26,16 @@ def progress(total: int, done: int = 0) -> Iterator[Advance]:
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=total, completed=done)
         yield lambda label, units: bar.update(task, description=label, advance=units)
+
+
+def _reporter(total: int, done: int) -> Advance:
+    def advance(label: str, units: int) -> None:
+        nonlocal done
+        done += units
+        child.report(label, done / max(total, 1))
+
+    advance("", 0)  # Compiling is over, which is progress too.
+    return advance
 
 
 def watched(items: Sequence[Item], label: str) -> Iterator[Item]:

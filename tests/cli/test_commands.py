@@ -97,14 +97,16 @@ def test_devices_and_kernels_are_listed(cli):
         (["ref", INPUTS / "clean.obs", "-o", "absent/x.obs"], "folder that exists"),
         (["ref", "good.obs", "-o", "good.obs"], "would be lost"),
         (["run", "--kernel=sine"], "unknown kernel"),
-        (["run", "--device=cuda"], "unknown device"),
+        (["run", "--device=abacus"], "unknown device"),
+        (["run", "--device=numpy:#1"], "the numpy devices here are #0"),
+        (["run", *NUMPY, "--timeout=5"], "goes with --device all"),
+        (["run", "--device=all", "--timeout=nan"], "--timeout above 0"),
         (["run", "--device=numpy:H200"], "unknown device"),
         (["run", "--lanes=0"], "--lanes"),
         (["run", *NUMPY, "--width=4"], "one variant"),
         (["run", *NUMPY, "--warehouse=good.obs"], "to be a folder"),
         (["capture", "--inputs=good.obs", "--seed=1"], "cannot go with"),
         (["sql", "SELECT 1"], "no warehouse"),
-        (["export", "good.obs", "-o", "good.csv"], "OBS text and .parquet"),
         (["sweep", "--kernel=powf", "--range=0:1"], "one operand"),
         (["sweep", "--kernel=sin", "--lanes=100"], "give --range"),
         (["sweep", "--kernel=powf", "--lanes=0"], "--lanes from 1"),
@@ -146,7 +148,7 @@ def test_a_closed_pipe_is_no_verdict_and_no_traceback():
 
 
 def test_help_imports_nothing_heavy():
-    heavy = {"numpy", "scipy", "mpmath", "pyarrow", "polars", "duckdb", "pyopencl"}
+    heavy = {"numpy", "scipy", "mpmath", "pyarrow", "polars", "duckdb", "pyopencl", "wgpu", "cupy"}
     child = python(
         "import atexit, sys; from ulpmap.cli.main import invoke\n"
         f"atexit.register(lambda: print({heavy} & set(sys.modules))); invoke(['--help'])"

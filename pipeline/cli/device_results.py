@@ -1,0 +1,83 @@
+"""Doing a job on the device that `--device` names, or on all, and printing what comes of it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+
+from ..exceptions import InputError, SystemFailure
+from ..jobs.all_devices import on_all_devices
+from ..warehouse import Run
+from .options import Format
+from .output import print_heading, print_rows
+from .tables import print_stats
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Results(Generic[Result]):
+    done: Sequence[Result]
+    of_all: bool = False
+    #: The devices and backends that failed. Each has been reported already.
+    failed: Sequence[str] = ()
+
+    def require_complete(self, runs: Iterable[Run]) -> None:
+        lacking = [
+            ", ".join(run.failures) + (f" on {run.provenance.device}" if self.of_all else "")
+            for run in runs
+            if run.failures
+        ]
+        if failures := "; ".join([*self.failed, *lacking]):
+            stored = "the rest is stored" if self.of_all else "the run is stored"
+            raise SystemFailure(f"{stored}, but these failed: {failures}")
+
+
+def perform(
+    job: Callable[..., Result], device: str | None, timeout: float | None, /, **options: Any
+) -> Results[Result]:
+    """At least one result."""
+    if device is None or device.strip().lower() != "all":
+        if timeout is not None:
+            raise InputError("--timeout goes with --device all")
+        return Results([job(device=device, **options)])
+    if timeout is not None:
+        options["timeout"] = timeout
+    attempts = on_all_devices(job, **options)
+    failed = [*map(str, attempts.failed), *(f"the {name} backend" for name in attempts.unlisted)]
+    if not attempts.done:
+        raise SystemFailure(f"nothing is stored, as these failed: {'; '.join(failed)}")
+    return Results(list(attempts.done.values()), of_all=True, failed=failed)
+
+
+@dataclass(frozen=True)
+class Map:
+    """One run's statistics, and the lines above and below them."""
+
+    run: Run
+    rows: pa.Table
+    heading: Sequence[str]
+    footing: Sequence[str] = ()
+
+
+def print_maps(maps: Sequence[Map], form: Format, *, name_devices: bool) -> None:
+    """A table for each. JSON and CSV must stay one table, so there each row names its device."""
+    if name_devices and form is not Format.TABLE:
+        for each in maps:
+            print_heading([*each.heading, *each.footing], form)
+        print_rows(pa.concat_tables(map(_with_device, maps), promote_options="permissive"), form)
+        return
+    for each in maps:
+        if each is not maps[0]:
+            print()
+        print_stats(each.rows, each.heading, form)
+        print_heading(each.footing, form)
+
+
+def _with_device(each: Map) -> pa.Table:
+    stated, rows = each.run.provenance, each.rows
+    leading = {"run_id": each.run.run_id, "backend": stated.backend, "device": stated.device}
+    for position, (name, value) in enumerate(leading.items()):
+        rows = rows.add_column(position, name, pa.repeat(value, len(rows)))
+    return rows
