@@ -71,16 +71,16 @@ Kernels = Annotated[
 ]
 Width = Annotated[int, Option(metavar="N", help="Vector width, of those that the backend has.")]
 BuildOptions = Annotated[
-    str, Option(metavar="TEXT", help="Compiler options, such as -cl-fast-relaxed-math or --use_fast_math.")
+    str, Option(metavar="TEXT", help="For the compiler: -cl-fast-relaxed-math, --use_fast_math.")
 ]
-Native = Annotated[bool, Option("--native", help="Use the fast forms, such as native_sin or __sinf.")]
+Native = Annotated[bool, Option("--native", help="Use the fast forms: native_sin, __sinf.")]
 Expr = Annotated[
     str | None,
     Option(metavar="TEXT", help="Your own code for the one --kernel: an expression in x, y and z."),
 ]
 Source = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Your own code for the one --kernel: a file in the device's language."),
+    Option(metavar="FILE", help="Your own code for the one --kernel: a source file."),
 ]
 Entry = Annotated[str | None, Option(metavar="NAME", help="The function to call in --source.")]
 VectorOrder = Annotated[

@@ -1,6 +1,7 @@
 """Corpus files. A format is one module; reading tells them apart by content, writing by name."""
 
 import importlib
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -16,11 +17,19 @@ from .streams import Content, opened
 __all__ = ["Content", "Notation", "Reading", "Rejects", "opened", "read", "read_text", "write"]
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
+# Zip, 7z, xz, bzip2, gzip or zstd within either, and tar. Their plain members would be read as one.
+_ARCHIVE = re.compile(
+    rb"PK\x03\x04|7z\xbc\xaf|\xfd7zXZ|BZh\d1AY|\x1f\x8b|\x28\xb5\x2f\xfd|.{257}ustar[\0 ]",
+    re.DOTALL,
+)
 
 
 def read(content: Content, reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
     """A file's lanes in order, with the provenance that it states for each batch."""
-    if not content.file.peek(4).startswith(parquet.MAGIC):
+    head = content.file.peek(512)
+    if _ARCHIVE.match(head):
+        raise InputError("it is an archive, or is compressed in another way: unpack it first")
+    if not head.startswith(parquet.MAGIC):
         _need_polars()
         from . import text_corpus
 

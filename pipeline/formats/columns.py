@@ -37,7 +37,7 @@ _NOTATION_WORD = re.compile("(bits|hex|value|decimal)$")
 
 _FLOAT32 = r"(?i)^(np\.|numpy\.|torch\.)?(float32|f32|fp32|float|single|binary32)$"
 _OTHER_TYPE = r"(?i)^(np\.|numpy\.|torch\.)?(b?(float|fp|f|binary)(8|16|64|128)|half|double)$"
-_NUMPY_SET = re.compile(r"umath-validation-set-(\w+)\.")
+_NUMPY_SET = re.compile(r"umath-validation-set-([a-z0-9]+)")
 
 #: A leading quote keeps a spreadsheet from running a name. One is taken off again here.
 _GUARDED = r"^'('*[=+\-@#])"
@@ -68,6 +68,11 @@ class Layout:
         clashes = len(operands) > (0 if "inputs" in positions else len(OPERAND_COLUMNS))
         if clashes or len(positions) < len(found):
             raise InputError(f"two columns have the same meaning: {', '.join(headings)!r}")
+        plain = [heading.strip(' "').lower() for heading in headings]
+        if {"x", "y"} <= set(plain) and plain.index("y") < plain.index("x"):
+            raise InputError(
+                "y comes before x, so either may be the first operand: name them in0 and in1"
+            )
         for name, operand in zip(OPERAND_COLUMNS, operands, strict=False):
             positions[name] = positions.pop(operand)
         return cls(tuple(headings), positions)
@@ -101,7 +106,7 @@ class TableReader:
             columns[name] = Column(
                 "the output" if name == "out_bits" else "an operand",
                 (notations or {}).get(name) or reading.values or headed,
-                holds_bits="bits" in heading,
+                holds_bits="bits" in heading or "hex" in heading,
                 decimal_comma=decimal_comma,
             )
         self.parser = FieldParser(reading, columns, padded=True)

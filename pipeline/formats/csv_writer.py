@@ -18,7 +18,7 @@ def write(file: BinaryIO, provenance: Provenance, batches: Iterable[Lanes], sepa
     file.write(f"{separator.join([*SCHEMA.names, 'provenance'])}\n".encode())
     # Escaped, since a spreadsheet may be set to part cells at these whatever the quotes say.
     record = re.sub("[;|]", lambda mark: f"\\u{ord(mark[0]):04x}", json.dumps(provenance.to_json()))
-    record = _quoted(record) if provenance != Provenance() else ""
+    record = _quoted(record)
     for lanes in filter(len, batches):
         arity = np.array([kernel.arity for kernel in lanes.kernels])[lanes.codes]
         cells = [

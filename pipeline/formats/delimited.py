@@ -65,8 +65,8 @@ def _headers(lines: pl.DataFrame) -> Iterator[Header]:
     for line, content in lines.filter(likely).select("line", "text").iter_rows():
         for separator in _SEPARATORS:
             first, *others = content.split(None if separator == " " else separator)
-            last_word = first.rpartition(" ")[2]
-            prefixed = not meaning(first) and bool(meaning(last_word)) and first[:1] != "#"
+            prefix, _, last_word = first.strip().rpartition(" ")
+            prefixed = bool(prefix.strip("# ") and meaning(last_word))
             try:
                 layout = Layout.of([last_word if prefixed else first, *others])
             except InputError as error:
@@ -135,7 +135,9 @@ def _fields(
     fields = split.with_columns(
         *map(cell, range(count)),
         last=pl.when(is_last & cells.list.len().is_in(valued)).then(last_value),
-        reason=pl.when(cells.list.slice(count).list.join("") != "")
+        reason=pl.when(pl.col("text").str.count_matches('"', literal=True) % 2 == 1)
+        .then(pl.lit("a quote is not closed on its line"))
+        .when(cells.list.slice(count).list.join("") != "")
         .then(pl.lit(f"expected at most {count} cells, as in the header"))
         .when(is_last & (cells.list.len() <= max(positions.values())))
         .then(pl.lit("the file ends in a row that lacks cells, which may be cut short")),

@@ -13,12 +13,14 @@ import polars as pl
 from .. import catalogue
 from ..records import MAX_ARITY, Lanes, Signature
 from ..records.lanes import OPERAND_COLUMNS
-from .names import canonical_name, require_few_kernels
+from .names import MAX_NAME_CHARACTERS, canonical_name, require_few_kernels
 from .reading import Reading
 from .values import Column
 
 VALUE_COLUMNS = (*OPERAND_COLUMNS, "out_bits")
 MAX_REJECT_CHARACTERS = 4096
+
+_BAD_NAME = f"expected a kernel's name, of at most {MAX_NAME_CHARACTERS} printable characters"
 
 #: Gives `line` and `text` for line numbers.
 Texts = Callable[[pl.Series], pl.DataFrame]
@@ -69,10 +71,13 @@ class FieldParser:
         return rows, lanes
 
     def finish(self) -> None:
-        if self.columns["out_bits"].looks_rounded:
+        for column in self.columns.values():
+            column.require_consistent()
+        short = [name for name, column in self.columns.items() if column.looks_rounded]
+        if short or self.columns["out_bits"].looks_fixed:
             self.reading.warnings.append(
-                f"its outputs have at most {max(self.columns['out_bits'].digits)} digits, and a "
-                f"float32 needs 9 (%.9g), so the printing may add to every distance"
+                "its decimals seem to have been printed with too few digits: a float32 needs 9 "
+                "(%.9g), and with fewer the printing is measured as error"
             )
 
     def _read(self, fields: pl.DataFrame) -> pl.DataFrame:
@@ -162,5 +167,5 @@ class FieldParser:
             return lanes, None
         kernel = pl.Series([signature.name for signature in kernels]).gather(codes)
         reason = pl.format("{} takes {} operand(s), found {}", kernel, pl.Series(expected), "arity")
-        reason = pl.when(kernel == "").then(pl.lit("expected a kernel's name")).otherwise(reason)
+        reason = pl.when(kernel == "").then(pl.lit(_BAD_NAME)).otherwise(reason)
         return lanes, rows.select(pl.when(pl.Series(wrong)).then(reason)).to_series()

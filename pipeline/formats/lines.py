@@ -73,6 +73,10 @@ def blocks(file: io.BufferedReader) -> Iterator[Block]:
     first_line = 1
     with decoded(file) as text:
         while piece := text.read(_BLOCK_CHARACTERS):
+            _require_one_encoding(piece, text.encoding)
+            if piece.isspace() and piece.endswith("\n") and len(piece) == _BLOCK_CHARACTERS:
+                first_line += piece.count("\n")
+                continue
             data = "".join([_LEAD, piece, text.readline(MAX_LINE_BYTES + 1)]).encode()
             starts = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
             too_long = np.diff(starts, append=len(data) + 1) > MAX_LINE_BYTES + 1
@@ -98,6 +102,16 @@ def ahead(
                 oldest, parsing = pending.pop(0)
                 yield oldest, parsing.result()
         yield from ((block, parsing.result()) for block, parsing in pending)
+
+
+def _require_one_encoding(piece: str, encoding: str) -> None:
+    """Records that were appended in another encoding would pass for a log's other text."""
+    if encoding == "utf-8":
+        is_mixed = "\0" in piece and "O\0B\0S\0" in piece.upper()
+    else:
+        is_mixed = any(b"OBS|" in piece.encode(f"utf-16-{end}").upper() for end in ("le", "be"))
+    if is_mixed:
+        raise InputError("part of it is UTF-16 and part is not: split it, or convert that part")
 
 
 def _cut(block: Block) -> Iterator[Block]:

@@ -16,11 +16,14 @@ from .values import Column
 
 #: A record may follow anything but a comment's `#`. (`#12` is how Docker numbers a log's lines.)
 _PREFIX = r"(?i)^(?:(?:[^#]|#\d).*?)??OBS\s*\|\s*((?:gpu|gpuop|gpudev|ulpmap)\s*(?:\||$))"
+#: What is left of a lane whose beginning is lost.
+_REMNANT = r"(?i)^[^#]*\|\s*0x[0-9a-f]+\s*\|\s*0x[0-9a-f]+$"
+_OTHER_RECORD = r"(?i)(OBS|CMD)\s*\|\s*\w+\s*\|"
 _MOST_FIELDS = 7
 
 
 def is_obs(block: Block) -> bool:
-    return bool(block.head(block.count)["text"].str.contains(_PREFIX).any())
+    return bool(block.head(block.count).select(_with_bars().str.contains(_PREFIX).any()).item())
 
 
 def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
@@ -45,7 +48,7 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
         for line, tag, record in headers.select("line", "tag", "record").iter_rows():
             if line == block.unterminated_line:  # It may be cut short, and no lane follows.
                 break
-            stated = _provenance(line, tag, record.partition("|")[2], provenance)
+            stated = _provenance(line, tag, record.partition("|")[2])
             if stated != provenance:
                 end = rows["line"].search_sorted(line)
                 if end > start:
@@ -76,8 +79,21 @@ def _plain_rows(block: Block) -> pl.DataFrame:
     return cells.rows(plain & tagged, {"kernel": 2}, lane, list(values), arity)
 
 
+def _with_bars() -> pl.Expr:
+    """Each line's text as it was before a spreadsheet changed its separators or quoted it."""
+    text = pl.col("text")
+    readings = (
+        pl.when(text.str.contains(f"(?i)OBS *{mark} *gpu(op|dev)? *{mark}")).then(
+            text.str.strip_chars_end(mark).str.replace_all(mark, "|", literal=True)
+        )
+        for mark in ";,\t"
+    )
+    return pl.coalesce(*readings, text.str.extract('^"([^"]*)"$'), text)
+
+
 def _records(lines: pl.DataFrame) -> pl.DataFrame:
     text = pl.col("text")
+    is_remnant = text.str.contains(_REMNANT) & ~text.str.contains(_OTHER_RECORD)
     parts = pl.col("record").str.strip_suffix("|").str.splitn("|", _MOST_FIELDS + 1)
     fields = {
         f"f{index}": pl.col("parts").struct[index].str.strip_chars()
@@ -85,8 +101,14 @@ def _records(lines: pl.DataFrame) -> pl.DataFrame:
     }
     return (
         lines.lazy()
-        .filter(text.str.contains(_PREFIX))
-        .with_columns(record=text.str.replace(_PREFIX, "${1}"))
+        .with_columns(text=_with_bars())
+        .with_columns(
+            record=pl.when(text.str.contains(_PREFIX))
+            .then(text.str.replace(_PREFIX, "${1}"))
+            .when(is_remnant)
+            .then(pl.lit("gpu"))
+        )
+        .drop_nulls("record")
         .with_columns(parts=parts)
         .with_columns(**fields)
         .with_columns(tag=pl.col("f0").str.to_lowercase())
@@ -115,7 +137,7 @@ def _lane_fields(records: pl.DataFrame, unterminated_line: int) -> pl.DataFrame:
     )
 
 
-def _provenance(line: int, tag: str, rest: str, current: Provenance) -> Provenance:
+def _provenance(line: int, tag: str, rest: str) -> Provenance:
     if tag == "ulpmap":
         try:
             return Provenance.from_json(json.loads(rest))
@@ -125,10 +147,6 @@ def _provenance(line: int, tag: str, rest: str, current: Provenance) -> Provenan
     if rest.count("|") > 1:
         rest = rest.removesuffix("|")
     device, _, device_type = rest.rpartition("|") if "|" in rest else (rest, "", "")
-    stated = (backend.strip().lower(), device.strip(), device_type.strip().lower())
-    named = tuple(field or None for field in stated)
-    # A repeat keeps whatever more was known of the same device.
-    repeats = named == (current.backend, current.device, current.device_type)
-    return (
-        current if repeats else Provenance(backend=named[0], device=named[1], device_type=named[2])
+    return Provenance(
+        backend.strip().lower() or None, device.strip() or None, device_type.strip().lower() or None
     )

@@ -28,7 +28,7 @@ def _header(provenance: Provenance) -> str:
     fields[0], fields[2] = fields[0].lower(), fields[2].lower()
     header = f"OBS|gpudev|{'|'.join(fields)}\n" if any(fields) else ""
     backend, device, device_type = (field or None for field in fields)
-    if provenance != Provenance(backend, device, device_type):
+    if not header or provenance != Provenance(backend, device, device_type):
         header += f"OBS|ulpmap|{json.dumps(provenance.to_json())}\n"
     return header
 

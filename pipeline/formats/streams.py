@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import os
 import shutil
 import sys
 import tempfile
@@ -20,7 +21,7 @@ STANDARD_INPUT = Path("-")
 
 #: Corpora shrink 3 to 20 times. A file may expand to the allowance plus this many times its size.
 MAX_EXPANSION = 250
-EXPANSION_ALLOWANCE_BYTES = 64 << 20
+EXPANSION_ALLOWANCE_BYTES = 16 << 20
 
 _BUFFER_BYTES = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -121,4 +122,7 @@ def opened(path: Path, prefix_bytes: int = 0) -> Iterator[Content]:
 
 
 def name_of(path: Path) -> str:
-    return "standard input" if path == STANDARD_INPUT else str(path)
+    """As text that any log can hold, though a path's bytes need not be UTF-8."""
+    if path == STANDARD_INPUT:
+        return "standard input"
+    return os.fsencode(path).decode(errors="backslashreplace")

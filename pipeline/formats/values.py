@@ -30,7 +30,7 @@ class Column:
     #: For messages: `an operand` or `the output`.
     what: str
     notation: Notation | None = None
-    #: Whether its heading, or its format, says that it holds bit patterns.
+    #: Whether its heading says that it holds bit patterns.
     holds_bits: bool = False
     #: Whether its format says that eight bare digits are hex.
     vouched_hex: bool = False
@@ -40,6 +40,10 @@ class Column:
     has_0x: bool = False
     has_bare_hex: bool = False
     has_decimals: bool = False
+    #: How bare digits have been read, on the evidence so far.
+    inferred: str | None = None
+    #: How many digits follow the point of its decimals; None for one with an exponent.
+    places: set[int | None] = field(default_factory=set)
     #: The count of decimals with a fraction, by their significant digits.
     digits: dict[int, int] = field(default_factory=dict)
 
@@ -57,6 +61,7 @@ class Column:
         self.has_bare_hex |= (bare & ~decimal & (text.str.len_bytes() == 8)).any()
         self.has_decimals |= (decimal & ~bare).any()
         figures = text.filter(decimal & text.str.contains(".", literal=True))
+        self.places.update(figures.str.extract(r"\.([0-9]*)$").str.len_bytes().unique())
         figures = figures.str.replace_all(r"e.*|[^0-9]", "").str.strip_chars_start("0")
         for digits, count in figures.str.len_bytes().rename("").value_counts().iter_rows():
             self.digits[digits] = self.digits.get(digits, 0) + count
@@ -66,6 +71,23 @@ class Column:
         """Most float32s need 8 or 9 digits, so many that stop at 5 to 7 were printed short."""
         most = max(self.digits, default=0)
         return 5 <= most <= 7 and self.digits[most] >= 8
+
+    @property
+    def looks_fixed(self) -> bool:
+        """Printed with %f, which leaves small values few digits."""
+        is_fixed = len(self.places) == 1 and self.places.isdisjoint({None, 0, 1, 2})
+        return (
+            is_fixed and sum(self.digits.values()) >= 8 and min(self.digits.keys() - {0} or {9}) < 8
+        )
+
+    def require_consistent(self) -> None:
+        """A file is read in blocks, and a later one may overturn what an earlier one showed."""
+        against = {"hex": self.has_decimals, "decimal": self.has_bare_hex or self.has_0x}
+        if self.inferred and against[self.inferred]:
+            raise InputError(
+                f"bare digits for {self.what} look like {self.inferred} at first, but later "
+                f"values do not: give {_SETTLE}"
+            )
 
     def parse(self, cells: pl.DataFrame, file_has_bare_hex: bool) -> pl.DataFrame:
         """`bits`, or a `reason`, from `line`, the cleaned `text`, and whether it `is_integer`."""
@@ -84,6 +106,16 @@ class Column:
         )
         form = pl.col("form")
         is_decimal = (form == "decimal") & text.str.contains(_DECIMAL)
+        # A spreadsheet makes 4.04E+07 of 40400000, and a data frame 1077936128.0 of an integer.
+        number = text.cast(pl.Float64, strict=False)
+        may_be_bits = (number == number.floor()) & number.is_between(1e5, 2**32)
+        if self.notation != "decimal" and self.holds_bits:
+            is_mangled = is_decimal & ~text.str.contains("^0+$")
+        else:
+            is_mangled = (
+                is_decimal & may_be_bits & (self.notation in ("hex", "uint") or self.has_bare_hex)
+            )
+        is_decimal &= ~is_mangled
         hex_floats = cells["text"].filter(cells["text"].str.contains(_HEX_FLOAT)).unique()
         rounded = {word: parse_float(word) for word in hex_floats}
         finite = {word: bits for word, bits in rounded.items() if bits & MAGNITUDE < INFINITY}
@@ -104,6 +136,8 @@ class Column:
             .then(None)
             .when(form == "ambiguous")
             .then(pl.lit(f"expected {self.what} with 0x or a decimal point, or else {_SETTLE}"))
+            .when(is_mangled)
+            .then(pl.lit(f"expected {self.what} as bits; found a decimal (see --values decimal)"))
             .when(is_integer)
             .then(pl.lit(f"expected {self.what} as bits (0x00000003) or a whole number of 32 bits"))
             .when(is_decimal | text.is_in(list(rounded)))
@@ -121,6 +155,7 @@ class Column:
         if self.has_0x or self.vouched_hex or (self.has_bare_hex and self.has_decimals):
             return pl.when(is_eight & eight_are_hex).then(pl.lit("hex"))
         if self.has_bare_hex or (eight_are_hex and bare.filter(~is_eight).is_empty()):
+            self.inferred = "hex" if len(bare) else self.inferred
             return pl.lit("hex")
         if not self.has_decimals and len(bare):
             could_be_bits = self.holds_bits or file_has_bare_hex
@@ -129,6 +164,7 @@ class Column:
                 line, text = doubtful.select("line", "text").row(0)
                 raise InputError(f"line {line}: {text} is ambiguous: give {_SETTLE}")
             self.has_decimals = True
+        self.inferred = "decimal" if len(bare) else self.inferred
         return pl.lit("decimal")
 
 

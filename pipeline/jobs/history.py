@@ -13,6 +13,7 @@ import pyarrow as pa
 from ..exceptions import InputError
 from ..floats.text import parse_float
 from ..warehouse import Facts, Run, Warehouse, engine, views
+from ..warehouse.files import Damage, is_intact
 from .notes import counted
 from .querying import as_frame, connected, failure_of
 from .resolving import Location, RunName, describe, opened
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 # The others compare bits between devices' runs, so have no use for a baseline or a sweep's totals.
 _MEASURING = ("across_devices", "across_drivers", "regressions")
 _OF_ONE_INPUT = ("first_change", "odd_one_out")
+_OF_CHANGES = ("regressions", "first_change")
 
 
 def questions() -> dict[str, str]:
@@ -56,10 +58,16 @@ def history(
     _require_fitting(name, baseline, operands)
     facts = Facts.of(Warehouse.existing(warehouse))
     devices = [run for run in facts.runs() if run.provenance.kind == "device"]
-    chosen = select(devices, device, driver, host, kernels, labels, since, until)
-    with_sweeps = name in _MEASURING and baseline is None
-    run_ids = [run.run_id for run in _usable(chosen, order_by, with_sweeps)]
-    if absent := set(kernel_names(kernels)).difference(*(run.arities for run in chosen)):
+    asked = select(devices, device, driver, host, (), labels, since, until)
+    # What a driver or a night changed is seen only beside the runs before it.
+    chosen = (
+        select(devices, device, None, host, (), labels, None, None)
+        if asked and name in _OF_CHANGES
+        else asked
+    )
+    usable = _usable(chosen, order_by, with_sweeps=name in _MEASURING and baseline is None)
+    run_ids = [run.run_id for run in usable]
+    if absent := set(kernel_names(kernels)).difference(*(run.arities for run in usable)):
         raise InputError(f"none of these runs has the kernel {', '.join(sorted(absent))}")
     variables = {
         "run_ids": run_ids,
@@ -76,7 +84,19 @@ def history(
             log.info("measured against %s", describe(baseline, target))
             variables["baseline"] = target.run_id
             guests = [] if target.run_id in run_ids else [target]
-        return as_frame(_ask(facts, name, variables, run_ids, guests))
+        if name not in ("across_devices", "across_drivers") or baseline is not None:
+            _require_intact([*usable, *guests])
+        asked_ids = [run.run_id for run in asked]
+        rows = as_frame(_ask(facts, name, variables, run_ids, guests, asked_ids))
+    return rows.filter(pl.col("run_id").is_in(asked_ids)) if name in _OF_CHANGES else rows
+
+
+def _require_intact(runs: list[Run]) -> None:
+    """DuckDB reads a damaged page as it is, and that would be reported as a change."""
+    for run in runs:
+        for file in run.files.values():
+            if not is_intact(run.root, file):
+                raise Damage(f"{run.root / file.path} is damaged or missing: run `ulpmap verify`")
 
 
 def _require_fitting(name: str, baseline: RunName | None, operands: Sequence[str]) -> None:
@@ -109,13 +129,32 @@ def _usable(runs: list[Run], order_by: str | None, with_sweeps: bool) -> list[Ru
 
 
 def _ask(
-    facts: Facts, name: str, variables: Mapping[str, object], run_ids: list[str], guests: list[Run]
+    facts: Facts,
+    name: str,
+    variables: Mapping[str, object],
+    run_ids: list[str],
+    guests: list[Run],
+    asked_ids: list[str],
 ) -> pa.Table:
     query = engine.statement(f"history/{name}")
-    with connected(facts, query, run_ids, guests) as connection:
+    evidence = {}
+    if name in _OF_CHANGES:
+        evidence[engine.statement("history/evidence/earlier_run")] = (
+            "no run has an earlier one of its device and variant"
+        )
+    elif name in ("agreement", "odd_one_out"):
+        evidence[engine.statement("history/evidence/other_device")] = (
+            "there is only one device and variant"
+        )
+    if variables["operands"]:
+        evidence[engine.statement("history/evidence/named_input")] = "no run has that input"
+    with connected(facts, "\n".join([query, *evidence]), run_ids, guests) as connection:
         try:
             for variable, value in variables.items():
                 connection.execute(f"SET VARIABLE {variable} = ?", [value])
+            for text in evidence:
+                if not connection.execute(text, {"asked": asked_ids}).fetchall():
+                    raise InputError(f"nothing was compared: {evidence[text]}")
             return connection.sql(query).to_arrow_table()
         except duckdb.Error as error:
             raise failure_of(error, facts) from None

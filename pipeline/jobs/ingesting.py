@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from .. import formats
+from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..formats.names import canonical_name
 from ..formats.streams import STANDARD_INPUT, name_of
@@ -125,6 +126,8 @@ def ingest_found(found: Found, intake: Intake, facts: Facts) -> list[Ingested]:
             results += _ingest_file(path, intake, facts)
         except InputError as error:
             results.append(_refused(path, str(error)))
+    if any(result.run for result in results):
+        Facts.of(facts.warehouse)  # Once in the index, a manifest cannot be lost unnoticed.
     return results
 
 
@@ -155,13 +158,21 @@ def _ingest_file(path: Path, intake: Intake, facts: Facts) -> list[Ingested]:
         known = {p: facts.run(writer.run_id(p)) for p, writer in writers.items()}
         runs = [_placed(writers[p], p, run, reading.rejects.count) for p, run in known.items()]
         run_ids = tuple(run.run_id for run in runs)
-        has_grown = last is not None and content.prefix_sha256 == last.sha256
+        grew_from, outgrown = None, tuple[str, ...]()
+        if last and content.prefix_sha256 == last.sha256:
+            grew_from, outgrown = last.arrival_id, _outgrown(last, run_ids, facts)
         arrival = Arrival(
             datetime.now(UTC), file, content.size, content.sha256, intake.settings, run_ids,
             sum(run.lanes for run in runs), reading.rejects.count, reading.skipped.total(),
-            _outgrown(last, run_ids, facts) if last and has_grown else (), {},
+            grew_from, outgrown, {},
         )  # fmt: skip
         new = [run for run, stored in zip(runs, known.values(), strict=True) if stored is None]
+        if unknown := {name for run in new for name in run.arities if name not in CATALOGUE}:
+            log.warning(
+                "%s has kernels with no reference: %s",
+                name_of(path),
+                ", ".join(sorted(unknown)[:10]),
+            )
         if recorded := facts.arrival(arrival.arrival_id):
             rejects.mend(recorded)
         else:
@@ -182,15 +193,22 @@ def _status(run: Run, new: list[Run]) -> Status:
     return "retired" if run.retired else "new" if run in new else "known"
 
 
-def _outgrown(last: Arrival, run_ids: tuple[str, ...], facts: Facts) -> tuple[str, ...]:
-    """The earlier part's runs, less any that another file gave too, or a person has ruled on."""
-    return tuple(
-        run_id
-        for run_id in last.run_ids
-        if run_id not in run_ids
-        and not facts.retirements(run_id)
-        and all(arrival.file == last.file for arrival in facts.arrivals(run_id))
-    )
+def _outgrown(part: Arrival, run_ids: tuple[str, ...], facts: Facts) -> tuple[str, ...]:
+    """The earlier part's runs, less any that a file still stands by or a person has ruled on."""
+
+    def has_grown(arrival: Arrival) -> bool:
+        later = facts.arrivals(arrival.file)
+        return arrival == part or any(each.grew_from == arrival.arrival_id for each in later)
+
+    gone = [run_id for run_id in part.run_ids if run_id not in run_ids]
+    for run_id in filter(facts.is_retired, gone):
+        log.warning(
+            "an earlier part of %s, run %s, is retired, but what it has grown to is not",
+            part.file,
+            run_id,
+        )
+    unruled = (run_id for run_id in gone if not facts.retirements(run_id))
+    return tuple(run_id for run_id in unruled if all(map(has_grown, facts.arrivals(run_id))))
 
 
 def _publish(arrival: Arrival, runs: list[Run], facts: Facts) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from ..exceptions import InputError
-from ..formats.streams import STANDARD_INPUT
+from ..formats.streams import STANDARD_INPUT, name_of
 from ..records import Provenance
 from ..records.provenance import STATED_FIELDS
 from ..warehouse import Warehouse
@@ -107,11 +107,9 @@ def _mode(path: Path) -> int:
 
 
 def recorded_name(path: Path) -> str:
-    """The absolute path, with any bytes that are not UTF-8 written out."""
-    if path == STANDARD_INPUT:
-        return "standard input"
-    absolute = Path(os.path.abspath(path)).as_posix()  # noqa: PTH100 (A link keeps its own name.)
-    return os.fsencode(absolute).decode(errors="backslashreplace")
+    """The absolute path."""
+    absolute = Path(os.path.abspath(path))  # noqa: PTH100 (A link keeps its own name.)
+    return name_of(path if path == STANDARD_INPUT else absolute)
 
 
 def parse_labels(labels: Mapping[str, str] | Iterable[str]) -> dict[str, str]:

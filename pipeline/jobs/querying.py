@@ -55,6 +55,7 @@ def scan(view: str, *, runs: Sequence[RunName] = (), warehouse: Location = None)
     ) -> Iterator[pl.DataFrame]:
         # A cursor for each scan, since a frame may be joined with itself.
         with connection.cursor() as cursor:
+            cursor.execute("SET VARIABLE run_ids = ?", [run_ids])
             rows = cursor.view(view)
             if run_ids and "run_id" in schema:
                 rows = rows.filter(

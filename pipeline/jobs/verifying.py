@@ -42,15 +42,14 @@ def verify(
     # Listed again, since writers have gone on meanwhile.
     named = {check.path for check in (*checks, *checking.checks(target, tables.TABLES))}
     strays = list(checking.abandoned(target, named, age_s))
-    if any(fault.path.parent == target.log for fault in faults):
-        # Data that no manifest names may then be all that is left of a run.
-        strays = [
-            s for s in strays if s.path.parent != target.data or s.path.suffix == DRAFT_SUFFIX
-        ]
     removed = []
     if clean:
         spoilt = [fault for fault in faults if fault.path.is_relative_to(target.derived)]
-        removed = [finding.path for finding in (*spoilt, *strays) if finding.path.exists()]
+        # Finished data that no manifest names may be all that is left of a run, so it stays.
+        litter = [
+            s for s in strays if s.path.parent != target.data or s.path.suffix == DRAFT_SUFFIX
+        ]
+        removed = [finding.path for finding in (*spoilt, *litter) if finding.path.exists()]
         with storage_errors(f"clean {target.root}"):
             for path in removed:
                 path.unlink(missing_ok=True)

@@ -22,6 +22,7 @@ MAX_RUNS_IN_A_FILE = 256
 Pairs = tuple[tuple[str, str], ...]
 
 _MAPPINGS = ("labels", "failures")
+_COUNTS = ("width", "launch_size")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Provenance:
         """The inverse of `to_json`. Raises ValueError on anything else."""
         values = dict(stated)
         for name, value in values.items():
-            expected = dict if name in _MAPPINGS else int if name in ("width", "launch_size") else str
+            expected = dict if name in _MAPPINGS else int if name in _COUNTS else str
             if name not in _FIELDS or type(value) is not expected:
                 raise ValueError(f"unexpected provenance field {name!r} with value {value!r}")
         if not 1 <= values.get("width", 1) <= 1024:

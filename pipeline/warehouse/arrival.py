@@ -25,7 +25,9 @@ class Arrival:
     #: Bad lines, and good rows of another type than float32.
     rejected: int
     skipped: int
-    #: The runs of an earlier, shorter part of the same file, which it retired.
+    #: The arrival of an earlier, shorter part of the same file.
+    grew_from: str | None
+    #: The runs of that part which it retired.
     superseded: tuple[str, ...]
     files: Mapping[str, StoredFile]
 

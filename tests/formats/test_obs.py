@@ -1,4 +1,5 @@
 import gzip
+import shutil
 
 import pyarrow as pa
 import pytest
@@ -34,6 +35,8 @@ def test_real_transcripts_read_as_the_clean_file(name):
         CLEAN_TEXT.replace("OBS", "#12 0.5 OBS"),
         CLEAN_TEXT.replace("|0x0\n", "|0\n").replace("0x", ""),
         CLEAN_TEXT.rstrip(),
+        *(CLEAN_TEXT.replace("|", mark).replace("\n", f"{mark * 2}\n") for mark in ";,\t"),
+        "".join(f'"{line}"\n' for line in CLEAN_TEXT.splitlines()),
     ],
     ids=lambda content: repr(content[:24]),
 )
@@ -65,6 +68,7 @@ def test_blocks_may_end_anywhere(monkeypatch, limit, size):
         ("OBS|gpu|sin|0||0x0\n", "an operand"),
         ("OBS|gpu|sin|0|1e10|0x0\n", "an operand"),
         ("OBS|gpuOBS|gpu|sin|0|0x1\n", "OBS|gpu|kernel"),
+        ("BS|gpu|absf|1|0x3|0x3\n", "OBS|gpu|kernel"),
         ("OBS|gpu|sin|x|0x1|0x0\n", "lane number"),
         ("OBS|gpu||0|0x1|0x0\n", "kernel's name"),
         ("OBS|gpu|sin|0|0x1\n", "OBS|gpu|kernel"),
@@ -91,6 +95,19 @@ def test_a_bomb_is_refused_before_it_is_all_read(corpus, monkeypatch, codec):
     monkeypatch.setattr(streams, "EXPANSION_ALLOWANCE_BYTES", 1 << 20)
     with pytest.raises(InputError, match="expands to over 250 times"):
         read(corpus(pa.compress(b"\n" * (1 << 25), codec, asbytes=True)))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_in_two_encodings_is_refused(corpus, order):
+    parts = [CLEAN_TEXT.encode() * 9, CLEAN_TEXT.encode("utf-16")]
+    with pytest.raises(InputError, match="part of it is UTF-16"):
+        read(corpus(b"".join(parts[::order])))
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_so_is_an_archive(tmp_path, kind):
+    with pytest.raises(InputError, match="unpack it"):
+        read(tmp_path / shutil.make_archive("inputs", kind, INPUTS))
 
 
 def test_the_longest_line_is_read_and_a_longer_one_refused(corpus):

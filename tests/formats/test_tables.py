@@ -8,6 +8,7 @@ import pytest
 
 from support import CLEAN, INPUTS, NAN, ONE, SIGN, bits, read
 from ulpmap import InputError, formats
+from ulpmap.formats import lines
 from ulpmap.records import Provenance
 
 TABLE = "kernel,input,output\nrcp,0x40400000,0x3eaaaaaa\nabsf,0x80000000,0x0\n"
@@ -25,6 +26,7 @@ def test_a_spreadsheet_has_no_device():
         "sep=,\nThe input and output of a bench\n\n" + TABLE + ",,\n\n",
         "# " + TABLE.replace("\nabsf", "\n# sin,0x0,0x0\nabsf"),
         TABLE.replace(",", '","').replace("\n", '"\n"').join(['"', '"']),
+        "".join(f"[12:00:0{n}] {line}\n" for n, line in enumerate(TABLE.split())),
         "".join(f"[12:00:0{n}] INFO {line}\n" for n, line in enumerate(TABLE.split())),
         "| kernel | x | result |\n|-|--:|---|\n| rcp | 3.0 | 0x1.555554p-2 |\n| absf | -0 | 0 |\n",
         "Out (hex),Function,In_Hex\n3eaaaaaa,rcp,40400000\n0,absf,80000000\n",
@@ -88,6 +90,7 @@ def test_another_columns_notation_settles_nothing(corpus, text):
         ("sin,40400000,0x0", "--values"),
         ('sin,"1,234",0x0', "an operand"),
         ("sin,0x1,0x2,0x3", "at most 3 cells"),
+        ('"sin,0x1,0x2', "quote"),
         ("sin,0x1,", "missing"),
         (",0x1,0x2", "kernel's name"),
         ("add,0x1,0x2", "add takes 2 operand(s), found 1"),
@@ -120,7 +123,8 @@ def test_a_decimal_is_rounded_once(corpus):
 @pytest.mark.parametrize(
     ("rows", "warning"),
     [
-        ("".join(f"sin,{x}.5,{np.sin(x + 0.5):g}\n" for x in range(20)), "at most 6 digits"),
+        ("".join(f"sin,{x}.5,{np.sin(x + 0.5):g}\n" for x in range(20)), "too few digits"),
+        ("".join(f"exp,{x}.5,{np.exp(x + 0.5):f}\n" for x in range(-9, 9)), "too few digits"),
         ("sin,1.0,0.84", "line 2 has no line break"),
     ],
 )
@@ -128,6 +132,27 @@ def test_doubtful_decimals_are_taken_with_a_warning(cli, corpus, rows, warning):
     result = cli("stats", corpus("kernel,input,output\n" + rows))
     assert result.status == 0
     assert warning in result.err
+
+
+@pytest.mark.parametrize("last", ["3f800000", "0x3f800000"])
+def test_a_late_value_that_overturns_the_early_ones_refuses_the_file(corpus, monkeypatch, last):
+    monkeypatch.setattr(lines, "_BLOCK_CHARACTERS", 30)
+    with pytest.raises(InputError, match="look like decimal at first"):
+        read(corpus("kernel,input,output\n" + "absf,1,1\n" * 9 + f"absf,{last},{last}\n"))
+
+
+@pytest.mark.parametrize(
+    ("heading", "value", "values"),
+    [("in_hex", "4.04E+07", None), ("in_bits", "1065353216.0", None), ("x", "4.04E+07", "hex")],
+)
+def test_bits_that_a_spreadsheet_has_made_a_decimal_are_set_aside(corpus, heading, value, values):
+    _, lanes, (reject,) = read(corpus(f"op,{heading},out\nabsf,{value},0x0\n"), values=values)
+    assert (lanes, "found a decimal" in reject.reason) == ([], True)
+
+
+def test_y_before_x_is_not_guessed_at(corpus):
+    with pytest.raises(InputError, match="in0 and in1"):
+        read(corpus("kernel,y,x,output\natan2,1.0,2.0,0.463647604\n"))
 
 
 def test_a_header_may_not_change(corpus):

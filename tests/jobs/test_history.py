@@ -1,8 +1,8 @@
 import pytest
 
 import ulpmap
-from support import NAN, ONE, ROOT, SAMPLES, SIGN, bits, rows
-from ulpmap import InputError
+from support import NAN, ONE, ROOT, SAMPLES, SIGN, bits, flip_a_byte, rows
+from ulpmap import InputError, SystemFailure
 from ulpmap.warehouse import views
 
 TWO, THREE = bits(2.0), bits(3.0)
@@ -76,6 +76,26 @@ def test_dropping_the_bad_input_or_kernel_is_lost_coverage_and_hides_nothing(nig
         ("lost_coverage", 0, 1),
         ("regression", 1, 0),
     ]
+    assert len(ulpmap.history("regressions", kernels=["sqrt"])) == 3
+
+
+def test_one_drivers_runs_are_still_compared_with_those_before(night):
+    for driver, off in enumerate((0, 2, 0)):
+        night(roots(off), driver=str(driver))
+    assert ask("regressions", "verdict", driver="1") == [("regression",)]
+    assert ask("regressions", "verdict", since="2026-01-03") == [("fix",)]
+    for keywords in ({"driver": "0"}, {"operands": ["7.0"]}):
+        with pytest.raises(InputError, match="nothing was compared"):
+            ulpmap.history("first_change", **keywords)
+
+
+def test_a_damaged_file_is_never_reported_as_a_change(night):
+    night(roots(0))
+    damaged = night(roots(0))
+    ulpmap.refresh()
+    flip_a_byte(damaged.path())
+    with pytest.raises(SystemFailure, match="damaged"):
+        ulpmap.history("regressions")
 
 
 @pytest.mark.parametrize(
@@ -193,7 +213,8 @@ def test_sql_takes_the_same_settings_as_variables(night):
 @pytest.mark.parametrize(
     "words",
     [
-        "nonsense", "regressions --device=absent", "regressions --kernel=sine",
+        "nonsense", "regressions", "agreement",
+        "regressions --device=absent", "regressions --kernel=sine",
         "regressions --order-by=build", "agreement --baseline=latest", "regressions --operand=1",
     ],
 )  # fmt: skip

@@ -212,6 +212,22 @@ def test_a_file_that_is_replaced_or_whose_part_came_twice_supersedes_nothing():
     assert [run.lanes for run in ulpmap.runs()] == [3, 4, 5]
 
 
+def test_a_part_is_superseded_once_every_file_that_gave_it_has_grown():
+    for text in (CLEAN_TEXT, CLEAN_TEXT + MORE):
+        ulpmap.ingest([put("a.obs", text), put("b.obs", text)])
+    assert [run.lanes for run in ulpmap.runs()] == [4]
+
+
+@pytest.mark.parametrize("name", ["x.obs", "x.csv"])
+def test_joined_exports_keep_their_own_provenance(name):
+    runs = [run_of(CLEAN, driver="1"), run_of(CLEAN), run_of(INPUTS / "spreadsheet.csv")]
+    joined = b""
+    for run in runs:
+        ulpmap.export(run, name)
+        joined += Path(name).read_bytes()
+    assert [result.run for result in ulpmap.ingest(put(name, joined))] == runs
+
+
 def test_ingesting_again_mends_a_damaged_run():
     flip_a_byte(run_of(CLEAN).path())
     assert not ulpmap.verify().is_whole

@@ -106,6 +106,7 @@ def test_a_lazy_frame_joins_with_itself_and_narrows_to_runs(runs):
     assert len(stats.head(5).collect()) == 5
     for view in ("lanes", "run_kernels"):
         assert ulpmap.scan(view, runs=[runs[2]]).select(pl.len()).collect().item() == 3
+    assert len(ulpmap.scan("agreement", runs=runs[:2]).collect()) == 1
 
 
 def test_an_empty_warehouse_has_every_view(warehouse):

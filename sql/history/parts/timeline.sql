@@ -29,4 +29,6 @@ SELECT
     dense_rank() OVER (ORDER BY device, variant) AS series,
     row_number() OVER (ORDER BY natural_order(step), time, run_id) AS position
 FROM described
-WHERE getvariable('order_by') IS NULL OR step IS NOT NULL;
+WHERE getvariable('order_by') IS NULL
+    OR (SELECT if(count(step) > 0, true, error('no run has the label `order_by`')) FROM described)
+    AND step IS NOT NULL;
