@@ -1,0 +1,115 @@
+"""BLAS level 1: vectors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..floats.bits import Doubles, Mask
+from .metrics import DISTANCE, FORWARD, INDEX, Exact
+from .operands import Operand, Vector
+from .routine import Routine
+from .scalars import ALPHA, Choice, Real, Scalars, Size
+
+N = Size("n", 4097)
+X, Y = Vector("x"), Vector("y")
+NEW_X, NEW_Y = Vector("x", role="inout"), Vector("y", role="inout")
+# Routines of one vector define no negative stride.
+ONLY_X = Vector("x", negative_stride=False)
+
+# For each of srotm's flags: h11, h21, h12 and h22, where the flag implies them.
+_IMPLIED = {
+    -1: (None, None, None, None),
+    0: (1, None, None, 1),
+    1: (None, -1, 1, None),
+    -2: (1, 0, 0, 1),
+}
+
+
+@dataclass(frozen=True)
+class _Rotation(Operand):
+    """srotm's five numbers: the flag, then the matrix by columns."""
+
+    def shape(self, scalars: Scalars) -> tuple[int]:
+        return (5,)
+
+    def held(self, scalars: Scalars) -> Mask:
+        return np.array([True, *(value is None for value in _IMPLIED[scalars["flag"]])])
+
+    def valid(self, values: Doubles, scalars: Scalars) -> Doubles:
+        return np.array([scalars["flag"], *values[1:]], np.float64)
+
+    def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
+        implied = [0, *(value or 0 for value in _IMPLIED[scalars["flag"]])]
+        return np.where(self.held(scalars), values, implied)
+
+
+def _isamax(x: Doubles) -> int:
+    """Counted from 0, and 0 for an empty vector, as in CBLAS."""
+    return int(abs(x).argmax()) if len(x) else 0
+
+
+def _combination(a: float, x: Doubles, b: float, y: Doubles) -> Exact:
+    return Exact(a * x + b * y, abs(a * x) + abs(b * y))
+
+
+def _srot(x: Doubles, y: Doubles, c: float, s: float) -> dict[str, Exact]:
+    return {"x": _combination(c, x, s, y), "y": _combination(-s, x, c, y)}
+
+
+def _srotm(x: Doubles, y: Doubles, param: Doubles) -> dict[str, Exact]:
+    _, h11, h21, h12, h22 = param
+    return {"x": _combination(h11, x, h12, y), "y": _combination(h21, x, h22, y)}
+
+
+ROUTINES = (
+    Routine(
+        "isamax", (N, ONLY_X), _isamax, INDEX, 0, returns="index",
+        directed={
+            "a tie": "n=2,x=3:3",
+            "a tie of opposite signs": "n=3,x=1:-3:3",
+            "ties in every work-group": "n=1025,x=1:2:0:-1:2:-3:3",
+            "all zero": "n=70,x=-0.0:0",
+            "the last by one step": "n=3,x=1:1:0x3f800001",
+        },
+    ),
+    Routine("scopy", (N, X, Vector("y", role="out")), lambda x: x, DISTANCE, 0),
+    Routine("sswap", (N, NEW_X, NEW_Y), lambda x, y: {"x": y, "y": x}, DISTANCE, 0),
+    Routine(
+        "sscal", (N, ALPHA, Vector("x", role="inout", negative_stride=False)),
+        lambda alpha, x: alpha * x, DISTANCE, 0,
+        directed={"ties round to even": "n=2,alpha=1.5,x=0x3f800001:0x3f800003"},
+    ),
+    Routine(
+        "sasum", (N, ONLY_X), lambda x: math.fsum(abs(x)), DISTANCE, 50, returns="real",
+        directed={"huge": "n=2,x=1e38:-1e38", "tiny": "n=2,x=1e-37:-1e-37"},
+    ),
+    Routine(
+        "snrm2", (N, ONLY_X), lambda x: math.sqrt(math.fsum(x * x)), DISTANCE, 50, returns="real",
+        directed={
+            "a square overflows": "n=1,x=1e20",
+            "huge": "n=130,x=3e36:-4e36",
+            "a square underflows": "n=1,x=1e-30",
+            "tiny": "n=130,x=3e-30:-4e-30",
+            "huge and tiny": "n=3,x=1e-30:1e30:1",
+            "all zero": "n=3,x=0",
+        },
+    ),
+    Routine(
+        "saxpy", (N, ALPHA, Vector("x", times="alpha"), NEW_Y),
+        lambda alpha, x, y: _combination(alpha, x, 1, y), FORWARD, 1,
+        # Fused, this is 2^-24; unfused, 0. Both are right.
+        directed={"cancellation": "n=1,alpha=0x3f800800,x=0x3f800800,y=0xbf801000"},
+    ),
+    Routine(
+        "sdot", (N, X, Y), lambda n, x, y: Exact(math.fsum(x * y), n * math.fsum(abs(x * y))),
+        FORWARD, 1, returns="real",
+        directed={"cancellation": "n=3,x=1e8:1:-1e8,y=1"},
+    ),
+    Routine("srot", (N, NEW_X, NEW_Y, Real("c"), Real("s")), _srot, FORWARD, 1),
+    Routine(
+        "srotm",
+        (N, Choice("flag", tuple(_IMPLIED), passed=False), NEW_X, NEW_Y, _Rotation("param")),
+        _srotm, FORWARD, 1,
+    ),
+)  # fmt: skip

@@ -1,0 +1,94 @@
+"""One call's memory, with poison wherever the routine may not read.
+
+Poison is a signalling NaN that differs from place to place. So reading it spoils the output, and
+any arithmetic on it, or a copy from one gap to another, changes its bits.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..floats.bits import INFINITY, Bits, Doubles, Mask, to_bits, to_doubles
+from ..floats.mode import default_mode
+from .operands import Operand, Positions
+from .routine import Routine
+from .scalars import Real, Scalars
+
+Floats = NDArray[np.float32]
+
+#: Poisoned elements on each side of an array: 1 KiB, which keeps any device's alignment.
+GUARD = 256
+
+_PLACE_WIDTH = 18
+
+
+@dataclass(frozen=True)
+class Placed:
+    """One operand, laid out."""
+
+    #: Its flat array, between guards.
+    bits: Bits
+    #: Each element's place in `bits`.
+    positions: Positions
+    #: The elements that the call must write.
+    written: Mask
+    #: The whole operand as the reference sees it.
+    values: Doubles
+
+
+@dataclass(frozen=True)
+class Call:
+    routine: Routine
+    scalars: Scalars
+    operands: Mapping[str, Placed]
+
+    @classmethod
+    def of(cls, routine: Routine, scalars: Scalars, values: Mapping[str, Doubles]) -> Self:
+        """From each operand's values, in its own shape. They are rounded to float32."""
+        idle = routine.is_idle(scalars)
+        with default_mode():
+            placed = {
+                operand.name: _placed(operand, number, scalars, values[operand.name], idle)
+                for number, operand in enumerate(routine.operands)
+            }
+        return cls(routine, scalars, placed)
+
+    def arguments(self) -> dict[str, Any]:
+        """For one attempt, in order. Each array is new, so no attempt sees another's output."""
+        arguments: dict[str, Any] = {}
+        with default_mode():
+            for parameter in self.routine.signature:
+                name = parameter.name
+                if isinstance(parameter, Operand):
+                    whole = self.operands[name].bits.view(np.float32).copy()
+                    arguments[name] = whole[GUARD:-GUARD]
+                elif isinstance(parameter, Real):
+                    arguments[name] = np.float32(self.scalars[name])
+                else:
+                    arguments[name] = self.scalars[name]
+        return arguments
+
+
+def with_guards(array: Floats) -> Floats:
+    """All the memory around one of `Call.arguments`, for a subject that copies it to a device."""
+    assert array.base is not None
+    return array.base
+
+
+def poison(number: int, count: int) -> Bits:
+    """For the operand with this number."""
+    places = np.arange(count, dtype=np.uint32) & (1 << _PLACE_WIDTH) - 1
+    return places | np.uint32(INFINITY | (1 + number % 15) << _PLACE_WIDTH)
+
+
+def _placed(operand: Operand, number: int, scalars: Scalars, values: Doubles, idle: bool) -> Placed:
+    positions, held = GUARD + operand.positions(scalars), operand.held(scalars)
+    read = held & operand.is_read(scalars)
+    given = to_bits(values)
+    bits = poison(number, operand.extent(scalars) + 2 * GUARD)
+    bits[positions[read]] = given[read]
+    whole = operand.completed(np.where(read, to_doubles(given), 0.0), scalars)
+    return Placed(bits, positions, held & (operand.role != "in" and not idle), whole)

@@ -1,0 +1,99 @@
+"""What a reference says of an output, and the measures of how far off the output is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..exceptions import InputError
+from ..floats.bits import Doubles, to_bits
+from ..floats.distance import INCOMPARABLE, ulp
+
+EPS = 2.0**-23
+
+
+@dataclass(frozen=True)
+class Exact:
+    """An output's value in float64, not rounded, and the scale of its rounding errors."""
+
+    value: ArrayLike
+    bound: ArrayLike | None = None
+
+    def widened(self, slack: float) -> "Exact":
+        return self if self.bound is None else Exact(self.value, np.add(self.bound, slack))
+
+
+@dataclass(frozen=True)
+class Equation:
+    """An output is to solve `left(output) = right`. The left side's bound scales the residual."""
+
+    left: Callable[[Doubles], Exact]
+    right: ArrayLike
+
+    def widened(self, slack: float) -> "Equation":
+        return Equation(lambda output: self.left(output).widened(slack), self.right)
+
+
+Expected = Exact | Equation
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    #: From an output in float64 and what the reference said of it: a number for each element.
+    measure: Callable[[Doubles, Expected], ArrayLike] = field(repr=False)
+
+
+def product(left: Doubles, right: Doubles) -> tuple[Doubles, Doubles]:
+    """A matrix times a matrix or vector, and the same with every term made positive.
+
+    A product of two float32s is exact in float64, so a sum of n is off by under n 2^-53 of the
+    second result: 2^-30 of what a factor of 1 allows. Unoptimised, einsum calls no BLAS.
+    """
+    subscripts = "ip,p->i" if right.ndim == 1 else "ip,pj->ij"
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    return np.einsum(subscripts, left, right), np.einsum(subscripts, abs(left), abs(right))
+
+
+def _index(output: Doubles, expected: Expected) -> Doubles:
+    return np.abs(output - np.asarray(_exact(expected).value, np.float64))
+
+
+def _distance(output: Doubles, expected: Expected) -> Doubles:
+    steps = ulp(to_bits(output), to_bits(_exact(expected).value))
+    return np.where(steps == INCOMPARABLE, np.inf, steps)
+
+
+def _forward(output: Doubles, expected: Expected) -> Doubles:
+    return _factor(output, _exact(expected))
+
+
+def _backward(output: Doubles, expected: Expected) -> Doubles:
+    if not isinstance(expected, Equation):
+        raise InputError("the backward metric needs a reference that returns an Equation")
+    return _factor(np.asarray(expected.right, np.float64), expected.left(output))
+
+
+def _exact(expected: Expected) -> Exact:
+    if not isinstance(expected, Exact):
+        raise InputError("an Equation has no value to measure against: use the backward metric")
+    return expected
+
+
+def _factor(found: Doubles, exact: Exact) -> Doubles:
+    """Where the bound is 0 the error must be 0, and an infinite bound excuses nothing."""
+    if exact.bound is None:
+        raise InputError("a factor needs a reference that returns Exact(value, bound)")
+    error, bound = np.abs(found - np.asarray(exact.value, np.float64)), np.asarray(exact.bound)
+    return np.where(error == 0, 0.0, np.where(np.isfinite(bound), error / (EPS * bound), np.inf))
+
+
+#: How many places an index is off.
+INDEX = Metric("index", _index)
+#: Whole steps between the output and the correctly rounded value.
+DISTANCE = Metric("distance", _distance)
+#: abs(output - value) / (eps * bound).
+FORWARD = Metric("forward", _forward)
+#: abs(residual) / (eps * bound).
+BACKWARD = Metric("backward", _backward)

@@ -1,0 +1,170 @@
+"""A routine's arrays: where each element lies in memory, and which of them a call may use."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..exceptions import InputError
+from ..floats.bits import Doubles, Mask
+from .scalars import Leading, Scalar, Scalars, Stride
+
+Positions = NDArray[np.intp]
+#: The name of a `Size`, a number, or a function of the scalars.
+Length = str | int | Callable[[Scalars], int]
+
+_STRIDES = (1, 2, 3, 5)
+
+
+@dataclass(frozen=True)
+class Operand(ABC):
+    name: str
+    _: KW_ONLY
+    role: Literal["in", "out", "inout"] = "in"
+    #: The scalar that multiplies it. When that is 0, the operand must not be read.
+    times: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.role not in ("in", "out", "inout"):
+            raise InputError(f"expected the role in, out or inout; found {self.role!r}")
+
+    @abstractmethod
+    def shape(self, scalars: Scalars) -> tuple[int, ...]: ...
+
+    @property
+    def followers(self) -> tuple[Scalar, ...]:
+        """The scalars that say how it is stored, which come after it in a call."""
+        return ()
+
+    def extent(self, scalars: Scalars) -> int:
+        """The length of the flat array that holds it."""
+        return math.prod(self.shape(scalars))
+
+    def positions(self, scalars: Scalars) -> Positions:
+        """Each element's place in the flat array."""
+        return np.arange(self.extent(scalars)).reshape(self.shape(scalars))
+
+    def held(self, scalars: Scalars) -> Mask:
+        """The elements that are stored. The others follow from them."""
+        return np.ones(self.shape(scalars), bool)
+
+    def valid(self, values: Doubles, scalars: Scalars) -> Doubles:
+        """Arbitrary float32 values, changed so that the routine is defined on them."""
+        return values
+
+    def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
+        """With the elements that are not held, which arrive as 0, filled in."""
+        return values
+
+    def is_read(self, scalars: Scalars) -> bool:
+        return self.role != "out" and (self.times is None or scalars[self.times] != 0)
+
+
+@dataclass(frozen=True)
+class Vector(Operand):
+    """Followed by `inc<name>`. With a negative stride, the first element lies last."""
+
+    length: Length = "n"
+    _: KW_ONLY
+    negative_stride: bool = True
+
+    @property
+    def followers(self) -> tuple[Scalar, ...]:
+        signs = (1, -1) if self.negative_stride else (1,)
+        return (Stride(f"inc{self.name}", tuple(s * step for step in _STRIDES for s in signs)),)
+
+    def shape(self, scalars: Scalars) -> tuple[int]:
+        return (_measured(self.length, scalars),)
+
+    def extent(self, scalars: Scalars) -> int:
+        return max(0, (self.shape(scalars)[0] - 1) * abs(self._stride(scalars)) + 1)
+
+    def positions(self, scalars: Scalars) -> Positions:
+        ascending = np.arange(0, self.extent(scalars), abs(self._stride(scalars)))
+        return ascending if self._stride(scalars) > 0 else ascending[::-1]
+
+    def _stride(self, scalars: Scalars) -> int:
+        return int(scalars[f"inc{self.name}"])
+
+
+@dataclass(frozen=True)
+class Matrix(Operand):
+    """Followed by `ld<name>`. It is stored by columns, unless the scalar `layout` is `row`."""
+
+    rows: Length = "n"
+    columns: Length = "n"
+    _: KW_ONLY
+    #: The scalar whose value `T` means that the rows and columns change places.
+    turned_by: str | None = None
+
+    @property
+    def followers(self) -> tuple[Scalar, ...]:
+        return (Leading(f"ld{self.name}", lambda scalars: max(1, self._lines(scalars)[1])),)
+
+    def shape(self, scalars: Scalars) -> tuple[int, int]:
+        rows, columns = _measured(self.rows, scalars), _measured(self.columns, scalars)
+        turned = self.turned_by and scalars[self.turned_by] == "T"
+        return (columns, rows) if turned else (rows, columns)
+
+    def extent(self, scalars: Scalars) -> int:
+        return self._lines(scalars)[0] * int(scalars[f"ld{self.name}"])
+
+    def positions(self, scalars: Scalars) -> Positions:
+        count, length = self._lines(scalars)
+        lines: Positions = np.arange(count)[:, None] * scalars[f"ld{self.name}"] + np.arange(length)
+        return lines if scalars.get("layout") == "row" else lines.T
+
+    def _lines(self, scalars: Scalars) -> tuple[int, int]:
+        """How many contiguous rows or columns there are, and the length of one."""
+        rows, columns = self.shape(scalars)
+        return (rows, columns) if scalars.get("layout") == "row" else (columns, rows)
+
+
+@dataclass(frozen=True)
+class Symmetric(Matrix):
+    """Only the triangle that the scalar `uplo` names is read or written."""
+
+    def held(self, scalars: Scalars) -> Mask:
+        return _triangle(self.shape(scalars)[0], scalars["uplo"], diagonal=True)
+
+    def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
+        return np.where(self.held(scalars), values, values.T)
+
+
+@dataclass(frozen=True)
+class Triangular(Matrix):
+    """Zero outside the triangle `uplo`. Where `diag` is `U`, the diagonal is 1, and unread."""
+
+    _: KW_ONLY
+    solvable: bool = False
+
+    def held(self, scalars: Scalars) -> Mask:
+        return _triangle(self.shape(scalars)[0], scalars["uplo"], diagonal=scalars["diag"] == "N")
+
+    def valid(self, values: Doubles, scalars: Scalars) -> Doubles:
+        """Diagonally dominant up to order 256, with no element under 2^-9 but the zeros."""
+        if not self.solvable:
+            return values
+        fractions: Doubles = np.frexp(values)[0]
+        scaled = np.ldexp(fractions, -min(8, (len(values) - 1).bit_length()))
+        diagonal = fractions.diagonal()
+        np.fill_diagonal(scaled, np.where(diagonal, 4 * diagonal, 1))
+        return scaled
+
+    def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
+        return values + np.eye(len(values)) if scalars["diag"] == "U" else values
+
+
+def _measured(length: Length, scalars: Scalars) -> int:
+    if isinstance(length, str):
+        return int(scalars[length])
+    return length if isinstance(length, int) else length(scalars)
+
+
+def _triangle(order: int, uplo: str, *, diagonal: bool) -> Mask:
+    lower = np.tri(order, k=0 if diagonal else -1, dtype=bool)
+    return lower if uplo == "L" else lower.T

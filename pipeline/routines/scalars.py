@@ -1,0 +1,119 @@
+"""A routine's parameters that are not arrays. Each reads its value from text, and checks it."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..exceptions import InputError
+from ..floats.bits import INFINITY, MAGNITUDE, to_doubles
+from ..floats.mode import default_mode
+from ..floats.text import parse_float
+
+#: One call's scalars by name: ints, strings, and floats that float32 holds exactly.
+Scalars = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Size:
+    """A length. Random cases go from 1 to `largest`."""
+
+    name: str
+    largest: int = 129
+
+    def __post_init__(self) -> None:
+        if self.largest < 1:
+            raise InputError(f"expected {self.name}'s largest size to be 1 or more")
+
+    def simplest(self, earlier: Scalars) -> int:
+        return 1
+
+    def parse(self, text: str, earlier: Scalars) -> int:
+        return _whole(self.name, text, "0 or more", lambda value: value >= 0)
+
+
+@dataclass(frozen=True)
+class Real:
+    """A float32, such as alpha."""
+
+    name: str
+
+    def simplest(self, earlier: Scalars) -> float:
+        return 1.0
+
+    def parse(self, text: str, earlier: Scalars) -> float:
+        return parse_finite(self.name, text)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of a few strings or ints, the simplest first."""
+
+    name: str
+    values: tuple[str | int, ...]
+    _: KW_ONLY
+    #: False for one that only shapes the operands, and is not an argument itself.
+    passed: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.values:
+            raise InputError(f"expected some values for {self.name}; found none")
+
+    def simplest(self, earlier: Scalars) -> str | int:
+        return self.values[0]
+
+    def parse(self, text: str, earlier: Scalars) -> str | int:
+        by_text = {str(value): value for value in self.values}
+        if text not in by_text:
+            raise InputError(f"expected {self.name} to be {' or '.join(by_text)}; found {text!r}")
+        return by_text[text]
+
+
+@dataclass(frozen=True)
+class Stride(Choice):
+    """The step between a vector's elements. Random cases take `values`; others may take more."""
+
+    def parse(self, text: str, earlier: Scalars) -> int:
+        if any(int(value) < 0 for value in self.values):
+            return _whole(self.name, text, "other than 0", bool)
+        return _whole(self.name, text, "1 or more", lambda value: value > 0)
+
+
+@dataclass(frozen=True)
+class Leading:
+    """A matrix's leading dimension."""
+
+    name: str
+    #: The least that holds the matrix.
+    simplest: Callable[[Scalars], int] = field(repr=False)
+
+    def parse(self, text: str, earlier: Scalars) -> int:
+        least = self.simplest(earlier)
+        return _whole(self.name, text, f"{least} or more", lambda value: value >= least)
+
+
+Scalar = Size | Real | Choice | Leading
+
+LAYOUT = Choice("layout", ("col", "row"))
+UPLO = Choice("uplo", ("U", "L"))
+SIDE = Choice("side", ("L", "R"))
+DIAG = Choice("diag", ("N", "U"))
+TRANS, TRANSA, TRANSB = (Choice(name, ("N", "T")) for name in ("trans", "transa", "transb"))
+ALPHA, BETA = Real("alpha"), Real("beta")
+
+
+def parse_finite(name: str, text: str) -> float:
+    """The nearest float32."""
+    bits = parse_float(text)
+    if bits & MAGNITUDE >= INFINITY:
+        raise InputError(f"expected {name} to be finite; found {text!r}")
+    with default_mode():
+        return float(to_doubles(np.array(bits, np.uint32)))
+
+
+def _whole(name: str, text: str, wanted: str, fits: Callable[[int], bool]) -> int:
+    if not re.fullmatch(r"-?[0-9]{1,9}", text) or not fits(int(text)):
+        raise InputError(f"expected {name} to be a whole number, {wanted}; found {text!r}")
+    return int(text)
