@@ -13,7 +13,7 @@ from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..floats.text import Range
 from ..formats import Notation
-from ..warehouse import Run, statistics, tables
+from ..warehouse import Run, derivations, statistics
 from . import sweep_views
 from .notes import counted
 from .resolving import Location, RunName, chosen_kernels, describe, opened
@@ -64,7 +64,7 @@ def stats(
             return Stats(
                 pl.DataFrame(sweep_views.statistics(subject, by, names)), (*sources,), {}, 0
             )
-        floats = [name for name in tables.float_kernels(subject) if name in names]
+        floats = [name for name in derivations.float_kernels(subject) if name in names]
         rows = pl.DataFrame(
             statistics.compute(subject, floats, split=by, within=within, baseline=other)
         )

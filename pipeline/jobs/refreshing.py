@@ -6,6 +6,7 @@ from functools import partial
 
 from .. import formats
 from ..warehouse import Facts, Warehouse, references, tables, views
+from ..warehouse.derivations import TABLES
 from ..warehouse.tables import Built
 from .inbox import Inbox, collect, inbox_of
 from .ingesting import Ingested, Intake
@@ -54,7 +55,7 @@ def refresh_from(inbox: Inbox | None, full: bool, warehouse: Location) -> Refres
         ingested = collect(inbox, Facts.of(Warehouse.at(warehouse), rebuild=full))
         Warehouse.at(warehouse).create()
     facts = Facts.of(Warehouse.existing(warehouse), rebuild=full)
-    fresh = refresh_tables(facts, facts.run_ids(), tables.TABLES, full=full)
+    fresh = refresh_tables(facts, facts.run_ids(), TABLES, full=full)
     fresh.require_whole()
     renewed = references.ensure_all(facts, facts.run_ids())
     built = [*fresh.built, *[Built("references", renewed, "missing files")] * bool(renewed)]

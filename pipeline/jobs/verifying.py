@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..records.times import parse_duration
-from ..warehouse import Facts, Warehouse, checking, tables
+from ..warehouse import Facts, Warehouse, checking
 from ..warehouse.checking import Finding
+from ..warehouse.derivations import TABLES
 from ..warehouse.files import DRAFT_SUFFIX, storage_errors
 from .progress import watched
 from .resolving import Location
@@ -37,10 +38,10 @@ def verify(
     """
     age_s = parse_duration(older_than)
     target = Warehouse.existing(warehouse)
-    checks = checking.checks(target, tables.TABLES)
+    checks = checking.checks(target, TABLES)
     faults = [fault for check in watched(checks, "verifying") for fault in check.findings()]
     # Listed again, since writers have gone on meanwhile.
-    named = {check.path for check in (*checks, *checking.checks(target, tables.TABLES))}
+    named = {check.path for check in (*checks, *checking.checks(target, TABLES))}
     strays = list(checking.abandoned(target, named, age_s))
     removed = []
     if clean:

@@ -4,6 +4,7 @@ import functools
 import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
@@ -67,6 +68,17 @@ class Facts:
             ids = ", ".join(found[:5])
             raise InputError(f"{name!r} begins {len(found)} run ids ({ids}): give more of it")
         return self.run(found[0]) if found else None
+
+    def keys(self, kind: str) -> list[str]:
+        """Of every fact of a kind, oldest first."""
+        keys: list[str] = self._of_kind(kind)["key"].to_pylist()
+        return keys
+
+    def data_path(self, kind: str, key: str, role: str) -> Path | None:
+        """A fact's data file, if it has one in this role."""
+        fact = self._fact(kind, key)
+        file = fact.body["files"].get(role) if fact else None
+        return self.warehouse.root / file["path"] if file else None
 
     def files(self, kind: str) -> list[tuple[str, str | None, list[str]]]:
         """For each fact of a kind: its key, its input set if it has one, and its data files."""

@@ -13,7 +13,7 @@ from .store import FORMAT, Warehouse, check_format
 
 
 class Fact(NamedTuple):
-    #: `run`, `arrival` or `retirement`.
+    #: `retirement`, or the name of one of `kinds.KINDS`.
     kind: str
     #: Facts of one kind with one key are the same fact, and the earliest stands.
     key: str

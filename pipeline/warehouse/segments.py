@@ -1,4 +1,4 @@
-"""A derived table on disk: files that each hold some runs' rows, and one manifest that lists them.
+"""A derived table on disk: files that each hold some facts' rows, and a manifest that lists them.
 
 No lock is needed. Files are never changed, and the manifest is replaced whole, so of two refreshes
 at once one may lose its work, but a reader always has a whole table.
@@ -34,14 +34,15 @@ _MANIFEST = "current.json"
 @dataclass(frozen=True)
 class Segment:
     file: StoredFile
-    run_ids: list[str]
+    #: Of the facts that its rows come from.
+    keys: list[str]
 
 
 @dataclass(frozen=True)
 class Segments:
     warehouse: Warehouse
     table: str
-    #: All that the rows depend on, beside their runs.
+    #: All that the rows depend on, beside their facts.
     recipe: dict[str, Any]
     parts: tuple[Segment, ...] = ()
 
@@ -63,20 +64,20 @@ class Segments:
         return [self.warehouse.root / part.file.path for part in self.parts]
 
     @property
-    def run_ids(self) -> set[str]:
-        return {run_id for part in self.parts for run_id in part.run_ids}
+    def keys(self) -> set[str]:
+        return {key for part in self.parts for key in part.keys}
 
     def present(self) -> Self:
         """Without the files that have gone, or have another size."""
         return replace(self, parts=tuple(p for p in self.parts if _size(self, p) == p.file.bytes))
 
-    def with_rows(self, run_ids: list[str], rows: pa.Table) -> Self:
+    def with_rows(self, keys: list[str], rows: pa.Table) -> Self:
         """With a new file. Nobody else sees it until `publish`."""
-        parts = (*self.parts, self._write(run_ids, rows.schema, [rows]))
-        small = [part for part in parts if len(part.run_ids) < _LARGE_RUNS]
+        parts = (*self.parts, self._write(keys, rows.schema, [rows]))
+        small = [part for part in parts if len(part.keys) < _LARGE_RUNS]
         if len(small) >= _MOST_SMALL:
-            merged_ids = [run_id for part in small for run_id in part.run_ids]
-            merged = self._write(merged_ids, rows.schema, self._read(small))
+            merged_keys = [key for part in small for key in part.keys]
+            merged = self._write(merged_keys, rows.schema, self._read(small))
             parts = (*(part for part in parts if part not in small), merged)
         return replace(self, parts=parts)
 
@@ -100,7 +101,7 @@ class Segments:
                 if unlisted and time.time() - entry.stat().st_mtime > GRACE_S:
                     Path(entry).unlink(missing_ok=True)
 
-    def _write(self, run_ids: list[str], schema: pa.Schema, pieces: Iterable[pa.Table]) -> Segment:
+    def _write(self, keys: list[str], schema: pa.Schema, pieces: Iterable[pa.Table]) -> Segment:
         path = self.warehouse.derived / self.table / f"{uuid.uuid4().hex}.parquet"
         with publishing(path) as draft:
             rows = pa.concat_tables(pieces).cast(schema)
@@ -108,7 +109,7 @@ class Segments:
                 rows, draft, parquet.BLOCK_LANES, compression="zstd", write_page_checksum=True
             )
         with storage_errors(f"write {path}"):
-            return Segment(describe(self.warehouse.root, path), run_ids)
+            return Segment(describe(self.warehouse.root, path), keys)
 
     def _read(self, parts: list[Segment]) -> Iterator[pa.Table]:
         for part in parts:
@@ -122,7 +123,7 @@ def manifest_path(warehouse: Warehouse, table: str) -> Path:
 
 
 def _as_json(part: Segment) -> dict[str, Any]:
-    return {"file": asdict(part.file), "run_ids": part.run_ids}
+    return {"file": asdict(part.file), "run_ids": part.keys}
 
 
 def _size(segments: Segments, part: Segment) -> int | None:

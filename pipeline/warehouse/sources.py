@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ..formats.reading import REJECTS
 from ..records.identity import ID_DIGITS
 from ..records.lanes import SCHEMA as LANES
-from . import references, sweep_facts, tables
+from . import kinds, references, tables
+from .derivations import TABLES
 from .facts import Facts
 from .run import Run
 from .segments import Segments
@@ -38,12 +38,12 @@ class Sources:
         return {
             "stored_lanes": self._lanes,
             "stored_judged_lanes": self._judged_lanes,
-            "stored_rejects": self._rejects,
-            "stored_sweep_stats": functools.partial(self._sweeps, "sweep_stats", sweep_facts.STATS),
-            "stored_sweep_blocks": functools.partial(
-                self._sweeps, "sweep_blocks", sweep_facts.BLOCKS
-            ),
-            **{f"stored_{name}": functools.partial(self._derived, name) for name in tables.TABLES},
+            **{
+                f"stored_{role}": functools.partial(self._owned, kind, role)
+                for kind in kinds.KINDS
+                for role in kind.files
+            },
+            **{f"stored_{name}": functools.partial(self._derived, name) for name in TABLES},
         }
 
     @functools.cached_property
@@ -68,20 +68,18 @@ class Sources:
         ]
         return _union(branches or [_nothing(pa.schema([_RUN_ID, *_LANES, *references.SCHEMA]))])
 
-    def _sweeps(self, role: str, schema: pa.Schema) -> str:
-        return _by_owner(self._paths(self._files, role), role, pa.schema([_RUN_ID, *schema]))
-
-    def _rejects(self) -> str:
-        paths = self._paths(self.facts.files("arrival"), "rejects")
-        return _by_owner(paths, "rejects", pa.schema([("arrival_id", pa.string()), *REJECTS]))
+    def _owned(self, kind: kinds.Kind, role: str) -> str:
+        owners = self._files if kind is kinds.RUN else self.facts.files(kind.name)
+        return _by_owner(self._paths(owners, role), role, kind.keyed(kind.files[role]))
 
     def _derived(self, name: str) -> str:
-        segments = self.table(name)
+        table, segments = TABLES[name], self.table(name)
         if not segments.parts:
-            return _nothing(tables.schema(name))
-        hidden = ", ".join(map(_text, sorted(segments.run_ids.difference(self.run_ids))))
+            return _nothing(table.schema)
+        seen = tables.keys(self.facts, table.kind, self.run_ids)
+        hidden = ", ".join(map(_text, sorted(segments.keys.difference(seen))))
         source = _parquet(self.prefix + part.file.path for part in segments.parts)
-        return f"FROM {source}" + (f" WHERE run_id NOT IN ({hidden})" if hidden else "")
+        return f"FROM {source}" + (f" WHERE {table.kind.key} NOT IN ({hidden})" if hidden else "")
 
     def _paths(self, owners: Iterable[tuple[str, str | None, list[str]]], role: str) -> list[str]:
         ending = f".{role}.parquet"
@@ -107,6 +105,8 @@ def _nothing(schema: pa.Schema) -> str:
 
 def _sql_type(kind: pa.DataType) -> str:
     """DuckDB knows Arrow's names for the types that are stored."""
+    if pa.types.is_map(kind):
+        return f"MAP({_sql_type(kind.key_type)}, {_sql_type(kind.item_type)})"
     return f"{_sql_type(kind.value_type)}[]" if pa.types.is_list(kind) else str(kind)
 
 

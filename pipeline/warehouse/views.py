@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from . import engine, index, references, tables
+from .derivations import TABLES
 from .facts import Facts
 from .files import publishing
 from .run import Run
@@ -58,7 +59,7 @@ def create(
     run_ids = facts.run_ids() if run_ids is None else run_ids
     wants_all = query is None or _CATALOGUE.search(query)
     wanted = _needs(definitions() if wants_all else _read_by(query or ""))
-    fresh = refresh(run_ids, [name for name in tables.TABLES if f"stored_{name}" in wanted])
+    fresh = refresh(run_ids, [name for name in TABLES if f"stored_{name}" in wanted])
     fresh.require_whole()
     prefix = facts.warehouse.root.absolute().as_posix() + "/"
     sources = Sources(facts, run_ids, fresh.tables.__getitem__, prefix, guests)

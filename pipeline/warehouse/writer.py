@@ -1,22 +1,22 @@
 """Storing facts' data: under a draft's name, then a lasting one. The manifest comes last."""
 
 import logging
+import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..formats import parquet
-from ..formats.reading import REJECTS
 from ..records import Lanes, Provenance
-from ..records.identity import Fingerprint
+from ..records.identity import Fingerprint, content_id
 from ..records.lanes import Batcher
-from . import log
+from . import kinds, log
 from .arrival import Arrival
 from .files import StoredFile, draft_in, is_intact, seal, storage_errors, sync
 from .run import Run, SweepSettings
@@ -128,17 +128,43 @@ class RunWriter(Drafts):
                 self._writers[0].write_table(block.to_arrow())
 
 
-class RejectsWriter(Drafts):
-    """Streams one file's rejected lines into a warehouse."""
+class FactWriter(Drafts):
+    """Streams the data files of one fact, of any kind, into a warehouse."""
+
+    def __init__(self, warehouse: Warehouse, kind: kinds.Kind) -> None:
+        super().__init__(warehouse)
+        self._kind = kind
+        self._by_role: dict[str, pq.ParquetWriter] = {}
+
+    def write(self, role: str, rows: pa.Table) -> None:
+        with storage_errors(self._doing):
+            if role not in self._by_role:
+                path, schema = self._fresh(role), self._kind.files[role]
+                self._by_role[role] = pq.ParquetWriter(
+                    path, schema, compression="zstd", write_page_checksum=True
+                )
+                self._writers.append(self._by_role[role])
+            self._by_role[role].write_table(rows)
+
+    def commit(self, body: Mapping[str, Any]) -> log.Fact:
+        """Publish it as something that has just happened, and so is like no earlier fact."""
+        self._warehouse.create()
+        now = datetime.now(UTC)
+        key = content_id(self._kind.name, body, now.isoformat(), uuid.uuid4().hex)
+        files = {role: asdict(file) for role, file in self._place(key, None).items()}
+        fact = log.Fact(self._kind.name, key, now, {**body, "files": files})
+        log.publish(self._warehouse, [fact])
+        return fact
+
+
+class RejectsWriter(FactWriter):
+    """One file's rejected lines. Its arrival is published with its runs."""
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        super().__init__(warehouse, kinds.ARRIVAL)
 
     def add(self, rejects: pa.Table) -> None:
-        with storage_errors(self._doing):
-            if not self._writers:
-                path = self._fresh("rejects")
-                self._writers.append(
-                    pq.ParquetWriter(path, REJECTS, compression="zstd", write_page_checksum=True)
-                )
-            self._writers[0].write_table(rejects)
+        self.write("rejects", rejects)
 
     def finish(self, arrival_id: str) -> dict[str, StoredFile]:
         return self._place(arrival_id, None)

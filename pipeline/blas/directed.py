@@ -1,0 +1,48 @@
+"""The cases that are always run: the edges that every routine has, then its own."""
+
+from collections.abc import Iterator
+
+from ..routines import Choice, Real, Routine, Size
+from ..routines.scalars import Stride
+from .cases import Case, Choices
+
+Stated = dict[str, object]
+
+
+def directed_cases(routine: Routine, choices: Choices) -> dict[str, Case]:
+    """By name. Some may not fit the library's choices."""
+    sizes = [scalar for scalar in routine.scalars if isinstance(scalar, Size)]
+    reals = [scalar for scalar in routine.scalars if isinstance(scalar, Real)]
+    # No two alike, so that one cannot stand in for another.
+    plain: Stated = {size.name: min(3 + i, size.largest) for i, size in enumerate(sizes)}
+    plain |= {real.name: 0.75 - 2 * i for i, real in enumerate(reals)}
+    texts = {name: _text(plain | edge) for name, edge in _edges(routine, sizes)}
+    return {
+        name: Case.parse(routine, text, choices)
+        for name, text in {**texts, **routine.directed}.items()
+    }
+
+
+def _edges(routine: Routine, sizes: list[Size]) -> Iterator[tuple[str, Stated]]:
+    for size in sizes:
+        yield from (_named({size.name: length}) for length in (0, 1))
+    yield "all sizes 1", {size.name: 1 for size in sizes}
+    yield "the largest", {size.name: size.largest for size in sizes}
+    # The operands that these multiply are then full of NaN.
+    factors: Stated = {operand.times: 0 for operand in routine.operands if operand.times}
+    yield from (_named({name: 0}) for name in factors)
+    if len(factors) > 1:
+        yield _named(factors)
+    for scalar in routine.scalars:
+        if isinstance(scalar, Stride):
+            yield _named({scalar.name: -2 if -2 in scalar.values else 2})
+        elif isinstance(scalar, Choice):
+            yield from (_named({scalar.name: value}) for value in scalar.values)
+
+
+def _named(stated: Stated) -> tuple[str, Stated]:
+    return _text(stated), stated
+
+
+def _text(stated: Stated) -> str:
+    return ",".join(f"{name}={value}" for name, value in stated.items())

@@ -1,0 +1,78 @@
+"""Our own OpenCL kernels, in kernels/blas."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from ... import backends
+from ...backends import sources
+from ...backends.opencl.compiler import build
+from ...backends.opencl.discovery import driver_errors
+from ...backends.opencl.session import OpenCLSession
+from ...exceptions import InputError
+from ...records.identity import content_id
+from ...routines import BLAS, Routine
+from ...routines.memory import GUARD, poison, with_guards
+from ..outcomes import Function
+from .library import Library, on_device
+
+_GROUP_ITEMS = 64
+_COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+
+
+def load(device: str = "opencl", options: str = "") -> Library:
+    """All the kernels are compiled here, once, as one program."""
+    if device.partition(":")[0].strip().lower() != "opencl":
+        raise InputError(f"builtin is OpenCL, so expected --device opencl[:NAME]; found {device!r}")
+    session = backends.connect(device)
+    assert isinstance(session, OpenCLSession)
+    queue, text = session.queue, source()
+    group = 1 << min(_GROUP_ITEMS, queue.device.max_work_group_size).bit_length() - 1
+    program = build(queue, f"#define GROUP {group}\n{text}", options)
+
+    def function(routine: Routine) -> Function | None:
+        if routine.name not in BLAS:
+            return None
+        with driver_errors("loading compiled kernels"):
+            return partial(_launch, queue, cl.Kernel(program, routine.name), group, routine)
+
+    return Library("builtin", content_id(text), on_device(session.device, options), function)
+
+
+def source() -> str:
+    common = ("prelude", "reduce", "triangular")
+    files = (*(f"common/{name}.cl" for name in common), *(f"{name}.cl" for name in BLAS))
+    return "".join(sources.read("blas", name) for name in files)
+
+
+def _launch(
+    queue: cl.CommandQueue, kernel: cl.Kernel, group: int, routine: Routine, **arguments: Any
+) -> Any:
+    """With at least one work-item for each element that is written, or one group for a result."""
+    written = [arguments[name] for name in routine.outputs if name in arguments]
+    items = max([1, *map(len, written)])
+    copies: list[tuple[Any, cl.Buffer]] = []
+
+    def on_the_device(whole: Any) -> cl.Buffer:
+        copies.append((whole, cl.Buffer(queue.context, _COPIED, hostbuf=whole)))
+        return copies[-1][1]
+
+    def passed(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            whole = with_guards(value)
+            return on_the_device(whole)[GUARD * whole.itemsize :]
+        if isinstance(value, str):
+            return np.int32(ord(value[0]))
+        return np.int32(value) if isinstance(value, int) else value
+
+    result = poison(0, 1)
+    with driver_errors(f"running {routine.name}"):
+        values = [passed(value) for value in arguments.values()]
+        kernel.set_args(*values, *([on_the_device(result)] if routine.returns else []))
+        cl.enqueue_nd_range_kernel(queue, kernel, (items + -items % group,), (group,))
+        cl.wait_for_events([cl.enqueue_copy(queue, *copy, is_blocking=False) for copy in copies])
+    if not routine.returns or result[0] == poison(0, 1)[0]:
+        return None
+    return result.view(np.int32 if routine.returns == "index" else np.float32)[0]

@@ -1,0 +1,77 @@
+"""Any shared library with the CBLAS interface and 32-bit integers."""
+
+import ctypes
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...exceptions import InputError
+from ...routines import BLAS, Routine
+from ..outcomes import Function
+from .library import Library, on_host
+
+_TRANSPOSE = {"N": 111, "T": 112}
+_ENUMS = {
+    "layout": {"row": 101, "col": 102},
+    **dict.fromkeys(("trans", "transa", "transb"), _TRANSPOSE),
+    "uplo": {"U": 121, "L": 122},
+    "diag": {"N": 131, "U": 132},
+    "side": {"L": 141, "R": 142},
+}
+_RETURNS = {"real": ctypes.c_float, "index": ctypes.c_int, None: None}
+# SciPy's wheels rename their copy of OpenBLAS, so that it cannot clash with another.
+_PREFIXES = ("scipy_", "")
+_OLDER_NAMES = {"sgemmtr": ("sgemmt",)}
+
+
+def load(path: str | os.PathLike[str], name: str | None = None) -> Library:
+    """The routines may be in the file itself, or in a library that it links."""
+    file = Path(path).absolute()
+    try:
+        handle = ctypes.CDLL(str(file))
+    except OSError as error:
+        raise InputError(f"expected a shared library, or module:object; {error}") from None
+
+    def function(routine: Routine) -> Function | None:
+        names = (routine.name, *_OLDER_NAMES.get(routine.name, ()))
+        entry = _symbol(handle, *(f"cblas_{name}" for name in names))
+        if entry is None:
+            return None
+        entry.restype = _RETURNS[routine.returns]
+        return partial(_call, entry)
+
+    if not any(map(function, BLAS.values())):
+        raise InputError(f"expected CBLAS routines, such as cblas_sgemm, in {file}; found none")
+    version = _openblas_configuration(handle)
+    if "USE64BITINT" in (version or ""):
+        raise InputError(f"expected a BLAS with 32-bit integers; found {version}")
+    return Library(name or file.name, version, on_host(), function)
+
+
+def _call(entry: Any, **arguments: Any) -> Any:
+    return entry(*(_as_c(name, value) for name, value in arguments.items()))
+
+
+def _as_c(name: str, value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return ctypes.c_void_p(value.ctypes.data)
+    if isinstance(value, np.float32):
+        return ctypes.c_float.from_buffer_copy(value.tobytes())
+    return ctypes.c_int(_ENUMS[name][value] if isinstance(value, str) else value)
+
+
+def _symbol(handle: ctypes.CDLL, *names: str) -> Any:
+    found = (getattr(handle, prefix + name, None) for name in names for prefix in _PREFIXES)
+    return next(filter(None, found), None)
+
+
+def _openblas_configuration(handle: ctypes.CDLL) -> str | None:
+    """It names the kernels that were chosen for this processor, which decide the results."""
+    entry = _symbol(handle, "openblas_get_config")
+    if entry is None:
+        return None
+    entry.restype = ctypes.c_char_p
+    return " ".join(entry().decode().split())

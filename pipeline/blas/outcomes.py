@@ -1,0 +1,67 @@
+"""Running one case on a library's function, and what came of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..exceptions import UlpmapError
+from ..floats.bits import Bits
+from ..routines.judging import Judgement, Problem, judge, result_bits
+from ..routines.memory import GUARD, Call
+from ..routines.routine import RESULT
+from .cases import Case
+from .values import FLOOR
+
+#: Takes a routine's arguments by name, and works on the arrays in place.
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    judgement: Judgement
+    #: Each flat array and each float32 scalar, as it was passed.
+    operand_bits: dict[str, Bits]
+    #: Each array that was to be written or was changed, and the result.
+    output_bits: dict[str, Bits]
+
+    @property
+    def failed(self) -> bool:
+        return self.judgement.problem is not None
+
+
+def attempt(function: Function, case: Case) -> Outcome:
+    """An exception is a failure of the case, unless it says that the device itself has failed."""
+    call = case.call()
+    arguments, returned = call.arguments(), None
+    try:
+        with np.errstate(all="ignore"):  # Poison makes NumPy warn, and a warning may be an error.
+            returned = function(**arguments)
+    except UlpmapError:
+        raise
+    except (Exception, SystemExit) as error:
+        judgement = Judgement(None, Problem.RAISED, f"it raised {type(error).__name__}: {error}")
+    else:
+        judgement = judge(call, arguments, returned, underflow=_is_below_floor(call))
+    before = {name: placed.bits[GUARD:-GUARD] for name, placed in call.operands.items()}
+    after = {name: arguments[name].view(np.uint32) for name in before}
+    outputs = {
+        name: bits
+        for name, bits in after.items()
+        if name in case.routine.outputs or not np.array_equal(bits, before[name])
+    }
+    if (result := result_bits(case.routine, returned)) is not None:
+        outputs[RESULT] = np.array([result], np.uint32)
+    reals = {
+        n: np.array([v]).view(np.uint32) for n, v in arguments.items() if type(v) is np.float32
+    }
+    return Outcome(case, judgement, reals | before, outputs)
+
+
+def _is_below_floor(call: Call) -> bool:
+    """Only then can anything underflow."""
+    reals = np.array([value for value in call.scalars.values() if isinstance(value, float)])
+    arrays = (reals, *(placed.values for placed in call.operands.values()))
+    return any(((array != 0) & (abs(array) < FLOOR)).any() for array in arrays)

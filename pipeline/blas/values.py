@@ -1,0 +1,76 @@
+"""Operands' values, as a function of a style, a seed and each element's index.
+
+An element does not depend on the shape, so a case that is made smaller keeps its first elements.
+Nor does it depend on any library's generator, so a case means the same on every machine.
+"""
+
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..floats.bits import Doubles, to_bits, to_doubles
+
+Words = NDArray[np.uint64]
+
+#: Unless subnormals are asked for, a random value is 0 or at least this in magnitude.
+FLOOR = 1e-3
+TINY = "tiny"
+
+# Operands that are subnormal, that are at the edge, whose products are, and that are neither.
+_TINY_EXPONENTS = (-139, -126, -66, 0)
+
+
+def _integers(words: Words, key: int) -> Doubles:
+    return (words % 9).astype(np.float64) - 4
+
+
+def _positive(words: Words, key: int) -> Doubles:
+    return np.where(_fraction(words) < FLOOR, 0.0, _fraction(words))
+
+
+def _uniform(words: Words, key: int) -> Doubles:
+    return np.where(words & 1, -1.0, 1.0) * _positive(words, key)
+
+
+def _wide(words: Words, key: int) -> Doubles:
+    exponents = ((words >> 4 & 0xFFFF) % 19).astype(np.int32) - 9
+    sizes = np.where(words & 14, np.ldexp(1 + _fraction(words), exponents), 0.0)
+    return np.where(words & 1, -sizes, sizes)
+
+
+def _tiny(words: Words, key: int) -> Doubles:
+    return _wide(words, key) * 2.0 ** _TINY_EXPONENTS[key % len(_TINY_EXPONENTS)]
+
+
+#: The simplest first. Integers tie and cancel; with one sign, a biased rounding adds up.
+STYLES: dict[str, Callable[[Words, int], Doubles]] = {
+    "integers": _integers,
+    "positive": _positive,
+    "uniform": _uniform,
+    "wide": _wide,
+    TINY: _tiny,
+}
+
+
+def generated(style: str, seed: int, name: str, shape: tuple[int, ...]) -> Doubles:
+    """float32 values for the operand with this name."""
+    words = _mixed(np.full((1,) * len(shape), seed << 32 | zlib.crc32(name.encode()), np.uint64))
+    key = int(words.item())
+    for index in np.indices(shape, np.uint64, sparse=True):
+        words = _mixed(words + index)
+    return to_doubles(to_bits(STYLES[style](words, key)))
+
+
+def _fraction(words: Words) -> Doubles:
+    return (words >> 24).astype(np.float64) * 2.0**-40
+
+
+def _mixed(words: Words) -> Words:
+    """SplitMix64's step."""
+    words = words + np.uint64(0x9E3779B97F4A7C15)
+    words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
+    mixed: Words = words ^ words >> np.uint64(31)
+    return mixed

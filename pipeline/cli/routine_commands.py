@@ -1,0 +1,82 @@
+"""Commands that judge routines."""
+
+import logging
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+from typer import Exit, Option
+
+from . import options as opt
+from .options import Format
+
+log = logging.getLogger(__name__)
+
+_Routines = Annotated[
+    list[str] | None,
+    Option(
+        "--routine", metavar="NAME",
+        help="Only this routine, or module:object for one of your own. May be repeated.",
+    ),
+]  # fmt: skip
+_Library = Annotated[
+    str,
+    Option(
+        metavar="NAME", help="builtin, scipy, cublas, module:object, or a CBLAS shared library."
+    ),
+]
+_Device = Annotated[
+    str | None,
+    Option(metavar="BACKEND[:NAME]", help="For builtin or cublas. Default: the best one."),
+]
+_Options = Annotated[str, Option(metavar="TEXT", help="For builtin's compiler.")]
+_Runs = Annotated[int | None, Option(metavar="N", help="Random cases a routine. Default: 100.")]
+_Seed = Annotated[int | None, Option(metavar="N", help="Seed of the random cases. Default: 0.")]
+_Subnormals = Annotated[
+    bool, Option("--subnormals", help="Let values go under 1e-3, down to the subnormals.")
+]
+_Case = Annotated[
+    str | None, Option(metavar="TEXT", help="Only this case of the one --routine: n=3,incx=-2.")
+]
+_NoStore = Annotated[bool, Option("--no-store", help="Leave the warehouse alone.")]
+
+
+def fixtures(
+    routines: _Routines = None,
+    library: _Library = "builtin",
+    device: _Device = None,
+    options: _Options = "",
+    runs: _Runs = None,
+    seed: _Seed = None,
+    subnormals: _Subnormals = False,
+    case: _Case = None,
+    no_store: _NoStore = False,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Check a library's BLAS routines on random and directed cases."""
+    from ..jobs import fixturing
+    from .output import print_heading, print_rows
+
+    with redirect_stdout(sys.stderr):  # What a user's library prints must not spoil the rows.
+        done = fixturing.fixtures(
+            routines=routines or (),
+            library=library,
+            device=device,
+            options=options,
+            runs=runs,
+            seed=seed,
+            subnormals=subnormals,
+            case=case,
+            store=not no_store,
+            warehouse=warehouse,
+        )
+    version = f" ({done.library_version})" if done.library_version else ""
+    device = f" on {done.provenance}" if done.provenance.device else ""
+    print_heading([f"{done.library}{version}{device}\n"], form)
+    print_rows(done.rows, form)
+    print_heading([f"\n{text}" for text in (*done.failures, done.summary)], form)
+    if done.suite_id:
+        log.info("stored as suite %s", done.suite_id)
+    if not done.passed:
+        raise Exit(1)

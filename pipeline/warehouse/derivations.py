@@ -1,0 +1,100 @@
+"""The derived tables, each declared once. Table T is the source `stored_T` of the views in sql/."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .. import oracle
+from ..catalogue import CATALOGUE
+from ..formats import parquet
+from ..records.identity import content_id
+from . import engine, fixture_facts, kinds, statistics, sweep_facts
+from .facts import Facts
+from .files import reading
+from .run import Run
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some rows for each fact of one kind, which depend on no other fact."""
+
+    kind: kinds.Kind
+    #: Those after the fact's key.
+    columns: pa.Schema
+    #: Gives them for the fact with a key. A run's references are ready by then.
+    rows: Callable[[Facts, str], pa.Table]
+    #: The files in sql/ that it uses, beside the macros. A change to one makes it stale.
+    statements: tuple[str, ...] = ()
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.kind.keyed(self.columns)
+
+    def recipe(self) -> dict[str, Any]:
+        names = (*(f"macros/{name}" for name in engine.MACROS), *self.statements)
+        sql = {"sql": content_id([engine.statement(name) for name in names])}
+        return {"oracle": oracle.VERSION, **sql} if self.kind is kinds.RUN else sql
+
+    def keyed_rows(self, facts: Facts, key: str) -> pa.Table:
+        rows = self.rows(facts, key)
+        return rows.add_column(0, self.kind.key, pa.repeat(key, len(rows))).cast(self.schema)
+
+
+def of_device_runs(
+    columns: pa.Schema, rows: Callable[[Run], pa.Table], statements: tuple[str, ...] = ()
+) -> Table:
+    """A reference is never ranked as a device, so it gets no rows."""
+
+    def of_run(facts: Facts, run_id: str) -> pa.Table:
+        run = facts.run(run_id)
+        return rows(run) if run and run.provenance.kind == "device" else columns.empty_table()
+
+    return Table(kinds.RUN, columns, of_run, statements)
+
+
+def by_statement(kind: kinds.Kind, role: str, statement: str, columns: pa.Schema) -> Table:
+    """From one SELECT over `fact_rows`: a fact's file, less its lists and maps, which are bulky."""
+
+    def rows(facts: Facts, key: str) -> pa.Table:
+        path = facts.data_path(kind.name, key, role)
+        if path is None:
+            return columns.empty_table()
+        flat = [field.name for field in kind.files[role] if not pa.types.is_nested(field.type)]
+        with reading(path), parquet.reader(path) as file:
+            fact_rows = file.read(flat)
+        with engine.connect() as connection:
+            connection.register("fact_rows", fact_rows)
+            return connection.sql(engine.statement(statement)).to_arrow_table()
+
+    return Table(kind, columns, rows, (statement,))
+
+
+def float_kernels(run: Run) -> list[str]:
+    return [name for name in run.arities if name in CATALOGUE and CATALOGUE[name].is_float]
+
+
+def _statistics(split: statistics.Split | None) -> Table:
+    parts = sweep_facts.BINADE if split else []
+    columns = [("kernel", pa.string()), *parts, *sweep_facts.MEASURES, ("coverage", pa.string())]
+    return of_device_runs(pa.schema(columns), partial(_measured, split), statistics.STATEMENTS)
+
+
+def _measured(split: statistics.Split | None, run: Run) -> pa.Table:
+    if run.sweep:
+        rows = sweep_facts.ranked(sweep_facts.read(run, "sweep_stats"), by_binade=bool(split))
+        return rows.filter(pc.is_in(rows["kernel"], pa.array(float_kernels(run), pa.string())))
+    rows = statistics.compute(run, float_kernels(run), split=split)
+    return rows.append_column("coverage", pa.repeat("sample", len(rows)))
+
+
+TABLES = {
+    "kernel_stats": _statistics(None),
+    "binade_stats": _statistics("binade"),
+    "fixture_tallies": by_statement(
+        kinds.SUITE, "fixture_runs", "stats/fixture_tallies", fixture_facts.TALLIES
+    ),
+}

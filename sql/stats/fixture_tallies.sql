@@ -1,0 +1,16 @@
+-- One row is one routine of one suite. Key: routine.
+-- A shrunk case only illustrates a failure that is already counted.
+SELECT
+    routine,
+    max(value) FILTER (kind <> 'directed') AS worst,
+    count(*) FILTER (kind <> 'directed') AS runs,
+    count(*) FILTER (kind <> 'directed' AND verdict <> 'pass') AS failed,
+    max(value) FILTER (kind = 'directed') AS directed_worst,
+    count(*) FILTER (kind = 'directed') AS directed,
+    count(*) FILTER (kind = 'directed' AND verdict <> 'pass') AS directed_failed,
+    first(arguments ORDER BY value DESC, arguments)
+        FILTER (kind <> 'directed' AND value IS NOT NULL) AS worst_arguments
+FROM fact_rows
+WHERE kind <> 'shrunk'
+GROUP BY routine
+ORDER BY routine;
