@@ -112,6 +112,13 @@ def opencl(request, devices):
     return backends.connect(gpus[0].selector if gpus else request.getfixturevalue("pocl"))
 
 
+@pytest.fixture(scope="session")
+def cuda(devices):
+    if not any(device.backend == "cuda" for device in devices):
+        pytest.skip("this machine has no CUDA device, or no CuPy")
+    return backends.connect("cuda")
+
+
 @pytest.fixture(
     params=[0x8040, 0x2000, 0x4000, 0x6000], ids=["flushing", "downward", "upward", "toward zero"]
 )

@@ -40,6 +40,7 @@ class Registration:
 #: In order of preference. A backend is imported only when it is needed.
 BACKENDS = {
     "opencl": Registration(".opencl"),
+    "cuda": Registration(".cuda", needs="cupy"),
     "webgpu": Registration(".webgpu", needs="wgpu"),
     "numpy": Registration(".numpy_device"),
 }

@@ -23,6 +23,8 @@ class Device:
     index: int = 0
     #: Where it is not part of the driver.
     compiler: str | None = None
+    #: Its position under its own driver, which tells two like cards from one that is listed twice.
+    place: int = 0
 
     @property
     def selector(self) -> str:

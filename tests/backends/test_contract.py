@@ -1,47 +1,105 @@
-"""What every device must do. A GPU is tested too, where there is one."""
+"""What every device must do: the three CPU devices, and a GPU through each backend that has one."""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import ulpmap
 from support import column
 from ulpmap import InputError, backends, oracle
-from ulpmap.backends import Variant
+from ulpmap.backends import UserSource, Variant
+from ulpmap.backends.screening import ORDER
+from ulpmap.backends.streaming import StreamedSweeper
 from ulpmap.catalogue import CATALOGUE, Kind
 from ulpmap.floats import distance
-from ulpmap.floats.bits import is_nan, to_bits
-from ulpmap.inputs import sample
+from ulpmap.floats.bits import is_nan, to_bits, to_doubles
+from ulpmap.inputs import blocks, sample
+from ulpmap.inputs.blocks import BLOCK_LANES
+
+WIDTHS = {"opencl": (1, 2, 3, 4, 8, 16), "webgpu": (1, 2, 3, 4), "cuda": (1,), "numpy": (1,)}
+UNSUPPORTED = {
+    "webgpu": {
+        "rcprelaxed", "sqrtrelaxed", "divrelaxed", "roundaway", "fmin", "fmax", "cbrt", "hypot",
+        "sinpi", "cospi", "tanpi", "exp10", "expm1", "log10", "log1p", "erf", "erfc",
+    },
+    "cuda": {"tanpi"},
+}  # fmt: skip
+# Exact in the catalogue, but WGSL lets them round more than once, or in either direction.
+LOOSE_IN_WGSL = {"divf", "fmaf", "fmod", "half", "unpackunorm", "unpacksnorm"}
+DIFFERENCE = {
+    "opencl-c": "float minus(float x, float y) { return x - y; }",
+    "cuda-c": "__device__ float minus(float x, float y) { return x - y; }",
+    "wgsl": "fn minus(x: f32, y: f32) -> f32 { return x - y; }",
+}
 
 
-@pytest.fixture(scope="module", params=["numpy", "pocl", "gpu"])
-def session(request):
-    if request.param == "gpu":
-        gpus = [device for device in backends.list_devices() if device.type != "cpu"]
-        if not gpus:
-            pytest.skip("this machine has no GPU")
-        return backends.connect(f"{gpus[0].backend}:{gpus[0].name}")
-    return backends.connect(
-        "numpy" if request.param == "numpy" else request.getfixturevalue("pocl")
-    )
+@pytest.fixture(
+    scope="module", params=["numpy", "pocl", "llvmpipe", "opencl-gpu", "webgpu-gpu", "cuda-gpu"]
+)
+def session(request, devices):
+    backend, _, on_gpu = request.param.partition("-")
+    if not on_gpu:
+        return backends.connect("numpy" if backend == "numpy" else request.getfixturevalue(backend))
+    gpus = [device for device in devices if device.backend == backend and device.type != "cpu"]
+    if not gpus:
+        pytest.skip(f"the {backend} backend finds no GPU here, or is not installed")
+    return backends.connect(gpus[0].selector)
+
+
+def compiled(session, name, **variant):
+    (program,) = session.compile([CATALOGUE[name]], Variant(**variant)).values()
+    return program
+
+
+def catalogue_of(session, variant):
+    kernels = [kernel for kernel in CATALOGUE.values() if session.supports(kernel, variant)]
+    return session.compile(kernels, variant).items()
+
+
+def as_orders(chosen):
+    orders = np.zeros(len(chosen), ORDER)
+    orders[list(blocks.BLOCK.names)] = chosen
+    return orders
+
+
+def assert_as_accurate_as_c(kernel, out, right):
+    if not kernel.is_float:
+        assert out.tolist() == right.tolist(), kernel.name
+        return
+    steps = distance.ulp(out, right)
+    assert 0 <= steps.min() <= np.median(steps) <= 2, kernel.name
+    if kernel.kind is Kind.APPROXIMATE:
+        assert np.quantile(steps, 0.9) <= 16, kernel.name
+    else:
+        assert steps.max() <= 2 * kernel.name.startswith(("divf", "unpack")), kernel.name
+
+
+def assert_as_accurate_as_wgsl(kernel, out, right):
+    """Its bounds are as wide as 2^-11 absolute, which still tells one function from another."""
+    if kernel.name.startswith("pack"):
+        assert np.abs(out.view(np.int16) - right.view(np.int16)).max() <= 1, kernel.name
+    elif kernel.kind is Kind.APPROXIMATE or kernel.name in LOOSE_IN_WGSL:
+        near = np.isclose(to_doubles(out), to_doubles(right), 2**-10, 2**-11, equal_nan=True)
+        assert near.mean() >= 0.9, kernel.name
+    else:
+        assert_as_accurate_as_c(kernel, out, right)
 
 
 def assert_computes_the_catalogue(session, variant):
     """On ordinary operands, where no device has licence to differ by more than its accuracy."""
     random = np.random.default_rng(0)
-    for kernel, program in session.compile(list(CATALOGUE.values()), variant).items():
+    is_wgsl = session.device.language == "wgsl"
+    assert_accurate = assert_as_accurate_as_wgsl if is_wgsl else assert_as_accurate_as_c
+    for kernel, program in catalogue_of(session, variant):
         domains = [kernel.domain_of(row) for row in range(kernel.arity)]
         operands = to_bits([random.uniform(*domain, 1001) for domain in domains])
-        out, right = program.run(operands), oracle.reference(kernel, operands)
-        if kernel.is_float:
-            steps = distance.ulp(out, right.bits)
-            assert 0 <= steps.min() <= np.median(steps) <= 2, kernel.name
-            limit = (
-                16
-                if kernel.kind is Kind.APPROXIMATE
-                else 2 * (kernel.name[:6] in ("divf", "unpack"))
-            )
-            assert np.quantile(steps, 1 if kernel.kind is Kind.EXACT else 0.9) <= limit, kernel.name
-        else:
-            assert out.tolist() == right.bits.tolist(), kernel.name
+        assert_accurate(kernel, program.run(operands), oracle.reference(kernel, operands).bits)
+
+
+def test_only_what_its_language_lacks_is_unsupported(session):
+    lacking = {name for name, k in CATALOGUE.items() if not session.supports(k, Variant())}
+    assert lacking == UNSUPPORTED.get(session.device.backend, set())
 
 
 def test_every_kernel_computes_what_the_catalogue_says(session):
@@ -49,18 +107,18 @@ def test_every_kernel_computes_what_the_catalogue_says(session):
 
 
 @pytest.mark.parametrize(
-    "width", [3, *(pytest.param(width, marks=pytest.mark.slow) for width in (2, 4, 8, 16))]
+    "width", [3, 5, *(pytest.param(width, marks=pytest.mark.slow) for width in (2, 4, 8, 16))]
 )
-def test_every_width_does_too(session, width):
-    if session.device.backend == "numpy":
-        with pytest.raises(InputError, match="one variant"):
-            session.supports(CATALOGUE["sin"], Variant(width=width))
-    else:
+def test_every_width_does_too_or_is_refused(session, width):
+    if width in WIDTHS[session.device.backend]:
         assert_computes_the_catalogue(session, Variant(width=width))
+    else:
+        with pytest.raises(InputError, match="width"):
+            session.supports(CATALOGUE["sin"], Variant(width=width))
 
 
 def test_special_values_give_repeatable_bits(session):
-    for kernel, program in session.compile(list(CATALOGUE.values()), Variant()).items():
+    for kernel, program in catalogue_of(session, Variant()):
         operands = next(sample(kernel, 2000, seed=0))
         first = program.run(operands)
         assert first.dtype == np.uint32
@@ -68,5 +126,74 @@ def test_special_values_give_repeatable_bits(session):
 
 
 def test_one_lane_is_enough(session):
-    (program,) = session.compile([CATALOGUE["sqrt"]], Variant()).values()
-    assert is_nan(program.run(column(-1.0)[None])).tolist() == [True]
+    assert compiled(session, "floor").run(column(-1.5)[None]).tolist() == column(-2.0).tolist()
+
+
+def test_any_bits_pass_unchanged_even_those_of_the_poison(session):
+    program = compiled(session, "bitreverse")
+    awkward = column(0x7FA5_C3E1, 0xFF9A_3C1E, 0x7F80_0001, 0x8000_0000, 1)
+    assert is_nan(awkward[:3]).all()
+    assert program.run(program.run(awkward[None])[None]).tolist() == awkward.tolist()
+
+
+def test_a_run_records_what_can_change_its_bits(session):
+    device = session.device
+    stated = ulpmap.capture(device=device.selector, kernels=["sin"], lanes=8).provenance
+    assert (stated.device, stated.driver, stated.api) == (device.name, device.driver, device.api)
+    assert all((stated.driver, stated.api, stated.language, stated.source_hash))
+    assert bool(stated.compiler) == (device.backend in ("webgpu", "cuda"))
+    assert bool(stated.launch_size) == (device.backend != "numpy")
+
+
+def test_a_users_code_runs_in_place_of_the_kernel(session):
+    if session.device.backend == "numpy":
+        with pytest.raises(InputError, match="one variant"):
+            session.supports(CATALOGUE["add"], Variant(user=UserSource("x - y")))
+        return
+    operands = np.array([column(5.0, 1.0, 0.5, 9.0, 2.0), column(3.0, 4.0, 0.25, 1.0, 1.0)])
+    for width in {1, 3} & set(WIDTHS[session.device.backend]):
+        for user in (UserSource("x - y"), UserSource(DIFFERENCE[session.device.language], "minus")):
+            out = compiled(session, "add", width=width, user=user).run(operands)
+            assert to_doubles(out).tolist() == [2, -3, 0.25, 8, 1]
+    Path("broken").write_text(DIFFERENCE[session.device.language].replace("x - y", "oops"))
+    with pytest.raises(InputError, match=r"(?s)does not compile.*oops"):
+        ulpmap.capture(
+            device=session.device.selector, kernels=["add"], source="broken", entry="minus"
+        )
+
+
+def test_a_sweep_finds_what_a_run_of_the_same_inputs_finds(session):
+    asked = {"device": session.device.selector, "kernels": ["exp2"]}
+    within = "1.12:1.13"  # It spans the end of a block.
+    (swept,) = ulpmap.sweep(**asked, range=within).rows.to_pylist()
+    (ran,) = ulpmap.run(**asked, every=within).stats.rows.to_dicts()
+    for name in ("lanes", "exact", "diverged", "max_ulp", "worst_inputs", "worst_output"):
+        assert swept[name] == ran[name], name
+
+
+def test_a_search_evaluates_the_operands_that_the_host_expects(session):
+    kernel, orders = CATALOGUE["bfi"], as_orders(blocks.search(1 << 20, seed=1)[:1])
+    (sweeper,) = session.compile_sweeps([kernel], Variant(), team=1).values()
+    offsets = np.arange(orders["last"][0] + 1, dtype=np.uint32)
+    right = oracle.reference(kernel, blocks.operands(orders, offsets, 2))
+    assert np.array_equal(sweeper.outputs(orders)[0, offsets], right.bits)
+
+
+@pytest.mark.parametrize("team", [1, 3], ids=["adjacent", "mixed"])
+def test_every_backend_fills_a_sweeps_vectors_alike(session, team):
+    """The expression gives each lane its neighbour's operand."""
+    if 3 not in WIDTHS[session.device.backend]:
+        pytest.skip("this backend has no vectors")
+    kernel, variant = CATALOGUE["bitreverse"], Variant(width=3, user=UserSource("x.yzx"))
+    orders = as_orders(blocks.every_pattern()[[7, 2050, 1016][:team]])
+    (sweeper,) = session.compile_sweeps([kernel], variant, team).values()
+    (program,) = session.compile([kernel], variant).values()
+    neighbours = sweeper.outputs(orders)
+
+    assert np.array_equal(neighbours, StreamedSweeper(program, 1, 3, "").outputs(orders))
+    own = orders["base"][:, None] + np.arange(BLOCK_LANES)
+    if team == 1:
+        assert np.isin(neighbours - own, (1, -2)).all()
+    else:
+        assert (neighbours // BLOCK_LANES != own // BLOCK_LANES).all()
+        assert np.array_equal(np.sort(neighbours, axis=None), np.sort(own, axis=None))

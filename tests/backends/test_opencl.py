@@ -31,6 +31,13 @@ def test_build_options_reach_the_kernel_and_the_provenance(cli, pocl):
     assert options == [{"options": ""}, {"options": "-cl-denorms-are-zero"}]
 
 
+@pytest.mark.parametrize("variable", ["PYOPENCL_BUILD_OPTIONS", "POCL_EXTRA_BUILD_FLAGS"])
+def test_options_that_no_run_would_record_are_refused(cli, pocl, warehouse, monkeypatch, variable):
+    monkeypatch.setenv(variable, "-cl-denorms-are-zero")
+    result = run(cli, pocl, "--kernel=ftz")
+    assert (result.status, variable in result.err, warehouse.exists()) == (2, True, False)
+
+
 def test_native_forms_skip_the_kernels_that_have_none(cli, pocl):
     result = run(cli, pocl, "--native", "--lanes=64")
     assert len(result.rows) == 14
@@ -56,13 +63,13 @@ def test_a_kernel_that_fails_to_build_does_not_stop_the_others(cli, pocl, plant)
     assert "not compared: 1 kernel that failed" in cli("diff", "latest").out
 
 
-def test_an_unwritten_output_is_a_failure_and_not_a_lane(cli, pocl, plant):
+def test_an_unwritten_output_is_a_failure_and_not_a_lane(cli, pocl, plant, warehouse):
     lazy = source.read("capture.cl").replace("    vstoreN", "    if (item != 5) vstoreN")
     plant("capture.cl", lazy)
     result = run(cli, pocl, "--kernel=floor")
     assert result.status == 3
     assert "unwritten" in result.err
-    assert cli("sql", "FROM runs", "--format=json").rows == []
+    assert not any(path.is_file() for path in warehouse.rglob("*"))
 
 
 @pytest.mark.parametrize("linker", ["missing", "broken"])
@@ -84,6 +91,16 @@ def test_without_a_linker_it_says_why_and_uses_numpy(pocl, tmp_path, linker):
     assert json.loads(fallen_back.stdout)[0]["backend"] == "numpy"
     assert "link" in fallen_back.stderr
     assert capture("--device=opencl").returncode == capture("--width=4").returncode == 3
+
+
+def test_like_devices_count_apart_and_a_driver_registered_twice_does_not(pocl, monkeypatch):
+    monkeypatch.setenv("POCL_DEVICES", "pthread pthread")
+    code = (
+        "from ulpmap.backends import _offered_by, opencl; once = opencl.discovery.handles();"
+        "opencl.discovery.handles = lambda: once * 2;"
+        "print(sum(device.driver.startswith('PoCL 3.0') for device in _offered_by('opencl')))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "2\n"
 
 
 def test_a_gpu_is_preferred(monkeypatch):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ulpmap.backends import Variant
+from ulpmap.backends.opencl import sweeper as opencl_sweeper
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.inputs import blocks
 from ulpmap.sweeps import Exam, Plan, results, sweep_kernel
@@ -31,6 +32,22 @@ EXPONENTS = [
     255,
 ]
 QUICK = ["sin", "exp", "powf", "cvti"]
+FLUSHING = {"opencl": "-cl-denorms-are-zero", "cuda": "--ftz=true"}
+
+
+@pytest.fixture
+def opencl_scalars(opencl, monkeypatch):
+    """The judges at the width that CUDA compiles them at, so that CI runs that source too."""
+    usual = opencl_sweeper.geometry_of
+    monkeypatch.setattr(
+        opencl_sweeper, "geometry_of", lambda *given: replace(usual(*given), judge_width=1)
+    )
+    return opencl
+
+
+@pytest.fixture(params=["opencl", "opencl_scalars", "cuda"])
+def session(request):
+    return request.getfixturevalue(request.param)
 
 
 def patchwork(kernel):
@@ -59,10 +76,12 @@ def facts(sweeper, judge, plan, folder):
 @pytest.mark.parametrize(
     "name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in CATALOGUE]
 )
-def test_the_device_counts_and_measures_as_the_host_does(opencl, name, tmp_path):
+def test_the_device_counts_and_measures_as_the_host_does(session, name, tmp_path):
     kernel = CATALOGUE[name]
-    variant = Variant(options="-cl-denorms-are-zero")
-    (sweeper,) = opencl.compile_sweeps([kernel], variant, team=1).values()
+    variant = Variant(options=FLUSHING[session.device.backend])
+    if not session.supports(kernel, variant):
+        pytest.skip(f"{session.device.language} has no {name}")
+    (sweeper,) = session.compile_sweeps([kernel], variant, team=1).values()
     plan = patchwork(kernel)
     where, rows, checksums = facts(sweeper, sweeper.judge(), plan, tmp_path / "device")
     _, expected_rows, expected_checksums = facts(sweeper, None, plan, tmp_path / "host")

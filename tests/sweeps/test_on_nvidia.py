@@ -19,11 +19,12 @@ PUBLISHED = {
 }
 
 
-@pytest.mark.parametrize("width", [1, 4])
-def test_the_published_counts_and_worst_inputs_come_out_exactly(width):
-    if not any("NVIDIA" in device.name for device in ulpmap.devices()):
-        pytest.skip("this machine has no NVIDIA GPU")
-    rows = ulpmap.sweep(device="opencl:NVIDIA", kernels=list(PUBLISHED), width=width).rows
+@pytest.mark.parametrize(("backend", "width"), [("opencl", 1), ("opencl", 4), ("cuda", 1)])
+def test_the_published_counts_and_worst_inputs_come_out_exactly(devices, caplog, backend, width):
+    if not any(device.backend == backend and "NVIDIA" in device.name for device in devices):
+        pytest.skip(f"this machine has no NVIDIA GPU that {backend} reaches")
+    rows = ulpmap.sweep(device=f"{backend}:NVIDIA", kernels=list(PUBLISHED), width=width).rows
+    assert "judged on the host" not in caplog.text
     assert {
         row["kernel"]: (row["diverged"], round(row["max_error"], 4), *row["max_error_inputs"])
         for row in rows.to_pylist()

@@ -5,6 +5,9 @@
 //   SIDE(power, a, b)     The catalogue's `side`, for one lane: the sign of |result| - power.
 //   PREPARE(first, last)  A double4 that is worked out once for each slice of neighbouring
 //                         operands, and that `exact` gets as one more argument.
+//
+// CUDA compiles the judges and this folder too, as C++ with a WIDTH of 1. So they must be right on
+// scalars, and use only what ../../cuda/opencl.cuh provides.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL FP_CONTRACT OFF
@@ -15,6 +18,25 @@
 #define as_longN N(as_long)
 #define convert_doubleN N(convert_double)
 #define convert_longN N(convert_long)
+
+// What C++ spells differently. It would read the commas of a vector literal as operators.
+#ifndef __CUDACC__
+#define make_uint2 (uint2)
+#define make_uint4 (uint4)
+#define make_double2 (double2)
+#define make_double4 (double4)
+#define GROUP_SHARED local
+#define MAD(a, b, c) ((a) * (b) + (c)) // Fused where FP_CONTRACT is on.
+#endif
+
+// A true comparison is 1 on scalars, and all ones on vectors. A mask is always all ones.
+#if WIDTH == 1
+#define MASK(comparison) (-(int)(comparison))
+#define FIRST(vector) (vector)
+#else
+#define MASK(comparison) (comparison)
+#define FIRST(vector) (vector).x
+#endif
 
 #define UNKNOWN ((double)NAN)
 

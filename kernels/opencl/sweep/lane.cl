@@ -74,7 +74,7 @@ void defer(Item *item, uint offset, uint out)
 {
     uint place = atomic_inc((global uint *)item->deferred);
     if (place < DEFERRED_LANES)
-        item->deferred[1 + place] = (uint2)(item->slot * BLOCK_LANES + offset, out);
+        item->deferred[1 + place] = make_uint2(item->slot * BLOCK_LANES + offset, out);
 }
 
 bool is_nan_bits(uint bits)

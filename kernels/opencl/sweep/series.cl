@@ -14,13 +14,15 @@ constant uint ONE_OVER_PI[] = {
 double4 half_turns_per_step(double operand)
 {
     int e = clamp((int)((as_long(operand) >> 52) & 0x7ff) - 1023, -126, 127) - 23;
-    double4 parts = (double4)(0.0, 0.0, 0.0, two_to(-e));
+    double4 parts = make_double4(0.0, 0.0, 0.0, two_to(-e));
     for (int i = 0; i < 11; i++) {
         double term = ONE_OVER_PI[i] * two_to(e - 24 * (i + 1));
         term -= 2.0 * floor(0.5 * term);
         double high = floor(term * 0x1p28) * 0x1p-28;
         double middle = floor((term - high) * 0x1p57) * 0x1p-57;
-        parts.xyz += (double3)(high, middle, term - high - middle);
+        parts.x += high;
+        parts.y += middle;
+        parts.z += term - high - middle;
     }
     return parts;
 }
@@ -29,16 +31,16 @@ double4 half_turns_per_step(double operand)
 INLINE doubleN sine_of_half_turns(doubleN t)
 {
     doubleN square = t * t, sum = 0x1.2877020d52cf0p-31;
-    sum = sum * square - 0x1.8a404211f9547p-26;
-    sum = sum * square + 0x1.aaec32af93359p-21;
-    sum = sum * square - 0x1.6fadb9f155744p-16;
-    sum = sum * square + 0x1.e8f434d018d63p-12;
-    sum = sum * square - 0x1.e3074fde8871fp-8;
-    sum = sum * square + 0x1.50783487ee782p-4;
-    sum = sum * square - 0x1.32d2cce62bd86p-1;
-    sum = sum * square + 0x1.466bc6775aae2p+1;
-    sum = sum * square - 0x1.4abbce625be53p+2;
-    sum = sum * square + 0x1.921fb54442d18p+1;
+    sum = MAD(sum, square, -0x1.8a404211f9547p-26);
+    sum = MAD(sum, square, 0x1.aaec32af93359p-21);
+    sum = MAD(sum, square, -0x1.6fadb9f155744p-16);
+    sum = MAD(sum, square, 0x1.e8f434d018d63p-12);
+    sum = MAD(sum, square, -0x1.e3074fde8871fp-8);
+    sum = MAD(sum, square, 0x1.50783487ee782p-4);
+    sum = MAD(sum, square, -0x1.32d2cce62bd86p-1);
+    sum = MAD(sum, square, 0x1.466bc6775aae2p+1);
+    sum = MAD(sum, square, -0x1.4abbce625be53p+2);
+    sum = MAD(sum, square, 0x1.921fb54442d18p+1);
     return sum * t;
 }
 
@@ -47,9 +49,9 @@ INLINE doubleN sine_of_half_turns(doubleN t)
 INLINE doubleN sine(doubleN a, double phase, double4 per_step)
 {
     doubleN m = a * per_step.w;
-    doubleN high = m * per_step.x + phase, middle = m * per_step.y;
+    doubleN high = MAD(m, per_step.x, phase), middle = m * per_step.y;
     doubleN whole = (high + middle) + 0x1.8p52;
-    doubleN t = ((high - (whole - 0x1.8p52)) + middle) + m * per_step.z;
+    doubleN t = MAD(m, per_step.z, (high - (whole - 0x1.8p52)) + middle);
     return as_doubleN(as_longN(sine_of_half_turns(t)) ^ (as_longN(whole) << 63));
 }
 
@@ -70,8 +72,9 @@ doubleN cosine_pi(doubleN a)
 // and whether the slice is narrow enough for the series.
 double4 logarithm_anchor(double first, double last)
 {
-    double anchor = first >= 1.0 ? first : last + 0x1p-23 * as_double(as_long(last) & 0x7ffL << 52);
-    return (double4)(anchor, 1.0 / anchor, log(anchor), first >= 0x1p-126 && last < 0x1p128);
+    double gap = 0x1p-23 * as_double(as_long(last) & 0x7ff0000000000000);
+    double anchor = first >= 1.0 ? first : last + gap;
+    return make_double4(anchor, 1.0 / anchor, log(anchor), first >= 0x1p-126 && last < 0x1p128);
 }
 
 // ln(anchor) + ln(1 + u). With |u| <= 2^-7, the first term left out is under 2^-59 of the sum.
@@ -82,15 +85,15 @@ INLINE doubleN logarithm(doubleN a, double4 anchor)
     doubleN u = (a - anchor.x) * anchor.y, sum = -1.0 / 8;
 #pragma unroll
     for (int power = 7; power >= 1; power--)
-        sum = sum * u + (power % 2 ? 1.0 : -1.0) / power;
-    return sum * u + anchor.z;
+        sum = MAD(sum, u, (power % 2 ? 1.0 : -1.0) / power);
+    return MAD(sum, u, anchor.z);
 }
 
 // The slice's first operand and its exponential; and whether the slice is narrow enough for the
 // series.
 double4 exponential_anchor(double first)
 {
-    return (double4)(first, exp(first), 0.0, fabs(first) < 2.0);
+    return make_double4(first, exp(first), 0.0, fabs(first) < 2.0);
 }
 
 // e^anchor e^u. With |u| <= 2^-7, the first term left out is under 2^-61 of the sum.
@@ -99,12 +102,12 @@ INLINE doubleN exponential(doubleN a, double4 anchor)
     if (anchor.w == 0.0)
         return exp(a);
     doubleN u = a - anchor.x, sum = 1.0 / 720;
-    sum = sum * u + 1.0 / 120;
-    sum = sum * u + 1.0 / 24;
-    sum = sum * u + 1.0 / 6;
-    sum = sum * u + 0.5;
-    sum = sum * u + 1.0;
-    return sum * u * anchor.y + anchor.y;
+    sum = MAD(sum, u, 1.0 / 120);
+    sum = MAD(sum, u, 1.0 / 24);
+    sum = MAD(sum, u, 1.0 / 6);
+    sum = MAD(sum, u, 0.5);
+    sum = MAD(sum, u, 1.0);
+    return MAD(sum * u, anchor.y, anchor.y);
 }
 
 #pragma OPENCL FP_CONTRACT OFF

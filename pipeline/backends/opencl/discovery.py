@@ -48,7 +48,8 @@ def _describe(handle: cl.Device, index: int) -> Device:
     else:
         kind = "cpu" if handle.type & cl.device_type.CPU else "accelerator"
     driver = ("PoCL " if is_pocl(handle) else "") + handle.driver_version.strip()
-    return Device("opencl", handle.name.strip(), kind, driver, "opencl", "opencl-c", index)
+    name, place = handle.name.strip(), handle.platform.get_devices().index(handle)
+    return Device("opencl", name, kind, driver, "opencl", "opencl-c", index, place=place)
 
 
 def _shares_host_memory(handle: cl.Device) -> bool:

@@ -1,7 +1,9 @@
 """Compiling and running kernels on one OpenCL device."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyopencl as cl
@@ -9,6 +11,7 @@ import pyopencl as cl
 from ...catalogue import Kernel
 from ...exceptions import BuildError, InputError, SystemFailure
 from ...floats.bits import Bits
+from .. import poison
 from ..contract import Device, Program, Variant
 from ..screening import Sweeper
 from . import source, sweeper
@@ -18,12 +21,18 @@ from .probe import probe, probe_in_child
 
 # One size for all launches, since PoCL compiles a kernel again for each.
 _GROUP_ITEMS = 64
-# What the output buffer holds before a launch. No lane can truly give both.
-_POISONS = (0x7FA5_C3E1, 0xFF9A_3C1E)
 _TIMED = cl.command_queue_properties.PROFILING_ENABLE
+# Each adds options to every build, the judges' too, and no run would record them.
+_HIDDEN_OPTIONS = (
+    "PYOPENCL_BUILD_OPTIONS",
+    "POCL_EXTRA_BUILD_FLAGS",
+    "AMD_OCL_BUILD_OPTIONS",
+    "AMD_OCL_BUILD_OPTIONS_APPEND",
+)
 
 
 def connect(device: Device) -> "OpenCLSession":
+    _refuse_hidden_options()
     handle = handles()[device.index]
     try:
         if is_pocl(handle):
@@ -35,6 +44,15 @@ def connect(device: Device) -> "OpenCLSession":
     except SystemFailure as failure:
         raise SystemFailure(f"{device.name} ({device.driver}) cannot be used: {failure}") from None
     return OpenCLSession(device, queue)
+
+
+def _refuse_hidden_options() -> None:
+    for name in _HIDDEN_OPTIONS:
+        if options := os.environ.get(name, "").strip():
+            raise InputError(
+                f"${name} would add {options!r} to every OpenCL build, unrecorded: "
+                "unset it, and give the options with --options"
+            )
 
 
 @dataclass(frozen=True)
@@ -79,20 +97,15 @@ class _Program:
         return min(_GROUP_ITEMS, self.queue.device.max_work_group_size)
 
     def run(self, operand_bits: Bits) -> Bits:
-        first, second = _POISONS
         with driver_errors("running a kernel"):
-            out_bits = self._launch(operand_bits, first)
-            suspect = out_bits == first
-            if suspect.any() and (self._launch(operand_bits, second)[suspect] == second).any():
-                raise SystemFailure("the device left some outputs unwritten")
-        return out_bits
+            return poison.written_outputs(partial(self._launch, operand_bits))
 
-    def _launch(self, operand_bits: Bits, poison: int) -> Bits:
+    def _launch(self, operand_bits: Bits, poison_bits: int) -> Bits:
         count = operand_bits.shape[1]
         group = self.launch_size
         padding = -count % (group * self.width)
         operands = np.ascontiguousarray(np.pad(operand_bits, ((0, 0), (0, padding))))
-        out_bits = np.full(count + padding, poison, np.uint32)
+        out_bits = np.full(count + padding, poison_bits, np.uint32)
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         given, out = (cl.Buffer(self.queue.context, flags, hostbuf=a) for a in (operands, out_bits))
         self.entry.set_args(given, np.uint32(len(out_bits)), out)

@@ -1,16 +1,15 @@
 """Putting a program together from the files in kernels/opencl."""
 
-import functools
-from collections.abc import Mapping, Sequence
-from importlib import resources
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...catalogue import Kernel
+from .. import sources
 from ..contract import UserSource, Variant
+from ..sources import with_macros
 
 WIDTHS = (1, 2, 3, 4, 8, 16)
 
-_FOLDER = resources.files("ulpmap._kernels") / "opencl"
 _EXPRESSION = "ulpmap_expression"
 
 
@@ -21,27 +20,16 @@ class Harness(NamedTuple):
     entry: str
 
 
-@functools.cache
 def read(path: str) -> str:
-    """A file's text, marked so that the compiler's log names its lines."""
-    return f'#line 1 "{path}"\n{_FOLDER.joinpath(path).read_text(encoding="utf-8")}\n'
-
-
-def with_macros(macros: Mapping[str, object], text: str) -> str:
-    defines = "".join(f"#define {name} {value}\n" for name, value in macros.items())
-    return defines + text + "".join(f"#undef {name}\n" for name in macros)
+    return sources.read("opencl", path)
 
 
 def has_form(kernel: Kernel, variant: Variant) -> bool:
-    return variant.user is not None or _FOLDER.joinpath(_path(kernel, variant)).is_file()
+    return variant.user is not None or sources.exists("opencl", _path(kernel, variant))
 
 
 def entry_point(kernel: Kernel) -> str:
     return f"ulpmap_run_{kernel.name}"
-
-
-def prelude(width: int) -> str:
-    return f"#define WIDTH {width}\n" + read("prelude.cl")
 
 
 def readings(variant: Variant) -> tuple[bool, ...]:
@@ -53,14 +41,12 @@ def program(
     kernels: Sequence[Kernel], variant: Variant, harness: Harness, each_lane: bool = False
 ) -> str:
     """One program with an entry point for each kernel: a build costs far more than a kernel."""
-    parts = [prelude(variant.width), harness.shared]
+    parts = [sources.vectors(read, variant.width), read("prelude.cl"), harness.shared]
     for kernel in kernels:
         macros = {
             "apply": f"ulpmap_apply_{kernel.name}",
             "ENTRY": entry_point(kernel),
-            "ARITY": kernel.arity,
-            "AS_OPERAND": "as_floatN" if kernel.operands == "float" else "as_uintN",
-            "OPERANDS": ", ".join(f"OPERAND({row})" for row in range(kernel.arity)),
+            **sources.operand_macros(kernel),
         }
         if variant.user:
             parts.append(_user_function(kernel, variant.user))
@@ -82,7 +68,7 @@ def _types(kernel: Kernel) -> tuple[str, str]:
 
 def _user_function(kernel: Kernel, user: UserSource) -> str:
     if user.entry:
-        return f'#line 1 "your source"\n{user.text}\n'
+        return sources.marked("your source", user.text)
     takes, gives = _types(kernel)
     parameters = ", ".join(f"{takes}N {name}" for name in "xyz"[: kernel.arity])
     return (

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyopencl as cl
@@ -11,38 +12,34 @@ from ...exceptions import BuildError, SystemFailure
 from ...floats.bits import Bits
 from ...inputs.blocks import BLOCK_LANES
 from ..contract import Variant
+from ..fused import subject_source
+from ..geometry import Geometry, Workspace, most_blocks
 from ..screening import Judge, Records, Sweeper
 from . import judge, source
 from .compiler import build_entries
 from .discovery import driver_errors
-from .geometry import Workspace
 
 
 def compile_all(
     queue: cl.CommandQueue, kernels: Sequence[Kernel], variant: Variant, team: int
 ) -> dict[Kernel, Sweeper | BuildError]:
     """Build the functions under test with the user's options, and their judges with none."""
+    geometry = geometry_of(queue.device, team)
     with driver_errors("allocating a sweep's buffers"):
-        workspace = Workspace(queue, team)
-    geometry = workspace.geometry
-    shape = {
-        "BLOCK_LANES": BLOCK_LANES,
-        "GROUP": geometry.group,
-        "TURNS": geometry.turns,
-        "TEAM": team,
-    }
+        workspace = Workspace(geometry, partial(cl.Buffer, queue.context, cl.mem_flags.READ_WRITE))
     harness = source.Harness(
-        source.read("sweep/blocks.cl"), source.with_macros(shape, source.read("sweep/subject.cl"))
+        source.read("sweep/blocks.cl"), subject_source(source.read, geometry, team)
     )
     entries = build_entries(queue, kernels, variant, harness)
     built = [kernel for kernel, entry in entries.items() if not isinstance(entry, BuildError)]
-    judges = judge.compile_all(built, workspace)
+    judges = judge.compile_all(queue, built, geometry)
     return {
         kernel: (
             entry
             if isinstance(entry, BuildError)
             else _Sweeper(
                 entry.source,
+                queue,
                 workspace,
                 entry.kernel,
                 kernel.arity,
@@ -55,10 +52,20 @@ def compile_all(
     }
 
 
+def geometry_of(device: cl.Device, team: int) -> Geometry:
+    spare_bytes = min(device.max_mem_alloc_size, device.global_mem_size // 16)
+    blocks = most_blocks(spare_bytes, device.max_compute_units, team)
+    if device.type & cl.device_type.CPU:  # It does best looping over long runs of vectors.
+        return Geometry(blocks, judge_width=8, group=1, turns=4096)
+    group = min(Geometry.group, 1 << device.max_work_group_size.bit_length() - 1)
+    return Geometry(blocks, judge_width=4, group=group)
+
+
 @dataclass(frozen=True)
 class _Sweeper:
     source: str
-    workspace: Workspace
+    queue: cl.CommandQueue
+    workspace: Workspace[cl.Buffer]
     entry: cl.Kernel
     arity: int
     width: int
@@ -73,24 +80,21 @@ class _Sweeper:
         out_bits = np.empty((len(orders), BLOCK_LANES), np.uint32)
         with driver_errors("running a kernel"):
             self.start(orders, next(self.workspace.mailboxes).orders)
-            cl.enqueue_copy(self.workspace.queue, out_bits, self.workspace.outputs)
+            cl.enqueue_copy(self.queue, out_bits, self.workspace.outputs)
         return out_bits
 
     def judge(self) -> Judge:
         if isinstance(self.judge_program, SystemFailure):
             raise self.judge_program
-        return judge.OpenCLJudge(self.judge_program, self.workspace, self.start, self.team)
+        return judge.OpenCLJudge(
+            self.queue, self.judge_program, self.workspace, self.start, self.team
+        )
 
     def start(self, orders: Records, buffer: cl.Buffer) -> list[cl.Event]:
         """Send the orders and evaluate their blocks, from the lowest offset to the highest."""
-        queue, geometry = self.workspace.queue, self.workspace.geometry
-        group_lanes = geometry.group * geometry.turns * self.width // self.team
-        first, last = int(orders["first"].min()), int(orders["last"].max())
-        if self.team > 1 and self.arity == 1:  # Scrambled offsets may lie anywhere in a block.
-            first, last = 0, BLOCK_LANES - 1
-        first_group, last_group = min(first, last) // group_lanes, last // group_lanes
-        groups = last_group - first_group + 1
+        queue, geometry = self.queue, self.workspace.geometry
+        groups = geometry.groups(orders, self.arity, self.width, self.team)
         sent = cl.enqueue_copy(queue, buffer, orders, is_blocking=False)
-        self.entry.set_args(buffer, np.uint32(first_group), self.workspace.outputs)
-        size = (groups * geometry.group, len(orders) // self.team)
+        self.entry.set_args(buffer, np.uint32(groups.start), self.workspace.outputs)
+        size = (len(groups) * geometry.group, len(orders) // self.team)
         return [sent, cl.enqueue_nd_range_kernel(queue, self.entry, size, (geometry.group, 1))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import wgpu
@@ -9,14 +10,13 @@ import wgpu
 from ...catalogue import CATALOGUE, Kernel
 from ...exceptions import BuildError, InputError, SystemFailure
 from ...floats.bits import Bits
+from .. import poison
 from ..contract import Device, Program, Variant
 from ..screening import Sweeper
 from ..streaming import StreamedSweeper
 from . import source
 from .discovery import ERRORS, adapters, driver_errors
 
-# What the output buffer holds before a launch. No lane can truly give both.
-_POISONS = (0x7FA5_C3E1, 0xFF9A_3C1E)
 # The catalogue needs no optional feature, but a user's own code may.
 _FEATURES = {"shader-f16"}
 
@@ -110,18 +110,13 @@ class _Program:
     launch_size: int
 
     def run(self, operand_bits: Bits) -> Bits:
-        first, second = _POISONS
         with driver_errors("running a kernel"):
-            out_bits = self._launch(operand_bits, first)
-            suspect = out_bits == first
-            if suspect.any() and (self._launch(operand_bits, second)[suspect] == second).any():
-                raise SystemFailure("the device left some outputs unwritten")
-        return out_bits
+            return poison.written_outputs(partial(self._launch, operand_bits))
 
-    def _launch(self, operand_bits: Bits, poison: int) -> Bits:
+    def _launch(self, operand_bits: Bits, poison_bits: int) -> Bits:
         count, group_lanes = operand_bits.shape[1], self.launch_size * self.width
         operands = np.ascontiguousarray(np.pad(operand_bits, ((0, 0), (0, -count % group_lanes))))
-        poisoned = np.full(operands.shape[1], poison, np.uint32)
+        poisoned = np.full(operands.shape[1], poison_bits, np.uint32)
         usage = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC
         given, out = (
             self.gpu.create_buffer_with_data(data=bits, usage=usage)

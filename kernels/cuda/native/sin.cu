@@ -1,0 +1,4 @@
+__device__ float apply(float a)
+{
+    return __sinf(a);
+}

@@ -1,0 +1,4 @@
+__device__ unsigned apply(unsigned a, unsigned b)
+{
+    return (a & 0xffff00ffu) | ((b & 0xffu) << 8);
+}

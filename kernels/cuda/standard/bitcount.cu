@@ -1,0 +1,4 @@
+__device__ unsigned apply(unsigned a)
+{
+    return __popc(a);
+}

@@ -1,0 +1,4 @@
+__device__ unsigned apply(unsigned a)
+{
+    return 31 - __clz(a);
+}

@@ -1,0 +1,6 @@
+__device__ unsigned apply(float a)
+{
+    int exponent;
+    frexpf(a, &exponent);
+    return exponent;
+}

@@ -1,0 +1,5 @@
+__device__ float apply(float a)
+{
+    int exponent;
+    return frexpf(a, &exponent);
+}

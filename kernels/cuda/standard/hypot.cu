@@ -1,0 +1,4 @@
+__device__ float apply(float a, float b)
+{
+    return hypotf(a, b);
+}

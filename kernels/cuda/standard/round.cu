@@ -1,0 +1,5 @@
+// CUDA's roundf is the catalogue's roundaway.
+__device__ float apply(float a)
+{
+    return rintf(a);
+}

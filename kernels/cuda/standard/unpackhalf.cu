@@ -1,0 +1,4 @@
+__device__ float apply(unsigned a)
+{
+    return from_half(a);
+}

@@ -1,0 +1,133 @@
+"""One open GPU: its memory, its programs, and the stream that orders the work on them."""
+
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from cupy import cuda
+from cupy.cuda import driver, runtime
+from numpy.typing import NDArray
+
+from ...exceptions import SystemFailure
+
+_ERRORS = (runtime.CUDARuntimeError, driver.CUDADriverError)
+
+
+class Handle:
+    """Something of the driver's, given back when it is no longer used.
+
+    Once a kernel has faulted, giving back fails too, and CuPy's wrappers each print a traceback.
+    """
+
+    def __init__(self, value: int, release: Callable[[int], None]) -> None:
+        self.value = value
+        weakref.finalize(self, _quietly, release, value)
+
+
+def _quietly(release: Callable[[int], None], value: int) -> None:
+    with suppress(*_ERRORS):
+        release(value)
+
+
+class Gpu:
+    def __init__(self, index: int) -> None:
+        self._index = index
+        with self.doing("opening the device"):
+            stream = runtime.streamCreateWithFlags(runtime.streamNonBlocking)
+        self._stream = Handle(stream, runtime.streamDestroy)
+
+    @contextmanager
+    def doing(self, what: str) -> Iterator[None]:
+        """All calls to the driver go in here: CUDA sends them to the thread's current device."""
+        try:
+            with cuda.Device(self._index):
+                yield
+        except _ERRORS as error:
+            raise SystemFailure(f"CUDA failed while {what}: {error}") from None
+
+    def entry(self, image: bytes, name: str) -> "Entry":
+        (entry,) = self.entries(image, name)
+        return entry
+
+    def entries(self, image: bytes, *names: str) -> list["Entry"]:
+        with self.doing("loading compiled kernels"):
+            module = Handle(driver.moduleLoadData(image), driver.moduleUnload)
+            functions = [driver.moduleGetFunction(module.value, name) for name in names]
+        return [Entry(module, function, self._stream) for function in functions]
+
+    def allocate(self, size: int) -> "Buffer":
+        return Buffer(size, self._stream)
+
+    def holding(self, array: NDArray[Any]) -> "Buffer":
+        buffer = self.allocate(array.nbytes)
+        buffer.write(array)
+        return buffer
+
+    def mark(self) -> Handle:
+        """An event that happens once all that has been started is done."""
+        event = Handle(runtime.eventCreate(), runtime.eventDestroy)
+        runtime.eventRecord(event.value, self._stream.value)
+        return event
+
+    def seconds_between(self, earlier: Handle, later: Handle) -> float:
+        """Waits for the later mark."""
+        runtime.eventSynchronize(later.value)
+        return float(runtime.eventElapsedTime(earlier.value, later.value)) / 1e3
+
+
+class Buffer:
+    """Device memory. Each method works on the start of it."""
+
+    def __init__(self, size: int, stream: Handle) -> None:
+        self._memory = Handle(runtime.malloc(size), runtime.free)
+        self._size, self._stream = size, stream
+
+    @property
+    def address(self) -> int:
+        return self._memory.value
+
+    def clear(self, size: int) -> None:
+        runtime.memsetAsync(self.address, 0, size, self._stream.value)
+
+    def write(self, array: NDArray[Any]) -> None:
+        """The driver takes its own copy of pageable memory before it returns."""
+        array = np.ascontiguousarray(array)
+        self._copy(self.address, array.ctypes.data, array.nbytes, runtime.memcpyHostToDevice)
+
+    def read(self, into: NDArray[Any]) -> None:
+        self._copy(into.ctypes.data, self.address, into.nbytes, runtime.memcpyDeviceToHost)
+        runtime.streamSynchronize(self._stream.value)
+
+    def start_reading(self, like: NDArray[Any]) -> NDArray[Any]:
+        """An array that the stream will fill in, and that the next such call will overwrite."""
+        self._copy(self._pinned.ptr, self.address, like.nbytes, runtime.memcpyDeviceToHost)
+        return np.frombuffer(self._pinned, like.dtype, like.size).reshape(like.shape)
+
+    def _copy(self, target: int, origin: int, size: int, direction: int) -> None:
+        runtime.memcpyAsync(target, origin, size, direction, self._stream.value)
+
+    @cached_property
+    def _pinned(self) -> Any:
+        """A copy to any other host memory would make the host wait for the device."""
+        return cuda.alloc_pinned_memory(self._size)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A kernel that is ready to start."""
+
+    module: Handle
+    function: int
+    stream: Handle
+
+    def start(self, grid: tuple[int, int], group: int, *arguments: Buffer | int) -> None:
+        """Start a grid of groups. Hosts are little-endian, so a number serves as 32 bits too."""
+        values = np.array([a.address if isinstance(a, Buffer) else a for a in arguments], np.uint64)
+        places = values.ctypes.data + values.itemsize * np.arange(len(values), dtype=np.uintp)
+        driver.launchKernel(
+            self.function, *grid, 1, group, 1, 1, 0, self.stream.value, places.ctypes.data, 0
+        )

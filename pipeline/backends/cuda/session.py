@@ -1,0 +1,95 @@
+"""Compiling and running kernels on one CUDA device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...catalogue import Kernel
+from ...exceptions import BuildError, InputError, SystemFailure
+from ...floats.bits import Bits
+from .. import poison
+from ..contract import Device, Program, Variant
+from ..screening import Sweeper
+from . import compiler, source, sweeper
+from .discovery import target_of
+from .gpu import Entry, Gpu
+
+_GROUP_ITEMS = 128
+
+
+def connect(device: Device) -> "CudaSession":
+    try:
+        gpu, target = Gpu(device.index), target_of(device.index)
+        _probe(gpu, target)
+    except SystemFailure as failure:
+        raise SystemFailure(f"{device.name} ({device.driver}) cannot be used: {failure}") from None
+    return CudaSession(device, gpu, target)
+
+
+def _probe(gpu: Gpu, target: str) -> None:
+    entry = gpu.entry(compiler.build(source.read("probe.cu"), target), "probe")
+    value = np.array([41], np.uint32)
+    with gpu.doing("running a trivial kernel"):
+        buffer = gpu.holding(value)
+        entry.start((1, 1), 1, buffer)
+        buffer.read(value)
+    if value[0] != 42:
+        raise SystemFailure(f"expected 41 + 1 to be 42 on it, found {value[0]}")
+
+
+@dataclass(frozen=True)
+class CudaSession:
+    device: Device
+    gpu: Gpu
+    #: What NVRTC compiles for, such as `sm_90`.
+    target: str
+
+    def supports(self, kernel: Kernel, variant: Variant) -> bool:
+        if variant.width != 1:
+            raise InputError(
+                f"CUDA's functions take scalars, so expected a width of 1; found {variant.width}"
+            )
+        return source.has_form(kernel, variant)
+
+    def compile(
+        self, kernels: Sequence[Kernel], variant: Variant
+    ) -> dict[Kernel, Program | BuildError]:
+        texts = [source.capture(kernel, variant) for kernel in kernels]
+        images = compiler.build_each(texts, self.target, variant.options)
+        return {
+            kernel: (
+                image
+                if isinstance(image, BuildError)
+                else _Program(text, self.gpu, self.gpu.entry(image, source.ENTRY))
+            )
+            for kernel, text, image in zip(kernels, texts, images, strict=True)
+        }
+
+    def compile_sweeps(
+        self, kernels: Sequence[Kernel], variant: Variant, team: int
+    ) -> dict[Kernel, Sweeper | BuildError]:
+        """At a width of 1, a team is always one block."""
+        return sweeper.compile_all(self.gpu, self.target, kernels, variant)
+
+
+@dataclass(frozen=True)
+class _Program:
+    source: str
+    gpu: Gpu
+    entry: Entry
+    launch_size: int = _GROUP_ITEMS
+
+    def run(self, operand_bits: Bits) -> Bits:
+        with self.gpu.doing("running a kernel"):
+            return poison.written_outputs(partial(self._launch, operand_bits))
+
+    def _launch(self, operand_bits: Bits, poison_bits: int) -> Bits:
+        count = operand_bits.shape[1]
+        out_bits = np.full(count, poison_bits, np.uint32)
+        given, out = self.gpu.holding(operand_bits), self.gpu.holding(out_bits)
+        groups = -(-count // self.launch_size)
+        self.entry.start((groups, 1), self.launch_size, given, count, out)
+        out.read(out_bits)
+        return out_bits

@@ -1,0 +1,207 @@
+"""What is particular to CUDA. Compiling needs only CuPy and NVRTC; the rest needs a GPU."""
+
+import subprocess
+
+import numpy as np
+import pytest
+
+import ulpmap
+from support import column, command
+from ulpmap import InputError, SystemFailure
+from ulpmap.backends import UserSource, Variant
+from ulpmap.backends.geometry import Geometry
+from ulpmap.catalogue import CATALOGUE
+from ulpmap.exceptions import BuildError
+from ulpmap.floats.bits import SIGN
+from ulpmap.inputs import blocks, sample
+from ulpmap.sweeps import Plan
+
+pytest.importorskip("cupy", reason="CuPy is not installed")
+
+from ulpmap.backends.cuda import compiler, source
+
+GEOMETRY = Geometry(blocks=1, judge_width=1)
+NATIVE = {"sin", "cos", "tan", "exp", "exp10", "ln", "log2", "log10", "powf", "divf", "tanh"}
+CLASHING = """
+#define N 3
+typedef unsigned long uint;
+float clamp(float x) { return fminf(x, 1.0f); }
+__device__ float apply(float x) { float local = clamp(x), global = N; return local * global; }
+"""
+
+
+@pytest.fixture(scope="module")
+def nvrtc():
+    try:
+        compiler.version()
+    except RuntimeError as missing:
+        pytest.skip(f"CuPy does not find NVRTC: {missing}")
+
+
+def ptx(text, options=""):
+    return compiler.build(text, "compute_80", options).decode()
+
+
+def program(session, name, **variant):
+    (built,) = session.compile([CATALOGUE[name]], Variant(**variant)).values()
+    return built
+
+
+def swept(name, **keywords):
+    (row,) = ulpmap.sweep(device="cuda", kernels=[name], **keywords).rows.to_pylist()
+    return row
+
+
+def having(variant):
+    return [kernel for kernel in CATALOGUE.values() if source.has_form(kernel, variant)]
+
+
+def test_it_lacks_only_tanpi_and_has_the_intrinsics():
+    assert CATALOGUE.keys() - {kernel.name for kernel in having(Variant())} == {"tanpi"}
+    assert {kernel.name for kernel in having(Variant(native=True))} == NATIVE
+
+
+@pytest.mark.parametrize("variant", [Variant(), Variant(native=True)], ids=lambda v: v.form)
+def test_every_function_compiles(nvrtc, variant):
+    texts = [source.capture(kernel, variant) for kernel in having(variant)]
+    images = compiler.build_each(texts, "sm_80")
+    assert [image for image in images if isinstance(image, BuildError)] == []
+
+
+@pytest.mark.slow
+def test_every_sweep_and_judge_compiles(nvrtc):
+    subjects = [source.subject(kernel, Variant(), GEOMETRY) for kernel in having(Variant())]
+    judges = [source.judge(kernel, GEOMETRY) for kernel in CATALOGUE.values()]
+    images = compiler.build_each(subjects, "sm_80")
+    images += compiler.build_each(judges, "sm_80", compiler.JUDGE_OPTIONS)
+    assert [image for image in images if isinstance(image, BuildError)] == []
+
+
+def test_the_compiler_is_told_to_flush_only_when_asked(nvrtc):
+    text = source.capture(CATALOGUE["ftz"], Variant())
+    assert ".ftz" not in ptx(text)
+    assert ".ftz" in ptx(text, "--ftz=true")
+
+
+@pytest.mark.parametrize("target", ["compute_80", "sm_80"])
+def test_code_built_with_other_options_is_never_reused(nvrtc, target):
+    """NVRTC has a cache wherever there is a driver."""
+    text = source.capture(CATALOGUE["sin"], Variant())
+    assert compiler.build(text, target) != compiler.build(text, target, "--use_fast_math")
+
+
+def test_a_judge_fuses_only_where_it_says_so(nvrtc):
+    def fuses(name):
+        return "fma.rn.f64" in ptx(source.judge(CATALOGUE[name], GEOMETRY), compiler.JUDGE_OPTIONS)
+
+    assert (fuses("fmaf"), fuses("sinpi")) == (False, True)
+
+
+def test_a_gpu_newer_than_the_compiler_gets_ptx(nvrtc):
+    assert compiler.target_for(80) == "sm_80"
+    newest = compiler.target_for(990)
+    assert newest.startswith("compute_")
+    assert b".entry probe" in compiler.build(source.read("probe.cu"), newest)
+
+
+@pytest.mark.parametrize("options", ["--bogus", "-DOPEN='quote", "-dlto"])
+def test_bad_options_are_refused(nvrtc, options):
+    with pytest.raises(InputError, match="options"):
+        compiler.build(source.read("probe.cu"), "sm_80", options)
+
+
+def test_the_log_names_the_line_of_your_source(nvrtc):
+    user = UserSource("float f(float x)\n{\n    return no_such_name;\n}", "f")
+    with pytest.raises(BuildError, match=r'your source\(3\).*"no_such_name" is undefined'):
+        ptx(source.capture(CATALOGUE["tanh"], Variant(user=user)))
+
+
+def test_your_names_do_not_clash_with_the_harness(nvrtc):
+    variant = Variant(user=UserSource(CLASHING, "apply"))
+    code = ptx(source.subject(CATALOGUE["tanh"], variant, GEOMETRY))
+    assert "min.f32" in code
+    assert "0f40400000" in code  # N is 3.
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("", [2, SIGN | 2, 0x400000]),
+        ("--ftz=true", [0, SIGN, 0]),
+        ("--use_fast_math", [0, SIGN, 0]),
+    ],
+)
+def test_subnormals_survive_unless_flushing_is_asked_for(cuda, options, expected):
+    operands = np.array([[4, SIGN | 4, 0x800000]], np.uint32)
+    assert program(cuda, "ftz", options=options).run(operands).tolist() == expected
+
+
+def test_in_a_sweep_the_options_reach_the_function_and_not_its_judge(cuda, caplog):
+    assert swept("ftz")["diverged"] == 0
+    # Every nonzero operand under 2^-125 but the least, whose half rounds to zero.
+    assert swept("ftz", options="--use_fast_math")["diverged"] == 2 * (2**24 - 2)
+    assert "judged on the host" not in caplog.text
+
+
+@pytest.mark.parametrize("name", sorted(NATIVE))
+def test_a_native_form_is_what_fast_math_uses(cuda, name):
+    operands = next(sample(CATALOGUE[name], 4096, seed=0))
+
+    def outputs(**variant):
+        return program(cuda, name, **variant).run(operands).tolist()
+
+    assert outputs(native=True, options="--ftz=true") == outputs(options="--use_fast_math")
+    assert outputs(native=True) != outputs()
+
+
+def test_your_expression_takes_its_operands_in_order(cuda):
+    built = program(cuda, "fmaf", user=UserSource("x / y - z"))
+    operands = np.array([column(8.0), column(2.0), column(1.0)])
+    assert built.run(operands).tolist() == column(3.0).tolist()
+
+
+def test_one_wrong_input_of_your_source_is_caught_and_named(cuda, tmp_path):
+    path = tmp_path / "nearly.cu"
+    path.write_text("float f(float x) { return __float_as_uint(x) == 0xbf8abcde ? x : fabsf(x); }")
+    row = swept("absf", source=path, entry="f")
+    assert (row["lanes"], row["diverged"], row["worst_inputs"]) == (2**32, 1, [0xBF8ABCDE])
+
+
+def test_a_sweep_gives_the_bits_that_a_capture_does(cuda):
+    kernel = CATALOGUE["powf"]
+    (sweeper,) = cuda.compile_sweeps([kernel], Variant(), team=1).values()
+    order = Plan.of(kernel, None, 1 << 26, 1, 0).orders[:1]
+    offsets = np.arange(order["last"][0] + 1, dtype=np.uint32)
+    expected = program(cuda, "powf").run(blocks.operands(order, offsets, 2))
+    assert np.array_equal(sweeper.outputs(order)[0, offsets], expected)
+
+
+def test_an_unwritten_output_is_a_failure(cuda, monkeypatch):
+    read = source.read
+    monkeypatch.setattr(source, "read", lambda path: read(path).replace("< count", "< count - 1"))
+    with pytest.raises(SystemFailure, match="unwritten"):
+        program(cuda, "floor").run(column(1.5, 2.5)[None])
+
+
+@pytest.mark.parametrize("job", ["capture", "sweep"])
+def test_a_kernel_that_faults_ends_the_command_with_no_traceback(cuda, job):
+    """In a process of its own, since no CUDA call works afterwards."""
+    asked = command(job, "--device=cuda", "--kernel=sin", "--expr=(__trap(), x)")
+    done = subprocess.run(asked, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, "CUDA failed" in done.stderr) == (3, "", True)
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("--width=4", "a width of 1"), ("--options=-bogus", "-bogus"), ("--expr=nope(x)", "nope")],
+)
+def test_a_bad_variant_is_refused(cuda, cli, option, message):
+    result = cli("capture", "--device=cuda", "--kernel=sin", option)
+    assert (result.status, message in result.err) == (2, True)
+
+
+def test_a_run_records_its_compiler_and_launch_size(cuda):
+    stated = ulpmap.capture(device="cuda", kernels=["sin"], lanes=8).provenance
+    assert (stated.language, stated.launch_size) == ("cuda-c", 128)
+    assert stated.compiler == "NVRTC {}.{} {}".format(*compiler.version(), cuda.target)
