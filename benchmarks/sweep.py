@@ -2,6 +2,7 @@
 
 The CTS is not part of this project. Give the path of its `test_bruteforce`, and choose the same
 device for it with its own variables (CL_PLATFORM_INDEX, CL_DEVICE_INDEX, CL_DEVICE_TYPE).
+Without it, only the sweeps are timed.
 """
 
 import argparse
@@ -33,6 +34,13 @@ def ours(kernel: str, device: str, width: int) -> tuple[float, float, str, str]:
     return tuple(json.loads(printed))
 
 
+def typical(kernel: str, device: str, width: int, rounds: int) -> tuple[float, float, str, str]:
+    """The first round's compile time, and the median sweep time."""
+    rows = [ours(kernel, device, width) for _ in range(rounds)]
+    compiling, _, name, kind = rows[0]
+    return compiling, statistics.median(row[1] for row in rows), name, kind
+
+
 def theirs(cts: str, function: str, width: int, device_name: str) -> float:
     """Float32 only (-d), without the relaxed-math pass (-r), at one vector width."""
     start = time.perf_counter()
@@ -43,19 +51,30 @@ def theirs(cts: str, function: str, width: int, device_name: str) -> float:
     return seconds
 
 
+def alone(device: str, width: int, rounds: int) -> bool:
+    heading(f"Sweep time, all 2^32 inputs, width {width}")
+    times = []
+    for kernel in FUNCTIONS:
+        compiling, seconds, name, kind = typical(kernel, device, width, rounds)
+        times.append(seconds)
+        print(f"  {kernel} on {name}: {seconds:.4f} s (and {compiling:.2f} s to compile)")
+    slowest = max(times)
+    return kind == "cpu" or verdict("the slowest", f"{slowest:.4f} s", "under 0.1 s", slowest < 0.1)
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cts", required=True, help="the path of test_bruteforce")
+    parser.add_argument("--cts", help="the path of test_bruteforce")
     parser.add_argument("--device", default="opencl")
     parser.add_argument("--width", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=5, help="ours is the median of so many")
     asked = parser.parse_args()
+    if asked.cts is None:
+        return alone(asked.device, asked.width, asked.rounds)
     heading(f"CTS time / sweep time, all 2^32 inputs, width {asked.width}")
     ratios = []
     for kernel, function in FUNCTIONS.items():
-        rounds = [ours(kernel, asked.device, asked.width) for _ in range(asked.rounds)]
-        compiling, _, name, kind = rounds[0]
-        seconds = statistics.median(row[1] for row in rounds)
+        compiling, seconds, name, kind = typical(kernel, asked.device, asked.width, asked.rounds)
         peer = theirs(asked.cts, function, asked.width, name)
         ratios.append(peer / seconds)
         times = f"{seconds:.4f} s (and {compiling:.2f} s to compile) beside {peer:.1f} s"
