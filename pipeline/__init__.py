@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from .jobs.capturing import capture
     from .jobs.diffing import diff
     from .jobs.exporting import export, ref
+    from .jobs.fixturing import fixtures
+    from .jobs.gating import check
     from .jobs.history import history
+    from .jobs.inferring import behaviour
     from .jobs.ingesting import ingest
     from .jobs.listing import devices, kernels
     from .jobs.main_job import run
@@ -26,11 +29,14 @@ __all__ = [
     "InputError",
     "SystemFailure",
     "UlpmapError",
+    "behaviour",
     "capture",
+    "check",
     "connect",
     "devices",
     "diff",
     "export",
+    "fixtures",
     "history",
     "ingest",
     "kernels",
@@ -50,11 +56,14 @@ __all__ = [
 
 # Each is imported on first use: a device host may lack polars and DuckDB, and --help needs nothing.
 _JOBS = {
+    "behaviour": "inferring",
     "capture": "capturing",
+    "check": "gating",
     "connect": "querying",
     "devices": "listing",
     "diff": "diffing",
     "export": "exporting",
+    "fixtures": "fixturing",
     "history": "history",
     "ingest": "ingesting",
     "kernels": "listing",

@@ -8,7 +8,9 @@ import numpy as np
 from ..floats.bits import Bits, Doubles, to_bits
 from .kernel import Kernel, Kind
 
-_HALF_LANDMARKS = (2.0**-25, 3 * 2.0**-25, 2.0**-24, 2.0**-14, 1 + 2.0**-11, 65504.0, 65520.0)
+_HALF_LANDMARKS = (
+    2.0**-25, 3 * 2.0**-25, 2.0**-24, 2.0**-14, 1 + 2.0**-11, 1 + 3 * 2.0**-11, 65504.0, 65520.0,
+)  # fmt: skip
 _HALF_NAN = 0x7E00
 
 _integer = partial(Kernel, kind=Kind.INTEGER)

@@ -18,6 +18,12 @@ def diff(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 2 if any line, lane or kernel is skipped.")
     ] = False,
+    same_device: Annotated[
+        bool, typer.Option("--same-device", help="Exit 2 unless both runs are of one device model.")
+    ] = False,
+    skip_other_device: Annotated[
+        bool, typer.Option("--skip-other-device", help="With --same-device, exit 0 on another.")
+    ] = False,
     limit: Annotated[
         int | None,
         typer.Option(metavar="N", help="Lanes to print. Default: 20 in a table, otherwise all."),
@@ -38,6 +44,8 @@ def diff(
         kernels=kernels or (),
         common=common,
         strict=strict,
+        same_device=same_device,
+        skip_other_device=skip_other_device,
         limit=limit,
         values=values.value if values else None,
         warehouse=warehouse,

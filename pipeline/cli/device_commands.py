@@ -1,5 +1,7 @@
 """Commands that need a device."""
 
+import typer
+
 from . import options as opt
 from .options import Format
 
@@ -118,12 +120,13 @@ def sweep(
     lanes: opt.SearchLanes = None,
     seed: opt.Seed = None,
     by: opt.By = None,
+    profile: opt.Profile = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Judge every input of unary kernels, or search those of the others."""
     from ..jobs import resolving, sweep_views, sweeping
-    from .device_results import Map, perform, print_maps
+    from .device_results import Map, perform, print_gates, print_maps
 
     results = perform(
         sweeping.sweep,
@@ -140,6 +143,7 @@ def sweep(
         order=order.value,
         lanes=lanes,
         seed=seed,
+        profile=profile,
         warehouse=warehouse,
     )
     maps = [
@@ -151,8 +155,13 @@ def sweep(
         )
         for swept in results.done
     ]
-    print_maps(maps, form, name_devices=results.of_all)
+    if profile is None or form is Format.TABLE:
+        print_maps(maps, form, name_devices=results.of_all)
+    if profile is not None:
+        print_gates(results, form)
     results.require_complete(swept.run for swept in results.done)
+    if any(swept.objections for swept in results.done):
+        raise typer.Exit(1)
 
 
 def devices(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:

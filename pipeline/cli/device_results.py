@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pyarrow as pa
 
 from ..exceptions import InputError, SystemFailure
 from ..jobs.all_devices import on_all_devices
+from ..jobs.resolving import describe
 from ..warehouse import Run
 from .options import Format
 from .output import print_heading, print_rows
 from .tables import print_stats
+from .verdict_tables import conclusion, print_verdicts
+
+if TYPE_CHECKING:
+    from ..jobs.sweeping import Sweep
 
 Result = TypeVar("Result")
 
@@ -73,6 +78,21 @@ def print_maps(maps: Sequence[Map], form: Format, *, name_devices: bool) -> None
             print()
         print_stats(each.rows, each.heading, form)
         print_heading(each.footing, form)
+
+
+def print_gates(results: Results["Sweep"], form: Format) -> None:
+    """The verdicts of sweeps that had a profile."""
+    maps = []
+    for swept in results.done:
+        heading = describe(swept.run, swept.run), str(swept.profile)
+        if results.of_all and form is not Format.TABLE:
+            footing = [conclusion(swept.verdicts, swept.objections)]
+            maps.append(Map(swept.run, swept.verdicts, heading, footing))
+        else:
+            print_heading([""], form)
+            print_verdicts(swept.verdicts, *heading, swept.objections, form)
+    if maps:
+        print_maps(maps, form, name_devices=True)
 
 
 def _with_device(each: Map) -> pa.Table:

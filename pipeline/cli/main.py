@@ -10,7 +10,9 @@ from ..exceptions import SystemFailure, UlpmapError
 from . import data_commands as data
 from . import device_commands as device
 from . import query_commands as query
+from . import routine_commands as routine
 from . import upkeep_commands as upkeep
+from . import verdict_commands as verdict
 from .messages import show_messages
 
 _BROKEN_PIPE = 141
@@ -25,7 +27,8 @@ app = typer.Typer(
 
 for command in (
     device.run, device.sweep, device.capture, device.devices, device.kernels,
-    data.stats, data.diff, data.ref, data.export,
+    data.stats, data.diff, data.ref, data.export, verdict.check, verdict.behaviour,
+    routine.fixtures,
     upkeep.ingest, upkeep.refresh, upkeep.verify, upkeep.retire, upkeep.restore,
     query.runs, query.history, query.sql,
 ):  # fmt: skip

@@ -52,6 +52,14 @@ Values = Annotated[
     Notation | None,
     Option(help="What bare digits in a file are: bits in hex, a number, or bits in decimal."),
 ]
+Profile = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="exact, opencl-full, opencl-embedded, opencl-relaxed, vulkan, wgsl, cuda, metal, "
+        "metal-precise, a TOML file, or `default` to follow the language and options.",
+    ),
+]
 Device = Annotated[
     str | None,
     Option(

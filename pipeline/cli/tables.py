@@ -78,13 +78,13 @@ def _witness(row: Row) -> tuple[str, str]:
     takes_floats = kernel.operands == "float"
     inputs, outputs = [], []
     if row["diverged"]:
-        inputs = [_with_value(bits) if takes_floats else bits for bits in row["worst_inputs"]]
+        inputs = [with_value(bits) if takes_floats else bits for bits in row["worst_inputs"]]
         outputs = [row["worst_output"], row["worst_reference"]]
-        outputs = [_with_value(bits) if kernel.is_float else bits for bits in outputs]
+        outputs = [with_value(bits) if kernel.is_float else bits for bits in outputs]
     for bits in row["incomparable_inputs"] or ():
-        inputs.append(f"{_with_value(bits) if takes_floats else bits} !")
+        inputs.append(f"{with_value(bits) if takes_floats else bits} !")
     return "\n".join(inputs), "\n".join(outputs)
 
 
-def _with_value(bits: str) -> str:
+def with_value(bits: str) -> str:
     return f"{bits} {decimal_text(int(bits, 16))}"

@@ -41,6 +41,9 @@ class Class(StrEnum):
 #: The distance between a NaN and a number, which have none. Tables show NULL.
 INCOMPARABLE = -1
 
+#: The largest error in each bin of a sweep's histogram but the last, which has the rest.
+ERROR_BINS = tuple(2.0**power for power in range(-1, 25))
+
 
 def ulp(left: Bits, right: Bits) -> NDArray[np.int64]:
     """Whole steps between floats."""
@@ -49,13 +52,18 @@ def ulp(left: Bits, right: Bits) -> NDArray[np.int64]:
     return np.where(left_nan == right_nan, steps * ~left_nan, INCOMPARABLE)
 
 
+def gap_around(ref: Bits, residual: Residuals) -> Doubles:
+    """The unit of an error. It is the gap of the float just below the exact value, so at a power
+    of two it is the smaller one unless the exact value lies above."""
+    below = (ref & MAGNITUDE).astype(np.int32) - (residual <= 0)
+    gap: Doubles = np.ldexp(1.0, np.maximum(below >> FRACTION_WIDTH, 1) - 150)
+    return gap
+
+
 def error(out: Bits, ref: Bits, residual: Residuals) -> Doubles:
     """|output - exact value| in gaps around the exact value; NaN on an incomparable lane."""
     with default_mode():
-        # The gap is that of the float just below the exact value, so at a power of two it is
-        # the smaller one unless the exact value lies above.
-        below = (ref & MAGNITUDE).astype(np.int32) - (residual <= 0)
-        gap = np.ldexp(1.0, np.maximum(below >> FRACTION_WIDTH, 1) - 150)
+        gap = gap_around(ref, residual)
         output = np.clip(to_doubles(out ^ (ref & SIGN)), -OVERFLOW, OVERFLOW)
         reference = np.minimum(to_doubles(ref & MAGNITUDE), OVERFLOW)
         measured = np.abs((output - reference) / gap - residual / RESIDUAL_UNITS)

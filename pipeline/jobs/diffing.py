@@ -10,7 +10,7 @@ import polars as pl
 
 from ..exceptions import InputError
 from ..formats import Notation
-from ..records import Lanes
+from ..records import Lanes, Provenance
 from ..warehouse import Run
 from . import sweep_diffing
 from .exporting import REFERENCE, answered
@@ -28,6 +28,8 @@ def diff(
     kernels: Sequence[str] = (),
     common: bool = False,
     strict: bool = False,
+    same_device: bool = False,
+    skip_other_device: bool = False,
     limit: int | None = None,
     values: Notation | None = None,
     warehouse: Location = None,
@@ -35,17 +37,27 @@ def diff(
     """Compare outputs on equal kernels and operand bits.
 
     With `common`, only on shared inputs. With `strict`, to skip anything is an InputError.
+    With `same_device`, so are runs of two devices, unless `skip_other_device` lets them go by.
     """
     if limit is not None and limit < 0:
         raise InputError(f"expected a limit from 0; found {limit}")
     if left == right == "-":
         raise InputError("only one of the two runs can come from standard input")
+    if skip_other_device and not same_device:
+        raise InputError("--skip-other-device goes with --same-device")
+    if same_device and right is None:
+        raise InputError("--same-device compares two runs: give the golden one and the fresh one")
     unanswered: Counter[str] = Counter()
     with ExitStack() as stack:
         given = [name for name in (left, right) if name is not None]
         runs = [stack.enter_context(opened(name, warehouse, values)) for name in given]
-        names = chosen_kernels(kernels, runs)
         sources = [describe(name, run) for name, run in zip(given, runs, strict=True)]
+        if same_device and (why := _other_device(*(run.provenance for run in runs))):
+            if not skip_other_device:
+                raise InputError(f"nothing was compared: {why}. --skip-other-device allows that.")
+            nothing = compare(runs, [[], []], common, limit)
+            return replace(nothing, sources=tuple(sources), skipped=(f"anything, as {why}",))
+        names = chosen_kernels(kernels, runs)
         if right is None:
             sources.append(str(REFERENCE))
             result = _against_reference(runs[0], names, limit, unanswered)
@@ -70,6 +82,16 @@ def diff(
     if strict and skipped:
         raise InputError(f"the comparison is not complete: {', '.join(skipped)}")
     return replace(result, sources=tuple(sources), skipped=skipped)
+
+
+def _other_device(golden: Provenance, fresh: Provenance) -> str | None:
+    """A run that names no device is never skipped, or a gate could stay open unnoticed."""
+    if not all(side.kind == "device" and side.backend and side.device for side in (golden, fresh)):
+        raise InputError("--same-device needs two runs that each state their backend and device")
+    if golden.is_same_device(fresh):
+        return None
+    left, right = (f"{side.model} on {side.backend}" for side in (golden, fresh))
+    return f"the left is {left}, and the right is {right}"
 
 
 def _against_reference(

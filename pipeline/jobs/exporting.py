@@ -5,7 +5,8 @@ import logging
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -94,13 +95,19 @@ def _write(
         obs_writer.write(sys.stdout.buffer, provenance, batches)
         sys.stdout.buffer.flush()
         return
-    path = Path(output)
+    with writing(Path(output), [run]) as path:
+        formats.write(path, Path(output).name, provenance, batches)
+
+
+@contextmanager
+def writing(path: Path, inputs: Iterable[object]) -> Iterator[Path]:
+    """Where to write a file that the user has named, so that it appears whole or not at all."""
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"cannot write {path}: expected a file's name in a folder that exists")
-    if isinstance(run, str | os.PathLike) and path.resolve() == Path(run).resolve():
+    if path.resolve() in [Path(n).resolve() for n in inputs if isinstance(n, str | os.PathLike)]:
         raise InputError(f"{path} is the input, and would be lost: choose another output")
     if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
-        formats.write(path, path.name, provenance, batches)
+        yield path
         return
     with publishing(path.resolve()) as draft:
-        formats.write(draft, path.name, provenance, batches)
+        yield draft

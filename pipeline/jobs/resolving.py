@@ -65,9 +65,11 @@ def describe(name: RunName, run: Run) -> str:
     return f"{name if is_file else stored}: {run.provenance}"
 
 
-def chosen_kernels(names: Iterable[str], runs: Sequence[Run]) -> list[str]:
+def chosen_kernels(
+    names: Iterable[str], runs: Sequence[Run], also: Iterable[str] = ()
+) -> list[str]:
     """The named kernels, which some run must have; all of theirs when none is named."""
-    present = dict.fromkeys(name for run in runs for name in run.arities)
+    present = dict.fromkeys([*(name for run in runs for name in run.arities), *also])
     chosen = []
     for name in [names] if isinstance(names, str) else names:
         canonical = name.lower() if name.lower() in present else catalogue.select([name])[0].name

@@ -10,15 +10,18 @@ from typing import Literal
 
 import pyarrow as pa
 
-from .. import catalogue, oracle
+from .. import catalogue, oracle, verdicts
 from ..backends.screening import Judge, Sweeper
 from ..catalogue import Kernel
 from ..exceptions import InputError, SystemFailure
 from ..floats.text import Range
+from ..records import Provenance
 from ..records.identity import content_id
 from ..sweeps import Exam, Outcome, Plan, results, sweep_kernel
 from ..sweeps.checkpoint import Checkpoint
-from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
+from ..sweeps.judging import Case
+from ..verdicts import Profile, gate, load_profile
+from ..warehouse import Run, RunWriter, Warehouse, judging, sweep_facts
 from ..warehouse.run import SweepSettings
 from .building import Build, build, connect, require_between, variant_of
 from .notes import counted
@@ -40,6 +43,11 @@ class Sweep:
     compile_seconds: float
     #: From the audit, which is the first launch, to the stored result.
     sweep_seconds: float
+    #: The rows of `check`, and the profile in words, if there was one.
+    verdicts: pa.Table | None = None
+    profile: str | None = None
+    #: Why the profile's gate says no. Empty if it says yes.
+    objections: tuple[str, ...] = ()
 
 
 def sweep(
@@ -56,10 +64,12 @@ def sweep(
     order: Literal["mixed", "adjacent"] = "mixed",
     lanes: int | None = None,
     seed: int | None = None,
+    profile: Location = None,
     warehouse: Location = None,
 ) -> Sweep:
     """Sweep kernels (by default all the unary ones) and store the result as one run.
 
+    With a `profile` (`default` for the one that the device calls for), every input gets a verdict.
     If it is interrupted, the same call carries on from where it had got to.
     """
     target = Warehouse.at(warehouse)
@@ -74,6 +84,8 @@ def sweep(
     plans = _plans(selected, within, settings, team)
 
     session = connect(device, variant)
+    known = Provenance(language=session.device.language, options=options, form=variant.form)
+    held_to = None if profile is None else load_profile(profile, known)
     started = time.perf_counter()
     with ThreadPoolExecutor(1) as host:
         preparing = host.submit(_prepare, plans)
@@ -86,12 +98,17 @@ def sweep(
 
     plans = [plan for plan in plans if plan.kernel in judges]
     try:
-        run, stats = _sweep_all(built, judges, exams, plans, settings, target)
+        run, stats = _sweep_all(built, judges, exams, plans, settings, held_to, target)
     except KeyboardInterrupt:
         log.warning("interrupted, so nothing is stored yet: the same command will carry on")
         raise
     stored = time.perf_counter()
-    return Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
+    swept = Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
+    if held_to is None:
+        return swept
+    rows = gate.ranked(judging.verdicts(run, held_to))
+    table, objections = pa.Table.from_pylist(rows, verdicts.SCHEMA), gate.objections(rows)
+    return replace(swept, verdicts=table, profile=str(held_to), objections=(*objections,))
 
 
 def _settings(
@@ -143,6 +160,7 @@ def _sweep_all(
     exams: dict[Kernel, Exam],
     plans: list[Plan],
     settings: SweepSettings,
+    profile: Profile | None,
     target: Warehouse,
 ) -> tuple[Run, pa.Table]:
     where = replace(built.provenance(), source_hash=None, captured_at=None, failures=()).to_json()
@@ -159,19 +177,33 @@ def _sweep_all(
             except SystemFailure as failure:
                 built.fail(kernel, failure)
                 continue
-            if plan is not plans[-1]:
+            if profile or plan is not plans[-1]:
                 checkpoint.save(outcome.tally)
             outcomes.append(outcome)
             checkpoints.append(checkpoint)
     built.require_some()
 
     stats = pa.concat_tables(map(results.statistics, outcomes))
+    judged = profile and _verdicts(profile, built, outcomes)
     with RunWriter(target) as writer:
         for outcome in outcomes:
             writer.add(results.kept_lanes(outcome))
         writer.attach("sweep_stats", stats)
         writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, outcomes)))
+        if judged:
+            writer.attach("sweep_verdicts", judged)
         run = writer.commit(built.provenance(), settings)
     for checkpoint in checkpoints:
         checkpoint.discard()
     return run, stats
+
+
+def _verdicts(profile: Profile, built: Build[Sweeper], outcomes: list[Outcome]) -> pa.Table:
+    cases = [Case.of(profile, outcome) for outcome in outcomes]
+    rows = []
+    with progress(sum(case.unproven_lanes for case in cases)) as advance:
+        for case in cases:
+            kernel = case.outcome.plan.kernel
+            row = case.decide(built.programs[kernel], partial(advance, f"judging {kernel.name}"))
+            rows.append(row | {"profile_id": profile.profile_id})
+    return pa.Table.from_pylist(rows, sweep_facts.VERDICTS)

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from ..catalogue import RealFunction
+import numpy as np
+
+from ..catalogue import Kernel, RealFunction
+from ..floats.bits import Bits, to_doubles
 
 # mpmath aims at the last bit but proves nothing, so this many of its low bits are not believed.
 _DOUBTFUL_BITS = 40
@@ -45,6 +48,27 @@ def settle(real: RealFunction, operands: Sequence[float], boundary: float) -> fl
         f"the oracle cannot tell the result for {operands} from {boundary.hex()}: "
         f"the kernel's declaration lacks a `lands_on` or `side` for it"
     )
+
+
+def compare(kernel: Kernel, operand_bits: Bits, bound: Fraction) -> int:
+    """The sign of one lane's exact result less the bound. What 4096 bits cannot part is equal."""
+    operands = to_doubles(operand_bits) if kernel.operands == "float" else operand_bits
+    for precision in _PRECISIONS:
+        if kernel.real is None:  # Arithmetic is on the true side of any bound that is a float64.
+            value = float(kernel.evaluate(*operands[:, None])[0])
+        else:
+            value = _evaluate(kernel.real, operands.tolist(), precision)
+        if isinstance(value, float):
+            return (value > bound) - (value < bound)
+        offset = value - _context().mpf(bound.numerator) / bound.denominator
+        if abs(offset) > abs(value) / 2 ** (precision - _DOUBTFUL_BITS):
+            return 1 if offset > 0 else -1
+    # A function that only nears its bound, as tanh does 1, is told by its declaration.
+    size = abs(float(bound))
+    if kernel.real and kernel.real.side and size == abs(bound) and math.frexp(size)[0] == 0.5:
+        side = kernel.real.side(np.array([size]), *operands[:, None])[0]
+        return int(np.nan_to_num(side)) * (1 if bound > 0 else -1)
+    return 0
 
 
 def _evaluate(real: RealFunction, operands: Sequence[float], precision: int) -> Any:

@@ -1,5 +1,6 @@
 """Where a run's lanes came from."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
@@ -22,6 +23,7 @@ MAX_RUNS_IN_A_FILE = 256
 Pairs = tuple[tuple[str, str], ...]
 
 _MAPPINGS = ("labels", "failures")
+_BRACKETS = re.compile(r" \(([^()]*)\)\Z")
 _COUNTS = ("width", "launch_size")
 
 
@@ -111,9 +113,17 @@ class Provenance:
     def kind(self) -> str:
         return REFERENCE if self.backend == REFERENCE else "device"
 
+    @property
+    def model(self) -> str | None:
+        """The device's name, less the versions that Mesa's drivers list in brackets after it.
+
+        `sql/macros/device_model.sql` is the same, and a test holds the two equal.
+        """
+        return self.device and _BRACKETS.sub(_without_versions, self.device)
+
     def is_same_device(self, other: Self) -> bool:
         named = self.kind == "device" and self.device is not None
-        return named and (self.backend, self.device) == (other.backend, other.device)
+        return named and (self.backend, self.model) == (other.backend, other.model)
 
     def __str__(self) -> str:
         if self.kind == REFERENCE:
@@ -131,6 +141,11 @@ class Provenance:
 
 
 _FIELDS = {field.name for field in fields(Provenance)}
+
+
+def _without_versions(brackets: re.Match[str]) -> str:
+    items = [item for item in brackets[1].split(", ") if not re.search(r"[0-9]\.[0-9]", item)]
+    return f" ({', '.join(items)})" if items else ""
 
 
 def _pairs(mapping: Mapping[str, object]) -> Pairs:

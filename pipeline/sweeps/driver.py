@@ -63,7 +63,9 @@ def sweep_kernel(
     if tally.rests_on_device:
         advance(-int(sizes[tally.done].sum()))  # Nothing that a device counted can be kept.
         tally = Tally.empty(plan)
-    _judge_on_host(sweeper, plan, tally, finished)
+    for block, operand_bits, out_bits in plan.outputs(sweeper, ~tally.done):
+        tally.add_outputs(plan, block, operand_bits, out_bits)
+        finished(np.array([block]))
     tally.thin()
     return Outcome(plan, tally, "host")
 
@@ -100,14 +102,3 @@ def _screen(
         depth = judge.most_waiting
         tally.add_screened(plan, launch, found)
         finished(launch.wanted)
-
-
-def _judge_on_host(
-    sweeper: Sweeper, plan: Plan, tally: Tally, finished: Callable[[Indices], None]
-) -> None:
-    for row in plan.teams:
-        if not tally.done[row].all():
-            for block, outputs in zip(row, sweeper.outputs(plan.orders[row]), strict=True):
-                if not tally.done[block]:
-                    tally.add_outputs(plan, block, outputs)
-                    finished(np.array([block]))

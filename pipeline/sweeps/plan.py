@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -9,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import oracle
-from ..backends.screening import ORDER, Records
+from ..backends.screening import ORDER, Records, Sweeper
 from ..catalogue import Kernel
-from ..floats.bits import FRACTION, FRACTION_WIDTH, SIGN, canonical
+from ..floats.bits import FRACTION, FRACTION_WIDTH, SIGN, Bits, Mask, canonical
 from ..floats.text import Range
 from ..inputs import blocks
 from ..inputs.blocks import BINADES, BLOCK_LANES
@@ -77,6 +78,24 @@ class Plan:
     def _places(self) -> Indices:
         """Each block's position in the flattened teams."""
         return np.argsort(self.teams.ravel()[: len(self.orders)])
+
+    def outputs(self, sweeper: Sweeper, wanted: Mask) -> Iterator[tuple[int, Bits, Bits]]:
+        """Run the wanted blocks, each in its team. Gives their positions, operands and outputs."""
+        wanted = wanted.copy()
+        for team in self.teams:
+            if wanted[team].any():
+                for block, outputs in zip(team, sweeper.outputs(self.orders[team]), strict=True):
+                    if wanted[block]:
+                        wanted[block] = False  # A short last team is filled up with repeats.
+                        order = self.orders[block : block + 1]
+                        offsets = np.arange(
+                            order["first"][0], order["last"][0] + 1, dtype=np.uint32
+                        )
+                        yield (
+                            block,
+                            blocks.operands(order, offsets, self.kernel.arity),
+                            outputs[offsets],
+                        )
 
     def launch(self, wanted: Indices) -> Launch:
         """A block's bits may depend on its team, so it is never run in any other."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..backends import screening
-from ..backends.screening import BINS, CLASSES, HISTOGRAM, NOBODY, TOTAL_ULP, Records, Screened
+from ..backends.screening import CLASSES, HISTOGRAM, NOBODY, TOTAL_ULP, Records, Screened
 from ..exceptions import SystemFailure
 from ..floats import distance
 from ..floats.bits import Bits
@@ -17,7 +17,6 @@ from . import certified
 from .plan import Launch, Plan
 
 _LIMB_WEIGHTS = 1 << 16 * np.arange(4)
-BIN_EDGES = 2.0 ** np.arange(-1, BINS - 2)
 
 
 @dataclass
@@ -65,16 +64,10 @@ class Tally:
         self.leads[wanted] = found.leads[slots]
         self.done[wanted] = True
 
-    def add_outputs(self, plan: Plan, block: int, outputs: Bits) -> None:
-        """Judge one block on the host, from its outputs by offset."""
-        order = plan.orders[block : block + 1]
-        offsets = np.arange(order["first"][0], order["last"][0] + 1, dtype=np.uint32)
-        operand_bits, out_bits = (
-            blocks.operands(order, offsets, plan.kernel.arity),
-            outputs[offsets],
-        )
+    def add_outputs(self, plan: Plan, block: int, operand_bits: Bits, out_bits: Bits) -> None:
+        """Judge one block on the host."""
         self._count(certified.certify(plan.kernel, operand_bits, out_bits))
-        self.checksums[block] = _checksum(operand_bits[0], out_bits)
+        self.checksums[block] = checksum(operand_bits[0], out_bits)
         self.done[block] = True
 
     def keep(self, lanes: Records) -> None:
@@ -89,7 +82,7 @@ class Tally:
     def _count(self, lanes: Records) -> None:
         binade, ulp = certified.binades(lanes), lanes["ulp"]
         comparable = ulp != distance.INCOMPARABLE
-        bins = HISTOGRAM + np.searchsorted(BIN_EDGES, lanes["error"])
+        bins = HISTOGRAM + np.searchsorted(distance.ERROR_BINS, lanes["error"])
         flat, row = self.counts.reshape(-1), binade * self.counts.shape[1]
         np.add.at(flat, row + lanes["class"], 1)
         np.add.at(flat, row + np.where(comparable, bins, screening.INCOMPARABLE), 1)
@@ -104,7 +97,7 @@ def deferred_lanes(plan: Plan, orders: Records, deferred: Bits) -> Records:
     return certified.certify(plan.kernel, operand_bits, deferred[:, 1].copy())
 
 
-def _checksum(first_operands: Bits, out_bits: Bits) -> int:
+def checksum(first_operands: Bits, out_bits: Bits) -> int:
     """A sum, so that order is nothing to it; of terms that any one changed bit must change."""
     mixed = ((out_bits ^ out_bits >> 16) + first_operands * 0x9E3779B9) * 0x85EBCA6B
     return int((mixed ^ mixed >> 15).sum(dtype=np.uint32))

@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .. import verdicts
 from ..formats import parquet
 from .files import reading
 from .run import Run
@@ -42,6 +43,9 @@ BLOCKS = pa.schema(
         ("checksum", pa.uint32()),
     ]
 )
+
+#: A row for each kernel, if the sweep was given a profile.
+VERDICTS = pa.schema([("profile_id", pa.string()), *verdicts.SCHEMA])
 
 
 def read(run: Run, role: str) -> pa.Table:

@@ -131,3 +131,33 @@ def test_names_cannot_drive_a_terminal_or_a_spreadsheet(cli, corpus):
     assert "[red]" in table
     assert not {"\x07", "\x1b"} & set(table)
     assert "\n'=cmd()," in cli("diff", left, right, "--format=csv").out
+
+
+@pytest.mark.parametrize(
+    ("fresh", "output", "options", "status"),
+    [
+        ("llvmpipe (LLVM 19.1.7, 256 bits)", 0.25, [], 0),
+        ("llvmpipe (LLVM 19.1.7, 256 bits)", 0x3E800001, [], 1),
+        ("llvmpipe (LLVM 19.1.7, 256 bits)", 0x3E800001, ["--skip-other-device"], 1),
+        ("llvmpipe (LLVM 15.0.6, 128 bits)", 0.25, [], 2),
+        ("NVIDIA H200", 0x3E800001, ["--skip-other-device"], 0),
+        ("", 0.25, ["--skip-other-device"], 2),
+    ],
+)
+def test_the_regression_gate_compares_only_one_model(cli, corpus, fresh, output, options, status):
+    golden = corpus([("rcp", 4.0, 0.25)], device="llvmpipe (LLVM 15.0.6, 256 bits)")
+    result = cli(
+        "diff", golden, corpus([("rcp", 4.0, output)], device=fresh), "--same-device", *options
+    )
+    assert result.status == status
+    assert ("the right is" in result.out + result.err) == ("H200" in fresh or "128" in fresh)
+
+
+def test_the_regression_gate_needs_one_backend(cli):
+    assert (
+        cli(
+            "diff", *(SAMPLES / f"h200-{api}.obs" for api in ("opencl", "vulkan")), "--same-device"
+        ).status
+        == 2
+    )
+    assert cli("diff", SAMPLES / "pocl.obs", "--same-device").status == 2

@@ -1,0 +1,68 @@
+"""Commands that say what a device is allowed to do, and what it does."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import options as opt
+from .options import Format
+
+
+def check(
+    run: opt.RunArgument,
+    profile: opt.Profile = None,
+    kernels: opt.Kernels = None,
+    known_failures: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Failures to expect, by device and driver, in TOML."),
+    ] = None,
+    expect: Annotated[
+        str | None,
+        typer.Option(metavar="RUN", help="Fail unless all of this run's inputs are here."),
+    ] = None,
+    allow_rejects: Annotated[
+        bool, typer.Option("--allow-rejects", help="Pass though some lines could not be read.")
+    ] = False,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")
+    ] = None,
+    values: opt.Values = None,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Judge a run by a specification's tolerances. Exits 1 unless it is within them."""
+    from ..jobs import gating
+    from .verdict_tables import print_verdicts
+
+    result = gating.check(
+        run,
+        profile=profile,
+        kernels=kernels or (),
+        known_failures=known_failures,
+        expect=expect,
+        allow_rejects=allow_rejects,
+        junit=junit,
+        values=values.value if values else None,
+        warehouse=warehouse,
+    )
+    print_verdicts(result.rows.to_arrow(), *result.sources, result.objections, form)
+    if not result.passed:
+        raise typer.Exit(1)
+
+
+def behaviour(
+    run: opt.RunArgument,
+    kernels: opt.Kernels = None,
+    values: opt.Values = None,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Infer what an emulator must copy: flushing, fusion, rounding, NaNs."""
+    from ..jobs import inferring
+    from .verdict_tables import print_behaviour
+
+    result = inferring.behaviour(
+        run, kernels=kernels or (), values=values.value if values else None, warehouse=warehouse
+    )
+    print_behaviour(result.rows.to_arrow(), result.source, form)

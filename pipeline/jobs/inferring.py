@@ -1,0 +1,43 @@
+"""`behaviour`: what an emulator must copy."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from .. import traits
+from ..catalogue import CATALOGUE
+from ..exceptions import InputError
+from ..formats import Notation
+from .resolving import Location, RunName, chosen_kernels, describe, opened
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    #: `trait, kernel, finding, lanes, witnesses, note`, trait by trait.
+    rows: pl.DataFrame
+    #: The run, in words.
+    source: str
+
+
+def behaviour(
+    run: RunName,
+    *,
+    kernels: Sequence[str] = (),
+    values: Notation | None = None,
+    warehouse: Location = None,
+) -> Behaviour:
+    """Infer flushing, fusion, rounding and the like from a run's lanes."""
+    with opened(run, warehouse, values) as subject:
+        if subject.sweep:
+            raise InputError(
+                "a sweep keeps only its worst lanes, which would mislead: `ulpmap capture` a sample"
+            )
+        names = chosen_kernels(kernels, [subject])
+        if unknown := [name for name in names if name not in CATALOGUE]:
+            log.warning("left out, as unknown kernels: %s", ", ".join(unknown))
+        rows = traits.infer(subject.batches(), names if kernels else CATALOGUE)
+        return Behaviour(pl.DataFrame(rows), describe(run, subject))

@@ -1,0 +1,52 @@
+"""What an emulator must copy, inferred from a device's lanes."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from ..catalogue import CATALOGUE, Kernel
+from ..floats.mode import default_mode
+from ..records import Lanes
+from . import choices, exactness
+from .collapse import Collapse
+from .elimination import Elimination
+from .evidence import NOT_DETERMINED, SCHEMA, Inquiry, Sample
+from .made_nans import MadeNans
+
+__all__ = ["NOT_DETERMINED", "SCHEMA", "TRAITS", "VERSION", "infer"]
+
+#: Raise this whenever a finding can change. The stored table is then rebuilt.
+VERSION = 1
+
+#: In the order in which they are listed.
+TRAITS = (
+    "accuracy", "subnormal_operands", "subnormal_results", "fma", "quiet_nan_operand",
+    "signalling_nan_operand", "signed_zeros", "ties", "out_of_range", "nan_to_integer",
+    "float16_direction", "float16_ties", "float16_subnormals", "nan_made", "nan_payload",
+    "collapse",
+)  # fmt: skip
+
+
+def infer(batches: Iterable[Lanes], kernels: Iterable[str] = CATALOGUE) -> pa.Table:
+    """Every trait of the named kernels, determined or not, whether or not they have lanes."""
+    inquiries = {name: _inquiries(CATALOGUE[name]) for name in kernels if name in CATALOGUE}
+    for lanes in batches:
+        for (name, _), where in lanes.by_kernel():
+            if name in inquiries:
+                with default_mode():
+                    sample = Sample.of(CATALOGUE[name], lanes[where])
+                    for inquiry in inquiries[name]:
+                        inquiry.add(sample)
+    findings = [f for some in inquiries.values() for inquiry in some for f in inquiry.findings()]
+    findings.sort(key=lambda finding: TRAITS.index(finding.trait))
+    return pa.Table.from_pylist([vars(finding) for finding in findings], SCHEMA)
+
+
+def _inquiries(kernel: Kernel) -> list[Inquiry]:
+    questions = [*exactness.questions(kernel), *choices.questions(kernel)]
+    inquiries: list[Inquiry] = [Elimination(kernel, question) for question in questions]
+    if kernel.is_float and kernel.operands == "float":
+        inquiries.append(MadeNans(kernel))
+    if kernel.name in Collapse.KERNELS:
+        inquiries.append(Collapse(kernel))
+    return inquiries

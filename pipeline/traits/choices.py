@@ -1,0 +1,145 @@
+"""What specifications leave to the device, and the answers that devices are known to give."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from .. import oracle
+from ..catalogue import CATALOGUE, Kernel
+from ..floats.bits import (
+    SIGN,
+    Doubles,
+    Mask,
+    is_nan,
+    is_zero,
+    to_bits,
+    to_doubles,
+)
+from . import narrowing
+from .elimination import Question, Test, asking
+from .evidence import Sample
+
+_QUIET = 0x0040_0000
+_PAYLOAD = _QUIET - 1
+_INT_MIN, _INT_MAX = -(2.0**31), 2.0**31 - 1
+
+
+def questions(kernel: Kernel) -> Iterator[Question]:
+    yield from _OWN.get(kernel.name, ())
+    if kernel.is_float and kernel.operands == "float":
+        answers = {"kept": _keeps_payload, "replaced": lambda sample: ~_keeps_payload(sample)}
+        yield asking("nan_payload", _passes_a_payload, answers)
+
+
+def is_left_to_the_device(sample: Sample) -> Mask:
+    """The ordinary operands on which a difference is a choice, and not an error."""
+    test = {"round": _is_tie, "cvti": _is_out_of_range}.get(sample.kernel.name)
+    return test(sample) if test else np.zeros(len(sample), bool)
+
+
+def _gives(value: Callable[..., Doubles | float]) -> Test:
+    """Whether the output is a function of the operands, once that is rounded to float32."""
+    return lambda sample: sample.out == to_doubles(to_bits(value(*sample.operands)))
+
+
+def _keeps_payload(sample: Sample) -> Mask:
+    alike = (sample.operand_bits ^ sample.out_bits) & _PAYLOAD == 0
+    kept: Mask = (alike & is_nan(sample.operand_bits)).any(axis=0)
+    return kept
+
+
+def _passes_a_payload(sample: Sample) -> Mask:
+    """The NaNs that devices make have all of these bits set, or none."""
+    nans, is_plain = (
+        is_nan(sample.operand_bits),
+        np.isin(sample.operand_bits & _PAYLOAD, (0, _PAYLOAD)),
+    )
+    passes: Mask = nans.any(axis=0) & ~(nans & is_plain).any(axis=0) & is_nan(sample.out_bits)
+    return passes
+
+
+def _unfused(sample: Sample) -> Mask:
+    product = oracle.reference(CATALOGUE["mul"], sample.operand_bits).bits
+    total = oracle.reference(CATALOGUE["add"], np.stack([product, sample.operand_bits[2]])).bits
+    return np.equal(sample.out, to_doubles(total))
+
+
+def _is_ordinary_fma(sample: Sample) -> Mask:
+    """Nothing in it could be flushed, or overflow."""
+    a, b, c = sample.operands
+    sizes = np.abs([a, b, a * b, np.where(c == 0, 1, c), to_doubles(sample.right.bits)])
+    return np.array(((sizes >= 2.0**-100) & (sizes <= 2.0**126)).all(axis=0))
+
+
+def _has_one_nan(quiet: bool, sample: Sample) -> Mask:
+    nans = is_nan(sample.operand_bits)
+    is_that_kind = nans & ((sample.operand_bits & _QUIET != 0) == quiet)
+    return np.array(is_that_kind.any(axis=0) & ~nans.all(axis=0))
+
+
+def _selection(zero_in_order: int) -> list[Question]:
+    of_nans: dict[str, Test] = {
+        "suppressed": lambda s: ~is_nan(s.out_bits),
+        "propagated": lambda s: is_nan(s.out_bits),
+        "first operand": lambda s: is_nan(s.out_bits) == is_nan(s.operand_bits[0]),
+        "second operand": lambda s: is_nan(s.out_bits) == is_nan(s.operand_bits[1]),
+    }
+    of_zeros: dict[str, Test] = {
+        "-0 is below +0": lambda s: s.out_bits == zero_in_order,
+        "first operand": lambda s: s.out_bits == s.operand_bits[0],
+        "second operand": lambda s: s.out_bits == s.operand_bits[1],
+    }
+    return [
+        asking("quiet_nan_operand", partial(_has_one_nan, True), of_nans),
+        asking("signalling_nan_operand", partial(_has_one_nan, False), of_nans),
+        asking(
+            "signed_zeros",
+            lambda s: is_zero(s.operand_bits).all(axis=0) & np.not_equal(*s.operand_bits),
+            of_zeros,
+        ),
+    ]
+
+
+def _is_tie(sample: Sample) -> Mask:
+    return np.array(np.abs(sample.operands[0]) % 1 == 0.5)
+
+
+def _is_out_of_range(sample: Sample) -> Mask:
+    return np.array((sample.operands[0] < _INT_MIN) | (sample.operands[0] > _INT_MAX))
+
+
+def _wrapped(x: Doubles) -> Doubles:
+    return np.array((np.nan_to_num(np.fmod(x, 2.0**32)) - _INT_MIN) % 2.0**32 + _INT_MIN)
+
+
+_TIES: dict[str, Test] = {
+    "to even": _gives(np.rint),
+    "away from zero": _gives(lambda x: np.trunc(x) + np.sign(x)),
+    "toward zero": _gives(np.trunc),
+    "up": _gives(np.ceil),
+    "down": _gives(np.floor),
+}
+_FIXED = {"0": _gives(lambda _: 0.0), "INT_MIN": _gives(lambda _: _INT_MIN)}
+_OUT_OF_RANGE = _FIXED | {
+    "saturates": _gives(lambda x: np.clip(x, _INT_MIN, _INT_MAX)),
+    "saturates at 2^31 - 128": _gives(lambda x: np.clip(x, _INT_MIN, 2.0**31 - 128)),
+    "wraps": _gives(_wrapped),
+}
+_FUSION: dict[str, Test] = {"fused": lambda s: s.out_bits == s.right.bits, "unfused": _unfused}
+
+_OWN: dict[str, list[Question]] = {
+    "fmaf": [asking("fma", _is_ordinary_fma, _FUSION)],
+    **{name: _selection(SIGN) for name in ("minf", "fmin")},
+    **{name: _selection(0) for name in ("maxf", "fmax")},
+    "round": [asking("ties", _is_tie, _TIES)],
+    "cvti": [
+        asking("out_of_range", _is_out_of_range, _OUT_OF_RANGE),
+        asking(
+            "nan_to_integer",
+            lambda sample: is_nan(sample.operand_bits[0]),
+            _FIXED | {"INT_MAX": _gives(lambda _: _INT_MAX)},
+        ),
+    ],
+    **dict.fromkeys(("half", "packhalf"), narrowing.QUESTIONS),
+}

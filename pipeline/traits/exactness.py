@@ -1,0 +1,95 @@
+"""Which kernels are exact, and which flush subnormals."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import oracle
+from ..catalogue import Kernel, Kind
+from ..floats import distance
+from ..floats.bits import (
+    INFINITY,
+    MAGNITUDE,
+    Bits,
+    Mask,
+    canonical,
+    flush,
+    is_nan,
+    is_subnormal,
+    is_zero,
+)
+from ..floats.rounding import RESIDUAL_UNITS
+from . import choices
+from .elimination import Question
+from .evidence import Sample
+
+# An approximate kernel gives neither prediction exactly. A lane counts only if its output is this
+# near to one, and rules out only those from which it is far.
+_NEAR_ULP = 1 << 8
+_FAR_ULP = 1 << 12
+
+
+def questions(kernel: Kernel) -> Iterator[Question]:
+    last = "approximate" if kernel.is_float else "different"
+    rungs = ("exact", "exact but for flushing", "exact but for special cases", last)
+    yield Question(
+        ("accuracy",),
+        [(rung,) for rung in rungs],
+        lambda sample: sample.right.defined,
+        _rungs,
+        is_ladder=True,
+        weight=_strength,
+    )
+    if kernel.is_float and kernel.operands == "float":
+        yield Question(
+            ("subnormal_operands", "subnormal_results"),
+            [
+                (operands, results)
+                for operands in ("kept", "flushed")
+                for results in ("kept", "flushed")
+            ],
+            lambda s: is_subnormal(s.operand_bits).any(axis=0) | is_subnormal(s.right.bits),
+            _flushings,
+            ignores_strays=True,
+        )
+
+
+def _rungs(sample: Sample) -> list[Mask]:
+    kernel, out, ref = sample.kernel, sample.out_bits, sample.right.bits
+    exact = (out == ref) | (is_nan(out) & is_nan(ref) & kernel.is_float)
+    special = choices.is_left_to_the_device(sample)
+    if kernel.is_float:
+        outputs, applies = oracle.flushed_outputs(kernel, sample.operand_bits, sample.right)
+        flushed = (applies & (outputs == canonical(out))).any(axis=0)
+        special |= (is_zero(out) & is_zero(ref)) | (ref & MAGNITUDE >= INFINITY)
+    else:
+        flushed = oracle.reference(kernel, flush(sample.operand_bits)).bits == out
+        flushed &= kernel.operands == "float"
+        special |= is_zero(out) & is_zero(ref) & kernel.whole_float
+    if kernel.operands == "float":
+        special |= (~np.isfinite(sample.operands) | (sample.operands == 0)).any(axis=0)
+    return [exact, exact | flushed, exact | flushed | special, np.ones(len(out), bool)]
+
+
+def _strength(sample: Sample) -> NDArray[np.float64]:
+    """The most wrong lane; or of right ones, that which was hardest to round."""
+    if not sample.kernel.is_float:
+        return (sample.out_bits != sample.right.bits).astype(np.float64)
+    is_ordinary = np.isfinite(sample.out) & (np.abs(sample.out) >= 1)
+    hardness = (np.abs(sample.right.residual) + is_ordinary / 2) / RESIDUAL_UNITS
+    return np.array(_apart(sample, sample.right.bits) + hardness)
+
+
+def _flushings(sample: Sample) -> list[Mask]:
+    zeroed = oracle.reference(sample.kernel, flush(sample.operand_bits)).bits
+    results = [form for bits in (sample.right.bits, zeroed) for form in (bits, flush(bits))]
+    apart = np.array([_apart(sample, bits) for bits in results])
+    if sample.kernel.kind is Kind.EXACT and sample.kernel.arity == 1:
+        return list(apart == 0)
+    return list((apart <= _FAR_ULP) & (apart.min(axis=0) <= _NEAR_ULP))
+
+
+def _apart(sample: Sample, bits: Bits) -> NDArray[np.float64]:
+    steps = distance.ulp(sample.out_bits, bits)
+    return np.array(np.where(steps == distance.INCOMPARABLE, np.inf, steps))

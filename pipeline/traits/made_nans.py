@@ -1,0 +1,31 @@
+"""The NaN that a kernel makes of operands that are numbers."""
+
+import numpy as np
+
+from ..catalogue import Kernel
+from ..floats.bits import is_nan
+from .evidence import Finding, Groups, Sample
+
+_MOST_NAMED = 4
+
+
+class MadeNans:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._groups = kernel, Groups()
+        self._lanes = 0
+
+    def add(self, sample: Sample) -> None:
+        sample = sample[is_nan(sample.out_bits) & ~is_nan(sample.operand_bits).any(axis=0)]
+        self._lanes += len(sample)
+        # Some devices leave bits of the operand in it, and then there is no end of patterns.
+        sample = sample[np.isin(sample.out_bits, np.unique(sample.out_bits)[: _MOST_NAMED + 1])]
+        self._groups.add(sample, sample.out_bits)
+
+    def findings(self) -> list[Finding]:
+        patterns = sorted(self._groups.lanes)
+        if not patterns:
+            return [Finding("nan_made", self._kernel.name)]
+        named = " or ".join(f"{bits:#010x}" for bits in patterns)
+        finding = named if len(patterns) <= _MOST_NAMED else "varies"
+        witnesses = [self._groups.witness(bits) for bits in patterns[:_MOST_NAMED]]
+        return [Finding("nan_made", self._kernel.name, finding, self._lanes, witnesses)]

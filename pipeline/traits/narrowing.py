@@ -1,0 +1,83 @@
+"""How a device rounds to float16."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from ..floats import float16
+from ..floats.bits import Doubles, Mask, to_doubles
+from .elimination import Question, asking
+from .evidence import Sample
+
+
+@dataclass(frozen=True)
+class _Halves:
+    """Each has a row for each operand."""
+
+    given: Doubles
+    out: Doubles
+    inward: Doubles
+    outward: Doubles
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        out = float16.unpacked(sample.out_bits, sample.kernel.arity)
+        around = float16.neighbours(sample.operand_bits)
+        return cls(*map(to_doubles, (sample.operand_bits, out, *around)))
+
+    def is_between(self, least: float, most: float) -> Mask:
+        return (np.abs(self.given) >= least) & (np.abs(self.given) < most)
+
+    @property
+    def is_normal(self) -> Mask:
+        return self.is_between(float16.SMALLEST_NORMAL, float16.LARGEST)
+
+    @property
+    def is_tie(self) -> Mask:
+        return np.equal(self.inward + self.outward, 2 * self.given)
+
+
+_Test = Callable[[_Halves], Mask]
+
+
+def _question(trait: str, concerns: _Test, answers: Mapping[str, _Test]) -> Question:
+    def bears(sample: Sample) -> Mask:
+        return np.array(concerns(_Halves.of(sample)).any(axis=0))
+
+    def explains(fits: _Test, sample: Sample) -> Mask:
+        halves = _Halves.of(sample)
+        return np.array((fits(halves) | ~concerns(halves)).all(axis=0))
+
+    return asking(trait, bears, {name: partial(explains, fits) for name, fits in answers.items()})
+
+
+def _is_nearest(halves: _Halves) -> Mask:
+    return np.equal(halves.out, halves.given.astype(np.float16))
+
+
+_DIRECTED: dict[str, _Test] = {
+    "toward zero": lambda h: h.out == h.inward,
+    "away from zero": lambda h: h.out == h.outward,
+    "up": lambda h: h.out == np.maximum(h.inward, h.outward),
+    "down": lambda h: h.out == np.minimum(h.inward, h.outward),
+}
+
+QUESTIONS = [
+    _question(
+        "float16_direction", lambda h: h.is_normal & ~h.is_tie, {"nearest": _is_nearest} | _DIRECTED
+    ),
+    _question(
+        "float16_ties", lambda h: h.is_normal & h.is_tie, {"to even": _is_nearest} | _DIRECTED
+    ),
+    _question(
+        "float16_subnormals",
+        lambda h: h.is_between(2.0**-24, float16.SMALLEST_NORMAL - 2.0**-24),
+        {
+            "kept": lambda h: (h.out == h.inward) | (h.out == h.outward),
+            "flushed": lambda h: h.out == 0,
+        },
+    ),
+]

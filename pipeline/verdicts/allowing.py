@@ -1,0 +1,166 @@
+"""What a profile allows for given operands, before any operand is flushed."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .. import oracle
+from ..catalogue import Kernel
+from ..floats.bits import (
+    SMALLEST_NORMAL,
+    Bits,
+    Mask,
+    flush,
+    is_nan,
+    is_subnormal,
+    is_zero,
+    ordinal,
+    to_bits,
+)
+from . import bounds
+from .exact_value import Exact, Steps, at_least, at_most, bits_at, value_at
+from .formulas import Call, Term
+from .prescribed import is_prescribed
+from .profile import Clause, Profile
+
+
+@dataclass(frozen=True)
+class Allowed:
+    #: The range, as steps. It means nothing where the reference is a NaN, which only a NaN meets.
+    low: Steps
+    high: Steps
+    #: Where nothing is promised.
+    unjudged: Mask
+    #: Which clause took each lane, or -1.
+    clause: Steps
+    #: Whether operands may be flushed; whether the result may be.
+    may_flush: Mask
+    may_be_zero: Mask
+    #: Whether a zero must have the reference's sign.
+    signed: Mask
+
+    @classmethod
+    def nothing(cls, count: int) -> Self:
+        steps = (np.zeros(count, np.int64) for _ in range(2))
+        flags = (np.zeros(count, bool) for _ in range(3))
+        return cls(next(steps), next(steps), np.ones(count, bool), np.full(count, -1), *flags)
+
+
+def allowed(profile: Profile, exact: Exact, out: Steps | None = None) -> Allowed:
+    """`out` only says which lanes are worth settling exactly."""
+    result = Allowed.nothing(len(exact.value))
+    remaining = exact.defined.copy()
+    for number, clause in enumerate(profile.clauses.get(exact.kernel.name, ())):
+        fits = remaining & (clause.where(exact.operands) != 0) if clause.where else remaining
+        lanes = np.flatnonzero(fits)
+        remaining = remaining & ~fits
+        if len(lanes) and clause.outcome != "unjudged":
+            part = exact if len(lanes) == len(fits) else exact[lanes]
+            found = _by_clause(profile, clause, part, None if out is None else out[lanes])
+            for name, values in vars(found).items():
+                vars(result)[name][lanes] = values
+            result.clause[lanes] = number
+    return result
+
+
+def flushings(operand_bits: Bits, may_flush: Mask) -> list[tuple[Steps, Bits]]:
+    """Each way to zero some subnormal operands: the lanes that have it, and their operands then."""
+    rows, subnormal = range(len(operand_bits)), is_subnormal(operand_bits) & may_flush
+    found = []
+    for subset in (list(s) for n in rows for s in itertools.combinations(rows, n + 1)):
+        lanes = np.flatnonzero(subnormal[subset].all(axis=0))
+        if len(lanes):
+            zeroed = operand_bits[:, lanes]
+            zeroed[subset] = flush(zeroed[subset])
+            found.append((lanes, zeroed))
+    return found
+
+
+def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None) -> Allowed:
+    rules, kernel, nearest = clause.rules, exact.kernel, ordinal(exact.ref_bits)
+    unjudged = np.zeros(len(nearest), bool)
+    spans = [(nearest, nearest)]
+    for kind, formula in clause.limits.items():
+        limit = formula(exact.operands).astype(np.float64)
+        # A limit that is not a number promises nothing, unless the result is prescribed anyway.
+        unjudged |= ~(limit >= 0) & np.isfinite(exact.operands).all(axis=0)
+        spans.append(bounds.limited(kind, np.where(limit >= 0, limit, 0), exact, rules, out))
+    if clause.inherited is not None:
+        low, high, wild = _interval(profile, clause.inherited, exact.operand_bits)
+        if rules.inheritance == "symmetric":
+            radius = np.maximum(value_at(high) - exact.value, exact.value - value_at(low))
+            spans.append(bounds.around(exact, np.nan_to_num(radius), rules, None))
+        spans.append((low, high))
+        unjudged |= wild
+    is_rounded = len(spans) == 1
+    if is_rounded and kernel.is_float:
+        spans.append(bounds.rounded(exact, rules.rounding, out))
+    low, high = np.min([s[0] for s in spans], axis=0), np.max([s[1] for s in spans], axis=0)
+
+    fixed = is_prescribed(exact) & (rules.specials == "required")
+    low, high = np.where(fixed, nearest, low), np.where(fixed, nearest, high)
+    if rules.specials == "undefined":
+        unjudged |= exact.is_special
+    else:
+        unjudged &= ~(fixed | is_nan(exact.ref_bits))
+    flushing = np.full(len(low), rules.flushing == "allowed")
+    is_tiny = (np.abs(exact.value) < 2.0**-126) & (exact.value != 0)
+    is_tiny |= (low < SMALLEST_NORMAL) & (high > -SMALLEST_NORMAL) & ((low != 0) | (high != 0))
+    may_be_zero = flushing & is_tiny & ~is_nan(exact.ref_bits) & kernel.is_float
+    signed = is_zero(exact.ref_bits) & (fixed | is_rounded) & (rules.zero_sign == "required")
+    may_flush = flushing & (kernel.operands == "float")
+    return Allowed(low, high, unjudged, nearest, may_flush, may_be_zero, signed)
+
+
+def _interval(profile: Profile, term: Term, operand_bits: Bits) -> tuple[Steps, Steps, Mask]:
+    """All that an expression may give, each step being as wrong as the profile lets it be.
+
+    The last array marks where a step could give a NaN, or leave its domain, and so anything.
+    """
+    count = operand_bits.shape[1]
+    if isinstance(term, int):
+        point = ordinal(operand_bits[term])
+        return point, point, is_nan(operand_bits[term])
+    if not isinstance(term, Call):
+        constant = np.full(count, term)
+        below, above = at_most(constant), at_least(constant)
+        return below, below if (below == above).all() else above, np.zeros(count, bool)
+    given = [_interval(profile, argument, operand_bits) for argument in term.arguments]
+    # Every step is monotonic between the ends of so narrow a range, once poles are set aside.
+    ends = [(low,) if low is high else (low, high) for low, high, _ in given]
+    corners = np.hstack([bits_at(np.stack(corner)) for corner in itertools.product(*ends)])
+    low, high, wild = _hull(profile, term.kernel, corners)
+    wild = np.vstack([wild.reshape(-1, count), *(is_wild for *_, is_wild in given)]).max(axis=0)
+    if term.kernel.name in ("divf", "rcp"):
+        wild |= (given[-1][0] <= 0) & (given[-1][1] >= 0)
+    return low.reshape(-1, count).min(axis=0), high.reshape(-1, count).max(axis=0), wild
+
+
+def _hull(profile: Profile, kernel: Kernel, operand_bits: Bits) -> tuple[Steps, Steps, Mask]:
+    """One range that holds all of a step's legal outcomes, flushed or not."""
+
+    def one(bits: Bits) -> tuple[Steps, Steps, Mask, Mask]:
+        exact = Exact.of(kernel, bits)
+        found = allowed(profile, exact)
+        low = np.where(found.may_be_zero, np.minimum(found.low, 0), found.low)
+        high = np.where(found.may_be_zero, np.maximum(found.high, 0), found.high)
+        return low, high, found.unjudged | is_nan(exact.ref_bits), found.may_flush
+
+    low, high, wild, may_flush = one(operand_bits)
+    for lanes, zeroed in flushings(operand_bits, may_flush):
+        its_low, its_high, its_wild, _ = one(zeroed)
+        low[lanes], high[lanes] = np.minimum(low[lanes], its_low), np.maximum(high[lanes], its_high)
+        wild[lanes] |= its_wild
+    return low, high, wild
+
+
+def evaluated(term: Term, operand_bits: Bits) -> Bits:
+    """An expression's result when every step is correctly rounded."""
+    if isinstance(term, int):
+        return np.array(operand_bits[term])
+    if not isinstance(term, Call):
+        return to_bits(np.full(operand_bits.shape[1], term))
+    given = np.stack([evaluated(argument, operand_bits) for argument in term.arguments])
+    return oracle.reference(term.kernel, given).bits

@@ -1,0 +1,128 @@
+"""Judging a whole binade of a sweep from its statistics, where they prove the verdict."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from ..catalogue import Kernel, Kind
+from ..floats.bits import FRACTION, FRACTION_WIDTH, MAGNITUDE, SIGN, SMALLEST_NORMAL, Mask
+from ..floats.distance import ERROR_BINS, Class
+from ..floats.mode import default_mode
+from ..records import Lanes
+from .exact_value import DOUBT, Exact
+from .formulas import UNKNOWN, Span
+from .judging import judge
+from .prescribed import is_prescribed
+from .profile import Clause, Profile
+from .tally import BADLY_WRONG, Tally
+
+#: A row of a sweep's statistics.
+Row = Mapping[str, Any]
+
+# A binade's ends and its middle. A catalogue function that has a NaN, a pole, an overflow or a
+# prescribed result anywhere in a binade has one at one of these.
+_PROBES = np.array([0, 1 << FRACTION_WIDTH - 1, FRACTION], np.uint32)
+
+# In the binades below this one, every catalogue function is monotonic.
+_FIRST_TO_TURN = -1
+
+
+def from_statistics(
+    profile: Profile, kernel: Kernel, rows: Iterable[Row], kept: Lanes
+) -> tuple[Tally, dict[int, int]]:
+    """What a sweep's binades prove; and the lanes of each other one, by its sign and exponent."""
+    tally, unproven = Tally(kernel.name), {}
+    for row in rows:
+        if (counts := _proven(profile, kernel, row)) is None:
+            unproven[_position(row)] = row["lanes"]
+        else:
+            tally.counts += counts
+    witnesses = kept[~lie_in(kept, unproven)]
+    tally.nominate(kernel, judge(profile, kernel, witnesses.operand_bits, witnesses.out_bits))
+    return tally, unproven
+
+
+def lie_in(lanes: Lanes, binades: Iterable[int]) -> Mask:
+    return np.isin(lanes.operand_bits[0] >> FRACTION_WIDTH, list(binades))
+
+
+def _position(row: Row) -> int:
+    return int((row["sign"] == "-") * (SIGN >> FRACTION_WIDTH) + row["binade"] + 127)
+
+
+def _proven(profile: Profile, kernel: Kernel, row: Row) -> Counter[str] | None:
+    """The counts of a `Tally` for the binade. None if its lanes must be looked at."""
+    with default_mode():
+        binade = _Binade.of(kernel, row)
+        outcomes = {binade.outcome(c) for c in _candidates(profile, kernel, binade.spans)}
+    if outcomes not in ({"pass"}, {"unjudged"}):
+        return None
+    counts = Counter(lanes=row["lanes"])
+    if kernel.is_float:
+        first_bad = ERROR_BINS.index(BADLY_WRONG) + 1
+        counts["badly_wrong"] = row["incomparable"] + sum(row["histogram"][first_bad:])
+    if "unjudged" in outcomes:
+        counts["unjudged"] = row["lanes"]
+    elif kernel.kind is not Kind.APPROXIMATE:
+        counts["observations"] = row["lanes"] - binade.classes[Class.SAME]
+    return counts
+
+
+def _candidates(profile: Profile, kernel: Kernel, spans: list[Span]) -> Iterator[Clause | None]:
+    """Each clause that may take some of these operands, and None if some may find no clause."""
+    for clause in profile.clauses.get(kernel.name, ()):
+        least, most = clause.where.span(spans) if clause.where else (1, 1)
+        if not least == most == 0:
+            yield clause
+        if least > 0:
+            return
+    yield None
+
+
+@dataclass(frozen=True)
+class _Binade:
+    row: Row
+    classes: dict[Class, int]
+    #: They speak for the whole binade only if the kernel is unary.
+    probes: Exact
+    spans: list[Span]
+
+    @classmethod
+    def of(cls, kernel: Kernel, row: Row) -> Self:
+        bits = _PROBES | np.uint32(_position(row) << FRACTION_WIDTH)
+        probes = Exact.of(kernel, np.tile(bits, (kernel.arity, 1)))
+        first = float(probes.operands[0].min()), float(probes.operands[0].max())
+        classes = dict(zip(Class, row["classes"], strict=False))
+        return cls(row, classes, probes, [first, *[UNKNOWN] * (kernel.arity - 1)])
+
+    def outcome(self, clause: Clause | None) -> Literal["pass", "unjudged"] | None:
+        """What holds for every lane that the clause takes."""
+        if clause is None or clause.outcome == "unjudged":
+            return "unjudged"
+        kernel, row, special = self.probes.kernel, self.row, self.probes.is_special
+        is_regular = kernel.arity == 1 and not special.any()
+        if clause.rules.specials == "undefined" and not is_regular:
+            return "unjudged" if kernel.arity == 1 and special.all() else None
+        least = {kind: formula.span(self.spans)[0] for kind, formula in clause.limits.items()}
+        if clause.inherited is not None or not all(limit >= 0 for limit in least.values()):
+            return None
+        is_right = self.classes[Class.SAME] + self.classes[Class.NAN_BITS] == row["lanes"]
+        if is_right or clause.outcome == "observed":
+            return "pass"
+        if row["incomparable"] or not is_regular or is_prescribed(self.probes).any():
+            return None
+        return "pass" if least and self._is_within(least) else None
+
+    def _is_within(self, least: dict[str, float]) -> bool:
+        error = self.row["max_error"] * (1 + 2.0**-50) + DOUBT
+        widest_gap = self.probes.gap.max() if self.row["binade"] < _FIRST_TO_TURN else np.inf
+        is_normal = (self.probes.ref_bits & MAGNITUDE >= SMALLEST_NORMAL).all()
+        return bool(
+            error < least.get("ulp", 0)
+            or self.row["max_ulp"] <= least.get("steps", -1)
+            or error * widest_gap < max(least.get("abs", 0), least.get("abs_below", 0))
+            or (is_normal and error * 2.0**-FRACTION_WIDTH < least.get("relative", 0))
+        )

@@ -1,0 +1,73 @@
+"""The floats that each kind of direct bound admits."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from .. import oracle
+from ..floats.bits import INFINITY, OVERFLOW, Doubles, ordinal
+from .exact_value import DOUBT, Exact, Steps, at_least, at_most, value_at
+from .profile import Rules
+
+_LARGEST = INFINITY - 1
+
+#: The lowest and the highest float, as steps.
+Ends = tuple[Steps, Steps]
+
+
+def limited(kind: str, limit: Doubles, exact: Exact, rules: Rules, out: Steps | None) -> Ends:
+    """Given the outputs, the oracle settles any that lies too near an end to tell."""
+    if kind == "steps":
+        nearest = ordinal(exact.ref_bits)
+        reach = np.minimum(limit, 2 * INFINITY).astype(np.int64) * (
+            np.abs(exact.value) < 2 * OVERFLOW
+        )
+        return np.maximum(nearest - reach, -INFINITY), np.minimum(nearest + reach, INFINITY)
+    scale = exact.gap if kind == "ulp" else np.abs(exact.value) if kind == "relative" else 1.0
+    radius = np.where(np.isfinite(exact.value), limit * scale, 0)
+    return around(exact, radius, rules, out, strict=kind == "abs_below")
+
+
+def around(
+    exact: Exact, radius: Doubles, rules: Rules, out: Steps | None, strict: bool = False
+) -> Ends:
+    low, high = at_least(exact.value - radius), at_most(exact.value + radius)
+    if strict:
+        low += value_at(low) == exact.value - radius
+        high -= value_at(high) == exact.value + radius
+    if out is not None:
+        apart = value_at(out) - exact.value
+        doubt = DOUBT * exact.gap + radius * 2.0**-50
+        doubtful = (np.abs(np.abs(apart) - radius) <= doubt) & (out != ordinal(exact.ref_bits))
+        for lane in np.flatnonzero(doubtful & np.isfinite(radius)):
+            side = 1 if apart[lane] > 0 else -1
+            # The output passes if the exact value comes at least this near to it.
+            edge = Fraction(value_at(out[lane : lane + 1])[0]) - side * Fraction(radius[lane])
+            nearer = side * oracle.compare(exact.kernel, exact.operand_bits[:, lane], edge)
+            passes = nearer > 0 or (nearer == 0 and not strict)
+            (high if side > 0 else low)[lane] = out[lane] - side * (not passes)
+    if rules.overflow == "FLT_MAX":
+        largest = value_at(np.array([_LARGEST]))
+        high[exact.value + radius > largest] = INFINITY
+        low[exact.value - radius < -largest] = -INFINITY
+        return np.minimum(low, _LARGEST), np.maximum(high, -_LARGEST)
+    return low, high
+
+
+def rounded(exact: Exact, rounding: str, out: Steps | None) -> Ends:
+    """What "correctly rounded" admits."""
+    nearest = ordinal(exact.ref_bits)
+    if rounding == "nearest":
+        return nearest, nearest.copy()
+    side = np.sign(np.nan_to_num(exact.value - value_at(nearest))).astype(np.int64)
+    if out is not None and exact.kernel.real:
+        is_close = np.abs(exact.value - value_at(nearest)) <= DOUBT * exact.gap
+        for lane in np.flatnonzero(is_close & (np.abs(out - nearest) == 1)):
+            float_there = Fraction(value_at(nearest[lane : lane + 1])[0])
+            side[lane] = oracle.compare(exact.kernel, exact.operand_bits[:, lane], float_there)
+    # The neighbours of a finite result that overflows are FLT_MAX and infinity.
+    overflows = (np.abs(nearest) == INFINITY) & np.isfinite(exact.value)
+    side = np.where(overflows, -np.sign(nearest), side * (np.abs(nearest) < INFINITY))
+    if rounding == "nearest or toward zero":
+        side *= side * nearest < 0
+    return nearest + np.minimum(side, 0), nearest + np.maximum(side, 0)

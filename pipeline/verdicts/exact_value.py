@@ -1,0 +1,93 @@
+"""Exact results as bounds need them, and the floats that lie within a real interval."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import oracle
+from ..catalogue import Kernel
+from ..floats import distance
+from ..floats.bits import (
+    INFINITY,
+    MAGNITUDE,
+    OVERFLOW,
+    SIGN,
+    Bits,
+    Doubles,
+    Mask,
+    is_infinite,
+    ordinal,
+    to_bits,
+    to_doubles,
+)
+from ..floats.rounding import RESIDUAL_UNITS, Residuals
+
+#: Floats as signed steps from zero. The infinities are the steps after FLT_MAX.
+Steps = NDArray[np.int64]
+
+#: The oracle's residual is right to 2^-20 of a gap.
+DOUBT = 2.0**-19
+
+
+@dataclass(frozen=True)
+class Exact:
+    kernel: Kernel
+    operand_bits: Bits
+    operands: Doubles
+    ref_bits: Bits
+    residual: Residuals
+    defined: Mask
+    #: The result, to within `DOUBT` gaps. Past 2^128 it is its true size.
+    value: Doubles
+    gap: Doubles
+
+    @classmethod
+    def of(cls, kernel: Kernel, operand_bits: Bits) -> Self:
+        right = oracle.reference(kernel, operand_bits)
+        takes_floats = kernel.operands == "float"
+        operands = to_doubles(operand_bits) if takes_floats else operand_bits.astype(np.float64)
+        gap = distance.gap_around(right.bits, right.residual)
+        size = np.minimum(to_doubles(right.bits & MAGNITUDE), OVERFLOW)
+        value = (size + right.residual / RESIDUAL_UNITS * gap) * np.where(right.bits & SIGN, -1, 1)
+        if kernel.is_float:
+            # Arithmetic is evaluated outright, which keeps what lies under one unit of a residual.
+            is_past = is_infinite(right.bits) & (right.residual == 0)
+            lanes = np.flatnonzero(is_past) if kernel.real else slice(None)
+            value[lanes] = kernel.evaluate(*(operands if takes_floats else operand_bits)[:, lanes])
+        return cls(
+            kernel, operand_bits, operands, right.bits, right.residual, right.defined, value, gap
+        )
+
+    @property
+    def is_special(self) -> Mask:
+        """Where an operand or the reference is an infinity or a NaN."""
+        has_special_result = (self.ref_bits & MAGNITUDE >= INFINITY) & self.kernel.is_float
+        special: Mask = has_special_result | ~np.isfinite(self.operands).all(axis=0)
+        return special
+
+    def __getitem__(self, lanes: NDArray[np.intp]) -> Self:
+        arrays = {name: array[..., lanes] for name, array in vars(self).items() if name != "kernel"}
+        return replace(self, **arrays)
+
+
+def bits_at(steps: Steps) -> Bits:
+    return np.array(np.abs(steps) | (steps < 0) * SIGN, np.uint32)
+
+
+def value_at(steps: Steps) -> Doubles:
+    """An infinity counts as 2^128."""
+    return np.clip(to_doubles(bits_at(steps)), -OVERFLOW, OVERFLOW)
+
+
+def at_most(values: Doubles) -> Steps:
+    """The highest float that is not above each value."""
+    values = np.clip(np.nan_to_num(values), -OVERFLOW, OVERFLOW)
+    nearest = ordinal(to_bits(values))
+    steps: Steps = nearest - (value_at(nearest) > values)
+    return steps
+
+
+def at_least(values: Doubles) -> Steps:
+    return -at_most(-values)

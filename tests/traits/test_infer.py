@@ -1,0 +1,146 @@
+"""Devices that are made up to behave in each way, and real ones."""
+
+import numpy as np
+import pytest
+
+import ulpmap
+from support import NAN, SAMPLES, SIGN, bits
+from ulpmap import oracle, traits
+from ulpmap.catalogue import CATALOGUE
+from ulpmap.floats.bits import flush, to_bits, to_doubles
+from ulpmap.inputs import sample
+from ulpmap.records import Lanes, rebatch
+
+
+def right(kernel, *operand_bits):
+    return oracle.reference(CATALOGUE[kernel], np.array(operand_bits)).bits
+
+
+def on_values(function):
+    return lambda *operand_bits: to_bits(function(*map(to_doubles, operand_bits)))
+
+
+def lanes_of(kernel, device):
+    operands = np.hstack(list(sample(CATALOGUE[kernel], 16384, 0)))
+    with np.errstate(all="ignore"):
+        return Lanes.of(kernel, operands, device(*operands))
+
+
+def findings(kernel, device):
+    rows = traits.infer([lanes_of(kernel, device)], [kernel]).to_pylist()
+    return {row["trait"]: row["finding"] for row in rows}
+
+
+def toward_zero(x):
+    nearest = x.astype(np.float16)
+    return np.where(np.abs(nearest) > np.abs(x), np.nextafter(nearest, np.float16(0)), nearest)
+
+
+def packed(low, high):
+    return low.view(np.uint16) | high.view(np.uint16).astype(np.uint32) << 16
+
+
+@pytest.mark.parametrize(
+    ("device", "accuracy", "operands", "results"),
+    [
+        (lambda a, b: right("mul", a, b), "exact", "kept", "kept"),
+        (lambda *x: right("mul", *map(flush, x)), "exact but for flushing", "flushed", "kept"),
+        (lambda a, b: flush(right("mul", a, b)), "exact but for flushing", "kept", "flushed"),
+        (
+            lambda a, b: flush(right("mul", flush(a), flush(b))),
+            "exact but for flushing", "flushed", "flushed",
+        ),
+        (on_values(lambda a, b: a * b * 1.0000002), "approximate", "kept", "kept"),
+    ],
+)  # fmt: skip
+def test_operand_flushing_is_told_from_result_flushing(device, accuracy, operands, results):
+    found = findings("mul", device)
+    assert [found[trait] for trait in traits.TRAITS[:3]] == [accuracy, operands, results]
+
+
+def test_where_the_two_cannot_be_told_apart_neither_is_claimed():
+    lanes = lanes_of("sin", lambda a: flush(right("sin", a)))
+    operands, results = traits.infer([lanes], ["sin"]).to_pylist()[1:3]
+    assert operands["finding"] == results["finding"] == "not determined"
+    assert "kept, flushed; flushed, kept; flushed, flushed" in operands["note"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "device", "expected"),
+    [
+        ("fmaf", lambda *x: right("fmaf", *x), {"fma": "fused"}),
+        ("fmaf", lambda a, b, c: right("add", right("mul", a, b), c), {"fma": "unfused"}),
+        ("fmaf", lambda *x: right("fmaf", *x) ^ 1, {"fma": "other"}),
+        ("minf", lambda *x: right("minf", *x),
+         {"quiet_nan_operand": "first operand", "signed_zeros": "first operand"}),
+        ("maxf", lambda a, b: right("maxf", b, a),
+         {"signalling_nan_operand": "second operand", "accuracy": "exact but for special cases"}),
+        ("minf", lambda *x: right("fmin", *x),
+         {"quiet_nan_operand": "suppressed", "signed_zeros": "-0 is below +0"}),
+        ("fmax", on_values(np.maximum), {"quiet_nan_operand": "propagated"}),
+        ("round", on_values(np.rint), {"ties": "to even"}),
+        ("round", lambda a: right("roundaway", a),
+         {"ties": "away from zero", "accuracy": "exact but for special cases"}),
+        ("round", on_values(lambda x: np.floor(x + 0.5)), {"ties": "up"}),
+        ("cvti", lambda a: right("cvti", a), {"out_of_range": "saturates", "nan_to_integer": "0"}),
+        ("cvti", on_values(lambda x: np.where(np.abs(x) < 2**31, np.trunc(x) + 0, -(2.0**31))),
+         {"out_of_range": "INT_MIN", "nan_to_integer": "INT_MIN"}),
+        ("half", lambda a: right("half", a),
+         {"float16_direction": "nearest", "float16_ties": "to even", "float16_subnormals": "kept"}),
+        ("half", on_values(lambda x: x.astype(np.float16) * (np.abs(x) >= 2.0**-14)),
+         {"float16_subnormals": "flushed"}),
+        ("packhalf", lambda *x: packed(*(toward_zero(to_doubles(a)) for a in x)),
+         {"float16_direction": "toward zero", "float16_ties": "toward zero"}),
+        ("sqrt", lambda a: right("sqrt", a) | (right("sqrt", a) == NAN) * np.uint32(0x3FFFFF),
+         {"nan_made": "0x7fffffff", "nan_payload": "replaced", "accuracy": "exact"}),
+        ("sqrt", lambda a: np.where(right("sqrt", a) == NAN, a | NAN, right("sqrt", a)),
+         {"nan_made": "varies", "nan_payload": "kept"}),
+        ("sin", lambda a: right("sin", a), {"collapse": "none"}),
+        ("cos", on_values(lambda x: np.cos(x) * (np.abs(x) < 2.0**20)), {"collapse": "from 2^20"}),
+        ("tan", on_values(lambda x: np.tan(x) + 9 * (np.abs(x) == 3)), {"collapse": "none"}),
+    ],
+)  # fmt: skip
+def test_each_choice_is_found(kernel, device, expected):
+    assert expected.items() <= findings(kernel, device).items()
+
+
+def test_a_lane_that_fits_two_answers_determines_neither(corpus):
+    found = ulpmap.behaviour(corpus([("round", 1.5, 2.0), ("sin", 2.0, 0.90929741)])).rows
+    ties = found.filter(trait="ties").row(0, named=True)
+    assert (ties["finding"], ties["note"]) == (
+        "not determined",
+        "one of: to even; away from zero; up",
+    )
+    assert set(found.filter(trait="collapse")["finding"]) == {"not determined"}
+    assert found.filter(trait="fma")["finding", "lanes"].row(0) == ("not determined", 0)
+
+
+def test_the_witnesses_rule_out_every_other_answer(corpus):
+    lanes = [("minf", NAN, 1.0, 1.0), ("minf", 2.0, NAN, 2.0), ("minf", 0, SIGN, SIGN)]
+    found = ulpmap.behaviour(corpus(lanes)).rows.filter(trait="quiet_nan_operand", kernel="minf")
+    assert sorted(w["inputs"] for w in found["witnesses"][0]) == [
+        [bits(2.0), NAN],
+        [NAN, bits(1.0)],
+    ]
+
+
+def test_batches_change_nothing():
+    lanes = lanes_of(
+        "cos", on_values(lambda x: np.cos(x.astype(np.float32) * np.float32(1.0000001)))
+    )
+    assert traits.infer(rebatch([lanes], 1000), ["cos"]) == traits.infer([lanes], ["cos"])
+
+
+def test_llvmpipe(cli):
+    result = cli("behaviour", SAMPLES / "llvmpipe.obs", "--format=json")
+    found = {(row["trait"], row["kernel"]): row for row in result.rows}
+    assert found["fma", "fmaf"]["finding"] == "unfused"
+    assert {found["quiet_nan_operand", k]["finding"] for k in ("minf", "maxf")} == {"suppressed"}
+    assert all(found["collapse", k]["finding"].startswith("from 2^") for k in ("sin", "cos", "tan"))
+    assert all(row["witnesses"] for row in result.rows if row["finding"] != "not determined")
+    assert "unfused" in cli("behaviour", SAMPLES / "llvmpipe.obs").out
+
+
+def test_a_sweep_is_refused(cli):
+    ulpmap.sweep(device="numpy", kernels=["sin"], range="1:1")
+    assert cli("behaviour", "latest").status == 2

@@ -1,0 +1,99 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ulpmap import InputError
+from ulpmap.cli import options
+from ulpmap.records import Provenance
+from ulpmap.verdicts import SHIPPED, default_name, load_profile
+from ulpmap.verdicts.formulas import Formula
+
+HEAD = 'format = 1\nname = "own"\nversion = 2\nsource = "our budget"\n'
+
+
+def own(text, head=HEAD, encoding="utf-8"):
+    Path("own.toml").write_text(head + text, encoding=encoding)
+    return load_profile("own.toml", Provenance())
+
+
+@pytest.mark.parametrize(
+    ("stated", "name"),
+    [
+        (Provenance("opencl", options=""), "opencl-full"),
+        (Provenance("opencl", options="-w -cl-fast-relaxed-math"), "opencl-relaxed"),
+        (Provenance("webgpu", api="vulkan", language="wgsl", options=""), "wgsl"),
+        (Provenance("vulkan", language="glsl", options=""), "vulkan"),
+        (Provenance("cuda", options="--use_fast_math"), "cuda"),
+        (Provenance("metal", options="-fno-fast-math"), "metal-precise"),
+        (Provenance("opencl"), None),
+        (Provenance("vulkan", options=""), None),
+        (Provenance("numpy", options=""), None),
+    ],
+)
+def test_the_default_follows_the_language_and_options(stated, name):
+    assert default_name(stated) == name
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_shipped_profile_has_its_name_and_is_offered(name):
+    assert load_profile(name, Provenance()).name == name
+    assert f"{name}," in options.Profile.__metadata__[0].help
+
+
+def test_a_users_profile_extends_a_shipped_one_and_is_named_by_its_tolerances():
+    first = own('extends = "vulkan"\n[kernels]\nlog = { ulp = 1 }', encoding="utf-16")
+    assert first.clauses["ln"][0].limits["ulp"].constant == 1
+    assert first.clauses["sin"][0].limits["abs"].constant == 2**-11
+    assert (
+        own('extends = "vulkan" # A remark.\n[kernels]\nlog = {ulp=1}').profile_id
+        == first.profile_id
+    )
+    assert own('extends = "vulkan"\n[kernels]\nlog = { ulp = 2 }').profile_id != first.profile_id
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("[kernels]\nsin = { ulp = nan }", "found 'nan'"),
+        ("[kernels]\nsin = { ulp = inf }", "finite"),
+        ("[kernels]\nsin = { ulp = -1 }", "finite"),
+        ("[kernels]\nsin = { ulps = 1 }", "found ulps"),
+        ("[kernels]\nsine = { ulp = 1 }", "unknown kernel"),
+        ("[kernels]\nsin = 4", "such as"),
+        ('[kernels]\nsin = { ulp = "2*y" }', "found 'y'"),
+        ("[kernels]\nsin = { ulp = \"open('x')\" }", "expected numbers"),
+        ('[kernels]\nsin = { inherited = "cos(x)" }\ncos = { inherited = "sin(x)" }', "itself"),
+        ("[kernels]\nbitcount = { ulp = 1 }", "found ulp"),
+        ('[rules]\nflushing = "yes"', "'forbidden' or 'allowed'"),
+        ('[[when]]\noptions = "-never"\nkernels = { sin = { ulps = 1 } }', "found ulps"),
+        ("[kernels", "cannot be used"),
+    ],
+)
+def test_a_slip_in_a_profile_is_refused(text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        own(text)
+
+
+def test_a_newer_format_is_refused():
+    with pytest.raises(InputError, match="expected format = 1; found 2"):
+        own("", HEAD.replace("format = 1", "format = 2"))
+
+
+@given(
+    st.sampled_from(
+        [
+            "3 + floor(abs(2*x))", "0.5 <= x <= 2", "abs(x) <= pi or not x > -9", "1 / x - x * x",
+            "abs(x) % 1 == 0.5", "x == 0", "isnan(log2(x))", "x**2", "x != 3 and trunc(x) >= -x",
+        ]
+    ),
+    st.lists(st.floats(width=32, allow_nan=False), min_size=3, max_size=3).map(sorted),
+)  # fmt: skip
+def test_a_formulas_span_holds_all_its_values(text, points):
+    formula = Formula.parse(text, 1)
+    low, high = formula.span([(points[0], points[2])])
+    with np.errstate(all="ignore"):
+        values = formula(np.array([points]))
+    assert np.isnan(low) or ((low <= values) & (values <= high)).all()
