@@ -42,5 +42,5 @@ $(VENV)/.run: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[pocl,webgpu,dev]'
+	$(BIN)/pip install --quiet --editable '.[pocl,webgpu,cluster,dev]'
 	touch $@ $(VENV)/.run

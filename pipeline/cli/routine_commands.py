@@ -74,7 +74,8 @@ def fixtures(
     version = f" ({done.library_version})" if done.library_version else ""
     device = f" on {done.provenance}" if done.provenance.device else ""
     print_heading([f"{done.library}{version}{device}\n"], form)
-    print_rows(done.rows, form)
+    rows = done.rows.drop_columns("replay") if form is Format.TABLE else done.rows
+    print_rows(rows, form, hide_empty=True)
     print_heading([f"\n{text}" for text in (*done.failures, done.summary)], form)
     if done.suite_id:
         log.info("stored as suite %s", done.suite_id)

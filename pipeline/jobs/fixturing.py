@@ -87,7 +87,7 @@ def fixtures(
     verdicts = {checked.verdict for checked in results}
     passed = "pass" in verdicts and verdicts <= ({"pass"} if named else {"pass", "missing"})
     return Fixtures(
-        passed, rows_of(results), failures, suite_id, subject.name, subject.version,
+        passed, rows_of(results, failures), failures, suite_id, subject.name, subject.version,
         subject.provenance,
     )  # fmt: skip
 
@@ -120,11 +120,15 @@ def _require_known_choices(subject: Library, routines: list[Routine]) -> None:
 def _replay(
     routine: RoutineName, library: object, device: str | None, options: str, case: Case
 ) -> str:
-    """A command, unless the routine or the library was given as an object and so has no name."""
+    """A command; or a call, if the routine or the library is an object that has no name."""
     if isinstance(routine, Routine) and routine is BLAS.get(routine.name):
         routine = routine.name
+    stated = {"library": library, "device": device, "options": options}
+    stated = {name: value for name, value in stated.items() if value is not None and value != ""}
     if not (isinstance(routine, str) and isinstance(library, str | os.PathLike)):
-        return f'in the same call of ulpmap.fixtures, with only this routine: case="{case}"'
-    stated = {"library": library, "device": device, "options": options, "routine": routine}
-    words = (word for name, value in stated.items() if value for word in (f"--{name}", str(value)))
-    return shlex.join(["ulpmap", "fixtures", *words, "--case", str(case)])
+        given = stated | {"routines": routine, "case": str(case)}
+        keywords = (f"{k}={v!r}" if isinstance(v, str) else f"{k}=..." for k, v in given.items())
+        return f"ulpmap.fixtures({', '.join(keywords)})"
+    given = stated | {"routine": routine, "case": case}
+    words = (word for name, value in given.items() for word in (f"--{name}", str(value)))
+    return shlex.join(["ulpmap", "fixtures", *words])

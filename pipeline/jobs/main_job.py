@@ -52,5 +52,6 @@ def run(
         every=every,
         warehouse=warehouse,
     )
-    tables.refresh(Facts.of(Warehouse.at(warehouse)), [captured.run_id]).require_whole()
+    facts = Facts.of(Warehouse.at(warehouse))
+    tables.refresh(facts, [captured.run_id], ("kernel_stats", "binade_stats")).require_whole()
     return Outcome(captured, stats(captured, by=by, range=range))

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -94,8 +95,8 @@ def connected(
 
     def refresh(run_ids: Collection[str], names: Collection[str]) -> tables.Refreshed:
         fresh = refresh_tables(facts, run_ids, names)
-        if stale := {run_id for built in fresh.built for run_id in built.run_ids}:
-            log.info("refreshed the tables for %s first", plural(len(stale), "run"))
+        for kind, count in Counter(kind for kind, _ in fresh.stale).items():
+            log.info("refreshed the tables for %s first", plural(count, kind))
         return fresh
 
     connection = engine.connect()

@@ -205,5 +205,5 @@ def _verdicts(profile: Profile, built: Build[Sweeper], outcomes: list[Outcome]) 
         for case in cases:
             kernel = case.outcome.plan.kernel
             row = case.decide(built.programs[kernel], partial(advance, f"judging {kernel.name}"))
-            rows.append(row | {"profile_id": profile.profile_id})
+            rows.append(row | profile.columns)
     return pa.Table.from_pylist(rows, sweep_facts.VERDICTS)

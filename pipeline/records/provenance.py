@@ -23,7 +23,8 @@ MAX_RUNS_IN_A_FILE = 256
 Pairs = tuple[tuple[str, str], ...]
 
 _MAPPINGS = ("labels", "failures")
-_BRACKETS = re.compile(r" \(([^()]*)\)\Z")
+_BRACKETS = re.compile(r" \(([^()]+)\)\Z")
+_VERSION = re.compile(r"[0-9]\.[0-9]")
 _COUNTS = ("width", "launch_size")
 
 
@@ -144,8 +145,8 @@ _FIELDS = {field.name for field in fields(Provenance)}
 
 
 def _without_versions(brackets: re.Match[str]) -> str:
-    items = [item for item in brackets[1].split(", ") if not re.search(r"[0-9]\.[0-9]", item)]
-    return f" ({', '.join(items)})" if items else ""
+    kept = ", ".join(item for item in brackets[1].split(", ") if not _VERSION.search(item))
+    return kept and f" ({kept})"
 
 
 def _pairs(mapping: Mapping[str, object]) -> Pairs:

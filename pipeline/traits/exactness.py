@@ -78,7 +78,8 @@ def _strength(sample: Sample) -> NDArray[np.float64]:
         return (sample.out_bits != sample.right.bits).astype(np.float64)
     is_ordinary = np.isfinite(sample.out) & (np.abs(sample.out) >= 1)
     hardness = (np.abs(sample.right.residual) + is_ordinary / 2) / RESIDUAL_UNITS
-    return np.array(_apart(sample, sample.right.bits) + hardness)
+    strength: NDArray[np.float64] = _apart(sample, sample.right.bits) + hardness
+    return strength
 
 
 def _flushings(sample: Sample) -> list[Mask]:
@@ -92,4 +93,5 @@ def _flushings(sample: Sample) -> list[Mask]:
 
 def _apart(sample: Sample, bits: Bits) -> NDArray[np.float64]:
     steps = distance.ulp(sample.out_bits, bits)
-    return np.array(np.where(steps == distance.INCOMPARABLE, np.inf, steps))
+    apart: NDArray[np.float64] = np.where(steps == distance.INCOMPARABLE, np.inf, steps)
+    return apart

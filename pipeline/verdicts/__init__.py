@@ -2,7 +2,7 @@
 
 from .judging import Judged, judge
 from .profile import Profile
-from .profile_files import DEFAULT, SHIPPED, default_name, load_profile
+from .profile_files import DEFAULT, SHIPPED, default_name, load_profile, shipped_id
 from .tally import SCHEMA, Tally, Verdict
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "default_name",
     "judge",
     "load_profile",
+    "shipped_id",
 ]

@@ -53,5 +53,10 @@ class Profile:
     profile_id: str
     clauses: Mapping[str, tuple[Clause, ...]]
 
+    @property
+    def columns(self) -> dict[str, str]:
+        """What is stored beside its verdicts."""
+        return {"profile": self.name, "profile_id": self.profile_id}
+
     def __str__(self) -> str:
         return f"{self.name}, version {self.version} ({self.source})"

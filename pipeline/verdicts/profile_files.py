@@ -21,6 +21,8 @@ _FOLDER = resources.files(__package__) / "profiles"
 SHIPPED = sorted(file.name.removesuffix(".toml") for file in _FOLDER.iterdir())
 
 _FORMAT = 1
+#: Raise this whenever a verdict can change though no profile has. Stored ones are then not reused.
+_JUDGE_VERSION = 1
 _LIMITS = ("ulp", "steps", "abs", "abs_below", "relative")
 _RULES = {name: get_args(choices) for name, choices in get_type_hints(Rules).items()}
 _WORDS: dict[str, dict[str, Any]] = {"rounded": {}, "unjudged": {"outcome": "unjudged"}}
@@ -42,6 +44,11 @@ _DEFAULTS = (
 )
 
 Table = Mapping[str, Any]
+
+
+def shipped_id() -> str:
+    """Changes with any verdict that a shipped profile gives."""
+    return content_id(_JUDGE_VERSION, _DEFAULTS, [_sections(name)[1] for name in SHIPPED])
 
 
 def default_name(stated: Provenance) -> str | None:
@@ -70,7 +77,10 @@ def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
         fitting = [section for section in sections if _fits(section, stated)]
         clauses = _clauses(fitting)
         _require_no_cycle(clauses)
-        identity = content_id([(s.get("rules"), s.get("kernels"), s.get("only")) for s in fitting])
+        tolerances = [
+            [section.get(key) for key in ("rules", "kernels", "only")] for section in fitting
+        ]
+        identity = content_id(_JUDGE_VERSION, tolerances)
         return Profile(top["name"], top["version"], top["source"], identity, clauses)
     except (ValueError, TypeError, AttributeError, OverflowError, re.error) as error:
         raise InputError(f"the profile {name} cannot be used: {error}") from None

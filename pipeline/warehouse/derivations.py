@@ -1,18 +1,18 @@
 """The derived tables, each declared once. Table T is the source `stored_T` of the views in sql/."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import oracle
+from .. import oracle, traits, verdicts
 from ..catalogue import CATALOGUE
 from ..formats import parquet
 from ..records.identity import content_id
-from . import engine, fixture_facts, kinds, statistics, sweep_facts
+from . import engine, fixture_facts, judging, kinds, statistics, sweep_facts
 from .facts import Facts
 from .files import reading
 from .run import Run
@@ -29,6 +29,8 @@ class Table:
     rows: Callable[[Facts, str], pa.Table]
     #: The files in sql/ that it uses, beside the macros. A change to one makes it stale.
     statements: tuple[str, ...] = ()
+    #: Gives the version of anything else that it depends on, by what to call that.
+    versions: Callable[[], dict[str, Any]] = dict
 
     @property
     def schema(self) -> pa.Schema:
@@ -36,7 +38,7 @@ class Table:
 
     def recipe(self) -> dict[str, Any]:
         names = (*(f"macros/{name}" for name in engine.MACROS), *self.statements)
-        sql = {"sql": content_id([engine.statement(name) for name in names])}
+        sql = {"sql": content_id([engine.statement(name) for name in names]), **self.versions()}
         return {"oracle": oracle.VERSION, **sql} if self.kind is kinds.RUN else sql
 
     def keyed_rows(self, facts: Facts, key: str) -> pa.Table:
@@ -91,9 +93,21 @@ def _measured(split: statistics.Split | None, run: Run) -> pa.Table:
     return rows.append_column("coverage", pa.repeat("sample", len(rows)))
 
 
+def _inferred(run: Run) -> pa.Table:
+    """A sweep keeps only its worst lanes, which would mislead."""
+    return traits.SCHEMA.empty_table() if run.sweep else traits.infer(run.batches())
+
+
 TABLES = {
     "kernel_stats": _statistics(None),
     "binade_stats": _statistics("binade"),
+    "verdicts": replace(
+        of_device_runs(sweep_facts.VERDICTS, judging.usual_verdicts),
+        versions=lambda: {"tolerances": verdicts.shipped_id()},
+    ),
+    "behaviour": replace(
+        of_device_runs(traits.SCHEMA, _inferred), versions=lambda: {"traits": traits.VERSION}
+    ),
     "fixture_tallies": by_statement(
         kinds.SUITE, "fixture_runs", "stats/fixture_tallies", fixture_facts.TALLIES
     ),

@@ -23,7 +23,7 @@ _FOLDER = resources.files("ulpmap._sql")
 # In dependency order: DuckDB binds a macro when it is created.
 MACROS = (
     "is_nan", "ordinal", "canonical", "binade", "hex_bits", "float_value", "finite_value",
-    "ulp", "ulp_error", "difference_class", "classes", "grade", "natural_order",
+    "ulp", "ulp_error", "difference_class", "classes", "grade", "natural_order", "device_model",
 )  # fmt: skip
 
 

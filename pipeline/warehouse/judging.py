@@ -2,12 +2,13 @@
 
 from collections.abc import Collection
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import oracle
 from ..catalogue import CATALOGUE, Kernel
 from ..records import Lanes
-from ..verdicts import SCHEMA, Profile, Tally, Verdict, binades, judge
+from ..verdicts import SCHEMA, Profile, Tally, Verdict, binades, default_name, judge, load_profile
 from . import sweep_facts
 from .run import Run
 
@@ -24,6 +25,23 @@ def verdicts(run: Run, profile: Profile, kernels: Collection[str] | None = None)
     return rows
 
 
+def usual_verdicts(run: Run) -> pa.Table:
+    """The run's rows of the `verdicts` table."""
+    names = dict.fromkeys(filter(None, ["exact", default_name(run.provenance)]))
+    rows = [row for row in _stored(run) if row["profile"] not in names]
+    for profile in (load_profile(name, run.provenance) for name in names):
+        rows += [row | profile.columns for row in verdicts(run, profile)]
+    return pa.Table.from_pylist(rows, sweep_facts.VERDICTS)
+
+
+def _stored(run: Run) -> list[Verdict]:
+    """What a sweep found while it had its device, unless an older oracle found it."""
+    is_usable = (
+        "sweep_verdicts" in run.files and run.sweep and run.sweep.oracle_version == oracle.VERSION
+    )
+    return list(sweep_facts.read(run, "sweep_verdicts").to_pylist()) if is_usable else []
+
+
 def _of_sample(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
     tallies = {name: Tally(name) for name in names}
     for lanes in run.batches():
@@ -36,14 +54,8 @@ def _of_sample(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
 
 
 def _of_sweep(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
-    assert run.sweep
-    if "sweep_verdicts" in run.files and run.sweep.oracle_version == oracle.VERSION:
-        stored = sweep_facts.read(run, "sweep_verdicts")
-        stored = stored.filter(pc.equal(stored["profile_id"], profile.profile_id))
-        if len(stored):
-            return [
-                row for row in stored.select(SCHEMA.names).to_pylist() if row["kernel"] in names
-            ]
+    if stored := [row for row in _stored(run) if row["profile_id"] == profile.profile_id]:
+        return [{n: row[n] for n in SCHEMA.names} for row in stored if row["kernel"] in names]
     statistics, kept = sweep_facts.read(run, "sweep_stats"), Lanes.concat(list(run.batches()))
     rows = []
     for kernel in (CATALOGUE[name] for name in names):

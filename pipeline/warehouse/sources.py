@@ -105,6 +105,9 @@ def _nothing(schema: pa.Schema) -> str:
 
 def _sql_type(kind: pa.DataType) -> str:
     """DuckDB knows Arrow's names for the types that are stored."""
+    if pa.types.is_struct(kind):
+        members = (f'"{member.name}" {_sql_type(member.type)}' for member in kind)
+        return f"STRUCT({', '.join(members)})"
     if pa.types.is_map(kind):
         return f"MAP({_sql_type(kind.key_type)}, {_sql_type(kind.item_type)})"
     return f"{_sql_type(kind.value_type)}[]" if pa.types.is_list(kind) else str(kind)

@@ -45,7 +45,7 @@ BLOCKS = pa.schema(
 )
 
 #: A row for each kernel, if the sweep was given a profile.
-VERDICTS = pa.schema([("profile_id", pa.string()), *verdicts.SCHEMA])
+VERDICTS = pa.schema([("profile", pa.string()), ("profile_id", pa.string()), *verdicts.SCHEMA])
 
 
 def read(run: Run, role: str) -> pa.Table:

@@ -16,8 +16,12 @@ from .segments import Segments
 # Rows are stored after so many facts or seconds, which is the most that a crash can cost.
 _PACK_FACTS = 64
 _PACK_S = 30
-_CHANGES = {"oracle": "a new oracle version", "sql": "changed SQL"}
-_OF_RUNS = tuple(name for name, table in TABLES.items() if table.kind is kinds.RUN)
+_CHANGES = {
+    "oracle": "a new oracle version",
+    "sql": "changed SQL",
+    "tolerances": "changed tolerances",
+    "traits": "changed traits",
+}
 
 #: A fact's kind and key.
 Name = tuple[str, str]
@@ -35,6 +39,8 @@ class Built:
 class Refreshed:
     tables: dict[str, Segments]
     built: list[Built]
+    #: The facts that some table lacked.
+    stale: list[Name]
     #: Why some facts' rows could not be built.
     failures: dict[Name, str]
 
@@ -61,7 +67,7 @@ def keys(facts: Facts, kind: kinds.Kind, run_ids: Collection[str]) -> Collection
 def refresh(
     facts: Facts,
     run_ids: Collection[str],
-    tables: Collection[str] = _OF_RUNS,
+    tables: Collection[str],
     *,
     full: bool = False,
     watched: Callable[[list[Name]], Iterable[Name]] = iter,
@@ -99,7 +105,7 @@ def refresh(
     if referenced:
         renewed = (t.reason for t in growing if full or _CHANGES["oracle"] in t.reason)
         built.insert(0, Built("references", list(referenced.values()), next(renewed, "new inputs")))
-    return Refreshed({t.segments.table: t.segments for t in growing}, built, failures)
+    return Refreshed({t.segments.table: t.segments for t in growing}, built, list(stale), failures)
 
 
 class _Growing:

@@ -30,6 +30,7 @@ SELECT
     provenance.options, provenance.host, provenance.captured_at, ingested_at,
     provenance.width, provenance.form, provenance.api, provenance.language,
     provenance.compiler, provenance.launch_size, provenance.source_hash, dtype,
+    device_model(provenance.device) AS model,
     coalesce(provenance.labels, MAP {}) AS labels,
     len(kernels) AS kernels,
     list_sum([kernel.lanes FOR kernel IN kernels])::BIGINT AS lanes,

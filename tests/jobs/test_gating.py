@@ -1,10 +1,12 @@
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 import ulpmap
-from support import INPUTS, NAN, SAMPLES, obs
+from support import INPUTS, NAN, ROOT, SAMPLES, obs
+from ulpmap.verdicts import profile_files
 
 RIGHT, WRONG = ("rcp", 4.0, 0.25), ("sqrt", 4.0, 2.5)
 
@@ -151,3 +153,29 @@ def test_junit(check, corpus):
     }  # fmt: skip
     assert cases(RIGHT, tail="OBS|gpu|sin|0|zz|0x0\n")["the gate"] == "failure"
     assert "the gate" not in cases(RIGHT)
+
+
+def test_the_verdicts_view_follows_the_tolerances(monkeypatch):
+    run = ulpmap.ingest(SAMPLES / "h200-relaxed.obs", options="")[0].run
+    stored = ulpmap.sql("FROM verdicts ORDER BY kernel").partition_by("profile", as_dict=True)
+    assert stored.keys() == {("exact",), ("opencl-full",)}
+    checked = ulpmap.check(run).rows.sort("kernel")
+    assert stored["opencl-full",].select(checked.columns).equals(checked)
+    ulpmap.refresh()
+    monkeypatch.setattr(profile_files, "_DEFAULTS", [("opencl-c", "", "opencl-relaxed")])
+    assert [(b.table, b.reason) for b in ulpmap.refresh().built] == [
+        ("verdicts", "changed tolerances")
+    ]
+    assert ulpmap.sql("FROM verdicts WHERE verdict = 'fail' AND profile <> 'exact'").is_empty()
+
+
+def test_the_manuals_files_are_usable(cli):
+    known, profile = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/verdicts.md").read_text())
+    Path("known.toml").write_text(known)
+    Path("own.toml").write_text(profile)
+    run = ulpmap.ingest(SAMPLES / "pocl.obs", options="", driver="PoCL 3.0")[0].run
+    assert [ulpmap.check(run, known_failures=k).passed for k in (None, "known.toml")] == [
+        False,
+        True,
+    ]
+    assert "our-shaders, version 3" in cli("check", "latest", "--profile=own.toml").out

@@ -46,6 +46,15 @@ def test_one_kernel_across_devices_takes_each_ones_latest_run_with_it(night):
     ]
 
 
+def test_a_version_in_a_devices_name_is_its_driver(night):
+    night(roots(1), "llvmpipe (LLVM 15.0.6)"), night(roots(2), "llvmpipe (LLVM 19.1.7)")
+    assert ask("across_drivers", "device driver max_ulp") == [
+        ("llvmpipe", "llvmpipe (LLVM 15.0.6)", 1),
+        ("llvmpipe", "llvmpipe (LLVM 19.1.7)", 2),
+    ]
+    assert ask("regressions", "device kernel") == [("llvmpipe", "sqrt")]
+
+
 def test_one_device_across_drivers(night):
     night(roots(5), driver="9"), night(roots(1), driver="9"), night(roots(2), driver="10")
     night(roots(7), "Other", driver="9")

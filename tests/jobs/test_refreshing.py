@@ -12,7 +12,7 @@ from support import CLEAN_TEXT, INPUTS, SAMPLES, command, contents, rows
 from ulpmap import SystemFailure, oracle
 from ulpmap.warehouse import engine, segments
 
-TABLES = ("kernel_stats", "binade_stats")
+TABLES = ("kernel_stats", "binade_stats", "verdicts", "behaviour")
 
 
 def add(count, first=0):

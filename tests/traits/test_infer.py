@@ -144,3 +144,12 @@ def test_llvmpipe(cli):
 def test_a_sweep_is_refused(cli):
     ulpmap.sweep(device="numpy", kernels=["sin"], range="1:1")
     assert cli("behaviour", "latest").status == 2
+
+
+def test_devices_are_compared_in_sql():
+    assert ulpmap.ingest([SAMPLES / "llvmpipe.obs", SAMPLES / "h200-vulkan.obs"])
+    query = "SELECT model, finding FROM behaviour JOIN runs USING (run_id) WHERE trait = 'fma'"
+    assert sorted(ulpmap.sql(query).rows()) == [
+        ("NVIDIA H200", "fused"),
+        ("llvmpipe (256 bits)", "unfused"),
+    ]

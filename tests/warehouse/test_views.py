@@ -1,8 +1,12 @@
 import polars as pl
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 import ulpmap
 from ulpmap.formats import parquet
+from ulpmap.records import Provenance
+from ulpmap.warehouse import engine
 
 KERNELS = ["sin", "ln", "floor", "powf", "fmaf", "frexpmant", "bitcount"]
 
@@ -75,3 +79,14 @@ def test_json_shows_bits_in_hex_and_loses_no_column(cli, runs):
 @pytest.mark.parametrize("query", ["", "SELEC 1", "FROM nowhere"])
 def test_a_bad_query_is_refused(cli, runs, query):
     assert cli("sql", query).status == 2
+
+
+@given(
+    st.lists(st.sampled_from(["GPU", " (", ")", ", ", "LLVM 15.0", "256 bits", "\n"])).map("".join)
+)
+@example("AMD Radeon RX 6800 (radeonsi, navi21, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)")
+@example("Intel(R) Graphics (LLVM 15.0)")
+def test_a_devices_model_is_the_same_in_sql(name):
+    with engine.connect() as connection:
+        (model,) = connection.execute("SELECT device_model($1)", [name]).fetchone()
+    assert model == Provenance(device=name).model
