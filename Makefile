@@ -29,6 +29,7 @@ bench: $(VENV)/.run
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/ingest.py
 	$(BIN)/python benchmarks/history.py
+	$(BIN)/python benchmarks/fixtures.py
 
 clean:
 	rm -rf $(VENV) build *.egg-info

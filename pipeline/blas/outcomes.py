@@ -1,6 +1,7 @@
 """Running one case on a library's function, and what came of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,8 @@ class Outcome:
 
 def attempt(function: Function, case: Case) -> Outcome:
     """An exception is a failure of the case, unless it says that the device itself has failed."""
-    call = case.call()
+    with _blaming(case):
+        call = case.call()
     arguments, returned = call.arguments(), None
     try:
         with np.errstate(all="ignore"):  # Poison makes NumPy warn, and a warning may be an error.
@@ -44,7 +46,8 @@ def attempt(function: Function, case: Case) -> Outcome:
     except (Exception, SystemExit) as error:
         judgement = Judgement(None, Problem.RAISED, f"it raised {type(error).__name__}: {error}")
     else:
-        judgement = judge(call, arguments, returned, underflow=_is_below_floor(call))
+        with _blaming(case):
+            judgement = judge(call, arguments, returned, underflow=_is_below_floor(call))
     before = {name: placed.bits[GUARD:-GUARD] for name, placed in call.operands.items()}
     after = {name: arguments[name].view(np.uint32) for name in before}
     outputs = {
@@ -58,6 +61,18 @@ def attempt(function: Function, case: Case) -> Outcome:
         n: np.array([v]).view(np.uint32) for n, v in arguments.items() if type(v) is np.float32
     }
     return Outcome(case, judgement, reals | before, outputs)
+
+
+@contextmanager
+def _blaming(case: Case) -> Iterator[None]:
+    """A routine's shapes, reference and metric may be the user's own code."""
+    try:
+        yield
+    except (UlpmapError, MemoryError):
+        raise
+    except Exception as error:
+        what = f"its declaration raised {type(error).__name__} on the case {case}: {error}"
+        raise case.routine.mistake(what) from error
 
 
 def _is_below_floor(call: Call) -> bool:

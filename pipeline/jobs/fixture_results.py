@@ -12,6 +12,7 @@ from ..records import Provenance
 from .notes import plural
 
 _MOST_SHOWN = 16
+_STATED = "the stated case"
 
 _ROWS = pa.schema(
     [
@@ -22,6 +23,7 @@ _ROWS = pa.schema(
         *((name, pa.int64()) for name in ("failed", "directed")),
         ("directed_worst", pa.float64()),
         ("directed_failed", pa.int64()),
+        *((name, pa.string()) for name in ("problem", "replay")),
     ]
 )
 
@@ -46,24 +48,29 @@ class Failure:
     def of(cls, shrunk: Shrunk, replay: Callable[[Case], str]) -> Self:
         case, judgement = shrunk.outcome.case, shrunk.outcome.judgement
         kind, name, _ = shrunk.origin
-        origins = {Kind.RANDOM: f"random run {name}", Kind.DIRECTED: f"the directed case '{name}'"}
+        origins = {
+            Kind.RANDOM: f"random run {name}",
+            Kind.DIRECTED: f"the directed case '{name}'",
+        }
         operands = {
             name: " ".join(map(number_text, bits.tolist()))
             for name, bits in shrunk.outcome.operand_bits.items()
             if name not in case.scalars and 0 < len(bits) <= _MOST_SHOWN
         }
         return cls(
-            case.routine.name, str(judgement.problem), origins.get(kind, "the stated case"),
+            case.routine.name, str(judgement.problem), origins.get(kind, _STATED),
             str(case), operands, str(judgement.detail), shrunk.confirmed, replay(case),
         )  # fmt: skip
 
     def __str__(self) -> str:
-        again = "It failed again" if self.confirmed else "It did NOT fail in this way again"
+        shrinking = "" if self.origin == _STATED else ", and shrinks to"
+        again = "Confirmed by" if self.confirmed else "NOT confirmed by"
         lines = [
-            f"{self.routine} fails {self.origin} ({self.problem}). At its smallest: {self.case}",
+            f"{self.routine}: {self.origin} failed ({self.problem}){shrinking}:",
+            self.case,
             *(f"{name} = {values}" for name, values in self.operands.items()),
             self.detail,
-            f"{again} when it was run again. To replay it:",
+            f"{again} running it again. To replay it:",
             self.replay,
         ]
         return "\n    ".join(lines)
@@ -104,12 +111,13 @@ class Fixtures:
             raise AssertionError("\n\n".join([self.summary, *map(str, self.failures)]))
 
 
-def rows_of(results: Sequence[Checked]) -> pa.Table:
+def rows_of(results: Sequence[Checked], failures: Sequence[Failure]) -> pa.Table:
+    firsts = {f.routine: (f.problem, f.replay) for f in reversed(failures)}
     rows = [
         (
             c.routine.name, c.routine.metric.name, c.routine.threshold, c.random.worst,
             c.random.runs, c.verdict, c.random.failed, c.directed.runs, c.directed.worst,
-            c.directed.failed,
+            c.directed.failed, *firsts.get(c.routine.name, (None, None)),
         )
         for c in results
     ]  # fmt: skip

@@ -52,7 +52,7 @@ def fixtures(
     if case is not None and (len(chosen) != 1 or (runs, seed, subnormals) != (None, None, False)):
         raise InputError("--case needs one --routine, and no --runs, --seed or --subnormals")
     runs, seed = DEFAULT_RUNS if runs is None else runs, seed or 0
-    require_between("--runs", runs, 1, 1_000_000)
+    require_between("--runs", runs, 1, 100_000)
     require_between("--seed", seed, 0)
     target = Warehouse.at(warehouse) if store else None
     subject = open_library(library, device, options)

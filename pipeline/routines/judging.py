@@ -122,29 +122,39 @@ def _outputs(call: Call, after: Mapping[str, Bits], returned: object) -> Iterato
 
 
 def _measured(call: Call, outputs: Iterator[_Output], underflow: bool) -> Judgement:
-    routine = call.routine
-    said = routine.expected({**call.scalars, **{n: p.values for n, p in call.operands.items()}})
-    worst = Judgement(0.0)
-    for name, found, written in outputs:
-        expected = said[name].widened(_underflow_slack(call)) if underflow else said[name]
-        if isinstance(expected, Exact) and np.shape(expected.value) != found.shape:
-            shapes = f"{found.shape} for {name}; found {np.shape(expected.value)}"
-            raise routine.mistake(f"expected its reference to give the shape {shapes}")
-        each = np.asarray(routine.metric.measure(found, expected), np.float64)
-        if each.shape != found.shape:
-            shapes = f"{found.shape} for {name}; found {each.shape}"
-            raise routine.mistake(f"expected its metric to give the shape {shapes}")
-        # Only a number that is 0 or more is evidence of anything.
-        each = np.where(written, np.where(each >= 0, each, np.inf), 0.0)
-        where = np.unravel_index(each.argmax(), each.shape)
-        value = float(each[where])
-        if value > (worst.value or 0):
-            worst = Judgement(value)
-            if value > routine.threshold:
-                detail = _excess(routine, name, where, found, expected)
-                limit = f"{routine.metric.name} {value:.6g} is over {routine.threshold:g}"
-                worst = Judgement(value, Problem.OVER, f"{detail}: {limit}")
-    return worst
+    said = call.routine.expected(
+        {**call.scalars, **{name: placed.values for name, placed in call.operands.items()}}
+    )
+    if underflow:
+        said = {name: expected.widened(_underflow_slack(call)) for name, expected in said.items()}
+    judged = (_against(call.routine, output, said[output.name]) for output in outputs)
+    return max(judged, key=lambda judgement: judgement.value or 0, default=Judgement(0.0))
+
+
+def _against(routine: Routine, output: _Output, expected: Expected) -> Judgement:
+    name, found, written = output
+    if isinstance(expected, Exact):
+        _require_shape(routine, "reference", output, np.shape(expected.value))
+        # So that a metric of the whole array finds nothing wrong with the other triangle.
+        found = np.where(written, found, np.asarray(expected.value, np.float64))
+    each = np.asarray(routine.metric.measure(found, expected), np.float64)
+    each = np.where(each >= 0, each, np.inf)  # Only a number is evidence, and NaN is none.
+    if each.ndim:
+        _require_shape(routine, "metric", output, each.shape)
+        each = np.where(written, each, 0.0)
+    value = float(each.max())
+    if value <= routine.threshold:
+        return Judgement(value)
+    where = np.unravel_index(each.argmax(), each.shape)
+    culprit = _culprit(routine, name, where, found, expected) if each.ndim == found.ndim else name
+    excess = f"{routine.metric.name} {value:.7g} is over {routine.threshold:g}"
+    return Judgement(value, Problem.OVER, f"{culprit}: {excess}")
+
+
+def _require_shape(routine: Routine, part: str, output: _Output, shape: tuple[int, ...]) -> None:
+    if shape != output.found.shape:
+        wanted = f"the shape {output.found.shape} for {output.name}"
+        raise routine.mistake(f"expected its {part} to give {wanted}; found {shape}")
 
 
 def _underflow_slack(call: Call) -> float:
@@ -159,12 +169,12 @@ def _underflow_slack(call: Call) -> float:
     return float(_SMALLEST_NORMAL * terms * max(1, *factors))
 
 
-def _excess(routine: Routine, name: str, where: Any, found: Doubles, expected: Expected) -> str:
+def _culprit(routine: Routine, name: str, where: Any, found: Doubles, expected: Expected) -> str:
     is_index = name == RESULT and routine.returns == "index"
     shown = f"{found:.0f}" if is_index else _shown(to_bits(found[where]))
     if isinstance(expected, Exact):
-        return f"{_element(name, where)} is {shown}, for {np.asarray(expected.value)[where]:.10g}"
-    return f"{_element(name, where)} is {shown}, and leaves a residual"
+        shown += f", not {np.asarray(expected.value)[where]:.10g}"
+    return f"{_element(name, where)} is {shown}"
 
 
 def _element(name: str, index: Any) -> str:

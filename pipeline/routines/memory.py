@@ -22,7 +22,8 @@ Floats = NDArray[np.float32]
 #: Poisoned elements on each side of an array: 1 KiB, which keeps any device's alignment.
 GUARD = 256
 
-_PLACE_WIDTH = 18
+# Poison repeats, so that it compresses, but at a prime distance that no stride or tile shares.
+_PERIOD = 251
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,7 @@ def with_guards(array: Floats) -> Floats:
 
 def poison(number: int, count: int) -> Bits:
     """For the operand with this number."""
-    places = np.arange(count, dtype=np.uint32) & (1 << _PLACE_WIDTH) - 1
-    return places | np.uint32(INFINITY | (1 + number % 15) << _PLACE_WIDTH)
+    return np.resize(np.arange(_PERIOD, dtype=np.uint32) + (INFINITY | number + 1 << 8), count)
 
 
 def _placed(operand: Operand, number: int, scalars: Scalars, values: Doubles, idle: bool) -> Placed:

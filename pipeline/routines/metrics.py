@@ -41,7 +41,7 @@ Expected = Exact | Equation
 @dataclass(frozen=True)
 class Metric:
     name: str
-    #: From an output in float64 and what the reference said of it: a number for each element.
+    #: From an output in float64 and what the reference said of it: a number, or one an element.
     measure: Callable[[Doubles, Expected], ArrayLike] = field(repr=False)
 
 

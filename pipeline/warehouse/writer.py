@@ -140,8 +140,9 @@ class FactWriter(Drafts):
         with storage_errors(self._doing):
             if role not in self._by_role:
                 path, schema = self._fresh(role), self._kind.files[role]
+                texts = [field.name for field in schema if pa.types.is_string(field.type)]
                 self._by_role[role] = pq.ParquetWriter(
-                    path, schema, compression="zstd", write_page_checksum=True
+                    path, schema, compression="zstd", use_dictionary=texts, write_page_checksum=True
                 )
                 self._writers.append(self._by_role[role])
             self._by_role[role].write_table(rows)

@@ -1,0 +1,124 @@
+"""The judge, on outputs that are right or wrong by construction."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ulpmap.blas.cases import Case
+from ulpmap.blas.outcomes import attempt
+from ulpmap.routines import BLAS, FORWARD, Exact, Metric
+from ulpmap.routines.memory import with_guards
+
+EPS = 2.0**-23
+
+
+def judged(routine, text, function):
+    routine = BLAS.get(routine) if isinstance(routine, str) else routine
+    return attempt(function, Case.parse(routine, text, {})).judgement
+
+
+def writes(name, *values):
+    def function(**arguments):
+        arguments[name][:] = values
+
+    return function
+
+
+@pytest.mark.parametrize(
+    ("routine", "text", "function", "value", "problem"),
+    [
+        ("saxpy", "x=1,y=1", writes("y", 2 + 2 * EPS), 1, None),
+        ("saxpy", "x=1,y=1", writes("y", 2 + 4 * EPS), 2, "over"),
+        ("saxpy", "x=1,y=-1", writes("y", EPS), 0.5, None),
+        ("saxpy", "x=0,y=0", writes("y", 1e-45), np.inf, "over"),
+        ("saxpy", "x=1,y=1", writes("y", np.inf), np.inf, "over"),
+        ("saxpy", "x=1,y=1", writes("y", np.nan), None, "nan"),
+        ("sasum", "x=1", lambda **_: 1 + 50 * EPS, 50, None),
+        ("sasum", "x=1", lambda **_: 1 + 51 * EPS, 51, "over"),
+        ("sasum", "x=1", lambda **_: np.nan, None, "nan"),
+        ("sasum", "x=1", lambda **_: None, None, "unwritten"),
+        ("sasum", "x=1", lambda **_: 1 / 0, None, "raised"),
+        ("snrm2", "x=1e20", lambda x, **_: np.sqrt(x[0] * x[0]), 0x7F800000 - 0x60AD78EC, "over"),
+        ("isamax", "n=3,x=1:-3:3", lambda **_: 1, 0, None),
+        ("isamax", "n=3,x=1:-3:3", lambda **_: 2, 1, "over"),
+        ("isamax", "n=3,x=1:-3:3", lambda **_: 1.0, None, "unwritten"),
+        ("isamax", "n=3,x=1:-3:3", lambda **_: -1, None, "unwritten"),
+        ("scopy", "n=2", lambda x, y, **_: np.copyto(y[:1], x[:1]), None, "unwritten"),
+        ("scopy", "n=2,incy=-1,x=1:2", writes("y", 2, 1), 0, None),
+        ("strsv", "a=2,x=2", writes("x", 1 + 6 * EPS), 3 / (1 + 6 * EPS), None),
+        ("strsv", "a=2,x=2", writes("x", 0), np.inf, "over"),
+        ("strsv", "a=2,x=2", writes("x", np.inf), np.inf, "over"),
+        ("strsm", "alpha=0", writes("b", 0), 0, None),
+        ("strsm", "alpha=0", writes("b", 1), 2**22, "over"),
+        ("sgemm", "a=1024.5,b=1,beta=0", writes("c", 1025), 2**21 / 1024.5, "over"),
+        ("sgemm", "k=0,beta=2,c=1", lambda **_: None, 2**22, "over"),
+        ("sgemv", "n=0,beta=2", lambda **_: None, 0, None),
+        # The product is 1e-50, and 0 is its correct rounding. 1e-40 is a subnormal.
+        ("sdot", "x=1e-25,y=1e-25", lambda **_: 0.0, 0, None),
+        ("sdot", "x=1e-20,y=1e-20", lambda **_: 0.0, 17803, "over"),
+    ],
+)
+def test_the_metric_and_the_verdict(routine, text, function, value, problem):
+    judgement = judged(routine, text, function)
+    assert judgement.problem == problem
+    assert judgement.value == (None if value is None else pytest.approx(value, 1e-4, 1e-5))
+
+
+@pytest.mark.parametrize(
+    ("routine", "text", "name", "offset", "where"),
+    [
+        ("sscal", "n=2,incx=2", "x", 1, "in a gap"),
+        ("sscal", "n=2", "x", 2, "outside the array"),
+        ("sscal", "n=2", "x", -1, "outside the array"),
+        ("sscal", "n=0", "x", 0, "outside the array"),
+        ("sger", "alpha=0,n=2,lda=2", "a", 1, "in a gap"),
+        ("ssyr", "alpha=0,n=2,uplo=U", "a", 1, "which is a[1, 0]"),
+        ("ssyr", "alpha=0,n=2,uplo=U,layout=row", "a", 2, "which is a[1, 0]"),
+        ("strmv", "diag=U", "a", 0, "which is a[0, 0]"),
+        ("saxpy", "alpha=0", "x", 0, "which is x[0]"),
+        ("sgemv", "n=0,beta=0", "y", 0, "which is y[0]"),
+    ],
+)
+def test_even_adding_zero_to_what_is_not_an_output_fails(routine, text, name, offset, where):
+    def function(**arguments):
+        whole = with_guards(arguments[name])
+        whole[(len(whole) - len(arguments[name])) // 2 + offset] += np.float32(0)
+
+    assert judged(routine, text, lambda **_: None).problem is None
+    judgement = judged(routine, text, function)
+    assert judgement.problem == "touched"
+    assert judgement.detail.startswith(f"offset {offset} of {name}, {where}")
+
+
+def test_copying_one_gap_to_another_fails():
+    judgement = judged("scopy", "n=2,incx=2,incy=2", lambda x, y, **_: np.copyto(y, x))
+    assert (judgement.value, judgement.problem) == (0, "touched")
+
+
+@pytest.mark.parametrize("value", [np.nan, -1.0])
+def test_a_metric_that_gives_no_evidence_fails(value):
+    routine = replace(BLAS["sscal"], metric=Metric("mine", lambda found, _: found * 0 + value))
+    assert judged(routine, "", lambda **_: None).value == np.inf
+
+
+@pytest.mark.parametrize("bound", [np.nan, np.inf, -1.0])
+def test_a_bound_that_is_no_bound_excuses_nothing(bound):
+    routine = replace(BLAS["sscal"], reference=lambda x: Exact(x + 1, bound), metric=FORWARD)
+    assert judged(routine, "", lambda **_: None).value == np.inf
+
+
+def test_a_metric_may_be_of_the_whole_output():
+    norm = Metric("norm", lambda found, exact: np.linalg.norm(found - exact.value))
+    routine = replace(BLAS["ssyr"], metric=norm, threshold=1)
+    assert judged(routine, "n=2,alpha=0", lambda **_: None).value == 0
+    assert judged(routine, "n=2,x=1,a=1", lambda **_: None).detail == "a: norm 1.732051 is over 1"
+
+
+def test_the_hosts_floating_point_mode_changes_no_verdict(changed_mode):
+    case = Case.parse(BLAS["saxpy"], "n=40,alpha=0.3,values=tiny", {})
+    before = attempt(lambda **_: None, case)
+    with changed_mode():
+        after = attempt(lambda **_: None, Case.parse(BLAS["saxpy"], str(case), {}))
+    assert after.judgement == before.judgement
+    assert np.array_equal(after.operand_bits["x"], before.operand_bits["x"])
