@@ -56,8 +56,9 @@ Profile = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="exact, opencl-full, opencl-embedded, opencl-relaxed, vulkan, wgsl, cuda, metal, "
-        "metal-precise, a TOML file, or `default` to follow the language and options.",
+        help="exact, opencl-full, opencl-embedded, opencl-relaxed, opencl-embedded-relaxed, "
+        "vulkan, wgsl, cuda, metal, metal-precise, a TOML file, or `default` to follow the "
+        "language and options.",
     ),
 ]
 Device = Annotated[
@@ -71,9 +72,26 @@ Timeout = Annotated[
     float | None,
     Option(
         metavar="SECONDS",
-        help="With --device all, give up on one that makes no progress for so long. Default: 300.",
+        help="With --device all or --cluster, give up on a device that makes no progress for so "
+        "long. Default: 300.",
     ),
 ]
+Cluster = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="Share the work among the workers of a Dask scheduler, such as tcp://HOST:8786. "
+        "Default: this machine's cores.",
+    ),
+]
+Fleet = Annotated[
+    str | None,
+    Option(
+        "--cluster", metavar="ADDRESS",
+        help="Run once on each distinct device that the workers of a Dask scheduler have, such as "
+        "tcp://HOST:8786. With --device, only on each worker's best that fits it.",
+    ),
+]  # fmt: skip
 Kernels = Annotated[
     list[str] | None, Option("--kernel", metavar="NAME", help="Only this kernel. May be repeated.")
 ]

@@ -43,6 +43,7 @@ def ingest(
         str | None, typer.Option(metavar="NAME", help="For tables that have no kernel column.")
     ] = None,
     strict: opt.StrictFiles = False,
+    cluster: opt.Cluster = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -63,6 +64,7 @@ def ingest(
         values=values.value if values else None,
         kernel=kernel,
         strict=strict,
+        cluster=cluster,
         warehouse=warehouse,
     )
     columns = ("file", "status", "run_id", "device", "lanes", "rejected", "skipped", "error")
@@ -106,13 +108,15 @@ def refresh(
     path_pattern: opt.PathPattern = None,
     values: opt.Values = None,
     strict: opt.StrictFiles = False,
+    cluster: opt.Cluster = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Build the references and tables that are missing or stale, once or on a schedule."""
     from ..jobs import refreshing
     from ..jobs.inbox import inbox_of
-    from ..jobs.ingesting import Intake
+    from ..jobs.intake import Intake
+    from ..tasks import require_reachable
     from .output import print_records
     from .schedule import repeat
 
@@ -126,11 +130,13 @@ def refresh(
     intake = Intake.of(stated, labels or (), path_pattern, values.value if values else None, strict)
     # Made once, so that a slip in the options ends the command and not just each round.
     watched = inbox_of(inbox, settle, intake)
+    if cluster is not None:
+        require_reachable(cluster)
     if full and every is not None:
         raise InputError("--full cannot go with --every: each round would rebuild everything")
 
     def one_round() -> None:
-        done = refreshing.refresh_from(watched, full, warehouse)
+        done = refreshing.refresh_from(watched, full, cluster, warehouse)
         for result in done.ingested:
             if result.run:
                 log.info("%s gave run %s (%s)", result.file, result.run.run_id, result.status)

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from ..exceptions import InputError
 from ..records.times import parse_duration
+from ..tasks import Workers
 from ..warehouse import Facts
 from ..warehouse.files import publishing
-from .ingesting import Ingested, Intake, ingest_found
+from .ingesting import Ingested, ingest_found
+from .intake import Intake
 from .notes import plural
 from .origins import find_files, recorded_name
 from .resolving import Location
@@ -39,7 +41,7 @@ def inbox_of(folder: Location, settle: str | float | None, intake: Intake) -> In
     return None
 
 
-def collect(inbox: Inbox, facts: Facts) -> list[Ingested]:
+def collect(inbox: Inbox, facts: Facts, workers: Workers) -> list[Ingested]:
     folder, settle_s, intake = inbox.folder, inbox.settle_s, inbox.intake
     if not folder.is_dir():
         raise InputError(f"expected the inbox {folder} to be a folder")
@@ -71,7 +73,7 @@ def collect(inbox: Inbox, facts: Facts) -> list[Ingested]:
         )
 
     results = ingest_found(
-        replace(found, files=[path for path, _ in ready.values()]), intake, facts
+        replace(found, files=[path for path, _ in ready.values()]), intake, facts, workers
     )
     fresh: dict[str, list[str]] = {}
     for result in results:

@@ -2,28 +2,26 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from .. import formats
 from ..catalogue import CATALOGUE
 from ..exceptions import InputError
-from ..formats.names import canonical_name
 from ..formats.streams import STANDARD_INPUT, name_of
-from ..records import Provenance
-from ..records.identity import content_id
-from ..warehouse import Facts, Run, RunWriter, Warehouse
+from ..tasks import Workers, workers_at
+from ..warehouse import Facts, Run, Warehouse
 from ..warehouse.arrival import Arrival
-from ..warehouse.writer import RejectsWriter
-from .loading import load
+from .intake import Delivery, Intake, Staged
 from .notes import plural
-from .origins import Found, PathPattern, find_files, parse_labels, recorded_name
+from .origins import Found, find_files, recorded_name
 from .progress import watched
 from .resolving import Location
+from .staging import Stage, staging
 
 log = logging.getLogger(__name__)
 
@@ -45,41 +43,6 @@ class Ingested:
     error: str | None = None
 
 
-@dataclass(frozen=True)
-class Intake:
-    """How files are to be read, and what is to be supplied where they state nothing."""
-
-    supplied: Provenance
-    pattern: PathPattern | None
-    values: formats.Notation | None
-    kernel: str | None
-    strict: bool
-
-    @classmethod
-    def of(
-        cls,
-        stated: Mapping[str, str | datetime | None],
-        labels: Mapping[str, str] | Iterable[str] = (),
-        path_pattern: str | None = None,
-        values: formats.Notation | None = None,
-        strict: bool = False,
-        kernel: str | None = None,
-    ) -> Self:
-        if kernel is not None and canonical_name(kernel) is None:
-            raise InputError(f"expected a kernel's name; found {kernel!r}")
-        formats.Reading(values=values)
-        texts = {name: None if value is None else str(value) for name, value in stated.items()}
-        pattern = None if path_pattern is None else PathPattern.parse(path_pattern)
-        return cls(
-            Provenance.from_text(texts, parse_labels(labels)), pattern, values, kernel, strict
-        )
-
-    @property
-    def settings(self) -> str:
-        pattern = self.pattern and self.pattern.text
-        return content_id(self.supplied.to_json(), pattern, self.values, self.kernel)
-
-
 def ingest(
     paths: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     *,
@@ -94,11 +57,13 @@ def ingest(
     values: formats.Notation | None = None,
     kernel: str | None = None,
     strict: bool = False,
+    cluster: str | None = None,
     warehouse: Location = None,
 ) -> list[Ingested]:
     """Store the runs of files, folders and standard input (`-`).
 
     A file that cannot be used does not stop the others: it is listed as `refused`.
+    With `cluster`, a Dask scheduler's address, its workers read the files.
     """
     stated = {
         "device": device, "backend": backend, "driver": driver, "host": host, "options": options,
@@ -116,19 +81,55 @@ def ingest(
         )
     if not (found.files or found.unreadable):
         log.warning("there are no files to ingest")
-    return ingest_found(found, intake, Facts.of(target))
+    if cluster is not None:
+        _require_plain(found.files)
+    with workers_at(cluster, target.root) as workers:
+        return ingest_found(found, intake, Facts.of(target), workers)
 
 
-def ingest_found(found: Found, intake: Intake, facts: Facts) -> list[Ingested]:
+def ingest_found(found: Found, intake: Intake, facts: Facts, workers: Workers) -> list[Ingested]:
+    """Files are read side by side, but stored in their order, each in the light of those before."""
     results = [_refused(folder, reason) for folder, reason in found.unreadable.items()]
-    for path in watched(found.files, "ingesting"):
-        try:
-            results += _ingest_file(path, intake, facts)
-        except InputError as error:
-            results.append(_refused(path, str(error)))
+    paths: dict[str, Path] = {}
+    for path in found.files:
+        paths.setdefault(recorded_name(path), path)
+    with staging(facts.warehouse, is_remote=workers.is_remote) as stage:
+        deliveries = [Delivery(p, intake, stage, _last(p, intake, facts)) for p in paths.values()]
+        tasks = (delivery.task(is_remote=workers.is_remote) for delivery in deliveries)
+        with closing(workers.results(tasks)) as outcomes:
+            for delivery in watched(deliveries, "ingesting"):
+                staged = next(outcomes) or _read_here(delivery)
+                if isinstance(staged, InputError):
+                    results.append(_refused(delivery.path, str(staged)))
+                else:
+                    results += _store(delivery, staged, facts)
     if any(result.run for result in results):
         Facts.of(facts.warehouse)  # Once in the index, a manifest cannot be lost unnoticed.
     return results
+
+
+def _require_plain(paths: list[Path]) -> None:
+    for path in paths:
+        if path == STANDARD_INPUT or path.is_fifo():
+            raise InputError(
+                f"a cluster's workers cannot read {name_of(path)}, which is a stream: save it to a "
+                f"file that they can see, or leave out --cluster"
+            )
+
+
+def _last(path: Path, intake: Intake, facts: Facts) -> Arrival | None:
+    earlier = [a for a in facts.arrivals(recorded_name(path)) if a.settings == intake.settings]
+    return earlier[-1] if earlier and path != STANDARD_INPUT else None
+
+
+def _read_here(delivery: Delivery) -> Staged | InputError:
+    staged = delivery.read()
+    if isinstance(staged, Staged):
+        log.warning(
+            "%s was read on this machine: a worker cannot see it, or it has just changed",
+            name_of(delivery.path),
+        )
+    return staged
 
 
 def _refused(path: Path, reason: str) -> Ingested:
@@ -136,56 +137,35 @@ def _refused(path: Path, reason: str) -> Ingested:
     return Ingested(recorded_name(path), "refused", error=reason)
 
 
-def _ingest_file(path: Path, intake: Intake, facts: Facts) -> list[Ingested]:
-    file = recorded_name(path)
-    earlier = [a for a in facts.arrivals(file) if a.settings == intake.settings]
-    last = earlier[-1] if earlier and path != STANDARD_INPUT else None
-    with ExitStack() as stack:
-        rejects = stack.enter_context(RejectsWriter(facts.warehouse))
-        reading = formats.Reading(
-            path.name, intake.values, intake.kernel, formats.Rejects(rejects.add)
+def _store(delivery: Delivery, staged: Staged, facts: Facts) -> list[Ingested]:
+    stage, last, arrival = delivery.stage, delivery.last, staged.arrival
+    runs = [_placed(run, stage, facts) for run in staged.runs]
+    new = [run for run in runs if not facts.has_run(run.run_id)]
+    if last and staged.prefix_sha256 == last.sha256:
+        outgrown = _outgrown(last, arrival.run_ids, facts)
+        arrival = replace(arrival, grew_from=last.arrival_id, superseded=outgrown)
+    if unknown := {name for run in new for name in run.arities if name not in CATALOGUE}:
+        log.warning(
+            "%s has kernels with no reference: %s",
+            name_of(delivery.path),
+            ", ".join(sorted(unknown)[:10]),
         )
-        with formats.opened(path, last.bytes if last else 0) as content:
-            supplied = intake.supplied
-            if intake.pattern:
-                supplied = intake.pattern.provenance(file).completed_by(supplied)
-            writers = load(content, reading, name_of(path), facts.warehouse, stack, supplied)
-            if intake.strict and reading.rejects.count:
-                raise InputError(
-                    f"refused by --strict, for {plural(reading.rejects.count, 'bad line')}"
-                )
-
-        known = {p: facts.run(writer.run_id(p)) for p, writer in writers.items()}
-        runs = [_placed(writers[p], p, run, reading.rejects.count) for p, run in known.items()]
-        run_ids = tuple(run.run_id for run in runs)
-        grew_from, outgrown = None, tuple[str, ...]()
-        if last and content.prefix_sha256 == last.sha256:
-            grew_from, outgrown = last.arrival_id, _outgrown(last, run_ids, facts)
-        arrival = Arrival(
-            datetime.now(UTC), file, content.size, content.sha256, intake.settings, run_ids,
-            sum(run.lanes for run in runs), reading.rejects.count, reading.skipped.total(),
-            grew_from, outgrown, {},
-        )  # fmt: skip
-        new = [run for run, stored in zip(runs, known.values(), strict=True) if stored is None]
-        if unknown := {name for run in new for name in run.arities if name not in CATALOGUE}:
-            log.warning(
-                "%s has kernels with no reference: %s",
-                name_of(path),
-                ", ".join(sorted(unknown)[:10]),
-            )
-        if recorded := facts.arrival(arrival.arrival_id):
-            rejects.mend(recorded)
-        else:
-            _publish(replace(arrival, files=rejects.finish(arrival.arrival_id)), new, facts)
+    if recorded := facts.arrival(arrival.arrival_id):
+        stage.mend(recorded.files, arrival.files)
+    else:
+        files = stage.take(arrival.files)
+        _publish(replace(arrival, arrived_at=datetime.now(UTC), files=files), new, facts)
     return [
-        Ingested(file, _status(run, new), run, arrival.rejected, arrival.skipped) for run in runs
+        Ingested(arrival.file, _status(run, new), run, arrival.rejected, arrival.skipped)
+        for run in runs
     ]
 
 
-def _placed(writer: RunWriter, provenance: Provenance, stored: Run | None, set_aside: int) -> Run:
+def _placed(run: Run, stage: Stage, facts: Facts) -> Run:
+    stored = facts.run(run.run_id)
     if stored is None:
-        return writer.finish(provenance, set_aside=set_aside)
-    writer.mend(stored)
+        return stage.take_run(run, facts.warehouse)
+    stage.mend(stored.files, run.files)
     return stored
 
 

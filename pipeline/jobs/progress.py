@@ -1,6 +1,7 @@
 """A progress bar on standard error, for a person who is watching, or word to a parent process."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -17,7 +18,8 @@ def progress(total: int, done: int = 0) -> Iterator[Advance]:
     if child.has_parent():
         yield _reporter(total, done)
         return
-    if not sys.stderr.isatty():
+    # A terminal has room for one bar at a time, which is the main thread's.
+    if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         yield lambda label, units: None
         return
     from rich.console import Console

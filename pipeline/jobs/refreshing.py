@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from .. import formats
-from ..warehouse import Facts, Warehouse, references, tables, views
+from ..tasks import LOCAL, Workers, workers_at
+from ..warehouse import Facts, Warehouse, tables, views
 from ..warehouse.derivations import TABLES
 from ..warehouse.tables import Built
 from .inbox import Inbox, collect, inbox_of
-from .ingesting import Ingested, Intake
+from .ingesting import Ingested
+from .intake import Intake
 from .progress import watched
 from .resolving import Location
 
@@ -35,9 +36,13 @@ def refresh(
     path_pattern: str | None = None,
     values: formats.Notation | None = None,
     strict: bool = False,
+    cluster: str | None = None,
     warehouse: Location = None,
 ) -> Refresh:
-    """Ingest the inbox's new files, as `ingest` would, then build what is missing or stale."""
+    """Ingest the inbox's new files, as `ingest` would, then build what is missing or stale.
+
+    With `cluster`, a Dask scheduler's address, its workers do both.
+    """
     stated = {
         "device": device,
         "backend": backend,
@@ -46,18 +51,22 @@ def refresh(
         "options": options,
     }
     intake = Intake.of(stated, labels, path_pattern, values, strict)
-    return refresh_from(inbox_of(inbox, settle, intake), full, warehouse)
+    return refresh_from(inbox_of(inbox, settle, intake), full, cluster, warehouse)
 
 
-def refresh_from(inbox: Inbox | None, full: bool, warehouse: Location) -> Refresh:
-    ingested = []
-    if inbox:
-        ingested = collect(inbox, Facts.of(Warehouse.at(warehouse), rebuild=full))
-        Warehouse.at(warehouse).create()
-    facts = Facts.of(Warehouse.existing(warehouse), rebuild=full)
-    fresh = refresh_tables(facts, facts.run_ids(), TABLES, full=full)
-    fresh.require_whole()
-    renewed = references.ensure_all(facts, facts.run_ids())
+def refresh_from(
+    inbox: Inbox | None, full: bool, cluster: str | None, warehouse: Location
+) -> Refresh:
+    target = Warehouse.at(warehouse) if inbox else Warehouse.existing(warehouse)
+    with workers_at(cluster, target.root) as workers:
+        ingested = []
+        if inbox:
+            ingested = collect(inbox, Facts.of(target, rebuild=full), workers)
+            target.create()
+        facts = Facts.of(target, rebuild=full)
+        fresh = refresh_tables(facts, facts.run_ids(), TABLES, full=full, workers=workers)
+        fresh.require_whole()
+        renewed = tables.renew_references(facts, workers, watched)
     built = [*fresh.built, *[Built("references", renewed, "missing files")] * bool(renewed)]
     views.write_script(facts, fresh.tables)
     for table in fresh.tables.values():
@@ -66,8 +75,11 @@ def refresh_from(inbox: Inbox | None, full: bool, warehouse: Location) -> Refres
 
 
 def refresh_tables(
-    facts: Facts, run_ids: Collection[str], names: Collection[str], *, full: bool = False
+    facts: Facts,
+    run_ids: Collection[str],
+    names: Collection[str],
+    *,
+    full: bool = False,
+    workers: Workers = LOCAL,
 ) -> tables.Refreshed:
-    return tables.refresh(
-        facts, run_ids, names, full=full, watched=partial(watched, label="refreshing")
-    )
+    return tables.refresh(facts, run_ids, names, full=full, workers=workers, watched=watched)

@@ -1,16 +1,21 @@
 """Keeping the derived tables fresh: building the rows that each lacks."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 
 from ..exceptions import SystemFailure
+from ..tasks import LOCAL, Workers
 from . import kinds, references
 from .derivations import TABLES
+from .deriving import reference_task, rows_task
 from .facts import Facts
 from .files import Damage
+from .run import Run
 from .segments import Segments
 
 # Rows are stored after so many facts or seconds, which is the most that a crash can cost.
@@ -25,6 +30,8 @@ _CHANGES = {
 
 #: A fact's kind and key.
 Name = tuple[str, str]
+#: Gives the items back, and may show the progress through them under a label.
+Watched = Callable[[Sequence[Any], str], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -70,11 +77,12 @@ def refresh(
     tables: Collection[str],
     *,
     full: bool = False,
-    watched: Callable[[list[Name]], Iterable[Name]] = iter,
+    workers: Workers = LOCAL,
+    watched: Watched = lambda items, label: items,
 ) -> Refreshed:
     """Give the tables the rows that they lack, or with `full` build them anew.
 
-    A damaged fact does not stop the others. `watched` may show the progress through the stale ones.
+    A damaged fact does not stop the others. Workers compute the rows, and they are stored here.
     """
     growing = [_Growing(*_current(facts, name, full), publishes=not full) for name in tables]
     stale: dict[Name, list[_Growing]] = {}
@@ -82,21 +90,22 @@ def refresh(
         for key in keys(facts, each.table.kind, run_ids):
             if each.lacks(key):
                 stale.setdefault((each.table.kind.name, key), []).append(each)
-    referenced: dict[str, str] = {}
-    failures = {}
-    for kind, key in watched(list(stale)):
-        try:
-            run = facts.run(key) if kind == kinds.RUN.name else None
-            is_new = run and run.input_set not in referenced
-            if run and is_new and (full or not references.path_for(run).exists()):
-                references.build(run)
-                referenced[run.input_set] = key
-            rows = [(each, each.table.keyed_rows(facts, key)) for each in stale[kind, key]]
-        except Damage as damage:
-            failures[kind, key] = str(damage)
-            continue
-        for each, its_rows in rows:
-            each.add(key, its_rows)
+    stale_runs = [key for kind, key in stale if kind == kinds.RUN.name]
+    referenced, damaged = _build_references(facts, stale_runs, full, workers, watched)
+    failures = {(kinds.RUN.name, key): str(damage) for key, damage in damaged.items()}
+    whole = [(name, lacking) for name, lacking in stale.items() if name not in failures]
+    tasks = (
+        rows_task(facts, *name, [t.segments.table for t in lacking], is_remote=workers.is_remote)
+        for name, lacking in whole
+    )
+    with closing(workers.results(tasks)) as results:
+        for (kind, key), lacking in watched(whole, "refreshing"):
+            rows = next(results)
+            if isinstance(rows, Damage):
+                failures[kind, key] = str(rows)
+                continue
+            for each, its_rows in zip(lacking, rows, strict=True):
+                each.add(key, its_rows)
     for each in growing:
         each.store()
         if full:  # Until now the old table has served.
@@ -104,8 +113,37 @@ def refresh(
     built = [Built(t.segments.table, t.added, t.reason) for t in growing if t.added]
     if referenced:
         renewed = (t.reason for t in growing if full or _CHANGES["oracle"] in t.reason)
-        built.insert(0, Built("references", list(referenced.values()), next(renewed, "new inputs")))
+        built.insert(0, Built("references", referenced, next(renewed, "new inputs")))
     return Refreshed({t.segments.table: t.segments for t in growing}, built, list(stale), failures)
+
+
+def renew_references(facts: Facts, workers: Workers, watched: Watched) -> list[str]:
+    """Build those that have gone, though no table is stale. Gives a run of each."""
+    referenced, damaged = _build_references(facts, facts.run_ids(), False, workers, watched)
+    if damaged:
+        raise next(iter(damaged.values()))
+    return referenced
+
+
+def _build_references(
+    facts: Facts, run_ids: Collection[str], anew: bool, workers: Workers, watched: Watched
+) -> tuple[list[str], dict[str, Damage]]:
+    """One for each input set that lacks it. Gives the runs that served, and the damaged."""
+    if not run_ids:
+        return [], {}
+    wanted = set(run_ids)
+    stored = {path.stem for path in references.folder(facts.warehouse).glob("*.parquet")}
+    sharing: dict[str | None, list[Run]] = {}
+    for key, input_set, _ in facts.files(kinds.RUN.name):
+        if key in wanted and (anew or input_set not in stored) and (run := facts.run(key)):
+            sharing.setdefault(input_set, []).append(run)
+    tasks = [reference_task(runs, is_remote=workers.is_remote) for runs in sharing.values()]
+    tried: dict[str, Damage | None] = {}
+    with closing(workers.results(tasks)) as results:
+        for _ in watched(tasks, "computing references"):
+            tried |= next(results)
+    damaged = {key: damage for key, damage in tried.items() if damage}
+    return [key for key in tried if key not in damaged], damaged
 
 
 class _Growing:

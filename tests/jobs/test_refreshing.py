@@ -10,9 +10,10 @@ import pytest
 import ulpmap
 from support import CLEAN_TEXT, INPUTS, SAMPLES, command, contents, rows
 from ulpmap import SystemFailure, oracle
-from ulpmap.warehouse import engine, segments
+from ulpmap.warehouse import derivations, engine, kinds, segments
 
-TABLES = ("kernel_stats", "binade_stats", "verdicts", "behaviour")
+TABLES = [name for name, table in derivations.TABLES.items() if table.kind is kinds.RUN]
+VIEWS = ("kernel_stats", "binade_stats", "verdicts", "behaviour")
 
 
 def add(count, first=0):
@@ -25,7 +26,7 @@ def built(**keywords):
 
 
 def tables():
-    return [rows(f"FROM {table}") for table in TABLES]
+    return [rows(f"FROM {view}") for view in VIEWS]
 
 
 def drop(name, text=CLEAN_TEXT, age_s=3600):

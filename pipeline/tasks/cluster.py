@@ -1,0 +1,180 @@
+"""Tasks on a Dask cluster. Dask places them, and runs those of a dead worker again.
+
+It is only told which workers a task may go to: those that have been vetted.
+"""
+
+# mypy: allow-untyped-calls
+
+import pickle
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import distributed
+
+from ..exceptions import SystemFailure
+from . import worker
+from .contract import Result, Task, in_order
+from .roster import Question, Roster, opened
+
+Future: TypeAlias = "distributed.Future[bytes | None]"
+
+_CONNECTING_S = 5
+#: How long to wait for a first worker; and for another, such as a restarted one, after the last.
+_FIRST_WORKER_S = 5
+_NEXT_WORKER_S = 30
+_POLL_S = 0.5
+_FETCHING_S = 120
+_AHEAD_FOR_A_THREAD = 4
+
+
+@dataclass
+class _Sent:
+    call: bytes
+    future: Future
+    #: The workers that it may run on.
+    among: set[str]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    roster: Roster
+    #: Set for a part of the cluster: what each worker is asked, and the answers that let it in.
+    _test: tuple[Question, Callable[[Any], bool]] | None = None
+
+    is_remote = True
+
+    def answers(self, question: Question) -> dict[str, Any]:
+        """Each worker's answer, or the UlpmapError that it raised, by its address."""
+        return self.roster.answers(question)
+
+    def those(self, question: Question, fits: Callable[[Any], bool]) -> Self:
+        """Only the workers, present and to come, whose answer fits."""
+        return replace(self, _test=(question, fits))
+
+    def members(self) -> dict[str, int]:
+        """The workers that may be given tasks, with their threads. There is at least one."""
+        deadline = time.monotonic() + _NEXT_WORKER_S
+        while not (found := self._members()):
+            if time.monotonic() > deadline:
+                raise SystemFailure(
+                    f"no worker at {self.roster.address} that can do this is left, and none has "
+                    f"come in {_NEXT_WORKER_S} s. The same command will carry on."
+                )
+            time.sleep(_POLL_S)
+        return found
+
+    def results(self, tasks: Iterable[Task[Result]]) -> Generator[Result, None, None]:
+        members, reviewed_at = self.members(), time.monotonic()
+        pending: deque[_Sent] = deque()
+
+        def start(task: Task[Result]) -> _Sent:
+            call = pickle.dumps(task.call)
+            return _Sent(call, self._submit(call, members), set(members))
+
+        def review() -> None:
+            """Dask would wait for ever with a task whose workers have all gone."""
+            nonlocal members, reviewed_at
+            members, reviewed_at = self.members(), time.monotonic()
+            for sent in pending:
+                if not sent.among & members.keys() and not sent.future.done():
+                    self._send_again(sent, members)
+
+        def finish(sent: _Sent) -> Result:
+            while True:
+                if time.monotonic() - reviewed_at > _POLL_S:
+                    review()
+                with suppress(TimeoutError):
+                    if (reply := self._fetch(sent.future)) is not None:
+                        result: Result = opened(reply)
+                        return result
+                    for name in sent.among:
+                        self.roster.forget(name)  # One is a stranger, so all are vetted again.
+                    review()
+                    self._send_again(sent, members)
+
+        try:
+            ahead = _AHEAD_FOR_A_THREAD * sum(members.values())
+            yield from in_order(tasks, start, finish, pending, ahead)
+        finally:
+            for sent in pending:
+                sent.future.release()
+
+    def _members(self) -> dict[str, int]:
+        if self._test is None:
+            return self.roster.admitted()
+        question, fits = self._test
+        fitting = {name for name, answer in self.answers(question).items() if fits(answer)}
+        return {name: n for name, n in self.roster.admitted().items() if name in fitting}
+
+    def _submit(self, call: bytes, among: Iterable[str]) -> Future:
+        key, roster = f"ulpmap-{uuid.uuid4().hex}", self.roster
+        try:
+            future: Future = roster.client.submit(
+                worker.perform, roster.command, call, key=key, workers=list(among)
+            )
+        except Exception:  # A client that is cut off raises no type of its own.
+            roster.present()
+            raise
+        return future
+
+    def _send_again(self, sent: _Sent, among: Iterable[str]) -> None:
+        sent.future.release()
+        sent.among = set(among)
+        sent.future = self._submit(sent.call, sent.among)
+
+    def _fetch(self, future: Future) -> bytes | None:
+        """Raises TimeoutError if it is not there yet."""
+        try:
+            if not future.done():
+                future.exception(_POLL_S)
+            reply: bytes | None = future.result(_FETCHING_S)
+        except distributed.KilledWorker as killed:
+            raise SystemFailure(
+                f"{killed.allowed_failures + 1} workers died in turn on one task, the last being "
+                f"{killed.last_worker.address}: its log may say why"
+            ) from None
+        except CancelledError:
+            raise SystemFailure(
+                f"the scheduler at {self.roster.address} has gone, or has cancelled the work"
+            ) from None
+        return reply
+
+
+@contextmanager
+def connected(address: str, shared: Path) -> Iterator[Cluster]:
+    """`shared` is made if need be, but only once there are workers to look for it."""
+    try:
+        client = distributed.Client(address, timeout=_CONNECTING_S, set_as_default=False)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        raise SystemFailure(
+            f"cannot reach a Dask scheduler at {address}: {error.__cause__ or error}"
+        ) from None
+    try:
+        roster = Roster(client, address, shared.absolute())
+        _await_a_worker(roster)
+        shared.mkdir(parents=True, exist_ok=True)
+        if not roster.admitted():
+            reasons = "; ".join(dict.fromkeys(roster.refused.values()))
+            raise SystemFailure(f"every worker at {address} is refused: {reasons}")
+        yield Cluster(roster)
+    finally:
+        with suppress(OSError):
+            client.close(timeout=_CONNECTING_S)
+
+
+def _await_a_worker(roster: Roster) -> None:
+    deadline = time.monotonic() + _FIRST_WORKER_S
+    while not roster.present():
+        if time.monotonic() > deadline:
+            raise SystemFailure(
+                f"the scheduler at {roster.address} has no workers: start some with "
+                f"`dask worker {roster.address}`"
+            )
+        time.sleep(_POLL_S)

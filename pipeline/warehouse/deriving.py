@@ -1,0 +1,55 @@
+"""The tasks of a refresh: one input set's reference, and one fact's rows of the derived tables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..tasks import Task
+from . import kinds, references
+from .derivations import TABLES
+from .facts import Facts
+from .files import Damage
+from .run import Run
+from .store import Warehouse
+
+_HEAVY_LANES = 1 << 21
+
+
+def reference_task(runs: Sequence[Run], *, is_remote: bool) -> Task[dict[str, Damage | None]]:
+    """From the first of some runs with one input set that is whole. Gives what became of each."""
+    if is_remote:
+        runs = [replace(run, root=run.root.absolute()) for run in runs]
+    return Task(partial(_reference, runs), is_heavy=runs[0].lanes > _HEAVY_LANES)
+
+
+def rows_task(
+    facts: Facts, kind: str, key: str, tables: Sequence[str], *, is_remote: bool
+) -> Task[list[pa.Table] | Damage]:
+    """It takes along the one fact that it needs, however many there are."""
+    root = facts.warehouse.root.absolute() if is_remote else facts.warehouse.root
+    alone = Facts(Warehouse(root), facts.table.filter(pc.equal(facts.table["key"], key)))
+    run = alone.run(key) if kind == kinds.RUN.name else None
+    is_heavy = run is not None and run.lanes > _HEAVY_LANES
+    return Task(partial(_rows, alone, key, tables), is_heavy)
+
+
+def _reference(runs: Sequence[Run]) -> dict[str, Damage | None]:
+    tried: dict[str, Damage | None] = {}
+    for run in runs:
+        try:
+            references.build(run)
+        except Damage as damage:
+            tried[run.run_id] = damage
+        else:
+            return tried | {run.run_id: None}
+    return tried
+
+
+def _rows(facts: Facts, key: str, tables: Sequence[str]) -> list[pa.Table] | Damage:
+    try:
+        return [TABLES[name].keyed_rows(facts, key) for name in tables]
+    except Damage as damage:
+        return damage
