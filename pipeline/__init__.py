@@ -7,8 +7,10 @@ from .exceptions import InputError, SystemFailure, UlpmapError
 
 if TYPE_CHECKING:
     from .jobs.all_devices import on_all_devices
+    from .jobs.array_functions import reference, ulp_distance
     from .jobs.capturing import capture
     from .jobs.diffing import diff
+    from .jobs.explaining import explain
     from .jobs.exporting import export, ref
     from .jobs.fixturing import fixtures
     from .jobs.gating import check
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from .jobs.measuring import stats
     from .jobs.querying import connect, scan, sql
     from .jobs.refreshing import refresh
+    from .jobs.reporting import report
     from .jobs.retiring import restore, retire
     from .jobs.selecting import runs
     from .jobs.sweeping import sweep
@@ -35,6 +38,7 @@ __all__ = [
     "connect",
     "devices",
     "diff",
+    "explain",
     "export",
     "fixtures",
     "history",
@@ -42,7 +46,9 @@ __all__ = [
     "kernels",
     "on_all_devices",
     "ref",
+    "reference",
     "refresh",
+    "report",
     "restore",
     "retire",
     "run",
@@ -51,6 +57,7 @@ __all__ = [
     "sql",
     "stats",
     "sweep",
+    "ulp_distance",
     "verify",
 ]
 
@@ -62,6 +69,7 @@ _JOBS = {
     "connect": "querying",
     "devices": "listing",
     "diff": "diffing",
+    "explain": "explaining",
     "export": "exporting",
     "fixtures": "fixturing",
     "history": "history",
@@ -69,7 +77,9 @@ _JOBS = {
     "kernels": "listing",
     "on_all_devices": "all_devices",
     "ref": "exporting",
+    "reference": "array_functions",
     "refresh": "refreshing",
+    "report": "reporting",
     "restore": "retiring",
     "retire": "retiring",
     "run": "main_job",
@@ -78,6 +88,7 @@ _JOBS = {
     "sql": "querying",
     "stats": "measuring",
     "sweep": "sweeping",
+    "ulp_distance": "array_functions",
     "verify": "verifying",
 }
 

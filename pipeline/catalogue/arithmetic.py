@@ -47,18 +47,32 @@ def _relaxed(kernel: Kernel, name: str) -> Kernel:
     return replace(kernel, name=name, kind=Kind.APPROXIMATE, definition=definition, aliases=())
 
 
-_DIV = Kernel("divf", 2, EXACT, "a / b", np.divide, aliases=("div", "divide", "true_divide"))
+_DIV = Kernel(
+    "divf", 2, EXACT, "a / b", np.divide,
+    unrounded=lambda mp, a, b: a / b, aliases=("div", "divide", "true_divide"),
+)  # fmt: skip
 _RCP = Kernel(
-    "rcp", 1, Kind.APPROXIMATE, "1 / a", np.reciprocal,
+    "rcp", 1, Kind.APPROXIMATE, "1 / a", np.reciprocal, unrounded=lambda mp, a: 1 / a,
     aliases=("recip", "reciprocal"), landmarks=(2.0**-128, 2.0**126),
 )  # fmt: skip
-_SQRT = Kernel("sqrt", 1, Kind.APPROXIMATE, "square root", np.sqrt, domain=((0, 16),))
+_SQRT = Kernel(
+    "sqrt", 1, Kind.APPROXIMATE, "square root", np.sqrt,
+    unrounded=lambda mp, a: mp.sqrt(a), domain=((0, 16),),
+)  # fmt: skip
 
 KERNELS = (
     Kernel("double", 1, EXACT, "a * 2", lambda a: a * 2, landmarks=(2.0**127,)),
     Kernel("ftz", 1, EXACT, "a * 0.5, which shows flushing", lambda a: a / 2),
-    Kernel("add", 2, EXACT, "a + b", sum_to_odd),
-    Kernel("sub", 2, EXACT, "a - b", lambda a, b: sum_to_odd(a, -b), aliases=("subtract",)),
+    Kernel("add", 2, EXACT, "a + b", sum_to_odd, unrounded=lambda mp, a, b: a + b),
+    Kernel(
+        "sub",
+        2,
+        EXACT,
+        "a - b",
+        lambda a, b: sum_to_odd(a, -b),
+        unrounded=lambda mp, a, b: a - b,
+        aliases=("subtract",),
+    ),
     Kernel("mul", 2, EXACT, "a * b", np.multiply, aliases=("multiply",)),
     _DIV,
     Kernel(
@@ -67,6 +81,7 @@ KERNELS = (
         EXACT,
         "a * b + c, rounded once",
         lambda a, b, c: sum_to_odd(a * b, c),
+        unrounded=lambda mp, a, b, c: a * b + c,
         aliases=("fma",),
     ),
     Kernel("fmod", 2, EXACT, "remainder of a / b, with the sign of a", np.fmod),
@@ -88,6 +103,7 @@ KERNELS = (
         EXACT,
         "a - floor(a), rounded once; a tiny negative gives 1",
         lambda a: sum_to_odd(a, -np.floor(a)),
+        unrounded=lambda mp, a: a - mp.floor(a),
         landmarks=(2.0**-25, *_WHOLE),
     ),
     Kernel(

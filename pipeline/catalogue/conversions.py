@@ -66,11 +66,13 @@ KERNELS = (
         "unpackunorm",
         definition="the low 16 bits, unsigned, / 65535",
         evaluate=lambda a: a.astype(np.uint16) / 65535.0,
+        unrounded=lambda mp, a: a % 2**16 / 65535,
     ),
     _unpacking(
         "unpacksnorm",
         definition="the low 16 bits, signed, / 32767, clamped to -1",
         evaluate=lambda a: np.maximum(a.astype(np.int16) / 32767.0, -1.0),
+        unrounded=lambda mp, a: max(((a + 2**15) % 2**16 - 2**15) / 32767, -1),
     ),
     _integer(
         "cvti",

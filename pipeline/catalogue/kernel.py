@@ -53,6 +53,8 @@ class Kernel:
     #: every boundary as the exact result.
     evaluate: Callable[..., NDArray[Any]]
     real: RealFunction | None = None
+    #: `(mpmath context, *operands)`: the true value, if `evaluate` rounds and there is no `real`.
+    unrounded: Callable[..., Any] | None = None
     #: Whether `evaluate` and the device take the operands as floats or as raw uint32.
     operands: Literal["float", "bits"] = "float"
     #: Whether an integer kernel gives its whole number as a float's bits.

@@ -1,5 +1,6 @@
 """The `ulpmap` command and its aliases."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 from ..exceptions import SystemFailure, UlpmapError
 from . import data_commands as data
 from . import device_commands as device
+from . import page_commands as page
 from . import query_commands as query
 from . import routine_commands as routine
 from . import upkeep_commands as upkeep
@@ -30,9 +32,11 @@ for command in (
     data.stats, data.diff, data.ref, data.export, verdict.check, verdict.behaviour,
     routine.fixtures,
     upkeep.ingest, upkeep.refresh, upkeep.verify, upkeep.retire, upkeep.restore,
-    query.runs, query.history, query.sql,
+    query.runs, query.history, query.sql, page.report,
 ):  # fmt: skip
     app.command()(command)
+# So that a negative operand is not taken for an option.
+app.command(context_settings={"ignore_unknown_options": True})(page.explain)
 
 
 def _print_version(asked: bool) -> None:
@@ -59,6 +63,8 @@ def _ulpmap(
 def invoke(arguments: Sequence[str]) -> None:
     """Run one command line. Always ends in SystemExit."""
     log = show_messages()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names come from files, and may be in any script.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(list(arguments), prog_name="ulpmap")
     except SystemExit as ending:

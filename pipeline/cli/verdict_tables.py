@@ -1,4 +1,4 @@
-"""Verdicts and behaviour, laid out for people."""
+"""Verdicts, behaviour and explanations, laid out for people."""
 
 import textwrap
 from collections import Counter
@@ -19,6 +19,21 @@ from .tables import with_value
 _COUNTS = ("judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
 _STYLES = {"fail": "bold red", "known_failure": "yellow", "pass": "green", "unjudged": "dim"}
 _KERNELS_WIDTH = 36
+
+# The kinds of row in each part of an explanation, and the headings of its columns.
+_EXPLANATION = (
+    (
+        ("exact", "below", "above", "reference"),
+        {"what": "", "value": "value", "bits": "bits", "note": ""},
+    ),
+    (("profile",), {"name": "profile", "value": "allows", "bits": "bits", "note": ""}),
+    (
+        ("stored", "live"),
+        {"name": "device", "run_id": "run", "value": "returns"}
+        | {name: name for name in ("bits", "ulp", "error", "violates")}
+        | {"note": ""},
+    ),
+)
 
 Show = Callable[[str], str]
 
@@ -69,6 +84,23 @@ def print_behaviour(table: pa.Table, run: str, form: Format) -> None:
     print_table(["trait", "finding", "kernels", "witnesses"], lines)
 
 
+def print_explanation(kernel: str, inputs: Sequence[int], table: pa.Table, form: Format) -> None:
+    call = _operands(kernel, [f"{bits:#010x}" for bits in inputs], with_value)
+    print_heading([call], form)
+    if form is not Format.TABLE:
+        print_rows(table, form)
+        return
+    rows = list(plain_rows(table))
+    for row in rows:
+        ends = dict.fromkeys(filter(None, (row["allowed_low"], row["allowed_high"])))
+        row["bits"] = row["bits"] or " to ".join(ends)
+        row["run_id"] = row["run_id"] or row["what"]
+    for kinds, columns in _EXPLANATION:
+        if lines := [[cell_text(r[n]) for n in columns] for r in rows if r["what"] in kinds]:
+            print()
+            print_table([*columns.values()], lines, ("ulp", "error"))
+
+
 def _alike(rows: list[Row]) -> list[str]:
     first, names = rows[0], ", ".join(row["kernel"] for row in rows)
     if not first["lanes"] and len(rows) > 8:
@@ -114,9 +146,12 @@ def _briefly(bits: str) -> str:
 
 
 def _call(name: str, inputs: list[str], output: str, show: Show = with_value) -> str:
+    return f"{_operands(name, inputs, show)} = {_output(name, output, show)}"
+
+
+def _operands(name: str, inputs: list[str], show: Show) -> str:
     takes_floats = CATALOGUE[name].operands == "float"
-    operands = ", ".join(show(bits) if takes_floats else bits for bits in inputs)
-    return f"{name}({operands}) = {_output(name, output, show)}"
+    return f"{name}({', '.join(show(bits) if takes_floats else bits for bits in inputs)})"
 
 
 def _output(name: str, bits: str, show: Show = with_value) -> str:

@@ -37,7 +37,7 @@ def diff(
     """Compare outputs on equal kernels and operand bits.
 
     With `common`, only on shared inputs. With `strict`, to skip anything is an InputError.
-    With `same_device`, so are runs of two devices, unless `skip_other_device` lets them go by.
+    `same_device` is strict too, and refuses runs of two devices unless told to `skip_other_device`.
     """
     if limit is not None and limit < 0:
         raise InputError(f"expected a limit from 0; found {limit}")
@@ -79,7 +79,7 @@ def diff(
         *result.skipped,
         *(f"{plural(n, unit)} {why}" for (unit, why), n in gaps.items() if n),
     )
-    if strict and skipped:
+    if (strict or same_device) and skipped:
         raise InputError(f"the comparison is not complete: {', '.join(skipped)}")
     return replace(result, sources=tuple(sources), skipped=skipped)
 

@@ -10,6 +10,7 @@ from .. import traits
 from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..formats import Notation
+from ..warehouse import references
 from .resolving import Location, RunName, chosen_kernels, describe, opened
 
 log = logging.getLogger(__name__)
@@ -39,5 +40,5 @@ def behaviour(
         names = chosen_kernels(kernels, [subject])
         if unknown := [name for name in names if name not in CATALOGUE]:
             log.warning("left out, as unknown kernels: %s", ", ".join(unknown))
-        rows = traits.infer(subject.batches(), names if kernels else CATALOGUE)
+        rows = traits.infer(references.samples(subject), names if kernels else CATALOGUE)
         return Behaviour(pl.DataFrame(rows), describe(run, subject))

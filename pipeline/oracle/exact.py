@@ -71,6 +71,26 @@ def compare(kernel: Kernel, operand_bits: Bits, bound: Fraction) -> int:
     return 0
 
 
+def digits(kernel: Kernel, operand_bits: Bits, count: int) -> str:
+    """One lane's exact result in decimal, cut off with `...` after about so many digits."""
+    operands = to_doubles(operand_bits) if kernel.operands == "float" else operand_bits
+    context = _context()
+    context.prec = _PRECISIONS[-2]
+    if kernel.real:
+        value = _evaluate(kernel.real, operands.tolist(), context.prec)
+    else:
+        value = float(kernel.evaluate(*operands[:, None])[0])
+        if kernel.unrounded and value and math.isfinite(value):
+            value = kernel.unrounded(context, *map(context.mpf, operands.tolist()))
+    if isinstance(value, float) and not (value and math.isfinite(value)):
+        return str(value)
+    mantissa, e, exponent = context.nstr(
+        context.mpf(value), 10 * count, min_fixed=-5, max_fixed=9
+    ).partition("e")
+    kept = len(mantissa) - len(mantissa.lstrip("-0.")) + count
+    return mantissa[:kept] + "..." * (len(mantissa) > kept) + e + exponent
+
+
 def _evaluate(real: RealFunction, operands: Sequence[float], precision: int) -> Any:
     """An mpmath number, or a plain float where the result is prescribed."""
     if not all(x and math.isfinite(x) for x in operands):

@@ -12,6 +12,7 @@ from ..catalogue import Kernel, RealFunction
 from ..floats.bits import FRACTION, MAGNITUDE, Bits, Doubles, Mask, to_doubles
 from ..floats.mode import default_mode
 from ..floats.rounding import RESIDUAL_UNITS, Residuals, gap, round_to_float32
+from ..records.lanes import Selection
 from . import exact
 from .estimate import ERROR_BOUND_STEPS, estimator
 
@@ -32,6 +33,9 @@ class Reference:
     residual: Residuals
     #: False on lanes that have no reference, whose bits mean nothing.
     defined: Mask
+
+    def __getitem__(self, lanes: Selection) -> "Reference":
+        return Reference(self.bits[lanes], self.residual[lanes], self.defined[lanes])
 
 
 def reference(kernel: Kernel, operand_bits: Bits) -> Reference:

@@ -6,11 +6,11 @@ import pyarrow as pa
 
 from ..catalogue import CATALOGUE, Kernel
 from ..floats.mode import default_mode
-from ..records import Lanes
+from ..oracle import Sample
 from . import choices, exactness
 from .collapse import Collapse
 from .elimination import Elimination
-from .evidence import NOT_DETERMINED, SCHEMA, Inquiry, Sample
+from .evidence import NOT_DETERMINED, SCHEMA, Inquiry
 from .made_nans import MadeNans
 
 __all__ = ["NOT_DETERMINED", "SCHEMA", "TRAITS", "VERSION", "infer"]
@@ -27,16 +27,14 @@ TRAITS = (
 )  # fmt: skip
 
 
-def infer(batches: Iterable[Lanes], kernels: Iterable[str] = CATALOGUE) -> pa.Table:
+def infer(samples: Iterable[Sample], kernels: Iterable[str] = CATALOGUE) -> pa.Table:
     """Every trait of the named kernels, determined or not, whether or not they have lanes."""
     inquiries = {name: _inquiries(CATALOGUE[name]) for name in kernels if name in CATALOGUE}
-    for lanes in batches:
-        for (name, _), where in lanes.by_kernel():
-            if name in inquiries:
-                with default_mode():
-                    sample = Sample.of(CATALOGUE[name], lanes[where])
-                    for inquiry in inquiries[name]:
-                        inquiry.add(sample)
+    for sample in samples:
+        with default_mode():
+            defined = sample[sample.right.defined]
+            for inquiry in inquiries.get(sample.kernel.name, ()):
+                inquiry.add(defined)
     findings = [f for some in inquiries.values() for inquiry in some for f in inquiry.findings()]
     findings.sort(key=lambda finding: TRAITS.index(finding.trait))
     return pa.Table.from_pylist([vars(finding) for finding in findings], SCHEMA)

@@ -16,9 +16,9 @@ from ..floats.bits import (
     to_bits,
     to_doubles,
 )
+from ..oracle import Sample
 from . import narrowing
 from .elimination import Question, Test, asking
-from .evidence import Sample
 
 _QUIET = 0x0040_0000
 _PAYLOAD = _QUIET - 1

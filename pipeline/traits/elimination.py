@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..catalogue import Kernel
 from ..floats.bits import Mask
-from .evidence import Finding, Groups, Sample, Witness
+from ..oracle import Sample
+from .evidence import Finding, Groups, Witness
 
 #: The finding when the lanes rule out every answer.
 OTHER = "other"
@@ -29,8 +30,6 @@ class Question:
     explains: Callable[[Sample], Sequence[Mask]]
     #: Whether each answer includes those before it, so that the first one left is the finding.
     is_ladder: bool = False
-    #: Whether a lane that no answer explains is only inaccurate, and so says nothing.
-    ignores_strays: bool = False
     #: How good a witness each lane makes.
     weight: Callable[[Sample], NDArray[Any]] | None = None
 
@@ -53,8 +52,6 @@ class Elimination:
             return
         fits = np.array(question.explains(sample))
         telling = np.array(~fits.all(axis=0) | question.is_ladder)
-        if question.ignores_strays:
-            telling &= fits.any(axis=0)
         sample, keys = sample[telling], (1 << np.arange(len(fits))) @ fits[:, telling]
         self._groups.add(sample, keys, question.weight(sample) if question.weight else None)
 
@@ -72,10 +69,10 @@ class Elimination:
             keys = self._against(left[0] - 1) if left[0] else [*self._groups.lanes]
             rung = question.answers[left[0]][position]
             return Finding(*about, rung, lanes, [self._groups.witness(*keys)])
-        findings = self._findings(left, position)
+        findings = self._findings(left, position) or self._findings_alone(position)
         if len(findings) <= 1:
             rivals = [a for a in every if question.answers[a][position] not in findings]
-            return Finding(*about, findings[0] if left else OTHER, lanes, self._witnesses(rivals))
+            return Finding(*about, next(iter(findings), OTHER), lanes, self._witnesses(rivals))
         if all(len(self._findings(left, other)) > 1 for other in range(len(question.traits))):
             witnesses = self._witnesses([answer for answer in every if answer not in left])
             return Finding(*about, lanes=lanes, witnesses=witnesses, note=self._doubt(left))
@@ -83,6 +80,18 @@ class Elimination:
 
     def _findings(self, answers: list[int], position: int) -> list[str]:
         return list(dict.fromkeys(self._question.answers[answer][position] for answer in answers))
+
+    def _findings_alone(self, position: int) -> list[str]:
+        """With no whole answer left, what each lane still admits of one trait.
+
+        A lane that no answer explains tells only against the first.
+        """
+        every = range(len(self._question.answers))
+        keys = [key for key in self._groups.lanes if key or not position]
+        admitted = [self._findings([a for a in every if key >> a & 1], position) for key in keys]
+        return [
+            f for f in self._findings([*every], position) if all(f in some for some in admitted)
+        ]
 
     def _against(self, answer: int) -> list[int]:
         return [key for key in self._groups.lanes if not key >> answer & 1]

@@ -1,17 +1,14 @@
 """Lanes as evidence, and what is found from them."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .. import oracle
-from ..catalogue import Kernel
-from ..floats.bits import Bits, Doubles, Mask, to_doubles
-from ..records import Lanes
+from ..oracle import Sample
 
 NOT_DETERMINED = "not determined"
 
@@ -43,40 +40,6 @@ class Finding:
     note: str | None = None
 
 
-@dataclass(frozen=True)
-class Sample:
-    """Lanes of one kernel that have a reference."""
-
-    kernel: Kernel
-    operand_bits: Bits
-    out_bits: Bits
-    right: oracle.Reference
-
-    @classmethod
-    def of(cls, kernel: Kernel, lanes: Lanes) -> Self:
-        operand_bits = lanes.operand_bits[: kernel.arity]
-        right = oracle.reference(kernel, operand_bits)
-        return cls(kernel, operand_bits, lanes.out_bits, right)[right.defined]
-
-    def __getitem__(self, chosen: Mask) -> Self:
-        if chosen.all():
-            return self
-        right = oracle.Reference(*(array[chosen] for array in vars(self.right).values()))
-        operand_bits, out_bits = self.operand_bits[:, chosen], self.out_bits[chosen]
-        return replace(self, operand_bits=operand_bits, out_bits=out_bits, right=right)
-
-    def __len__(self) -> int:
-        return len(self.out_bits)
-
-    @property
-    def operands(self) -> Doubles:
-        return to_doubles(self.operand_bits)
-
-    @property
-    def out(self) -> Doubles:
-        return to_doubles(self.out_bits)
-
-
 class Inquiry(Protocol):
     """Looks into some traits of one kernel, a batch at a time."""
 
@@ -94,14 +57,16 @@ class Groups:
 
     def add(self, sample: Sample, keys: NDArray[Any], weights: NDArray[Any] | None = None) -> None:
         """The heaviest lane speaks, and then the one with the smallest operand bits."""
-        ranks = np.zeros(len(sample)) if weights is None else -weights.astype(np.float64)
-        order = np.lexsort((sample.out_bits, *sample.operand_bits[::-1], ranks, keys))
-        found, firsts, counts = np.unique(keys[order], return_index=True, return_counts=True)
-        for key, lane, count in zip(found.tolist(), order[firsts], counts.tolist(), strict=True):
-            bits = (sample.operand_bits[:, lane], sample.out_bits[lane], sample.right.bits[lane])
-            speaker = float(ranks[lane]), Witness(*(each.tolist() for each in bits))
+        for key in np.unique(keys).tolist():
+            lanes = np.flatnonzero(keys == key)
+            self.lanes[key] += len(lanes)
+            heaviest = 0.0 if weights is None else weights[lanes].max()
+            lanes = lanes if weights is None else lanes[weights[lanes] == heaviest]
+            for bits in (*sample.operand_bits, sample.out_bits):
+                lanes = lanes[bits[lanes] == bits[lanes].min()]
+            shown = (sample.operand_bits.T, sample.out_bits, sample.right.bits)
+            speaker = -float(heaviest), Witness(*(bits[lanes[0]].tolist() for bits in shown))
             self._speakers[key] = min(self._speakers.get(key, speaker), speaker)
-            self.lanes[key] += count
 
     def witness(self, *keys: int) -> Witness:
         """The lane that speaks for these groups together."""

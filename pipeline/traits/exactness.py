@@ -11,6 +11,7 @@ from ..floats import distance
 from ..floats.bits import (
     INFINITY,
     MAGNITUDE,
+    SMALLEST_NORMAL,
     Bits,
     Mask,
     canonical,
@@ -20,13 +21,11 @@ from ..floats.bits import (
     is_zero,
 )
 from ..floats.rounding import RESIDUAL_UNITS
+from ..oracle import Sample
 from . import choices
 from .elimination import Question
-from .evidence import Sample
 
-# An approximate kernel gives neither prediction exactly. A lane counts only if its output is this
-# near to one, and rules out only those from which it is far.
-_NEAR_ULP = 1 << 8
+# An approximate kernel gives no prediction exactly, so a lane rules out only far ones.
 _FAR_ULP = 1 << 12
 
 
@@ -51,7 +50,6 @@ def questions(kernel: Kernel) -> Iterator[Question]:
             ],
             lambda s: is_subnormal(s.operand_bits).any(axis=0) | is_subnormal(s.right.bits),
             _flushings,
-            ignores_strays=True,
         )
 
 
@@ -62,6 +60,7 @@ def _rungs(sample: Sample) -> list[Mask]:
     if kernel.is_float:
         outputs, applies = oracle.flushed_outputs(kernel, sample.operand_bits, sample.right)
         flushed = (applies & (outputs == canonical(out))).any(axis=0)
+        flushed |= is_zero(out) & is_zero(ref) & is_subnormal(sample.operand_bits).any(axis=0)
         special |= (is_zero(out) & is_zero(ref)) | (ref & MAGNITUDE >= INFINITY)
     else:
         flushed = oracle.reference(kernel, flush(sample.operand_bits)).bits == out
@@ -75,7 +74,7 @@ def _rungs(sample: Sample) -> list[Mask]:
 def _strength(sample: Sample) -> NDArray[np.float64]:
     """The most wrong lane; or of right ones, that which was hardest to round."""
     if not sample.kernel.is_float:
-        return (sample.out_bits != sample.right.bits).astype(np.float64)
+        return np.array(sample.out_bits != sample.right.bits, np.float64)
     is_ordinary = np.isfinite(sample.out) & (np.abs(sample.out) >= 1)
     hardness = (np.abs(sample.right.residual) + is_ordinary / 2) / RESIDUAL_UNITS
     strength: NDArray[np.float64] = _apart(sample, sample.right.bits) + hardness
@@ -85,10 +84,16 @@ def _strength(sample: Sample) -> NDArray[np.float64]:
 def _flushings(sample: Sample) -> list[Mask]:
     zeroed = oracle.reference(sample.kernel, flush(sample.operand_bits)).bits
     results = [form for bits in (sample.right.bits, zeroed) for form in (bits, flush(bits))]
-    apart = np.array([_apart(sample, bits) for bits in results])
-    if sample.kernel.kind is Kind.EXACT and sample.kernel.arity == 1:
-        return list(apart == 0)
-    return list((apart <= _FAR_ULP) & (apart.min(axis=0) <= _NEAR_ULP))
+    is_exact = sample.kernel.kind is Kind.EXACT and sample.kernel.arity == 1
+    far = 0 if is_exact else _FAR_ULP
+    fits = np.array([_apart(sample, bits) <= far for bits in results])
+    # An output that is simply wrong says something only where the operands' flushing would show.
+    would_show = distance.ulp(sample.right.bits, zeroed) > far
+    is_mute = ~fits.any(axis=0) & ~would_show
+    # Nor does a normal output show that a subnormal one would have been kept.
+    is_normal = sample.out_bits & MAGNITUDE >= SMALLEST_NORMAL
+    is_mute |= is_subnormal(sample.right.bits) & is_normal & fits[0]
+    return list(fits | is_mute)
 
 
 def _apart(sample: Sample, bits: Bits) -> NDArray[np.float64]:

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..catalogue import Kernel
 from ..floats.bits import is_nan
-from .evidence import Finding, Groups, Sample
+from ..oracle import Sample
+from .evidence import Finding, Groups
 
 _MOST_NAMED = 4
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..floats import float16
 from ..floats.bits import Doubles, Mask, to_doubles
+from ..oracle import Sample
 from .elimination import Question, asking
-from .evidence import Sample
 
 
 @dataclass(frozen=True)

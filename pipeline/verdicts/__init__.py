@@ -2,7 +2,7 @@
 
 from .judging import Judged, judge
 from .profile import Profile
-from .profile_files import DEFAULT, SHIPPED, default_name, load_profile, shipped_id
+from .profile_files import DEFAULT, SHIPPED, default_name, fitting_names, load_profile, shipped_id
 from .tally import SCHEMA, Tally, Verdict
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Tally",
     "Verdict",
     "default_name",
+    "fitting_names",
     "judge",
     "load_profile",
     "shipped_id",

@@ -1,6 +1,7 @@
 """What a profile allows for given operands, before any operand is flushed."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +10,10 @@ import numpy as np
 from .. import oracle
 from ..catalogue import Kernel
 from ..floats.bits import (
+    SIGN,
     SMALLEST_NORMAL,
     Bits,
     Mask,
-    flush,
     is_nan,
     is_subnormal,
     is_zero,
@@ -38,13 +39,14 @@ class Allowed:
     #: Whether operands may be flushed; whether the result may be.
     may_flush: Mask
     may_be_zero: Mask
-    #: Whether a zero must have the reference's sign.
+    #: Whether a zero must have the reference's sign; whether one among the operands may lose its.
     signed: Mask
+    may_flip: Mask
 
     @classmethod
     def nothing(cls, count: int) -> Self:
         steps = (np.zeros(count, np.int64) for _ in range(2))
-        flags = (np.zeros(count, bool) for _ in range(3))
+        flags = (np.zeros(count, bool) for _ in range(4))
         return cls(next(steps), next(steps), np.ones(count, bool), np.full(count, -1), *flags)
 
 
@@ -65,17 +67,19 @@ def allowed(profile: Profile, exact: Exact, out: Steps | None = None) -> Allowed
     return result
 
 
-def flushings(operand_bits: Bits, may_flush: Mask) -> list[tuple[Steps, Bits]]:
-    """Each way to zero some subnormal operands: the lanes that have it, and their operands then."""
-    rows, subnormal = range(len(operand_bits)), is_subnormal(operand_bits) & may_flush
-    found = []
-    for subset in (list(s) for n in rows for s in itertools.combinations(rows, n + 1)):
-        lanes = np.flatnonzero(subnormal[subset].all(axis=0))
-        if len(lanes):
+def zeroings(operand_bits: Bits, eligible: Mask) -> Iterator[tuple[Steps, Bits]]:
+    """Each way to make zeros, of either sign, of some eligible operands.
+
+    Gives the lanes that have it, and their operands then.
+    """
+    some = np.flatnonzero(eligible.any(axis=0))
+    for zeros in itertools.product((None, 0, SIGN), repeat=len(operand_bits)) if len(some) else ():
+        rows = [row for row, zero in enumerate(zeros) if zero is not None]
+        lanes = some[eligible[:, some][rows].all(axis=0)]
+        if rows and len(lanes):
             zeroed = operand_bits[:, lanes]
-            zeroed[subset] = flush(zeroed[subset])
-            found.append((lanes, zeroed))
-    return found
+            zeroed[rows] = np.array([[zeros[row]] for row in rows])
+            yield lanes, zeroed
 
 
 def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None) -> Allowed:
@@ -83,10 +87,11 @@ def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None
     unjudged = np.zeros(len(nearest), bool)
     spans = [(nearest, nearest)]
     for kind, formula in clause.limits.items():
-        limit = formula(exact.operands).astype(np.float64)
+        limit = formula(exact.operands)
         # A limit that is not a number promises nothing, unless the result is prescribed anyway.
-        unjudged |= ~(limit >= 0) & np.isfinite(exact.operands).all(axis=0)
-        spans.append(bounds.limited(kind, np.where(limit >= 0, limit, 0), exact, rules, out))
+        is_usable = (limit >= 0) & (limit < np.inf)
+        unjudged |= ~is_usable & np.isfinite(exact.operands).all(axis=0)
+        spans.append(bounds.limited(kind, np.where(is_usable, limit, 0), exact, rules, out))
     if clause.inherited is not None:
         low, high, wild = _interval(profile, clause.inherited, exact.operand_bits)
         if rules.inheritance == "symmetric":
@@ -111,7 +116,8 @@ def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None
     may_be_zero = flushing & is_tiny & ~is_nan(exact.ref_bits) & kernel.is_float
     signed = is_zero(exact.ref_bits) & (fixed | is_rounded) & (rules.zero_sign == "required")
     may_flush = flushing & (kernel.operands == "float")
-    return Allowed(low, high, unjudged, nearest, may_flush, may_be_zero, signed)
+    may_flip = np.full(len(low), rules.zero_sign == "free" and kernel.operands == "float")
+    return Allowed(low, high, unjudged, nearest, may_flush, may_be_zero, signed, may_flip)
 
 
 def _interval(profile: Profile, term: Term, operand_bits: Bits) -> tuple[Steps, Steps, Mask]:
@@ -149,7 +155,7 @@ def _hull(profile: Profile, kernel: Kernel, operand_bits: Bits) -> tuple[Steps, 
         return low, high, found.unjudged | is_nan(exact.ref_bits), found.may_flush
 
     low, high, wild, may_flush = one(operand_bits)
-    for lanes, zeroed in flushings(operand_bits, may_flush):
+    for lanes, zeroed in zeroings(operand_bits, is_subnormal(operand_bits) & may_flush):
         its_low, its_high, its_wild, _ = one(zeroed)
         low[lanes], high[lanes] = np.minimum(low[lanes], its_low), np.maximum(high[lanes], its_high)
         wild[lanes] |= its_wild

@@ -11,7 +11,7 @@ from ..catalogue import Kernel, Kind
 from ..floats.bits import FRACTION, FRACTION_WIDTH, MAGNITUDE, SIGN, SMALLEST_NORMAL, Mask
 from ..floats.distance import ERROR_BINS, Class
 from ..floats.mode import default_mode
-from ..records import Lanes
+from ..oracle import Sample
 from .exact_value import DOUBT, Exact
 from .formulas import UNKNOWN, Span
 from .judging import judge
@@ -22,30 +22,29 @@ from .tally import BADLY_WRONG, Tally
 #: A row of a sweep's statistics.
 Row = Mapping[str, Any]
 
-# A binade's ends and its middle. A catalogue function that has a NaN, a pole, an overflow or a
-# prescribed result anywhere in a binade has one at one of these.
-_PROBES = np.array([0, 1 << FRACTION_WIDTH - 1, FRACTION], np.uint32)
+# A binade's ends, and each fraction of one bit, among which is its first odd half. A catalogue
+# function that has a NaN, a pole, an overflow or a prescribed result in a binade has one at these.
+_PROBES = np.array([0, *(1 << bit for bit in range(FRACTION_WIDTH)), FRACTION], np.uint32)
 
 # In the binades below this one, every catalogue function is monotonic.
 _FIRST_TO_TURN = -1
 
 
 def from_statistics(
-    profile: Profile, kernel: Kernel, rows: Iterable[Row], kept: Lanes
+    profile: Profile, rows: Iterable[Row], kept: Sample
 ) -> tuple[Tally, dict[int, int]]:
     """What a sweep's binades prove; and the lanes of each other one, by its sign and exponent."""
-    tally, unproven = Tally(kernel.name), {}
+    tally, unproven = Tally(kept.kernel.name), {}
     for row in rows:
-        if (counts := _proven(profile, kernel, row)) is None:
+        if (counts := _proven(profile, kept.kernel, row)) is None:
             unproven[_position(row)] = row["lanes"]
         else:
             tally.counts += counts
-    witnesses = kept[~lie_in(kept, unproven)]
-    tally.nominate(kernel, judge(profile, kernel, witnesses.operand_bits, witnesses.out_bits))
+    tally.nominate(judge(profile, kept[~lie_in(kept, unproven)]))
     return tally, unproven
 
 
-def lie_in(lanes: Lanes, binades: Iterable[int]) -> Mask:
+def lie_in(lanes: Sample, binades: Iterable[int]) -> Mask:
     return np.isin(lanes.operand_bits[0] >> FRACTION_WIDTH, list(binades))
 
 
@@ -106,14 +105,15 @@ class _Binade:
         is_regular = kernel.arity == 1 and not special.any()
         if clause.rules.specials == "undefined" and not is_regular:
             return "unjudged" if kernel.arity == 1 and special.all() else None
-        least = {kind: formula.span(self.spans)[0] for kind, formula in clause.limits.items()}
-        if clause.inherited is not None or not all(limit >= 0 for limit in least.values()):
+        spans = {kind: formula.span(self.spans) for kind, formula in clause.limits.items()}
+        if clause.inherited is not None or not all(0 <= a <= b < np.inf for a, b in spans.values()):
             return None
         is_right = self.classes[Class.SAME] + self.classes[Class.NAN_BITS] == row["lanes"]
         if is_right or clause.outcome == "observed":
             return "pass"
         if row["incomparable"] or not is_regular or is_prescribed(self.probes).any():
             return None
+        least = {kind: low for kind, (low, _) in spans.items()}
         return "pass" if least and self._is_within(least) else None
 
     def _is_within(self, least: dict[str, float]) -> bool:

@@ -54,6 +54,11 @@ def around(
     return low, high
 
 
+def neighbours(exact: Exact) -> Ends:
+    """The floats around each exact value, which are one float if it is that one."""
+    return rounded(exact, "either neighbour", ordinal(exact.ref_bits) + 1)
+
+
 def rounded(exact: Exact, rounding: str, out: Steps | None) -> Ends:
     """What "correctly rounded" admits."""
     nearest = ordinal(exact.ref_bits)

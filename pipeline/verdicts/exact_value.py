@@ -44,8 +44,8 @@ class Exact:
     gap: Doubles
 
     @classmethod
-    def of(cls, kernel: Kernel, operand_bits: Bits) -> Self:
-        right = oracle.reference(kernel, operand_bits)
+    def of(cls, kernel: Kernel, operand_bits: Bits, right: oracle.Reference | None = None) -> Self:
+        right = right or oracle.reference(kernel, operand_bits)
         takes_floats = kernel.operands == "float"
         operands = to_doubles(operand_bits) if takes_floats else operand_bits.astype(np.float64)
         gap = distance.gap_around(right.bits, right.residual)

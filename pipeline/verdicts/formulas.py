@@ -18,6 +18,7 @@ from ..floats.bits import Doubles
 OPERANDS = "xyz"
 CONSTANTS = {"pi": math.pi, "inf": math.inf}
 
+_LONGEST = 200  # Which keeps the recursion shallow.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs, "floor": np.floor, "trunc": np.trunc, "isnan": np.isnan, "log2": np.log2,
     "log10": np.log10,
@@ -110,9 +111,11 @@ def kernels_in(term: Term) -> set[str]:
 
 
 def _parsed(text: object) -> ast.expr:
+    if len(str(text)) > _LONGEST:
+        raise ValueError(f"expected an expression of at most {_LONGEST} characters")
     try:
         return ast.parse(str(text).strip(), mode="eval").body
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError:
         raise ValueError(f"expected an expression; found {text!r}") from None
 
 
@@ -151,7 +154,12 @@ def _cannot_hold(test: Callable[..., Any], spans: list[Span]) -> bool:
     return test is np.isnan and not math.isnan(spans[0][0])
 
 
-def _value(node: ast.expr, operands: Any, apply: Callable[..., Any] = operator.call) -> Any:
+def _over_arrays(function: Callable[..., Any], *arguments: Any) -> Doubles:
+    """A condition gives 0 or 1, so that it can be counted with."""
+    return np.asarray(function(*arguments), np.float64)
+
+
+def _value(node: ast.expr, operands: Any, apply: Callable[..., Any] = _over_arrays) -> Any:
     def of(child: ast.expr) -> Any:
         return _value(child, operands, apply)
 

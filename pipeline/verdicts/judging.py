@@ -6,19 +6,17 @@ import numpy as np
 
 from ..catalogue import Kernel
 from ..floats import distance, float16
-from ..floats.bits import Bits, Doubles, Mask, canonical, is_nan, is_zero, ordinal
+from ..floats.bits import Bits, Doubles, Mask, canonical, is_nan, is_subnormal, is_zero, ordinal
 from ..floats.mode import default_mode
-from .allowing import Allowed, allowed, evaluated, flushings
+from ..oracle import Sample
+from .allowing import Allowed, allowed, evaluated, zeroings
 from .exact_value import Exact, bits_at
 from .profile import Profile
 
 
 @dataclass(frozen=True)
 class Judged:
-    operand_bits: Bits
-    out_bits: Bits
-    ref_bits: Bits
-    has_reference: Mask
+    sample: Sample
     #: As `stats` has it: NaN between a NaN and a number. It is 0 for an integer kernel.
     error: Doubles
     #: At most one of these holds for a lane. With neither, it passes.
@@ -31,14 +29,17 @@ class Judged:
     high_bits: Bits
 
 
-def judge(profile: Profile, kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> Judged:
-    operand_bits = operand_bits[: kernel.arity]
+def judge(profile: Profile, sample: Sample) -> Judged:
+    kernel, operand_bits, out_bits = sample.kernel, sample.operand_bits, sample.out_bits
     with default_mode():
-        exact = Exact.of(kernel, operand_bits)
+        exact = Exact.of(kernel, operand_bits, sample.right)
         plain, found = _passes(profile, exact, out_bits, signed=True)
         passes = plain | (found.may_be_zero & is_zero(out_bits))
         unjudged = found.unjudged
-        for lanes, zeroed in flushings(operand_bits, found.may_flush):
+        flushable = is_subnormal(operand_bits) & found.may_flush & ~passes
+        flippable = is_zero(operand_bits) & found.may_flip & ~passes
+        plain |= flippable.any(axis=0) & ~flushable.any(axis=0)  # If it passes, not by flushing.
+        for lanes, zeroed in zeroings(operand_bits, flushable | flippable):
             outputs = out_bits[lanes]
             also, after = _passes(profile, Exact.of(kernel, zeroed), outputs, signed=False)
             passes[lanes] |= ~after.unjudged & (also | (after.may_be_zero & is_zero(outputs)))
@@ -49,10 +50,7 @@ def judge(profile: Profile, kernel: Kernel, operand_bits: Bits, out_bits: Bits) 
     low_bits, high_bits = (np.where(is_single, ref, bits_at(e)) for e in (found.low, found.high))
     violates, flushed = ~passes & ~unjudged, passes & ~plain & ~unjudged
     error = distance.error(out_bits, ref, exact.residual) if kernel.is_float else np.zeros(len(ref))
-    return Judged(
-        operand_bits, out_bits, ref, exact.defined, error, violates, unjudged, flushed, low_bits,
-        high_bits,
-    )  # fmt: skip
+    return Judged(sample, error, violates, unjudged, flushed, low_bits, high_bits)
 
 
 def _passes(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> tuple[Mask, Allowed]:

@@ -16,6 +16,7 @@ from ..records import Provenance
 from ..records.identity import content_id
 from .formulas import Formula, kernels_in, parse_term
 from .profile import Clause, Profile, Rules
+from .toml_files import Table, blaming, checked
 
 _FOLDER = resources.files(__package__) / "profiles"
 SHIPPED = sorted(file.name.removesuffix(".toml") for file in _FOLDER.iterdir())
@@ -23,6 +24,16 @@ SHIPPED = sorted(file.name.removesuffix(".toml") for file in _FOLDER.iterdir())
 _FORMAT = 1
 #: Raise this whenever a verdict can change though no profile has. Stored ones are then not reused.
 _JUDGE_VERSION = 1
+_SECTION: dict[str, type] = {"rules": dict, "kernels": dict, "only": bool}
+_TOP = _SECTION | {
+    "format": int,
+    "name": str,
+    "version": int,
+    "source": str,
+    "extends": str,
+    "when": list,
+}
+_FORMS = ("standard", "native", "user")
 _LIMITS = ("ulp", "steps", "abs", "abs_below", "relative")
 _RULES = {name: get_args(choices) for name, choices in get_type_hints(Rules).items()}
 _WORDS: dict[str, dict[str, Any]] = {"rounded": {}, "unjudged": {"outcome": "unjudged"}}
@@ -42,17 +53,30 @@ _DEFAULTS = (
     ("msl", "-fno-fast-math", "metal-precise"),
     ("msl", "", "metal"),
 )
+_FAMILIES = {
+    "opencl-c": ("opencl-full", "opencl-embedded", "opencl-relaxed"),
+    "cuda-c": ("cuda",),
+    "msl": ("metal", "metal-precise"),
+    **dict.fromkeys(("vulkan", "glsl", "spir-v", "wgsl"), ("vulkan", "wgsl")),
+}
 
-Table = Mapping[str, Any]
+
+def fitting_names(stated: Provenance) -> list[str]:
+    """`exact`, and the profiles that the run's backend or language could be held to."""
+    return ["exact", *_FAMILIES.get(_language(stated) or stated.backend or "", ())]
+
+
+def _language(stated: Provenance) -> str | None:
+    return stated.language or _LANGUAGE_OF.get(stated.backend or "")
 
 
 def shipped_id() -> str:
     """Changes with any verdict that a shipped profile gives."""
-    return content_id(_JUDGE_VERSION, _DEFAULTS, [_sections(name)[1] for name in SHIPPED])
+    return content_id(_JUDGE_VERSION, _FAMILIES, [_sections(name)[1] for name in SHIPPED])
 
 
 def default_name(stated: Provenance) -> str | None:
-    language = stated.language or _LANGUAGE_OF.get(stated.backend or "")
+    language = _language(stated)
     fitting = (
         name
         for its_language, options, name in _DEFAULTS
@@ -70,20 +94,16 @@ def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
                 f"one of {', '.join(SHIPPED)}, or a TOML file"
             )
         name = chosen
-    try:
+    with blaming(f"the profile {name}"):
         top, sections = _sections(name)
         for section in sections:  # A slip is found whether or not its section applies today.
-            _clauses([{"rules": section.get("rules", {}), "kernels": section.get("kernels", {})}])
+            _clauses([section])
         fitting = [section for section in sections if _fits(section, stated)]
         clauses = _clauses(fitting)
         _require_no_cycle(clauses)
-        tolerances = [
-            [section.get(key) for key in ("rules", "kernels", "only")] for section in fitting
-        ]
+        tolerances = [[section.get(key) for key in _SECTION] for section in fitting]
         identity = content_id(_JUDGE_VERSION, tolerances)
         return Profile(top["name"], top["version"], top["source"], identity, clauses)
-    except (ValueError, TypeError, AttributeError, OverflowError, re.error) as error:
-        raise InputError(f"the profile {name} cannot be used: {error}") from None
 
 
 def _sections(name: str | os.PathLike[str]) -> tuple[Table, list[Table]]:
@@ -92,29 +112,28 @@ def _sections(name: str | os.PathLike[str]) -> tuple[Table, list[Table]]:
     elif Path(name).exists():
         text = formats.read_text(Path(name))
     else:
-        raise InputError(
-            f"expected a TOML file or one of {', '.join(SHIPPED)}; found {str(name)!r}"
-        )
+        raise ValueError(f"expected a TOML file or one of {', '.join(SHIPPED)}")
     top = tomllib.loads(text)
     if top.get("format") != _FORMAT:
-        raise ValueError(f"expected format = {_FORMAT}; found {top.get('format')}")
-    required = {"name": str, "version": int, "source": str}
-    require_keys(top, ("format", *required, "extends", "rules", "kernels", "when"))
-    if lacking := [key for key, kind in required.items() if type(top.get(key)) is not kind]:
-        raise ValueError(f"expected it to state its {' and '.join(lacking)}")
+        raise ValueError(f"expected format = {_FORMAT}; found {top.get('format')!r}")
+    checked(top, _TOP, required=("name", "version", "source"))
     if "extends" in top and top["extends"] not in SHIPPED:
         raise ValueError(f"expected it to extend one of {', '.join(SHIPPED)}")
     for section in top.get("when", ()):
-        require_keys(section, ("options", "form", "only", "rules", "kernels"))
+        _require_condition(checked(section, _SECTION | {"options": str, "form": str}))
     inherited = _sections(top["extends"])[1] if "extends" in top else []
     sections = [*inherited, top, *top.get("when", ())]
     # Whatever depends on the variant comes after all that does not.
     return top, sorted(sections, key=lambda section: "format" not in section)
 
 
-def require_keys(table: Table, known: tuple[str, ...]) -> None:
-    if unknown := [key for key in table if key not in known]:
-        raise ValueError(f"expected only {', '.join(known)}; found {', '.join(unknown)}")
+def _require_condition(section: Table) -> None:
+    if section.get("form", "user" if "options" in section else None) not in _FORMS:
+        raise ValueError(f"expected each `when` to have options, or a form: {', '.join(_FORMS)}")
+    try:
+        re.compile(section.get("options", ""))
+    except re.error as error:
+        raise ValueError(f"expected options to be a regular expression: {error}") from None
 
 
 def _fits(section: Table, stated: Provenance) -> bool:
@@ -125,8 +144,7 @@ def _fits(section: Table, stated: Provenance) -> bool:
 def _clauses(sections: list[Table]) -> dict[str, tuple[Clause, ...]]:
     rules, entries = Rules(), dict[Kernel, Any]()
     for section in sections:
-        require_keys(section.get("rules", {}), tuple(_RULES))
-        rules = _with_rules(rules, section.get("rules", {}))
+        rules = _with_rules(rules, checked(section.get("rules", {}), dict.fromkeys(_RULES, str)))
         if section.get("only"):
             entries.clear()
         for names, entry in section.get("kernels", {}).items():
@@ -136,7 +154,7 @@ def _clauses(sections: list[Table]) -> dict[str, tuple[Clause, ...]]:
         try:
             parts = entry if isinstance(entry, list) else [entry]
             clauses[kernel.name] = tuple(_clause(kernel, part, rules) for part in parts)
-        except (ValueError, TypeError) as error:
+        except ValueError as error:
             raise ValueError(f"for {kernel.name}: {error}") from None
     return clauses
 
@@ -155,9 +173,12 @@ def _clause(kernel: Kernel, entry: object, rules: Rules) -> Clause:
         raise ValueError(
             f'expected "rounded", "unjudged" or a table such as {{ulp = 2}}; found {entry!r}'
         )
-    bounds = (*_LIMITS, "inherited", "either") if kernel.is_float else ()
-    directed = ("any_direction",) if kernel.name in ("half", "packhalf") else ()
-    require_keys(table, ("where", "outcome", *bounds, *directed, *_RULES))
+    kinds: dict[str, type] = dict.fromkeys(("where", "outcome", *_RULES), str)
+    if kernel.is_float:
+        kinds |= dict.fromkeys(_LIMITS, object) | {"inherited": str, "either": list}
+    if kernel.name in ("half", "packhalf"):
+        kinds["any_direction"] = bool
+    checked(table, kinds)
     if table.get("outcome", "judged") not in ("judged", "unjudged", "observed"):
         raise ValueError('expected outcome to be "unjudged" or "observed"')
     limits = {kind: Formula.parse(table[kind], kernel.arity) for kind in _LIMITS if kind in table}
@@ -170,7 +191,7 @@ def _clause(kernel: Kernel, entry: object, rules: Rules) -> Clause:
         limits,
         parse_term(table["inherited"], kernel.arity) if "inherited" in table else None,
         tuple(parse_term(text, kernel.arity) for text in table.get("either", ())),
-        table.get("any_direction") is True,
+        table.get("any_direction", False),
         table.get("outcome", "judged"),
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..catalogue import Kernel, Kind
+from ..catalogue import Kind
 from ..floats.bits import Bits, Mask, is_nan, ordinal
 from .judging import Judged
 
@@ -41,29 +41,33 @@ class Tally:
     #: For `worst` and `badly_wrong`: a key that is smallest for the lane to show, and its columns.
     _witnesses: dict[str, tuple[tuple[float, ...], Verdict]] = field(default_factory=dict)
 
-    def add(self, kernel: Kernel, judged: Judged) -> None:
-        differs = _is_legal(judged) & ~judged.unjudged & (judged.out_bits != judged.ref_bits)
+    def add(self, judged: Judged) -> None:
+        sample = judged.sample
+        differs = _is_legal(judged) & ~judged.unjudged & (sample.out_bits != sample.right.bits)
         masks = {
             "violations": judged.violates,
             "unjudged": judged.unjudged,
             "flushed": judged.flushed,
-            "observations": differs & (kernel.kind is not Kind.APPROXIMATE),
+            "observations": differs & (sample.kernel.kind is not Kind.APPROXIMATE),
             "badly_wrong": _is_badly_wrong(judged),
         }
         self.counts.update({name: int(np.count_nonzero(mask)) for name, mask in masks.items()})
         self.counts["lanes"] += len(differs)
-        self.nominate(kernel, judged)
+        self.nominate(judged)
 
-    def leave_unjudged(self, lanes: int) -> None:
-        self.counts.update(lanes=lanes, unjudged=lanes)
+    def add_unseen(self, lanes: int, unjudged: int) -> None:
+        """Lanes that are not looked at, of which none is a violation."""
+        self.counts.update(lanes=lanes, unjudged=unjudged)
 
-    def nominate(self, kernel: Kernel, judged: Judged) -> None:
+    def nominate(self, judged: Judged) -> None:
         """Consider lanes as witnesses, without counting them."""
         if judged.violates.any():
-            out = ordinal(judged.out_bits)
+            sample, out = judged.sample, ordinal(judged.sample.out_bits)
             beyond = np.maximum(ordinal(judged.low_bits) - out, out - ordinal(judged.high_bits))
-            is_odd = is_nan(judged.out_bits) != is_nan(judged.ref_bits)
-            size = np.where(is_odd, np.inf, beyond) if kernel.is_float else np.zeros(len(out))
+            is_odd = is_nan(sample.out_bits) != is_nan(sample.right.bits)
+            size = (
+                np.where(is_odd, np.inf, beyond) if sample.kernel.is_float else np.zeros(len(out))
+            )
             allowed = {"allowed_low": judged.low_bits, "allowed_high": judged.high_bits}
             self._consider("worst", judged, judged.violates, size, allowed)
         if (badly_wrong := _is_badly_wrong(judged)).any():
@@ -73,7 +77,8 @@ class Tally:
     def row(self, coverage: str, note: str | None = None) -> Verdict:
         counts = {name: self.counts[name] for name in _COUNTS}
         counts["judged"] = counts["lanes"] - counts["unjudged"]
-        verdict = "fail" if counts["violations"] else "pass" if counts["judged"] else "unjudged"
+        has_passed = counts["judged"] and coverage != "partial"
+        verdict = "fail" if counts["violations"] else "pass" if has_passed else "unjudged"
         row: Verdict = dict.fromkeys(SCHEMA.names) | counts
         for _, columns in self._witnesses.values():
             row |= columns
@@ -83,18 +88,18 @@ class Tally:
         self, role: str, judged: Judged, among: Mask, size: NDArray[Any], more: dict[str, Bits]
     ) -> None:
         """The largest in size, and then the one with the smallest operand bits."""
-        lanes = np.flatnonzero(among & (size == size[among].max()))
-        lane = lanes[np.lexsort(judged.operand_bits[::-1, lanes])[0]]
-        inputs = judged.operand_bits[:, lane].tolist()
+        sample, lanes = judged.sample, np.flatnonzero(among & (size == size[among].max()))
+        lane = lanes[np.lexsort(sample.operand_bits[::-1, lanes])[0]]
+        inputs = sample.operand_bits[:, lane].tolist()
         key = (-float(size[lane]), *inputs)
         if role not in self._witnesses or key < self._witnesses[role][0]:
-            shown = {f"{role}_output": judged.out_bits, f"{role}_reference": judged.ref_bits} | more
-            columns = {name: int(bits[lane]) for name, bits in shown.items()}
+            shown = {f"{role}_output": sample.out_bits, f"{role}_reference": sample.right.bits}
+            columns = {name: int(bits[lane]) for name, bits in (shown | more).items()}
             self._witnesses[role] = key, columns | {f"{role}_inputs": inputs}
 
 
 def _is_legal(judged: Judged) -> Mask:
-    return ~judged.violates & judged.has_reference & ~judged.flushed
+    return ~judged.violates & judged.sample.right.defined & ~judged.flushed
 
 
 def _is_badly_wrong(judged: Judged) -> Mask:

@@ -12,7 +12,16 @@ from .. import oracle, traits, verdicts
 from ..catalogue import CATALOGUE
 from ..formats import parquet
 from ..records.identity import content_id
-from . import engine, fixture_facts, judging, kinds, statistics, sweep_facts
+from . import (
+    distributions,
+    engine,
+    fixture_facts,
+    judging,
+    kinds,
+    references,
+    statistics,
+    sweep_facts,
+)
 from .facts import Facts
 from .files import reading
 from .run import Run
@@ -95,12 +104,13 @@ def _measured(split: statistics.Split | None, run: Run) -> pa.Table:
 
 def _inferred(run: Run) -> pa.Table:
     """A sweep keeps only its worst lanes, which would mislead."""
-    return traits.SCHEMA.empty_table() if run.sweep else traits.infer(run.batches())
+    return traits.SCHEMA.empty_table() if run.sweep else traits.infer(references.samples(run))
 
 
 TABLES = {
     "kernel_stats": _statistics(None),
     "binade_stats": _statistics("binade"),
+    "distributions": of_device_runs(distributions.SCHEMA, distributions.of),
     "verdicts": replace(
         of_device_runs(sweep_facts.VERDICTS, judging.usual_verdicts),
         versions=lambda: {"tolerances": verdicts.shipped_id()},

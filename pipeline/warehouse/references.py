@@ -141,6 +141,27 @@ def judged(
             yield from table.to_batches()
 
 
+def samples(run: Run) -> Iterator[oracle.Sample]:
+    """The lanes of the kernels that the catalogue has, a kernel's share of a block at a time."""
+    path = ensure(run)
+    with reading(path), parquet.reader(path) as file:
+        for block, lanes in enumerate(run.batches()):
+            ref_bits, residual = file.read_row_group(block, SCHEMA.names[:2], use_threads=False)
+            right = oracle.Reference(
+                *(
+                    array.to_numpy()
+                    for array in (ref_bits.fill_null(0), residual, ref_bits.is_valid())
+                )
+            )
+            for (name, arity), where in lanes.by_kernel():
+                if name in CATALOGUE:
+                    operand_bits, out_bits = (
+                        lanes.operand_bits[:arity, where],
+                        lanes.out_bits[where],
+                    )
+                    yield oracle.Sample(CATALOGUE[name], operand_bits, out_bits, right[where])
+
+
 def _with_nulls(bits: Bits, valid: Mask) -> pa.Array:
     return pa.array(bits, mask=None if valid.all() else ~valid)
 

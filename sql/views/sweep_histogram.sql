@@ -2,13 +2,6 @@
 -- most that. The first bin starts at 0, and the last has no limit.
 -- Key: run_id, kernel, sign, binade, error_up_to.
 CREATE VIEW sweep_histogram AS
-WITH bins AS (
-    SELECT
-        run_id, kernel, sign, binade, len(histogram) AS last_bin,
-        generate_subscripts(histogram, 1) AS bin, unnest(histogram) AS lanes
-    FROM stored_sweep_stats
-    WHERE binade IS NOT NULL
-)
-SELECT run_id, kernel, sign, binade, if(bin < last_bin, pow(2, bin - 2), NULL) AS error_up_to, lanes
-FROM bins
-WHERE lanes > 0;
+SELECT run_id, kernel, sign, binade, bin_limit(bin, histogram) AS error_up_to, bins.lanes
+FROM stored_sweep_stats, unnest(histogram) WITH ORDINALITY AS bins (lanes, bin)
+WHERE binade IS NOT NULL AND bins.lanes > 0;

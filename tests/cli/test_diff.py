@@ -153,6 +153,12 @@ def test_the_regression_gate_compares_only_one_model(cli, corpus, fresh, output,
     assert ("the right is" in result.out + result.err) == ("H200" in fresh or "128" in fresh)
 
 
+def test_the_regression_gate_skips_no_line(cli, corpus):
+    golden = corpus([("rcp", 4.0, 0.25)])
+    fresh = corpus(golden.read_text() + "OBS|gpu|rcp|1|0x40800000|0x3e80zz01\n")
+    assert cli("diff", golden, fresh, "--same-device").status == 2
+
+
 def test_the_regression_gate_needs_one_backend(cli):
     assert (
         cli(

@@ -115,6 +115,7 @@ def test_a_kernel_that_did_not_build_fails(check, pocl, plant):
         ('device = "Test GPU"\ndriver = "2.*"\nmost_violations = 1', "known_failure"),
         ('device = "Test GPU"\ndriver = "3.*"', "fail"),
         ('device = "Test"', "fail"),
+        ('device = "Test [G]PU"', "fail"),
         ('device = "*"\nprofile = "vulkan"', "fail"),
         ('device = "*"\nmost_violations = 0', "fail"),
     ],
@@ -158,11 +159,14 @@ def test_junit(check, corpus):
 def test_the_verdicts_view_follows_the_tolerances(monkeypatch):
     run = ulpmap.ingest(SAMPLES / "h200-relaxed.obs", options="")[0].run
     stored = ulpmap.sql("FROM verdicts ORDER BY kernel").partition_by("profile", as_dict=True)
-    assert stored.keys() == {("exact",), ("opencl-full",)}
+    assert stored.keys() == {
+        ("exact",),
+        *((f"opencl-{p}",) for p in ("full", "embedded", "relaxed")),
+    }
     checked = ulpmap.check(run).rows.sort("kernel")
     assert stored["opencl-full",].select(checked.columns).equals(checked)
     ulpmap.refresh()
-    monkeypatch.setattr(profile_files, "_DEFAULTS", [("opencl-c", "", "opencl-relaxed")])
+    monkeypatch.setattr(profile_files, "_FAMILIES", {"opencl-c": ["opencl-relaxed"]})
     assert [(b.table, b.reason) for b in ulpmap.refresh().built] == [
         ("verdicts", "changed tolerances")
     ]

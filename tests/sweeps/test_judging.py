@@ -52,6 +52,14 @@ def rerun(monkeypatch):
         ("ln", around(0xC0000000), "opencl-full", {"expr": "x"}, "fail", False),
         ("tanh", "0x7f7f0000:inf", "opencl-full", {}, "fail", False),
         ("tan", around(0x3F800000, 4000), "vulkan", {}, "pass", False),
+        (
+            "cospi",
+            around(0x40200000),
+            "opencl-full",
+            {"expr": "x == 2.5f ? -0.0f : cospi(x)"},
+            "fail",
+            False,
+        ),
         ("cvti", around(0x4F000000), "exact", {}, "pass", True),
     ],
 )
@@ -92,7 +100,8 @@ def test_a_stored_sweep_says_what_it_cannot_prove(pocl):
 
     assert judged(right, "opencl-full") == ("pass", "range", 0)
     assert judged(wrong, "opencl-full") == ("fail", "partial", 40_000)
-    assert judged(right, "vulkan")[:2] == ("pass", "partial")
+    assert judged(right, "vulkan")[:2] == ("unjudged", "partial")
+    assert "sweep --profile" in ulpmap.check(right, profile="vulkan").objections[0]
     short = ulpmap.sweep(**chosen | {"range": "2:2.001"}).run
     assert [ulpmap.check(run, expect=right).passed for run in (right, short)] == [True, False]
 

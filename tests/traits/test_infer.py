@@ -9,7 +9,6 @@ from ulpmap import oracle, traits
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.floats.bits import flush, to_bits, to_doubles
 from ulpmap.inputs import sample
-from ulpmap.records import Lanes, rebatch
 
 
 def right(kernel, *operand_bits):
@@ -23,7 +22,7 @@ def on_values(function):
 def lanes_of(kernel, device):
     operands = np.hstack(list(sample(CATALOGUE[kernel], 16384, 0)))
     with np.errstate(all="ignore"):
-        return Lanes.of(kernel, operands, device(*operands))
+        return oracle.Sample.of(CATALOGUE[kernel], operands, device(*operands))
 
 
 def findings(kernel, device):
@@ -128,7 +127,8 @@ def test_batches_change_nothing():
     lanes = lanes_of(
         "cos", on_values(lambda x: np.cos(x.astype(np.float32) * np.float32(1.0000001)))
     )
-    assert traits.infer(rebatch([lanes], 1000), ["cos"]) == traits.infer([lanes], ["cos"])
+    parts = [lanes[np.arange(len(lanes)) % 7 == part] for part in range(7)]
+    assert traits.infer(parts, ["cos"]) == traits.infer([lanes], ["cos"])
 
 
 def test_llvmpipe(cli):
@@ -139,6 +139,19 @@ def test_llvmpipe(cli):
     assert all(found["collapse", k]["finding"].startswith("from 2^") for k in ("sin", "cos", "tan"))
     assert all(row["witnesses"] for row in result.rows if row["finding"] != "not determined")
     assert "unfused" in cli("behaviour", SAMPLES / "llvmpipe.obs").out
+
+
+@pytest.mark.parametrize(
+    ("sample", "kernel", "operands", "results"),
+    [
+        ("h200-cuda-fast-math.parquet", "exp", "not determined", "flushed"),
+        ("h200-cuda.parquet", "exp", "not determined", "kept"),
+        ("llvmpipe.obs", "ln", "other", "not determined"),  # ln(1e-45) is -88 there.
+    ],
+)
+def test_flushing_in_approximate_kernels(sample, kernel, operands, results):
+    found = ulpmap.behaviour(SAMPLES / sample, kernels=[kernel]).rows
+    assert found["finding"][1:3].to_list() == [operands, results]
 
 
 def test_a_sweep_is_refused(cli):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from support import INF, NAN, ONE, SIGN, bits, column, reference_of
-from ulpmap import oracle
+from ulpmap import oracle, verdicts
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.inputs import sample
 from ulpmap.records import Provenance
-from ulpmap.verdicts import SHIPPED, judge, load_profile
+from ulpmap.verdicts import SHIPPED, load_profile
 
 mp = mpmath.MPContext()
 mp.prec = 300
@@ -23,6 +23,10 @@ PLAIN = Provenance(options="")
 
 def value(pattern):
     return mp.mpf(float(column(pattern).view(np.float32)[0]))
+
+
+def judge(profile, kernel, operands, outputs):
+    return verdicts.judge(profile, oracle.Sample.of(kernel, operands, outputs))
 
 
 def outcome(profile, kernel, operands, output, **variant):
@@ -187,9 +191,23 @@ def test_the_four_outcomes_of_flushing(kernel, operands, output, expected):
     assert outcome("cuda", kernel, operands, output) == unflushed
 
 
+def test_a_zero_operand_loses_its_sign_only_by_a_flush_or_by_leave():
+    assert outcome("opencl-full", "rcp", [SIGN | 1], INF) == "flushed"
+    assert outcome("opencl-full", "rcp", [SIGN], INF) == "fail"
+    assert outcome("opencl-full", "rcp", [SIGN], INF, options="-cl-no-signed-zeros") == "pass"
+    assert outcome("vulkan", "atan2", [SIGN, -1.0], 0x40490FDB) == "pass"
+
+
+def test_a_limit_that_comes_out_infinite_promises_nothing():
+    profile = custom('exp = { ulp = "(x > 0) + (x > 0) + 1 / (x - 1)" }')
+    assert outcome(profile, "exp", [1.0], 5.0) == "unjudged"
+    assert_edges(profile, "exp", [2.0], 0x40EC7323, 0x40EC7328)
+
+
 def test_cuda_may_flush_only_when_told_to():
     assert outcome("cuda", "ftz", [NORMAL], 0, options="--ftz=true") == "flushed"
-    assert outcome("cuda", "ftz", [NORMAL], 0, options="--ftz=false") == "fail"
+    assert outcome("cuda", "ftz", [NORMAL], 0, options="--use_fast_math --ftz=false") == "fail"
+    assert outcome("cuda", "ftz", [NORMAL], 0, options="-DNO_use_fast_math") == "fail"
 
 
 @pytest.mark.parametrize(
@@ -286,6 +304,8 @@ def test_an_expression_that_could_give_anything_promises_nothing(kernel, operand
         ("minf", [NAN, 1.0], 1.0, "pass"),
         ("minf", [NAN, 1.0], 2.0, "fail"),
         ("minf", [0, SIGN], SIGN, "fail"),
+        ("fmin", [0, SIGN], 0, "pass"),
+        ("fmin", [0, 0], SIGN, "fail"),
         ("cvti", [1e20], -(2.0**31), "pass"),
         ("cvti", [1.5], 2.0, "fail"),
         ("half", [1.0007], 1.0, "pass"),

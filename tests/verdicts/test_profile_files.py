@@ -69,6 +69,11 @@ def test_a_users_profile_extends_a_shipped_one_and_is_named_by_its_tolerances():
         ("[kernels]\nbitcount = { ulp = 1 }", "found ulp"),
         ('[rules]\nflushing = "yes"', "'forbidden' or 'allowed'"),
         ('[[when]]\noptions = "-never"\nkernels = { sin = { ulps = 1 } }', "found ulps"),
+        ('[[when]]\nform = "natve"', "or a form"),
+        ("[[when]]\nonly = true", "or a form"),
+        ('[when]\nform = "native"', "when to be a list"),
+        ("kernels = 3", "kernels to be a table"),
+        (f'[kernels]\nsin = {{ ulp = "{"1+" * 900}1" }}', "at most 200"),
         ("[kernels", "cannot be used"),
     ],
 )

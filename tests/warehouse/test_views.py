@@ -4,6 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import ulpmap
+from support import SAMPLES, rows
 from ulpmap.formats import parquet
 from ulpmap.records import Provenance
 from ulpmap.warehouse import engine
@@ -90,3 +91,14 @@ def test_a_devices_model_is_the_same_in_sql(name):
     with engine.connect() as connection:
         (model,) = connection.execute("SELECT device_model($1)", [name]).fetchone()
     assert model == Provenance(device=name).model
+
+
+def test_the_counts_by_class_and_by_error_are_those_of_the_lanes():
+    ulpmap.ingest([SAMPLES / "h200-vulkan.obs", SAMPLES / "h200-cuda-fast-math.parquet"])
+    classes = "SELECT run_id, kernel, class, count(*) FROM errors WHERE class NOT NULL GROUP BY ALL"
+    assert sorted(rows("FROM kernel_classes")) == sorted(rows(classes))
+    bins = """
+        SELECT run_id, kernel, [2^p FOR p IN range(-1, 25) IF error <= 2^p][1], count(*)
+        FROM errors WHERE error NOT NULL GROUP BY ALL
+    """
+    assert set(rows("FROM kernel_histogram")) == set(rows(bins))

@@ -1,0 +1,49 @@
+"""Other libraries' arrays as bit patterns, and back."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..exceptions import InputError
+from .bits import Bits
+from .dtypes import F32, Dtype, dtype_named
+
+
+def own_dtype(array: object) -> Dtype | None:
+    """None for what is none of ours: float64, integers, and Python's numbers and lists."""
+    kind = getattr(array, "dtype", None)
+    try:
+        return dtype_named(getattr(kind, "name", kind))
+    except InputError:
+        return None
+
+
+def bits_of(array: object, dtype: Dtype = F32) -> Bits:
+    """The very bits, if the array is of that type. Anything else is rounded to it once."""
+    its_own = own_dtype(array)
+    host = on_host(array)
+    if its_own is None:
+        if host.dtype.kind not in "fiu":
+            raise InputError(f"expected an array of numbers; found one of {host.dtype}")
+        return dtype.round(host)
+    native = host.astype(host.dtype.newbyteorder("="), copy=False)
+    bits = native.view(f"u{its_own.width // 8}").astype(np.uint32, copy=False)
+    return bits if its_own == dtype else dtype.round(its_own.values(bits))
+
+
+def on_host(array: Any) -> NDArray[Any]:
+    """As a NumPy array. A torch tensor of bfloat16, which NumPy lacks, comes as 16-bit integers."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(array, torch.Tensor):
+        tensor = array.detach().cpu()
+        array = (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+    elif hasattr(array, "__cuda_array_interface__") and hasattr(array, "get"):
+        array = array.get()
+    if np.ma.is_masked(array):
+        raise InputError("expected every element to have a value; found a masked array")
+    try:
+        return np.asarray(array)
+    except ValueError as error:
+        raise InputError(f"expected an array: {error}") from None

@@ -1,0 +1,69 @@
+"""`report`: one HTML page for a run, or for the whole warehouse."""
+
+import logging
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from .. import pages
+from ..exceptions import InputError
+from ..formats import Notation
+from ..pages.content import MOST_CURVES, Row
+from ..warehouse import Facts, Warehouse, engine
+from .exporting import writing
+from .querying import connected, failure_of
+from .resolving import Location, RunName, describe, opened, stored_run
+
+log = logging.getLogger(__name__)
+
+_OF_RUNS = ("series", "cells", "verdicts", "steps", "changes", "behaviour")
+_OF_ROUTINES = ("fixtures", "trials")
+
+
+def report(
+    run: RunName | None = None,
+    output: Location = "report.html",
+    *,
+    values: Notation | None = None,
+    warehouse: Location = None,
+) -> Path:
+    """Write a page that opens offline, and give its path. With no run, it is of the warehouse."""
+    path = Path(output or "")
+    with writing(path, [run]) as draft:
+        if run is None:
+            page = _page(Facts.of(Warehouse.existing(warehouse)), None, "the whole warehouse")
+        else:
+            with opened(run, warehouse, values) as subject:
+                if subject.provenance.kind != "device" or subject.retired:
+                    raise InputError("a report shows devices, and no reference or retired run")
+                facts = Facts.of(Warehouse(subject.root))
+                if not facts.has_run(subject.run_id):  # A file, in a warehouse of its own.
+                    facts.publish([subject.to_fact()])
+                page = _page(facts, [subject.run_id], describe(run, subject))
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+    return path
+
+
+def _page(facts: Facts, run_ids: Collection[str] | None, title: str) -> str:
+    statements = engine.statements("report")
+    try:
+        with connected(facts, "\n".join(statements.values()), run_ids) as connection:
+
+            def rows(name: str, **parameters: object) -> Iterator[Row]:
+                found = connection.sql(statements[name], params=parameters).to_arrow_reader(256)
+                return (row for batch in found for row in batch.to_pylist())
+
+            connection.execute("SET VARIABLE run_ids = ?", [run_ids])
+            connection.execute(statements["latest"])
+            found: dict[str, Any] = {name: list(rows(name)) for name in _OF_RUNS}
+            found |= {name: [] if run_ids else list(rows(name)) for name in _OF_ROUTINES}
+            if len(found["series"]) > MOST_CURVES:
+                log.info("errors by binade are drawn for the %s newest devices", MOST_CURVES)
+            curves = rows("curves", series=[row["series"] for row in found["series"][:MOST_CURVES]])
+            shown = dict.fromkeys(cell["run_id"] for cell in found["cells"])
+            stated = {run_id: stored_run(run_id, facts).provenance for run_id in shown}
+            return pages.render(pages.Content(title, curves=curves, provenance=stated, **found))
+    except duckdb.Error as error:
+        raise failure_of(error, facts) from None

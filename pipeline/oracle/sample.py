@@ -1,0 +1,42 @@
+"""What verdicts, traits and counts are all drawn from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..catalogue import Kernel
+from ..floats.bits import Bits, Doubles, Mask, to_doubles
+from .reference import Reference, reference
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Lanes of one kernel, beside their references."""
+
+    kernel: Kernel
+    #: A row for each operand that the kernel takes.
+    operand_bits: Bits
+    out_bits: Bits
+    right: Reference
+
+    @classmethod
+    def of(cls, kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> "Sample":
+        return cls(kernel, operand_bits[: kernel.arity], out_bits, reference(kernel, operand_bits))
+
+    def __getitem__(self, chosen: Mask) -> "Sample":
+        if chosen.all():
+            return self
+        lanes = np.flatnonzero(chosen)
+        operand_bits = self.operand_bits.take(lanes, axis=1)
+        return Sample(self.kernel, operand_bits, self.out_bits.take(lanes), self.right[lanes])
+
+    def __len__(self) -> int:
+        return len(self.out_bits)
+
+    @property
+    def operands(self) -> Doubles:
+        return to_doubles(self.operand_bits)
+
+    @property
+    def out(self) -> Doubles:
+        return to_doubles(self.out_bits)

@@ -1,0 +1,200 @@
+// One kernel across devices.
+
+const MOST_OVERLAID = COLOURS.length;
+const NAN_AGAINST_NUMBER = -1;
+const LEAST_ERROR = 0.1;
+const MOST_ERROR = 1e9;
+
+// Binades from the most negative to the most positive, as their sign and exponent bits.
+const SLOTS = Array.from({ length: 512 }, (_, x) => (x < 256 ? 511 - x : x - 256));
+const BINADE_NAMES = SLOTS.map((slot) => {
+  const [sign, exponent] = [slot < 256 ? "" : "−", slot & 255];
+  if (exponent === 255) return `${sign}inf and NaN`;
+  return exponent ? `${sign}2<sup>${exponent - 127}</sup>` : `${sign}0 and subnormals`;
+});
+
+function showKernel(data, name) {
+  if (!Object.keys(data.kernels).length) return;
+  offer(byId("kernel-choice"), Object.keys(data.kernels), "sin");
+  if (Object.hasOwn(data.kernels, name)) byId("kernel-choice").value = name;
+  name = byId("kernel-choice").value;
+  const kernel = data.kernels[name];
+  const entries = kernel.entries
+    .map((entry) => ({ ...entry, label: data.labels[entry.series] }))
+    .filter((entry) => isShownDevice(entry.label))
+    .map((entry) => ({ ...entry, curve: entry.curve?.map(decoded) }))
+    .sort((a, b) => b.max_error - a.max_error);
+  const distinct = merged(entries.filter((entry) => entry.curve));
+  const drawn = distinct.slice(0, MOST_OVERLAID);
+  const profiles = entries.flatMap((entry) => entry.verdicts.map(([profile]) => profile));
+  const limited = [...new Set(profiles)].filter((p) => limitsOf(kernel, entries, p).length);
+  offer(byId("limit-choice"), limited.sort(), limited.includes("opencl-full") ? "opencl-full" : null);
+
+  byId("definition").textContent = kernel.definition;
+  byId("kernel-note").textContent =
+    drawn.length < distinct.length
+      ? `The charts show the worst ${drawn.length} of ${distinct.length} curves. Filter to see others.`
+      : "";
+  byId("float-charts").hidden = !drawn.length;
+  if (drawn.length) {
+    drawCurves(kernel, drawn, limitsOf(kernel, entries, byId("limit-choice").value));
+    drawHistogram(data, drawn);
+  }
+  fillClasses(data, entries);
+  fillWorst(data, name, entries);
+}
+
+/** The inverse of `_coded` in charts.py. */
+function decoded(code) {
+  if (code < 0) return code === NAN_AGAINST_NUMBER ? code : null;
+  return Number(`${code % 1000}e${Math.floor(code / 1000) - 2}`);
+}
+
+/** Devices with the same errors would hide one another, so they are drawn once. */
+function merged(entries) {
+  const groups = Map.groupBy(entries, (entry) => String([entry.coverage, entry.curve, entry.histogram]));
+  return [...groups.values()].map(([first, ...alike]) => ({
+    ...first,
+    label: first.label + (alike.length ? `, and ${alike.length} alike` : ""),
+  }));
+}
+
+/** A profile has a limit for each set of options that changes it. */
+function limitsOf(kernel, entries, profile) {
+  const verdicts = entries.flatMap((entry) => entry.verdicts).filter(([name]) => name === profile);
+  const limits = verdicts.map(([, id]) => kernel.limits[id]?.map(decoded) ?? []);
+  const distinct = new Map(limits.map((limit) => [String(limit), limit]));
+  return [...distinct.values()].filter((limit) => limit.some((value) => value !== null));
+}
+
+const traceName = (entry) => plain(`${entry.label} (${entry.coverage})`);
+
+function drawCurves(kernel, entries, limits) {
+  const errors = entries.flatMap((entry) => entry.curve);
+  const lowestLimit = Math.min(...limits.flat().filter((limit) => limit !== null), Infinity);
+  const highest = Math.max(2, ...errors, lowestLimit < Infinity ? lowestLimit : 0);
+  const top = Math.min(highest * 1.5, MOST_ERROR);
+  const hasNans = errors.includes(NAN_AGAINST_NUMBER);
+  const nanLevel = top * (top / LEAST_ERROR) ** 0.08;
+  const place = (error) =>
+    error === NAN_AGAINST_NUMBER ? nanLevel : Math.min(Math.max(error, LEAST_ERROR), top);
+  const trace = (curve, y) => ({
+    y: SLOTS.map((slot) => (curve[slot] === null ? null : y(curve[slot]))),
+    text: SLOTS.map((slot, x) => {
+      const error = curve[slot] === NAN_AGAINST_NUMBER ? "a NaN against a number" : curve[slot];
+      return `from ${BINADE_NAMES[x]}: ${error}`;
+    }),
+    hoverinfo: "text+name",
+  });
+  // A sweep has seen everything between its points, and a sample has not.
+  const traces = entries.map((entry, number) => ({
+    ...trace(entry.curve, place),
+    name: traceName(entry),
+    mode: entry.coverage === "sample" ? "markers" : "lines+markers",
+    marker: { color: colour(number), symbol: symbol(number), size: entry.coverage === "sample" ? 5 : 2, opacity: 0.8 },
+    line: { color: colour(number), width: 2, shape: "hvh" },
+  }));
+  traces.push(
+    ...limits.map((limit, number) => ({
+      ...trace(limit, (error) => error),
+      name: `limit: ${plain(byId("limit-choice").value)}`,
+      showlegend: !number,
+      mode: "lines",
+      line: { color: INK, width: 1.5, dash: "dash", shape: "hvh" },
+    })),
+  );
+
+  const yaxis = clampedAxis("error", LEAST_ERROR, top, ["≤ 0.1", top < MOST_ERROR ? "" : "≥ 1e9"]);
+  if (hasNans) {
+    yaxis.tickvals.push(nanLevel);
+    yaxis.ticktext.push("NaN");
+    yaxis.range[1] += Math.log10(nanLevel / top);
+  }
+  const used = [...SLOTS.keys()].filter((x) => entries.some(({ curve }) => curve[SLOTS[x]] !== null));
+  const [first, last] = [used[0] - 2, used.at(-1) + 2];
+  const every = 2 ** Math.max(Math.ceil(Math.log2((last - first) / 18)), 0);
+  const exponent = (x) => (SLOTS[x] & 255) - 127;
+  const ticks = [...SLOTS.keys()].filter((x) => exponent(x) % every === 0 && exponent(x) > -127 && exponent(x) < 128);
+  const xaxis = {
+    title: { text: kernel.arity > 1 ? "first operand" : "operand" },
+    range: [first, last],
+    tickvals: [...ticks, 255.5],
+    ticktext: [...ticks.map((x) => BINADE_NAMES[x]), "0"],
+  };
+  plot("curves", traces, { xaxis, yaxis });
+}
+
+function drawHistogram(data, entries) {
+  const power = (limit) => (limit < 2048 ? limit : `2<sup>${Math.log2(limit)}</sup>`);
+  const names = [...data.bins.map((limit) => `≤ ${power(limit)}`), "more"];
+  const last = Math.max(2, ...entries.map(({ histogram }) => histogram.findLastIndex(Boolean)));
+  const traces = entries.map((entry, number) => {
+    const counts = entry.histogram.slice(0, last + 1);
+    const total = counts.reduce((a, b) => a + b);
+    return {
+      type: "bar",
+      name: traceName(entry),
+      x: names.slice(0, last + 1),
+      y: counts.map((lanes) => lanes / total || null),
+      hovertext: counts.map((lanes) => `${numberText(lanes)} lanes`),
+      hoverinfo: "x+text+name",
+      marker: { color: colour(number) },
+    };
+  });
+  plot("histogram", traces, {
+    showlegend: false,
+    xaxis: { title: { text: "error" }, type: "category" },
+    yaxis: { title: { text: "share of lanes" }, type: "log", dtick: 1, exponentformat: "power" },
+  });
+}
+
+function fillClasses(data, entries) {
+  const used = [...data.classes.keys()].filter((i) => entries.some(({ classes }) => classes[i]));
+  const rows = entries.map((entry) => [
+    entry.label,
+    entry.coverage,
+    entry.max_error >= 1e6 ? entry.max_error.toExponential(2).replace("+", "") : entry.max_error,
+    ...used.map((i) => entry.classes[i] || null),
+    entry.verdicts.filter(([, , v]) => v !== "unjudged").map(([p, , v]) => verdictMark(v, p)),
+  ]);
+  const classes = used.map((i) => data.classes[i]);
+  fillTable("classes", ["device", "coverage", "largest error", ...classes, "verdicts"], rows);
+}
+
+function fillWorst(data, name, entries) {
+  const { takesFloats, givesFloat } = data.kernels[name];
+  const rows = entries.flatMap((entry) =>
+    entry.worst.map(([role, inputs, output, reference], number) => {
+      const command = data.replay[entry.run_id]
+        .replace("{kernel}", name)
+        .replace("{inputs}", inputs.map(hex).join(" "));
+      return [
+        number ? "" : entry.label,
+        role,
+        inputs.map((bits) => bitsText(bits, takesFloats)),
+        bitsText(output, givesFloat),
+        bitsText(reference, givesFloat),
+        element("code", command),
+      ];
+    }),
+  );
+  fillTable("worst", ["device", "lane", "operands", "output", "reference", "to replay it"], rows);
+}
+
+const hex = (bits) => `0x${bits.toString(16).padStart(8, "0")}`;
+
+function bitsText(bits, isFloat) {
+  if (bits === null) return "";
+  return element("div", [isFloat ? `${shortest(bits)} ` : "", element("code", hex(bits), "quiet")]);
+}
+
+/** The shortest decimal that reads back as this float. */
+function shortest(bits) {
+  const value = new Float32Array(Uint32Array.of(bits).buffer)[0];
+  if (Object.is(value, -0)) return "-0";
+  for (let digits = 1; digits <= 9; digits++) {
+    const text = Number(value.toPrecision(digits));
+    if (Math.fround(text) === value) return Math.abs(text) >= 1e9 ? text.toExponential() : String(text);
+  }
+  return "NaN";
+}

@@ -1,0 +1,96 @@
+"""The data from which the page's scripts draw."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..catalogue import CATALOGUE
+from ..floats.bits import Doubles
+from ..floats.distance import ERROR_BINS, Class
+from ..verdicts import SHIPPED, Profile, limits, load_profile
+from . import replay
+from .content import Content, Row, grouped, label
+
+_SLOTS = 512
+
+
+def data(content: Content) -> dict[str, Any]:
+    series = {row["series"]: row for row in content.series}
+    curves = {(row["series"], row["kernel"]): _curve(row) for row in content.curves}
+    verdicts = grouped(content.verdicts, "series", "kernel")
+    profiles = _profiles(content)
+    kernels = {}
+    for name, cells in sorted(grouped(content.cells, "kernel").items()):
+        kernel, keys = CATALOGUE[name], [(cell["series"], name) for cell in cells]
+        wanted = {row["profile_id"] for key in keys for row in verdicts[key]} & profiles.keys()
+        kernels[name] = {
+            "definition": kernel.definition,
+            "arity": kernel.arity,
+            "takesFloats": kernel.operands == "float",
+            "givesFloat": kernel.is_float or kernel.whole_float,
+            "limits": {i: _coded(limits.by_binade(profiles[i], kernel)) for i in sorted(wanted)},
+            "entries": [
+                _entry(cell, verdicts[key]) | {"curve": curves.get(key)}
+                for cell, key in zip(cells, keys, strict=True)
+            ],
+        }
+    is_sweep = {cell["run_id"]: series[cell["series"]]["is_sweep"] for cell in content.cells}
+    return {
+        "labels": {number: label(row) for number, row in series.items()},
+        "replay": {i: replay.template(i, p, is_sweep[i]) for i, p in content.provenance.items()},
+        "classes": list(Class),
+        "bins": ERROR_BINS,
+        "kernels": kernels,
+        "fixtures": [row | {"worst": _finite(row["worst"])} for row in content.fixtures],
+        "trials": [row | {"max_ulp": _finite(row["max_ulp"])} for row in content.trials],
+    }
+
+
+def _profiles(content: Content) -> dict[str, Profile]:
+    """By id. A user's own cannot be drawn, since only its verdicts are stored."""
+    firsts = (rows[0] for rows in grouped(content.verdicts, "profile_id").values())
+    loaded = (
+        load_profile(row["profile"], content.provenance[row["run_id"]])
+        for row in firsts
+        if row["profile"] in SHIPPED
+    )
+    return {profile.profile_id: profile for profile in loaded}
+
+
+def _entry(cell: Row, verdicts: list[Row]) -> Row:
+    lanes = []
+    if cell["diverged"]:
+        lanes.append(
+            ["furthest", cell["worst_inputs"], cell["worst_output"], cell["worst_reference"]]
+        )
+    if cell["incomparable"]:
+        lanes.append(["NaN against a number", cell["incomparable_inputs"], None, None])
+    violating: dict[tuple[Any, ...], list[str]] = {}
+    for row in (row for row in verdicts if row["worst_inputs"]):
+        lane = (tuple(row["worst_inputs"]), row["worst_output"], row["worst_reference"])
+        violating.setdefault(lane, []).append(row["profile"])
+    lanes += [[f"violates {', '.join(names)}", *lane] for lane, names in violating.items()]
+    kept = ("series", "run_id", "driver", "coverage", "max_error", "classes", "histogram")
+    return {name: cell[name] for name in kept} | {
+        "worst": lanes,
+        "verdicts": [[row[n] for n in ("profile", "profile_id", "verdict")] for row in verdicts],
+    }
+
+
+def _curve(row: Row) -> list[int]:
+    errors = np.full(_SLOTS, np.nan)
+    errors[row["slots"]] = np.array(row["errors"], float)
+    return _coded(errors)
+
+
+def _coded(errors: Doubles) -> list[int]:
+    """To three digits, or to hundredths: 1000 p + d stands for d 10^(p - 2). -2 is for no error."""
+    known = np.where(np.isfinite(errors), errors, -2)
+    power = np.floor(np.log10(np.maximum(known * 1.0006, 1)))
+    codes = np.where(known < 0, known, 1000 * power + np.rint(known / 10 ** (power - 2)))
+    return list(codes.astype(int).tolist())
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

@@ -1,0 +1,108 @@
+"""The tables that have a row for each device: errors by kernel, and behaviour by trait."""
+
+import bisect
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from ..verdicts import default_name
+from .content import Content, Row, grouped, label
+
+#: The largest error of each shade, and what to call it.
+SHADES = {
+    0.5: "correctly rounded", 1: "≤ 1", 2: "≤ 2", 4: "≤ 4", 16: "≤ 16", 4096: "≤ 4,096",
+    math.inf: "more",
+}  # fmt: skip
+
+_OFF_SCALE = 1e99  # Sorts a NaN against a number, or a wrong integer, after any error.
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    shade: int
+    order: float
+    #: The profiles that it fails.
+    fails: list[str]
+
+
+@dataclass(frozen=True)
+class Line:
+    series: Row
+    label: str
+    coverage: str
+    #: The profile that its language and options call for.
+    profile: str | None
+    #: For each profile, how many kernels have each verdict.
+    verdicts: dict[str, Counter[str]]
+    cells: dict[str, Cell]
+
+
+@dataclass(frozen=True)
+class Grid:
+    #: Worst first.
+    kernels: list[str]
+    lines: list[Line]
+    profiles: list[str]
+
+
+def grid(content: Content) -> Grid:
+    cells, verdicts = grouped(content.cells, "series"), grouped(content.verdicts, "series")
+    lines = [
+        _line(content, series, cells[series["series"]], verdicts[series["series"]])
+        for series in sorted(content.series, key=label)
+        if series["series"] in cells
+    ]
+    shades: dict[str, list[int]] = {}
+    for line in lines:
+        for kernel, cell in line.cells.items():
+            shades.setdefault(kernel, []).append(cell.shade)
+    kernels = sorted(shades, key=lambda kernel: (-sum(shades[kernel]), kernel))
+    return Grid(kernels, lines, sorted({row["profile"] for row in content.verdicts}))
+
+
+def behaviour(content: Content) -> list[tuple[str, dict[str, list[Row]]]]:
+    """Each device's label, and its findings by trait."""
+    found = grouped(content.behaviour, "series")
+    return [
+        (label(series), grouped(found[series["series"]], "trait"))
+        for series in sorted(content.series, key=label)
+        if series["series"] in found
+    ]
+
+
+def error_text(error: float | None, incomparable: int = 0) -> str:
+    """Four characters or so. `!` marks a NaN against a number."""
+    if error is None:
+        text = ""
+    elif error < 999.5:
+        text = f"{error:.2f}" if 0 < error < 9.995 else f"{error:.0f}"
+    else:
+        text = f"{error:.0e}".replace("e+0", "e").replace("e+", "e")
+    return text + "!" * bool(incomparable)
+
+
+def _line(content: Content, series: Row, cells: list[Row], verdicts: list[Row]) -> Line:
+    by_kernel = grouped(verdicts, "kernel")
+    return Line(
+        series,
+        label(series),
+        ", ".join(sorted({cell["coverage"] for cell in cells})),
+        default_name(content.provenance[cells[0]["run_id"]]),
+        {
+            profile: Counter(row["verdict"] for row in rows)
+            for profile, rows in sorted(grouped(verdicts, "profile").items())
+        },
+        {cell["kernel"]: _cell(cell, by_kernel[cell["kernel"]]) for cell in cells},
+    )
+
+
+def _cell(cell: Row, verdicts: list[Row]) -> Cell:
+    fails = [row["profile"] for row in verdicts if row["verdict"] == "fail"]
+    if cell["histogram"] is None:
+        is_wrong = any(cell["classes"][1:])
+        text, order = ("≠", _OFF_SCALE) if is_wrong else ("=", 0.0)
+    else:
+        text = error_text(cell["max_error"], cell["incomparable"])
+        order = _OFF_SCALE if cell["incomparable"] else cell["max_error"] or 0.0
+    return Cell(text, bisect.bisect_left([*SHADES], order), order, fails)

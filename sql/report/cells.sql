@@ -1,0 +1,10 @@
+-- One row is one of `latest`, with its counts and worst lanes.
+SELECT
+    series, run_id, kernel, driver, classes, histogram,
+    coalesce(coverage, if(is_sweep, 'sweep', 'sample')) AS coverage,
+    kernel_stats.* EXCLUDE (run_id, kernel, coverage)
+FROM latest
+JOIN timeline USING (series, position, run_id)
+JOIN stored_distributions USING (run_id, kernel)
+LEFT JOIN kernel_stats USING (run_id, kernel)
+ORDER BY series, kernel;

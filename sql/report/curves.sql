@@ -1,0 +1,15 @@
+-- One row is one of `latest` among the chosen series, with its largest error in each binade.
+-- A slot is a binade's sign and exponent bits. -1 stands for a NaN against a number.
+WITH binades AS (
+    SELECT
+        series, kernel,
+        if(sign = '-', 256, 0) + binade + 127 AS slot,
+        if(incomparable > 0, -1, max_error) AS error
+    FROM latest
+    JOIN binade_stats USING (run_id, kernel)
+    WHERE series IN $series
+)
+
+SELECT series, kernel, list(slot) AS slots, list(error) AS errors
+FROM binades
+GROUP BY ALL;

@@ -1,0 +1,4 @@
+-- One row is one run of a series, oldest first.
+SELECT series, run_id, driver, time
+FROM timeline
+ORDER BY series, position;

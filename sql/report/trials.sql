@@ -1,0 +1,1 @@
+SELECT 1 AS max_ulp WHERE false;
