@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint format bench clean
+.PHONY: run test test-slow lint format docs bench clean
 
 run: $(VENV)/.run
 	$(BIN)/ulpmap run $(ARGS)
@@ -22,6 +22,9 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: $(VENV)/.dev
+	$(BIN)/python docs/generate.py
 
 bench: $(VENV)/.run
 	$(BIN)/python benchmarks/oracle.py

@@ -1,6 +1,7 @@
 """The manual says what the product does."""
 
 import re
+import runpy
 
 import pytest
 import typer
@@ -25,15 +26,14 @@ def examples(language):
     ]
 
 
-def test_every_command_and_option_is_documented():
-    text = page("commands.md")
-    for name, command in typer.main.get_command(app).commands.items():
-        assert f"`ulpmap {name}" in text
-        for option in (o for parameter in command.params for o in parameter.opts if o[0] == "-"):
-            rows = re.findall(
-                rf"(?m)^\| [^|]*`{option}[ `][^|]*\|([^|]*)", text.replace("\\|", "/")
-            )
-            assert any(f"`{name}`" in row or row.startswith(" all") for row in rows), (name, option)
+def test_the_command_reference_is_up_to_date():
+    generated = runpy.run_path(str(ROOT / "docs" / "generate.py"))["page"]()
+    assert page("commands.md") == generated, "run `make docs`"
+    assert "|  |" not in generated, "an option has no help"
+
+
+def test_the_whole_public_api_is_documented():
+    assert not [name for name in ulpmap.__all__ if not re.search(rf"`(ulpmap\.)?{name}\b", page("python.md"))]
 
 
 def test_the_kernel_table_is_the_catalogue():
