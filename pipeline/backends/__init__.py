@@ -24,6 +24,8 @@ __all__ = [
     "connect",
     "devices_of",
     "list_devices",
+    "listed_apart",
+    "matching",
     "survey",
 ]
 
@@ -88,7 +90,7 @@ def list_devices() -> Iterator[Device]:
 def connect(wanted: str | None = None) -> Session:
     """Open the best working device that fits `BACKEND`, `BACKEND:NAME` or `BACKEND:#INDEX`."""
     failure = None
-    for device in list_devices() if wanted is None else _matching(wanted):
+    for device in list_devices() if wanted is None else matching(wanted):
         if failure:
             log.warning("%s", failure)
         try:
@@ -111,25 +113,33 @@ def devices_of(name: str) -> list[Device]:
         raise SystemFailure(f"the {name} backend cannot be loaded: {missing}") from None
 
 
+def listed_apart(name: str) -> list[Device]:
+    """A backend's devices, best first, or none. Its driver is not loaded into this process."""
+    try:
+        return _best_first(_devices_apart(name, LISTING_TIMEOUT_S))
+    except child.Crash as crash:
+        log.warning(_UNLISTED, name, crash)
+    except SystemFailure:
+        pass
+    return []
+
+
 def _offered_by(name: str) -> list[Device]:
     """Nobody asked for an optional backend, so it may not crash the command or add noise to it.
 
     It offers only GPUs: its CPU device is an emulator, which says little about the machine.
     """
-    optional = BACKENDS[name].needs is not None
+    if BACKENDS[name].needs is not None:
+        return [device for device in listed_apart(name) if device.type != "cpu"]
     try:
-        if optional:
-            return [d for d in _devices_apart(name, LISTING_TIMEOUT_S) if d.type != "cpu"]
         return _each_once(devices_of(name))
-    except child.Crash as crash:
-        log.warning(_UNLISTED, name, crash)
     except SystemFailure as failure:
-        if not optional:
-            log.warning("%s", failure)
+        log.warning("%s", failure)
     return []
 
 
-def _matching(wanted: str) -> list[Device]:
+def matching(wanted: str) -> list[Device]:
+    """The devices that fit `BACKEND`, `BACKEND:NAME` or `BACKEND:#INDEX`, best first."""
     name, _, part = (word.strip().lower() for word in wanted.partition(":"))
     if name not in BACKENDS:
         raise InputError(

@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Self, TypeVar
 
 from ..exceptions import SystemFailure, UlpmapError
 
@@ -41,59 +41,95 @@ class Crash(SystemFailure):
     """The child died, or was ended for making no progress."""
 
 
+class Stall(Crash):
+    """The child was ended for making no progress."""
+
+
 def call(
     function: Callable[..., Result],
     *arguments: Any,
     timeout_s: float = TIMEOUT_S,
     watcher: Watcher = lambda label, share: None,
 ) -> Result:
-    """The function's result, its notes and its UlpmapError all arrive as if it ran here.
+    """`Child.call`, in a process that does nothing else."""
+    with Child() as child:
+        return child.call(function, *arguments, timeout_s=timeout_s, watcher=watcher)
 
-    Raises Crash, with what the child printed, if it dies or sends nothing for `timeout_s`.
-    """
-    request = pickle.dumps((function, arguments))
-    with tempfile.TemporaryFile() as printed:
-        child = subprocess.Popen(
+
+class Child:
+    """A process that takes calls one at a time, and keeps its state between them."""
+
+    def __init__(self) -> None:
+        self._printed = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
             [sys.executable, "-c", _START, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=printed,
+            stderr=self._printed,
         )
-        try:
-            kind, content = _converse(child, request, timeout_s, watcher)
-        except Empty:
-            child.kill()
-            stalled = f"it made no progress for {timeout_s:g} s, and was ended"
-            raise Crash(stalled + _last_words(printed)) from None
-        finally:
-            _reap(child)
-        if kind == "ended":
-            raise Crash(f"it crashed with {_cause(child.returncode)}{_last_words(printed)}")
-    if kind == "error":
-        raise content
-    result: Result = content
-    return result
+        self._messages = SimpleQueue[Message]()
+        listening = (self._process.stdout, self._messages)
+        threading.Thread(target=_listen, args=listening, daemon=True).start()
 
+    def __enter__(self) -> Self:
+        return self
 
-def _converse(
-    child: subprocess.Popen[bytes], request: bytes, timeout_s: float, watcher: Watcher
-) -> Message:
-    """The child's last message. Raises Empty if it falls silent."""
-    assert child.stdin
-    messages = SimpleQueue[Message]()
-    threading.Thread(target=_listen, args=(child.stdout, messages), daemon=True).start()
-    with suppress(OSError):  # It is dead already, as the listener will find.
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def call(
+        self,
+        function: Callable[..., Result],
+        *arguments: Any,
+        timeout_s: float = TIMEOUT_S,
+        watcher: Watcher = lambda label, share: None,
+    ) -> Result:
+        """The function's result, its notes and its UlpmapError all arrive as if it ran here.
+
+        Raises Crash, with what the child printed, if it dies or sends nothing for `timeout_s`.
+        """
         # Wrapped again, so that the child takes all of it before it imports anything.
-        pickle.dump(request, child.stdin)
-        child.stdin.flush()
-    while True:
-        match messages.get(timeout=timeout_s):
-            case "log", (level, text):
-                log.log(level, "%s", text)
-            case "progress", (label, share):
-                watcher(label, share)
-            case last:
-                return last
+        self._ask(pickle.dumps((function, arguments)))
+        try:
+            kind, content = self._answer(timeout_s, watcher)
+        except Empty:
+            self.kill()
+            stalled = f"it made no progress for {timeout_s:g} s, and was ended"
+            raise Stall(stalled + _last_words(self._printed)) from None
+        if kind == "ended":
+            _reap(self._process)
+            cause = _cause(self._process.returncode)
+            raise Crash(f"it crashed with {cause}{_last_words(self._printed)}")
+        if kind == "error":
+            raise content
+        result: Result = content
+        return result
+
+    def kill(self) -> None:
+        """Any thread may do this. A call that is waiting then raises Crash."""
+        self._process.kill()
+
+    def close(self) -> None:
+        self._ask(None)
+        _reap(self._process)
+        self._printed.close()
+
+    def _ask(self, request: bytes | None) -> None:
+        assert self._process.stdin
+        with suppress(OSError, ValueError):  # It is dead already, as the listener will find.
+            pickle.dump(request, self._process.stdin)
+            self._process.stdin.flush()
+
+    def _answer(self, timeout_s: float, watcher: Watcher) -> Message:
+        """Raises Empty if the child falls silent."""
+        while True:
+            match self._messages.get(timeout=timeout_s):
+                case "log", (level, text):
+                    log.log(level, "%s", text)
+                case "progress", (label, share):
+                    watcher(label, share)
+                case last:
+                    return last
 
 
 def _listen(stream: IO[bytes], messages: SimpleQueue[Message]) -> None:
@@ -132,7 +168,7 @@ def _last_words(printed: IO[bytes]) -> str:
 
 
 def has_parent() -> bool:
-    """Whether this process was started by `call`."""
+    """Whether this process is a `Child`."""
     return _to_parent is not None
 
 
@@ -143,16 +179,21 @@ def report(label: str, share: float) -> None:
 
 def serve() -> None:
     global _to_parent
-    request = pickle.load(sys.stdin.buffer)
     # The pipes move out of the way, since drivers print to standard output.
     from_parent, _to_parent = os.dup(0), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     _to_parent.write(_MARK)
-    threading.Thread(target=_end_with_parent, args=(from_parent,), daemon=True).start()
+    requests = SimpleQueue[bytes | None]()
+    threading.Thread(target=_hear_parent, args=(from_parent, requests), daemon=True).start()
     logger = logging.getLogger("ulpmap")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Forwarder())
+    while request := requests.get():
+        _obey(request)
+
+
+def _obey(request: bytes) -> None:
     try:
         function, arguments = pickle.loads(request)
         _send("result", function(*arguments))
@@ -168,8 +209,12 @@ def _send(kind: str, content: object) -> None:
     _to_parent.flush()
 
 
-def _end_with_parent(pipe: int) -> None:
-    """The parent writes nothing more, so this returns only when it has gone."""
+def _hear_parent(pipe: int, requests: SimpleQueue[bytes | None]) -> None:
+    """Pass requests on until the last, which is None. End the process if the parent goes."""
+    with suppress(EOFError, pickle.UnpicklingError), os.fdopen(pipe, "rb", closefd=False) as stream:
+        while request := pickle.load(stream):
+            requests.put(request)
+        requests.put(None)
     os.read(pipe, 1)
     os._exit(1)
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import oracle, traits, verdicts
+from .. import ops, oracle, traits, verdicts
 from ..catalogue import CATALOGUE
 from ..formats import parquet
 from ..records.identity import content_id
@@ -21,6 +21,7 @@ from . import (
     references,
     statistics,
     sweep_facts,
+    trial_facts,
 )
 from .facts import Facts
 from .files import reading
@@ -107,6 +108,16 @@ def _inferred(run: Run) -> pa.Table:
     return traits.SCHEMA.empty_table() if run.sweep else traits.infer(references.samples(run))
 
 
+def _contenders() -> Table:
+    """Only a device can redo a trial, so one that another oracle version judged is left out."""
+    every = by_statement(kinds.TUNING, "trials", "stats/contenders", trial_facts.CONTENDERS)
+
+    def current(facts: Facts, key: str) -> pa.Table:
+        return every.rows(facts, key).filter(pc.field("oracle_version") == ops.VERSION)
+
+    return replace(every, rows=current, versions=lambda: {"admission": ops.VERSION})
+
+
 TABLES = {
     "kernel_stats": _statistics(None),
     "binade_stats": _statistics("binade"),
@@ -121,4 +132,5 @@ TABLES = {
     "fixture_tallies": by_statement(
         kinds.SUITE, "fixture_runs", "stats/fixture_tallies", fixture_facts.TALLIES
     ),
+    "contenders": _contenders(),
 }

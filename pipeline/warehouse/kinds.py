@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from ..formats.reading import REJECTS
-from . import fixture_facts, sweep_facts
+from . import fixture_facts, sweep_facts, trial_facts
 
 
 @dataclass(frozen=True)
@@ -26,5 +26,8 @@ class Kind:
 RUN = Kind("run", "run_id", {"sweep_stats": sweep_facts.STATS, "sweep_blocks": sweep_facts.BLOCKS})
 ARRIVAL = Kind("arrival", "arrival_id", {"rejects": REJECTS})
 SUITE = Kind("suite", "suite_id", {"fixture_runs": fixture_facts.RUNS})
+TUNING = Kind(
+    "tuning", "tuning_id", {"trials": trial_facts.TRIALS, "candidates": trial_facts.CANDIDATES}
+)
 
-KINDS = (RUN, ARRIVAL, SUITE)
+KINDS = (RUN, ARRIVAL, SUITE, TUNING)

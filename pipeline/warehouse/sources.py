@@ -105,6 +105,8 @@ def _nothing(schema: pa.Schema) -> str:
 
 def _sql_type(kind: pa.DataType) -> str:
     """DuckDB knows Arrow's names for the types that are stored."""
+    if pa.types.is_timestamp(kind):
+        return "TIMESTAMPTZ"
     if pa.types.is_struct(kind):
         members = (f'"{member.name}" {_sql_type(member.type)}' for member in kind)
         return f"STRUCT({', '.join(members)})"

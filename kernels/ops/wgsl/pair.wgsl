@@ -1,0 +1,32 @@
+// add and concat.
+struct Call {
+    zero: u32, batch: i32, m: i32, n: i32, k: i32,
+    a_batch: i32, a_row: i32, a_column: i32, b_batch: i32, b_row: i32, b_column: i32,
+}
+@group(0) @binding(0) var<storage, read> a: array<u32>;
+@group(0) @binding(1) var<storage, read> b: array<u32>;
+@group(0) @binding(2) var<storage, read_write> out: array<u32>;
+@group(0) @binding(3) var<uniform> call: Call;
+
+// The output's rows and columns.
+fn extent() -> vec2<i32> {
+    return vec2(call.m, call.n) + select(vec2(call.k, 0), vec2(0, call.k), AXIS == -1);
+}
+
+fn items() -> i32 {
+    return call.batch * extent().x * extent().y;
+}
+
+fn item(flat: i32) {
+    let row = flat / extent().y;
+    let place = vec3(row / extent().x, row % extent().x, flat % extent().y);
+    let in_a = vec3(call.a_batch, call.a_row, call.a_column);
+    let in_b = vec3(call.b_batch, call.b_row, call.b_column);
+    if (OP_ADD == 1) {
+        out[flat] = bitcast<u32>(bitcast<f32>(a[dot(place, in_a)]) + bitcast<f32>(b[dot(place, in_b)]));
+    } else if (place.y < call.m && place.z < call.n) {
+        out[flat] = a[dot(place, in_a)];
+    } else {
+        out[flat] = b[dot(place - select(vec3(0, call.m, 0), vec3(0, 0, call.n), AXIS == -1), in_b)];
+    }
+}

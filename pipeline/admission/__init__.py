@@ -1,0 +1,1 @@
+"""Judging candidates through the six gates, and choosing among the certificates that result."""

@@ -1,0 +1,188 @@
+"""Looking a key up among certificates: a hit, or a miss that says which part differed."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .. import ops
+from ..candidates import environment
+from ..candidates.bundle import Bundle, config_text
+from ..candidates.candidate import Candidate
+from ..exceptions import InputError
+from ..ops.cases import CONTIGUOUS, LAYOUTS
+from ..ops.key import Key
+from ..ops.tolerances import Tolerances
+from . import choosing
+from .deploying import Kernel, switch_changes
+from .trial import NUMERICAL, Place, Trial
+
+
+@dataclass(frozen=True)
+class Demand:
+    key: Key
+    tolerances: Tolerances
+    layout: str = CONTIGUOUS
+    tier: int | None = None
+    #: Only these, as they are now. With None, any that the cache holds.
+    candidates: Sequence[Candidate] | None = None
+    here: Place | None = None
+    same_device: bool = False
+
+    def __post_init__(self) -> None:
+        if self.layout not in LAYOUTS:
+            raise InputError(f"expected the layout {', '.join(LAYOUTS)}; found {self.layout!r}")
+
+
+@dataclass(frozen=True)
+class Hit:
+    #: The trial that admitted it, which says where, when, and by which tier.
+    certificate: Trial
+    timed_here: bool
+    bundle: Bundle = field(repr=False)
+
+    @property
+    def candidate(self) -> str:
+        return self.certificate.candidate
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.certificate.parameters
+
+    @property
+    def warm_ns(self) -> int | None:
+        """None unless it was timed here."""
+        return self.certificate.warm_ns if self.timed_here else None
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The source, by file name."""
+        return {file[0]: file[1] for file in self.bundle.files}
+
+    def load(self, device: str | None = None) -> Kernel:
+        """Build the kernel in this process. This, and nothing before it, runs the cache's code."""
+        return Kernel(self.certificate, self.bundle, device)
+
+
+@dataclass(frozen=True)
+class Miss:
+    """It is false."""
+
+    #: Which parts differed: any of the key's six; or `key`, if nothing is cached at all; or one of
+    #: `oracle_version`, `tolerance`, `candidate`, `verdict`, `tier`, `layout` and `device`.
+    parts: tuple[str, ...]
+    reason: str
+
+    def __bool__(self) -> Literal[False]:
+        return False
+
+    def load(self, device: str | None = None) -> Kernel:
+        raise InputError(f"the cache has no such kernel: {self.reason}")
+
+
+def look_up(
+    demand: Demand, by_key: Mapping[Key, Sequence[Trial]], bundles: Mapping[str, Bundle]
+) -> Hit | Miss:
+    trials = by_key.get(demand.key)
+    if not trials:
+        return _nearest(demand.key, list(by_key))
+    for part, narrow, explain in _sieves(demand, bundles):
+        if not (kept := narrow(trials)):
+            return Miss((part,), explain(trials))
+        trials = kept
+    return Hit(trials[0], trials[0].is_own(demand.here), bundles[trials[0].candidate_id])
+
+
+_Trials = Sequence[Trial]
+_Sieve = tuple[str, Callable[[_Trials], _Trials], Callable[[_Trials], str]]
+
+
+def _sieves(demand: Demand, bundles: Mapping[str, Bundle]) -> Iterator[_Sieve]:
+    def sieve(
+        part: str, wanted: object, fits: Callable[[Trial], bool], has: Callable[[Trial], object]
+    ) -> _Sieve:
+        def explain(trials: _Trials) -> str:
+            cached = " or ".join(sorted({str(has(trial)) for trial in trials}))
+            return f"{part} differs: the cache has {cached}, not {wanted}"
+
+        return part, lambda trials: list(filter(fits, trials)), explain
+
+    matrix, here = demand.tolerances, demand.here
+    yield sieve(
+        "oracle_version", ops.VERSION,
+        lambda t: t.oracle_version == ops.VERSION, lambda t: t.oracle_version,
+    )  # fmt: skip
+    yield sieve(
+        "tolerance", f"{matrix.name} ({matrix.id[:8]})",
+        lambda t: t.tolerance_id == matrix.id, lambda t: f"{t.tolerance} ({t.tolerance_id[:8]})",
+    )  # fmt: skip
+    difference = _Differences(demand, bundles)
+    yield (
+        "candidate",
+        lambda trials: [trial for trial in trials if not difference.of(trial)],
+        lambda trials: "candidate differs: " + "; ".join(sorted(set(map(difference.of, trials)))),
+    )
+    yield "verdict", lambda trials: choosing.standing(trials, here), _rejection
+    yield sieve("tier", demand.tier, lambda t: demand.tier in (None, t.tier), lambda t: t.tier)
+    yield sieve(
+        "layout",
+        demand.layout,
+        lambda t: demand.layout in t.layouts,
+        lambda t: ", ".join(t.layouts),
+    )
+    if demand.same_device:
+        wanted = "{} ({})".format(*here) if here else "any device of this machine"
+        yield sieve(
+            "device", wanted, lambda t: t.place == here, lambda t: f"{t.device} ({t.driver})"
+        )
+
+
+class _Differences:
+    """How a trial's candidate is not the one that would run here. Empty if it is."""
+
+    def __init__(self, demand: Demand, bundles: Mapping[str, Bundle]) -> None:
+        self._named, self._bundles = demand.candidates, bundles
+        self._spaces = {
+            each.bundle.id: set(map(config_text, each.configs(demand.key)))
+            for each in self._named or ()
+            if not each.clash(demand.key)
+        }
+        self._surroundings: dict[str, str] = {}
+
+    def of(self, trial: Trial) -> str:
+        bundle = self._bundles[trial.candidate_id]
+        if self._named is not None and trial.config not in self._spaces.get(bundle.id, ()):
+            namesakes = [each for each in self._named if each.name == trial.candidate]
+            if not namesakes:
+                return f"{trial.candidate} was not asked for"
+            changed = namesakes[0].bundle.differences(bundle) or ["configs or settings"]
+            return f"{trial.candidate} has changed in its {' and '.join(changed)}"
+        if bundle.arrays is None:
+            return ""
+        if bundle.id not in self._surroundings:
+            now = {name: environment.version(name) for name in bundle.libraries}
+            self._surroundings[bundle.id] = environment.changes(
+                bundle.libraries | bundle.environment, now | environment.variables()
+            )
+        changes = self._surroundings[bundle.id] or switch_changes(trial, is_loaded=False)
+        return changes and f"for {trial.candidate}, {changes}"
+
+
+def _rejection(trials: _Trials) -> str:
+    failed = [trial for trial in trials if not trial.admitted]
+    last = max(failed, key=lambda trial: (trial.problem == NUMERICAL, trial.tried_at))
+    return f"no candidate is admitted. {last.label} was rejected on {last.device}: {last.reason}"
+
+
+def _nearest(key: Key, known: Sequence[Key]) -> Miss:
+    if not known:
+        return Miss(("key",), "the cache is empty")
+
+    def differing(other: Key) -> list[str]:
+        return [part for part in Key._fields if getattr(other, part) != getattr(key, part)]
+
+    nearest = min(known, key=lambda other: (len(differing(other)), other))
+    said = (
+        f"{part} differs: the nearest key has {getattr(nearest, part)}, not {getattr(key, part)}"
+        for part in differing(nearest)
+    )
+    return Miss(tuple(differing(nearest)), "; ".join(said))

@@ -1,0 +1,1 @@
+"""A user's kernel for an op: its description, its configs, and running it."""

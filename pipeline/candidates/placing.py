@@ -1,0 +1,58 @@
+"""The device that a key's candidates run on. Its name and driver say whose times can be ranked."""
+
+import importlib.util
+import platform
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from .. import backends
+from ..backends import Device, child
+from ..exceptions import InputError, SystemFailure
+
+_WITH_DEVICES = ("opencl", "cuda", "webgpu")
+
+
+def device_for(backend: str, wanted: str | None) -> Device:
+    """From `BACKEND[:NAME]`, or else the backend's best. No driver is loaded into this process."""
+    if wanted is not None and wanted.partition(":")[0].strip().lower() != backend:
+        raise InputError(f"expected --device to be {backend} or {backend}:NAME; found {wanted!r}")
+    if backend not in _WITH_DEVICES:
+        system = f"{platform.system()} {platform.machine()}"
+        return Device(backend, _processor(), "cpu", system, backend, "python")
+    return child.call(_first, wanted or backend, timeout_s=backends.LISTING_TIMEOUT_S)
+
+
+def require_working(device: Device) -> None:
+    """So that no candidate is blamed for a device that can run nothing."""
+    if device.backend in _WITH_DEVICES and device.language != "python":
+        child.call(_connect, device.selector)
+
+
+def _connect(selector: str) -> None:
+    backends.connect(selector)
+
+
+def _first(wanted: str) -> Device:
+    has = importlib.util.find_spec
+    if wanted.lower().startswith("cuda") and not has("cupy") and has("torch"):
+        return _through_torch(wanted.partition(":")[2].strip().lower())
+    return backends.matching(wanted)[0]
+
+
+def _through_torch(part: str) -> Device:
+    """A PyTorch or Triton candidate has no need of CuPy."""
+    torch = importlib.import_module("torch")
+    for index in range(torch.cuda.device_count()):
+        name = torch.cuda.get_device_name(index)
+        if part == f"#{index}" or part in name.lower():
+            driver = f"CUDA {torch.version.cuda}"
+            return Device("cuda", name, "discrete", driver, "cuda", "python", index)
+    raise SystemFailure("PyTorch finds no such CUDA device, and CuPy is not installed")
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        if model := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return model[1].strip()
+    return platform.processor() or platform.machine()

@@ -1,0 +1,140 @@
+"""`cache lookup`, `cache export` and `cache import`."""
+
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import ops
+from ..admission import cache_file
+from ..admission.lookup import Demand, Hit, Miss, look_up
+from ..admission.tiers import tier_named
+from ..admission.trial import Place, Trial
+from ..candidates import finding, placing
+from ..candidates.reading import read_candidate
+from ..exceptions import InputError, SystemFailure
+from ..ops.cases import CONTIGUOUS
+from ..ops.key import Key, Shape
+from ..ops.tolerances import STRICT, load_tolerances
+from ..warehouse import Warehouse
+from ..warehouse.files import publishing
+from .notes import plural
+from .resolving import Location
+from .trial_storing import Source, Stored, store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """What a cache file holds."""
+
+    keys: int
+    passes: int
+    #: Numerical ones, which outweigh passes elsewhere.
+    rejections: int
+    #: For an import: how many of those the warehouse lacked.
+    new: int | None = None
+
+
+def cache_lookup(
+    candidates: finding.Named = (),
+    *,
+    backend: str,
+    op: str,
+    shape: Shape,
+    dtype: object = "f32",
+    batch: int = 1,
+    quant: str = "none",
+    layout: str = CONTIGUOUS,
+    tolerance: str | os.PathLike[str] = STRICT,
+    oracle: str | int | None = None,
+    device: str | None = None,
+    same_device: bool = False,
+    file: Location = None,
+    warehouse: Location = None,
+) -> Hit | Miss:
+    """The best certified kernel in the warehouse, or in an exported `file`. Nothing is run."""
+    key = Key.of(backend, op, dtype, shape, batch, quant)
+    demand = Demand(
+        key, load_tolerances(tolerance), layout, tier_named(oracle),
+        finding.named(candidates, key) if candidates else None,
+        _here(key, device), same_device,
+    )  # fmt: skip
+    by_key: dict[Key, list[Trial]] = {}
+    if file is not None:
+        contents = cache_file.read(Path(file))
+        for certificate in contents.certificates:
+            by_key.setdefault(certificate.key, []).append(certificate)
+        return look_up(demand, by_key, contents.bundles)
+    stored = Stored(Warehouse.at(warehouse))
+    by_key = {known: stored.trials(key) if known == key else [] for known in stored.keys()}  # noqa: SIM118
+    sources = stored.sources()
+    answer = look_up(demand, by_key, {name: source.bundle for name, source in sources.items()})
+    if answer and not candidates:
+        _note_any_edit(answer, sources)
+    return answer
+
+
+def cache_export(output: str | os.PathLike[str], *, warehouse: Location = None) -> Shipment:
+    """Write every certificate that counts elsewhere, with its candidate's source, to one file."""
+    stored, path = Stored(Warehouse.existing(warehouse)), Path(output)
+    trials = stored.trials()
+    current = [trial for trial in trials if trial.oracle_version == ops.VERSION]
+    if older := len(trials) - len(current):
+        log.warning("left out %s of another oracle version", plural(older, "trial"))
+    certificates = cache_file.travelling(current)
+    if not certificates:
+        raise InputError("there is no certificate to export: `ulpmap tune` makes them")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"expected a file's name in a folder that exists; found {path}")
+    bundles = {name: source.bundle for name, source in stored.sources().items()}
+    with publishing(path) as draft:
+        draft.write_bytes(cache_file.encoded(certificates, bundles))
+    return _shipment(certificates)
+
+
+def cache_import(file: str | os.PathLike[str], *, warehouse: Location = None) -> Shipment:
+    """Store an exported file's certificates: all of them or, if it is damaged, none."""
+    contents, target = cache_file.read(Path(file)), Warehouse.at(warehouse)
+    had = {(t.trial_id, t.imported_from and t.rank) for t in Stored(target).trials()}
+    new = [
+        trial
+        for trial in contents.certificates
+        if not {(trial.trial_id, None), (trial.trial_id, trial.rank)} & had
+    ]
+    if other := sum(trial.oracle_version != ops.VERSION for trial in new):
+        log.warning("%s of another oracle version will never hit", plural(other, "certificate"))
+    if new:
+        store(target, new, {name: Source(each, None) for name, each in contents.bundles.items()})
+    return _shipment(contents.certificates, len(new))
+
+
+def _shipment(certificates: list[Trial], new: int | None = None) -> Shipment:
+    passes = sum(trial.admitted for trial in certificates)
+    return Shipment(
+        len({trial.key for trial in certificates}), passes, len(certificates) - passes, new
+    )
+
+
+def _here(key: Key, wanted: str | None) -> Place | None:
+    """A look-up needs no device, unless one is named."""
+    try:
+        device = placing.device_for(key.backend, wanted)
+    except SystemFailure:
+        if wanted is not None:
+            raise
+        return None
+    return device.name, device.driver
+
+
+def _note_any_edit(hit: Hit, sources: Mapping[str, Source]) -> None:
+    path = sources[hit.bundle.id].path
+    with suppress(InputError):
+        if path and (changed := read_candidate(Path(path)).bundle.differences(hit.bundle)):
+            log.warning(
+                "this is the stored %s. %s has since changed in its %s: name it to ask about that",
+                hit.candidate, path, " and ".join(changed),
+            )  # fmt: skip

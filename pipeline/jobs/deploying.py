@@ -1,0 +1,30 @@
+"""`load_cache`: an exported cache, for deployment. It needs no warehouse, DuckDB or device."""
+
+import os
+from pathlib import Path
+
+from ..admission import cache_file
+from ..admission.cache import Cache
+from ..admission.tiers import tier_named
+from ..exceptions import InputError
+from ..ops.tolerances import STRICT, load_tolerances
+
+
+def load_cache(
+    file: str | os.PathLike[str],
+    *,
+    tolerance: str | os.PathLike[str] = STRICT,
+    oracle: str | int | None = None,
+    device: str | None = None,
+    driver: str | None = None,
+    same_device: bool = False,
+) -> Cache:
+    """Read what `cache_export` wrote. No code in it is run until a hit's `load`.
+
+    `device` and `driver` are names, as certificates have them. That device's winners come first.
+    """
+    if same_device and (device is None or driver is None):
+        raise InputError("same_device needs the device's name and its driver")
+    here = None if device is None else (device, driver or "")
+    contents = cache_file.read(Path(file))
+    return Cache(contents, load_tolerances(tolerance), tier_named(oracle), here, same_device)

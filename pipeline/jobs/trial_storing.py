@@ -1,0 +1,96 @@
+"""Trials and imported certificates as facts. Reading them back needs only pyarrow."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from datetime import UTC
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..admission.trial import Gate, Trial
+from ..candidates.bundle import Bundle
+from ..formats import parquet
+from ..ops.key import Key
+from ..warehouse import Facts, Warehouse, kinds, trial_facts
+from ..warehouse.files import reading
+from ..warehouse.writer import FactWriter
+
+#: Trials are published this often, which is the most that a kill can cost.
+_PUBLISH_S = 5
+
+
+class Source(NamedTuple):
+    bundle: Bundle
+    #: Where its description was. None if it was imported.
+    path: str | None
+
+
+def store(warehouse: Warehouse, trials: Sequence[Trial], sources: Mapping[str, Source]) -> None:
+    """As one fact, which holds the source of each candidate that it names."""
+    names = {trial.candidate_id: trial.candidate for trial in trials}
+    candidates = [
+        {"candidate_id": each, "candidate": name}
+        | {"path": sources[each].path, "bundle": sources[each].bundle.text}
+        for each, name in names.items()
+    ]
+    with FactWriter(warehouse, kinds.TUNING) as writer:
+        writer.write("trials", pa.Table.from_pylist(list(map(asdict, trials)), trial_facts.TRIALS))
+        writer.write("candidates", pa.Table.from_pylist(candidates, trial_facts.CANDIDATES))
+        writer.commit({"trials": len(trials)})
+
+
+class Recorder:
+    """Stores trials as they come, several to a fact."""
+
+    def __init__(self, warehouse: Warehouse, sources: Mapping[str, Source]) -> None:
+        self._warehouse, self._sources = warehouse, sources
+        self._pending: list[Trial] = []
+        self._published_at = time.monotonic()
+
+    def add(self, trial: Trial) -> None:
+        self._pending.append(trial)
+        if time.monotonic() - self._published_at >= _PUBLISH_S:
+            self.flush()
+
+    def flush(self) -> None:
+        pending, self._pending, self._published_at = self._pending, [], time.monotonic()
+        if pending:
+            store(self._warehouse, pending, self._sources)
+
+
+class Stored:
+    """The trials that a warehouse held at one moment."""
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        self._facts = Facts.of(warehouse)
+        self._rows = pa.concat_tables([trial_facts.TRIALS.empty_table(), *self._tables("trials")])
+
+    def keys(self) -> list[Key]:
+        distinct = self._rows.select(Key._fields).group_by(Key._fields).aggregate([])
+        return [Key(**row) for row in distinct.to_pylist()]
+
+    def trials(self, key: Key | None = None) -> list[Trial]:
+        rows = self._rows
+        for part, value in key._asdict().items() if key else ():
+            rows = rows.filter(pc.equal(rows[part], value))
+        return list(map(_trial, rows.to_pylist()))
+
+    def sources(self) -> dict[str, Source]:
+        rows = (row for table in self._tables("candidates") for row in table.to_pylist())
+        latest = {row["candidate_id"]: row for row in rows}
+        return {
+            n: Source(Bundle.from_text(row["bundle"]), row["path"]) for n, row in latest.items()
+        }
+
+    def _tables(self, role: str) -> Iterator[pa.Table]:
+        for key in self._facts.keys(kinds.TUNING.name):
+            if path := self._facts.data_path(kinds.TUNING.name, key, role):
+                with reading(path), parquet.reader(path) as file:
+                    yield file.read(use_threads=False).cast(kinds.TUNING.files[role])
+
+
+def _trial(row: dict[str, Any]) -> Trial:
+    gates = [Gate(**gate) for gate in row["gates"]]
+    return Trial(**row | {"gates": gates, "tried_at": row["tried_at"].astimezone(UTC)})

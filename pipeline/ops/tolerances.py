@@ -1,0 +1,95 @@
+"""A tolerance matrix: each op's limit, from a TOML file."""
+
+import hashlib
+import json
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from ..exceptions import InputError
+from .key import OPS
+
+STRICT = "strict"
+SHIPPED = (STRICT, "practical")
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Limit:
+    """An element passes within `ulp` steps, or within `factor` times its op's error bound."""
+
+    ulp: int
+    factor: float = 0.0
+    #: Whether the sign of a zero counts too.
+    bits: bool = False
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    name: str
+    #: Whether to run the cases in which plain float32 would overflow, or need subnormals.
+    extremes: bool
+    limits: Mapping[str, Limit]
+
+    @property
+    def id(self) -> str:
+        """Changes with what is allowed, and not with names or comments."""
+        limits = {op: astuple(limit) for op, limit in self.limits.items()}
+        text = json.dumps([self.extremes, limits], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+    def limit(self, op: str) -> Limit:
+        if op not in self.limits:
+            raise InputError(f"the tolerance matrix {self.name} has no limit for {op}")
+        return self.limits[op]
+
+
+def load_tolerances(name: str | os.PathLike[str]) -> Tolerances:
+    file = resources.files(__package__) / f"matrices/{name}.toml" if name in SHIPPED else Path(name)
+    try:
+        return _tolerances(tomllib.loads(file.read_text(encoding="utf-8-sig")), Path(name).stem)
+    except OSError as error:
+        raise InputError(
+            f"expected the tolerance {', '.join(SHIPPED)}, or a TOML file; {name}: {error.strerror}"
+        ) from None
+    except ValueError as error:
+        raise InputError(f"the tolerance matrix {name} cannot be used: {error}") from None
+
+
+def _tolerances(table: dict[str, Any], stem: str) -> Tolerances:
+    stated = {"format": _FORMAT, "name": stem, "extremes": True} | table
+    _require("the file", stated, {"format": int, "name": str, "extremes": bool, "ops": dict})
+    if stated["format"] != _FORMAT:
+        raise ValueError(f"expected format {_FORMAT}; found {stated['format']}: upgrade ulpmap")
+    ops: Any = stated["ops"]
+    _require("[ops]", dict.fromkeys(OPS, {}) | ops, dict.fromkeys(OPS, dict))  # noqa: RUF024
+    limits = {op: _limit(op, limit) for op, limit in ops.items()}
+    return Tolerances(str(stated["name"]), bool(stated["extremes"]), limits)
+
+
+def _limit(op: str, table: dict[str, Any]) -> Limit:
+    stated: dict[str, Any] = {"factor": 0.0, "bits": False} | table
+    if type(stated["factor"]) is int:
+        stated["factor"] = float(stated["factor"])
+    _require(op, stated, {"ulp": int, "factor": float, "bits": bool})
+    limit = Limit(**stated)
+    if not (0 <= limit.ulp <= 2**32 and 0 <= limit.factor < math.inf):
+        raise ValueError(f"expected finite limits for {op}, 0 or more; found {table}")
+    if limit.bits and (limit.ulp or limit.factor):
+        raise ValueError(f"expected `bits` only with a limit of 0; found {table} for {op}")
+    return limit
+
+
+def _require(where: str, table: Mapping[str, Any], types: Mapping[str, type]) -> None:
+    if unknown := table.keys() - types.keys():
+        raise ValueError(f"expected only {', '.join(types)} in {where}; found {min(unknown)!r}")
+    for name, kind in types.items():
+        if type(table.get(name)) is not kind:
+            found = repr(table[name]) if name in table else "none"
+            raise ValueError(f"expected {name} ({kind.__name__}) in {where}; found {found}")

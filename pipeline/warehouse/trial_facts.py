@@ -1,0 +1,52 @@
+"""What `admit`, `tune` and `cache import` store. Only a device can make a trial again."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+
+def _all(kind: pa.DataType, names: str) -> Iterable[tuple[str, pa.DataType]]:
+    return ((name, kind) for name in names.split())
+
+
+_TEXT, _COUNT = pa.string(), pa.int64()
+
+#: A row for each trial, or imported certificate: the fields of `admission.trial.Trial`.
+TRIALS = pa.schema(
+    [
+        *_all(_TEXT, "trial_id backend op dtype shape"),
+        ("batch", _COUNT),
+        *_all(_TEXT, "quant candidate candidate_id config device driver host"),
+        ("tried_at", pa.timestamp("us", "UTC")),
+        *_all(_TEXT, "tolerance tolerance_id"),
+        *_all(_COUNT, "oracle_version tier"),
+        ("oracle_device", _TEXT),
+        ("admitted", pa.bool_()),
+        *_all(_TEXT, "problem reason"),
+        ("gates", pa.list_(pa.struct(_all(_TEXT, "gate result detail")))),
+        *_all(pa.list_(_TEXT), "layouts shapes"),
+        *_all(_COUNT, "elements tier4_elements violations incomparable max_ulp golden_max_ulp"),
+        ("worst", _TEXT),
+        *_all(pa.uint32(), "worst_bits worst_golden_bits"),
+        ("switches", _TEXT),
+        ("timeout_s", pa.float64()),
+        *_all(_COUNT, "latency_budget_ns build_ns cold_ns warm_ns"),
+        ("samples_ns", pa.list_(_COUNT)),
+        *_all(_TEXT, "clock imported_from"),
+        ("rank", _COUNT),
+    ]
+)
+
+#: A row for each candidate that those name. `bundle` is JSON, and holds the source.
+CANDIDATES = pa.schema(_all(_TEXT, "candidate_id candidate path bundle"))
+
+#: What sql/stats/contenders.sql keeps of each trial, for ranking.
+CONTENDERS = pa.schema(
+    TRIALS.field(name)
+    for name in (
+        "trial_id", "backend", "op", "dtype", "shape", "batch", "quant", "tolerance",
+        "tolerance_id", "oracle_version", "device", "driver", "candidate", "candidate_id", "config",
+        "admitted", "problem", "tier", "tier4_elements", "max_ulp", "warm_ns", "host", "tried_at",
+        "imported_from", "rank",
+    )
+)  # fmt: skip

@@ -1,0 +1,44 @@
+-- One row is the best admitted candidate and config for one key, under one tolerance matrix, of
+-- those that one device certified. Key: the key's six columns, tolerance_id, device, driver.
+-- Times are never ranked across devices. admission/choosing.py is the same, and a test holds them equal.
+CREATE VIEW autotune_cache AS
+WITH each_once AS (
+    SELECT
+        *,
+        imported_from IS NOT NULL AS inherited,
+        (backend, op, dtype, shape, batch, quant, tolerance_id, candidate_id, config) AS subject,
+        coalesce(problem = 'numerical', false) AS is_wrong
+    FROM stored_contenders
+    QUALIFY row_number() OVER (PARTITION BY trial_id ORDER BY inherited, rank DESC) = 1
+),
+
+weighed AS (
+    SELECT
+        *,
+        bool_or(is_wrong) OVER (PARTITION BY subject) AS wrong_anywhere,
+        bool_or(is_wrong) OVER on_device AS wrong_there,
+        arg_max(admitted, (tried_at, trial_id)) FILTER (NOT inherited) OVER on_device AS last_passed
+    FROM each_once
+    WINDOW on_device AS (PARTITION BY subject, device, driver)
+),
+
+standing AS (
+    SELECT *
+    FROM weighed
+    WHERE admitted AND coalesce(last_passed, true)
+        AND NOT wrong_there AND NOT (inherited AND wrong_anywhere)
+    QUALIFY row_number() OVER (
+        PARTITION BY subject, device, driver, tier, inherited ORDER BY tried_at DESC, trial_id DESC
+    ) = 1
+)
+
+SELECT
+    backend, op, dtype, shape, batch, quant, tolerance, device, driver, candidate, config, admitted,
+    warm_ns, max_ulp, inherited, tier, tier4_elements, host, tried_at, trial_id, candidate_id,
+    tolerance_id, oracle_version
+FROM standing
+QUALIFY row_number() OVER (
+    PARTITION BY backend, op, dtype, shape, batch, quant, tolerance_id, device, driver
+    ORDER BY inherited, warm_ns, rank, trial_id
+) = 1
+ORDER BY backend, op, dtype, shape, batch, quant, tolerance, tolerance_id, device, driver;
