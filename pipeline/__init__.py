@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 from .exceptions import InputError, SystemFailure, UlpmapError
 
 if TYPE_CHECKING:
+    from .jobs.admitting import admit, tune
     from .jobs.all_devices import on_all_devices
     from .jobs.array_functions import reference, ulp_distance
+    from .jobs.caching import cache_export, cache_import, cache_lookup
     from .jobs.capturing import capture
+    from .jobs.deploying import load_cache
     from .jobs.diffing import diff
     from .jobs.explaining import explain
     from .jobs.exporting import export, ref
@@ -32,7 +35,11 @@ __all__ = [
     "InputError",
     "SystemFailure",
     "UlpmapError",
+    "admit",
     "behaviour",
+    "cache_export",
+    "cache_import",
+    "cache_lookup",
     "capture",
     "check",
     "connect",
@@ -44,6 +51,7 @@ __all__ = [
     "history",
     "ingest",
     "kernels",
+    "load_cache",
     "on_all_devices",
     "ref",
     "reference",
@@ -57,13 +65,18 @@ __all__ = [
     "sql",
     "stats",
     "sweep",
+    "tune",
     "ulp_distance",
     "verify",
 ]
 
 # Each is imported on first use: a device host may lack polars and DuckDB, and --help needs nothing.
 _JOBS = {
+    "admit": "admitting",
     "behaviour": "inferring",
+    "cache_export": "caching",
+    "cache_import": "caching",
+    "cache_lookup": "caching",
     "capture": "capturing",
     "check": "gating",
     "connect": "querying",
@@ -75,6 +88,7 @@ _JOBS = {
     "history": "history",
     "ingest": "ingesting",
     "kernels": "listing",
+    "load_cache": "deploying",
     "on_all_devices": "all_devices",
     "ref": "exporting",
     "reference": "array_functions",
@@ -88,6 +102,7 @@ _JOBS = {
     "sql": "querying",
     "stats": "measuring",
     "sweep": "sweeping",
+    "tune": "admitting",
     "ulp_distance": "array_functions",
     "verify": "verifying",
 }

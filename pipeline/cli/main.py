@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..exceptions import SystemFailure, UlpmapError
+from . import admission_commands as admission
 from . import data_commands as data
 from . import device_commands as device
 from . import page_commands as page
@@ -30,13 +31,14 @@ app = typer.Typer(
 for command in (
     device.run, device.sweep, device.capture, device.devices, device.kernels,
     data.stats, data.diff, data.ref, data.export, verdict.check, verdict.behaviour,
-    routine.fixtures,
+    routine.fixtures, admission.admit, admission.tune,
     upkeep.ingest, upkeep.refresh, upkeep.verify, upkeep.retire, upkeep.restore,
     query.runs, query.history, query.sql, page.report,
 ):  # fmt: skip
     app.command()(command)
 # So that a negative operand is not taken for an option.
 app.command(context_settings={"ignore_unknown_options": True})(page.explain)
+app.add_typer(admission.cache, name="cache")
 
 
 def _print_version(asked: bool) -> None:
