@@ -70,6 +70,7 @@ def capture(
     seed: opt.Seed = None,
     inputs: opt.Inputs = None,
     every: opt.Every = None,
+    cluster: opt.Fleet = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -82,6 +83,7 @@ def capture(
         capturing.capture,
         device,
         timeout,
+        cluster,
         kernels=kernels or (),
         width=width,
         options=options,
@@ -121,6 +123,7 @@ def sweep(
     seed: opt.Seed = None,
     by: opt.By = None,
     profile: opt.Profile = None,
+    cluster: opt.Fleet = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -132,6 +135,7 @@ def sweep(
         sweeping.sweep,
         device,
         timeout,
+        cluster,
         kernels=kernels or (),
         width=width,
         options=options,

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..exceptions import InputError, SystemFailure
 from ..jobs.all_devices import on_all_devices
+from ..jobs.fleet import is_all
 from ..jobs.resolving import describe
 from ..warehouse import Run
 from .options import Format
@@ -40,17 +41,25 @@ class Results(Generic[Result]):
 
 
 def perform(
-    job: Callable[..., Result], device: str | None, timeout: float | None, /, **options: Any
+    job: Callable[..., Result],
+    device: str | None,
+    timeout: float | None,
+    cluster: str | None = None,
+    /,
+    **options: Any,
 ) -> Results[Result]:
     """At least one result."""
-    if device is None or device.strip().lower() != "all":
+    if cluster is not None:
+        options |= {"cluster": cluster, "device": device}
+    elif not is_all(device):
         if timeout is not None:
-            raise InputError("--timeout goes with --device all")
+            raise InputError("--timeout goes with --device all, or with --cluster")
         return Results([job(device=device, **options)])
     if timeout is not None:
         options["timeout"] = timeout
     attempts = on_all_devices(job, **options)
-    failed = [*map(str, attempts.failed), *(f"the {name} backend" for name in attempts.unlisted)]
+    unlisted = (f"the {name} backend" if cluster is None else name for name in attempts.unlisted)
+    failed = [*map(str, attempts.failed), *unlisted]
     if not attempts.done:
         raise SystemFailure(f"nothing is stored, as these failed: {'; '.join(failed)}")
     return Results(list(attempts.done.values()), of_all=True, failed=failed)

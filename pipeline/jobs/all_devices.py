@@ -1,8 +1,11 @@
-"""`--device all`: one job on every device in turn, each in a process of its own."""
+"""One job on every device, each in a process of its own: this machine's in turn, or a fleet's."""
 
+import inspect
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -10,8 +13,10 @@ from typing import Any, Generic, TypeVar
 from .. import backends
 from ..backends import Device, child
 from ..exceptions import InputError, SystemFailure, UlpmapError
+from ..warehouse import Warehouse
 from .building import Unsuited
-from .progress import progress
+from .fleet import ALL, Team, fleet_at
+from .progress import progress, watched
 from .resolving import opened
 
 log = logging.getLogger(__name__)
@@ -20,6 +25,8 @@ Result = TypeVar("Result")
 
 _LONGEST_TIMEOUT_S = 1_000_000
 _BAR_STEPS = 1000
+_MOST_TEAMS_AT_ONCE = 64
+_LEADER = "ulpmap on "
 
 
 @dataclass(frozen=True)
@@ -37,14 +44,24 @@ class Attempts(Generic[Result]):
 
 
 def on_all_devices(
-    job: Callable[..., Result], /, *, timeout: float = child.TIMEOUT_S, **options: Any
+    job: Callable[..., Result],
+    /,
+    *,
+    timeout: float = child.TIMEOUT_S,
+    cluster: str | None = None,
+    **options: Any,
 ) -> Attempts[Result]:
     """Call `run`, `capture` or `sweep`, with these options, on every device.
 
     A device that fails, or makes no progress for `timeout` seconds, raises nothing and does not
     stop the others. Raises InputError for options that are wrong, or that suit no device.
+
+    With `cluster`, a Dask scheduler's address, `capture` or `sweep` is called once for each
+    distinct device that its workers have; given a `device`, among each worker's best that fits it.
     """
-    if "device" in options:
+    if cluster is not None and "cluster" not in inspect.signature(job).parameters:
+        raise InputError("only `capture` and `sweep` can run on a cluster's devices")
+    if cluster is None and "device" in options:
         raise InputError("on_all_devices chooses the devices: leave out `device`")
     if not 0 < timeout <= _LONGEST_TIMEOUT_S:
         raise InputError(
@@ -55,7 +72,11 @@ def on_all_devices(
             # Read once: `latest` changes as runs are stored, and standard input runs dry.
             replayed = opened(options["inputs"], options.get("warehouse"))
             options["inputs"] = stack.enter_context(replayed)
-        attempts = _attempt_each(partial(job, **options), timeout)
+        if cluster is None:
+            attempts = _attempt_each(partial(job, **options), timeout)
+        else:
+            wanted, target = options.pop("device", None), Warehouse.at(options.get("warehouse"))
+            attempts = _attempt_fleet(partial(job, **options), cluster, wanted, target, timeout)
     if not (attempts.done or attempts.failed or attempts.unlisted):
         raise InputError("every device was skipped, so nothing was run")
     return attempts
@@ -66,18 +87,74 @@ def _attempt_each(job: Callable[..., Result], timeout_s: float) -> Attempts[Resu
     attempts = Attempts[Result](unlisted=found.crashed)
     for device in found.devices:
         log.info("running on %s", device)
-        try:
-            attempts.done[device] = _attempt(job, device, timeout_s)
-        except Unsuited as reason:
-            log.warning("%s is skipped: %s", device, reason)
-            attempts.skipped[device] = str(reason)
-        except UlpmapError as failure:
-            # Wrong options are wrong on the first device. Later, no stored run may go unreported.
-            if isinstance(failure, InputError) and not attempts.done:
-                raise
-            log.warning("%s failed: %s", device, failure)
-            attempts.failed[device] = str(failure)
+        _record(attempts, device, partial(_attempt, job, device, timeout_s))
     return attempts
+
+
+def _attempt_fleet(
+    job: Callable[..., Result],
+    address: str,
+    wanted: str | None,
+    target: Warehouse,
+    timeout_s: float,
+) -> Attempts[Result]:
+    """All at once. Each has a thread here, which waits for its workers and stores its run."""
+
+    def lead(team: Team) -> Result:
+        threading.current_thread().name = _LEADER + str(team.device)
+        return job(cluster=team)
+
+    with (
+        ThreadPoolExecutor(_MOST_TEAMS_AT_ONCE) as leaders,
+        # Left first, so that after an interruption the leaders have nothing to wait for.
+        fleet_at(address, ALL if wanted is None else wanted, target, timeout_s) as fleet,
+        _naming_devices(),
+    ):
+        attempts = Attempts[Result](unlisted=fleet.unlisted)
+        for team in fleet.teams:
+            log.info("running on %s", team.device)
+        if len(fleet.teams) == 1:
+            (team,) = fleet.teams
+            _record(attempts, team.device, partial(job, cluster=team))
+            return attempts
+        started = [(team.device, leaders.submit(lead, team)) for team in fleet.teams]
+        for device, outcome in watched(started, "devices"):
+            _record(attempts, device, outcome.result)
+    return attempts
+
+
+@contextmanager
+def _naming_devices() -> Iterator[None]:
+    """Notes on several devices come mixed, so each must say which it is about."""
+
+    def name_device(record: logging.LogRecord) -> bool:
+        if record.threadName and record.threadName.startswith(_LEADER):
+            device = record.threadName.removeprefix(_LEADER)
+            record.msg, record.args, record.threadName = f"{device}: {record.getMessage()}", (), ""
+        return True
+
+    handlers = [*logging.getLogger("ulpmap").handlers, *logging.getLogger().handlers]
+    for handler in handlers:
+        handler.addFilter(name_device)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(name_device)
+
+
+def _record(attempts: Attempts[Result], device: Device, outcome: Callable[[], Result]) -> None:
+    try:
+        attempts.done[device] = outcome()
+    except Unsuited as reason:
+        log.warning("%s is skipped: %s", device, reason)
+        attempts.skipped[device] = str(reason)
+    except UlpmapError as failure:
+        # Wrong options are wrong on the first device. Later, no stored run may go unreported.
+        if isinstance(failure, InputError) and not attempts.done:
+            raise
+        log.warning("%s failed: %s", device, failure)
+        attempts.failed[device] = str(failure)
 
 
 def _attempt(job: Callable[..., Result], device: Device, timeout_s: float) -> Result:

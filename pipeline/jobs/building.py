@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from .. import backends, formats
-from ..backends import Program, Session, UserSource, Variant
-from ..backends.screening import Sweeper
+from ..backends import Device, Session, UserSource, Variant, function_device
 from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError, SystemFailure
 from ..records import Provenance
@@ -20,7 +19,30 @@ from .resolving import Location
 
 log = logging.getLogger(__name__)
 
-Compiled = TypeVar("Compiled", Program, Sweeper)
+#: As for `--device`, or a vectorised function that stands for one kernel. None is the best device.
+DeviceName = str | function_device.Function | None
+
+
+class Recorded(Protocol):
+    """What a run records of a program."""
+
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def launch_size(self) -> int | None: ...
+
+
+class Opened(Protocol):
+    """What a build needs of a session, which may be on another machine."""
+
+    @property
+    def device(self) -> Device: ...
+
+    def supports(self, kernel: Kernel, variant: Variant) -> bool: ...
+
+
+Compiled = TypeVar("Compiled", bound=Recorded)
 
 
 class Unsuited(InputError):
@@ -31,7 +53,7 @@ class Unsuited(InputError):
 class Build(Generic[Compiled]):
     """The kernels that compiled, and why each of the others did not compile or run."""
 
-    session: Session
+    session: Opened
     variant: Variant
     programs: dict[Kernel, Compiled] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
@@ -84,7 +106,11 @@ def require_between(option: str, value: int, least: int, most: int = 2**63 - 1) 
         raise InputError(f"expected {option} from {least} to {most:,}; found {value:,}")
 
 
-def connect(device: str | None, variant: Variant) -> Session:
+def connect(device: DeviceName, variant: Variant) -> Session:
+    if callable(device):
+        return function_device.connect(device)
+    if device is not None and device.startswith(f"{function_device.BACKEND}:"):
+        return function_device.connect(function_device.named(device.partition(":")[2]))
     if device is not None and device.strip().lower() == "all":
         raise InputError("this function uses one device: give it to `ulpmap.on_all_devices`")
     session = backends.connect(device)
@@ -126,7 +152,7 @@ def variant_of(
 
 
 def build(
-    session: Session,
+    session: Opened,
     kernels: Sequence[Kernel],
     variant: Variant,
     compile: Callable[[Sequence[Kernel], Variant], Mapping[Kernel, Compiled | BuildError]],
@@ -150,7 +176,7 @@ def build(
     return result
 
 
-def _supported(session: Session, kernels: Sequence[Kernel], variant: Variant) -> list[Kernel]:
+def _supported(session: Opened, kernels: Sequence[Kernel], variant: Variant) -> list[Kernel]:
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
     if lacking := ", ".join(kernel.name for kernel in kernels if kernel not in supported):
         message = f"no {variant.form} form on this device: {lacking}"

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from .. import catalogue
-from ..backends import Program
+from ..backends import Variant
 from ..catalogue import CATALOGUE, Kernel
 from ..exceptions import InputError, SystemFailure
 from ..floats.text import Range
@@ -16,9 +17,12 @@ from ..inputs import DEFAULT_LANES, blocks, sample, special_lanes
 from ..inputs.sample import BATCH_LANES
 from ..records import Lanes, Signature, rebatch
 from ..warehouse import Run, RunWriter, Warehouse
-from .building import Build, build, connect, require_between, variant_of
+from ..warehouse.log import publish
+from .building import DeviceName, build, connect, require_between, variant_of
+from .fleet import Team, team_at
 from .progress import progress
 from .resolving import Location, RunName, chosen_kernels, opened
+from .staging import staging
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +30,37 @@ log = logging.getLogger(__name__)
 Operands = Callable[[Kernel], Iterable[Lanes]]
 
 
+@dataclass(frozen=True)
+class _Capture:
+    """The task: all that is to be run, on whichever machine has the device."""
+
+    #: The lanes of each kernel.
+    sizes: dict[Kernel, int]
+    operands: Operands
+    variant: Variant
+
+    def take(self, target: Warehouse, device: DeviceName) -> Run:
+        """The run, with its data written but its fact not yet published."""
+        session = connect(device, self.variant)
+        built = build(session, list(self.sizes), self.variant, session.compile)
+        total = sum(self.sizes[kernel] for kernel in built.programs)
+        with RunWriter(target) as writer, progress(total) as advance:
+            for kernel, program in list(built.programs.items()):
+                for lanes in self.operands(kernel):
+                    try:
+                        out_bits = program.run(lanes.operand_bits[: kernel.arity])
+                    except SystemFailure as failure:
+                        built.fail(kernel, failure)
+                        break
+                    writer.add(replace(lanes, out_bits=out_bits))
+                    advance(kernel.name, len(lanes))
+            built.require_some()
+            return writer.finish(built.provenance())
+
+
 def capture(
     *,
-    device: str | None = None,
+    device: DeviceName = None,
     kernels: Sequence[str] = (),
     width: int = 1,
     options: str = "",
@@ -40,35 +72,43 @@ def capture(
     seed: int | None = None,
     inputs: RunName | None = None,
     every: str | None = None,
+    cluster: str | Team | None = None,
     warehouse: Location = None,
 ) -> Run:
     """Run kernels on a sample, on the operands of `inputs`, or on `every` float in a range.
 
     A kernel that fails does not stop the others: it is named in the run's `failures`.
+    With `cluster`, a Dask scheduler's address, one of the workers that have the device runs them.
     """
     target = Warehouse.at(warehouse)
-
-    def compiled(selected: list[Kernel]) -> Build[Program]:
-        variant = variant_of(selected, width, options, native, expr, source, entry)
-        session = connect(device, variant)
-        return build(session, selected, variant, session.compile)
-
     if (inputs is not None) + (every is not None) + (lanes is not None or seed is not None) > 1:
         raise InputError("--inputs, --every, and --lanes or --seed cannot go with each other")
-    if inputs is None:
-        selected = catalogue.select(kernels)
-        if every is None:
-            count = DEFAULT_LANES if lanes is None else lanes
-            operands = _sampled(selected, count, seed or 0)
+    with ExitStack() as stack:
+        stage = None if cluster is None else stack.enter_context(staging(target, is_remote=True))
+        if inputs is not None:
+            replayed = stack.enter_context(opened(inputs, warehouse))
+            selected = _replayable(replayed, kernels)
+            sizes = {k: replayed.kernels[Signature(k.name, k.arity)] for k in selected}
+            operands: Operands = partial(_replayed, stage.lend(replayed) if stage else replayed)
         else:
-            operands, count = _every(selected, Range.parse(every))
-        built = compiled(selected)
-        return _store(built, operands, count * len(built.programs), target)
-    with opened(inputs, warehouse) as replayed:
-        selected = _replayable(replayed, kernels)
-        built = compiled(selected)
-        total = sum(replayed.kernels[Signature(k.name, k.arity)] for k in built.programs)
-        return _store(built, partial(_replayed, replayed), total, target)
+            selected = catalogue.select(kernels)
+            if every is None:
+                count = DEFAULT_LANES if lanes is None else lanes
+                operands = _sampled(selected, count, seed or 0)
+            else:
+                operands, count = _every(selected, Range.parse(every))
+            sizes = dict.fromkeys(selected, count)
+        variant = variant_of(selected, width, options, native, expr, source, entry)
+        task = _Capture(sizes, operands, variant)
+        if cluster is None or stage is None:
+            run = task.take(target, device)
+        else:
+            # Published from here, since a task that is run again would be a second run.
+            with team_at(cluster, device, target) as team:
+                (staged,) = team.do([partial(task.take, stage)])
+            run = stage.take_run(staged, target)
+        publish(target, [run.to_fact()])
+    return run
 
 
 def _sampled(kernels: list[Kernel], count: int, seed: int) -> Operands:
@@ -76,27 +116,29 @@ def _sampled(kernels: list[Kernel], count: int, seed: int) -> Operands:
     require_between("--seed", seed, 0)
     if any(special_lanes(kernel).shape[1] > count - count // 8 for kernel in kernels):
         log.info("%s lanes a kernel hold only the most important special values", f"{count:,}")
+    return partial(_sample, count, seed)
 
-    def operands(kernel: Kernel) -> Iterator[Lanes]:
-        for batch, bits in enumerate(sample(kernel, count, seed)):
-            yield Lanes.of(kernel.name, bits, np.zeros_like(bits[0]), batch * BATCH_LANES)
 
-    return operands
+def _sample(count: int, seed: int, kernel: Kernel) -> Iterator[Lanes]:
+    for batch, bits in enumerate(sample(kernel, count, seed)):
+        yield Lanes.of(kernel.name, bits, np.zeros_like(bits[0]), batch * BATCH_LANES)
 
 
 def _every(kernels: list[Kernel], within: Range) -> tuple[Operands, int]:
     if any(kernel.arity > 1 for kernel in kernels):
         raise InputError("--every is for kernels of one operand: name them with --kernel")
-    chosen = blocks.every_pattern(within)
+    return partial(_all_within, within), int(blocks.sizes(blocks.every_pattern(within)).sum())
 
-    def by_block(kernel: Kernel) -> Iterator[Lanes]:
+
+def _all_within(within: Range, kernel: Kernel) -> Iterable[Lanes]:
+    def by_block() -> Iterator[Lanes]:
         first_lane = 0
-        for block in chosen:
+        for block in blocks.every_pattern(within):
             bits = block["base"] + np.arange(block["first"], block["last"] + 1, dtype=np.uint32)
             yield Lanes.of(kernel.name, bits[None], np.zeros_like(bits), first_lane)
             first_lane += len(bits)
 
-    return lambda kernel: rebatch(by_block(kernel), BATCH_LANES), int(blocks.sizes(chosen).sum())
+    return rebatch(by_block(), BATCH_LANES)
 
 
 def _replayed(source: Run, kernel: Kernel) -> Iterable[Lanes]:
@@ -111,18 +153,3 @@ def _replayable(source: Run, kernels: Sequence[str]) -> list[Kernel]:
             raise InputError(f"nothing to replay: the catalogue does not have {unknown}")
         log.warning("skipped, as the catalogue does not have them: %s", unknown)
     return known
-
-
-def _store(built: Build[Program], operands: Operands, total: int, target: Warehouse) -> Run:
-    with RunWriter(target) as writer, progress(total) as advance:
-        for kernel, program in list(built.programs.items()):
-            for lanes in operands(kernel):
-                try:
-                    out_bits = program.run(lanes.operand_bits[: kernel.arity])
-                except SystemFailure as failure:
-                    built.fail(kernel, failure)
-                    break
-                writer.add(replace(lanes, out_bits=out_bits))
-                advance(kernel.name, len(lanes))
-        built.require_some()
-        return writer.commit(built.provenance())

@@ -16,7 +16,7 @@ from ..formats.names import canonical_name
 from ..formats.streams import STANDARD_INPUT, name_of
 from ..records import Provenance
 from ..records.identity import content_id
-from ..tasks import Task
+from ..tasks import Size, Task
 from ..warehouse import Run
 from ..warehouse.arrival import Arrival
 from ..warehouse.writer import RejectsWriter
@@ -25,10 +25,11 @@ from .notes import plural
 from .origins import PathPattern, parse_labels, recorded_name
 from .staging import Stage
 
-_HEAVY_BYTES = 64 << 20
+_MOST_SMALL_BYTES = 4 << 20
+_MOST_LARGE_BYTES = 128 << 20
 _PLAIN_SUFFIXES = (".obs", ".csv", ".tsv", ".txt", ".log")
 #: How much more work a byte may be in any other file, which may be compressed.
-_SHRINKAGE = 4
+_SHRINKAGE = 16
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,10 @@ class Delivery:
         look = _look(self.path)
         if is_remote:
             return Task(partial(replace(self, path=self.path.absolute())._read_if_alike, look))
+        if look is None:
+            return Task(self.read, Size.HUGE)
         weight = 1 if self.path.suffix.lower() in _PLAIN_SUFFIXES else _SHRINKAGE
-        return Task(self.read, is_heavy=look is None or look[0] * weight > _HEAVY_BYTES)
+        return Task(self.read, Size.of(look[0] * weight, _MOST_SMALL_BYTES, _MOST_LARGE_BYTES))
 
     def _read_if_alike(self, look: tuple[int, int] | None) -> Staged | InputError | None:
         """Another machine may have another file at the same path."""

@@ -3,27 +3,29 @@
 import logging
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
 from .. import catalogue, oracle, verdicts
-from ..backends.screening import Judge, Sweeper
 from ..catalogue import Kernel
-from ..exceptions import InputError, SystemFailure
+from ..exceptions import InputError
 from ..floats.text import Range
 from ..records import Provenance
 from ..records.identity import content_id
-from ..sweeps import Exam, Outcome, Plan, results, sweep_kernel
+from ..sweeps import Outcome, Plan, results
 from ..sweeps.checkpoint import Checkpoint
 from ..sweeps.judging import Case
+from ..sweeps.rig import Crew
+from ..sweeps.sharing import Sweeping
 from ..verdicts import Profile, gate, load_profile
 from ..warehouse import Run, RunWriter, Warehouse, judging, sweep_facts
 from ..warehouse.run import SweepSettings
-from .building import Build, build, connect, require_between, variant_of
+from .building import Build, DeviceName, connect, require_between, variant_of
+from .crews import local_crew, team_crew
+from .fleet import Team, team_at
 from .notes import counted
 from .progress import progress
 from .resolving import Location
@@ -52,7 +54,7 @@ class Sweep:
 
 def sweep(
     *,
-    device: str | None = None,
+    device: DeviceName = None,
     kernels: Sequence[str] = (),
     width: int = 1,
     options: str = "",
@@ -65,12 +67,14 @@ def sweep(
     lanes: int | None = None,
     seed: int | None = None,
     profile: Location = None,
+    cluster: str | Team | None = None,
     warehouse: Location = None,
 ) -> Sweep:
     """Sweep kernels (by default all the unary ones) and store the result as one run.
 
     With a `profile` (`default` for the one that the device calls for), every input gets a verdict.
     If it is interrupted, the same call carries on from where it had got to.
+    With `cluster`, a Dask scheduler's address, the workers that have the device share the sweep.
     """
     target = Warehouse.at(warehouse)
     selected = [k for k in catalogue.select(kernels) if kernels or k.arity == 1]
@@ -79,29 +83,33 @@ def sweep(
     if order not in ("mixed", "adjacent"):
         raise InputError(f"expected the order mixed or adjacent; found {order!r}")
     settings = _settings(selected, within, order if width > 1 else "adjacent", lanes, seed or 0)
-    team = width if settings.order == "mixed" else 1
+    mixing = width if settings.order == "mixed" else 1
+    plans = _plans(selected, within, settings, mixing)
 
-    plans = _plans(selected, within, settings, team)
+    def profile_for(language: str) -> Profile | None:
+        known = Provenance(language=language, options=options, form=variant.form)
+        return None if profile is None else load_profile(profile, known)
 
-    session = connect(device, variant)
-    known = Provenance(language=session.device.language, options=options, form=variant.form)
-    held_to = None if profile is None else load_profile(profile, known)
-    started = time.perf_counter()
-    with ThreadPoolExecutor(1) as host:
-        preparing = host.submit(_prepare, plans)
-        planned = [plan.kernel for plan in plans]
-        built = build(session, planned, variant, partial(session.compile_sweeps, team=team))
-        judges = {kernel: _judge(kernel, sweeper) for kernel, sweeper in built.programs.items()}
-    exams = preparing.result()
-    target.create()
-    compiled = time.perf_counter()
+    with ExitStack() as stack:
+        built: Build[Any]
+        crew: Crew
+        team = None if cluster is None else stack.enter_context(team_at(cluster, device, target))
+        if team:
+            held_to, started = profile_for(team.device.language), time.perf_counter()
+            built, crew = team_crew(team, plans, variant, mixing)
+        else:
+            session = connect(device, variant)
+            held_to, started = profile_for(session.device.language), time.perf_counter()
+            built, crew = local_crew(session, plans, variant, mixing)
+        target.create()
+        compiled = time.perf_counter()
 
-    plans = [plan for plan in plans if plan.kernel in judges]
-    try:
-        run, stats = _sweep_all(built, judges, exams, plans, settings, held_to, target)
-    except KeyboardInterrupt:
-        log.warning("interrupted, so nothing is stored yet: the same command will carry on")
-        raise
+        plans = [plan for plan in plans if plan.kernel in built.programs]
+        try:
+            run, stats = _sweep_all(built, crew, team, plans, settings, held_to, target)
+        except KeyboardInterrupt:
+            log.warning("interrupted, so nothing is stored yet: the same command will carry on")
+            raise
     stored = time.perf_counter()
     swept = Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
     if held_to is None:
@@ -130,9 +138,9 @@ def _settings(
 
 
 def _plans(
-    kernels: list[Kernel], within: Range | None, settings: SweepSettings, team: int
+    kernels: list[Kernel], within: Range | None, settings: SweepSettings, mixing: int
 ) -> list[Plan]:
-    plans = [Plan.of(k, within, settings.search_lanes or 0, team, settings.seed) for k in kernels]
+    plans = [Plan.of(k, within, settings.search_lanes or 0, mixing, settings.seed) for k in kernels]
     if skipped := {plan.kernel.name: plan.skipped for plan in plans if plan.skipped}:
         log.warning("left out, with no reference: %s", counted(skipped))
     if not any(plan.lanes for plan in plans):
@@ -140,51 +148,33 @@ def _plans(
     return [plan for plan in plans if plan.lanes]
 
 
-def _judge(kernel: Kernel, sweeper: Sweeper) -> Judge | None:
-    try:
-        return sweeper.judge()
-    except SystemFailure as reason:
-        log.warning("%s is judged on the host, which is slow: %s", kernel.name, reason)
-        return None
-
-
-def _prepare(plans: list[Plan]) -> dict[Kernel, Exam]:
-    """The host's share of start-up, which it does while the driver compiles."""
-    results.rehearse(plans[0])
-    return {plan.kernel: Exam.of(plan) for plan in plans}
-
-
 def _sweep_all(
-    built: Build[Sweeper],
-    judges: dict[Kernel, Judge | None],
-    exams: dict[Kernel, Exam],
+    built: Build[Any],
+    crew: Crew,
+    team: Team | None,
     plans: list[Plan],
     settings: SweepSettings,
     profile: Profile | None,
     target: Warehouse,
 ) -> tuple[Run, pa.Table]:
-    where = replace(built.provenance(), source_hash=None, captured_at=None, failures=()).to_json()
-    outcomes: list[Outcome] = []
-    checkpoints = []
+    where = replace(built.provenance(), source_hash=None, captured_at=None, failures=())
+    if team:  # Any of its workers may carry on from any other.
+        where = replace(where, host=f"a cluster's {team.device.processor or 'device'}")
+    checkpoints, stated = {}, where.to_json()
+    for plan in plans:
+        source = built.programs[plan.kernel].source
+        key = content_id(stated, source, vars(settings), plan.fingerprint)
+        checkpoints[plan.kernel] = Checkpoint(target.unfinished.absolute() / f"{key}.npz")
+    sweeping = Sweeping(crew, checkpoints, built.fail)
     with progress(sum(plan.lanes for plan in plans)) as advance:
-        for plan in plans:
-            kernel, sweeper = plan.kernel, built.programs[plan.kernel]
-            key = content_id(where, sweeper.source, vars(settings), plan.fingerprint)
-            checkpoint = Checkpoint(target.unfinished / f"{key}.npz")
-            judge, exam, advancing = judges[kernel], exams[kernel], partial(advance, kernel.name)
-            try:
-                outcome = sweep_kernel(sweeper, judge, plan, exam, checkpoint, advancing)
-            except SystemFailure as failure:
-                built.fail(kernel, failure)
-                continue
-            if profile or plan is not plans[-1]:
-                checkpoint.save(outcome.tally)
-            outcomes.append(outcome)
-            checkpoints.append(checkpoint)
+        outcomes = sweeping.outcomes(plans, advance, saves_last=profile is not None)
     built.require_some()
 
     stats = pa.concat_tables(map(results.statistics, outcomes))
-    judged = profile and _verdicts(profile, built, outcomes)
+    judged = profile and _verdicts(profile, sweeping, outcomes)
+    provenance = built.provenance()
+    if team:
+        provenance = replace(provenance, host=",".join(sorted(team.hosts)))
     with RunWriter(target) as writer:
         for outcome in outcomes:
             writer.add(results.kept_lanes(outcome))
@@ -192,18 +182,14 @@ def _sweep_all(
         writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, outcomes)))
         if judged:
             writer.attach("sweep_verdicts", judged)
-        run = writer.commit(built.provenance(), settings)
-    for checkpoint in checkpoints:
-        checkpoint.discard()
+        run = writer.commit(provenance, settings)
+    for outcome in outcomes:
+        checkpoints[outcome.plan.kernel].discard()
     return run, stats
 
 
-def _verdicts(profile: Profile, built: Build[Sweeper], outcomes: list[Outcome]) -> pa.Table:
+def _verdicts(profile: Profile, sweeping: Sweeping, outcomes: list[Outcome]) -> pa.Table:
     cases = [Case.of(profile, outcome) for outcome in outcomes]
-    rows = []
     with progress(sum(case.unproven_lanes for case in cases)) as advance:
-        for case in cases:
-            kernel = case.outcome.plan.kernel
-            row = case.decide(built.programs[kernel], partial(advance, f"judging {kernel.name}"))
-            rows.append(row | profile.columns)
-    return pa.Table.from_pylist(rows, sweep_facts.VERDICTS)
+        rows = sweeping.verdicts(cases, advance)
+    return pa.Table.from_pylist([row | profile.columns for row in rows], sweep_facts.VERDICTS)

@@ -3,12 +3,13 @@
 import logging
 import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ..warehouse.files import publishing
-from .plan import Plan
+from .plan import WHOLE, Plan, Share
 from .tally import Tally
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,10 @@ class Checkpoint:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._saved_at = time.monotonic()
+
+    def of_share(self, share: Share) -> "Checkpoint":
+        stem = f"{self._path.stem}.{share.number}-of-{share.of}"
+        return self if share == WHOLE else Checkpoint(self._path.with_stem(stem))
 
     def load(self, plan: Plan) -> Tally:
         self._saved_at = time.monotonic()
@@ -46,4 +51,8 @@ class Checkpoint:
         self._saved_at = time.monotonic()
 
     def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
+        """With those of its shares, however many there have been."""
+        with suppress(FileNotFoundError):
+            for path in self._path.parent.iterdir():
+                if path.name.startswith(f"{self._path.stem}."):
+                    path.unlink(missing_ok=True)

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.screening import Judge, Screened, Sweeper
+from ..catalogue import Kernel
+from ..exceptions import SystemFailure
+from ..floats.bits import Mask
 from ..inputs import blocks
 from .audit import Distrust, Exam, audit
 from .checkpoint import Checkpoint
 from .leads import certify_leads
-from .plan import Indices, Launch, Plan
+from .plan import WHOLE, Indices, Launch, Plan, Share
 from .tally import Tally
 
 log = logging.getLogger(__name__)
@@ -40,8 +43,10 @@ def sweep_kernel(
     exam: Exam,
     checkpoint: Checkpoint,
     advance: Advance,
+    share: Share = WHOLE,
 ) -> Outcome:
-    tally = checkpoint.load(plan)
+    """If the device has judged only a share, the merged shares have still to be concluded."""
+    tally, ours = checkpoint.load(plan), plan.blocks_of(share)
     sizes = blocks.sizes(plan.orders)
     if resumed := int(sizes[tally.done].sum()):
         log.info("resuming %s: %s of its lanes are done", plan.kernel.name, f"{resumed:,}")
@@ -54,33 +59,54 @@ def sweep_kernel(
     if judge:
         try:
             margin = audit(judge, plan.kernel, exam)
-            _screen(judge, plan, tally, margin, finished)
-            certify_leads(judge, plan, tally, margin)
+            _screen(judge, plan, tally, ours, margin, finished)
+            if share == WHOLE:
+                certify_leads(judge, plan, tally, margin)
             tally.thin()
             return Outcome(plan, tally, "device")
         except Distrust as reason:
-            log.warning("%s is judged on the host, which is slow: %s", plan.kernel.name, reason)
+            warn_of_host(plan.kernel, reason)
     if tally.rests_on_device:
         advance(-int(sizes[tally.done].sum()))  # Nothing that a device counted can be kept.
         tally = Tally.empty(plan)
-    for block, operand_bits, out_bits in plan.outputs(sweeper, ~tally.done):
+    for block, operand_bits, out_bits in plan.outputs(sweeper, ours & ~tally.done):
         tally.add_outputs(plan, block, operand_bits, out_bits)
         finished(np.array([block]))
     tally.thin()
     return Outcome(plan, tally, "host")
 
 
-def _to_do(plan: Plan, tally: Tally) -> Indices:
-    """The blocks that are not done, team by team."""
+def conclude(judge: Judge, plan: Plan, exam: Exam, tally: Tally) -> bool:
+    """Certify the worst lanes of merged shares. If that fails, the host must judge them all."""
+    try:
+        certify_leads(judge, plan, tally, audit(judge, plan.kernel, exam))
+    except Distrust as reason:
+        warn_of_host(plan.kernel, reason)
+        return False
+    tally.thin()
+    return True
+
+
+def warn_of_host(kernel: Kernel, reason: SystemFailure) -> None:
+    log.warning("%s is judged on the host, which is slow: %s", kernel.name, reason)
+
+
+def _in_teams(plan: Plan, wanted: Mask) -> Indices:
+    """The wanted blocks, team by team."""
     in_order = plan.teams.ravel()[: len(plan.orders)]
-    return in_order[~tally.done[in_order]]
+    return in_order[wanted[in_order]]
 
 
 def _screen(
-    judge: Judge, plan: Plan, tally: Tally, margin: int, finished: Callable[[Indices], None]
+    judge: Judge,
+    plan: Plan,
+    tally: Tally,
+    ours: Mask,
+    margin: int,
+    finished: Callable[[Indices], None],
 ) -> None:
     team = plan.teams.shape[1]
-    to_do, retries = _to_do(plan, tally), list[Indices]()
+    to_do, retries = _in_teams(plan, ours & ~tally.done), list[Indices]()
     waiting: deque[tuple[Launch, Callable[[], Screened]]] = deque()
     size, depth = _FIRST_LAUNCH_BLOCKS, 1  # One small launch shows how fast the device is.
     while len(to_do) or retries or waiting:

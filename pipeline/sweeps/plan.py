@@ -32,6 +32,16 @@ class Launch(NamedTuple):
     slots: Indices
 
 
+class Share(NamedTuple):
+    """One of so many parts of a plan: every so-manyth team, so that the parts cost alike."""
+
+    number: int
+    of: int
+
+
+WHOLE = Share(0, 1)
+
+
 @dataclass(frozen=True)
 class Plan:
     kernel: Kernel
@@ -78,6 +88,17 @@ class Plan:
     def _places(self) -> Indices:
         """Each block's position in the flattened teams."""
         return np.argsort(self.teams.ravel()[: len(self.orders)])
+
+    def shares(self, most: int) -> list[Share]:
+        count = min(most, len(self.teams))
+        return [Share(number, count) for number in range(count)]
+
+    def blocks_of(self, share: Share) -> Mask:
+        chosen: Mask = self._places // self.teams.shape[1] % share.of == share.number
+        return chosen
+
+    def lanes_in(self, chosen: Mask) -> int:
+        return int(blocks.sizes(self.orders)[chosen].sum())
 
     def outputs(self, sweeper: Sweeper, wanted: Mask) -> Iterator[tuple[int, Bits, Bits]]:
         """Run the wanted blocks, each in its team. Gives their positions, operands and outputs."""

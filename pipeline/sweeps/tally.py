@@ -1,5 +1,6 @@
 """All that a sweep has found so far. It is the whole state, so a saved one can be resumed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -42,6 +43,27 @@ class Tally:
             leads,
             np.zeros(0, certified.CERTIFIED),
         )
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        """Of shares that have between them done every block, once."""
+        if (np.sum([part.done for part in parts], axis=0) != 1).any():
+            raise SystemFailure("the shares of a sweep did not cover each of its blocks once")
+        first, *others = parts
+        if not others:
+            return first
+        whole = cls(
+            np.sum([part.counts for part in parts], axis=0),
+            np.ones_like(first.done),
+            first.checksums.copy(),
+            first.leads.copy(),
+            np.concatenate([part.kept for part in parts]),
+        )
+        for part in others:
+            whole.checksums[part.done] = part.checksums[part.done]
+            whole.leads[part.done] = part.leads[part.done]
+        whole.thin()
+        return whole
 
     @property
     def rests_on_device(self) -> bool:

@@ -51,8 +51,10 @@ class Cluster:
     is_remote = True
 
     def answers(self, question: Question) -> dict[str, Any]:
-        """Each worker's answer, or the UlpmapError that it raised, by its address."""
-        return self.roster.answers(question)
+        """Each worker's answer, or the UlpmapError that it raised, by its address. Never empty."""
+        while not (found := self.roster.answers(question)):
+            self.members()
+        return found
 
     def those(self, question: Question, fits: Callable[[Any], bool]) -> Self:
         """Only the workers, present and to come, whose answer fits."""
@@ -110,7 +112,7 @@ class Cluster:
         if self._test is None:
             return self.roster.admitted()
         question, fits = self._test
-        fitting = {name for name, answer in self.answers(question).items() if fits(answer)}
+        fitting = {name for name, answer in self.roster.answers(question).items() if fits(answer)}
         return {name: n for name, n in self.roster.admitted().items() if name in fitting}
 
     def _submit(self, call: bytes, among: Iterable[str]) -> Future:

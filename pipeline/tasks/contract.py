@@ -3,10 +3,28 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Generic, Protocol, TypeVar
 
 Result = TypeVar("Result")
 Started = TypeVar("Started")
+
+
+class Size(Enum):
+    """How much of a machine a task may need."""
+
+    #: Under half a GiB of memory, and a moment.
+    SMALL = auto()
+    #: Under a GiB, and a few seconds.
+    LARGE = auto()
+    #: Under a GiB, and any time. It keeps several cores busy by itself.
+    HUGE = auto()
+
+    @classmethod
+    def of(cls, amount: int, most_small: int, most_large: int) -> "Size":
+        return (
+            cls.SMALL if amount <= most_small else cls.LARGE if amount <= most_large else cls.HUGE
+        )
 
 
 @dataclass(frozen=True)
@@ -15,8 +33,7 @@ class Task(Generic[Result]):
 
     #: For a cluster, both it and its result must pickle.
     call: Callable[[], Result]
-    #: It takes long, and keeps several cores or a device busy by itself.
-    is_heavy: bool = False
+    size: Size = Size.SMALL
 
 
 class Workers(Protocol):

@@ -5,33 +5,36 @@ processes they cost no start-up.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 
-from .contract import Result, Task, in_order
+from .contract import Result, Size, Task, in_order
 
-# With the one heavy task beside them, their memory stays under 2 GiB.
-_MOST_THREADS = 4
+# Each is half a GiB. So memory stays under 2 GiB, however many cores there are.
+_SLOTS = 4
 
 
 class Local:
-    """Heavy tasks take turns in the calling thread, where a signal stops them at once."""
+    """Huge tasks take turns in the calling thread, where a signal stops them at once."""
 
     is_remote = False
 
     def results(self, tasks: Iterable[Task[Result]]) -> Generator[Result, None, None]:
         rest = iter(tasks)
         first = list(islice(rest, 2))
-        threads = min(cores(), _MOST_THREADS)
+        threads = min(cores(), _SLOTS)
         if len(first) < 2 or threads < 2:
             yield from (task.call() for task in chain(first, rest))
             return
-        pool = ThreadPoolExecutor(threads)
+        pool, memory = ThreadPoolExecutor(threads), _Memory()
 
         def start(task: Task[Result]) -> Callable[[], Result]:
-            return task.call if task.is_heavy else pool.submit(task.call).result
+            run = partial(memory.run, task)
+            return run if task.size is Size.HUGE else pool.submit(run).result
 
         try:
             yield from in_order(chain(first, rest), start, _wait, deque(), 2 * threads)
@@ -40,6 +43,24 @@ class Local:
 
 
 LOCAL = Local()
+
+
+class _Memory:
+    def __init__(self) -> None:
+        self._free, self._changed = _SLOTS, threading.Condition()
+
+    def run(self, task: Task[Result]) -> Result:
+        """Once there is room for it."""
+        slots = 1 if task.size is Size.SMALL else 2
+        with self._changed:
+            self._changed.wait_for(lambda: self._free >= slots)
+            self._free -= slots
+        try:
+            return task.call()
+        finally:
+            with self._changed:
+                self._free += slots
+                self._changed.notify_all()
 
 
 def cores() -> int:

@@ -6,6 +6,7 @@ import logging
 import pickle
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +25,13 @@ Question = Callable[[], Any]
 
 _ANSWER_S = 120
 _LISTING_S = 20
+#: For the scheduler to notice that a worker has died.
+_NOTICING_S = 1
 _MOST_ASKED_AT_ONCE = 32
+
+
+class _Silence(SystemFailure):
+    """A worker did not answer a question."""
 
 
 class Roster:
@@ -61,16 +68,14 @@ class Roster:
     def answers(self, question: Question) -> dict[str, Any]:
         """From each worker that is admitted: its answer, or the UlpmapError that it raised."""
         with self._lock:
-            admitted, known = self.admitted(), self._answers.setdefault(question, {})
-            asked = self._ask(admitted.keys() - known.keys(), worker.answer, pickle.dumps(question))
-            for name, reply in asked.items():
-                try:
-                    if isinstance(reply, Exception):
-                        raise SystemFailure(f"it gave no answer: {reply!r}")
-                    known[name] = opened(reply)
-                except UlpmapError as failure:
-                    known[name] = failure
-            return {name: known[name] for name in sorted(admitted)}
+            known = self._answers.setdefault(question, {})
+            unasked = self.admitted().keys() - known.keys()
+            for name, reply in self._ask(unasked, worker.answer, pickle.dumps(question)).items():
+                known[name] = _answer(reply)
+            if any(isinstance(known[name], _Silence) for name in unasked):
+                time.sleep(_NOTICING_S)
+                self.admitted()  # Forgets those that died before they could answer.
+            return dict(sorted(known.items()))
 
     def forget(self, name: str) -> None:
         with self._lock:
@@ -115,6 +120,15 @@ def opened(reply: bytes) -> Any:
     if found.failure:
         raise found.failure
     return found.result
+
+
+def _answer(reply: bytes | Exception) -> Any:
+    if isinstance(reply, Exception):
+        return _Silence(f"it gave no answer: {reply!r}")
+    try:
+        return opened(reply)
+    except UlpmapError as failure:
+        return failure
 
 
 def _objection(reply: tuple[dict[str, str], str | None] | Exception) -> str | None:

@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..tasks import Task
+from ..tasks import Size, Task
 from . import kinds, references
 from .derivations import TABLES
 from .facts import Facts
@@ -15,14 +15,15 @@ from .files import Damage
 from .run import Run
 from .store import Warehouse
 
-_HEAVY_LANES = 1 << 21
+_MOST_SMALL_LANES = 1 << 17
+_MOST_LARGE_LANES = 1 << 21
 
 
 def reference_task(runs: Sequence[Run], *, is_remote: bool) -> Task[dict[str, Damage | None]]:
     """From the first of some runs with one input set that is whole. Gives what became of each."""
     if is_remote:
         runs = [replace(run, root=run.root.absolute()) for run in runs]
-    return Task(partial(_reference, runs), is_heavy=runs[0].lanes > _HEAVY_LANES)
+    return Task(partial(_reference, runs), _size(runs[0]))
 
 
 def rows_task(
@@ -32,8 +33,11 @@ def rows_task(
     root = facts.warehouse.root.absolute() if is_remote else facts.warehouse.root
     alone = Facts(Warehouse(root), facts.table.filter(pc.equal(facts.table["key"], key)))
     run = alone.run(key) if kind == kinds.RUN.name else None
-    is_heavy = run is not None and run.lanes > _HEAVY_LANES
-    return Task(partial(_rows, alone, key, tables), is_heavy)
+    return Task(partial(_rows, alone, key, tables), _size(run) if run else Size.LARGE)
+
+
+def _size(run: Run) -> Size:
+    return Size.of(run.lanes, _MOST_SMALL_LANES, _MOST_LARGE_LANES)
 
 
 def _reference(runs: Sequence[Run]) -> dict[str, Damage | None]:

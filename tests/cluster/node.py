@@ -41,6 +41,20 @@ def dies_unheard(spared):
     worker.perform = perform_and_die
 
 
+def dies_sweeping(spared):
+    """As its device reports progress."""
+    from ulpmap.tasks import worker
+
+    reports = itertools.count()
+    worker.stop_if_called_off = lambda: next(reports) == int(spared) and die()
+
+
+def dies_listing(_):
+    from ulpmap.jobs import fleet
+
+    fleet._inventory = lambda *_: die()
+
+
 def oracle(version):
     import ulpmap.oracle
 

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import ulpmap
 from support import CLEAN_TEXT, rows
 from ulpmap import SystemFailure
 from ulpmap.jobs.intake import Delivery
-from ulpmap.tasks import LOCAL, Task, local
+from ulpmap.tasks import LOCAL, Size, Task, local
 from ulpmap.warehouse import Facts, Warehouse
 
 MORE = "OBS|gpu|sin|0|0x0|0x0\n"
@@ -37,9 +38,23 @@ def test_only_a_few_run_at_once_or_ahead_however_many_cores_there_are():
     assert (len(threads), len(ahead), max(ahead)) == (4, 40, 8)
 
 
-def test_a_lone_task_and_heavy_ones_run_in_the_calling_thread():
-    light, heavy = Task(threading.current_thread), Task(threading.current_thread, is_heavy=True)
-    found = [*LOCAL.results([light]), *LOCAL.results([heavy, light, heavy])]
+def test_only_two_large_or_huge_ones_run_at_once():
+    running = []
+
+    def work():
+        running.append(None)
+        time.sleep(0.05)
+        crowd = len(running)
+        running.pop()
+        return crowd
+
+    sizes = [Size.HUGE, *[Size.LARGE] * 5]
+    assert max(LOCAL.results(Task(work, size) for size in sizes)) == 2
+
+
+def test_a_lone_task_and_huge_ones_run_in_the_calling_thread():
+    small, huge = Task(threading.current_thread), Task(threading.current_thread, Size.HUGE)
+    found = [*LOCAL.results([small]), *LOCAL.results([huge, small, huge])]
     assert [thread is threading.current_thread() for thread in found] == [True, True, False, True]
 
 

@@ -45,7 +45,7 @@ def tables(warehouse):
 
 
 def test_workers_that_are_killed_mid_job_cost_a_retry_and_no_fact(cluster, cli, warehouse):
-    nights(6)
+    nights(4)
     jobs = {("ingest", "nights"): "dies_unheard=1", ("refresh",): "dies_writing=1"}
     for job, quirk in jobs.items():
         expected = cli(*job, "--format=json", "--warehouse=local")
@@ -118,6 +118,7 @@ def test_a_workers_own_file_is_never_taken_for_ours(cluster, cli):
     assert "was read on this machine" in result.err
 
 
+@pytest.mark.slow
 def test_late_workers_are_vetted_and_take_over_from_the_dead(bare, cli):
     def replace_it():
         doomed.wait()

@@ -1,0 +1,101 @@
+"""A sweep that is cut into shares gives, to the byte, the facts of one that is not."""
+
+import pickle
+from dataclasses import replace
+
+import pytest
+
+import ulpmap
+from ulpmap import SystemFailure
+from ulpmap.backends.opencl import source
+from ulpmap.catalogue import CATALOGUE
+from ulpmap.floats.text import Range
+from ulpmap.jobs import fleet  # noqa: F401 (It lets kernels be pickled.)
+from ulpmap.records import Provenance
+from ulpmap.sweeps import Plan, rig
+from ulpmap.sweeps.tally import Tally
+from ulpmap.verdicts.profile_files import SHIPPED, load_profile
+
+# The ends of two blocks, and a whole one between them.
+THREE_BLOCKS = "0x3f7ff000:0x3f900fff"
+
+
+def by_wire(sent):
+    return pickle.loads(pickle.dumps(sent))
+
+
+@pytest.fixture
+def both(monkeypatch, pocl):
+    """Sweep alone and then as three, and hold the facts equal."""
+    do = rig.Rig.do
+
+    def sweep(**asked):
+        steps = []
+
+        def do_apart(crew, some, progress):
+            steps.extend(some)
+            return by_wire(do(crew, by_wire(some), progress))
+
+        alone = ulpmap.sweep(device=pocl, **asked)
+        monkeypatch.setattr(rig.Rig, "size", 3)
+        monkeypatch.setattr(rig.Rig, "do", do_apart)
+        shared = ulpmap.sweep(device=pocl, **asked)
+        assert len(steps) > 1
+        assert (shared.rows, shared.verdicts) == (alone.rows, alone.verdicts)
+        hashes = ([file.sha256 for file in swept.run.files.values()] for swept in (shared, alone))
+        assert next(hashes) == next(hashes)
+        return shared
+
+    return sweep
+
+
+def test_a_range(both):
+    both(kernels=["exp"], range=THREE_BLOCKS)
+
+
+def test_mixed_vectors_keep_their_teams(both):
+    leaking = "as_float2(as_uint2(x) ^ (as_uint2(x).yx >> 20 & 3u))"
+    both(kernels=["absf"], expr=leaking, width=2, range=THREE_BLOCKS)
+
+
+def test_verdicts_name_the_same_witnesses(both):
+    wrong = "as_float(as_uint(fabs(x)) + (as_uint(x) % 1009 == 0) * (as_uint(x) % 7))"
+    swept = both(kernels=["absf"], expr=wrong, range="0x3f8ff000:0x3f900fff", profile="exact")
+    assert swept.verdicts["verdict"].to_pylist() == ["fail"]
+
+
+@pytest.mark.slow
+def test_a_search_with_verdicts(both):
+    both(kernels=["divf"], expr="x*(1/y)", lanes=20_000, profile="exact")
+
+
+def test_a_judge_that_is_caught_only_after_merging_is_not_believed(both, plant, caplog):
+    fault = "a == 0x1.1ffff0p0 ? (doubleN)3.0 : exp(a)"
+    plant("judge/exp.cl", source.read("judge/exp.cl").replace("exponential(a, anchor)", fault))
+    swept = both(kernels=["exp"], range="0x3f8f0000:0x3f90ffff")
+    assert (caplog.text.count("does not confirm"), swept.rows["max_ulp"][0].as_py()) == (2, 1)
+
+
+def test_one_distrusted_rig_has_the_host_judge_every_share(pocl, monkeypatch):
+    asked = {"device": pocl, "kernels": ["exp"], "range": "0x3f8ff000:0x3f900fff"}
+    alone = ulpmap.sweep(**asked)
+    judges, judge = iter([True, True, False]), rig.Rig.judge  # As it is built, then for each share.
+    monkeypatch.setattr(rig.Rig, "size", 2)
+    monkeypatch.setattr(rig.Rig, "judge", lambda *given: judge(*given) if next(judges) else None)
+    assert ulpmap.sweep(**asked, warehouse="shared").rows == alone.rows
+    found = ulpmap.sql("SELECT DISTINCT judged_on FROM stored_sweep_stats", warehouse="shared")
+    assert found.rows() == [("host",)]
+
+
+def test_shares_that_miss_a_block_or_repeat_one_are_no_sweep():
+    plan = Plan.of(CATALOGUE["exp"], Range.parse(THREE_BLOCKS), 0, 1, 0)
+    parts = [replace(Tally.empty(plan), done=plan.blocks_of(share)) for share in plan.shares(9)]
+    assert Tally.merged(parts).done.all()
+    for wrong in (parts[1:], [*parts, parts[0]]):
+        with pytest.raises(SystemFailure, match="each of its blocks once"):
+            Tally.merged(wrong)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_every_profile_can_be_sent_to_a_worker(name):
+    assert by_wire(load_profile(name, Provenance())).clauses
