@@ -6,6 +6,7 @@ It is only told which workers a task may go to: those that have been vetted.
 # mypy: allow-untyped-calls
 
 import pickle
+import re
 import time
 import uuid
 from collections import deque
@@ -30,7 +31,7 @@ _CONNECTING_S = 5
 _FIRST_WORKER_S = 5
 _NEXT_WORKER_S = 30
 _POLL_S = 0.5
-_FETCHING_S = 120
+_FETCHING_S = 30
 _AHEAD_FOR_A_THREAD = 4
 
 
@@ -152,12 +153,7 @@ class Cluster:
 @contextmanager
 def connected(address: str, shared: Path) -> Iterator[Cluster]:
     """`shared` is made if need be, but only once there are workers to look for it."""
-    try:
-        client = distributed.Client(address, timeout=_CONNECTING_S, set_as_default=False)
-    except (OSError, RuntimeError, TypeError, ValueError) as error:
-        raise SystemFailure(
-            f"cannot reach a Dask scheduler at {address}: {error.__cause__ or error}"
-        ) from None
+    client = _client(address)
     try:
         roster = Roster(client, address, shared.absolute())
         _await_a_worker(roster)
@@ -169,6 +165,21 @@ def connected(address: str, shared: Path) -> Iterator[Cluster]:
     finally:
         with suppress(OSError):
             client.close(timeout=_CONNECTING_S)
+
+
+def _client(address: str) -> distributed.Client:
+    try:
+        security = distributed.Security()
+        # Found here, since a client that finds it cannot be closed.
+        is_certified = security.get_connection_args("client")["ssl_context"] is not None
+        if address.startswith("tls://") and not is_certified:
+            raise ValueError("Dask's configuration (distributed.comm.tls) names no certificate")
+        return distributed.Client(
+            address, timeout=_CONNECTING_S, set_as_default=False, security=security
+        )
+    except (OSError, RuntimeError, ValueError) as error:
+        reason = re.sub("^in <.*>: ", "", str(error.__cause__ or "")) or error
+        raise SystemFailure(f"cannot reach a Dask scheduler at {address}: {reason}") from None
 
 
 def _await_a_worker(roster: Roster) -> None:

@@ -179,6 +179,11 @@ def test_an_address_with_no_scheduler_is_an_error(cluster, cli, monkeypatch, war
     assert not warehouse.exists()
 
 
+def test_so_is_tls_with_no_certificate(cluster, cli):
+    result = cli("ingest", ".", "--cluster", cluster.address.replace("tcp", "tls"))
+    assert (result.status, "names no certificate" in result.err) == (3, True)
+
+
 @pytest.mark.parametrize("address", ["", "scheduler", "http://127.0.0.1:1", "127.0.0.1:99999"])
 @pytest.mark.parametrize("job", ["ingest .", "refresh --every=1h", "capture", "sweep"])
 def test_what_is_no_address_is_bad_usage(cli, job, address):
