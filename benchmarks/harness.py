@@ -6,12 +6,21 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 _MEASURE = """
-import resource, subprocess, sys
-status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(status, time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mib: float
 
 
 def best_times(contenders: Sequence[Callable[[], object]], rounds: int) -> list[float]:
@@ -25,13 +34,18 @@ def best_times(contenders: Sequence[Callable[[], object]], rounds: int) -> list[
     return best
 
 
-def peak_mib(*arguments: str) -> float:
+def cost(*arguments: str) -> Cost:
     """Of one ulpmap command. A child starts with its parent's peak, so a small process runs it."""
     command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "ulpmap", *arguments]
-    status, peak = map(int, subprocess.check_output(command).split())
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    status, seconds, cpu_seconds, peak = map(float, done.stdout.split())
     if status not in (0, 1):
-        raise SystemExit(f"ulpmap {' '.join(arguments)} failed")
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+        raise SystemExit(f"ulpmap {' '.join(arguments)} failed:\n{done.stderr}")
+    return Cost(seconds, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def peak_mib(*arguments: str) -> float:
+    return cost(*arguments).peak_mib
 
 
 def heading(title: str) -> None:

@@ -2,19 +2,20 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 
 import duckdb
 import polars as pl
-import pyarrow as pa
 
 from ..exceptions import InputError
 from ..floats.text import parse_float
 from ..warehouse import Facts, Run, Warehouse, engine, views
 from ..warehouse.files import Damage, is_intact
+from .history_passes import LISTINGS, Pass, joined, planned
 from .notes import counted
+from .progress import watched
 from .querying import as_frame, connected, failure_of
 from .resolving import Location, RunName, describe, opened
 from .selecting import kernel_names, select
@@ -70,7 +71,6 @@ def history(
     if absent := set(kernel_names(kernels)).difference(*(run.arities for run in usable)):
         raise InputError(f"none of these runs has the kernel {', '.join(sorted(absent))}")
     variables = {
-        "run_ids": run_ids,
         "kernel_names": kernel_names(kernels) or None,
         "order_by": order_by,
         "operands": [parse_float(text) for text in operands] or None,
@@ -87,7 +87,7 @@ def history(
         if name not in ("across_devices", "across_drivers") or baseline is not None:
             _require_intact([*usable, *guests])
         asked_ids = [run.run_id for run in asked]
-        rows = as_frame(_ask(facts, name, variables, run_ids, guests, asked_ids))
+        rows = _ask(facts, name, variables, run_ids, guests, asked_ids)
     return rows.filter(pl.col("run_id").is_in(asked_ids)) if name in _OF_CHANGES else rows
 
 
@@ -135,26 +135,46 @@ def _ask(
     run_ids: list[str],
     guests: list[Run],
     asked_ids: list[str],
-) -> pa.Table:
-    query = engine.statement(f"history/{name}")
-    evidence = {}
+) -> pl.DataFrame:
+    @contextmanager
+    def over(part: Pass, *queries: str) -> Iterator[engine.Connection]:
+        with connected(facts, "\n".join(queries), part.run_ids, guests) as connection:
+            try:
+                chosen = {"run_ids": part.run_ids, "pass_kernels": part.kernels, **variables}
+                for variable, value in chosen.items():
+                    connection.execute(f"SET VARIABLE {variable} = ?", [value])
+                yield connection
+            except duckdb.Error as error:
+                raise failure_of(error, facts) from None
+
+    def answer(part: Pass) -> pl.DataFrame:
+        query = engine.statement(f"history/{name}")
+        with over(part, query) as connection:
+            return as_frame(connection.sql(query).to_arrow_table())
+
+    if name not in LISTINGS:
+        return answer(Pass(run_ids))
+    evidence = _evidence(name, bool(variables["operands"]))
+    layout = [
+        "SELECT run_id, series, position FROM timeline ORDER BY series",
+        f"SELECT series, run_id, kernel, lanes FROM {LISTINGS[name]}",
+    ]
+    with over(Pass(run_ids), *layout, *evidence) as connection:
+        for query, lack in evidence.items():
+            if not connection.execute(query, {"asked": asked_ids}).fetchall():
+                raise InputError(f"nothing was compared: {lack}")
+        timeline, listed = (as_frame(connection.sql(query).to_arrow_table()) for query in layout)
+    passes = planned(name, timeline, listed)
+    return joined(name, [answer(part) for part in watched(passes, "comparing")], timeline)
+
+
+def _evidence(name: str, has_operands: bool) -> dict[str, str]:
+    """Queries that must each give a row, and what is lacking if one does not."""
+    needed = {}
     if name in _OF_CHANGES:
-        evidence[engine.statement("history/evidence/earlier_run")] = (
-            "no run has an earlier one of its device and variant"
-        )
+        needed["earlier_run"] = "no run has an earlier one of its device and variant"
     elif name in ("agreement", "odd_one_out"):
-        evidence[engine.statement("history/evidence/other_device")] = (
-            "there is only one device and variant"
-        )
-    if variables["operands"]:
-        evidence[engine.statement("history/evidence/named_input")] = "no run has that input"
-    with connected(facts, "\n".join([query, *evidence]), run_ids, guests) as connection:
-        try:
-            for variable, value in variables.items():
-                connection.execute(f"SET VARIABLE {variable} = ?", [value])
-            for text in evidence:
-                if not connection.execute(text, {"asked": asked_ids}).fetchall():
-                    raise InputError(f"nothing was compared: {evidence[text]}")
-            return connection.sql(query).to_arrow_table()
-        except duckdb.Error as error:
-            raise failure_of(error, facts) from None
+        needed["other_device"] = "there is only one device and variant"
+    if has_operands:
+        needed["named_input"] = "no run has that input"
+    return {engine.statement(f"history/evidence/{query}"): lack for query, lack in needed.items()}

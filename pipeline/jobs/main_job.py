@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import polars as pl
+
 from ..floats.text import Range
 from ..warehouse import Facts, Run, Warehouse, statistics, tables
+from .building import DeviceName
 from .capturing import capture
-from .measuring import Stats, stats
-from .resolving import Location, RunName
+from .measuring import Stats, accounted, stats
+from .resolving import Location, RunName, describe
+
+_TABLES = {None: "kernel_stats", "binade": "binade_stats"}
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class Outcome:
 
 def run(
     *,
-    device: str | None = None,
+    device: DeviceName = None,
     kernels: Sequence[str] = (),
     width: int = 1,
     options: str = "",
@@ -53,5 +58,11 @@ def run(
         warehouse=warehouse,
     )
     facts = Facts.of(Warehouse.at(warehouse))
-    tables.refresh(facts, [captured.run_id], ("kernel_stats", "binade_stats")).require_whole()
-    return Outcome(captured, stats(captured, by=by, range=range))
+    fresh = tables.refresh(facts, [captured.run_id], list(_TABLES.values()))
+    fresh.require_whole()
+    if range is not None or by not in _TABLES:
+        return Outcome(captured, stats(captured, by=by, range=range))
+    stored = fresh.tables[_TABLES[by]].rows_of(captured.run_id)
+    rows = pl.DataFrame(stored).drop("coverage")
+    sources = [describe(captured, captured)]
+    return Outcome(captured, accounted(rows, sources, captured, list(captured.arities)))

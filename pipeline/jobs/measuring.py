@@ -65,17 +65,29 @@ def stats(
                 pl.DataFrame(sweep_views.statistics(subject, by, names)), (*sources,), {}, 0
             )
         floats = [name for name in derivations.float_kernels(subject) if name in names]
-        rows = pl.DataFrame(
-            statistics.compute(subject, floats, split=by, within=within, baseline=other)
-        )
-    skipped = _skipped(subject, names, rows, within, other)
+        found = statistics.compute(subject, floats, split=by, within=within, baseline=other)
+    return accounted(pl.DataFrame(found.parts), sources, subject, names, within, other)
+
+
+def accounted(
+    rows: pl.DataFrame,
+    sources: Sequence[str],
+    run: Run,
+    names: Sequence[str],
+    within: Range | None = None,
+    baseline: Run | None = None,
+) -> Stats:
+    """The rows, and why any of these kernels' lanes are in none of them."""
+    skipped = _skipped(run, names, rows, within, baseline)
     for reason, lanes in skipped.items():
         log.warning("left out, %s: %s", reason, counted(lanes))
-    return Stats(rows, (*sources,), skipped, subject.set_aside + (other.set_aside if other else 0))
+    return Stats(
+        rows, (*sources,), skipped, run.set_aside + (baseline.set_aside if baseline else 0)
+    )
 
 
 def _skipped(
-    run: Run, names: list[str], rows: pl.DataFrame, within: Range | None, baseline: Run | None
+    run: Run, names: Sequence[str], rows: pl.DataFrame, within: Range | None, baseline: Run | None
 ) -> dict[str, dict[str, int]]:
     missing = Counter({name: lanes for (name, _), lanes in run.kernels.items() if name in names})
     missing -= Counter(dict(rows.group_by("kernel").agg(pl.sum("lanes")).iter_rows()))

@@ -84,9 +84,8 @@ def digits(kernel: Kernel, operand_bits: Bits, count: int) -> str:
             value = kernel.unrounded(context, *map(context.mpf, operands.tolist()))
     if isinstance(value, float) and not (value and math.isfinite(value)):
         return str(value)
-    mantissa, e, exponent = context.nstr(
-        context.mpf(value), 10 * count, min_fixed=-5, max_fixed=9
-    ).partition("e")
+    text: str = context.nstr(context.mpf(value), 10 * count, min_fixed=-5, max_fixed=9)
+    mantissa, e, exponent = text.partition("e")
     kept = len(mantissa) - len(mantissa.lstrip("-0.")) + count
     return mantissa[:kept] + "..." * (len(mantissa) > kept) + e + exponent
 

@@ -16,7 +16,7 @@ from ..records.lanes import Selection
 from . import exact
 from .estimate import ERROR_BOUND_STEPS, estimator
 
-_CHUNK_LANES = 1 << 16  # Small enough for a chunk's temporaries to stay in cache.
+CHUNK_LANES = 1 << 16  # Small enough for a chunk's temporaries to stay in cache.
 _MOST_THREADS = 8  # NumPy releases the interpreter's lock, but takes it between operations.
 
 # The gap changes at the powers of two from 2^-125 to 2^127.
@@ -44,7 +44,7 @@ def reference(kernel: Kernel, operand_bits: Bits) -> Reference:
     result = Reference(np.empty(count, np.uint32), np.zeros(count, np.int32), np.ones(count, bool))
 
     def fill(start: int) -> None:
-        chunk = slice(start, start + _CHUNK_LANES)
+        chunk = slice(start, start + CHUNK_LANES)
         with default_mode():  # Each thread has a mode of its own.
             bits = operand_bits[: kernel.arity, chunk]
             operands = to_doubles(bits) if kernel.operands == "float" else bits
@@ -58,7 +58,7 @@ def reference(kernel: Kernel, operand_bits: Bits) -> Reference:
     if kernel.real:  # libm is audited on first use: once, and not by every thread.
         with default_mode():
             estimator(kernel, kernel.real)
-    starts = range(0, count, _CHUNK_LANES)
+    starts = range(0, count, CHUNK_LANES)
     if len(starts) == 1:
         fill(0)
     elif starts:

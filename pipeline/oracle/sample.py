@@ -1,8 +1,10 @@
 """What verdicts, traits and counts are all drawn from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..catalogue import Kernel
 from ..floats.bits import Bits, Doubles, Mask, to_doubles
@@ -32,6 +34,20 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.out_bits)
+
+    def foremost(self, among: Mask, *sizes: NDArray[Any]) -> int:
+        """Of some lanes, the largest by each size in turn, and then the smallest in bits."""
+        lanes = np.flatnonzero(among)
+        for size in sizes:
+            lanes = lanes[size[lanes] == size[lanes].max()]
+        for bits in (*self.operand_bits, self.out_bits):
+            lanes = lanes[bits[lanes] == bits[lanes].min()]
+        return int(lanes[0])
+
+    @property
+    def is_right(self) -> Mask:
+        """Where the output has the reference's very bits."""
+        return np.equal(self.out_bits, self.right.bits)
 
     @property
     def operands(self) -> Doubles:

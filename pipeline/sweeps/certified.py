@@ -1,19 +1,20 @@
 """Lanes that the oracle has judged, and the choice of those that a sweep names."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import oracle
-from ..backends.screening import CLASSES, Records
+from ..backends.screening import Records
 from ..catalogue import Kernel
 from ..floats import distance
-from ..floats.bits import FRACTION_WIDTH, Bits
-from ..floats.distance import Class
+from ..floats.bits import FRACTION_WIDTH, Bits, Mask
 from ..inputs.blocks import BINADES
+from ..oracle import grading
 from ..records import MAX_ARITY
 from .plan import Indices
 
-#: For an integer kernel, `ulp` is 1 on a wrong lane and `error` is 0.
 CERTIFIED = np.dtype(
     [
         ("operands", np.uint32, MAX_ARITY),
@@ -27,19 +28,31 @@ CERTIFIED = np.dtype(
 
 
 def certify(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> Records:
-    right = oracle.reference(kernel, operand_bits)
+    sample = oracle.Sample.of(kernel, operand_bits, out_bits)
     lanes = np.zeros(len(out_bits), CERTIFIED)
     lanes["operands"][:, : kernel.arity] = operand_bits.T
-    lanes["out"], lanes["ref"] = out_bits, right.bits
-    if kernel.is_float:
-        flushed = oracle.flushed_outputs(kernel, operand_bits, right)
-        lanes["class"] = distance.classify(out_bits, right.bits, *flushed)
-        lanes["ulp"] = distance.ulp(out_bits, right.bits)
-        lanes["error"] = distance.error(out_bits, right.bits, right.residual)
-    else:
-        lanes["ulp"] = out_bits != right.bits
-        lanes["class"] = lanes["ulp"] * CLASSES.index(Class.VALUE)
+    lanes["out"], lanes["ref"] = out_bits, sample.right.bits
+    lanes["class"], lanes["ulp"], lanes["error"] = grading.grades(sample)
     return lanes
+
+
+def summarised(sample: oracle.Sample) -> tuple[grading.Summary, Records]:
+    """The counts of some lanes of one binade, and those among which are the ones to name."""
+    is_right = sample.is_right
+    others = sample[~is_right]
+    graded = grading.grades(others)
+    is_odd = graded.ulp == distance.INCOMPARABLE
+    contests: tuple[tuple[oracle.Sample, Mask, list[NDArray[Any]]], ...] = (
+        (sample, is_right, [np.abs(sample.right.residual)]),
+        (others, ~is_odd, [graded.ulp, graded.error]),
+        (others, ~is_odd, [graded.error]),
+        (others, is_odd, []),
+    )
+    winners = [(s, s.foremost(among, *sizes)) for s, among, sizes in contests if among.any()]
+    operand_bits = np.array([s.operand_bits[:, lane] for s, lane in winners]).T
+    out_bits = np.array([s.out_bits[lane] for s, lane in winners])
+    counts = grading.summary(graded, len(sample) - len(others))
+    return counts, certify(sample.kernel, operand_bits, out_bits)
 
 
 def binades(lanes: Records) -> Indices:

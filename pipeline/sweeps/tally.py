@@ -14,6 +14,8 @@ from ..floats import distance
 from ..floats.bits import Bits
 from ..inputs import blocks
 from ..inputs.blocks import BINADES, BLOCK_LANES
+from ..oracle import Sample
+from ..oracle.reference import CHUNK_LANES
 from . import certified
 from .plan import Launch, Plan
 
@@ -88,7 +90,17 @@ class Tally:
 
     def add_outputs(self, plan: Plan, block: int, operand_bits: Bits, out_bits: Bits) -> None:
         """Judge one block on the host."""
-        self._count(certified.certify(plan.kernel, operand_bits, out_bits))
+        row = self.counts[plan.binades[block]]
+        for start in range(0, len(out_bits), CHUNK_LANES):
+            chunk = slice(start, start + CHUNK_LANES)
+            sample = Sample.of(plan.kernel, operand_bits[:, chunk], out_bits[chunk])
+            found, contenders = certified.summarised(sample)
+            row[: len(CLASSES)] += found.classes
+            row[HISTOGRAM:TOTAL_ULP] += found.histogram
+            row[screening.DIVERGED] += found.diverged
+            row[screening.INCOMPARABLE] += found.incomparable
+            row[TOTAL_ULP] += found.total_ulp
+            self.keep(contenders)
         self.checksums[block] = checksum(operand_bits[0], out_bits)
         self.done[block] = True
 

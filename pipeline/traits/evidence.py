@@ -57,16 +57,14 @@ class Groups:
 
     def add(self, sample: Sample, keys: NDArray[Any], weights: NDArray[Any] | None = None) -> None:
         """The heaviest lane speaks, and then the one with the smallest operand bits."""
+        weights = np.zeros(len(sample)) if weights is None else weights
         for key in np.unique(keys).tolist():
-            lanes = np.flatnonzero(keys == key)
-            self.lanes[key] += len(lanes)
-            heaviest = 0.0 if weights is None else weights[lanes].max()
-            lanes = lanes if weights is None else lanes[weights[lanes] == heaviest]
-            for bits in (*sample.operand_bits, sample.out_bits):
-                lanes = lanes[bits[lanes] == bits[lanes].min()]
+            members = keys == key
+            lane = sample.foremost(members, weights)
             shown = (sample.operand_bits.T, sample.out_bits, sample.right.bits)
-            speaker = -float(heaviest), Witness(*(bits[lanes[0]].tolist() for bits in shown))
+            speaker = -float(weights[lane]), Witness(*(bits[lane].tolist() for bits in shown))
             self._speakers[key] = min(self._speakers.get(key, speaker), speaker)
+            self.lanes[key] += int(np.count_nonzero(members))
 
     def witness(self, *keys: int) -> Witness:
         """The lane that speaks for these groups together."""

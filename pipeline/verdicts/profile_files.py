@@ -1,5 +1,6 @@
 """Reading profiles from TOML, and choosing the one that a run's language and options call for."""
 
+import functools
 import os
 import re
 import tomllib
@@ -94,6 +95,11 @@ def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
                 f"one of {', '.join(SHIPPED)}, or a TOML file"
             )
         name = chosen
+    variant = Provenance(options=stated.options, form=stated.form)
+    return (_shipped if name in SHIPPED else _loaded)(os.fspath(name), variant)
+
+
+def _loaded(name: str, stated: Provenance) -> Profile:
     with blaming(f"the profile {name}"):
         top, sections = _sections(name)
         for section in sections:  # A slip is found whether or not its section applies today.
@@ -106,7 +112,10 @@ def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
         return Profile(top["name"], top["version"], top["source"], identity, clauses)
 
 
-def _sections(name: str | os.PathLike[str]) -> tuple[Table, list[Table]]:
+_shipped = functools.lru_cache(maxsize=64)(_loaded)
+
+
+def _sections(name: str) -> tuple[Table, list[Table]]:
     if name in SHIPPED:
         text = _FOLDER.joinpath(f"{name}.toml").read_text(encoding="utf-8")
     elif Path(name).exists():

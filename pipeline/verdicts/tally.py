@@ -43,7 +43,7 @@ class Tally:
 
     def add(self, judged: Judged) -> None:
         sample = judged.sample
-        differs = _is_legal(judged) & ~judged.unjudged & (sample.out_bits != sample.right.bits)
+        differs = _is_legal(judged) & ~judged.unjudged & ~sample.is_right
         masks = {
             "violations": judged.violates,
             "unjudged": judged.unjudged,
@@ -87,9 +87,7 @@ class Tally:
     def _consider(
         self, role: str, judged: Judged, among: Mask, size: NDArray[Any], more: dict[str, Bits]
     ) -> None:
-        """The largest in size, and then the one with the smallest operand bits."""
-        sample, lanes = judged.sample, np.flatnonzero(among & (size == size[among].max()))
-        lane = lanes[np.lexsort(sample.operand_bits[::-1, lanes])[0]]
+        sample, lane = judged.sample, judged.sample.foremost(among, size)
         inputs = sample.operand_bits[:, lane].tolist()
         key = (-float(size[lane]), *inputs)
         if role not in self._witnesses or key < self._witnesses[role][0]:

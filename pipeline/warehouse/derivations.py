@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from ..records.identity import content_id
 from . import (
     distributions,
     engine,
+    fingerprints,
     fixture_facts,
     judging,
     kinds,
@@ -56,16 +57,18 @@ class Table:
         return rows.add_column(0, self.kind.key, pa.repeat(key, len(rows))).cast(self.schema)
 
 
-def of_device_runs(
-    columns: pa.Schema, rows: Callable[[Run], pa.Table], statements: tuple[str, ...] = ()
-) -> Table:
-    """A reference is never ranked as a device, so it gets no rows."""
-
+def of_device_runs(columns: pa.Schema, rows: Callable[[Run], pa.Table]) -> Table:
     def of_run(facts: Facts, run_id: str) -> pa.Table:
-        run = facts.run(run_id)
-        return rows(run) if run and run.provenance.kind == "device" else columns.empty_table()
+        run = _device_run(facts, run_id)
+        return rows(run) if run else columns.empty_table()
 
-    return Table(kinds.RUN, columns, of_run, statements)
+    return Table(kinds.RUN, columns, of_run)
+
+
+def _device_run(facts: Facts, run_id: str) -> Run | None:
+    """A reference is never ranked as a device, so it gets no rows."""
+    run = facts.run(run_id)
+    return run if run and run.provenance.kind == "device" else None
 
 
 def by_statement(kind: kinds.Kind, role: str, statement: str, columns: pa.Schema) -> Table:
@@ -91,16 +94,31 @@ def float_kernels(run: Run) -> list[str]:
 
 def _statistics(split: statistics.Split | None) -> Table:
     parts = sweep_facts.BINADE if split else []
-    columns = [("kernel", pa.string()), *parts, *sweep_facts.MEASURES, ("coverage", pa.string())]
-    return of_device_runs(pa.schema(columns), partial(_measured, split), statistics.STATEMENTS)
+    fields = [("kernel", pa.string()), *parts, *sweep_facts.MEASURES, ("coverage", pa.string())]
+    columns = pa.schema(fields)
+
+    def rows(facts: Facts, run_id: str) -> pa.Table:
+        found = _measured(facts, run_id)
+        return columns.empty_table() if found is None else found.parts if split else found.kernels
+
+    return Table(kinds.RUN, columns, rows, statistics.STATEMENTS)
 
 
-def _measured(split: statistics.Split | None, run: Run) -> pa.Table:
+@lru_cache(maxsize=4)  # A task asks for both tables in turn, and has `facts` of its own.
+def _measured(facts: Facts, run_id: str) -> statistics.Statistics | None:
+    run = _device_run(facts, run_id)
+    if run is None:
+        return None
     if run.sweep:
-        rows = sweep_facts.ranked(sweep_facts.read(run, "sweep_stats"), by_binade=bool(split))
-        return rows.filter(pc.is_in(rows["kernel"], pa.array(float_kernels(run), pa.string())))
-    rows = statistics.compute(run, float_kernels(run), split=split)
-    return rows.append_column("coverage", pa.repeat("sample", len(rows)))
+        stored = sweep_facts.read(run, "sweep_stats")
+        stored = stored.filter(
+            pc.is_in(stored["kernel"], pa.array(float_kernels(run), pa.string()))
+        )
+        both = [sweep_facts.ranked(stored, by_binade=by_binade) for by_binade in (False, True)]
+    else:
+        found = statistics.compute(run, float_kernels(run), split="binade")
+        both = [rows.append_column("coverage", pa.repeat("sample", len(rows))) for rows in found]
+    return statistics.Statistics(*both)
 
 
 def _inferred(run: Run) -> pa.Table:
@@ -122,6 +140,7 @@ TABLES = {
     "kernel_stats": _statistics(None),
     "binade_stats": _statistics("binade"),
     "distributions": of_device_runs(distributions.SCHEMA, distributions.of),
+    "fingerprints": of_device_runs(fingerprints.SCHEMA, fingerprints.of),
     "verdicts": replace(
         of_device_runs(sweep_facts.VERDICTS, judging.usual_verdicts),
         versions=lambda: {"tolerances": verdicts.shipped_id()},

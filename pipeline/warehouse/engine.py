@@ -24,7 +24,7 @@ _FOLDER = resources.files("ulpmap._sql")
 MACROS = (
     "is_nan", "ordinal", "canonical", "binade", "hex_bits", "float_value", "finite_value",
     "ulp", "ulp_error", "difference_class", "classes", "grade", "natural_order", "device_model",
-    "bin_limit",
+    "bin_limit", "is_in_this_pass",
 )  # fmt: skip
 
 

@@ -57,7 +57,7 @@ def _of_sample(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[
     found = [{name: Tally(name) for name in names} for _ in profiles]
     for number, sample in enumerate(references.samples(run)):
         if sample.kernel.name in names:
-            is_right = sample.out_bits == sample.right.bits
+            is_right = sample.is_right
             others = sample[~is_right]
             for profile, tallies in zip(profiles, found, strict=True):
                 tally = tallies[sample.kernel.name]

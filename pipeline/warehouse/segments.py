@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..formats import parquet
@@ -70,6 +71,11 @@ class Segments:
     def present(self) -> Self:
         """Without the files that have gone, or have another size."""
         return replace(self, parts=tuple(p for p in self.parts if _size(self, p) == p.file.bytes))
+
+    def rows_of(self, key: str) -> pa.Table:
+        """One fact's, without the key, which is the first column."""
+        (rows,) = self._read([next(part for part in self.parts if key in part.keys)])
+        return rows.filter(pc.equal(rows[0], key)).remove_column(0)
 
     def with_rows(self, keys: list[str], rows: pa.Table) -> Self:
         """With a new file. Nobody else sees it until `publish`."""

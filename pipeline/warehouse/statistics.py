@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..floats.text import Range
 from ..records.lanes import SCHEMA as LANES
@@ -13,10 +14,22 @@ from .run import Run
 
 Split = Literal["binade", "class"]
 
-STATEMENTS = ("stats/measured", "stats/tallies", "stats/contending_blocks", "stats/stats")
+STATEMENTS = (
+    "stats/measured",
+    "stats/tallies",
+    "stats/peaks",
+    "stats/contending_blocks",
+    "stats/stats",
+)
 
 _MEMORY_LIMIT = "512MB"
 _SPLIT_COLUMNS = {"binade": ["sign", "binade"], "class": ["class"]}
+
+
+class Statistics(NamedTuple):
+    kernels: pa.Table
+    #: The same, split as was asked.
+    parts: pa.Table
 
 
 def compute(
@@ -26,7 +39,7 @@ def compute(
     split: Split | None = None,
     within: Range | None = None,
     baseline: Run | None = None,
-) -> pa.Table:
+) -> Statistics:
     """Statistics of some float kernels, against the reference or else a baseline run.
 
     Counting is cheap and naming the worst lanes is not. So one scan counts, block by block, and a
@@ -35,7 +48,7 @@ def compute(
     references.ensure(run)
     low, high = within.ordinals if within else (None, None)
     parameters = {"split": split or "", "low": low, "high": high}
-    measured, tallies, contending_blocks, stats = map(engine.statement, STATEMENTS)
+    measured, tallies, peaks, contending_blocks, stats = map(engine.statement, STATEMENTS)
 
     def batches(blocks: Iterable[int] | None) -> Iterator[pa.RecordBatch]:
         return references.judged(run, kernels, blocks, with_flushed=split == "class")
@@ -52,10 +65,17 @@ def compute(
         with judged():
             connection.execute(measured)
             connection.execute(tallies, parameters)
+        connection.execute(peaks)
+        # A stream's size is not known, and DuckDB would take it for the small side of a join.
+        connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
         with judged([block for (block,) in connection.execute(contending_blocks).fetchall()]):
             table = connection.sql(stats, params=parameters).to_arrow_table()
-    unused = [name for key, names in _SPLIT_COLUMNS.items() if key != split for name in names]
-    return table.drop_columns(unused)
+
+    def rows(is_whole: bool, split: Split | None) -> pa.Table:
+        unused = [name for key, names in _SPLIT_COLUMNS.items() if key != split for name in names]
+        return table.filter(pc.field("is_whole") == is_whole).drop_columns(["is_whole", *unused])
+
+    return Statistics(rows(True, None), rows(False, split))
 
 
 def _pair(

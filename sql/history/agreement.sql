@@ -1,12 +1,10 @@
 -- One row is two devices or variants, and whether their latest runs agree bit for bit on common inputs.
-WITH latest AS (SELECT * FROM timeline_kernels WHERE is_latest AND NOT is_sweep),
-
 -- Series that gave the same outputs for an input form a camp. Few sets of camps occur, so pairs
 -- are counted for each such set, and not for each input.
-camps AS (
+WITH camps AS (
     SELECT kernel, in0_bits, in1_bits, in2_bits, list_sort(list(series)) AS members
-    FROM latest
-    JOIN sampled_inputs USING (run_id, kernel)
+    FROM latest_kernels
+    JOIN sampled_inputs('latest_kernels') USING (run_id, kernel)
     GROUP BY kernel, in0_bits, in1_bits, in2_bits, outputs
 ),
 
@@ -36,7 +34,7 @@ counted AS (
     GROUP BY ALL
 ),
 
-named AS (SELECT DISTINCT series, device, variant FROM latest)
+named AS (SELECT DISTINCT series, device, variant FROM latest_kernels)
 
 SELECT
     a.device, a.variant, b.device AS other_device, b.variant AS other_variant,

@@ -5,8 +5,8 @@ WITH steps AS (
         [in0_bits, in1_bits, in2_bits][:arity] AS inputs,
         lag(outputs) OVER in_series AS outputs_before,
         lag(run_id) OVER in_series AS run_before
-    FROM timeline_kernels
-    JOIN sampled_inputs USING (run_id, kernel)
+    FROM changing_kernels
+    JOIN sampled_inputs('changing_kernels') USING (run_id, kernel)
     WHERE coalesce(inputs = getvariable('operands')::UINTEGER[], true)
     WINDOW in_series AS (PARTITION BY series, kernel, in0_bits, in1_bits, in2_bits ORDER BY position)
 )

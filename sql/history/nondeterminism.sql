@@ -1,9 +1,8 @@
 -- One row is one kernel of a run that gave an input two answers, or another answer than its repeat did.
--- A repeat has the same device, variant, stated driver, host, labels and source.
 WITH answers AS (
     SELECT *, [in0_bits, in1_bits, in2_bits][:arity] AS operands
-    FROM timeline_kernels
-    JOIN sampled_inputs USING (run_id, kernel)
+    FROM doubtful_kernels
+    JOIN sampled_inputs('doubtful_kernels') USING (run_id, kernel)
 ),
 
 repeats AS (

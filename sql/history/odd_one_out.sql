@@ -3,9 +3,9 @@ WITH camps AS (
     SELECT
         kernel, [in0_bits, in1_bits, in2_bits][:arity] AS inputs, outputs,
         count(*) AS members, min(run_id) AS run_id
-    FROM timeline_kernels
-    JOIN sampled_inputs USING (run_id, kernel)
-    WHERE is_latest AND coalesce(inputs = getvariable('operands')::UINTEGER[], true)
+    FROM latest_kernels
+    JOIN sampled_inputs('latest_kernels') USING (run_id, kernel)
+    WHERE coalesce(inputs = getvariable('operands')::UINTEGER[], true)
     GROUP BY ALL
 ),
 

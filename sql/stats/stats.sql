@@ -1,20 +1,10 @@
 -- One row is the statistics of one kernel's part, worst kernel first.
 -- Key: kernel, sign, binade, class. `judged` need hold only the contending blocks.
-WITH totals AS (
-    SELECT
-        part,
-        sum(lanes)::BIGINT AS lanes,
-        sum(comparable)::BIGINT AS comparable,
-        sum(diverged)::BIGINT AS diverged,
-        sum(total_ulp) AS total_ulp
-    FROM tallies
-    GROUP BY ALL
-),
-
-witnesses AS (
+-- Each kernel has a row for the whole too, which `is_whole`.
+WITH witnesses AS (
     -- The smallest struct is the lane to name: ties go to the smallest operand bits.
     SELECT
-        cell & 4294967295 AS part,
+        part,
         min({
             ulp: -ulp, error: -error, a: in0_bits, b: in1_bits, c: in2_bits,
             out: out_bits, ref: ref_bits
@@ -23,12 +13,34 @@ witnesses AS (
             FILTER (ulp IS NOT NULL) AS largest,
         min({a: in0_bits, b: in1_bits, c: in2_bits}) FILTER (ulp IS NULL) AS odd
     FROM measured($split, $low, $high)
-    GROUP BY ALL
+    JOIN peaks ON part = cell & 4294967295
+    -- Comparing structs is slow, so only the lanes that reach a peak are compared.
+    WHERE CASE
+        WHEN ulp IS NULL THEN in0_bits = odd_bits
+        ELSE coalesce(in0_bits = perfect_bits, severity = peak_severity OR error = peak_error)
+    END
+    GROUP BY part
+),
+
+named AS (
+    SELECT part >> 16 AS number, part, lanes, comparable, diverged, total_ulp, worst, largest, odd
+    FROM witnesses
+    JOIN peaks USING (part)
+),
+
+totals AS (
+    FROM named
+    UNION ALL
+    SELECT
+        number, NULL, sum(lanes)::BIGINT, sum(comparable)::BIGINT, sum(diverged)::BIGINT,
+        sum(total_ulp), min(worst), min(largest), min(odd)
+    FROM named
+    GROUP BY number
 ),
 
 parts AS (
     SELECT
-        kernel,
+        kernel, part IS NULL AS is_whole,
         if(part & 256 = 0, '+', '-') AS sign,
         binade(part << 23) AS binade,
         classes()[part & 65535] AS class,
@@ -45,8 +57,7 @@ parts AS (
         if(largest IS NULL, NULL, [largest.a, largest.b, largest.c][:arity]) AS max_error_inputs,
         if(odd IS NULL, NULL, [odd.a, odd.b, odd.c][:arity]) AS incomparable_inputs
     FROM totals
-    JOIN witnesses USING (part)
-    JOIN kernels ON kernels.number = part >> 16
+    JOIN kernels USING (number)
 )
 
 SELECT *

@@ -9,8 +9,7 @@ SELECT
     count(ulp) AS comparable,
     coalesce(sum(sign(ulp)), 0) AS diverged,
     sum(ulp) AS total_ulp,
-    -- Never orders two lanes against (ulp, error), though it may tie them.
-    max(4 * ulp::DOUBLE + least(error, 4)) AS severity,
+    max(severity) AS severity,
     max(error) AS max_error,
     min(in0_bits) AS first_bits,
     min(if(ulp IS NULL, in0_bits, NULL)) AS first_incomparable_bits

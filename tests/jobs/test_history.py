@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 
 import ulpmap
 from support import NAN, ONE, ROOT, SAMPLES, SIGN, bits, flip_a_byte, rows
 from ulpmap import InputError, SystemFailure
+from ulpmap.jobs import history_passes
 from ulpmap.warehouse import views
 
 TWO, THREE = bits(2.0), bits(3.0)
@@ -230,3 +232,20 @@ def test_sql_takes_the_same_settings_as_variables(night):
 def test_a_question_about_nothing_is_an_error_and_not_an_all_clear(night, cli, words):
     night(roots(0))
     assert cli("history", *words.split()).status == 2
+
+
+@pytest.mark.parametrize("question", history_passes.LISTINGS)
+def test_many_passes_give_what_the_view_does(question, night, monkeypatch):
+    rng = np.random.default_rng(0)
+    for device in "ABCABCAABD":
+        kernels = ["cbrt"] if device == "D" else rng.permutation(["sqrt", "ln", "exp"])[:2]
+        lanes = [
+            (kernel, float(x), TWO + int(rng.random() < 0.2))
+            for kernel in kernels
+            for x in rng.integers(1, 9, 12)
+        ]
+        night(lanes, device, driver="1")
+    whole = ulpmap.sql(f"FROM {question}")
+    assert len(whole) > 1
+    monkeypatch.setattr(history_passes, "_MOST_LANES", 40)
+    assert ulpmap.history(question).equals(whole)

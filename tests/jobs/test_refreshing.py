@@ -13,7 +13,7 @@ from ulpmap import SystemFailure, oracle
 from ulpmap.warehouse import derivations, engine, kinds, segments
 
 TABLES = [name for name, table in derivations.TABLES.items() if table.kind is kinds.RUN]
-VIEWS = ("kernel_stats", "binade_stats", "verdicts", "behaviour")
+VIEWS = ("kernel_stats", "binade_stats", "kernel_classes", "verdicts", "behaviour")
 
 
 def add(count, first=0):
@@ -47,6 +47,7 @@ def test_only_what_is_stale_is_built_and_runs_share_a_reference(warehouse):
 
 def test_a_new_oracle_makes_all_that_is_derived_stale(monkeypatch):
     add(2)
+    ulpmap.refresh()
     before = tables()
     monkeypatch.setattr(oracle, "VERSION", oracle.VERSION + 1)
     why = "a new oracle version"

@@ -1,20 +1,14 @@
 -- One row is one succession between samples that are not the same, compared input by input.
 -- Key: run_id, kernel. Of several outputs for one input, the worst counts.
 CREATE VIEW sample_changes AS
-WITH pairs AS (
-    SELECT successions.*
-    FROM successions
-    JOIN timeline AS after USING (run_id)
-    JOIN timeline AS before ON before.run_id = previous_run_id
-    WHERE NOT after.is_sweep AND after.lane_set <> before.lane_set
-),
+WITH pairs AS (FROM changed_successions WHERE is_in_this_pass(kernel)),
 
 inputs AS (
     SELECT
         run_id AS source_id, kernel, in0_bits, in1_bits, in2_bits,
         list_sort(list_distinct(list(out_bits))) AS outputs, max(grade) AS grade, max(ulp) AS ulp
     FROM graded_lanes
-    WHERE run_id IN (SELECT unnest([run_id, previous_run_id]) FROM pairs)
+    SEMI JOIN (FROM changing_kernels WHERE is_in_this_pass(kernel)) USING (run_id, kernel)
     GROUP BY ALL
 ),
 

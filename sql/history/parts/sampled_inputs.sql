@@ -1,10 +1,9 @@
--- One row is one input of a run that is not a sweep, with its distinct outputs in order.
--- Key: run_id, kernel, in0_bits, in1_bits, in2_bits.
-CREATE VIEW sampled_inputs AS
+-- One row is one input of a sample, with its distinct outputs in order, for the runs and kernels
+-- that a view lists. Key: run_id, kernel, in0_bits, in1_bits, in2_bits.
+CREATE MACRO sampled_inputs(listing) AS TABLE
 SELECT
     run_id, kernel, in0_bits, in1_bits, in2_bits,
     list_sort(list_distinct(list(out_bits))) AS outputs
 FROM lanes
-SEMI JOIN (FROM timeline WHERE NOT is_sweep) USING (run_id)
-WHERE coalesce(kernel IN getvariable('kernel_names')::VARCHAR[], true)
+SEMI JOIN (FROM query_table(listing) WHERE is_in_this_pass(kernel)) USING (run_id, kernel)
 GROUP BY ALL;
