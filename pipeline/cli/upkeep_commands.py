@@ -108,6 +108,9 @@ def refresh(
     path_pattern: opt.PathPattern = None,
     values: opt.Values = None,
     strict: opt.StrictFiles = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Then write the HTML report here.")
+    ] = None,
     cluster: opt.Cluster = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
@@ -136,7 +139,7 @@ def refresh(
         raise InputError("--full cannot go with --every: each round would rebuild everything")
 
     def one_round() -> None:
-        done = refreshing.refresh_from(watched, full, cluster, warehouse)
+        done = refreshing.refresh_from(watched, full, report, cluster, warehouse)
         for result in done.ingested:
             if result.run:
                 log.info("%s gave run %s (%s)", result.file, result.run.run_id, result.status)

@@ -140,6 +140,7 @@ def _ask(
     def over(part: Pass, *queries: str) -> Iterator[engine.Connection]:
         with connected(facts, "\n".join(queries), part.run_ids, guests) as connection:
             try:
+                engine.keep_joins_as_written(connection)
                 chosen = {"run_ids": part.run_ids, "pass_kernels": part.kernels, **variables}
                 for variable, value in chosen.items():
                     connection.execute(f"SET VARIABLE {variable} = ?", [value])

@@ -16,7 +16,7 @@ from .. import formats
 from ..exceptions import InputError, SystemFailure
 from ..warehouse import Facts, Run, Warehouse, engine, tables, views
 from .notes import plural
-from .refreshing import refresh_tables
+from .progress import watched
 from .resolving import Location, RunName, stored_run
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def connected(
     """With the views that the query names, or with all."""
 
     def refresh(run_ids: Collection[str], names: Collection[str]) -> tables.Refreshed:
-        fresh = refresh_tables(facts, run_ids, names)
+        fresh = tables.refresh(facts, run_ids, names, watched=watched)
         for kind, count in Counter(kind for kind, _ in fresh.stale).items():
             log.info("refreshed the tables for %s first", plural(count, kind))
         return fresh

@@ -1,13 +1,14 @@
 """`refresh`: take in what an inbox holds, and rebuild what is stale."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .. import formats
-from ..tasks import LOCAL, Workers, workers_at
+from ..tasks import workers_at
 from ..warehouse import Facts, Warehouse, tables, views
 from ..warehouse.derivations import TABLES
 from ..warehouse.tables import Built
+from . import reporting
 from .inbox import Inbox, collect, inbox_of
 from .ingesting import Ingested
 from .intake import Intake
@@ -36,12 +37,13 @@ def refresh(
     path_pattern: str | None = None,
     values: formats.Notation | None = None,
     strict: bool = False,
+    report: Location = None,
     cluster: str | None = None,
     warehouse: Location = None,
 ) -> Refresh:
     """Ingest the inbox's new files, as `ingest` would, then build what is missing or stale.
 
-    With `cluster`, a Dask scheduler's address, its workers do both.
+    With `cluster`, a Dask scheduler's address, its workers do both. `report` is a page to write.
     """
     stated = {
         "device": device,
@@ -51,11 +53,11 @@ def refresh(
         "options": options,
     }
     intake = Intake.of(stated, labels, path_pattern, values, strict)
-    return refresh_from(inbox_of(inbox, settle, intake), full, cluster, warehouse)
+    return refresh_from(inbox_of(inbox, settle, intake), full, report, cluster, warehouse)
 
 
 def refresh_from(
-    inbox: Inbox | None, full: bool, cluster: str | None, warehouse: Location
+    inbox: Inbox | None, full: bool, report: Location, cluster: str | None, warehouse: Location
 ) -> Refresh:
     target = Warehouse.at(warehouse) if inbox else Warehouse.existing(warehouse)
     with workers_at(cluster, target.root) as workers:
@@ -64,22 +66,15 @@ def refresh_from(
             ingested = collect(inbox, Facts.of(target, rebuild=full), workers)
             target.create()
         facts = Facts.of(target, rebuild=full)
-        fresh = refresh_tables(facts, facts.run_ids(), TABLES, full=full, workers=workers)
+        fresh = tables.refresh(
+            facts, facts.run_ids(), TABLES, full=full, workers=workers, watched=watched
+        )
         fresh.require_whole()
-        renewed = tables.renew_references(facts, workers, watched)
+        renewed = tables.renew_references(facts, facts.run_ids(), workers, watched)
     built = [*fresh.built, *[Built("references", renewed, "missing files")] * bool(renewed)]
     views.write_script(facts, fresh.tables)
     for table in fresh.tables.values():
         table.remove_unlisted()
+    if report is not None:
+        reporting.report(output=report, warehouse=warehouse)
     return Refresh(built, ingested)
-
-
-def refresh_tables(
-    facts: Facts,
-    run_ids: Collection[str],
-    names: Collection[str],
-    *,
-    full: bool = False,
-    workers: Workers = LOCAL,
-) -> tables.Refreshed:
-    return tables.refresh(facts, run_ids, names, full=full, workers=workers, watched=watched)

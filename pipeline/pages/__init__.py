@@ -6,9 +6,6 @@ import json
 from datetime import UTC, datetime
 from importlib import resources
 
-import jinja2
-from plotly.offline import get_plotlyjs
-
 from ..traits import TRAITS
 from . import charts, history, overview
 from .content import Content
@@ -19,6 +16,9 @@ _SCRIPTS = ("page.js", "overview.js", "plots.js", "kernel.js", "routines.js", "s
 
 
 def render(content: Content) -> str:
+    import jinja2
+    from plotly.offline import get_plotlyjs
+
     assets = resources.files(__package__) / "assets"
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "assets"),

@@ -70,6 +70,14 @@ def connect(memory_limit: str | None = None) -> Connection:
     return connection
 
 
+def keep_joins_as_written(connection: Connection) -> None:
+    """DuckDB cannot tell how many lanes a stream or a view has, and may hold them all for a join.
+
+    After this it holds a join's right side, so that is where the small one must be written.
+    """
+    connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+
+
 class _Stream:
     """Only Arrow's C stream: given a pyarrow reader, DuckDB reads ahead without bound."""
 

@@ -16,7 +16,6 @@ from ..formats import parquet
 from ..records import Lanes
 from ..records.lanes import OPERAND_COLUMNS
 from ..records.lanes import SCHEMA as LANES
-from .facts import Facts
 from .files import describe, publishing, reading
 from .run import Run
 from .store import Warehouse
@@ -55,17 +54,6 @@ def ensure(run: Run) -> Path:
     if not path.exists():
         build(run)
     return path
-
-
-def ensure_all(facts: Facts, run_ids: Collection[str]) -> list[str]:
-    """`ensure` for each of these runs. Gives the ids for which a file was computed."""
-    wanted = set(run_ids)
-    input_sets = {input_set: key for key, input_set, _ in facts.files("run") if key in wanted}
-    stored = {path.stem for path in folder(facts.warehouse).glob("*.parquet")}
-    lacking = [run_id for input_set, run_id in input_sets.items() if input_set not in stored]
-    for run in filter(None, map(facts.run, lacking)):
-        build(run)
-    return lacking
 
 
 def build(run: Run) -> None:

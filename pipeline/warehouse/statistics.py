@@ -66,8 +66,7 @@ def compute(
             connection.execute(measured)
             connection.execute(tallies, parameters)
         connection.execute(peaks)
-        # A stream's size is not known, and DuckDB would take it for the small side of a join.
-        connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        engine.keep_joins_as_written(connection)
         with judged([block for (block,) in connection.execute(contending_blocks).fetchall()]):
             table = connection.sql(stats, params=parameters).to_arrow_table()
 

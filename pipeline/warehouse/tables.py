@@ -67,6 +67,10 @@ class Refreshed:
             )
 
 
+def _unwatched(items: Sequence[Any], label: str) -> Iterable[Any]:
+    return items
+
+
 def keys(facts: Facts, kind: kinds.Kind, run_ids: Collection[str]) -> Collection[str]:
     """The facts that a table must have: these runs, or all of another kind."""
     return run_ids if kind is kinds.RUN else facts.keys(kind.name)
@@ -79,7 +83,7 @@ def refresh(
     *,
     full: bool = False,
     workers: Workers = LOCAL,
-    watched: Watched = lambda items, label: items,
+    watched: Watched = _unwatched,
 ) -> Refreshed:
     """Give the tables the rows that they lack, or with `full` build them anew.
 
@@ -118,9 +122,14 @@ def refresh(
     return Refreshed({t.segments.table: t.segments for t in growing}, built, list(stale), failures)
 
 
-def renew_references(facts: Facts, workers: Workers, watched: Watched) -> list[str]:
+def renew_references(
+    facts: Facts,
+    run_ids: Collection[str],
+    workers: Workers = LOCAL,
+    watched: Watched = _unwatched,
+) -> list[str]:
     """Build those that have gone, though no table is stale. Gives a run of each."""
-    referenced, damaged = _build_references(facts, facts.run_ids(), False, workers, watched)
+    referenced, damaged = _build_references(facts, run_ids, False, workers, watched)
     if damaged:
         raise next(iter(damaged.values()))
     return referenced

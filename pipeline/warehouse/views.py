@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
-from . import engine, index, references, tables
+from . import engine, index, tables
 from .derivations import TABLES
 from .facts import Facts
 from .files import publishing
@@ -64,7 +64,7 @@ def create(
     prefix = facts.warehouse.root.absolute().as_posix() + "/"
     sources = Sources(facts, run_ids, fresh.tables.__getitem__, prefix, guests)
     if "stored_judged_lanes" in wanted:
-        references.ensure_all(facts, run_ids)
+        tables.renew_references(facts, run_ids)
     if "stored_facts" in wanted:
         connection.from_arrow(facts.table).create("stored_facts")
     for statement in _statements(sources, wanted):

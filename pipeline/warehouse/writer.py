@@ -1,6 +1,5 @@
 """Storing facts' data: under a draft's name, then a lasting one. The manifest comes last."""
 
-import logging
 import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -17,8 +16,7 @@ from ..records import Lanes, Provenance
 from ..records.identity import Fingerprint, content_id
 from ..records.lanes import Batcher
 from . import kinds, log
-from .arrival import Arrival
-from .files import StoredFile, draft_in, is_intact, seal, storage_errors, sync
+from .files import StoredFile, draft_in, seal, storage_errors, sync
 from .run import Run, SweepSettings
 from .store import Warehouse
 
@@ -50,23 +48,18 @@ class Drafts:
         self._paths[role] = draft_in(self._warehouse.data)
         return self._paths[role]
 
-    def _place(self, owner: str, stored: Mapping[str, StoredFile] | None) -> dict[str, StoredFile]:
-        """Give the drafts their names. Of `stored` files, only mend those that are damaged."""
+    def _place(self, owner: str) -> dict[str, StoredFile]:
+        """Give the drafts their names."""
         root, files = self._warehouse.root, {}
         with storage_errors(self._doing):
             for writer in self._writers:
                 writer.close()
             for role, draft in self._paths.items():
-                if stored is not None and (role not in stored or is_intact(root, stored[role])):
-                    continue
                 sealed = seal(root, draft)
                 # One name then means one content, so no writer or merge can spoil another's file.
                 path = draft.with_name(f"{owner}.{sealed.sha256[:HASH_DIGITS]}.{role}.parquet")
                 files[role] = replace(sealed, path=path.relative_to(root).as_posix())
-                if stored is None or stored[role] == files[role]:
-                    draft.replace(path)
-                if stored is not None:
-                    _report_damage(stored[role], mended=stored[role] == files[role])
+                draft.replace(path)
             if files:
                 sync(self._warehouse.data)
         return files
@@ -103,16 +96,11 @@ class RunWriter(Drafts):
         self._write(self._batcher.drain())
         prints = self._fingerprint
         run_id = prints.run_id(provenance)
-        files = self._place(run_id, None)
+        files = self._place(run_id)
         return Run(
             self._warehouse.root, run_id, provenance, datetime.now(UTC), prints.input_set,
             prints.lane_set, prints.counts, files, sweep, set_aside,
         )  # fmt: skip
-
-    def mend(self, stored: Run) -> None:
-        """For a run that the warehouse has already: put back its lanes, if they are damaged."""
-        self._write(self._batcher.drain())
-        self._place(stored.run_id, stored.files)
 
     def commit(self, provenance: Provenance, sweep: SweepSettings | None = None) -> Run:
         """Finish and publish the run."""
@@ -152,7 +140,7 @@ class FactWriter(Drafts):
         self._warehouse.create()
         now = datetime.now(UTC)
         key = content_id(self._kind.name, body, now.isoformat(), uuid.uuid4().hex)
-        files = {role: asdict(file) for role, file in self._place(key, None).items()}
+        files = {role: asdict(file) for role, file in self._place(key).items()}
         fact = log.Fact(self._kind.name, key, now, {**body, "files": files})
         log.publish(self._warehouse, [fact])
         return fact
@@ -168,12 +156,4 @@ class RejectsWriter(FactWriter):
         self.write("rejects", rejects)
 
     def finish(self, arrival_id: str) -> dict[str, StoredFile]:
-        return self._place(arrival_id, None)
-
-    def mend(self, stored: Arrival) -> None:
-        self._place(stored.arrival_id, stored.files)
-
-
-def _report_damage(file: StoredFile, mended: bool) -> None:
-    outcome = "and has been put back" if mended else "and this copy differs, so cannot replace it"
-    logging.getLogger(__name__).warning("%s was damaged or missing, %s", file.path, outcome)
+        return self._place(arrival_id)

@@ -1,1 +1,11 @@
-SELECT 1 AS max_ulp WHERE false;
+-- One row is the latest trial of one config, for a key on a device under a tolerance matrix.
+SELECT
+    concat_ws(' ', backend, op, dtype, shape, 'batch', batch, 'quant', quant)
+        || concat_ws(', ', '', tolerance, device, driver) AS key,
+    candidate, config, admitted, problem AS reason, warm_ns, max_ulp,
+    trial_id IN (SELECT trial_id FROM autotune_cache) AS is_winner
+FROM trials
+QUALIFY is_winner OR 1 = row_number() OVER (
+    PARTITION BY key, tolerance_id, candidate_id, config ORDER BY tried_at DESC, trial_id
+)
+ORDER BY key, is_winner DESC, admitted DESC, warm_ns, candidate, config;

@@ -71,6 +71,7 @@ def whole(tmp_path_factory):
     ulpmap.ingest(folder / "right.obs", **kept)
     ulpmap.sweep(device="numpy", kernels=["sin"], range="1.999:2.001", **kept)
     ulpmap.fixtures(library="scipy", routines=["saxpy"], runs=3, **kept)
+    ulpmap.tune(op="silu", shape="64", backend="opencl", **kept)
     return ulpmap.report(output=folder / "report.html", **kept)
 
 
@@ -125,6 +126,15 @@ def test_behaviour_and_fixtures(opened, whole):
     assert traces(page, "fixture-chart")[0]["x"] == ["saxpy"]
 
 
+def test_tuning_marks_the_winner_of_the_cache(opened, whole):
+    page = opened(whole)
+    visit(page, "tuning")
+    admitted, _, winner = traces(page, "trial-chart")
+    query = "SELECT warm_ns / 1000 FROM autotune_cache"
+    assert winner["x"] == [min(admitted["x"])]
+    assert winner["x"] == ulpmap.sql(query, warehouse=whole.with_name("warehouse"))[:, 0].to_list()
+
+
 def test_a_devices_name_stays_text(opened, whole):
     page = opened(whole)
     for view in VIEWS:
@@ -146,9 +156,10 @@ def test_a_file_needs_no_warehouse(opened, cli, warehouse, tmp_path):
         visit(page, view)
 
 
-def test_a_warehouse_with_no_device(opened, warehouse):
+def test_refresh_writes_it_even_with_no_device(opened, warehouse, cli):
     Warehouse(warehouse).create()
-    page = opened(ulpmap.report())
+    assert cli("refresh", "--report=again.html").status == 0
+    page = opened(warehouse.with_name("again.html"))
     for view in VIEWS:
         visit(page, view)
     expect(page.locator("#overview")).to_contain_text("No device's runs")
