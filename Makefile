@@ -26,13 +26,9 @@ format: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/python docs/generate.py
 
-bench: $(VENV)/.run
-	$(BIN)/python benchmarks/oracle.py
-	$(BIN)/python benchmarks/stats.py
-	$(BIN)/python benchmarks/memory.py
-	$(BIN)/python benchmarks/ingest.py
-	$(BIN)/python benchmarks/history.py
-	$(BIN)/python benchmarks/fixtures.py
+bench: $(VENV)/.dev
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python benchmarks/all.py $(ARGS)
 
 clean:
 	rm -rf $(VENV) build *.egg-info

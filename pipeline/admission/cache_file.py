@@ -19,7 +19,7 @@ FORMAT = 1
 
 _KIND = "ulpmap autotune cache"
 _NO_TIMES: dict[str, Any] = dict.fromkeys(("build_ns", "cold_ns", "warm_ns", "clock"))
-_LOCAL = {**_NO_TIMES, "samples_ns": [], "imported_from": None}
+_LOCAL: dict[str, Any] = {**_NO_TIMES, "samples_ns": [], "imported_from": None}
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,7 @@ class _Attempt:
             host=socket.gethostname(), tried_at=datetime.now(UTC),
             tolerance=terms.tolerances.name, tolerance_id=terms.tolerances.id,
             oracle_version=ops.VERSION, tier=course.oracle.tier,
-            oracle_device=course.oracle.device and course.oracle.device.name,
+            oracle_device=course.oracle.device.name if course.oracle.device else None,
             admitted=admitted, problem=problem, reason=reason, gates=list(self._gates.values()),
             layouts=candidate.bundle.layouts,
             shapes=[str(case.sizes) for case in (course.plain, *course.shapes)],

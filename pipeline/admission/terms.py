@@ -1,6 +1,7 @@
 """The terms on which candidates are judged: the same for every trial of one command."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from ..backends import Device
@@ -36,7 +37,14 @@ class Course:
 
 
 def course_for(terms: Terms, claimed: Collection[str]) -> Course:
-    placing.require_working(terms.device)
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(placing.require_working, terms.device)
+        course = _course(terms, claimed)
+    working.result()
+    return course
+
+
+def _course(terms: Terms, claimed: Collection[str]) -> Course:
     cases = cases_for(terms.key)
     directed = [case for case in cases.directed if terms.tolerances.extremes or not case.is_extreme]
     layouts = {layout: cases.layouts[layout] for layout in LAYOUTS if layout in claimed}

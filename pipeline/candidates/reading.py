@@ -31,7 +31,7 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 def read_candidate(path: Path) -> Candidate:
     try:
-        return _candidate(path, tomllib.loads(formats.read_text(path)))
+        return _candidate(path, tomllib.loads(_read(path)))
     except (ValueError, InputError) as error:
         raise InputError(f"the candidate {path} cannot be used: {error}") from None
 
@@ -100,8 +100,12 @@ def _callable(folder: Path, table: Table, layouts: list[str]) -> Bundle:
 
 
 def _files(folder: Path, names: list[str]) -> list[list[str]]:
-    """Line endings do not count, so a candidate is the same on every system."""
-    return [[name, formats.read_text(folder / name).replace("\r\n", "\n")] for name in names]
+    return [[name, _read(folder / name)] for name in names]
+
+
+def _read(path: Path) -> str:
+    """How it was saved does not count, so a candidate is the same on every system."""
+    return formats.read_text(path).removeprefix("\ufeff")
 
 
 def _parameters(table: object) -> dict[str, list[Any]]:

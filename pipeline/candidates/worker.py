@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from ..backends import Device
-from ..backends.child import Child, Crash, Stall, report
+from ..backends.child import TIMEOUT_S, Child, Crash, Stall, report
 from ..exceptions import SystemFailure, UlpmapError
 from ..ops.cases import Case
 from ..ops.key import Key
@@ -51,7 +51,11 @@ class Worker:
         if self._child is None:
             self._child = Child()
             # Starting is not the candidate's doing, so it has no part in the time limit.
-            self._child.call(_open, self._key, self._device, bundle.arrays)
+            opening = (_open, self._key, self._device, bundle.arrays)
+            if guest:  # Its library may be missing, which is no fault of the other candidates.
+                self._call("build", *opening, timeout_s=TIMEOUT_S)
+            else:
+                self._child.call(_guarded, *opening)
         return self._call("build", _build, bundle, config, Path(self._scratch.name))
 
     def run(self, case: Case) -> Outcome:
@@ -83,10 +87,15 @@ class Worker:
         self.restart()
         self._scratch.cleanup()
 
-    def _call(self, problem: str, function: Callable[..., Result], *arguments: Any) -> Result:
+    def _call(
+        self, problem: str, function: Callable[..., Result], *arguments: Any, timeout_s: float = 0
+    ) -> Result:
         assert self._child
         try:
-            return self._child.call(_guarded, function, *arguments, timeout_s=self._timeout_s)
+            guarded: Callable[..., Result] = _guarded
+            return self._child.call(
+                guarded, function, *arguments, timeout_s=timeout_s or self._timeout_s
+            )
         except UlpmapError as failure:
             if isinstance(failure, Crash):
                 problem = "timeout" if isinstance(failure, Stall) else "crash"
@@ -109,8 +118,7 @@ def _guarded(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def _open(key: Key, device: Device, arrays: str | None) -> None:
-    with runners.blaming():
-        _Here.builder = runners.builder(key, device, arrays)
+    _Here.builder = runners.builder(key, device, arrays)
 
 
 def _build(bundle: Bundle, config: Config, scratch: Path) -> int:

@@ -76,7 +76,7 @@ _Budget = Annotated[
 _MaxTrials = Annotated[int | None, Option(metavar="N", help="Run at most so many configs.")]
 _Workers = Annotated[
     int | None,
-    Option(metavar="N", help="Processes that build and check. Default: one a core, up to 8."),
+    Option(metavar="N", help="Processes that build and check. Default: up to 8, as cores allow."),
 ]
 _Layout = Annotated[
     str, Option(metavar="NAME", help="Of the inputs: contiguous, strided, transposed or broadcast.")

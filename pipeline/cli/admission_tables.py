@@ -54,7 +54,7 @@ def print_ranking(verdicts: Verdicts, form: Format) -> None:
 
 
 def print_answer(answer: Hit | Miss, form: Format) -> None:
-    if not answer:
+    if isinstance(answer, Miss):
         if form is not Format.TABLE:
             print_records(
                 ["hit", "parts", "reason"], [[False, list(answer.parts), answer.reason]], form

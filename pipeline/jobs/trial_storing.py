@@ -92,5 +92,6 @@ class Stored:
 
 
 def _trial(row: dict[str, Any]) -> Trial:
-    gates = [Gate(**gate) for gate in row["gates"]]
-    return Trial(**row | {"gates": gates, "tried_at": row["tried_at"].astimezone(UTC)})
+    row["gates"] = [Gate(**gate) for gate in row["gates"]]
+    row["tried_at"] = row["tried_at"].astimezone(UTC)
+    return Trial(**row)

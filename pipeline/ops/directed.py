@@ -112,7 +112,8 @@ def _binades(random: Random, least: int, most: int) -> Doubles:
     """Two floats of each sign from each binade."""
     powers = 2.0 ** np.arange(least, most + 1)
     signs = np.array([[1], [-1], [1], [-1]])
-    return (signs * powers * random.uniform(1, 1.99, (4, len(powers))))[None]
+    values: Doubles = signs * powers * random.uniform(1, 1.99, (1, 4, len(powers)))
+    return values
 
 
 _FAMILIES: Mapping[str, Callable[..., Iterator[Directed]]] = {

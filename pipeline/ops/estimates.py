@@ -89,7 +89,8 @@ def _mean(x: Doubles) -> Doubles:
 
 def _sigmoid(x: Doubles) -> Doubles:
     small = np.exp(-np.abs(x))
-    return np.where(x < 0, small, 1) / (1 + small)
+    gates: Doubles = np.where(x < 0, small, 1) / (1 + small)
+    return gates
 
 
 #: Each works along the last axis.

@@ -1,4 +1,4 @@
-struct Call { zero: u32, batch: i32, m: i32, n: i32, x_batch: i32, x_row: i32, x_column: i32 }
+struct Call { batch: i32, m: i32, n: i32, x_batch: i32, x_row: i32, x_column: i32 }
 @group(0) @binding(0) var<storage, read> x: array<f32>;
 @group(0) @binding(1) var<storage, read_write> out: array<f32>;
 @group(0) @binding(2) var<uniform> call: Call;

@@ -1,17 +1,21 @@
 // WGSL has no float64, so a `Wide` is the sum of two floats: about 44 bits. Each kernel defines
-// `call`, and `item`, which `main` calls with each number below `items()`.
+// `item`, which `main` calls with each number below `items()`.
 alias Wide = vec2<f32>;
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) groups: vec3<u32>) {
+    zero = id.y;
     for (var number = i32(id.x); number < items(); number += i32(groups.x) * GROUP) {
         item(number);
     }
 }
 
-// Compilers simplify (a + b) - a to b. They cannot see through a zero that comes from a buffer.
+// Compilers simplify (a + b) - a to b. They cannot see through a zero that comes from the launch.
+// One from a uniform would not do: llvmpipe compiles uniforms in.
+var<private> zero: u32;
+
 fn kept(x: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(x) ^ call.zero);
+    return bitcast<f32>(bitcast<u32>(x) ^ zero);
 }
 
 fn wide(x: f32) -> Wide {

@@ -1,5 +1,5 @@
 struct Call {
-    zero: u32, batch: i32, m: i32, n: i32, k: i32,
+    batch: i32, m: i32, n: i32, k: i32,
     a_batch: i32, a_row: i32, a_column: i32, b_batch: i32, b_row: i32, b_column: i32,
 }
 @group(0) @binding(0) var<storage, read> a: array<f32>;

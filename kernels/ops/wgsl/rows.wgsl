@@ -1,6 +1,6 @@
 // softmax, layer_norm and rms_norm. An item is one line: a row, or with AXIS -2 a column.
 struct Call {
-    zero: u32, batch: i32, m: i32, n: i32, eps: f32, x_batch: i32, x_row: i32, x_column: i32,
+    batch: i32, m: i32, n: i32, eps: f32, x_batch: i32, x_row: i32, x_column: i32,
 }
 @group(0) @binding(0) var<storage, read> x: array<f32>;
 @group(0) @binding(1) var<storage, read_write> out: array<f32>;

@@ -105,4 +105,4 @@ class _Queue:
             self._gpu.queue.read_buffer(out, 0, 4)  # Which waits for the kernel.
             return time.perf_counter_ns() - started
         first, last = np.frombuffer(self._gpu.queue.read_buffer(self._resolved), np.uint64).tolist()
-        return round((last - first) * float(self._tick_ns))
+        return round(float((last - first) * self._tick_ns))

@@ -1,0 +1,94 @@
+"""Faults that people have met. Even the practical matrix stops each, and passes its mended twin."""
+
+import importlib.util
+
+import pytest
+
+from planting import admit, failed_gates, python, tune
+from ulpmap.candidates.finding import SHIPPED
+from ulpmap.ops.key import OPS
+
+VARIANCE = """
+def f(x, eps, FAULT):
+    mean = x.mean(-1, keepdims=True)
+    variance = ((x - mean) ** 2).mean(-1, keepdims=True)
+    if FAULT:
+        variance = (x * x).mean(-1, keepdims=True) - mean * mean
+    if FAULT == 2:
+        variance = np.maximum(variance, 0)
+    return (x - mean) / np.sqrt(variance + np.float32(eps))
+"""
+MASKED_TILE = """
+def f(x, FAULT):
+    top, total = np.full_like(x[..., :1], -np.inf if FAULT else -3e38), 0
+    for start in range(0, x.shape[-1], 512):
+        tile = x[..., start : start + 512]
+        higher = np.maximum(top, tile.max(-1, keepdims=True))
+        total = total * np.exp(top - higher) + np.exp(tile - higher).sum(-1, keepdims=True)
+        top = higher
+    return np.exp(x - top) / total
+"""
+LOST_TAIL = """
+def f(x, FAULT):
+    gate = 1 / (1 + np.exp(-x))
+    return x * np.where((gate < 2.0**-126) & bool(FAULT), np.float32(0), gate)
+"""
+TF32 = """
+def f(a, b, FAULT):
+    if FAULT and a.shape[-1] > 1000:
+        a, b = ((x.view(np.uint32) + 0x1000 & 0xFFFFE000).view(np.float32) for x in (a, b))
+    return a @ b
+"""
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "body", "faults", "cases"),
+    [
+        ("layer_norm", "7x93", VARIANCE, [1, 2], "offset row of 4"),
+        ("softmax", "7x93", MASKED_TILE, [1], "(long masked opening)"),
+        ("silu", "7x93", LOST_TAIL, [1], "(whole numbers)"),
+        # At this length the bound of a random sum has room for TF32.
+        ("matmul", "4x4x8192", TF32, [1], "(identity on the right, identity on the left"),
+    ],
+    ids=["cancelled variance", "masked tile", "lost tail", "tf32"],
+)
+def test_the_practical_matrix_stops_it(op, shape, body, faults, cases):
+    candidate = python("p", body, op, parameters={"FAULT": [0, *faults]})
+    mended, *faulty = tune(candidate, op=op, shape=shape, tolerance="practical").trials
+    assert mended.admitted, mended.reason
+    for trial in faulty:
+        assert failed_gates(trial) == ["oracle"]
+        assert cases in trial.reason
+
+
+def test_a_fixed_distance_rejects_a_right_matmul_and_a_scaled_bound_does_not():
+    candidate, key = python("p", "f = np.matmul", "matmul"), {"op": "matmul", "shape": "32x32x64"}
+    (loose,) = admit(candidate, **key, tolerance="practical").trials
+    assert loose.admitted
+    assert loose.max_ulp > 100
+    assert not admit(candidate, **key).admitted
+
+
+def test_a_fully_masked_row_may_be_nan_or_zeros_and_nothing_else():
+    body = """
+    def f(x, FILL):
+        powers = np.exp(x.astype(np.float64) - x.max(-1, keepdims=True))
+        y = powers / powers.sum(-1, keepdims=True)
+        return np.where(np.isnan(y), float(FILL), y).astype(x.dtype)
+    """
+    candidate = python("p", body, "softmax", parameters={"FILL": ["nan", 0, 0.01]})
+    assert [trial.admitted for trial in tune(candidate, op="softmax").trials] == [True, True, False]
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
+@pytest.mark.parametrize(
+    "op",
+    [
+        op if op == "layer_norm" else pytest.param(op, marks=pytest.mark.slow)
+        for op in (*OPS, "gelu_tanh")
+    ],
+)
+def test_the_practical_matrix_admits_stock_pytorch(op):
+    shape = "64x64x256" if op == "matmul" else "64x256"
+    done = admit(SHIPPED / "examples/stock_torch.toml", op=op, shape=shape, tolerance="practical")
+    assert done.admitted, done.trials[0].reason

@@ -1,0 +1,81 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from planting import describe, python
+from ulpmap import InputError
+from ulpmap.candidates import finding
+from ulpmap.candidates.expressions import evaluate
+from ulpmap.candidates.reading import read_candidate
+from ulpmap.ops.key import Key
+
+KERNEL = {
+    "op": "silu", "source": "k.cl", "entry": "k", "arguments": ["x", "out", "m * n"],
+    "grid": ["cdiv(m * n, G)"], "block": ["G"], "parameters": {"G": [8, 16, 32]},
+}  # fmt: skip
+KEY = Key.of("opencl", "silu", "f32", "2x24", 1, None)
+
+
+def kernel(text="// One.\n", **fields):
+    Path("k.cl").write_bytes(text.encode())
+    return read_candidate(describe("k", **KERNEL | fields))
+
+
+def test_constraints_see_the_key_and_the_config():
+    candidate = kernel(constraints=["G <= n and DTYPE_F32", "n % G != 4"])
+    assert candidate.configs(KEY) == [{"G": 8}, {"G": 16}]
+    assert evaluate("max(1, -n) if 1 < n < 3 else cdiv(n, 2)", {"n": 5}) == 3
+    with pytest.raises(InputError, match="cannot work out"):
+        kernel(constraints=["n // (G - 8)"]).configs(KEY)
+
+
+def test_the_id_follows_what_is_computed_and_not_the_space():
+    first = kernel().bundle.id
+    assert kernel(parameters={"G": [64]}, name="other").bundle.id == first
+    assert kernel("\ufeff// One.\r\n").bundle.id == first
+    changed = [kernel("// Two.\n"), kernel(options="-O0"), kernel(grid=["n"])]
+    assert len({first, *(each.bundle.id for each in changed)}) == 4
+
+
+def test_a_callable_has_its_files_libraries_and_switches(monkeypatch):
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
+    Path("helper.py").write_text("import mpmath")
+    bundle = read_candidate(python("mine", "import helper, os", files=["helper.py"])).bundle
+    assert [name for name, _ in bundle.files] == ["helper.py", "mine.py"]
+    assert list(bundle.libraries) == ["mpmath", "numpy"]
+    assert bundle.libraries["numpy"] == np.__version__
+    assert bundle.environment["NVIDIA_TF32_OVERRIDE"] == "0"
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"entri": "k"}, "found 'entri'"),
+        ({"source": "absent.cl"}, "absent.cl"),
+        ({"op": "conv"}, "one of matmul"),
+        ({"backend": "numpy"}, "a kernel's backend"),
+        ({"arguments": ["x"]}, "`out`"),
+        ({"grid": ["rows"]}, "names rows"),
+        ({"grid": ["n / 2"]}, "expected whole numbers"),
+        ({"grid": ["open(n)"]}, "expected whole numbers"),
+        ({"grid": [1, 1, 1, 1]}, "1 to 3 sizes"),
+        ({"block": []}, "`block`"),
+        ({"layouts": ["sparse"]}, "found 'sparse'"),
+        ({"parameters": {"G": []}}, "numbers or words"),
+        ({"parameters": {"n": [1]}}, "cannot be named 'n'"),
+        ({"parameters": {"G": [1], "constraints": ["G > 1"]}}, "above"),
+    ],
+)
+def test_a_slip_is_named(fields, message):
+    with pytest.raises(InputError, match=f"k.toml cannot be used: .*{message}"):
+        kernel(**fields)
+
+
+def test_a_folder_may_hold_other_keys_but_a_named_file_must_fit():
+    kernel(), python("other")
+    assert [candidate.name for candidate in finding.named(".", KEY)] == ["k"]
+    with pytest.raises(InputError, match="its backend is numpy, not opencl"):
+        finding.named("other.toml", KEY)
+    with pytest.raises(InputError, match="none of the 2"):
+        finding.named(".", KEY._replace(dtype="f16"))

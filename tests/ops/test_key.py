@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from ulpmap import InputError
+from ulpmap.ops.key import Key
+
+USUAL = {
+    "backend": "cuda",
+    "op": "silu",
+    "dtype": "f32",
+    "shape": "7x93",
+    "batch": 1,
+    "quant": None,
+}
+
+
+@pytest.mark.parametrize(
+    ("stated", "part", "spelt"),
+    [
+        ({"backend": " CUDA"}, "backend", "cuda"),
+        ({"op": "LayerNorm"}, "op", "layer_norm(axis=-1,eps=1e-5)"),
+        ({"op": "layer_norm:eps=0.00001, axis=1"}, "op", "layer_norm(axis=-1,eps=1e-5)"),
+        ({"op": "rms_norm(eps=9.99999974e-06)"}, "op", "rms_norm(axis=-1,eps=1e-5)"),
+        ({"op": "rms_norm(eps=1.5E-6)"}, "op", "rms_norm(axis=-1,eps=1.5e-6)"),
+        ({"op": "softmax(axis=0)"}, "op", "softmax(axis=-2)"),
+        ({"op": "gelu"}, "op", "gelu(form=erf)"),
+        ({"op": "gelu_tanh"}, "op", "gelu(form=tanh)"),
+        ({"dtype": np.float16}, "dtype", "f16"),
+        ({"shape": (7, 93)}, "shape", "7x93"),
+        ({"shape": "007 X 93"}, "shape", "7x93"),
+        ({"shape": "93"}, "shape", "1x93"),
+        ({"op": "concat", "shape": "7x93x93"}, "shape", "7x93"),
+        ({"op": "concat:axis=0", "shape": "7x93x93"}, "shape", "7x93x93"),
+        ({"op": "matmul", "shape": "1x2x3", "quant": "INT4"}, "quant", "int4(block=32)"),
+    ],
+)
+def test_each_part_has_one_spelling(stated, part, spelt):
+    key = Key.of(**USUAL | stated)
+    assert getattr(key, part) == spelt
+    assert Key.of(*key) == key
+
+
+@pytest.mark.parametrize(
+    ("stated", "message"),
+    [
+        ({"backend": "opencl:H100"}, "--device"),
+        ({"op": "conv"}, "one of matmul"),
+        ({"op": "silu(eps=1)"}, "settings as in silu"),
+        ({"op": "rms_norm(eps=1e-5,eps=1e-6)"}, "each once"),
+        ({"op": "rms_norm(eps=nan)"}, "eps to be a number"),
+        ({"op": "softmax(axis=2)"}, "axis to be"),
+        ({"op": "matmul"}, "MxNxK"),
+        ({"shape": "2x7x93"}, "in the batch"),
+        ({"shape": "0x93"}, "1 or more"),
+        ({"batch": 0}, "batch of 1 or more"),
+        ({"quant": "int8"}, "only matmul"),
+        ({"op": "matmul", "shape": "1x2x3", "quant": "int8:block=0"}, "block to be"),
+    ],
+)
+def test_a_bad_part_is_named(stated, message):
+    with pytest.raises(InputError, match=message):
+        Key.of(**USUAL | stated)
