@@ -21,3 +21,8 @@ class SystemFailure(UlpmapError):
 
 class BuildError(SystemFailure):
     """A kernel did not compile. The message holds the compiler's log."""
+
+
+def how_to_install(extra: str) -> str:
+    """The end of a message about a package that one of the extras brings."""
+    return f"run pip install '.[{extra}]' in ulpmap's clone"

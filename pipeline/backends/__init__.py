@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from ..exceptions import InputError, SystemFailure
+from ..exceptions import InputError, SystemFailure, how_to_install
 from . import child
 from .contract import Backend, Device, Program, Session, UserSource, Variant
 
@@ -175,7 +175,7 @@ def _require_extra(name: str) -> None:
     package = BACKENDS[name].needs
     if package and not importlib.util.find_spec(package):
         raise SystemFailure(
-            f"the {name} backend needs the package {package}: pip install 'ulpmap[{name}]'"
+            f"the {name} backend needs the package {package}: {how_to_install(name)}"
         )
 
 

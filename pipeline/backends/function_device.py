@@ -1,7 +1,6 @@
 """A vectorised Python function as a device, for the one kernel that it stands for."""
 
 import hashlib
-import importlib
 import inspect
 import logging
 import sys
@@ -16,6 +15,7 @@ from ..exceptions import BuildError, InputError, SystemFailure
 from ..floats.arrays import bits_of, on_host, own_dtype
 from ..floats.bits import Bits
 from .contract import Device, Program, Session, Variant
+from .importing import imported
 from .screening import Sweeper
 from .streaming import StreamedSweeper
 
@@ -27,18 +27,10 @@ Function = Callable[..., Any]
 
 
 def named(text: str) -> Function:
-    """The function that `MODULE:NAME` names. The current folder is searched for it too."""
-    module, _, name = text.partition(":")
-    if not (module and name):
+    """The function that `MODULE:NAME` names."""
+    if ":" not in text:
         raise InputError(f"expected {BACKEND}:MODULE:FUNCTION, such as {BACKEND}:torch:tanh")
-    if "" not in sys.path:
-        sys.path.append("")
-    try:
-        found: Any = importlib.import_module(module)
-        for part in name.split("."):
-            found = getattr(found, part)
-    except Exception as error:
-        raise InputError(f"cannot load {text}: {type(error).__name__}: {error}") from None
+    found = imported(text)
     if not callable(found):
         raise InputError(f"expected {text} to be a function; found {type(found).__name__}")
     function: Function = found

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 
+from ..backends.importing import imported
 from ..blas import runner
 from ..blas.cases import Case
 from ..blas.libraries import Library, open_library
-from ..blas.libraries.python_object import imported
 from ..blas.runner import Checked, Kind, Planned
 from ..exceptions import InputError
 from ..routines import BLAS, Choice, Routine

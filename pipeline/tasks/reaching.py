@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..exceptions import InputError, SystemFailure
+from ..exceptions import InputError, SystemFailure, how_to_install
 from .contract import Workers
 from .local import LOCAL
 
@@ -25,9 +25,7 @@ def require_reachable(address: str) -> None:
             f"tls://HOST:8786; found {address!r}"
         )
     if not importlib.util.find_spec("distributed"):
-        raise SystemFailure(
-            "--cluster needs the package distributed: pip install 'ulpmap[cluster]'"
-        )
+        raise SystemFailure(f"--cluster needs the package distributed: {how_to_install('cluster')}")
 
 
 def reach(address: str, shared: Path) -> "AbstractContextManager[Cluster]":

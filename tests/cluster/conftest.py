@@ -13,7 +13,7 @@ class Nodes:
 
     def __init__(self, folder):
         if not importlib.util.find_spec("distributed"):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)("needs ulpmap[cluster]")
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the cluster extra")
         self.folder, self.workers = folder, []
         self.scheduler = self._start()
         self.address = self.scheduler.stdout.readline().strip()

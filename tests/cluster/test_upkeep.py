@@ -202,7 +202,7 @@ def test_without_dask_the_error_says_what_to_install(cluster, cli, monkeypatch):
     nights(1)
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = cli("ingest", "nights", "--cluster", cluster.address)
-    assert (result.status, "pip install 'ulpmap[cluster]'" in result.err) == (3, True)
+    assert (result.status, "pip install '.[cluster]'" in result.err) == (3, True)
 
 
 def test_local_work_does_not_import_dask():

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ... import backends
-from ...exceptions import InputError, SystemFailure
+from ...exceptions import InputError, SystemFailure, how_to_install
 from ...routines import Routine
 from ...routines.memory import GUARD, poison, with_guards
 from ..outcomes import Function
@@ -43,9 +43,7 @@ def _shared_library() -> Any:
         return ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("cublas").abs_path)
     except (RuntimeError, OSError) as error:
         reason = str(error).partition("\n")[0]
-        raise SystemFailure(
-            f"no cuBLAS was found: pip install 'ulpmap[cublas]'. {reason}"
-        ) from None
+        raise SystemFailure(f"no cuBLAS was found: {how_to_install('cublas')}. {reason}") from None
 
 
 class _Context:

@@ -1,13 +1,10 @@
 """The user's own library: anything that has a function for each of its routines."""
 
-import importlib
-import sys
 from collections.abc import Collection, Mapping
-from functools import reduce
-from pathlib import Path
 from typing import Any
 
-from ...exceptions import InputError, UlpmapError
+from ...backends.importing import blame, imported
+from ...exceptions import InputError
 from ...records import Provenance
 from ...routines import Routine
 from ..cases import Choices
@@ -22,7 +19,7 @@ def load(given: object) -> Library:
         try:
             subject = subject()
         except Exception as error:
-            raise _blame(f"cannot make a {subject.__name__}", error) from None
+            raise blame(f"cannot make a {subject.__name__}", error) from None
 
     def member(name: str) -> Any:
         return subject.get(name) if isinstance(subject, Mapping) else getattr(subject, name, None)
@@ -44,26 +41,6 @@ def load(given: object) -> Library:
         function,
         _choices(member("choices") or {}),
     )
-
-
-def imported(name: str) -> object:
-    """`module:object` or `file.py:object`; with no object, the module. As for `python -m`, the
-    current folder is searched first."""
-    module, _, path = name.rpartition(":")
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        folder, module = Path(module).absolute().parent, Path(module).stem
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    try:
-        return reduce(getattr, filter(None, path.split(".")), importlib.import_module(module))
-    except (Exception, SystemExit) as error:
-        raise _blame(f"cannot load {name}", error) from None
-
-
-def _blame(doing: str, error: BaseException) -> UlpmapError:
-    kind = type(error) if isinstance(error, UlpmapError) else InputError
-    return kind(f"{doing}: {type(error).__name__}: {error}")
 
 
 def _choices(stated: object) -> Choices:
