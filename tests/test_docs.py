@@ -1,7 +1,13 @@
 """The manual says what the product does."""
 
+import os
 import re
 import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import typer
@@ -18,10 +24,10 @@ def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
-def examples(language):
+def examples(language, pages=PAGES):
     return [
         code
-        for path in PAGES
+        for path in pages
         for code in re.findall(f"(?s)```{language}\n(.*?)```", path.read_text())
     ]
 
@@ -33,7 +39,11 @@ def test_the_command_reference_is_up_to_date():
 
 
 def test_the_whole_public_api_is_documented():
-    assert not [name for name in ulpmap.__all__ if not re.search(rf"`(ulpmap\.)?{name}\b", page("python.md"))]
+    assert not [
+        name
+        for name in ulpmap.__all__
+        if not re.search(rf"`(ulpmap\.)?{name}\b", page("python.md"))
+    ]
 
 
 def test_the_kernel_table_is_the_catalogue():
@@ -47,7 +57,7 @@ def test_the_kernel_table_is_the_catalogue():
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
-        text = (path.parent / target if target else path).read_text()
+        text = (path.parent / target if target else path).read_text(errors="replace")
         headings = [
             re.sub(r"[^\w -]", "", h).lower().replace(" ", "-")
             for h in re.findall(r"(?m)^#+ (.*)", text)
@@ -55,11 +65,44 @@ def test_links_lead_somewhere(path):
         assert not anchor or anchor in headings, (target, anchor)
 
 
-def test_the_examples_run():
+@pytest.mark.slow
+def test_the_python_and_sql_examples_run():
     for code in examples("python"):
         exec(code, {})
     for query in examples("sql"):
         assert not ulpmap.sql(query).is_empty()
+
+
+def command_lines(blocks):
+    return [line for code in blocks for line in code.replace("\\\n", " ").splitlines() if line]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "path", [path for path in PAGES if examples("sh", [path])], ids=lambda path: path.name
+)
+def test_the_shell_examples_run(path, warehouse, pocl):
+    shutil.copytree(ROOT / "warehouse" / "samples", warehouse / "samples")
+    for driver, sample in enumerate(["h200-opencl.obs", "h200-relaxed.obs"]):
+        ulpmap.ingest(warehouse / "samples" / sample, device="H200", driver=str(driver))
+    ulpmap.capture(device=pocl, kernels=["sin"], lanes=1000)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    for line in command_lines(examples("sh", [path])):
+        done = subprocess.run(
+            line, shell=True, env=environment, input="", capture_output=True, text=True
+        )
+        is_gate = re.match("ulpmap (check|diff|fixtures) ", line)
+        assert done.returncode in ((0, 1) if is_gate else (0,)), (line, done.stderr)
+        assert "Traceback" not in done.stderr
+
+
+def test_the_examples_that_cannot_run_here_are_valid_commands():
+    lines = [line for line in command_lines(examples("bash")) if re.search(r"\bulpmap \w", line)]
+    assert lines
+    for line in lines:
+        words = shlex.split(line, comments=True)
+        name, *arguments = words[words.index("ulpmap") + 1 :]
+        typer.main.get_command(app).commands[name].make_context(name, arguments)
 
 
 def test_the_documented_columns_are_the_views():

@@ -1,0 +1,32 @@
+"""Every benchmark in turn, each in a process of its own. One that misses does not stop the rest."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+NAMES = (
+    "oracle", "stats", "ingest", "main_job", "fixtures", "tune",
+    "sweep", "history", "memory", "scale",
+)  # fmt: skip
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--skip", action="append", default=[], choices=NAMES)
+    parser.add_argument("--cts", help="the sweeps' peer: the OpenCL CTS's test_bruteforce")
+    asked = parser.parse_args()
+    options = {"sweep": ["--cts", asked.cts] if asked.cts else []}
+    missed = [
+        name
+        for name in NAMES
+        if name not in asked.skip
+        and subprocess.call([sys.executable, FOLDER / f"{name}.py", *options.get(name, [])])
+    ]
+    print(f"\nmissed a target, or failed: {', '.join(missed)}" if missed else "\nall targets met")
+    return not missed
+
+
+if __name__ == "__main__":
+    sys.exit(not main())
