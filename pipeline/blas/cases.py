@@ -1,5 +1,6 @@
 """One set of arguments for a routine, and the line of text that stands for it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..exceptions import InputError
-from ..floats.bits import Doubles, to_bits
+from ..floats.bits import Doubles, to_bits, to_doubles
 from ..floats.mode import default_mode
 from ..floats.text import decimal_text
 from ..routines import Choice, Routine
@@ -21,7 +22,7 @@ Choices = Mapping[str, tuple[str | int, ...]]
 
 SEEDS = 2**32
 
-_IDENTITY = "identity"
+_IDENTITY, _RAMP = "identity", "ramp"
 _MOST_ELEMENTS = 2**26
 _STYLE = Choice("values", tuple(values.STYLES))
 
@@ -33,7 +34,7 @@ class Case:
     #: The style of the operands' values, and their seed.
     values: str
     seed: int
-    #: Operands that are stated instead: `identity`, or numbers that repeat, such as `1:-3:3`.
+    #: Operands that are stated instead: `identity`, `ramp`, or repeated numbers such as `1:-3:3`.
     given: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -90,6 +91,8 @@ class Case:
             return operand.valid(drawn, self.scalars)
         if text == _IDENTITY and len(shape) == 2:
             return np.eye(shape[0], shape[1])
+        if text == _RAMP:
+            return to_doubles(to_bits(np.arange(1.0, 1 + math.prod(shape)).reshape(shape)))
         return np.resize([parse_finite(operand.name, item) for item in text.split(":")], shape)
 
 

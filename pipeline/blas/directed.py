@@ -1,12 +1,15 @@
 """The cases that are always run: the edges that every routine has, then its own."""
 
+import itertools
 from collections.abc import Iterator
 
-from ..routines import Choice, Real, Routine, Size
+from ..routines import Choice, Matrix, Real, Routine, Size
 from ..routines.scalars import Stride
 from .cases import Case, Choices
 
 Stated = dict[str, object]
+
+_TILE = 64
 
 
 def directed_cases(routine: Routine, choices: Choices) -> dict[str, Case]:
@@ -16,7 +19,8 @@ def directed_cases(routine: Routine, choices: Choices) -> dict[str, Case]:
     # No two alike, so that one cannot stand in for another.
     plain: Stated = {size.name: min(3 + i, size.largest) for i, size in enumerate(sizes)}
     plain |= {real.name: 0.75 - 2 * i for i, real in enumerate(reals)}
-    texts = {name: _text(plain | edge) for name, edge in _edges(routine, sizes)}
+    edges = (*_edges(routine, sizes), *_tiles(routine, sizes))
+    texts = {name: _text(plain | edge) for name, edge in edges}
     return {
         name: Case.parse(routine, text, choices)
         for name, text in {**texts, **routine.directed}.items()
@@ -33,11 +37,24 @@ def _edges(routine: Routine, sizes: list[Size]) -> Iterator[tuple[str, Stated]]:
     yield from (_named({name: 0}) for name in factors)
     if len(factors) > 1:
         yield _named(factors)
+    # A shortcut for an empty sum must still keep to that.
+    yield from (_named({size.name: 0, name: 0}) for size in sizes for name in factors)
     for scalar in routine.scalars:
         if isinstance(scalar, Stride):
             yield _named({scalar.name: -2 if -2 in scalar.values else 2})
         elif isinstance(scalar, Choice):
             yield from (_named({scalar.name: value}) for value in scalar.values)
+
+
+def _tiles(routine: Routine, sizes: list[Size]) -> Iterator[tuple[str, Stated]]:
+    """Libraries have a kernel for each mix of choices, which random sizes seldom fill together."""
+    if not any(isinstance(operand, Matrix) for operand in routine.operands):
+        return
+    choices = [scalar for scalar in routine.scalars if type(scalar) is Choice]
+    whole: Stated = {size.name: min(_TILE, size.largest) for size in sizes}
+    ragged: Stated = {s.name: min(_TILE + 3 + 2 * i, s.largest) for i, s in enumerate(sizes)}
+    for mix in itertools.product(*([(c.name, value) for value in c.values] for c in choices)):
+        yield from (_named(dict(mix) | lengths) for lengths in (whole, ragged))
 
 
 def _named(stated: Stated) -> tuple[str, Stated]:

@@ -137,7 +137,10 @@ def _against(routine: Routine, output: _Output, expected: Expected) -> Judgement
         _require_shape(routine, "reference", output, np.shape(expected.value))
         # So that a metric of the whole array finds nothing wrong with the other triangle.
         found = np.where(written, found, np.asarray(expected.value, np.float64))
-    each = np.asarray(routine.metric.measure(found, expected), np.float64)
+    measured = np.asarray(routine.metric.measure(found, expected))
+    if measured.dtype == bool:  # False, for "not close", would count as no error.
+        raise routine.mistake("expected its metric to give the size of an error; found a bool")
+    each = measured.astype(np.float64)
     each = np.where(each >= 0, each, np.inf)  # Only a number is evidence, and NaN is none.
     if each.ndim:
         _require_shape(routine, "metric", output, each.shape)

@@ -62,6 +62,11 @@ def _srotm(x: Doubles, y: Doubles, param: Doubles) -> dict[str, Exact]:
     return {"x": _combination(h11, x, h12, y), "y": _combination(h21, x, h22, y)}
 
 
+def _heavy_tails(operands: str) -> dict[str, str]:
+    """The last of many random elements seldom decides a result, so its loss would not show."""
+    return {f"rising to {n}": f"n={n},{operands}" for n in (64, 67, 255, 1024, N.largest)}
+
+
 ROUTINES = (
     Routine(
         "isamax", (N, ONLY_X), _isamax, INDEX, 0, returns="index",
@@ -71,6 +76,7 @@ ROUTINES = (
             "ties in every work-group": "n=1025,x=1:2:0:-1:2:-3:3",
             "all zero": "n=70,x=-0.0:0",
             "the last by one step": "n=3,x=1:1:0x3f800001",
+            **_heavy_tails("x=ramp"),
         },
     ),
     Routine("scopy", (N, X, Vector("y", role="out")), lambda x: x, DISTANCE, 0),
@@ -104,7 +110,7 @@ ROUTINES = (
     Routine(
         "sdot", (N, X, Y), lambda n, x, y: Exact(math.fsum(x * y), n * math.fsum(abs(x * y))),
         FORWARD, 1, returns="real",
-        directed={"cancellation": "n=3,x=1e8:1:-1e8,y=1"},
+        directed={"cancellation": "n=3,x=1e8:1:-1e8,y=1", **_heavy_tails("x=ramp,y=ramp")},
     ),
     Routine("srot", (N, NEW_X, NEW_Y, Real("c"), Real("s")), _srot, FORWARD, 1),
     Routine(

@@ -86,7 +86,9 @@ def _factor(found: Doubles, exact: Exact) -> Doubles:
     if exact.bound is None:
         raise InputError("a factor needs a reference that returns Exact(value, bound)")
     error, bound = np.abs(found - np.asarray(exact.value, np.float64)), np.asarray(exact.bound)
-    return np.where(error == 0, 0.0, np.where(np.isfinite(bound), error / (EPS * bound), np.inf))
+    overflowed_rightly = np.isinf(found) & (to_bits(found) == to_bits(exact.value))
+    is_right = (error == 0) | overflowed_rightly
+    return np.where(is_right, 0.0, np.where(np.isfinite(bound), error / (EPS * bound), np.inf))
 
 
 #: How many places an index is off.

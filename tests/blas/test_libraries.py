@@ -25,6 +25,7 @@ def plant(monkeypatch, *changes):
     monkeypatch.setattr(builtin, "source", lambda: text)
 
 
+@pytest.mark.slow
 def test_all_24_kernels_pass_and_are_compiled_once(opencl, monkeypatch):
     builds, build = [], builtin.build
     monkeypatch.setattr(builtin, "build", lambda *given: builds.append(1) or build(*given))
@@ -34,6 +35,7 @@ def test_all_24_kernels_pass_and_are_compiled_once(opencl, monkeypatch):
     assert len(builds) == 1
 
 
+@pytest.mark.slow
 def test_openblas_fails_only_in_the_two_ways_that_the_manual_explains():
     done = ulpmap.fixtures(library="scipy")
     assert done.library_version.startswith("OpenBLAS")
@@ -90,6 +92,7 @@ FAULTS = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_caught_shrunk_and_replayed(fault, cli, opencl, monkeypatch):
     routine, _, _, problem, smallest = FAULTS[fault]
@@ -130,6 +133,37 @@ def test_only_the_identity_probe_sees_tf32_that_is_used_at_large_sizes_alone():
     (failure,) = done.failures
     assert failure.origin == "the directed case 'identity of order 256'"
     assert (stated(failure)["m"], stated(failure)["n"]) == ("201", "201")
+
+
+def with_sizes(test):
+    return lambda given: all(test(given[size]) for size in "mnk")
+
+
+# The routine, when its fault shows, and what it then takes its arguments to be.
+RARE_FAULTS = {
+    "a long vector's tail": ("isamax", lambda g: g["n"] > 64, lambda g: {"n": g["n"] // 4 * 4}),
+    "a sum cut short": ("sdot", lambda g: g["n"] > 4096, lambda g: {"n": 4096}),
+    "whole tiles": ("sgemm", with_sizes(lambda n: n and n % 16 == 0), lambda g: {"alpha": 1}),
+    "one mix of choices": (
+        "sgemm", with_sizes(lambda n: n > 64),
+        lambda g: {"alpha": 1} if g["transa"] == g["transb"] == "T" else {},
+    ),
+    "C read for an empty sum": (
+        "sgemm", lambda g: g["k"] == g["beta"] == 0, lambda g: {"beta": np.float32(1e-45)},
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("fault", RARE_FAULTS)
+def test_directed_cases_catch_what_random_ones_seldom_reach(fault, opencl):
+    name, shows, mistaken = RARE_FAULTS[fault]
+    right = ulpmap.blas.libraries.open_library("builtin", opencl.device.selector, "")
+
+    def wrong(**given):
+        return right.function(BLAS[name])(**given | (mistaken(given) if shows(given) else {}))
+
+    done = ulpmap.fixtures(library={name: wrong}, routines=name, runs=1, store=False)
+    assert done.rows["directed_failed"][0].as_py() > 0
 
 
 def test_flushing_shows_only_when_subnormals_are_asked_for(pocl):

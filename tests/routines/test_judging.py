@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ulpmap import InputError
 from ulpmap.blas.cases import Case
 from ulpmap.blas.outcomes import attempt
 from ulpmap.routines import BLAS, FORWARD, Exact, Metric
@@ -122,3 +123,15 @@ def test_the_hosts_floating_point_mode_changes_no_verdict(changed_mode):
         after = attempt(lambda **_: None, Case.parse(BLAS["saxpy"], str(case), {}))
     assert after.judgement == before.judgement
     assert np.array_equal(after.operand_bits["x"], before.operand_bits["x"])
+
+
+def test_an_overflow_is_right_only_where_the_exact_result_overflows():
+    assert judged("saxpy", "n=1,alpha=2,x=3e38,y=0", writes("y", np.inf)).problem is None
+    assert judged("saxpy", "n=1,alpha=2,x=3e38,y=0", writes("y", -np.inf)).problem == "over"
+    assert judged("saxpy", "n=1,alpha=1,x=3e38,y=0", writes("y", np.inf)).problem == "over"
+
+
+def test_a_metric_that_says_yes_or_no_is_refused():
+    close = Metric("close", lambda output, exact: np.allclose(output, exact.value))
+    with pytest.raises(InputError, match="found a bool"):
+        judged(replace(BLAS["sdot"], metric=close), "n=2", lambda **_: 123.0)
