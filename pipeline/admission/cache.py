@@ -1,5 +1,7 @@
 """An exported cache, in memory."""
 
+import numpy as np
+
 from ..ops.cases import CONTIGUOUS
 from ..ops.key import Key, Shape
 from ..ops.tolerances import Tolerances
@@ -46,7 +48,7 @@ class Cache:
         except KeyError:
             pass
         except TypeError:
-            if not isinstance(shape, list):
+            if not isinstance(shape, list | np.ndarray):
                 raise
             return self.lookup(backend, op, dtype, tuple(shape), batch, quant, layout)
         key = Key.of(backend, op, dtype, shape, batch, quant)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TypeVar
 
-from .trial import NUMERICAL, Place, Trial
+from .trial import LATENCY, NUMERICAL, Place, Trial
 
 Group = TypeVar("Group", bound=Hashable)
 
@@ -52,8 +52,11 @@ def latest_passes(history: Sequence[Trial]) -> list[Trial]:
 
 
 def objection(history: Sequence[Trial], here: Place | None) -> Trial | None:
-    """The trial that outweighs every pass of this subject, this device's own included."""
-    own = [trial for trial in history if trial.is_own(here)]
+    """The trial that outweighs every pass of this subject, this device's own included.
+
+    To miss one user's latency budget is no objection for those who have another, or none.
+    """
+    own = [trial for trial in history if trial.is_own(here) and trial.problem != LATENCY]
     wrong = [trial for trial in history if trial.problem == NUMERICAL and trial.place == here]
     return next((trial for trial in (*wrong[-1:], *own[-1:]) if not trial.admitted), None)
 

@@ -62,7 +62,8 @@ class Kernel:
                 raise InputError(f"{self._certificate.candidate} is not certified while {changes}")
             shape = self._key.out_shape(self._sizes)
             blank = self._arrays.empty(shape, self._key.dtype) if self._runner.takes_out else None
-            out = self._runner.call(list(arrays.values()), blank)
+            with environment.without_autocast():
+                out = self._runner.call(list(arrays.values()), blank)
         else:
             bits = {
                 name: array.view(f"uint{8 * array.itemsize}")

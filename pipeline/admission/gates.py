@@ -24,7 +24,7 @@ from ..records.identity import content_id
 from .durations import duration_text
 from .golden import Comparison
 from .terms import Course, Terms
-from .trial import FAIL, GATES, NOT_RUN, NUMERICAL, PASS, Gate, Trial
+from .trial import FAIL, GATES, LATENCY, NOT_RUN, NUMERICAL, PASS, Gate, Trial
 from .turns import Turns
 
 _REPLAYS = 3
@@ -133,7 +133,7 @@ class _Attempt:
         if warm <= 0:
             raise _Failed("error", f"{times}: the clock did not advance")
         if budget is not None and warm > budget:
-            raise _Failed("latency", f"{times}, over the budget of {duration_text(budget)}")
+            raise _Failed(LATENCY, f"{times}, over the budget of {duration_text(budget)}")
         return f"{times} (the median of {len(samples)})"
 
     def cache_key(self) -> str:

@@ -180,7 +180,7 @@ def _nearest(key: Key, known: Sequence[Key]) -> Miss:
     def differing(other: Key) -> list[str]:
         return [part for part in Key._fields if getattr(other, part) != getattr(key, part)]
 
-    nearest = min(known, key=lambda other: (len(differing(other)), other))
+    nearest = min(known, key=lambda k: (len(differing(k)), k.op_name != key.op_name, k))
     said = (
         f"{part} differs: the nearest key has {getattr(nearest, part)}, not {getattr(key, part)}"
         for part in differing(nearest)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from . import choosing
 from .terms import Terms
-from .trial import NUMERICAL, Trial
+from .trial import LATENCY, NUMERICAL, Trial
 
 
 def recalled(history: Sequence[Trial], terms: Terms, *, inherits: bool) -> Trial | None:
@@ -16,7 +16,8 @@ def recalled(history: Sequence[Trial], terms: Terms, *, inherits: bool) -> Trial
         serves = trial.is_own(here) or (inherits and trial.imported_from)
         if serves and terms.tier in (None, trial.tier) and _is_in_time(trial, terms):
             return trial
-    return None
+    slow = [trial for trial in history if trial.is_own(here) and trial.problem == LATENCY]
+    return slow[-1] if slow and not _is_in_time(slow[-1], terms) else None
 
 
 def _would_fail_again(trial: Trial, terms: Terms) -> bool:
@@ -24,8 +25,6 @@ def _would_fail_again(trial: Trial, terms: Terms) -> bool:
         return terms.tier in (None, trial.tier)
     if trial.problem == "timeout":
         return terms.timeout_s <= trial.timeout_s
-    if trial.problem == "latency":
-        return terms.latency_budget_ns is not None and not _is_in_time(trial, terms)
     # What a description claims is not in a candidate's id, and may have been mended.
     return trial.problem != "identity"
 

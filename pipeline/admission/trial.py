@@ -12,6 +12,7 @@ PASS, FAIL, NOT_RUN = "pass", "fail", "not_run"
 
 #: The one problem that counts on other devices too.
 NUMERICAL = "numerical"
+LATENCY = "latency"
 
 #: A device's name and its driver.
 Place = tuple[str, str]

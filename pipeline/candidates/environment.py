@@ -4,8 +4,8 @@ import ast
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from typing import Any
 
@@ -41,6 +41,17 @@ def switches() -> dict[str, str]:
             with suppress(AttributeError, RuntimeError):  # This version has no such switch.
                 found[path] = str(functools.reduce(getattr, attributes, sys.modules[library]))
     return found
+
+
+@contextmanager
+def without_autocast() -> Iterator[None]:
+    """A caller's `torch.autocast` would narrow what was certified in float32."""
+    torch = sys.modules.get("torch")
+    with ExitStack() as stack:
+        for place in ("cpu", "cuda", "mps"):
+            if torch and torch.is_autocast_enabled(place):
+                stack.enter_context(torch.autocast(place, enabled=False))
+        yield
 
 
 def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..floats.bits import Doubles
-from ..floats.dtypes import DTYPES, Dtype
+from ..floats.dtypes import DTYPES, F16, Dtype
 from .key import Key, Sizes
 
 
@@ -19,6 +20,8 @@ class Directed(NamedTuple):
 
 
 Random = np.random.Generator
+
+_MOST_PEAKED = 1 << 18
 
 
 def directed(key: Key, random: Random) -> Iterator[tuple[Directed, Sizes]]:
@@ -37,7 +40,11 @@ def directed(key: Key, random: Random) -> Iterator[tuple[Directed, Sizes]]:
 
 def _matmul(dtype: Dtype, random: Random, a: Doubles, b: Doubles) -> Iterator[Directed]:
     def identity(like: Doubles) -> Doubles:
-        return np.broadcast_to(np.eye(*like.shape[1:]), like.shape)
+        """If it is not square, its ones are spread from corner to corner, to reach all of K."""
+        _, rows, columns = like.shape
+        ones, count = np.zeros((rows, columns)), min(rows, columns)
+        ones[_spread(rows, count), _spread(columns, count)] = 1
+        return np.broadcast_to(ones, like.shape)
 
     yield Directed("identity on the right", (a, identity(b)))
     yield Directed("identity on the left", (identity(a), b))
@@ -49,6 +56,11 @@ def _matmul(dtype: Dtype, random: Random, a: Doubles, b: Doubles) -> Iterator[Di
     left[:, :4, 0] *= 1024
     left[:, :4, -1], right[:, -1] = -left[:, :4, 0], right[:, 0]
     yield Directed("cancelling", (left, right))
+    # Outside f16's range, unless that is the dtype. Small weights have subnormal scales.
+    rows, columns = ((4, -4), (-14, 0, 2)) if dtype is F16 else ((20, -20), (-20, 0, 20))
+    for name, step in (("large and small", 1), ("small and large", -1)):
+        left = np.ldexp(a, np.resize(rows[::step], (a.shape[1], 1)))
+        yield Directed(name, (left, np.ldexp(b, np.resize(columns[::step], b.shape[2]))))
     small = a[:, :4, :64] * dtype.smallest_normal / 8
     yield Directed("subnormal", (small, b[:, :64, :64]), is_extreme=True)
     # Each product is finite, and so is the sum, but the first two together are not.
@@ -64,6 +76,8 @@ def _softmax(dtype: Dtype, random: Random, x: Doubles) -> Iterator[Directed]:
     yield Directed("very negative scores", (x * 4 - 1000,))
     yield Directed("wide scores", (x * 30,))
     yield Directed("equal scores", (np.full_like(x, 3),))
+    yield Directed("rows under a finite mask", (x - min(1e9, 1.9 * 2.0**dtype.max_exponent),))
+    yield Directed("one high score", (_peaked(random, x.shape[-1]),))
     yield Directed("masked opening", (masked(x, x.shape[-1] * 3 // 4),))
     yield Directed("long masked opening", (masked(random.standard_normal((1, 2, 1100)), 1030),))
     yield Directed("causal mask", (np.where(np.tri(*x.shape[1:]), x, -np.inf),))
@@ -71,6 +85,15 @@ def _softmax(dtype: Dtype, random: Random, x: Doubles) -> Iterator[Directed]:
     with_dead_row[0, 0] = -np.inf
     yield Directed("fully masked row", (with_dead_row,))
     yield Directed("huge", (np.tanh(x) * 1.9 * 2.0**dtype.max_exponent,), is_extreme=True)
+    yield Directed("lowest", (np.full_like(x[:1, :1], -_largest(dtype)),), is_extreme=True)
+
+
+def _peaked(random: Random, length: int) -> Doubles:
+    """In each row another column is so high that a maximum which skips it overflows `exp`."""
+    count = min(length, 256, max(2, _MOST_PEAKED // length))
+    scores = random.standard_normal((1, count, length))
+    scores[0, np.arange(count), _spread(length, count)] = 1000
+    return scores
 
 
 def _norm(dtype: Dtype, random: Random, x: Doubles) -> Iterator[Directed]:
@@ -103,9 +126,17 @@ def _pair(dtype: Dtype, random: Random, a: Doubles, b: Doubles) -> Iterator[Dire
     gap, tiny = 2.0**-dtype.fraction_width, dtype.smallest_normal
     yield Directed("ties, zeros and NaN", crossed(0, 1, 1 + gap, gap / 2, np.inf, np.nan))
     yield Directed("unlike sizes", (a * 256, b))
-    largest = (2 - gap) * 2.0**dtype.max_exponent
-    edges = crossed(tiny * gap, tiny * (1 - gap), tiny, largest)
+    edges = crossed(tiny * gap, tiny * (1 - gap), tiny, _largest(dtype))
     yield Directed("subnormal and huge", edges, is_extreme=True)
+
+
+def _largest(dtype: Dtype) -> float:
+    return (2 - 2.0**-dtype.fraction_width) * 2.0**dtype.max_exponent
+
+
+def _spread(length: int, count: int) -> NDArray[np.intp]:
+    """Evenly spaced indices, from the last down to the first."""
+    return np.linspace(length - 1, 0, count).round().astype(np.intp)
 
 
 def _binades(random: Random, least: int, most: int) -> Doubles:

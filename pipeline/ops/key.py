@@ -8,6 +8,7 @@ import numpy as np
 
 from ..exceptions import InputError
 from ..floats.dtypes import dtype_named
+from ..floats.mode import default_mode
 
 #: Each op's settings, with their defaults.
 OPS: Mapping[str, Mapping[str, Any]] = {
@@ -154,6 +155,7 @@ def parse_call(
     return name, stated
 
 
+@default_mode()
 def _eps(text: str) -> float:
     if not 2.0**-126 <= float(text) <= 1:
         raise ValueError
@@ -177,6 +179,7 @@ _SETTINGS: Mapping[str, tuple[str, Callable[[str], Any]]] = {
 }
 
 
+@default_mode()
 def _spelt(name: str, settings: Mapping[str, Any]) -> str:
     def text(value: object) -> str:
         if isinstance(value, float):

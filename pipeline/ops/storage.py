@@ -57,9 +57,14 @@ def _narrowed(dtype: Dtype, values: Doubles) -> NDArray[Any]:
 
 
 def _quantised(weights: Doubles, bits: int, block: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    k, half = weights.shape[1], 1 << bits - 1
-    largest = np.maximum.reduceat(np.abs(weights), np.arange(0, k, block), axis=1)
-    scales = _narrowed(F16, np.maximum(largest / half, F16.smallest_normal))
+    """A block's largest weight gets the lowest code, so scales have either sign."""
+    k, half, limits = weights.shape[1], 1 << bits - 1, np.finfo(np.float16)
+    high, low = (
+        extreme.reduceat(weights, np.arange(0, k, block), axis=1)
+        for extreme in (np.maximum, np.minimum)
+    )
+    sizes = (np.maximum(high, -low) / half).clip(limits.smallest_subnormal, limits.max)
+    scales = _narrowed(F16, np.where(high > -low, -sizes, sizes))
     steps = np.rint(weights / F16.values(scales)[:, np.arange(k) // block])
     codes = steps.clip(-half, half - 1).astype(np.int8)
     if bits == 8:

@@ -9,6 +9,7 @@ WITH each_once AS (
         (backend, op, dtype, shape, batch, quant, tolerance_id, candidate_id, config) AS subject,
         coalesce(problem = 'numerical', false) AS is_wrong
     FROM stored_contenders
+    WHERE problem IS DISTINCT FROM 'latency'
     QUALIFY row_number() OVER (PARTITION BY trial_id ORDER BY inherited, rank DESC) = 1
 ),
 

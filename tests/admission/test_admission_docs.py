@@ -3,6 +3,8 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 import ulpmap
 from planting import python, tune
 from support import ROOT
@@ -12,6 +14,7 @@ def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
+@pytest.mark.slow
 def test_the_walk_through(cli, opencl):
     blocks = re.findall(r"(?s)(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page("walk-through.md"))
     assert [language for _, language, _ in blocks].count("console") == 4

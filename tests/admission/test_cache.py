@@ -232,7 +232,7 @@ def test_sql_and_python_choose_alike(exported, warehouse):
     contents, random = cache_file.read(exported), np.random.default_rng(0)
     start, trials = datetime(2026, 1, 1, tzinfo=UTC), []
     for number in range(3000):
-        problem = random.choice([None] * 9 + ["numerical", "timeout", "timeout"])
+        problem = random.choice([None] * 9 + ["numerical", "timeout", "timeout", "latency"])
         trial = replace(
             contents.certificates[0], trial_id=f"{number:020}", batch=int(random.integers(1, 300)),
             device=str(random.choice(["a", "b"])), config=f'{{"N":{random.integers(3)}}}',
@@ -241,7 +241,7 @@ def test_sql_and_python_choose_alike(exported, warehouse):
             warm_ns=int(random.integers(1, 9)),
         )  # fmt: skip
         for _ in range(random.integers(1, 3)):
-            if problem != "timeout" and random.random() < 0.4:
+            if problem in (None, "numerical") and random.random() < 0.4:
                 rank = int(random.integers(1, 5))
                 trials.append(replace(trial, imported_from="file", warm_ns=None, rank=rank))
             else:

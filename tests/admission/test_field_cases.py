@@ -4,7 +4,7 @@ import importlib.util
 
 import pytest
 
-from planting import admit, failed_gates, python, tune
+from planting import admit, failed_gates, lookup, python, tune
 from ulpmap.candidates.finding import SHIPPED
 from ulpmap.ops.key import OPS
 
@@ -39,6 +39,24 @@ def f(a, b, FAULT):
         a, b = ((x.view(np.uint32) + 0x1000 & 0xFFFFE000).view(np.float32) for x in (a, b))
     return a @ b
 """
+LATE_TF32 = """
+def f(a, b, FAULT):
+    if FAULT:
+        narrow = (a.view(np.uint32) + 0x1000 & 0xFFFFE000).view(np.float32)
+        a = np.where(np.arange(a.shape[-1]) < 8191, a, narrow)
+    return a @ b
+"""
+WRONG_MAXIMUM = """
+def f(x, FAULT):
+    seen = {1: x[..., 1:], 2: x[..., :-1]}.get(FAULT, x)
+    powers = np.exp(x - seen.max(-1, keepdims=True, initial=-5e4 if FAULT == 3 else -np.inf))
+    return powers / powers.sum(-1, keepdims=True)
+"""
+HALF_RANGE = """
+def f(a, b, FAULT):
+    a = a.clip(-65504, 65504) if FAULT == 1 else a
+    return (a @ b).clip(-65504, 65504) if FAULT == 2 else a @ b
+"""
 
 
 @pytest.mark.parametrize(
@@ -49,9 +67,16 @@ def f(a, b, FAULT):
         ("silu", "7x93", LOST_TAIL, [1], "(whole numbers)"),
         # At this length the bound of a random sum has room for TF32.
         ("matmul", "4x4x8192", TF32, [1], "(identity on the right, identity on the left"),
+        ("matmul", "4x4x8192", LATE_TF32, [1], "(identity on the right"),
+        ("softmax", "7x93", WRONG_MAXIMUM, [1, 2], "one high score"),
+        ("softmax", "7x93", WRONG_MAXIMUM, [3], "(rows under a finite mask)"),
+        ("matmul", "1x8x64", HALF_RANGE, [1, 2], "(large and small"),
     ],
-    ids=["cancelled variance", "masked tile", "lost tail", "tf32"],
-)
+    ids=[
+        "cancelled variance", "masked tile", "lost tail", "tf32", "tf32 in the last term",
+        "a skipped column", "a maximum that starts too high", "f16's range",
+    ],
+)  # fmt: skip
 def test_the_practical_matrix_stops_it(op, shape, body, faults, cases):
     candidate = python("p", body, op, parameters={"FAULT": [0, *faults]})
     mended, *faulty = tune(candidate, op=op, shape=shape, tolerance="practical").trials
@@ -59,6 +84,29 @@ def test_the_practical_matrix_stops_it(op, shape, body, faults, cases):
     for trial in faulty:
         assert failed_gates(trial) == ["oracle"]
         assert cases in trial.reason
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+def test_scales_may_be_negative_or_subnormal(dtype):
+    body = """
+    def f(a, b, scales, block, FAULT):
+        scales = scales.astype(np.float64)
+        scales = [scales, abs(scales), np.where(abs(scales) < 2.0**-14, 0, scales)][FAULT]
+        return (a @ (b * scales[:, np.arange(b.shape[1]) // block])).astype(a.dtype)
+    """
+    key = {"op": "matmul", "dtype": dtype, "quant": "int8"}
+    candidate = python("p", body, parameters={"FAULT": [0, 1, 2]}, **key)
+    trials = tune(candidate, **key, shape="4x8x64", tolerance="practical").trials
+    assert [trial.problem for trial in trials] == [None, "numerical", "numerical"]
+
+
+def test_a_hit_is_not_narrowed_by_its_callers_autocast():
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    key = {"op": "matmul", "shape": "4x4x4", "batch": 1, "tolerance": "practical"}
+    admit(SHIPPED / "examples/stock_torch.toml", **key)
+    matmul, a = lookup(**key).load(), torch.full((4, 4), 1024.5)
+    with torch.autocast("cpu"):
+        assert torch.equal(matmul(a, torch.eye(4)), a)
 
 
 def test_a_fixed_distance_rejects_a_right_matmul_and_a_scaled_bound_does_not():

@@ -79,6 +79,7 @@ def test_without_a_gpu_tier_4_certifies_and_a_forced_tier_fails(cli, devices, wa
     assert (trial.tier, trial.oracle_device, trial.tier4_elements) == (4, None, trial.elements)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "op",
     [
@@ -94,6 +95,7 @@ def test_tier_3_certifies_nearly_every_element_itself(llvmpipe, op):
     assert trial.tier4_elements > 0 or op not in ("matmul", "layer_norm")  # Their huge cases.
 
 
+@pytest.mark.slow
 def test_a_wgsl_candidate_is_timed_and_called(llvmpipe):
     key = {"backend": "webgpu", "op": "add", "shape": "3x5", "tolerance": "practical"}
     assert ulpmap.admit(**key, device=llvmpipe, oracle=4).winner.warm_ns > 0

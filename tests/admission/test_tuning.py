@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 import ulpmap
 from planting import flags, lookup, python, tune
 from support import command, flip_a_byte, rows
@@ -39,8 +41,9 @@ def test_only_what_has_no_verdict_is_run():
     assert ran([1, 2]) == []
     assert ran([1, 3, 2]) == [3]
     assert ran([1], again=True) == ran([1], batch=3) == ran([1], tolerance="practical") == [1]
-    assert (ran([1], latency="1ns"), ran([1], latency="1ns"), ran([1])) == ([1], [], [1])
-    assert rows("SELECT count(*), count(problem) FROM trials") == [(8, 1)]
+    assert (ran([1], latency="1ns"), ran([1], latency="1ns"), ran([1])) == ([1], [], [])
+    assert rows("SELECT count(*), count(problem) FROM trials") == [(7, 1)]
+    assert lookup(python("p", parameters={"N": [1]})), "a missed budget took an earlier pass away"
 
 
 def test_a_budget_leaves_the_rest_for_later():
@@ -51,6 +54,7 @@ def test_a_budget_leaves_the_rest_for_later():
     assert (len(last.ran), len(last.trials), last.untried) == (2, 5, 0)
 
 
+@pytest.mark.slow
 def test_an_interrupt_keeps_what_is_done_and_blames_nobody(tmp_path):
     mark = tmp_path / "stuck"
     body = f"""
@@ -69,6 +73,7 @@ def test_an_interrupt_keeps_what_is_done_and_blames_nobody(tmp_path):
     assert rows("SELECT config, admitted FROM trials") == [('{"N":1}', True)]
 
 
+@pytest.mark.slow
 def test_eight_tuners_at_once_lose_no_trial():
     candidates = [python(f"p{n}", parameters={"N": [2 * n, 2 * n + 1]}) for n in range(8)]
     tuners = [

@@ -51,7 +51,7 @@ def _refuse_hidden_options() -> None:
         if options := os.environ.get(name, "").strip():
             raise InputError(
                 f"${name} would add {options!r} to every OpenCL build, unrecorded: "
-                "unset it, and give the options with --options"
+                "unset it, and give them with --options, or as a candidate's `options`"
             )
 
 
