@@ -34,6 +34,7 @@ def stored_devices():
     return sorted(run.provenance.device.split()[0] for run in ulpmap.runs())
 
 
+@pytest.mark.slow
 def test_the_real_devices_each_give_rows_of_one_array(cli, devices, pocl, llvmpipe):
     result = cli("run", "--device=all", *SMALL)
     assert result.status == 0
@@ -43,6 +44,7 @@ def test_the_real_devices_each_give_rows_of_one_array(cli, devices, pocl, llvmpi
     assert [row["run_id"] for row in result.rows] == [run.run_id for run in ulpmap.runs()]
 
 
+@pytest.mark.slow
 def test_devices_that_fail_cost_only_their_own_runs(cli, machine):
     machine("aborts", "sound", "exits", "refuses", "sound")
     result = cli("capture", "--device=all", *SMALL)
@@ -54,6 +56,7 @@ def test_devices_that_fail_cost_only_their_own_runs(cli, machine):
     assert "refuses (faulty:#3) failed: it is busy" in result.err
 
 
+@pytest.mark.slow
 def test_the_time_limit_is_on_progress_and_not_on_the_whole_job(machine):
     machine("hangs", "dawdles")
     kernels = ["sin", "cos", "tan", "exp", "ln", "sqrt", "rcp"]  # A second each.
@@ -97,6 +100,7 @@ def test_a_sweep_prints_a_table_for_each(cli, machine):
     assert (result.status, result.out.count("swept in")) == (0, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "message", "skips"),
     [("--kernel=sine", "unknown kernel", 0), ("--width=4", "every device was skipped", 2)],

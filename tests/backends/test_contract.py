@@ -106,9 +106,8 @@ def test_every_kernel_computes_what_the_catalogue_says(session):
     assert_computes_the_catalogue(session, Variant())
 
 
-@pytest.mark.parametrize(
-    "width", [3, 5, *(pytest.param(width, marks=pytest.mark.slow) for width in (2, 4, 8, 16))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [2, 3, 4, 5, 8, 16])
 def test_every_width_does_too_or_is_refused(session, width):
     if width in WIDTHS[session.device.backend]:
         assert_computes_the_catalogue(session, Variant(width=width))

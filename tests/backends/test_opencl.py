@@ -72,6 +72,7 @@ def test_an_unwritten_output_is_a_failure_and_not_a_lane(cli, pocl, plant, wareh
     assert not any(path.is_file() for path in warehouse.rglob("*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("linker", ["missing", "broken"])
 def test_without_a_linker_it_says_why_and_uses_numpy(pocl, tmp_path, linker):
     if any(device.type != "cpu" for device in list_devices()):

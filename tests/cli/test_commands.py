@@ -129,6 +129,7 @@ def test_bad_input_gets_one_message_and_status_2(cli, warehouse, arguments, mess
     assert not warehouse.exists()
 
 
+@pytest.mark.slow
 def test_the_probes_tool_names_work():
     def tool(name, *arguments):
         command = [Path(sys.executable).with_name(name), *arguments]
@@ -157,6 +158,7 @@ def test_help_imports_nothing_heavy():
     assert child.stdout.endswith("set()\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [

@@ -13,6 +13,7 @@ def tanh(cli, pocl, command, *arguments):
     return cli(command, f"--device={pocl}", "--kernel=tanh", "--format=json", *arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "sweep"])
 def test_an_expression_and_a_function_of_either_kind_agree(cli, pocl, command):
     asked = (command, "--width=4", "--range=1:1.1")
@@ -30,6 +31,7 @@ def test_an_expression_and_a_function_of_either_kind_agree(cli, pocl, command):
     assert stored["source_hash"].n_unique() == 3
 
 
+@pytest.mark.slow
 def test_several_operands_are_x_y_and_z(pocl):
     unfused = ulpmap.run(device=pocl, kernels=["fmaf"], expr="(float)((double)x * y) + z")
     assert unfused.stats.rows["diverged"][0] > 0

@@ -27,6 +27,7 @@ def facts(run):
     return stated, run.sweep, {role: file.sha256 for role, file in run.files.items()}
 
 
+@pytest.mark.slow
 def test_a_shared_sweep_equals_a_local_one_though_a_worker_dies(cluster, pocl, warehouse):
     wrong = "as_float(as_uint(sin(x)) + 9 * (as_uint(x) % 300007 == 0))"
     asked = {"device": pocl, "kernels": ["sin"], "expr": wrong, "range": "1.24:1.38"}
@@ -63,6 +64,7 @@ def unlike(tmp_path):
     return {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *sys.path])}
 
 
+@pytest.mark.slow
 def test_like_devices_run_once_and_unlike_ones_each(cluster, unlike, cli):
     cluster.add("")
     cluster.add("", **unlike)

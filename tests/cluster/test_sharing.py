@@ -53,6 +53,7 @@ def test_a_range(both):
     both(kernels=["exp"], range=THREE_BLOCKS)
 
 
+@pytest.mark.slow
 def test_mixed_vectors_keep_their_teams(both):
     leaking = "as_float2(as_uint2(x) ^ (as_uint2(x).yx >> 20 & 3u))"
     both(kernels=["absf"], expr=leaking, width=2, range=THREE_BLOCKS)
@@ -69,6 +70,7 @@ def test_a_search_with_verdicts(both):
     both(kernels=["divf"], expr="x*(1/y)", lanes=20_000, profile="exact")
 
 
+@pytest.mark.slow
 def test_a_judge_that_is_caught_only_after_merging_is_not_believed(both, plant, caplog):
     fault = "a == 0x1.1ffff0p0 ? (doubleN)3.0 : exp(a)"
     plant("judge/exp.cl", source.read("judge/exp.cl").replace("exponential(a, anchor)", fault))

@@ -44,6 +44,7 @@ def tables(warehouse):
         return found, connection.sql("SELECT run_id FROM runs ORDER BY ingested_at").fetchall()
 
 
+@pytest.mark.slow
 def test_workers_that_are_killed_mid_job_cost_a_retry_and_no_fact(cluster, cli, warehouse):
     nights(4)
     jobs = {("ingest", "nights"): "dies_unheard=1", ("refresh",): "dies_writing=1"}
@@ -202,7 +203,7 @@ def test_without_dask_the_error_says_what_to_install(cluster, cli, monkeypatch):
     nights(1)
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = cli("ingest", "nights", "--cluster", cluster.address)
-    assert (result.status, "pip install '.[cluster]'" in result.err) == (3, True)
+    assert (result.status, "pip install -e '.[cluster]'" in result.err) == (3, True)
 
 
 def test_local_work_does_not_import_dask():

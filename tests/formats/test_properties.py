@@ -45,6 +45,7 @@ def write(path, provenance, lanes):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.obs", "x.csv", "x.tsv.gz", "x.zst", "x.parquet"])
 @reusing_files
 @given(st.lists(any_lane, min_size=1), any_provenance)
@@ -72,6 +73,7 @@ CLEAN_CSV = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clean", [CLEAN_TEXT, CLEAN_CSV], ids=["obs", "csv"])
 @settings(reusing_files, max_examples=120)
 @given(st.data(), NOISE)
@@ -90,6 +92,7 @@ def test_damaged_text_is_read_as_it_stands_or_set_aside(corpus, clean, data, noi
         assert len(set(lanes) & set(CLEAN)) >= (1 if clean[at] == "\n" else 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clean", [CLEAN_TEXT, CLEAN_CSV], ids=["obs", "csv"])
 def test_text_that_is_cut_anywhere_gives_no_wrong_lane(corpus, clean):
     for end in range(clean.index("\n"), len(clean)):
@@ -98,6 +101,7 @@ def test_text_that_is_cut_anywhere_gives_no_wrong_lane(corpus, clean):
             assert lanes == CLEAN[: len(lanes)], clean[:end]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.parquet", "x.obs.gz"])
 @settings(reusing_files, max_examples=200)
 @given(st.data(), st.integers(0, 7))

@@ -203,6 +203,7 @@ def test_nondeterminism_is_within_a_run_or_between_repeats(night):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", views.HISTORY)
 def test_each_query_is_a_view_and_a_file_too(night, cli, name):
     night(roots(0, 0) + roots(1), "A"), night(roots(1, 0) + roots(2), "A")
@@ -234,6 +235,7 @@ def test_a_question_about_nothing_is_an_error_and_not_an_all_clear(night, cli, w
     assert cli("history", *words.split()).status == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("question", history_passes.LISTINGS)
 def test_many_passes_give_what_the_view_does(question, night, monkeypatch):
     rng = np.random.default_rng(0)

@@ -89,6 +89,7 @@ def test_an_open_connection_outlives_a_rebuild():
         assert connection.sql("SELECT count(*) FROM kernel_stats").fetchall() == [(3,)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["*", "*/*.parquet", "*/*.json", "references", "index.parquet"])
 def test_derived_files_may_be_deleted(warehouse, pattern):
     add(2)
@@ -131,6 +132,7 @@ def test_a_slip_in_the_options_ends_the_command(cli, words):
     assert cli("refresh", *words.split()).status == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("busy", [False, True], ids=["asleep", "at work"])
 def test_a_schedule_survives_bad_rounds_and_stops_cleanly(warehouse, busy):
     def wait_for(text):

@@ -28,6 +28,7 @@ def rerun(monkeypatch):
     return lanes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "within", "profile", "variant", "verdict", "is_proven"),
     [

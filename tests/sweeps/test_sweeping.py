@@ -78,6 +78,7 @@ def test_a_sweep_equals_the_lane_by_lane_path(pocl, kernel, within, options):
     assert judged_on() == ["device"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("width", "order"), [(3, "adjacent"), (3, "mixed"), (8, "adjacent")])
 def test_so_does_a_sweep_of_vectors(pocl, width, order):
     within = around(0x3F800000)
@@ -124,6 +125,7 @@ def test_an_integer_kernel_is_counted_but_has_no_distance(pocl, cli):
     assert ulpmap.sql("FROM kernel_stats").is_empty()
 
 
+@pytest.mark.slow
 def test_the_cross_lane_sin_fault_needs_mixed_magnitudes(pocl):
     def max_ulp(order):
         swept = ulpmap.sweep(device=pocl, kernels=["sin"], width=4, range="1e-3:1e9", order=order)
@@ -145,6 +147,7 @@ def test_mixed_lanes_share_no_low_bits_even_in_one_block(pocl, within):
 EXP = {"kernels": ["exp"], "range": "1:1.3"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "caught_by"),
     [
@@ -186,6 +189,7 @@ def test_a_full_buffer_of_undecided_lanes_means_another_pass(pocl, monkeypatch):
     assert any(outcome is None for outcome in outcomes)
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_is_not_shown_and_resumes(pocl, cli, monkeypatch, warehouse):
     asked = (
         "sweep",

@@ -87,9 +87,8 @@ def start_again():
     shutil.copytree("start", "warehouse")
 
 
-@pytest.mark.parametrize(
-    "job", ["ingest", *(pytest.param(job, marks=pytest.mark.slow) for job in ("refresh", "full"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("job", ["ingest", "refresh", "full"])
 def test_a_kill_at_each_step_leaves_the_old_state_or_the_new(prepare, cli, job):
     old, new = prepare(job)
     seen = []
@@ -106,6 +105,7 @@ def test_a_kill_at_each_step_leaves_the_old_state_or_the_new(prepare, cli, job):
     assert job != "ingest" or (seen == sorted(seen) and set(seen) == {0, 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", ["ingest", "refresh"])
 def test_so_does_a_disk_that_fills_at_each_step(prepare, cli, monkeypatch, job):
     def sync_until_full(descriptor):
@@ -128,6 +128,7 @@ def test_so_does_a_disk_that_fills_at_each_step(prepare, cli, monkeypatch, job):
     assert room > 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", [["ingest", SAMPLES / "llvmpipe.obs"], ["refresh"]])
 def test_so_does_a_write_that_the_system_cuts_short(job):
     ulpmap.ingest(SAMPLES / "pocl.obs")
@@ -144,6 +145,7 @@ def test_so_does_a_write_that_the_system_cuts_short(job):
     subprocess.run(command(*job), check=True)
 
 
+@pytest.mark.slow
 def test_eight_writers_a_reader_and_two_refreshes_lose_and_duplicate_nothing(warehouse):
     for name in range(20):
         Path(f"{name}.obs").write_text(CLEAN_TEXT.replace("Example", str(name)))
