@@ -25,4 +25,4 @@ class BuildError(SystemFailure):
 
 def how_to_install(extra: str) -> str:
     """The end of a message about a package that one of the extras brings."""
-    return f"run pip install '.[{extra}]' in ulpmap's clone"
+    return f"run pip install -e '.[{extra}]' in ulpmap's clone"

@@ -1,6 +1,7 @@
 """Assertions for tests of numerical code. They pass only on positive evidence."""
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -104,6 +105,16 @@ def _assert_allowed(
         failure = _failure(f"violate {held_to.name}", wrong, is_worst, F32, out, ref, call, None)
         ends = (F32.shown(row[end]) for end in ("allowed_low", "allowed_high"))
         raise AssertionError(f"{failure}\n  allowed:  {' to '.join(ends)}")
+    if not judged.unjudged.any():
+        return
+    if sample.kernel.is_float:
+        ref = sample.right.bits.reshape(out.shape)
+        steps = _steps(F32, out, ref)
+        if (wrong := judged.unjudged.reshape(out.shape) & (steps == np.inf)).any():
+            complaint = f"have no distance, where {held_to.name} promises nothing"
+            raise _failure(complaint, wrong, np.where(wrong, steps, 0), F32, out, ref, call)
+    count = f"{judged.unjudged.sum():,} of {len(sample):,} elements"
+    warnings.warn(f"{held_to.name} promises nothing of {count}: not judged", stacklevel=3)
 
 
 def _limit(name: str, limit: object) -> float:

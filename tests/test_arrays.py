@@ -114,6 +114,13 @@ def test_assert_accurate_of_other_kernels():
             assert_accurate("sin", X, X.astype(np.float16), **measure)
 
 
+def test_what_a_profile_leaves_unjudged_is_counted_and_may_not_be_nan():
+    with pytest.warns(UserWarning, match="nothing of 1 of 2 elements"):
+        assert_accurate("sin", [0.0, 100.0], [0.0, 5.0], profile="vulkan")
+    with pytest.raises(AssertionError, match=r"(?s)1 of 2 .* at \[1\]: a NaN against a number"):
+        assert_accurate("sin", [0.0, 100.0], [0.0, np.nan], profile="vulkan")
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_tensors(torch, dtype):
     x = torch.tensor(X, dtype=getattr(torch, dtype), requires_grad=True).T
@@ -138,6 +145,31 @@ def test_a_function_gets_the_same_map_as_a_device():
     assert outcome.stats.rows["max_ulp"].item() > 100_000
 
 
+def test_a_function_that_changed_after_an_interrupt_is_swept_afresh(monkeypatch, warehouse):
+    monkeypatch.setattr("ulpmap.sweeps.checkpoint._INTERVAL_S", 0)
+    is_mended, lanes = False, 0
+
+    def halved(x):
+        nonlocal lanes
+        lanes += len(x)
+        if lanes > 6_000_000 and not is_mended:
+            raise KeyboardInterrupt
+        return np.sqrt(x) if is_mended else x / 2
+
+    with pytest.raises(KeyboardInterrupt):
+        ulpmap.sweep(device=halved, kernels=["sqrt"], range="1:2")
+    assert not list(warehouse.glob("unfinished/*"))
+    is_mended = True
+    assert (
+        ulpmap.sweep(device=halved, kernels=["sqrt"], range="1:2").rows["max_ulp"][0].as_py() == 0
+    )
+
+
+def test_explain_holds_a_function_to_every_profile():
+    live = ulpmap.explain("tanh", 1.005, device=pade).rows.row(-1, named=True)
+    assert {"opencl-full", "cuda"} <= set(live["violates"])
+
+
 def test_a_function_cannot_spoil_its_operands():
     run = ulpmap.capture(device=lambda x: np.negative(x, out=x), kernels=["abs"], lanes=100)
     assert ulpmap.diff(run).differences > 40
@@ -153,6 +185,8 @@ def test_a_function_that_fails_stores_nothing(function, warehouse):
 def test_a_function_is_named_on_the_command_line(cli):
     assert cli("run", "--device=python:numpy:tanh", "--kernel=tanh", "--lanes=99").status == 0
     assert cli("run", "--device=python:numpy:tanh").status == 2
+    shared = cli("sweep", "--device=python:numpy:tanh", "--cluster=tcp://127.0.0.1:1")
+    assert (shared.status, "no Python function" in shared.err) == (2, True)
     assert cli("run", "--device=python:numpy:nope", "--kernel=tanh").status == 2
 
 

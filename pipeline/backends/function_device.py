@@ -22,6 +22,7 @@ from .streaming import StreamedSweeper
 log = logging.getLogger(__name__)
 
 BACKEND = "python"
+PREFIX = f"{BACKEND}:"
 
 Function = Callable[..., Any]
 
@@ -93,7 +94,7 @@ class _Program:
         try:
             result = self._call(operand_bits)
         except Exception as error:
-            raise SystemFailure(f"it raised {type(error).__name__}: {error}") from None
+            raise SystemFailure(f"the function raised {type(error).__name__}: {error}") from None
         host, count = on_host(result), operand_bits.shape[1]
         if host.shape != (count,):
             raise SystemFailure(f"expected it to return the shape ({count},); found {host.shape}")

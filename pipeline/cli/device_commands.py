@@ -117,7 +117,7 @@ def sweep(
     expr: opt.Expr = None,
     source: opt.Source = None,
     entry: opt.Entry = None,
-    range: opt.Range = None,
+    range: opt.SweptRange = None,
     order: opt.VectorOrder = opt.Order.MIXED,
     lanes: opt.SearchLanes = None,
     seed: opt.Seed = None,

@@ -65,7 +65,8 @@ Device = Annotated[
     str | None,
     Option(
         metavar="BACKEND[:NAME]",
-        help="A backend and part of a name, or `all` for each in turn. Default: the best one.",
+        help="A backend and part of a name, `all` for each in turn, or python:MODULE:FUNCTION. "
+        "Default: the best one.",
     ),
 ]
 Timeout = Annotated[
@@ -129,7 +130,11 @@ By = Annotated[
 ]
 Range = Annotated[
     str | None,
-    Option(metavar="LO:HI", help="Only operands from LO to HI: decimals, hex floats or pi."),
+    Option(metavar="LO:HI", help="Count only operands from LO to HI: decimals, hex floats or pi."),
+]
+SweptRange = Annotated[
+    str | None,
+    Option(metavar="LO:HI", help="Run only operands from LO to HI: decimals, hex floats or pi."),
 ]
 
 # What `ingest` supplies where a file states nothing.

@@ -38,12 +38,12 @@ def on_host(array: Any) -> NDArray[Any]:
     torch = sys.modules.get("torch")
     if torch and isinstance(array, torch.Tensor):
         tensor = array.detach().cpu()
-        array = (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+        array = tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor
     elif hasattr(array, "__cuda_array_interface__") and hasattr(array, "get"):
         array = array.get()
     if np.ma.is_masked(array):
         raise InputError("expected every element to have a value; found a masked array")
     try:
         return np.asarray(array)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise InputError(f"expected an array: {error}") from None

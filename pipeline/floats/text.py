@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..exceptions import InputError
-from .bits import INFINITY, MAGNITUDE, SIGN, Bits, Mask, ordinal
+from .bits import INFINITY, MAGNITUDE, SIGN, ordinal
 from .mode import default_mode
 
 _DECIMAL = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?")
@@ -70,7 +70,7 @@ class Range:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read `LO:HI`. An end that is left out is the infinity on that side."""
-        low, colon, high = text.partition(":")
+        low, colon, high = str(text).partition(":")
         if not colon:
             raise InputError(f"expected a range as LO:HI, such as -pi:pi; found {text!r}")
         parsed = cls(parse_float(low.strip() or "-inf"), parse_float(high.strip() or "inf"))
@@ -84,11 +84,6 @@ class Range:
     def ordinals(self) -> tuple[int, int]:
         low, high = ordinal(np.array([self.low_bits, self.high_bits], np.uint32)).tolist()
         return low, high
-
-    def holds(self, bits: Bits) -> Mask:
-        low, high = self.ordinals
-        steps = ordinal(bits)
-        return (steps >= low) & (steps <= high)
 
     def __str__(self) -> str:
         return f"{decimal_text(self.low_bits)}:{decimal_text(self.high_bits)}"

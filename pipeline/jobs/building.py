@@ -68,6 +68,13 @@ class Build(Generic[Compiled]):
         if not self.programs:
             raise SystemFailure(f"no kernel could be run on {self.session.device.name}")
 
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether its source is all of its code. A Python function has globals, and C headers."""
+        if self.session.device.backend == function_device.BACKEND:
+            return False
+        return "include" not in f"{self.variant.options} {self._user_source()}"
+
     def _user_source(self) -> str | None:
         user = self.variant.user
         if user is None:
@@ -109,7 +116,7 @@ def require_between(option: str, value: int, least: int, most: int = 2**63 - 1) 
 def connect(device: DeviceName, variant: Variant) -> Session:
     if callable(device):
         return function_device.connect(device)
-    if device is not None and device.startswith(f"{function_device.BACKEND}:"):
+    if device is not None and device.startswith(function_device.PREFIX):
         return function_device.connect(function_device.named(device.partition(":")[2]))
     if device is not None and device.strip().lower() == "all":
         raise InputError("this function uses one device: give it to `ulpmap.on_all_devices`")

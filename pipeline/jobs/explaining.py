@@ -189,7 +189,9 @@ def _stored(lane: Sample, warehouse: Warehouse) -> list[Row]:
 
 
 def _answer(what: str, name: str, lane: Sample, stated: Provenance) -> Row:
-    profiles = (load_profile(profile, stated) for profile in fitting_names(stated))
+    fitting = fitting_names(stated)
+    # With no language to go by, a blank would read as a pass.
+    profiles = (load_profile(name, stated) for name in (fitting if fitting[1:] else SHIPPED))
     row = {"what": what, "name": name, **_shown(lane.kernel, lane.out_bits)}
     row["violates"] = [profile.name for profile in profiles if judge(profile, lane).violates[0]]
     if lane.kernel.is_float:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from .. import backends
-from ..backends import Device, child
+from ..backends import Device, child, function_device
 from ..catalogue import CATALOGUE, Kernel
 from ..exceptions import InputError, SystemFailure, UlpmapError
 from ..tasks import Task, reach
@@ -98,8 +98,8 @@ def fleet_at(
     address: str, wanted: DeviceName, target: Warehouse, timeout_s: float = child.TIMEOUT_S
 ) -> Iterator[Fleet]:
     """A team for each distinct device: among `all`, or among each worker's best that is wanted."""
-    if callable(wanted):
-        raise InputError("a cluster can run only its workers' own devices: name one, or none")
+    if callable(wanted) or (wanted or "").startswith(function_device.PREFIX):
+        raise InputError("a cluster runs only its workers' own devices, and no Python function")
     question = partial(_inventory, wanted, min(timeout_s, backends.LISTING_TIMEOUT_S))
     with reach(address, target.root) as cluster:
         hosts, unlisted = _gathered(cluster.answers(question), wanted)

@@ -1,5 +1,6 @@
 """`run`: capture, reference, refresh and stats, one after another."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from .building import DeviceName
 from .capturing import capture
 from .measuring import Stats, accounted, stats
 from .resolving import Location, RunName, describe
+
+log = logging.getLogger(__name__)
 
 _TABLES = {None: "kernel_stats", "binade": "binade_stats"}
 
@@ -57,6 +60,8 @@ def run(
         every=every,
         warehouse=warehouse,
     )
+    if range is not None and every is None:
+        log.info("--range narrows these figures, and not the stored run: `sweep --range` does both")
     facts = Facts.of(Warehouse.at(warehouse))
     fresh = tables.refresh(facts, [captured.run_id], list(_TABLES.values()))
     fresh.require_whole()

@@ -54,7 +54,7 @@ def stored_run(name: RunName, facts: Facts) -> Run:
         what = "a file, and not" if is_file else "neither a file nor"
         raise InputError(f"{wanted!r} is {what} a run in the warehouse {root}")
     if name == LATEST:
-        log.info("latest is run %s", run.run_id)
+        log.info("latest is run %s, the one stored last: %s", run.run_id, run.provenance)
     return run
 
 

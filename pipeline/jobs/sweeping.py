@@ -2,6 +2,7 @@
 
 import logging
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -105,11 +106,18 @@ def sweep(
         compiled = time.perf_counter()
 
         plans = [plan for plan in plans if plan.kernel in built.programs]
+        checkpoints = _checkpoints(built, team, plans, settings, target)
         try:
-            run, stats = _sweep_all(built, crew, team, plans, settings, held_to, target)
+            sweeping = Sweeping(crew, checkpoints, built.fail)
+            run, stats = _sweep_all(built, sweeping, team, plans, settings, held_to, target)
         except KeyboardInterrupt:
-            log.warning("interrupted, so nothing is stored yet: the same command will carry on")
+            then = "carry on" if built.is_self_contained else "start again"
+            log.warning("interrupted, so nothing is stored yet: the same command will %s", then)
             raise
+        finally:
+            if not built.is_self_contained:
+                for checkpoint in checkpoints.values():
+                    checkpoint.discard()
     stored = time.perf_counter()
     swept = Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
     if held_to is None:
@@ -148,24 +156,34 @@ def _plans(
     return [plan for plan in plans if plan.lanes]
 
 
+def _checkpoints(
+    built: Build[Any],
+    team: Team | None,
+    plans: list[Plan],
+    settings: SweepSettings,
+    target: Warehouse,
+) -> dict[Kernel, Checkpoint]:
+    where = replace(built.provenance(), source_hash=None, captured_at=None, failures=())
+    if team:  # Any of its workers may carry on from any other.
+        where = replace(where, host=f"a cluster's {team.device.processor or 'device'}")
+    # Code that may have changed unseen gets checkpoints that no later sweep can find.
+    checkpoints, stated = {}, where.to_json() if built.is_self_contained else uuid.uuid4().hex
+    for plan in plans:
+        source = built.programs[plan.kernel].source
+        key = content_id(stated, source, vars(settings), plan.fingerprint)
+        checkpoints[plan.kernel] = Checkpoint(target.unfinished.absolute() / f"{key}.npz")
+    return checkpoints
+
+
 def _sweep_all(
     built: Build[Any],
-    crew: Crew,
+    sweeping: Sweeping,
     team: Team | None,
     plans: list[Plan],
     settings: SweepSettings,
     profile: Profile | None,
     target: Warehouse,
 ) -> tuple[Run, pa.Table]:
-    where = replace(built.provenance(), source_hash=None, captured_at=None, failures=())
-    if team:  # Any of its workers may carry on from any other.
-        where = replace(where, host=f"a cluster's {team.device.processor or 'device'}")
-    checkpoints, stated = {}, where.to_json()
-    for plan in plans:
-        source = built.programs[plan.kernel].source
-        key = content_id(stated, source, vars(settings), plan.fingerprint)
-        checkpoints[plan.kernel] = Checkpoint(target.unfinished.absolute() / f"{key}.npz")
-    sweeping = Sweeping(crew, checkpoints, built.fail)
     with progress(sum(plan.lanes for plan in plans)) as advance:
         outcomes = sweeping.outcomes(plans, advance, saves_last=profile is not None)
     built.require_some()
@@ -184,7 +202,7 @@ def _sweep_all(
             writer.attach("sweep_verdicts", judged)
         run = writer.commit(provenance, settings)
     for outcome in outcomes:
-        checkpoints[outcome.plan.kernel].discard()
+        sweeping.checkpoints[outcome.plan.kernel].discard()
     return run, stats
 
 

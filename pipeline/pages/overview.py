@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
+from ..catalogue import CATALOGUE
 from ..verdicts import default_name
 from .content import Content, Row, grouped, label
 
@@ -40,8 +41,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Grid:
-    #: Worst first.
-    kernels: list[str]
+    #: Worst first, each with its aliases.
+    kernels: dict[str, tuple[str, ...]]
     lines: list[Line]
     profiles: list[str]
 
@@ -58,7 +59,8 @@ def grid(content: Content) -> Grid:
         for kernel, cell in line.cells.items():
             shades.setdefault(kernel, []).append(cell.shade)
     kernels = sorted(shades, key=lambda kernel: (-sum(shades[kernel]), kernel))
-    return Grid(kernels, lines, sorted({row["profile"] for row in content.verdicts}))
+    aliases = {name: CATALOGUE[name].aliases if name in CATALOGUE else () for name in kernels}
+    return Grid(aliases, lines, sorted({row["profile"] for row in content.verdicts}))
 
 
 def behaviour(content: Content) -> list[tuple[str, dict[str, list[Row]]]]:

@@ -2,15 +2,16 @@
 
 import shlex
 
-from ..backends import BACKENDS
+from ..backends import BACKENDS, function_device
 from ..records import Provenance
 
 
 def template(run_id: str, stated: Provenance, is_sweep: bool) -> str:
-    """With `{kernel}` and `{inputs}` to fill in. With no such backend, it shows what is stored."""
-    if stated.backend not in BACKENDS or stated.device is None:
+    """With `{kernel}` and `{inputs}` to fill in. With no such device, it shows what is stored."""
+    selector = _selector(stated)
+    if selector is None:
         return "ulpmap explain {kernel} {inputs}"
-    words = ["--device", f"{stated.backend}:{stated.device}"]
+    words = ["--device", selector]
     if stated.options:
         words.append(f"--options={stated.options}")
     if stated.form == "native":
@@ -23,6 +24,15 @@ def template(run_id: str, stated: Provenance, is_sweep: bool) -> str:
         again = "sweep" if is_sweep else f"run --inputs {run_id}"
         return f"ulpmap {again} --kernel {{kernel}} {shlex.join(words)}"
     return f"ulpmap explain {{kernel}} {{inputs}} {shlex.join(words)}"
+
+
+def _selector(stated: Provenance) -> str | None:
+    if stated.backend == function_device.BACKEND:
+        module, _, name = (stated.device or "").rpartition(".")
+        can_be_imported = name.isidentifier() and module != "__main__"
+        return f"{function_device.PREFIX}{module}:{name}" if can_be_imported else None
+    is_known = stated.backend in BACKENDS and stated.device is not None
+    return f"{stated.backend}:{stated.device}" if is_known else None
 
 
 def _own_code(source: str) -> list[str]:

@@ -107,5 +107,6 @@ class Elimination:
 
     def _doubt(self, left: list[int]) -> str:
         answers = (", ".join(self._question.answers[answer]) for answer in left)
-        order = f" ({', '.join(self._question.traits)})" * (len(self._question.traits) > 1)
-        return f"one of: {'; '.join(answers)}{order}"
+        traits = self._question.traits
+        subject = f"({', '.join(traits)}) is " if len(traits) > 1 else ""
+        return f"{subject}one of: {'; '.join(answers)}"

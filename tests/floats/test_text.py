@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import INF, NAN, ONE, SIGN, column
+from support import INF, ONE, SIGN
 from ulpmap import InputError
 from ulpmap.floats.text import Range, decimal_text, parse_float
 
@@ -43,8 +43,7 @@ def test_bad_ranges_are_refused(text):
 
 
 def test_a_range_holds_both_ends_and_both_zeros():
-    inside = Range.parse("0:1").holds(column(SIGN | 1, SIGN, 0, ONE, ONE + 1, NAN))
-    assert inside.tolist() == [False, True, True, True, False, False]
+    assert Range.parse("0:1").ordinals == Range.parse("-0:1").ordinals == (0, ONE)
 
 
 def test_an_open_end_is_infinite():

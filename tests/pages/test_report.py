@@ -81,6 +81,8 @@ def test_the_overview_filters_sorts_and_marks(opened, whole):
     expect(devices).to_have_count(4)
     assert not [name for name in devices.all_inner_texts() if "reference" in name]
     expect(page.locator("#grid .tag.sweep")).to_have_text("range")
+    page.fill("#kernel-filter", "log")
+    expect(page.locator("th[data-kernel=ln]")).to_be_visible()
     page.fill("#kernel-filter", "fma, sqrt")
     assert sorted(page.locator("#grid th[data-kernel]:visible").all_inner_texts()) == [
         "fmaf",

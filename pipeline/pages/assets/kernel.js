@@ -69,6 +69,12 @@ function limitsOf(kernel, entries, profile) {
 
 const traceName = (entry) => plain(`${entry.label} (${entry.coverage})`);
 
+/** A sweep of a binade or two has next to no line. */
+function markerSize({ coverage, curve }) {
+  if (coverage === "sample") return 5;
+  return curve.filter((error) => error !== null).length < 8 ? 10 : 2;
+}
+
 function drawCurves(kernel, entries, limits) {
   const errors = entries.flatMap((entry) => entry.curve);
   const lowestLimit = Math.min(...limits.flat().filter((limit) => limit !== null), Infinity);
@@ -91,7 +97,7 @@ function drawCurves(kernel, entries, limits) {
     ...trace(entry.curve, place),
     name: traceName(entry),
     mode: entry.coverage === "sample" ? "markers" : "lines+markers",
-    marker: { color: colour(number), symbol: symbol(number), size: entry.coverage === "sample" ? 5 : 2, opacity: 0.8 },
+    marker: { color: colour(number), symbol: symbol(number), size: markerSize(entry), opacity: 0.8 },
     line: { color: colour(number), width: 2, shape: "hvh" },
   }));
   traces.push(

@@ -5,7 +5,7 @@ function showOverview() {
   if (!grid) return;
   const isShownKernel = matcher(byId("kernel-filter"));
   const hidden = [...grid.tHead.rows[0].cells].map(
-    ({ dataset }) => "kernel" in dataset && !isShownKernel(dataset.kernel),
+    ({ dataset }) => "kernel" in dataset && !isShownKernel(`${dataset.kernel} ${dataset.aliases}`),
   );
   for (const row of grid.rows) {
     const profile = byId("profile-choice").value || row.dataset.profile;

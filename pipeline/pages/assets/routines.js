@@ -62,7 +62,7 @@ function showTuning(data) {
     trace("the winner", timed.filter((row) => row.is_winner), { size: 20, color: INK, symbol: "star-open", line: { width: 2 } }),
   ];
   plot("trial-chart", traces, {
-    xaxis: { title: { text: "warm time (µs)" }, type: "log" },
+    xaxis: { title: { text: "warm time (µs)" }, type: "log", tickformat: ",~r" },
     yaxis: clampedAxis("largest distance (ulp)", 0.3, most, ["0", timed.some((row) => row.max_ulp === null) ? "NaN" : ""]),
   });
   const untimed = rows.length - timed.length;
