@@ -1,14 +1,18 @@
 """Finding out whether a device can build and run anything at all."""
 
+import os
 import shutil
-import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 import pyopencl as cl
 
 from ...exceptions import SystemFailure
+from ...records.identity import content_id
 from .. import child
+from ..contract import Device
 from . import source
 from .compiler import build
 from .discovery import driver_errors, handles
@@ -27,16 +31,28 @@ def probe(queue: cl.CommandQueue, options: str = "") -> None:
         raise SystemFailure(f"expected 41 + 1 to be 42 on it, found {value[0]}")
 
 
-def probe_in_child(index: int) -> None:
-    """Probe in another process: PoCL aborts when it cannot link, or does not know the CPU."""
-    # A cached probe says nothing of a linker that has changed since, so that is in the cache key.
+def probe_in_child(device: Device) -> None:
+    """Probe in another process: PoCL aborts when it cannot link, or does not know the CPU.
+
+    That is slow, so a pass is remembered until the driver, its settings or the linker change.
+    """
     linker = shutil.which("ld")
-    stamp = f"{linker} {linker and Path(linker).stat().st_mtime_ns}"
-    try:
-        child.call(_probe_device, index, f"-DLINKER={zlib.crc32(stamp.encode())}")
+    settings = {name: value for name, value in os.environ.items() if name.startswith("POCL_")}
+    stamp = content_id(
+        [device.name, device.driver, cl.__file__, settings],
+        [linker, linker and Path(linker).stat().st_mtime_ns],
+    )
+    passed = platformdirs.user_cache_path("ulpmap") / f"probed-{stamp}"
+    if os.access(passed, os.F_OK):
+        return
+    try:  # The option keeps PoCL from answering out of its own cache.
+        child.call(_probe_device, device.index, f"-DSTAMP_{stamp}")
     except SystemFailure as failure:
         advice = "" if linker else " PoCL needs the linker `ld`: install binutils."
         raise SystemFailure(f"it cannot run a trivial kernel.{advice}\n{failure}") from None
+    with suppress(OSError):
+        passed.parent.mkdir(parents=True, exist_ok=True)
+        passed.touch()
 
 
 def _probe_device(index: int, options: str) -> None:

@@ -36,7 +36,7 @@ def connect(device: Device) -> "OpenCLSession":
     handle = handles()[device.index]
     try:
         if is_pocl(handle):
-            probe_in_child(device.index)
+            probe_in_child(device)
         with driver_errors("running a trivial kernel"):
             queue = cl.CommandQueue(cl.Context([handle]), properties=_TIMED)
             if not is_pocl(handle):
