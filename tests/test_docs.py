@@ -83,8 +83,8 @@ def command_lines(blocks):
 )
 def test_the_shell_examples_run(path, warehouse, pocl):
     shutil.copytree(ROOT / "warehouse" / "samples", warehouse / "samples")
-    for driver, sample in enumerate(["h200-opencl.obs", "h200-relaxed.obs"]):
-        ulpmap.ingest(warehouse / "samples" / sample, device="H200", driver=str(driver))
+    for driver in ("580.1", "580.2"):
+        ulpmap.ingest(warehouse / "samples" / "h200-opencl.obs", driver=driver)
     ulpmap.capture(device=pocl, kernels=["sin"], lanes=1000)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for line in command_lines(examples("sh", [path])):
