@@ -74,8 +74,8 @@ class Segments:
 
     def rows_of(self, key: str) -> pa.Table:
         """One fact's, without the key, which is the first column."""
-        (rows,) = self._read([next(part for part in self.parts if key in part.keys)])
-        return rows.filter(pc.equal(rows[0], key)).remove_column(0)
+        pieces = self._read([next(part for part in self.parts if key in part.keys)])
+        return pa.concat_tables(p.filter(pc.equal(p[0], key)) for p in pieces).remove_column(0)
 
     def with_rows(self, keys: list[str], rows: pa.Table) -> Self:
         """With a new file. Nobody else sees it until `publish`."""
@@ -109,11 +109,12 @@ class Segments:
 
     def _write(self, keys: list[str], schema: pa.Schema, pieces: Iterable[pa.Table]) -> Segment:
         path = self.warehouse.derived / self.table / f"{uuid.uuid4().hex}.parquet"
-        with publishing(path) as draft:
-            rows = pa.concat_tables(pieces).cast(schema)
-            pq.write_table(
-                rows, draft, parquet.BLOCK_LANES, compression="zstd", write_page_checksum=True
-            )
+        with (
+            publishing(path) as draft,
+            pq.ParquetWriter(draft, schema, compression="zstd", write_page_checksum=True) as writer,
+        ):
+            for rows in _gathered(pieces):
+                writer.write_table(rows.cast(schema), parquet.BLOCK_LANES)
         with storage_errors(f"write {path}"):
             return Segment(describe(self.warehouse.root, path), keys)
 
@@ -121,11 +122,23 @@ class Segments:
         for part in parts:
             path = self.warehouse.root / part.file.path
             with reading(path), parquet.reader(path) as file:
-                yield file.read()
+                yield from map(file.read_row_group, range(file.num_row_groups))
 
 
 def manifest_path(warehouse: Warehouse, table: str) -> Path:
     return warehouse.derived / table / _MANIFEST
+
+
+def _gathered(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Small pieces are joined, up to about a block: a merge never holds all of its rows."""
+    held: list[pa.Table] = []
+    for piece in pieces:
+        held.append(piece)
+        if sum(map(len, held)) >= parquet.BLOCK_LANES:
+            yield pa.concat_tables(held)
+            held = []
+    if held:
+        yield pa.concat_tables(held)
 
 
 def _as_json(part: Segment) -> dict[str, Any]:

@@ -1,0 +1,20 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from ulpmap.formats import parquet
+from ulpmap.warehouse import Warehouse
+from ulpmap.warehouse.segments import Segments
+
+SCHEMA = pa.schema([("key", pa.string()), ("number", pa.int64())])
+
+
+@pytest.mark.parametrize("count", [0, 3, 25])
+def test_a_merge_keeps_each_facts_rows(warehouse, monkeypatch, count):
+    monkeypatch.setattr(parquet, "BLOCK_LANES", 10)
+    segments = Segments(Warehouse(warehouse), "numbers", {})
+    for key in "abcdefgh":
+        segments = segments.with_rows([key], pa.table([[key] * count, range(count)], schema=SCHEMA))
+    (merged,) = segments.paths
+    assert pq.read_metadata(merged).num_rows == 8 * count
+    assert all(segments.rows_of(key)["number"].to_pylist() == [*range(count)] for key in "abcdefgh")
