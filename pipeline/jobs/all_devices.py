@@ -4,7 +4,7 @@ import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 
 _LONGEST_TIMEOUT_S = 1_000_000
 _BAR_STEPS = 1000
+_LEAVING_S = 5
 _MOST_TEAMS_AT_ONCE = 64
 _LEADER = "ulpmap on "
 
@@ -106,7 +107,7 @@ def _attempt_fleet(
 
     with (
         ThreadPoolExecutor(_MOST_TEAMS_AT_ONCE) as leaders,
-        # Left first, so that after an interruption the leaders have nothing to wait for.
+        # Left first, so that a leader that is stuck has nothing left to wait for.
         fleet_at(address, ALL if wanted is None else wanted, target, timeout_s) as fleet,
         _naming_devices(),
     ):
@@ -118,8 +119,13 @@ def _attempt_fleet(
             _record(attempts, team.device, partial(job, cluster=team))
             return attempts
         started = [(team.device, leaders.submit(lead, team)) for team in fleet.teams]
-        for device, outcome in watched(started, "devices"):
-            _record(attempts, device, outcome.result)
+        try:
+            for device, outcome in watched(started, "devices"):
+                _record(attempts, device, outcome.result)
+        finally:
+            # Dask prints a traceback if a thread uses its client while that closes.
+            fleet.call_off()
+            wait([outcome for _, outcome in started], _LEAVING_S)
     return attempts
 
 

@@ -91,6 +91,7 @@ class Fleet:
     teams: list[Team]
     #: What became of each backend, or worker, that could not list its devices.
     unlisted: dict[str, str]
+    call_off: Callable[[], None]
 
 
 @contextmanager
@@ -110,7 +111,7 @@ def fleet_at(
             )
             for model, its in sorted(hosts.items(), key=_best_first)
         ]  # fmt: skip
-        yield Fleet(teams, unlisted)
+        yield Fleet(teams, unlisted, cluster.call_off)
 
 
 @contextmanager

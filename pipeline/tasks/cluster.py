@@ -109,6 +109,10 @@ class Cluster:
             for sent in pending:
                 sent.future.release()
 
+    def call_off(self) -> None:
+        """Threads that wait for results give up, and let go of their tasks."""
+        self.roster.is_called_off = True
+
     def _members(self) -> dict[str, int]:
         if self._test is None:
             return self.roster.admitted()

@@ -40,13 +40,16 @@ class Roster:
         self.command = uuid.uuid4().hex
         #: Why each worker that is refused is.
         self.refused: dict[str, str] = {}
+        self.is_called_off = False
         self._shared = shared
         self._threads: dict[str, int] = {}
         self._answers: dict[Question, dict[str, Any]] = {}
         self._lock = threading.RLock()
 
     def present(self) -> dict[str, int]:
-        """Every worker, with its number of threads."""
+        """Every worker, with its number of threads. Whoever waits for one keeps asking this."""
+        if self.is_called_off:
+            raise SystemFailure("the command has ended")
         try:
             threads: dict[str, int] = self.client.nthreads(callback_timeout=_LISTING_S)
         except (OSError, RuntimeError, AttributeError):  # As a client fails when it is cut off.

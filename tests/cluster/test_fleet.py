@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ import ulpmap
 from support import CLEAN_TEXT, command
 from ulpmap import InputError
 from ulpmap.backends import Device
-from ulpmap.jobs.fleet import Model
+from ulpmap.exceptions import SystemFailure
+from ulpmap.jobs.fleet import Model, fleet_at
 from ulpmap.warehouse import Facts, Warehouse
 
 SIN = {"kernels": ["sin"], "lanes": 99}
@@ -38,7 +40,8 @@ def test_a_shared_sweep_equals_a_local_one_though_a_worker_dies(cluster, pocl, w
     assert (shared.rows, shared.verdicts) == (local.rows, local.verdicts)
     assert shared.verdicts["violations"].to_pylist() == [4]
     assert facts(shared.run) == facts(local.run)
-    assert (len(ulpmap.runs()), list(warehouse.glob("unfinished/*"))) == (1, [])
+    # The kill may leave a checkpoint's draft, which is for `verify --clean` to remove.
+    assert (len(ulpmap.runs()), list(warehouse.glob("unfinished/*.npz"))) == (1, [])
 
 
 @pytest.mark.slow
@@ -121,7 +124,8 @@ def test_an_interrupted_sweep_stops_on_every_worker_and_resumes(cluster, unlike,
             try:
                 wait_until(when)
                 sweeping.send_signal(signal.SIGINT)
-                assert (sweeping.wait(20), "Traceback" in sweeping.stderr.read()) == (130, False)
+                assert sweeping.wait(20) == 130
+                assert "Traceback" not in sweeping.stderr.read()
             finally:
                 sweeping.kill()
         wait_until(lambda: not any(psutil.Process(w.pid).children() for w in cluster.workers))
@@ -141,3 +145,18 @@ def test_an_interrupted_sweep_stops_on_every_worker_and_resumes(cluster, unlike,
     interrupted(has_advanced)
     assert all(now[name] >= done for now in seen for name, done in before.items())
     assert (progress().keys(), list(warehouse.glob("facts/log/*"))) == (before.keys(), [])
+
+
+@pytest.mark.slow
+def test_a_team_that_is_called_off_stops_waiting_for_its_workers(cluster, warehouse):
+    with (
+        ThreadPoolExecutor(1) as leaders,
+        fleet_at(cluster.address, "numpy", Warehouse.at()) as fleet,
+    ):
+        (team,) = fleet.teams
+        leading = leaders.submit(ulpmap.sweep, device="numpy", kernels=["sin"], cluster=team)
+        while not (leading.done() or list(warehouse.glob("unfinished/*.npz"))):
+            time.sleep(0.1)
+        fleet.call_off()
+        with pytest.raises(SystemFailure, match="the command has ended"):
+            leading.result(60)
