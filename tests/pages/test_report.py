@@ -86,6 +86,7 @@ def test_the_overview_filters_sorts_and_marks(opened, whole):
     page.fill("#kernel-filter", "fma, sqrt")
     assert sorted(page.locator("#grid th[data-kernel]:visible").all_inner_texts()) == [
         "fmaf",
+        "rsq",  # By its alias, rsqrt.
         "sqrt",
     ]
     page.click("th[data-kernel=fmaf]")
