@@ -127,6 +127,6 @@ class Cells:
         """Up to eight digits, padded with zeros, as rows of four pairs' values."""
         count = end - start
         padded = (self._words[end - 8] ^ _ZEROS) & _LAST.take(count, mode="clip") ^ _ZEROS
-        pairs = values[padded.view(np.uint16)]
+        pairs = values.take(padded.view(np.uint16))
         all_digits = pairs.view(np.uint64) & np.uint64(0x0001_0001_0001_0001 * _NOT_DIGITS) == 0
         return pairs.reshape(-1, 4), all_digits & (count >= 1) & (count <= 8)
