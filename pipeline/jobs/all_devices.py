@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from .. import backends
+from .. import backends, catalogue
 from ..backends import Device, child
 from ..exceptions import InputError, SystemFailure, UlpmapError
 from ..warehouse import Warehouse
@@ -68,6 +68,8 @@ def on_all_devices(
         raise InputError(
             f"expected --timeout above 0 and up to {_LONGEST_TIMEOUT_S:,} s; found {timeout:g}"
         )
+    if options.get("inputs") is None:
+        catalogue.select(options.get("kernels") or ())  # A wrong name need not wait for devices.
     with ExitStack() as stack:
         if options.get("inputs") is not None:
             # Read once: `latest` changes as runs are stored, and standard input runs dry.

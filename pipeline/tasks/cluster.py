@@ -5,6 +5,8 @@ It is only told which workers a task may go to: those that have been vetted.
 
 # mypy: allow-untyped-calls
 
+import asyncio
+import logging
 import pickle
 import re
 import time
@@ -167,8 +169,22 @@ def connected(address: str, shared: Path) -> Iterator[Cluster]:
             raise SystemFailure(f"every worker at {address} is refused: {reasons}")
         yield Cluster(roster)
     finally:
+        _close(client)
+
+
+def _close(client: distributed.Client) -> None:
+    """That cancels its attempt to reach a lost scheduler again, which Dask logs as an error."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+    log = logging.getLogger("distributed.client")
+    log.addFilter(is_news)
+    try:
         with suppress(OSError):
             client.close(timeout=_CONNECTING_S)
+    finally:
+        log.removeFilter(is_news)
 
 
 def _client(address: str) -> distributed.Client:

@@ -1,5 +1,6 @@
 """`ingest` and `refresh` on a real scheduler and workers, some of which die or do not belong."""
 
+import logging
 import os
 import signal
 import socket
@@ -162,12 +163,14 @@ def test_a_cluster_that_cannot_work_is_an_error_and_not_a_wait(bare, cli, monkey
 
 
 @pytest.mark.slow
-def test_a_scheduler_that_dies_is_an_error(bare, tmp_path):
+def test_a_scheduler_that_dies_is_an_error(bare, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
     bare.add("")
     with reach(bare.address, tmp_path) as workers:
         threading.Timer(0.5, bare.scheduler.kill).start()
         with pytest.raises(SystemFailure, match=r"the scheduler at .* has gone"):
             list(workers.results([Task(signal.pause)]))
+    assert "Traceback" not in caplog.text
 
 
 def test_an_address_with_no_scheduler_is_an_error(cluster, cli, monkeypatch, warehouse):
