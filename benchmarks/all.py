@@ -24,7 +24,9 @@ def main() -> bool:
         if name not in asked.skip
         and subprocess.call([sys.executable, FOLDER / f"{name}.py", *options.get(name, [])])
     ]
-    print(f"\nmissed a target, or failed: {', '.join(missed)}" if missed else "\nall targets met")
+    if not asked.cts and "sweep" not in asked.skip:
+        print("\nwithout --cts, the sweeps had no peer, so their ratios were not checked")
+    print(f"\nmissed a target, or failed: {', '.join(missed)}" if missed else "\nnone missed")
     return not missed
 
 

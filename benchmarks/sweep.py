@@ -15,6 +15,8 @@ import time
 
 from harness import heading, verdict
 
+from ulpmap import backends
+
 #: Our name, and the CTS's.
 FUNCTIONS = {"exp": "exp", "ln": "log", "sin": "sin"}
 
@@ -66,9 +68,10 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cts", help="the path of test_bruteforce")
     parser.add_argument("--device", default="opencl")
-    parser.add_argument("--width", type=int, default=1)
+    parser.add_argument("--width", type=int, help="default: 8 on a CPU device, else 1")
     parser.add_argument("--rounds", type=int, default=5, help="ours is the median of so many")
     asked = parser.parse_args()
+    asked.width = asked.width or (8 if backends.connect(asked.device).device.type == "cpu" else 1)
     if asked.cts is None:
         return alone(asked.device, asked.width, asked.rounds)
     heading(f"CTS time / sweep time, all 2^32 inputs, width {asked.width}")
