@@ -68,13 +68,13 @@ def on_all_devices(
         raise InputError(
             f"expected --timeout above 0 and up to {_LONGEST_TIMEOUT_S:,} s; found {timeout:g}"
         )
-    if options.get("inputs") is None:
-        catalogue.select(options.get("kernels") or ())  # A wrong name need not wait for devices.
     with ExitStack() as stack:
         if options.get("inputs") is not None:
             # Read once: `latest` changes as runs are stored, and standard input runs dry.
             replayed = opened(options["inputs"], options.get("warehouse"))
             options["inputs"] = stack.enter_context(replayed)
+        else:  # A wrong name need not wait for the devices.
+            catalogue.select(options.get("kernels") or ())
         if cluster is None:
             attempts = _attempt_each(partial(job, **options), timeout)
         else:

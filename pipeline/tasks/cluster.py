@@ -173,7 +173,7 @@ def connected(address: str, shared: Path) -> Iterator[Cluster]:
 
 
 def _close(client: distributed.Client) -> None:
-    """That cancels its attempt to reach a lost scheduler again, which Dask logs as an error."""
+    """Closing cancels any attempt to reach a lost scheduler, which Dask logs as an error."""
 
     def is_news(record: logging.LogRecord) -> bool:
         return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
