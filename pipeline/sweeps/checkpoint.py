@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..exceptions import SystemFailure
 from ..warehouse.files import publishing
 from .plan import WHOLE, Plan, Share
 from .tally import Tally
@@ -22,6 +23,7 @@ class Checkpoint:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._label = f"{path.stem}."
         self._saved_at = time.monotonic()
 
     def of_share(self, share: Share) -> "Checkpoint":
@@ -46,13 +48,18 @@ class Checkpoint:
             self.save(tally)
 
     def save(self, tally: Tally) -> None:
-        with publishing(self._path) as draft, draft.open("wb") as file:
-            np.savez(file, **vars(tally))
+        try:
+            with publishing(self._path, label=self._label) as draft, draft.open("wb") as file:
+                np.savez(file, **vars(tally))
+        except SystemFailure as failure:
+            # The same sweep may have ended in another process, and discarded this draft.
+            if not isinstance(failure.__context__, FileNotFoundError):
+                raise
         self._saved_at = time.monotonic()
 
     def discard(self) -> None:
-        """With those of its shares, however many there have been."""
+        """With those of its shares, however many there have been, and drafts that a kill left."""
         with suppress(FileNotFoundError):
             for path in self._path.parent.iterdir():
-                if path.name.startswith(f"{self._path.stem}."):
+                if path.name.removeprefix(".").startswith(self._label):
                     path.unlink(missing_ok=True)

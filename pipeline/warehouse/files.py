@@ -51,24 +51,25 @@ def reading(*paths: Path) -> Iterator[None]:
         raise Damage(f"{names} is damaged or missing: {error}.{cure}") from None
 
 
-def draft_in(folder: Path) -> Path:
+def draft_in(folder: Path, label: str = "") -> Path:
     """A name that no other writer will choose, and no reader will look at."""
     if not folder.is_dir():
         lacking = [part for part in (folder, *folder.parents) if not part.exists()]
         folder.mkdir(parents=True, exist_ok=True)
         for made in lacking:
             sync(made.parent)
-    return folder / f".{uuid.uuid4().hex}{DRAFT_SUFFIX}"
+    return folder / f".{label}{uuid.uuid4().hex}{DRAFT_SUFFIX}"
 
 
 @contextmanager
-def publishing(path: Path, *, replace: bool = True) -> Iterator[Path]:
+def publishing(path: Path, *, replace: bool = True, label: str = "") -> Iterator[Path]:
     """A draft to write, which becomes `path` only if the block succeeds.
 
     With `replace` off, whoever publishes first wins, and the later draft is discarded.
+    A `label` follows the dot that begins the draft's name.
     """
     with storage_errors(f"write {path}"):
-        draft = draft_in(path.parent)
+        draft = draft_in(path.parent, label)
         try:
             yield draft
             sync(draft)

@@ -40,8 +40,7 @@ def test_a_shared_sweep_equals_a_local_one_though_a_worker_dies(cluster, pocl, w
     assert (shared.rows, shared.verdicts) == (local.rows, local.verdicts)
     assert shared.verdicts["violations"].to_pylist() == [4]
     assert facts(shared.run) == facts(local.run)
-    # The kill may leave a checkpoint's draft, which is for `verify --clean` to remove.
-    assert (len(ulpmap.runs()), list(warehouse.glob("unfinished/*.npz"))) == (1, [])
+    assert (len(ulpmap.runs()), list(warehouse.glob("unfinished/*"))) == (1, [])
 
 
 @pytest.mark.slow

@@ -183,7 +183,7 @@ def test_eight_writers_a_reader_and_two_refreshes_lose_and_duplicate_nothing(war
 
 
 def test_a_reader_needs_to_write_only_if_a_table_is_stale(monkeypatch):
-    def refuse(folder):
+    def refuse(folder, label):
         raise PermissionError(errno.EACCES, "Permission denied")
 
     ulpmap.ingest(SAMPLES / "pocl.obs")
