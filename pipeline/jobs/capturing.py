@@ -17,7 +17,9 @@ from ..inputs import DEFAULT_LANES, blocks, sample, special_lanes
 from ..inputs.sample import BATCH_LANES
 from ..records import Lanes, Signature, rebatch
 from ..warehouse import Run, RunWriter, Warehouse
+from ..warehouse.files import Checked
 from ..warehouse.log import publish
+from ..warehouse.run import checked, lanes_in
 from .building import DeviceName, build, connect, require_between, variant_of
 from .fleet import Team, team_at
 from .progress import progress
@@ -89,7 +91,8 @@ def capture(
             replayed = stack.enter_context(opened(inputs, warehouse))
             selected = _replayable(replayed, kernels)
             sizes = {k: replayed.kernels[Signature(k.name, k.arity)] for k in selected}
-            operands: Operands = partial(_replayed, stage.lend(replayed) if stage else replayed)
+            stored = checked(stage.lend(replayed) if stage else replayed)
+            operands: Operands = partial(_replayed, stored, replayed.arities)
         else:
             selected = catalogue.select(kernels)
             if every is None:
@@ -141,8 +144,8 @@ def _all_within(within: Range, kernel: Kernel) -> Iterable[Lanes]:
     return rebatch(by_block(), BATCH_LANES)
 
 
-def _replayed(source: Run, kernel: Kernel) -> Iterable[Lanes]:
-    return rebatch(source.batches(kernel.name), BATCH_LANES)
+def _replayed(stored: Checked, arities: dict[str, int], kernel: Kernel) -> Iterable[Lanes]:
+    return rebatch(lanes_in(stored, arities, kernel.name), BATCH_LANES)
 
 
 def _replayable(source: Run, kernels: Sequence[str]) -> list[Kernel]:

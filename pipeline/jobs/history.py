@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from pathlib import Path
 
 import duckdb
 import polars as pl
 
 from ..exceptions import InputError
 from ..floats.text import parse_float
-from ..warehouse import Facts, Run, Warehouse, engine, views
-from ..warehouse.files import Damage, is_intact
+from ..warehouse import Facts, Run, Warehouse, engine, references, stamps, views
 from .history_passes import LISTINGS, Pass, joined, planned
 from .notes import counted
 from .progress import watched
@@ -95,8 +95,9 @@ def _require_intact(runs: list[Run]) -> None:
     """DuckDB reads a damaged page as it is, and that would be reported as a change."""
     for run in runs:
         for file in run.files.values():
-            if not is_intact(run.root, file):
-                raise Damage(f"{run.root / file.path} is damaged or missing: run `ulpmap verify`")
+            file.checked(run.root)
+    for path in filter(Path.exists, set(map(references.path_for, runs))):
+        stamps.checked(path)
 
 
 def _require_fitting(name: str, baseline: RunName | None, operands: Sequence[str]) -> None:

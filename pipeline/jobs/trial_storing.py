@@ -11,10 +11,8 @@ import pyarrow.compute as pc
 
 from ..admission.trial import Gate, Trial
 from ..candidates.bundle import Bundle
-from ..formats import parquet
 from ..ops.key import Key
 from ..warehouse import Facts, Warehouse, kinds, trial_facts
-from ..warehouse.files import reading
 from ..warehouse.writer import FactWriter
 
 #: Trials are published this often, which is the most that a kill can cost.
@@ -86,8 +84,8 @@ class Stored:
 
     def _tables(self, role: str) -> Iterator[pa.Table]:
         for key in self._facts.keys(kinds.TUNING.name):
-            if path := self._facts.data_path(kinds.TUNING.name, key, role):
-                with reading(path), parquet.reader(path) as file:
+            if stored := self._facts.data(kinds.TUNING.name, key, role):
+                with stored.open() as file:
                     yield file.read(use_threads=False).cast(kinds.TUNING.files[role])
 
 

@@ -1,6 +1,5 @@
 """Holding every file of a warehouse against its manifest."""
 
-import json
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -8,9 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ..formats import parquet
-from . import index, log, references
-from .files import DRAFT_SUFFIX, Damage, StoredFile, is_intact, reading
+from . import index, log, references, stamps
+from .files import DRAFT_SUFFIX, Damage, StoredFile, is_intact
 from .segments import Segments, manifest_path
 from .store import Warehouse
 
@@ -51,6 +49,9 @@ def checks(warehouse: Warehouse, tables: Iterable[str]) -> list[Check]:
     def vouched(file: StoredFile, what: str) -> None:
         add(warehouse.root / file.path, what, lambda: is_intact(warehouse.root, file))
 
+    def stamped(path: Path, what: str) -> None:
+        add(path, what, partial(_has_its_stamp, path))
+
     readable = set()
     for name in sorted(names | known):
         try:
@@ -63,11 +64,7 @@ def checks(warehouse: Warehouse, tables: Iterable[str]) -> list[Check]:
             for role, file in fact.body.get("files", {}).items():
                 vouched(StoredFile(**file), f"the {role} of {fact.kind} {fact.key}")
     if index.path_for(warehouse).exists():
-        add(
-            index.path_for(warehouse),
-            "the index",
-            partial(_pages_are_whole, index.path_for(warehouse)),
-        )
+        stamped(index.path_for(warehouse), "the index")
     for table in tables:
         try:
             segments = Segments.stored(warehouse, table)
@@ -77,7 +74,7 @@ def checks(warehouse: Warehouse, tables: Iterable[str]) -> list[Check]:
         for part in segments.parts if segments else ():
             vouched(part.file, f"rows of {table}")
     for path in sorted(references.folder(warehouse).glob("*.parquet")):
-        add(path, "a reference", partial(_reference_is_whole, warehouse, path))
+        stamped(path, "a reference")
     return list(found.values())
 
 
@@ -112,22 +109,9 @@ def _is_cache(warehouse: Warehouse, path: Path) -> bool:
     return path == index.path_for(warehouse) or path.parent == references.folder(warehouse)
 
 
-def _reference_is_whole(warehouse: Warehouse, path: Path) -> bool:
-    """Its manifest comes just after it, so a crash may have left it without one."""
-    manifest = path.with_suffix(".json")
-    if not manifest.exists():
-        return _pages_are_whole(path)
+def _has_its_stamp(path: Path) -> bool:
     try:
-        with reading(manifest):
-            return is_intact(warehouse.root, StoredFile(**json.loads(manifest.read_bytes())))
+        stamps.checked(path)
     except Damage:
         return False
-
-
-def _pages_are_whole(path: Path) -> bool:
-    try:
-        with reading(path), parquet.reader(path) as file:
-            rows = sum(len(batch) for batch in file.iter_batches(parquet.BLOCK_LANES))
-            return bool(rows == file.metadata.num_rows)
-    except Damage:
-        return False
+    return True

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from .. import ops, oracle, traits, verdicts
 from ..catalogue import CATALOGUE
-from ..formats import parquet
 from ..records.identity import content_id
 from . import (
     distributions,
@@ -25,7 +24,6 @@ from . import (
     trial_facts,
 )
 from .facts import Facts
-from .files import reading
 from .run import Run
 
 
@@ -75,11 +73,11 @@ def by_statement(kind: kinds.Kind, role: str, statement: str, columns: pa.Schema
     """From one SELECT over `fact_rows`: a fact's file, less its lists and maps, which are bulky."""
 
     def rows(facts: Facts, key: str) -> pa.Table:
-        path = facts.data_path(kind.name, key, role)
-        if path is None:
+        stored = facts.data(kind.name, key, role)
+        if stored is None:
             return columns.empty_table()
         flat = [field.name for field in kind.files[role] if not pa.types.is_nested(field.type)]
-        with reading(path), parquet.reader(path) as file:
+        with stored.open() as file:
             fact_rows = file.read(flat)
         with engine.connect() as connection:
             connection.register("fact_rows", fact_rows)

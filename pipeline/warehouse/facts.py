@@ -4,7 +4,6 @@ import functools
 import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from ..exceptions import InputError
 from . import index, log
 from .arrival import Arrival
+from .files import Checked, StoredFile
 from .log import Fact
 from .run import Run
 from .store import Warehouse
@@ -74,11 +74,11 @@ class Facts:
         keys: list[str] = self._of_kind(kind)["key"].to_pylist()
         return keys
 
-    def data_path(self, kind: str, key: str, role: str) -> Path | None:
+    def data(self, kind: str, key: str, role: str) -> Checked | None:
         """A fact's data file, if it has one in this role."""
         fact = self._fact(kind, key)
         file = fact.body["files"].get(role) if fact else None
-        return self.warehouse.root / file["path"] if file else None
+        return StoredFile(**file).checked(self.warehouse.root) if file else None
 
     def files(self, kind: str) -> list[tuple[str, str | None, list[str]]]:
         """For each fact of a kind: its key, its input set if it has one, and its data files."""

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old state or the new, never a part."""
+"""Stored files: written so that a crash leaves none in part, and checked before they are read."""
 
 import hashlib
 import os
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ..exceptions import SystemFailure
 
@@ -20,6 +21,22 @@ class Damage(SystemFailure):
 
 
 @dataclass(frozen=True)
+class Checked:
+    """A Parquet file whose every byte has been held against a SHA-256.
+
+    Parquet's own checksums leave out page headers and the footer, where one wrong bit can change
+    values silently, or abort the reader.
+    """
+
+    path: Path
+
+    @contextmanager
+    def open(self) -> Iterator[pq.ParquetFile]:
+        with reading(self.path), pq.ParquetFile(self.path, pre_buffer=False) as file:
+            yield file
+
+
+@dataclass(frozen=True)
 class StoredFile:
     """A data file, as its manifest vouches for it."""
 
@@ -27,6 +44,14 @@ class StoredFile:
     path: str
     bytes: int
     sha256: str
+
+    def checked(self, root: Path) -> Checked:
+        """Raises Damage unless the file is as it was stored."""
+        path = root / self.path
+        with reading(path):
+            if describe(root, path) != self:
+                raise ValueError("its checksum does not match")
+        return Checked(path)
 
 
 @contextmanager
@@ -40,15 +65,13 @@ def storage_errors(doing: str) -> Iterator[None]:
 
 
 @contextmanager
-def reading(*paths: Path) -> Iterator[None]:
-    """Blame stored files for whatever goes wrong while they are read."""
+def reading(path: Path) -> Iterator[None]:
+    """Blame a stored file for whatever goes wrong while it is read."""
     try:
         yield
     except (OSError, pa.ArrowException, ValueError, KeyError, TypeError, AttributeError) as error:
-        names = " or ".join(map(str, paths))
-        derived = any("derived" in path.parts for path in paths)
-        cure = " `ulpmap refresh --full` rebuilds derived files." if derived else ""
-        raise Damage(f"{names} is damaged or missing: {error}.{cure}") from None
+        cure = "refresh --full" if "derived" in path.parts else "verify"
+        raise Damage(f"{path} is damaged or missing: {error}. Run `ulpmap {cure}`.") from None
 
 
 def draft_in(folder: Path, label: str = "") -> Path:

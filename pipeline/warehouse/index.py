@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..exceptions import SystemFailure
-from ..formats import parquet
-from . import log
-from .files import publishing
+from . import log, stamps
+from .files import Damage
 from .store import Warehouse
 
 SCHEMA = pa.schema(
@@ -50,17 +49,17 @@ def load(warehouse: Warehouse, *, rebuild: bool = False) -> pa.Table:
     table = extended(known, warehouse, names - indexed)
     if names or path_for(warehouse).exists():
         # A reader may have no right to write, and needs none.
-        with suppress(SystemFailure), publishing(path_for(warehouse)) as draft:
-            pq.write_table(table, draft, use_dictionary=["kind"], write_page_checksum=True)
+        with suppress(SystemFailure), stamps.writing(path_for(warehouse), _writer) as file:
+            file.write_table(table)
     return table
 
 
 def stored(warehouse: Warehouse) -> pa.Table | None:
     """The index as it is, or None if it is not there or cannot be read."""
     try:
-        with parquet.reader(path_for(warehouse)) as file:
+        with stamps.checked(path_for(warehouse)).open() as file:
             table = file.read(use_threads=False)
-    except (OSError, pa.ArrowException):
+    except Damage:
         return None
     return table if table.schema == SCHEMA else None
 
@@ -91,6 +90,10 @@ def extended(known: pa.Table | None, warehouse: Warehouse, names: set[str]) -> p
         ],
         schema=SCHEMA,
     )
+
+
+def _writer(path: Path) -> pq.ParquetWriter:
+    return pq.ParquetWriter(path, SCHEMA, use_dictionary=["kind"])
 
 
 def _retired(table: pa.Table) -> set[str]:

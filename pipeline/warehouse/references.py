@@ -1,9 +1,10 @@
 """Stored references: one file for each input set and oracle version, aligned with it by row."""
 
-import json
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import asdict
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,9 @@ from ..formats import parquet
 from ..records import Lanes
 from ..records.lanes import OPERAND_COLUMNS
 from ..records.lanes import SCHEMA as LANES
-from .files import describe, publishing, reading
-from .run import Run
+from . import stamps
+from .files import Checked
+from .run import Run, checked, lanes_in
 from .store import Warehouse
 
 SCHEMA = pa.schema(
@@ -57,11 +59,24 @@ def ensure(run: Run) -> Path:
 
 
 def build(run: Run) -> None:
-    with publishing(path_for(run)) as draft, parquet.writer(draft, SCHEMA) as file:
+    with stamps.writing(path_for(run), partial(parquet.writer, schema=SCHEMA)) as file:
         for lanes in run.batches():
             file.write_table(compute(lanes))
-    with publishing(path_for(run).with_suffix(".json")) as draft:
-        draft.write_text(json.dumps(asdict(describe(run.root, path_for(run)))))
+
+
+class Aligned(NamedTuple):
+    """A run's lanes and its references, which have the same rows."""
+
+    run: Run
+    lanes: Checked
+    references: Checked
+
+
+def aligned(run: Run) -> Aligned:
+    path = ensure(run)
+    with ThreadPoolExecutor(1) as beside:
+        references = beside.submit(stamps.checked, path)
+        return Aligned(run, checked(run), references.result())
 
 
 def compute(lanes: Lanes) -> pa.Table:
@@ -86,31 +101,25 @@ def compute(lanes: Lanes) -> pa.Table:
 
 
 def judged(
-    run: Run,
+    files: Aligned,
     kernels: Collection[str],
     blocks: Iterable[int] | None = None,
     *,
     with_flushed: bool = True,
 ) -> Iterator[pa.RecordBatch]:
     """Some kernels' lanes beside their references, in `JUDGED`'s columns. Nothing is joined."""
-    reference_path = ensure(run)
-    arities = run.arities
+    arities = files.run.arities
     wanted = SCHEMA.names if with_flushed else SCHEMA.names[:-1]
     no_lists = pa.nulls(parquet.BLOCK_LANES, SCHEMA.types[-1])
     # Operands that no kernel here takes are 0, so they need not be read.
     absent = OPERAND_COLUMNS[max((arities[name] for name in kernels), default=1) :]
     stored = [name for name in _LANE_COLUMNS if name not in absent]
     zeros = pa.array(np.zeros(parquet.BLOCK_LANES, np.uint32))
-    with (
-        reading(run.path(), reference_path),
-        parquet.reader(run.path()) as lanes_file,
-        parquet.reader(reference_path) as reference_file,
-    ):
+    with files.lanes.open() as lanes_file, files.references.open() as reference_file:
         for block in range(lanes_file.num_row_groups) if blocks is None else blocks:
             lanes = lanes_file.read_row_group(block, stored, use_threads=False)
             right = reference_file.read_row_group(block, wanted, use_threads=False)
             kernel = lanes["kernel"].combine_chunks()
-            kernel.validate(full=True)
             names = kernel.dictionary.to_pylist()
             cells = np.array([block << 32 | NUMBERS.get(name, 0) << 16 for name in names])
             arity = np.array([arities.get(name, 0) for name in names], np.int8)
@@ -131,9 +140,9 @@ def judged(
 
 def samples(run: Run) -> Iterator[oracle.Sample]:
     """The lanes of the kernels that the catalogue has, a kernel's share of a block at a time."""
-    path = ensure(run)
-    with reading(path), parquet.reader(path) as file:
-        for block, lanes in enumerate(run.batches()):
+    files = aligned(run)
+    with files.references.open() as file:
+        for block, lanes in enumerate(lanes_in(files.lanes, run.arities)):
             ref_bits, residual = file.read_row_group(block, SCHEMA.names[:2], use_threads=False)
             right = oracle.Reference(
                 *(

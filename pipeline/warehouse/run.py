@@ -6,9 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from ..formats import parquet
 from ..records import Lanes, Provenance, Signature
-from .files import StoredFile, reading
+from .files import Checked, StoredFile
 from .log import Fact
 
 
@@ -101,10 +100,20 @@ class Run:
 
     def batches(self, kernel: str | None = None) -> Iterator[Lanes]:
         """The lanes in their recorded order, a block at a time; only one kernel's, if named."""
-        arities = self.arities
-        with reading(self.path()), parquet.reader(self.path()) as file:
-            for block in range(file.num_row_groups):
-                names = file.metadata.row_group(block).column(0).statistics
-                if kernel is None or names.min <= kernel <= names.max:
-                    lanes = Lanes.from_arrow(file.read_row_group(block), arities)
-                    yield lanes if kernel is None else lanes.only([kernel])
+        yield from lanes_in(checked(self), self.arities, kernel)
+
+
+def checked(run: Run, role: str = "lanes") -> Checked:
+    return run.files[role].checked(run.root)
+
+
+def lanes_in(
+    stored: Checked, arities: Mapping[str, int], kernel: str | None = None
+) -> Iterator[Lanes]:
+    """`Run.batches`, for those who read a file many times and check it once."""
+    with stored.open() as file:
+        for block in range(file.num_row_groups):
+            names = file.metadata.row_group(block).column(0).statistics
+            if kernel is None or names.min <= kernel <= names.max:
+                lanes = Lanes.from_arrow(file.read_row_group(block), arities)
+                yield lanes if kernel is None else lanes.only([kernel])

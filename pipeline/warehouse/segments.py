@@ -120,8 +120,7 @@ class Segments:
 
     def _read(self, parts: list[Segment]) -> Iterator[pa.Table]:
         for part in parts:
-            path = self.warehouse.root / part.file.path
-            with reading(path), parquet.reader(path) as file:
+            with part.file.checked(self.warehouse.root).open() as file:
                 yield from map(file.read_row_group, range(file.num_row_groups))
 
 

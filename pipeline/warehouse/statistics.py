@@ -45,13 +45,13 @@ def compute(
     Counting is cheap and naming the worst lanes is not. So one scan counts, block by block, and a
     second reads only the blocks that could hold a lane to name.
     """
-    references.ensure(run)
+    files = references.aligned(run)
     low, high = within.ordinals if within else (None, None)
     parameters = {"split": split or "", "low": low, "high": high}
     measured, tallies, peaks, contending_blocks, stats = map(engine.statement, STATEMENTS)
 
     def batches(blocks: Iterable[int] | None) -> Iterator[pa.RecordBatch]:
-        return references.judged(run, kernels, blocks, with_flushed=split == "class")
+        return references.judged(files, kernels, blocks, with_flushed=split == "class")
 
     with engine.connect(_MEMORY_LIMIT) as connection:
         if baseline:

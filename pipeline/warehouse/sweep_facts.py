@@ -4,9 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import verdicts
-from ..formats import parquet
-from .files import reading
-from .run import Run
+from .run import Run, checked
 
 #: The columns of `stats`, as every table of statistics has them.
 MEASURES = [
@@ -49,7 +47,7 @@ VERDICTS = pa.schema([("profile", pa.string()), ("profile_id", pa.string()), *ve
 
 
 def read(run: Run, role: str) -> pa.Table:
-    with reading(run.path(role)), parquet.reader(run.path(role)) as file:
+    with checked(run, role).open() as file:
         return file.read()
 
 

@@ -100,11 +100,12 @@ def test_one_drivers_runs_are_still_compared_with_those_before(night):
             ulpmap.history("first_change", **keywords)
 
 
-def test_a_damaged_file_is_never_reported_as_a_change(night):
+@pytest.mark.parametrize("pattern", ["facts/data/*.parquet", "derived/references/*/*.parquet"])
+def test_a_damaged_file_is_never_reported_as_a_change(night, warehouse, pattern):
     night(roots(0))
-    damaged = night(roots(0))
+    night(roots(0))
     ulpmap.refresh()
-    flip_a_byte(damaged.path())
+    flip_a_byte(min(warehouse.glob(pattern)))
     with pytest.raises(SystemFailure, match="damaged"):
         ulpmap.history("regressions")
 

@@ -1,0 +1,58 @@
+"""Parquet files that vouch for themselves, with a SHA-256 of all their other bytes in the footer.
+
+They are the ones that anybody may replace at any time, so a manifest could not be kept in step.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow.parquet as pq
+
+from .files import Checked, publishing, reading
+
+_MARK = b"ulpmap-sha256:"
+_DIGITS = 64
+# Only the Arrow schema and the writer's name follow the stamp.
+_TAIL_BYTES = 1 << 14
+_CHUNK_BYTES = 1 << 18
+
+
+@contextmanager
+def writing(path: Path, writer: Callable[[Path], pq.ParquetWriter]) -> Iterator[pq.ParquetWriter]:
+    """A draft to write tables to, which is stamped and becomes `path` if the block succeeds."""
+    with publishing(path) as draft:
+        with writer(draft) as tables:
+            yield tables
+            tables.add_key_value_metadata({"checksum": _MARK + b"0" * _DIGITS})
+        with draft.open("r+b") as file:
+            place, digest = _due(file)
+            file.seek(place)
+            file.write(digest)
+
+
+def checked(path: Path) -> Checked:
+    """Raises Damage unless the file is as it was written."""
+    with reading(path), path.open("rb") as file:
+        place, digest = _due(file)
+        file.seek(place)
+        if file.read(_DIGITS) != digest:
+            raise ValueError("its checksum does not match")
+    return Checked(path)
+
+
+def _due(file: BinaryIO) -> tuple[int, bytes]:
+    """Where the digits belong, and what they should be."""
+    tail_start = file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+    before, mark, after = file.read().rpartition(_MARK)
+    if not mark:
+        raise ValueError("it has no checksum")
+    digest = hashlib.sha256()
+    file.seek(0)
+    for start in range(0, tail_start, _CHUNK_BYTES):
+        digest.update(file.read(min(_CHUNK_BYTES, tail_start - start)))
+    digest.update(before + mark + after[_DIGITS:])
+    return tail_start + len(before + mark), digest.hexdigest().encode()

@@ -1,0 +1,65 @@
+"""Every byte counts, not only those in pages: a header or footer can change what is read."""
+
+import pytest
+
+import ulpmap
+from support import INPUTS, rows
+from ulpmap import SystemFailure
+
+
+@pytest.fixture
+def run():
+    (result,) = ulpmap.ingest(INPUTS / "clean.obs")
+    ulpmap.refresh()
+    return result.run
+
+
+def flips(path, step=1):
+    """The file is damaged in another place on each turn, and whole afterwards."""
+    whole = path.read_bytes()
+    for place in range(0, len(whole), step):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << place % 8
+        path.write_bytes(damaged)
+        yield place
+    path.write_bytes(whole)
+
+
+@pytest.mark.parametrize(("pattern", "step"), [("index.parquet", 7), ("references/*/*.parquet", 1)])
+def test_verify_finds_any_flip_in_a_file_that_has_no_manifest(run, warehouse, pattern, step):
+    (path,) = (warehouse / "derived").glob(pattern)
+    assert [place for place in flips(path, step) if ulpmap.verify().is_whole] == []
+    assert ulpmap.verify().is_whole
+
+
+@pytest.mark.parametrize("pattern", ["facts/data/*", "derived/references/*/*.parquet"])
+def test_statistics_never_come_from_a_damaged_file(run, warehouse, pattern):
+    (path,) = warehouse.glob(pattern)
+    for _ in flips(path):
+        with pytest.raises(SystemFailure, match=f"{path.name} is damaged"):
+            ulpmap.stats(run, by="class")
+
+
+def test_damaged_lanes_are_neither_exported_nor_replayed(run):
+    for _ in flips(run.path(), step=7):
+        with pytest.raises(SystemFailure, match="is damaged"):
+            ulpmap.export(run, "out.obs")
+        with pytest.raises(SystemFailure, match="is damaged"):
+            ulpmap.capture(device="numpy", inputs=run)
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 100, -1])
+def test_an_index_that_is_cut_short_is_built_again(run, warehouse, kept_bytes):
+    index = warehouse / "derived/index.parquet"
+    index.write_bytes(index.read_bytes()[:kept_bytes])
+    assert not ulpmap.verify().is_whole
+    assert rows("SELECT run_id FROM runs") == [(run.run_id,)]
+    assert ulpmap.verify().is_whole
+
+
+def test_the_whole_of_a_large_reference_is_checked(warehouse):
+    ulpmap.capture(device="numpy", kernels=["sin"], lanes=100_000)
+    ulpmap.refresh()
+    (path,) = warehouse.glob("derived/references/*/*.parquet")
+    assert [place for place in flips(path, step=9973) if ulpmap.verify().is_whole] == []
+    assert ulpmap.verify().is_whole
