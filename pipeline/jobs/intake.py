@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -61,7 +61,7 @@ class Intake:
             Provenance.from_text(texts, parse_labels(labels)), pattern, values, kernel, strict
         )
 
-    @property
+    @cached_property
     def settings(self) -> str:
         pattern = self.pattern and self.pattern.text
         return content_id(self.supplied.to_json(), pattern, self.values, self.kernel)
