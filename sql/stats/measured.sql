@@ -14,8 +14,8 @@ SELECT
     in0_bits, in1_bits, in2_bits, out_bits, ref_bits,
     ulp(out_bits, ref_bits) AS ulp,
     ulp_error(out_bits, ref_bits, residual) AS error,
-    -- Never orders two lanes against (ulp, error), though it may tie them.
-    4 * ulp::DOUBLE + least(error, 4) AS severity
+    -- Never orders two lanes against (ulp, error), though it may tie them. `least` is slower.
+    4 * ulp::DOUBLE + if(error < 4, error, 4) AS severity
 FROM judged
 WHERE ref_bits IS NOT NULL
     AND (
