@@ -86,6 +86,7 @@ def history(
             guests = [] if target.run_id in run_ids else [target]
         if name not in ("across_devices", "across_drivers") or baseline is not None:
             _require_intact([*usable, *guests])
+        views.require_intact_tables(facts, f"FROM {name}")
         asked_ids = [run.run_id for run in asked]
         rows = _ask(facts, name, variables, run_ids, guests, asked_ids)
     return rows.filter(pl.col("run_id").is_in(asked_ids)) if name in _OF_CHANGES else rows

@@ -11,7 +11,7 @@ from .. import pages
 from ..exceptions import InputError
 from ..formats import Notation
 from ..pages.content import MOST_CURVES, Row
-from ..warehouse import Facts, Warehouse, engine
+from ..warehouse import Facts, Warehouse, engine, views
 from .exporting import writing
 from .querying import connected, failure_of
 from .resolving import Location, RunName, describe, opened, stored_run
@@ -48,8 +48,10 @@ def report(
 
 def _page(facts: Facts, run_ids: Collection[str] | None, title: str) -> str:
     statements = engine.statements("report")
+    query = "\n".join(statements.values())
+    views.require_intact_tables(facts, query)
     try:
-        with connected(facts, "\n".join(statements.values()), run_ids) as connection:
+        with connected(facts, query, run_ids) as connection:
 
             def rows(name: str, **parameters: object) -> Iterator[Row]:
                 found = connection.sql(statements[name], params=parameters).to_arrow_reader(256)

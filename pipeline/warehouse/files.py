@@ -65,13 +65,14 @@ def storage_errors(doing: str) -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, cure: str | None = None) -> Iterator[None]:
     """Blame a stored file for whatever goes wrong while it is read."""
     try:
         yield
     except (OSError, pa.ArrowException, ValueError, KeyError, TypeError, AttributeError) as error:
-        cure = "refresh --full" if "derived" in path.parts else "verify"
-        raise Damage(f"{path} is damaged or missing: {error}. Run `ulpmap {cure}`.") from None
+        command = "refresh --full" if "derived" in path.parts else "verify"
+        advice = cure or f"Run `ulpmap {command}`"
+        raise Damage(f"{path} is damaged or missing: {error}. {advice}.") from None
 
 
 def draft_in(folder: Path, label: str = "") -> Path:

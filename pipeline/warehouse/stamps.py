@@ -1,4 +1,4 @@
-"""Parquet files that vouch for themselves, with a SHA-256 of all their other bytes in the footer.
+"""Parquet files that vouch for themselves, with a SHA-256 of their name and bytes in the footer.
 
 They are the ones that anybody may replace at any time, so a manifest could not be kept in step.
 """
@@ -29,28 +29,28 @@ def writing(path: Path, writer: Callable[[Path], pq.ParquetWriter]) -> Iterator[
             yield tables
             tables.add_key_value_metadata({"checksum": _MARK + b"0" * _DIGITS})
         with draft.open("r+b") as file:
-            place, digest = _due(file)
+            place, digest = _due(path.name, file)
             file.seek(place)
             file.write(digest)
 
 
 def checked(path: Path) -> Checked:
-    """Raises Damage unless the file is as it was written."""
+    """Raises Damage unless the file is as it was written, and under the same name."""
     with reading(path), path.open("rb") as file:
-        place, digest = _due(file)
+        place, digest = _due(path.name, file)
         file.seek(place)
         if file.read(_DIGITS) != digest:
             raise ValueError("its checksum does not match")
     return Checked(path)
 
 
-def _due(file: BinaryIO) -> tuple[int, bytes]:
+def _due(name: str, file: BinaryIO) -> tuple[int, bytes]:
     """Where the digits belong, and what they should be."""
     tail_start = file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
     before, mark, after = file.read().rpartition(_MARK)
     if not mark:
         raise ValueError("it has no checksum")
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(os.fsencode(name))
     file.seek(0)
     for start in range(0, tail_start, _CHUNK_BYTES):
         digest.update(file.read(min(_CHUNK_BYTES, tail_start - start)))

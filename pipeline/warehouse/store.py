@@ -35,7 +35,7 @@ class Warehouse:
                 f"expected the warehouse {warehouse.root} to be a folder; found a file"
             )
         if warehouse.marker.exists():
-            with reading(warehouse.marker):
+            with reading(warehouse.marker, "Delete it: each manifest states its format too"):
                 check_format(json.loads(warehouse.marker.read_bytes())["format"], warehouse.root)
         return warehouse
 

@@ -57,7 +57,7 @@ class Refreshed:
             (kind, key), reason = next(iter(self.failures.items()))
             count = sum(failed == kind for failed, _ in self.failures)
             cure = (
-                "ingest such a run again, or retire it"
+                "if that is a run's own file, ingest it again or retire the run"
                 if kind == kinds.RUN.name
                 else "put the file back, or delete its manifest and run `ulpmap refresh --full`"
             )
@@ -120,6 +120,14 @@ def refresh(
         renewed = (t.reason for t in growing if full or _CHANGES["oracle"] in t.reason)
         built.insert(0, Built("references", referenced, next(renewed, "new inputs")))
     return Refreshed({t.segments.table: t.segments for t in growing}, built, list(stale), failures)
+
+
+def require_intact(facts: Facts, tables: Iterable[str]) -> None:
+    """Check the files that a refresh would keep. DuckDB reads a damaged one as it is."""
+    for name in tables:
+        segments, _ = _current(facts, name, False)
+        for part in segments.parts:
+            part.file.checked(facts.warehouse.root)
 
 
 def renew_references(

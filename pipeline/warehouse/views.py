@@ -59,7 +59,7 @@ def create(
     run_ids = facts.run_ids() if run_ids is None else run_ids
     wants_all = query is None or _CATALOGUE.search(query)
     wanted = _needs(definitions() if wants_all else _read_by(query or ""))
-    fresh = refresh(run_ids, [name for name in TABLES if f"stored_{name}" in wanted])
+    fresh = refresh(run_ids, _tables_in(wanted))
     fresh.require_whole()
     prefix = facts.warehouse.root.absolute().as_posix() + "/"
     sources = Sources(facts, run_ids, fresh.tables.__getitem__, prefix, guests)
@@ -69,6 +69,11 @@ def create(
         connection.from_arrow(facts.table).create("stored_facts")
     for statement in _statements(sources, wanted):
         connection.execute(statement)
+
+
+def require_intact_tables(facts: Facts, query: str) -> None:
+    """Of the derived tables that a query reads."""
+    tables.require_intact(facts, _tables_in(_needs(_read_by(query))))
 
 
 def write_script(facts: Facts, fresh: dict[str, Segments]) -> None:
@@ -94,6 +99,10 @@ def _statements(sources: Sources, names: Iterable[str]) -> Iterable[str]:
             yield f"CREATE VIEW {name} AS {selects[name]()};"
         elif name in definitions():
             yield definitions()[name]
+
+
+def _tables_in(sources: Collection[str]) -> list[str]:
+    return [name for name in TABLES if f"stored_{name}" in sources]
 
 
 def _needs(words: Iterable[str]) -> list[str]:

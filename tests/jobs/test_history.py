@@ -100,12 +100,12 @@ def test_one_drivers_runs_are_still_compared_with_those_before(night):
             ulpmap.history("first_change", **keywords)
 
 
-@pytest.mark.parametrize("pattern", ["facts/data/*.parquet", "derived/references/*/*.parquet"])
-def test_a_damaged_file_is_never_reported_as_a_change(night, warehouse, pattern):
+@pytest.mark.parametrize("folder", ["facts/data", "derived/references/*", "derived/fingerprints"])
+def test_a_damaged_file_is_never_reported_as_a_change(night, warehouse, folder):
     night(roots(0))
     night(roots(0))
     ulpmap.refresh()
-    flip_a_byte(min(warehouse.glob(pattern)))
+    flip_a_byte(min(warehouse.glob(f"{folder}/*.parquet")))
     with pytest.raises(SystemFailure, match="damaged"):
         ulpmap.history("regressions")
 

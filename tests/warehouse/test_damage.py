@@ -63,3 +63,33 @@ def test_the_whole_of_a_large_reference_is_checked(warehouse):
     (path,) = warehouse.glob("derived/references/*/*.parquet")
     assert [place for place in flips(path, step=9973) if ulpmap.verify().is_whole] == []
     assert ulpmap.verify().is_whole
+
+
+def test_another_input_sets_reference_is_not_believed(warehouse):
+    runs = [ulpmap.capture(device="numpy", kernels=["sin"], lanes=500, seed=n) for n in (1, 2)]
+    ulpmap.refresh()
+    first, second = warehouse.glob("derived/references/*/*.parquet")
+    second.write_bytes(first.read_bytes())
+    assert [finding.path.name for finding in ulpmap.verify().findings] == [second.name]
+    with pytest.raises(SystemFailure, match=f"{second.name} is damaged"):
+        list(map(ulpmap.stats, runs))
+
+
+@pytest.mark.parametrize(
+    "job",
+    [lambda: ulpmap.history("across_devices"), lambda: ulpmap.report(output="report.html")],
+    ids=["history", "report"],
+)
+def test_a_damaged_table_is_not_shown(run, warehouse, job):
+    (path,) = warehouse.glob("derived/kernel_stats/*.parquet")
+    for _ in flips(path, step=97):
+        with pytest.raises(SystemFailure, match=f"{path.name} is damaged.*refresh --full"):
+            job()
+
+
+def test_a_damaged_marker_has_a_cure(run, warehouse):
+    (warehouse / "ulpmap.json").write_text("{")
+    with pytest.raises(SystemFailure, match="Delete it"):
+        ulpmap.verify()
+    (warehouse / "ulpmap.json").unlink()
+    assert rows("SELECT run_id FROM runs") == [(run.run_id,)]
