@@ -50,10 +50,6 @@ def write_whole(table: pa.Table) -> pa.Buffer:
     return sink.getvalue()
 
 
-def reader(source: Path | IO[bytes]) -> pq.ParquetFile:
-    return pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
-
-
 def write(path: Path, provenance: Provenance, batches: Iterable[Lanes]) -> None:
     fingerprint = Fingerprint()
     with writer(path) as file:
@@ -74,7 +70,7 @@ def write(path: Path, provenance: Provenance, batches: Iterable[Lanes]) -> None:
 def corpus(source: IO[bytes]) -> Iterator[pq.ParquetFile]:
     """A user's file, which is blamed for whatever goes wrong while it is read."""
     try:
-        yield reader(source)
+        yield pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"it cannot be read as a Parquet corpus: {error}") from None
 

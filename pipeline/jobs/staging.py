@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..warehouse import Run, Warehouse
-from ..warehouse.files import StoredFile, is_intact, storage_errors, sync
+from ..warehouse.files import StoredFile, passes, storage_errors, sync
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Stage(Warehouse):
     def mend(self, stored: Mapping[str, StoredFile], copies: Mapping[str, StoredFile]) -> None:
         """For a fact that the warehouse has already: put back those files that are damaged."""
         for role, copy in copies.items():
-            if role in stored and not is_intact(self.root, stored[role]):
+            if role in stored and not passes(stored[role].checked, self.root):
                 outcome = "this copy differs, so cannot replace it"
                 if self._taken(copy) == stored[role]:
                     self.take({role: copy})

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from . import index, log, references, stamps
-from .files import DRAFT_SUFFIX, Damage, StoredFile, is_intact
+from .files import DRAFT_SUFFIX, Damage, StoredFile, passes
 from .segments import Segments, manifest_path
 from .store import Warehouse
 
@@ -47,10 +47,10 @@ def checks(warehouse: Warehouse, tables: Iterable[str]) -> list[Check]:
         found.setdefault(path, Check(path, what, is_whole))
 
     def vouched(file: StoredFile, what: str) -> None:
-        add(warehouse.root / file.path, what, lambda: is_intact(warehouse.root, file))
+        add(warehouse.root / file.path, what, partial(passes, file.checked, warehouse.root))
 
     def stamped(path: Path, what: str) -> None:
-        add(path, what, partial(_has_its_stamp, path))
+        add(path, what, partial(passes, stamps.checked, path))
 
     readable = set()
     for name in sorted(names | known):
@@ -107,11 +107,3 @@ def _files(warehouse: Warehouse) -> Iterator[Path]:
 
 def _is_cache(warehouse: Warehouse, path: Path) -> bool:
     return path == index.path_for(warehouse) or path.parent == references.folder(warehouse)
-
-
-def _has_its_stamp(path: Path) -> bool:
-    try:
-        stamps.checked(path)
-    except Damage:
-        return False
-    return True

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,11 +112,12 @@ def seal(root: Path, path: Path) -> StoredFile:
     return describe(root, path)
 
 
-def is_intact(root: Path, file: StoredFile) -> bool:
+def passes(check: Callable[[Path], Checked], path: Path) -> bool:
     try:
-        return describe(root, root / file.path) == file
-    except OSError:
+        check(path)
+    except Damage:
         return False
+    return True
 
 
 def describe(root: Path, path: Path) -> StoredFile:

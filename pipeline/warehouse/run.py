@@ -98,9 +98,9 @@ class Run:
     def path(self, role: str = "lanes") -> Path:
         return self.root / self.files[role].path
 
-    def batches(self, kernel: str | None = None) -> Iterator[Lanes]:
-        """The lanes in their recorded order, a block at a time; only one kernel's, if named."""
-        yield from lanes_in(checked(self), self.arities, kernel)
+    def batches(self) -> Iterator[Lanes]:
+        """The lanes in their recorded order, a block at a time."""
+        yield from lanes_in(checked(self), self.arities)
 
 
 def checked(run: Run, role: str = "lanes") -> Checked:
@@ -110,7 +110,7 @@ def checked(run: Run, role: str = "lanes") -> Checked:
 def lanes_in(
     stored: Checked, arities: Mapping[str, int], kernel: str | None = None
 ) -> Iterator[Lanes]:
-    """`Run.batches`, for those who read a file many times and check it once."""
+    """`Run.batches` of a file that is already checked; only one kernel's lanes, if named."""
     with stored.open() as file:
         for block in range(file.num_row_groups):
             names = file.metadata.row_group(block).column(0).statistics
