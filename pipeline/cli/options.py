@@ -52,6 +52,16 @@ Values = Annotated[
     Notation | None,
     Option(help="What bare digits in a file are: bits in hex, a number, or bits in decimal."),
 ]
+RoundFloat64 = Annotated[
+    bool,
+    Option(
+        "--round-float64", help="Round a file's float64 values to float32, and do not refuse it."
+    ),
+]
+EmptyIsNan = Annotated[
+    bool,
+    Option("--empty-is-nan", help="Read a file's empty cells and nulls as NaN, as pandas does."),
+]
 Profile = Annotated[
     str | None,
     Option(
@@ -141,6 +151,17 @@ SweptRange = Annotated[
 _LACKING = "For files that do not state it."
 StatedDevice = Annotated[str | None, Option(metavar="NAME", help=_LACKING)]
 StatedText = Annotated[str | None, Option(metavar="TEXT", help=_LACKING)]
+StatedSubnormals = Annotated[
+    str | None,
+    Option(
+        metavar="supported|unsupported",
+        help=f"Whether the device reports CL_FP_DENORM. {_LACKING}",
+    ),
+]
+StatedDeviceProfile = Annotated[
+    str | None,
+    Option(metavar="full|embedded", help=f"The device's CL_DEVICE_PROFILE. {_LACKING}"),
+]
 StatedLabels = Annotated[
     list[str] | None,
     Option("--label", metavar="KEY=VALUE", help="A label, such as build=412. May be repeated."),

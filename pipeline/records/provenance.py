@@ -14,8 +14,14 @@ REFERENCE = "reference"
 #: The fields that a column, an option or a part of a path may state. Any other name is a label.
 STATED_FIELDS = (
     "backend", "device", "device_type", "driver", "api", "language", "options", "width", "host",
-    "captured_at",
+    "captured_at", "subnormals", "device_profile",
 )  # fmt: skip
+
+#: What a device may declare of itself, and the words for each.
+DECLARATIONS = {
+    "subnormals": ("supported", "unsupported"),
+    "device_profile": ("full", "embedded"),
+}
 
 MAX_RUNS_IN_A_FILE = 256
 
@@ -26,6 +32,10 @@ _MAPPINGS = ("labels", "failures")
 _BRACKETS = re.compile(r" \(([^()]+)\)\Z")
 _VERSION = re.compile(r"[0-9]\.[0-9]")
 _COUNTS = ("width", "launch_size")
+_SUPPORT_WORDS = {
+    **dict.fromkeys(("yes", "true", "1"), "supported"),
+    **dict.fromkeys(("no", "false", "0"), "unsupported"),
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,10 @@ class Provenance:
     host: str | None = None
     captured_at: datetime | None = None
     labels: Pairs = ()
+    #: Whether the device declares that it keeps float32 subnormals. In OpenCL, CL_FP_DENORM.
+    subnormals: str | None = None
+    #: The profile of its specification that the device declares. In OpenCL, CL_DEVICE_PROFILE.
+    device_profile: str | None = None
     #: The user's own code, if that is what ran.
     source: str | None = field(default=None, repr=False)
     #: Why each kernel that was asked for is missing.
@@ -66,6 +80,8 @@ class Provenance:
         values: dict[str, Any] = {name: text for name, text in stated.items() if text is not None}
         for name in values.keys() & {"backend", "device_type", "api", "language"}:
             values[name] = values[name].lower()
+        for name in values.keys() & DECLARATIONS.keys():
+            values[name] = _declared(name, values[name])
         if "captured_at" in values:
             values["captured_at"] = parse_moment(values["captured_at"])
         if "width" in values:
@@ -82,6 +98,8 @@ class Provenance:
             expected = dict if name in _MAPPINGS else int if name in _COUNTS else str
             if name not in _FIELDS or type(value) is not expected:
                 raise ValueError(f"unexpected provenance field {name!r} with value {value!r}")
+            if name in DECLARATIONS and value not in DECLARATIONS[name]:
+                raise ValueError(f"expected {name} to be one of {DECLARATIONS[name]}: {value!r}")
         if not 1 <= values.get("width", 1) <= 1024:
             raise ValueError(f"expected a vector width; found {values['width']}")
         if "captured_at" in values:
@@ -142,6 +160,16 @@ class Provenance:
 
 
 _FIELDS = {field.name for field in fields(Provenance)}
+
+
+def _declared(name: str, text: str) -> str:
+    """The word in `DECLARATIONS`. What clinfo prints is taken too: Yes, No or FULL_PROFILE."""
+    word = text.strip().lower().removesuffix("_profile")
+    if name == "subnormals":
+        word = _SUPPORT_WORDS.get(word, word)
+    if word not in DECLARATIONS[name]:
+        raise InputError(f"expected {name} to be {' or '.join(DECLARATIONS[name])}; found {text!r}")
+    return word
 
 
 def _without_versions(brackets: re.Match[str]) -> str:
