@@ -124,7 +124,10 @@ class Delivery:
                 rejected = reading.rejects.count
                 if intake.strict and rejected:
                     raise InputError(f"refused by --strict, for {plural(rejected, 'bad line')}")
-            runs = [writer.finish(stated, set_aside=rejected) for stated, writer in writers.items()]
+            runs = [
+                writer.finish(stated, set_aside=rejected, skipped=reading.skipped)
+                for stated, writer in writers.items()
+            ]
             arrival = Arrival(
                 datetime.now(UTC), file, content.size, content.sha256, intake.settings,
                 tuple(run.run_id for run in runs), sum(run.lanes for run in runs), rejected,

@@ -43,6 +43,8 @@ class Run:
     #: Lines of the file that it came from that could not be read.
     set_aside: int = field(default=0, repr=False)
     retired: bool = False
+    #: Rows of that file that were read but are not lanes, counted by reason: "of type float64".
+    skipped: Mapping[str, int] = field(default_factory=dict, repr=False)
 
     @classmethod
     def from_fact(cls, root: Path, fact: Fact, retired: bool = False) -> Self:
@@ -59,6 +61,7 @@ class Run:
             stored["sweep"] and SweepSettings(**stored["sweep"]),
             stored["set_aside"],
             retired,
+            stored.get("skipped", {}),
         )
 
     def to_fact(self) -> Fact:
@@ -74,6 +77,7 @@ class Run:
             "files": {role: asdict(file) for role, file in self.files.items()},
             "sweep": self.sweep and asdict(self.sweep),
             "set_aside": self.set_aside,
+            "skipped": dict(self.skipped),
         }
         return Fact("run", self.run_id, self.ingested_at, body)
 

@@ -90,7 +90,11 @@ class RunWriter(Drafts):
             self._fresh(role).write_bytes(parquet.write_whole(table))
 
     def finish(
-        self, provenance: Provenance, sweep: SweepSettings | None = None, set_aside: int = 0
+        self,
+        provenance: Provenance,
+        sweep: SweepSettings | None = None,
+        set_aside: int = 0,
+        skipped: Mapping[str, int] | None = None,
     ) -> Run:
         """The run, with its files in place. It is not seen until its fact is published."""
         self._write(self._batcher.drain())
@@ -99,7 +103,7 @@ class RunWriter(Drafts):
         files = self._place(run_id)
         return Run(
             self._warehouse.root, run_id, provenance, datetime.now(UTC), prints.input_set,
-            prints.lane_set, prints.counts, files, sweep, set_aside,
+            prints.lane_set, prints.counts, files, sweep, set_aside, skipped=dict(skipped or {}),
         )  # fmt: skip
 
     def commit(self, provenance: Provenance, sweep: SweepSettings | None = None) -> Run:
