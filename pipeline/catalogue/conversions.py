@@ -20,7 +20,7 @@ _unpacking = partial(Kernel, arity=1, kind=Kind.EXACT, operands="bits")
 
 def _to_int32(a: Doubles) -> Bits:
     saturated = np.clip(np.nan_to_num(a, nan=0.0), -(2.0**31), 2.0**31 - 1)
-    return to_bits(saturated.astype(np.int32))
+    return saturated.astype(np.int32).view(np.uint32)
 
 
 def _half_bits(a: Doubles) -> Bits:
@@ -78,8 +78,17 @@ KERNELS = (
         "cvti",
         arity=1,
         definition="to int32 toward zero and back to float; saturates, and NaN gives 0",
-        evaluate=_to_int32,
+        evaluate=lambda a: to_bits(_to_int32(a).view(np.int32)),
         whole_float=True,
+        domain=((-1000, 1000),),
+        landmarks=(2.0**31, 2.0**32),
+    ),
+    _integer(
+        "cvtint",
+        arity=1,
+        definition="to int32 toward zero, as the integer's bits; saturates, and NaN gives 0",
+        evaluate=_to_int32,
+        aliases=("f32_to_i32",),
         domain=((-1000, 1000),),
         landmarks=(2.0**31, 2.0**32),
     ),

@@ -9,7 +9,7 @@ from ulpmap.catalogue import CATALOGUE
 
 def test_it_has_the_probes_kernels_and_the_further_ones():
     kinds = Counter(kernel.kind for kernel in CATALOGUE.values())
-    assert kinds == {"exact": 26, "approximate": 35, "integer": 11}
+    assert kinds == {"exact": 26, "approximate": 35, "integer": 12}
 
 
 def test_each_name_finds_its_own_kernel():

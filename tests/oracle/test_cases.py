@@ -111,6 +111,7 @@ SCALAR = {
     "unpackunorm": lambda a: float(Fraction(a % 2**16, 65535)),
     "unpacksnorm": lambda a: max(float(Fraction((a + 2**15) % 2**16 - 2**15, 32767)), -1.0),
     "cvti": lambda a: 0.0 if math.isnan(a) else float(int(min(max(a, -(2**31)), 2**31 - 1))),
+    "cvtint": lambda a: 0 if math.isnan(a) else int(min(max(a, -(2**31)), 2**31 - 1)) % 2**32,
     "bitcount": int.bit_count,
     "bitreverse": lambda a: int(f"{a:032b}"[::-1], 2),
     "findmsb": lambda a: (a.bit_length() - 1) % 2**32,
