@@ -2,7 +2,6 @@
 
 import math
 import re
-import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -30,8 +29,9 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 def read_candidate(path: Path) -> Candidate:
+    table = formats.read_toml(path)
     try:
-        return _candidate(path, tomllib.loads(_read(path)))
+        return _candidate(path, table)
     except (ValueError, InputError) as error:
         raise InputError(f"the candidate {path} cannot be used: {error}") from None
 
@@ -100,12 +100,8 @@ def _callable(folder: Path, table: Table, layouts: list[str]) -> Bundle:
 
 
 def _files(folder: Path, names: list[str]) -> list[list[str]]:
-    return [[name, _read(folder / name)] for name in names]
-
-
-def _read(path: Path) -> str:
-    """How it was saved does not count, so a candidate is the same on every system."""
-    return formats.read_text(path).removeprefix("\ufeff")
+    """How a file was saved does not count, so a candidate is the same on every system."""
+    return [[name, formats.read_text(folder / name)] for name in names]
 
 
 def _parameters(table: object) -> dict[str, list[Any]]:

@@ -11,10 +11,22 @@ from ..exceptions import InputError, SystemFailure
 from ..records import Lanes, Provenance
 from . import csv_writer, obs_writer, parquet
 from .encoding import decoded
-from .reading import Notation, Reading, Rejects
+from .reading import Notation, Reading, ReadOptions, Rejects
 from .streams import Content, opened
+from .toml import read_toml
 
-__all__ = ["Content", "Notation", "Reading", "Rejects", "opened", "read", "read_text", "write"]
+__all__ = [
+    "Content",
+    "Notation",
+    "ReadOptions",
+    "Reading",
+    "Rejects",
+    "opened",
+    "read",
+    "read_text",
+    "read_toml",
+    "write",
+]
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 # Zip, 7z, xz, bzip2, gzip or zstd within either, and tar. Their plain members would be read as one.
@@ -48,7 +60,7 @@ def read(content: Content, reading: Reading) -> Iterator[tuple[Provenance, Lanes
 def read_text(path: Path) -> str:
     """A small text file, such as a user's source, however it was saved."""
     with opened(path) as content, decoded(content.file) as text:
-        return text.read()
+        return text.read().removeprefix("\ufeff")
 
 
 def write(path: Path, name: str, provenance: Provenance, batches: Iterable[Lanes]) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, TypedDict, get_args
 
 import pyarrow as pa
 
@@ -50,6 +50,14 @@ class Rejects:
         return "\n  ".join(lines)
 
 
+class ReadOptions(TypedDict, total=False):
+    """What the user says of a file that could be read in several ways. See `Reading`."""
+
+    values: Notation | None
+    round_float64: bool
+    empty_is_nan: bool
+
+
 @dataclass
 class Reading:
     #: The file's name, without its folder.
@@ -58,10 +66,14 @@ class Reading:
     #: The kernel of a table that has no column for one.
     kernel: str | None = None
     rejects: Rejects = field(default_factory=Rejects)
-    #: Good rows that are not float32, by their type.
+    #: Good rows that are left out, by a reason that reads after a count: "of type float64".
     skipped: Counter[str] = field(default_factory=Counter)
     #: Doubts about what was taken.
     warnings: list[str] = field(default_factory=list)
+    #: Whether to round float64 values to float32. Without it they are refused.
+    round_float64: bool = field(default=False, kw_only=True)
+    #: Whether an empty cell or a null is a NaN, as pandas writes one.
+    empty_is_nan: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.values not in (None, *get_args(Notation)):

@@ -4,13 +4,12 @@ import hashlib
 import json
 import math
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from .. import formats
 from ..exceptions import InputError
 from .key import OPS
 
@@ -51,13 +50,15 @@ class Tolerances:
 
 
 def load_tolerances(name: str | os.PathLike[str]) -> Tolerances:
-    file = resources.files(__package__) / f"matrices/{name}.toml" if name in SHIPPED else Path(name)
-    try:
-        return _tolerances(tomllib.loads(file.read_text(encoding="utf-8-sig")), Path(name).stem)
-    except OSError as error:
+    path = Path(__file__).parent / f"matrices/{name}.toml" if name in SHIPPED else Path(name)
+    if not os.path.lexists(path):
         raise InputError(
-            f"expected the tolerance {', '.join(SHIPPED)}, or a TOML file; {name}: {error.strerror}"
-        ) from None
+            f"expected the tolerance {', '.join(SHIPPED)}, or a TOML file; "
+            f"found {str(name)!r}, and there is no such file"
+        )
+    table = formats.read_toml(path)
+    try:
+        return _tolerances(table, path.stem)
     except ValueError as error:
         raise InputError(f"the tolerance matrix {name} cannot be used: {error}") from None
 
