@@ -25,6 +25,10 @@ class Device:
     compiler: str | None = None
     #: Its position under its own driver, which tells two like cards from one that is listed twice.
     place: int = 0
+    #: `supported` or `unsupported`, where the device declares it. In OpenCL, CL_FP_DENORM.
+    subnormals: str | None = None
+    #: `full` or `embedded`, where the device declares it. In OpenCL, CL_DEVICE_PROFILE.
+    device_profile: str | None = None
 
     @property
     def selector(self) -> str:

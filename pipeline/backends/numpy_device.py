@@ -30,7 +30,7 @@ _OWN_ROUTINES: dict[str, Callable[..., NDArray[Any]]] = {
     "powf": np.power,
 }
 # NumPy has no float32 form of these, so they are computed in float64 and cast.
-_THROUGH_FLOAT64 = {"fmaf", "cvti", "sinpi", "cospi", "tanpi"}
+_THROUGH_FLOAT64 = {"fmaf", "cvti", "cvtint", "sinpi", "cospi", "tanpi"}
 
 
 def devices() -> list[Device]:

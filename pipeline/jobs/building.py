@@ -96,6 +96,8 @@ class Build(Generic[Compiled]):
             api=device.api,
             language=device.language,
             compiler=device.compiler,
+            subnormals=device.subnormals,
+            device_profile=device.device_profile,
             options=self.variant.options,
             width=self.variant.width,
             launch_size=self._launch_size(),

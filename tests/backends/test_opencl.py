@@ -3,8 +3,11 @@ import os
 import subprocess
 import sys
 
+import pyopencl as cl
 import pytest
 
+import ulpmap
+from ulpmap import backends
 from ulpmap.backends import Device, list_devices, opencl
 from ulpmap.backends.opencl import source
 
@@ -108,3 +111,15 @@ def test_a_gpu_is_preferred(monkeypatch):
     found = [Device("opencl", kind, kind, "", "", "") for kind in ("cpu", "integrated", "discrete")]
     monkeypatch.setattr(opencl, "devices", lambda: found)
     assert [device.type for device in list_devices()] == ["discrete", "integrated", "cpu", "cpu"]
+
+
+def test_a_run_records_what_its_device_declares(pocl):
+    stated = ulpmap.capture(device=pocl, kernels=["floor"], lanes=16).provenance
+    assert (stated.subnormals, stated.device_profile) == ("supported", "full")
+
+
+def test_a_device_that_declares_less_is_described_so(monkeypatch, pocl):
+    monkeypatch.setattr(cl.Device, "single_fp_config", cl.device_fp_config.INF_NAN)
+    monkeypatch.setattr(cl.Device, "profile", "EMBEDDED_PROFILE")
+    (device,) = backends.matching(pocl)
+    assert (device.subnormals, device.device_profile) == ("unsupported", "embedded")

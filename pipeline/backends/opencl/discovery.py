@@ -48,8 +48,19 @@ def _describe(handle: cl.Device, index: int) -> Device:
     else:
         kind = "cpu" if handle.type & cl.device_type.CPU else "accelerator"
     driver = ("PoCL " if is_pocl(handle) else "") + handle.driver_version.strip()
-    name, place = handle.name.strip(), handle.platform.get_devices().index(handle)
-    return Device("opencl", name, kind, driver, "opencl", "opencl-c", index, place=place)
+    keeps_subnormals = handle.single_fp_config & cl.device_fp_config.DENORM
+    return Device(
+        backend="opencl",
+        name=handle.name.strip(),
+        type=kind,
+        driver=driver,
+        api="opencl",
+        language="opencl-c",
+        index=index,
+        place=handle.platform.get_devices().index(handle),
+        subnormals="supported" if keeps_subnormals else "unsupported",
+        device_profile="embedded" if handle.profile.strip() == "EMBEDDED_PROFILE" else "full",
+    )
 
 
 def _shares_host_memory(handle: cl.Device) -> bool:
