@@ -46,5 +46,5 @@ def test_only_what_is_allowed_changes_the_id():
     ],
 )  # fmt: skip
 def test_a_bad_matrix_is_refused(text):
-    with pytest.raises(InputError, match=r"mine\.toml cannot be used"):
+    with pytest.raises(InputError, match=r"mine\.toml( cannot be used|: expected TOML)"):
         loaded(text)
