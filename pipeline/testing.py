@@ -10,17 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import catalogue, oracle
-from .catalogue import Kernel
 from .exceptions import InputError
 from .floats import distance
-from .floats.arrays import bits_of, own_dtype
-from .floats.bits import Bits, Mask
+from .floats.arrays import bits_of, on_host, own_dtype
+from .floats.bits import Bits, Doubles, Mask, is_infinite, ordinal
 from .floats.distance import INCOMPARABLE, Class
 from .floats.dtypes import F32, Dtype
+from .floats.mode import default_mode
+from .jobs.account import NO_REFERENCE, Account
 from .jobs.array_functions import common_dtype, integer_bits, operands_as_bits, reference_bits
 from .jobs.resolving import Location
 from .records import Provenance
-from .verdicts import Tally, judge, load_profile
+from .verdicts import Tally, judge, load_profile, unjudged_note
+from .verdicts.exact_value import Exact, value_at
 
 __all__ = ["assert_accurate", "assert_ulp"]
 
@@ -36,7 +38,10 @@ def assert_ulp(
     target = common_dtype([actual], dtype)
     out, ref = bits_of(actual, target), bits_of(expected, target)
     _require_alike(out.shape, ref.shape)
-    steps = _steps(target, out, ref)
+    # Only a wider type can say how far past the largest float an expected value lies.
+    own = own_dtype(expected)
+    given = own.values(bits_of(expected, own)) if own else on_host(expected).astype(np.float64)
+    steps = _steps(target, out, ref, np.where(np.isfinite(given), given, 0))
     if (wrong := ~(steps <= _limit("max_ulp", max_ulp))).any():
         raise _failure(f"are over {max_ulp:g} ulp", wrong, steps, target, out, ref)
 
@@ -79,13 +84,22 @@ def assert_accurate(
         return
     if not chosen.is_float:
         raise InputError(f"{chosen.name} is an integer kernel, with no ulp: give profile='exact'")
-    ref = reference_bits(chosen, rows, target).reshape(out.shape)
+    with default_mode():
+        exact = Exact.of(chosen, rows)
+    defined = exact.defined.reshape(out.shape)
+    ref = np.zeros_like(out)
+    ref[defined] = reference_bits(chosen, rows[:, exact.defined], target)
     if max_error is None:
-        size, limit, unit = _steps(target, out, ref), _limit("max_ulp", max_ulp), "ulp"
+        size = _steps(target, out, ref, exact.value.reshape(out.shape))
+        limit, unit = _limit("max_ulp", max_ulp), "ulp"
     else:
-        size, limit, unit = _errors(chosen, rows, out), _limit("max_error", max_error), "gaps"
+        size, limit, unit = _errors(exact, out), _limit("max_error", max_error), "gaps"
+    size = np.where(defined, size, 0)
     if (wrong := ~(size <= limit)).any():
         raise _failure(f"are over {limit:g} {unit}", wrong, size, target, out, ref, call, unit)
+    account = Account([chosen.name], judged=Counter({chosen.name: int(defined.sum())}))
+    account.leave_out(NO_REFERENCE, int((~defined).sum()))
+    _close(account, f"{chosen.name} has no reference for", out.size)
 
 
 def _assert_allowed(
@@ -95,9 +109,7 @@ def _assert_allowed(
     held_to = load_profile(profile, Provenance(options=options))
     judged, tally = judge(held_to, sample), Tally(sample.kernel.name)
     tally.add(judged)
-    row = tally.row("sample")
-    if row["verdict"] == "unjudged":
-        raise AssertionError(f"{held_to.name} promises nothing of these {len(sample):,} elements")
+    row = tally.row("sample", unjudged_note(held_to, sample.kernel.name))
     if row["verdict"] == "fail":
         is_worst = (row["worst_inputs"] == sample.operand_bits.T).all(axis=1)
         is_worst &= sample.out_bits == row["worst_output"]
@@ -105,16 +117,19 @@ def _assert_allowed(
         failure = _failure(f"violate {held_to.name}", wrong, is_worst, F32, out, ref, call, None)
         ends = (F32.shown(row[end]) for end in ("allowed_low", "allowed_high"))
         raise AssertionError(f"{failure}\n  allowed:  {' to '.join(ends)}")
-    if not judged.unjudged.any():
-        return
-    if sample.kernel.is_float:
-        ref = sample.right.bits.reshape(out.shape)
-        steps = _steps(F32, out, ref)
-        if (wrong := judged.unjudged.reshape(out.shape) & (steps == np.inf)).any():
-            complaint = f"have no distance, where {held_to.name} promises nothing"
-            raise _failure(complaint, wrong, np.where(wrong, steps, 0), F32, out, ref, call)
-    count = f"{judged.unjudged.sum():,} of {len(sample):,} elements"
-    warnings.warn(f"{held_to.name} promises nothing of {count}: not judged", stacklevel=3)
+    account = Account([sample.kernel.name])
+    account.add_verdicts([row])
+    _close(account, f"{held_to.name} promises nothing of", out.size, stacklevel=4)
+
+
+def _close(account: Account, why_not_judged: str, elements: int, stacklevel: int = 3) -> None:
+    """With no wrong element found: fail if the account objects, and warn of what it left out."""
+    __tracebackhide__ = True
+    count = f"{elements - account.judged.total():,} of {elements:,} elements"
+    if objections := account.objections:
+        raise AssertionError(f"{why_not_judged} {count}: {'; '.join(objections)}")
+    if account.left_out:
+        warnings.warn(f"{why_not_judged} {count}: not judged", stacklevel=stacklevel)
 
 
 def _limit(name: str, limit: object) -> float:
@@ -131,15 +146,25 @@ def _require_alike(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
         raise AssertionError("the arrays are empty, so nothing was compared")
 
 
-def _steps(dtype: Dtype, out: Bits, ref: Bits) -> NDArray[np.float64]:
+def _steps(dtype: Dtype, out: Bits, ref: Bits, exact: Doubles) -> Doubles:
+    """An infinity stands for the binade after the largest float, as it does in a profile's `steps`.
+
+    No finite output is near an exact value that lies beyond that binade.
+    """
     steps = dtype.ulp(out, ref)
-    return np.where(steps == INCOMPARABLE, np.inf, steps)
+    is_beyond = np.abs(exact) >= 2.0 ** (dtype.max_exponent + 2)
+    return np.where((steps == INCOMPARABLE) | (is_beyond & (steps != 0)), np.inf, steps)
 
 
-def _errors(kernel: Kernel, operand_bits: Bits, out: Bits) -> NDArray[np.float64]:
-    right = oracle.reference(kernel, operand_bits)
-    errors = distance.error(out.ravel(), right.bits, right.residual)
-    return np.nan_to_num(errors, nan=np.inf).reshape(out.shape)
+def _errors(exact: Exact, out: Bits) -> Doubles:
+    """The `error` of `stats` takes every value past 2^128 for 2^128, and a limit must not."""
+    out_bits = out.ravel()
+    errors = distance.error(out_bits, exact.ref_bits, exact.residual)
+    with default_mode():
+        unclamped = np.abs(value_at(ordinal(out_bits)) - exact.value) / exact.gap
+    is_missed = is_infinite(exact.ref_bits) & (out_bits != exact.ref_bits)
+    errors = np.where(is_missed, np.maximum(errors, unclamped), errors)
+    return np.where(np.isnan(errors), np.inf, errors).reshape(out.shape)
 
 
 def _failure(
@@ -157,11 +182,10 @@ def _failure(
     counts = ", ".join(f"{classes[name]:,} {name}" for name in Class if classes[name])
     worst = int(np.argmax(size))
     index = ", ".join(map(str, np.unravel_index(worst, out.shape)))
-    apart = (
-        "a NaN against a number"
-        if size.flat[worst] == np.inf
-        else f"{size.flat[worst]:,.7g} {unit}"
-    )
+    apart = f"{size.flat[worst]:,.7g} {unit}"
+    if size.flat[worst] == np.inf:
+        has_nan = (dtype.is_nan(out) | dtype.is_nan(ref)).flat[worst]
+        apart = "a NaN against a number" if has_nan else "the exact value is far out of range"
     lines = [
         f"{wrong.sum():,} of {wrong.size:,} {dtype.name} elements {complaint}: {counts}",
         f"the worst is at [{index}]" + (f": {apart}" if unit else ""),

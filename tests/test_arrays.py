@@ -3,6 +3,8 @@
 import inspect
 import subprocess
 import sys
+from contextlib import nullcontext
+from pathlib import Path
 
 import mpmath
 import numpy as np
@@ -13,6 +15,7 @@ from ulpmap import InputError, SystemFailure
 from ulpmap.testing import assert_accurate, assert_ulp
 
 X = np.linspace(0.5, 3, 60, dtype=np.float32).reshape(3, 20)
+LARGEST = float(np.finfo(np.float32).max)
 
 
 def stepped(array, steps, where=(1, 2)):
@@ -114,11 +117,54 @@ def test_assert_accurate_of_other_kernels():
             assert_accurate("sin", X, X.astype(np.float16), **measure)
 
 
-def test_what_a_profile_leaves_unjudged_is_counted_and_may_not_be_nan():
-    with pytest.warns(UserWarning, match="nothing of 1 of 2 elements"):
-        assert_accurate("sin", [0.0, 100.0], [0.0, 5.0], profile="vulkan")
-    with pytest.raises(AssertionError, match=r"(?s)1 of 2 .* at \[1\]: a NaN against a number"):
-        assert_accurate("sin", [0.0, 100.0], [0.0, np.nan], profile="vulkan")
+@pytest.mark.parametrize("output", [5.0, np.nan])
+def test_what_a_profile_leaves_unjudged_is_counted_as_check_counts_it(corpus, output):
+    with pytest.warns(UserWarning, match="nothing of 1 of 2 elements") as caught:
+        assert_accurate("sin", [0.0, 100.0], [0.0, output], profile="vulkan")
+    assert caught[0].filename == __file__
+    checked = ulpmap.check(corpus([("sin", 0.0, 0.0), ("sin", 100.0, output)]), profile="vulkan")
+    assert (checked.passed, checked.rows["unjudged"].item()) == (True, 1)
+
+
+@pytest.mark.parametrize("measure", [{"max_ulp": 0}, {"max_error": 0}], ids=str)
+def test_elements_with_no_reference_are_counted_and_are_no_evidence(measure):
+    with pytest.warns(UserWarning, match="no reference for 1 of 2 elements"):
+        assert_accurate("frexpmant", [8.0, np.inf], [0.5, 42], **measure)
+    with pytest.raises(AssertionError, match="1 of 2 f32 elements are over 0"):
+        assert_accurate("frexpmant", [8.0, np.inf], [0.25, 42], **measure)
+    with pytest.raises(AssertionError, match="nothing was judged"):
+        assert_accurate("frexpmant", [np.inf], [42], **measure)
+
+
+@pytest.mark.parametrize(("limit", "key"), [("max_error", "ulp"), ("max_ulp", "steps")])
+@pytest.mark.parametrize(
+    ("kernel", "x", "y", "passes"),
+    [
+        ("exp", 1000, LARGEST, False),
+        ("exp", 1000, np.inf, True),
+        ("ln", 0, -LARGEST, False),
+        ("sinh", -1000, -LARGEST, False),
+        ("double", 2.0**127, LARGEST, True),  # 2^128 is one gap away.
+        ("double", LARGEST / 2, np.inf, True),
+    ],
+)
+def test_a_limit_and_a_profile_agree_past_the_largest_float(limit, key, kernel, x, y, passes):
+    Path("one.toml").write_text(
+        f'format = 1\nname = "one"\nversion = 1\nsource = "a test"\nkernels.{kernel}.{key} = 1'
+    )
+    for measure in ({limit: 1}, {"profile": "one.toml"}):
+        with nullcontext() if passes else pytest.raises(AssertionError, match="1 of 1"):
+            assert_accurate(kernel, [x], [y], **measure)
+
+
+def test_the_largest_float16_is_not_near_a_far_larger_value():
+    largest = np.float16([65504])
+    assert_ulp(largest, [66000.0], max_ulp=1)
+    assert_ulp(np.float16([np.inf]), [1e9])
+    with pytest.raises(AssertionError, match="far out of range"):
+        assert_ulp(largest, [1e9], max_ulp=1)
+    with pytest.raises(AssertionError, match="far out of range"):
+        assert_accurate("exp", [20], largest, max_ulp=1)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])

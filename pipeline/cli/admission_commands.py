@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from ..exceptions import InputError
 from . import options as opt
 from .options import Format
+from .parsing import Command
 
 _Candidates = Annotated[
     list[Path] | None,
@@ -112,12 +113,14 @@ def admit(
     from ..jobs import admitting
     from .admission_tables import print_gates
 
-    pairs = [item.partition("=") for text in config or () for item in text.split(",")]
-    if not all(name and value for name, _, value in pairs):
-        raise InputError(f"expected --config NAME=VALUE; found {' '.join(config or ())}")
+    chosen: dict[str, str] = {}
+    for item in (item for text in config or () for item in text.split(",")):
+        name, _, value = map(str.strip, item.partition("="))
+        if not (name and value) or chosen.setdefault(name, value) != value:
+            raise InputError(f"expected --config NAME=VALUE, with each name once; found {item!r}")
     verdicts = admitting.admit(
         candidates or (), backend=backend, op=op, shape=shape, dtype=dtype, batch=batch,
-        quant=quant, config={name.strip(): value.strip() for name, _, value in pairs},
+        quant=quant, config=chosen,
         tolerance=tolerance, oracle=oracle, device=device, same_device=same_device,
         timeout=timeout, latency=latency, again=again, warehouse=warehouse,
     )  # fmt: skip
@@ -162,7 +165,7 @@ def tune(
         raise Exit(1)
 
 
-@cache.command()
+@cache.command(cls=Command)
 def lookup(
     candidates: _Cached = None,
     *,
@@ -195,7 +198,7 @@ def lookup(
         raise Exit(1)
 
 
-@cache.command()
+@cache.command(cls=Command)
 def export(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
     form: opt.OutputFormat = Format.TABLE,
@@ -208,7 +211,7 @@ def export(
     print_shipment(caching.cache_export(output, warehouse=warehouse), form)
 
 
-@cache.command("import")
+@cache.command("import", cls=Command)
 def import_(
     file: Annotated[Path, Argument(metavar="FILE", help="What `cache export` wrote.")],
     form: opt.OutputFormat = Format.TABLE,

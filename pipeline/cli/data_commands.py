@@ -16,8 +16,10 @@ def diff(
     kernels: opt.Kernels = None,
     common: Annotated[bool, typer.Option("--common", help="Look only at shared inputs.")] = False,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit 2 if any line, lane or kernel is skipped.")
+        bool, typer.Option("--strict", help="Exit 2 if anything at all is left out.")
     ] = False,
+    allow_rejects: opt.AllowRejects = False,
+    allow_unknown_kernels: opt.AllowUnknownKernels = False,
     same_device: Annotated[
         bool, typer.Option("--same-device", help="Exit 2 unless both runs are of one device model.")
     ] = False,
@@ -29,6 +31,8 @@ def diff(
         typer.Option(metavar="N", help="Lanes to print. Default: 20 in a table, otherwise all."),
     ] = None,
     values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -44,11 +48,13 @@ def diff(
         kernels=kernels or (),
         common=common,
         strict=strict,
+        allow_rejects=allow_rejects,
+        allow_unknown_kernels=allow_unknown_kernels,
         same_device=same_device,
         skip_other_device=skip_other_device,
         limit=limit,
-        values=values.value if values else None,
         warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
     )
     print_diff(result, form)
     if result.differences:
@@ -62,6 +68,8 @@ def stats(
     by: opt.By = None,
     range: opt.Range = None,
     values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -75,8 +83,8 @@ def stats(
         kernels=kernels or (),
         by=by.value if by else None,
         range=range,
-        values=values.value if values else None,
         warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
     )
     print_stats(result.rows.to_arrow(), result.sources, form)
 
@@ -86,6 +94,8 @@ def ref(
     output: opt.OutputFile = None,
     kernels: opt.Kernels = None,
     values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write the correctly rounded reference for a run's inputs."""
@@ -95,18 +105,27 @@ def ref(
         run,
         output,
         kernels=kernels or (),
-        values=values.value if values else None,
         warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
     )
 
 
 def export(
     run: opt.RunArgument,
     output: opt.OutputFile = None,
+    kernels: opt.Kernels = None,
     values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write a run as a corpus file."""
     from ..jobs import exporting
 
-    exporting.export(run, output, values=values.value if values else None, warehouse=warehouse)
+    exporting.export(
+        run,
+        output,
+        kernels=kernels or (),
+        warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
+    )

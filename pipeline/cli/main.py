@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..exceptions import SystemFailure, UlpmapError
+from ..termination import tidy_termination
 from . import admission_commands as admission
 from . import data_commands as data
 from . import device_commands as device
@@ -17,6 +18,7 @@ from . import routine_commands as routine
 from . import upkeep_commands as upkeep
 from . import verdict_commands as verdict
 from .messages import show_messages
+from .parsing import Command
 
 _BROKEN_PIPE = 141
 
@@ -35,9 +37,9 @@ for command in (
     upkeep.ingest, upkeep.refresh, upkeep.verify, upkeep.retire, upkeep.restore,
     query.runs, query.history, query.sql, page.report,
 ):  # fmt: skip
-    app.command()(command)
+    app.command(cls=Command)(command)
 # So that a negative operand is not taken for an option.
-app.command(context_settings={"ignore_unknown_options": True})(page.explain)
+app.command(cls=Command, context_settings={"ignore_unknown_options": True})(page.explain)
 app.add_typer(admission.cache, name="cache")
 
 
@@ -86,7 +88,8 @@ def invoke(arguments: Sequence[str]) -> None:
 
 
 def main(*command: str) -> None:
-    invoke([*command, *sys.argv[1:]])
+    with tidy_termination():
+        invoke([*command, *sys.argv[1:]])
 
 
 def gpuref() -> None:

@@ -2,9 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from ..formats import ReadOptions
 
 
 class Format(StrEnum):
@@ -62,6 +65,13 @@ EmptyIsNan = Annotated[
     bool,
     Option("--empty-is-nan", help="Read a file's empty cells and nulls as NaN, as pandas does."),
 ]
+AllowRejects = Annotated[
+    bool, Option("--allow-rejects", help="Pass though some lines could not be read.")
+]
+AllowUnknownKernels = Annotated[
+    bool,
+    Option("--allow-unknown-kernels", help="Pass though the catalogue lacks some of the kernels."),
+]
 Profile = Annotated[
     str | None,
     Option(
@@ -83,8 +93,8 @@ Timeout = Annotated[
     float | None,
     Option(
         metavar="SECONDS",
-        help="With --device all or --cluster, give up on a device that makes no progress for so "
-        "long. Default: 300.",
+        help="Give up on a device that makes no progress for so long. For --device all, a Python "
+        "device, --source and --cluster. Default: 300.",
     ),
 ]
 Cluster = Annotated[
@@ -189,3 +199,12 @@ OfLabels = Annotated[
 ]
 Since = Annotated[str | None, Option(metavar="DATE", help="Only runs from this date or time on.")]
 Until = Annotated[str | None, Option(metavar="DATE", help="Only runs up to this date or time.")]
+
+
+def reading(values: Notation | None, round_float64: bool, empty_is_nan: bool) -> "ReadOptions":
+    """The options for reading a file, as a job's keywords."""
+    return {
+        "values": values.value if values else None,
+        "round_float64": round_float64,
+        "empty_is_nan": empty_is_nan,
+    }

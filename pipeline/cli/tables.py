@@ -50,6 +50,9 @@ def print_diff(result: "Diff", form: Format) -> None:
         print()
         print_rows(result.rows.to_arrow(), form)
         print()
+    if not (result.compared or result.differences):
+        print_heading([f"SKIPPED: did not compare {result.skipped[0]}"], form)
+        return
     verdict = [
         plural(
             result.differences, "differing block" if "blocks" in result.summary else "difference"

@@ -21,13 +21,14 @@ def check(
         str | None,
         typer.Option(metavar="RUN", help="Fail unless all of this run's inputs are here."),
     ] = None,
-    allow_rejects: Annotated[
-        bool, typer.Option("--allow-rejects", help="Pass though some lines could not be read.")
-    ] = False,
+    allow_rejects: opt.AllowRejects = False,
+    allow_unknown_kernels: opt.AllowUnknownKernels = False,
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")
     ] = None,
     values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -42,11 +43,12 @@ def check(
         known_failures=known_failures,
         expect=expect,
         allow_rejects=allow_rejects,
+        allow_unknown_kernels=allow_unknown_kernels,
         junit=junit,
-        values=values.value if values else None,
         warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
     )
-    print_verdicts(result.rows.to_arrow(), *result.sources, result.objections, form)
+    print_verdicts(result.rows.to_arrow(), *result.sources, result.objections, form, result.skipped)
     if not result.passed:
         raise typer.Exit(1)
 
@@ -55,6 +57,8 @@ def behaviour(
     run: opt.RunArgument,
     kernels: opt.Kernels = None,
     values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -63,6 +67,9 @@ def behaviour(
     from .verdict_tables import print_behaviour
 
     result = inferring.behaviour(
-        run, kernels=kernels or (), values=values.value if values else None, warehouse=warehouse
+        run,
+        kernels=kernels or (),
+        warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
     )
     print_behaviour(result.rows.to_arrow(), result.source, form)

@@ -9,15 +9,19 @@ from rich.text import Text
 
 from ..catalogue import CATALOGUE
 from ..floats.text import decimal_text
+from ..jobs.gate import VERDICTS
 from ..jobs.notes import plural
 from ..traits import NOT_DETERMINED
-from ..verdicts.gate import VERDICTS
 from .options import Format
 from .output import Row, cell_text, plain_rows, print_heading, print_rows, print_table
 from .tables import with_value
 
 _COUNTS = ("judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
 _STYLES = {"fail": "bold red", "known_failure": "yellow", "pass": "green", "unjudged": "dim"}
+_WORST_LANES = {
+    "fail": "The worst violations:",
+    "known_failure": "The worst lanes that known failures excused:",
+}
 _KERNELS_WIDTH = 36
 
 # The kinds of row in each part of an explanation, and the headings of its columns.
@@ -39,7 +43,12 @@ Show = Callable[[str], str]
 
 
 def print_verdicts(
-    table: pa.Table, run: str, profile: str, objections: Sequence[str], form: Format
+    table: pa.Table,
+    run: str,
+    profile: str,
+    objections: Sequence[str],
+    form: Format,
+    skipped: Sequence[str] = (),
 ) -> None:
     print_heading([run, f"profile: {profile}"], form)
     if form is Format.TABLE:
@@ -48,14 +57,18 @@ def print_verdicts(
         print_table(
             ["kernel", "verdict", "coverage", *_COUNTS, "note"], map(_counts, rows), _COUNTS
         )
-        _print_lines("The worst violations:", [_violation(r) for r in rows if r["worst_inputs"]])
+        for verdict, heading in _WORST_LANES.items():
+            worst = [row for row in rows if row["worst_inputs"] and row["verdict"] == verdict]
+            _print_lines(heading, list(map(_violation, worst)))
         _print_lines(
             "Allowed, but badly wrong:", [_bad(r) for r in rows if r["badly_wrong_inputs"]]
         )
         print()
     else:
         print_rows(table, form)
-    print_heading([conclusion(table, objections)], form)
+    print_heading(
+        [*(f"not judged: {text}" for text in skipped), conclusion(table, objections)], form
+    )
 
 
 def conclusion(table: pa.Table, objections: Sequence[str]) -> str:

@@ -53,6 +53,15 @@ def search(lanes: int, seed: int) -> Blocks:
     return blocks
 
 
+def without_first(lanes: int, blocks: Blocks) -> Blocks:
+    """The blocks, less so many lanes from the start."""
+    counts = sizes(blocks)
+    dropped = np.clip(lanes - (counts.cumsum() - counts), 0, counts)
+    rest = blocks.copy()
+    rest["first"] += dropped.astype(np.uint32)
+    return np.compress(dropped < counts, rest)
+
+
 def sizes(blocks: Blocks) -> NDArray[np.int64]:
     return np.array(blocks["last"] - blocks["first"] + 1, np.int64)
 

@@ -1,18 +1,22 @@
 """`capture`: run kernels on a device and store the run."""
 
 import logging
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Unpack
 
 import numpy as np
+from rich import filesize
 
 from .. import catalogue
 from ..backends import Variant
 from ..catalogue import CATALOGUE, Kernel
 from ..exceptions import InputError, SystemFailure
 from ..floats.text import Range
+from ..formats import ReadOptions
 from ..inputs import DEFAULT_LANES, blocks, sample, special_lanes
 from ..inputs.sample import BATCH_LANES
 from ..records import Lanes, Signature, rebatch
@@ -23,13 +27,15 @@ from ..warehouse.run import checked, lanes_in
 from .building import DeviceName, build, connect, require_between, variant_of
 from .fleet import Team, team_at
 from .progress import progress
-from .resolving import Location, RunName, chosen_kernels, opened
+from .resolving import Location, RunName, chosen_kernels, opened, require_read_options
 from .staging import staging
 
 log = logging.getLogger(__name__)
 
 #: A kernel's lanes, whose outputs are still to be filled in.
 Operands = Callable[[Kernel], Iterable[Lanes]]
+
+_BYTES_A_VALUE = 4
 
 
 @dataclass(frozen=True)
@@ -76,19 +82,21 @@ def capture(
     every: str | None = None,
     cluster: str | Team | None = None,
     warehouse: Location = None,
+    **reading: Unpack[ReadOptions],
 ) -> Run:
     """Run kernels on a sample, on the operands of `inputs`, or on `every` float in a range.
 
     A kernel that fails does not stop the others: it is named in the run's `failures`.
     With `cluster`, a Dask scheduler's address, one of the workers that have the device runs them.
     """
+    require_read_options(reading)
     target = Warehouse.at(warehouse)
     if (inputs is not None) + (every is not None) + (lanes is not None or seed is not None) > 1:
         raise InputError("--inputs, --every, and --lanes or --seed cannot go with each other")
     with ExitStack() as stack:
         stage = None if cluster is None else stack.enter_context(staging(target, is_remote=True))
         if inputs is not None:
-            replayed = stack.enter_context(opened(inputs, warehouse))
+            replayed = stack.enter_context(opened(inputs, warehouse, kernels=kernels, **reading))
             selected = _replayable(replayed, kernels)
             sizes = {k: replayed.kernels[Signature(k.name, k.arity)] for k in selected}
             stored = checked(stage.lend(replayed) if stage else replayed)
@@ -102,6 +110,7 @@ def capture(
                 operands, count = _every(selected, Range.parse(every))
             sizes = dict.fromkeys(selected, count)
         variant = variant_of(selected, width, options, native, expr, source, entry)
+        _require_room(target, sizes)
         task = _Capture(sizes, operands, variant)
         if cluster is None or stage is None:
             run = task.take(target, device)
@@ -112,6 +121,19 @@ def capture(
             run = stage.take_run(staged, target)
         publish(target, [run.to_fact()])
     return run
+
+
+def _require_room(target: Warehouse, sizes: dict[Kernel, int]) -> None:
+    """Lanes are stored uncompressed, so their size is known before the device is kept busy."""
+    needed = sum(lanes * (kernel.arity + 1) * _BYTES_A_VALUE for kernel, lanes in sizes.items())
+    data = target.data.absolute()
+    free = shutil.disk_usage(next(path for path in (data, *data.parents) if path.exists())).free
+    if needed > free:
+        raise SystemFailure(
+            f"{sum(sizes.values()):,} lanes need {filesize.decimal(needed)}, but the disk of the "
+            f"warehouse {target.root} has {filesize.decimal(free)} free. Capture fewer, or use "
+            f"`ulpmap sweep`, which stores statistics and not every lane."
+        )
 
 
 def _sampled(kernels: list[Kernel], count: int, seed: int) -> Operands:

@@ -5,17 +5,28 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Unpack
 
 import polars as pl
 
+from ..catalogue import CATALOGUE
 from ..exceptions import InputError
-from ..formats import Notation
+from ..formats import ReadOptions
 from ..records import Lanes, Provenance
 from ..warehouse import Run
 from . import sweep_diffing
+from .account import (
+    CUT_UNEQUALLY,
+    DID_NOT_RUN,
+    NO_REFERENCE,
+    NOT_IN_SWEEP,
+    UNKNOWN,
+    Account,
+    waivers,
+)
 from .exporting import REFERENCE, answered
 from .lane_diffing import ONE_SIDED, Diff, compare
-from .notes import counted, plural
+from .notes import counted
 from .resolving import Location, RunName, chosen_kernels, describe, opened
 
 log = logging.getLogger(__name__)
@@ -28,16 +39,19 @@ def diff(
     kernels: Sequence[str] = (),
     common: bool = False,
     strict: bool = False,
+    allow_rejects: bool = False,
+    allow_unknown_kernels: bool = False,
     same_device: bool = False,
     skip_other_device: bool = False,
     limit: int | None = None,
-    values: Notation | None = None,
     warehouse: Location = None,
+    **reading: Unpack[ReadOptions],
 ) -> Diff:
-    """Compare outputs on equal kernels and operand bits.
+    """Compare outputs on equal kernels and operand bits. With `common`, only on shared inputs.
 
-    With `common`, only on shared inputs. With `strict`, to skip anything is an InputError.
-    `same_device` is strict too, and refuses runs of two devices unless told to `skip_other_device`.
+    No differences means that all that was asked for agrees: if none is found but something could
+    not be compared, that is an InputError. With `strict`, so is leaving out anything at all.
+    `same_device` refuses runs of two devices, unless told to `skip_other_device`.
     """
     if limit is not None and limit < 0:
         raise InputError(f"expected a limit from 0; found {limit}")
@@ -47,41 +61,43 @@ def diff(
         raise InputError("--skip-other-device goes with --same-device")
     if same_device and right is None:
         raise InputError("--same-device compares two runs: give the golden one and the fresh one")
-    unanswered: Counter[str] = Counter()
     with ExitStack() as stack:
         given = [name for name in (left, right) if name is not None]
-        runs = [stack.enter_context(opened(name, warehouse, values)) for name in given]
+        runs = [
+            stack.enter_context(opened(n, warehouse, kernels=kernels, **reading)) for n in given
+        ]
         sources = [describe(name, run) for name, run in zip(given, runs, strict=True)]
         if same_device and (why := _other_device(*(run.provenance for run in runs))):
             if not skip_other_device:
                 raise InputError(f"nothing was compared: {why}. --skip-other-device allows that.")
             nothing = compare(runs, [[], []], common, limit)
             return replace(nothing, sources=tuple(sources), skipped=(f"anything, as {why}",))
-        names = chosen_kernels(kernels, runs)
+        names = chosen_kernels(kernels, runs, (name for run in runs for name in run.failures))
+        account = Account(names if kernels else (), waivers(allow_rejects, allow_unknown_kernels))
+        for run in runs:
+            account.add_reading(run)
+        for name in names:
+            account.leave_out(DID_NOT_RUN, any(name in run.failures for run in runs), name)
         if right is None:
             sources.append(str(REFERENCE))
-            result = _against_reference(runs[0], names, limit, unanswered)
+            result = _against_reference(runs[0], names, limit, account)
         else:
             if runs[0].provenance.is_same_device(runs[1].provenance):
                 log.info("both runs are of the same device")
-            result = _between(runs, names, common, limit)
-    if unanswered:
-        log.warning("skipped, with no reference: %s", counted(unanswered))
+            between = _between_sweeps if all(run.sweep for run in runs) else _between_lanes
+            result = between(runs, names, common, limit, account)
+    account.judged.update(result.compared_by_kernel)
     if not result.compared and not result.differences:
         why = "no lane has a reference" if right is None else "the runs share no inputs"
         raise InputError(f"nothing was compared: {why}")
-    gaps = {
-        ("lane", "with no reference"): unanswered.total(),
-        ("line", "set aside"): sum(run.set_aside for run in runs),
-        ("kernel", "that failed"): sum(len(run.failures) for run in runs),
-    }
-    skipped = (
-        *result.skipped,
-        *(f"{plural(n, unit)} {why}" for (unit, why), n in gaps.items() if n),
-    )
-    if (strict or same_device) and skipped:
-        raise InputError(f"the comparison is not complete: {', '.join(skipped)}")
-    return replace(result, sources=tuple(sources), skipped=skipped)
+    if not common:  # A kernel that only one side has was compared, and found to differ.
+        account.judged.update(result.summary["kernel"])
+    if (objections := account.objections) and (same_device or not result.differences):
+        raise InputError(f"the comparison is not complete: {'; '.join(objections)}")
+    if strict and (objections or account.left_out.keys() - set(account.waived)):
+        left_out = objections or [f"left out {', '.join(account.omissions)}"]
+        raise InputError(f"the comparison is not complete: {'; '.join(left_out)}")
+    return replace(result, sources=tuple(sources), skipped=(*account.omissions,))
 
 
 def _other_device(golden: Provenance, fresh: Provenance) -> str | None:
@@ -94,11 +110,14 @@ def _other_device(golden: Provenance, fresh: Provenance) -> str | None:
     return f"the left is {left}, and the right is {right}"
 
 
-def _against_reference(
-    run: Run, names: list[str], limit: int | None, unanswered: Counter[str]
-) -> Diff:
+def _against_reference(run: Run, names: list[str], limit: int | None, account: Account) -> Diff:
+    unanswered: Counter[str] = Counter()
     references = (answered(lanes, unanswered) for lanes in _lanes(run, names))
     result = compare([run], [_lanes(run, names), references], True, limit)
+    if unanswered:
+        log.warning("skipped, with no reference: %s", counted(unanswered))
+    for name, lanes in unanswered.items():
+        account.leave_out(NO_REFERENCE if name in CATALOGUE else UNKNOWN, lanes, name)
     if not run.sweep:
         return result
     log.info("the counts are of the whole sweep, and the lanes shown are among those that it kept")
@@ -106,31 +125,32 @@ def _against_reference(
     return Diff(result.rows, summary, int(summary["lanes"].sum()), compared)
 
 
-def _between(runs: list[Run], names: list[str], common: bool, limit: int | None) -> Diff:
-    if not all(run.sweep for run in runs):
-        if any(run.sweep for run in runs):
+def _between_lanes(
+    runs: list[Run], names: list[str], common: bool, limit: int | None, account: Account
+) -> Diff:
+    result = compare(runs, [_lanes(run, names) for run in runs], common, limit)
+    for run, other_side in zip(runs, reversed(ONE_SIDED), strict=True):
+        if run.sweep:
             log.warning("of a sweep, only the few lanes that it kept can be compared with a sample")
-        return compare(runs, [_lanes(run, names) for run in runs], common, limit)
+            unmatched = result.one_sided.filter(pl.col("class") == other_side)
+            for name, lanes in unmatched.select("kernel", "lanes").iter_rows():
+                account.leave_out(NOT_IN_SWEEP, lanes * (name in run.arities), name)
+    return result
+
+
+def _between_sweeps(
+    runs: list[Run], names: list[str], common: bool, limit: int | None, account: Account
+) -> Diff:
     rows, compared = sweep_diffing.differing_blocks(runs[0], runs[1], names)
     if not compared:
         raise InputError(
             "nothing was compared: the sweeps have no block in common. Give both the same kernels "
             "and range or, for a search, the same --lanes and --seed."
         )
-    skipped = []
-    if unmatched := sweep_diffing.shared_but_unmatched(rows):
-        skipped.append(
-            f"{plural(unmatched, 'shared input')} in blocks that the ranges cut unequally"
-        )
+    account.leave_out(CUT_UNEQUALLY, sweep_diffing.shared_but_unmatched(rows))
     rows = rows.filter(~pl.col("class").is_in(ONE_SIDED)) if common else rows
     summary = rows.group_by("kernel", "class", maintain_order=True).len("blocks")
-    return Diff(
-        rows.slice(0, limit),
-        summary.cast({"blocks": pl.Int64}),
-        len(rows),
-        compared,
-        skipped=(*skipped,),
-    )
+    return Diff(rows.slice(0, limit), summary.cast({"blocks": pl.Int64}), len(rows), compared)
 
 
 def _lanes(run: Run, names: list[str]) -> Iterable[Lanes]:

@@ -9,13 +9,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
 from .. import formats, oracle
 from ..catalogue import CATALOGUE
 from ..exceptions import InputError
-from ..formats import obs_writer
+from ..formats import ReadOptions, obs_writer
 from ..records import Lanes, Provenance
 from ..warehouse import Run
 from ..warehouse.files import publishing
@@ -33,15 +34,15 @@ def ref(
     output: Location = None,
     *,
     kernels: Sequence[str] = (),
-    values: formats.Notation | None = None,
     warehouse: Location = None,
+    **reading: Unpack[ReadOptions],
 ) -> None:
     """Write the reference for a run's inputs, in their order: to a file, else to standard output.
 
     Lanes that have no reference are left out, and counted in a warning.
     """
     skipped: Counter[str] = Counter()
-    with opened(run, warehouse, values) as source:
+    with opened(run, warehouse, kernels=kernels, **reading) as source:
         names = chosen_kernels(kernels, [source])
         _note_if_sweep(source)
         batches = filter(len, (answered(lanes.only(names), skipped) for lanes in source.batches()))
@@ -57,16 +58,18 @@ def export(
     run: RunName,
     output: Location = None,
     *,
-    values: formats.Notation | None = None,
+    kernels: Sequence[str] = (),
     warehouse: Location = None,
+    **reading: Unpack[ReadOptions],
 ) -> None:
     """Write a run's lanes and provenance: to a file, else to standard output."""
-    with opened(run, warehouse, values) as source:
+    with opened(run, warehouse, kernels=kernels, **reading) as source:
         provenance = source.provenance
         _note_if_sweep(source)
         if source.sweep:
             provenance = replace(provenance, labels=(("kept_from_sweep", source.run_id),))
-        _write(run, output, provenance, source.batches())
+        names = chosen_kernels(kernels, [source])
+        _write(run, output, provenance, (lanes.only(names) for lanes in source.batches()))
 
 
 def answered(lanes: Lanes, skipped: Counter[str]) -> Lanes:

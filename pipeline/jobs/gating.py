@@ -2,21 +2,24 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Unpack
 
 import polars as pl
 import pyarrow as pa
 
-from ..exceptions import InputError
+from ..exceptions import InputError, UlpmapError
 from ..floats.distance import Class
-from ..formats import Notation
-from ..verdicts import DEFAULT, SCHEMA, Tally, Verdict, gate, junit_xml, load_profile
+from ..formats import ReadOptions
+from ..verdicts import DEFAULT, SCHEMA, Profile, Verdict, junit_xml, load_profile
 from ..verdicts.known_failures import Known, read_known_failures
 from ..warehouse import Run, judging
-from . import sweep_diffing
+from . import gate, sweep_diffing
+from .account import UNREADABLE, Account, waivers
+from .excusing import with_known_failures
 from .exporting import writing
 from .lane_diffing import compare
 from .notes import plural
@@ -35,10 +38,15 @@ class Check:
     objections: tuple[str, ...]
     #: Kernels that the known failures list, and that pass.
     now_passing: tuple[str, ...]
+    #: All that was not judged, in words.
+    skipped: tuple[str, ...]
 
     @property
     def passed(self) -> bool:
         return not self.objections
+
+    def __bool__(self) -> bool:
+        return self.passed
 
 
 def check(
@@ -49,59 +57,77 @@ def check(
     known_failures: Location = None,
     expect: RunName | None = None,
     allow_rejects: bool = False,
+    allow_unknown_kernels: bool = False,
     junit: Location = None,
-    values: Notation | None = None,
     warehouse: Location = None,
+    **reading: Unpack[ReadOptions],
 ) -> Check:
     """Judge each kernel by a shipped profile or a file; by default, the one for the run's language.
 
     A kernel that lacks any of the lanes of `expect` fails. `junit` names an XML file to write.
     """
-    if run == expect == "-":
-        raise InputError("only one of the two runs can come from standard input")
+
+    def write_junit(document: bytes) -> None:
+        if junit is not None:
+            with writing(Path(junit), [run, expect, profile, known_failures]) as path:
+                path.write_bytes(document)
+
     with ExitStack() as stack:
-        subject = stack.enter_context(opened(run, warehouse, values))
-        if subject.provenance.kind != "device":
-            raise InputError("expected a device's run; found a reference, which would always pass")
-        held_to = load_profile(profile or DEFAULT, subject.provenance)
-        known = {}
-        if known_failures is not None:
-            known = read_known_failures(Path(known_failures), subject.provenance, held_to.name)
-        expected = (
-            [] if expect is None else [stack.enter_context(opened(expect, warehouse, values))]
-        )
-        names = chosen_kernels(kernels, [subject, *expected], subject.failures)
-        missing = _missing(subject, expected[0], names) if expected else {}
-        found = {row["kernel"]: row for row in judging.verdicts(subject, held_to, names)}
+        try:
+            if run == expect == "-":
+                raise InputError("only one of the two runs can come from standard input")
+            subject, *expected = (
+                stack.enter_context(opened(name, warehouse, kernels=kernels, **reading))
+                for name in (run, expect)
+                if name is not None
+            )
+            if subject.provenance.kind != "device":
+                raise InputError(
+                    "expected a device's run; found a reference, which would always pass"
+                )
+            held_to = load_profile(profile or DEFAULT, subject.provenance)
+            known = {}
+            if known_failures is not None:
+                known = read_known_failures(Path(known_failures), subject.provenance, held_to.name)
+            names = chosen_kernels(kernels, [subject, *expected], subject.failures)
+            rows = gate.ranked(_verdicts(subject, held_to, names, known, expected))
+        except BaseException as failure:
+            # CI must not find an earlier check's file, and show that as this one's result.
+            with suppress(UlpmapError, OSError):
+                name = run.run_id if isinstance(run, Run) else str(run)
+                write_junit(junit_xml.error_document(name, str(failure) or "it was interrupted"))
+            raise
         sources = describe(run, subject), str(held_to)
 
-    rows = [_row(name, found.get(name), subject, known.get(name), missing) for name in names]
-    rows = gate.ranked(rows)
-    objections = gate.objections(rows)
-    if subject.set_aside and not allow_rejects:
-        lines = plural(subject.set_aside, "line")
-        objections.append(f"{lines} of the file could not be read (see --allow-rejects)")
+    account = Account(names if kernels else (), waivers(allow_rejects, allow_unknown_kernels))
+    account.add_reading(subject)
+    account.leave_out(UNREADABLE, sum(each.set_aside for each in expected))
+    account.add_verdicts(rows)
+    objections, skipped = gate.objections(rows, account), account.omissions
     now_passing = [r["kernel"] for r in rows if r["verdict"] == "pass" and r["kernel"] in known]
     if now_passing:
         log.warning("listed as known failures, but now passing: %s", ", ".join(now_passing))
-    if junit is not None:
-        with writing(Path(junit), [run, expect, profile, known_failures]) as path:
-            path.write_bytes(junit_xml.document(rows, objections, *sources))
+    write_junit(junit_xml.document(rows, account.incomplete_kernels, objections, skipped, *sources))
     frame = pl.DataFrame(pa.Table.from_pylist(rows, SCHEMA))
-    return Check(frame, sources, (*objections,), (*now_passing,))
+    return Check(frame, sources, (*objections,), (*now_passing,), (*skipped,))
 
 
-def _row(
-    name: str, found: Verdict | None, run: Run, known: Known | None, missing: Mapping[str, int]
-) -> Verdict:
-    row = found or Tally(name).row("none")
-    if name in run.failures:
-        row |= {"verdict": "fail", "note": f"it did not run: {run.failures[name]}"}
-    if known:
-        row = known.applied_to(row)
-    if lanes := missing.get(name):  # No entry excuses a log that was cut short.
-        row |= {"verdict": "fail", "note": f"it lacks {plural(lanes, 'expected lane')}"}
-    return row
+def _verdicts(
+    run: Run, profile: Profile, names: list[str], known: dict[str, list[Known]], expected: list[Run]
+) -> list[Verdict]:
+    missing = _missing(run, expected[0], names) if expected else Counter()
+    found = {row["kernel"]: row for row in judging.verdicts(run, profile, names)}
+    rows = []
+    for name in names:
+        row = found.get(name) or gate.without_lanes(name)
+        if name in run.failures:
+            row = gate.as_failed_run(row, run.failures[name])
+        if name in known:
+            row = with_known_failures(row, known[name], run, profile)
+        if lanes := missing[name]:  # No entry excuses a log that was cut short.
+            row |= {"verdict": "fail", "note": f"it lacks {plural(lanes, 'expected lane')}"}
+        rows.append(row)
+    return rows
 
 
 def _missing(run: Run, expected: Run, names: list[str]) -> Counter[str]:
@@ -112,5 +138,4 @@ def _missing(run: Run, expected: Run, names: list[str]) -> Counter[str]:
     else:
         sides = [(lanes.only(names) for lanes in each.batches()) for each in (run, expected)]
         found = compare([run, expected], [*sides], False, 0).summary
-    lacking = found.filter(pl.col("class") == Class.ONLY_RIGHT.value)
-    return Counter(dict(lacking.group_by("kernel").agg(pl.sum("lanes")).iter_rows()))
+    return sweep_diffing.lanes_by_kernel(found.filter(pl.col("class") == Class.ONLY_RIGHT.value))

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Unpack
 
 import polars as pl
 
 from .. import traits
 from ..catalogue import CATALOGUE
 from ..exceptions import InputError
-from ..formats import Notation
+from ..formats import ReadOptions
 from ..warehouse import references
 from .resolving import Location, RunName, chosen_kernels, describe, opened
 
@@ -28,11 +29,11 @@ def behaviour(
     run: RunName,
     *,
     kernels: Sequence[str] = (),
-    values: Notation | None = None,
     warehouse: Location = None,
+    **reading: Unpack[ReadOptions],
 ) -> Behaviour:
     """Infer flushing, fusion, rounding and the like from a run's lanes."""
-    with opened(run, warehouse, values) as subject:
+    with opened(run, warehouse, kernels=kernels, **reading) as subject:
         if subject.sweep:
             raise InputError(
                 "a sweep keeps only its worst lanes, which would mislead: `ulpmap capture` a sample"

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -30,23 +30,31 @@ class Diff:
     #: Lanes that differ; for two sweeps, blocks.
     differences: int
     #: The distinct inputs that both sides have.
-    compared: int
+    compared_by_kernel: Counter[str]
+    #: The rows of a summary for the lanes that only one side has, even if they do not count.
+    one_sided: pl.DataFrame = field(default_factory=pl.DataFrame)
     #: The provenance of the left side and of the right.
     sources: tuple[str, ...] = ()
     #: What could not be compared, in words.
     skipped: tuple[str, ...] = ()
+
+    @property
+    def compared(self) -> int:
+        return self.compared_by_kernel.total()
 
 
 def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: int | None) -> Diff:
     kernels = sorted({kernel for run in runs for kernel in run.kernels})
     numbers = {kernel: number for number, kernel in enumerate(kernels)}
     unstable: dict[str, Counter[str]] = {"left": Counter(), "right": Counter()}
-    rows, summaries, compared = [], [], 0
+    rows, summaries, compared = [], [], Counter[str]()
     for left_rows, right_rows in partitions(sides, numbers, max(run.lanes for run in runs)):
         left, right = pairing.distinct(left_rows, "left"), pairing.distinct(right_rows, "right")
         for counts, side in zip(unstable.values(), (left, right), strict=True):
             counts.update(kernels[code].name for code in pairing.unstable(side)["code"])
-        compared += left.join(right, on=pairing.KEY, how="semi").n_unique(pairing.KEY)
+        shared = left.join(right, on=pairing.KEY, how="semi").unique(pairing.KEY)
+        for code, inputs in shared["code"].value_counts().iter_rows():
+            compared[kernels[code].name] += inputs
         found = pairing.explained(pairing.differences(left, right), kernels)
         summaries.append(found.group_by("code", "class").agg(lanes=pl.len(), max_ulp=pl.max("ulp")))
         found = found.filter(~pl.col("class").is_in(ONE_SIDED)) if common else found
@@ -57,15 +65,14 @@ def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: 
                 "the %s has several answers for one input: %s", name, counted(counts, "input")
             )
     summary = _summary(pl.concat(summaries), kernels)
+    one_sided = summary.filter(pl.col("class").is_in(ONE_SIDED))
     if common:
-        ignored = summary.filter(pl.col("class").is_in(ONE_SIDED))
-        if len(ignored) and len(runs) == 2:
-            log.info(
-                "ignored %s that only one side has", plural(int(ignored["lanes"].sum()), "lane")
-            )
+        if len(one_sided) and len(runs) == 2:
+            ignored = plural(int(one_sided["lanes"].sum()), "lane")
+            log.info("ignored %s that only one side has", ignored)
         summary = summary.filter(~pl.col("class").is_in(ONE_SIDED))
     shown = _named(_first(pl.concat(rows), limit), kernels)
-    return Diff(shown, summary, int(summary["lanes"].sum()), compared)
+    return Diff(shown, summary, int(summary["lanes"].sum()), compared, one_sided)
 
 
 def _first(rows: pl.DataFrame, limit: int | None) -> pl.DataFrame:

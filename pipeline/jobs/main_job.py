@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Unpack
 
 import polars as pl
 
 from ..floats.text import Range
+from ..formats import ReadOptions
 from ..warehouse import Facts, Run, Warehouse, statistics, tables
 from .building import DeviceName
 from .capturing import capture
@@ -41,6 +43,7 @@ def run(
     by: statistics.Split | None = None,
     range: str | None = None,
     warehouse: Location = None,
+    **reading: Unpack[ReadOptions],
 ) -> Outcome:
     """Capture a run, store it with its reference and tables, and measure it."""
     if range is not None:
@@ -59,6 +62,7 @@ def run(
         inputs=inputs,
         every=every,
         warehouse=warehouse,
+        **reading,
     )
     if range is not None and every is None:
         log.info("--range narrows these figures, and not the stored run: `sweep --range` does both")

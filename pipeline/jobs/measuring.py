@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import get_args
+from typing import Unpack, get_args
 
 import polars as pl
 
 from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..floats.text import Range
-from ..formats import Notation
+from ..formats import ReadOptions
 from ..warehouse import Run, derivations, statistics
 from . import sweep_views
 from .notes import counted
@@ -40,19 +40,19 @@ def stats(
     kernels: Sequence[str] = (),
     by: statistics.Split | None = None,
     range: str | None = None,
-    values: Notation | None = None,
     warehouse: Location = None,
+    **reading: Unpack[ReadOptions],
 ) -> Stats:
     """Distances from the reference, or from a baseline run on the inputs that it shares."""
     if by is not None and by not in get_args(statistics.Split):
         raise InputError(f"expected to split by binade or class; found {by!r}")
     within = None if range is None else Range.parse(range)
     with ExitStack() as stack:
-        subject = stack.enter_context(opened(run, warehouse, values))
+        subject = stack.enter_context(opened(run, warehouse, kernels=kernels, **reading))
         sources = [describe(run, subject)]
         other = None
         if baseline is not None:
-            other = stack.enter_context(opened(baseline, warehouse, values))
+            other = stack.enter_context(opened(baseline, warehouse, kernels=kernels, **reading))
             sources.append(f"against {describe(baseline, other)}")
         names = chosen_kernels(kernels, [subject])
         if subject.sweep or (other and other.sweep):

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Unpack
 
 from .. import catalogue, formats
 from ..exceptions import InputError
@@ -24,14 +25,25 @@ RunName = str | os.PathLike[str] | Run
 
 @contextmanager
 def opened(
-    name: RunName, warehouse: Location, values: formats.Notation | None = None
+    name: RunName,
+    warehouse: Location,
+    *,
+    kernels: Sequence[str] = (),
+    **reading: Unpack[formats.ReadOptions],
 ) -> Iterator[Run]:
-    """A file is loaded into a warehouse of its own, which lasts as long as the block."""
+    """A file is loaded into a warehouse of its own, which lasts as long as the block.
+
+    If `kernels` names just one, it is the kernel of a table that has no column for one.
+    """
+    require_read_options(reading)
     if isinstance(name, Run):
         yield name
     elif _is_file(name):
         with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
-            yield _load(Path(name), Warehouse(Path(scratch)), values)
+            named = [kernels] if isinstance(kernels, str) else kernels
+            kernel = named[0] if len(named) == 1 else None
+            told = formats.Reading(Path(name).name, kernel=kernel, **reading)
+            yield _load(Path(name), Warehouse(Path(scratch)), told)
     else:
         run = stored_run(name, Facts.of(Warehouse.at(warehouse)))
         if run.retired:
@@ -42,6 +54,12 @@ def opened(
             lines = plural(run.set_aside, "line")
             log.warning("run %s lacks %s that could not be read: see `rejects`", run.run_id, lines)
         yield run
+
+
+def require_read_options(keywords: Iterable[str]) -> None:
+    """A function that collects these in `**reading` must still refuse a misspelt keyword."""
+    if unexpected := set(keywords) - formats.ReadOptions.__optional_keys__:
+        raise TypeError(f"got an unexpected keyword argument {min(unexpected)!r}")
 
 
 def stored_run(name: RunName, facts: Facts) -> Run:
@@ -84,8 +102,7 @@ def _is_file(name: str | os.PathLike[str]) -> bool:
     return name != LATEST and (not could_be_id or Path(name).is_file())
 
 
-def _load(path: Path, scratch: Warehouse, values: formats.Notation | None) -> Run:
-    reading = formats.Reading(path.name, values)
+def _load(path: Path, scratch: Warehouse, reading: formats.Reading) -> Run:
     with ExitStack() as stack, formats.opened(path) as content:
         writers = load(content, reading, name_of(path), scratch, stack)
         if len(writers) > 1:
@@ -94,4 +111,4 @@ def _load(path: Path, scratch: Warehouse, values: formats.Notation | None) -> Ru
                 f"`ulpmap ingest` stores each as a run of its own."
             )
         ((provenance, writer),) = writers.items()
-        return writer.finish(provenance, set_aside=reading.rejects.count)
+        return writer.finish(provenance, set_aside=reading.rejects.count, skipped=reading.skipped)

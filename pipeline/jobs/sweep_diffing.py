@@ -1,5 +1,7 @@
 """`diff` for sweeps, which hold counts and checksums in place of most of their lanes."""
 
+from collections import Counter
+
 import polars as pl
 
 from ..floats.distance import Class
@@ -11,7 +13,9 @@ from .lane_diffing import ONE_SIDED
 _BLOCK = ["kernel", "first_bits", "last_bits", "key", "lanes"]
 
 
-def differing_blocks(left: Run, right: Run, kernels: list[str]) -> tuple[pl.DataFrame, int]:
+def differing_blocks(
+    left: Run, right: Run, kernels: list[str]
+) -> tuple[pl.DataFrame, Counter[str]]:
     """The blocks whose checksums differ or that one side lacks, and the lanes in shared ones."""
     ours, theirs = (
         pl.DataFrame(sweep_facts.read(run, "sweep_blocks"))
@@ -30,7 +34,7 @@ def differing_blocks(left: Run, right: Run, kernels: list[str]) -> tuple[pl.Data
         .otherwise(pl.lit("block"))
     )
     rows = pairs.filter(a.ne_missing(b)).sort(_BLOCK).with_columns(kind.alias("class"))
-    return rows.drop("key"), int(shared["lanes"].sum())
+    return rows.drop("key"), lanes_by_kernel(shared)
 
 
 def shared_but_unmatched(rows: pl.DataFrame) -> int:
@@ -44,10 +48,15 @@ def shared_but_unmatched(rows: pl.DataFrame) -> int:
     return int(overlaps.to_series().sum())
 
 
-def classes(run: Run, kernels: list[str]) -> tuple[pl.DataFrame, int]:
+def classes(run: Run, kernels: list[str]) -> tuple[pl.DataFrame, Counter[str]]:
     """How many of all its lanes differ from the reference, as a diff's summary; and of how many."""
     counts = pl.DataFrame(sweep_views.statistics(run, "class", kernels))
     differing = counts.filter(pl.col("class") != Class.SAME.value).sort(
         "kernel", maintain_order=True
     )
-    return differing, int(counts["lanes"].sum())
+    return differing, lanes_by_kernel(counts)
+
+
+def lanes_by_kernel(rows: pl.DataFrame) -> Counter[str]:
+    totals = rows.group_by("kernel").agg(pl.col("lanes").cast(pl.Int64).sum())
+    return Counter(dict(totals.iter_rows()))

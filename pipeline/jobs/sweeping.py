@@ -6,30 +6,36 @@ import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 
 from .. import catalogue, oracle, verdicts
+from ..backends import Device
 from ..catalogue import Kernel
-from ..exceptions import InputError
+from ..exceptions import InputError, SystemFailure
 from ..floats.text import Range
 from ..records import Provenance
 from ..records.identity import content_id
-from ..sweeps import Outcome, Plan, results
+from ..sweeps import Outcome, Plan, results, sampling
 from ..sweeps.checkpoint import Checkpoint
 from ..sweeps.judging import Case
 from ..sweeps.rig import Crew
 from ..sweeps.sharing import Sweeping
-from ..verdicts import Profile, gate, load_profile
+from ..verdicts import Profile, load_profile
 from ..warehouse import Run, RunWriter, Warehouse, judging, sweep_facts
 from ..warehouse.run import SweepSettings
+from . import gate
+from .account import NO_REFERENCE, Account
 from .building import Build, DeviceName, connect, require_between, variant_of
 from .crews import local_crew, team_crew
 from .fleet import Team, team_at
 from .notes import counted
 from .progress import progress
 from .resolving import Location
+from .search_samples import SampleOutputs, run_samples
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +57,8 @@ class Sweep:
     profile: str | None = None
     #: Why the profile's gate says no. Empty if it says yes.
     objections: tuple[str, ...] = ()
+    #: All that the profile's gate did not judge, in words.
+    skipped: tuple[str, ...] = ()
 
 
 def sweep(
@@ -85,10 +93,15 @@ def sweep(
         raise InputError(f"expected the order mixed or adjacent; found {order!r}")
     settings = _settings(selected, within, order if width > 1 else "adjacent", lanes, seed or 0)
     mixing = width if settings.order == "mixed" else 1
-    plans = _plans(selected, within, settings, mixing)
+    account = Account([kernel.name for kernel in selected] if kernels else ())
+    plans = _plans(selected, within, settings, mixing, account)
 
-    def profile_for(language: str) -> Profile | None:
-        known = Provenance(language=language, options=options, form=variant.form)
+    def profile_for(opened: Device) -> Profile | None:
+        known = Provenance(
+            backend=opened.backend, api=opened.api, language=opened.language,
+            subnormals=opened.subnormals, device_profile=opened.device_profile,
+            options=variant.options, form=variant.form,
+        )  # fmt: skip
         return None if profile is None else load_profile(profile, known)
 
     with ExitStack() as stack:
@@ -96,12 +109,19 @@ def sweep(
         crew: Crew
         team = None if cluster is None else stack.enter_context(team_at(cluster, device, target))
         if team:
-            held_to, started = profile_for(team.device.language), time.perf_counter()
+            held_to, started = profile_for(team.device), time.perf_counter()
             built, crew = team_crew(team, plans, variant, mixing)
         else:
             session = connect(device, variant)
-            held_to, started = profile_for(session.device.language), time.perf_counter()
+            held_to, started = profile_for(session.device), time.perf_counter()
             built, crew = local_crew(session, plans, variant, mixing)
+        samples: SampleOutputs = {}
+        if searched := [kernel for kernel in built.programs if kernel.arity > 1]:
+            sample = partial(run_samples, searched, variant, settings.seed)
+            samples = team.do([sample])[0] if team else sample(session)
+        for kernel, outputs in samples.items():
+            if isinstance(outputs, SystemFailure):
+                built.fail(kernel, outputs)
         target.create()
         compiled = time.perf_counter()
 
@@ -109,7 +129,8 @@ def sweep(
         checkpoints = _checkpoints(built, team, plans, settings, target)
         try:
             sweeping = Sweeping(crew, checkpoints, built.fail)
-            run, stats = _sweep_all(built, sweeping, team, plans, settings, held_to, target)
+            outcomes = _outcomes(sweeping, plans, samples, saves_last=held_to is not None)
+            run, stats = _store(built, sweeping, team, outcomes, settings, held_to, target)
         except KeyboardInterrupt:
             then = "carry on" if built.is_self_contained else "start again"
             log.warning("interrupted, so nothing is stored yet: the same command will %s", then)
@@ -122,9 +143,27 @@ def sweep(
     swept = Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
     if held_to is None:
         return swept
-    rows = gate.ranked(judging.verdicts(run, held_to))
-    table, objections = pa.Table.from_pylist(rows, verdicts.SCHEMA), gate.objections(rows)
-    return replace(swept, verdicts=table, profile=str(held_to), objections=(*objections,))
+    return _gated(swept, held_to, account)
+
+
+def _gated(swept: Sweep, profile: Profile, account: Account) -> Sweep:
+    run = swept.run
+    found = {row["kernel"]: row for row in judging.verdicts(run, profile)}
+    for name, failure in run.failures.items():
+        found[name] = gate.as_failed_run(gate.without_lanes(name), failure)
+    for name in set(account.named) - found.keys():
+        has_no_inputs = name in account.left_out.get(NO_REFERENCE, ())
+        why = "no input has a reference" if has_no_inputs else "the device has no such form of it"
+        found[name] = gate.without_lanes(name, why)
+    rows = gate.ranked(found.values())
+    account.add_verdicts(rows)
+    return replace(
+        swept,
+        verdicts=pa.Table.from_pylist(rows, verdicts.SCHEMA),
+        profile=str(profile),
+        objections=(*gate.objections(rows, account),),
+        skipped=(*account.omissions,),
+    )
 
 
 def _settings(
@@ -146,14 +185,21 @@ def _settings(
 
 
 def _plans(
-    kernels: list[Kernel], within: Range | None, settings: SweepSettings, mixing: int
+    kernels: list[Kernel],
+    within: Range | None,
+    settings: SweepSettings,
+    mixing: int,
+    account: Account,
 ) -> list[Plan]:
     plans = [Plan.of(k, within, settings.search_lanes or 0, mixing, settings.seed) for k in kernels]
     if skipped := {plan.kernel.name: plan.skipped for plan in plans if plan.skipped}:
         log.warning("left out, with no reference: %s", counted(skipped))
-    if not any(plan.lanes for plan in plans):
+    for name, lanes in skipped.items():
+        account.leave_out(NO_REFERENCE, lanes, name)
+    plans = [plan for plan in plans if plan.lanes or plan.coverage == "search"]
+    if not plans:
         raise InputError("nothing to sweep: no input in the range has a reference")
-    return [plan for plan in plans if plan.lanes]
+    return plans
 
 
 def _checkpoints(
@@ -175,19 +221,27 @@ def _checkpoints(
     return checkpoints
 
 
-def _sweep_all(
+def _outcomes(
+    sweeping: Sweeping, plans: list[Plan], samples: SampleOutputs, *, saves_last: bool
+) -> list[Outcome]:
+    with progress(sum(plan.lanes for plan in plans)) as advance:
+        outcomes = sweeping.outcomes(plans, advance, saves_last=saves_last)
+    for number, outcome in enumerate(outcomes):
+        if isinstance(out_bits := samples.get(outcome.plan.kernel), np.ndarray):
+            outcomes[number] = sampling.with_sample(outcome, out_bits)
+    return outcomes
+
+
+def _store(
     built: Build[Any],
     sweeping: Sweeping,
     team: Team | None,
-    plans: list[Plan],
+    outcomes: list[Outcome],
     settings: SweepSettings,
     profile: Profile | None,
     target: Warehouse,
 ) -> tuple[Run, pa.Table]:
-    with progress(sum(plan.lanes for plan in plans)) as advance:
-        outcomes = sweeping.outcomes(plans, advance, saves_last=profile is not None)
     built.require_some()
-
     stats = pa.concat_tables(map(results.statistics, outcomes))
     judged = profile and _verdicts(profile, sweeping, outcomes)
     provenance = built.provenance()

@@ -73,7 +73,7 @@ def _sample(plan: Plan) -> Bits:
     needed = plan.orders[plan.orders["trivial"] == 0]
     pool = needed if len(needed) else plan.orders
     random = np.random.default_rng(plan.seed)
-    chosen = pool[random.integers(len(pool), size=_SAMPLE_LANES)]
+    chosen = random.choice(pool, _SAMPLE_LANES if len(pool) else 0)
     offsets = random.integers(chosen["first"], chosen["last"], dtype=np.uint32, endpoint=True)
     return blocks.operands(chosen, offsets, plan.kernel.arity)
 

@@ -12,6 +12,7 @@ from ..catalogue import Kernel
 from ..exceptions import SystemFailure
 from ..floats.bits import Mask
 from ..inputs import blocks
+from ..oracle import Sample
 from .audit import Distrust, Exam, audit
 from .checkpoint import Checkpoint
 from .leads import certify_leads
@@ -34,6 +35,8 @@ class Outcome:
     tally: Tally
     #: `device` or `host`.
     judged_on: str
+    #: A search's lanes that are in no block. The tally counts them too.
+    sample: Sample | None = None
 
 
 def sweep_kernel(

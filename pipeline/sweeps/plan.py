@@ -14,7 +14,7 @@ from ..backends.screening import ORDER, Records, Sweeper
 from ..catalogue import Kernel
 from ..floats.bits import FRACTION, FRACTION_WIDTH, SIGN, Bits, Mask, canonical
 from ..floats.text import Range
-from ..inputs import blocks
+from ..inputs import DEFAULT_LANES, blocks
 from ..inputs.blocks import BINADES, BLOCK_LANES
 
 Indices = NDArray[np.intp]
@@ -56,9 +56,15 @@ class Plan:
 
     @classmethod
     def of(cls, kernel: Kernel, within: Range | None, lanes: int, team: int, seed: int) -> Self:
-        """Every input of a unary kernel, or those in a range; else a search of so many lanes."""
+        """Every input of a unary kernel, or those in a range; else a search of so many lanes.
+
+        A search's first lanes give way to its sample, which is in no block.
+        """
         unary = kernel.arity == 1
-        chosen = blocks.every_pattern(within) if unary else blocks.search(lanes, seed)
+        if unary:
+            chosen = blocks.every_pattern(within)
+        else:
+            chosen = blocks.without_first(DEFAULT_LANES, blocks.search(lanes, seed))
         orders = np.zeros(len(chosen), ORDER)
         orders[list(blocks.BLOCK.names or ())] = chosen
         orders["watch"] = -1

@@ -1,5 +1,7 @@
 """A finished sweep as the facts that are stored: statistics, checksums and kept lanes."""
 
+import zlib
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -13,13 +15,13 @@ from ..warehouse import sweep_facts
 from . import certified
 from .driver import Outcome
 from .plan import Indices, Plan
-from .tally import Tally
+from .tally import Tally, checksum
 
 
 def rehearse(plan: Plan) -> None:
     """Make and encode the facts of an empty sweep, since Arrow loads much on first use."""
     tally = Tally.empty(plan)
-    tally.keep(np.zeros(1, certified.CERTIFIED))
+    tally.add_certified(np.zeros(1, certified.CERTIFIED))
     outcome = Outcome(plan, tally, "host")
     for table in (statistics(outcome), checksums(outcome), kept_lanes(outcome).to_arrow()):
         parquet.write_whole(table)
@@ -45,13 +47,22 @@ def checksums(outcome: Outcome) -> pa.Table:
         blocks.sizes(orders),
         outcome.tally.checksums,
     ]
-    return pa.table(columns, schema=sweep_facts.BLOCKS)
+    table = pa.table(columns, schema=sweep_facts.BLOCKS)
+    if outcome.sample is None:
+        return table
+    # The sample counts as one more block. Its lanes share first operands, so each is summed with
+    # its position instead.
+    first, out_bits = outcome.sample.operand_bits[0], outcome.sample.out_bits
+    key = zlib.crc32(outcome.sample.operand_bits.tobytes())
+    total = checksum(np.arange(len(first), dtype=np.uint32), out_bits)
+    row = outcome.plan.kernel.name, first.min(), first.max(), key, len(first), total
+    return pa.concat_tables([table, pa.table([[value] for value in row], schema=table.schema)])
 
 
 def statistics(outcome: Outcome) -> pa.Table:
     """A row for the whole kernel, whose binade is NULL, then one for each binade."""
     kernel, tally = outcome.plan.kernel, outcome.tally
-    used = np.flatnonzero(np.bincount(outcome.plan.binades))
+    used = np.flatnonzero(tally.counts.any(axis=1))
     counts = np.vstack([tally.counts.sum(axis=0), tally.counts[used]])
     # A whole kernel's total can pass 2^63.
     totals = np.array(

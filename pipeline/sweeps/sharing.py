@@ -8,12 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from .. import verdicts
 from ..catalogue import Kernel
 from ..exceptions import SystemFailure
-from ..verdicts import Verdict
+from ..verdicts import Verdict, binades
 from .checkpoint import Checkpoint
 from .driver import Outcome
-from .judging import Case
+from .judging import Case, Findings
 from .plan import Plan
 from .rig import Crew, Progress, Result, Rig, Step
 from .tally import Tally
@@ -66,7 +67,10 @@ class Sweeping:
             if (lanes := case.outcome.plan.lanes_in(case.wanted(share)))
         ]  # fmt: skip
         found = replace(self, fail=_give_up)._do(steps, progress)
-        return [case.decide(found.get(case.outcome.plan.kernel, [])) for case in cases]
+        return [
+            case.decide([*found.get(case.outcome.plan.kernel, []), *_of_sample(case)])
+            for case in cases
+        ]
 
     def _sweep(
         self, plans: Sequence[Plan], rigs: int, progress: Progress, on_host: bool, saves_last: bool
@@ -84,6 +88,8 @@ class Sweeping:
             for share in plan.shares(rigs)
         ]  # fmt: skip
         parts = self._do(steps, progress)
+        # A small search is all sample, and has no blocks.
+        parts |= {p.kernel: [(Tally.empty(p), "host")] for p in plans if not p.lanes}
         return {p.kernel: _merged(p, parts[p.kernel]) for p in plans if p.kernel in parts}
 
     def _do(self, steps: Sequence[Step[Result]], progress: Progress) -> dict[Kernel, list[Result]]:
@@ -104,6 +110,16 @@ class Sweeping:
 def _merged(plan: Plan, parts: list[tuple[Tally, str]]) -> Outcome:
     tallies, places = zip(*parts, strict=True)
     return Outcome(plan, Tally.merged(tallies), places[0] if len(set(places)) == 1 else _BOTH)
+
+
+def _of_sample(case: Case) -> list[Findings]:
+    """A search's sample is on the host already, so its unproven lanes need not be run again."""
+    sample = case.outcome.sample
+    if sample is None:
+        return []
+    tally = verdicts.Tally(sample.kernel.name)
+    tally.add(verdicts.judge(case.profile, sample[binades.lie_in(sample, case.unproven)]))
+    return [Findings(tally, is_steady=True)]
 
 
 def _give_up(kernel: Kernel, failure: SystemFailure) -> None:

@@ -80,7 +80,7 @@ class Tally:
         if (counts[:, : len(CLASSES)].sum(axis=1) + left != blocks.sizes(orders[slots])).any():
             raise SystemFailure("the device did not account for every lane of a launch")
         if len(found.deferred):
-            self._count(deferred_lanes(plan, orders, found.deferred))
+            self.add_certified(deferred_lanes(plan, orders, found.deferred))
         self.checksums[wanted] = counts[:, screening.CHECKSUM]
         counts[:, TOTAL_ULP] = counts[:, TOTAL_ULP : screening.CHECKSUM] @ _LIMB_WEIGHTS
         cells = plan.binades[wanted, None] * (TOTAL_ULP + 1) + np.arange(TOTAL_ULP + 1)
@@ -113,7 +113,8 @@ class Tally:
     def thin(self) -> None:
         self.kept = certified.keep_named(self.kept)
 
-    def _count(self, lanes: Records) -> None:
+    def add_certified(self, lanes: Records) -> None:
+        """Count lanes that the oracle has judged."""
         binade, ulp = certified.binades(lanes), lanes["ulp"]
         comparable = ulp != distance.INCOMPARABLE
         bins = HISTOGRAM + np.searchsorted(distance.ERROR_BINS, lanes["error"])

@@ -34,13 +34,19 @@ def questions(kernel: Kernel) -> Iterator[Question]:
 
 def is_left_to_the_device(sample: Sample) -> Mask:
     """The ordinary operands on which a difference is a choice, and not an error."""
-    test = {"round": _is_tie, "cvti": _is_out_of_range}.get(sample.kernel.name)
+    tests = {"round": _is_tie, "cvti": _is_out_of_range, "cvtint": _is_out_of_range}
+    test = tests.get(sample.kernel.name)
     return test(sample) if test else np.zeros(len(sample), bool)
 
 
 def _gives(value: Callable[..., Doubles | float]) -> Test:
     """Whether the output is a function of the operands, once that is rounded to float32."""
     return lambda sample: sample.out == to_doubles(to_bits(value(*sample.operands)))
+
+
+def _gives_integer(value: Callable[..., Doubles | float]) -> Test:
+    """The same for a kernel that returns an int32."""
+    return lambda sample: sample.out_bits.view(np.int32) == value(*sample.operands)
 
 
 def _keeps_payload(sample: Sample) -> Mask:
@@ -113,18 +119,26 @@ def _wrapped(x: Doubles) -> Doubles:
     return np.array((np.nan_to_num(np.fmod(x, 2.0**32)) - _INT_MIN) % 2.0**32 + _INT_MIN)
 
 
+def _conversion(gives: Callable[[Callable[..., Doubles | float]], Test]) -> list[Question]:
+    fixed = {"0": gives(lambda _: 0.0), "INT_MIN": gives(lambda _: _INT_MIN)}
+    out_of_range = fixed | {
+        "saturates": gives(lambda x: np.clip(x, _INT_MIN, _INT_MAX)),
+        "saturates at 2^31 - 128": gives(lambda x: np.clip(x, _INT_MIN, 2.0**31 - 128)),
+        "wraps": gives(_wrapped),
+    }
+    of_nan = fixed | {"INT_MAX": gives(lambda _: _INT_MAX)}
+    return [
+        asking("out_of_range", _is_out_of_range, out_of_range),
+        asking("nan_to_integer", lambda sample: is_nan(sample.operand_bits[0]), of_nan),
+    ]
+
+
 _TIES: dict[str, Test] = {
     "to even": _gives(np.rint),
     "away from zero": _gives(lambda x: np.trunc(x) + np.sign(x)),
     "toward zero": _gives(np.trunc),
     "up": _gives(np.ceil),
     "down": _gives(np.floor),
-}
-_FIXED = {"0": _gives(lambda _: 0.0), "INT_MIN": _gives(lambda _: _INT_MIN)}
-_OUT_OF_RANGE = _FIXED | {
-    "saturates": _gives(lambda x: np.clip(x, _INT_MIN, _INT_MAX)),
-    "saturates at 2^31 - 128": _gives(lambda x: np.clip(x, _INT_MIN, 2.0**31 - 128)),
-    "wraps": _gives(_wrapped),
 }
 _FUSION: dict[str, Test] = {"fused": lambda s: s.out_bits == s.right.bits, "unfused": _unfused}
 
@@ -133,13 +147,7 @@ _OWN: dict[str, list[Question]] = {
     **{name: _selection(SIGN) for name in ("minf", "fmin")},
     **{name: _selection(0) for name in ("maxf", "fmax")},
     "round": [asking("ties", _is_tie, _TIES)],
-    "cvti": [
-        asking("out_of_range", _is_out_of_range, _OUT_OF_RANGE),
-        asking(
-            "nan_to_integer",
-            lambda sample: is_nan(sample.operand_bits[0]),
-            _FIXED | {"INT_MAX": _gives(lambda _: _INT_MAX)},
-        ),
-    ],
+    "cvti": _conversion(_gives),
+    "cvtint": _conversion(_gives_integer),
     **dict.fromkeys(("half", "packhalf"), narrowing.QUESTIONS),
 }

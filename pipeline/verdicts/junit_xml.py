@@ -1,36 +1,70 @@
 """Verdicts as JUnit XML, which CI systems show."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from .tally import Verdict
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _TAGS = {"fail": "failure", "known_failure": "skipped", "unjudged": "skipped"}
+_GATE = "the gate"
 
 
-def document(rows: Sequence[Verdict], objections: Sequence[str], run: str, profile: str) -> bytes:
-    """A case for each kernel, and one for the gate, which can fail though no kernel does."""
+class _Case(NamedTuple):
+    name: str
+    #: `failure`, `error` or `skipped`. None if it passed.
+    tag: str | None
+    text: str
+
+
+def document(
+    rows: Sequence[Verdict],
+    incomplete: Collection[str],
+    objections: Sequence[str],
+    left_out: Sequence[str],
+    run: str,
+    profile: str,
+) -> bytes:
+    """A case for each kernel, and one for the gate, which can fail though no kernel does.
+
+    The `incomplete` kernels had to be judged and were not, so their cases fail.
+    """
+    cases = [
+        _Case(
+            row["kernel"],
+            "failure" if row["kernel"] in incomplete else _TAGS.get(row["verdict"]),
+            _evidence(row),
+        )
+        for row in rows
+    ]
+    cases.append(_Case(_GATE, "failure" if objections else None, "; ".join(objections)))
+    return _suite(run, [("profile", profile), *(("left_out", text) for text in left_out)], cases)
+
+
+def error_document(run: str, message: str) -> bytes:
+    """For a check that reached no verdict."""
+    return _suite(run, [], [_Case(_GATE, "error", message)])
+
+
+def _suite(name: str, properties: list[tuple[str, str]], cases: list[_Case]) -> bytes:
     suites = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(suites, "testsuite", name=run)
-    properties = ElementTree.SubElement(suite, "properties")
-    ElementTree.SubElement(properties, "property", name="profile", value=profile)
-    cases = [(row["kernel"], _TAGS.get(row["verdict"]), _evidence(row)) for row in rows]
-    cases.append(("the gate", "failure" if objections else None, "; ".join(objections)))
-    for name, tag, text in cases:
-        case = ElementTree.SubElement(suite, "testcase", classname="ulpmap.check", name=name)
-        if tag:
-            ElementTree.SubElement(case, tag, message=text)
-        elif text:
-            ElementTree.SubElement(case, "system-out").text = text
-    tags = [tag for _, tag, _ in cases]
-    counts = {
-        "tests": len(tags),
-        "failures": tags.count("failure"),
-        "skipped": tags.count("skipped"),
-    }
-    suite.attrib |= {name: str(count) for name, count in counts.items()}
+    suite = ElementTree.SubElement(suites, "testsuite", name=name, tests=str(len(cases)))
+    tags = [case.tag for case in cases]
+    for total, counted in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(total, str(tags.count(counted)))
+    listed = ElementTree.SubElement(suite, "properties")
+    for key, value in properties:
+        ElementTree.SubElement(listed, "property", name=key, value=value)
+    for case in cases:
+        element = ElementTree.SubElement(
+            suite, "testcase", classname="ulpmap.check", name=case.name
+        )
+        if case.tag:
+            ElementTree.SubElement(element, case.tag, message=case.text)
+        elif case.text:
+            ElementTree.SubElement(element, "system-out").text = case.text
     ElementTree.indent(suites)
     text = ElementTree.tostring(suites, "unicode")
     return f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_IN_XML.sub("?", text)}\n'.encode()

@@ -78,7 +78,7 @@ def test_an_export_is_the_same_run(cli, name):
 
 def test_devices_and_kernels_are_listed(cli):
     assert cli("devices", "--format=json").rows[-1]["backend"] == "numpy"
-    assert cli("kernels", "--format=csv").out.count("\n") == 73
+    assert cli("kernels", "--format=csv").out.count("\n") == 74
 
 
 @pytest.mark.parametrize(

@@ -56,13 +56,15 @@ def test_a_one_sided_lane_is_a_difference_unless_only_common_ones_count(cli, cor
     assert "ignored 2 lanes" in common.err
 
 
-def test_what_was_not_compared_is_in_the_verdict_and_strict_refuses_it(cli):
-    sides = INPUTS / "clean.obs", INPUTS / "log-in-value.obs"
-    result = cli("diff", *sides)
+def test_what_was_not_compared_is_in_the_verdict_and_strict_refuses_it(cli, corpus):
+    run = corpus([("frexpmant", 8.0, 0.5), ("frexpmant", INF, 0)])
+    result = cli("diff", run)
     assert result.status == 0
-    assert result.out.endswith("0 differences; 3 inputs compared; not compared: 1 line set aside\n")
-    assert cli("diff", *sides, "--strict").status == 2
-    assert cli("diff", sides[0], sides[0], "--strict").status == 0
+    assert result.out.endswith(
+        "0 differences; 1 input compared; not compared: 1 lane with no reference (frexpmant)\n"
+    )
+    assert cli("diff", run, "--strict").status == 2
+    assert cli("diff", run, run, "--strict").status == 0
 
 
 def test_stats_classes_a_pair_of_runs_as_diff_does(corpus):

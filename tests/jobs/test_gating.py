@@ -150,10 +150,10 @@ def test_junit(check, corpus):
         return tags
 
     assert cases(RIGHT, WRONG, ("odd", 1, 2)) == {
-        "sqrt": "failure", "rcp": "system-out", "odd": "skipped", "the gate": "failure",
+        "sqrt": "failure", "rcp": "system-out", "odd": "failure", "the gate": "failure",
     }  # fmt: skip
     assert cases(RIGHT, tail="OBS|gpu|sin|0|zz|0x0\n")["the gate"] == "failure"
-    assert "the gate" not in cases(RIGHT)
+    assert cases(RIGHT, ("frexpmant", NAN, 0)) == {"rcp": "system-out", "frexpmant": "skipped"}
 
 
 def test_the_verdicts_view_follows_the_tolerances(monkeypatch):
@@ -173,13 +173,14 @@ def test_the_verdicts_view_follows_the_tolerances(monkeypatch):
     assert ulpmap.sql("FROM verdicts WHERE verdict = 'fail' AND profile <> 'exact'").is_empty()
 
 
-def test_the_manuals_files_are_usable(cli):
-    known, profile = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/verdicts.md").read_text())
+def test_the_manuals_known_failure_excuses_only_itself(corpus):
+    (known,) = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/verdicts.md").read_text())
     Path("known.toml").write_text(known)
-    Path("own.toml").write_text(profile)
     run = ulpmap.ingest(SAMPLES / "pocl.obs", options="", driver="PoCL 3.0")[0].run
     assert [ulpmap.check(run, known_failures=k).passed for k in (None, "known.toml")] == [
         False,
         True,
     ]
-    assert "our-shaders, version 3" in cli("check", "latest", "--profile=own.toml").out
+    new_bug = corpus([RIGHT, ("tanh", 0.5, NAN)], device="pthread-x")
+    run = ulpmap.ingest(new_bug, driver="PoCL 3.0")[0].run
+    assert not ulpmap.check(run, profile="opencl-full", known_failures="known.toml").passed

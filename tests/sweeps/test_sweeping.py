@@ -87,13 +87,31 @@ def test_so_does_a_sweep_of_vectors(pocl, width, order):
     assert_same_statistics(swept, sampled)
 
 
-@pytest.mark.parametrize("device", ["pocl", "numpy"])
-def test_so_does_a_search_which_is_a_lower_bound(request, cli, device):
+@pytest.mark.parametrize(("device", "lanes"), [("pocl", 16_684), ("numpy", 16_684), ("pocl", 9)])
+def test_so_does_a_search_which_is_a_lower_bound(request, cli, device, lanes):
     device = request.getfixturevalue(device) if device == "pocl" else device
-    swept = ulpmap.sweep(device=device, kernels=["fmaf"], lanes=300, seed=5).run
-    sampled = captured("fmaf", operands_of(blocks.search(300, 5), 3), device=device)
-    assert_same_statistics(swept, sampled)
+    swept = ulpmap.sweep(device=device, kernels=["fmaf"], lanes=lanes, seed=5).run
+    sample = ulpmap.capture(device=device, kernels=["fmaf"], seed=5)
+    operands = np.hstack([batch.operand_bits for batch in sample.batches()])
+    searched = operands_of(blocks.search(lanes, 5), 3)[:, sample.lanes :]
+    assert_same_statistics(swept, captured("fmaf", np.hstack([operands, searched]), device=device))
+    assert ulpmap.stats(swept).rows["lanes"].item() == max(lanes, 16_384)
     assert "lower bounds" in cli("stats", swept.run_id).out
+
+
+@pytest.mark.parametrize("lanes", [100, 100_000])
+def test_a_search_tries_the_special_operands(pocl, lanes):
+    def search(at_origin):
+        return ulpmap.sweep(
+            device=pocl, kernels=["add"], lanes=lanes, profile="opencl-full",
+            expr=f"x == 0 && y == 0 ? {at_origin} : x + y",
+        )  # fmt: skip
+
+    right, wrong = search("x + y"), search("NAN")
+    assert (right.objections, wrong.objections) == ((), ("these fail: add",))
+    (row,) = wrong.verdicts.to_pylist()
+    assert (row["lanes"], row["violations"], row["worst_inputs"]) == (max(lanes, 16_384), 4, [0, 0])
+    assert ulpmap.diff(right.run, wrong.run).differences == 1
 
 
 @pytest.mark.parametrize(
@@ -237,7 +255,7 @@ def test_two_sweeps_are_compared_block_by_block(pocl, cli):
         assert [(row["first_bits"], row["last_bits"]) for row in result.rows] == [
             ("0x3fa00000", "0x3fafffff")
         ]
-    shorter = sweep("x", "1:1.2")
+    shorter = sweep("x", "1:0x3f9fffff")
     assert (
         cli("diff", golden, shorter).status,
         cli("diff", golden, shorter, "--common").status,
@@ -249,8 +267,9 @@ def test_sweeps_say_what_they_could_not_compare(pocl, cli):
         return ulpmap.sweep(device=pocl, kernels=[kernel], **extent).run.run_id
 
     sides = sweep("absf", range="1:2"), sweep("absf", range="1:1.9")
-    assert "not compared: 209,716 shared inputs" in cli("diff", *sides, "--common").out
-    assert cli("diff", *sides, "--common", "--strict").status == 2
+    assert "not compared: 209,716 shared inputs" in cli("diff", *sides).out
+    common = cli("diff", *sides, "--common")
+    assert (common.status, "left out 209,716 shared inputs" in common.err) == (2, True)
     assert cli("diff", sweep("add", lanes=9), sweep("add", lanes=9, seed=1)).status == 2
 
 

@@ -1,0 +1,122 @@
+"""The account that every gate keeps: what it was asked for, what it judged, and what it left out.
+
+A gate may say yes only if its account has no objection.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ..catalogue import CATALOGUE
+from ..verdicts import OLDER_RULES, Verdict
+from ..warehouse import Run
+from .notes import plural
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why something was left out. It reads as a count, the unit, and then the wording."""
+
+    unit: str
+    wording: str
+    #: Given if what was left out could have changed the answer. The gate then says no.
+    remedy: str | None = None
+
+
+UNREADABLE = Reason("line", "that could not be read", "--allow-rejects waives such lines")
+UNKNOWN = Reason(
+    "lane", "of an unknown kernel", "correct the name, or give --allow-unknown-kernels"
+)
+DID_NOT_RUN = Reason("kernel", "that did not run", "choose the others with --kernel")
+NOT_KEPT = Reason("lane", "that the sweep did not keep", "`sweep --profile` judges them all")
+NOT_IN_SWEEP = Reason("lane", "that the sweep did not keep", "compare two sweeps, or two samples")
+CUT_UNEQUALLY = Reason(
+    "shared input", "in blocks that the ranges cut unequally", "sweep the same range on both sides"
+)
+OUTDATED = Reason(
+    "kernel", OLDER_RULES, "only the device can judge it again: run `sweep --profile`"
+)
+NO_REFERENCE = Reason("lane", "with no reference")
+NOT_PROMISED = Reason("lane", "with no reference or outside the profile's promise")
+
+_MOST_KERNELS_SHOWN = 8
+
+
+@dataclass
+class Account:
+    #: The kernels that were asked for by name. Some lane of each must be judged.
+    named: Collection[str] = ()
+    #: The reasons that the user has accepted.
+    waived: Collection[Reason] = ()
+    #: Lanes, by kernel.
+    judged: Counter[str] = field(default_factory=Counter)
+    #: For each reason, a count by kernel. What belongs to no kernel is under the empty name.
+    left_out: dict[Reason, Counter[str]] = field(default_factory=dict)
+    #: Why nothing of a kernel was judged, where that is known.
+    explanations: dict[str, str] = field(default_factory=dict)
+
+    def leave_out(self, reason: Reason, count: int, kernel: str = "") -> None:
+        if count:
+            self.left_out.setdefault(reason, Counter())[kernel] += count
+
+    def add_reading(self, run: Run) -> None:
+        """Count what the run's file held, and the run does not."""
+        self.leave_out(UNREADABLE, run.set_aside)
+        for wording, rows in run.skipped.items():
+            self.leave_out(Reason("row", wording), rows)
+
+    def add_verdicts(self, rows: Iterable[Verdict]) -> None:
+        for row in rows:
+            name = row["kernel"]
+            self.judged[name] += row["judged"]
+            if (row["note"] or "").startswith(OLDER_RULES):
+                self.leave_out(OUTDATED, 1, name)
+            elif name not in CATALOGUE:
+                self.leave_out(UNKNOWN, row["lanes"], name)
+            else:
+                reason = NOT_KEPT if row["coverage"] == "partial" else NOT_PROMISED
+                self.leave_out(reason, row["unjudged"], name)
+            if row["note"] and not row["judged"]:
+                self.explanations[name] = row["note"]
+
+    @property
+    def omissions(self) -> list[str]:
+        """All that was left out, in words."""
+        return [self._described(reason) for reason in self.left_out]
+
+    @property
+    def objections(self) -> list[str]:
+        """Why this account cannot support a yes, whatever the judged lanes showed."""
+        found = [f"left out {self._described(r)}: {r.remedy}" for r in self._unaccepted]
+        if lacking := [name for name in self.named if not self.judged[name]]:
+            found.append(f"nothing was judged of {', '.join(lacking)}{self._why(lacking)}")
+        elif not self.judged.total():
+            found.append(f"nothing was judged{self._why(list(self.explanations))}")
+        return found
+
+    @property
+    def incomplete_kernels(self) -> set[str]:
+        """The kernels that the objections are about."""
+        unjudged = {name for name in self.named if not self.judged[name]}
+        return unjudged.union(*(self.left_out[reason] for reason in self._unaccepted)) - {""}
+
+    @property
+    def _unaccepted(self) -> list[Reason]:
+        return [reason for reason in self.left_out if reason.remedy and reason not in self.waived]
+
+    def _described(self, reason: Reason) -> str:
+        counts = self.left_out[reason]
+        text = f"{plural(counts.total(), reason.unit)} {reason.wording}"
+        names = sorted(filter(None, counts))
+        if names and (reason.remedy or len(names) <= _MOST_KERNELS_SHOWN):
+            more = ["..."] * (len(names) > _MOST_KERNELS_SHOWN)
+            text += f" ({', '.join(names[:_MOST_KERNELS_SHOWN] + more)})"
+        return text
+
+    def _why(self, kernels: Sequence[str]) -> str:
+        notes = dict.fromkeys(self.explanations[k] for k in kernels if k in self.explanations)
+        return f" ({'; '.join(note.splitlines()[0] for note in [*notes][:3])})" if notes else ""
+
+
+def waivers(allow_rejects: bool, allow_unknown_kernels: bool) -> list[Reason]:
+    return [UNREADABLE] * allow_rejects + [UNKNOWN] * allow_unknown_kernels
