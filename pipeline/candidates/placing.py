@@ -20,7 +20,7 @@ def device_for(backend: str, wanted: str | None) -> Device:
     if backend not in _WITH_DEVICES:
         system = f"{platform.system()} {platform.machine()}"
         return Device(backend, _processor(), "cpu", system, backend, "python")
-    return child.call(_first, wanted or backend, timeout_s=backends.LISTING_TIMEOUT_S)
+    return child.call(_first, wanted or backend)
 
 
 def require_working(device: Device) -> None:
@@ -37,7 +37,9 @@ def _first(wanted: str) -> Device:
     has = importlib.util.find_spec
     if wanted.lower().startswith("cuda") and not has("cupy") and has("torch"):
         return _through_torch(wanted.partition(":")[2].strip().lower())
-    return backends.matching(wanted)[0]
+    devices = backends.matching(wanted)
+    # The best may be a driver that does not work here, and `connect` passes over those.
+    return devices[0] if len(devices) == 1 else backends.connect(wanted).device
 
 
 def _through_torch(part: str) -> Device:

@@ -15,7 +15,7 @@ from ...catalogue import Kernel
 from ...exceptions import BuildError, InputError, SystemFailure
 from .. import child
 from ..contract import Variant
-from . import source
+from . import pocl_target, source
 from .discovery import driver_errors, handles, is_pocl
 
 _MOST_WORKERS = 8
@@ -100,9 +100,13 @@ def build(queue: cl.CommandQueue, code: str | bytes, options: str = "") -> cl.Pr
         program = cl.Program(queue.context, [queue.device], [code])
     else:
         program = cl.Program(queue.context, code)
+    ours = "-w"
+    if target := pocl_target.corrected_target(queue.device):
+        # PoCL's cache would file this under the CPU that LLVM named, but it tells options apart.
+        ours += f" -DULPMAP_TARGET={target}"
     try:
         # False turns pyopencl's cache off. Drivers keep their own, and know when it is stale.
-        program.build(f"-w {options}", cache_dir=False)  # type: ignore[arg-type]
+        program.build(f"{ours} {options}", cache_dir=False)  # type: ignore[arg-type]
     except cl.Error as error:
         log = str(error).partition("\n(options:")[0].split(">:\n", 1)[-1].strip()
         if error.code == cl.status_code.INVALID_BUILD_OPTIONS:

@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from ...exceptions import SystemFailure
 from ..contract import Device
+from . import pocl_target
 
 
 @contextmanager
@@ -24,6 +25,8 @@ def handles() -> list[cl.Device]:
         for platform in cl.get_platforms():
             with suppress(cl.Error):
                 found += platform.get_devices()
+    for handle in found:
+        pocl_target.correct(handle)
     return found
 
 
@@ -48,6 +51,8 @@ def _describe(handle: cl.Device, index: int) -> Device:
     else:
         kind = "cpu" if handle.type & cl.device_type.CPU else "accelerator"
     driver = ("PoCL " if is_pocl(handle) else "") + handle.driver_version.strip()
+    if target := pocl_target.corrected_target(handle):
+        driver += f" for {target}"
     keeps_subnormals = handle.single_fp_config & cl.device_fp_config.DENORM
     return Device(
         backend="opencl",

@@ -1,60 +1,87 @@
-"""Finding out whether a device can build and run anything at all."""
+"""Finding out whether a device can build and run kernels at all."""
 
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
 import pyopencl as cl
+from numpy.typing import NDArray
 
 from ...exceptions import SystemFailure
 from ...records.identity import content_id
 from .. import child
 from ..contract import Device
-from . import source
+from . import pocl_target, source
 from .compiler import build
 from .discovery import driver_errors, handles
 
+#: A working PoCL takes a second or two.
+TIMEOUT_S = 60.0
+
+_INSTALL_LINKER = "PoCL needs the linker `ld`: install binutils."
+_INSTALL_POCL = (
+    "Check that the linker `ld` works. If it does, this PoCL does not work on this CPU: install a "
+    "later one, such as Debian's pocl-opencl-icd or, without root, conda-forge's pocl. Set "
+    "OCL_ICD_VENDORS to its etc/OpenCL/vendors folder if that is not under /."
+)
+
 
 def probe(queue: cl.CommandQueue, options: str = "") -> None:
-    built = build(queue, source.read("probe.cl"), options)
-    value = np.array([41], np.uint32)
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    buffer = cl.Buffer(queue.context, flags, hostbuf=value)
-    entry = cl.Kernel(built, "probe")
-    entry.set_args(buffer)
-    cl.enqueue_nd_range_kernel(queue, entry, (1,), (1,))
-    cl.enqueue_copy(queue, value, buffer)
-    if value[0] != 42:
-        raise SystemFailure(f"expected 41 + 1 to be 42 on it, found {value[0]}")
+    (value,) = _run(queue, "probe.cl", options, np.array([41], np.uint32))
+    if value != 42:
+        raise SystemFailure(f"expected 41 + 1 to be 42 on it, found {value}")
 
 
 def probe_in_child(device: Device) -> None:
-    """Probe in another process: PoCL aborts when it cannot link, or does not know the CPU.
+    """Probe a PoCL in another process: it aborts or hangs if it cannot link, or mistakes the CPU.
 
-    That is slow, so a pass is remembered until the driver, its settings or the linker change.
+    That is slow, so a pass is remembered until the driver, its settings, the CPU or the linker
+    change.
     """
     linker = shutil.which("ld")
     settings = {name: value for name, value in os.environ.items() if name.startswith("POCL_")}
     stamp = content_id(
-        [device.name, device.driver, cl.__file__, settings],
-        [linker, linker and Path(linker).stat().st_mtime_ns],
+        [device.name, device.driver, cl.__file__, settings, sorted(pocl_target.cpu_flags())],
+        [linker, linker and Path(linker).stat().st_mtime_ns, source.read("probe_vectors.cl")],
     )
     passed = platformdirs.user_cache_path("ulpmap") / f"probed-{stamp}"
     if os.access(passed, os.F_OK):
         return
     try:  # The option keeps PoCL from answering out of its own cache.
-        child.call(_probe_device, device.index, f"-DSTAMP_{stamp}")
+        child.call(_probe_device, device.index, f"-DSTAMP_{stamp}", timeout_s=TIMEOUT_S)
     except SystemFailure as failure:
-        advice = "" if linker else " PoCL needs the linker `ld`: install binutils."
-        raise SystemFailure(f"it cannot run a trivial kernel.{advice}\n{failure}") from None
+        advice = _INSTALL_POCL if linker else _INSTALL_LINKER
+        raise SystemFailure(f"it cannot run a simple kernel. {advice}\n{failure}") from None
     with suppress(OSError):
         passed.parent.mkdir(parents=True, exist_ok=True)
         passed.touch()
 
 
 def _probe_device(index: int, options: str) -> None:
-    with driver_errors("running a trivial kernel"):
-        probe(cl.CommandQueue(cl.Context([handles()[index]])), options)
+    given = np.arange(1, 33, dtype=np.float32)
+    with driver_errors("running a simple kernel"):
+        queue = cl.CommandQueue(cl.Context([handles()[index]]))
+        found = _run(queue, "probe_vectors.cl", options, given)
+    # Far looser than any specification: this looks for garbage, and does not judge accuracy.
+    for lane in np.flatnonzero(~np.isclose(found, given**2, rtol=1e-2)):
+        raise SystemFailure(
+            f"expected exp(2 log {given[lane]:g}) to be {given[lane] ** 2:g} in a vector of 16; "
+            f"found {found[lane]:g}"
+        )
+
+
+def _run(queue: cl.CommandQueue, path: str, options: str, given: NDArray[Any]) -> NDArray[Any]:
+    """What one work-item of the file's kernel `probe` makes of the array."""
+    built = build(queue, source.read(path), options)
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+    buffer = cl.Buffer(queue.context, flags, hostbuf=given)
+    entry = cl.Kernel(built, "probe")
+    entry.set_args(buffer)
+    cl.enqueue_nd_range_kernel(queue, entry, (1,), (1,))
+    found = np.empty_like(given)
+    cl.enqueue_copy(queue, found, buffer)
+    return found
