@@ -105,3 +105,12 @@ def test_a_capture_prints_nothing_but_its_row(llvmpipe):
     asked = command("capture", f"--device={llvmpipe}", "--kernel=floor")
     done = subprocess.run(asked, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_two_like_cards_are_two_devices(monkeypatch):
+    discovery = pytest.importorskip("ulpmap.backends.webgpu.discovery")
+    card = {"device": "RX", "description": "", "backend_type": "Vulkan"}
+    kinds = ("DiscreteGPU", "DiscreteGPU", "CPU", "CPU")
+    listed = [SimpleNamespace(info=card | {"adapter_type": kind}) for kind in kinds]
+    monkeypatch.setattr(discovery, "adapters", lambda: listed)
+    assert [device.index for device in ulpmap.backends.matching("webgpu")] == [0, 1, 2]

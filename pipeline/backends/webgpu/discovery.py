@@ -5,6 +5,7 @@ import os
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import wgpu
 from wgpu.backends import wgpu_native
@@ -40,7 +41,16 @@ def adapters() -> list[wgpu.GPUAdapter]:
 
 
 def devices() -> list[Device]:
-    if found := [_describe(adapter.info, index) for index, adapter in enumerate(adapters())]:
+    found: list[Device] = []
+    for index, adapter in enumerate(adapters()):
+        device = _describe(adapter.info, index)
+        # WebGPU cannot tell two like cards from one that is listed twice. Running a card twice
+        # does no harm, and leaving one out does.
+        if device.type != "cpu":
+            place = sum((d.name, d.api) == (device.name, device.api) for d in found)
+            device = replace(device, place=place)
+        found.append(device)
+    if found:
         return found
     raise SystemFailure(
         "no WebGPU device was found: install your GPU's Vulkan driver and the Vulkan loader, or "
