@@ -1,40 +1,51 @@
-"""Calling a function in a fresh Python process, where a driver may crash or hold its locks.
+"""Calling a function in a fresh Python process, which may crash, exit, hang, fork or print.
 
+Drivers, Python devices, BLAS libraries and candidates are all kept apart in this one way.
 `multiprocessing` would not do: a driver does not survive a fork, and spawning imports the user's
 main script again.
 """
 
+import codecs
+import io
 import logging
 import os
 import pickle
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Self, TypeVar
 
-from ..exceptions import SystemFailure, UlpmapError
+from ..exceptions import InputError, SystemFailure
+from . import child_server
+from .child_server import has_parent, report, send
+
+__all__ = [
+    "TIMEOUT_S", "Child", "Crash", "Stall", "call", "has_parent", "naming", "report", "send",
+    "started", "time_limit",
+]  # fmt: skip
 
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 #: Called with what the child is working on, and the share of its work that is done.
 Watcher = Callable[[str, float], None]
-#: `log`, `progress`, `result`, `error` or `ended`, and what goes with it.
+#: Called with each item that the child sends.
+Receiver = Callable[[Any], None]
+#: `log`, `progress`, `item`, `result`, `error` or `ended`, and what goes with it.
 Message = tuple[str, Any]
 
 TIMEOUT_S = 300.0
 
+_LONGEST_TIMEOUT_S = 1_000_000
 _EXIT_S = 3
-_LAST_WORDS_BYTES = 4000
-_START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as child; child.serve()"
-_MARK = b"ulpmap messages\n"  # Python's start-up may print too.
-
-_to_parent: IO[bytes] | None = None
+_POLL_S = 0.2
+_LAST_WORDS_CHARACTERS = 4000
+_START = f"import sys; sys.path[:] = sys.argv[1:]; import {child_server.__name__} as s; s.serve()"
 
 
 class Crash(SystemFailure):
@@ -43,6 +54,15 @@ class Crash(SystemFailure):
 
 class Stall(Crash):
     """The child was ended for making no progress."""
+
+
+def time_limit(timeout: float | None) -> float:
+    """The seconds that `--timeout` gives."""
+    if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT_S:
+        raise InputError(
+            f"expected --timeout above 0 and up to {_LONGEST_TIMEOUT_S:,} s; found {timeout:g}"
+        )
+    return timeout or TIMEOUT_S
 
 
 def call(
@@ -56,20 +76,47 @@ def call(
         return child.call(function, *arguments, timeout_s=timeout_s, watcher=watcher)
 
 
-class Child:
-    """A process that takes calls one at a time, and keeps its state between them."""
+@contextmanager
+def naming(what: str) -> Iterator[None]:
+    """Begin a Crash's message with what the child was doing."""
+    try:
+        yield
+    except Crash as crash:
+        raise type(crash)(f"{what}: {crash}") from None
 
-    def __init__(self) -> None:
-        self._printed = tempfile.TemporaryFile()  # noqa: SIM115
+
+def started() -> "Child":
+    """A child for a user's device or library. It is ready, so no time limit pays for its start."""
+    process = Child(runs_user_code=True, echoes=True)
+    process.call(os.getpid)
+    return process
+
+
+class Child:
+    """A process that takes calls one at a time, and keeps its state between them.
+
+    One that `runs_user_code` has a process group of its own, which is ended with it. If it
+    `echoes`, what it prints goes to our standard error. Otherwise that is shown only in a Crash.
+    """
+
+    def __init__(self, *, runs_user_code: bool = False, echoes: bool = False) -> None:
+        self._group = _Group() if runs_user_code and sys.platform != "win32" else None
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, *sys.path],
+            [sys.executable, "-u", "-c", _START, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=self._printed,
+            stderr=subprocess.PIPE,
+            start_new_session=self._group is not None,
+            pass_fds=[self._group.childs_end] if self._group else [],
         )
+        if self._group:
+            self._group.begin(self._process.pid)
         self._messages = SimpleQueue[Message]()
+        self._last_words, self._is_busy = "", False
         listening = (self._process.stdout, self._messages)
         threading.Thread(target=_listen, args=listening, daemon=True).start()
+        self._reader = threading.Thread(target=self._read_printed, args=(echoes,), daemon=True)
+        self._reader.start()
 
     def __enter__(self) -> Self:
         return self
@@ -83,36 +130,51 @@ class Child:
         *arguments: Any,
         timeout_s: float = TIMEOUT_S,
         watcher: Watcher = lambda label, share: None,
+        receiver: Receiver = lambda item: None,
     ) -> Result:
         """The function's result, its notes and its UlpmapError all arrive as if it ran here.
 
-        Raises Crash, with what the child printed, if it dies or sends nothing for `timeout_s`.
+        Raises Crash if the child dies, or sends nothing for `timeout_s`.
         """
+        self._is_busy = True
         # Wrapped again, so that the child takes all of it before it imports anything.
         self._ask(pickle.dumps((function, arguments)))
-        try:
-            kind, content = self._answer(timeout_s, watcher)
-        except Empty:
-            self.kill()
-            stalled = f"it made no progress for {timeout_s:g} s, and was ended"
-            raise Stall(stalled + _last_words(self._printed)) from None
-        if kind == "ended":
-            _reap(self._process)
-            cause = _cause(self._process.returncode)
-            raise Crash(f"it crashed with {cause}{_last_words(self._printed)}")
-        if kind == "error":
-            raise content
-        result: Result = content
-        return result
+        while True:
+            match self._next_message(timeout_s):
+                case "log", (level, text):
+                    log.log(level, "%s", text)
+                case "progress", (label, share):
+                    watcher(label, share)
+                case "item", item:
+                    receiver(item)
+                case "error", failure:
+                    self._is_busy = False
+                    raise failure
+                case "result", content:
+                    self._is_busy = False
+                    result: Result = content
+                    return result
+                case _:
+                    self._reap(_EXIT_S)
+                    raise self._crash()
+
+    def finish(self, timeout_s: float) -> None:
+        """Close it, and raise Crash if it fails as it exits, as code that has spoilt memory may."""
+        self._ask(None)
+        if not self._reap(max(timeout_s, _EXIT_S)):
+            raise self._stall(timeout_s)
+        if self._process.returncode:
+            raise self._crash()
+
+    def close(self) -> None:
+        """End it, whatever it is doing."""
+        self._ask(None)
+        # One that is busy has been interrupted. Unless it has its own group, Ctrl-C reached it too.
+        self._reap((0 if self._group else 1) if self._is_busy else _EXIT_S)
 
     def kill(self) -> None:
         """Any thread may do this. A call that is waiting then raises Crash."""
         self._process.kill()
-
-    def close(self) -> None:
-        self._ask(None)
-        _reap(self._process)
-        self._printed.close()
 
     def _ask(self, request: bytes | None) -> None:
         assert self._process.stdin
@@ -120,105 +182,102 @@ class Child:
             pickle.dump(request, self._process.stdin)
             self._process.stdin.flush()
 
-    def _answer(self, timeout_s: float, watcher: Watcher) -> Message:
-        """Raises Empty if the child falls silent."""
+    def _next_message(self, timeout_s: float) -> Message:
+        deadline = time.monotonic() + timeout_s
         while True:
-            match self._messages.get(timeout=timeout_s):
-                case "log", (level, text):
-                    log.log(level, "%s", text)
-                case "progress", (label, share):
-                    watcher(label, share)
-                case last:
-                    return last
+            # A process that it forked may hold the pipe open, so its death is looked for too.
+            has_died = self._process.poll() is not None
+            with suppress(Empty):
+                return self._messages.get(timeout=1 if has_died else min(_POLL_S, timeout_s))
+            if has_died:
+                return "ended", None
+            if time.monotonic() >= deadline:
+                self._reap(0)
+                raise self._stall(timeout_s)
+
+    def _reap(self, patience_s: float) -> bool:
+        """Whether it ended by itself. A driver can hang as it unloads, and even outlast a kill."""
+        assert self._process.stdin
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(patience_s)
+        has_ended = self._process.returncode is not None
+        if self._group:
+            self._group.end()
+        else:  # One of ours may have drafts in the warehouse, which it removes on SIGTERM.
+            self._process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(child_server.TIDYING_S)
+        self.kill()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_S)
+        with suppress(OSError):
+            self._process.stdin.close()
+        self._reader.join(1)
+        return has_ended
+
+    def _read_printed(self, echoes: bool) -> None:
+        assert isinstance(self._process.stderr, io.BufferedReader)
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        with self._process.stderr as printed:
+            while chunk := printed.read1():
+                text = decoder.decode(chunk)
+                if echoes:
+                    with suppress(OSError, ValueError):  # The child must not wait on a full pipe.
+                        print(text, end="", file=sys.stderr, flush=True)
+                else:
+                    self._last_words = (self._last_words + text)[-_LAST_WORDS_CHARACTERS:]
+
+    def _crash(self) -> Crash:
+        status = self._process.returncode
+        names = {-number: number.name for number in signal.Signals}
+        cause = names.get(status, f"status {status}, by a call to exit")
+        return Crash(self._with_last_words(f"it crashed with {cause}"))
+
+    def _stall(self, timeout_s: float) -> Stall:
+        stalled = f"it made no progress for {timeout_s:g} s, and was ended"
+        return Stall(self._with_last_words(stalled))
+
+    def _with_last_words(self, cause: str) -> str:
+        words = self._last_words.strip()
+        return f"{cause}:\n{words}" if words else cause
+
+
+class _Group:
+    """A child's process group, with whatever the child has forked.
+
+    It must not outlive this process, even if that is killed while the child is stuck in C code.
+    So the child holds one end of an unused pipe. When our end closes, the kernel sends the group
+    SIGIO, which on Linux ends it.
+    """
+
+    def __init__(self) -> None:
+        self.childs_end, self._our_end = os.pipe()
+        self._leader: int | None = None
+
+    def begin(self, leader: int) -> None:
+        import fcntl
+
+        self._leader = leader
+        with suppress(OSError):
+            fcntl.fcntl(self.childs_end, fcntl.F_SETOWN, -leader)
+            fcntl.fcntl(self.childs_end, fcntl.F_SETFL, os.O_ASYNC)
+        os.close(self.childs_end)
+
+    def end(self) -> None:
+        leader, self._leader = self._leader, None
+        if leader:
+            with suppress(OSError):
+                os.killpg(leader, signal.SIGKILL)
+            os.close(self._our_end)
 
 
 def _listen(stream: IO[bytes], messages: SimpleQueue[Message]) -> None:
     try:
         with stream, suppress(EOFError, pickle.UnpicklingError):
             for line in stream:
-                if line.endswith(_MARK):
+                if line.endswith(child_server.MARK):
                     break
             while True:
                 messages.put(pickle.load(stream))
     finally:
         messages.put(("ended", None))
-
-
-def _reap(child: subprocess.Popen[bytes]) -> None:
-    """A driver can hang as it unloads, and a process stuck in one can outlast even a kill."""
-    assert child.stdin
-    with suppress(subprocess.TimeoutExpired):
-        child.wait(_EXIT_S)
-    child.kill()
-    with suppress(subprocess.TimeoutExpired):
-        child.wait(_EXIT_S)
-    with suppress(OSError):
-        child.stdin.close()
-
-
-def _cause(status: int) -> str:
-    names = {-number: number.name for number in signal.Signals}
-    return names.get(status, f"status {status}")
-
-
-def _last_words(printed: IO[bytes]) -> str:
-    printed.seek(max(printed.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES, 0))
-    words = printed.read().decode(errors="replace").strip()
-    return words and f":\n{words}"
-
-
-def has_parent() -> bool:
-    """Whether this process is a `Child`."""
-    return _to_parent is not None
-
-
-def report(label: str, share: float) -> None:
-    """Tell the parent's watcher of progress, which also starts its time limit afresh."""
-    _send("progress", (label, share))
-
-
-def serve() -> None:
-    global _to_parent
-    # The pipes move out of the way, since drivers print to standard output.
-    from_parent, _to_parent = os.dup(0), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    _to_parent.write(_MARK)
-    requests = SimpleQueue[bytes | None]()
-    threading.Thread(target=_hear_parent, args=(from_parent, requests), daemon=True).start()
-    logger = logging.getLogger("ulpmap")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(_Forwarder())
-    while request := requests.get():
-        _obey(request)
-
-
-def _obey(request: bytes) -> None:
-    try:
-        function, arguments = pickle.loads(request)
-        _send("result", function(*arguments))
-    except UlpmapError as failure:
-        _send("error", failure)
-    except (ImportError, OSError, MemoryError) as error:
-        _send("error", SystemFailure(str(error) or "out of memory"))
-
-
-def _send(kind: str, content: object) -> None:
-    assert _to_parent
-    _to_parent.write(pickle.dumps((kind, content)))  # In one piece, since any thread may log.
-    _to_parent.flush()
-
-
-def _hear_parent(pipe: int, requests: SimpleQueue[bytes | None]) -> None:
-    """Pass requests on until the last, which is None. End the process if the parent goes."""
-    with suppress(EOFError, pickle.UnpicklingError), os.fdopen(pipe, "rb", closefd=False) as stream:
-        while request := pickle.load(stream):
-            requests.put(request)
-        requests.put(None)
-    os.read(pipe, 1)
-    os._exit(1)
-
-
-class _Forwarder(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        _send("log", (record.levelno, record.getMessage()))

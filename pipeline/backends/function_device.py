@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import logging
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,12 +13,11 @@ from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError, SystemFailure
 from ..floats.arrays import bits_of, on_host, own_dtype
 from ..floats.bits import Bits
-from .contract import Device, Program, Session, Variant
+from ..floats.mode import default_mode
+from .contract import Device, Program, Variant
 from .importing import imported
 from .screening import Sweeper
 from .streaming import StreamedSweeper
-
-log = logging.getLogger(__name__)
 
 BACKEND = "python"
 PREFIX = f"{BACKEND}:"
@@ -27,8 +25,14 @@ PREFIX = f"{BACKEND}:"
 Function = Callable[..., Any]
 
 
-def named(text: str) -> Function:
-    """The function that `MODULE:NAME` names."""
+def is_named_by(device: str | None) -> bool:
+    """Whether a `--device` is `python:MODULE:NAME`."""
+    return device is not None and device.startswith(PREFIX)
+
+
+def named(device: str) -> Function:
+    """The function that `python:MODULE:NAME` names."""
+    text = device.removeprefix(PREFIX)
     if ":" not in text:
         raise InputError(f"expected {BACKEND}:MODULE:FUNCTION, such as {BACKEND}:torch:tanh")
     found = imported(text)
@@ -38,19 +42,12 @@ def named(text: str) -> Function:
     return function
 
 
-def connect(function: Function) -> Session:
-    module = getattr(function, "__module__", None) or type(function).__module__
-    name = getattr(function, "__name__", type(function).__name__)
-    package = module.partition(".")[0]
-    version = getattr(sys.modules.get(package), "__version__", "")
-    driver = f"{package} {version}".strip()
-    return _Session(Device(BACKEND, f"{module}.{name}", "cpu", driver, BACKEND, "python"), function)
-
-
 @dataclass(frozen=True)
-class _Session:
+class FunctionSession:
+    """The function may be in this process, or in a child."""
+
     device: Device
-    function: Function
+    program: Callable[[Kernel], Program]
 
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
         if variant != Variant():
@@ -60,18 +57,28 @@ class _Session:
     def compile(
         self, kernels: Sequence[Kernel], variant: Variant
     ) -> dict[Kernel, Program | BuildError]:
-        return {kernel: self._program(kernels) for kernel in kernels}
+        return {kernel: self._only_program(kernels) for kernel in kernels}
 
     def compile_sweeps(
         self, kernels: Sequence[Kernel], variant: Variant, team: int
     ) -> dict[Kernel, Sweeper | BuildError]:
-        program = self._program(kernels)
+        program = self._only_program(kernels)
         return {k: StreamedSweeper(program, k.arity, 1, "it is a Python function") for k in kernels}
 
-    def _program(self, kernels: Sequence[Kernel]) -> Program:
+    def _only_program(self, kernels: Sequence[Kernel]) -> Program:
         if len(kernels) != 1:
             raise InputError("a Python function needs exactly one --kernel: the one it stands for")
-        return _Program(kernels[0], self.function)
+        return self.program(kernels[0])
+
+
+def connect(function: Function) -> FunctionSession:
+    module = getattr(function, "__module__", None) or type(function).__module__
+    name = getattr(function, "__name__", type(function).__name__)
+    package = module.partition(".")[0]
+    version = getattr(sys.modules.get(package), "__version__", "")
+    driver = f"{package} {version}".strip()
+    device = Device(BACKEND, f"{module}.{name}", "cpu", driver, BACKEND, "python")
+    return FunctionSession(device, lambda kernel: _Program(kernel, function))
 
 
 class _Program:
@@ -80,7 +87,6 @@ class _Program:
     def __init__(self, kernel: Kernel, function: Function) -> None:
         self._kernel, self._function = kernel, function
         self._wrap: Function = np.asarray
-        self._has_warned = False
 
     @property
     def source(self) -> str:
@@ -93,17 +99,20 @@ class _Program:
     def run(self, operand_bits: Bits) -> Bits:
         try:
             result = self._call(operand_bits)
-        except Exception as error:
+            host = on_host(result)  # A lazy array runs the user's code only now.
+        except (Exception, SystemExit) as error:
             raise SystemFailure(f"the function raised {type(error).__name__}: {error}") from None
-        host, count = on_host(result), operand_bits.shape[1]
+        count = operand_bits.shape[1]
         if host.shape != (count,):
             raise SystemFailure(f"expected it to return the shape ({count},); found {host.shape}")
-        if not (self._kernel.is_float or self._kernel.whole_float):
-            return host.astype(np.uint32)
-        if own_dtype(result) is None and not self._has_warned:
-            log.warning("the function returns %s, which is rounded to float32", host.dtype)
-            self._has_warned = True
-        return np.array(bits_of(result))
+        if host.dtype.kind not in "biuf" and own_dtype(result) is None:
+            raise InputError(f"expected the function to return real numbers; found {host.dtype}")
+        with default_mode(), np.errstate(all="ignore"):
+            if self._kernel.whole_float and host.dtype.kind in "iu":
+                return np.array(bits_of(result))  # Converting it back is part of the kernel.
+            if self._kernel.is_float or self._kernel.whole_float:
+                return _float_bits(result)
+            return _integer_bits(self._kernel, result)
 
     def _call(self, operand_bits: Bits) -> Any:
         """With NumPy's arrays; or with PyTorch's, if that is loaded and those are refused."""
@@ -116,3 +125,32 @@ class _Program:
                 raise
         self._wrap = sys.modules["torch"].from_numpy
         return self._call(operand_bits)
+
+
+def _float_bits(result: Any) -> Bits:
+    """Nothing is rounded here: that would hide a float64 function's errors, and pass it."""
+    if own_dtype(result) is not None:
+        return np.array(bits_of(result))
+    host = on_host(result)
+    narrowed = host.astype(np.float32)
+    for value in host[(narrowed != host) & ~np.isnan(narrowed)]:
+        raise InputError(
+            f"expected the function to return float32; found {host.dtype}, and {value} is not a "
+            "float32. To judge its results rounded to float32, return them .astype(np.float32)."
+        )
+    return narrowed.view(np.uint32)
+
+
+def _integer_bits(kernel: Kernel, result: Any) -> Bits:
+    """A negative number stands for its two's complement. Nothing is truncated or wrapped."""
+    host = on_host(result)
+    if own_dtype(result) is not None:
+        host = bits_of(result).view(np.float32)
+    values = host.astype(np.float64)
+    fits = (values == np.trunc(values)) & (values >= -(2**31)) & (values < 2**32)
+    for value in host[~fits]:
+        raise InputError(
+            f"{kernel.name} gives an integer, so expected the function to return integers of 32 "
+            f"bits; found {value} of type {host.dtype}"
+        )
+    return values.astype(np.int64).astype(np.uint32)

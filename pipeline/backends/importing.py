@@ -5,7 +5,7 @@ import sys
 from functools import reduce
 from pathlib import Path
 
-from ..exceptions import InputError, UlpmapError
+from ..exceptions import InputError, SystemFailure, UlpmapError
 
 
 def imported(name: str) -> object:
@@ -28,4 +28,6 @@ def imported(name: str) -> object:
 def blame(doing: str, error: BaseException) -> UlpmapError:
     """What the user's code raised, as an error of ours."""
     kind = type(error) if isinstance(error, UlpmapError) else InputError
+    if isinstance(error, SystemExit):
+        kind = SystemFailure
     return kind(f"{doing}: {type(error).__name__}: {error}")

@@ -43,7 +43,9 @@ def attempt(function: Function, case: Case) -> Outcome:
             returned = function(**arguments)
     except UlpmapError:
         raise
-    except (Exception, SystemExit) as error:
+    except SystemExit as ending:
+        judgement = Judgement(None, Problem.CRASHED, f"it called sys.exit({ending.code!r})")
+    except Exception as error:
         judgement = Judgement(None, Problem.RAISED, f"it raised {type(error).__name__}: {error}")
     else:
         with _blaming(case):

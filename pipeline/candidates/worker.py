@@ -49,7 +49,7 @@ class Worker:
             self.restart()
         self._guest = guest
         if self._child is None:
-            self._child = Child()
+            self._child = Child(runs_user_code=True)
             # Starting is not the candidate's doing, so it has no part in the time limit.
             opening = (_open, self._key, self._device, bundle.arrays)
             if guest:  # Its library may be missing, which is no fault of the other candidates.

@@ -19,6 +19,9 @@ def run(
     lanes: opt.Lanes = None,
     seed: opt.Seed = None,
     inputs: opt.Inputs = None,
+    values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
     every: opt.Every = None,
     by: opt.By = None,
     range: opt.Range = None,
@@ -47,6 +50,7 @@ def run(
         by=by.value if by else None,
         range=range,
         warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
     )
     maps = [
         Map(outcome.run, outcome.stats.rows.to_arrow(), outcome.stats.sources)
@@ -69,6 +73,9 @@ def capture(
     lanes: opt.Lanes = None,
     seed: opt.Seed = None,
     inputs: opt.Inputs = None,
+    values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
     every: opt.Every = None,
     cluster: opt.Fleet = None,
     form: opt.OutputFormat = Format.TABLE,
@@ -96,6 +103,7 @@ def capture(
         inputs=inputs,
         every=every,
         warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
     )
     rows = []
     for stored in results.done:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from ..exceptions import InputError, SystemFailure
-from ..jobs.all_devices import on_all_devices
+from ..exceptions import SystemFailure
+from ..jobs.all_devices import on_all_devices, on_one_device
 from ..jobs.fleet import is_all
 from ..jobs.resolving import describe
 from ..warehouse import Run
@@ -52,9 +52,7 @@ def perform(
     if cluster is not None:
         options |= {"cluster": cluster, "device": device}
     elif not is_all(device):
-        if timeout is not None:
-            raise InputError("--timeout goes with --device all, or with --cluster")
-        return Results([job(device=device, **options)])
+        return Results([on_one_device(job, device, timeout, **options)])
     if timeout is not None:
         options["timeout"] = timeout
     attempts = on_all_devices(job, **options)
@@ -99,7 +97,7 @@ def print_gates(results: Results["Sweep"], form: Format) -> None:
             maps.append(Map(swept.run, swept.verdicts, heading, footing))
         else:
             print_heading([""], form)
-            print_verdicts(swept.verdicts, *heading, swept.objections, form)
+            print_verdicts(swept.verdicts, *heading, swept.objections, form, swept.skipped)
     if maps:
         print_maps(maps, form, name_devices=True)
 

@@ -1,12 +1,11 @@
 """Commands that judge routines."""
 
 import logging
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated
 
 from typer import Exit, Option
 
+from ..exceptions import SystemFailure
 from . import options as opt
 from .options import Format
 
@@ -38,6 +37,10 @@ _Subnormals = Annotated[
 _Case = Annotated[
     str | None, Option(metavar="TEXT", help="Only this case of the one --routine: n=3,incx=-2.")
 ]
+_Timeout = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="Give up on a case that takes so long. Default: 300."),
+]
 _NoStore = Annotated[bool, Option("--no-store", help="Leave the warehouse alone.")]
 
 
@@ -50,27 +53,32 @@ def fixtures(
     seed: _Seed = None,
     subnormals: _Subnormals = False,
     case: _Case = None,
+    timeout: _Timeout = None,
     no_store: _NoStore = False,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Check a library's BLAS routines on random and directed cases."""
+    from ..backends import child
     from ..jobs import fixturing
     from .output import print_heading, print_rows
 
-    with redirect_stdout(sys.stderr):  # What a user's library prints must not spoil the rows.
-        done = fixturing.fixtures(
-            routines=routines or (),
-            library=library,
-            device=device,
-            options=options,
-            runs=runs,
-            seed=seed,
-            subnormals=subnormals,
-            case=case,
-            store=not no_store,
-            warehouse=warehouse,
-        )
+    # With a time limit, the job loads the library and the routines in a child process.
+    if timeout is None and (library != "builtin" or any(":" in name for name in routines or ())):
+        timeout = child.TIMEOUT_S
+    done = fixturing.fixtures(
+        routines=routines or (),
+        library=library,
+        device=device,
+        options=options,
+        runs=runs,
+        seed=seed,
+        subnormals=subnormals,
+        case=case,
+        timeout=timeout,
+        store=not no_store,
+        warehouse=warehouse,
+    )
     version = f" ({done.library_version})" if done.library_version else ""
     device = f" on {done.provenance}" if done.provenance.device else ""
     print_heading([f"{done.library}{version}{device}\n"], form)
@@ -79,5 +87,7 @@ def fixtures(
     print_heading([f"\n{text}" for text in (*done.failures, done.summary)], form)
     if done.suite_id:
         log.info("stored as suite %s", done.suite_id)
+    if done.crashes:
+        raise SystemFailure("\n".join(f"{done.library} failed {crash}" for crash in done.crashes))
     if not done.passed:
         raise Exit(1)

@@ -8,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from .. import backends, catalogue
-from ..backends import Device, child
+from ..backends import Device, child, function_child, function_device
 from ..exceptions import InputError, SystemFailure, UlpmapError
+from ..formats import ReadOptions
 from ..warehouse import Warehouse
 from .building import Unsuited
 from .fleet import ALL, Team, fleet_at
@@ -23,7 +25,6 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-_LONGEST_TIMEOUT_S = 1_000_000
 _BAR_STEPS = 1000
 _LEAVING_S = 5
 _MOST_TEAMS_AT_ONCE = 64
@@ -64,17 +65,9 @@ def on_all_devices(
         raise InputError("only `capture` and `sweep` can run on a cluster's devices")
     if cluster is None and "device" in options:
         raise InputError("on_all_devices chooses the devices: leave out `device`")
-    if not 0 < timeout <= _LONGEST_TIMEOUT_S:
-        raise InputError(
-            f"expected --timeout above 0 and up to {_LONGEST_TIMEOUT_S:,} s; found {timeout:g}"
-        )
+    child.time_limit(timeout)
     with ExitStack() as stack:
-        if options.get("inputs") is not None:
-            # Read once: `latest` changes as runs are stored, and standard input runs dry.
-            replayed = opened(options["inputs"], options.get("warehouse"))
-            options["inputs"] = stack.enter_context(replayed)
-        else:  # A wrong name need not wait for the devices.
-            catalogue.select(options.get("kernels") or ())
+        options = _with_inputs_read(options, stack)
         if cluster is None:
             attempts = _attempt_each(partial(job, **options), timeout)
         else:
@@ -85,12 +78,46 @@ def on_all_devices(
     return attempts
 
 
+def on_one_device(
+    job: Callable[..., Result], device: str | None, timeout: float | None, /, **options: Any
+) -> Result:
+    """Call a job as the command line does: a Python device or a `source` runs in a child."""
+    if device is not None and function_device.is_named_by(device):
+        with function_child.connect(device, child.time_limit(timeout)) as session:
+            return job(device=session, **options)
+    source = options.get("source")
+    if source is None and timeout is not None:
+        raise InputError(
+            "--timeout goes with --device all, --device python:MODULE:FUNCTION, --source or "
+            "--cluster"
+        )
+    if source is None or not Path(source).is_file():  # No other process could read our pipe.
+        return job(device=device, **options)
+    timeout_s = child.time_limit(timeout)
+    with ExitStack() as stack:
+        options = _with_inputs_read(options, stack) | {"source": Path(source).resolve()}
+        with child.naming(f"running {options['entry']} of {source} failed"):
+            return _watched(partial(job, device=device, **options), timeout_s, echoes=True)
+
+
+def _with_inputs_read(options: dict[str, Any], stack: ExitStack) -> dict[str, Any]:
+    """Read once, and here: `latest` changes as runs are stored, and standard input runs dry."""
+    kernels = options.get("kernels") or ()
+    if options.get("inputs") is None:
+        catalogue.select(kernels)  # A wrong name need not wait for the devices.
+        return options
+    reading = {name: options[name] for name in options.keys() & ReadOptions.__optional_keys__}
+    replayed = opened(options["inputs"], options.get("warehouse"), kernels=kernels, **reading)
+    others = {name: value for name, value in options.items() if name not in reading}
+    return others | {"inputs": stack.enter_context(replayed)}
+
+
 def _attempt_each(job: Callable[..., Result], timeout_s: float) -> Attempts[Result]:
     found = backends.survey(min(timeout_s, backends.LISTING_TIMEOUT_S))
     attempts = Attempts[Result](unlisted=found.crashed)
     for device in found.devices:
         log.info("running on %s", device)
-        _record(attempts, device, partial(_attempt, job, device, timeout_s))
+        _record(attempts, device, partial(_watched, partial(_serve, job, device), timeout_s))
     return attempts
 
 
@@ -165,8 +192,9 @@ def _record(attempts: Attempts[Result], device: Device, outcome: Callable[[], Re
         attempts.failed[device] = str(failure)
 
 
-def _attempt(job: Callable[..., Result], device: Device, timeout_s: float) -> Result:
-    with progress(_BAR_STEPS) as advance:
+def _watched(job: Callable[[], Result], timeout_s: float, *, echoes: bool = False) -> Result:
+    """Call it in a child process, and show its progress here."""
+    with progress(_BAR_STEPS) as advance, child.Child(echoes=echoes) as process:
         shown = 0
 
         def watch(label: str, share: float) -> None:
@@ -175,7 +203,7 @@ def _attempt(job: Callable[..., Result], device: Device, timeout_s: float) -> Re
             advance(label, steps - shown)
             shown = steps
 
-        return child.call(partial(_serve, job, device), timeout_s=timeout_s, watcher=watch)
+        return process.call(job, timeout_s=timeout_s, watcher=watch)
 
 
 def _serve(job: Callable[..., Result], device: Device) -> Result:

@@ -19,8 +19,11 @@ from .resolving import Location
 
 log = logging.getLogger(__name__)
 
+_OTHER_FLOATS = re.compile(r"\b(?:(?:double|half)(?:N|\d*)|__half|f64|f16)\b")
+
 #: As for `--device`, or a vectorised function that stands for one kernel. None is the best device.
-DeviceName = str | function_device.Function | None
+#: The command line opens a function in a child process, and gives its session.
+DeviceName = str | function_device.Function | function_device.FunctionSession | None
 
 
 class Recorded(Protocol):
@@ -116,10 +119,12 @@ def require_between(option: str, value: int, least: int, most: int = 2**63 - 1) 
 
 
 def connect(device: DeviceName, variant: Variant) -> Session:
+    if isinstance(device, function_device.FunctionSession):
+        return device
     if callable(device):
         return function_device.connect(device)
-    if device is not None and device.startswith(function_device.PREFIX):
-        return function_device.connect(function_device.named(device.partition(":")[2]))
+    if device is not None and function_device.is_named_by(device):
+        return function_device.connect(function_device.named(device))
     if device is not None and device.strip().lower() == "all":
         raise InputError("this function uses one device: give it to `ulpmap.on_all_devices`")
     session = backends.connect(device)
@@ -149,6 +154,7 @@ def variant_of(
         if not re.fullmatch(r"[A-Za-z_]\w*", entry):
             raise InputError(f"expected --entry to be a function's name; found {entry!r}")
         user = UserSource(formats.read_text(Path(source)), entry)
+        _require_float32(user.text, entry)
     elif expr is not None:
         if not expr.strip():
             raise InputError("expected an expression in x after --expr; found none")
@@ -158,6 +164,22 @@ def variant_of(
             "your own code needs exactly one --kernel: the function that it stands for"
         )
     return Variant(options.strip(), width, native, user)
+
+
+def _require_float32(text: str, entry: str) -> None:
+    """Refuse an entry whose every definition names another float type, in any of the languages.
+
+    The compilers check the result's type too, since a typedef or a macro can hide it from this.
+    """
+    code = re.sub(r"//.*|/\*(?s:.*?)\*/", " ", text)
+    definitions = re.findall(rf"\w+\s+{entry}\s*\([^(){{}};]*\)[^(){{}};]*\{{", code)
+    others = [_OTHER_FLOATS.search(found.replace(f" {entry}(", " (")) for found in definitions]
+    if others and all(others) and others[0]:
+        raise InputError(
+            f"expected {entry} to take and return float32; found {others[0][0]}. Its results would "
+            f"be converted, which hides its errors. To judge them so, add a float32 function that "
+            f"calls {entry}, and give that as --entry."
+        )
 
 
 def build(
@@ -199,6 +221,7 @@ def _hint(variant: Variant) -> str:
     if not (variant.user and variant.user.entry):
         return ""
     return (
-        f" An error outside your source means that {variant.user.entry} is missing, or takes "
-        f"neither scalars nor vectors of --width {variant.width}."
+        f" An error outside your source means that {variant.user.entry} is missing, takes "
+        f"neither scalars nor vectors of --width {variant.width}, or does not return float32 (for "
+        "an integer kernel, an unsigned integer)."
     )

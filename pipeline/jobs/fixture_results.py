@@ -1,15 +1,20 @@
 """What `fixtures` returns: a row for each routine, and each failure as a person needs it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import pyarrow as pa
 
 from ..blas.cases import Case, number_text
-from ..blas.runner import Checked, Kind, Shrunk
+from ..blas.runner import Kind, Shrunk
 from ..records import Provenance
+from ..routines import BLAS, Routine
+from ..routines.judging import Problem
 from .notes import plural
+
+#: One case that was run, with the columns of `fixture_facts.RUNS`.
+Row = dict[str, Any]
 
 _MOST_SHOWN = 16
 _STATED = "the stated case"
@@ -29,9 +34,45 @@ _ROWS = pa.schema(
 
 
 @dataclass(frozen=True)
+class Standard:
+    """What a routine must meet."""
+
+    name: str
+    metric: str
+    threshold: float
+    is_own: bool
+
+    @classmethod
+    def of(cls, routine: Routine) -> Self:
+        is_own = routine is not BLAS.get(routine.name)
+        return cls(routine.name, routine.metric.name, routine.threshold, is_own)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The library under test and the routines that were asked for, without their code."""
+
+    name: str
+    version: str | None
+    provenance: Provenance
+    choices: dict[str, list[str]]
+    routines: list[Standard]
+
+
+def origin_of(kind: Kind, name: str) -> str:
+    """A case in words."""
+    return {
+        Kind.RANDOM: f"random run {name}",
+        Kind.DIRECTED: f"the directed case '{name}'",
+        Kind.STATED: _STATED,
+        Kind.SHRUNK: "a case that was tried while shrinking another failure",
+    }[kind]
+
+
+@dataclass(frozen=True)
 class Failure:
     routine: str
-    #: `raised`, `touched`, `unwritten`, `nan` or `over`.
+    #: `crashed`, `timeout`, `raised`, `touched`, `unwritten`, `nan` or `over`.
     problem: str
     #: The case that failed first, in words.
     origin: str
@@ -40,40 +81,75 @@ class Failure:
     #: Its flat arrays, where they are short enough to read.
     operands: dict[str, str]
     detail: str
-    #: Whether it failed again when it was run again.
-    confirmed: bool
+    #: Whether it failed again when it was run again. None if it ended the process, and was not.
+    confirmed: bool | None
     replay: str
 
     @classmethod
     def of(cls, shrunk: Shrunk, replay: Callable[[Case], str]) -> Self:
         case, judgement = shrunk.outcome.case, shrunk.outcome.judgement
         kind, name, _ = shrunk.origin
-        origins = {
-            Kind.RANDOM: f"random run {name}",
-            Kind.DIRECTED: f"the directed case '{name}'",
-        }
         operands = {
             name: " ".join(map(number_text, bits.tolist()))
             for name, bits in shrunk.outcome.operand_bits.items()
             if name not in case.scalars and 0 < len(bits) <= _MOST_SHOWN
         }
         return cls(
-            case.routine.name, str(judgement.problem), origins.get(kind, _STATED),
+            case.routine.name, str(judgement.problem), origin_of(kind, name),
             str(case), operands, str(judgement.detail), shrunk.confirmed, replay(case),
         )  # fmt: skip
 
     def __str__(self) -> str:
-        shrinking = "" if self.origin == _STATED else ", and shrinks to"
-        again = "Confirmed by" if self.confirmed else "NOT confirmed by"
+        shrinking = "" if self.origin == _STATED or self.confirmed is None else ", and shrinks to"
+        again = {
+            True: "Confirmed by running it again. ",
+            False: "NOT confirmed by running it again. ",
+            None: "",
+        }[self.confirmed]
         lines = [
             f"{self.routine}: {self.origin} failed ({self.problem}){shrinking}:",
             self.case,
             *(f"{name} = {values}" for name, values in self.operands.items()),
             self.detail,
-            f"{again} running it again. To replay it:",
+            f"{again}To replay it:",
             self.replay,
         ]
         return "\n    ".join(lines)
+
+
+@dataclass
+class Tally:
+    runs: int = 0
+    failed: int = 0
+    worst: float | None = None
+
+
+@dataclass
+class Checked:
+    """For a routine that the library lacks, all is empty."""
+
+    standard: Standard
+    #: Directed cases that the library's choices rule out.
+    skipped: int
+    #: Of the random cases, or the stated one.
+    random: Tally = field(default_factory=Tally)
+    directed: Tally = field(default_factory=Tally)
+    failures: list[Failure] = field(default_factory=list)
+
+    def count(self, row: Row) -> None:
+        if row["kind"] is Kind.SHRUNK:  # It illustrates a failure that is counted already.
+            return
+        tally = self.directed if row["kind"] is Kind.DIRECTED else self.random
+        tally.runs += 1
+        tally.failed += row["verdict"] != "pass"
+        if row["value"] is not None:
+            tally.worst = max(row["value"], tally.worst or 0.0)
+
+    @property
+    def verdict(self) -> str:
+        if self.random.failed or self.directed.failed:
+            return "fail"
+        return "pass" if self.random.runs else "missing"
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,6 +163,18 @@ class Fixtures:
     library: str
     library_version: str | None
     provenance: Provenance
+    #: How the library's process crashed or hung as it exited, after the last case.
+    at_exit: str | None = None
+
+    @property
+    def crashes(self) -> list[str]:
+        """Each time that the library exited, crashed or hung: where, and the cause."""
+        found = [
+            f"in {failure.routine}, on the case {failure.case}: {failure.detail}"
+            for failure in self.failures
+            if failure.problem in (Problem.CRASHED, Problem.TIMEOUT)
+        ]
+        return [*found, f"as its process exited: {self.at_exit}"] if self.at_exit else found
 
     def __bool__(self) -> bool:
         """So that a bare `assert` cannot pass on a failure."""
@@ -102,6 +190,8 @@ class Fixtures:
         for verdict, word in (("fail", "failed"), ("missing", "missing")):
             if names := [row["routine"] for row in rows if row["verdict"] == verdict]:
                 parts.append(f"{len(names)} {word} ({', '.join(names)})")
+        if self.at_exit:
+            parts.append(f"but the library failed as its process exited: {self.at_exit}")
         return ", ".join(parts)
 
     def require(self) -> None:
@@ -111,13 +201,13 @@ class Fixtures:
             raise AssertionError("\n\n".join([self.summary, *map(str, self.failures)]))
 
 
-def rows_of(results: Sequence[Checked], failures: Sequence[Failure]) -> pa.Table:
-    firsts = {f.routine: (f.problem, f.replay) for f in reversed(failures)}
+def rows_of(results: Sequence[Checked]) -> pa.Table:
+    firsts = {f.routine: (f.problem, f.replay) for c in results for f in c.failures[:1]}
     rows = [
         (
-            c.routine.name, c.routine.metric.name, c.routine.threshold, c.random.worst,
+            c.standard.name, c.standard.metric, c.standard.threshold, c.random.worst,
             c.random.runs, c.verdict, c.random.failed, c.directed.runs, c.directed.worst,
-            c.directed.failed, *firsts.get(c.routine.name, (None, None)),
+            c.directed.failed, *firsts.get(c.standard.name, (None, None)),
         )
         for c in results
     ]  # fmt: skip

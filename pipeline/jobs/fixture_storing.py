@@ -3,17 +3,13 @@
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 
-from ..blas.libraries import Library
-from ..blas.outcomes import Outcome
-from ..blas.runner import Checked, Planned
-from ..routines import BLAS
 from ..routines.routine import VERSION
 from ..warehouse import Warehouse, fixture_facts, kinds
 from ..warehouse.writer import FactWriter
+from .fixture_results import Checked, Row, Subject
 
 _BLOCK_BYTES = 4 << 20
 
@@ -21,38 +17,26 @@ _BLOCK_BYTES = 4 << 20
 class SuiteWriter(FactWriter):
     def __init__(self, warehouse: Warehouse) -> None:
         super().__init__(warehouse, kinds.SUITE)
-        self._rows: list[dict[str, Any]] = []
+        self._rows: list[Row] = []
         self._bytes = 0
 
-    def record(self, planned: Planned, outcome: Outcome) -> None:
-        case, judgement = outcome.case, outcome.judgement
-        row = {
-            "routine": case.routine.name,
-            "kind": planned.kind,
-            "name": planned.name,
-            "arguments": str(case),
-            "scalars": case.scalar_texts,
-            "seed": case.seed,
-            "verdict": "fail" if outcome.failed else "pass",
-            "operand_bits": outcome.operand_bits,
-            "output_bits": outcome.output_bits,
-        }
-        self._rows.append(row | vars(judgement))
-        arrays = (*outcome.operand_bits.values(), *outcome.output_bits.values())
+    def record(self, row: Row) -> None:
+        self._rows.append(row)
+        arrays = (*row["operand_bits"].values(), *row["output_bits"].values())
         self._bytes += sum(array.nbytes for array in arrays)
         if self._bytes >= _BLOCK_BYTES:
             self._flush()
 
     def commit_suite(
-        self, library: Library, results: Sequence[Checked], settings: Mapping[str, object]
+        self, library: Subject, results: Sequence[Checked], settings: Mapping[str, object]
     ) -> str:
         self._flush()
         routines = [
             {
-                "routine": checked.routine.name,
-                "metric": checked.routine.metric.name,
-                "threshold": checked.routine.threshold,
-                "is_own": checked.routine is not BLAS.get(checked.routine.name),
+                "routine": checked.standard.name,
+                "metric": checked.standard.metric,
+                "threshold": checked.standard.threshold,
+                "is_own": checked.standard.is_own,
                 "skipped": checked.skipped,
             }
             for checked in results
@@ -62,7 +46,7 @@ class SuiteWriter(FactWriter):
             "library": library.name,
             "library_version": library.version,
             "provenance": replace(library.provenance, host=socket.gethostname()).to_json(),
-            "choices": {name: list(map(str, values)) for name, values in library.choices.items()},
+            "choices": library.choices,
             "reference_version": VERSION,
             "routines": routines,
         }

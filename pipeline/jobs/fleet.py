@@ -99,7 +99,7 @@ def fleet_at(
     address: str, wanted: DeviceName, target: Warehouse, timeout_s: float = child.TIMEOUT_S
 ) -> Iterator[Fleet]:
     """A team for each distinct device: among `all`, or among each worker's best that is wanted."""
-    if callable(wanted) or (wanted or "").startswith(function_device.PREFIX):
+    if not isinstance(wanted, str | None) or function_device.is_named_by(wanted):
         raise InputError("a cluster runs only its workers' own devices, and no Python function")
     question = partial(_inventory, wanted, min(timeout_s, backends.LISTING_TIMEOUT_S))
     with reach(address, target.root) as cluster:

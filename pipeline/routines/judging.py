@@ -22,6 +22,8 @@ _SMALLEST_NORMAL = 2.0**-126
 class Problem(StrEnum):
     """Why a run failed: the first that fits."""
 
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
     RAISED = "raised"
     TOUCHED = "touched"
     UNWRITTEN = "unwritten"

@@ -94,6 +94,30 @@ def test_an_operand_that_is_spoilt_is_caught_and_restored():
     assert other.admitted
 
 
+def test_a_candidate_that_exits_forks_or_prints_spoils_no_other(capfd):
+    body = """
+    import ctypes, os, sys, time
+    def f(x, WAY):
+        if WAY == "exit":
+            sys.exit(0)
+        if WAY == "_exit":
+            os._exit(0)
+        if WAY == "orphan":
+            os.abort() if os.fork() else time.sleep(600)
+        if WAY == "fork":
+            if not (pid := os.fork()):
+                return x  # The copy's wrong answer comes first.
+            os.waitpid(pid, 0)
+        if WAY == "print":
+            print("chatter", ctypes.CDLL(None).puts(b"chatter"))
+        return right(x).astype(x.dtype)
+    """
+    ways = {"WAY": ["exit", "_exit", "orphan", "fork", "print"]}
+    trials = tune([python("p", body, parameters=ways)]).trials
+    assert [trial.problem for trial in trials] == ["error", "crash", "crash", None, None]
+    assert "chatter" not in capfd.readouterr().out
+
+
 def test_what_fails_to_build_crashes_or_hangs_is_recorded_and_the_rest_go_on():
     body = """
     import os, time

@@ -68,6 +68,22 @@ def test_every_function_compiles(nvrtc, variant):
     assert [image for image in images if isinstance(image, BuildError)] == []
 
 
+@pytest.mark.parametrize(
+    ("kernel", "result", "is_taken"),
+    [
+        ("floor", "float", True),
+        ("floor", "double", False),
+        ("cvtint", "int", True),
+        ("cvtint", "unsigned", True),
+        ("cvtint", "float", False),
+    ],
+)
+def test_a_result_that_would_be_converted_does_not_compile(nvrtc, kernel, result, is_taken):
+    user = UserSource(f"typedef {result} T; T f(float x) {{ return x; }}", "f")
+    (image,) = compiler.build_each([source.capture(CATALOGUE[kernel], Variant(user=user))], "sm_80")
+    assert isinstance(image, bytes) if is_taken else "your function must return" in str(image)
+
+
 @pytest.mark.slow
 def test_every_sweep_and_judge_compiles(nvrtc):
     subjects = [source.subject(kernel, Variant(), GEOMETRY) for kernel in having(Variant())]

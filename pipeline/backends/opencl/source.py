@@ -83,6 +83,7 @@ def _user_adapter(kernel: Kernel, user: UserSource, each_lane: bool) -> str:
         "FUNCTION": user.entry or _EXPRESSION,
         "TAKES": takes,
         "GIVES": gives,
+        "GIVES_FLOAT": int(kernel.is_float),
         "EACH_LANE": int(each_lane),
     }
     return with_macros(macros, read("user.cl"))
