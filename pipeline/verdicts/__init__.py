@@ -1,12 +1,22 @@
 """Whether a specification allows a device's outputs."""
 
 from .judging import Judged, judge
+from .notes import unjudged_note
 from .profile import Profile
-from .profile_files import DEFAULT, SHIPPED, default_name, fitting_names, load_profile, shipped_id
-from .tally import SCHEMA, Tally, Verdict
+from .profile_files import (
+    DEFAULT,
+    SHIPPED,
+    default_name,
+    fitting_names,
+    is_by_current_rules,
+    load_profile,
+    shipped_id,
+)
+from .tally import OLDER_RULES, SCHEMA, Tally, Verdict
 
 __all__ = [
     "DEFAULT",
+    "OLDER_RULES",
     "SCHEMA",
     "SHIPPED",
     "Judged",
@@ -15,7 +25,9 @@ __all__ = [
     "Verdict",
     "default_name",
     "fitting_names",
+    "is_by_current_rules",
     "judge",
     "load_profile",
     "shipped_id",
+    "unjudged_note",
 ]

@@ -9,7 +9,9 @@ import numpy as np
 
 from .. import oracle
 from ..catalogue import Kernel
+from ..floats import float16
 from ..floats.bits import (
+    INFINITY,
     SIGN,
     SMALLEST_NORMAL,
     Bits,
@@ -23,8 +25,10 @@ from ..floats.bits import (
 from . import bounds
 from .exact_value import Exact, Steps, at_least, at_most, bits_at, value_at
 from .formulas import Call, Term
-from .prescribed import is_prescribed
+from .prescribed import forbids_flushing, is_prescribed
 from .profile import Clause, Profile
+
+_DIVISIONS = ("divf", "rcp", "divrelaxed", "rcprelaxed")
 
 
 @dataclass(frozen=True)
@@ -92,28 +96,32 @@ def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None
         is_usable = (limit >= 0) & (limit < np.inf)
         unjudged |= ~is_usable & np.isfinite(exact.operands).all(axis=0)
         spans.append(bounds.limited(kind, np.where(is_usable, limit, 0), exact, rules, out))
-    if clause.inherited is not None:
-        low, high, wild = _interval(profile, clause.inherited, exact.operand_bits)
+    for term in clause.inherited:
+        low, high, unbounded = _interval(profile, term, exact.operand_bits)
         if rules.inheritance == "symmetric":
             radius = np.maximum(value_at(high) - exact.value, exact.value - value_at(low))
             spans.append(bounds.around(exact, np.nan_to_num(radius), rules, None))
         spans.append((low, high))
-        unjudged |= wild
+        unjudged |= unbounded
     is_rounded = len(spans) == 1
     if is_rounded and kernel.is_float:
         spans.append(bounds.rounded(exact, rules.rounding, out))
     low, high = np.min([s[0] for s in spans], axis=0), np.max([s[1] for s in spans], axis=0)
 
-    fixed = is_prescribed(exact) & (rules.specials == "required")
+    fixed = is_prescribed(exact, rules)
     low, high = np.where(fixed, nearest, low), np.where(fixed, nearest, high)
+    if rules.overflow == "undefined" and kernel.is_float:
+        unjudged |= ((high >= INFINITY) | (low <= -INFINITY)) & np.isfinite(exact.value)
     if rules.specials == "undefined":
         unjudged |= exact.is_special
     else:
         unjudged &= ~(fixed | is_nan(exact.ref_bits))
-    flushing = np.full(len(low), rules.flushing == "allowed")
+    flushing = ~forbids_flushing(exact, rules) & (rules.flushing == "allowed")
     is_tiny = (np.abs(exact.value) < 2.0**-126) & (exact.value != 0)
     is_tiny |= (low < SMALLEST_NORMAL) & (high > -SMALLEST_NORMAL) & ((low != 0) | (high != 0))
     may_be_zero = flushing & is_tiny & ~is_nan(exact.ref_bits) & kernel.is_float
+    if kernel.name == "unpackhalf" and rules.half_flushing == "allowed":
+        may_be_zero |= (np.abs(exact.value) < float16.SMALLEST_NORMAL) & (exact.value != 0)
     signed = is_zero(exact.ref_bits) & (fixed | is_rounded) & (rules.zero_sign == "required")
     may_flush = flushing & (kernel.operands == "float")
     may_flip = np.full(len(low), rules.zero_sign == "free" and kernel.operands == "float")
@@ -137,11 +145,13 @@ def _interval(profile: Profile, term: Term, operand_bits: Bits) -> tuple[Steps, 
     # Every step is monotonic between the ends of so narrow a range, once poles are set aside.
     ends = [(low,) if low is high else (low, high) for low, high, _ in given]
     corners = np.hstack([bits_at(np.stack(corner)) for corner in itertools.product(*ends)])
-    low, high, wild = _hull(profile, term.kernel, corners)
-    wild = np.vstack([wild.reshape(-1, count), *(is_wild for *_, is_wild in given)]).max(axis=0)
-    if term.kernel.name in ("divf", "rcp"):
-        wild |= (given[-1][0] <= 0) & (given[-1][1] >= 0)
-    return low.reshape(-1, count).min(axis=0), high.reshape(-1, count).max(axis=0), wild
+    low, high, unbounded = _hull(profile, term.kernel, corners)
+    unbounded = np.vstack(
+        [unbounded.reshape(-1, count), *(anything for *_, anything in given)]
+    ).max(axis=0)
+    if term.kernel.name in _DIVISIONS:
+        unbounded |= (given[-1][0] <= 0) & (given[-1][1] >= 0)
+    return low.reshape(-1, count).min(axis=0), high.reshape(-1, count).max(axis=0), unbounded
 
 
 def _hull(profile: Profile, kernel: Kernel, operand_bits: Bits) -> tuple[Steps, Steps, Mask]:
@@ -154,12 +164,12 @@ def _hull(profile: Profile, kernel: Kernel, operand_bits: Bits) -> tuple[Steps, 
         high = np.where(found.may_be_zero, np.maximum(found.high, 0), found.high)
         return low, high, found.unjudged | is_nan(exact.ref_bits), found.may_flush
 
-    low, high, wild, may_flush = one(operand_bits)
+    low, high, unbounded, may_flush = one(operand_bits)
     for lanes, zeroed in zeroings(operand_bits, is_subnormal(operand_bits) & may_flush):
-        its_low, its_high, its_wild, _ = one(zeroed)
+        its_low, its_high, its_unbounded, _ = one(zeroed)
         low[lanes], high[lanes] = np.minimum(low[lanes], its_low), np.maximum(high[lanes], its_high)
-        wild[lanes] |= its_wild
-    return low, high, wild
+        unbounded[lanes] |= its_unbounded
+    return low, high, unbounded
 
 
 def evaluated(term: Term, operand_bits: Bits) -> Bits:

@@ -12,6 +12,7 @@ from ..floats.bits import FRACTION, FRACTION_WIDTH, MAGNITUDE, SIGN, SMALLEST_NO
 from ..floats.distance import ERROR_BINS, Class
 from ..floats.mode import default_mode
 from ..oracle import Sample
+from .allowing import allowed
 from .exact_value import DOUBT, Exact
 from .formulas import UNKNOWN, Span
 from .judging import judge
@@ -56,7 +57,7 @@ def _proven(profile: Profile, kernel: Kernel, row: Row) -> Counter[str] | None:
     """The counts of a `Tally` for the binade. None if its lanes must be looked at."""
     with default_mode():
         binade = _Binade.of(kernel, row)
-        outcomes = {binade.outcome(c) for c in _candidates(profile, kernel, binade.spans)}
+        outcomes = {binade.outcome(profile, c) for c in _candidates(profile, kernel, binade.spans)}
     if outcomes not in ({"pass"}, {"unjudged"}):
         return None
     counts = Counter(lanes=row["lanes"])
@@ -97,28 +98,42 @@ class _Binade:
         classes = dict(zip(Class, row["classes"], strict=False))
         return cls(row, classes, probes, [first, *[UNKNOWN] * (kernel.arity - 1)])
 
-    def outcome(self, clause: Clause | None) -> Literal["pass", "unjudged"] | None:
-        """What holds for every lane that the clause takes."""
+    def outcome(
+        self, profile: Profile, clause: Clause | None
+    ) -> Literal["pass", "unjudged"] | None:
+        """What holds for every lane that the clause takes. None if the statistics cannot tell."""
         if clause is None or clause.outcome == "unjudged":
             return "unjudged"
         kernel, row, special = self.probes.kernel, self.row, self.probes.is_special
         is_regular = kernel.arity == 1 and not special.any()
         if clause.rules.specials == "undefined" and not is_regular:
             return "unjudged" if kernel.arity == 1 and special.all() else None
+        if clause.may_reject_reference or self._may_be_unjudged(profile, clause):
+            return None
         spans = {kind: formula.span(self.spans) for kind, formula in clause.limits.items()}
-        if clause.inherited is not None or not all(0 <= a <= b < np.inf for a, b in spans.values()):
+        if clause.inherited or not all(0 <= a <= b < np.inf for a, b in spans.values()):
             return None
         is_right = self.classes[Class.SAME] + self.classes[Class.NAN_BITS] == row["lanes"]
         if is_right or clause.outcome == "observed":
             return "pass"
-        if row["incomparable"] or not is_regular or is_prescribed(self.probes).any():
+        if row["incomparable"] or not is_regular or is_prescribed(self.probes, clause.rules).any():
             return None
         least = {kind: low for kind, (low, _) in spans.items()}
         return "pass" if least and self._is_within(least) else None
 
+    def _may_be_unjudged(self, profile: Profile, clause: Clause) -> bool:
+        """Whether some lanes may have no reference, or a range that overflows and voids it."""
+        if not self.probes.defined.all():
+            return True
+        if clause.rules.overflow != "undefined" or not self.probes.kernel.is_float:
+            return False
+        return self.probes.kernel.arity > 1 or bool(allowed(profile, self.probes).unjudged.any())
+
     def _is_within(self, least: dict[str, float]) -> bool:
         error = self.row["max_error"] * (1 + 2.0**-50) + DOUBT
-        widest_gap = self.probes.gap.max() if self.row["binade"] < _FIRST_TO_TURN else np.inf
+        takes_floats = self.probes.kernel.operands == "float"
+        is_monotonic = takes_floats and self.row["binade"] < _FIRST_TO_TURN
+        widest_gap = self.probes.gap.max() if is_monotonic else np.inf
         is_normal = (self.probes.ref_bits & MAGNITUDE >= SMALLEST_NORMAL).all()
         return bool(
             error < least.get("ulp", 0)

@@ -46,7 +46,7 @@ def around(
             nearer = side * oracle.compare(exact.kernel, exact.operand_bits[:, lane], edge)
             passes = nearer > 0 or (nearer == 0 and not strict)
             (high if side > 0 else low)[lane] = out[lane] - side * (not passes)
-    if rules.overflow == "FLT_MAX":
+    if rules.overflow != "2^128":
         largest = value_at(np.array([_LARGEST]))
         high[exact.value + radius > largest] = INFINITY
         low[exact.value - radius < -largest] = -INFINITY

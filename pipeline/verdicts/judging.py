@@ -4,11 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..catalogue import Kernel
-from ..floats import distance, float16
-from ..floats.bits import Bits, Doubles, Mask, canonical, is_nan, is_subnormal, is_zero, ordinal
+from ..floats import distance
+from ..floats.bits import (
+    QUIET_NAN,
+    Bits,
+    Doubles,
+    Mask,
+    canonical,
+    is_nan,
+    is_subnormal,
+    is_zero,
+    ordinal,
+)
 from ..floats.mode import default_mode
 from ..oracle import Sample
+from . import conversions
 from .allowing import Allowed, allowed, evaluated, zeroings
 from .exact_value import Exact, bits_at
 from .profile import Profile
@@ -29,32 +39,42 @@ class Judged:
     high_bits: Bits
 
 
+@dataclass(frozen=True)
+class _Comparison:
+    """Outputs against what is allowed for their operands as given, with none of those flushed."""
+
+    allowed: Allowed
+    passes: Mask
+    #: Whether it passes if the result may be flushed as well.
+    passes_flushed: Mask
+    low_bits: Bits
+    high_bits: Bits
+
+
 def judge(profile: Profile, sample: Sample) -> Judged:
     kernel, operand_bits, out_bits = sample.kernel, sample.operand_bits, sample.out_bits
     with default_mode():
         exact = Exact.of(kernel, operand_bits, sample.right)
-        plain, found = _passes(profile, exact, out_bits, signed=True)
-        passes = plain | (found.may_be_zero & is_zero(out_bits))
+        first = _compare(profile, exact, out_bits, signed=True)
+        found, plain, passes = first.allowed, first.passes, first.passes_flushed
         unjudged = found.unjudged
         flushable = is_subnormal(operand_bits) & found.may_flush & ~passes
         flippable = is_zero(operand_bits) & found.may_flip & ~passes
         plain |= flippable.any(axis=0) & ~flushable.any(axis=0)  # If it passes, not by flushing.
         for lanes, zeroed in zeroings(operand_bits, flushable | flippable):
-            outputs = out_bits[lanes]
-            also, after = _passes(profile, Exact.of(kernel, zeroed), outputs, signed=False)
-            passes[lanes] |= ~after.unjudged & (also | (after.may_be_zero & is_zero(outputs)))
+            after = _compare(profile, Exact.of(kernel, zeroed), out_bits[lanes], signed=False)
+            passes[lanes] |= after.passes_flushed & ~after.allowed.unjudged
             # If flushing leads to where nothing is promised, a wrong output may have gone there.
-            unjudged[lanes] |= after.unjudged & ~passes[lanes]
+            unjudged[lanes] |= after.allowed.unjudged & ~passes[lanes]
+        unjudged |= _has_optional_nan(profile, exact, found, ~passes)
     ref = exact.ref_bits
-    is_single = is_nan(ref) | (found.low == found.high) | (not kernel.is_float)
-    low_bits, high_bits = (np.where(is_single, ref, bits_at(e)) for e in (found.low, found.high))
     violates, flushed = ~passes & ~unjudged, passes & ~plain & ~unjudged
     error = distance.error(out_bits, ref, exact.residual) if kernel.is_float else np.zeros(len(ref))
-    return Judged(sample, error, violates, unjudged, flushed, low_bits, high_bits)
+    return Judged(sample, error, violates, unjudged, flushed, first.low_bits, first.high_bits)
 
 
-def _passes(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> tuple[Mask, Allowed]:
-    """After a flush, the sign of a zero is free."""
+def _compare(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> _Comparison:
+    """`signed` is false after an operand was flushed, since the sign of a zero is then free."""
     kernel, ref, out = exact.kernel, exact.ref_bits, ordinal(out_bits)
     found = allowed(profile, exact, out)
     passes = out_bits == ref
@@ -62,11 +82,20 @@ def _passes(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> tup
         in_range = (found.low <= out) & (out <= found.high) & ~is_nan(out_bits)
         wrong_zero = found.signed & signed & is_zero(out_bits) & ~passes
         passes = np.where(is_nan(ref), is_nan(out_bits), in_range & ~wrong_zero)
+    is_flushed = found.may_be_zero & is_zero(out_bits)
+    is_single = is_nan(ref) | (found.low == found.high) | (not kernel.is_float)
+    low_bits, high_bits = (np.where(is_single, ref, bits_at(e)) for e in (found.low, found.high))
+
     for number, clause in enumerate(profile.clauses.get(kernel.name, ())):
-        lanes = np.flatnonzero((found.clause == number) & ~passes)
+        lanes = np.flatnonzero((found.clause == number) & (~passes | clause.may_reject_reference))
         operand_bits, outputs = exact.operand_bits[:, lanes], out_bits[lanes]
         passes[lanes] = clause.outcome == "observed"
-        if kernel.whole_float and clause.rules.zero_sign == "free":
+        if choices := conversions.choices(clause, kernel, operand_bits):
+            passes[lanes] |= choices.admit(outputs, flushed=False)
+            is_flushed[lanes] |= choices.admit(outputs, flushed=True)
+            if not clause.limits and not clause.inherited:
+                low_bits[lanes], high_bits[lanes] = choices.ends
+        elif kernel.whole_float and clause.rules.zero_sign == "free":
             passes[lanes] |= is_zero(outputs) & is_zero(ref[lanes])
         for term in clause.either:
             other = evaluated(term, operand_bits)
@@ -74,15 +103,18 @@ def _passes(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> tup
                 passes[lanes] |= (outputs == other) | (is_nan(outputs) & is_nan(other))
             else:
                 passes[lanes] |= canonical(outputs) == canonical(other)
-        if clause.any_direction:
-            passes[lanes] |= _is_either_half(kernel, operand_bits, outputs)
-    return passes, found
+    return _Comparison(found, passes, passes | is_flushed, low_bits, high_bits)
 
 
-def _is_either_half(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> Mask:
-    halves = float16.unpacked(out_bits, kernel.arity)
-    fits = np.ones(len(out_bits), bool)
-    for operand, half in zip(operand_bits, halves, strict=True):
-        inward, outward = float16.neighbours(operand)
-        fits &= np.where(is_nan(operand), is_nan(half), (half == inward) | (half == outward))
-    return fits
+def _has_optional_nan(profile: Profile, exact: Exact, found: Allowed, among: Mask) -> Mask:
+    """Which of some lanes have a signalling NaN operand that the device need not support.
+
+    Such a lane passes if it has the result of a quiet NaN, and is otherwise unjudged.
+    """
+    clauses = profile.clauses.get(exact.kernel.name, ())
+    numbers = [n for n, clause in enumerate(clauses) if clause.rules.signalling_nans == "optional"]
+    if not numbers or exact.kernel.operands != "float" or not among.any():
+        return np.zeros_like(among)
+    is_signalling = is_nan(exact.operand_bits) & (exact.operand_bits & QUIET_NAN != QUIET_NAN)
+    optional: Mask = among & is_signalling.any(axis=0) & np.isin(found.clause, numbers)
+    return optional

@@ -29,9 +29,8 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
         reach = np.maximum(value_at(found.high) - exact.value, exact.value - value_at(found.low))
         limits = reach / exact.gap
         for number, clause in enumerate(clauses):
-            if _is_flat(
-                clause
-            ):  # The range ends at floats, and so falls short of the stated number.
+            # The range ends at floats, and so falls short of the stated number.
+            if _is_flat(clause):
                 lanes = found.clause == number
                 limits[lanes] = _stated(clause, exact.operands[:, lanes])
     limits[found.unjudged | exact.is_special] = np.nan
@@ -46,7 +45,7 @@ def _probes(kernel: Kernel) -> Exact:
 
 
 def _is_flat(clause: Clause) -> bool:
-    return clause.inherited is None and clause.limits.keys() <= {"ulp", "steps"}
+    return not clause.inherited and clause.limits.keys() <= {"ulp", "steps"}
 
 
 def _stated(clause: Clause, operands: Doubles) -> Doubles:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..records import Provenance
 from .formulas import Formula, Term
 
 
@@ -13,13 +14,21 @@ class Rules:
 
     #: What "correctly rounded" admits. The nearest float always passes.
     rounding: Literal["nearest", "nearest or toward zero", "either neighbour"] = "nearest"
-    #: Whether subnormal operands and results may be taken for zero.
-    flushing: Literal["forbidden", "allowed"] = "forbidden"
-    #: Whether NaNs, infinities and the results of C's Annex F must be right.
+    #: Whether subnormal operands and results may be taken for zero. `as declared` becomes one of
+    #: the other two when the profile is loaded for a run.
+    flushing: Literal["forbidden", "allowed", "as declared"] = "forbidden"
+    #: Whether a conversion to or from float16 may take a float16 subnormal for zero.
+    half_flushing: Literal["forbidden", "allowed"] = "forbidden"
+    #: Whether lanes with a NaN or an infinity are judged, and `prescribed` results are enforced.
     specials: Literal["required", "undefined"] = "required"
+    #: Whose list of results, such as cos(0) = 1, must be met exactly.
+    prescribed: Literal["Annex F", "OpenCL", "CUDA", "none"] = "Annex F"
+    #: Whether a signalling NaN operand must give the result that a quiet one gives.
+    signalling_nans: Literal["as quiet", "optional"] = "as quiet"
     zero_sign: Literal["required", "free"] = "required"
-    #: Whether an infinity must have 2^128 in range, or passes once the range passes FLT_MAX.
-    overflow: Literal["2^128", "FLT_MAX"] = "2^128"
+    #: An infinity passes if the range reaches 2^128; or once the range passes FLT_MAX; or a lane
+    #: whose range passes FLT_MAX is unjudged.
+    overflow: Literal["2^128", "FLT_MAX", "undefined"] = "2^128"
     #: Whether an inherited range is widened to be symmetric about the exact value.
     inheritance: Literal["as evaluated", "symmetric"] = "as evaluated"
 
@@ -34,13 +43,25 @@ class Clause:
     #: By kind: `ulp`, `steps`, `abs`, `abs_below` or `relative`. With no bound at all, the result
     #: must be correctly rounded.
     limits: Mapping[str, Formula] = field(default_factory=dict)
-    inherited: Term | None = None
+    #: Equivalent expressions. Whatever any of them could give is allowed.
+    inherited: tuple[Term, ...] = ()
     #: Other results that pass, each computed with correct rounding at every step.
     either: tuple[Term, ...] = ()
-    #: Whether a conversion to float16 may go to either neighbour.
-    any_direction: bool = False
+    #: How a conversion to float16 rounds.
+    half_rounding: Literal["nearest", "toward zero", "either neighbour"] = "nearest"
+    #: Where `packunorm` and `packsnorm` send a tie. None requires the reference's bits.
+    ties: Literal["even", "either", "up"] | None = None
+    #: The integer that a conversion to int32 must give, in place of the reference's.
+    result: int | None = None
     #: `unjudged` if nothing is promised; `observed` if whatever comes passes.
     outcome: Literal["judged", "unjudged", "observed"] = "judged"
+    #: Why nothing is promised, for the verdict's note.
+    reason: str | None = None
+
+    @property
+    def may_reject_reference(self) -> bool:
+        """Whether the specification defines some results differently from the catalogue."""
+        return self.result is not None or self.ties == "up" or self.half_rounding == "toward zero"
 
 
 @dataclass(frozen=True)
@@ -49,14 +70,22 @@ class Profile:
     version: int
     #: The document that it restates.
     source: str
-    #: Names all that its verdicts depend on.
+    #: Changes with anything that its verdicts depend on.
     profile_id: str
     clauses: Mapping[str, tuple[Clause, ...]]
+    #: The fields of the run's provenance that it was loaded for.
+    variant: Provenance
+    #: Why a kernel has no clause, if the profile says.
+    reason: str | None = None
 
     @property
     def columns(self) -> dict[str, str]:
         """What is stored beside its verdicts."""
         return {"profile": self.name, "profile_id": self.profile_id}
+
+    def may_reject_reference(self, kernel: str) -> bool:
+        """If not, a lane that has the reference's bits is never a violation."""
+        return any(clause.may_reject_reference for clause in self.clauses.get(kernel, ()))
 
     def __str__(self) -> str:
         return f"{self.name}, version {self.version} ({self.source})"

@@ -15,6 +15,9 @@ from .judging import Judged
 #: A lane that is no violation is badly wrong if its error is over this: half of a float's digits.
 BADLY_WRONG = 2.0**12
 
+#: How the note starts on a stored sweep's verdict that only a device can judge again.
+OLDER_RULES = "judged by older rules"
+
 _COUNTS = ("lanes", "judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
 
 SCHEMA = pa.schema(

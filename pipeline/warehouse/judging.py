@@ -13,7 +13,20 @@ from ..catalogue import CATALOGUE
 from ..floats.bits import Mask
 from ..oracle import Sample
 from ..records import Lanes
-from ..verdicts import SCHEMA, Profile, Tally, Verdict, binades, fitting_names, judge, load_profile
+from ..verdicts import (
+    OLDER_RULES,
+    SCHEMA,
+    SHIPPED,
+    Profile,
+    Tally,
+    Verdict,
+    binades,
+    fitting_names,
+    is_by_current_rules,
+    judge,
+    load_profile,
+    unjudged_note,
+)
 from . import references, sweep_facts
 from .run import Run
 
@@ -31,9 +44,16 @@ def verdicts(run: Run, profile: Profile, kernels: Collection[str] | None = None)
 
 def usual_verdicts(run: Run) -> pa.Table:
     """The run's rows of the `verdicts` table."""
-    names = fitting_names(run.provenance)
+    stored = _stored(run)
+    swept_with = [row["profile"] for row in stored if row["profile"] in SHIPPED]
+    names = dict.fromkeys([*fitting_names(run.provenance), *swept_with])
     profiles = [load_profile(name, run.provenance) for name in names]
-    rows = [row for row in _stored(run) if row["profile"] not in names]
+    # A user's own profile cannot be applied again here, because only its verdicts are stored.
+    rows = [
+        row if _is_current(run, row) else _marked_as_older(row)
+        for row in stored
+        if row["profile"] not in names
+    ]
     for profile, its_rows in zip(profiles, _verdicts(run, profiles, [*run.arities]), strict=True):
         rows += [row | profile.columns for row in its_rows]
     return pa.Table.from_pylist(rows, sweep_facts.VERDICTS)
@@ -46,10 +66,9 @@ def _verdicts(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[l
         found = _of_sample(run, profiles, names)
     for profile, rows in zip(profiles, found, strict=True):
         for row in rows:
-            if row["kernel"] not in CATALOGUE:
-                row["note"] = "an unknown kernel, which has no reference"
-            elif row["kernel"] not in profile.clauses:
-                row["note"] = "not in the profile"
+            if not row["judged"] and row["coverage"] != "partial":
+                notes = [unjudged_note(profile, row["kernel"]), row["note"]]
+                row["note"] = "; ".join(filter(None, notes))
     return found
 
 
@@ -61,6 +80,9 @@ def _of_sample(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[
             others = sample[~is_right]
             for profile, tallies in zip(profiles, found, strict=True):
                 tally = tallies[sample.kernel.name]
+                if profile.may_reject_reference(sample.kernel.name):
+                    tally.add(judge(profile, sample))
+                    continue
                 unjudged = _promises_nothing(profile, sample, run.input_set, number) & is_right
                 tally.add_unseen(len(sample) - len(others), int(np.count_nonzero(unjudged)))
                 if len(others):
@@ -82,27 +104,69 @@ def _promises_nothing(profile: Profile, sample: Sample, input_set: str, number: 
 
 
 def _of_sweep(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
-    if stored := [row for row in _stored(run) if row["profile_id"] == profile.profile_id]:
-        return [{n: row[n] for n in SCHEMA.names} for row in stored if row["kernel"] in names]
+    current, older = {}, {}
+    for stored in _stored(run):
+        row = {column: stored[column] for column in SCHEMA.names}
+        is_current = _is_current(run, stored)
+        if is_current and stored["profile_id"] == profile.profile_id:
+            current[row["kernel"]] = row
+        elif stored["profile"] == profile.name and (profile.name in SHIPPED or not is_current):
+            older[row["kernel"]] = row
+    if current:
+        return [current[name] for name in names]
     statistics, lanes = sweep_facts.read(run, "sweep_stats"), Lanes.concat(list(run.batches()))
-    rows = []
-    for name in names:
-        whole, *parts = statistics.filter(pc.equal(statistics["kernel"], name)).to_pylist()
-        its_lanes = lanes.only([name])
-        kept = Sample.of(CATALOGUE[name], its_lanes.operand_bits, its_lanes.out_bits)
+    rows = [_from_stored_facts(run, profile, name, statistics, lanes) for name in names]
+    return [_reconciled(row, older.get(row["kernel"])) for row in rows]
+
+
+def _from_stored_facts(
+    run: Run, profile: Profile, name: str, statistics: pa.Table, lanes: Lanes
+) -> Verdict:
+    """What a sweep's statistics and kept lanes prove of one kernel."""
+    whole, *parts = statistics.filter(pc.equal(statistics["kernel"], name)).to_pylist()
+    its_lanes = lanes.only([name])
+    kept = Sample.of(CATALOGUE[name], its_lanes.operand_bits, its_lanes.out_bits)
+    if _has_current_oracle(run):
         tally, unproven = binades.from_statistics(profile, parts, kept)
-        left = kept[binades.lie_in(kept, unproven)]
-        tally.add(judge(profile, left))
-        unseen = sum(unproven.values()) - len(left)
-        tally.add_unseen(unseen, unjudged=unseen)
-        note = f"{unseen:,} lanes were not kept, and need `sweep --profile`"
-        rows.append(tally.row("partial", note) if unseen else tally.row(whole["coverage"]))
-    return rows
+        left, unproven_lanes = kept[binades.lie_in(kept, unproven)], sum(unproven.values())
+    else:  # The statistics were measured against other references, so they prove nothing.
+        tally, left, unproven_lanes = Tally(name), kept, whole["lanes"]
+    tally.add(judge(profile, left))
+    unseen = unproven_lanes - len(left)
+    tally.add_unseen(unseen, unjudged=unseen)
+    note = f"{unseen:,} lanes were not kept, and need `sweep --profile`"
+    return tally.row("partial", note) if unseen else tally.row(whole["coverage"])
+
+
+def _reconciled(today: Verdict, older: Verdict | None) -> Verdict:
+    """Today's verdict if the stored facts settle it; otherwise the one that the sweep stored."""
+    if older is None:
+        return today
+    # A failure with no violation is a device that gave other bits when it was run again.
+    if older["verdict"] == "fail" and not older["violations"]:
+        return today | {"verdict": "fail", "note": older["note"]}
+    if today["coverage"] == "partial" and today["verdict"] != "fail":
+        return _marked_as_older(older)
+    history = f"judged again from what is stored; under older rules it was {older['verdict']}"
+    return today | {"note": "; ".join(filter(None, [today["note"], history]))}
+
+
+def _marked_as_older(row: Verdict) -> Verdict:
+    """Its coverage becomes `partial`, so that no gate takes an old pass for a pass today."""
+    note = f"{OLDER_RULES}: run `sweep --profile` again for today's verdict"
+    return row | {"coverage": "partial", "note": "; ".join(filter(None, [note, row["note"]]))}
 
 
 def _stored(run: Run) -> list[Verdict]:
-    """What a sweep found while it had its device, unless an older oracle found it."""
-    is_current = run.sweep and run.sweep.oracle_version == oracle.VERSION
-    if not (is_current and "sweep_verdicts" in run.files):
+    """What a sweep found while it had its device, with the columns `profile` and `profile_id`."""
+    if "sweep_verdicts" not in run.files:
         return []
     return list(sweep_facts.read(run, "sweep_verdicts").to_pylist())
+
+
+def _is_current(run: Run, stored: Verdict) -> bool:
+    return _has_current_oracle(run) and is_by_current_rules(stored["profile_id"])
+
+
+def _has_current_oracle(run: Run) -> bool:
+    return run.sweep is not None and run.sweep.oracle_version == oracle.VERSION

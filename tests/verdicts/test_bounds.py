@@ -7,6 +7,7 @@ import mpmath
 import numpy as np
 import pytest
 
+from specifications import SPECIFICATIONS, ordinary_operands
 from support import INF, NAN, ONE, SIGN, bits, column, reference_of
 from ulpmap import oracle, verdicts
 from ulpmap.catalogue import CATALOGUE
@@ -19,6 +20,8 @@ mp.prec = 300
 
 FLT_MAX, NORMAL = 0x7F7FFFFF, 0x00800000
 PLAIN = Provenance(options="")
+#: WGSL defines some results of these differently from the catalogue.
+WGSL_REDEFINES = ("cvti", "cvtint", "packunorm", "packsnorm")
 
 
 def value(pattern):
@@ -329,24 +332,34 @@ def test_exact_leaves_to_the_device_only_what_the_catalogue_does(
 @pytest.mark.parametrize("name", SHIPPED)
 def test_right_answers_never_fail_and_wrong_ones_do(name):
     profile = load_profile(name, PLAIN)
-    for kernel in map(CATALOGUE.get, profile.clauses):
+    for kernel in map(CATALOGUE.get, SPECIFICATIONS[name].kernels):
         operands = np.hstack(list(sample(kernel, 600, 0)))
         right = oracle.reference(kernel, operands).bits
-        assert not judge(profile, kernel, operands, right).violates.any(), kernel.name
+        found = judge(profile, kernel, operands, right)
+        assert (~found.unjudged).sum() >= 30, kernel.name
+        is_redefined = name == "wgsl" and kernel.name in WGSL_REDEFINES
+        assert is_redefined or not found.violates.any(), kernel.name
         wrong = judge(profile, kernel, operands, right ^ np.uint32(0x2000_0000))
-        assert wrong.violates.any() or wrong.unjudged.all(), kernel.name
+        assert wrong.violates.sum() >= 30, kernel.name
 
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_nothing_but_a_nan_passes_for_the_nan_of_ordinary_operands(name):
-    profile = load_profile(name, PLAIN)
-    for kernel in (k for k in map(CATALOGUE.get, profile.clauses) if k.is_float):
+    profile, tried = load_profile(name, PLAIN), 0
+    requires_nans = name in ("opencl-full", "opencl-embedded", "cuda", "metal-precise")
+    for kernel in (k for k in map(CATALOGUE.get, SPECIFICATIONS[name].kernels) if k.is_float):
         operands = np.hstack(list(sample(kernel, 300, 0)))
         is_ordinary = ((operands & INF != 0) & (operands & INF != INF)).all(axis=0)
         operands = operands[:, is_ordinary & (oracle.reference(kernel, operands).bits == NAN)]
         for output in (0, 1, ONE, FLT_MAX, INF):
             found = judge(profile, kernel, operands, np.full_like(operands[0], output))
-            assert (found.violates | found.unjudged).all(), (kernel.name, output)
+            rejected = found.violates if requires_nans else found.violates | found.unjudged
+            assert rejected.all(), (kernel.name, output)
+        tried += operands.shape[1]
+        # Where NaNs are undefined, it must still be this kernel's numbers that are judged.
+        ordinary = column(*ordinary_operands(kernel.name)[0])[:, None]
+        assert judge(profile, kernel, ordinary, column(NAN)).violates.all(), kernel.name
+    assert tried > 0
 
 
 @pytest.mark.parametrize(("name", "limit"), [("exp", 3), ("divf", 2.5), ("powf", 16), ("tan", 5)])
