@@ -39,15 +39,29 @@ def parse_float(text: str) -> int:
     if _DECIMAL.fullmatch(word):
         return sign | _nearest(Fraction(word))
     if match := _HEX_FLOAT.fullmatch(word):
-        whole, fraction, exponent = match.groups()
-        scale = Fraction(2) ** (int(exponent) - 4 * len(fraction))
-        return sign | _nearest(int(whole + fraction, 16) * scale)
+        return sign | _nearest(_hex_value(match))
     if match := _PI.fullmatch(word):
         return sign | _nearest(Fraction(match[1] or 1) * Fraction(math.pi) / int(match[2] or 1))
     raise InputError(
         f"expected a decimal (1.5e-3), a hex float (0x1.8p3), a bit pattern (0x3f800000), "
         f"inf or a multiple of pi (pi/2); found {text!r}"
     )
+
+
+def is_float32(hex_float: str) -> bool:
+    """Whether a hex float, such as 0x1.8p1, is exactly a finite float32."""
+    match = _HEX_FLOAT.fullmatch(hex_float.lower().lstrip("+-"))
+    if match is None:
+        return False
+    value = _hex_value(match)
+    exponent, fraction = divmod(_nearest(value), 1 << 23)
+    steps = fraction + (exponent > 0) * (1 << 23)
+    return exponent < 255 and value == steps * Fraction(2) ** (max(exponent, 1) - 150)
+
+
+def _hex_value(match: re.Match[str]) -> Fraction:
+    whole, fraction, exponent = match.groups()
+    return int(whole + fraction, 16) * Fraction(2) ** (int(exponent) - 4 * len(fraction))
 
 
 def _nearest(value: Fraction) -> int:

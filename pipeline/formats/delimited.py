@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
 
@@ -14,15 +14,18 @@ from ..floats.bits import Bits
 from ..records import Lanes, Provenance
 from ..records.lanes import OPERAND_COLUMNS
 from .cells import Cells
-from .columns import Layout, TableReader, meaning
+from .columns import QUALIFIER, Layout, lacking_columns, meaning
 from .fields import VALUE_COLUMNS
 from .lines import Block, ahead
 from .reading import Reading
+from .table import TableReader
+from .truncation import WRAPPED, wrapped_lines
 
 #: A space stands for any run of spaces.
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 100
 _LONGEST_HEADER = 4096
+_VALUE = re.compile(r"(?i)[+-]?((0x)?[0-9a-f.,]*[0-9][0-9a-fp.,+-]*|[a-f]{8}|inf|infinity|nan)")
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,67 @@ class Header:
 
 
 def find_header(block: Block) -> Header | None:
-    """The first header with a kernel column, or failing that the first with a real separator."""
-    headers = list(_headers(block.head(_TITLE_LINES)))
+    """The first header with a kernel column, or failing that the first that cannot be prose."""
+    lines = block.head(_TITLE_LINES + 1)
+    headers = [_aligned(header, lines) for header in _headers(lines.head(_TITLE_LINES))]
     named = [header for header in headers if "kernel" in header.layout.positions]
-    return next(iter(named or [header for header in headers if header.separator != " "]), None)
+    others = (h for h in headers if h.separator != " " or _has_values_below(h, lines))
+    return next(iter(named or others), None)
+
+
+def lacking_header(block: Block) -> str | None:
+    """What is wrong with the line that is most like a header, if any is like one."""
+    rows = [
+        text.lstrip("# ").split(None if separator == " " else separator)
+        for text in block.head(_TITLE_LINES)["text"].str.slice(0, _LONGEST_HEADER)
+        for separator in _SEPARATORS
+    ]
+    tables = [row for row in rows if len(row) > 1 and any(map(_is_lane_heading, row))]
+    if tables:
+        return lacking_columns(max(tables, key=lambda row: sum(map(_is_lane_heading, row))))
+    for index, row in enumerate(rows):
+        if len(row) > 1 and all(_VALUE.fullmatch(cell.strip()) for cell in row[-2:]):
+            above = index - len(_SEPARATORS)
+            if above >= 0 and len(rows[above]) == len(row):
+                return lacking_columns(rows[above])
+            return (
+                "expected a header above its rows of values; found none. Add a first line that "
+                "names the columns, such as input and output, parted as the values are."
+            )
+    return None
+
+
+def _is_lane_heading(heading: str) -> bool:
+    """`a` is left out, since any prose has it."""
+    name = meaning(heading) or QUALIFIER
+    return heading != "a" and not name.startswith(QUALIFIER)
+
+
+def _row_below(header: Header, lines: pl.DataFrame) -> list[str]:
+    """The cells of the first row under a header that is parted by spaces."""
+    below = lines.filter(pl.col("line") > header.line, pl.col("text").str.contains(r"^[^#].*\w"))
+    return str(below["text"][0]).split() if len(below) else []
+
+
+def _has_values_below(header: Header, lines: pl.DataFrame) -> bool:
+    row, positions = _row_below(header, lines), header.layout.positions
+    values = [positions[name] for name in VALUE_COLUMNS if name in positions]
+    return len(row) == len(header.layout.headings) and all(_VALUE.match(row[at]) for at in values)
+
+
+def _aligned(header: Header, lines: pl.DataFrame) -> Header:
+    """Where spaces part the cells, the first heading may have no column, or a column no heading.
+
+    `numpy.savetxt` puts `#` before its header, and a printed data frame has an unnamed index.
+    """
+    if header.separator != " ":
+        return header
+    headings, row = header.layout.headings, _row_below(header, lines)
+    if headings[0] == "#" and len(row) != len(headings):
+        headings = headings[1:]
+    elif len(row) == len(headings) + 1 and row[0] == "0" and meaning(headings[0]) == "kernel":
+        headings = ("", *headings)
+    return replace(header, layout=Layout.of(headings) or header.layout)
 
 
 def read(
@@ -53,10 +113,18 @@ def read(
     parse = partial(_plain_rows, header=header, table=table)
     for block, plain in ahead(blocks, parse) if can_be_plain else zip(blocks, repeat(None)):
         others = block.other_lines(pl.Series(dtype=pl.Int64) if plain is None else plain["line"])
+        wrapped = wrapped_lines(block, others)
+        if wrapped and plain is not None:
+            plain = plain.filter(~pl.col("line").is_in(wrapped))
+            others = block.other_lines(plain["line"])
         others = others.filter(pl.col("line") > header.line, ~is_blank, ~text.str.starts_with("#"))
         fields = _fields(_without_repeats(others, header), header, table, block.unterminated_line)
+        is_wrapped = pl.col("line").is_in(wrapped)
+        fields = fields.with_columns(
+            reason=pl.when(is_wrapped).then(pl.lit(WRAPPED)).otherwise("reason")
+        )
         yield from table.runs(plain, fields, block.lines)
-    table.parser.finish()
+    table.finish()
 
 
 def _headers(lines: pl.DataFrame) -> Iterator[Header]:
@@ -82,10 +150,8 @@ def _without_repeats(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Joined files repeat their header. Rows under a different one would be misread."""
     repeats = [r for r in _headers(lines) if r.separator != " " or header.separator == " "]
     for again in repeats:
-        if (again.separator, again.layout.positions) != (
-            header.separator,
-            header.layout.positions,
-        ):
+        columns = _aligned(again, lines).layout.positions
+        if (again.separator, columns) != (header.separator, header.layout.positions):
             raise InputError(
                 f"line {again.line} is a header with other columns than line {header.line}: "
                 f"split the file there"
@@ -130,6 +196,7 @@ def _fields(
 
     valued = [positions[name] + 1 for name in (*VALUE_COLUMNS, "inputs") if name in positions]
     is_last = (pl.col("line") == unterminated_line) & ~pl.col("text").str.ends_with('"')
+    needed = [positions[name] for name in ("inputs", "in0_bits", "out_bits") if name in positions]
     last_value = cells.list.last().str.extract(r"(\S+)$")
     split = lines.lazy().with_columns(cells=_split(pl.col("text"), header.separator))
     fields = split.with_columns(
@@ -140,7 +207,18 @@ def _fields(
         .when(cells.list.slice(count).list.join("") != "")
         .then(pl.lit(f"expected at most {count} cells, as in the header"))
         .when(is_last & (cells.list.len() <= max(positions.values())))
-        .then(pl.lit("the file ends in a row that lacks cells, which may be cut short")),
+        .then(pl.lit("the file ends in a row that lacks cells, which may be cut short"))
+        .when(cells.list.len() <= max(needed))
+        .then(
+            pl.lit(f"an input or the output is missing: expected {count} cells, as in the header")
+        )
+        .when(is_last & (cells.list.len() == positions["out_bits"] + 1) & (cells.list.last() == ""))
+        .then(pl.lit("the file ends where the output should be, so it may be cut short")),
+        **{
+            f"has/{name}": cells.list.len() > positions[name]
+            for name in OPERAND_COLUMNS
+            if name in positions
+        },
     )
     return table.fields(fields).select(pl.exclude(r"^\d+$", "cells", "text")).collect()
 

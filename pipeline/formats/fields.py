@@ -4,6 +4,7 @@ Nearly every line of a large file is plain, and a format reads those in bulk. Th
 as text, where each is read with every allowance, or is set aside with its reason.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -11,15 +12,20 @@ import numpy as np
 import polars as pl
 
 from .. import catalogue
+from ..floats.bits import QUIET_NAN
 from ..records import MAX_ARITY, Lanes, Signature
 from ..records.lanes import OPERAND_COLUMNS
+from .conversions import ConversionCheck
 from .names import MAX_NAME_CHARACTERS, canonical_name, require_few_kernels
+from .precision import PrecisionCheck
 from .reading import Reading
+from .truncation import StatedLength, is_cut_output
 from .values import Column
 
 VALUE_COLUMNS = (*OPERAND_COLUMNS, "out_bits")
 MAX_REJECT_CHARACTERS = 4096
 
+_WHOLE_HEX = re.compile("(0[xX])?[0-9a-fA-F]{8}")
 _BAD_NAME = f"expected a kernel's name, of at most {MAX_NAME_CHARACTERS} printable characters"
 
 #: Gives `line` and `text` for line numbers.
@@ -32,8 +38,13 @@ class FieldParser:
 
     reading: Reading
     columns: Mapping[str, Column]
-    #: Whether operands that a kernel does not take may be there as zeros, as in `lanes`.
+    length: StatedLength
+    #: Whether operands that a kernel does not take may be there as zeros or NaNs.
     padded: bool = False
+    #: Whether a known kernel's operands may be followed by other fields, as in OBS text.
+    appended: bool = False
+    precision: PrecisionCheck = field(default_factory=PrecisionCheck)
+    _conversions: ConversionCheck = field(default_factory=ConversionCheck)
     _arities: dict[str, int] = field(default_factory=dict)
     _lanes_before: int = 0
 
@@ -60,49 +71,60 @@ class FieldParser:
             parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed").sort("line")
         )
         lanes, reasons = self._lanes(rows)
-        if reasons is not None:
-            bad.append(rows.select("line", reason=reasons).drop_nulls())
-            rows, lanes = rows.filter(reasons.is_null()), lanes[reasons.is_null().to_numpy()]
+        for check in (lambda *_: reasons, self._cut_output, self._too_few_digits):
+            if (faults := check(rows, lanes)) is not None:
+                bad.append(rows.select("line", reason=faults).drop_nulls())
+                rows, lanes = rows.filter(faults.is_null()), lanes[faults.is_null().to_numpy()]
         if any(map(len, bad)):
             rejects = pl.concat(bad).sort("line")
             text = texts(rejects["line"])["text"].str.slice(0, MAX_REJECT_CHARACTERS)
             self.reading.rejects.extend(rejects.insert_column(1, text).to_arrow())
         self._lanes_before += len(rows)
+        self._conversions.add(lanes)
         return rows, lanes
 
-    def finish(self) -> None:
+    def finish(self, is_export: bool = False) -> None:
+        """Refuses the file for what only the whole of it shows."""
+        left_out = self.reading.rejects.count + self.reading.skipped.total()
+        self.length.require(self._lanes_before + left_out)
         for column in self.columns.values():
             column.require_consistent()
-        short = [name for name, column in self.columns.items() if column.looks_rounded]
-        if short or self.columns["out_bits"].looks_fixed:
-            self.reading.warnings.append(
-                "its decimals seem to have been printed with too few digits: a float32 needs 9 "
-                "(%.9g), and with fewer the printing is measured as error"
-            )
+        self.precision.finish()
+        if not is_export:  # An export holds what a device gave, however wrong.
+            self._conversions.finish()
 
     def _read(self, fields: pl.DataFrame) -> pl.DataFrame:
-        known = {name: catalogue.find(name) for name in fields["kernel"].drop_nulls().unique()}
-        integers = {
-            "in": [name for name, k in known.items() if k and k.operands == "bits"],
-            "out": [name for name, k in known.items() if k and not (k.is_float or k.whole_float)],
-        }
+        found = ((name, catalogue.find(name)) for name in fields["kernel"].drop_nulls().unique())
+        known = {name: kernel for name, kernel in found if kernel}
+        takes_integers = [name for name, k in known.items() if k.operands == "bits"]
+        gives_whole = [name for name, k in known.items() if not k.is_float]
+        gives_integers = [name for name in gives_whole if not known[name].whole_float]
         usable = fields["reason"].is_null()
         texts = {name: column.cleaned(fields[name]) for name, column in self.columns.items()}
         for name, column in self.columns.items():
             column.observe(texts[name].filter(usable))
         has_bare_hex = any(column.has_bare_hex for column in self.columns.values())
+        has_others = bool(self._lanes_before or usable.sum() > 1)
         parsed = {}
         for name, column in self.columns.items():
+            is_output = name == "out_bits"
             cells = fields.select(
                 "line",
                 text=pl.when(usable).then(texts[name]),
-                is_integer=pl.col("kernel").is_in(integers["out" if name == "out_bits" else "in"]),
+                is_integer=pl.col("kernel").is_in(gives_integers if is_output else takes_integers),
+                is_whole=pl.col("kernel").is_in(gives_whole if is_output else takes_integers),
+                may_be_cut=(pl.col("last") == pl.col(name)) & has_others,
             )
             parsed[name] = column.parse(cells.fill_null(False), has_bare_hex)
-        lane = pl.col("lane").cast(pl.Int64, strict=False)
-        read = fields.with_columns(
-            *(values["bits"].alias(name) for name, values in parsed.items()),
+        lane = pl.col("lane").str.strip_suffix(".0").cast(pl.Int64, strict=False)
+        return fields.with_columns(
+            *(
+                part.alias(name if part.name == "bits" else f"{name}/{part.name}")
+                for name, values in parsed.items()
+                for part in values.drop("reason")
+            ),
             lane=lane,
+            ends_in_output=pl.col("last") == pl.col("out_bits"),
             arity=pl.sum_horizontal(pl.col(OPERAND_COLUMNS).is_not_null()).cast(pl.UInt8),
             reason=pl.coalesce(
                 "reason",
@@ -116,14 +138,35 @@ class FieldParser:
                 *(values["reason"] for values in parsed.values()),
             ),
         )
-        doubtful = pl.col("reason").is_null() & ~pl.col("last").str.contains(
-            "^(0[xX])?[0-9a-fA-F]{8}$"
-        )
-        for line in read.filter(doubtful)["line"]:
+
+    def _cut_output(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Series | None:
+        """The reason to set aside a last lane that ends in a decimal, with no line break."""
+        last = rows["last"][-1] if len(rows) and "last" in rows.columns else None
+        if last is None or _WHOLE_HEX.fullmatch(last):
+            return None
+        line = rows["line"][-1]
+        is_cut = is_cut_output(last, lanes[-1:])
+        # People type short numbers and leave off the line break, so the others must be longer.
+        digits = rows.get_column("out_bits/digits", default=pl.Series([0])).fill_null(0)
+        if is_cut and rows["ends_in_output"][-1] and (digits > digits[-1]).any():
+            reason = (
+                "the file ends in the first digits of the right output, so it seems to be cut "
+                "short. If the value is whole, end its line"
+            )
+            return rows.select(pl.when(pl.col("line") == line).then(pl.lit(reason))).to_series()
+        if is_cut is not False:
             self.reading.warnings.append(
                 f"line {line} has no line break, so its last number may have been cut short"
             )
-        return read.drop("last")
+        return None
+
+    def _too_few_digits(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Series | None:
+        unclear = self.precision.unclear(rows, lanes)
+        if not unclear.any():
+            return None
+        return pl.select(
+            pl.when(pl.Series(unclear)).then(pl.lit(self.precision.reason))
+        ).to_series()
 
     def _short_hex(self) -> str:
         """A cut leaves `0` of `0x3f`, and of `0.5`."""
@@ -162,7 +205,13 @@ class FieldParser:
         wrong = found != expected
         if self.padded and wrong.any():
             unused = np.arange(MAX_ARITY)[:, None] >= expected
+            lanes.operand_bits[unused & (lanes.operand_bits == QUIET_NAN)] = 0
             wrong = (found < expected) | (lanes.operand_bits * unused).any(axis=0) | (expected == 0)
+        if self.appended and wrong.any():
+            is_known = np.array([kernel.name in catalogue.CATALOGUE for kernel in kernels])
+            has_more = (found > expected) & (expected > 1) & is_known.take(codes)
+            lanes.operand_bits[MAX_ARITY - 1, has_more] = 0
+            wrong &= ~has_more
         if not wrong.any():
             return lanes, None
         kernel = pl.Series([signature.name for signature in kernels]).gather(codes)

@@ -71,6 +71,7 @@ def texts_between(data: bytes, starts: Offsets, ends: Offsets) -> pl.Series:
 
 def blocks(file: io.BufferedReader) -> Iterator[Block]:
     first_line = 1
+    _skip_padding(file)
     with decoded(file) as text:
         while piece := text.read(_BLOCK_CHARACTERS):
             _require_one_encoding(piece, text.encoding)
@@ -104,9 +105,15 @@ def ahead(
         yield from ((block, parsing.result()) for block, parsing in pending)
 
 
+def _skip_padding(file: io.BufferedReader) -> None:
+    """A serial console's log, or one that was rotated while open, begins with NUL bytes."""
+    while (head := file.peek(1)).startswith(b"\0") and b"\0" not in head.lstrip(b"\0")[:4]:
+        file.read(len(head) - len(head.lstrip(b"\0")))
+
+
 def _require_one_encoding(piece: str, encoding: str) -> None:
     """Records that were appended in another encoding would pass for a log's other text."""
-    if encoding == "utf-8":
+    if encoding.startswith("utf-8"):
         is_mixed = "\0" in piece and "O\0B\0S\0" in piece.upper()
     else:
         is_mixed = any(b"OBS|" in piece.encode(f"utf-16-{end}").upper() for end in ("le", "be"))

@@ -1,7 +1,10 @@
 """Kernel names as files give them."""
 
+import re
+
 from .. import catalogue
 from ..exceptions import InputError
+from ..records import MAX_ARITY, Signature
 
 MAX_KERNELS = 4096
 MAX_NAME_CHARACTERS = 128
@@ -19,3 +22,19 @@ def canonical_name(name: str) -> str | None:
 def require_few_kernels(count: int) -> None:
     if count > MAX_KERNELS:
         raise InputError(f"expected at most {MAX_KERNELS:,} kernels in one file; found more")
+
+
+def with_extra_operands(name: str, extra_bits: list[int]) -> str:
+    """A lane holds three operands, so any more become part of its kernel's name.
+
+    Two lanes then match only if all their operands do.
+    """
+    return name + "".join(f"+{bits:#010x}" for bits in extra_bits)
+
+
+def without_extra_operands(kernel: Signature) -> tuple[str, list[str]]:
+    """The inverse of `with_extra_operands`, with the operands in hex."""
+    match = re.fullmatch(r"(.+?)((?:\+0x[0-9a-f]{8})+)", kernel.name)
+    if match is None or kernel.arity != MAX_ARITY or catalogue.find(match[1]):
+        return kernel.name, []
+    return match[1], match[2].split("+")[1:]

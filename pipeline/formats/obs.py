@@ -11,52 +11,48 @@ from ..records import Lanes, Provenance
 from .cells import Cells
 from .fields import VALUE_COLUMNS, FieldParser
 from .lines import Block, ahead
+from .obs_records import IS_LANE, lane_fields, records_in
 from .reading import Reading
+from .truncation import StatedLength, wrapped_lines
 from .values import Column
 
-#: A record may follow anything but a comment's `#`. (`#12` is how Docker numbers a log's lines.)
-_PREFIX = r"(?i)^(?:(?:[^#]|#\d).*?)??OBS\s*\|\s*((?:gpu|gpuop|gpudev|ulpmap)\s*(?:\||$))"
-#: What is left of a lane whose beginning is lost.
-_REMNANT = r"(?i)^[^#]*\|\s*0x[0-9a-f]+\s*\|\s*0x[0-9a-f]+$"
-_OTHER_RECORD = r"(?i)(OBS|CMD)\s*\|\s*\w+\s*\|"
-_MOST_FIELDS = 7
-
-
-def is_obs(block: Block) -> bool:
-    return bool(block.head(block.count).select(_with_bars().str.contains(_PREFIX).any()).item())
+_VERSION = 1
+_DEVICE_TYPES = ("integrated", "discrete", "virtual", "cpu", "gpu", "accelerator", "reference")
 
 
 def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
     columns = {
         name: Column(
-            "the output" if name == "out_bits" else "an operand", reading.values, vouched_hex=True
+            "the output" if name == "out_bits" else "an operand",
+            reading,
+            reading.values,
+            vouched_hex=True,
         )
         for name in VALUE_COLUMNS
     }
-    parser = FieldParser(reading, columns)
-    provenance = Provenance()
+    length = StatedLength("delete its ulpmap-begin and ulpmap-end records")
+    parser = FieldParser(reading, columns, length, appended=True)
+    provenance: Provenance | None = None
+    wide_kernels: set[str] = set()
+    is_export = False
     for block, plain in ahead(blocks, _plain_rows):
-        records = _records(block.other_lines(plain["line"]))
-        is_lane = pl.col("tag").is_in(["gpu", "gpuop"])
-        fields = _lane_fields(records.filter(is_lane), block.unterminated_line)
+        others = block.other_lines(plain["line"])
+        if wrapped := wrapped_lines(block, others):
+            plain = plain.filter(~pl.col("line").is_in(wrapped))
+            others = block.other_lines(plain["line"])
+        records = records_in(block, others)
+        headers = records.filter(~IS_LANE)
+        _read_frame(headers, length)
+        fields = lane_fields(records.filter(IS_LANE), block, wrapped, wide_kernels)
         rows, lanes = parser.parse(plain, fields, block.lines)
-        # A transcript may name its device again before every lane.
-        headers = records.filter(~is_lane).filter(
-            pl.col("record").ne_missing(pl.col("record").shift())
-        )
-        start = 0
-        for line, tag, record in headers.select("line", "tag", "record").iter_rows():
-            if line == block.unterminated_line:  # It may be cut short, and no lane follows.
-                break
-            stated = _provenance(line, tag, record.partition("|")[2])
-            if stated != provenance:
-                end = rows["line"].search_sorted(line)
-                if end > start:
-                    yield provenance, lanes[start:end]
-                start, provenance = end, stated
-        if start < len(rows):
-            yield provenance, lanes[start:]
-    parser.finish()
+        is_export |= bool(length.starts) or "ulpmap" in headers["tag"]
+        headers = headers.filter(pl.col("tag").is_in(["gpudev", "ulpmap"]))
+        stated, which = _provenances(headers, provenance)
+        provenance = stated[which[-1]]
+        for owner, its_lanes in _grouped(lanes, rows["line"], headers["line"], which):
+            reading.has_leading_lanes |= stated[owner] is None
+            yield stated[owner] or Provenance(), its_lanes
+    parser.finish(is_export)
 
 
 def _plain_rows(block: Block) -> pl.DataFrame:
@@ -79,62 +75,46 @@ def _plain_rows(block: Block) -> pl.DataFrame:
     return cells.rows(plain & tagged, {"kernel": 2}, lane, list(values), arity)
 
 
-def _with_bars() -> pl.Expr:
-    """Each line's text as it was before a spreadsheet changed its separators or quoted it."""
-    text = pl.col("text")
-    readings = (
-        pl.when(text.str.contains(f"(?i)OBS *{mark} *gpu(op|dev)? *{mark}")).then(
-            text.str.strip_chars_end(mark).str.replace_all(mark, "|", literal=True)
-        )
-        for mark in ";,\t"
-    )
-    return pl.coalesce(*readings, text.str.extract('^"([^"]*)"$'), text)
+def _read_frame(headers: pl.DataFrame, length: StatedLength) -> None:
+    """The records that give the format's version, and the start and end of each export."""
+    frame = headers.filter(pl.col("tag").is_in(["meta", "ulpmap-begin", "ulpmap-end"]))
+    first = pl.col("f1").cast(pl.UInt64, strict=False)
+    for line, tag, number in frame.select("line", "tag", first).iter_rows():
+        if tag == "meta" and number not in (None, _VERSION):
+            raise InputError(
+                f"line {line}: expected version {_VERSION} of the OBS format; found {number}, in "
+                f"which fields may mean something else. A newer ulpmap may read it."
+            )
+        length.starts += tag == "ulpmap-begin"
+        if tag == "ulpmap-end" and number is not None:
+            length.end(number)
 
 
-def _records(lines: pl.DataFrame) -> pl.DataFrame:
-    text = pl.col("text")
-    is_remnant = text.str.contains(_REMNANT) & ~text.str.contains(_OTHER_RECORD)
-    parts = pl.col("record").str.strip_suffix("|").str.splitn("|", _MOST_FIELDS + 1)
-    fields = {
-        f"f{index}": pl.col("parts").struct[index].str.strip_chars()
-        for index in range(_MOST_FIELDS + 1)
-    }
-    return (
-        lines.lazy()
-        .with_columns(text=_with_bars())
-        .with_columns(
-            record=pl.when(text.str.contains(_PREFIX))
-            .then(text.str.replace(_PREFIX, "${1}"))
-            .when(is_remnant)
-            .then(pl.lit("gpu"))
-        )
-        .drop_nulls("record")
-        .with_columns(parts=parts)
-        .with_columns(**fields)
-        .with_columns(tag=pl.col("f0").str.to_lowercase())
-        .collect()
-    )
+def _provenances(
+    headers: pl.DataFrame, before: Provenance | None
+) -> tuple[list[Provenance | None], list[int]]:
+    """The distinct provenances, and which of them holds at the start and after each header."""
+    distinct = {before: 0}
+    positions = {}
+    firsts = headers.unique("record", keep="first", maintain_order=True)
+    for line, tag, record in firsts.select("line", "tag", "record").iter_rows():
+        stated = _provenance(line, tag, record.partition("|")[2])
+        positions[record] = distinct.setdefault(stated, len(distinct))
+    return list(distinct), [0, *map(positions.__getitem__, headers["record"])]
 
 
-def _lane_fields(records: pl.DataFrame, unterminated_line: int) -> pl.DataFrame:
-    unary = pl.col("tag") == "gpu"
-    unary_fits = pl.col("f4").is_not_null() & pl.col("f5").is_null()
-    other_fits = pl.col("f4").is_not_null() & pl.col("f7").is_null()
-    is_last = (pl.col("line") == unterminated_line) & ~pl.col("text").str.ends_with("|")
-    return records.select(
-        "line",
-        kernel="f1",
-        lane="f2",
-        in0_bits=pl.when(unary).then("f3").otherwise("f4"),
-        in1_bits="f5",
-        in2_bits="f6",
-        out_bits=pl.when(unary).then("f4").otherwise("f3"),
-        last=pl.when(is_last).then(pl.coalesce("f6", "f5", "f4")),
-        reason=pl.when(unary & ~unary_fits)
-        .then(pl.lit("expected OBS|gpu|kernel|lane|input|output"))
-        .when(~unary & ~other_fits)
-        .then(pl.lit("expected OBS|gpuop|kernel|lane|output|in0|in1[|in2]")),
-    )
+def _grouped(
+    lanes: Lanes, lines: pl.Series, header_lines: pl.Series, which: list[int]
+) -> Iterator[tuple[int, Lanes]]:
+    """Each provenance's lanes in one batch, however often the devices take turns."""
+    counts = np.diff(lines.search_sorted(header_lines).to_numpy(), prepend=0, append=len(lanes))
+    present = dict.fromkeys(np.array(which)[counts > 0].tolist())
+    if len(present) == 1:
+        yield next(iter(present)), lanes
+        return
+    owners = np.repeat(which, counts)
+    for owner in present:
+        yield owner, lanes[owners == owner]
 
 
 def _provenance(line: int, tag: str, rest: str) -> Provenance:
@@ -143,10 +123,11 @@ def _provenance(line: int, tag: str, rest: str) -> Provenance:
             return Provenance.from_json(json.loads(rest))
         except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"line {line}: the provenance record is damaged: {error}") from None
-    backend, _, rest = rest.partition("|")
-    if rest.count("|") > 1:
-        rest = rest.removesuffix("|")
-    device, _, device_type = rest.rpartition("|") if "|" in rest else (rest, "", "")
+    backend, *fields = (*rest.split("|"), "", "")
+    # Fields after the type are a later probe's. A name that holds a separator comes in pieces.
+    types = (at for at, text in enumerate(fields) if at and text.strip().lower() in _DEVICE_TYPES)
+    at = next(types, 1)
+    device, device_type = "|".join(fields[:at]), fields[at]
     return Provenance(
         backend.strip().lower() or None, device.strip() or None, device_type.strip().lower() or None
     )

@@ -9,14 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..records import Lanes, Provenance
+from .names import without_extra_operands
 from .text_output import hex_text, joined_lines
 
 
 def write(file: BinaryIO, provenance: Provenance, batches: Iterable[Lanes]) -> None:
-    file.write(_header(provenance).encode())
-    for lanes in batches:
-        if len(lanes):
-            file.write(_records(lanes))
+    """The lanes lie between two records of our own, so that a cut is noticed."""
+    file.write(f"{_header(provenance)}OBS|ulpmap-begin|\n".encode())
+    count = 0
+    for lanes in filter(len, batches):
+        file.write(_records(lanes))
+        count += len(lanes)
+    file.write(f"OBS|ulpmap-end|{count}\n".encode())
 
 
 def _header(provenance: Provenance) -> str:
@@ -35,7 +39,9 @@ def _header(provenance: Provenance) -> str:
 
 def _records(lanes: Lanes) -> pa.Buffer:
     arity = np.array([kernel.arity for kernel in lanes.kernels])[lanes.codes]
-    heads = [f"OBS|{'gpu' if k.arity == 1 else 'gpuop'}|{k.name}" for k in lanes.kernels]
+    names, extras = zip(*map(without_extra_operands, lanes.kernels), strict=True)
+    tags = ["gpu" if kernel.arity == 1 else "gpuop" for kernel in lanes.kernels]
+    heads = [f"OBS|{tag}|{name}" for tag, name in zip(tags, names, strict=True)]
     first, second, third = lanes.operand_bits
     fields = [
         pa.array(heads).take(lanes.codes),
@@ -45,4 +51,6 @@ def _records(lanes: Lanes) -> pa.Buffer:
         pc.if_else(arity >= 2, hex_text(second), None),
         pc.if_else(arity >= 3, hex_text(third), None),
     ]
+    if any(extras):
+        fields.append(pa.array(["|".join(extra) or None for extra in extras]).take(lanes.codes))
     return joined_lines(fields, "|")

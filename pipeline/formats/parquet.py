@@ -16,6 +16,7 @@ from ..records import MAX_ARITY, Lanes, Provenance, Signature, rebatch
 from ..records.identity import Fingerprint
 from ..records.lanes import SCHEMA
 from .names import canonical_name, require_few_kernels
+from .streams import Content
 
 MAGIC = b"PAR1"
 
@@ -26,11 +27,11 @@ _FORMAT = 1
 _METADATA_KEY = b"ulpmap"
 
 
-def writer(path: Path, schema: pa.Schema = SCHEMA) -> pq.ParquetWriter:
+def writer(sink: pa.NativeFile | IO[bytes], schema: pa.Schema = SCHEMA) -> pq.ParquetWriter:
     """Bit patterns hardly compress, so nothing is, and the columns that repeat are encoded."""
     repeating = ["kernel", "in1_bits", "in2_bits"]
     return pq.ParquetWriter(
-        path,
+        sink,
         schema,
         compression="none",
         use_dictionary=repeating,
@@ -52,7 +53,7 @@ def write_whole(table: pa.Table) -> pa.Buffer:
 
 def write(path: Path, provenance: Provenance, batches: Iterable[Lanes]) -> None:
     fingerprint = Fingerprint()
-    with writer(path) as file:
+    with path.open("wb") as sink, writer(sink) as file:
         for lanes in rebatch(batches, BLOCK_LANES):
             fingerprint.add(lanes)
             file.write_table(lanes.to_arrow())
@@ -73,6 +74,16 @@ def corpus(source: IO[bytes]) -> Iterator[pq.ParquetFile]:
         yield pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"it cannot be read as a Parquet corpus: {error}") from None
+
+
+def require_room(file: pq.ParquetFile, content: Content) -> None:
+    """Refuses a file whose footer shows that it would expand too far."""
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    values = [
+        max((group.column(at).num_values for at in range(group.num_columns)), default=0)
+        for group in groups
+    ]
+    content.require_room(max(sum(group.total_byte_size for group in groups), 8 * sum(values)))
 
 
 def is_export(file: pq.ParquetFile) -> bool:

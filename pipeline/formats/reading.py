@@ -70,6 +70,10 @@ class Reading:
     skipped: Counter[str] = field(default_factory=Counter)
     #: Doubts about what was taken.
     warnings: list[str] = field(default_factory=list)
+    #: The headings of a table's columns that were not read.
+    unread: list[str] = field(default_factory=list)
+    #: Whether a transcript has lanes before it first names a device.
+    has_leading_lanes: bool = False
     #: Whether to round float64 values to float32. Without it they are refused.
     round_float64: bool = field(default=False, kw_only=True)
     #: Whether an empty cell or a null is a NaN, as pandas writes one.

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from ..exceptions import InputError
 from ..records import Lanes, Provenance
-from . import delimited, lines, obs
+from . import delimited, json_lines, lines, obs
+from .obs_records import is_obs
 from .reading import Reading
 
 
@@ -16,8 +17,14 @@ def read(file: io.BufferedReader, reading: Reading) -> Iterator[tuple[Provenance
     if first is None:
         raise InputError("the file is empty")
     blocks = itertools.chain([first], blocks)
-    header = delimited.find_header(first)
-    if header and not obs.is_obs(first):
+    if json_lines.is_json(first) and not is_obs(first):
+        yield from json_lines.read(blocks, reading)
+    elif (header := delimited.find_header(first)) and not is_obs(first):
         yield from delimited.read(blocks, header, reading)
     else:
-        yield from obs.read(blocks, reading)
+        has_lanes = False
+        for batch in obs.read(blocks, reading):
+            has_lanes = True
+            yield batch
+        if not (has_lanes or is_obs(first)) and (fault := delimited.lacking_header(first)):
+            raise InputError(fault)

@@ -23,7 +23,7 @@ _LINE_SHOWN = 80
 def read_toml(path: Path) -> dict[str, Any]:
     """The file's top table. Any fault is an InputError of one line that names the file."""
     with opened(path) as content, decoded(content.file) as file:
-        text = file.read(MAX_CHARACTERS + 1).removeprefix("\ufeff")
+        text = file.read(MAX_CHARACTERS + 1)
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"expected a TOML file of at most {MAX_CHARACTERS:,} characters")
         if _LONG_KEY.search(text):

@@ -4,23 +4,45 @@ Bare digits, such as 40400000, could be any of three things. They are read as th
 the rest of their column shows; never by a guess.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
 from ..exceptions import InputError
 from ..floats.bits import INFINITY, MAGNITUDE, QUIET_NAN, SIGN
-from ..floats.text import parse_float
-from .reading import Notation
+from ..floats.text import is_float32, parse_float
+from .decimals import WRITTEN, disagree, written
+from .reading import Notation, Reading
+
+#: Stands for a value that a lane needs and that its table leaves empty.
+EMPTY = "null"
+
+#: The type of a column in a binary file. A float32 comes as the digits of its bits.
+Stored = Literal["float32", "float64", "integer"]
 
 _BITS = r"^0x0*[0-9a-f]{1,8}$"
+_WIDE_BITS = r"^(0x)?[0-9a-f]{16}$"
 _HEX_FLOAT = r"^[+-]?0x([0-9a-f]{1,64}\.?[0-9a-f]{0,64}|\.[0-9a-f]{1,64})p[+-]?[0-9]{1,4}$"
 _DECIMAL = r"^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,4})?|inf|infinity|nan)$"
 _BARE = r"^[0-9a-f]+$"
-_SMALL_WHOLE = r"^(0+|[1-9][0-9]{0,5})$"
+_WHOLE = r"^-?[0-9]+$"
+_SMALL_WHOLE = r"^-?(0+|[1-9][0-9]{0,5})$"
+#: Whole numbers that cannot be 32 bits in hex.
+_NOT_HEX = r"^(-[1-9][0-9]*|[1-9][0-9]{8,9})$"
+#: What R, spreadsheets, databases and Microsoft's C library write.
+_SPELLINGS = {
+    **dict.fromkeys(("na", "n/a", "#n/a", "<na>", "none", "\\n"), EMPTY),
+    **{f"{sign}nan({kind})": f"{sign}nan" for sign in ("", "-") for kind in ("ind", "snan")},
+    **{f"{sign}\u221e": f"{sign}inf" for sign in ("", "+", "-")},
+}
 
-_SETTLE = "--values hex (bits), --values decimal (a number) or --values uint (bits in decimal)"
+_SETTLE = (
+    "--values hex (bits), --values decimal (a number) or --values uint (bits as a signed or "
+    "unsigned integer)"
+)
 _UNREADABLE = "expected {} as bits (0x3f800000), a hex float (0x1.8p1) or a decimal (1.5)"
+_ROUND = "give --round-float64 to round each value to its nearest float32"
 
 
 @dataclass
@@ -29,26 +51,32 @@ class Column:
 
     #: For messages: `an operand` or `the output`.
     what: str
+    reading: Reading
     notation: Notation | None = None
+    stored: Stored | None = None
     #: Whether its heading says that it holds bit patterns.
     holds_bits: bool = False
     #: Whether its format says that eight bare digits are hex.
     vouched_hex: bool = False
     #: Whether 1,234 has a decimal comma, as it does where cells are parted by semicolons.
     decimal_comma: bool = False
+    #: What its format's writers leave empty, for messages.
+    left_empty: str = "NaN"
 
     has_0x: bool = False
     has_bare_hex: bool = False
     has_decimals: bool = False
+    has_signs: bool = False
+    #: Whether it has whole numbers that are negative, or too long for hex.
+    has_integers: bool = False
     #: How bare digits have been read, on the evidence so far.
-    inferred: str | None = None
-    #: How many digits follow the point of its decimals; None for one with an exponent.
-    places: set[int | None] = field(default_factory=set)
-    #: The count of decimals with a fraction, by their significant digits.
-    digits: dict[int, int] = field(default_factory=dict)
+    inferred: Notation | None = None
 
     def cleaned(self, text: pl.Series) -> pl.Series:
-        text = text.str.to_lowercase().str.replace_all("\u2212", "-", literal=True)
+        text = text.str.to_lowercase()
+        if not text.str.contains(r"[^0-9a-fx.+-]|\..*f$").any():
+            return text
+        text = text.str.replace_all("\u2212", "-", literal=True).replace(_SPELLINGS)
         has_comma = text.str.contains(r"^[+-]?[0-9]+,[0-9]+(e[+-]?[0-9]+)?$")
         if not self.decimal_comma:
             has_comma &= ~text.str.contains(r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$")
@@ -57,32 +85,21 @@ class Column:
 
     def observe(self, text: pl.Series) -> None:
         bare, decimal = text.str.contains(_BARE), text.str.contains(_DECIMAL)
+        negative = text.str.contains("^-0*[1-9][0-9]*$")
         self.has_0x |= text.str.contains(_BITS).any()
-        self.has_bare_hex |= (bare & ~decimal & (text.str.len_bytes() == 8)).any()
-        self.has_decimals |= (decimal & ~bare).any()
-        figures = text.filter(decimal & text.str.contains(".", literal=True))
-        self.places.update(figures.str.extract(r"\.([0-9]*)$").str.len_bytes().unique())
-        figures = figures.str.replace_all(r"e.*|[^0-9]", "").str.strip_chars_start("0")
-        for digits, count in figures.str.len_bytes().rename("").value_counts().iter_rows():
-            self.digits[digits] = self.digits.get(digits, 0) + count
-
-    @property
-    def looks_rounded(self) -> bool:
-        """Most float32s need 8 or 9 digits, so many that stop at 5 to 7 were printed short."""
-        most = max(self.digits, default=0)
-        return 5 <= most <= 7 and self.digits[most] >= 8
-
-    @property
-    def looks_fixed(self) -> bool:
-        """Printed with %f, which leaves small values few digits."""
-        is_fixed = len(self.places) == 1 and self.places.isdisjoint({None, 0, 1, 2})
-        return (
-            is_fixed and sum(self.digits.values()) >= 8 and min(self.digits.keys() - {0} or {9}) < 8
-        )
+        self.has_bare_hex |= (bare & ~decimal & text.str.len_bytes().is_in([8, 16])).any()
+        self.has_decimals |= (decimal & ~bare & ~negative).any()
+        self.has_signs |= negative.any()
+        self.has_integers |= text.str.contains(_NOT_HEX).any()
+        self.require_consistent()
 
     def require_consistent(self) -> None:
         """A file is read in blocks, and a later one may overturn what an earlier one showed."""
-        against = {"hex": self.has_decimals, "decimal": self.has_bare_hex or self.has_0x}
+        against = {
+            "hex": self.has_decimals or self.has_signs,
+            "decimal": self.has_bare_hex or self.has_0x,
+            "uint": self.has_bare_hex,
+        }
         if self.inferred and against[self.inferred]:
             raise InputError(
                 f"bare digits for {self.what} look like {self.inferred} at first, but later "
@@ -90,98 +107,194 @@ class Column:
             )
 
     def parse(self, cells: pl.DataFrame, file_has_bare_hex: bool) -> pl.DataFrame:
-        """`bits`, or a `reason`, from `line`, the cleaned `text`, and whether it `is_integer`."""
-        text, is_integer = pl.col("text"), pl.col("is_integer")
-        is_bare = text.str.contains(_BARE) & ~text.str.contains("^0+$")
-        bare = self._bare_notation(cells.filter(is_bare), file_has_bare_hex)
-        is_whole = text.str.contains("^-?[0-9]+$")
-        cells = cells.with_columns(
-            form=pl.when(text.str.contains(_BITS))
-            .then(pl.lit("0x"))
-            .when(is_bare)
-            .then(pl.coalesce(bare, pl.lit("ambiguous")))
-            .when(is_whole & (self.notation == "uint"))
-            .then(pl.lit("uint"))
-            .otherwise(pl.lit("decimal"))
-        )
-        form = pl.col("form")
-        is_decimal = (form == "decimal") & text.str.contains(_DECIMAL)
-        # A spreadsheet makes 4.04E+07 of 40400000, and a data frame 1077936128.0 of an integer.
-        number = text.cast(pl.Float64, strict=False)
-        may_be_bits = (number == number.floor()) & number.is_between(1e5, 2**32)
-        if self.notation != "decimal" and self.holds_bits:
-            is_mangled = is_decimal & ~text.str.contains("^0+$")
-        else:
-            is_mangled = (
-                is_decimal & may_be_bits & (self.notation in ("hex", "uint") or self.has_bare_hex)
-            )
-        is_decimal &= ~is_mangled
+        """Each cell's `bits` or a `reason`, and the columns of `written` if there are decimals.
+
+        A cell has its `line`; its cleaned `text`; whether its kernel has an integer there
+        (`is_integer`) or any whole number (`is_whole`); and whether it `may_be_cut`.
+        """
+        if cells["text"].is_null().all():
+            return cells.select(bits=pl.col("text").cast(pl.UInt32), reason="text")
+        if self.stored == "float32":
+            return self._floats(cells)
+        text, form, is_integer = pl.col("text"), pl.col("form"), pl.col("is_integer")
+        cells = self._with_forms(cells, file_has_bare_hex)
+        is_decimal, is_mangled = pl.col("is_decimal"), pl.col("is_mangled")
         hex_floats = cells["text"].filter(cells["text"].str.contains(_HEX_FLOAT)).unique()
         rounded = {word: parse_float(word) for word in hex_floats}
-        finite = {word: bits for word, bits in rounded.items() if bits & MAGNITUDE < INFINITY}
+        rounds = self.reading.round_float64
+        fitting = {w: bits for w, bits in rounded.items() if rounds or bits & MAGNITUDE < INFINITY}
+        hex_digits = text.str.strip_prefix("0x")
         bits = (
             pl.when(form.is_in(["0x", "hex"]))
-            .then(
-                text.str.strip_prefix("0x").str.to_integer(base=16, dtype=pl.UInt32, strict=False)
-            )
-            .when(((form == "uint") & is_whole) | (is_decimal & is_integer))
-            .then(_integer_bits(text))
+            .then(hex_digits.str.to_integer(base=16, dtype=pl.UInt32, strict=False))
+            .when(((form == "uint") & text.str.contains(_WHOLE)) | (is_decimal & is_integer))
+            .then(_integer_bits(text.cast(pl.Float64, strict=False)))
             .when(is_decimal)
-            .then(_float_bits(text))
+            .then(self._float_bits(text))
             .when(~is_integer)
-            .then(text.replace_strict(finite, default=None, return_dtype=pl.UInt32))
+            .then(text.replace_strict(fitting, default=None, return_dtype=pl.UInt32))
         )
+        is_wide = text.str.contains(_WIDE_BITS) & (text.str.starts_with("0x") | (form == "hex"))
+        if rounds:
+            wide = hex_digits.str.to_integer(base=16, dtype=pl.UInt64, strict=False)
+            narrowed = wide.reinterpret(dtype=pl.Float64).cast(pl.Float32)
+            narrowed = narrowed.reinterpret(dtype=pl.UInt32)
+            bits = pl.coalesce(bits, pl.when(is_wide & ~is_integer).then(narrowed))
+        cells = cells.with_columns(bits=self._or_nan(bits))
         reason = (
-            pl.when(text.is_null() | pl.col("bits").is_not_null())
-            .then(None)
+            self._unless_read()
             .when(form == "ambiguous")
             .then(pl.lit(f"expected {self.what} with 0x or a decimal point, or else {_SETTLE}"))
             .when(is_mangled)
             .then(pl.lit(f"expected {self.what} as bits; found a decimal (see --values decimal)"))
             .when(is_integer)
             .then(pl.lit(f"expected {self.what} as bits (0x00000003) or a whole number of 32 bits"))
+            .when(is_wide)
+            .then(pl.lit(f"{self.what} has 16 hex digits, as float64 data has: {_ROUND}"))
             .when(is_decimal | text.is_in(list(rounded)))
-            .then(pl.lit(f"{self.what} is too large for float32"))
+            .then(pl.lit(f"{self.what} is too large for float32, so may be float64: {_ROUND}"))
             .otherwise(pl.lit(_UNREADABLE.format(self.what)))
         )
-        return cells.with_columns(bits=bits).select("bits", reason=reason)
+        cells = cells.with_columns(reason=reason if cells["bits"].has_nulls() else _NO_REASON)
+        if rounds:
+            return cells.select("bits", "reason")
+        return self._only_float32(cells, [word for word in fitting if not is_float32(word)])
+
+    def _with_forms(self, cells: pl.DataFrame, file_has_bare_hex: bool) -> pl.DataFrame:
+        """Adds each cell's `form`, and whether it `is_decimal`, or `is_mangled` bits."""
+        text = pl.col("text")
+        is_bare = text.str.contains(_BARE) & ~text.str.contains("^0+$")
+        is_negative = text.str.contains("^-0*[1-9][0-9]*$")
+        bare = self._bare_notation(cells.filter(is_bare | is_negative), file_has_bare_hex)
+        notation = self.notation or self.inferred
+        cells = cells.with_columns(
+            form=pl.when(text.str.contains(_BITS))
+            .then(pl.lit("0x"))
+            .when(is_bare)
+            .then(pl.coalesce(bare, pl.lit("ambiguous")))
+            .when(text.str.contains(_WHOLE) & (notation == "uint"))
+            .then(pl.lit("uint"))
+            # Among bits in hex, a large negative number may be bits that were printed with %d.
+            .when(is_negative & ~text.str.contains(_SMALL_WHOLE) & ~pl.col("is_whole"))
+            .then(pl.when(bare == "decimal").then(bare).otherwise(pl.lit("ambiguous")))
+            .otherwise(pl.lit("decimal"))
+        )
+        is_decimal = (pl.col("form") == "decimal") & text.str.contains(_DECIMAL)
+        # A spreadsheet makes 4.04E+07 of 40400000, and a data frame 1077936128.0 of an integer.
+        if self.notation != "decimal" and self.holds_bits:
+            is_mangled = is_decimal & ~text.str.contains("^0+$")
+        elif self.notation in ("hex", "uint") or self.has_bare_hex:
+            size = text.cast(pl.Float64, strict=False).abs()
+            is_mangled = is_decimal & (size == size.floor()) & size.is_between(1e5, 2**32)
+        else:
+            is_mangled = pl.lit(False)
+        return cells.with_columns(is_decimal=is_decimal & ~is_mangled, is_mangled=is_mangled)
 
     def _bare_notation(self, bare: pl.DataFrame, file_has_bare_hex: bool) -> pl.Expr:
         """How to read bare digits; null where that is in doubt. Refuses if the whole column is."""
-        is_eight = pl.col("text").str.len_bytes() == 8
-        eight_are_hex = (self.vouched_hex or file_has_bare_hex) and not self.has_decimals
         if self.notation:
             return pl.lit(self.notation)
-        if self.has_0x or self.vouched_hex or (self.has_bare_hex and self.has_decimals):
+        text = pl.col("text")
+        is_eight = text.str.len_bytes() == 8
+        has_numbers = self.has_decimals or self.has_signs
+        file_has_bare_hex &= self.stored is None
+        eight_are_hex = (self.vouched_hex or file_has_bare_hex) and not has_numbers
+        if self.has_0x or self.vouched_hex or (self.has_bare_hex and has_numbers):
             return pl.when(is_eight & eight_are_hex).then(pl.lit("hex"))
+        notation: Notation = "decimal"
         if self.has_bare_hex or (eight_are_hex and bare.filter(~is_eight).is_empty()):
-            self.inferred = "hex" if len(bare) else self.inferred
-            return pl.lit("hex")
-        if not self.has_decimals and len(bare):
-            could_be_bits = self.holds_bits or file_has_bare_hex
-            doubtful = bare.filter(~pl.col("text").str.contains(_SMALL_WHOLE) | could_be_bits)
+            notation = "hex"
+        elif self.holds_bits and self.has_integers:
+            notation = "uint"
+        elif not self.has_decimals:
+            could_be_bits = self.holds_bits or (file_has_bare_hex and not self.has_signs)
+            doubtful = bare.filter(
+                ~text.str.contains(_SMALL_WHOLE) | could_be_bits,
+                ~(pl.col("is_whole") & self.has_signs),
+            )
             if len(doubtful):
-                line, text = doubtful.select("line", "text").row(0)
-                raise InputError(f"line {line}: {text} is ambiguous: give {_SETTLE}")
-            self.has_decimals = True
-        self.inferred = "decimal" if len(bare) else self.inferred
-        return pl.lit("decimal")
+                line, found = doubtful.select("line", "text").row(0)
+                raise InputError(f"line {line}: {found} is ambiguous: give {_SETTLE}")
+        self.inferred = notation if len(bare) else self.inferred
+        return pl.lit(notation)
+
+    def _floats(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """A float32 keeps its bits. Where a kernel has an integer, its value counts instead."""
+        bits = pl.col("text").cast(pl.UInt32, strict=False)
+        number = bits.reinterpret(dtype=pl.Float32).cast(pl.Float64)
+        whole = _integer_bits(pl.when(number.abs() <= 2**24).then(number))
+        bits = pl.when(pl.col("is_integer") & (not self.holds_bits)).then(whole).otherwise(bits)
+        reason = self._unless_read().otherwise(
+            pl.lit(
+                f"expected {self.what} as a whole number, and a float32 column holds those only "
+                f"up to 2^24: store it as uint32"
+            )
+        )
+        return cells.with_columns(bits=self._or_nan(bits)).select("bits", reason=reason)
+
+    def _float_bits(self, text: pl.Expr) -> pl.Expr:
+        """Rounded once, straight to float32. Null for a number that is too large."""
+        unsigned = text.str.strip_chars_start("+-")
+        number = unsigned.cast(pl.Float64, strict=False) if self.stored == "float64" else unsigned
+        magnitude = number.cast(pl.Float32, strict=False).reinterpret(dtype=pl.UInt32)
+        fits = (magnitude < INFINITY) | unsigned.str.starts_with("inf") | self.reading.round_float64
+        magnitude = (
+            pl.when(unsigned == "nan").then(pl.lit(QUIET_NAN, pl.UInt32)).when(fits).then(magnitude)
+        )
+        return pl.when(text.str.starts_with("-")).then(magnitude | SIGN).otherwise(magnitude)
+
+    def _or_nan(self, bits: pl.Expr) -> pl.Expr:
+        if not self.reading.empty_is_nan:
+            return bits
+        is_nan = (pl.col("text") == EMPTY) & ~pl.col("is_integer")
+        return pl.when(is_nan).then(pl.lit(QUIET_NAN, pl.UInt32)).otherwise(bits)
+
+    def _unless_read(self) -> "pl.expr.whenthen.ChainedThen":
+        """The start of every `reason`."""
+        text, missing = pl.col("text"), f"{self.what} is missing"
+        advice = f"pandas writes {self.left_empty} as an empty cell or a null"
+        return (
+            pl.when(text.is_null() | pl.col("bits").is_not_null())
+            .then(_NO_REASON)
+            .when((text == EMPTY) & pl.col("is_integer"))
+            .then(pl.lit(missing))
+            .when(text == EMPTY)
+            .then(pl.lit(f"{missing}. {advice}: give --empty-is-nan to read each as NaN"))
+        )
+
+    def _only_float32(self, cells: pl.DataFrame, wide_hex_floats: list[str]) -> pl.DataFrame:
+        """Refuses the file if a value has digits that its nearest float32 does not have."""
+        is_finite = pl.col("is_decimal") & ~pl.col("is_integer")
+        is_finite &= (pl.col("bits") & MAGNITUDE) < INFINITY
+        decimals = cells.select(pl.when(is_finite).then("text")).to_series()
+        is_float64 = cells["text"].is_in(wide_hex_floats) & cells["bits"].is_not_null()
+        passed_on = ["bits", "reason"]
+        if self.stored == "float64":
+            nearest = cells["bits"].reinterpret(dtype=pl.Float32).cast(pl.Float64)
+            is_float64 = decimals.cast(pl.Float64) != nearest
+        elif decimals.count():
+            cells = cells.hstack(written(decimals))
+            is_float64 |= disagree(cells)
+            passed_on += WRITTEN
+        for line, text in cells.filter(is_float64, ~pl.col("may_be_cut"))["line", "text"][
+            :1
+        ].rows():
+            as_bits = text.removesuffix(".0").lstrip("-").isdigit()
+            raise InputError(
+                f"line {line}: {self.what}, {text[:40]}, is not a float32, so this seems to be "
+                f"float64 data, which cannot be judged as float32. Store the float32 values that "
+                f"the device took and gave, or {_ROUND}."
+                + " If they are bits, store them as integers and give --values uint."
+                * as_bits
+            )
+        cut = f"the last value is no float32: it is cut short, or else {_ROUND}"
+        reason = pl.when(is_float64).then(pl.lit(cut)).otherwise("reason")
+        return cells.with_columns(reason=reason).select(passed_on)
 
 
-def _integer_bits(text: pl.Expr) -> pl.Expr:
-    number = text.cast(pl.Float64, strict=False)
+_NO_REASON = pl.lit(None, pl.String)
+
+
+def _integer_bits(number: pl.Expr) -> pl.Expr:
     fits = (number == number.floor()) & number.is_between(-(2**31), 2**32 - 1)
     return (pl.when(fits).then(number).cast(pl.Int64) % 2**32).cast(pl.UInt32)
-
-
-def _float_bits(text: pl.Expr) -> pl.Expr:
-    """Rounded once, straight to float32. Null for a number that is too large."""
-    unsigned = text.str.strip_chars_start("+-")
-    magnitude = unsigned.cast(pl.Float32, strict=False).reinterpret(dtype=pl.UInt32)
-    magnitude = (
-        pl.when(unsigned == "nan")
-        .then(pl.lit(QUIET_NAN, pl.UInt32))
-        .when((magnitude < INFINITY) | unsigned.str.starts_with("inf"))
-        .then(magnitude)
-    )
-    return pl.when(text.str.starts_with("-")).then(magnitude | SIGN).otherwise(magnitude)

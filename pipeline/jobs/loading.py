@@ -8,7 +8,7 @@ from ..exceptions import InputError
 from ..records import Provenance
 from ..records.provenance import MAX_RUNS_IN_A_FILE
 from ..warehouse import RunWriter, Warehouse
-from .notes import counted
+from .notes import plural
 
 log = logging.getLogger(__name__)
 
@@ -27,16 +27,19 @@ def load(
     """A writer for each run, whose files last as long as the stack. `supplied` fills the gaps."""
     writers: dict[Provenance, RunWriter] = {}
     completed: dict[Provenance, Provenance] = {}
+    has_adopted_lanes = False
     for stated, lanes in formats.read(content, reading):
         if stated not in completed:
             provenance = stated.completed_by(supplied)
             if clashes := stated.contradicted_by(supplied):
                 log.warning("%s states its own %s, which is kept", name, " and ".join(clashes))
-            if list(completed) == [_UNSTATED] and provenance not in writers:
-                log.warning(
-                    "%s has lanes before it names its device; they are taken as that one's", name
-                )
+            if (
+                reading.has_leading_lanes
+                and list(completed) == [_UNSTATED]
+                and provenance not in writers
+            ):
                 writers = {provenance: writers[completed.pop(_UNSTATED)]}
+                has_adopted_lanes = True
             completed[stated] = provenance
         if completed[stated] not in writers:
             if len(writers) == MAX_RUNS_IN_A_FILE:
@@ -45,14 +48,24 @@ def load(
                 )
             writers[completed[stated]] = stack.enter_context(RunWriter(target))
         writers[completed[stated]].add(lanes)
-    skipped = f"skipped, as they are not float32: {counted(reading.skipped, 'row')}"
-    if not writers:
-        found = (
-            reading.rejects if reading.rejects.count else skipped if reading.skipped else _EXPECTED
+    if has_adopted_lanes and len(writers) > 1:
+        raise InputError(
+            "it has lanes before it names any device, and then names several. Add an OBS|gpudev "
+            "record at its start, to say which device gave those lanes."
         )
-        raise InputError(f"it has no lanes: {found}")
+    if has_adopted_lanes:
+        log.warning("%s has lanes before it names its device; they are taken as that one's", name)
+    counts = (f"{plural(count, 'row')} {reason}" for reason, count in reading.skipped.items())
+    skipped = f"skipped {', '.join(counts)}"
+    if not writers:
+        found = _EXPECTED
+        if reading.skipped:
+            found = f"{skipped}. Only float32 that was rounded to nearest can be judged."
+        raise InputError(f"it has no lanes: {reading.rejects if reading.rejects.count else found}")
     if reading.skipped:
         log.info("%s: %s", name, skipped)
+    if reading.unread:
+        log.info("%s: columns that were not read: %s", name, ", ".join(map(repr, reading.unread)))
     for warning in (*reading.warnings, *[reading.rejects] * bool(reading.rejects.count)):
         log.warning("%s: %s", name, warning)
     return writers

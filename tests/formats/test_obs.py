@@ -20,6 +20,8 @@ def test_real_transcripts_read_as_the_clean_file(name):
         CLEAN_TEXT.encode("utf-8-sig"),
         CLEAN_TEXT.encode("utf-16-be"),
         CLEAN_TEXT.encode("utf-32"),
+        b"\0" * 3 + CLEAN_TEXT.encode(),
+        ("# caf\u00e9\n" + CLEAN_TEXT).encode("cp1252"),
         gzip.compress(CLEAN_TEXT.encode("utf-16"), mtime=0),
         pa.compress(CLEAN_TEXT.encode(), "zstd", asbytes=True),
         b"".join(gzip.compress(line.encode(), mtime=0) for line in CLEAN_TEXT.splitlines(True)),

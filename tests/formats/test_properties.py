@@ -1,7 +1,6 @@
 """Seeded properties of the readers: round trips, and what damage may and may not do."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
@@ -32,6 +31,8 @@ any_provenance = st.builds(
     captured_at=st.none() | st.just(datetime(2026, 1, 2, 3, 4, 5, 6, UTC)),
     labels=st.sampled_from([(), (("build", "7|8"),)]),
     source=st.sampled_from([None, '#define A "x"\nOBS|gpu|sin|0|0x0|0x0\n']),
+    subnormals=st.sampled_from([None, "supported", "unsupported"]),
+    device_profile=st.sampled_from([None, "embedded"]),
     failures=st.sampled_from([(), (("tan", "no such function"),)]),
 )
 
@@ -71,6 +72,10 @@ CLEAN_CSV = (
     "kernel,lane,in0,in1,in2,out\nrcp,0,0x40400000,,,0x3eaaaaaa\nabsf,1,0x80000000,,,0x0\n"
     "fmaf,123456789,0x40000000,0x40400000,0x3f800000,0x40e00000\n"
 )
+CLEAN_JSON = (
+    '{"kernel": "rcp", "x": 3.0, "out": 0.3333333}\n{"kernel": "absf", "x": -0.0, "out": 0.0}\n'
+    '{"kernel": "fmaf", "inputs": [2.0, 3.0, 1.0], "out": 7.0}\n'
+)
 
 
 @pytest.mark.slow
@@ -80,25 +85,41 @@ CLEAN_CSV = (
 def test_damaged_text_is_read_as_it_stands_or_set_aside(corpus, clean, data, noise):
     at = data.draw(st.integers(clean.index("\n") + 1, len(clean) - 2))
     text = clean[:at] + noise + clean[at + 1 :]
-    with suppress(InputError):
-        _, lanes, rejects = read(corpus(text))
-        # A space at its end takes a line off the bulk path, and must change nothing.
-        _, slowly, slow_rejects = read(corpus(text.replace("\n", " \n")))
-        assert (lanes, [r.line for r in rejects]) == (slowly, [r.line for r in slow_rejects])
-        written = {int(digits, 16) for digits in re.findall(r"(?i)\b(?:0x)?([0-9a-f]+)\b", text)}
-        for lane in set(lanes) - set(CLEAN):
-            assert set(lane[1:]) <= written or re.search(r"[.p-]", noise)
-        assert len(lanes) <= 3
-        assert len(set(lanes) & set(CLEAN)) >= (1 if clean[at] == "\n" else 2)
+    # One damaged line never costs the file. Alone in its column, a bare value would be in doubt.
+    _, lanes, rejects = read(corpus(text), values="hex")
+    # A space at its end takes a line off the bulk path, and must change nothing.
+    _, slowly, slow_rejects = read(corpus(text.replace("\n", " \n")), values="hex")
+    assert (lanes, [r.line for r in rejects]) == (slowly, [r.line for r in slow_rejects])
+    written = {int(digits, 16) for digits in re.findall(r"(?i)\b(?:0x)?([0-9a-f]+)\b", text)}
+    for lane in set(lanes) - set(CLEAN):
+        assert set(lane[1:]) <= written or re.search(r"[.p-]", noise)
+    assert len(lanes) <= 3
+    assert len(set(lanes) & set(CLEAN)) >= (1 if clean[at] == "\n" else 2)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("clean", [CLEAN_TEXT, CLEAN_CSV], ids=["obs", "csv"])
-def test_text_that_is_cut_anywhere_gives_no_wrong_lane(corpus, clean):
-    for end in range(clean.index("\n"), len(clean)):
-        with suppress(InputError):
-            lanes = read(corpus(clean[:end]))[1]
-            assert lanes == CLEAN[: len(lanes)], clean[:end]
+@pytest.mark.parametrize(
+    "clean",
+    [CLEAN_TEXT, CLEAN_TEXT.replace("OBS", "[12:00] OBS"), CLEAN_CSV, CLEAN_JSON],
+    ids=["obs", "log", "csv", "jsonl"],
+)
+def test_text_that_is_cut_anywhere_gives_its_whole_lanes_and_sets_the_rest_aside(corpus, clean):
+    headers = clean.count("\n") - len(CLEAN)
+    for end in range(clean.index("\n") + 1, len(clean)):
+        _, lanes, rejects = read(corpus(clean[:end]))
+        begun = len(clean[:end].splitlines()) - headers
+        assert lanes == CLEAN[: len(lanes)], clean[:end]
+        assert len(lanes) >= clean[:end].count("\n") - headers, clean[:end]
+        assert len(lanes) + len(rejects) == begun, clean[:end]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["x.obs", "x.csv"])
+def test_an_export_that_is_cut_anywhere_gives_all_its_lanes_or_none(tmp_path, corpus, name):
+    text = write(tmp_path / name, DEVICE, CLEAN).read_text()
+    assert read(corpus(text)) == ({DEVICE}, CLEAN, [])
+    for end in range(text.index("\n") + 1, len(text)):
+        assert lanes_or_none(corpus(text[:end])) in ([], CLEAN), text[:end]
 
 
 @pytest.mark.slow
@@ -107,8 +128,15 @@ def test_text_that_is_cut_anywhere_gives_no_wrong_lane(corpus, clean):
 @given(st.data(), st.integers(0, 7))
 def test_a_flipped_bit_in_a_checked_file_is_refused_or_harmless(tmp_path, name, data, bit):
     path = write(tmp_path / name, DEVICE, CLEAN)
+    assert read(path) == ({DEVICE}, CLEAN, [])
     content = bytearray(path.read_bytes())
     content[data.draw(st.integers(4, len(content) - 1))] ^= 1 << bit
     path.write_bytes(content)
-    with suppress(InputError):
-        assert read(path) == ({DEVICE}, CLEAN, [])
+    assert lanes_or_none(path) == [] or read(path) == ({DEVICE}, CLEAN, [])
+
+
+def lanes_or_none(path):
+    try:
+        return read(path)[1]
+    except InputError:
+        return []

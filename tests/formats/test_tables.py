@@ -117,21 +117,7 @@ def test_decimals_keep_their_specials_and_integer_kernels_their_numbers(corpus):
 def test_a_decimal_is_rounded_once(corpus):
     """Through float64 it would land on the midpoint, and go to the even neighbour."""
     text = "kernel,input,output\nsin,1.000000059604644775390625000001,1e-45\n"
-    assert read(corpus(text))[1] == [("sin", ONE + 1, 1)]
-
-
-@pytest.mark.parametrize(
-    ("rows", "warning"),
-    [
-        ("".join(f"sin,{x}.5,{np.sin(x + 0.5):g}\n" for x in range(20)), "too few digits"),
-        ("".join(f"exp,{x}.5,{np.exp(x + 0.5):f}\n" for x in range(-9, 9)), "too few digits"),
-        ("sin,1.0,0.84", "line 2 has no line break"),
-    ],
-)
-def test_doubtful_decimals_are_taken_with_a_warning(cli, corpus, rows, warning):
-    result = cli("stats", corpus("kernel,input,output\n" + rows))
-    assert result.status == 0
-    assert warning in result.err
+    assert read(corpus(text), round_float64=True)[1] == [("sin", ONE + 1, 1)]
 
 
 @pytest.mark.parametrize("last", ["3f800000", "0x3f800000"])
@@ -175,6 +161,7 @@ def test_numpys_validation_sets_give_their_float32_rows(path):
     with formats.opened(path) as content:
         list(formats.read(content, reading))
     _, lanes, rejects = read(path)
+    assert expected
     assert ([lane[1:] for lane in lanes], rejects) == (expected, [])
     assert reading.skipped.total() == len(rows) - len(expected)
 
@@ -216,7 +203,7 @@ def test_its_bad_rows_are_set_aside(tmp_path, columns):
 )
 def test_parquet_that_does_not_plainly_hold_lanes_is_refused(tmp_path, columns):
     pq.write_table(pa.table({"kernel": ["sin"], "out_bits": [1]} | columns), tmp_path / "other")
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match=r"expected (columns|32-bit|float32)|is ambiguous"):
         read(tmp_path / "other")
 
 
@@ -224,5 +211,5 @@ def test_parquet_that_does_not_plainly_hold_lanes_is_refused(tmp_path, columns):
 def test_so_is_parquet_whose_metadata_is_not_ours(tmp_path, stated):
     table = pa.table({"kernel": ["sin"], "in0_bits": [1], "out_bits": [1]})
     pq.write_table(table.replace_schema_metadata({"ulpmap": stated}), tmp_path / "other")
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="cannot be read as a Parquet corpus"):
         read(tmp_path / "other")

@@ -1,0 +1,169 @@
+"""Reading typed columns: Parquet, Feather and .npz files. Cells are judged as those of CSV are."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..exceptions import InputError
+from ..records import Lanes, Provenance
+from .columns import QUALIFIER, Layout, lacking_columns
+from .fields import VALUE_COLUMNS
+from .parquet import BLOCK_LANES
+from .reading import Notation, Reading
+from .streams import Content
+from .table import TableReader
+from .values import EMPTY, Stored
+
+LEAST_LANE_BYTES = 8
+MOST_BLOCK_BYTES = 32 << 20
+
+#: Gives the rows of the named columns.
+Batches = Callable[[list[str]], Iterable[pa.RecordBatch]]
+
+
+def read(
+    schema: pa.Schema, batches: Batches, content: Content, reading: Reading
+) -> Iterator[tuple[Provenance, Lanes]]:
+    layout = Layout.of(schema.names)
+    if layout is None:
+        raise InputError(lacking_columns(schema.names))
+    for name, position in list(layout.positions.items()):
+        column = schema.field(position)
+        if not _is_readable(_item_type(column.type)):
+            if not name.startswith(QUALIFIER):
+                raise InputError(f"expected numbers or text in {column.name}; found {column.type}")
+            del layout.positions[name]
+    types = {}
+    for name in VALUE_COLUMNS:
+        at = layout.positions.get(name, layout.positions.get("inputs"))
+        if at is not None and (found := _value_type(schema.field(at))):
+            types[name] = found
+    table = TableReader(layout, reading, types)
+    positions = sorted(layout.positions.values())
+    first_row = 1
+    for batch in _blocks(batches([schema.names[at] for at in positions]), content):
+        cells = pl.DataFrame(
+            {str(at): _text(batch[schema.names[at]], _is_value(layout, at)) for at in positions}
+        ).with_columns(line=pl.int_range(pl.len()) + first_row)
+        fields = table.fields(cells.lazy()).with_columns(
+            last=pl.lit(None, pl.String), reason=pl.lit(None, pl.String)
+        )
+        yield from table.runs(None, fields.collect(), partial(_row_texts, batch, first_row))
+        first_row += len(batch)
+    table.finish()
+
+
+def _blocks(batches: Iterable[pa.RecordBatch], content: Content) -> Iterator[pa.Table]:
+    """Blocks of a bounded size. Each batch is measured before its dictionaries are expanded."""
+    expanded_bytes = 0
+    pending: list[pa.RecordBatch] = []
+    pending_rows = pending_bytes = 0
+    for batch in filter(len, batches):
+        content.require_room(expanded_bytes + LEAST_LANE_BYTES * len(batch))
+        batch.validate(full=True)
+        size = LEAST_LANE_BYTES * len(batch) + sum(map(_text_bytes, batch.columns))
+        expanded_bytes += size
+        content.require_room(expanded_bytes)
+        step = max(min(BLOCK_LANES, len(batch) * MOST_BLOCK_BYTES // size), 1)
+        for start in range(0, len(batch), step):
+            pending.append(batch.slice(start, step))
+            pending_rows += len(pending[-1])
+            pending_bytes += size * len(pending[-1]) // len(batch)
+            if 2 * pending_rows > BLOCK_LANES or 2 * pending_bytes > MOST_BLOCK_BYTES:
+                yield pa.Table.from_batches(pending)
+                pending, pending_rows, pending_bytes = [], 0, 0
+    if pending:
+        yield pa.Table.from_batches(pending)
+
+
+def _text_bytes(column: pa.Array) -> int:
+    """The size of a column's text and list items, with each use of a shared string counted."""
+    if _is_list(column.type):
+        items = column.flatten()
+        return 4 * len(items) + _text_bytes(items)
+    is_encoded = pa.types.is_dictionary(column.type)
+    values = column.dictionary if is_encoded else column
+    if not _is_text(values.type):
+        return 0
+    lengths = pl.Series(values).cast(pl.Binary).bin.size().to_arrow()
+    return int(pc.sum(lengths.take(column.indices) if is_encoded else lengths).as_py() or 0)
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (
+        pa.string(), pa.large_string(), pa.string_view(),
+        pa.binary(), pa.large_binary(), pa.binary_view(),
+    )  # fmt: skip
+
+
+def _item_type(kind: pa.DataType) -> pa.DataType:
+    kind = kind.value_type if _is_list(kind) else kind
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def _is_readable(kind: pa.DataType) -> bool:
+    types = pa.types
+    tests = (
+        types.is_integer, types.is_floating, types.is_decimal128, types.is_boolean, types.is_null,
+        types.is_timestamp, types.is_date, _is_text,
+    )  # fmt: skip
+    return any(test(kind) for test in tests)
+
+
+def _is_value(layout: Layout, position: int) -> bool:
+    return position in map(layout.positions.get, (*VALUE_COLUMNS, "inputs"))
+
+
+def _value_type(column: pa.Field) -> tuple[Stored, Notation | None] | None:
+    """What the column's type, with its name, says of the digits that `_text` makes of it."""
+    kind, holds_bits = _item_type(column.type), "bits" in column.name.lower()
+    if kind == pa.float32():
+        return "float32", "uint"
+    if kind == pa.float64():
+        return "float64", None if holds_bits else "decimal"
+    if pa.types.is_floating(kind):
+        raise InputError(f"expected float32 values in {column.name}; found float16")
+    if not pa.types.is_integer(kind):
+        return None
+    if holds_bits and kind.bit_width < 32:
+        raise InputError(f"expected 32-bit integers in {column.name}; found {kind}")
+    return "integer", "uint" if holds_bits or kind == pa.uint32() else None
+
+
+def _text(column: pa.ChunkedArray, float32_as_bits: bool) -> pl.Series:
+    """A float32 value becomes its bits, so that a NaN keeps them."""
+    item = _item_type(column.type)
+    if _is_list(column.type):
+        lists = pl.Series(column)
+        lists = lists.arr.to_list() if isinstance(lists.dtype, pl.Array) else lists
+        as_bits = float32_as_bits and item == pa.float32()
+        items = pl.element().reinterpret(dtype=pl.UInt32) if as_bits else pl.element()
+        return lists.list.eval(items.cast(pl.String).fill_null(EMPTY)).list.join(" ")
+    if pa.types.is_dictionary(column.type):
+        parts = (
+            _text(pa.chunked_array([chunk.dictionary]), float32_as_bits)[pl.Series(chunk.indices)]
+            for chunk in column.chunks
+        )
+        return pl.concat(parts)
+    if pa.types.is_timestamp(item):  # It is stored in UTC, which needs no table of time zones.
+        column = column.cast(pa.timestamp(item.unit))
+    series = pl.Series(column)
+    if float32_as_bits and item == pa.float32():
+        series = series.reinterpret(dtype=pl.UInt32)
+    try:
+        return series.cast(pl.String).str.strip_chars().replace("", None)
+    except pl.exceptions.PolarsError:
+        raise InputError(f"expected numbers or text in each column; found {item}") from None
+
+
+def _row_texts(batch: pa.Table, first_row: int, rows: pl.Series) -> pl.DataFrame:
+    texts = (_text(column, False).gather(rows - first_row) for column in batch.columns)
+    text = pl.concat_str([cells.fill_null("") for cells in texts], separator=",")
+    return pl.DataFrame({"line": rows, "text": pl.select(text).to_series()})

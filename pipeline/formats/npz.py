@@ -1,0 +1,121 @@
+"""Reading NumPy's .npz files: an array for each column. Nothing is ever unpickled."""
+
+import io
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from tokenize import TokenError
+from typing import IO, Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from ..exceptions import InputError
+from ..records import Lanes, Provenance
+from . import arrow_table
+from .columns import Layout, lacking_columns, meaning
+from .parquet import BLOCK_LANES
+from .reading import Reading
+from .streams import Content
+
+_FAULTS = (
+    zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, ValueError,
+    RuntimeError, SyntaxError, TokenError,
+)  # fmt: skip
+
+
+@dataclass
+class _Array:
+    """One array of the file, read from its start a block at a time."""
+
+    name: str
+    file: IO[bytes]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    #: How many of its items belong to each lane. 0 for one value that stands for all lanes.
+    width: int = 1
+
+    @classmethod
+    def of(cls, archive: zipfile.ZipFile, name: str) -> Self:
+        file = archive.open(f"{name}.npy")
+        is_first = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        shape, is_fortran, dtype = read_header(file)
+        if dtype.kind not in "biufUSM" or not dtype.itemsize:
+            raise InputError(
+                f"expected numbers or text in the array {name}; found {dtype}. Python objects "
+                f"are never loaded: convert them first, as with astype(str)."
+            )
+        if (
+            math.prod(shape) * dtype.itemsize
+            != archive.getinfo(f"{name}.npy").file_size - file.tell()
+        ):
+            raise ValueError(f"the array {name} does not have the size that it states")
+        if is_fortran:
+            file = io.BytesIO(np.frombuffer(file.read(), dtype).reshape(shape, order="F").tobytes())
+        return cls(name, file, shape, dtype)
+
+    def next_block(self, lanes: int) -> pa.Array:
+        if not self.width:
+            self.file.seek(-self.dtype.itemsize, io.SEEK_END)
+            return pa.DictionaryArray.from_arrays(np.zeros(lanes, np.int32), self._items(1))
+        items = self._items(lanes * self.width)
+        return items if self.width == 1 else pa.FixedSizeListArray.from_arrays(items, self.width)
+
+    def _items(self, count: int) -> pa.Array:
+        items: NDArray[Any] = np.frombuffer(self.file.read(count * self.dtype.itemsize), self.dtype)
+        return pa.array(items.astype(self.dtype.newbyteorder("="), copy=False))
+
+
+def read(
+    source: IO[bytes], content: Content, reading: Reading
+) -> Iterator[tuple[Provenance, Lanes]]:
+    try:
+        with zipfile.ZipFile(source) as archive:
+            yield from _read(archive, content, reading)
+    except _FAULTS as error:
+        raise InputError(f"it cannot be read as a NumPy .npz file: {error}") from None
+
+
+def _read(
+    archive: zipfile.ZipFile, content: Content, reading: Reading
+) -> Iterator[tuple[Provenance, Lanes]]:
+    names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+    layout = Layout.of(names)
+    if layout is None:
+        raise InputError(lacking_columns(names))
+    content.require_room(sum(member.file_size for member in archive.infolist()))
+    arrays = {name: _Array.of(archive, name) for name in names if meaning(name)}
+    output = arrays[names[layout.positions["out_bits"]]]
+    count = math.prod(output.shape)
+    for array in arrays.values():
+        array.width = _width(array, output)
+    lane_bytes = sum(array.width * array.dtype.itemsize for array in arrays.values())
+    step = max(min(BLOCK_LANES, arrow_table.MOST_BLOCK_BYTES // lane_bytes), 1)
+
+    def batches(wanted: list[str]) -> Iterator[pa.RecordBatch]:
+        for start in range(0, count, step):
+            lanes = min(step, count - start)
+            yield pa.record_batch({name: arrays[name].next_block(lanes) for name in wanted})
+
+    types = [
+        (name, arrays[name].next_block(0).type if name in arrays else pa.null()) for name in names
+    ]
+    yield from arrow_table.read(pa.schema(types), batches, content, reading)
+
+
+def _width(array: _Array, output: _Array) -> int:
+    if array.shape == output.shape:
+        return 1
+    if math.prod(array.shape) == 1:
+        return 0
+    if meaning(array.name) == "inputs" and array.shape[:-1] == output.shape and array.shape[-1]:
+        return array.shape[-1]
+    raise InputError(
+        f"expected the array {array.name} to have the shape of {output.name}, {output.shape}, or "
+        f"to be one value; found {array.shape}"
+    )

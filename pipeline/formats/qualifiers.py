@@ -1,0 +1,114 @@
+"""Columns that say a row is of another float type or rounding mode. Such rows are skipped."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import polars as pl
+
+_FLOAT32 = re.compile(r"(np|numpy|torch)?(float32|f32|fp32|float|single|binary32)")
+_OTHER_TYPE = re.compile(
+    r"(np|numpy|torch)?(b?(float|fp|f|binary)(8|16|64|80|128)|(float8|fp8)?e[45]m[23](fn)?"
+    r"|half|(long)?double)"
+)
+
+# The names of C, OpenCL, CUDA, MPFR, RISC-V, SoftFloat, SPIR-V and IEEE 754, without punctuation.
+_MODE = "(fe|mpfr|mmround|softfloatround|round(ing)?(mode)?)?r?(to|towards?)?({})"
+_NEAREST = re.compile(
+    _MODE.format(r"(near(est)?)?(ties?|half)?(to)?even|near(est)?|n|ne|te|tne|ndn|default")
+)
+_DIRECTED = re.compile(
+    _MODE.format(
+        r"[udzpma]|t[zpn]|nd[udza]a?|na|dn|mm|(up|down)(wards?)?|zero|odd|min|max|minmag"
+        r"|(pos(itive)?|neg(ative)?|plus|minus)(inf(inity)?)?|inf(inity)?|ceil(ing)?|floor"
+        r"|trunc(ate)?|chop|nearmaxmag|(near(est)?)?(ties?|half)?(to)?(away(fromzero)?|up|down)"
+    )
+)
+#: Modes that can be nothing else, as `up`, `max` or `default` can.
+_UNMISTAKABLE = re.compile("r|fe|mpfr|to|near|ties")
+
+_TYPE_HEADINGS = ("type", "datatype", "precision", "prec", "format", "fmt")
+_MODE_HEADING = re.compile(r"(fp|fe)?(round(ing)?|rnd|r)(mode|dir|direction)|rounding|rnd|frm")
+_MAYBE_MODE_HEADING = re.compile(r".*(round|rnd).*|.*mode|rm|rc|dir|direction|fenv")
+
+
+class _Verdict(NamedTuple):
+    """Why a row is skipped, or why it is set aside. With neither, it is a lane."""
+
+    skipped: str | None = None
+    reason: str | None = None
+
+
+@dataclass
+class Qualifier:
+    """One such column. Under a heading like `mode` or `type`, its cells show whether it is one."""
+
+    heading: str
+    is_type: bool
+    is_certain: bool
+
+    @classmethod
+    def of(cls, heading: str) -> Self | None:
+        word = _word(heading)
+        if word == "dtype" or word in _TYPE_HEADINGS:
+            return cls(heading, is_type=True, is_certain=word == "dtype")
+        if (certain := _MODE_HEADING.fullmatch(word)) or _MAYBE_MODE_HEADING.fullmatch(word):
+            return cls(heading, is_type=False, is_certain=bool(certain))
+        return None
+
+    def keeps(self, cells: pl.Series) -> pl.Series:
+        return ~cells.fill_null("").is_in(list(self._verdicts(cells)))
+
+    def applied(self, fields: pl.DataFrame, name: str, skipped: Counter[str]) -> pl.DataFrame:
+        """The rows less those that are skipped, and with a `reason` where the cell is unclear."""
+        verdicts = self._verdicts(fields[name])
+        cell = pl.col(name).fill_null("")
+        skips = {text: v.skipped for text, v in verdicts.items() if v.skipped}
+        reasons = {text: v.reason for text, v in verdicts.items() if v.reason}
+        is_skipped = cell.is_in(list(skips)) & pl.col("reason").is_null()
+        for text, count in fields.filter(is_skipped).group_by(name).len().sort(name).rows():
+            skipped[skips[text]] += count
+        reason = cell.replace_strict(reasons, default=None, return_dtype=pl.String)
+        return fields.filter(~is_skipped).with_columns(reason=pl.coalesce("reason", reason))
+
+    def _verdicts(self, cells: pl.Series) -> dict[str, _Verdict]:
+        """For each distinct cell whose rows are not lanes."""
+        if not self.is_certain:  # It may hold a measurement, such as `rounding_error`.
+            cells = cells.filter(cells.str.contains(r"[a-df-zA-DF-Z]|^\s*\d\s*$"))
+            cells = cells.filter(~cells.str.contains("0[xX]"))
+        words = {text: _word(text) for text in cells.fill_null("").unique()}
+        verdicts = self._types(words) if self.is_type else self._modes(words)
+        return {text: verdict for text, verdict in verdicts.items() if any(verdict)}
+
+    def _types(self, words: dict[str, str]) -> dict[str, _Verdict]:
+        unclear = _Verdict(
+            reason="expected a float type, such as float32" * self.is_certain or None
+        )
+        return {
+            text: _Verdict(f"of type {text.strip()}") if _OTHER_TYPE.fullmatch(word) else unclear
+            for text, word in words.items()
+            if not _FLOAT32.fullmatch(word)
+        }
+
+    def _modes(self, words: dict[str, str]) -> dict[str, _Verdict]:
+        stated = set(words.values()) - {""}
+        modes = {word for word in stated if _NEAREST.fullmatch(word) or _DIRECTED.fullmatch(word)}
+        self.is_certain |= any(map(_UNMISTAKABLE.match, modes))
+        is_numbered = _word(self.heading) in ("mode", "rm", "rc") and len(stated) > 1
+        is_numbered &= stated <= set("01234")
+        if not (self.is_certain or is_numbered or modes == stated):
+            return {}
+        unclear = _Verdict(
+            reason=f"expected a rounding mode by name, such as RN, RZ, RU or RD, under "
+            f"{self.heading.strip()!r}. Rename that column if it holds something else"
+        )
+        return {
+            text: _Verdict(f"of rounding mode {text.strip()}") if word in modes else unclear
+            for text, word in words.items()
+            if word and not _NEAREST.fullmatch(word)
+        }
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.lower())

@@ -1,0 +1,234 @@
+"""The rows of a table as runs of lanes, for CSV, JSON Lines, Parquet, Feather and .npz alike."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
+
+import polars as pl
+
+from .. import catalogue
+from ..exceptions import InputError
+from ..records import Lanes, Provenance
+from ..records.lanes import OPERAND_COLUMNS
+from ..records.provenance import MAX_RUNS_IN_A_FILE, STATED_FIELDS
+from .columns import QUALIFIER, Layout
+from .csv_writer import FIRST_ROW, LANES_IN_ALL
+from .fields import VALUE_COLUMNS, FieldParser, Texts
+from .precision import PrecisionCheck
+from .qualifiers import Qualifier
+from .reading import Notation, Reading
+from .truncation import StatedLength
+from .values import EMPTY, Column, Stored
+
+_NUMPY_SET = re.compile(r"umath-validation-set-([a-z0-9]+)")
+
+#: A leading quote keeps a spreadsheet from running a name. One is taken off again here.
+_GUARDED = r"^'('*[=+\-@#])"
+
+_TIME_BY_ROW = (
+    "captured_at differs by row, and each time would be a run of its own. It is the time of a "
+    "whole run: give all of a run's rows one time, or rename the column so that it is not read."
+)
+
+
+class TableReader:
+    """Turns one table's rows into lanes, block by block."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        reading: Reading,
+        types: Mapping[str, tuple[Stored, Notation | None]] | None = None,
+        decimal_comma: bool = False,
+        is_json: bool = False,
+    ) -> None:
+        """`types` has what a binary file's column types say of the values."""
+        self._reading = reading
+        kernel = None if "kernel" in layout.positions else _only_kernel(reading)
+        optional = ("lane", "provenance", *OPERAND_COLUMNS)
+        self._defaults = dict.fromkeys(optional, pl.lit(None, pl.String))
+        self._defaults["kernel"] = pl.lit(kernel, pl.String)
+        self._qualifiers: dict[str, Qualifier] = {}
+        self._recorded: str | None = None
+        self.widen(layout)
+        reading.unread = layout.unread
+        columns = {}
+        for name in VALUE_COLUMNS:
+            heading = layout.heading(name)
+            stored, notation = (types or {}).get(name, (None, None))
+            notation = notation or reading.values or ("hex" if "hex" in heading else None)
+            columns[name] = Column(
+                "the output" if name == "out_bits" else "an operand",
+                reading,
+                "uint" if stored == "integer" and notation == "hex" else notation,
+                stored,
+                holds_bits="bits" in heading or "hex" in heading,
+                decimal_comma=decimal_comma,
+                left_empty="NaN, and in JSON an infinity too," if is_json else "NaN",
+            )
+        length = StatedLength(f"remove {FIRST_ROW} and {LANES_IN_ALL} from its provenance cells")
+        self._parser = FieldParser(
+            reading, columns, length, padded=True, precision=PrecisionCheck(is_json)
+        )
+
+    def widen(self, layout: Layout) -> None:
+        """Go on with more columns, as when a later line of JSON has a new key."""
+        self._layout = layout
+        self._stated = [n for n in layout.positions if n in STATED_FIELDS or n.startswith("label:")]
+        for name, position in layout.positions.items():
+            if name.startswith(QUALIFIER) and (found := Qualifier.of(layout.headings[position])):
+                self._qualifiers.setdefault(name, found)
+
+    def fields(self, cells: pl.LazyFrame) -> pl.LazyFrame:
+        """Adds each column under its meaning to cells that are named by their positions."""
+        positions = self._layout.positions
+        named = {name: pl.col(str(position)) for name, position in positions.items()}
+        if "inputs" in named:
+            parts = named.pop("inputs").str.extract_all(r"[^\s,;\[\]()]+")
+            for index, name in enumerate(OPERAND_COLUMNS):  # A fourth makes the third unreadable.
+                part = parts.list.slice(index, 2 if name == OPERAND_COLUMNS[-1] else 1)
+                named[name] = part.list.join(" ").replace("", None)
+        return cells.with_columns(**self._defaults | named)
+
+    def plain(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Those rows of `Cells.rows` whose other cells also need no closer look."""
+        rows = rows.with_columns(
+            **{n: e for n, e in self._defaults.items() if n not in rows.columns}
+        )
+        kept = [qualifier.keeps(rows[name]) for name, qualifier in self._qualifiers.items()]
+        if "in1_bits" in self._layout.positions and len(rows):  # An empty operand may be a NaN.
+            stretches = rows["kernel"].rle().struct.unnest()
+            needed = pl.DataFrame({"kernel": stretches["value"]}).select(_arity(stretches["value"]))
+            repeated = needed.to_series().to_numpy().repeat(stretches["len"].to_numpy())
+            kept.append(pl.Series(rows["arity"].to_numpy() >= repeated))
+        return rows.filter(*kept, ~pl.col("kernel").str.starts_with("'")).with_columns(
+            pl.col("provenance").str.strip_chars().replace("", None)
+        )
+
+    def runs(
+        self, plain: pl.DataFrame | None, fields: pl.DataFrame, texts: Texts
+    ) -> Iterator[tuple[Provenance, Lanes]]:
+        """A block's lanes, by provenance. `plain` and `fields` are as for `FieldParser.parse`.
+
+        `fields` may say, in `has/<operand>`, which rows have a cell for that operand at all.
+        """
+        records = self._records([fields] if plain is None else [plain, fields])
+        rows, lanes = self._parser.parse(plain, self._checked(fields), texts)
+        # A `provenance` cell holds until the next one, even if its own row is set aside.
+        held = pl.Series([self._recorded, *records["provenance"]], dtype=pl.String)
+        self._recorded = held[-1]
+        if not len(rows):
+            return
+        if not self._stated and held.n_unique() == 1:
+            yield _provenance({"provenance": held[0]}, rows["line"][0]), lanes
+            return
+        rows = rows.select(
+            "line",
+            *(pl.col(name).str.strip_chars().replace("", None) for name in self._stated),
+            provenance=held.gather(records["line"].search_sorted(rows["line"], "right")),
+        )
+        keys = ["provenance", *self._stated]
+        groups = rows.with_row_index().group_by(keys, maintain_order=True).agg("index")
+        if len(groups) > MAX_RUNS_IN_A_FILE:
+            differing = [name for name in keys if groups[name].n_unique() > 1]
+            raise InputError(
+                f"expected at most {MAX_RUNS_IN_A_FILE} runs in one file; found more, told apart "
+                f"by the columns {', '.join(differing)}"
+                + f". {_TIME_BY_ROW}"
+                * ("captured_at" in differing)
+            )
+        runs = [
+            (_provenance(stated, rows["line"][where[0]]), lanes[where.to_numpy()])
+            for stated, where in zip(groups.select(keys).to_dicts(), groups["index"], strict=True)
+        ]
+        _require_times_of_runs(runs)
+        yield from runs
+
+    def finish(self) -> None:
+        self._parser.finish(is_export=self._recorded is not None)
+
+    def _records(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        """The `provenance` cells in order, less what an export says in them of its length."""
+        cells = pl.concat(part.select("line", "provenance").drop_nulls() for part in parts)
+        cells, only_counts = cells.sort("line"), []
+        is_marked = pl.col("provenance").str.contains(f'{FIRST_ROW}|{LANES_IN_ALL}|^"?\\{{[^}}]*$')
+        for line, text in cells.filter(is_marked).iter_rows():
+            try:
+                record = json.loads(text)
+                self._parser.length.starts += FIRST_ROW in record
+                if LANES_IN_ALL in record:
+                    self._parser.length.end(int(record[LANES_IN_ALL]))
+            except (ValueError, TypeError, OverflowError, RecursionError):
+                raise InputError(f"line {line}: its provenance is damaged or cut short") from None
+            if list(record) == [LANES_IN_ALL]:
+                only_counts.append(line)
+        return cells.filter(~pl.col("line").is_in(only_counts))
+
+    def _checked(self, fields: pl.DataFrame) -> pl.DataFrame:
+        for name, qualifier in self._qualifiers.items():
+            fields = qualifier.applied(fields, name, self._reading.skipped)
+        arity = _arity(fields["kernel"])
+        needed = {
+            "in0_bits": pl.lit(True),
+            "in1_bits": (arity > 1) | pl.col("in2_bits").is_not_null(),
+            "in2_bits": arity > 2,
+            "out_bits": pl.lit(True),
+        }
+        for name in OPERAND_COLUMNS[1:]:
+            needed[name] &= name in self._layout.positions
+            if f"has/{name}" in fields.columns:
+                needed[name] &= pl.col(f"has/{name}")
+        empty = {name: pl.when(is_needed).then(pl.lit(EMPTY)) for name, is_needed in needed.items()}
+        return fields.with_columns(
+            *(pl.coalesce(name, empty[name]) for name in VALUE_COLUMNS),
+            pl.col("kernel").str.replace(_GUARDED, "${1}"),
+            pl.col("lane").fill_null(pl.lit("" if "lane" in self._layout.positions else None)),
+        )
+
+
+def _arity(kernels: pl.Series) -> pl.Expr:
+    """How many operands each row's kernel takes; 1 if the catalogue lacks it."""
+    found = {name: catalogue.find(name) for name in kernels.drop_nulls().unique()}
+    arities = {name: kernel.arity for name, kernel in found.items() if kernel}
+    return pl.col("kernel").replace_strict(arities, default=1, return_dtype=pl.UInt8)
+
+
+def _only_kernel(reading: Reading) -> str:
+    if reading.kernel:
+        return reading.kernel
+    if numpy_set := _NUMPY_SET.match(reading.name.lower()):
+        return numpy_set[1]
+    raise InputError(
+        "expected a column named kernel. For a table of one kernel, name it with one --kernel."
+    )
+
+
+def _provenance(cells: dict[str, str | None], line: int) -> Provenance:
+    labels = {n.removeprefix("label:"): text for n, text in cells.items() if ":" in n and text}
+    texts = {name: cells.get(name) for name in STATED_FIELDS}
+    for name in ("width", "subnormals"):  # pandas writes 4.0 in a column that has gaps.
+        texts[name] = (texts[name] or "").removesuffix(".0") or None
+    try:
+        stated = Provenance.from_text(texts, labels)
+        if recorded := cells["provenance"]:
+            record = dict(json.loads(recorded))
+            for key in (FIRST_ROW, LANES_IN_ALL):
+                record.pop(key, None)
+            recorded_one = Provenance.from_json(record)
+            return replace(stated, failures=recorded_one.failures).completed_by(recorded_one)
+    except (InputError, ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"line {line}: its provenance cannot be read: {error}") from None
+    return stated
+
+
+def _require_times_of_runs(runs: list[tuple[Provenance, Lanes]]) -> None:
+    """Refuses a log of when each lane ran: single rows that differ only by seconds."""
+    if len({replace(provenance, captured_at=None) for provenance, _ in runs}) * 2 > len(runs):
+        return
+    times = sorted({p.captured_at for p, lanes in runs if p.captured_at and len(lanes) == 1})
+    close = sum(later - earlier < timedelta(minutes=1) for earlier, later in pairwise(times))
+    if 2 * close >= len(runs):
+        raise InputError(_TIME_BY_ROW)
