@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable
-from itertools import chain, pairwise
 from typing import BinaryIO
 
 import numpy as np
@@ -23,8 +22,10 @@ def write(file: BinaryIO, provenance: Provenance, batches: Iterable[Lanes], sepa
     # The first row has the provenance and the last has the count, so that a cut is noticed.
     opening: dict[str, object] = provenance.to_json() | {FIRST_ROW: True}
     count = 0
-    for lanes, following in pairwise(chain(filter(len, batches), [None])):
-        assert lanes is not None
+    filled = (lanes for lanes in batches if len(lanes))
+    following = next(filled, None)
+    while following is not None:
+        lanes, following = following, next(filled, None)
         count += len(lanes)
         records = {0: opening} if opening else {}
         if following is None:

@@ -117,7 +117,9 @@ def read(
         if wrapped and plain is not None:
             plain = plain.filter(~pl.col("line").is_in(wrapped))
             others = block.other_lines(plain["line"])
-        others = others.filter(pl.col("line") > header.line, ~is_blank, ~text.str.starts_with("#"))
+        others = others.filter(
+            pl.col("line") > header.line, ~is_blank, ~text.str.contains("^(#|```)")
+        )
         fields = _fields(_without_repeats(others, header), header, table, block.unterminated_line)
         is_wrapped = pl.col("line").is_in(wrapped)
         fields = fields.with_columns(
@@ -197,6 +199,10 @@ def _fields(
     valued = [positions[name] + 1 for name in (*VALUE_COLUMNS, "inputs") if name in positions]
     is_last = (pl.col("line") == unterminated_line) & ~pl.col("text").str.ends_with('"')
     needed = [positions[name] for name in ("inputs", "in0_bits", "out_bits") if name in positions]
+    # An export's first row ends in its provenance, which says that a count is to follow.
+    ends = positions["out_bits"], positions.get("provenance", -1)
+    is_first = pl.col("line") == header.line + 1
+    ends_early = (cells.list.len() == ends[0] + 1) | (is_first & (cells.list.len() == ends[1] + 1))
     last_value = cells.list.last().str.extract(r"(\S+)$")
     split = lines.lazy().with_columns(cells=_split(pl.col("text"), header.separator))
     fields = split.with_columns(
@@ -212,8 +218,8 @@ def _fields(
         .then(
             pl.lit(f"an input or the output is missing: expected {count} cells, as in the header")
         )
-        .when(is_last & (cells.list.len() == positions["out_bits"] + 1) & (cells.list.last() == ""))
-        .then(pl.lit("the file ends where the output should be, so it may be cut short")),
+        .when(is_last & ends_early & (cells.list.last() == ""))
+        .then(pl.lit("the file ends before its last cell is filled, so it may be cut short")),
         **{
             f"has/{name}": cells.list.len() > positions[name]
             for name in OPERAND_COLUMNS

@@ -26,6 +26,8 @@ VALUE_COLUMNS = (*OPERAND_COLUMNS, "out_bits")
 MAX_REJECT_CHARACTERS = 4096
 
 _WHOLE_HEX = re.compile("(0[xX])?[0-9a-fA-F]{8}")
+#: How a spreadsheet labels a row of sums.
+_TOTALS = ("Total", "TOTAL", "Totals")
 _BAD_NAME = f"expected a kernel's name, of at most {MAX_NAME_CHARACTERS} printable characters"
 
 #: Gives `line` and `text` for line numbers.
@@ -46,6 +48,7 @@ class FieldParser:
     precision: PrecisionCheck = field(default_factory=PrecisionCheck)
     _conversions: ConversionCheck = field(default_factory=ConversionCheck)
     _arities: dict[str, int] = field(default_factory=dict)
+    _decimal_marks: set[str] = field(default_factory=set)
     _lanes_before: int = 0
 
     def parse(
@@ -99,6 +102,18 @@ class FieldParser:
         takes_integers = [name for name, k in known.items() if k.operands == "bits"]
         gives_whole = [name for name, k in known.items() if not k.is_float]
         gives_integers = [name for name in gives_whole if not known[name].whole_float]
+        lane = pl.col("lane").str.strip_suffix(".0").cast(pl.Int64, strict=False)
+        fields = fields.with_columns(
+            lane=lane,
+            reason=pl.coalesce(
+                "reason",
+                pl.when(pl.col("kernel").is_null() | pl.col("kernel").is_in(_TOTALS))
+                .then(pl.lit("expected a kernel's name"))
+                .when(pl.col("lane").is_not_null() & (lane.fill_null(-1) < 0))
+                .then(pl.lit("expected a lane number")),
+                self._thousands(fields),
+            ),
+        )
         usable = fields["reason"].is_null()
         texts = {name: column.cleaned(fields[name]) for name, column in self.columns.items()}
         for name, column in self.columns.items():
@@ -116,28 +131,43 @@ class FieldParser:
                 may_be_cut=(pl.col("last") == pl.col(name)) & has_others,
             )
             parsed[name] = column.parse(cells.fill_null(False), has_bare_hex)
-        lane = pl.col("lane").str.strip_suffix(".0").cast(pl.Int64, strict=False)
         return fields.with_columns(
             *(
                 part.alias(name if part.name == "bits" else f"{name}/{part.name}")
                 for name, values in parsed.items()
                 for part in values.drop("reason")
             ),
-            lane=lane,
             ends_in_output=pl.col("last") == pl.col("out_bits"),
             arity=pl.sum_horizontal(pl.col(OPERAND_COLUMNS).is_not_null()).cast(pl.UInt8),
             reason=pl.coalesce(
                 "reason",
-                pl.when(pl.col("kernel").is_null()).then(pl.lit("expected a kernel's name")),
-                pl.when(pl.col("lane").is_not_null() & (lane.fill_null(-1) < 0)).then(
-                    pl.lit("expected a lane number")
-                ),
                 pl.when(pl.col("last").str.contains(self._short_hex())).then(
                     pl.lit("the file ends in a value of under 8 digits, which may be cut short")
                 ),
                 *(values["reason"] for values in parsed.values()),
             ),
         )
+
+    def _thousands(self, fields: pl.DataFrame) -> pl.Expr:
+        """The reason to set aside 1.024 in a file that has decimal commas, or the reverse."""
+        values = pl.col(VALUE_COLUMNS)
+
+        def anywhere(found: pl.Expr) -> bool:
+            return bool(fields.select(pl.any_horizontal(found).any()).item())
+
+        if not (self._decimal_marks or anywhere(values.str.contains(",", literal=True))):
+            return pl.lit(None, pl.String)
+        grouped = {
+            m: values.str.contains(rf"^[+-]?[1-9][0-9]{{0,2}}[{m}][0-9]{{3}}$") for m in ".,"
+        }
+        is_unclear = pl.lit(False)
+        for mark, other in (".,", ",."):
+            if anywhere(values.str.contains(rf"^[^{mark}]*[{mark}][0-9eE+-]+$") & ~grouped[mark]):
+                self._decimal_marks.add(mark)
+            if mark in self._decimal_marks:
+                is_unclear |= pl.any_horizontal(grouped[other])
+        reason = "a point or a comma here may mark thousands: write numbers without such marks"
+        return pl.when(is_unclear).then(pl.lit(reason))
 
     def _cut_output(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Series | None:
         """The reason to set aside a last lane that ends in a decimal, with no line break."""

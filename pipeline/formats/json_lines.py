@@ -36,7 +36,7 @@ _ONE_A_LINE = (
 def is_json(block: Block) -> bool:
     """Whether its first lines are mostly objects, or begin one JSON document."""
     text = block.head(_TITLE_LINES)["text"].str.strip_chars()
-    text = text.filter(~text.str.contains("^(#|//|$)"))
+    text = text.filter(~text.str.contains("^(#|//|```|$)"))
     if text.is_empty():
         return False
     is_document = text[:2].str.join(" ").str.contains(r'^(\[\s*[\[{]|\{\s*")').any()
@@ -49,13 +49,15 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
     for block in blocks:
         lines = block.other_lines(pl.Series(dtype=pl.Int64))
         lines = lines.with_columns(pl.col("text").str.strip_chars().str.strip_suffix(","))
-        lines = lines.filter(~pl.col("text").str.contains(r"^(#|//|[\[\]]?$)"))
+        lines = lines.filter(~pl.col("text").str.contains(r"^(#|//|```|[\[\]]?$)"))
         if lines.is_empty():
             continue
         rows = [columns.row(text) for text in lines["text"]]
         layout = columns.layout
         if layout is None:
-            raise InputError(f"line {lines['line'][0]}: {rows[0]['reason']}")
+            is_list = rows[0]["reason"] == _ONE_A_LINE or lines["text"][0] == "{"
+            advice = ". To convert a JSON list, use jq -c '.[]'." * is_list
+            raise InputError(f"line {lines['line'][0]}: {rows[0]['reason']}{advice}")
         table = table or TableReader(layout, reading, is_json=True)
         table.widen(layout)
         reading.unread = list(columns.unread)

@@ -123,7 +123,7 @@ def _provenance(line: int, tag: str, rest: str) -> Provenance:
             return Provenance.from_json(json.loads(rest))
         except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"line {line}: the provenance record is damaged: {error}") from None
-    backend, *fields = (*rest.split("|"), "", "")
+    backend, *fields = f"{rest}||".split("|")
     # Fields after the type are a later probe's. A name that holds a separator comes in pieces.
     types = (at for at, text in enumerate(fields) if at and text.strip().lower() in _DEVICE_TYPES)
     at = next(types, 1)

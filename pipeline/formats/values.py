@@ -124,7 +124,7 @@ class Column:
         rounds = self.reading.round_float64
         fitting = {w: bits for w, bits in rounded.items() if rounds or bits & MAGNITUDE < INFINITY}
         hex_digits = text.str.strip_prefix("0x")
-        bits = (
+        bits: pl.Expr = (
             pl.when(form.is_in(["0x", "hex"]))
             .then(hex_digits.str.to_integer(base=16, dtype=pl.UInt32, strict=False))
             .when(((form == "uint") & text.str.contains(_WHOLE)) | (is_decimal & is_integer))

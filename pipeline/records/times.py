@@ -1,7 +1,7 @@
 """Moments and durations, as people write them in options, columns and file names."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from ..exceptions import InputError
 
@@ -16,7 +16,12 @@ _PART = re.compile(r"(\d+\.?\d*)([smhd])", re.ASCII)
 
 
 def parse_moment(text: str) -> datetime:
-    """A date, year first, with a time and a zone if they are known. With no zone it is UTC."""
+    """A date, year first, with a time and a zone if they are known. With no zone it is UTC.
+
+    Seconds or milliseconds since 1970 are taken too: pandas writes the latter in JSON.
+    """
+    if re.fullmatch(r"1[0-9]{9}([0-9]{3})?", digits := text.strip()):
+        return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=int(digits.ljust(13, "0")))
     if match := _MOMENT.fullmatch(text.strip()):
         year, month, day, hour, minute, second = (part or "00" for part in match.groups()[:6])
         zone = (match[8] or "Z").upper().replace("UTC", "Z")

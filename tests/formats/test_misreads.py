@@ -242,3 +242,15 @@ def test_a_file_of_another_kind_is_told_what_to_become(corpus, content, advice):
 def test_columns_that_are_not_read_are_named(cli, corpus):
     result = cli("stats", corpus(",kernel,input,output,expected\n0,sin,0x0,0x0,0x1\n"))
     assert (result.status, "columns that were not read: 'expected'\n" in result.err) == (0, True)
+
+
+@pytest.mark.parametrize("row", ["sqrt;1.024;32", "Total;4258,2573022;1,5"])
+def test_a_spreadsheets_thousands_and_totals_are_set_aside(corpus, row):
+    _, lanes, (reject,) = read(corpus(f"kernel;input;output\nsqrt;2,25;1,5\n{row}\n```\n"))
+    assert (lanes, reject.line) == ([("sqrt", bits(2.25), bits(1.5))], 3)
+
+
+@pytest.mark.parametrize("time", ["1772582400000", "1772582400", '"2026-03-04T00:00:00.000"'])
+def test_times_are_read_as_pandas_writes_them_in_json(corpus, time):
+    (stated,), _, _ = read(corpus(f'{{"op":"sin","x":0.0,"out":0.0,"captured_at":{time}}}\n'))
+    assert stated.captured_at.isoformat() == "2026-03-04T00:00:00+00:00"
