@@ -16,7 +16,7 @@ from ..backends.screening import Sweeper
 from ..exceptions import SystemFailure
 from ..floats.bits import Bits, Mask
 from ..oracle import Sample
-from ..verdicts import Judged, Profile, Tally, Verdict, binades, judge
+from ..verdicts import Judged, Profile, Tally, Verdict, binades, judge, unjudged_note
 from . import results
 from .driver import Advance, Outcome
 from .plan import Share
@@ -87,7 +87,9 @@ class Case:
                     out_bits = np.array([row[f"{role}_output"]], np.uint32)
                     tally.nominate(self._judge(np.array(inputs, np.uint32)[:, None], out_bits))
         if all(found.is_steady for found in findings):
-            return tally.row(plan.coverage)
+            row = tally.row(plan.coverage)
+            note = None if row["judged"] else unjudged_note(self.profile, plan.kernel.name)
+            return row | {"note": note}
         # What it did the first time was never judged, and may have been what kept these unproven.
         log.warning("%s fails, since %s", plan.kernel.name, _UNSTEADY)
         return tally.row(plan.coverage, _UNSTEADY) | {"verdict": "fail"}

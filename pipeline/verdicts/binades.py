@@ -108,7 +108,7 @@ class _Binade:
         is_regular = kernel.arity == 1 and not special.any()
         if clause.rules.specials == "undefined" and not is_regular:
             return "unjudged" if kernel.arity == 1 and special.all() else None
-        if clause.may_reject_reference or self._may_be_unjudged(profile, clause):
+        if clause.may_reject_reference or self._may_overflow(profile, clause):
             return None
         spans = {kind: formula.span(self.spans) for kind, formula in clause.limits.items()}
         if clause.inherited or not all(0 <= a <= b < np.inf for a, b in spans.values()):
@@ -121,10 +121,8 @@ class _Binade:
         least = {kind: low for kind, (low, _) in spans.items()}
         return "pass" if least and self._is_within(least) else None
 
-    def _may_be_unjudged(self, profile: Profile, clause: Clause) -> bool:
-        """Whether some lanes may have no reference, or a range that overflows and voids it."""
-        if not self.probes.defined.all():
-            return True
+    def _may_overflow(self, profile: Profile, clause: Clause) -> bool:
+        """Whether some lanes may be unjudged because their allowed range passes FLT_MAX."""
         if clause.rules.overflow != "undefined" or not self.probes.kernel.is_float:
             return False
         return self.probes.kernel.arity > 1 or bool(allowed(profile, self.probes).unjudged.any())

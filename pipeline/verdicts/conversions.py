@@ -108,7 +108,7 @@ def _components(kernel: Kernel, out_bits: Bits) -> Doubles:
 def _output(kernel: Kernel, components: Doubles) -> Bits:
     """The inverse of `_components`."""
     if kernel.name == "cvtint":
-        return components[0].astype(np.int32).view(np.uint32)
+        return np.array(components[0], np.int32).view(np.uint32)
     if kernel.arity == 1:
         return to_bits(components[0])
     narrow = components.astype(np.float16 if kernel.name == "packhalf" else np.int32)

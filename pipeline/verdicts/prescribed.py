@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..floats.bits import Doubles, Mask, is_nan, is_subnormal, is_zero, to_doubles
+from ..floats.bits import SIGN, Doubles, Mask, is_nan, is_subnormal, to_doubles
 from .exact_value import Exact
 from .profile import Rules
 
@@ -56,7 +56,8 @@ def forbids_flushing(exact: Exact, rules: Rules) -> Mask:
     name = exact.kernel.name
     if (rules.prescribed, rules.specials) == ("OpenCL", "required"):
         if name in _ROUND_TO_MINUS_ZERO:
-            return is_zero(exact.ref_bits) & (exact.operands[0] < 0)
+            is_minus_zero: Mask = exact.ref_bits == SIGN
+            return is_minus_zero
         if name in _CHANGED_BY_FLUSHING:
             is_listed = _is_listed(exact, rules) | is_nan(exact.ref_bits)
             return is_listed & ~is_subnormal(exact.ref_bits)
@@ -69,7 +70,7 @@ def _is_listed(exact: Exact, rules: Rules) -> Mask:
         return np.zeros(len(exact.value), bool)
     if exact.kernel.operands != "float" or (rules.prescribed, name) == ("OpenCL", "rsq"):
         return np.zeros(len(exact.value), bool)
-    listed: Mask = ~np.isfinite(operands).all(axis=0)
+    listed: Mask = np.logical_or.reduce(~np.isfinite(operands))
     # No list gives erfc(0). OpenCL follows C99, which has no exp10, and adds only its infinities.
     if name != "erfc" and (rules.prescribed, name) != ("OpenCL", "exp10"):
         listed |= (operands == 0).any(axis=0)

@@ -66,9 +66,8 @@ def _verdicts(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[l
         found = _of_sample(run, profiles, names)
     for profile, rows in zip(profiles, found, strict=True):
         for row in rows:
-            if not row["judged"] and row["coverage"] != "partial":
-                notes = [unjudged_note(profile, row["kernel"]), row["note"]]
-                row["note"] = "; ".join(filter(None, notes))
+            if not row["judged"] and not row["note"]:
+                row["note"] = unjudged_note(profile, row["kernel"])
     return found
 
 
@@ -147,6 +146,8 @@ def _reconciled(today: Verdict, older: Verdict | None) -> Verdict:
         return today | {"verdict": "fail", "note": older["note"]}
     if today["coverage"] == "partial" and today["verdict"] != "fail":
         return _marked_as_older(older)
+    if not today["judged"]:  # Its note will say why, which matters more.
+        return today
     history = f"judged again from what is stored; under older rules it was {older['verdict']}"
     return today | {"note": "; ".join(filter(None, [today["note"], history]))}
 

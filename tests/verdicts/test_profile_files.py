@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -5,10 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support import NAN, ONE, ROOT, bits, column
 from ulpmap import InputError
+from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli import options
+from ulpmap.oracle import Sample
 from ulpmap.records import Provenance
-from ulpmap.verdicts import SHIPPED, default_name, load_profile
+from ulpmap.verdicts import SHIPPED, default_name, fitting_names, judge, load_profile
 from ulpmap.verdicts.formulas import Formula
 
 HEAD = 'format = 1\nname = "own"\nversion = 2\nsource = "our budget"\n'
@@ -28,6 +32,16 @@ def own(text, head=HEAD, encoding="utf-8"):
         (Provenance("vulkan", language="glsl", options=""), "vulkan"),
         (Provenance("cuda", options="--use_fast_math"), "cuda"),
         (Provenance("metal", options="-fno-fast-math"), "metal-precise"),
+        (Provenance("metal", options="-fno-fast-math -ffast-math"), "metal"),
+        (Provenance("metal", options="-fmetal-math-fp32-functions=precise"), "metal-precise"),
+        (Provenance("metal", options="-fmetal-math-mode=safe"), "metal"),
+        (Provenance("opencl", options="-DNO-cl-fast-relaxed-math"), "opencl-full"),
+        (Provenance("opencl", options="", device_profile="full"), "opencl-full"),
+        (Provenance("opencl", options="", device_profile="embedded"), "opencl-embedded"),
+        (
+            Provenance("opencl", options="-cl-fast-relaxed-math", device_profile="embedded"),
+            "opencl-embedded-relaxed",
+        ),
         (Provenance("opencl"), None),
         (Provenance("vulkan", options=""), None),
         (Provenance("numpy", options=""), None),
@@ -35,6 +49,7 @@ def own(text, head=HEAD, encoding="utf-8"):
 )
 def test_the_default_follows_the_language_and_options(stated, name):
     assert default_name(stated) == name
+    assert name is None or name in fitting_names(stated)
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -74,12 +89,72 @@ def test_a_users_profile_extends_a_shipped_one_and_is_named_by_its_tolerances():
         ('[when]\nform = "native"', "when to be a list"),
         ("kernels = 3", "kernels to be a table"),
         (f'[kernels]\nsin = {{ ulp = "{"1+" * 900}1" }}', "at most 200"),
+        ('[[when]]\nflags = "-O3"', "flags to be a list"),
+        ("[[when]]\nflags = []", "expected flags such as"),
+        ('[kernels]\npackunorm = { ties = "odd" }', "'even' or 'either' or 'up'"),
+        ('[kernels]\nsin = { ties = "even" }', "found ties"),
+        ("[kernels]\ncvti = { result = 2147483648 }", "fit an int32"),
+        ("[kernels]\nsin = { inherited = 3 }", "inherited to be text"),
         ("[kernels", "cannot be used"),
     ],
 )
 def test_a_slip_in_a_profile_is_refused(text, complaint):
     with pytest.raises(InputError, match=complaint):
         own(text)
+
+
+def test_the_id_follows_what_is_declared_only_where_that_changes_a_verdict():
+    def ids(name):
+        declarations = (None, "unsupported", "supported")
+        return [load_profile(name, Provenance(subnormals=d)).profile_id for d in declarations]
+
+    unknown, unsupported, supported = ids("opencl-full")
+    assert unknown == unsupported != supported
+    assert len(set(ids("vulkan"))) == 1
+
+
+def violates(profile, kernel, operands, output):
+    lane = Sample.of(CATALOGUE[kernel], column(*operands)[:, None], column(output))
+    found = judge(profile, lane)
+    assert not found.unjudged[0]
+    return bool(found.violates[0])
+
+
+def test_a_profile_written_for_the_first_release_means_the_same():
+    own("""
+        [rules]
+        flushing = "allowed"
+        rounding = "either neighbour"
+        [kernels]
+        "ceil fmin packsnorm" = "rounded"
+        exp10 = { ulp = 3 }
+        half = { any_direction = true }
+        [[when]]
+        options = "fast|loose"
+        kernels = { exp10 = { ulp = 8 } }
+    """)
+    profile = load_profile("own.toml", Provenance(options="-DMODE=looser", subnormals="supported"))
+    assert not violates(profile, "ceil", [0x80000001], 0)
+    assert not violates(profile, "half", [1.0007], 1.0)
+    assert not violates(profile, "exp10", [1.0], bits(10.0) + 8)
+    assert violates(profile, "exp10", [0.0], ONE - 1)
+    assert violates(profile, "fmin", [0x7F800001, 1.0], NAN)
+    assert violates(profile, "packsnorm", [-0.5, 0.0], 0xC001)
+
+
+@pytest.mark.parametrize(
+    ("flushing", "options"), [("allowed", ""), ("forbidden", "-cl-denorms-are-zero")]
+)
+def test_a_users_rule_for_flushing_overrides_what_the_device_declares(flushing, options):
+    own(f'extends = "opencl-full"\n[rules]\nflushing = "{flushing}"')
+    profile = load_profile("own.toml", Provenance(options=options, subnormals="supported"))
+    assert violates(profile, "add", [1, 1], 0) == (flushing == "forbidden")
+
+
+def test_the_manuals_profile_does_what_it_says():
+    (text,) = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/profiles.md").read_text())
+    plain, fast = own(text, head=""), load_profile("own.toml", Provenance(options="-ffast-math"))
+    assert [violates(p, "sqrt", [4.0], bits(2.0) + 1) for p in (plain, fast)] == [True, False]
 
 
 def test_a_newer_format_is_refused():
