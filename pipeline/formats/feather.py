@@ -18,6 +18,8 @@ _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 #: A footer's entry for one message: its offset, and the sizes of its metadata and its body.
 _BLOCK = struct.Struct("<qi4xq")
 _BUFFER = struct.Struct("<qq")
+#: A damaged length can ask for any amount of memory.
+_FAULTS = (pa.ArrowException, OSError, EOFError, ValueError, MemoryError, struct.error)
 
 
 def read(
@@ -39,8 +41,10 @@ def read(
         yield from arrow_table.read(
             schema, lambda names: (batch.select(names) for batch in stored), content, reading
         )
-    except (pa.ArrowException, OSError, EOFError, ValueError, struct.error) as error:
-        raise InputError(f"it cannot be read as a Feather or Arrow file: {error}") from None
+    except _FAULTS as error:
+        raise InputError(
+            f"it cannot be read as a Feather or Arrow file: {str(error) or 'it is damaged'}"
+        ) from None
 
 
 def _stream_messages(source: IO[bytes]) -> Iterator[pa.ipc.Message]:

@@ -1,6 +1,7 @@
 """Reading OBS text, the format of the obSCEne hardware probe."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -41,12 +42,11 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
             plain = plain.filter(~pl.col("line").is_in(wrapped))
             others = block.other_lines(plain["line"])
         records = records_in(block, others)
-        headers = records.filter(~IS_LANE)
-        _read_frame(headers, length)
+        _read_frame(records, length)
+        is_export |= bool(length.starts) or "ulpmap" in records["tag"].to_list()
+        headers = records.filter(pl.col("tag").is_in(["gpudev", "ulpmap"]))
         fields = lane_fields(records.filter(IS_LANE), block, wrapped, wide_kernels)
         rows, lanes = parser.parse(plain, fields, block.lines)
-        is_export |= bool(length.starts) or "ulpmap" in headers["tag"]
-        headers = headers.filter(pl.col("tag").is_in(["gpudev", "ulpmap"]))
         stated, which = _provenances(headers, provenance)
         provenance = stated[which[-1]]
         for owner, its_lanes in _grouped(lanes, rows["line"], headers["line"], which):
@@ -75,11 +75,11 @@ def _plain_rows(block: Block) -> pl.DataFrame:
     return cells.rows(plain & tagged, {"kernel": 2}, lane, list(values), arity)
 
 
-def _read_frame(headers: pl.DataFrame, length: StatedLength) -> None:
+def _read_frame(records: pl.DataFrame, length: StatedLength) -> None:
     """The records that give the format's version, and the start and end of each export."""
-    frame = headers.filter(pl.col("tag").is_in(["meta", "ulpmap-begin", "ulpmap-end"]))
-    first = pl.col("f1").cast(pl.UInt64, strict=False)
-    for line, tag, number in frame.select("line", "tag", first).iter_rows():
+    frame = records.filter(pl.col("tag").is_in(["meta", "ulpmap-begin", "ulpmap-end"]))
+    for line, tag, text in zip(frame["line"], frame["tag"], frame["f1"], strict=True):
+        number = int(text) if re.fullmatch("[0-9]{1,18}", text or "") else None
         if tag == "meta" and number not in (None, _VERSION):
             raise InputError(
                 f"line {line}: expected version {_VERSION} of the OBS format; found {number}, in "
@@ -95,11 +95,11 @@ def _provenances(
 ) -> tuple[list[Provenance | None], list[int]]:
     """The distinct provenances, and which of them holds at the start and after each header."""
     distinct = {before: 0}
-    positions = {}
-    firsts = headers.unique("record", keep="first", maintain_order=True)
-    for line, tag, record in firsts.select("line", "tag", "record").iter_rows():
-        stated = _provenance(line, tag, record.partition("|")[2])
-        positions[record] = distinct.setdefault(stated, len(distinct))
+    positions: dict[str, int] = {}
+    for line, tag, record in zip(headers["line"], headers["tag"], headers["record"], strict=True):
+        if record not in positions:
+            stated = _provenance(line, tag, record.partition("|")[2])
+            positions[record] = distinct.setdefault(stated, len(distinct))
     return list(distinct), [0, *map(positions.__getitem__, headers["record"])]
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from .. import catalogue
 from ..records import MAX_ARITY
+from .fields import VALUE_COLUMNS
 from .lines import Block
 from .names import with_extra_operands
 from .truncation import WRAPPED
@@ -26,6 +27,10 @@ _CUT = rf"{_LOG_PREFIX}OBS\s*\|\s*(g|gp|gpuo|gpud|gpude)?$"
 _CUT_AT_END = rf"{_LOG_PREFIX}(\b(?-i:O|OB|OBS)|OBS\s*[|,;\t]\s*[\w-]*)$"
 #: The tag, kernel, lane and output, and three operands. The next field holds all the rest.
 _MOST_FIELDS = 7
+_NO_FIELDS = pl.DataFrame(
+    schema={"line": pl.Int64}
+    | dict.fromkeys(("kernel", "lane", *VALUE_COLUMNS, "last", "reason"), pl.String)
+)
 _OPERAND = re.compile("(?i)0x[0-9a-f]{1,8}")
 
 
@@ -38,9 +43,9 @@ def records_in(block: Block, lines: pl.DataFrame) -> pl.DataFrame:
     text = pl.col("text")
     is_last = pl.col("line") == block.unterminated_line
     is_remnant = text.str.contains(_REMNANT) & ~text.str.contains(_OTHER_RECORD)
-    is_cut = text.str.contains(_CUT) | (
-        is_last & (text.str.contains(_CUT_AT_END) | _ends_in_log_prefix(block))
-    )
+    is_cut = text.str.contains(_CUT)
+    if block.unterminated_line:
+        is_cut |= is_last & (text.str.contains(_CUT_AT_END) | _ends_in_log_prefix(block))
     parts = pl.col("record").str.strip_suffix("|").str.splitn("|", _MOST_FIELDS + 1)
     fields = {
         f"f{index}": pl.col("parts").struct[index].str.strip_chars()
@@ -76,6 +81,8 @@ def lane_fields(
     The catalogue says where a kernel's operands end. For any other kernel, they end at the first
     field that lacks the 0x that they have.
     """
+    if records.is_empty():  # As in most files. Planning the rest costs more than reading them.
+        return _NO_FIELDS
     found = {name: catalogue.find(name) for name in records["f1"].drop_nulls().unique()}
     # A `gpuop` record has two operands or more, so a unary kernel's is found wanting later.
     arities = {name: max(kernel.arity, 2) for name, kernel in found.items() if kernel}

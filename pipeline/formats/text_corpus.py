@@ -17,7 +17,9 @@ def read(file: io.BufferedReader, reading: Reading) -> Iterator[tuple[Provenance
     if first is None:
         raise InputError("the file is empty")
     blocks = itertools.chain([first], blocks)
-    if json_lines.is_json(first) and not is_obs(first):
+    if first.data.startswith(b"OBS|gpu", first.starts[0]):  # The usual case needs no search.
+        yield from obs.read(blocks, reading)
+    elif json_lines.is_json(first) and not is_obs(first):
         yield from json_lines.read(blocks, reading)
     elif (header := delimited.find_header(first)) and not is_obs(first):
         yield from delimited.read(blocks, header, reading)

@@ -49,9 +49,10 @@ class StatedLength:
 
 def wrapped_lines(block: Block, others: pl.DataFrame) -> list[int]:
     """The lines that end in part of a hex value whose other digits are the whole next line."""
-    rests = others.filter(
-        pl.col("line") > block.first_line, pl.col("text").str.contains("(?i)^x?[0-9a-f]{1,8}$")
-    )
+    is_rest = others["text"].str.contains("^[xX]?[0-9a-fA-F]{1,8}$")
+    if not is_rest.any():
+        return []
+    rests = others.filter(is_rest, pl.col("line") > block.first_line)
     before = block.lines(rests["line"] - 1)
     return [
         line
