@@ -34,7 +34,7 @@ def main() -> bool:
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as peer:
         each = lanes // len(KERNELS)
         run = ulpmap.capture(device="numpy", kernels=KERNELS, lanes=each, warehouse=folder)
-        references.ensure(run)
+        references.build(run)
         repeating, reference = Path(folder, "all.parquet"), Path(folder, "reference.parquet")
         ulpmap.ref(run, repeating)
         peer.read_parquet(str(repeating)).select("* EXCLUDE lane").distinct().write_parquet(

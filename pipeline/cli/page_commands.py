@@ -1,5 +1,6 @@
 """Commands that lay results out for people to read."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,8 @@ def report(
         Path, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")
     ] = Path("report.html"),
     values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write one HTML page that opens offline."""
@@ -25,7 +28,7 @@ def report(
     from .output import print_heading
 
     path = reporting.report(
-        run, output, values=values.value if values else None, warehouse=warehouse
+        run, output, warehouse=warehouse, **opt.reading(values, round_float64, empty_is_nan)
     )
     print_heading([f"wrote {path}"], Format.JSON)
 
@@ -39,6 +42,7 @@ def explain(
     device: Annotated[
         str | None, typer.Option(metavar="BACKEND[:NAME]", help="Ask this device too, now.")
     ] = None,
+    timeout: opt.Timeout = None,
     options: opt.BuildOptions = "",
     native: opt.Native = False,
     expr: opt.Expr = None,
@@ -49,15 +53,16 @@ def explain(
 ) -> None:
     """Show one input's exact result, what each profile allows, and what devices return."""
     from ..jobs import explaining
+    from ..jobs.all_devices import on_one_device
     from .verdict_tables import print_explanation
 
     # Unknown options are let through so that -1.5 can be an operand.
     if unknown := [word for word in (kernel, *operands) if word.startswith("--")]:
         raise typer.BadParameter(f"no such option: {unknown[0]}")
-    result = explaining.explain(
-        kernel,
-        *operands,
-        device=device,
+    result = on_one_device(
+        partial(explaining.explain, kernel, *operands),
+        device,
+        timeout,
         options=options,
         native=native,
         expr=expr,

@@ -8,6 +8,7 @@ import typer
 
 from ..exceptions import InputError
 from . import options as opt
+from .messages import printable
 from .options import Format
 from .query_commands import print_runs
 
@@ -18,6 +19,9 @@ log = logging.getLogger(__name__)
 
 StoredRuns = Annotated[
     list[str], typer.Argument(metavar="RUN...", help="Run ids, unique prefixes, or `latest`.")
+]
+TableKernel = Annotated[
+    str | None, typer.Option(metavar="NAME", help="For tables that have no kernel column.")
 ]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the record.")]
 
@@ -32,6 +36,8 @@ def ingest(
     driver: opt.StatedText = None,
     host: opt.StatedText = None,
     options: opt.StatedText = None,
+    subnormals: opt.StatedSubnormals = None,
+    device_profile: opt.StatedDeviceProfile = None,
     captured_at: Annotated[
         str | None,
         typer.Option(metavar="DATE", help="For files that do not state it. UTC if no zone."),
@@ -39,9 +45,9 @@ def ingest(
     labels: opt.StatedLabels = None,
     path_pattern: opt.PathPattern = None,
     values: opt.Values = None,
-    kernel: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For tables that have no kernel column.")
-    ] = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
+    kernel: TableKernel = None,
     strict: opt.StrictFiles = False,
     cluster: opt.Cluster = None,
     form: opt.OutputFormat = Format.TABLE,
@@ -58,14 +64,16 @@ def ingest(
         driver=driver,
         host=host,
         options=options,
+        subnormals=subnormals,
+        device_profile=device_profile,
         captured_at=captured_at,
         labels=labels or (),
         path_pattern=path_pattern,
-        values=values.value if values else None,
         kernel=kernel,
         strict=strict,
         cluster=cluster,
         warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
     )
     columns = ("file", "status", "run_id", "device", "lanes", "rejected", "skipped", "error")
     rows = [
@@ -104,9 +112,14 @@ def refresh(
     driver: opt.StatedText = None,
     host: opt.StatedText = None,
     options: opt.StatedText = None,
+    subnormals: opt.StatedSubnormals = None,
+    device_profile: opt.StatedDeviceProfile = None,
     labels: opt.StatedLabels = None,
     path_pattern: opt.PathPattern = None,
     values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
+    kernel: TableKernel = None,
     strict: opt.StrictFiles = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Then write the HTML report here.")
@@ -129,8 +142,11 @@ def refresh(
         "driver": driver,
         "host": host,
         "options": options,
+        "subnormals": subnormals,
+        "device_profile": device_profile,
     }
-    intake = Intake.of(stated, labels or (), path_pattern, values.value if values else None, strict)
+    reading = opt.reading(values, round_float64, empty_is_nan)
+    intake = Intake.of(stated, labels or (), path_pattern, strict, kernel, **reading)
     # Made once, so that a slip in the options ends the command and not just each round.
     watched = inbox_of(inbox, settle, intake)
     if cluster is not None:
@@ -160,24 +176,35 @@ def verify(
     clean: Annotated[
         bool, typer.Option("--clean", help="Remove abandoned files, and damaged derived ones.")
     ] = False,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Write lost manifests again, from the index.")
+    ] = False,
     older_than: Annotated[
         str, typer.Option(metavar="TIME", help="How long a file must lie still to be abandoned.")
     ] = "1h",
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
-    """Check every stored file against its manifest. Exits 1 if any is damaged or missing."""
+    """Check every stored file against its manifest. Exits 0 only if all are read and whole."""
     from ..jobs import verifying
     from ..jobs.notes import plural
     from .output import print_heading, print_records
 
-    result = verifying.verify(clean=clean, older_than=older_than, warehouse=warehouse)
-    rows = [(str(f.path), f.problem, f.detail, f.path in result.removed) for f in result.findings]
+    result = verifying.verify(
+        clean=clean, repair=repair, older_than=older_than, warehouse=warehouse
+    )
+    rows = [
+        (printable(str(f.path)), f.problem, f.detail, f.path in result.removed)
+        for f in result.findings
+    ]
     if rows or form is not Format.TABLE:
         print_records(("file", "problem", "detail", "removed"), rows, form)
-    faults = sum(finding.problem != "abandoned" for finding in result.findings)
+    for path in result.repaired:
+        log.info("%s has been written again", path)
+    faults = sum(finding.problem in ("damaged", "missing") for finding in result.findings)
     print_heading([f"{plural(result.files, 'file')} checked; {faults:,} damaged or missing"], form)
-    if faults:
+    if not result.is_whole:
+        print_heading(result.account.objections, form)
         raise typer.Exit(1)
 
 

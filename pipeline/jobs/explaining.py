@@ -175,8 +175,14 @@ def _stored(lane: Sample, warehouse: Warehouse) -> list[Row]:
         return []
     facts, query = Facts.of(warehouse), engine.statement("explain")
     operands = dict(zip("abc", [*lane.operand_bits[:, 0].tolist(), 0, 0], strict=False))
+    facts.require_all("run")
+    having = [
+        run.run_id
+        for run in facts.runs()
+        if lane.kernel.name in run.arities and run.provenance.kind == "device"
+    ]
     try:
-        with connected(facts, query) as connection:
+        with connected(facts, query, having) as connection:
             found = connection.execute(query, {"kernel": lane.kernel.name, **operands}).fetchall()
     except duckdb.Error as error:
         raise failure_of(error, facts) from None

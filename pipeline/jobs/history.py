@@ -5,20 +5,20 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from pathlib import Path
 
 import duckdb
 import polars as pl
 
 from ..exceptions import InputError
 from ..floats.text import parse_float
-from ..warehouse import Facts, Run, Warehouse, engine, references, stamps, views
+from ..warehouse import Facts, Run, Warehouse, engine, views
+from ..warehouse.files import Damage
 from .history_passes import LISTINGS, Pass, joined, planned
 from .notes import counted
 from .progress import watched
 from .querying import as_frame, connected, failure_of
 from .resolving import Location, RunName, describe, opened
-from .selecting import kernel_names, select
+from .selecting import kernel_names, period, select
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +58,10 @@ def history(
     name = question.lower().replace("-", "_")
     _require_fitting(name, baseline, operands)
     facts = Facts.of(Warehouse.existing(warehouse))
+    for run_id, reason in facts.unknown("run").items():
+        doubtful = facts.run(run_id)
+        if doubtful is None or select([doubtful], device, None, host, (), labels, None, None):
+            raise Damage(f"the history may lack a run, or have one that is retired: {reason}")
     devices = [run for run in facts.runs() if run.provenance.kind == "device"]
     asked = select(devices, device, driver, host, (), labels, since, until)
     # What a driver or a night changed is seen only beside the runs before it.
@@ -70,7 +74,9 @@ def history(
     run_ids = [run.run_id for run in usable]
     if absent := set(kernel_names(kernels)).difference(*(run.arities for run in usable)):
         raise InputError(f"none of these runs has the kernel {', '.join(sorted(absent))}")
+    first, last = period(since, until)
     variables = {
+        "until": last.isoformat() if last and name not in _OF_CHANGES else None,
         "kernel_names": kernel_names(kernels) or None,
         "order_by": order_by,
         "operands": [parse_float(text) for text in operands] or None,
@@ -84,21 +90,14 @@ def history(
             log.info("measured against %s", describe(baseline, target))
             variables["baseline"] = target.run_id
             guests = [] if target.run_id in run_ids else [target]
-        if name not in ("across_devices", "across_drivers") or baseline is not None:
-            _require_intact([*usable, *guests])
-        views.require_intact_tables(facts, f"FROM {name}")
         asked_ids = [run.run_id for run in asked]
         rows = _ask(facts, name, variables, run_ids, guests, asked_ids)
-    return rows.filter(pl.col("run_id").is_in(asked_ids)) if name in _OF_CHANGES else rows
-
-
-def _require_intact(runs: list[Run]) -> None:
-    """DuckDB reads a damaged page as it is, and that would be reported as a change."""
-    for run in runs:
-        for file in run.files.values():
-            file.checked(run.root)
-    for path in filter(Path.exists, set(map(references.path_for, runs))):
-        stamps.checked(path)
+    if name not in _OF_CHANGES:
+        return rows
+    time = pl.col("time")
+    is_in_period = time.is_between(time if first is None else first, time if last is None else last)
+    rows = rows.filter(pl.col("run_id").is_in(asked_ids), is_in_period)
+    return rows.drop("series", "position", "time")
 
 
 def _require_fitting(name: str, baseline: RunName | None, operands: Sequence[str]) -> None:
@@ -138,9 +137,13 @@ def _ask(
     guests: list[Run],
     asked_ids: list[str],
 ) -> pl.DataFrame:
+    # The other questions are answered from the derived tables, unless there is a baseline.
+    with_lanes = name in LISTINGS or "baseline" in variables
+
     @contextmanager
     def over(part: Pass, *queries: str) -> Iterator[engine.Connection]:
-        with connected(facts, "\n".join(queries), part.run_ids, guests) as connection:
+        text = "\n".join(queries)
+        with connected(facts, text, part.run_ids, guests, with_lanes=with_lanes) as connection:
             try:
                 engine.keep_joins_as_written(connection)
                 chosen = {"run_ids": part.run_ids, "pass_kernels": part.kernels, **variables}
@@ -151,7 +154,9 @@ def _ask(
                 raise failure_of(error, facts) from None
 
     def answer(part: Pass) -> pl.DataFrame:
-        query = engine.statement(f"history/{name}")
+        query = (
+            f"FROM placed_{name}" if name in _OF_CHANGES else engine.statement(f"history/{name}")
+        )
         with over(part, query) as connection:
             return as_frame(connection.sql(query).to_arrow_table())
 

@@ -71,5 +71,9 @@ def joined(question: str, answers: Sequence[pl.DataFrame], timeline: pl.DataFram
         pairs = pairs.with_columns(agree=pl.when(is_compared).then(pl.col("differing") == 0))
         return pairs.sort(~is_compared, "differing", *_PAIR, nulls_last=True).select(rows.columns)
     keys = ["series", *["position"] * (question != "odd_one_out"), "kernel"]
-    placed = rows.join(timeline, on="run_id", how="left", maintain_order="left")
+    # A pass numbers only its own series. Its positions hold, since it has all runs of each series.
+    lacking = timeline.drop("position") if "position" in rows.columns else timeline
+    placed = rows.drop("series", strict=False).join(
+        lacking, on="run_id", how="left", maintain_order="left"
+    )
     return placed.sort(keys, maintain_order=True).select(rows.columns)

@@ -5,17 +5,18 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Unpack
 
 from .. import formats
 from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..formats.streams import STANDARD_INPUT, name_of
 from ..tasks import Workers, workers_at
-from ..warehouse import Facts, Run, Warehouse
+from ..warehouse import Facts, Run, Warehouse, index
 from ..warehouse.arrival import Arrival
+from . import arrivals
 from .intake import Delivery, Intake, Staged
 from .notes import plural
 from .origins import Found, find_files, recorded_name
@@ -25,7 +26,7 @@ from .staging import Stage, staging
 
 log = logging.getLogger(__name__)
 
-Status = Literal["new", "known", "retired", "refused"]
+Status = Literal["new", "known", "returned", "retired", "refused"]
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,11 @@ class Ingested:
     """One run of one file, or a file that was refused."""
 
     file: str
-    #: `new`; `known` if the warehouse had the run; `retired` if it is that too; or `refused`.
+    #: `new`; `known` if the warehouse had the run; `returned` if the run has no date, and has come
+    #: back after another of its device; `retired` if it is known and retired; or `refused`.
     status: Status
     run: Run | None = None
-    #: The whole file's bad lines, and its rows of another type than float32.
+    #: The whole file's bad lines, and its good rows that are not lanes.
     rejected: int = 0
     skipped: int = 0
     #: Why it was refused.
@@ -51,14 +53,16 @@ def ingest(
     driver: str | None = None,
     host: str | None = None,
     options: str | None = None,
+    subnormals: str | None = None,
+    device_profile: str | None = None,
     captured_at: str | datetime | None = None,
     labels: Mapping[str, str] | Sequence[str] = (),
     path_pattern: str | None = None,
-    values: formats.Notation | None = None,
     kernel: str | None = None,
     strict: bool = False,
     cluster: str | None = None,
     warehouse: Location = None,
+    **reading: Unpack[formats.ReadOptions],
 ) -> list[Ingested]:
     """Store the runs of files, folders and standard input (`-`).
 
@@ -67,9 +71,9 @@ def ingest(
     """
     stated = {
         "device": device, "backend": backend, "driver": driver, "host": host, "options": options,
-        "captured_at": captured_at,
+        "captured_at": captured_at, "subnormals": subnormals, "device_profile": device_profile,
     }  # fmt: skip
-    intake = Intake.of(stated, labels, path_pattern, values, strict, kernel)
+    intake = Intake.of(stated, labels, path_pattern, strict, kernel, **reading)
     target = Warehouse.at(warehouse)
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     if "" in given:
@@ -104,7 +108,7 @@ def ingest_found(found: Found, intake: Intake, facts: Facts, workers: Workers) -
                 else:
                     results += _store(delivery, staged, facts)
     if any(result.run for result in results):
-        Facts.of(facts.warehouse)  # Once in the index, a manifest cannot be lost unnoticed.
+        index.take_note(facts.warehouse)
     return results
 
 
@@ -138,62 +142,51 @@ def _refused(path: Path, reason: str) -> Ingested:
 
 
 def _store(delivery: Delivery, staged: Staged, facts: Facts) -> list[Ingested]:
-    stage, last, arrival = delivery.stage, delivery.last, staged.arrival
-    runs = [_placed(run, stage, facts) for run in staged.runs]
+    stage, recorded = delivery.stage, arrivals.recorded(staged.arrival, facts)
+    arrival = recorded or arrivals.new(staged, delivery.last, facts)
+    for name in facts.repair({arrival.arrival_id, *arrival.run_ids}):
+        log.warning("%s has been put back", facts.warehouse.log / name)
+    stored_at = arrivals.lost_time(arrival, facts)
+    runs = [_placed(run, stage, facts, stored_at) for run in staged.runs]
     new = [run for run in runs if not facts.has_run(run.run_id)]
-    if last and staged.prefix_sha256 == last.sha256:
-        outgrown = _outgrown(last, arrival.run_ids, facts)
-        arrival = replace(arrival, grew_from=last.arrival_id, superseded=outgrown)
     if unknown := {name for run in new for name in run.arities if name not in CATALOGUE}:
         log.warning(
             "%s has kernels with no reference: %s",
             name_of(delivery.path),
             ", ".join(sorted(unknown)[:10]),
         )
-    if recorded := facts.arrival(arrival.arrival_id):
-        stage.mend(recorded.files, arrival.files)
+    if recorded:
+        stage.mend(recorded.files, staged.arrival.files)
     else:
-        files = stage.take(arrival.files)
-        _publish(replace(arrival, arrived_at=datetime.now(UTC), files=files), new, facts)
-    return [
-        Ingested(arrival.file, _status(run, new), run, arrival.rejected, arrival.skipped)
-        for run in runs
-    ]
+        arrivals.publish(replace(arrival, files=stage.take(arrival.files)), new, facts, stored_at)
+    results = []
+    for before in runs:
+        run = before if before in new else facts.run(before.run_id) or before
+        status = "new" if before in new else _status_of_known(before, run, facts)
+        results.append(Ingested(arrival.file, status, run, arrival.rejected, arrival.skipped))
+    return results
 
 
-def _placed(run: Run, stage: Stage, facts: Facts) -> Run:
+def _placed(run: Run, stage: Stage, facts: Facts, stored_at: datetime | None) -> Run:
     stored = facts.run(run.run_id)
     if stored is None:
-        return stage.take_run(run, facts.warehouse)
+        taken = stage.take_run(run, facts.warehouse)
+        return replace(taken, ingested_at=stored_at) if stored_at else taken
     stage.mend(stored.files, run.files)
     return stored
 
 
-def _status(run: Run, new: list[Run]) -> Status:
-    return "retired" if run.retired else "new" if run in new else "known"
+def _status_of_known(before: Run, after: Run, facts: Facts) -> Status:
+    """From a stored run as it was before its file was ingested, and as it is now."""
 
+    def came_between(other: Run) -> bool:
+        ours, theirs = after.provenance, other.provenance
+        is_alike = (ours.backend, ours.model) == (theirs.backend, theirs.model)
+        return is_alike and any(before.time < time < after.time for time in other.times)
 
-def _outgrown(part: Arrival, run_ids: tuple[str, ...], facts: Facts) -> tuple[str, ...]:
-    """The earlier part's runs, less any that a file still stands by or a person has ruled on."""
-
-    def has_grown(arrival: Arrival) -> bool:
-        later = facts.arrivals(arrival.file)
-        return arrival == part or any(each.grew_from == arrival.arrival_id for each in later)
-
-    gone = [run_id for run_id in part.run_ids if run_id not in run_ids]
-    for run_id in filter(facts.is_retired, gone):
-        log.warning(
-            "an earlier part of %s, run %s, is retired, but what it has grown to is not",
-            part.file,
-            run_id,
-        )
-    unruled = (run_id for run_id in gone if not facts.retirements(run_id))
-    return tuple(run_id for run_id in unruled if all(map(has_grown, facts.arrivals(run_id))))
-
-
-def _publish(arrival: Arrival, runs: list[Run], facts: Facts) -> None:
-    reason = f"superseded: {arrival.file} has grown"
-    retirements = [facts.retirement(run_id, True, reason) for run_id in arrival.superseded]
-    facts.publish([arrival.to_fact(), *(run.to_fact() for run in runs), *retirements])
-    for run_id in arrival.superseded:
-        log.info("%s has grown, so its earlier part, run %s, is retired", arrival.file, run_id)
+    if after.retired:
+        return "retired"
+    if after.time == before.time:
+        return "known"
+    others = filter(None, map(facts.run, reversed(facts.run_ids())))
+    return "returned" if any(map(came_between, others)) else "known"

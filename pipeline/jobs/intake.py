@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import Self, Unpack, cast
 
 from .. import formats
 from ..exceptions import InputError
@@ -23,6 +23,7 @@ from ..warehouse.writer import RejectsWriter
 from .loading import load
 from .notes import plural
 from .origins import PathPattern, parse_labels, recorded_name
+from .resolving import require_read_options
 from .staging import Stage
 
 _MOST_SMALL_BYTES = 4 << 20
@@ -38,7 +39,8 @@ class Intake:
 
     supplied: Provenance
     pattern: PathPattern | None
-    values: formats.Notation | None
+    #: Only the options that are set.
+    reading: formats.ReadOptions
     kernel: str | None
     strict: bool
 
@@ -48,23 +50,27 @@ class Intake:
         stated: Mapping[str, str | datetime | None],
         labels: Mapping[str, str] | Iterable[str] = (),
         path_pattern: str | None = None,
-        values: formats.Notation | None = None,
         strict: bool = False,
         kernel: str | None = None,
+        **reading: Unpack[formats.ReadOptions],
     ) -> Self:
         if kernel is not None and canonical_name(kernel) is None:
             raise InputError(f"expected a kernel's name; found {kernel!r}")
-        formats.Reading(values=values)
+        require_read_options(reading)
+        formats.Reading(**reading)
+        given = cast(formats.ReadOptions, {name: value for name, value in reading.items() if value})
         texts = {name: None if value is None else str(value) for name, value in stated.items()}
         pattern = None if path_pattern is None else PathPattern.parse(path_pattern)
         return cls(
-            Provenance.from_text(texts, parse_labels(labels)), pattern, values, kernel, strict
+            Provenance.from_text(texts, parse_labels(labels)), pattern, given, kernel, strict
         )
 
     @cached_property
     def settings(self) -> str:
         pattern = self.pattern and self.pattern.text
-        return content_id(self.supplied.to_json(), pattern, self.values, self.kernel)
+        # The switches are added only if they are on, so that stored arrivals' settings still match.
+        values, switches = self.reading.get("values"), sorted(self.reading.keys() - {"values"})
+        return content_id(self.supplied.to_json(), pattern, values, self.kernel, *switches)
 
 
 @dataclass(frozen=True)
@@ -114,7 +120,10 @@ class Delivery:
         with ExitStack() as stack:
             rejects = stack.enter_context(RejectsWriter(self.stage))
             reading = formats.Reading(
-                path.name, intake.values, intake.kernel, formats.Rejects(rejects.add)
+                path.name,
+                kernel=intake.kernel,
+                rejects=formats.Rejects(rejects.add),
+                **intake.reading,
             )
             with formats.opened(path, self.last.bytes if self.last else 0) as content:
                 supplied = intake.supplied

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import duckdb
@@ -14,7 +14,9 @@ from polars.io.plugins import register_io_source
 
 from .. import formats
 from ..exceptions import InputError, SystemFailure
-from ..warehouse import Facts, Run, Warehouse, engine, tables, views
+from ..warehouse import Facts, Run, Warehouse, engine, views
+from ..warehouse.files import Damage
+from ..warehouse.sources import WITHHELD
 from .notes import plural
 from .progress import watched
 from .resolving import Location, RunName, stored_run
@@ -25,6 +27,9 @@ log = logging.getLogger(__name__)
 _HARMLESS = ("SELECT", "CREATE", "SET", "EXPLAIN", "MULTI")
 # These can lie within a statement of any kind: a COPY may be one of a SELECT's WITH clauses.
 _WRITING = re.compile(rb"(?i)(copy|export|attach|json_execute_serialized_sql)\b")
+# A string that may be a run's id, the start of one, or a LIKE pattern for one.
+_ID_PREFIX = re.compile(r"'([0-9a-f]{2,})%?'")
+_NOT_NAMED = "a run that it does not name"
 
 
 def sql(query: str | os.PathLike[str], *, warehouse: Location = None) -> pl.DataFrame:
@@ -33,8 +38,16 @@ def sql(query: str | os.PathLike[str], *, warehouse: Location = None) -> pl.Data
 
 
 def connect(*, warehouse: Location = None) -> duckdb.DuckDBPyConnection:
-    """An in-memory DuckDB with every view and macro, over the warehouse as it is now."""
-    return connected(Facts.of(Warehouse.existing(warehouse)))
+    """An in-memory DuckDB with every view and macro, over the warehouse as it is now.
+
+    Its files are checked now. A query that needs a damaged one fails, and names the file.
+    """
+    facts = Facts.of(Warehouse.existing(warehouse))
+    connection, withheld = _connection(facts, None, facts.run_ids(), facts.unknown("run"))
+    for reason in withheld:
+        if reason not in facts.lost.values():  # Those have had their warning.
+            log.warning("%s", reason)
+    return connection
 
 
 def scan(view: str, *, runs: Sequence[RunName] = (), warehouse: Location = None) -> pl.LazyFrame:
@@ -48,16 +61,16 @@ def scan(view: str, *, runs: Sequence[RunName] = (), warehouse: Location = None)
     facts = Facts.of(Warehouse.existing(warehouse))
     named = [runs] if isinstance(runs, str | Run) else runs
     run_ids = [stored_run(name, facts).run_id for name in named] or None
-    connection = connected(facts, f"FROM {view}", run_ids)
-    schema = pl.DataFrame(connection.view(view).limit(0).to_arrow_table()).schema
+    with connected(facts, f"FROM {view}", run_ids) as connection:
+        schema = pl.DataFrame(connection.view(view).limit(0).to_arrow_table()).schema
 
     def batches(
         columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, size: int | None
     ) -> Iterator[pl.DataFrame]:
-        # A cursor for each scan, since a frame may be joined with itself.
-        with connection.cursor() as cursor:
-            cursor.execute("SET VARIABLE run_ids = ?", [run_ids])
-            rows = cursor.view(view)
+        # The files are checked again for each scan, since a frame may be collected much later.
+        with connected(facts, f"FROM {view}", run_ids) as connection:
+            connection.execute("SET VARIABLE run_ids = ?", [run_ids])
+            rows = connection.view(view)
             if run_ids and "run_id" in schema:
                 rows = rows.filter(
                     duckdb.ColumnExpression("run_id").isin(*map(duckdb.ConstantExpression, run_ids))
@@ -78,9 +91,9 @@ def sql_as_arrow(query: str | os.PathLike[str], warehouse: Location) -> pa.Table
     try:
         _require_harmless(text)
         try:
-            return _answer(connected(facts, text), text)
+            return _answer(facts, text, naming_views=text)
         except duckdb.CatalogException:  # It may name a view in a way that was not noticed.
-            return _answer(connected(facts), text)
+            return _answer(facts, text, naming_views=None)
     except duckdb.Error as error:
         raise failure_of(error, facts) from None
 
@@ -90,21 +103,43 @@ def connected(
     query: str | None = None,
     run_ids: Collection[str] | None = None,
     guests: Sequence[Run] = (),
+    *,
+    with_lanes: bool = True,
 ) -> engine.Connection:
-    """With the views that the query names, or with all."""
+    """With the views that the query names, or with all, over some runs, or over all.
 
-    def refresh(run_ids: Collection[str], names: Collection[str]) -> tables.Refreshed:
-        fresh = tables.refresh(facts, run_ids, names, watched=watched)
-        for kind, count in Counter(kind for kind, _ in fresh.stale).items():
-            log.info("refreshed the tables for %s first", plural(count, kind))
-        return fresh
+    Raises Damage if any file behind those views is damaged. A caller whose query reads no lanes,
+    though its views mention them, saves checking them with `with_lanes` off.
+    """
+    unknown = facts.unknown("run") if run_ids is None else {}
+    chosen = facts.run_ids() if run_ids is None else run_ids
+    connection, withheld = _connection(facts, query, chosen, unknown, guests, with_lanes)
+    if withheld:
+        connection.close()
+        raise Damage(withheld[0])
+    return connection
 
+
+def _connection(
+    facts: Facts,
+    query: str | None,
+    run_ids: Collection[str],
+    unchecked: Mapping[str, str],
+    guests: Sequence[Run] = (),
+    with_lanes: bool = True,
+) -> tuple[engine.Connection, list[str]]:
+    """A connection with its views, and each reason why those withhold some rows."""
     connection = engine.connect()
     try:
-        views.create(connection, facts, refresh, query=query, run_ids=run_ids, guests=guests)
+        defined = views.create(
+            connection, facts, run_ids, query=query, unchecked=unchecked, guests=guests,
+            with_lanes=with_lanes, watched=watched,
+        )  # fmt: skip
     except duckdb.Error as error:
         raise _damage(error) from None
-    return connection
+    for kind, count in Counter(kind for kind, _ in defined.refreshed).items():
+        log.info("refreshed the tables for %s first", plural(count, kind))
+    return connection, defined.withheld
 
 
 def as_frame(table: pa.Table) -> pl.DataFrame:
@@ -119,8 +154,10 @@ def as_frame(table: pa.Table) -> pl.DataFrame:
 def failure_of(error: duckdb.Error, facts: Facts) -> InputError | SystemFailure:
     if isinstance(error, duckdb.OutOfMemoryException):
         return SystemFailure(f"the query ran out of memory or temporary space: {error}")
-    places = (facts.warehouse.data, facts.warehouse.derived)
-    if any(place.absolute().as_posix() in str(error).partition("\n")[0] for place in places):
+    if WITHHELD in str(error):
+        return Damage(str(error).partition(WITHHELD)[2])
+    root = engine.folder_name(facts.warehouse.root)
+    if any(f"{root}/{place}/" in str(error).partition("\n")[0] for place in ("facts", "derived")):
         return _damage(error)
     return InputError(f"the query failed: {error}")
 
@@ -151,7 +188,25 @@ def _require_harmless(text: str) -> None:
         )
 
 
-def _answer(connection: engine.Connection, text: str) -> pa.Table:
+def _answer(facts: Facts, text: str, naming_views: str | None) -> pa.Table:
+    """A query that names some runs is first tried with only their files, which need less checking.
+
+    The other runs' rows are withheld, so the query fails if it needs them. It then gets every run.
+    """
+    every, unknown = facts.run_ids(), facts.unknown("run")
+    prefixes = tuple(_ID_PREFIX.findall(text))
+    named = [run_id for run_id in every if run_id.startswith(prefixes)]
+    if 0 < len(named) < len(every):
+        others = dict.fromkeys(set(every).difference(named), _NOT_NAMED)
+        try:
+            return _result(_connection(facts, naming_views, named, others | unknown)[0], text)
+        except duckdb.Error as error:
+            if _NOT_NAMED not in str(error):
+                raise
+    return _result(_connection(facts, naming_views, every, unknown)[0], text)
+
+
+def _result(connection: engine.Connection, text: str) -> pa.Table:
     with connection:
         connection.execute("SET lock_configuration = true")
         rows = connection.sql(text)

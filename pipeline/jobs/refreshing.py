@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Unpack
 
 from .. import formats
 from ..tasks import workers_at
-from ..warehouse import Facts, Warehouse, tables, views
+from ..warehouse import Facts, Warehouse, integrity, tables, views
 from ..warehouse.derivations import TABLES
 from ..warehouse.tables import Built
 from . import reporting
@@ -33,13 +34,16 @@ def refresh(
     driver: str | None = None,
     host: str | None = None,
     options: str | None = None,
+    subnormals: str | None = None,
+    device_profile: str | None = None,
     labels: Mapping[str, str] | Sequence[str] = (),
     path_pattern: str | None = None,
-    values: formats.Notation | None = None,
+    kernel: str | None = None,
     strict: bool = False,
     report: Location = None,
     cluster: str | None = None,
     warehouse: Location = None,
+    **reading: Unpack[formats.ReadOptions],
 ) -> Refresh:
     """Ingest the inbox's new files, as `ingest` would, then build what is missing or stale.
 
@@ -51,8 +55,10 @@ def refresh(
         "driver": driver,
         "host": host,
         "options": options,
+        "subnormals": subnormals,
+        "device_profile": device_profile,
     }
-    intake = Intake.of(stated, labels, path_pattern, values, strict)
+    intake = Intake.of(stated, labels, path_pattern, strict, kernel, **reading)
     return refresh_from(inbox_of(inbox, settle, intake), full, report, cluster, warehouse)
 
 
@@ -72,9 +78,10 @@ def refresh_from(
         fresh.require_whole()
         renewed = tables.renew_references(facts, facts.run_ids(), workers, watched)
     built = [*fresh.built, *[Built("references", renewed, "missing files")] * bool(renewed)]
-    views.write_script(facts, fresh.tables)
+    views.write_script(facts, fresh)
     for table in fresh.tables.values():
         table.remove_unlisted()
+    integrity.forget_deleted(target)
     if report is not None:
         reporting.report(output=report, warehouse=warehouse)
     return Refresh(built, ingested)

@@ -3,18 +3,18 @@
 import logging
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import duckdb
 
 from .. import pages
 from ..exceptions import InputError
-from ..formats import Notation
+from ..formats import ReadOptions
 from ..pages.content import MOST_CURVES, Row
-from ..warehouse import Facts, Warehouse, engine, views
+from ..warehouse import Facts, Warehouse, engine
 from .exporting import writing
 from .querying import connected, failure_of
-from .resolving import Location, RunName, describe, opened, stored_run
+from .resolving import Location, RunName, describe, opened, require_read_options, stored_run
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +26,17 @@ def report(
     run: RunName | None = None,
     output: Location = "report.html",
     *,
-    values: Notation | None = None,
     warehouse: Location = None,
+    **reading: Unpack[ReadOptions],
 ) -> Path:
     """Write a page that opens offline, and give its path. With no run, it is of the warehouse."""
+    require_read_options(reading)
     path = Path(output or "")
     with writing(path, [run]) as draft:
         if run is None:
             page = _page(Facts.of(Warehouse.existing(warehouse)), None, "the whole warehouse")
         else:
-            with opened(run, warehouse, values) as subject:
+            with opened(run, warehouse, **reading) as subject:
                 if subject.provenance.kind != "device" or subject.retired:
                     raise InputError("a report shows devices, and no reference or retired run")
                 facts = Facts.of(Warehouse(subject.root))
@@ -48,8 +49,9 @@ def report(
 
 def _page(facts: Facts, run_ids: Collection[str] | None, title: str) -> str:
     statements = engine.statements("report")
+    if run_ids:  # A page of one run has no fixtures or trials, so their files are not needed.
+        statements = {name: text for name, text in statements.items() if name not in _OF_ROUTINES}
     query = "\n".join(statements.values())
-    views.require_intact_tables(facts, query)
     try:
         with connected(facts, query, run_ids) as connection:
 

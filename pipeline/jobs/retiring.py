@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..warehouse import Facts, Run, Warehouse
+from ..warehouse import Facts, Run, Warehouse, index
 from .resolving import Location, stored_run
 
 log = logging.getLogger(__name__)
@@ -28,9 +28,11 @@ def _change(names: Runs, retired: bool, reason: str | None, warehouse: Location)
         stored_run(name, facts) for name in ([names] if isinstance(names, str | Run) else names)
     ]
     runs = {run.run_id: run for run in named}.values()
+    in_doubt = facts.unknown("run")
     for run in runs:
-        if run.retired == retired:
+        if run.retired == retired and run.run_id not in in_doubt:
             log.info("run %s is %s", run.run_id, "retired already" if retired else "not retired")
         else:
             facts.publish([facts.retirement(run.run_id, retired, reason)])
+    index.take_note(facts.warehouse)
     return [replace(run, retired=retired) for run in runs]

@@ -40,10 +40,7 @@ def select(
     until: str | datetime | None,
 ) -> list[Run]:
     names, wanted_labels = set(kernel_names(kernels)), parse_labels(labels).items()
-    first = None if since is None else parse_moment(str(since))
-    last = None if until is None else parse_moment(str(until))
-    if last and len(str(until).strip()) <= _DATE_CHARACTERS:  # A date alone is its whole day.
-        last += timedelta(days=1, microseconds=-1)
+    first, last = period(since, until)
 
     def fits(run: Run) -> bool:
         stated = run.provenance
@@ -53,10 +50,21 @@ def select(
             and _has(host, stated.host)
             and (not names or not names.isdisjoint(run.arities))
             and wanted_labels <= dict(stated.labels).items()
-            and (first or run.time) <= run.time <= (last or run.time)
+            and any((first or time) <= time <= (last or time) for time in run.times)
         )
 
     return sorted(filter(fits, among), key=lambda run: (run.time, run.run_id))
+
+
+def period(
+    since: str | datetime | None, until: str | datetime | None
+) -> tuple[datetime | None, datetime | None]:
+    """The first and the last moment that the filters allow."""
+    first = None if since is None else parse_moment(str(since))
+    last = None if until is None else parse_moment(str(until))
+    if last and len(str(until).strip()) <= _DATE_CHARACTERS:  # A date alone is its whole day.
+        last += timedelta(days=1, microseconds=-1)
+    return first, last
 
 
 def kernel_names(kernels: Sequence[str]) -> list[str]:

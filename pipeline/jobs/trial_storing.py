@@ -63,6 +63,8 @@ class Stored:
 
     def __init__(self, warehouse: Warehouse) -> None:
         self._facts = Facts.of(warehouse)
+        # A trial that cannot be read may be the one that rejects a candidate.
+        self._facts.require_all(kinds.TUNING.name)
         self._rows = pa.concat_tables([trial_facts.TRIALS.empty_table(), *self._tables("trials")])
 
     def keys(self) -> list[Key]:

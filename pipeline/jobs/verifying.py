@@ -4,37 +4,57 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..records.times import parse_duration
-from ..warehouse import Facts, Warehouse, checking
-from ..warehouse.checking import Finding
+from ..warehouse import Facts, Warehouse, checking, index
+from ..warehouse.checking import Check, Finding
 from ..warehouse.derivations import TABLES
 from ..warehouse.files import DRAFT_SUFFIX, storage_errors
+from .account import Account, Reason
 from .progress import watched
 from .resolving import Location
 
 DEFAULT_AGE = "1h"
+
+_FAULTS = {
+    "damaged": Reason("file", "found damaged or unreadable", "put each back"),
+    "missing": Reason("file", "found missing", "put each back"),
+    "orphaned": Reason(
+        "data file",
+        "with no manifest",
+        "put it back, or remove the file",
+    ),
+}
 
 
 @dataclass(frozen=True)
 class Verified:
     #: How many files were checked.
     files: int
-    #: Each `path` that is `damaged`, `missing` or `abandoned` (the `problem`), and a `detail`.
+    #: Each has a `path`, a `detail` and a `problem`: damaged, missing, orphaned or abandoned.
     findings: list[Finding]
     #: The paths that were cleared.
     removed: list[Path]
+    #: The manifests that were written again.
+    repaired: list[Path]
+    #: The facts' files that were found whole, and all files that could not be vouched for.
+    account: Account
 
     @property
     def is_whole(self) -> bool:
-        return all(finding.problem == "abandoned" for finding in self.findings)
+        return not self.account.objections
 
 
 def verify(
-    *, clean: bool = False, older_than: str | float = DEFAULT_AGE, warehouse: Location = None
+    *,
+    clean: bool = False,
+    repair: bool = False,
+    older_than: str | float = DEFAULT_AGE,
+    warehouse: Location = None,
 ) -> Verified:
     """Hold every file against its manifest.
 
     With `clean`, remove abandoned files that have not changed for `older_than`, and damaged derived
-    files, which the next refresh builds again. No fact is ever removed.
+    files, which the next refresh builds again. No fact is ever removed. With `repair`, write each
+    lost manifest again if the index has its facts. The result says what was found before either.
     """
     age_s = parse_duration(older_than)
     target = Warehouse.existing(warehouse)
@@ -54,6 +74,21 @@ def verify(
         with storage_errors(f"clean {target.root}"):
             for path in removed:
                 path.unlink(missing_ok=True)
-        if not faults:  # A merge may have replaced a manifest that the index has seen.
-            Facts.of(target, rebuild=True)
-    return Verified(len(checks), [*faults, *strays], removed)
+    repaired = []
+    if repair:
+        repaired = [target.log / name for name in Facts(target, *index.load(target)).repair()]
+        index.take_note(target)
+    findings = [*faults, *strays]
+    return Verified(len(checks), findings, removed, repaired, _account(target, checks, findings))
+
+
+def _account(target: Warehouse, checks: list[Check], findings: list[Finding]) -> Account:
+    account, faulty = Account(), {finding.path for finding in findings}
+    of_facts = {check.path for check in checks if not check.path.is_relative_to(target.derived)}
+    account.judged["files"] = len(of_facts - faulty)
+    if not of_facts:
+        account.explanations["files"] = f"{target.root} holds no manifest"
+    for finding in findings:
+        if finding.problem in _FAULTS:
+            account.leave_out(_FAULTS[finding.problem], 1)
+    return account

@@ -20,14 +20,14 @@ class History:
 
 def of(content: Content) -> list[History]:
     """For each device and variant that has several runs; those with regressions first."""
-    runs, changes = grouped(content.steps, "series"), grouped(content.changes, "run_id")
+    runs, changes = grouped(content.steps, "series"), grouped(content.changes, "position")
     histories = []
     for series in content.series:
         its_runs = runs[series["series"]]
         steps = [
-            (run, changes.get(run["run_id"], []))
+            (run, changes.get(run["position"], []))
             for before, run in zip([None, *its_runs], its_runs, strict=False)
-            if not before or before["driver"] != run["driver"] or run["run_id"] in changes
+            if not before or before["driver"] != run["driver"] or run["position"] in changes
         ]
         worse = sum(c["is_worse"] and c["has_same_inputs"] for _, found in steps for c in found)
         shown = steps[-_MOST_STEPS:]

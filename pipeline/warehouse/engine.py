@@ -1,9 +1,10 @@
 """An in-memory DuckDB that knows the macros in sql/ and the catalogue."""
 
 import functools
+import os
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
@@ -19,6 +20,7 @@ from ..exceptions import UlpmapError
 Connection = duckdb.DuckDBPyConnection
 
 _FOLDER = resources.files("ulpmap._sql")
+_OPEN_FILES = Path("/proc/self/fd")
 
 # In dependency order: DuckDB binds a macro when it is created.
 MACROS = (
@@ -54,11 +56,8 @@ def preamble() -> list[str]:
 
 def connect(memory_limit: str | None = None) -> Connection:
     """Work that outgrows the limit spills to a temporary folder, not to the current one."""
-    spill = Path(
-        tempfile.gettempdir(), f"ulpmap-{uuid.uuid4().hex}"
-    )  # DuckDB makes and removes it.
     settings: dict[str, Any] = {
-        "temp_directory": str(spill),
+        "temp_directory": _spill_folder(),
         "autoinstall_known_extensions": False,
         "allow_persistent_secrets": False,
         "python_enable_replacements": False,
@@ -68,6 +67,32 @@ def connect(memory_limit: str | None = None) -> Connection:
     connection = duckdb.connect(config=settings)
     connection.execute("\n".join(["SET enable_progress_bar = false;", *preamble()]))
     return connection
+
+
+def folder_name(folder: Path) -> str:
+    """A name by which DuckDB can reach a folder.
+
+    DuckDB takes only UTF-8, and its patterns treat a backslash as a separator. Linux allows such
+    names, and gives every open folder a plain one as well.
+    """
+    name = folder.absolute().as_posix()
+    if (name.isprintable() and "\\" not in name) or not _OPEN_FILES.is_dir() or not folder.exists():
+        return name
+    return _opened_folder(name, folder.stat().st_ino)
+
+
+@functools.cache
+def _opened_folder(name: str, inode: int) -> str:
+    """It stays open for good, since a connection may read from it at any time."""
+    return f"{_OPEN_FILES}/{os.open(name, os.O_RDONLY)}"
+
+
+def _spill_folder() -> str:
+    """DuckDB makes and removes it. With no writable temporary folder, queries stay in memory."""
+    try:
+        return f"{folder_name(Path(tempfile.gettempdir()))}/ulpmap-{uuid.uuid4().hex}"
+    except FileNotFoundError:
+        return ""
 
 
 def keep_joins_as_written(connection: Connection) -> None:
@@ -81,7 +106,7 @@ def keep_joins_as_written(connection: Connection) -> None:
 class _Stream:
     """Only Arrow's C stream: given a pyarrow reader, DuckDB reads ahead without bound."""
 
-    def __init__(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+    def __init__(self, schema: pa.Schema, batches: Callable[[], Iterable[pa.RecordBatch]]) -> None:
         self._schema, self._batches = schema, batches
         self.failure: UlpmapError | None = None
 
@@ -93,10 +118,20 @@ class _Stream:
 
     def _read(self) -> Iterator[pa.RecordBatch]:
         try:
-            yield from self._batches
+            yield from self._batches()
         except UlpmapError as failure:
             self.failure = failure
             raise
+
+
+def create_streamed_view(
+    connection: Connection,
+    name: str,
+    schema: pa.Schema,
+    batches: Callable[[], Iterable[pa.RecordBatch]],
+) -> None:
+    """A view that calls `batches` each time that it is scanned."""
+    connection.from_arrow(_Stream(schema, batches)).create_view(name)
 
 
 @contextmanager
@@ -104,7 +139,7 @@ def streaming(
     connection: Connection, name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[None]:
     """Offer batches as a table that one query may scan, once."""
-    stream = _Stream(schema, batches)
+    stream = _Stream(schema, lambda: batches)
     connection.register(name, stream)
     try:
         yield

@@ -2,39 +2,101 @@
 
 import functools
 import json
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Self
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..exceptions import InputError
-from . import index, log
-from .arrival import Arrival
-from .files import Checked, StoredFile
+from . import index, log, losses
+from .arrival import Arrival, as_arrived
+from .files import Checked, Damage, StoredFile
 from .log import Fact
 from .run import Run
 from .store import Warehouse
 
+logger = logging.getLogger(__name__)
+
 LATEST = "latest"
+
+_MOST_WARNINGS = 3
+
+
+class FactFiles(NamedTuple):
+    """The data files of one fact."""
+
+    key: str
+    #: Only a run has one.
+    input_set: str | None
+    paths: list[str]
+    sha256s: list[str]
+
+    def in_role(self, role: str) -> dict[str, str]:
+        """The SHA-256 of the fact's file in this role, by its path. It may have none."""
+        files = zip(self.paths, self.sha256s, strict=True)
+        return {path: sha256 for path, sha256 in files if path.endswith(f".{role}.parquet")}
 
 
 class Facts:
     """It sees what it publishes itself, but nothing that another writer adds later."""
 
-    def __init__(self, warehouse: Warehouse, table: pa.Table) -> None:
+    def __init__(
+        self, warehouse: Warehouse, table: pa.Table, lost: Mapping[str, str] | None = None
+    ) -> None:
         self.warehouse, self.table = warehouse, table
+        #: What is wrong with each manifest that cannot be read.
+        self.lost = dict(lost or {})
 
     @classmethod
     def of(cls, warehouse: Warehouse, *, rebuild: bool = False) -> Self:
-        return cls(warehouse, index.load(warehouse, rebuild=rebuild))
+        facts = cls(warehouse, *index.load(warehouse, rebuild=rebuild))
+        for reason in list(facts.lost.values())[:_MOST_WARNINGS]:
+            logger.warning("%s", reason)
+        if (more := len(facts.lost) - _MOST_WARNINGS) > 0:
+            logger.warning("%s more manifest(s) cannot be read", f"{more:,}")
+        return facts
 
     def publish(self, facts: Sequence[Fact]) -> None:
         log.publish(self.warehouse, facts)
-        name = log.path_for(self.warehouse, facts[0]).name
-        self.table = index.extended(self.table, self.warehouse, {name})
-        vars(self).pop("_rows", None)
+        name = log.name_for(facts[0])
+        self.table, lost = index.updated(self.table, self.warehouse, [name])
+        self.lost = {other: why for other, why in self.lost.items() if other != name} | lost
+        for cached in ("_rows", "_arrival_rows", "_damage"):
+            vars(self).pop(cached, None)
+
+    def repair(self, keys: Collection[str] | None = None) -> list[str]:
+        """Write lost manifests again from the index, and give their names.
+
+        With `keys`, only those manifests that hold a fact with one of the keys are written.
+        """
+        repaired = []
+        remembered = self.table["manifest"].filter(pc.is_null(self.table["status"]))
+        for name in remembered.unique().to_pylist():
+            held = index.facts_of(self.table, name)
+            if any(keys is None or fact.key in keys for fact in held):
+                self.publish(held)
+                repaired += [] if name in self.lost else [name]
+        return repaired
+
+    def damage(self, kind: str, key: str) -> str | None:
+        """What is wrong with the manifest of a fact that only the index still has."""
+        return self._damage.get((kind, key))
+
+    def unknown(self, kind: str) -> dict[str, str]:
+        """What manifests that cannot be read may add or change, unknown even to the index.
+
+        For the key of each fact of this kind that may be affected, it gives the reason.
+        """
+        return losses.unknown(self.warehouse, self.table, self.lost, kind)
+
+    def require_all(self, kind: str) -> None:
+        """Raises Damage if a fact of this kind may be unknown."""
+        for reason in self.unknown(kind).values():
+            raise Damage(reason)
 
     def run_ids(self, *, retired: bool = False) -> list[str]:
         """Of the runs that count, or else the retired ones, in the order of their storing."""
@@ -45,7 +107,11 @@ class Facts:
 
     def run(self, run_id: str) -> Run | None:
         fact = self._fact("run", run_id)
-        return fact and Run.from_fact(self.warehouse.root, fact, self.is_retired(run_id))
+        if fact is None:
+            return None
+        run = Run.from_fact(self.warehouse.root, fact, self.is_retired(run_id))
+        run = as_arrived(run, self._arrivals_of(run_id))
+        return replace(run, damage=self.damage("run", run_id))
 
     def runs(self, *, retired: bool = False) -> list[Run]:
         return [run for run_id in self.run_ids(retired=retired) if (run := self.run(run_id))]
@@ -60,13 +126,15 @@ class Facts:
     def find(self, name: str) -> Run | None:
         """The run with this id or unique prefix of one, or the `latest` that is not retired."""
         if name == LATEST:
-            found = self.run_ids()[-1:]
-        else:
-            every = self._of_kind("run")["key"].to_pylist()
-            found = [run_id for run_id in every if run_id.startswith(name.lower())]
+            return self._latest()
+        unknown = self.unknown("run")
+        every = dict.fromkeys([*self.keys("run"), *unknown])
+        found = [run_id for run_id in every if run_id.startswith(name.lower())]
         if len(found) > 1:
             ids = ", ".join(found[:5])
             raise InputError(f"{name!r} begins {len(found)} run ids ({ids}): give more of it")
+        if found and not self.has_run(found[0]):
+            raise Damage(unknown[found[0]])
         return self.run(found[0]) if found else None
 
     def keys(self, kind: str) -> list[str]:
@@ -76,18 +144,18 @@ class Facts:
 
     def data(self, kind: str, key: str, role: str) -> Checked | None:
         """A fact's data file, if it has one in this role."""
+        if damage := self.damage(kind, key):
+            raise Damage(damage)
         fact = self._fact(kind, key)
         file = fact.body["files"].get(role) if fact else None
         return StoredFile(**file).checked(self.warehouse.root) if file else None
 
-    def files(self, kind: str) -> list[tuple[str, str | None, list[str]]]:
-        """For each fact of a kind: its key, its input set if it has one, and its data files."""
-        rows = self._of_kind(kind, "input_set", "paths")
-        return list(zip(*(rows[n].to_pylist() for n in ("key", "input_set", "paths")), strict=True))
-
-    def arrival(self, arrival_id: str) -> Arrival | None:
-        fact = self._fact("arrival", arrival_id)
-        return fact and Arrival.from_fact(fact)
+    def files(self, kind: str, keys: Collection[str] | None = None) -> list[FactFiles]:
+        """Of every fact of a kind, or of those with these keys; oldest first."""
+        rows = self._of_kind(kind, *FactFiles._fields[1:])
+        if keys is not None:
+            rows = rows.filter(pc.is_in(rows["key"], pa.array(list(keys), pa.string())))
+        return list(map(FactFiles, *(rows[name].to_pylist() for name in FactFiles._fields)))
 
     def arrivals(self, mentioning: str) -> list[Arrival]:
         """Those whose file has this path, or that gave the run with this id; oldest first."""
@@ -95,14 +163,34 @@ class Facts:
         return [arrival for arrival in found if mentioning in (arrival.file, *arrival.run_ids)]
 
     def retirements(self, run_id: str) -> list[Fact]:
-        """Each time that the run was retired or restored."""
-        return [f for f in self._mentioning("retirement", run_id) if f.body["run_id"] == run_id]
+        """Each time that the run was retired or restored, in order."""
+        found = [f for f in self._mentioning("retirement", run_id) if f.body["run_id"] == run_id]
+        return sorted(found, key=lambda fact: fact.body["turn"])
 
     def retirement(self, run_id: str, retired: bool, reason: str | None) -> Fact:
         """The fact that would retire a run, or restore it."""
-        turn = 1 + max((fact.body["turn"] for fact in self.retirements(run_id)), default=0)
+        turn = 1 + losses.last_turns([*self.keys("retirement"), *self._lost_turns()]).get(run_id, 0)
         body = {"run_id": run_id, "turn": turn, "retired": retired, "reason": reason}
         return Fact("retirement", f"{run_id}-{turn}", datetime.now(UTC), body)
+
+    def _lost_turns(self) -> list[str]:
+        return [key for kind, key in map(log.first_fact_of, self.lost) if kind == "retirement"]
+
+    def _latest(self) -> Run | None:
+        """The run that was stored last. One with no date counts from its last arrival."""
+
+        def stored_at(run: Run) -> datetime:
+            return run.ingested_at if run.provenance.captured_at else run.time
+
+        run_ids = self.run_ids()
+        returned = [run_id for run_id in run_ids if len(self._arrival_rows.get(run_id, [])) > 1]
+        candidates = filter(None, map(self.run, [*run_ids[-1:], *returned]))
+        latest = max(candidates, key=stored_at, default=None)
+        for run_id, reason in self.unknown("run").items():
+            other = self.run(run_id)
+            if other is None or latest is None or stored_at(other) >= stored_at(latest):
+                raise Damage(f"cannot tell which run is the latest, so give a run's id: {reason}")
+        return latest
 
     @functools.cached_property
     def _rows(self) -> dict[tuple[str, str], int]:
@@ -110,9 +198,27 @@ class Facts:
         rows = enumerate(zip(*columns, strict=True))
         return {(kind, key): row for row, (kind, key, is_first) in rows if is_first}
 
+    def _arrivals_of(self, run_id: str) -> list[Arrival]:
+        rows = self._arrival_rows.get(run_id, [])
+        return [Arrival.from_fact(next(index.facts_in(self.table.slice(row, 1)))) for row in rows]
+
+    @functools.cached_property
+    def _arrival_rows(self) -> dict[str, list[int]]:
+        """For each run that a file gave, the table's rows that have its arrivals."""
+        by_run: dict[str, list[int]] = {}
+        columns = (self.table[name].to_pylist() for name in ("run_ids", "is_first"))
+        for row, (run_ids, is_first) in enumerate(zip(*columns, strict=True)):
+            for run_id in run_ids if is_first else ():
+                by_run.setdefault(run_id, []).append(row)
+        return by_run
+
+    @functools.cached_property
+    def _damage(self) -> dict[tuple[str, str], str]:
+        return losses.only_in_index(self.table, self.lost)
+
     def _fact(self, kind: str, key: str) -> Fact | None:
         row = self._rows.get((kind, key))
-        return None if row is None else next(_facts(self.table.slice(row, 1)))
+        return None if row is None else next(index.facts_in(self.table.slice(row, 1)))
 
     def _of_kind(self, kind: str, *columns: str) -> pa.Table:
         chosen = pc.and_(pc.equal(self.table["kind"], kind), self.table["is_first"])
@@ -120,9 +226,4 @@ class Facts:
 
     def _mentioning(self, kind: str, text: str) -> Iterator[Fact]:
         rows = self._of_kind(kind, "at", "body")
-        return _facts(rows.filter(pc.match_substring(rows["body"], json.dumps(text))))
-
-
-def _facts(rows: pa.Table) -> Iterator[Fact]:
-    for row in rows.select(Fact._fields).to_pylist():
-        yield Fact(**row | {"at": row["at"].astimezone(UTC), "body": json.loads(row["body"])})
+        return index.facts_in(rows.filter(pc.match_substring(rows["body"], json.dumps(text))))

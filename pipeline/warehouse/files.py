@@ -15,9 +15,17 @@ from ..exceptions import SystemFailure
 
 DRAFT_SUFFIX = ".draft"
 
+_READING_ERRORS = (
+    OSError, pa.ArrowException, ValueError, LookupError, TypeError, AttributeError, RecursionError,
+)  # fmt: skip
+
 
 class Damage(SystemFailure):
     """A stored file cannot be read."""
+
+
+class WriteFailure(SystemFailure):
+    """A file cannot be written: the disk may be full or read-only."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,11 @@ class Checked:
 
     @contextmanager
     def open(self) -> Iterator[pq.ParquetFile]:
-        with reading(self.path), pq.ParquetFile(self.path, pre_buffer=False) as file:
+        with (
+            reading(self.path),
+            arrow_file(self.path) as source,
+            pq.ParquetFile(source, pre_buffer=False) as file,
+        ):
             yield file
 
 
@@ -47,11 +59,20 @@ class StoredFile:
 
     def checked(self, root: Path) -> Checked:
         """Raises Damage unless the file is as it was stored."""
-        path = root / self.path
-        with reading(path):
-            if describe(root, path) != self:
-                raise ValueError("its checksum does not match")
-        return Checked(path)
+        return checked_against(root / self.path, self.sha256)
+
+
+def checked_against(path: Path, sha256: str) -> Checked:
+    """Raises Damage unless the file has this SHA-256."""
+    with reading(path):
+        if _sha256(path) != sha256:
+            raise ValueError("its checksum does not match")
+    return Checked(path)
+
+
+def arrow_file(path: Path, mode: str = "rb") -> pa.NativeFile:
+    """Open a file for pyarrow, which would take a path like `night-T14:31/x` for a URI."""
+    return pa.OSFile(os.fsencode(path.absolute()), mode)
 
 
 @contextmanager
@@ -61,18 +82,17 @@ def storage_errors(doing: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise SystemFailure(f"cannot {doing}: {error.strerror or error}") from None
+        raise WriteFailure(f"cannot {doing}: {error.strerror or error}") from None
 
 
 @contextmanager
-def reading(path: Path, cure: str | None = None) -> Iterator[None]:
+def reading(path: Path, cure: str = "Run `ulpmap verify`") -> Iterator[None]:
     """Blame a stored file for whatever goes wrong while it is read."""
     try:
         yield
-    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError, AttributeError) as error:
-        command = "refresh --full" if "derived" in path.parts else "verify"
-        advice = cure or f"Run `ulpmap {command}`"
-        raise Damage(f"{path} is damaged or missing: {error}. {advice}.") from None
+    except _READING_ERRORS as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        raise Damage(f"{path} is damaged or missing: {cause}. {cure}.") from None
 
 
 def draft_in(folder: Path, label: str = "") -> Path:
@@ -112,7 +132,7 @@ def seal(root: Path, path: Path) -> StoredFile:
     return describe(root, path)
 
 
-def passes(check: Callable[[Path], Checked], path: Path) -> bool:
+def passes(check: Callable[[Path], object], path: Path) -> bool:
     try:
         check(path)
     except Damage:
@@ -121,9 +141,12 @@ def passes(check: Callable[[Path], Checked], path: Path) -> bool:
 
 
 def describe(root: Path, path: Path) -> StoredFile:
+    return StoredFile(path.relative_to(root).as_posix(), path.stat().st_size, _sha256(path))
+
+
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return StoredFile(path.relative_to(root).as_posix(), path.stat().st_size, digest)
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def sync(path: Path) -> None:

@@ -1,26 +1,41 @@
-"""The whole log as one table, kept in one derived file so that only new manifests are opened."""
+"""The whole log as one table, kept in one derived file so that only new manifests are opened.
+
+The index remembers the facts of a manifest that has since been lost, so their absence is noticed.
+"""
 
 import json
+import logging
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..exceptions import SystemFailure
+from ..exceptions import UlpmapError
 from . import log, stamps
-from .files import Damage
+from .files import Damage, WriteFailure
+from .log import Fact
 from .store import Warehouse
 
+logger = logging.getLogger(__name__)
+
+_TEXTS = pa.list_(pa.field("element", pa.string()))
 SCHEMA = pa.schema(
     [
         *((name, pa.string()) for name in ("manifest", "kind", "key")),
         ("at", pa.timestamp("us", "UTC")),
         ("body", pa.string()),
+        # `log.status_of` the manifest when it was read. NULL if it can no longer be read.
+        ("status", pa.string()),
         # Copied from the body, so that views can be defined without parsing it.
         ("input_set", pa.string()),
-        ("paths", pa.list_(pa.field("element", pa.string()))),
+        ("run_ids", _TEXTS),  # Those that an arrival gave.
+        ("paths", _TEXTS),
+        ("sha256s", _TEXTS),
         # Whether the fact counts: it is not a later copy of another, nor a retired run.
         ("is_first", pa.bool_()),
         ("is_retired", pa.bool_()),
@@ -29,29 +44,50 @@ SCHEMA = pa.schema(
 _LOGGED = pa.schema(list(SCHEMA)[:-2])
 
 
+class Index(NamedTuple):
+    #: Every fact, oldest first.
+    table: pa.Table
+    #: What is wrong with each manifest that cannot be read. The table may still have its facts.
+    lost: dict[str, str]
+
+
 def path_for(warehouse: Warehouse) -> Path:
     return warehouse.derived / "index.parquet"
 
 
-def load(warehouse: Warehouse, *, rebuild: bool = False) -> pa.Table:
-    """Every fact, oldest first. To `rebuild` is to open every manifest, and believe only those."""
-    known = None if rebuild else stored(warehouse)
+def load(warehouse: Warehouse, *, rebuild: bool = False) -> Index:
+    """To `rebuild` is to open every manifest, and to forget those that have been deleted."""
+    known = stored(warehouse)
+    table = SCHEMA.empty_table() if known is None else known
     # Listed after the index is read, so that a newer index cannot look like a lost manifest.
-    names = log.names(warehouse)
-    indexed = set() if known is None else set(known["manifest"].to_pylist())
-    if lost := sorted(indexed - names):
-        raise SystemFailure(
-            f"{warehouse.log / lost[0]} is missing, and `ulpmap verify` says what else is. "
-            f"Put it back, or run `ulpmap refresh --full` to go on without it."
-        )
-    if known is not None and names == indexed:
-        return known
-    table = extended(known, warehouse, names - indexed)
-    if names or path_for(warehouse).exists():
+    listed = log.listing(warehouse)
+    indexed = dict(zip(table["manifest"].to_pylist(), table["status"].to_pylist(), strict=True))
+    deleted = indexed.keys() - listed.keys()
+    changed = {name for name, status in listed.items() if rebuild or indexed.get(name) != status}
+    if rebuild:
+        for name in sorted(deleted):
+            logger.warning("%s is missing, and its facts are now forgotten", warehouse.log / name)
+        table = table.filter(pc.invert(_is_in(table, deleted)))
+    elif not (changed or deleted) and known is not None:
+        return Index(known, {})
+    found = updated(table, warehouse, changed if rebuild else changed | deleted)
+    if (listed or path_for(warehouse).exists()) and not (known and known.equals(found.table)):
         # A reader may have no right to write, and needs none.
-        with suppress(SystemFailure), stamps.writing(path_for(warehouse), _writer) as file:
-            file.write_table(table)
-    return table
+        with suppress(WriteFailure), stamps.writing(path_for(warehouse), _writer) as file:
+            file.write_table(found.table)
+    return found
+
+
+def publish(warehouse: Warehouse, facts: Sequence[Fact]) -> None:
+    """Publish a manifest, and index it."""
+    log.publish(warehouse, facts)
+    take_note(warehouse)
+
+
+def take_note(warehouse: Warehouse) -> None:
+    """Index the manifests that have just been published, so that none can be lost unnoticed."""
+    with suppress(UlpmapError):  # They are stored, whatever else is wrong with the warehouse.
+        load(warehouse)
 
 
 def stored(warehouse: Warehouse) -> pa.Table | None:
@@ -61,24 +97,61 @@ def stored(warehouse: Warehouse) -> pa.Table | None:
             table = file.read(use_threads=False)
     except Damage:
         return None
-    return table if table.schema == SCHEMA else None
+    if table.schema == SCHEMA:
+        return table
+    if not {"manifest", *Fact._fields}.issubset(table.column_names):
+        return None
+    # Another version wrote it. It still tells which manifests there should be.
+    named = zip(table["manifest"].to_pylist(), facts_in(table), strict=True)
+    return _completed(pa.Table.from_pylist([_row(f, name, "") for name, f in named], _LOGGED))
 
 
-def extended(known: pa.Table | None, warehouse: Warehouse, names: set[str]) -> pa.Table:
-    rows = [
-        fact._asdict()
-        | {
-            "manifest": name,
-            "body": json.dumps(fact.body),
-            "input_set": fact.body.get("input_set"),
-            "paths": [file["path"] for file in fact.body.get("files", {}).values()],
-        }
-        for name in names
-        for fact in log.load(warehouse.log / name)
-    ]
-    parts = [] if known is None else [known.select(_LOGGED.names)]
-    table = pa.concat_tables([*parts, pa.Table.from_pylist(rows, _LOGGED)])
-    table = table.sort_by([(name, "ascending") for name in ("at", "key", "kind", "manifest")])
+def updated(known: pa.Table, warehouse: Warehouse, names: Iterable[str]) -> Index:
+    """The table with these manifests read afresh."""
+    rows, lost, read = [], {}, set()
+    for name in sorted(names):
+        status = log.status_of(warehouse.log / name)
+        try:
+            rows += [_row(fact, name, status) for fact in log.load(warehouse.log / name)]
+            read.add(name)
+        except Damage as damage:
+            lost[name] = str(damage)
+    kept = known.select(_LOGGED.names)
+    if pc.any(is_replaced := _is_in(kept, read)).as_py():
+        kept = kept.filter(pc.invert(is_replaced))
+    statuses = pc.if_else(_is_in(kept, lost), None, kept["status"])
+    kept = kept.set_column(_LOGGED.get_field_index("status"), "status", statuses)
+    return Index(_completed(pa.concat_tables([kept, pa.Table.from_pylist(rows, _LOGGED)])), lost)
+
+
+def facts_of(table: pa.Table, manifest: str) -> list[Fact]:
+    """Those that a manifest held, with the one that it is named for first."""
+    facts = facts_in(table.filter(pc.equal(table["manifest"], manifest)))
+    return sorted(facts, key=lambda fact: log.name_for(fact) != manifest)
+
+
+def facts_in(rows: pa.Table) -> Iterator[Fact]:
+    times = rows["at"].cast(pa.timestamp("us")).to_pylist()
+    texts = (rows[name].to_pylist() for name in ("kind", "key", "body"))
+    for at, kind, key, body in zip(times, *texts, strict=True):
+        yield Fact(kind, key, at.replace(tzinfo=UTC), json.loads(body))
+
+
+def _row(fact: Fact, manifest: str, status: str) -> dict[str, Any]:
+    files = fact.body.get("files", {}).values()
+    return fact._asdict() | {
+        "manifest": manifest,
+        "body": json.dumps(fact.body),
+        "status": status,
+        "input_set": fact.body.get("input_set"),
+        "run_ids": fact.body["run_ids"] if fact.kind == "arrival" else [],
+        "paths": [file["path"] for file in files],
+        "sha256s": [file["sha256"] for file in files],
+    }
+
+
+def _completed(logged: pa.Table) -> pa.Table:
+    table = logged.sort_by([(name, "ascending") for name in ("at", "key", "kind", "manifest")])
     identities = list(zip(table["kind"].to_pylist(), table["key"].to_pylist(), strict=True))
     firsts = {identity: row for row, identity in reversed(list(enumerate(identities)))}
     retired = _retired(table)
@@ -92,8 +165,14 @@ def extended(known: pa.Table | None, warehouse: Warehouse, names: set[str]) -> p
     )
 
 
-def _writer(path: Path) -> pq.ParquetWriter:
-    return pq.ParquetWriter(path, SCHEMA, use_dictionary=["kind"])
+def _is_in(table: pa.Table, manifests: Collection[str]) -> pa.ChunkedArray:
+    # A stray file's name may not be UTF-8, which Arrow refuses. No indexed name is like that.
+    names = pa.array(filter(str.isprintable, manifests), pa.string())
+    return pc.is_in(table["manifest"], names)
+
+
+def _writer(sink: pa.NativeFile) -> pq.ParquetWriter:
+    return pq.ParquetWriter(sink, SCHEMA, use_dictionary=["kind"])
 
 
 def _retired(table: pa.Table) -> set[str]:

@@ -8,7 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .files import publishing, reading
+from . import first_format
+from .files import passes, publishing, reading
 from .store import FORMAT, Warehouse, check_format
 
 
@@ -23,31 +24,69 @@ class Fact(NamedTuple):
 
 
 def publish(warehouse: Warehouse, facts: Sequence[Fact]) -> None:
-    """Named for its first fact, so of several writers with the same news only one is heard."""
+    """Write one manifest, which is named for its first fact.
+
+    If several writers publish the same fact, the first manifest wins, unless it is damaged.
+    """
+    version = 1 if all(first_format.can_hold(fact.kind, fact.body) for fact in facts) else 2
+    warehouse.create(version)
     listed = [fact._asdict() | {"at": fact.at.isoformat()} for fact in facts]
-    manifest = {"format": FORMAT, "sha256": _checksum(listed), "facts": listed}
-    with publishing(path_for(warehouse, facts[0]), replace=False) as draft:
+    manifest = {"format": version, "sha256": _checksum(listed, version), "facts": listed}
+    path = warehouse.log / name_for(facts[0])
+    with publishing(path, replace=path.exists() and not passes(load, path)) as draft:
         draft.write_text(json.dumps(manifest) + "\n")
 
 
-def path_for(warehouse: Warehouse, first: Fact) -> Path:
-    return warehouse.log / f"{first.kind}-{first.key}.json"
+def name_for(first: Fact) -> str:
+    return f"{first.kind}-{first.key}.json"
 
 
-def names(warehouse: Warehouse) -> set[str]:
-    with reading(warehouse.log):
-        found = os.listdir(warehouse.log) if warehouse.log.exists() else []  # noqa: PTH208
-    return {name for name in found if name.endswith(".json") and not name.startswith(".")}
+def first_fact_of(name: str) -> tuple[str, str]:
+    """The kind and the key that a manifest's name gives."""
+    kind, _, key = name.removesuffix(".json").partition("-")
+    return kind, key
+
+
+def listing(warehouse: Warehouse) -> dict[str, str]:
+    """Each manifest's name, and its file's status, which changes whenever the file is written."""
+    if not warehouse.log.exists():
+        return {}
+    with reading(warehouse.log), os.scandir(warehouse.log) as entries:
+        return {
+            entry.name: status_of(entry)
+            for entry in entries
+            if entry.name.endswith(".json") and not entry.name.startswith(".")
+        }
+
+
+def status_of(manifest: os.DirEntry[str] | Path) -> str:
+    try:
+        status = manifest.stat()
+    except OSError as error:
+        return f"error {error.errno}"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def load(path: Path) -> list[Fact]:
     with reading(path):
         manifest = json.loads(path.read_bytes())
-        check_format(manifest["format"], path)
-        if manifest["sha256"] != _checksum(manifest["facts"]):
+        version, checksum, listed = (
+            manifest["format"],
+            manifest.get("sha256"),
+            manifest.get("facts"),
+        )
+        if version > FORMAT or checksum != _checksum(listed, version):
+            if any(checksum == _checksum(listed, known) for known in range(1, FORMAT + 1)):
+                raise ValueError(f"it says that it has format {version}, but its checksum does not")
+            check_format(version, path)
             raise ValueError("its checksum does not match")
-        return [Fact(**f | {"at": datetime.fromisoformat(f["at"])}) for f in manifest["facts"]]
+        facts = [Fact(**f | {"at": datetime.fromisoformat(f["at"])}) for f in listed]
+        if name_for(facts[0]).removesuffix(".json") not in path.name:
+            raise ValueError(f"it is a copy of {name_for(facts[0])}")
+        return facts
 
 
-def _checksum(facts: list[dict[str, Any]]) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+def _checksum(facts: list[dict[str, Any]], version: int) -> str:
+    """From format 2 on it covers the format, so a damaged digit is not taken for a newer one."""
+    covered = facts if version == 1 else [version, facts]
+    return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()

@@ -1,8 +1,9 @@
 """Stored references: one file for each input set and oracle version, aligned with it by row."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +15,11 @@ from .. import oracle
 from ..catalogue import CATALOGUE, NUMBERS
 from ..floats.bits import Bits, Mask
 from ..formats import parquet
-from ..records import Lanes
+from ..records import Lanes, Signature
 from ..records.lanes import OPERAND_COLUMNS
 from ..records.lanes import SCHEMA as LANES
 from . import stamps
-from .files import Checked
+from .files import Checked, WriteFailure, passes
 from .run import Run, checked, lanes_in
 from .store import Warehouse
 
@@ -43,19 +44,16 @@ JUDGED = pa.schema(
 
 
 def path_for(run: Run) -> Path:
-    return folder(Warehouse(run.root)) / f"{run.input_set}.parquet"
+    return run.root / name_for(run.input_set)
+
+
+def name_for(input_set: str | None) -> str:
+    """The path of an input set's file, from the warehouse's root."""
+    return f"{folder(Warehouse(Path())).as_posix()}/{input_set}.parquet"
 
 
 def folder(warehouse: Warehouse) -> Path:
     return warehouse.derived / "references" / f"oracle-{oracle.VERSION}"
-
-
-def ensure(run: Run) -> Path:
-    """The run's reference file, computed now if no run has needed it before."""
-    path = path_for(run)
-    if not path.exists():
-        build(run)
-    return path
 
 
 def build(run: Run) -> None:
@@ -69,14 +67,22 @@ class Aligned(NamedTuple):
 
     run: Run
     lanes: Checked
-    references: Checked
+    #: None if the warehouse lacks them and cannot be written to. They are then computed as needed.
+    references: Checked | None
 
 
 def aligned(run: Run) -> Aligned:
-    path = ensure(run)
+    """Check both files. References that are missing or damaged are built now."""
+    path = path_for(run)
     with ThreadPoolExecutor(1) as beside:
-        references = beside.submit(stamps.checked, path)
-        return Aligned(run, checked(run), references.result())
+        is_whole = beside.submit(passes, stamps.checked, path)
+        lanes = checked(run)
+    if not is_whole.result():
+        try:
+            build(run)
+        except WriteFailure:
+            return Aligned(run, lanes, None)
+    return Aligned(run, lanes, Checked(path))
 
 
 def compute(lanes: Lanes) -> pa.Table:
@@ -115,10 +121,10 @@ def judged(
     absent = OPERAND_COLUMNS[max((arities[name] for name in kernels), default=1) :]
     stored = [name for name in _LANE_COLUMNS if name not in absent]
     zeros = pa.array(np.zeros(parquet.BLOCK_LANES, np.uint32))
-    with files.lanes.open() as lanes_file, files.references.open() as reference_file:
+    with files.lanes.open() as lanes_file, _reader(files) as read_references:
         for block in range(lanes_file.num_row_groups) if blocks is None else blocks:
             lanes = lanes_file.read_row_group(block, stored, use_threads=False)
-            right = reference_file.read_row_group(block, wanted, use_threads=False)
+            right = read_references(block, wanted)
             kernel = lanes["kernel"].combine_chunks()
             names = kernel.dictionary.to_pylist()
             cells = np.array([block << 32 | NUMBERS.get(name, 0) << 16 for name in names])
@@ -141,9 +147,9 @@ def judged(
 def samples(run: Run) -> Iterator[oracle.Sample]:
     """The lanes of the kernels that the catalogue has, a kernel's share of a block at a time."""
     files = aligned(run)
-    with files.references.open() as file:
+    with _reader(files) as read_references:
         for block, lanes in enumerate(lanes_in(files.lanes, run.arities)):
-            ref_bits, residual = file.read_row_group(block, SCHEMA.names[:2], use_threads=False)
+            ref_bits, residual = read_references(block, SCHEMA.names[:2])
             right = oracle.Reference(
                 *(
                     array.to_numpy()
@@ -157,6 +163,36 @@ def samples(run: Run) -> Iterator[oracle.Sample]:
                         lanes.out_bits[where],
                     )
                     yield oracle.Sample(CATALOGUE[name], operand_bits, out_bits, right[where])
+
+
+def computed_rows(run: Run, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """The run's lanes with references that are computed as they are read, in these columns."""
+    stored = checked(run)
+    with stored.open() as file:
+        for block in range(file.num_row_groups):
+            lanes = file.read_row_group(block, use_threads=False)
+            right = _computed(stored, tuple(run.kernels), block)
+            yield from (
+                pa.table([*lanes.columns, *right.columns], schema.names).cast(schema).to_batches()
+            )
+
+
+@contextmanager
+def _reader(files: Aligned) -> Iterator[Callable[[int, Sequence[str]], pa.Table]]:
+    """Gives a function from a block's number and some column names to that block's references."""
+    if files.references is None:
+        kernels = tuple(files.run.kernels)
+        yield lambda block, names: _computed(files.lanes, kernels, block).select(names)
+    else:
+        with files.references.open() as file:
+            yield partial(file.read_row_group, use_threads=False)
+
+
+@lru_cache(maxsize=32)  # Each derived table asks for the same blocks. A block takes under 2 MiB.
+def _computed(lanes: Checked, kernels: tuple[Signature, ...], block: int) -> pa.Table:
+    with lanes.open() as file:
+        rows = file.read_row_group(block, use_threads=False)
+    return compute(Lanes.from_arrow(rows, dict(kernels)))
 
 
 def _with_nulls(bits: Bits, valid: Mask) -> pa.Array:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from ..records import Lanes, Provenance, Signature
-from .files import Checked, StoredFile
+from .files import Checked, Damage, StoredFile
 from .log import Fact
 
 
@@ -40,11 +40,15 @@ class Run:
     files: Mapping[str, StoredFile] = field(repr=False)
     #: Set for a sweep, whose lanes are only the few that it kept.
     sweep: SweepSettings | None = None
-    #: Lines of the file that it came from that could not be read.
+    #: Lines of the file that it last came from that could not be read.
     set_aside: int = field(default=0, repr=False)
     retired: bool = False
     #: Rows of that file that were read but are not lanes, counted by reason: "of type float64".
     skipped: Mapping[str, int] = field(default_factory=dict, repr=False)
+    #: Each time that a file brought it, oldest first. A captured run has none.
+    arrival_times: tuple[datetime, ...] = field(default=(), repr=False, compare=False)
+    #: What is wrong with its manifest. While anything is, its data files are not read.
+    damage: str | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def from_fact(cls, root: Path, fact: Fact, retired: bool = False) -> Self:
@@ -82,9 +86,15 @@ class Run:
         return Fact("run", self.run_id, self.ingested_at, body)
 
     @property
+    def times(self) -> tuple[datetime, ...]:
+        """Its places in the history: when it was captured or, if it has no date, each arrival."""
+        captured_at = self.provenance.captured_at
+        return (captured_at,) if captured_at else self.arrival_times or (self.ingested_at,)
+
+    @property
     def time(self) -> datetime:
         """What runs are ordered by."""
-        return self.provenance.captured_at or self.ingested_at
+        return self.times[-1]
 
     @property
     def failures(self) -> dict[str, str]:
@@ -108,6 +118,8 @@ class Run:
 
 
 def checked(run: Run, role: str = "lanes") -> Checked:
+    if run.damage:
+        raise Damage(run.damage)
     return run.files[role].checked(run.root)
 
 

@@ -8,7 +8,7 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -20,7 +20,8 @@ import pyarrow.parquet as pq
 
 from ..formats import parquet
 from ..records.identity import content_id
-from .files import Damage, StoredFile, describe, publishing, reading, storage_errors
+from . import integrity
+from .files import Damage, StoredFile, arrow_file, describe, publishing, reading, storage_errors
 from .store import Warehouse
 
 #: How long a file outlives its manifest's mention, for the readers that still have it open.
@@ -72,6 +73,16 @@ class Segments:
         """Without the files that have gone, or have another size."""
         return replace(self, parts=tuple(p for p in self.parts if _size(self, p) == p.file.bytes))
 
+    def holding(self, keys: Collection[str]) -> list[Segment]:
+        """The files that have rows of any of these facts."""
+        wanted = set(keys)
+        return [part for part in self.parts if not wanted.isdisjoint(part.keys)]
+
+    def without_damaged(self, among: list[Segment]) -> Self:
+        """Check these files, and leave out those that are damaged."""
+        damaged = integrity.damaged(self.warehouse, {p.file.path: p.file.sha256 for p in among})
+        return replace(self, parts=tuple(p for p in self.parts if p.file.path not in damaged))
+
     def rows_of(self, key: str) -> pa.Table:
         """One fact's, without the key, which is the first column."""
         pieces = self._read([next(part for part in self.parts if key in part.keys)])
@@ -82,6 +93,8 @@ class Segments:
         parts = (*self.parts, self._write(keys, rows.schema, [rows]))
         small = [part for part in parts if len(part.keys) < _LARGE_RUNS]
         if len(small) >= _MOST_SMALL:
+            parts = replace(self, parts=parts).without_damaged(small).parts
+            small = [part for part in small if part in parts]
             merged_keys = [key for part in small for key in part.keys]
             merged = self._write(merged_keys, rows.schema, self._read(small))
             parts = (*(part for part in parts if part not in small), merged)
@@ -111,7 +124,8 @@ class Segments:
         path = self.warehouse.derived / self.table / f"{uuid.uuid4().hex}.parquet"
         with (
             publishing(path) as draft,
-            pq.ParquetWriter(draft, schema, compression="zstd", write_page_checksum=True) as writer,
+            arrow_file(draft, "wb") as sink,
+            pq.ParquetWriter(sink, schema, compression="zstd", write_page_checksum=True) as writer,
         ):
             for rows in _gathered(pieces):
                 writer.write_table(rows.cast(schema), parquet.BLOCK_LANES)

@@ -2,23 +2,39 @@
 
 import functools
 import glob
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from ..records.identity import ID_DIGITS
 from ..records.lanes import SCHEMA as LANES
-from . import kinds, references, tables
+from . import engine, kinds, references, tables
 from .derivations import TABLES
-from .facts import Facts
+from .facts import FactFiles, Facts
 from .run import Run
-from .segments import Segments
 from .writer import HASH_DIGITS
 
-_LANES = [("kernel", pa.string()), *list(LANES)[1:]]
-_RUN_ID = ("run_id", pa.string())
+#: Begins the message of a query that needs rows which a source withholds.
+WITHHELD = "the query needs data that cannot be read: "
+
+_LANES = pa.schema([("kernel", pa.string()), *list(LANES)[1:]])
+#: The columns of `stored_judged_lanes`, after the run's id.
+JUDGED_LANES = pa.schema([*_LANES, *references.SCHEMA])
+
+#: For each source that reads facts' own files: the kind of fact, and the role of the file.
+FACT_FILES = {
+    "stored_lanes": (kinds.RUN, "lanes"),
+    "stored_judged_lanes": (kinds.RUN, "lanes"),
+    **{f"stored_{role}": (kind, role) for kind in kinds.KINDS for role in kind.files},
+}
+#: For each source that is a derived table, the table's name.
+DERIVED = {f"stored_{name}": name for name in TABLES}
+
+
+def unstored_name(name: str) -> str:
+    """Of the view that has a table's rows, or a run's judged lanes, where they are in no file."""
+    return f"unstored_{name}"
 
 
 @dataclass(frozen=True)
@@ -26,75 +42,97 @@ class Sources:
     facts: Facts
     #: The runs whose lanes and statistics can be seen.
     run_ids: Collection[str]
-    #: Gives a derived table, fresh for those runs.
-    table: Callable[[str], Segments]
+    #: The derived tables, fresh for those runs.
+    fresh: tables.Refreshed
     #: What goes before each path in the warehouse: its root and a slash, or nothing.
     prefix: str
     #: Runs from elsewhere, which have lanes and no more.
     guests: Sequence[Run] = ()
+    #: For each source, the keys of the facts whose rows cannot be given, and the reasons.
+    withheld: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    #: The runs whose references are in no file.
+    unreferenced: Collection[str] = ()
 
-    def selects(self) -> Mapping[str, Callable[[], str]]:
-        """For each source, a function that gives its SELECT."""
-        return {
-            "stored_lanes": self._lanes,
-            "stored_judged_lanes": self._judged_lanes,
-            **{
-                f"stored_{role}": functools.partial(self._owned, kind, role)
-                for kind in kinds.KINDS
-                for role in kind.files
-            },
-            **{f"stored_{name}": functools.partial(self._derived, name) for name in TABLES},
-        }
+    def select(self, source: str) -> str:
+        """The SELECT of one of `FACT_FILES` or `DERIVED`."""
+        if source in DERIVED:
+            schema, branches = TABLES[DERIVED[source]].schema, self._derived(source)
+        elif source == "stored_judged_lanes":
+            schema, branches = kinds.RUN.keyed(JUDGED_LANES), self._judged_lanes(source)
+        else:
+            kind, role = FACT_FILES[source]
+            schema = kind.keyed(_LANES if role == "lanes" else kind.files[role])
+            paths = [self.prefix + path for f in self._owners(source) for path in f.in_role(role)]
+            if role == "lanes":
+                paths += [f"{engine.folder_name(r.root)}/{r.files[role].path}" for r in self.guests]
+            branches = [_by_owner(paths, role, kind.key)] if paths else []
+        if reasons := self.withheld.get(source):
+            branches.append(_failing(schema, reasons))
+        return _union(branches or [_nothing(schema)])
 
     @functools.cached_property
-    def _files(self) -> list[tuple[str, str | None, list[str]]]:
-        seen = set(self.run_ids)
-        return [files for files in self.facts.files("run") if files[0] in seen]
+    def _runs(self) -> list[FactFiles]:
+        return self.facts.files(kinds.RUN.name, self.run_ids)
 
-    def _lanes(self) -> str:
-        guests = [run.path().absolute().as_posix() for run in self.guests]
-        paths = [*self._paths(self._files, "lanes"), *guests]
-        return _by_owner(paths, "lanes", pa.schema([_RUN_ID, *_LANES]))
+    def _owners(self, source: str) -> list[FactFiles]:
+        kind, withheld = FACT_FILES[source][0], self.withheld.get(source, {})
+        owners = self._runs if kind is kinds.RUN else self.facts.files(kind.name)
+        return [owner for owner in owners if owner.key not in withheld]
 
-    def _judged_lanes(self) -> str:
+    def _judged_lanes(self, source: str) -> list[str]:
         """One branch a run, with its id as a constant, so that a filter on it skips the others."""
-        folder = self._inside(references.folder(self.facts.warehouse))
-        branches = [
-            f"SELECT {_text(run_id)} AS run_id, * FROM {_parquet([path])} AS lane_rows "
-            f"POSITIONAL JOIN {_parquet([f'{folder}/{input_set}.parquet'])} AS reference_rows"
-            for (run_id, input_set, _), path in zip(
-                self._files, self._paths(self._files, "lanes"), strict=True
-            )
-        ]
-        return _union(branches or [_nothing(pa.schema([_RUN_ID, *_LANES, *references.SCHEMA]))])
+        branches = []
+        for run in self._owners(source):
+            if run.key in self.unreferenced:
+                rows = unstored_name(run.key)
+            else:
+                lanes = _parquet(self.prefix + path for path in run.in_role("lanes"))
+                right = _parquet([self.prefix + references.name_for(run.input_set)])
+                rows = f"{lanes} AS lane_rows POSITIONAL JOIN {right} AS reference_rows"
+            branches.append(f"SELECT {_text(run.key)} AS run_id, * FROM {rows}")
+        return branches
 
-    def _owned(self, kind: kinds.Kind, role: str) -> str:
-        owners = self._files if kind is kinds.RUN else self.facts.files(kind.name)
-        return _by_owner(self._paths(owners, role), role, kind.keyed(kind.files[role]))
-
-    def _derived(self, name: str) -> str:
-        table, segments = TABLES[name], self.table(name)
-        if not segments.parts:
-            return _nothing(table.schema)
-        seen = tables.keys(self.facts, table.kind, self.run_ids)
-        hidden = ", ".join(map(_text, sorted(segments.keys.difference(seen))))
-        source = _parquet(self.prefix + part.file.path for part in segments.parts)
-        return f"FROM {source}" + (f" WHERE {table.kind.key} NOT IN ({hidden})" if hidden else "")
-
-    def _paths(self, owners: Iterable[tuple[str, str | None, list[str]]], role: str) -> list[str]:
-        ending = f".{role}.parquet"
-        return [self.prefix + p for *_, paths in owners for p in paths if p.endswith(ending)]
-
-    def _inside(self, path: Path) -> str:
-        return self.prefix + path.relative_to(self.facts.warehouse.root).as_posix()
+    def _derived(self, source: str) -> list[str]:
+        name = DERIVED[source]
+        kind = TABLES[name].kind
+        seen = set(tables.keys(self.facts, kind, self.run_ids))
+        seen.difference_update(self.withheld.get(source, ()))
+        branches = []
+        if parts := self.fresh.tables[name].holding(seen):
+            hidden = sorted({key for part in parts for key in part.keys} - seen)
+            files = _parquet(self.prefix + part.file.path for part in parts)
+            condition = f" WHERE {kind.key} NOT IN ({_texts(hidden)})" if hidden else ""
+            branches.append(f"FROM {files}{condition}")
+        if name in self.fresh.unstored:
+            branches.append(f"FROM {unstored_name(name)}")
+        return branches
 
 
-def _by_owner(paths: list[str], role: str, schema: pa.Schema) -> str:
+def _failing(schema: pa.Schema, reasons: Mapping[str, str]) -> str:
+    """Rows that fail any query which does not filter their keys out.
+
+    DuckDB applies a filter on the key before the grouping, and all other filters after it.
+    """
+    key, *others = schema
+    by_reason: dict[str, list[str]] = {}
+    for each, reason in reasons.items():
+        by_reason.setdefault(reason, []).append(each)
+    listed = [
+        f"SELECT unnest(string_split({_text(','.join(keys))}, ',')) AS {key.name}, "
+        f"{_text(WITHHELD + reason)} AS message"
+        for reason, keys in by_reason.items()
+    ]
+    columns = (f'error(min(message))::{_sql_type(f.type)} AS "{f.name}"' for f in others)
+    return (
+        f"SELECT {key.name}, {', '.join(columns)} FROM ({_union(listed)}) "
+        f"GROUP BY {key.name} HAVING error(min(message))"
+    )
+
+
+def _by_owner(paths: list[str], role: str, key: str) -> str:
     """The first column is cut from each file's name, so a filter on it opens no other file."""
-    if not paths:
-        return _nothing(schema)
     after = len(f"..{role}.parquet") + HASH_DIGITS
-    owner = f"filename[-{after + ID_DIGITS}:-{after + 1}] AS {schema.names[0]}"
+    owner = f"filename[-{after + ID_DIGITS}:-{after + 1}] AS {key}"
     return f"SELECT {owner}, * EXCLUDE filename FROM {_parquet(paths, ', filename = true')}"
 
 
@@ -128,6 +166,11 @@ def _parquet(paths: Iterable[str], more: str = "") -> str:
     return f"read_parquet([{names}], hive_partitioning = false{more})"
 
 
+def _texts(values: Iterable[str]) -> str:
+    return ", ".join(map(_text, values))
+
+
 def _text(value: str) -> str:
     """A string literal. A view's definition cannot take parameters."""
-    return "'" + value.replace("'", "''") + "'"
+    # A message may name a file whose path is not UTF-8.
+    return "'" + value.encode(errors="backslashreplace").decode().replace("'", "''") + "'"

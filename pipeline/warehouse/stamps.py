@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .files import Checked, publishing, reading
+from .files import Checked, arrow_file, publishing, reading
 
 _MARK = b"ulpmap-sha256:"
 _DIGITS = 64
@@ -22,10 +23,12 @@ _CHUNK_BYTES = 1 << 18
 
 
 @contextmanager
-def writing(path: Path, writer: Callable[[Path], pq.ParquetWriter]) -> Iterator[pq.ParquetWriter]:
+def writing(
+    path: Path, writer: Callable[[pa.NativeFile], pq.ParquetWriter]
+) -> Iterator[pq.ParquetWriter]:
     """A draft to write tables to, which is stamped and becomes `path` if the block succeeds."""
     with publishing(path) as draft:
-        with writer(draft) as tables:
+        with arrow_file(draft, "wb") as sink, writer(sink) as tables:
             yield tables
             tables.add_key_value_metadata({"checksum": _MARK + b"0" * _DIGITS})
         with draft.open("r+b") as file:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,7 +10,11 @@ from typing import Self
 from ..exceptions import InputError
 from .files import publishing, reading
 
-FORMAT = 1
+#: The newest format that this version reads. A warehouse has format 1 until a fact needs more.
+FORMAT = 2
+
+# `Path` has already made one slash of the two in `s3://bucket`.
+_URL = re.compile(r"(?i)([a-z][a-z0-9+.-]+):/")
 
 
 def check_format(found: int, where: Path) -> None:
@@ -30,13 +35,16 @@ class Warehouse:
     def at(cls, folder: str | os.PathLike[str] | None = None) -> Self:
         """The given folder, else $ULPMAP_WAREHOUSE, else ./warehouse. Nothing is created."""
         warehouse = cls(Path(folder or os.environ.get("ULPMAP_WAREHOUSE") or "warehouse"))
+        if url := _URL.match(warehouse.root.as_posix()):
+            raise InputError(
+                f"expected the warehouse to be a folder's path; found a URL that begins with "
+                f"{url[1]}://. Give a plain path, and mount remote storage first."
+            )
         if warehouse.root.exists() and not warehouse.root.is_dir():
             raise InputError(
                 f"expected the warehouse {warehouse.root} to be a folder; found a file"
             )
-        if warehouse.marker.exists():
-            with reading(warehouse.marker, "Delete it: each manifest states its format too"):
-                check_format(json.loads(warehouse.marker.read_bytes())["format"], warehouse.root)
+        warehouse.stated_format()
         return warehouse
 
     @classmethod
@@ -50,10 +58,21 @@ class Warehouse:
             )
         return warehouse
 
-    def create(self) -> None:
+    def stated_format(self) -> int:
+        """The format in the marker, or 0 if there is no marker. A newer format is refused."""
         if not self.marker.exists():
-            with publishing(self.marker, replace=False) as draft:
-                draft.write_text(json.dumps({"format": FORMAT}) + "\n")
+            return 0
+        with reading(self.marker, "Delete it: each manifest states its format too"):
+            found: int = json.loads(self.marker.read_bytes())["format"]
+            check_format(found, self.marker)
+        return found
+
+    def create(self, needed_format: int = 1) -> None:
+        """Make the warehouse if it is not there, and raise its format if that is lower."""
+        if self.stated_format() < needed_format:
+            # Format 1 never replaces a marker, which another writer may just have raised.
+            with publishing(self.marker, replace=needed_format > 1) as draft:
+                draft.write_text(json.dumps({"format": needed_format}) + "\n")
 
     @property
     def own_paths(self) -> list[Path]:

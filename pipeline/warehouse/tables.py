@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from ..exceptions import SystemFailure
 from ..tasks import LOCAL, Workers
-from . import kinds, references
+from . import integrity, kinds, references
 from .derivations import TABLES
 from .deriving import reference_task, rows_task
 from .facts import Facts
-from .files import Damage
+from .files import Damage, WriteFailure
 from .run import Run
 from .segments import Segments
 
@@ -51,6 +51,8 @@ class Refreshed:
     stale: list[Name]
     #: Why some facts' rows could not be built.
     failures: dict[Name, str]
+    #: For each table, the rows that were built but could not be stored.
+    unstored: dict[str, pa.Table]
 
     def require_whole(self) -> None:
         if self.failures:
@@ -82,21 +84,27 @@ def refresh(
     tables: Collection[str],
     *,
     full: bool = False,
+    must_store: bool = True,
     workers: Workers = LOCAL,
     watched: Watched = _unwatched,
 ) -> Refreshed:
     """Give the tables the rows that they lack, or with `full` build them anew.
 
     A damaged fact does not stop the others. Workers compute the rows, and they are stored here.
+    Without `must_store`, rows that cannot be written to the warehouse are kept in memory.
     """
-    growing = [_Growing(*_current(facts, name, full), publishes=not full) for name in tables]
+    growing = [
+        _Growing(*_current(facts, name, run_ids, full), publishes=not full, must_store=must_store)
+        for name in tables
+    ]
     stale: dict[Name, list[_Growing]] = {}
     for each in growing:
         for key in keys(facts, each.table.kind, run_ids):
             if each.lacks(key):
                 stale.setdefault((each.table.kind.name, key), []).append(each)
     stale_runs = [key for kind, key in stale if kind == kinds.RUN.name]
-    referenced, damaged = _build_references(facts, stale_runs, full, workers, watched)
+    lacking_references = stale_runs if full else _without_references(facts, stale_runs)
+    referenced, damaged = _build_references(facts, lacking_references, must_store, workers, watched)
     failures = {(kinds.RUN.name, key): str(damage) for key, damage in damaged.items()}
     whole = [(name, lacking) for name, lacking in stale.items() if name not in failures]
     tasks = (
@@ -119,43 +127,57 @@ def refresh(
     if referenced:
         renewed = (t.reason for t in growing if full or _CHANGES["oracle"] in t.reason)
         built.insert(0, Built("references", referenced, next(renewed, "new inputs")))
-    return Refreshed({t.segments.table: t.segments for t in growing}, built, list(stale), failures)
-
-
-def require_intact(facts: Facts, tables: Iterable[str]) -> None:
-    """Check the files that a refresh would keep. DuckDB reads a damaged one as it is."""
-    for name in tables:
-        segments, _ = _current(facts, name, False)
-        for part in segments.parts:
-            part.file.checked(facts.warehouse.root)
+    stored = {t.segments.table: t.segments for t in growing}
+    unstored = {
+        t.segments.table: pa.concat_tables(t.pending.values()) for t in growing if t.pending
+    }
+    return Refreshed(stored, built, list(stale), failures, unstored)
 
 
 def renew_references(
-    facts: Facts,
-    run_ids: Collection[str],
-    workers: Workers = LOCAL,
-    watched: Watched = _unwatched,
+    facts: Facts, run_ids: Collection[str], workers: Workers, watched: Watched
 ) -> list[str]:
     """Build those that have gone, though no table is stale. Gives a run of each."""
-    referenced, damaged = _build_references(facts, run_ids, False, workers, watched)
+    lacking = _without_references(facts, run_ids)
+    referenced, damaged = _build_references(facts, lacking, True, workers, watched)
     if damaged:
         raise next(iter(damaged.values()))
     return referenced
 
 
+def mend_references(facts: Facts, run_ids: Collection[str], watched: Watched) -> set[str]:
+    """Check these runs' references, and build those that are damaged or missing.
+
+    Gives the runs whose references could not be built or stored.
+    """
+    names = {f.key: references.name_for(f.input_set) for f in facts.files(kinds.RUN.name, run_ids)}
+    damaged = integrity.damaged(facts.warehouse, dict.fromkeys(names.values()))
+    lacking = [run_id for run_id, name in names.items() if name in damaged]
+    referenced, _ = _build_references(facts, lacking, False, LOCAL, watched)
+    built = {names[run_id] for run_id in referenced}
+    return {run_id for run_id in lacking if names[run_id] not in built}
+
+
+def _without_references(facts: Facts, run_ids: Collection[str]) -> list[str]:
+    if not run_ids:
+        return []
+    stored = {path.stem for path in references.folder(facts.warehouse).glob("*.parquet")}
+    return [f.key for f in facts.files(kinds.RUN.name, run_ids) if f.input_set not in stored]
+
+
 def _build_references(
-    facts: Facts, run_ids: Collection[str], anew: bool, workers: Workers, watched: Watched
+    facts: Facts, run_ids: Collection[str], must_store: bool, workers: Workers, watched: Watched
 ) -> tuple[list[str], dict[str, Damage]]:
-    """One for each input set that lacks it. Gives the runs that served, and the damaged."""
+    """One for each input set of these runs. Gives the runs that served, and the damaged."""
     if not run_ids:
         return [], {}
-    wanted = set(run_ids)
-    stored = {path.stem for path in references.folder(facts.warehouse).glob("*.parquet")}
-    sharing: dict[str | None, list[Run]] = {}
-    for key, input_set, _ in facts.files(kinds.RUN.name):
-        if key in wanted and (anew or input_set not in stored) and (run := facts.run(key)):
-            sharing.setdefault(input_set, []).append(run)
-    tasks = [reference_task(runs, is_remote=workers.is_remote) for runs in sharing.values()]
+    sharing: dict[str, list[Run]] = {}
+    for run in filter(None, map(facts.run, run_ids)):
+        sharing.setdefault(run.input_set, []).append(run)
+    tasks = [
+        reference_task(runs, must_store=must_store, is_remote=workers.is_remote)
+        for runs in sharing.values()
+    ]
     tried: dict[str, Damage | None] = {}
     with closing(workers.results(tasks)) as results:
         for _ in watched(tasks, "computing references"):
@@ -167,11 +189,13 @@ def _build_references(
 class _Growing:
     """One table during a refresh."""
 
-    def __init__(self, segments: Segments, reason: str, publishes: bool) -> None:
+    def __init__(self, segments: Segments, reason: str, publishes: bool, must_store: bool) -> None:
         self.table, self.segments, self.reason = TABLES[segments.table], segments, reason
         self.added: list[str] = []
-        self._publishes, self._had = publishes, segments.keys
-        self._pending: dict[str, pa.Table] = {}
+        #: Each fact's rows that are not stored yet.
+        self.pending: dict[str, pa.Table] = {}
+        self._publishes, self._must_store, self._had = publishes, must_store, segments.keys
+        self._is_writable = True
         self._stored_at = time.monotonic()
 
     def lacks(self, key: str) -> bool:
@@ -179,20 +203,26 @@ class _Growing:
 
     def add(self, key: str, rows: pa.Table) -> None:
         self.added.append(key)
-        self._pending[key] = rows
-        if len(self._pending) >= _PACK_FACTS or time.monotonic() - self._stored_at > _PACK_S:
+        self.pending[key] = rows
+        if len(self.pending) >= _PACK_FACTS or time.monotonic() - self._stored_at > _PACK_S:
             self.store()
 
     def store(self) -> None:
-        if self._pending:
-            rows = pa.concat_tables(self._pending.values())
-            self.segments = self.segments.with_rows(list(self._pending), rows)
-            if self._publishes:
-                self.segments.publish()
-        self._pending, self._stored_at = {}, time.monotonic()
+        if self.pending and self._is_writable:
+            try:
+                rows = pa.concat_tables(self.pending.values())
+                self.segments = self.segments.with_rows(list(self.pending), rows)
+                self.pending = {}
+                if self._publishes:
+                    self.segments.publish()
+            except WriteFailure:
+                if self._must_store:
+                    raise
+                self._is_writable = False
+        self._stored_at = time.monotonic()
 
 
-def _current(facts: Facts, name: str, full: bool) -> tuple[Segments, str]:
+def _current(facts: Facts, name: str, run_ids: Collection[str], full: bool) -> tuple[Segments, str]:
     """What can be kept of a table, and the reason for building whatever that lacks."""
     recipe = TABLES[name].recipe()
     empty = Segments(facts.warehouse, name, recipe)
@@ -203,6 +233,11 @@ def _current(facts: Facts, name: str, full: bool) -> tuple[Segments, str]:
     except Damage:
         return empty, "a damaged manifest"
     if changes := [_CHANGES[part] for part in recipe if stored.recipe.get(part) != recipe[part]]:
-        return empty, " and ".join(changes)
+        # Other versions may include the oracle's, and then say nothing more.
+        return empty, _CHANGES["oracle"] if _CHANGES["oracle"] in changes else " and ".join(changes)
     present = stored.present()
-    return present, f"new {TABLES[name].kind.name}s" if present == stored else "missing files"
+    kind = TABLES[name].kind
+    whole = present.without_damaged(present.holding(keys(facts, kind, run_ids)))
+    if whole != present:
+        return whole, "damaged files"
+    return whole, f"new {kind.name}s" if whole == stored else "missing files"

@@ -2,16 +2,15 @@
 
 import functools
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from . import engine, index, tables
-from .derivations import TABLES
+from . import engine, index, references, tables, withholding
 from .facts import Facts
 from .files import publishing
-from .run import Run
-from .segments import Segments
-from .sources import Sources
+from .run import Run, checked
+from .sources import DERIVED, FACT_FILES, JUDGED_LANES, Sources, unstored_name
 
 #: The named history queries. Each is a plain SELECT, and a view of the same name.
 HISTORY = (
@@ -22,6 +21,13 @@ HISTORY = (
 _READ = re.compile(r'(?i)\b(?:FROM|JOIN|DESCRIBE|SUMMARIZE|PIVOT)\s+"?(\w+)')
 _CATALOGUE = re.compile(r"(?i)\bshow\b|information_schema|duckdb_|sqlite_|pragma")
 _COMMENT = re.compile("--.*")
+
+
+class Defined(NamedTuple):
+    #: The facts whose rows in the derived tables had to be built first.
+    refreshed: list[tables.Name]
+    #: Each reason why some rows are withheld.
+    withheld: list[str]
 
 
 def script_path(facts: Facts) -> Path:
@@ -46,40 +52,53 @@ def view_names() -> list[str]:
 def create(
     connection: engine.Connection,
     facts: Facts,
-    refresh: Callable[[Collection[str], Collection[str]], tables.Refreshed],
+    run_ids: Collection[str],
     *,
     query: str | None = None,
-    run_ids: Collection[str] | None = None,
+    unchecked: Mapping[str, str] | None = None,
     guests: Sequence[Run] = (),
-) -> None:
-    """Define the views that a query plainly names (or all), over some runs (or all).
+    with_lanes: bool = True,
+    watched: tables.Watched,
+) -> Defined:
+    """Define the views that a query plainly names (or all), over some runs.
 
-    `refresh` is given the runs, and the tables that must be whole for them.
+    Every file behind them is checked first, and what is derived is built if it is stale or
+    damaged. The rows of a damaged fact are withheld: a query that needs them fails. So are those of
+    the `unchecked` runs, each for the reason given, and without `with_lanes` all lanes.
     """
-    run_ids = facts.run_ids() if run_ids is None else run_ids
     wants_all = query is None or _CATALOGUE.search(query)
     wanted = _needs(definitions() if wants_all else _read_by(query or ""))
-    fresh = refresh(run_ids, _tables_in(wanted))
-    fresh.require_whole()
-    prefix = facts.warehouse.root.absolute().as_posix() + "/"
-    sources = Sources(facts, run_ids, fresh.tables.__getitem__, prefix, guests)
-    if "stored_judged_lanes" in wanted:
-        tables.renew_references(facts, run_ids)
+    names = [DERIVED[source] for source in wanted if source in DERIVED]
+    fresh = tables.refresh(facts, run_ids, names, must_store=False, watched=watched)
+    unread = () if with_lanes else ("stored_lanes", "stored_judged_lanes")
+    read = [source for source in wanted if source not in unread]
+    withheld = withholding.by_source(facts, read, run_ids, fresh, unchecked or {})
+    reasons = [reason for by_key in withheld.values() for reason in by_key.values()]
+    withheld |= {source: dict.fromkeys(run_ids, "lanes were not asked for") for source in unread}
+    for guest in guests:
+        checked(guest)
+    unreferenced = set()
+    if "stored_judged_lanes" in read:
+        readable = [run_id for run_id in run_ids if run_id not in withheld["stored_judged_lanes"]]
+        unreferenced = tables.mend_references(facts, readable, watched)
+    for run in filter(None, map(facts.run, unreferenced)):
+        rows = functools.partial(references.computed_rows, run, JUDGED_LANES)
+        engine.create_streamed_view(connection, unstored_name(run.run_id), JUDGED_LANES, rows)
+    for name, table in fresh.unstored.items():
+        connection.from_arrow(table).create(unstored_name(name))
     if "stored_facts" in wanted:
         connection.from_arrow(facts.table).create("stored_facts")
+    prefix = engine.folder_name(facts.warehouse.root) + "/"
+    sources = Sources(facts, run_ids, fresh, prefix, guests, withheld, unreferenced)
     for statement in _statements(sources, wanted):
         connection.execute(statement)
+    return Defined(fresh.stale, list(dict.fromkeys(reasons)))
 
 
-def require_intact_tables(facts: Facts, query: str) -> None:
-    """Of the derived tables that a query reads."""
-    tables.require_intact(facts, _tables_in(_needs(_read_by(query))))
-
-
-def write_script(facts: Facts, fresh: dict[str, Segments]) -> None:
+def write_script(facts: Facts, fresh: tables.Refreshed) -> None:
     """The same views for the plain DuckDB shell, which is to be started in the warehouse."""
     root = facts.warehouse.root
-    sources = Sources(facts, facts.run_ids(), fresh.__getitem__, "")
+    sources = Sources(facts, facts.run_ids(), fresh, "")
     opening = engine.statement("shell").format(
         index=index.path_for(facts.warehouse).relative_to(root).as_posix(),
         log=facts.warehouse.log.relative_to(root).as_posix(),
@@ -93,16 +112,11 @@ def write_script(facts: Facts, fresh: dict[str, Segments]) -> None:
 
 
 def _statements(sources: Sources, names: Iterable[str]) -> Iterable[str]:
-    selects = sources.selects()
     for name in names:
-        if name in selects:
-            yield f"CREATE VIEW {name} AS {selects[name]()};"
+        if name in FACT_FILES or name in DERIVED:
+            yield f"CREATE VIEW {name} AS {sources.select(name)};"
         elif name in definitions():
             yield definitions()[name]
-
-
-def _tables_in(sources: Collection[str]) -> list[str]:
-    return [name for name in TABLES if f"stored_{name}" in sources]
 
 
 def _needs(words: Iterable[str]) -> list[str]:

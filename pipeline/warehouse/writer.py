@@ -15,8 +15,8 @@ from ..formats import parquet
 from ..records import Lanes, Provenance
 from ..records.identity import Fingerprint, content_id
 from ..records.lanes import Batcher
-from . import kinds, log
-from .files import StoredFile, draft_in, seal, storage_errors, sync
+from . import index, kinds, log
+from .files import StoredFile, arrow_file, draft_in, seal, storage_errors, sync
 from .run import Run, SweepSettings
 from .store import Warehouse
 
@@ -32,28 +32,34 @@ class Drafts:
         self._doing = f"write to the warehouse {warehouse.root}"
         self._paths: dict[str, Path] = {}
         self._writers: list[pq.ParquetWriter] = []
+        self._sinks: list[pa.NativeFile] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for writer in self._writers:
+        for file in (*self._writers, *self._sinks):
             with suppress(OSError):
-                writer.close()
+                file.close()
         for path in self._paths.values():
-            path.unlink(missing_ok=True)
+            with suppress(OSError):  # A draft that could not be made cannot be removed either.
+                path.unlink()
 
     def _fresh(self, role: str) -> Path:
         self._warehouse.create()
         self._paths[role] = draft_in(self._warehouse.data)
         return self._paths[role]
 
+    def _opened(self, role: str) -> pa.NativeFile:
+        self._sinks.append(arrow_file(self._fresh(role), "wb"))
+        return self._sinks[-1]
+
     def _place(self, owner: str) -> dict[str, StoredFile]:
         """Give the drafts their names."""
         root, files = self._warehouse.root, {}
         with storage_errors(self._doing):
-            for writer in self._writers:
-                writer.close()
+            for file in (*self._writers, *self._sinks):
+                file.close()
             for role, draft in self._paths.items():
                 sealed = seal(root, draft)
                 # One name then means one content, so no writer or merge can spoil another's file.
@@ -109,13 +115,13 @@ class RunWriter(Drafts):
     def commit(self, provenance: Provenance, sweep: SweepSettings | None = None) -> Run:
         """Finish and publish the run."""
         run = self.finish(provenance, sweep)
-        log.publish(self._warehouse, [run.to_fact()])
+        index.publish(self._warehouse, [run.to_fact()])
         return run
 
     def _write(self, blocks: Iterable[Lanes]) -> None:
         with storage_errors(self._doing):
             if not self._writers:
-                self._writers.append(parquet.writer(self._fresh("lanes")))
+                self._writers.append(parquet.writer(self._opened("lanes")))
             for block in blocks:
                 self._writers[0].write_table(block.to_arrow())
 
@@ -131,22 +137,21 @@ class FactWriter(Drafts):
     def write(self, role: str, rows: pa.Table) -> None:
         with storage_errors(self._doing):
             if role not in self._by_role:
-                path, schema = self._fresh(role), self._kind.files[role]
+                sink, schema = self._opened(role), self._kind.files[role]
                 texts = [field.name for field in schema if pa.types.is_string(field.type)]
                 self._by_role[role] = pq.ParquetWriter(
-                    path, schema, compression="zstd", use_dictionary=texts, write_page_checksum=True
+                    sink, schema, compression="zstd", use_dictionary=texts, write_page_checksum=True
                 )
                 self._writers.append(self._by_role[role])
             self._by_role[role].write_table(rows)
 
     def commit(self, body: Mapping[str, Any]) -> log.Fact:
         """Publish it as something that has just happened, and so is like no earlier fact."""
-        self._warehouse.create()
         now = datetime.now(UTC)
         key = content_id(self._kind.name, body, now.isoformat(), uuid.uuid4().hex)
         files = {role: asdict(file) for role, file in self._place(key).items()}
         fact = log.Fact(self._kind.name, key, now, {**body, "files": files})
-        log.publish(self._warehouse, [fact])
+        index.publish(self._warehouse, [fact])
         return fact
 
 

@@ -1,13 +1,21 @@
--- One row is one kernel of a run that measures otherwise than the run before it in its series.
--- It is made from the statistics alone, so it is certain only where both had the same inputs.
+-- One row is one kernel of a run whose statistics or bits differ from the run before it in its series.
+-- Which way it went is told from the statistics, so it is certain only where both had the same inputs.
 WITH measured AS (
     SELECT
         series, position, run_id, kernel, max_error, incomparable,
         if(is_sweep, '', input_set) AS inputs,
-        [incomparable, coalesce(max_ulp, 0), coalesce(max_error, 0), coalesce(mean_ulp, 0)] AS score
-    FROM timeline
+        if(is_sweep, NULL, fingerprint) AS fingerprint,
+        [
+            coalesce(incomparable, 0), coalesce(max_ulp, 0), coalesce(max_error, 0),
+            coalesce(mean_ulp, 0),
+            -- Wrong lanes that have no distance: an integer kernel's, or zeros of the other sign.
+            if(is_integer_kernel(kernel), list_sum(classes[2:]), classes[2])
+        ] AS score
+    FROM appearances
     JOIN (SELECT run_id, input_set FROM runs) USING (run_id)
-    JOIN kernel_stats USING (run_id)
+    JOIN stored_distributions USING (run_id)
+    LEFT JOIN kernel_stats USING (run_id, kernel)
+    LEFT JOIN stored_fingerprints USING (run_id, kernel)
 ),
 
 paired AS (
@@ -16,10 +24,10 @@ paired AS (
 )
 
 SELECT
-    series, run_id, kernel, max_error, incomparable,
+    series, position, run_id, kernel, max_error, incomparable,
     before.max_error AS max_error_before, before.incomparable AS incomparable_before,
-    inputs = before.inputs AS has_same_inputs,
+    inputs = before.inputs AS has_same_inputs, score = before.score AS has_same_statistics,
     list_bool_or([pair[1] > pair[2] FOR pair IN list_zip(score, before.score)]) AS is_worse
 FROM paired
-WHERE score <> before.score
+WHERE score <> before.score OR has_same_inputs AND paired.fingerprint <> before.fingerprint
 ORDER BY series, position, is_worse DESC, kernel;

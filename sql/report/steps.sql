@@ -1,4 +1,4 @@
--- One row is one run of a series, oldest first.
-SELECT series, run_id, driver, time
-FROM timeline
+-- One row is one appearance of a run in its series, oldest first.
+SELECT series, position, run_id, driver, time
+FROM appearances
 ORDER BY series, position;

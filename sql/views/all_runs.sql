@@ -12,7 +12,8 @@ WITH parsed AS (
                 "captured_at": "TIMESTAMPTZ", "width": "INTEGER", "form": "VARCHAR",
                 "api": "VARCHAR", "language": "VARCHAR", "source_hash": "VARCHAR",
                 "source": "VARCHAR", "labels": "MAP(VARCHAR, VARCHAR)",
-                "failures": "MAP(VARCHAR, VARCHAR)", "compiler": "VARCHAR", "launch_size": "BIGINT"
+                "failures": "MAP(VARCHAR, VARCHAR)", "compiler": "VARCHAR", "launch_size": "BIGINT",
+                "subnormals": "VARCHAR", "device_profile": "VARCHAR"
             },
             "sweep": {
                 "range": "VARCHAR", "order": "VARCHAR", "seed": "BIGINT",
@@ -21,6 +22,12 @@ WITH parsed AS (
         }'))
     FROM stored_facts
     WHERE kind = 'run' AND is_first
+),
+
+last_arrivals AS (
+    SELECT run_id, arg_max(rejected, (arrived_at, arrival_id)) AS rejected
+    FROM arrived_runs
+    GROUP BY run_id
 )
 
 SELECT
@@ -34,13 +41,15 @@ SELECT
     coalesce(provenance.labels, MAP {}) AS labels,
     len(kernels) AS kernels,
     list_sum([kernel.lanes FOR kernel IN kernels])::BIGINT AS lanes,
-    set_aside, input_set, lane_set,
+    coalesce(rejected, set_aside) AS set_aside, input_set, lane_set,
     coalesce(map_keys(provenance.failures), []) AS failed_kernels,
     provenance.source,
     sweep IS NOT NULL AS is_sweep,
     sweep.range AS sweep_range, sweep.order AS sweep_order, sweep.seed AS sweep_seed,
     sweep.search_lanes AS sweep_search_lanes, sweep.oracle_version AS sweep_oracle_version,
     coalesce(sweep.oracle_version < oracle_version(), false) AS older_oracle,
+    provenance.subnormals, provenance.device_profile,
     is_retired AS retired
 FROM parsed
+LEFT JOIN last_arrivals USING (run_id)
 ORDER BY coalesce(provenance.captured_at, ingested_at), run_id;

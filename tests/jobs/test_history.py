@@ -100,14 +100,23 @@ def test_one_drivers_runs_are_still_compared_with_those_before(night):
             ulpmap.history("first_change", **keywords)
 
 
-@pytest.mark.parametrize("folder", ["facts/data", "derived/references/*", "derived/fingerprints"])
-def test_a_damaged_file_is_never_reported_as_a_change(night, warehouse, folder):
+def test_damaged_lanes_are_never_reported_as_a_change(night):
     night(roots(0))
-    night(roots(0))
+    path = night(roots(1)).path()
+    ulpmap.refresh()
+    flip_a_byte(path)
+    with pytest.raises(SystemFailure, match=f"{path.name} is damaged"):
+        ulpmap.history("regressions")
+    assert ask("across_devices", "max_ulp") == [(1,)]  # It reads only the derived tables.
+
+
+@pytest.mark.parametrize("folder", ["derived/references/*", "derived/fingerprints"])
+def test_a_damaged_derived_file_changes_no_answer(night, warehouse, folder):
+    night(roots(0)), night(roots(0)), night(roots(1))
     ulpmap.refresh()
     flip_a_byte(min(warehouse.glob(f"{folder}/*.parquet")))
-    with pytest.raises(SystemFailure, match="damaged"):
-        ulpmap.history("regressions")
+    assert ask("regressions", "verdict max_ulp_after") == [("regression", 1)]
+    assert ulpmap.verify().is_whole
 
 
 @pytest.mark.parametrize(

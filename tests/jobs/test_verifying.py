@@ -1,3 +1,6 @@
+import errno
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -46,12 +49,14 @@ def test_a_missing_fact_is_named(find):
 def test_a_lost_manifest_is_not_passed_over_and_its_data_is_not_cleaned(find, warehouse):
     find("facts/log/run-*").unlink()
     before = contents(warehouse / "facts")
-    with pytest.raises(SystemFailure, match="is missing"):
-        rows("FROM runs")
+    with pytest.raises(SystemFailure, match=r"run-\w+\.json is damaged or missing"):
+        rows("FROM lanes")
     assert ulpmap.verify(clean=True, older_than=0).removed == []
     assert contents(warehouse / "facts") == before
     ulpmap.refresh(full=True)
     assert len(rows("FROM runs")) == 1
+    assert [problem for _, problem in problems(older_than=0)].count("orphaned") == 3
+    assert not ulpmap.verify(older_than=0).is_whole
 
 
 def test_a_manifest_that_is_lost_straight_after_ingest_is_missed(warehouse):
@@ -87,3 +92,43 @@ def test_cleaning_takes_only_what_is_abandoned_and_old(find, warehouse):
 def test_a_mistyped_warehouse_does_not_verify(cli):
     Path("empty").mkdir()
     assert [cli("verify", f"--warehouse={name}").status for name in ("empty", "absent")] == [2, 2]
+
+
+def test_a_warehouse_with_no_manifest_does_not_verify(cli, warehouse):
+    ulpmap.ingest(INPUTS / "clean.obs")
+    shutil.rmtree(warehouse / "facts")
+    shutil.rmtree(warehouse / "derived")
+    result = cli("verify")
+    assert (result.status, "holds no manifest" in result.out) == (1, True)
+
+
+def test_a_folder_that_cannot_be_listed_does_not_verify(find, cli, monkeypatch):
+    def scandir(path):
+        if Path(path).name == "references":
+            raise PermissionError(errno.EACCES, "Permission denied", os.fspath(path))
+        return real(path)
+
+    real = os.scandir
+    monkeypatch.setattr(os, "scandir", scandir)
+    result = cli("verify")
+    assert (result.status, "references, so cannot check it" in result.err) == (3, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "[]", "null", "{}", '{"format": 1}', '{"format": "1"}', "[" * 99999],
+    ids=lambda text: text[:16],
+)
+def test_a_manifest_that_cannot_be_parsed_is_damaged(find, text):
+    path = find("facts/log/run-*")
+    path.write_text(text)
+    assert problems() == [(path, "damaged")]
+
+
+@pytest.mark.parametrize("digit", [0, 2, 3, 9])
+def test_a_damaged_format_digit_stops_neither_verify_nor_other_commands(find, cli, digit):
+    path, lanes = find("facts/log/run-*"), find("facts/data/*.lanes.*")
+    path.write_text(path.read_text().replace('"format": 1', f'"format": {digit}'))
+    flip_a_byte(lanes)
+    assert set(problems()) == {(path, "damaged"), (lanes, "damaged")}
+    assert (cli("verify").status, cli("runs").status) == (1, 0)

@@ -3,7 +3,7 @@
 import pytest
 
 import ulpmap
-from support import INPUTS, rows
+from support import INPUTS, flip_a_byte, rows
 from ulpmap import SystemFailure
 
 
@@ -32,12 +32,22 @@ def test_verify_finds_any_flip_in_a_file_that_has_no_manifest(run, warehouse, pa
     assert ulpmap.verify().is_whole
 
 
-@pytest.mark.parametrize("pattern", ["facts/data/*", "derived/references/*/*.parquet"])
-def test_statistics_never_come_from_a_damaged_file(run, warehouse, pattern):
-    (path,) = warehouse.glob(pattern)
-    for _ in flips(path):
-        with pytest.raises(SystemFailure, match=f"{path.name} is damaged"):
+def test_statistics_never_come_from_damaged_lanes(run):
+    for _ in flips(run.path()):
+        with pytest.raises(SystemFailure, match=f"{run.path().name} is damaged"):
             ulpmap.stats(run, by="class")
+
+
+@pytest.mark.parametrize(
+    "job",
+    [lambda run: ulpmap.stats(run, by="class").rows.rows(), lambda run: rows("FROM errors")],
+    ids=["stats", "sql"],
+)
+def test_a_damaged_reference_is_built_again(run, warehouse, job):
+    (path,) = warehouse.glob("derived/references/*/*.parquet")
+    right, whole = job(run), path.read_bytes()
+    for _ in flips(path, step=97):
+        assert (job(run), path.read_bytes()) == (right, whole)
 
 
 def test_damaged_lanes_are_neither_exported_nor_replayed(run):
@@ -68,23 +78,32 @@ def test_the_whole_of_a_large_reference_is_checked(warehouse):
 def test_another_input_sets_reference_is_not_believed(warehouse):
     runs = [ulpmap.capture(device="numpy", kernels=["sin"], lanes=500, seed=n) for n in (1, 2)]
     ulpmap.refresh()
+    right = [ulpmap.stats(run).rows.rows() for run in runs]
     first, second = warehouse.glob("derived/references/*/*.parquet")
     second.write_bytes(first.read_bytes())
     assert [finding.path.name for finding in ulpmap.verify().findings] == [second.name]
-    with pytest.raises(SystemFailure, match=f"{second.name} is damaged"):
-        list(map(ulpmap.stats, runs))
+    assert [ulpmap.stats(run).rows.rows() for run in runs] == right
 
 
 @pytest.mark.parametrize(
     "job",
-    [lambda: ulpmap.history("across_devices"), lambda: ulpmap.report(output="report.html")],
-    ids=["history", "report"],
+    [
+        lambda: ulpmap.history("across_devices").rows(),
+        lambda: ulpmap.report(output="report.html").read_text(),
+        lambda: rows("FROM kernel_stats"),
+        lambda: ulpmap.scan("kernel_stats").collect().rows(),
+        lambda: ulpmap.connect().sql("FROM kernel_stats").fetchall(),
+        lambda: ulpmap.refresh().ingested,
+    ],
+    ids=["history", "report", "sql", "scan", "connect", "refresh"],
 )
-def test_a_damaged_table_is_not_shown(run, warehouse, job):
+def test_a_damaged_table_is_built_again(run, warehouse, job):
+    right = job()
     (path,) = warehouse.glob("derived/kernel_stats/*.parquet")
-    for _ in flips(path, step=97):
-        with pytest.raises(SystemFailure, match=f"{path.name} is damaged.*refresh --full"):
-            job()
+    flip_a_byte(path)
+    assert not ulpmap.verify().is_whole
+    assert job() == right
+    assert ulpmap.verify().is_whole
 
 
 def test_a_damaged_marker_has_a_cure(run, warehouse):

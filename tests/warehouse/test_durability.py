@@ -14,7 +14,6 @@ import pytest
 
 import ulpmap
 from support import CLEAN_TEXT, SAMPLES, command, rows
-from ulpmap import SystemFailure
 
 # Runs the command line, and dies just before its nth step that changes the warehouse.
 DYING = """
@@ -180,16 +179,3 @@ def test_eight_writers_a_reader_and_two_refreshes_lose_and_duplicate_nothing(war
     assert rows("SELECT count(*) FROM arrivals") == [(len(set(itertools.chain(*batches))),)]
     assert len(list(warehouse.glob("facts/data/*"))) == 20
     assert ulpmap.verify().is_whole
-
-
-def test_a_reader_needs_to_write_only_if_a_table_is_stale(monkeypatch):
-    def refuse(folder, label):
-        raise PermissionError(errno.EACCES, "Permission denied")
-
-    ulpmap.ingest(SAMPLES / "pocl.obs")
-    ulpmap.refresh()
-    ulpmap.ingest(SAMPLES / "llvmpipe.obs")
-    monkeypatch.setattr("ulpmap.warehouse.files.draft_in", refuse)
-    assert len(rows("FROM runs")) == 2
-    with pytest.raises(SystemFailure, match="Permission denied"):
-        rows("FROM kernel_stats")

@@ -54,11 +54,11 @@ def test_lanes_are_plain_uint32_parquet(warehouse):
 def test_a_newer_format_is_refused_by_name(warehouse, cli, pattern):
     store(warehouse)
     (path,) = warehouse.glob(pattern)
-    path.write_text(json.dumps({"format": 2}))
+    path.write_text(json.dumps({"format": 3}))
     for command in (["runs"], ["refresh"], ["verify"], ["sql", "SELECT 1"], ["ingest", "-"]):
         result = cli(*command)
         assert result.status == 2
-        assert "has warehouse format 2" in result.err
+        assert "has warehouse format 3" in result.err
 
 
 def test_a_flipped_byte_is_never_measured(warehouse):

@@ -1,5 +1,5 @@
 -- One row is one succession between samples that are not the same, compared input by input.
--- Key: run_id, kernel. Of several outputs for one input, the worst counts.
+-- Key: run_id, previous_run_id, kernel. Of several outputs for one input, the worst counts.
 CREATE VIEW sample_changes AS
 WITH pairs AS (FROM changed_successions WHERE is_in_this_pass(kernel)),
 

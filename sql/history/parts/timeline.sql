@@ -1,41 +1,4 @@
--- One row is one device's run that the history looks at. Key: run_id.
--- A series is one device model and variant. `position` orders all runs: by the label `order_by` if
--- that is set, leaving out those that lack it, and then by time.
+-- One row is one device's run that the history looks at, at its last appearance. Key: run_id.
 CREATE VIEW timeline AS
-WITH described AS (
-    SELECT
-        run_id, model AS device, host, labels, source_hash, lane_set, is_sweep,
-        coalesce(runs.driver, nullif(runs.device, model)) AS driver, -- Mesa's is in the name.
-        coalesce(captured_at, ingested_at) AS time,
-        concat_ws(
-            ', ', backend, nullif(api, backend), nullif(options, ''), 'width ' || nullif(width, 1),
-            nullif(form, 'standard'), 'source ' || md5(source)[:8],
-            if(is_sweep, concat_ws(
-                ' ', 'sweep', sweep_range, sweep_search_lanes, nullif(sweep_order, 'adjacent'),
-                'seed ' || nullif(sweep_seed, 0)
-            ), NULL)
-        ) AS variant
-    FROM runs
-    WHERE kind = 'device'
-        AND coalesce(run_id IN getvariable('run_ids')::VARCHAR[], true)
-        AND (getvariable('baseline') IS NULL OR NOT is_sweep)
-),
-
-stepped AS (
-    SELECT
-        *,
-        coalesce(
-            labels[getvariable('order_by')::VARCHAR],
-            if(getvariable('order_by')::VARCHAR = 'driver', driver, NULL)
-        ) AS step
-    FROM described
-)
-
-SELECT
-    *,
-    dense_rank() OVER (ORDER BY device, variant) AS series,
-    row_number() OVER (ORDER BY natural_order(step), time, run_id) AS position
-FROM stepped
-WHERE getvariable('order_by') IS NULL
-    OR (SELECT if(count(step) > 0, true, error('no run has the label `order_by`')) FROM stepped)
-    AND step IS NOT NULL;
+FROM appearances
+QUALIFY position = max(position) OVER (PARTITION BY run_id);

@@ -1,0 +1,26 @@
+"""What the first release can read. A fact that holds anything more is stored in format 2.
+
+That release builds these records from their fields, and fails on a field that it does not know.
+It ignores any other addition to a fact.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+_PROVENANCE = {
+    "backend", "device", "device_type", "driver", "api", "language", "compiler", "options", "width",
+    "launch_size", "form", "source_hash", "host", "captured_at", "labels", "source", "failures",
+}  # fmt: skip
+_SWEEP = {"range", "order", "seed", "search_lanes", "oracle_version"}
+_ARRIVAL = {
+    "file", "bytes", "sha256", "settings", "run_ids", "lanes", "rejected", "skipped", "grew_from",
+    "superseded", "files",
+}  # fmt: skip
+
+
+def can_hold(kind: str, body: Mapping[str, Any]) -> bool:
+    if kind == "run":
+        return _PROVENANCE.issuperset(body["provenance"]) and _SWEEP.issuperset(body["sweep"] or ())
+    if kind == "arrival":
+        return _ARRIVAL.issuperset(body)
+    return kind in ("retirement", "suite", "tuning")
