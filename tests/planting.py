@@ -11,7 +11,7 @@ RIGHT = """
 import numpy as np
 
 def right(x):
-    wide = x.astype(np.float64)
+    wide = np.maximum(x.astype(np.float64), -1e30)
     with np.errstate(all="ignore"):
         return (wide / (1 + np.exp(-wide))).astype(x.dtype)
 """

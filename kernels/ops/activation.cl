@@ -5,6 +5,7 @@ real sigmoid(real x) {
 }
 
 real activated(real x) {
+    if (isinf(x) && x < 0) return -(real)0;  // The limit. The product would be a NaN.
 #if OP_SILU
     return x * sigmoid(x);
 #elif FORM_TANH

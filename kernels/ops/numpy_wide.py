@@ -10,6 +10,8 @@ def apply(*operands, op, axis=-1, eps=0.0, form="erf"):
 
 
 def _result(op, x, other=None, *, axis, eps, form):
+    if op in ("silu", "gelu"):
+        x = np.maximum(x, -1e30)  # At -inf the limit is -0, where the formula would give a NaN.
     match op:
         case "matmul":
             return x @ other

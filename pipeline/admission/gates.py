@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,15 @@ from ..candidates.reading import read_candidate
 from ..candidates.runners.contract import Outcome
 from ..candidates.worker import Mishap, Worker
 from ..exceptions import InputError
-from ..ops.cases import Case
+from ..ops.cases import Case, Cases
 from ..ops.key import Key
+from ..ops.tolerances import PRACTICAL, STRICT, Tolerances, load_tolerances
 from ..records.identity import content_id
 from .durations import duration_text
-from .golden import Comparison
+from .golden import Allowance
+from .scoring import Scores
 from .terms import Course, Terms
-from .trial import FAIL, GATES, LATENCY, NOT_RUN, NUMERICAL, PASS, Gate, Trial
+from .trial import FAIL, GATES, LATENCY, NOT_RUN, NUMERICAL, PASS, PRACTICAL_ADMITS, Gate, Trial
 from .turns import Turns
 
 _REPLAYS = 3
@@ -48,7 +51,7 @@ def try_out(
         with turns.alone():
             attempt.take(attempt.timing)
         attempt.take(attempt.cache_key)
-    if any(outcome.trespass for outcome in attempt.outcomes.values()):
+    if attempt.has_trespassed:
         worker.restart()  # It may have written further than the guards.
     return attempt.record()
 
@@ -72,10 +75,10 @@ class _Attempt:
         self._course, self._worker = course, worker
         self._gates = {name: Gate(name, NOT_RUN, "") for name in GATES}
         self._problems: list[tuple[str, str]] = []
-        self._compared: dict[Case, Comparison] = {}
         self._measured: dict[str, Any] = {"switches": "{}"}
         self._doing = ""
-        self.outcomes: dict[Case, Outcome] = {}
+        self._outcomes: dict[Case, Outcome] = {}
+        self.has_trespassed = False
 
     def build(self) -> None:
         try:
@@ -96,25 +99,28 @@ class _Attempt:
             raise
 
     def oracle(self) -> str:
-        course = self._course()
-        left_out = f"; {course.left_out} extreme left out" if course.left_out else ""
-        evidence = self._judge([course.plain, *course.directed])
-        return f"random and {len(course.directed)} directed cases{left_out}; {evidence}"
+        cases = self._cases
+        left_out = f", and {cases.left_out} extreme ones left out" if cases.left_out else ""
+        judged = [cases.plain, *cases.directed]
+        kinds = len({case.name for case in judged})
+        return f"{kinds} kinds of input{left_out}; {self._judge(judged)}"
 
     def layout(self) -> str:
         claimed = self._candidate.bundle.layouts
-        cases = [case for layout in claimed for case in self._course().layouts[layout]]
+        cases = [case for layout in claimed for case in self._cases.layouts[layout]]
         return f"{', '.join(claimed)}; {self._judge(cases)}"
 
     def shapes(self) -> str:
-        cases = [self._course().plain, *self._course().shapes]
+        cases = [self._cases.plain, *self._cases.shapes]
         return f"{', '.join(str(case.sizes) for case in cases)}; {self._judge(cases)}"
 
     def replay(self) -> str:
-        plain = self._course().plain
-        self._doing, first = str(plain), self.outcomes[plain].out
+        plain = self._cases.plain
+        first = self._outcomes[plain].out
         for turn in range(2, _REPLAYS + 2):
-            again = self._worker.run(plain).out
+            again, _, trespass = self._run(plain)
+            if trespass:
+                raise _Failed(NUMERICAL, f"in run {turn}, {trespass}")
             if differing := np.argwhere(again != first).tolist():
                 at = tuple(differing[0])
                 raise _Failed(
@@ -122,11 +128,18 @@ class _Attempt:
                     f"{len(differing):,} elements changed in run {turn}: "
                     f"out{differing[0]} was {first[at]:#x}, then {again[at]:#x}",
                 )
-        return f"the same bits in {_REPLAYS + 1} runs"
+        evidence = f"the same bits in {_REPLAYS + 1} runs"
+        if self._problems:  # It is rejected already, and no look-up will ask.
+            return evidence
+        is_invariant = self._measured["batch_invariant"] = self._is_batch_invariant()
+        if self.has_trespassed:
+            raise _Failed(NUMERICAL, "with its rows regrouped, it wrote outside its output")
+        return f"{evidence}; {'' if is_invariant else 'not '}batch-invariant"
 
     def timing(self) -> str:
-        plain, budget = self._course().plain, self._terms.latency_budget_ns
-        cold, samples = self.outcomes[plain].elapsed_ns, self._worker.time(plain)
+        plain, budget = self._cases.plain, self._terms.latency_budget_ns
+        self._doing = str(plain)
+        cold, samples = self._outcomes[plain].elapsed_ns, self._worker.time(plain)
         warm = round(statistics.median(samples))
         self._measured |= {"cold_ns": cold, "warm_ns": warm, "samples_ns": samples}
         times = f"cold {duration_text(cold)}, warm {duration_text(warm)}"
@@ -149,59 +162,85 @@ class _Attempt:
     def record(self) -> Trial:
         terms, course, candidate = self._terms, self._course(), self._candidate
         admitted = all(gate.result == PASS for gate in self._gates.values())
-        wrong = [
-            f"{case}: {each.worst.text}" for case, each in self._compared.items() if each.violations
-        ]
-        problems = [*self._problems, *((NUMERICAL, text) for text in wrong)]
+        totals, op = self._scores.totals(), terms.key.op_name
+        # A wrong number counts even if a crash kept its gate from finishing.
+        wrong = [(NUMERICAL, totals["worst"])] if totals["violations"] else []
+        problems = [*self._problems, *wrong]
         problem, reason = min(problems, key=lambda p: p[0] != NUMERICAL, default=(None, None))
+        if problem == NUMERICAL and self._would_practical_admit():
+            reason = f"{reason}. {PRACTICAL_ADMITS}"
         return Trial(
             trial_id=content_id(uuid.uuid4().hex), **terms.key._asdict(),
             candidate=candidate.name, candidate_id=candidate.bundle.id,
             config=config_text(self._config), device=terms.device.name, driver=terms.device.driver,
             host=socket.gethostname(), tried_at=datetime.now(UTC),
-            tolerance=terms.tolerances.name, tolerance_id=terms.tolerances.id,
-            oracle_version=ops.VERSION, tier=course.oracle.tier,
+            tolerance=terms.tolerances.name, tolerance_id=terms.tolerances.id_of(op),
+            oracle_version=ops.VERSIONS[op], tier=course.oracle.tier,
             oracle_device=course.oracle.device.name if course.oracle.device else None,
             admitted=admitted, problem=problem, reason=reason, gates=list(self._gates.values()),
             layouts=candidate.bundle.layouts,
-            shapes=[str(case.sizes) for case in (course.plain, *course.shapes)],
+            shapes=[str(case.sizes) for case in (self._cases.plain, *self._cases.shapes)],
             timeout_s=terms.timeout_s, latency_budget_ns=terms.latency_budget_ns,
-            **_totals(self._compared), **self._measured,
+            **totals, **self._measured,
         )  # fmt: skip
 
     def _fail(self, gate: str, problem: str, detail: str) -> None:
         self._gates[gate] = Gate(gate, FAIL, detail)
         self._problems.append((problem, f"{gate}: {detail}"))
 
+    @cached_property
+    def _cases(self) -> Cases:
+        return self._course().cases[self._candidate.bundle.id, config_text(self._config)]
+
+    @cached_property
+    def _scores(self) -> Scores:
+        return self._scores_under(self._terms.tolerances)
+
+    def _scores_under(self, matrix: Tolerances) -> Scores:
+        key = self._terms.key
+        return Scores(key, Allowance.of(key, matrix), self._course().oracle.goldens)
+
+    def _run(self, case: Case) -> Outcome:
+        self._doing = str(case)
+        outcome = self._worker.run(case)
+        self.has_trespassed |= bool(outcome.trespass)
+        return outcome
+
     def _judge(self, cases: Sequence[Case]) -> str:
         for case in cases:
-            if case not in self.outcomes:
-                self._doing = str(case)
-                self.outcomes[case] = outcome = self._worker.run(case)
-                self._compared[case] = self._course().oracle.goldens[case].compare(outcome.out)
+            if case not in self._outcomes:
+                self._outcomes[case] = outcome = self._run(case)
+                self._scores.add(case, outcome.out)
         for case in cases:
-            if trespass := self.outcomes[case].trespass:
+            if trespass := self._outcomes[case].trespass:
                 raise _Failed(NUMERICAL, f"{case}: {trespass}")
-        totals = _totals({case: self._compared[case] for case in cases})
-        if totals["violations"]:
-            failed = ", ".join(case.name for case in cases if self._compared[case].violations)
-            counts = f"{totals['violations']:,} of {totals['elements']:,} elements are wrong"
-            raise _Failed(NUMERICAL, f"{counts} ({failed}); the worst is in {totals['worst']}")
-        return f"{totals['elements']:,} elements, at most {totals['golden_max_ulp']:,} ulp"
+        if objection := self._scores.objection(cases):
+            raise _Failed(NUMERICAL, objection)
+        return self._scores.evidence(cases)
 
+    def _is_batch_invariant(self) -> bool:
+        """Whether rows gave the same bits in every company that was tried."""
+        regroupings = self._cases.regroupings
+        source = self._run(regroupings[0].source).out[0]
+        for case, _, lines, axis in regroupings:
+            expected = np.stack([source.take(some, axis - 1) for some in lines])
+            if not np.array_equal(self._run(case).out, expected):
+                return False
+        return True
 
-def _totals(compared: dict[Case, Comparison]) -> dict[str, Any]:
-    totals: dict[str, Any] = dict.fromkeys(("worst", "worst_bits", "worst_golden_bits"))
-    for name in ("elements", "tier4_elements", "violations", "incomparable"):
-        totals[name] = sum(getattr(each, name) for each in compared.values())
-    for name in ("max_ulp", "golden_max_ulp"):
-        distances = (getattr(each, name) for each in compared.values())
-        totals[name] = max((steps for steps in distances if steps is not None), default=None)
-    if compared:
-        case = max(compared, key=lambda case: compared[case].worst.share)
-        _, text, bits, golden_bits = compared[case].worst
-        totals |= {"worst": f"{case}: {text}", "worst_bits": bits, "worst_golden_bits": golden_bits}
-    return totals
+    def _would_practical_admit(self) -> bool:
+        """For a trial under the strict matrix, which has run all of the practical one's cases."""
+        matrix, op = self._terms.tolerances, self._terms.key.op_name
+        others = [self._gates[name].result for name in ("timing", "replay", "cache_key")]
+        if matrix.id_of(op) != load_tolerances(STRICT).id_of(op):
+            return False
+        if set(others) != {PASS} or self.has_trespassed:
+            return False
+        scores = self._scores_under(load_tolerances(PRACTICAL))
+        ordinary = [case for case in self._outcomes if not case.is_extreme]
+        for case in ordinary:
+            scores.add(case, self._outcomes[case].out)
+        return scores.objection(ordinary) is None
 
 
 def _astray(candidate: Candidate, key: Key) -> str | None:

@@ -7,22 +7,67 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..candidates.memory import poison
-from ..floats.bits import Bits, Mask
-from ..floats.dtypes import F32, Dtype
+from ..floats.bits import Bits, Doubles, Mask
+from ..floats.dtypes import DTYPES, F32, Dtype
 from ..floats.mode import default_mode
+from ..ops.key import Key
 from ..ops.reference import Reference
-from ..ops.tolerances import Limit
-from ..routines.metrics import EPS, Exact
+from ..ops.tolerances import Limit, Tolerances
+from ..routines.metrics import EPS
 
-Ordinals = NDArray[np.int64]
+#: A distance is said in steps only up to this. Beyond it the errors say more.
+_MOST_STEPS_SHOWN = 999
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What a tolerance matrix allows one key."""
+
+    dtype: Dtype
+    limit: Limit
+    #: Whether an output must be right where float32 arithmetic overflows on the way.
+    extremes: bool = True
+
+    @classmethod
+    def of(cls, key: Key, matrix: Tolerances) -> Self:
+        return cls(DTYPES[key.dtype], matrix.limit(key.op_name), matrix.extremes)
+
+    def holds(self, found: Bits, bits: Bits, value: Doubles, bound: Doubles) -> Mask:
+        """Whether each output is within the limit of a golden one, which rounds `value`."""
+        dtype, limit, steps = self.dtype, self.limit, self.dtype.ulp(found, bits)
+        if limit.bits:
+            return np.where(dtype.is_nan(bits), dtype.is_nan(found), found == bits)
+        # An infinity is one step past the largest float, unless it stands for a far larger value.
+        is_in_reach = np.abs(value) < 2.0 ** (dtype.max_exponent + 2)
+        holds: Mask = (steps == 0) | ((steps > 0) & (steps <= limit.ulp) & is_in_reach)
+        if limit.factor:
+            rest = np.nonzero(~holds & (steps > 0))
+            with default_mode():
+                reach = limit.factor * EPS * np.nan_to_num(bound[rest], posinf=0)
+                low, high = (dtype.round(value[rest] + side * reach) for side in (-1, 1))
+            at = dtype.ordinal(found[rest])
+            holds[rest] = (dtype.ordinal(low) <= at) & (at <= dtype.ordinal(high))
+        return holds
+
+    def step_at(self, bits: Bits) -> Doubles:
+        """The gap above each float's magnitude."""
+        dtype = self.dtype
+        exponent = ((bits & dtype.sign - 1) >> dtype.fraction_width).astype(np.int32)
+        scale = np.maximum(exponent, 1) - dtype.max_exponent - dtype.fraction_width
+        return np.asarray(np.ldexp(1.0, scale))
 
 
 class Worst(NamedTuple):
-    #: Its distance as a share of what it was allowed.
+    """The element that used most of its allowance."""
+
+    #: Over 1 if it is wrong, and infinite if it has no distance or is allowed none.
     share: float
     text: str
     bits: int
     golden_bits: int
+    #: From the exact result. None where there is no such number.
+    abs_error: float | None = None
+    rel_error: float | None = None
 
 
 class Comparison(NamedTuple):
@@ -35,98 +80,131 @@ class Comparison(NamedTuple):
     max_ulp: int | None
     golden_max_ulp: int | None
     worst: Worst
-
-
-@dataclass(frozen=True)
-class Allowed:
-    """The outputs that are within a limit of some bits."""
-
-    dtype: Dtype
-    bits: Bits
-    low: Ordinals
-    high: Ordinals
-    is_bitwise: bool
-
-    @classmethod
-    def around(cls, dtype: Dtype, bits: Bits, exact: Exact, limit: Limit) -> Self:
-        centre = dtype.ordinal(bits)
-        low, high = centre - limit.ulp, centre + limit.ulp
-        if limit.factor:
-            with default_mode():
-                value, reach = np.asarray(exact.value), limit.factor * EPS * np.asarray(exact.bound)
-                reach = np.where(np.isfinite(reach), reach, 0)  # No bound excuses nothing.
-                low = np.minimum(low, dtype.ordinal(dtype.round(value - reach)))
-                high = np.maximum(high, dtype.ordinal(dtype.round(value + reach)))
-        return cls(dtype, bits, low, high, limit.bits)
-
-    def holds(self, found: Bits) -> Mask:
-        at = self.dtype.ordinal(found)
-        near = found == self.bits if self.is_bitwise else (self.low <= at) & (at <= self.high)
-        wanted_nan, found_nan = self.dtype.is_nan(self.bits), self.dtype.is_nan(found)
-        return np.where(wanted_nan, found_nan, near & ~found_nan)
+    #: What it gave for softmax lines that are all -inf: `zeros`, `NaN`, or both.
+    masked_as: frozenset[str]
 
 
 @dataclass(frozen=True)
 class Golden:
-    allowed: Allowed
-    exact_bits: Bits
+    reference: Reference
+    #: The golden output and the value that it rounds. At tier 4 they are the reference's.
+    bits: Bits
+    value: Doubles
     tier4_elements: int
-    #: Whether a zero may stand where there is no value: a softmax row that is wholly masked.
-    nan_may_be_zero: bool
 
     @classmethod
-    def of(
-        cls, op: str, dtype: Dtype, limit: Limit, reference: Reference, hardware: Bits | None
-    ) -> Self:
+    def of(cls, allowance: Allowance, reference: Reference, hardware: Bits | None) -> Self:
         """`hardware` is the float32 output of a tier's accurate kernel. Each element is audited."""
-        bits, (value, bound) = reference.bits, (reference.exact.value, reference.exact.bound)
-        allowed, fell = Allowed.around(dtype, bits, reference.exact, limit), bits.size
-        if hardware is not None:
-            wide = F32.values(hardware)
-            theirs = dtype.round(wide)
-            is_tiny = np.abs(value) < F32.smallest_normal
-            flushed = (dtype.ulp(theirs, bits) != 0) & (is_tiny | (wide == 0))
-            # Both ways round, so that the correctly rounded output is always allowed.
-            sound = allowed.holds(theirs) & ~flushed
-            sound &= Allowed.around(dtype, theirs, Exact(wide, bound), limit).holds(bits)
-            audited = Exact(np.where(sound, wide, value), bound)
-            allowed = Allowed.around(dtype, np.where(sound, theirs, bits), audited, limit)
-            fell = int(np.count_nonzero(~sound))
-        return cls(allowed, bits, fell, op == "softmax")
+        dtype, bits, value = allowance.dtype, reference.bits, reference.value
+        if hardware is None:
+            return cls(reference, bits, value, bits.size)
+        wide = F32.values(hardware)
+        theirs = dtype.round(wide)
+        is_tiny = np.abs(value) < F32.smallest_normal
+        flushed = (dtype.ulp(theirs, bits) != 0) & (is_tiny | (wide == 0))
+        # Both ways round, so that the correctly rounded output is always allowed.
+        sound = allowance.holds(theirs, bits, value, reference.bound) & ~flushed
+        sound &= allowance.holds(bits, theirs, wide, reference.bound)
+        # A float32 cannot say how far past its range a value lies, so the reference's stays.
+        audited = np.where(sound & np.isfinite(wide), wide, value)
+        return cls(reference, np.where(sound, theirs, bits), audited, int((~sound).sum()))
 
-    def compare(self, output: Bits) -> Comparison:
-        dtype, golden, found = self.allowed.dtype, self.allowed.bits, output.astype(np.uint32)
-        if self.nan_may_be_zero:
-            is_excused = dtype.is_nan(golden) & (dtype.ordinal(found) == 0)
-            found = np.where(is_excused, golden, found)
-        unwritten = found == poison(dtype.name, of_output=True)
-        wrong = ~self.allowed.holds(found) | unwritten
-        steps = np.where(unwritten, -1, dtype.ulp(found, golden))
-        is_exact = golden is self.exact_bits
-        from_exact = (
-            steps if is_exact else np.where(unwritten, -1, dtype.ulp(found, self.exact_bits))
+    def compare(self, output: Bits, allowance: Allowance, inputs: Bits | None = None) -> Comparison:
+        """`inputs` are an elementwise op's, which may hold the very NaN that marks no output."""
+        dtype, reference, given = allowance.dtype, self.reference, output.astype(np.uint32)
+        unwritten = given == poison(dtype.name, of_output=True)
+        if inputs is not None:
+            unwritten &= given != inputs
+        is_excused = self._is_excused(given, allowance) & ~unwritten
+        found = np.where(is_excused, self.bits, given)
+        # Most elements have the golden bits, and need no further look.
+        odd = np.flatnonzero((found != self.bits) | unwritten)
+        odd = odd if len(odd) else np.zeros(1, np.intp)
+        out, golden, missing = found.take(odd), self.bits.take(odd), unwritten.take(odd)
+        value, bound = self.value.take(odd), reference.bound.take(odd)
+        wrong = ~allowance.holds(out, golden, value, bound) | missing
+        steps = from_exact = np.where(missing, -1, dtype.ulp(out, golden))
+        if self.bits is not reference.bits:
+            from_exact = np.where(unwritten, -1, dtype.ulp(found, reference.bits))
+        shares = _shares(allowance, out, golden, value, bound, steps, wrong)
+        at = int(shares.argmax())
+        worst = self._worst(allowance, int(odd[at]), int(out[at]), float(shares[at]), missing[at])
+        incomparable = int((steps < 0).sum())
+        max_ulp, golden_max_ulp = (
+            max(int(each.max()), 0) if incomparable < found.size else None
+            for each in (from_exact, steps)
         )
-        centre = dtype.ordinal(golden)
-        above = dtype.ordinal(found) > centre
-        room = np.where(above, self.allowed.high - centre, centre - self.allowed.low)
-        shares = np.where(steps < 0, np.inf, steps / np.maximum(room, 0.5)) + 2 * wrong
-        at = np.unravel_index(shares.argmax(), shares.shape)
-        text = f"out{list(map(int, at))} "
-        if unwritten[at]:
-            text += "was not written"
-        else:
-            text += f"is {dtype.shown(int(found[at]))}"
-            if found[at] != golden[at]:
-                text += f", golden {dtype.shown(int(golden[at]))}"
-            if steps[at] >= 0:
-                limit = "bit for bit" if self.allowed.is_bitwise else f"{room[at]:,}"
-                text += f": {steps[at]:,} ulp, limit {limit}"
         return Comparison(
-            found.size, self.tier4_elements, int(wrong.sum()), int((steps < 0).sum()),
-            _largest(from_exact), _largest(steps),
-            Worst(float(shares[at]), text, int(found[at]), int(golden[at])),
+            found.size, self.tier4_elements, int(wrong.sum()), incomparable, max_ulp,
+            golden_max_ulp, worst, self._masked_as(given, dtype),
         )  # fmt: skip
 
+    def _is_excused(self, found: Bits, allowance: Allowance) -> Mask:
+        """Outputs that are not the reference's, in places where the op allows another answer."""
+        dtype, reference = allowance.dtype, self.reference
+        excused = np.zeros(found.shape, bool)
+        if reference.is_masked is not None:
+            excused |= reference.is_masked & (dtype.ordinal(found) == 0)
+        if reference.may_be_nan is not None:
+            excused |= reference.may_be_nan & dtype.is_nan(found)
+        if reference.may_overflow is not None and not allowance.extremes:
+            sign = np.sign(np.nan_to_num(reference.value))
+            is_infinity = (dtype.ordinal(found) == sign * dtype.infinity) & (sign != 0)
+            excused |= reference.may_overflow & (dtype.is_nan(found) | is_infinity)
+        return excused
 
-def _largest(steps: Ordinals) -> int | None:
-    return None if steps.max() < 0 else int(steps.max())
+    def _masked_as(self, found: Bits, dtype: Dtype) -> frozenset[str]:
+        if self.reference.is_masked is None:
+            return frozenset()
+        given = found[self.reference.is_masked]
+        answers = {"zeros": dtype.ordinal(given) == 0, "NaN": dtype.is_nan(given)}
+        return frozenset(name for name, where in answers.items() if where.any())
+
+    def _worst(
+        self, allowance: Allowance, place: int, bits: int, share: float, missing: bool
+    ) -> Worst:
+        dtype, golden = allowance.dtype, int(self.bits.flat[place])
+        text = f"out{list(map(int, np.unravel_index(place, self.bits.shape)))} "
+        if missing:
+            return Worst(share, text + "was not written", bits, golden)
+        text += f"is {dtype.shown(bits)}"
+        if bits != golden:
+            text += f", golden {dtype.shown(golden)}"
+        pair = np.array([bits, golden], np.uint32)
+        exact = float(self.reference.value.flat[place])
+        error = abs(float(dtype.values(pair)[0]) - exact)
+        if not np.isfinite(error):
+            return Worst(share, text, bits, golden)
+        relative = error / abs(exact) if exact and np.isfinite(error / abs(exact)) else None
+        sizes = [
+            f"off by {error:.3g}",
+            *([f"a relative error of {relative:.3g}"] if relative else []),
+        ]
+        if 0 < (steps := int(dtype.ulp(pair[:1], pair[1:])[0])) <= _MOST_STEPS_SHOWN:
+            sizes.append(f"{steps} ulp")
+        used = "where no error is allowed" if share == np.inf else f"which is {share_text(share)}"
+        return Worst(share, f"{text}: {', '.join(sizes)}, {used}", bits, golden, error, relative)
+
+
+def share_text(share: float) -> str:
+    return f"{share:.3g} times the allowance" if share > 1 else f"{share:.0%} of the allowance"
+
+
+def _shares(
+    allowance: Allowance,
+    found: Bits,
+    golden: Bits,
+    value: Doubles,
+    bound: Doubles,
+    steps: NDArray[np.int64],
+    wrong: Mask,
+) -> Doubles:
+    """How much of its allowance each output uses, by the measure that is kinder to it."""
+    limit = allowance.limit
+    with default_mode():
+        shares = steps / np.float64(limit.ulp)
+        if limit.factor:
+            room = limit.factor * EPS * bound + allowance.step_at(golden) / 2
+            shares = np.fmin(shares, np.abs(allowance.dtype.values(found) - value) / room)
+    # A wrong output that these measures put within the limit has no distance that means anything.
+    return np.where(wrong, np.where(shares > 1, shares, np.inf), np.nan_to_num(shares).clip(0, 1))

@@ -107,13 +107,14 @@ def _sieves(demand: Demand, bundles: Mapping[str, Bundle]) -> Iterator[_Sieve]:
         return part, lambda trials: list(filter(fits, trials)), explain
 
     matrix, here = demand.tolerances, demand.here
+    version, matrix_id = ops.VERSIONS[demand.key.op_name], matrix.id_of(demand.key.op_name)
     yield sieve(
-        "oracle_version", ops.VERSION,
-        lambda t: t.oracle_version == ops.VERSION, lambda t: t.oracle_version,
+        "oracle_version", version,
+        lambda t: t.oracle_version == version, lambda t: t.oracle_version,
     )  # fmt: skip
     yield sieve(
-        "tolerance", f"{matrix.name} ({matrix.id[:8]})",
-        lambda t: t.tolerance_id == matrix.id, lambda t: f"{t.tolerance} ({t.tolerance_id[:8]})",
+        "tolerance", f"{matrix.name} ({matrix_id[:8]})",
+        lambda t: t.tolerance_id == matrix_id, lambda t: f"{t.tolerance} ({t.tolerance_id[:8]})",
     )  # fmt: skip
     difference = _Differences(demand, bundles)
     yield (

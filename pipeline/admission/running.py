@@ -9,15 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from queue import SimpleQueue
 
-from ..candidates.bundle import Config
-from ..candidates.candidate import Candidate
 from ..candidates.worker import Worker
 from .gates import try_out
-from .terms import Terms, course_for
+from .terms import Entrant, Terms, course_for
 from .trial import Trial
 from .turns import Turns
-
-Entrant = tuple[Candidate, Config]
 
 _MOST_WORKERS = 8
 #: A worker takes about as long to start as so many trials take to run.
@@ -38,7 +34,6 @@ def run_trials(
     ended = SimpleQueue[Trial | Future[None]]()
     deadline = None if budget_s is None else time.monotonic() + budget_s
     team = [Worker(terms.key, terms.device, terms.timeout_s) for _ in entrants[:workers]]
-    layouts = {layout for candidate, _ in entrants for layout in candidate.bundle.layouts}
 
     def work(worker: Worker) -> None:
         with closing(worker):
@@ -48,7 +43,7 @@ def run_trials(
                     waiting.clear()
 
     with ThreadPoolExecutor(len(team) + 1) as pool:
-        course = pool.submit(course_for, terms, layouts)
+        course = pool.submit(course_for, terms, entrants)
         attempt = functools.partial(try_out, terms=terms, course=course.result, turns=turns)
         try:
             for worker in team:

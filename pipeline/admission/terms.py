@@ -1,15 +1,21 @@
 """The terms on which candidates are judged: the same for every trial of one command."""
 
-from collections.abc import Collection
+import functools
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from ..backends import Device
 from ..candidates import placing
-from ..ops.cases import LAYOUTS, Case, cases_for
+from ..candidates.bundle import Config, config_text
+from ..candidates.candidate import Candidate
+from ..ops.cases import Case, CaseMaker, Cases
 from ..ops.key import Key
 from ..ops.tolerances import Tolerances
+from .golden import Allowance
 from .tiers import Oracle, oracle_for
+
+Entrant = tuple[Candidate, Config]
 
 
 @dataclass(frozen=True)
@@ -25,30 +31,31 @@ class Terms:
 
 @dataclass(frozen=True)
 class Course:
-    """The cases, with their golden outputs. It is made once, and only if something must run."""
+    """Every entrant's cases, with their golden outputs. It is made once, if something must run."""
 
-    plain: Case
-    directed: list[Case]
-    #: The directed cases that the tolerance matrix leaves out.
-    left_out: int
-    shapes: list[Case]
-    layouts: dict[str, list[Case]]
+    #: By `Trial.subject`.
+    cases: Mapping[tuple[str, str], Cases]
     oracle: Oracle
 
 
-def course_for(terms: Terms, claimed: Collection[str]) -> Course:
+def course_for(terms: Terms, entrants: Sequence[Entrant]) -> Course:
     with ThreadPoolExecutor(1) as pool:
         working = pool.submit(placing.require_working, terms.device)
-        course = _course(terms, claimed)
+        course = _course(terms, entrants)
     working.result()
     return course
 
 
-def _course(terms: Terms, claimed: Collection[str]) -> Course:
-    cases = cases_for(terms.key)
-    directed = [case for case in cases.directed if terms.tolerances.extremes or not case.is_extreme]
-    layouts = {layout: cases.layouts[layout] for layout in LAYOUTS if layout in claimed}
-    every = [*directed, *cases.shapes, *(case for some in layouts.values() for case in some)]
-    oracle = oracle_for(terms.key, every, terms.tolerances.limit(terms.key.op_name), terms.tier)
-    left_out = len(cases.directed) - len(directed)
-    return Course(cases.plain, directed, left_out, cases.shapes, layouts, oracle)
+def _course(terms: Terms, entrants: Sequence[Entrant]) -> Course:
+    key, maker = terms.key, CaseMaker(terms.key, extremes=terms.tolerances.extremes)
+    unconstrained = functools.cache(maker.cases)
+    by_subject, judged = {}, dict[Case, None]()
+    for candidate, config in entrants:
+        bundle = candidate.bundle
+        fits = functools.partial(candidate.accepts, key, config)
+        cases = maker.cases(fits) if bundle.size_constraints else unconstrained()
+        by_subject[bundle.id, config_text(config)] = cases
+        laid_out = (case for layout in bundle.layouts for case in cases.layouts[layout])
+        judged |= dict.fromkeys([*cases.directed, *cases.shapes, *laid_out])
+    allowance = Allowance.of(key, terms.tolerances)
+    return Course(by_subject, oracle_for(key, list(judged), allowance, terms.tier))

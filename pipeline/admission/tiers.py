@@ -11,13 +11,11 @@ from ..candidates import finding
 from ..candidates.worker import Worker
 from ..exceptions import InputError, SystemFailure
 from ..floats.bits import Bits
-from ..floats.dtypes import DTYPES
 from ..ops.cases import Case
 from ..ops.key import Key
 from ..ops.reference import reference
 from ..ops.storage import stored, values_of
-from ..ops.tolerances import Limit
-from .golden import Golden
+from .golden import Allowance, Golden
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +58,7 @@ def offered(devices: Sequence[Device], forced: int | None) -> list[Device]:
     return sorted(fitting, key=lambda device: (tier_of(device), device.type == "cpu"))
 
 
-def oracle_for(key: Key, cases: Sequence[Case], limit: Limit, forced: int | None) -> Oracle:
+def oracle_for(key: Key, cases: Sequence[Case], allowance: Allowance, forced: int | None) -> Oracle:
     for device in _hardware(forced):
         try:
             outputs = _outputs(device, key, cases)
@@ -69,12 +67,13 @@ def oracle_for(key: Key, cases: Sequence[Case], limit: Limit, forced: int | None
                 raise SystemFailure(f"the oracle failed on {device.name}: {failure}") from None
             log.warning("the oracle failed on %s, so a lower tier serves: %s", device, failure)
             continue
-        return Oracle(tier_of(device) or THEORETICAL, device, _goldens(key, cases, limit, outputs))
+        goldens = _goldens(key, cases, allowance, outputs)
+        return Oracle(tier_of(device) or THEORETICAL, device, goldens)
     if forced not in (None, THEORETICAL):
         raise SystemFailure(
             f"tier {forced} needs a {TIERS[forced or 0]} device, and `ulpmap devices` lists none"
         )
-    return Oracle(THEORETICAL, None, _goldens(key, cases, limit, {}))
+    return Oracle(THEORETICAL, None, _goldens(key, cases, allowance, {}))
 
 
 def _hardware(forced: int | None) -> Iterator[Device]:
@@ -98,12 +97,12 @@ def _outputs(device: Device, key: Key, cases: Sequence[Case]) -> dict[Case, Bits
 
 
 def _goldens(
-    key: Key, cases: Sequence[Case], limit: Limit, outputs: Mapping[Case, Bits]
+    key: Key, cases: Sequence[Case], allowance: Allowance, outputs: Mapping[Case, Bits]
 ) -> dict[Case, Golden]:
     shared: dict[int, Golden] = {}  # Cases that differ only in layout have the same operands.
     for case in cases:
         if id(case.operands) not in shared:
-            exact = reference(key, values_of(key, case.operands))
-            golden = Golden.of(key.op_name, DTYPES[key.dtype], limit, exact, outputs.get(case))
-            shared[id(case.operands)] = golden
+            values = values_of(key, case.operands)
+            exact = reference(key, values, is_exact=case.is_exact, is_random=case.is_random)
+            shared[id(case.operands)] = Golden.of(allowance, exact, outputs.get(case))
     return {case: shared[id(case.operands)] for case in cases}

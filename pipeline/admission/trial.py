@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from .. import ops
 from ..ops.key import Key
 
 GATES = ("oracle", "layout", "shapes", "timing", "replay", "cache_key")
@@ -13,6 +14,9 @@ PASS, FAIL, NOT_RUN = "pass", "fail", "not_run"
 #: The one problem that counts on other devices too.
 NUMERICAL = "numerical"
 LATENCY = "latency"
+
+#: How the reason for a rejection under the strict matrix ends, if that is so.
+PRACTICAL_ADMITS = "`--tolerance practical` would admit it."
 
 #: A device's name and its driver.
 Place = tuple[str, str]
@@ -73,10 +77,19 @@ class Trial:
     clock: str | None = None
     imported_from: str | None = None
     rank: int | None = None
+    worst_abs_error: float | None = None
+    worst_rel_error: float | None = None
+    allowance_used: float | None = None
+    batch_invariant: bool | None = None
 
     @property
     def key(self) -> Key:
         return Key(self.backend, self.op, self.dtype, self.shape, self.batch, self.quant)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether today's gates for its op judged it."""
+        return self.oracle_version == ops.VERSIONS.get(self.key.op_name)
 
     @property
     def place(self) -> Place:

@@ -33,6 +33,8 @@ class Bundle:
     #: For a callable: each library's version, and the environment's precision switches.
     libraries: dict[str, str] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
+    #: Those constraints that name a size. They decide at which shapes it is judged.
+    size_constraints: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.arrays not in (None, *ARRAYS):
@@ -48,7 +50,10 @@ class Bundle:
 
     @cached_property
     def text(self) -> str:
-        return json.dumps(asdict(self), sort_keys=True)
+        stated = asdict(self)
+        if not self.size_constraints:  # So that the ids of candidates without any never change.
+            del stated["size_constraints"]
+        return json.dumps(stated, sort_keys=True)
 
     @cached_property
     def id(self) -> str:
@@ -60,6 +65,7 @@ class Bundle:
             "files": "source",
             "libraries": "library versions",
             "environment": "precision switches",
+            "size_constraints": "constraints",
         }
         theirs = asdict(other)
         return [names.get(n, n) for n, value in asdict(self).items() if value != theirs[n]]

@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..exceptions import InputError
-from ..ops.key import OPS, QUANTS, Key, parse_call
+from ..ops.key import OPS, QUANTS, Key, Sizes, parse_call
 from .bundle import Bundle, Config
 from .calling import constants
 from .expressions import evaluate
@@ -59,3 +60,10 @@ class Candidate:
             return [c for c in configs if all(evaluate(t, known | c) for t in self.constraints)]
         except ValueError as error:
             raise InputError(f"{self.path}: {error}") from None
+
+    def accepts(self, key: Key, config: Config, sizes: Sizes) -> bool:
+        """Whether it may be called at sizes other than its key's."""
+        known = {**constants(key), **sizes._asdict(), **config}
+        with suppress(ValueError):  # A constraint that has no value there does not hold there.
+            return all(evaluate(text, known) for text in self.bundle.size_constraints)
+        return False

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +61,13 @@ def _candidate(path: Path, table: Table) -> Candidate:
         parse_call(op, OPS, "op")
     for quant in quants:
         parse_call(quant, QUANTS, "quant")
+    constraints = _expressions(_texts(table, "constraints", []), names)
+    on_sizes = [text for text in constraints if names_in(text) & set(Sizes._fields)]
+    bundle = replace(bundle, size_constraints=on_sizes)
     return Candidate(
         _text(table, "name", path.stem), path, bundle, [name.lower() for name in backends], ops,
         [dtype_named(name).name for name in _texts(table, "dtype", ["f32"])], quants, parameters,
-        _expressions(_texts(table, "constraints", []), names),
+        constraints,
     )  # fmt: skip
 
 

@@ -12,8 +12,12 @@ _hints = functools.cache(get_type_hints)
 
 
 def from_json(kind: type[Record], value: object) -> Record:
-    """Raises ValueError on a field that is missing, unknown or of another type."""
+    """Raises ValueError on a field that is unknown, of another type, or missing with no default."""
     return cast(Record, _read(kind, value, kind.__name__))
+
+
+def _has_default(field: dataclasses.Field[Any]) -> bool:
+    return (field.default, field.default_factory) != (dataclasses.MISSING, dataclasses.MISSING)
 
 
 def _read(hint: Any, value: Any, where: str) -> Any:
@@ -26,7 +30,8 @@ def _read(hint: Any, value: Any, where: str) -> Any:
         return {name: _read(parts[1], item, where) for name, item in value.items()}
     if isinstance(hint, type) and dataclasses.is_dataclass(hint) and type(value) is dict:
         hints = _hints(hint)
-        if odd := hints.keys() ^ value.keys():
+        optional = {field.name for field in dataclasses.fields(hint) if _has_default(field)}
+        if odd := (hints.keys() - optional - value.keys()) | (value.keys() - hints.keys()):
             raise ValueError(f"the field {min(odd)!r} of {where} is missing or unknown")
         return hint(**{name: _read(hints[name], item, name) for name, item in value.items()})
     if hint is datetime and type(value) is str and datetime.fromisoformat(value).tzinfo:

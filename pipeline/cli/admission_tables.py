@@ -6,12 +6,12 @@ from dataclasses import asdict
 from ..admission.durations import duration_text
 from ..admission.lookup import Hit, Miss
 from ..admission.tiers import THEORETICAL, TIERS
-from ..admission.trial import FAIL, Trial
+from ..admission.trial import FAIL, PRACTICAL_ADMITS, Trial
 from ..jobs.caching import Shipment
 from ..jobs.notes import plural
 from ..jobs.trial_results import Verdicts
 from .options import Format
-from .output import cell_text, print_heading, print_records, print_rows, print_table
+from .output import print_heading, print_records, print_rows, print_table
 
 
 def print_gates(verdicts: Verdicts, form: Format) -> None:
@@ -31,6 +31,8 @@ def print_gates(verdicts: Verdicts, form: Format) -> None:
             g.result == FAIL and g.detail in trial.reason for g in trial.gates
         ):
             lines.append(trial.reason)
+        if _would_practical_admit(trial):
+            lines.append(PRACTICAL_ADMITS)
         if trial.worst:
             lines += [f"worst element: {trial.worst}", _evidence(trial)]
         body = textwrap.indent("\n".join(lines), "  ")
@@ -40,7 +42,16 @@ def print_gates(verdicts: Verdicts, form: Format) -> None:
 def print_ranking(verdicts: Verdicts, form: Format) -> None:
     print_heading([_heading(verdicts) + "\n"], form)
     if form is Format.TABLE:
-        headings = ("candidate", "config", "verdict", "warm", "cold", "max_ulp", "tier", "why")
+        headings = (
+            "candidate",
+            "config",
+            "verdict",
+            "warm",
+            "cold",
+            "allowance used",
+            "tier",
+            "why",
+        )
         print_table(headings, map(_ranking_row, verdicts.ranked), headings[3:7])
     else:
         print_rows(verdicts.rows, form)
@@ -69,6 +80,7 @@ def print_answer(answer: Hit | Miss, form: Format) -> None:
         lines = [
             f"{trial.key}, under {trial.tolerance}", timed, f"certified {_where(trial)}",
             _evidence(trial), f"layouts: {', '.join(trial.layouts)}",
+            f"worst element: {trial.worst}",
         ]  # fmt: skip
         print_heading([f"hit: {trial.label}", *(f"  {line}" for line in lines)], form)
         return
@@ -99,13 +111,18 @@ def _evidence(trial: Trial) -> str:
     if trial.tier != THEORETICAL:
         fell = f"{trial.tier4_elements:,} of {trial.elements:,} elements fell to tier 4"
         tier += f" on {trial.oracle_device}; {fell}"
-    return f"{tier}; largest distance from the exact result: {_distance(trial) or 'none'}"
+    return f"judged at {tier}"
 
 
-def _distance(trial: Trial) -> str:
-    """A NaN has no distance, and must not hide behind a small one."""
-    lacking = f"+{trial.incomparable:,} NaN" if trial.incomparable else ""
-    return f"{cell_text(trial.max_ulp)} {lacking}".strip()
+def _share(trial: Trial) -> str:
+    """An element with no distance, such as a wrong NaN, must not hide behind a small share."""
+    if (share := trial.allowance_used) is None:
+        return "no measure" if trial.violations else ""
+    return f"{share:.0%}" if share <= 1 else f"{share:.3g}x"
+
+
+def _would_practical_admit(trial: Trial) -> bool:
+    return (trial.reason or "").endswith(PRACTICAL_ADMITS)
 
 
 def _time(ns: int | None) -> str:
@@ -115,7 +132,8 @@ def _time(ns: int | None) -> str:
 def _ranking_row(trial: Trial) -> list[str]:
     failed = ", ".join(gate.gate for gate in trial.gates if gate.result == FAIL)
     why = ": ".join(filter(None, [trial.problem, failed]))
+    why += "; practical would admit it" * _would_practical_admit(trial)
     verdict = "admitted" if trial.admitted else "rejected"
     times = map(_time, (trial.warm_ns, trial.cold_ns))
     config = " ".join(f"{name}={value}" for name, value in trial.parameters.items())
-    return [trial.candidate, config, verdict, *times, _distance(trial), str(trial.tier), why]
+    return [trial.candidate, config, verdict, *times, _share(trial), str(trial.tier), why]

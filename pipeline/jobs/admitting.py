@@ -12,8 +12,8 @@ from .. import ops
 from ..admission import choosing
 from ..admission.durations import parse_latency
 from ..admission.recalling import recalled
-from ..admission.running import Entrant, run_trials, usual_workers
-from ..admission.terms import Terms
+from ..admission.running import run_trials, usual_workers
+from ..admission.terms import Entrant, Terms
 from ..admission.tiers import tier_named
 from ..admission.trial import Trial
 from ..candidates import finding, placing
@@ -117,7 +117,8 @@ def tune(
 def _candidates(names: finding.Named, key: Key, matrix: Tolerances) -> list[Candidate]:
     if names:
         return finding.named(names, key)
-    return finding.shipped(key, is_strict=matrix.id == load_tolerances(STRICT).id)
+    is_strict = matrix.id_of(key.op_name) == load_tolerances(STRICT).id_of(key.op_name)
+    return finding.shipped(key, is_strict=is_strict)
 
 
 def _space(candidate: Candidate, key: Key, wanted: Mapping[str, str]) -> list[Entrant]:
@@ -155,7 +156,7 @@ def _terms(
 def _judge(
     entrants: Sequence[Entrant], terms: Terms, effort: _Effort, target: Warehouse
 ) -> Verdicts:
-    current = (terms.tolerances.id, ops.VERSION)
+    current = (terms.tolerances.id_of(terms.key.op_name), ops.VERSIONS[terms.key.op_name])
     past = choosing.each_once(
         trial
         for trial in Stored(target).trials(terms.key)

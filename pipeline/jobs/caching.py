@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import ops
 from ..admission import cache_file
 from ..admission.lookup import Demand, Hit, Miss, look_up
 from ..admission.tiers import tier_named
@@ -82,7 +81,7 @@ def cache_export(output: str | os.PathLike[str], *, warehouse: Location = None) 
     """Write every certificate that counts elsewhere, with its candidate's source, to one file."""
     stored, path = Stored(Warehouse.existing(warehouse)), Path(output)
     trials = stored.trials()
-    current = [trial for trial in trials if trial.oracle_version == ops.VERSION]
+    current = [trial for trial in trials if trial.is_current]
     if older := len(trials) - len(current):
         log.warning("left out %s of another oracle version", plural(older, "trial"))
     certificates = cache_file.travelling(current)
@@ -105,7 +104,7 @@ def cache_import(file: str | os.PathLike[str], *, warehouse: Location = None) ->
         for trial in contents.certificates
         if not {(trial.trial_id, None), (trial.trial_id, trial.rank)} & had
     ]
-    if other := sum(trial.oracle_version != ops.VERSION for trial in new):
+    if other := sum(not trial.is_current for trial in new):
         log.warning("%s of another oracle version will never hit", plural(other, "certificate"))
     if new:
         store(target, new, {name: Source(each, None) for name, each in contents.bundles.items()})

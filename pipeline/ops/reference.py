@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import mpmath
 import numpy as np
 
-from ..floats.bits import Bits, Doubles
+from ..floats.bits import Bits, Doubles, Mask
 from ..floats.dtypes import DTYPES
 from ..floats.mode import default_mode
-from ..routines.metrics import Exact
-from .estimates import ESTIMATES
+from .estimates import ESTIMATES, Setting
 from .key import Key
 
 # Enough to add a row of squares of float32s with no rounding at all.
@@ -19,28 +19,54 @@ _MP = mpmath.MPContext()
 _MP.prec = 640
 
 
-class Reference(NamedTuple):
+@dataclass(frozen=True)
+class Reference:
+    """Every array has the output's shape. `Estimate` says what the bounds and the masks mean."""
+
     bits: Bits
-    exact: Exact
+    value: Doubles
+    bound: Doubles
+    #: Only for random operands.
+    typical: Doubles | None = None
+    #: Each is None if it holds nowhere.
+    may_be_nan: Mask | None = None
+    may_overflow: Mask | None = None
+    is_masked: Mask | None = None
 
 
-def reference(key: Key, operands: Mapping[str, Doubles]) -> Reference:
+def reference(
+    key: Key, operands: Mapping[str, Doubles], *, is_exact: bool = False, is_random: bool = False
+) -> Reference:
     dtype, settings = DTYPES[key.dtype], key.settings
     axis = settings.pop("axis", -1)
     rows = [np.ascontiguousarray(np.swapaxes(array, axis, -1)) for array in operands.values()]
     with default_mode():
-        exact, doubt = ESTIMATES[key.op_name](*rows, **settings)
-        value = np.array(exact.value, np.float64)
+        setting = Setting(dtype, bool(key.quant_bits), is_exact)
+        estimate = ESTIMATES[key.op_name](setting, *rows, **settings)
+        value, doubt = np.array(estimate.value, np.float64), np.nan_to_num(estimate.doubt, posinf=0)
         doubtful = dtype.ulp(dtype.round(value - doubt), dtype.round(value + doubt)) > 0
+        settled: dict[tuple[int, int, float], float] = {}  # A line's equal inputs share a result.
         for batch, i, j in np.argwhere(doubtful):
             if key.op_name == "matmul":
                 value[batch, i, j] = _dot(rows[0][batch, i], rows[1][batch, :, j])
-            else:
+                continue
+            if (place := (batch, i, rows[0][batch, i, j])) not in settled:
                 precise = _precise(key.op_name, rows[0][batch, i], j, **settings)
-                value[batch, i, j] = _to_odd(float(precise), precise - float(precise))
-    bound = np.broadcast_to(np.asarray(exact.bound), value.shape)
-    value, bound = (np.ascontiguousarray(np.swapaxes(array, axis, -1)) for array in (value, bound))
-    return Reference(dtype.round(value), Exact(value, bound))
+                settled[place] = _to_odd(float(precise), precise - float(precise))
+            value[batch, i, j] = settled[place]
+
+    def turned(array: Any) -> Any:
+        return np.ascontiguousarray(np.swapaxes(np.broadcast_to(array, value.shape), axis, -1))
+
+    # Where a bound is infinite or NaN, so is an operand or the result. That allows no error.
+    bound = np.nan_to_num(estimate.bound, posinf=0)
+    typical = bound if estimate.typical is None else estimate.typical
+    masks = estimate.may_be_nan, estimate.may_overflow, estimate.is_masked
+    return Reference(
+        dtype.round(turned(value)), turned(value), turned(bound),
+        turned(typical) if is_random else None,
+        *(turned(mask) if np.any(mask) else None for mask in masks),
+    )  # fmt: skip
 
 
 def _dot(left: Doubles, right: Doubles) -> float:

@@ -31,11 +31,18 @@ def stored_shapes(key: Key, sizes: Sizes) -> dict[str, tuple[int, int, int]]:
     return shapes
 
 
-def stored(key: Key, values: Mapping[str, Doubles]) -> dict[str, NDArray[Any]]:
-    """Each operand rounded to the key's dtype, or quantised."""
+def stored(
+    key: Key, values: Mapping[str, NDArray[Any]], *, has_whole_weights: bool = False
+) -> dict[str, NDArray[Any]]:
+    """Each operand rounded to the key's dtype, or quantised. Unsigned integers are bits already.
+
+    Weights that are whole numbers within the range of a code are quantised with no loss.
+    """
     arrays = {name: _narrowed(DTYPES[key.dtype], array) for name, array in values.items()}
     if key.quant_bits:
-        arrays["b"], arrays["scales"] = _quantised(values["b"], key.quant_bits, key.block)
+        weights = values["b"]
+        scales = (_signs if has_whole_weights else _fitted_scales)(weights, key)
+        arrays["b"], arrays["scales"] = _codes(weights, scales, key), scales
     return arrays
 
 
@@ -52,22 +59,32 @@ def values_of(key: Key, arrays: Stored) -> dict[str, Doubles]:
     return {"a": dtype.values(arrays["a"]), "b": codes * scales}
 
 
-def _narrowed(dtype: Dtype, values: Doubles) -> NDArray[Any]:
-    return dtype.round(values).astype(f"uint{dtype.width}")
+def _narrowed(dtype: Dtype, values: NDArray[Any]) -> NDArray[Any]:
+    bits = values if values.dtype.kind == "u" else dtype.round(values)
+    return np.ascontiguousarray(bits, f"uint{dtype.width}")
 
 
-def _quantised(weights: Doubles, bits: int, block: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def _fitted_scales(weights: Doubles, key: Key) -> NDArray[Any]:
     """A block's largest weight gets the lowest code, so scales have either sign."""
-    k, half, limits = weights.shape[1], 1 << bits - 1, np.finfo(np.float16)
+    half, limits = 1 << key.quant_bits - 1, np.finfo(np.float16)
     high, low = (
-        extreme.reduceat(weights, np.arange(0, k, block), axis=1)
+        extreme.reduceat(weights, np.arange(0, weights.shape[1], key.block), axis=1)
         for extreme in (np.maximum, np.minimum)
     )
     sizes = (np.maximum(high, -low) / half).clip(limits.smallest_subnormal, limits.max)
-    scales = _narrowed(F16, np.where(high > -low, -sizes, sizes))
-    steps = np.rint(weights / F16.values(scales)[:, np.arange(k) // block])
+    return _narrowed(F16, np.where(high > -low, -sizes, sizes))
+
+
+def _signs(weights: Doubles, key: Key) -> NDArray[Any]:
+    """Scales of 1 and -1, which differ from block to block as the weights do."""
+    return _narrowed(F16, np.copysign(1.0, weights[:, :: key.block]))
+
+
+def _codes(weights: Doubles, scales: NDArray[Any], key: Key) -> NDArray[Any]:
+    k, half = weights.shape[1], 1 << key.quant_bits - 1
+    steps = np.rint(weights / F16.values(scales)[:, np.arange(k) // key.block])
     codes = steps.clip(-half, half - 1).astype(np.int8)
-    if bits == 8:
-        return codes, scales
+    if key.quant_bits == 8:
+        return np.ascontiguousarray(codes)
     nibbles = np.pad(codes + 8, ((0, 0), (0, k % 2), (0, 0))).astype(np.uint8)
-    return nibbles[:, 0::2] | nibbles[:, 1::2] << 4, scales
+    return np.ascontiguousarray(nibbles[:, 0::2] | nibbles[:, 1::2] << 4)

@@ -13,8 +13,8 @@ from .. import formats
 from ..exceptions import InputError
 from .key import OPS
 
-STRICT = "strict"
-SHIPPED = (STRICT, "practical")
+STRICT, PRACTICAL = "strict", "practical"
+SHIPPED = (STRICT, PRACTICAL)
 
 _FORMAT = 1
 
@@ -27,20 +27,21 @@ class Limit:
     factor: float = 0.0
     #: Whether the sign of a zero counts too.
     bits: bool = False
+    #: Whether the size and the bias of the errors over many elements are limited too.
+    statistics: bool = True
 
 
 @dataclass(frozen=True)
 class Tolerances:
     name: str
     #: Whether to run the cases in which plain float32 would overflow, or need subnormals.
+    #: Without them, an output may also be a NaN where float32 arithmetic overflows on the way.
     extremes: bool
     limits: Mapping[str, Limit]
 
-    @property
-    def id(self) -> str:
-        """Changes with what is allowed, and not with names or comments."""
-        limits = {op: astuple(limit) for op, limit in self.limits.items()}
-        text = json.dumps([self.extremes, limits], sort_keys=True)
+    def id_of(self, op: str) -> str:
+        """Changes with what this op is allowed, and not with names, comments or other ops."""
+        text = json.dumps([self.extremes, op, astuple(self.limit(op))])
         return hashlib.sha256(text.encode()).hexdigest()[:20]
 
     def limit(self, op: str) -> Limit:
@@ -75,10 +76,10 @@ def _tolerances(table: dict[str, Any], stem: str) -> Tolerances:
 
 
 def _limit(op: str, table: dict[str, Any]) -> Limit:
-    stated: dict[str, Any] = {"factor": 0.0, "bits": False} | table
+    stated: dict[str, Any] = {"factor": 0.0, "bits": False, "statistics": True} | table
     if type(stated["factor"]) is int:
         stated["factor"] = float(stated["factor"])
-    _require(op, stated, {"ulp": int, "factor": float, "bits": bool})
+    _require(op, stated, {"ulp": int, "factor": float, "bits": bool, "statistics": bool})
     limit = Limit(**stated)
     if not (0 <= limit.ulp <= 2**32 and 0 <= limit.factor < math.inf):
         raise ValueError(f"expected finite limits for {op}, 0 or more; found {table}")

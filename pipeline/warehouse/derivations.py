@@ -129,9 +129,11 @@ def _contenders() -> Table:
     every = by_statement(kinds.TUNING, "trials", "stats/contenders", trial_facts.CONTENDERS)
 
     def current(facts: Facts, key: str) -> pa.Table:
-        return every.rows(facts, key).filter(pc.field("oracle_version") == ops.VERSION)
+        rows = every.rows(facts, key)
+        versions = [ops.VERSIONS.get(op.partition("(")[0]) for op in rows["op"].to_pylist()]
+        return rows.filter(pc.equal(rows["oracle_version"], pa.array(versions, pa.int64())))
 
-    return replace(every, rows=current, versions=lambda: {"admission": ops.VERSION})
+    return replace(every, rows=current, versions=lambda: {"admission": str(ops.VERSIONS)})
 
 
 TABLES = {

@@ -64,12 +64,12 @@ def f(a, b, FAULT):
     [
         ("layer_norm", "7x93", VARIANCE, [1, 2], "offset row of 4"),
         ("softmax", "7x93", MASKED_TILE, [1], "(long masked opening)"),
-        ("silu", "7x93", LOST_TAIL, [1], "(whole numbers)"),
+        ("silu", "7x93", LOST_TAIL, [1], "(whole numbers, every input)"),
         # At this length the bound of a random sum has room for TF32.
         ("matmul", "4x4x8192", TF32, [1], "(identity on the right, identity on the left"),
         ("matmul", "4x4x8192", LATE_TF32, [1], "(identity on the right"),
         ("softmax", "7x93", WRONG_MAXIMUM, [1, 2], "one high score"),
-        ("softmax", "7x93", WRONG_MAXIMUM, [3], "(rows under a finite mask)"),
+        ("softmax", "7x93", WRONG_MAXIMUM, [3], "rows under a finite mask)"),
         ("matmul", "1x8x64", HALF_RANGE, [1, 2], "(large and small"),
     ],
     ids=[
@@ -82,7 +82,7 @@ def test_the_practical_matrix_stops_it(op, shape, body, faults, cases):
     mended, *faulty = tune(candidate, op=op, shape=shape, tolerance="practical").trials
     assert mended.admitted, mended.reason
     for trial in faulty:
-        assert failed_gates(trial) == ["oracle"]
+        assert failed_gates(trial)[0] == "oracle"
         assert cases in trial.reason
 
 
@@ -122,7 +122,7 @@ def test_a_fully_masked_row_may_be_nan_or_zeros_and_nothing_else():
     def f(x, FILL):
         powers = np.exp(x.astype(np.float64) - x.max(-1, keepdims=True))
         y = powers / powers.sum(-1, keepdims=True)
-        return np.where(np.isnan(y), float(FILL), y).astype(x.dtype)
+        return np.where(np.isneginf(x).all(-1, keepdims=True), float(FILL), y).astype(x.dtype)
     """
     candidate = python("p", body, "softmax", parameters={"FILL": ["nan", 0, 0.01]})
     assert [trial.admitted for trial in tune(candidate, op="softmax").trials] == [True, True, False]

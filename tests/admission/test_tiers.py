@@ -1,3 +1,6 @@
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,26 +9,27 @@ from hypothesis import strategies as st
 import ulpmap
 from planting import admit, flags
 from ulpmap.admission import tiers
-from ulpmap.admission.golden import Golden
+from ulpmap.admission.golden import Allowance, Golden
 from ulpmap.backends import Device
 from ulpmap.floats.dtypes import DTYPES, F32
 from ulpmap.ops.key import OPS
 from ulpmap.ops.reference import Reference
 from ulpmap.ops.tolerances import Limit
-from ulpmap.routines import Exact
 
 ONE = 0x3F800000
 
 
 def golden(exact, hardware=None, limit=Limit(1), dtype=F32, bound=0.0):  # noqa: B008
-    bits = np.array(exact, np.uint32)
-    reference = Reference(bits, Exact(dtype.values(bits), np.full(bits.shape, bound)))
-    return Golden.of("silu", dtype, limit, reference, hardware and np.array(hardware, np.uint32))
+    """The golden bits, and a function that compares an output with them."""
+    bits, allowance = np.array(exact, np.uint32), Allowance(dtype, limit)
+    reference = Reference(bits, dtype.values(bits), np.full(bits.shape, bound))
+    made = Golden.of(allowance, reference, hardware and np.array(hardware, np.uint32))
+    return SimpleNamespace(bits=made.bits, compare=partial(made.compare, allowance=allowance))
 
 
 def test_a_golden_element_that_is_flushed_or_out_of_its_limit_falls_to_tier_4():
     audited = golden([ONE, ONE, ONE, 1], hardware=[ONE + 1, ONE + 2, 0x7FC00000, 0])
-    assert audited.allowed.bits.tolist() == [ONE + 1, ONE, ONE, 1]
+    assert audited.bits.tolist() == [ONE + 1, ONE, ONE, 1]
     found = audited.compare(np.array([ONE + 2, ONE, ONE, 1]))
     assert (found.violations, found.tier4_elements) == (0, 3)
     assert (found.golden_max_ulp, found.max_ulp) == (1, 2)
@@ -51,8 +55,18 @@ def test_the_correctly_rounded_output_is_never_rejected(dtype, value, error, lim
         (ONE, ONE + 2, Limit(1, 1.0), np.inf),
         (ONE, ONE + 2, Limit(1, 1.0), np.nan),
         (ONE, ONE + 5, Limit(1, 1.0), 4),
+        (0x7F800000, 0x7F7FFFFF, Limit(1, 1.0), 0),
     ],
-    ids=["NaN", "no NaN", "unwritten NaN", "zero's sign", "no bound", "NaN bound", "over"],
+    ids=[
+        "NaN",
+        "no NaN",
+        "unwritten NaN",
+        "zero's sign",
+        "no bound",
+        "NaN bound",
+        "over",
+        "saturated",
+    ],
 )
 def test_only_positive_evidence_passes(exact, found, limit, bound):
     assert golden([exact], None, limit, bound=bound).compare(np.array([found])).violations == 1

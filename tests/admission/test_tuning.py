@@ -98,7 +98,7 @@ def test_trials_are_facts_like_any_other(warehouse, tmp_path, monkeypatch):
     assert rows("FROM autotune_cache") == cached
     assert ulpmap.verify().is_whole
 
-    monkeypatch.setattr(ops, "VERSION", ops.VERSION + 1)
+    monkeypatch.setitem(ops.VERSIONS, "silu", ops.VERSIONS["silu"] + 1)
     assert rows("FROM autotune_cache") == []
     assert lookup().parts == ("oracle_version",)
     flip_a_byte(next(warehouse.glob("facts/data/*.trials.parquet")))

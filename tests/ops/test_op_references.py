@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ulpmap.floats.dtypes import DTYPES, F32
-from ulpmap.ops.cases import cases_for
+from ulpmap.ops.cases import CaseMaker
 from ulpmap.ops.key import Key
 from ulpmap.ops.reference import reference
 from ulpmap.ops.storage import stored, values_of
@@ -25,6 +25,8 @@ def result(op, *rows, dtype="f32"):
 def by_mpfr(op, x, other=None):
     each = np.vectorize
     x, eps = each(gmpy2.mpfr, "O")(x), gmpy2.mpfr(float(np.float32(1e-5)))
+    if op in ("silu", "gelu", "gelu_tanh"):  # The limit at -inf is -0.
+        x = np.where(x == -np.inf, gmpy2.mpfr(-1e6), x)
     other = None if other is None else each(gmpy2.mpfr, "O")(other)
     exp, sqrt, count = each(gmpy2.exp, "O"), each(gmpy2.sqrt, "O"), x.shape[-1]
     match op:
@@ -55,7 +57,7 @@ def test_every_small_case_is_rounded_as_mpfr_rounds_it(op, dtype):
         precision=dtype.fraction_width + 1, emax=top + 1, emin=2 - top - dtype.fraction_width,
         subnormalize=True,
     )  # fmt: skip
-    cases = cases_for(key)
+    cases = CaseMaker(key, extremes=True).cases()
     for case in (cases.plain, *(each for each in cases.directed if each.sizes.m < 100)):
         operands = values_of(key, case.operands)
         with gmpy2.context(precision=700), np.errstate(all="ignore"):
@@ -83,7 +85,7 @@ def test_a_sum_neither_cancels_nor_rounds_twice():
 def test_a_changed_host_mode_changes_no_case_and_no_reference(changed_mode):
     def references():
         key = key_of("rms_norm")
-        cases = cases_for(key).directed
+        cases = CaseMaker(key, extremes=True).cases().directed
         return [reference(key, values_of(key, case.operands)).bits.tolist() for case in cases]
 
     with changed_mode():

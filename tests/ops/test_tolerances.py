@@ -28,10 +28,15 @@ def loaded(text):
 
 
 def test_only_what_is_allowed_changes_the_id():
+    def id_of(text):
+        return loaded(text).id_of("silu")
+
     first = loaded("[ops]\nsilu = { ulp = 3 }")
-    assert loaded("name = 'other'\n[ops.silu]  # Why.\nulp = 3\nfactor = 0").id == first.id
-    assert loaded("[ops]\nsilu = { ulp = 4 }").id != first.id
-    assert loaded("extremes = false\n[ops]\nsilu = { ulp = 3 }").id != first.id
+    assert id_of("[ops]\nsilu = { ulp = 3 }\ngelu = { ulp = 1 }") == first.id_of("silu")
+    assert id_of("[ops]\nsilu = { ulp = 3, statistics = false }") != first.id_of("silu")
+    assert id_of("name = 'other'\n[ops.silu]  # Why.\nulp = 3\nfactor = 0") == first.id_of("silu")
+    assert id_of("[ops]\nsilu = { ulp = 4 }") != first.id_of("silu")
+    assert id_of("extremes = false\n[ops]\nsilu = { ulp = 3 }") != first.id_of("silu")
     with pytest.raises(InputError, match="no limit for gelu"):
         first.limit("gelu")
 

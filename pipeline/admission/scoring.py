@@ -1,0 +1,83 @@
+"""Judging the outputs that one trial has given, under one tolerance matrix."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..floats.bits import Bits
+from ..ops.cases import LINE_OPS, Case
+from ..ops.key import Key, Sizes
+from . import error_statistics
+from .error_statistics import ErrorSums
+from .golden import Allowance, Comparison, Golden, share_text
+
+
+class Scores:
+    def __init__(self, key: Key, allowance: Allowance, goldens: Mapping[Case, Golden]) -> None:
+        self._allowance, self._goldens = allowance, goldens
+        self._line_axis = key.settings["axis"] if key.op_name in LINE_OPS else None
+        self._compared: dict[Case, Comparison] = {}
+        self._error_sums: dict[Case, ErrorSums] = {}
+
+    def add(self, case: Case, output: Bits) -> None:
+        golden, limit = self._goldens[case], self._allowance.limit
+        comparison = golden.compare(output, self._allowance, case.operands.get("x"))
+        self._compared[case] = comparison
+        if case.is_random and limit.statistics and not limit.bits and not comparison.violations:
+            self._error_sums[case] = error_statistics.error_sums(
+                output, golden.reference, self._allowance, self._line_axis
+            )
+
+    def objection(self, cases: Sequence[Case]) -> str | None:
+        """Why these cases' outputs are wrong. None if they are not."""
+        totals = self.totals(cases)
+        if totals["violations"]:
+            failed = dict.fromkeys(case.name for case in cases if self._compared[case].violations)
+            counts = f"{totals['violations']:,} of {totals['elements']:,} elements are wrong"
+            return f"{counts} ({', '.join(failed)}); the worst is in {totals['worst']}"
+        return self._inconsistent_masking(cases) or self._implausible_errors(cases)
+
+    def evidence(self, cases: Sequence[Case]) -> str:
+        totals = self.totals(cases)
+        return (
+            f"{totals['elements']:,} elements, using at most {share_text(totals['allowance_used'])}"
+        )
+
+    def totals(self, cases: Sequence[Case] | None = None) -> dict[str, Any]:
+        """The fields of a trial, over these cases or over all that have been added."""
+        compared = self._compared if cases is None else {c: self._compared[c] for c in cases}
+        totals: dict[str, Any] = dict.fromkeys(("worst", "worst_bits", "worst_golden_bits"))
+        for name in ("elements", "tier4_elements", "violations", "incomparable"):
+            totals[name] = sum(getattr(each, name) for each in compared.values())
+        for name in ("max_ulp", "golden_max_ulp"):
+            distances = (getattr(each, name) for each in compared.values())
+            totals[name] = max((steps for steps in distances if steps is not None), default=None)
+        if compared:
+            case = max(compared, key=lambda case: compared[case].worst.share)
+            worst = compared[case].worst
+            totals |= {
+                "worst": f"{case}: {worst.text}",
+                "worst_bits": worst.bits,
+                "worst_golden_bits": worst.golden_bits,
+                "worst_abs_error": worst.abs_error,
+                "worst_rel_error": worst.rel_error,
+                "allowance_used": worst.share if np.isfinite(worst.share) else None,
+            }
+        return totals
+
+    def _inconsistent_masking(self, cases: Sequence[Case]) -> str | None:
+        answers = {answer: case for case in cases for answer in self._compared[case].masked_as}
+        if len(answers) < 2:
+            return None
+        both = " and ".join(f"{answer} at {case.sizes}" for answer, case in sorted(answers.items()))
+        return f"a fully masked row may be zeros or NaN, but must always be the same; it is {both}"
+
+    def _implausible_errors(self, cases: Sequence[Case]) -> str | None:
+        groups: dict[tuple[str, Sizes], list[Case]] = {}
+        for case in filter(self._error_sums.__contains__, cases):
+            groups.setdefault((case.name, case.sizes), []).append(case)
+        for calls in groups.values():
+            if why := error_statistics.objection([self._error_sums[case] for case in calls]):
+                return f"{calls[0]}: {why}"
+        return None

@@ -1,0 +1,132 @@
+"""The inputs that judge softmax and the norms, which each reduce a line to a sum."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ..floats.bits import Doubles
+from .key import Sizes
+from .recipe import Draw, Operands, Recipe, from_normal, spread, trimmed
+
+_MOST_PEAKED = 1 << 18
+#: How many equal terms a sum may have, if one more or less is to move an output past its limit.
+_MOST_VISIBLE_TERMS = {"f32": 1024, "f16": 192, "bf16": 24}
+#: `_sparse` takes at most the first to give each position a turn in some line, and goes on up to
+#: the second to give it a turn in every line.
+_MOST_SPARSE_ELEMENTS, _USUAL_SPARSE_ELEMENTS = 1 << 24, 1 << 19
+_CONSTANTS = 32
+
+
+def softmax_recipes(sizes: Sizes) -> Iterator[Recipe]:
+    few_rows, n = trimmed(sizes), sizes.n
+    yield Recipe("few terms at a time", sizes, partial(_sparse, 0, -60), is_exact=True)
+    yield from_normal("large scores", sizes, lambda _, x: x * 4 + 1000)
+    yield from_normal("very negative scores", sizes, lambda _, x: x * 4 - 1000)
+    yield from_normal("wide scores", sizes, lambda _, x: x * 30)
+    yield Recipe("equal scores", few_rows, _equal_scores)
+    yield from_normal(
+        "rows under a finite mask", sizes, lambda d, x: x - min(1e9, d.largest * 0.95)
+    )
+    peaks = min(n, 256, max(2, _MOST_PEAKED // n))
+    yield Recipe("one high score", Sizes(1, peaks, n), partial(_peaked, peaks))
+    yield from_normal("masked opening", sizes, partial(_masked_opening, 3 / 4))
+    yield from_normal(
+        "long masked opening", Sizes(1, 2, 1100), partial(_masked_opening, 1030 / 1100)
+    )
+    yield from_normal("causal mask", sizes, lambda _, x: np.where(np.tri(*x.shape[1:]), x, -np.inf))
+    # Kernels have other code for lengths that fill their tiles.
+    for its_sizes in (few_rows, Sizes(1, 3, 37), Sizes(1, 3, 256), Sizes(1, 3, 2048)):
+        yield Recipe("fully masked row", its_sizes, _fully_masked)
+    yield Recipe("NaN and infinity", few_rows, partial(_not_finite, (np.nan, np.inf)))
+    yield from_normal("huge", sizes, lambda d, x: np.tanh(x) * d.largest * 0.95, is_extreme=True)
+    yield from_normal("lowest", Sizes(1, 1, n), lambda d, x: 0 * x - d.largest, is_extreme=True)
+
+
+def norm_recipes(sizes: Sizes) -> Iterator[Recipe]:
+    few_rows = trimmed(sizes)
+    yield Recipe("few terms at a time", sizes, partial(_sparse, 2, 0), is_exact=True)
+    yield from_normal("offset row of 4", Sizes(1, 1, 4), _offset_steps)
+    yield from_normal("offset rows", sizes, lambda draw, x: _offset(draw) + 2 * x)
+    yield Recipe("constant rows", few_rows, _constant)
+    yield from_normal("zeros", sizes, lambda _, x: np.zeros_like(x))
+    yield from_normal("variance near eps", sizes, lambda _, x: x / 512)
+    yield from_normal("outliers", sizes, _with_outliers)
+    yield Recipe("NaN and infinities", few_rows, partial(_not_finite, (np.nan, np.inf, -np.inf)))
+    yield from_normal(
+        "huge", sizes, lambda d, x: x * 2.0 ** (d.dtype.max_exponent - 3), is_extreme=True
+    )
+    yield from_normal(
+        "subnormal", sizes, lambda d, x: x * d.dtype.smallest_normal / 8, is_extreme=True
+    )
+
+
+def _sparse(active: float, idle: float, draw: Draw) -> Iterator[Operands]:
+    """Only a few equal terms of each sum count, and the positions take turns to be among them.
+
+    In a long line of like values, one term moves a 16-bit output by far less than a step.
+    """
+    batch, m, n, _ = draw.sizes
+    lines = batch * m
+    # The error bounds of a line grow with its length, and must leave one term visible too.
+    terms = max(min(_MOST_VISIBLE_TERMS[draw.key.dtype], 2**19 // n), 2)
+    groups = min(max(-(-n // terms), 2), n, max(_MOST_SPARSE_ELEMENTS // n, lines))
+    calls = min(groups, max(-(-groups // lines), min(_USUAL_SPARSE_ELEMENTS // (lines * n), 64)))
+    group_of = draw.random.permutation(n) % groups
+    for call in range(calls):
+        turns = (call + calls * np.arange(lines)) % groups
+        x = np.where(group_of == turns[:, None], float(active), float(idle))
+        yield (x.reshape(batch, m, n),)
+
+
+def _constant_lines(draw: Draw, values: Doubles) -> Iterator[Operands]:
+    return draw.among_normal(np.repeat(values[:, None], draw.sizes.n, axis=1))
+
+
+def _equal_scores(draw: Draw) -> Iterator[Operands]:
+    """A kernel that scales the scores before it subtracts their maximum fails on the large ones."""
+    sizes = np.minimum([3, 0.1, 1e4, 1e7, 1e10, 3e10, 1e12, 1e15], draw.largest)
+    return _constant_lines(draw, np.concatenate([sizes, -sizes]))
+
+
+def _constant(draw: Draw) -> Iterator[Operands]:
+    """Their squares do not sum exactly, so a difference of mean squares can come out negative."""
+    drawn = draw.random.choice([-1, 1], _CONSTANTS) * 10 ** draw.random.uniform(-1, 4, _CONSTANTS)
+    return _constant_lines(draw, np.concatenate([[3, 0.1, 1234], drawn]))
+
+
+def _not_finite(values: tuple[float, ...], draw: Draw) -> Iterator[Operands]:
+    """Each value at the start, in the middle and at the end of a line of its own."""
+    lines = draw.random.standard_normal((len(values), 3, draw.sizes.n))
+    lines[:, np.arange(3), spread(draw.sizes.n, 3)] = np.array(values)[:, None]
+    return draw.among_normal(lines.reshape(-1, draw.sizes.n))
+
+
+def _peaked(count: int, draw: Draw) -> Iterator[Operands]:
+    """In each line another score is so high that a maximum which skips it overflows `exp`."""
+    scores = draw.random.standard_normal((count, draw.sizes.n))
+    scores[np.arange(count), spread(draw.sizes.n, count)] = 1000
+    return draw.among_normal(scores)
+
+
+def _masked_opening(share: float, draw: Draw, x: Doubles) -> Doubles:
+    return np.where(np.arange(draw.sizes.n) < int(draw.sizes.n * share), -np.inf, x)
+
+
+def _fully_masked(draw: Draw) -> Iterator[Operands]:
+    return _constant_lines(draw, np.array([-np.inf]))
+
+
+def _offset(draw: Draw) -> float:
+    return min(40000, 2.0**draw.dtype.fraction_width)
+
+
+def _offset_steps(draw: Draw, x: Doubles) -> Doubles:
+    return np.broadcast_to(_offset(draw) + np.arange(draw.sizes.n) % 4, x.shape)
+
+
+def _with_outliers(draw: Draw, x: Doubles) -> Doubles:
+    """Their squares overflow f16."""
+    scales = np.where(draw.random.random(x.shape) < 0.02, 2000, 1)
+    x[:, 0, -1], scales[:, 0, -1] = 1, 2000
+    return x * scales
