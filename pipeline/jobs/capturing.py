@@ -22,7 +22,7 @@ from ..inputs.sample import BATCH_LANES
 from ..records import Lanes, Signature, rebatch
 from ..warehouse import Run, RunWriter, Warehouse
 from ..warehouse.files import Checked
-from ..warehouse.log import publish
+from ..warehouse.index import publish
 from ..warehouse.run import checked, lanes_in
 from .building import DeviceName, build, connect, require_between, variant_of
 from .fleet import Team, team_at
