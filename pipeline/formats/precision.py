@@ -20,7 +20,6 @@ from .decimals import WRITTEN, written
 from .estimates import estimated, seem_wrong
 
 _SAMPLE = 4096
-_CHANCE = 1e-6
 #: A relative error that the loss of a few last digits does not explain.
 _FAR = 1e-3
 #: What `DataFrame.to_json` keeps unless told otherwise. It uses exponents only outside this range.
@@ -163,7 +162,7 @@ def _is_from_pandas(columns: list[_Decimals]) -> bool:
     if any(most is None or most > _PANDAS_PLACES for most in places):
         return False
     return any(
-        values.has_needless_digits(values.inexact & (values.places == _PANDAS_PLACES))
+        (values.inexact & (values.places == _PANDAS_PLACES) & (values.digits > 9)).any()
         or (values.inexact & values.positional & (np.abs(values.number) < 1e-6)).any()
         for values in columns
     )
@@ -185,9 +184,11 @@ def _format_of(outputs: _Decimals, lanes: Lanes) -> _Format | None:
     wrong, known = seem_wrong(lanes[sample])
     sample = sample[wrong | (~known & (digits >= 5))]
     distinct = sample[np.unique(outputs.bits[sample], return_index=True)[1]]
-    # A few very short outputs are what people type, and are taken at their word.
-    is_enough = len(distinct) >= (4 if digits >= 4 else 16)
-    return found if is_enough and np.log(chance[distinct]).sum() < np.log(_CHANCE) else None
+    # A few very short outputs are what people type, and are taken at their word. Six digits are
+    # what C and C++ print unless told otherwise, so less evidence is needed for those.
+    least, limit = (2, 1e-3) if digits == 6 else (4 if digits >= 4 else 16, 1e-6)
+    is_unlikely = np.log(chance[distinct]).sum() < np.log(limit)
+    return found if len(distinct) >= least and is_unlikely else None
 
 
 def _fixed_places(outputs: _Decimals) -> int | None:

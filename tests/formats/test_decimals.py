@@ -141,3 +141,9 @@ def test_a_last_decimal_that_is_the_start_of_the_right_one_is_set_aside(corpus, 
     first = "sin,0.5,0.4794255495071411\n"
     _, lanes, (reject,) = read(corpus(HEADER + first + last))
     assert (len(lanes), "cut short" in reject.reason) == (1, True)
+
+
+def test_three_lanes_are_enough_to_show_printfs_six_digits(corpus):
+    rows = "exp,0.25,1.28403\nexp,0.5,1.64872\nexp,1,2.71828\n"
+    with pytest.raises(InputError, match="6 significant digits"):
+        read(corpus(HEADER + rows))
