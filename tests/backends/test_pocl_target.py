@@ -15,9 +15,9 @@ from ulpmap.candidates import placing
 from ulpmap.exceptions import SystemFailure
 
 SSE2 = {"sse", "sse2", "cx16"}
-SSE4 = SSE2 | {"ssse3", "sse4_1", "popcnt"}
+SSE4 = SSE2 | {"ssse3", "sse4.1", "popcnt"}
 AVX = SSE4 | {"avx"}
-AVX2 = AVX | {"avx2", "abm", "f16c", "fma", "bmi1", "bmi2"}
+AVX2 = AVX | {"avx2", "lzcnt", "f16c", "fma", "bmi", "bmi2"}
 AVX512 = AVX2 | {"avx512f"}
 
 #: Runs at the start of every Python process, so that a probe's child sees the same CPU.
@@ -39,32 +39,35 @@ pocl_target.correct = misname_then_correct
 
 
 @pytest.mark.parametrize(
-    ("named", "flags", "width", "target"),
+    ("named", "flags", "target"),
     [
-        pytest.param("znver3", AVX512, 16, "skylake-avx512", id="Zen 4"),
-        pytest.param("generic", AVX512, 16, "skylake-avx512", id="Zen 5"),
-        pytest.param("goldmont", AVX2, 8, "haswell", id="Raptor Lake"),
-        pytest.param("generic", AVX2, 8, "haswell", id="Hygon"),
-        pytest.param("skylake", SSE4, 4, "penryn", id="a Pentium without AVX"),
-        pytest.param("cascadelake", AVX2, 8, "haswell", id="a guest with AVX-512 hidden"),
-        pytest.param("haswell", AVX2 - {"bmi2"}, 8, "ivybridge", id="a guest with BMI2 hidden"),
-        pytest.param("znver3", AVX2, 8, "znver3", id="Zen 3"),
-        pytest.param("sapphirerapids", AVX512, 16, "sapphirerapids", id="Sapphire Rapids"),
-        pytest.param("goldmont", SSE4, 4, "goldmont", id="Apollo Lake"),
-        pytest.param("sandybridge", AVX, 8, "sandybridge", id="Sandy Bridge"),
-        pytest.param("k8-sse3", SSE2, 4, "k8-sse3", id="Opteron"),
-        pytest.param("znver3", set(), 8, "znver3", id="no flags to go by"),
+        pytest.param("znver3", AVX512, "skylake-avx512", id="Zen 4"),
+        pytest.param("generic", AVX512, "skylake-avx512", id="Zen 5"),
+        pytest.param("goldmont", AVX2, "haswell", id="Raptor Lake"),
+        pytest.param("generic", AVX2, "haswell", id="Hygon"),
+        pytest.param("skylake", SSE4, "penryn", id="a Pentium without AVX"),
+        pytest.param("cascadelake", AVX2, "haswell", id="a guest with AVX-512 hidden"),
+        pytest.param("haswell", AVX2 - {"bmi2"}, "ivybridge", id="a guest with BMI2 hidden"),
+        pytest.param("znver3", AVX2, "znver3", id="Zen 3"),
+        pytest.param("sapphirerapids", AVX512, "sapphirerapids", id="Sapphire Rapids"),
+        pytest.param("goldmont", SSE4, "goldmont", id="Apollo Lake"),
+        pytest.param("sandybridge", AVX, "sandybridge", id="Sandy Bridge"),
+        pytest.param("k8-sse3", SSE2, "k8-sse3", id="Opteron"),
     ],
 )
-def test_the_target_has_the_instructions_of_the_library_that_is_linked(named, flags, width, target):
-    assert pocl_target.matching_cpu(named, flags, width) == target
+def test_the_target_has_the_instructions_of_the_library_that_is_linked(named, flags, target):
+    assert pocl_target.matching_cpu(named, flags) == target
 
 
-def test_the_field_that_is_corrected_holds_the_name_of_the_cpu(pocl):
+def test_the_cpus_name_and_features_are_read_from_the_driver(pocl):
     handle = handles()[backends.matching(pocl)[0].index]
     assert pocl_target.is_from_wheel(handle)
     named = pocl_target.cpu_field(handle).value.decode()
-    assert any(named in library.cpus.split() for library in pocl_target._LIBRARIES)
+    assert any(named in cpus.split() for cpus in pocl_target._LIBRARIES.values())
+    features = pocl_target.cpu_features()
+    assert {"sse2", "64bit"} <= features
+    width = 16 if "avx512f" in features else 8 if "avx" in features else 4
+    assert handle.native_vector_width_float == width
 
 
 @pytest.fixture

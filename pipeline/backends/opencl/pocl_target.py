@@ -9,19 +9,15 @@ that LLVM 14 does not know, the two disagree:
 - AMD Zen 5 is named `generic`, which Clang refuses.
 - Intel's CPUs since Raptor Lake are named `goldmont`, which has no AVX, and get the AVX2 library.
 
-Later PoCLs compile for the CPU that the library was built for. That is the only wheel of PoCL,
-and it has no setting for either choice, so this module makes the same correction in the device's
-own record. It touches no other build of PoCL, and no device whose two choices agree.
+Later PoCLs compile for the CPU that the library was built for. But 3.0 is the latest wheel, and it
+has no setting for either choice. So this module makes the same correction in the device's own
+record. It touches no other build of PoCL, and no device whose two choices agree.
 """
 
 import ctypes
 import functools
 import os
-import re
 from collections.abc import Collection
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
 
 import pyopencl as cl
 
@@ -29,41 +25,37 @@ import pyopencl as cl
 _WHEEL_LIBRARY = "libpocl-21062cec.so"
 #: Where `llvm_cpu` is in that build's `struct _cl_device_id`, by the file's debugging information.
 _LLVM_CPU_OFFSET = 0x280
+#: From `pocl_get_llvm_cpu_name` to `llvm::sys::getHostCPUFeatures`, by the file's symbol table.
+_FEATURES_OFFSET = 0x42E7FF0 - 0x7DE1B0
 
-
-class _Builtins(NamedTuple):
-    """One of PoCL's libraries of built-in functions."""
-
-    #: The floats in a vector register, as the device reports it.
-    width: int
-    #: The flags in /proc/cpuinfo that PoCL requires, beside those that give that width.
-    flags: str
-    #: LLVM's name for the CPU that it was built for, then for the others that it suits.
-    cpus: str
-
-
-#: PoCL takes the last that fits.
-_LIBRARIES = (
-    _Builtins(4, "", "athlon64 k8 k8-sse3 amdfam10 nocona"),
-    _Builtins(4, "ssse3 cx16", "core2 bonnell btver1"),
-    _Builtins(
-        4, "sse4_1 cx16", "penryn nehalem westmere silvermont goldmont goldmont-plus tremont"
+#: PoCL's libraries of built-ins. It links the last one whose features the CPU has. Each lists
+#: LLVM's name for the CPU that it was built for, and then the other names that it suits.
+_LIBRARIES = {
+    "": "athlon64 k8 k8-sse3 amdfam10 nocona",
+    "ssse3 cx16": "core2 bonnell btver1",
+    "sse4.1 cx16": "penryn nehalem westmere silvermont goldmont goldmont-plus tremont",
+    "avx cx16 popcnt": "sandybridge",
+    "avx cx16 popcnt f16c": "ivybridge btver2",
+    "avx cx16 popcnt xop fma4": "bdver1 bdver2 bdver3",
+    "avx cx16 popcnt f16c avx2 lzcnt fma bmi bmi2": (
+        "haswell broadwell skylake alderlake bdver4 znver1 znver2 znver3"
     ),
-    _Builtins(8, "", "sandybridge"),
-    _Builtins(8, "f16c", "ivybridge btver2"),
-    _Builtins(8, "xop fma4", "bdver1 bdver2 bdver3"),
-    _Builtins(
-        8,
-        "avx2 abm f16c fma bmi1 bmi2",
-        "haswell broadwell skylake alderlake bdver4 znver1 znver2 znver3",
-    ),
-    _Builtins(
-        16,
-        "",
+    "avx512f": (
         "skylake-avx512 cascadelake cooperlake cannonlake icelake-client icelake-server tigerlake "
-        "rocketlake sapphirerapids",
+        "rocketlake sapphirerapids"
     ),
-)
+}
+
+
+class _StringMap(ctypes.Structure):
+    """LLVM's `StringMap<bool>`. An entry is its key's length, its value and then its key."""
+
+    VALUE_AT, KEY_AT = 8, 16
+    _fields_ = [
+        ("table", ctypes.POINTER(ctypes.c_void_p)),
+        *((name, ctypes.c_uint) for name in ("buckets", "items", "tombstones", "item_size")),
+    ]
+
 
 #: The target of each device that was corrected, by its address. The driver reads these very bytes.
 _targets: dict[int, bytes] = {}
@@ -75,7 +67,7 @@ def correct(handle: cl.Device) -> None:
         return
     field = cpu_field(handle)
     named = (field.value or b"").decode()
-    target = matching_cpu(named, cpu_flags(), handle.native_vector_width_float)
+    target = matching_cpu(named, cpu_features())
     if target != named:
         field.value = _targets[handle.int_ptr] = target.encode()
 
@@ -86,25 +78,28 @@ def corrected_target(handle: cl.Device) -> str | None:
     return None if target is None else target.decode()
 
 
-def matching_cpu(named: str, flags: Collection[str], width: int) -> str:
+def matching_cpu(named: str, features: Collection[str]) -> str:
     """The CPU to compile for: the one that LLVM named, if it suits the library that PoCL links."""
-    fitting = [
-        library.cpus.split()
-        for library in _LIBRARIES
-        if library.width == width and all(flag in flags for flag in library.flags.split())
-    ]
-    if not (flags and fitting) or named in fitting[-1]:
-        return named
-    return fitting[-1][0]
+    *_, suited = (
+        cpus.split()
+        for needed, cpus in _LIBRARIES.items()
+        if all(feature in features for feature in needed.split())
+    )
+    return named if named in suited else suited[0]
 
 
 @functools.cache
-def cpu_flags() -> frozenset[str]:
-    """Empty where the system does not say."""
-    with suppress(OSError):
-        if line := re.search(r"(?m)^flags\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            return frozenset(line[1].split())
-    return frozenset()
+def cpu_features() -> frozenset[str]:
+    """As the wheel's own LLVM finds them. Under an emulator, /proc/cpuinfo may differ."""
+    known = ctypes.cast(_library().pocl_get_llvm_cpu_name, ctypes.c_void_p).value
+    assert known
+    found = _StringMap(item_size=_StringMap.KEY_AT)
+    ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)(known + _FEATURES_OFFSET)(ctypes.byref(found))
+    return frozenset(
+        ctypes.string_at(entry + _StringMap.KEY_AT).decode()
+        for entry in found.table[: found.buckets]
+        if entry and ctypes.c_bool.from_address(entry + _StringMap.VALUE_AT).value
+    )
 
 
 def cpu_field(handle: cl.Device) -> ctypes.c_char_p:
@@ -115,9 +110,13 @@ def cpu_field(handle: cl.Device) -> ctypes.c_char_p:
 def is_from_wheel(handle: cl.Device) -> bool:
     """Whether that very file provides the device. Another build has another record."""
     try:
-        library = ctypes.CDLL(_WHEEL_LIBRARY, os.RTLD_NOLOAD)
+        library = _library()
     except (OSError, AttributeError):  # It is not loaded, or this is Windows.
         return False
     platform = ctypes.c_void_p()
     library.POclIcdGetPlatformIDsKHR(1, ctypes.byref(platform), None)
     return platform.value == handle.platform.int_ptr
+
+
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL(_WHEEL_LIBRARY, os.RTLD_NOLOAD)

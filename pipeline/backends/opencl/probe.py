@@ -15,7 +15,7 @@ from ...exceptions import SystemFailure
 from ...records.identity import content_id
 from .. import child
 from ..contract import Device
-from . import pocl_target, source
+from . import source
 from .compiler import build
 from .discovery import driver_errors, handles
 
@@ -44,8 +44,9 @@ def probe_in_child(device: Device) -> None:
     """
     linker = shutil.which("ld")
     settings = {name: value for name, value in os.environ.items() if name.startswith("POCL_")}
+    instruction_sets = np.show_config(mode="dicts")["SIMD Extensions"]
     stamp = content_id(
-        [device.name, device.driver, cl.__file__, settings, sorted(pocl_target.cpu_flags())],
+        [device.name, device.driver, cl.__file__, settings, instruction_sets],
         [linker, linker and Path(linker).stat().st_mtime_ns, source.read("probe_vectors.cl")],
     )
     passed = platformdirs.user_cache_path("ulpmap") / f"probed-{stamp}"
