@@ -187,7 +187,7 @@ def test_a_sweep_gives_the_bits_that_a_capture_does(cuda):
     kernel = CATALOGUE["powf"]
     (sweeper,) = cuda.compile_sweeps([kernel], Variant(), team=1).values()
     order = Plan.of(kernel, None, 1 << 26, 1, 0).orders[:1]
-    offsets = np.arange(order["last"][0] + 1, dtype=np.uint32)
+    offsets = np.arange(order["first"][0], order["last"][0] + 1, dtype=np.uint32)
     expected = program(cuda, "powf").run(blocks.operands(order, offsets, 2))
     assert np.array_equal(sweeper.outputs(order)[0, offsets], expected)
 

@@ -63,7 +63,7 @@ def test_a_kernel_that_fails_to_build_does_not_stop_the_others(cli, pocl, plant)
     assert (result.status, set(result.by_kernel)) == (3, {"floor", "trunc"})
     assert "ceil failed to build" in result.err
     assert "undeclared identifier 'no_such_name'" in result.err
-    assert "not compared: 1 kernel that failed" in cli("diff", "latest").out
+    assert "not compared: 1 kernel that did not run (ceil)" in cli("diff", "latest").out
 
 
 def test_an_unwritten_output_is_a_failure_and_not_a_lane(cli, pocl, plant, warehouse):

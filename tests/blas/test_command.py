@@ -204,7 +204,7 @@ def test_damage_is_found_and_does_not_stop_the_main_job(warehouse):
     flip_a_byte(file)
     assert [(f.path.name, f.problem) for f in ulpmap.verify().findings] == [(file.name, "damaged")]
     file.unlink()
-    with pytest.raises(ulpmap.SystemFailure, match=f"lack 1 suite.*{done.suite_id}"):
+    with pytest.raises(ulpmap.SystemFailure, match=f"{file.name} is damaged or missing"):
         ulpmap.sql("FROM fixture_stats")
     ulpmap.run(device="numpy", kernels=["sin"], lanes=8)
 

@@ -63,6 +63,8 @@ class StandIn:
             )
         self.allocations.clear()
         entry = getattr(self.blas, f"scipy_cblas_{name.lower()}")
+        if name == "Sgemm" and passed[5].value == 0:
+            passed[4] = 0  # With AVX-512, OpenBLAS reads A and B at alpha = 0, unless k is 0 too.
         if name == "Strmm":
             assert [a.value for a in passed[-2:]] == [a.value for a in passed[-4:-2]]
             del passed[-2:]
