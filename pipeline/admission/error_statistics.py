@@ -55,7 +55,12 @@ def error_sums(
         sizes = np.where(counts, (found - reference.value) / size_limit, 0)
         biases = np.where(counts, (found - rounded) / bias_limit, 0)
         directed = np.stack([np.where(reference.value < 0, -biases, biases), biases])
-    samples = (directed if line_axis is None else directed.mean(line_axis)).reshape(2, -1)
+        # An exact value needs no rounding, and a tie may go either way, so neither shows a bias.
+        rest = np.abs(rounded - reference.value)
+        is_telling = counts & (rest != 0) & (rest != step / 2)
+    samples = (
+        directed[:, is_telling] if line_axis is None else directed.mean(line_axis).reshape(2, -1)
+    )
     return ErrorSums(
         sizes.size, float(np.square(sizes).sum()), samples.shape[1], samples.sum(1),
         np.square(samples).sum(1),

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..floats.bits import Bits
-from ..ops.cases import LINE_OPS, Case
+from ..ops.cases import Case
 from ..ops.key import Key, Sizes
+from ..ops.recipe import LINE_OPS
 from . import error_statistics
 from .error_statistics import ErrorSums
 from .golden import Allowance, Comparison, Golden, share_text

@@ -13,21 +13,17 @@ from ..exceptions import InputError
 from ..floats.mode import default_mode
 from . import elementwise_inputs, line_inputs, matmul_inputs
 from .key import MOST_ELEMENTS, Key, Sizes
-from .recipe import Draw, Operands, Recipe
+from .recipe import LINE_OPS, Draw, Operands, Recipe
 from .storage import Stored, stored
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = (CONTIGUOUS, "strided", "transposed", "broadcast")
-#: The ops whose outputs share a sum, and so an error, along each line.
-LINE_OPS = ("softmax", "layer_norm", "rms_norm")
 
 #: Whether a candidate accepts these sizes. It always accepts its key's.
 Fits = Callable[[Sizes], bool]
 
 _PREFILL_ROWS = 128
 _ALIGNMENTS = tuple(2**power for power in range(9))
-#: A small key gets several random calls, so that its errors have statistics.
-_LEAST_LINES, _LEAST_ELEMENTS, _MOST_RANDOM_CALLS = 8, 64, 8
 
 _RECIPES: Mapping[str, Callable[[Sizes], Iterator[Recipe]]] = {
     "matmul": matmul_inputs.recipes,
@@ -96,7 +92,8 @@ class CaseMaker:
         self._is_turned = key.settings.get("axis") == -2
         self._made: dict[tuple[str, Sizes], list[Case]] = {}
         self._regrouped: dict[tuple[Case, Sizes], list[Regrouping]] = {}
-        self._plain, *self._more_random = self._cases(_random("random", key.sizes), key.sizes)
+        random = Recipe("random", key.sizes, _enough_normal, is_random=True)
+        self._plain, *self._more_random = self._cases(random, key.sizes)
         self._layouts = {layout: list(_laid_out(self._plain, layout)) for layout in LAYOUTS}
 
     def cases(self, fits: Fits = lambda sizes: True) -> Cases:
@@ -183,15 +180,8 @@ def _normal(draw: Draw) -> Iterator[Operands]:
     yield tuple(draw.normal())
 
 
-def _random(name: str, sizes: Sizes) -> Recipe:
-    def make(draw: Draw) -> Iterator[Operands]:
-        batch, m, n, _ = draw.sizes
-        is_by_line = draw.key.op_name in LINE_OPS
-        calls = _LEAST_LINES / (batch * m) if is_by_line else _LEAST_ELEMENTS / (batch * m * n)
-        for _ in range(min(math.ceil(calls), _MOST_RANDOM_CALLS)):
-            yield from _normal(draw)
-
-    return Recipe(name, sizes, make, is_random=True)
+def _enough_normal(draw: Draw) -> Iterator[Operands]:
+    return (tuple(draw.normal()) for _ in draw.random_calls)
 
 
 def _lines_of_unlike_sizes(draw: Draw) -> Iterator[Operands]:

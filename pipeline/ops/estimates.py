@@ -114,7 +114,8 @@ def layer_norm(setting: Setting, x: Doubles, eps: float) -> Estimate:
     size, (worst, typical) = np.abs(y), _sum_errors(x)
     of_mean = _mean(np.abs(x)) / deviation * (1 + size)
     doubt = (size + _mean(size)) * _ROW_DOUBT
-    return Estimate(y, doubt, worst * (size + of_mean), typical * size + 4 * of_mean)
+    of_offset = np.abs(_mean(x)) / deviation * np.sqrt(x.shape[-1]) / 4
+    return Estimate(y, doubt, worst * (size + of_mean), typical * size + 4 * of_mean + of_offset)
 
 
 def rms_norm(setting: Setting, x: Doubles, eps: float) -> Estimate:

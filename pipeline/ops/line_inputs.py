@@ -48,6 +48,7 @@ def norm_recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield Recipe("few terms at a time", sizes, partial(_sparse, 2, 0), is_exact=True)
     yield from_normal("offset row of 4", Sizes(1, 1, 4), _offset_steps)
     yield from_normal("offset rows", sizes, lambda draw, x: _offset(draw) + 2 * x)
+    yield Recipe("slightly offset rows", few_rows, _slightly_offset, is_random=True)
     yield Recipe("constant rows", few_rows, _constant)
     yield from_normal("zeros", sizes, lambda _, x: np.zeros_like(x))
     yield from_normal("variance near eps", sizes, lambda _, x: x / 512)
@@ -119,6 +120,14 @@ def _fully_masked(draw: Draw) -> Iterator[Operands]:
 
 def _offset(draw: Draw) -> float:
     return min(40000, 2.0**draw.dtype.fraction_width)
+
+
+def _slightly_offset(draw: Draw) -> Iterator[Operands]:
+    """As far as a serial sum still resolves the spread. A long line's bound allows any result at
+    the larger offset, but here a variance that cancels shows in the errors' statistics.
+    """
+    offset = min(_offset(draw), 2**22 / draw.sizes.n)
+    return ((offset + draw.normal()[0],) for _ in draw.random_calls)
 
 
 def _offset_steps(draw: Draw, x: Doubles) -> Doubles:

@@ -15,8 +15,6 @@ from .recipe import Draw, Operands, Recipe, from_normal, spread, trimmed
 _MOST_WHOLE = 127
 #: Sums of whole numbers are exact in float32 up to 2^24. This leaves room for other algorithms.
 _MOST_EXACT_SUM = 2**22
-_LEAST_RANDOM_OUTPUTS = 256
-_MOST_RANDOM_CALLS = 8
 
 
 def recipes(sizes: Sizes) -> Iterator[Recipe]:
@@ -68,10 +66,10 @@ def _cancel_in_pairs(draw: Draw, a: Doubles, b: Doubles) -> np.typing.NDArray[np
 
 def _whole(draw: Draw) -> Iterator[Operands]:
     """The sums are exact and large, so the only error is the last rounding, whose bias shows."""
-    batch, m, n, k = draw.sizes
+    k = draw.sizes.k
     most = min(_most_exact(draw), max(math.isqrt(int(32_000 / math.sqrt(k))), 1))  # Within f16.
     most_weight = _most_weight(draw, most)
-    for _ in range(min(-(-_LEAST_RANDOM_OUTPUTS // (batch * m * n)), _MOST_RANDOM_CALLS)):
+    for _ in draw.random_calls:
         a = draw.whole(min(most * most // most_weight, _MOST_WHOLE), draw.shapes[0])
         yield a, draw.whole(most_weight, draw.shapes[1])
 

@@ -18,7 +18,11 @@ from .key import Key, Sizes
 #: One call's operands, in order. An array of unsigned integers holds bit patterns.
 Operands = tuple[NDArray[Any], ...]
 
+#: The ops whose outputs share a sum, and so an error, along each line.
+LINE_OPS = ("softmax", "layer_norm", "rms_norm")
+
 _MOST_TRIMMED_ELEMENTS = 1 << 20
+_LEAST_LINES, _LEAST_ELEMENTS, _MOST_RANDOM_CALLS = 8, 128, 8
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,14 @@ class Draw:
 
     def normal(self) -> list[Doubles]:
         return [self.random.standard_normal(shape) for shape in self.shapes]
+
+    @property
+    def random_calls(self) -> range:
+        """A small key needs several calls for its errors to have statistics."""
+        batch, m, n, _ = self.sizes
+        is_by_line = self.key.op_name in LINE_OPS
+        calls = _LEAST_LINES / (batch * m) if is_by_line else _LEAST_ELEMENTS / (batch * m * n)
+        return range(min(math.ceil(calls), _MOST_RANDOM_CALLS))
 
     def whole(self, most: int, shape: tuple[int, ...]) -> Doubles:
         """Whole numbers from -most to most, none of them zero."""
