@@ -2,12 +2,10 @@
 
 import importlib.util
 import platform
-import re
-from contextlib import suppress
-from pathlib import Path
 
 from .. import backends
 from ..backends import Device, child
+from ..backends.processor import processor_name
 from ..exceptions import InputError, SystemFailure
 
 _WITH_DEVICES = ("opencl", "cuda", "webgpu")
@@ -19,7 +17,7 @@ def device_for(backend: str, wanted: str | None) -> Device:
         raise InputError(f"expected --device to be {backend} or {backend}:NAME; found {wanted!r}")
     if backend not in _WITH_DEVICES:
         system = f"{platform.system()} {platform.machine()}"
-        return Device(backend, _processor(), "cpu", system, backend, "python")
+        return Device(backend, processor_name(), "cpu", system, backend, "python")
     return child.call(_first, wanted or backend)
 
 
@@ -51,10 +49,3 @@ def _through_torch(part: str) -> Device:
             driver = f"CUDA {torch.version.cuda}"
             return Device("cuda", name, "discrete", driver, "cuda", "python", index)
     raise SystemFailure("PyTorch finds no such CUDA device, and CuPy is not installed")
-
-
-def _processor() -> str:
-    with suppress(OSError):
-        if model := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            return model[1].strip()
-    return platform.processor() or platform.machine()

@@ -1,0 +1,45 @@
+"""The model of the host's processor, which says whose results and times may be compared."""
+
+import platform
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+_CPUINFO = Path("/proc/cpuinfo")
+
+
+@cache
+def processor_name() -> str:
+    """Such as "Apple M3 Max" or "AMD EPYC 7B13".
+
+    `platform.processor()` is the last resort: it gives "arm" on every Apple chip, and "x86_64" or
+    nothing on Linux. On Windows it gives the family, model and stepping, which are enough.
+    """
+    model = _from_sysctl() if sys.platform == "darwin" else _from_cpuinfo()
+    return model or platform.processor() or platform.machine()
+
+
+def _from_sysctl() -> str | None:
+    command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+    with suppress(OSError, subprocess.CalledProcessError):
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    return None
+
+
+def _from_cpuinfo() -> str | None:
+    try:
+        text = _CPUINFO.read_text(errors="replace")
+    except OSError:
+        return None
+
+    def values(field: str) -> list[str]:
+        return [value.strip() for value in re.findall(rf"(?m)^{field}[ \t]*: (.+)", text)]
+
+    # Linux on Arm gives no model, only codes. One chip may have cores of several kinds.
+    if cores := sorted(set(zip(values("CPU implementer"), values("CPU part"), strict=False))):
+        codes = ", ".join(f"implementer {maker} part {part}" for maker, part in cores)
+        return f"{platform.machine()} ({codes})"
+    return next(iter(values("model name") + values("cpu")), None)  # POWER calls it "cpu".
