@@ -53,12 +53,17 @@ OutputFile = Annotated[
 ]  # fmt: skip
 Values = Annotated[
     Notation | None,
-    Option(help="What bare digits in a file are: bits in hex, a number, or bits in decimal."),
+    Option(
+        help="What bare digits in a file are: bits in hex, a number, or bits as a signed or "
+        "unsigned integer."
+    ),
 ]
 RoundFloat64 = Annotated[
     bool,
     Option(
-        "--round-float64", help="Round a file's float64 values to float32, and do not refuse it."
+        "--round-float64",
+        help="Take each value in a file as its nearest float32, though it is float64 or was "
+        "printed with too few digits.",
     ),
 ]
 EmptyIsNan = Annotated[

@@ -141,9 +141,10 @@ class PrecisionCheck:
             is_shared = _distance_to_neighbour(values) <= 0.5 * 10.0**-last
             doubtful |= is_shared
             is_lost |= 10.0**-last > _FAR * np.abs(values.number)
-            unclear |= is_shared & values.inexact & (values.places - values.zeros >= last - 1)
-        # A round number, such as 0.0 or 0.5, is believed unless its lane then seems wrong in a way
-        # that the printing could explain.
+            is_round = (values.places - values.zeros < last - 1) | (values.digits == 1)
+            unclear |= is_shared & values.inexact & ~is_round
+        # A round number, such as 0.0, 0.5 or 1e-10, is believed unless its lane then seems wrong in
+        # a way that the printing could explain.
         rest = np.flatnonzero(doubtful & ~unclear)
         right, outputs = estimated(lanes[rest])[0], to_doubles(lanes.out_bits[rest])
         is_near = np.isclose(outputs, right, rtol=_FAR, atol=0)

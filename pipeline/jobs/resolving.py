@@ -106,9 +106,11 @@ def _load(path: Path, scratch: Warehouse, reading: formats.Reading) -> Run:
     with ExitStack() as stack, formats.opened(path) as content:
         writers = load(content, reading, name_of(path), scratch, stack)
         if len(writers) > 1:
+            first, second, *_ = (vars(provenance) for provenance in writers)
+            differing = ", ".join(name for name in first if first[name] != second[name])
             raise InputError(
-                f"expected one device; found {' and '.join(map(str, list(writers)[:5]))}. "
-                f"`ulpmap ingest` stores each as a run of its own."
+                f"expected one device; found {' and '.join(map(str, list(writers)[:5]))}, which "
+                f"differ in {differing}. `ulpmap ingest` stores each as a run of its own."
             )
         ((provenance, writer),) = writers.items()
         return writer.finish(provenance, set_aside=reading.rejects.count, skipped=reading.skipped)

@@ -54,9 +54,11 @@ def test_ref_writes_obs_in_the_inputs_order_and_invents_nothing(cli, corpus):
     result = cli("ref", corpus(lanes))
     assert result.out.splitlines() == [
         "OBS|gpudev|reference|ulpmap oracle 1, correctly rounded|reference",
+        "OBS|ulpmap-begin|",
         "OBS|gpu|rcp|0|0x40400000|0x3eaaaaab",
         "OBS|gpuop|add|1|0x00000003|0x00000001|0x00000002",
         "OBS|gpu|rcp|4|0x00000000|0x7f800000",
+        "OBS|ulpmap-end|3",
     ]
     assert "cubeid (1 lane), frexpexp (1 lane)" in result.err
 
