@@ -171,8 +171,6 @@ def _settled(profile: Profile, lane: Sample, edge: Bits, outward: int) -> Bits:
 
 
 def _stored(lane: Sample, warehouse: Warehouse) -> list[Row]:
-    if not warehouse.log.exists():
-        return []
     facts, query = Facts.of(warehouse), engine.statement("explain")
     operands = dict(zip("abc", [*lane.operand_bits[:, 0].tolist(), 0, 0], strict=False))
     facts.require_all("run")
@@ -181,6 +179,8 @@ def _stored(lane: Sample, warehouse: Warehouse) -> list[Row]:
         for run in facts.runs()
         if lane.kernel.name in run.arities and run.provenance.kind == "device"
     ]
+    if not having:
+        return []
     try:
         with connected(facts, query, having) as connection:
             found = connection.execute(query, {"kernel": lane.kernel.name, **operands}).fetchall()

@@ -155,10 +155,11 @@ def _store(delivery: Delivery, staged: Staged, facts: Facts) -> list[Ingested]:
             name_of(delivery.path),
             ", ".join(sorted(unknown)[:10]),
         )
+    files = stage.renamed(staged.arrival.files, arrival.arrival_id)
     if recorded:
-        stage.mend(recorded.files, staged.arrival.files)
+        stage.mend(recorded.files, files)
     else:
-        arrivals.publish(replace(arrival, files=stage.take(arrival.files)), new, facts, stored_at)
+        arrivals.publish(replace(arrival, files=stage.take(files)), new, facts, stored_at)
     results = []
     for before in runs:
         run = before if before in new else facts.run(before.run_id) or before

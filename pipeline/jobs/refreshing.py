@@ -6,7 +6,7 @@ from typing import Unpack
 
 from .. import formats
 from ..tasks import workers_at
-from ..warehouse import Facts, Warehouse, integrity, tables, views
+from ..warehouse import Facts, Warehouse, integrity, kinds, references, tables, views
 from ..warehouse.derivations import TABLES
 from ..warehouse.tables import Built
 from . import reporting
@@ -81,7 +81,16 @@ def refresh_from(
     views.write_script(facts, fresh)
     for table in fresh.tables.values():
         table.remove_unlisted()
+    _note_new_files(facts, [key for kind, key in fresh.stale if kind == kinds.RUN.name])
     integrity.forget_deleted(target)
     if report is not None:
         reporting.report(output=report, warehouse=warehouse)
     return Refresh(built, ingested)
+
+
+def _note_new_files(facts: Facts, run_ids: list[str]) -> None:
+    """Check these runs' files once now, so that a reader who cannot write gets the quick check."""
+    files: dict[str, str | None] = {}
+    for run in facts.files(kinds.RUN.name, run_ids):
+        files |= run.in_role("lanes") | {references.name_for(run.input_set): None}
+    integrity.damaged(facts.warehouse, files)

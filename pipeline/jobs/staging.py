@@ -38,6 +38,16 @@ class Stage(Warehouse):
                 sync(self.data.parent)
         return taken
 
+    def renamed(self, files: Mapping[str, StoredFile], owner: str) -> dict[str, StoredFile]:
+        """Name staged files for the fact with this id. The views read the id from a file's name."""
+        named = {}
+        for role, file in files.items():
+            path = self.data / f"{owner}.{Path(file.path).name.partition('.')[2]}"
+            with storage_errors(f"write to the warehouse {self.root}"):
+                (self.root / file.path).replace(path)
+            named[role] = replace(file, path=path.relative_to(self.root).as_posix())
+        return named
+
     def take_run(self, run: Run, target: Warehouse) -> Run:
         """The run as it is to be published. The job's clock dates it, so `latest` is its last."""
         files = self.take(run.files)

@@ -14,9 +14,10 @@ from .resolving import Location
 
 DEFAULT_AGE = "1h"
 
+_CURE = "put each back. --repair mends a manifest that the index has, and --clean a derived file"
 _FAULTS = {
-    "damaged": Reason("file", "found damaged or unreadable", "put each back"),
-    "missing": Reason("file", "found missing", "put each back"),
+    "damaged": Reason("file", "found damaged or unreadable", _CURE),
+    "missing": Reason("file", "found missing", _CURE),
     "orphaned": Reason(
         "data file",
         "with no manifest",

@@ -10,7 +10,7 @@ from ..floats.bits import Doubles
 from ..floats.distance import ERROR_BINS, Class
 from ..verdicts import SHIPPED, Profile, limits, load_profile
 from . import replay
-from .content import Content, Row, grouped, label
+from .content import Content, Row, grouped, is_by_older_rules, label
 
 _SLOTS = 512
 
@@ -74,7 +74,10 @@ def _entry(cell: Row, verdicts: list[Row]) -> Row:
     kept = ("series", "run_id", "driver", "coverage", "max_error", "classes", "histogram")
     return {name: cell[name] for name in kept} | {
         "worst": lanes,
-        "verdicts": [[row[n] for n in ("profile", "profile_id", "verdict")] for row in verdicts],
+        "verdicts": [
+            [row["profile"], row["profile_id"], row["verdict"], is_by_older_rules(row)]
+            for row in verdicts
+        ],
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..records import Provenance
+from ..verdicts import OLDER_RULES
 
 Row = dict[str, Any]
 
@@ -27,6 +28,11 @@ class Content:
     trials: list[Row]
     #: Of the runs in `cells`, by id.
     provenance: Mapping[str, Provenance]
+
+
+def is_by_older_rules(verdict: Row) -> bool:
+    """Whether it is a sweep's old verdict, which only its device can renew."""
+    return str(verdict["note"]).startswith(OLDER_RULES)
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:

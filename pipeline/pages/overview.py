@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..catalogue import CATALOGUE
 from ..verdicts import default_name
-from .content import Content, Row, grouped, label
+from .content import Content, Row, grouped, is_by_older_rules, label
 
 #: The largest error of each shade, and what to call it.
 SHADES = {
@@ -34,7 +34,7 @@ class Line:
     coverage: str
     #: The profile that its language and options call for.
     profile: str | None
-    #: For each profile, how many kernels have each verdict.
+    #: For each profile, how many kernels have each verdict, and how many of those are `older`.
     verdicts: dict[str, Counter[str]]
     cells: dict[str, Cell]
 
@@ -93,6 +93,7 @@ def _line(content: Content, series: Row, cells: list[Row], verdicts: list[Row]) 
         default_name(content.provenance[cells[0]["run_id"]]),
         {
             profile: Counter(row["verdict"] for row in rows)
+            + Counter(older=sum(map(is_by_older_rules, rows)))
             for profile, rows in sorted(grouped(verdicts, "profile").items())
         },
         {cell["kernel"]: _cell(cell, by_kernel[cell["kernel"]]) for cell in cells},

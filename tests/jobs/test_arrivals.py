@@ -153,6 +153,17 @@ def test_a_runs_unreadable_lines_are_those_of_its_last_file(cli, names, counts):
         assert cli("check", "latest", "--profile=exact").status == bool(count)
 
 
+def test_each_arrival_has_its_own_rejects(warehouse):
+    for text in (BAD + CUT, GOOD, BAD + CUT):
+        arrive("a", text)
+    query = "SELECT count(*), count(DISTINCT arrival_id) FROM rejects"
+    assert rows(query) == [(2, 2)]
+    (last,) = rows("SELECT arg_max(arrival_id, arrived_at) FROM arrivals")[0]
+    next(warehouse.glob(f"facts/data/{last}.*")).unlink()
+    ulpmap.ingest("a")
+    assert (rows(query), ulpmap.verify(older_than=0).findings) == ([(2, 2)], [])
+
+
 def test_so_are_its_skipped_rows():
     table = "kernel,dtype,input,output\nfloor,f32,1.5,1\n"
     for name, count in zip("abc", (0, 2, 0), strict=True):

@@ -130,6 +130,14 @@ def test_sha256_is_computed_once_and_decides_if_a_note_is_wrong(runs, warehouse,
     assert len(hashed) == 9
 
 
+def test_a_refresh_prepares_the_quick_check_for_readers_who_cannot_write(monkeypatch):
+    ulpmap.capture(device="numpy", kernels=["sin"], lanes=LANES)
+    ulpmap.refresh()
+    monkeypatch.delattr(integrity, "checked_against")
+    monkeypatch.delattr(integrity, "stamps")
+    assert rows("SELECT count(*) FROM errors") == [(LANES,)]
+
+
 def test_every_other_kind_of_fact_is_checked_too(warehouse):
     ulpmap.ingest(INPUTS / "cut-off.obs")
     ulpmap.sweep(device="numpy", kernels=["sin"], range="1:1.0001")

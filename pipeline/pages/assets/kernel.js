@@ -161,7 +161,8 @@ function fillClasses(data, entries) {
     entry.coverage,
     entry.max_error >= 1e6 ? entry.max_error.toExponential(2).replace("+", "") : entry.max_error,
     ...used.map((i) => entry.classes[i] || null),
-    entry.verdicts.filter(([, , v]) => v !== "unjudged").map(([p, , v]) => verdictMark(v, p)),
+    entry.verdicts.filter(([, , v]) => v !== "unjudged").map(([profile, , verdict, isOlder]) =>
+      isOlder ? verdictMark(null, `${profile}: ${verdict}, by older rules`) : verdictMark(verdict, profile)),
   ]);
   const classes = used.map((i) => data.classes[i]);
   fillTable("classes", ["device", "coverage", "largest error", ...classes, "verdicts"], rows);
