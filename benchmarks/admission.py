@@ -12,7 +12,10 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
@@ -106,11 +109,20 @@ def keys_of(ops: Sequence[str], matmuls: Sequence[str], others: Sequence[str]) -
             yield from (Key(op, dtype, shape) for dtype in DTYPES)
 
 
+def at_each(
+    keys: Iterable[Key], judge: Callable[[Key], list[Trial]]
+) -> Iterator[tuple[Key, list[Trial]]]:
+    """Nothing is timed, so the keys can share the machine."""
+    keys = list(keys)
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, 12), get_context("spawn")) as pool:
+        yield from zip(keys, pool.map(judge, keys), strict=True)
+
+
 def mutation(seed: int) -> bool:
     heading(f"Mutants under the practical matrix, seed {seed}")
     made, survivors = Counter[str](), 0
-    for key in MUTATED:
-        for trial in mutant_trials(key, seed):
+    for key, trials in at_each(MUTATED, partial(mutant_trials, seed=seed)):
+        for trial in trials:
             made[trial.parameters["MUTANT"].split()[0]] += 1
             if trial.admitted:
                 survivors += 1
@@ -127,13 +139,11 @@ def mutation(seed: int) -> bool:
 
 def report(title: str, found: Iterator[tuple[Key, list[Trial]]]) -> tuple[int, int]:
     """How many were admitted, and of how many."""
-    admitted, shares = Counter[bool](), [0.0]
+    admitted = Counter[bool]()
     for key, trials in found:
         for trial in trials:
             admitted[trial.admitted] += 1
-            if trial.admitted:
-                shares.append(trial.allowance_used)
-            else:
+            if not trial.admitted:
                 print(f"  rejected: {key}: {trial.label}: {trial.reason}", flush=True)
     print(f"  {title}: {admitted[True]} of {admitted.total()} admitted", flush=True)
     return admitted[True], admitted.total()
@@ -141,7 +151,7 @@ def report(title: str, found: Iterator[tuple[Key, list[Trial]]]) -> tuple[int, i
 
 def example(name: str, keys: Iterator[Key], backend: str) -> tuple[int, int]:
     description = SHIPPED / "examples" / f"{name}.toml"
-    return report(name, ((key, judged(key, description, backend)) for key in keys))
+    return report(name, at_each(keys, partial(judged, description=description, backend=backend)))
 
 
 def honest_kernels(on_gpu: bool) -> bool:
@@ -153,13 +163,14 @@ def honest_kernels(on_gpu: bool) -> bool:
             example("cublas_matmul", keys_of(["matmul"], *shapes), "cuda"),
             example("triton_ops", keys_of(OPS[:-1], *shapes), "cuda"),
         ]
-        print("  With PyTorch's defaults, which have no target:")
+        print("  With their defaults, which have no target. Only matmul has such settings:")
         example("stock_torch", keys_of(["matmul"], *shapes), "cuda")
+        example("triton_tf32", (Key("matmul", "f32", shape) for shape in shapes[0]), "cuda")
     else:
         shapes = ("17x48x200", "1x16x14336"), ("7x93", "4x2048")
         keys = [*keys_of(list(honest.KERNELS), *shapes)]
         keys += [Key("matmul", d, "8x40x512", q) for d in DTYPES for q in ("int4", "int8")]
-        counts = [report("NumPy", ((key, honest_trials(key)) for key in keys))]
+        counts = [report("NumPy", at_each(keys, honest_trials))]
         if importlib.util.find_spec("torch"):
             counts.append(example("stock_torch", keys_of(OPS, shapes[0], ["64x1024"]), "numpy"))
     admitted, total = map(sum, zip(*counts, strict=True))

@@ -39,7 +39,8 @@ def recipes(sizes: Sizes) -> Iterator[Recipe]:
 
 def rounding_noise(draw: Draw) -> Iterator[Operands]:
     """Terms that cancel in pairs, so each output is what the order of its sum left behind."""
-    a, _ = draw.normal()
+    # Terms of like sizes would sum exactly, since 16-bit operands have so few digits.
+    a = np.ldexp(draw.normal()[0], draw.random.integers(-10, 4, draw.shapes[0]))
     b = draw.whole(_most_weight(draw, _MOST_WHOLE), draw.shapes[1])
     a[:, :, _cancel_in_pairs(draw, a, b)] = 0
     yield a, b
