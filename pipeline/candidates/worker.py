@@ -42,6 +42,11 @@ class Worker:
         self._sent: dict[Case, int] = {}
         self._guest: str | None = None
 
+    @property
+    def scratch(self) -> Path:
+        """The folder that callables' files are copied to. It outlasts a crash."""
+        return Path(self._scratch.name)
+
     def build(self, bundle: Bundle, config: Config) -> int:
         """How long it took, in ns."""
         guest = bundle.id if bundle.arrays else None  # A callable may change anything at all.
@@ -56,7 +61,7 @@ class Worker:
                 self._call("build", *opening, timeout_s=TIMEOUT_S)
             else:
                 self._child.call(_guarded, *opening)
-        return self._call("build", _build, bundle, config, Path(self._scratch.name))
+        return self._call("build", _build, bundle, config, self.scratch)
 
     def run(self, case: Case) -> Outcome:
         """Each case is sent once. Every run has fresh copies of its arrays."""
