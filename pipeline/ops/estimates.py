@@ -101,6 +101,8 @@ def softmax(setting: Setting, x: Doubles) -> Estimate:
     powers = np.exp(below)
     y = powers / powers.sum(-1, keepdims=True)
     worst, typical = _sum_errors(x)
+    if setting.is_exact:  # Most terms are too small to round anything. The rest is for a logarithm.
+        worst = min(worst, int((powers > EPS**2).sum(-1).max()) + 32)
     bound = np.where(np.isneginf(x), 0, y * (worst + 2 * np.abs(below)) + _FLUSH)
     is_masked = ~_along(~np.isneginf(x), -1)
     return Estimate(y, y * _ROW_DOUBT, bound, y * (typical + np.abs(below)), is_masked=is_masked)
@@ -123,7 +125,7 @@ def rms_norm(setting: Setting, x: Doubles, eps: float) -> Estimate:
     size, (_, typical) = np.abs(y), _sum_errors(x)
     # Beside an infinity the formula gives 0, and a kernel that scales by the maximum gives NaN.
     has_infinity = _along(np.isinf(x), -1)
-    bound = size * (x.shape[-1] / 2 + 8)
+    bound = size * (np.count_nonzero(x, -1, keepdims=True) / 2 + 8)
     return Estimate(y, size * _ROW_DOUBT, bound, size * typical, may_be_nan=has_infinity)
 
 

@@ -69,8 +69,9 @@ def _sparse(active: float, idle: float, draw: Draw) -> Iterator[Operands]:
     """
     batch, m, n, _ = draw.sizes
     lines = batch * m
-    # The error bounds of a line grow with its length, and must leave one term visible too.
-    terms = max(min(_MOST_VISIBLE_TERMS[draw.key.dtype], 2**19 // n), 2)
+    terms = _MOST_VISIBLE_TERMS[draw.key.dtype]
+    if draw.key.op_name == "layer_norm":  # Its bound grows with n, since no centred term is zero.
+        terms = max(min(terms, 2**19 // n), 2)
     groups = min(max(-(-n // terms), 2), n, max(_MOST_SPARSE_ELEMENTS // n, lines))
     calls = min(groups, max(-(-groups // lines), min(_USUAL_SPARSE_ELEMENTS // (lines * n), 64)))
     group_of = draw.random.permutation(n) % groups
