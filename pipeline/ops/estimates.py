@@ -155,7 +155,10 @@ def gelu(setting: Setting, x: Doubles, form: str) -> Estimate:
 
         y = _gated(x, erfc(-x / np.sqrt(2)) / 2)
     bound = 8 * np.abs(x) + _FLUSH
-    return Estimate(y, np.abs(y) * _TAIL_DOUBT, bound, may_overflow=_defeats_float32(x))
+    # oneDNN, which PyTorch calls on CPUs with AVX-512, also gives NaN at +inf.
+    return Estimate(
+        y, np.abs(y) * _TAIL_DOUBT, bound, may_overflow=_defeats_float32(x) | np.isinf(x)
+    )
 
 
 def _gated(x: Doubles, gate: Doubles) -> Doubles:

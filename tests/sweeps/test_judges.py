@@ -52,11 +52,12 @@ def session(request):
 
 def patchwork(kernel):
     """A few lanes from both ends of many binades, and whole slices where results vary."""
-    plan = Plan.of(kernel, None, 96, 1, 0)
+    plan = Plan.of(kernel, None, 1 << 20, 1, 0)
     if kernel.arity > 1:
-        whole = blocks.search(1 << 26, 1)[[14, 18, 1, 3]]
-        plan.orders[list(whole.dtype.names)][:4] = whole
-        return plan
+        chosen, orders = blocks.search(96, 0), plan.orders[:96]
+        chosen[:4] = blocks.search(1 << 26, 1)[[14, 18, 1, 3]]
+        orders[list(chosen.dtype.names)] = chosen
+        return replace(plan, orders=orders, teams=blocks.teams(len(orders), 1, 0))
     at_an_end = np.isin(plan.orders["base"] >> 20 & 7, (0, 7))
     orders = plan.orders[at_an_end & np.isin(plan.orders["base"] >> 23 & 255, EXPONENTS)]
     orders["last"][::2] = 40
