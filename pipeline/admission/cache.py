@@ -23,11 +23,13 @@ class Cache:
         tier: int | None,
         here: Place | None,
         same_device: bool,
+        batch_invariant: bool,
     ) -> None:
         self._by_key = choosing.grouped(contents.certificates, lambda trial: trial.key)
         self._bundles = contents.bundles
         self._tolerances, self._tier = tolerances, tier
         self._here, self._same_device = here, same_device
+        self._batch_invariant = batch_invariant
         self._answers: dict[object, Hit | Miss] = {}
 
     def keys(self) -> list[Key]:
@@ -42,21 +44,23 @@ class Cache:
         batch: int = 1,
         quant: str = "none",
         layout: str = CONTIGUOUS,
+        batch_invariant: bool = False,
     ) -> Hit | Miss:
+        question = backend, op, dtype, shape, batch, quant, layout, batch_invariant
         try:
-            return self._answers[backend, op, dtype, shape, batch, quant, layout]
+            return self._answers[question]
         except KeyError:
             pass
         except TypeError:
             if not isinstance(shape, list | np.ndarray):
                 raise
-            return self.lookup(backend, op, dtype, tuple(shape), batch, quant, layout)
+            return self.lookup(backend, op, dtype, tuple(shape), *question[4:])
         key = Key.of(backend, op, dtype, shape, batch, quant)
         demand = Demand(
-            key, self._tolerances, layout, self._tier, None, self._here, self._same_device
-        )
+            key, self._tolerances, layout, self._tier, None, self._here, self._same_device,
+            batch_invariant or self._batch_invariant,
+        )  # fmt: skip
         if len(self._answers) >= _MOST_ANSWERS:
             self._answers.clear()
-        answer = look_up(demand, self._by_key, self._bundles)
-        self._answers[backend, op, dtype, shape, batch, quant, layout] = answer
+        answer = self._answers[question] = look_up(demand, self._by_key, self._bundles)
         return answer

@@ -15,7 +15,8 @@ from . import choosing
 from .tiers import TIERS
 from .trial import GATES, NUMERICAL, PASS, Trial
 
-FORMAT = 1
+#: Format 2 added fields, which a certificate or a candidate of format 1 has the defaults of.
+FORMAT = 2
 
 _KIND = "ulpmap autotune cache"
 _NO_TIMES: dict[str, Any] = dict.fromkeys(("build_ns", "cold_ns", "warm_ns", "clock"))
@@ -65,9 +66,9 @@ def read(path: Path) -> Contents:
         whole = json.loads(path.read_bytes())
         if not isinstance(whole, dict) or whole.pop("kind", None) != _KIND:
             raise ValueError("it is not a file that `ulpmap cache export` wrote")
-        if (found := whole.pop("format")) != FORMAT:
+        if (found := whole.pop("format")) not in range(1, FORMAT + 1):
             raise ValueError(
-                f"it has format {found}, and this ulpmap reads {FORMAT}: upgrade ulpmap"
+                f"it has format {found}, and this ulpmap reads up to {FORMAT}: upgrade ulpmap"
             )
         if (sha256 := whole.pop("sha256")) != _checksum(whole):
             raise ValueError("it is damaged: its checksum does not match")

@@ -27,6 +27,7 @@ class Demand:
     candidates: Sequence[Candidate] | None = None
     here: Place | None = None
     same_device: bool = False
+    batch_invariant: bool = False
 
     def __post_init__(self) -> None:
         if self.layout not in LAYOUTS:
@@ -49,6 +50,11 @@ class Hit:
         return self.certificate.parameters
 
     @property
+    def batch_invariant(self) -> bool:
+        """Whether a row's bits did not depend on the other rows."""
+        return bool(self.certificate.batch_invariant)
+
+    @property
     def warm_ns(self) -> int | None:
         """None unless it was timed here."""
         return self.certificate.warm_ns if self.timed_here else None
@@ -68,7 +74,8 @@ class Miss:
     """It is false."""
 
     #: Which parts differed: any of the key's six; or `key`, if nothing is cached at all; or one of
-    #: `oracle_version`, `tolerance`, `candidate`, `verdict`, `tier`, `layout` and `device`.
+    #: `oracle_version`, `tolerance`, `candidate`, `verdict`, `tier`, `layout`, `batch_invariant`
+    #: and `device`.
     parts: tuple[str, ...]
     reason: str
 
@@ -82,11 +89,17 @@ class Miss:
 def look_up(
     demand: Demand, by_key: Mapping[Key, Sequence[Trial]], bundles: Mapping[str, Bundle]
 ) -> Hit | Miss:
-    trials = by_key.get(demand.key)
-    if not trials:
+    every = by_key.get(demand.key)
+    if not every:
         return _nearest(demand.key, list(by_key))
+    trials: Sequence[Trial] = [trial for trial in every if trial.is_current]
+    if not trials:
+        return Miss(("oracle_version",), _other_gates(_unconfirmed(every, demand) or every))
     for part, narrow, explain in _sieves(demand, bundles):
         if not (kept := narrow(trials)):
+            if unconfirmed := _unconfirmed(every, demand):
+                reason = f"{explain(trials)}. Also, {_other_gates(unconfirmed)}"
+                return Miss((part, "oracle_version"), reason)
             return Miss((part,), explain(trials))
         trials = kept
     return Hit(trials[0], trials[0].is_own(demand.here), bundles[trials[0].candidate_id])
@@ -107,11 +120,7 @@ def _sieves(demand: Demand, bundles: Mapping[str, Bundle]) -> Iterator[_Sieve]:
         return part, lambda trials: list(filter(fits, trials)), explain
 
     matrix, here = demand.tolerances, demand.here
-    version, matrix_id = ops.VERSIONS[demand.key.op_name], matrix.id_of(demand.key.op_name)
-    yield sieve(
-        "oracle_version", version,
-        lambda t: t.oracle_version == version, lambda t: t.oracle_version,
-    )  # fmt: skip
+    matrix_id = matrix.id_of(demand.key.op_name)
     yield sieve(
         "tolerance", f"{matrix.name} ({matrix_id[:8]})",
         lambda t: t.tolerance_id == matrix_id, lambda t: f"{t.tolerance} ({t.tolerance_id[:8]})",
@@ -130,6 +139,8 @@ def _sieves(demand: Demand, bundles: Mapping[str, Bundle]) -> Iterator[_Sieve]:
         lambda t: demand.layout in t.layouts,
         lambda t: ", ".join(t.layouts),
     )
+    if demand.batch_invariant:
+        yield "batch_invariant", lambda trials: [t for t in trials if t.batch_invariant], _variance
     if demand.same_device:
         wanted = "{} ({})".format(*here) if here else "any device of this machine"
         yield sieve(
@@ -166,6 +177,37 @@ class _Differences:
             )
         changes = self._surroundings[bundle.id] or switch_changes(trial, is_loaded=False)
         return changes and f"for {trial.candidate}, {changes}"
+
+
+def _unconfirmed(trials: _Trials, demand: Demand) -> list[Trial]:
+    """The passes of other gates that are asked about, and that today's gates have not tried."""
+    named = None if demand.candidates is None else {each.name for each in demand.candidates}
+    asked = [
+        trial
+        for trial in trials
+        if trial.tolerance == demand.tolerances.name and (named is None or trial.candidate in named)
+    ]
+    tried = {trial.candidate for trial in asked if trial.is_current}
+    return [trial for trial in asked if trial.admitted and trial.candidate not in tried]
+
+
+def _other_gates(trials: _Trials) -> str:
+    last = max(trials, key=lambda trial: (trial.admitted, trial.tried_at))
+    today = ops.VERSIONS[last.key.op_name]
+    verdict = "admitted" if last.admitted else "rejected"
+    age, cure = ("older", "") if last.oracle_version < today else ("newer", "upgrade ulpmap, or ")
+    return (
+        f"{last.label} was {verdict} under {last.tolerance} on {last.device}, "
+        f"{last.tried_at:%Y-%m-%d}, by {age} gates (oracle_version {last.oracle_version}, and this "
+        f"ulpmap has {today}): {cure}run `ulpmap tune` again"
+    )
+
+
+def _variance(trials: _Trials) -> str:
+    return (
+        f"no admitted candidate is batch-invariant. In the best, {trials[0].label}, a row's bits "
+        f"depend on the other rows"
+    )
 
 
 def _rejection(trials: _Trials) -> str:

@@ -81,6 +81,7 @@ class Trial:
     worst_rel_error: float | None = None
     allowance_used: float | None = None
     batch_invariant: bool | None = None
+    reads: str | None = field(default=None, repr=False)
 
     @property
     def key(self) -> Key:

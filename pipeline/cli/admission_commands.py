@@ -60,6 +60,10 @@ _Device = Annotated[
 _SameDevice = Annotated[
     bool, Option("--same-device", help="Accept no certificate of another device or driver.")
 ]
+_BatchInvariant = Annotated[
+    bool,
+    Option("--batch-invariant", help="Demand that a row's bits do not depend on the other rows."),
+]
 _Timeout = Annotated[
     float, Option(metavar="SECONDS", help="The limit for a build, or for one run.")
 ]
@@ -180,6 +184,7 @@ def lookup(
     oracle: _Oracle = None,
     device: _Device = None,
     same_device: _SameDevice = False,
+    batch_invariant: _BatchInvariant = False,
     file: _File = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
@@ -191,7 +196,7 @@ def lookup(
     answer = caching.cache_lookup(
         candidates or (), backend=backend, op=op, shape=shape, dtype=dtype, batch=batch,
         quant=quant, layout=layout, tolerance=tolerance, oracle=oracle, device=device,
-        same_device=same_device, file=file, warehouse=warehouse,
+        same_device=same_device, batch_invariant=batch_invariant, file=file, warehouse=warehouse,
     )  # fmt: skip
     print_answer(answer, form)
     if not answer:

@@ -50,6 +50,7 @@ def print_ranking(verdicts: Verdicts, form: Format) -> None:
             "cold",
             "allowance used",
             "tier",
+            "batch-invariant",
             "why",
         )
         print_table(headings, map(_ranking_row, verdicts.ranked), headings[3:7])
@@ -80,13 +81,14 @@ def print_answer(answer: Hit | Miss, form: Format) -> None:
         lines = [
             f"{trial.key}, under {trial.tolerance}", timed, f"certified {_where(trial)}",
             _evidence(trial), f"layouts: {', '.join(trial.layouts)}",
-            f"worst element: {trial.worst}",
+            f"batch-invariant: {_invariance(trial)}", f"worst element: {trial.worst}",
         ]  # fmt: skip
         print_heading([f"hit: {trial.label}", *(f"  {line}" for line in lines)], form)
         return
     shown = (
         "candidate", "config", "tolerance", "device", "driver", "host", "tried_at", "tier",
-        "max_ulp", "layouts", "candidate_id", "trial_id",
+        "max_ulp", "layouts", "candidate_id", "trial_id", "worst_abs_error", "worst_rel_error",
+        "allowance_used", "batch_invariant",
     )  # fmt: skip
     row = {"hit": True, **trial.key._asdict(), **{name: getattr(trial, name) for name in shown}}
     row |= {"timed_here": answer.timed_here, "warm_ns": answer.warm_ns}
@@ -121,6 +123,11 @@ def _share(trial: Trial) -> str:
     return f"{share:.0%}" if share <= 1 else f"{share:.3g}x"
 
 
+def _invariance(trial: Trial) -> str:
+    """It is not tested in a config that is rejected already."""
+    return {True: "yes", False: "no", None: ""}[trial.batch_invariant]
+
+
 def _would_practical_admit(trial: Trial) -> bool:
     return (trial.reason or "").endswith(PRACTICAL_ADMITS)
 
@@ -136,4 +143,5 @@ def _ranking_row(trial: Trial) -> list[str]:
     verdict = "admitted" if trial.admitted else "rejected"
     times = map(_time, (trial.warm_ns, trial.cold_ns))
     config = " ".join(f"{name}={value}" for name, value in trial.parameters.items())
-    return [trial.candidate, config, verdict, *times, _share(trial), str(trial.tier), why]
+    evidence = _share(trial), str(trial.tier), _invariance(trial)
+    return [trial.candidate, config, verdict, *times, *evidence, why]

@@ -25,6 +25,8 @@ from .trial_storing import Source, Stored, store
 
 log = logging.getLogger(__name__)
 
+_OTHER_GATES = "that the gates of another version judged: run `ulpmap tune` again"
+
 
 @dataclass(frozen=True)
 class Shipment:
@@ -52,6 +54,7 @@ def cache_lookup(
     oracle: str | int | None = None,
     device: str | None = None,
     same_device: bool = False,
+    batch_invariant: bool = False,
     file: Location = None,
     warehouse: Location = None,
 ) -> Hit | Miss:
@@ -60,7 +63,7 @@ def cache_lookup(
     demand = Demand(
         key, load_tolerances(tolerance), layout, tier_named(oracle),
         finding.named(candidates, key) if candidates else None,
-        _here(key, device), same_device,
+        _here(key, device), same_device, batch_invariant,
     )  # fmt: skip
     by_key: dict[Key, list[Trial]] = {}
     if file is not None:
@@ -83,7 +86,7 @@ def cache_export(output: str | os.PathLike[str], *, warehouse: Location = None) 
     trials = stored.trials()
     current = [trial for trial in trials if trial.is_current]
     if older := len(trials) - len(current):
-        log.warning("left out %s of another oracle version", plural(older, "trial"))
+        log.warning("left out %s %s", plural(older, "trial"), _OTHER_GATES)
     certificates = cache_file.travelling(current)
     if not certificates:
         raise InputError("there is no certificate to export: `ulpmap tune` makes them")
@@ -105,7 +108,7 @@ def cache_import(file: str | os.PathLike[str], *, warehouse: Location = None) ->
         if not {(trial.trial_id, None), (trial.trial_id, trial.rank)} & had
     ]
     if other := sum(not trial.is_current for trial in new):
-        log.warning("%s of another oracle version will never hit", plural(other, "certificate"))
+        log.warning("no look-up will hit %s %s", plural(other, "certificate"), _OTHER_GATES)
     if new:
         store(target, new, {name: Source(each, None) for name, each in contents.bundles.items()})
     return _shipment(contents.certificates, len(new))

@@ -18,13 +18,16 @@ def load_cache(
     device: str | None = None,
     driver: str | None = None,
     same_device: bool = False,
+    batch_invariant: bool = False,
 ) -> Cache:
     """Read what `cache_export` wrote. No code in it is run until a hit's `load`.
 
     `device` and `driver` are names, as certificates have them. That device's winners come first.
+    With `batch_invariant`, every look-up demands a batch-invariant kernel.
     """
     if same_device and (device is None or driver is None):
         raise InputError("same_device needs the device's name and its driver")
     here = None if device is None else (device, driver or "")
     contents = cache_file.read(Path(file))
-    return Cache(contents, load_tolerances(tolerance), tier_named(oracle), here, same_device)
+    matrix, tier = load_tolerances(tolerance), tier_named(oracle)
+    return Cache(contents, matrix, tier, here, same_device, batch_invariant)

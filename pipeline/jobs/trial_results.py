@@ -54,4 +54,5 @@ class Verdicts:
         for place, gate in enumerate(GATES):
             results = [trial.gates[place].result for trial in ranked]
             rows = rows.append_column(f"{gate}_gate", pa.array(results, pa.string()))
+        rows = rows.append_column("is_current", pa.array([t.is_current for t in ranked], "bool"))
         return rows.append_column("origin", pa.array(map(self.origin, ranked), pa.string()))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC
 from typing import Any, NamedTuple
 
@@ -33,10 +33,18 @@ def store(warehouse: Warehouse, trials: Sequence[Trial], sources: Mapping[str, S
         | {"path": sources[each].path, "bundle": sources[each].bundle.text}
         for each, name in names.items()
     ]
-    with FactWriter(warehouse, kinds.TUNING) as writer:
-        writer.write("trials", pa.Table.from_pylist(list(map(asdict, trials)), trial_facts.TRIALS))
+    rows = pa.Table.from_pylist(list(map(asdict, trials)), trial_facts.TRIALS)
+    added = rows.drop_columns(trial_facts.FIRST_TRIALS.names)
+    needs_format_2 = any(column.null_count < len(rows) for column in added.columns) or any(
+        sources[each].bundle.size_constraints for each in names
+    )
+    if not needs_format_2:
+        rows = rows.drop_columns(added.column_names)
+    kind = replace(kinds.TUNING, files={**kinds.TUNING.files, "trials": rows.schema})
+    with FactWriter(warehouse, kind) as writer:
+        writer.write("trials", rows)
         writer.write("candidates", pa.Table.from_pylist(candidates, trial_facts.CANDIDATES))
-        writer.commit({"trials": len(trials)})
+        writer.commit({"trials": len(trials)} | ({"format": 2} if needs_format_2 else {}))
 
 
 class Recorder:
@@ -88,7 +96,7 @@ class Stored:
         for key in self._facts.keys(kinds.TUNING.name):
             if stored := self._facts.data(kinds.TUNING.name, key, role):
                 with stored.open() as file:
-                    yield file.read(use_threads=False).cast(kinds.TUNING.files[role])
+                    yield kinds.completed(file.read(use_threads=False), kinds.TUNING.files[role])
 
 
 def _trial(row: dict[str, Any]) -> Trial:

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import ops, oracle, traits, verdicts
+from .. import oracle, traits, verdicts
 from ..catalogue import CATALOGUE
 from ..records.identity import content_id
 from . import (
@@ -76,9 +76,9 @@ def by_statement(kind: kinds.Kind, role: str, statement: str, columns: pa.Schema
         stored = facts.data(kind.name, key, role)
         if stored is None:
             return columns.empty_table()
-        flat = [field.name for field in kind.files[role] if not pa.types.is_nested(field.type)]
+        flat = pa.schema(field for field in kind.files[role] if not pa.types.is_nested(field.type))
         with stored.open() as file:
-            fact_rows = file.read(flat)
+            fact_rows = kinds.completed(file.read(flat.names), flat)
         with engine.connect() as connection:
             connection.register("fact_rows", fact_rows)
             return connection.sql(engine.statement(statement)).to_arrow_table()
@@ -124,18 +124,6 @@ def _inferred(run: Run) -> pa.Table:
     return traits.SCHEMA.empty_table() if run.sweep else traits.infer(references.samples(run))
 
 
-def _contenders() -> Table:
-    """Only a device can redo a trial, so one that another oracle version judged is left out."""
-    every = by_statement(kinds.TUNING, "trials", "stats/contenders", trial_facts.CONTENDERS)
-
-    def current(facts: Facts, key: str) -> pa.Table:
-        rows = every.rows(facts, key)
-        versions = [ops.VERSIONS.get(op.partition("(")[0]) for op in rows["op"].to_pylist()]
-        return rows.filter(pc.equal(rows["oracle_version"], pa.array(versions, pa.int64())))
-
-    return replace(every, rows=current, versions=lambda: {"admission": str(ops.VERSIONS)})
-
-
 TABLES = {
     "kernel_stats": _statistics(None),
     "binade_stats": _statistics("binade"),
@@ -151,5 +139,5 @@ TABLES = {
     "fixture_tallies": by_statement(
         kinds.SUITE, "fixture_runs", "stats/fixture_tallies", fixture_facts.TALLIES
     ),
-    "contenders": _contenders(),
+    "contenders": by_statement(kinds.TUNING, "trials", "stats/contenders", trial_facts.CONTENDERS),
 }

@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from .. import oracle
+from .. import ops, oracle
 from ..catalogue import CATALOGUE, NUMBERS
 from ..exceptions import UlpmapError
 
@@ -45,10 +45,13 @@ def preamble() -> list[str]:
     """The statements that every other one may rely on."""
     rows = (f"('{name}', {NUMBERS[name]}, {k.arity}, '{k.kind}')" for name, k in CATALOGUE.items())
     integers = ", ".join(f"'{name}'" for name, k in CATALOGUE.items() if not k.is_float)
+    versions = ", ".join(f"('{op}', {version})" for op, version in ops.VERSIONS.items())
     return [
         "SET GLOBAL TimeZone = 'UTC';",
         *(statement(f"macros/{name}") for name in MACROS),
         f"CREATE MACRO oracle_version() AS {oracle.VERSION};",
+        "CREATE MACRO are_current_gates(op, version) AS "
+        f"(split_part(op, '(', 1), version) IN ({versions});",
         f"CREATE MACRO is_integer_kernel(name) AS name IN ({integers});",
         f"CREATE VIEW kernels (kernel, number, arity, kind) AS VALUES {', '.join(rows)};",
     ]

@@ -23,4 +23,6 @@ def can_hold(kind: str, body: Mapping[str, Any]) -> bool:
         return _PROVENANCE.issuperset(body["provenance"]) and _SWEEP.issuperset(body["sweep"] or ())
     if kind == "arrival":
         return _ARRIVAL.issuperset(body)
-    return kind in ("retirement", "suite", "tuning")
+    if kind == "tuning":  # A trial's new fields are in its data file, so the body says so.
+        return body.get("format", 1) == 1
+    return kind in ("retirement", "suite")

@@ -22,6 +22,11 @@ class Kind:
         return pa.schema([(self.key, pa.string()), *columns])
 
 
+def completed(rows: pa.Table, columns: pa.Schema) -> pa.Table:
+    """A file of an earlier format lacks the columns that were added since. They are null."""
+    return pa.concat_tables([columns.empty_table(), rows], promote_options="default")
+
+
 #: A run's lanes are left out: they have sources of their own.
 RUN = Kind("run", "run_id", {"sweep_stats": sweep_facts.STATS, "sweep_blocks": sweep_facts.BLOCKS})
 ARRIVAL = Kind("arrival", "arrival_id", {"rejects": REJECTS})

@@ -28,6 +28,8 @@ FACT_FILES = {
     "stored_judged_lanes": (kinds.RUN, "lanes"),
     **{f"stored_{role}": (kind, role) for kind in kinds.KINDS for role in kind.files},
 }
+#: The roles whose files of format 1 lack some of today's columns.
+_GROWN_ROLES = ("trials",)
 #: For each source that is a derived table, the table's name.
 DERIVED = {f"stored_{name}": name for name in TABLES}
 
@@ -65,7 +67,7 @@ class Sources:
             paths = [self.prefix + path for f in self._owners(source) for path in f.in_role(role)]
             if role == "lanes":
                 paths += [f"{engine.folder_name(r.root)}/{r.files[role].path}" for r in self.guests]
-            branches = [_by_owner(paths, role, kind.key)] if paths else []
+            branches = [_by_owner(paths, role, schema)] if paths else []
         if reasons := self.withheld.get(source):
             branches.append(_failing(schema, reasons))
         return _union(branches or [_nothing(schema)])
@@ -129,11 +131,14 @@ def _failing(schema: pa.Schema, reasons: Mapping[str, str]) -> str:
     )
 
 
-def _by_owner(paths: list[str], role: str, key: str) -> str:
+def _by_owner(paths: list[str], role: str, schema: pa.Schema) -> str:
     """The first column is cut from each file's name, so a filter on it opens no other file."""
     after = len(f"..{role}.parquet") + HASH_DIGITS
-    owner = f"filename[-{after + ID_DIGITS}:-{after + 1}] AS {key}"
-    return f"SELECT {owner}, * EXCLUDE filename FROM {_parquet(paths, ', filename = true')}"
+    owner = f"filename[-{after + ID_DIGITS}:-{after + 1}] AS {schema[0].name}"
+    has_grown = role in _GROWN_ROLES
+    files = _parquet(paths, ", filename = true" + ", union_by_name = true" * has_grown)
+    rows = f"SELECT {owner}, * EXCLUDE filename FROM {files}"
+    return f"{_nothing(schema)} UNION ALL BY NAME {rows}" if has_grown else rows
 
 
 def _nothing(schema: pa.Schema) -> str:

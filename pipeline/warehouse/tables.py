@@ -22,7 +22,6 @@ from .segments import Segments
 _PACK_FACTS = 64
 _PACK_S = 30
 _CHANGES = {
-    "admission": "a new version of admission",
     "oracle": "a new oracle version",
     "sql": "changed SQL",
     "tolerances": "changed tolerances",

@@ -11,8 +11,8 @@ def _all(kind: pa.DataType, names: str) -> Iterable[tuple[str, pa.DataType]]:
 
 _TEXT, _COUNT = pa.string(), pa.int64()
 
-#: A row for each trial, or imported certificate: the fields of `admission.trial.Trial`.
-TRIALS = pa.schema(
+#: The columns that format 1 has.
+FIRST_TRIALS = pa.schema(
     [
         *_all(_TEXT, "trial_id backend op dtype shape"),
         ("batch", _COUNT),
@@ -37,6 +37,16 @@ TRIALS = pa.schema(
     ]
 )
 
+#: A row for each trial, or imported certificate: the fields of `admission.trial.Trial`.
+TRIALS = pa.schema(
+    [
+        *FIRST_TRIALS,
+        *_all(pa.float64(), "worst_abs_error worst_rel_error allowance_used"),
+        ("batch_invariant", pa.bool_()),
+        ("reads", _TEXT),
+    ]
+)
+
 #: A row for each candidate that those name. `bundle` is JSON, and holds the source.
 CANDIDATES = pa.schema(_all(_TEXT, "candidate_id candidate path bundle"))
 
@@ -47,6 +57,6 @@ CONTENDERS = pa.schema(
         "trial_id", "backend", "op", "dtype", "shape", "batch", "quant", "tolerance",
         "tolerance_id", "oracle_version", "device", "driver", "candidate", "candidate_id", "config",
         "admitted", "problem", "tier", "tier4_elements", "max_ulp", "warm_ns", "host", "tried_at",
-        "imported_from", "rank",
+        "imported_from", "rank", "allowance_used", "batch_invariant", "reads",
     )
 )  # fmt: skip

@@ -1,12 +1,15 @@
 -- One row is the best admitted candidate and config for one key, under one tolerance matrix, of
 -- those that one device certified. Key: the key's six columns, tolerance_id, device, driver.
 -- Times are never ranked across devices. admission/choosing.py is the same, and a test holds them equal.
+-- A winner of older gates is shown, with is_current false, until today's gates have tried its key.
 CREATE VIEW autotune_cache AS
 WITH each_once AS (
     SELECT
         *,
         imported_from IS NOT NULL AS inherited,
-        (backend, op, dtype, shape, batch, quant, tolerance_id, candidate_id, config) AS subject,
+        are_current_gates(op, oracle_version) AS is_current,
+        (backend, op, dtype, shape, batch, quant) AS key,
+        (key, tolerance_id, oracle_version, candidate_id, config, reads) AS subject,
         coalesce(problem = 'numerical', false) AS is_wrong
     FROM stored_contenders
     WHERE problem IS DISTINCT FROM 'latency'
@@ -17,16 +20,21 @@ weighed AS (
     SELECT
         *,
         bool_or(is_wrong) OVER (PARTITION BY subject) AS wrong_anywhere,
+        max(oracle_version) OVER on_key AS newest_version,
+        bool_or(is_current) OVER on_key AS is_retried,
         bool_or(is_wrong) OVER on_device AS wrong_there,
         arg_max(admitted, (tried_at, trial_id)) FILTER (NOT inherited) OVER on_device AS last_passed
     FROM each_once
-    WINDOW on_device AS (PARTITION BY subject, device, driver)
+    WINDOW
+        on_device AS (PARTITION BY subject, device, driver),
+        on_key AS (PARTITION BY key, tolerance, device, driver)
 ),
 
 standing AS (
     SELECT *
     FROM weighed
     WHERE admitted AND coalesce(last_passed, true)
+        AND (is_current OR (NOT is_retried AND oracle_version = newest_version))
         AND NOT wrong_there AND NOT (inherited AND wrong_anywhere)
     QUALIFY row_number() OVER (
         PARTITION BY subject, device, driver, tier, inherited ORDER BY tried_at DESC, trial_id DESC
@@ -36,10 +44,10 @@ standing AS (
 SELECT
     backend, op, dtype, shape, batch, quant, tolerance, device, driver, candidate, config, admitted,
     warm_ns, max_ulp, inherited, tier, tier4_elements, host, tried_at, trial_id, candidate_id,
-    tolerance_id, oracle_version
+    tolerance_id, oracle_version, allowance_used, batch_invariant, is_current
 FROM standing
 QUALIFY row_number() OVER (
-    PARTITION BY backend, op, dtype, shape, batch, quant, tolerance_id, device, driver
-    ORDER BY inherited, warm_ns, rank, trial_id
+    PARTITION BY key, tolerance_id, device, driver
+    ORDER BY is_current DESC, inherited, warm_ns, rank, trial_id
 ) = 1
 ORDER BY backend, op, dtype, shape, batch, quant, tolerance, tolerance_id, device, driver;

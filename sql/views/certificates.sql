@@ -1,5 +1,7 @@
 -- One row is one verdict that `cache import` brought in. It has no times. Key: trial_id, imported_from.
 CREATE VIEW certificates AS
-SELECT DISTINCT * EXCLUDE (tuning_id, build_ns, cold_ns, warm_ns, samples_ns, clock)
+SELECT DISTINCT
+    * EXCLUDE (tuning_id, build_ns, cold_ns, warm_ns, samples_ns, clock),
+    are_current_gates(op, oracle_version) AS is_current
 FROM stored_trials
 WHERE imported_from IS NOT NULL;

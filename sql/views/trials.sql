@@ -7,6 +7,7 @@ SELECT
     gates[3].result AS shapes_gate,
     gates[4].result AS timing_gate,
     gates[5].result AS replay_gate,
-    gates[6].result AS cache_key_gate
+    gates[6].result AS cache_key_gate,
+    are_current_gates(op, oracle_version) AS is_current
 FROM stored_trials
 WHERE imported_from IS NULL;

@@ -32,7 +32,7 @@ def f(x, N):
 @pytest.fixture
 def on(monkeypatch):
     """Be another machine."""
-    return lambda name: monkeypatch.setattr(placing, "_processor", lambda: name)
+    return lambda name: monkeypatch.setattr(placing, "processor_name", lambda: name)
 
 
 @pytest.fixture
@@ -168,7 +168,7 @@ def test_a_damaged_file_is_refused_whole(cli, exported, warehouse):
         Path.unlink,
     ]
     changes = [
-        lambda whole: whole.update(format=2),
+        lambda whole: whole.update(format=3),
         lambda whole: whole["certificates"][0].update(violations=1),
         lambda whole: whole["certificates"][0].update(batch="2"),
         lambda whole: whole["certificates"][0]["gates"].pop(),

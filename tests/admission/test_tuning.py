@@ -99,7 +99,7 @@ def test_trials_are_facts_like_any_other(warehouse, tmp_path, monkeypatch):
     assert ulpmap.verify().is_whole
 
     monkeypatch.setitem(ops.VERSIONS, "silu", ops.VERSIONS["silu"] + 1)
-    assert rows("FROM autotune_cache") == []
+    assert rows("SELECT is_current FROM autotune_cache") == [(False,), (False,)]
     assert lookup().parts == ("oracle_version",)
     flip_a_byte(next(warehouse.glob("facts/data/*.trials.parquet")))
     assert not ulpmap.verify().is_whole

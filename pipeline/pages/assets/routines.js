@@ -41,6 +41,12 @@ function showFixtures(data) {
   );
 }
 
+function trialMark(row) {
+  const text = row.is_winner ? "the winner" : row.admitted ? "admitted" : row.reason;
+  if (!row.is_current) return verdictMark(null, `${text}, by older gates: run ulpmap tune again`);
+  return verdictMark(row.admitted ? "pass" : "fail", text);
+}
+
 function showTuning(data) {
   if (!data.trials.length) return;
   const shown = data.trials.filter((row) => isShownDevice(row.key));
@@ -56,11 +62,14 @@ function showTuning(data) {
     text: its.map((row) => plain(`${row.candidate} ${row.config}: ${row.max_ulp ?? "NaN"} ulp`)),
     hoverinfo: "x+text",
   });
+  const current = timed.filter((row) => row.is_current);
+  const older = timed.filter((row) => !row.is_current);
   const traces = [
-    trace("admitted", timed.filter((row) => row.admitted), { size: 9, color: colour(0) }),
-    trace("rejected", timed.filter((row) => !row.admitted), { size: 9, color: colour(1), symbol: "x" }),
+    trace("admitted", current.filter((row) => row.admitted), { size: 9, color: colour(0) }),
+    trace("rejected", current.filter((row) => !row.admitted), { size: 9, color: colour(1), symbol: "x" }),
     trace("the winner", timed.filter((row) => row.is_winner), { size: 20, color: INK, symbol: "star-open", line: { width: 2 } }),
   ];
+  if (older.length) traces.push(trace("by older gates", older, { size: 9, color: INK, symbol: "circle-open" }));
   plot("trial-chart", traces, {
     xaxis: { title: { text: "warm time (µs)" }, type: "log", tickformat: ",~r" },
     yaxis: clampedAxis("largest distance (ulp)", 0.3, most, ["0", timed.some((row) => row.max_ulp === null) ? "NaN" : ""]),
@@ -69,10 +78,12 @@ function showTuning(data) {
   byId("trial-note").textContent = untimed ? `${untimed} of ${rows.length} trials have no time, and are only in the table.` : "";
   fillTable(
     "trial-table",
-    ["candidate", "config", "warm time (µs)", "largest distance", "verdict"],
+    ["candidate", "config", "warm time (µs)", "largest distance", "allowance used (%)", "batch-invariant", "verdict"],
     rows.map((row) => [
       row.candidate, row.config, row.warm_ns === null ? null : row.warm_ns / 1000, row.max_ulp,
-      verdictMark(row.admitted ? "pass" : "fail", row.is_winner ? "the winner" : row.admitted ? "admitted" : row.reason),
+      row.allowance_used === null ? null : 100 * row.allowance_used,
+      row.batch_invariant === null ? null : row.batch_invariant ? "yes" : "no",
+      trialMark(row),
     ]),
   );
 }
