@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..warehouse import Run, Warehouse
-from ..warehouse.files import StoredFile, passes, storage_errors, sync
+from ..warehouse.files import StoredFile, move, passes, storage_errors, sync
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Stage(Warehouse):
         taken = {role: self._taken(file) for role, file in files.items()}
         with storage_errors(f"write to the warehouse {self.root}"):
             for role, file in files.items():
-                (self.root / file.path).replace(self.root / taken[role].path)
+                move(self.root / file.path, self.root / taken[role].path)
             if files:
                 sync(self.data.parent)
         return taken
@@ -44,7 +44,7 @@ class Stage(Warehouse):
         for role, file in files.items():
             path = self.data / f"{owner}.{Path(file.path).name.partition('.')[2]}"
             with storage_errors(f"write to the warehouse {self.root}"):
-                (self.root / file.path).replace(path)
+                move(self.root / file.path, path)
             named[role] = replace(file, path=path.relative_to(self.root).as_posix())
         return named
 

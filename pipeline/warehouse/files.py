@@ -1,10 +1,13 @@
 """Stored files: written so that a crash leaves none in part, and checked before they are read."""
 
+import errno
 import hashlib
 import os
+import sys
+import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +17,11 @@ import pyarrow.parquet as pq
 from ..exceptions import SystemFailure
 
 DRAFT_SUFFIX = ".draft"
+
+#: How a file system says that it has no such sync. CIFS gives EINVAL for a folder.
+_UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EBADF)
+#: Between tries to replace a file that is open on Windows: about ten seconds in all.
+_WAITS_S = tuple(0.01 * 2**turn for turn in range(10))
 
 _READING_ERRORS = (
     OSError, pa.ArrowException, ValueError, LookupError, TypeError, AttributeError, RecursionError,
@@ -118,7 +126,7 @@ def publishing(path: Path, *, replace: bool = True, label: str = "") -> Iterator
             yield draft
             sync(draft)
             if replace:
-                draft.replace(path)
+                move(draft, path)
             else:
                 _link(draft, path)
             sync(path.parent)
@@ -150,13 +158,48 @@ def _sha256(path: Path) -> str:
 
 
 def sync(path: Path) -> None:
-    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder.
+    """Make a file's content, or a folder's names, durable."""
+    is_windows = sys.platform == "win32"
+    if is_windows and path.is_dir():  # Windows cannot open a folder.
         return
-    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDWR if is_windows else os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _flush(descriptor)
+    except OSError as error:
+        if not (error.errno in _UNSUPPORTED and path.is_dir()):
+            raise
     finally:
         os.close(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    if sys.platform == "darwin":  # Its fsync leaves the data in the drive's own cache.
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:  # Network file systems have only fsync.
+            if error.errno not in (*_UNSUPPORTED, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
+
+
+def move(source: Path, target: Path) -> None:
+    """Replace `target` in one step. Windows refuses while a reader has either file open."""
+    if sys.platform != "win32":
+        source.replace(target)
+        return
+    for wait_s in _WAITS_S:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(wait_s)
+    try:
+        source.replace(target)
+    except PermissionError as error:
+        advice = "Close any program that has it open, and try again"
+        raise PermissionError(error.errno, f"{error.strerror}. {advice}") from None
 
 
 def _link(draft: Path, path: Path) -> None:
@@ -164,4 +207,4 @@ def _link(draft: Path, path: Path) -> None:
         os.link(draft, path)
     except OSError:
         if not path.exists():  # A file system without hard links.
-            draft.replace(path)
+            move(draft, path)

@@ -16,7 +16,7 @@ from ..records import Lanes, Provenance
 from ..records.identity import Fingerprint, content_id
 from ..records.lanes import Batcher
 from . import index, kinds, log
-from .files import StoredFile, arrow_file, draft_in, seal, storage_errors, sync
+from .files import StoredFile, arrow_file, draft_in, move, seal, storage_errors, sync
 from .run import Run, SweepSettings
 from .store import Warehouse
 
@@ -65,7 +65,7 @@ class Drafts:
                 # One name then means one content, so no writer or merge can spoil another's file.
                 path = draft.with_name(f"{owner}.{sealed.sha256[:HASH_DIGITS]}.{role}.parquet")
                 files[role] = replace(sealed, path=path.relative_to(root).as_posix())
-                draft.replace(path)
+                move(draft, path)
             if files:
                 sync(self._warehouse.data)
         return files
