@@ -1,5 +1,6 @@
 import ctypes
 import ctypes.util
+import importlib.util
 import itertools
 import json
 import os
@@ -18,6 +19,10 @@ from ulpmap.cli.main import invoke
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @dataclass
@@ -92,8 +97,35 @@ def llvmpipe(devices):
     for device in devices:
         if device.backend == "webgpu" and device.name.startswith("llvmpipe"):
             return device.selector
-    lacking = pytest.fail if os.environ.get("CI") else pytest.skip
     return lacking("needs wgpu and Mesa's llvmpipe (on Debian, mesa-vulkan-drivers and libvulkan1)")
+
+
+@pytest.fixture(scope="session")
+def has_rusticl():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RUSTICL_ENABLE", "llvmpipe")
+        return any(device.platform == "rusticl" for device in backends.listed_apart("opencl"))
+
+
+@pytest.fixture
+def rusticl(has_rusticl, monkeypatch):
+    """Mesa's OpenCL driver on llvmpipe as a `--device`. In CI, its absence is a failure.
+
+    It reads its switch once, so only child processes see it: admission's, or a whole command.
+    """
+    if not has_rusticl:
+        lacking("needs Mesa's Rusticl (on Debian, mesa-opencl-icd)")
+    backends.devices_of("opencl")  # So that this process has the same devices in every test.
+    monkeypatch.setenv("RUSTICL_ENABLE", "llvmpipe")
+    return "opencl:rusticl"
+
+
+@pytest.fixture(scope="session")
+def torch():
+    """The module. In CI, its absence is a failure."""
+    if not importlib.util.find_spec("torch"):
+        lacking("needs PyTorch: pip install torch==2.13.0")
+    return importlib.import_module("torch")
 
 
 @pytest.fixture(scope="session")

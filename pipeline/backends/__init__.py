@@ -148,9 +148,11 @@ def matching(wanted: str) -> list[Device]:
         )
     devices = _best_first(devices_of(name))
     exact = [d for d in devices if part in (d.name.lower(), d.api, f"#{d.index}")]
-    if matches := exact or [d for d in devices if part in d.name.lower()]:
+    by_name = [d for d in devices if part in d.name.lower()]
+    by_driver = [d for d in devices if part in f"{d.platform or ''} {d.driver}".lower().split()]
+    if matches := exact or by_name or by_driver:
         return _each_once(matches)
-    names = ", ".join(f"#{device.index} {device.name!r}" for device in devices)
+    names = ", ".join(f"#{d.index} {d.name!r} ({d.driver})" for d in devices)
     raise InputError(f"unknown device {wanted!r}: the {name} devices here are {names}")
 
 

@@ -29,6 +29,8 @@ class Device:
     subnormals: str | None = None
     #: `full` or `embedded`, where the device declares it. In OpenCL, CL_DEVICE_PROFILE.
     device_profile: str | None = None
+    #: OpenCL's name for the implementation that lists it. Two of them may list one processor.
+    platform: str | None = None
 
     @property
     def selector(self) -> str:

@@ -61,6 +61,12 @@ def build_entries(
     return first | second
 
 
+def group_limit(kernel: cl.Kernel, device: cl.Device) -> int:
+    """The most work-items in a group. A kernel that needs many registers has under the device's."""
+    its_own = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+    return int(min(its_own, device.max_work_group_size))
+
+
 def build_each(queue: cl.CommandQueue, texts: Sequence[str]) -> list[cl.Program | BuildError]:
     """Build many programs. A driver compiles one at a time, so other processes share the work."""
     started = time.perf_counter()

@@ -9,6 +9,9 @@ from ...exceptions import SystemFailure
 from ..contract import Device
 from . import pocl_target
 
+#: Platforms that are the only ones for their hardware, so that a version alone names the driver.
+_VENDORS_OWN = ("NVIDIA", "AMD Accelerated", "Intel", "Apple", "ARM", "QUALCOMM")
+
 
 @contextmanager
 def driver_errors(doing: str) -> Iterator[None]:
@@ -27,7 +30,8 @@ def handles() -> list[cl.Device]:
                 found += platform.get_devices()
     for handle in found:
         pocl_target.correct(handle)
-    return found
+    # Mesa's emulator says little about the machine, so it is the default only if it is alone.
+    return sorted(found, key=lambda handle: "llvmpipe" in handle.name)
 
 
 def devices() -> list[Device]:
@@ -50,22 +54,31 @@ def _describe(handle: cl.Device, index: int) -> Device:
         kind = "integrated" if _shares_host_memory(handle) else "discrete"
     else:
         kind = "cpu" if handle.type & cl.device_type.CPU else "accelerator"
-    driver = ("PoCL " if is_pocl(handle) else "") + handle.driver_version.strip()
-    if target := pocl_target.corrected_target(handle):
-        driver += f" for {target}"
     keeps_subnormals = handle.single_fp_config & cl.device_fp_config.DENORM
     return Device(
         backend="opencl",
         name=handle.name.strip(),
         type=kind,
-        driver=driver,
+        driver=_driver(handle),
         api="opencl",
         language="opencl-c",
         index=index,
         place=handle.platform.get_devices().index(handle),
         subnormals="supported" if keeps_subnormals else "unsupported",
         device_profile="embedded" if handle.profile.strip() == "EMBEDDED_PROFILE" else "full",
+        platform=handle.platform.name.strip(),
     )
+
+
+def _driver(handle: cl.Device) -> str:
+    """Stored results know a device by its name and this. Rusticl and Clover share a version."""
+    platform = "PoCL" if is_pocl(handle) else handle.platform.name.strip()
+    driver = handle.driver_version.strip()
+    if not platform.startswith(_VENDORS_OWN):
+        driver = f"{platform} {driver}"
+    if target := pocl_target.corrected_target(handle):
+        driver += f" for {target}"
+    return driver
 
 
 def _shares_host_memory(handle: cl.Device) -> bool:

@@ -15,7 +15,7 @@ from .. import poison
 from ..contract import Device, Program, Variant
 from ..screening import Sweeper
 from . import source, sweeper
-from .compiler import build_entries
+from .compiler import build_entries, group_limit
 from .discovery import driver_errors, handles, is_pocl
 from .probe import probe, probe_in_child
 
@@ -94,7 +94,7 @@ class _Program:
 
     @property
     def launch_size(self) -> int:
-        return min(_GROUP_ITEMS, self.queue.device.max_work_group_size)
+        return min(_GROUP_ITEMS, group_limit(self.entry, self.queue.device))
 
     def run(self, operand_bits: Bits) -> Bits:
         with driver_errors("running a kernel"):
