@@ -17,13 +17,14 @@ from ..candidates.bundle import Bundle, Config, config_text
 from ..candidates.candidate import Candidate
 from ..candidates.reading import read_candidate
 from ..candidates.runners.contract import Outcome
-from ..candidates.worker import Mishap, Worker
+from ..candidates.worker import LIMIT, Mishap, Worker
 from ..exceptions import InputError
 from ..ops.cases import Case, Cases
 from ..ops.key import Key
 from ..ops.tolerances import PRACTICAL, STRICT, Tolerances, load_tolerances
 from ..records.identity import content_id
 from .durations import duration_text
+from .excuses import limit_behind
 from .golden import Allowance
 from .scoring import Scores
 from .terms import Course, Terms
@@ -78,6 +79,8 @@ class _Attempt:
         self._measured: dict[str, Any] = {"switches": "{}"}
         self._doing = ""
         self._outcomes: dict[Case, Outcome] = {}
+        #: For each suspect case, the limit of the device that spoilt it, or None if none did.
+        self._limits: dict[Case, str | None] = {}
         self.has_trespassed = False
 
     def build(self) -> None:
@@ -117,14 +120,15 @@ class _Attempt:
     def replay(self) -> str:
         plain = self._cases.plain
         first = self._outcomes[plain].out
+        problem = LIMIT if self._limits.get(plain) else NUMERICAL
         for turn in range(2, _REPLAYS + 2):
             again, _, trespass = self._run(plain)
             if trespass:
-                raise _Failed(NUMERICAL, f"in run {turn}, {trespass}")
+                raise _Failed(problem, f"in run {turn}, {trespass}")
             if differing := np.argwhere(again != first).tolist():
                 at = tuple(differing[0])
                 raise _Failed(
-                    NUMERICAL,
+                    problem,
                     f"{len(differing):,} elements changed in run {turn}: "
                     f"out{differing[0]} was {first[at]:#x}, then {again[at]:#x}",
                 )
@@ -164,10 +168,11 @@ class _Attempt:
         admitted = all(gate.result == PASS for gate in self._gates.values())
         totals, op = self._scores.totals(), terms.key.op_name
         # A wrong number counts even if a crash kept its gate from finishing.
-        wrong = [(NUMERICAL, totals["worst"])] if totals["violations"] else []
+        blamed = self._scores.totals([case for case, limit in self._limits.items() if not limit])
+        wrong = [(NUMERICAL, blamed["worst"])] if blamed["violations"] else []
         problems = [*self._problems, *wrong]
         problem, reason = min(problems, key=lambda p: p[0] != NUMERICAL, default=(None, None))
-        if problem == NUMERICAL and self._would_practical_admit():
+        if problem in (NUMERICAL, LIMIT) and self._would_practical_admit():
             reason = f"{reason}. {PRACTICAL_ADMITS}"
         return Trial(
             trial_id=content_id(uuid.uuid4().hex), **terms.key._asdict(),
@@ -211,12 +216,33 @@ class _Attempt:
             if case not in self._outcomes:
                 self._outcomes[case] = outcome = self._run(case)
                 self._scores.add(case, outcome.out)
+                if self._scores.totals([case])["violations"]:
+                    self._seek_limit(case)  # Now, in case a later one crashes the worker.
+        if not (objection := self._objection(cases)):
+            return self._scores.evidence(cases)
+        for case in cases:
+            self._seek_limit(case)
+        spoilt = [case for case in cases if self._limits[case]]
+        if not spoilt:
+            raise _Failed(NUMERICAL, objection)
+        if own_fault := self._objection([case for case in cases if case not in spoilt]):
+            raise _Failed(NUMERICAL, own_fault)
+        raise _Failed(LIMIT, f"{self._limits[spoilt[0]]}: {objection}")
+
+    def _objection(self, cases: Sequence[Case]) -> str | None:
         for case in cases:
             if trespass := self._outcomes[case].trespass:
-                raise _Failed(NUMERICAL, f"{case}: {trespass}")
-        if objection := self._scores.objection(cases):
-            raise _Failed(NUMERICAL, objection)
-        return self._scores.evidence(cases)
+                return f"{case}: {trespass}"
+        return self._scores.objection(cases)
+
+    def _seek_limit(self, case: Case) -> None:
+        if case in self._limits:
+            return
+        limit = None
+        if not self._candidate.bundle.arrays:
+            self._doing, golden = str(case), self._course().oracle.goldens[case]
+            limit = limit_behind(case, self._outcomes[case], golden, self._terms, self._worker)
+        self._limits[case] = limit
 
     def _is_batch_invariant(self) -> bool:
         """Whether rows gave the same bits in every company that was tried."""

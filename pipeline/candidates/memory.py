@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from ..floats.dtypes import DTYPES
 from ..ops.key import Key, Sizes
 from ..ops.storage import Stored, element_types
-from ..routines import memory
 
 Array = NDArray[Any]
 
-GUARD_BYTES = memory.GUARD * 4
+GUARD_BYTES = 1024
 OUT = "out"
 
 

@@ -15,6 +15,8 @@ from . import runners
 from .bundle import Bundle, Config
 from .memory import Frame, frame_of
 from .runners.contract import Outcome, Runner, Surroundings
+from .runners.kernels import KernelRunner
+from .runners.limits import DeviceLimit
 
 Result = TypeVar("Result")
 
@@ -22,13 +24,16 @@ Result = TypeVar("Result")
 _TIMING_NS, _LEAST_RUNS, _MOST_RUNS = 30_000_000, 5, 30
 _MOST_WORDS = 2000
 
+#: The problem of a kernel that needs more than its device has. It counts on no other device.
+LIMIT = "limit"
+
 
 class Mishap(SystemFailure):
     """A candidate gave no output. It says nothing of its numbers."""
 
     def __init__(self, problem: str, message: str) -> None:
         super().__init__(message)
-        #: `build`, `error`, `crash` or `timeout`.
+        #: `build`, `error`, `crash`, `timeout` or `limit`.
         self.problem = problem
 
 
@@ -79,6 +84,14 @@ class Worker:
     def surroundings(self) -> Surroundings:
         return self._call("error", _surroundings)
 
+    def loop_limit(self, case: Case) -> str | None:
+        """How the device's limit on loops spoilt a kernel's case that has been run, if it did."""
+        return self._call("error", _loop_limit, self._sent[case])
+
+    def flushes_subnormals(self) -> bool:
+        """Whether the device of a kernel that has been built does so unasked."""
+        return self._call("error", _flushes_subnormals)
+
     def restart(self) -> None:
         if self._child:
             self._child.close()
@@ -104,6 +117,8 @@ class Worker:
         except UlpmapError as failure:
             if isinstance(failure, Crash):
                 problem = "timeout" if isinstance(failure, Stall) else "crash"
+            elif isinstance(failure, DeviceLimit):
+                problem = LIMIT
             if problem != "build" or self._guest:
                 self.restart()
             raise Mishap(problem, str(failure)[:_MOST_WORDS]) from None
@@ -147,6 +162,16 @@ def _time(number: int) -> list[int]:
         report("timing", 0)
         samples.append(launch())
     return samples
+
+
+def _loop_limit(number: int) -> str | None:
+    assert isinstance(_Here.runner, KernelRunner)
+    return _Here.runner.loop_limit(_Here.frames[number])
+
+
+def _flushes_subnormals() -> bool:
+    assert isinstance(_Here.runner, KernelRunner)
+    return _Here.runner.flushes_subnormals
 
 
 def _surroundings() -> Surroundings:

@@ -1,21 +1,59 @@
 """Running OpenCL, CUDA or WGSL source on any `Queue`."""
 
 import re
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from ...backends import sources
+from ...exceptions import BuildError
 from ...ops.key import Key
 from ..bundle import Bundle, Config
-from ..calling import constants, launch_of
-from ..memory import GUARD_BYTES, OUT, Frame
-from .contract import Outcome, Queue, Surroundings, Timed
+from ..calling import Launch, constants, launch_of
+from ..memory import GUARD_BYTES, OUT, Array, Frame
+from .clocks import CheckedClock
+from .contract import Outcome, Surroundings, Timed
+from .limits import ENDS_LOOPS
 
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*("[^"\n]*"|<(?:/|\.\.)[^>\n]*>)')
 _SEARCH_PATH = re.compile(r"(?:^|\s)(-I|-include|--include-path|--pre-include)")
 #: For an operand that the key lacks, so that one kernel can serve keys with and without it.
 _NOTHING = np.zeros(2 * GUARD_BYTES, np.uint8)
+
+
+#: Runs a kernel, and tells whether the device ended any of its loops early.
+LoopWatch = Callable[[Launch, Mapping[str, Any]], bool]
+
+
+class Queue(Protocol):
+    """An open device. Kernels and buffers are whatever it likes. Each step may meet a limit."""
+
+    clock: CheckedClock
+
+    def compile(self, bundle: Bundle, constants: Config) -> Any: ...
+
+    def upload(self, memory: Array) -> Any: ...
+
+    def download(self, buffer: Any, like: Array) -> Array: ...
+
+    def prepare(self, kernel: Any, launch: Launch, buffers: Mapping[str, Any]) -> Timed:
+        """The kernel sees each buffer from the end of its first guard."""
+
+
+@runtime_checkable
+class Inspectable(Queue, Protocol):
+    """A queue whose device may have limits that change a result and raise no error."""
+
+    #: The source of a kernel `probe`, which sets out[0] += out[1] and out[2] *= out[3].
+    subnormal_probe: str
+
+    def watch_loops(self, bundle: Bundle, constants: Config) -> LoopWatch:
+        """Build the kernel inside another, which then tries a loop of three turns.
+
+        Once a work-item has used up llvmpipe's turns, each further loop ends after one.
+        """
 
 
 class KernelRunner:
@@ -40,15 +78,44 @@ class KernelRunner:
         leaks = [f"it includes {name}: list that in `source` instead" for name in included]
         if option := _SEARCH_PATH.search(self._bundle.options):
             leaks.append(f"its option {option[1]} reads files that the cache would not hold")
-        return Surroundings(self._queue.clock, {}, leaks)
+        return Surroundings(self._queue.clock.name, {}, leaks)
+
+    def loop_limit(self, frame: Frame) -> str | None:
+        """How the device's limit on loops spoils this call. None if it does not."""
+        try:
+            watch = self._loop_watch
+        except BuildError:
+            return f"{ENDS_LOOPS}, and this kernel could not be checked for that"
+        return f"{ENDS_LOOPS}, and this kernel needs more" if watch(*self._loaded(frame)) else None
+
+    @cached_property
+    def flushes_subnormals(self) -> bool:
+        """Whether the device does so in a kernel that does not ask it to."""
+        queue = self._queue
+        assert isinstance(queue, Inspectable)
+        probe = Bundle("probe", [["probe", queue.subnormal_probe]], [], arguments=[OUT])
+        smallest_normal, half, start = 0x00800000, 0x3F000000, GUARD_BYTES // 4
+        memory = np.pad(np.array([1, 2, smallest_normal, half], np.uint32), start)
+        buffer, once = queue.upload(memory), Launch([OUT], (1, 1, 1), (1, 1, 1))
+        queue.prepare(queue.compile(probe, {}), once, {OUT: buffer})()
+        total, _, product, _ = queue.download(buffer, memory)[start:-start].tolist()
+        return (total, product) != (3, smallest_normal // 2)
+
+    @cached_property
+    def _loop_watch(self) -> LoopWatch:
+        assert isinstance(self._queue, Inspectable)
+        return self._queue.watch_loops(self._bundle, {**constants(self._key), **self._config})
 
     def _prepared(self, frame: Frame) -> tuple[Timed, dict[str, Any]]:
+        launch, buffers = self._loaded(frame)
+        return self._queue.prepare(self._kernel, launch, buffers), buffers
+
+    def _loaded(self, frame: Frame) -> tuple[Launch, dict[str, Any]]:
         strides = {name: placed.strides for name, placed in frame.arrays.items()}
         launch = launch_of(self._bundle, self._config, self._key, frame.sizes, strides)
         memories = {name: _NOTHING for name in launch.arguments if isinstance(name, str)}
         memories |= {name: placed.memory for name, placed in frame.arrays.items()}
-        buffers = {name: self._queue.upload(memory) for name, memory in memories.items()}
-        return self._queue.prepare(self._kernel, launch, buffers), buffers
+        return launch, {name: self._queue.upload(memory) for name, memory in memories.items()}
 
 
 def c_source(bundle: Bundle, constants: Config) -> str:

@@ -1,7 +1,8 @@
 """WGSL kernels. Buffers are bound in order, and the numbers follow them in one uniform."""
 
-import time
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,52 +15,53 @@ from ...exceptions import BuildError
 from ..bundle import Bundle, Config
 from ..calling import BUFFERS, Launch
 from ..memory import GUARD_BYTES, OUT, Array
-from .contract import Queue, Timed
+from .clocks import CheckedClock
+from .contract import Timed
+from .kernels import Inspectable, LoopWatch
+from .limits import DeviceLimit, require_at_most, require_each_at_most
+from .wgsl_loop_watch import WATCH_ENTRY, with_loop_watch
 
-_TIMESTAMPS = "timestamp-query"
+_TIMESTAMPS, _FLOAT16 = "timestamp-query", "shader-f16"
 _USAGE = wgpu.BufferUsage
+#: How wgpu says that a pipeline's group, its shared memory or its bindings are too large.
+_OVER_A_LIMIT = re.compile(r"(?i)must be less or equal to the (per-dimension )?limit|limit is \d")
 
 
-def open_queue(device: Device) -> Queue:
+def open_queue(device: Device) -> Inspectable:
     return _Queue(device)
 
 
 class _Queue:
+    subnormal_probe = """
+        @group(0) @binding(0) var<storage, read_write> out: array<f32>;
+        @compute @workgroup_size(1) fn probe() { out[0] += out[1]; out[2] *= out[3]; }
+    """
+
     def __init__(self, device: Device) -> None:
         adapter = adapters()[device.index]
-        features = {"shader-f16", _TIMESTAMPS} & adapter.features
+        features = {_FLOAT16, _TIMESTAMPS} & adapter.features
         self._gpu = adapter.request_device_sync(required_features=list(features))
-        self.clock = "device" if _TIMESTAMPS in features else "host"
-        if self.clock == "device":
+        usage = _USAGE.QUERY_RESOLVE | _USAGE.COPY_SRC
+        self._resolved = self._gpu.create_buffer(size=16, usage=usage)
+        self._stamps, self._tick_ns, trivial = None, 0.0, None
+        if _TIMESTAMPS in features:
             self._stamps = self._gpu.create_query_set(type="timestamp", count=2)
-            usage = _USAGE.QUERY_RESOLVE | _USAGE.COPY_SRC
-            self._resolved = self._gpu.create_buffer(size=16, usage=usage)
             # Timestamps come in the device's ticks, and wgpu has no public name for their length.
+            # That is why pyproject.toml bounds wgpu's version.
             self._tick_ns = libf.wgpuQueueGetTimestampPeriod(self._gpu.queue._internal)
+            idle = self._pipeline("@compute @workgroup_size(1) fn idle() {}", "idle", [])
+            trivial = partial(self._dispatch, idle, self._bound(idle, []), (1, 1, 1))
+        self.clock = CheckedClock(trivial)
 
     def compile(self, bundle: Bundle, constants: Config) -> wgpu.GPUComputePipeline:
         if bundle.options:
             raise BuildError(f"WebGPU takes no compiler options; found {bundle.options!r}")
-        # The constants go last, so that the log's line numbers are the user's.
-        declared = (f"const {name} = {value};" for name, value in constants.items())
-        code = "\n".join([*(text for _, text in bundle.files), *declared])
-        buffers = [name for name in bundle.arguments if name in BUFFERS]
-        kinds = ["storage" if name == OUT else "read-only-storage" for name in buffers]
-        entries = [
-            {"binding": binding, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}}
-            for binding, kind in enumerate([*kinds, "uniform"])
-        ]
-        try:
-            bindings = self._gpu.create_bind_group_layout(entries=entries)
-            module = self._gpu.create_shader_module(code=code)
-            return self._gpu.create_compute_pipeline(
-                layout=self._gpu.create_pipeline_layout(bind_group_layouts=[bindings]),
-                compute={"module": module, "entry_point": bundle.entry},
-            )
-        except ERRORS as error:
-            raise BuildError(str(error).strip()) from None
+        return self._pipeline(_code(bundle, constants), bundle.entry, _binding_kinds(bundle))
 
     def upload(self, memory: Array) -> wgpu.GPUBuffer:
+        limits, bound = self._gpu.limits, memory.nbytes - GUARD_BYTES
+        require_at_most(bound, limits["max-storage-buffer-binding-size"], "bytes in one binding")
+        require_at_most(memory.nbytes, limits["max-buffer-size"], "bytes in one buffer")
         usage = _USAGE.STORAGE | _USAGE.COPY_SRC
         return self._gpu.create_buffer_with_data(data=memory, usage=usage)
 
@@ -67,28 +69,60 @@ class _Queue:
         return np.frombuffer(self._gpu.queue.read_buffer(buffer), like.dtype).copy()
 
     def prepare(self, kernel: Any, launch: Launch, buffers: Mapping[str, wgpu.GPUBuffer]) -> Timed:
-        resources = [
-            {
-                "buffer": buffers[name],
-                "offset": GUARD_BYTES,
-                "size": buffers[name].size - GUARD_BYTES,
-            }
-            for name in launch.arguments
-            if isinstance(name, str)
+        most = self._gpu.limits["max-compute-workgroups-per-dimension"]
+        require_each_at_most(launch.grid, [most] * 3, "groups")
+        group = self._bound(kernel, self._resources(launch, buffers))
+        return partial(self.clock.time, partial(self._dispatch, kernel, group, launch.grid))
+
+    def watch_loops(self, bundle: Bundle, constants: Config) -> LoopWatch:
+        kinds = _binding_kinds(bundle)
+        code = with_loop_watch(_code(bundle, constants), bundle.entry, binding=len(kinds))
+        kernel = self._pipeline(code, WATCH_ENTRY, [*kinds, "storage"])
+
+        def watched(launch: Launch, buffers: Mapping[str, wgpu.GPUBuffer]) -> bool:
+            watch = np.array([3, 0], np.uint32)
+            buffer = self.upload(watch)
+            resources = [*self._resources(launch, buffers), {"buffer": buffer}]
+            self._dispatch(kernel, self._bound(kernel, resources), launch.grid)
+            return bool(self.download(buffer, watch)[1])
+
+        return watched
+
+    def _pipeline(self, code: str, entry: str, kinds: Sequence[str]) -> wgpu.GPUComputePipeline:
+        entries = [
+            {"binding": binding, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}}
+            for binding, kind in enumerate(kinds)
         ]
+        try:
+            bindings = self._gpu.create_bind_group_layout(entries=entries)
+            module = self._gpu.create_shader_module(code=code)
+            return self._gpu.create_compute_pipeline(
+                layout=self._gpu.create_pipeline_layout(bind_group_layouts=[bindings]),
+                compute={"module": module, "entry_point": entry},
+            )
+        except ERRORS as error:
+            log = str(error).strip()
+        if _FLOAT16 not in self._gpu.features and re.search(r"(?m)^\s*enable\b[^;]*\bf16", code):
+            raise DeviceLimit(f"it needs float16 arithmetic ({_FLOAT16}), which the device lacks")
+        if _OVER_A_LIMIT.search(log):
+            raise DeviceLimit(f"it is over a limit of the device: {log.splitlines()[-1].strip()}")
+        raise BuildError(log)
+
+    def _resources(self, launch: Launch, buffers: Mapping[str, wgpu.GPUBuffer]) -> list[Any]:
+        bound = (buffers[name] for name in launch.arguments if isinstance(name, str))
+        inner = [{"buffer": b, "offset": GUARD_BYTES, "size": b.size - GUARD_BYTES} for b in bound]
         numbers = b"".join(each.tobytes() for each in launch.arguments if not isinstance(each, str))
         numbers += bytes(16 - len(numbers) % 16)
         uniform = self._gpu.create_buffer_with_data(data=numbers, usage=_USAGE.UNIFORM)
-        entries = [
-            {"binding": binding, "resource": resource}
-            for binding, resource in enumerate([*resources, {"buffer": uniform}])
-        ]
-        group = self._gpu.create_bind_group(layout=kernel.get_bind_group_layout(0), entries=entries)
-        return lambda: self._dispatch(kernel, group, launch.grid, buffers[OUT])
+        return [*inner, {"buffer": uniform}]
 
-    def _dispatch(self, kernel: Any, group: Any, grid: tuple[int, ...], out: wgpu.GPUBuffer) -> int:
+    def _bound(self, kernel: Any, resources: Sequence[Any]) -> wgpu.GPUBindGroup:
+        entries = [{"binding": place, "resource": each} for place, each in enumerate(resources)]
+        return self._gpu.create_bind_group(layout=kernel.get_bind_group_layout(0), entries=entries)
+
+    def _dispatch(self, kernel: Any, group: Any, grid: tuple[int, ...]) -> tuple[int, int]:
         writes = None
-        if self.clock == "device":
+        if self._stamps:
             ends = {"beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
             writes = {"query_set": self._stamps, **ends}
         encoder = self._gpu.create_command_encoder()
@@ -99,10 +133,19 @@ class _Queue:
         compute.end()
         if writes:
             encoder.resolve_query_set(self._stamps, 0, 2, self._resolved, 0)
-        commands, started = encoder.finish(), time.perf_counter_ns()
-        self._gpu.queue.submit([commands])
-        if not writes:
-            self._gpu.queue.read_buffer(out, 0, 4)  # Which waits for the kernel.
-            return time.perf_counter_ns() - started
+        self._gpu.queue.submit([encoder.finish()])
+        # Reading waits for all that has been submitted, so it is done even with no timestamps.
         first, last = np.frombuffer(self._gpu.queue.read_buffer(self._resolved), np.uint64).tolist()
-        return round(float((last - first) * self._tick_ns))
+        start_ns = round(first * self._tick_ns)
+        return start_ns, start_ns + round((last - first) * self._tick_ns)
+
+
+def _code(bundle: Bundle, constants: Config) -> str:
+    # The constants go last, so that the log's line numbers are the user's.
+    declared = (f"const {name} = {value};" for name, value in constants.items())
+    return "\n".join([*(text for _, text in bundle.files), *declared])
+
+
+def _binding_kinds(bundle: Bundle) -> list[str]:
+    buffers = [name for name in bundle.arguments if name in BUFFERS]
+    return [*("storage" if name == OUT else "read-only-storage" for name in buffers), "uniform"]
