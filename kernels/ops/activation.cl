@@ -1,24 +1,29 @@
 // silu and gelu, in forms that keep the negative tail.
 real sigmoid(real x) {
-    real small = exp(-fabs(x));
-    return (x < 0 ? small : 1) / (1 + small);
+    real one = widened(1), small = exponential(is_negative(x) ? x : negated(x));
+    return over(is_negative(x) ? small : one, plus(one, small));
 }
 
-real activated(real x) {
-    if (isinf(x) && x < 0) return -(real)0;  // The limit. The product would be a NaN.
+real activated(float given) {
+    if (as_uint(given) == 0xff800000) return widened(-0.0f);  // The limit at -inf, and no NaN.
+    real x = widened(given);
 #if OP_SILU
-    return x * sigmoid(x);
+    return times(x, sigmoid(x));
 #elif FORM_TANH
-    return x * sigmoid((real)1.5957691216057307 * (x + (real)0.044715 * x * x * x));
+    real root_8_over_pi = sum_of(0x1.988454p+0f, -0x1.857936p-25f);
+    real cubic = sum_of(0x1.6e4e26p-5f, 0x1.a9003ep-30f);  // 0.044715
+    real inner = plus(x, times(times(times(cubic, x), x), x));
+    return times(x, sigmoid(times(root_8_over_pi, inner)));
 #else
-    return x / 2 * erfc(x * (real)-0.7071067811865476);
+    real root_half = sum_of(0x1.6a09e6p-1f, 0x1.9fcef4p-27f);
+    return times(times(x, widened(0.5f)), complementary_error(negated(times(x, root_half))));
 #endif
 }
 
 KERNEL activation(GLOBAL const element *x, GLOBAL element *out, int m, int n, STRIDES(x)) {
-    int z = GROUP_ID(1);
+    int groups = CDIV(m * n, GROUP * EACH), z = GROUP_NUMBER / groups;
     for (int turn = 0; turn < EACH; turn++) {
-        int flat = (GROUP_ID(0) * EACH + turn) * GROUP + ITEM(0);
+        int flat = (GROUP_NUMBER % groups * EACH + turn) * GROUP + ITEM(0);
         if (flat < m * n)
             store(out, z * m * n + flat, activated(load(x, AT(x, z, flat / n, flat % n))));
     }

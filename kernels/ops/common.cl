@@ -1,5 +1,7 @@
 // What the op kernels share. They compile as OpenCL C and as CUDA.
-// `real` is double unless SINGLE is defined; a result is rounded once, as it is stored.
+// They compute in `real`, and round a result once, as it is stored. `real` is float if SINGLE is
+// defined. Otherwise it is double or, on a device that has none, the type in emulated.cl.
+// Define EMULATED to choose that type on any OpenCL device.
 
 #ifdef __CUDACC__
 typedef unsigned char uchar;
@@ -13,6 +15,7 @@ typedef unsigned int uint;
 #define ALONG(vector, axis) (int)((axis) == 0 ? vector.x : (axis) == 1 ? vector.y : vector.z)
 #define ITEM(axis) ALONG(threadIdx, axis)
 #define GROUP_ID(axis) ALONG(blockIdx, axis)
+#define GROUPS(axis) ALONG(gridDim, axis)
 #define as_uint __float_as_uint
 #define as_float __uint_as_float
 
@@ -28,8 +31,12 @@ void store_f16(ushort *to, int i, float value) {
     to[i] = bits;
 }
 #else
-#ifndef SINGLE
+#if !defined(SINGLE) && !defined(EMULATED)
+#ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#else
+#define EMULATED
+#endif
 #endif
 #define KERNEL __kernel void
 #define GLOBAL __global
@@ -38,15 +45,14 @@ void store_f16(ushort *to, int i, float value) {
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define ITEM(axis) (int)get_local_id(axis)
 #define GROUP_ID(axis) (int)get_group_id(axis)
+#define GROUPS(axis) (int)get_num_groups(axis)
 #define load_f16(from, i) vload_half(i, (const __global half *)(from))
 #define store_f16(to, i, value) vstore_half_rte(value, i, (__global half *)(to))
 #endif
 
-#ifdef SINGLE
-typedef float real;
-#else
-typedef double real;
-#endif
+// The shipped grids have one axis, since CUDA's second and third end at 65,535 groups.
+#define GROUP_NUMBER (GROUP_ID(1) * GROUPS(0) + GROUP_ID(0))
+#define CDIV(a, b) (((a) + (b) - 1) / (b))
 
 #if DTYPE_F32
 typedef float element;
@@ -68,6 +74,39 @@ float load(GLOBAL const element *from, int i) {
 #endif
 }
 
+// A macro, since it needs only `to_nearest` and `to_odd` of whichever type `real` is.
+#if DTYPE_F32
+#define store(to, i, value) (to[i] = to_nearest(value))
+#elif DTYPE_F16
+#define store(to, i, value) store_f16(to, i, to_odd(value))
+#else
+#define store(to, i, value) (to[i] = bf16_bits(to_odd(value)))
+#endif
+
+ushort bf16_bits(float value) {
+    uint bits = as_uint(value);
+    return (bits & 0x7fffffff) > 0x7f800000 ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+#ifndef EMULATED
+// A float is over twice as precise as f16 and bf16, so add's one sum rounds as if once.
+#if defined(SINGLE) || OP_ADD
+typedef float real;
+#else
+typedef double real;
+#endif
+
+#define widened(x) ((real)(x))
+#define to_nearest(x) ((float)(x))
+#define is_negative(x) ((x) < 0)
+#define negated(x) (-(x))
+#define plus(a, b) ((a) + (b))
+#define times(a, b) ((a) * (b))
+#define over(a, b) ((a) / (b))
+#define root(x) sqrt(x)
+#define exponential(x) exp(x)
+#define complementary_error(x) erfc(x)
+
 // The neighbouring float that is odd, unless it is exact. Rounding that again is rounding once.
 float to_odd(real value) {
     float nearest = (float)value;
@@ -75,17 +114,13 @@ float to_odd(real value) {
     if (nearest == value || value != value || (bits & 1)) return nearest;
     return as_float(fabs((real)nearest) > fabs(value) ? bits - 1 : bits + 1);
 }
-
-void store(GLOBAL element *to, int i, real value) {
-#if DTYPE_F32
-    to[i] = (float)value;
-#elif DTYPE_F16
-    store_f16(to, i, to_odd(value));
-#else
-    uint bits = as_uint(to_odd(value));
-    to[i] = value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 #endif
-}
+
+#define minus(a, b) plus(a, negated(b))
+// Two floats give a constant of 48 bits. Without float64, no literal has so many.
+#define sum_of(high, low) plus(widened(high), widened(low))
+// A count of up to 2^26, which a float alone may not hold.
+#define counted(n) sum_of((float)((n) & ~0xfff), (float)((n) & 0xfff))
 
 // Row p and column j of matmul's second operand. A dequantised weight is exact in a float.
 #if QUANT_BITS == 0

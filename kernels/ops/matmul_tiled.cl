@@ -4,10 +4,11 @@
 KERNEL matmul(GLOBAL const element *a, GLOBAL const weight *b, GLOBAL const ushort *scales,
               GLOBAL element *out, int m, int n, int k, STRIDES(a), STRIDES(b), STRIDES(scales)) {
     SHARED float left[TILE_M][DEPTH], right[DEPTH][GROUP_X];
-    int x = ITEM(0), y = ITEM(1), z = GROUP_ID(2);
-    int top = GROUP_ID(1) * TILE_M, j = GROUP_ID(0) * GROUP_X + x;
+    int x = ITEM(0), y = ITEM(1), across = CDIV(n, GROUP_X), down = CDIV(m, TILE_M);
+    int z = GROUP_NUMBER / across / down, top = GROUP_NUMBER / across % down * TILE_M;
+    int j = GROUP_NUMBER % across * GROUP_X + x;
     real sums[ROWS];
-    for (int r = 0; r < ROWS; r++) sums[r] = 0;
+    for (int r = 0; r < ROWS; r++) sums[r] = widened(0);
     for (int start = 0; start < k; start += DEPTH) {
         for (int flat = y * GROUP_X + x; flat < TILE_M * DEPTH; flat += GROUP_X * GROUP_Y) {
             int i = top + flat / DEPTH, p = start + flat % DEPTH;
@@ -16,8 +17,11 @@ KERNEL matmul(GLOBAL const element *a, GLOBAL const weight *b, GLOBAL const usho
         for (int p = y; p < DEPTH; p += GROUP_Y)
             right[p][x] = start + p < k && j < n ? WEIGHT(z, start + p, j) : 0.0f;
         BARRIER();
-        for (int p = 0; p < DEPTH; p++)
-            for (int r = 0; r < ROWS; r++) sums[r] += (real)left[y * ROWS + r][p] * right[p][x];
+        for (int p = 0; p < DEPTH; p++) {
+#pragma unroll
+            for (int r = 0; r < ROWS; r++)
+                sums[r] = plus(sums[r], times(widened(left[y * ROWS + r][p]), widened(right[p][x])));
+        }
         BARRIER();
     }
     for (int r = 0; r < ROWS; r++) {

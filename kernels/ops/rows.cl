@@ -1,46 +1,63 @@
 // softmax, layer_norm and rms_norm. One group works on one line: a row, or with AXIS -2 a column.
 #if AXIS == -1
+#define LINES m
 #define LENGTH n
-#define X(p) (real)load(x, AT(x, z, line, p))
+#define X(p) load(x, AT(x, z, line, p))
 #define PLACE(p) ((z * m + line) * n + (p))
 #else
+#define LINES n
 #define LENGTH m
-#define X(p) (real)load(x, AT(x, z, p, line))
+#define X(p) load(x, AT(x, z, p, line))
 #define PLACE(p) ((z * m + (p)) * n + line)
 #endif
 #define EACH(p) for (int p = ITEM(0); p < LENGTH; p += GROUP)
 
-// The group's sum, or its largest. The order is fixed, so the bits are too.
-real combined(LOCAL real *parts, real mine, int is_max) {
+// The group's sum, and its largest. The order is fixed, so the bits are too.
+real total(LOCAL real *parts, real mine) {
     parts[ITEM(0)] = mine;
     BARRIER();
     real all = parts[0];
-    for (int i = 1; i < GROUP; i++) all = is_max ? fmax(all, parts[i]) : all + parts[i];
+    for (int i = 1; i < GROUP; i++) all = plus(all, parts[i]);
     BARRIER();
     return all;
 }
 
+float largest(LOCAL float *parts, float mine) {
+    parts[ITEM(0)] = mine;
+    BARRIER();
+    for (int i = 0; i < GROUP; i++) mine = fmax(mine, parts[i]);
+    return mine;
+}
+
 KERNEL rows(GLOBAL const element *x, GLOBAL element *out, int m, int n, float eps, STRIDES(x)) {
     SHARED real parts[GROUP];
-    int line = GROUP_ID(0), z = GROUP_ID(1);
-    real sum = 0;
+    int line = GROUP_NUMBER % LINES, z = GROUP_NUMBER / LINES;
+    real sum = widened(0);
 #if OP_SOFTMAX
-    real top = X(0);
+    SHARED float tops[GROUP];
+    float top = X(0);
     EACH(p) top = fmax(top, X(p));
-    top = combined(parts, top, 1);
-    EACH(p) sum += exp(X(p) - top);
-    sum = combined(parts, sum, 0);
-    EACH(p) store(out, PLACE(p), exp(X(p) - top) / sum);
+    top = largest(tops, top);
+#define POWER(p) exponential(minus(widened(X(p)), widened(top)))
+    EACH(p) sum = plus(sum, POWER(p));
+    sum = total(parts, sum);
+    EACH(p) store(out, PLACE(p), over(POWER(p), sum));
 #else
-    real mean = 0, rest = 0, squares = 0;
+    real length = counted(LENGTH), squares = widened(0);
 #if OP_LAYER_NORM
-    EACH(p) sum += X(p);
-    mean = combined(parts, sum, 0) / LENGTH;
-    EACH(p) rest += X(p) - mean;  // What the mean lost to a large offset.
-    rest = combined(parts, rest, 0) / LENGTH;
+    EACH(p) sum = plus(sum, widened(X(p)));
+    real mean = over(total(parts, sum), length), rest = widened(0);
+    EACH(p) rest = plus(rest, minus(widened(X(p)), mean));  // What the mean lost to an offset.
+    rest = over(total(parts, rest), length);
+#define CENTRED(p) minus(minus(widened(X(p)), mean), rest)
+#else
+#define CENTRED(p) widened(X(p))
 #endif
-    EACH(p) squares += (X(p) - mean - rest) * (X(p) - mean - rest);
-    real deviation = sqrt(combined(parts, squares, 0) / LENGTH + eps);
-    EACH(p) store(out, PLACE(p), (X(p) - mean - rest) / deviation);
+    EACH(p) {
+        real centred = CENTRED(p);
+        squares = plus(squares, times(centred, centred));
+    }
+    real deviation = root(plus(over(total(parts, squares), length), widened(eps)));
+    EACH(p) store(out, PLACE(p), over(CENTRED(p), deviation));
 #endif
 }

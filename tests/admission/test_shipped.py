@@ -1,16 +1,18 @@
 """Every shipped kernel meets the matrix that it is meant for."""
 
 import itertools
+import tomllib
 
 import numpy as np
 import pytest
 
 import ulpmap
+from planting import describe
 from ulpmap.candidates import finding
-from ulpmap.candidates.calling import constants
+from ulpmap.candidates.calling import constants, launch_of
 from ulpmap.candidates.runners.kernels import c_source
 from ulpmap.floats.dtypes import DTYPES
-from ulpmap.ops.key import OPS, Key
+from ulpmap.ops.key import MOST_ELEMENTS, OPS, Key
 
 FORMS = [*OPS, "gelu_tanh"]
 OTHERS = ["softmax:axis=0", "layer_norm:axis=0,eps=1e-3", "concat:axis=0"]
@@ -46,6 +48,77 @@ def require_all_admitted(verdicts):
 def test_opencl_meets_the_strict_matrix(opencl, op, dtype, quant):
     where = {"backend": "opencl", "device": opencl.device.selector, "oracle": 4}
     require_all_admitted(ulpmap.admit(**where, **key(op, dtype, quant)))
+
+
+@pytest.mark.parametrize(("op", "dtype", "quant"), QUICK + slow(EVERY))
+def test_opencl_meets_the_strict_matrix_without_float64(rusticl, op, dtype, quant):
+    verdicts = ulpmap.admit(backend="opencl", device=rusticl, oracle=4, **key(op, dtype, quant))
+    require_all_admitted(verdicts)
+    assert all(trial.driver.startswith("rusticl") for trial in verdicts.trials)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("op", FORMS)
+def test_opencl_meets_the_practical_matrix_without_float64(rusticl, op):
+    where = {"backend": "opencl", "device": rusticl, "oracle": 4}
+    require_all_admitted(ulpmap.admit(**where, **key(op), tolerance="practical"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("op", FORMS)
+def test_the_emulated_arithmetic_needs_no_subnormals(pocl, op):
+    """As on Apple's GPUs, which flush them and have no float64."""
+    first, *_ = finding.shipped(Key.of("opencl", **key(op)), is_strict=True)
+    sources = [str(finding.SHIPPED / name) for name, _ in first.bundle.files]
+    fields = tomllib.loads(first.path.read_text()) | {"source": sources}
+    path = describe("flushing", **fields, options="-DEMULATED -cl-denorms-are-zero")
+    require_all_admitted(ulpmap.admit(path, backend="opencl", device=pocl, oracle=4, **key(op)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("op", FORMS + OTHERS)
+def test_wgsl_meets_the_strict_matrix_at_a_small_shape(llvmpipe, op):
+    require_all_admitted(ulpmap.admit(backend="webgpu", device=llvmpipe, oracle=4, **key(op)))
+
+
+@pytest.mark.parametrize(
+    ("op", "shape"),
+    [
+        ("softmax", "1x2304"),
+        *slow([("softmax", "1x70001"), ("layer_norm", "1x70001"), ("matmul", "1x2x70001")]),
+    ],
+)
+def test_wgsl_stays_within_llvmpipes_loops(llvmpipe, op, shape):
+    where = {"backend": "webgpu", "device": llvmpipe, "oracle": 4}
+    require_all_admitted(ulpmap.admit(**where, op=op, shape=shape))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("op", "shape"), [("softmax", "1x32000"), ("matmul", "1x2x14336")])
+def test_opencl_stays_within_llvmpipes_loops(rusticl, op, shape):
+    where = {"backend": "opencl", "device": rusticl, "oracle": 4}
+    require_all_admitted(ulpmap.admit(**where, op=op, shape=shape))
+
+
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("backend", ["cuda", "webgpu"])
+def test_no_shipped_grid_passes_a_limit_at_the_largest_sizes(backend, op):
+    limits = (2**31 - 1 if backend == "cuda" else 65535, 65535, 65535)
+    ones = Key.of(backend, op, "f32", "1x1x1" if op == "matmul" else "1x1", 1, None)
+    for each in finding.shipped(ones, is_strict=False):
+        for config, size in itertools.product(each.configs(ones), ("batch", "m", "n")):
+            sizes = ones.sizes._replace(**{size: MOST_ELEMENTS})
+            grid = launch_of(each.bundle, config, ones, sizes, {}).grid
+            assert np.less_equal(grid, limits).all(), (each.name, config, sizes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("op", "shape"), [("rms_norm", "1x2"), ("matmul", "1x1x2")])
+@pytest.mark.parametrize("device", ["cuda", "llvmpipe"])
+def test_a_batch_may_be_longer_than_a_grids_axis(request, device, op, shape):
+    request.getfixturevalue(device)
+    backend = "cuda" if device == "cuda" else "webgpu"
+    require_all_admitted(ulpmap.admit(backend=backend, op=op, shape=shape, batch=66000, oracle=4))
 
 
 @pytest.mark.slow

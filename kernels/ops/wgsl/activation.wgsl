@@ -7,17 +7,19 @@ const ROOT_8_OVER_PI = Wide(1.5957691669464111, -4.534068054340423e-8);
 const CUBIC = Wide(0.044714998453855515, 1.5461444347053543e-9);
 const ONE_OVER_ROOT_2_PI = Wide(0.3989422917366028, -1.1335170135851058e-8);
 
-fn items() -> i32 {
-    return call.batch * call.m * call.n;
-}
-
-fn item(flat: i32) {
+fn work(group: i32, item: i32) {
+    let flat = group * GROUP + item;
+    if (flat >= call.batch * call.m * call.n) {
+        return;
+    }
     let row = flat / call.n;
     let value = x[row / call.m * call.x_batch + row % call.m * call.x_row + flat % call.n * call.x_column];
-    if ((bitcast<u32>(value) & 0x7fffffffu) > 0x7f800000u || value > 200.0) {
+    if (is_nan(value) || value > 200.0) {
         out[flat] = value;
     } else if (value < -200.0) {
-        out[flat] = 0.0;
+        out[flat] = bitcast<f32>(0x80000000u ^ zero);
+    } else if (exponent_of(value) < -64) {
+        out[flat] = scaled(rescaled(value, 64), -65);
     } else if (OP_SILU == 1) {
         out[flat] = gated(value, wide(value));
     } else if (FORM_TANH == 1) {
@@ -52,5 +54,5 @@ fn gelu(value: f32) -> f32 {
         fraction = plus(wide(abs(value)), over(wide(f32(term)), fraction));
     }
     let tail = Power(times(wide(value), over(density.fraction, fraction)), density.exponent);
-    return select(plus(wide(value), -whole(tail)).x, whole(tail).x, value < 0.0);
+    return select(plus(wide(value), -whole(tail)).x, scaled(tail.fraction.x, tail.exponent), value < 0.0);
 }
