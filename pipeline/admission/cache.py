@@ -1,20 +1,30 @@
 """An exported cache, in memory."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..ops.cases import CONTIGUOUS
 from ..ops.key import Key, Shape
 from ..ops.tolerances import Tolerances
 from . import cache_file, choosing
+from .deploying import changes_since
 from .lookup import Demand, Hit, Miss, look_up
-from .trial import Place
+from .trial import Place, Trial
 
 # A server may see any number of shapes.
 _MOST_ANSWERS = 1 << 16
 
 
+class _Remembered(NamedTuple):
+    answer: Hit | Miss
+    #: The certificates of the key's callables, and what had changed for each. Kernels have none.
+    watched: list[Trial]
+    changes: list[str]
+
+
 class Cache:
-    """Each question is worked out once, and is then a dictionary access."""
+    """Each question is worked out once, and again when something that a callable reads changes."""
 
     def __init__(
         self,
@@ -30,7 +40,7 @@ class Cache:
         self._tolerances, self._tier = tolerances, tier
         self._here, self._same_device = here, same_device
         self._batch_invariant = batch_invariant
-        self._answers: dict[object, Hit | Miss] = {}
+        self._answers: dict[object, _Remembered] = {}
 
     def keys(self) -> list[Key]:
         return sorted(self._by_key)
@@ -48,13 +58,16 @@ class Cache:
     ) -> Hit | Miss:
         question = backend, op, dtype, shape, batch, quant, layout, batch_invariant
         try:
-            return self._answers[question]
+            answer, watched, changes = self._answers[question]
         except KeyError:
             pass
         except TypeError:
             if not isinstance(shape, list | np.ndarray):
                 raise
             return self.lookup(backend, op, dtype, tuple(shape), *question[4:])
+        else:
+            if not watched or list(map(changes_since, watched)) == changes:
+                return answer
         key = Key.of(backend, op, dtype, shape, batch, quant)
         demand = Demand(
             key, self._tolerances, layout, self._tier, None, self._here, self._same_device,
@@ -62,5 +75,9 @@ class Cache:
         )  # fmt: skip
         if len(self._answers) >= _MOST_ANSWERS:
             self._answers.clear()
-        answer = self._answers[question] = look_up(demand, self._by_key, self._bundles)
+        callables = (t for t in self._by_key.get(key, ()) if self._bundles[t.candidate_id].arrays)
+        watched = list({(t.candidate_id, t.reads, t.switches): t for t in callables}.values())
+        changes = list(map(changes_since, watched))
+        answer = look_up(demand, self._by_key, self._bundles)
+        self._answers[question] = _Remembered(answer, watched, changes)
         return answer

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..candidates.bundle import Bundle
+from ..candidates.reads import Reads
 from ..candidates.typed import from_json
 from ..exceptions import InputError
 from ..ops.key import Key
@@ -37,11 +38,11 @@ def travelling(trials: Iterable[Trial]) -> list[Trial]:
     contests = choosing.grouped(choosing.each_once(trials), lambda t: (t.key, t.tolerance_id))
     for contest in contests.values():
         chosen += [trial for trial in contest if trial.problem == NUMERICAL]
-        histories = choosing.grouped(contest, lambda trial: trial.subject)
+        histories = choosing.grouped(contest, lambda trial: (trial.subject, trial.reads))
         passes = (t for history in histories.values() for t in choosing.latest_passes(history))
         for place, rivals in choosing.grouped(passes, lambda trial: trial.place).items():
             doubted = {s for s, history in histories.items() if choosing.objection(history, place)}
-            rivals.sort(key=lambda t: (t.subject in doubted, *choosing.on_its_device(t)))
+            rivals.sort(key=lambda t: ((t.subject, t.reads) in doubted, *choosing.on_its_device(t)))
             chosen += [replace(trial, rank=rank) for rank, trial in enumerate(rivals, 1)]
     return list(map(_untimed, chosen))
 
@@ -103,6 +104,7 @@ def _require_sound(trial: Trial, bundles: Mapping[str, Bundle]) -> None:
         "key": Key.of(*trial.key) == trial.key,
         "config": all(isinstance(v, int | float | str) for v in trial.parameters.values()),
         "switches": all(len(both) == 2 for both in json.loads(trial.switches).values()),
+        "reads": trial.reads is None or bool(from_json(Reads, json.loads(trial.reads))),
         "verdict": has_evidence if trial.admitted else trial.problem == NUMERICAL,
         "tier": trial.tier in TIERS,
         "numbers": all(0 <= number < 2**63 for number in numbers) and max(bits) < 2**32,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..candidates import environment, placing, runners
+from ..candidates import environment, placing, reads, runners
 from ..candidates.bundle import Bundle
 from ..candidates.memory import frame_of
 from ..candidates.runners.callables import CallableRunner
@@ -16,21 +16,36 @@ from ..candidates.runners.frameworks import NumPy
 from ..exceptions import InputError
 from ..floats.dtypes import DTYPES
 from ..ops.storage import element_types, stored_shapes
+from ..records.identity import content_id
 from .trial import Trial
 
 
-def switch_changes(certificate: Trial, *, is_loaded: bool) -> str:
-    """How this process's precision switches are not those that a callable was judged with.
+def changes_since(trial: Trial, *, is_loaded: bool = False) -> str:
+    """How the variables, files and switches here are not those that a callable was judged with.
 
-    Until it is loaded, those that it sets itself do not count.
+    Until it is loaded, those that it sets itself do not count. Empty if nothing has changed.
     """
-    now = environment.switches()
-    then = {
-        name: after
-        for name, (before, after) in json.loads(certificate.switches).items()
-        if name in now and (is_loaded or before == after)
-    }
-    return environment.changes(then, {name: now[name] for name in then})
+    return read_changes(trial, is_loaded=is_loaded) or _switch_changes(trial.switches, is_loaded)
+
+
+def read_changes(trial: Trial, *, is_loaded: bool = False) -> str:
+    if trial.reads is None:
+        return ""
+    return ", ".join(reads.checker(trial.reads, trial.candidate_id, is_loaded).changes())
+
+
+def _switch_changes(switches: str, is_loaded: bool) -> str:
+    then = _required_switches(switches, is_loaded)
+    if not then or (now := environment.switches()).items() >= then.items():
+        return ""
+    shared = then.keys() & now.keys()
+    return environment.changes({n: then[n] for n in shared}, {n: now[n] for n in shared})
+
+
+@functools.cache
+def _required_switches(switches: str, is_loaded: bool) -> dict[str, str]:
+    both = json.loads(switches).items()
+    return {name: after for name, (before, after) in both if is_loaded or before == after}
 
 
 class Kernel:
@@ -44,11 +59,14 @@ class Kernel:
         self._certificate, self._key = certificate, certificate.key
         self._sizes, self._types = self._key.sizes, element_types(self._key)
         self._shapes = stored_shapes(self._key, self._sizes)
+        self._require_unchanged(is_loaded=False)
+        # A module keeps what it read as it was imported, so other reads need another import.
+        folder = Path(_scratch().name, content_id(certificate.reads))
         place = placing.device_for(self._key.backend, device)
         placing.require_working(place)
         with runners.blaming():
             build = runners.builder(self._key, place, bundle.arrays)
-            self._runner = build(bundle, certificate.parameters, Path(_scratch().name))
+            self._runner = build(bundle, certificate.parameters, folder)
         self._arrays = (
             self._runner.arrays if isinstance(self._runner, CallableRunner) else NumPy(place)
         )
@@ -58,8 +76,7 @@ class Kernel:
             raise InputError(f"expected {', '.join(self._shapes)}; found {len(operands)} operands")
         arrays = {n: self._checked(n, a) for n, a in zip(self._shapes, operands, strict=True)}
         if isinstance(self._runner, CallableRunner):
-            if changes := switch_changes(self._certificate, is_loaded=True):
-                raise InputError(f"{self._certificate.candidate} is not certified while {changes}")
+            self._require_unchanged(is_loaded=True)
             shape = self._key.out_shape(self._sizes)
             blank = self._arrays.empty(shape, self._key.dtype) if self._runner.takes_out else None
             with environment.without_autocast():
@@ -75,6 +92,13 @@ class Kernel:
                 out = self._runner.run(frame_of(self._key, self._sizes, bits)).out
             out = np.array(out).view(self._arrays.type_of(self._key.dtype))
         return out[0] if operands[0].ndim == 2 else out
+
+    def _require_unchanged(self, *, is_loaded: bool) -> None:
+        if changes := changes_since(self._certificate, is_loaded=is_loaded):
+            raise InputError(
+                f"{self._certificate.candidate} is not certified while {changes}. "
+                f"Undo that, or run `ulpmap tune` again."
+            )
 
     def _checked(self, name: str, array: Any) -> Any:
         """Nothing is converted: a certificate is for its key alone."""

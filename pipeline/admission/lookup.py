@@ -13,7 +13,7 @@ from ..ops.cases import CONTIGUOUS, LAYOUTS
 from ..ops.key import Key
 from ..ops.tolerances import Tolerances
 from . import choosing
-from .deploying import Kernel, switch_changes
+from .deploying import Kernel, changes_since
 from .trial import NUMERICAL, Place, Trial
 
 
@@ -172,10 +172,8 @@ class _Differences:
             return ""
         if bundle.id not in self._surroundings:
             now = {name: environment.version(name) for name in bundle.libraries}
-            self._surroundings[bundle.id] = environment.changes(
-                bundle.libraries | bundle.environment, now | environment.variables()
-            )
-        changes = self._surroundings[bundle.id] or switch_changes(trial, is_loaded=False)
+            self._surroundings[bundle.id] = environment.changes(bundle.libraries, now)
+        changes = self._surroundings[bundle.id] or changes_since(trial)
         return changes and f"for {trial.candidate}, {changes}"
 
 

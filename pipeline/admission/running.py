@@ -7,17 +7,20 @@ from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from queue import SimpleQueue
+from dataclasses import replace
+from queue import Empty, SimpleQueue
 
+from ..candidates import reads
 from ..candidates.worker import Worker
 from .gates import try_out
 from .terms import Entrant, Terms, course_for
-from .trial import Trial
+from .trial import FAIL, NUMERICAL, Trial
 from .turns import Turns
 
 _MOST_WORKERS = 8
 #: A worker takes about as long to start as so many trials take to run.
 _TRIALS_A_WORKER = 4
+_PAUSE_S = 0.1
 
 
 def usual_workers(entrants: Sequence[Entrant]) -> int:
@@ -28,8 +31,11 @@ def usual_workers(entrants: Sequence[Entrant]) -> int:
 
 def run_trials(
     entrants: Sequence[Entrant], terms: Terms, workers: int, budget_s: float | None
-) -> Generator[Trial, None, None]:
-    """Each as it ends. Once the budget is spent no more begin, though the first always does."""
+) -> Generator[Trial | None, None, None]:
+    """Each as it ends, and None at each pause, so that the caller can store what it has.
+
+    Once the budget is spent no more begin, though the first always does.
+    """
     waiting, turns = deque(entrants), Turns()
     ended = SimpleQueue[Trial | Future[None]]()
     deadline = None if budget_s is None else time.monotonic() + budget_s
@@ -38,7 +44,8 @@ def run_trials(
     def work(worker: Worker) -> None:
         with closing(worker):
             while entrant := _next(waiting):
-                ended.put(attempt(*entrant, worker=worker))
+                trial = attempt(*entrant, worker=worker)
+                ended.put(_with_reads(trial, worker) if entrant[0].bundle.arrays else trial)
                 if deadline is not None and time.monotonic() >= deadline:
                     waiting.clear()
 
@@ -49,13 +56,33 @@ def run_trials(
             for worker in team:
                 pool.submit(work, worker).add_done_callback(ended.put)
             for _ in team:
-                while isinstance(news := ended.get(), Trial):
+                while not isinstance(news := _news(ended), Future):
                     yield news
                 news.result()
         finally:  # What an interrupt cuts short is never yielded, so no candidate is blamed for it.
             waiting.clear()
             for worker in team:
                 worker.interrupt()
+
+
+def _with_reads(trial: Trial, worker: Worker) -> Trial:
+    """A module may remember what an earlier config read, so all that its process read counts."""
+    read = reads.from_journal(worker.scratch, trial.candidate_id)
+    trial = replace(trial, reads=read.text)
+    if trial.clock or trial.reason is None:  # It got to the last gate, so it raised nothing.
+        return trial
+    gates = [
+        replace(gate, detail=read.without_values(gate.detail)) if gate.result == FAIL else gate
+        for gate in trial.gates
+    ]
+    reason = trial.reason if trial.problem == NUMERICAL else read.without_values(trial.reason)
+    return replace(trial, gates=gates, reason=reason)
+
+
+def _news(ended: SimpleQueue[Trial | Future[None]]) -> Trial | Future[None] | None:
+    with suppress(Empty):
+        return ended.get(timeout=_PAUSE_S)
+    return None
 
 
 def _next(waiting: deque[Entrant]) -> Entrant | None:

@@ -30,8 +30,9 @@ class Bundle:
     block: list[str] = field(default_factory=list)
     #: For a callable: which of `ARRAYS` it takes. None for a kernel.
     arrays: str | None = None
-    #: For a callable: each library's version, and the environment's precision switches.
+    #: For a callable: each library's version.
     libraries: dict[str, str] = field(default_factory=dict)
+    #: Only the first release filled it, and it is part of those candidates' ids.
     environment: dict[str, str] = field(default_factory=dict)
     #: Those constraints that name a size. They decide at which shapes it is judged.
     size_constraints: list[str] = field(default_factory=list)

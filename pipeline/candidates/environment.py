@@ -1,20 +1,13 @@
-"""What a callable's results depend on, beside its own files."""
+"""What a callable's results depend on, beside its own files and what it `reads`."""
 
 import ast
 import functools
-import os
+import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from typing import Any
-
-_VARIABLES = (
-    "NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "TRITON_F32_DEFAULT",
-    "TRITON_DEFAULT_FP_FUSION", "TRITON_INTERPRET", "JAX_DEFAULT_MATMUL_PRECISION",
-    "JAX_ENABLE_X64", "XLA_FLAGS", "ONEDNN_DEFAULT_FPMATH_MODE", "DNNL_DEFAULT_FPMATH_MODE",
-    "CUPY_TF32", "PYTORCH_MPS_FAST_MATH",
-)  # fmt: skip
 
 _SWITCHES = (
     "torch.backends.cuda.matmul.allow_tf32",
@@ -23,23 +16,31 @@ _SWITCHES = (
     "torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction",
     "torch.backends.cuda.matmul.allow_fp16_accumulation",
     "torch.backends.mkldnn.matmul.fp32_precision",
+    "torch.get_default_dtype",
     "jax.config.jax_default_matmul_precision",
     "jax.config.jax_enable_x64",
 )
-
-
-def variables() -> dict[str, str]:
-    return {name: os.environ[name] for name in _VARIABLES if name in os.environ}
+_GETTERS = [
+    (path, path.partition(".")[0], operator.attrgetter(path.partition(".")[2]))
+    for path in _SWITCHES
+]
+#: Other spellings of a value. PyTorch's precision is `none` until it is set, even to the default.
+_SYNONYMS = {
+    "torch.backends.cuda.matmul.fp32_precision": {"none": "ieee"},
+    "torch.backends.mkldnn.matmul.fp32_precision": {"none": "ieee"},
+    "jax.config.jax_default_matmul_precision": {"default": "None", "float32": "highest"},
+}
 
 
 def switches() -> dict[str, str]:
-    """Those of the libraries that this process has imported."""
+    """Those of the libraries that this process has imported, each with the value in effect."""
     found = {}
-    for path in _SWITCHES:
-        library, *attributes = path.split(".")
+    for path, library, value_in in _GETTERS:
         if library in sys.modules:
             with suppress(AttributeError, RuntimeError):  # This version has no such switch.
-                found[path] = str(functools.reduce(getattr, attributes, sys.modules[library]))
+                value = value_in(sys.modules[library])
+                text = str(value() if callable(value) else value)
+                found[path] = _SYNONYMS.get(path, {}).get(text, text)
     return found
 
 

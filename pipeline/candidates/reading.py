@@ -99,7 +99,6 @@ def _callable(folder: Path, table: Table, layouts: list[str]) -> Bundle:
     return Bundle(
         f"{module}:{entry.partition(':')[2]}", files, layouts, arrays=arrays,
         libraries={name: environment.version(name) for name in sorted(libraries)},
-        environment=environment.variables(),
     )  # fmt: skip
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import ops
 from ..admission import choosing
+from ..admission.deploying import read_changes
 from ..admission.durations import parse_latency
 from ..admission.recalling import recalled
 from ..admission.running import run_trials, usual_workers
@@ -162,8 +163,8 @@ def _judge(
         for trial in Stored(target).trials(terms.key)
         if (trial.tolerance_id, trial.oracle_version) == current
     )
-    histories = choosing.grouped(past, lambda trial: trial.subject)
     subjects = {(each.bundle.id, config_text(config)): (each, config) for each, config in entrants}
+    histories = _histories([trial for trial in past if trial.subject in subjects])
     if twins := len(entrants) - len(subjects):
         log.info("skipped %s that another candidate has too", plural(twins, "config"))
     known = {}
@@ -184,6 +185,17 @@ def _judge(
     return Verdicts(terms.key, terms.tolerances.name, here, trials, ran, len(todo) - len(fresh))
 
 
+def _histories(past: Sequence[Trial]) -> dict[tuple[str, str], list[Trial]]:
+    """By subject. A verdict on a callable that read other values says nothing about it now."""
+    changes = {trial.trial_id: read_changes(trial) for trial in past}
+    unchanged = (trial for trial in past if not changes[trial.trial_id])
+    histories = choosing.grouped(unchanged, lambda trial: trial.subject)
+    stale = {t.candidate: changes[t.trial_id] for t in past if t.subject not in histories}
+    for name, change in stale.items():
+        log.info("the stored verdicts of %s no longer hold, since %s", name, change)
+    return histories
+
+
 def _run(todo: Sequence[Entrant], terms: Terms, effort: _Effort, target: Warehouse) -> list[Trial]:
     if not todo:
         return []
@@ -194,9 +206,11 @@ def _run(todo: Sequence[Entrant], terms: Terms, effort: _Effort, target: Warehou
     with progress(len(todo)) as advance, closing(trials):
         try:
             for trial in trials:
-                fresh.append(trial)
-                recorder.add(trial)
-                advance(trial.label, 1)
+                if trial:
+                    fresh.append(trial)
+                    recorder.add(trial)
+                    advance(trial.label, 1)
+                recorder.flush_if_due()
         finally:
             recorder.flush()
     return fresh

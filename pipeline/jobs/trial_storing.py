@@ -1,5 +1,6 @@
 """Trials and imported certificates as facts. Reading them back needs only pyarrow."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -15,8 +16,8 @@ from ..ops.key import Key
 from ..warehouse import Facts, Warehouse, kinds, trial_facts
 from ..warehouse.writer import FactWriter
 
-#: Trials are published this often, which is the most that a kill can cost.
-_PUBLISH_S = 5
+#: Trials that end in quick succession share a fact. None waits longer than this to be stored.
+_PUBLISH_S = 1
 
 
 class Source(NamedTuple):
@@ -53,11 +54,13 @@ class Recorder:
     def __init__(self, warehouse: Warehouse, sources: Mapping[str, Source]) -> None:
         self._warehouse, self._sources = warehouse, sources
         self._pending: list[Trial] = []
-        self._published_at = time.monotonic()
+        self._published_at = -math.inf
 
     def add(self, trial: Trial) -> None:
         self._pending.append(trial)
-        if time.monotonic() - self._published_at >= _PUBLISH_S:
+
+    def flush_if_due(self) -> None:
+        if self._pending and time.monotonic() - self._published_at >= _PUBLISH_S:
             self.flush()
 
     def flush(self) -> None:

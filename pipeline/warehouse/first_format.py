@@ -24,5 +24,5 @@ def can_hold(kind: str, body: Mapping[str, Any]) -> bool:
     if kind == "arrival":
         return _ARRIVAL.issuperset(body)
     if kind == "tuning":  # A trial's new fields are in its data file, so the body says so.
-        return body.get("format", 1) == 1
+        return "format" not in body
     return kind in ("retirement", "suite")

@@ -19,10 +19,11 @@ from ulpmap.candidates import environment, placing
 from ulpmap.jobs.trial_storing import Source, store
 from ulpmap.warehouse import Warehouse
 
+# No identity covers a variable of pytest's, so it can stand for a fault of the device.
 MOODY = """
 import os
 def f(x, N):
-    mood = os.environ.get(f"MOOD{N}")
+    mood = os.environ.get(f"PYTEST_MOOD{N}")
     if mood == "short of memory":
         raise MemoryError
     return right(x) * np.float32(2 if mood == "wrong" else 1)
@@ -62,7 +63,7 @@ def test_a_miss_says_which_part_differed(cli, monkeypatch):
     )
     with monkeypatch.context() as patch:
         patch.setenv("NVIDIA_TF32_OVERRIDE", "1")
-        assert "NVIDIA_TF32_OVERRIDE is 1, not absent" in lookup().reason
+        assert "NVIDIA_TF32_OVERRIDE is set now, and was not" in lookup().reason
     with monkeypatch.context() as patch:
         patch.setattr(environment, "version", lambda name: "9.9")
         assert "numpy is 9.9" in lookup().reason
@@ -123,7 +124,7 @@ def test_a_devices_own_trials_come_first_however_slow(on):
 
 @pytest.mark.parametrize(("mood", "elsewhere"), [("wrong", False), ("short of memory", True)])
 def test_only_a_numerical_rejection_counts_elsewhere(exported, on, monkeypatch, mood, elsewhere):
-    monkeypatch.setenv("MOOD1", mood)
+    monkeypatch.setenv("PYTEST_MOOD1", mood)
     ulpmap.cache_import(exported)
     assert not tune("p.toml").admitted
     assert lookup().parts == ("verdict",)
@@ -141,9 +142,9 @@ def test_only_a_numerical_rejection_counts_elsewhere(exported, on, monkeypatch, 
 
 def test_a_device_that_was_once_wrong_is_not_cleared_by_a_pass(monkeypatch):
     candidate = python("p", MOODY, parameters={"N": [1]})
-    monkeypatch.setenv("MOOD1", "wrong")
+    monkeypatch.setenv("PYTEST_MOOD1", "wrong")
     tune(candidate)
-    monkeypatch.delenv("MOOD1")
+    monkeypatch.delenv("PYTEST_MOOD1")
     assert tune(candidate, again=True).winner is None
     assert not lookup()
 

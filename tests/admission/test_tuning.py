@@ -11,6 +11,8 @@ import ulpmap
 from planting import flags, lookup, python, tune
 from support import command, flip_a_byte, rows
 from ulpmap import ops
+from ulpmap.jobs.trial_storing import Stored
+from ulpmap.warehouse import Warehouse
 
 PACED = """
 import time
@@ -71,6 +73,28 @@ def test_an_interrupt_keeps_what_is_done_and_blames_nobody(tmp_path):
     tuner.send_signal(signal.SIGINT)
     assert tuner.wait(30) == 130
     assert rows("SELECT config, admitted FROM trials") == [('{"N":1}', True)]
+
+
+def test_a_kill_during_a_hanging_config_keeps_those_that_finished(warehouse):
+    body = """
+    import threading
+    def f(x, N):
+        if N == 3:
+            threading.Event().wait()
+        return right(x)
+    """
+    candidate = python("p", body, parameters={"N": [1, 2, 3]})
+    tuner = subprocess.Popen(command("tune", candidate, *flags(oracle=4, timeout=120)))
+    try:
+        while len(Stored(Warehouse(warehouse)).trials()) < 2 and tuner.poll() is None:
+            time.sleep(0.1)
+    finally:
+        tuner.kill()
+        tuner.wait()
+    assert rows("SELECT config, admitted FROM trials ORDER BY config") == [
+        ('{"N":1}', True),
+        ('{"N":2}', True),
+    ]
 
 
 @pytest.mark.slow

@@ -38,14 +38,14 @@ def test_the_id_follows_what_is_computed_and_not_the_space():
     assert len({first, *(each.bundle.id for each in changed)}) == 4
 
 
-def test_a_callable_has_its_files_libraries_and_switches(monkeypatch):
+def test_a_callable_has_its_files_and_libraries_and_no_variables_value(monkeypatch):
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
     Path("helper.py").write_text("import mpmath")
     bundle = read_candidate(python("mine", "import helper, os", files=["helper.py"])).bundle
     assert [name for name, _ in bundle.files] == ["helper.py", "mine.py"]
     assert list(bundle.libraries) == ["mpmath", "numpy"]
     assert bundle.libraries["numpy"] == np.__version__
-    assert bundle.environment["NVIDIA_TF32_OVERRIDE"] == "0"
+    assert "NVIDIA_TF32_OVERRIDE" not in bundle.text
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ Timed = Callable[[], int]
 class Outcome(NamedTuple):
     out: Array
     elapsed_ns: int
-    #: What it wrote that it should not have.
+    #: What it wrote that it should not have, or what memory its result shares.
     trespass: str | None
 
 

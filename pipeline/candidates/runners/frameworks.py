@@ -3,9 +3,10 @@
 import importlib
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
 from ...backends import Device
@@ -15,10 +16,24 @@ from ..memory import Array, Placed
 _TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16", "int8": "int8", "uint8": "uint8"}
 
 
+class Extent(NamedTuple):
+    """The addresses from an array's first byte to just after its last."""
+
+    start: int = 0
+    end: int = 0
+    #: The size of all the memory that the array keeps alive.
+    held_bytes: int = 0
+
+    def overlaps(self, other: "Extent") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
 class NumPy:
     """It has no bfloat16, so that is given as its bits, in uint16."""
 
     clock = "host"
+    #: Whether a `view` shows what is later written to its memory.
+    has_views = True
 
     def __init__(self, device: Device) -> None:
         """Arrays are made on this device."""
@@ -35,6 +50,15 @@ class NumPy:
     def upload(self, placed: Placed) -> Any:
         """A copy of all its memory."""
         return placed.memory.copy().view(self.type_of(placed.element))
+
+    def refill(self, memory: Any, contents: Array) -> None:
+        """Overwrite what `upload` gave."""
+        memory.view(contents.dtype)[...] = contents
+
+    def extent(self, array: Any) -> Extent:
+        if not isinstance(array, np.ndarray):  # JAX's cannot be written, so they may be shared.
+            return Extent(held_bytes=getattr(array, "nbytes", 0))
+        return Extent(*byte_bounds(array), max(array.nbytes, getattr(array.base, "nbytes", 0)))
 
     def view(self, memory: Any, placed: Placed) -> Any:
         steps = [stride * memory.itemsize for stride in placed.strides]
@@ -80,6 +104,16 @@ class Torch(NumPy):
         raw = self._torch.from_numpy(placed.memory.view(np.uint8).copy())
         return raw.to(self._place).view(self.type_of(placed.element))
 
+    def refill(self, memory: Any, contents: Array) -> None:
+        memory.view(self._torch.uint8).copy_(self._torch.from_numpy(contents.view(np.uint8).copy()))
+
+    def extent(self, array: Any) -> Extent:
+        last = sum(
+            (size - 1) * step for size, step in zip(array.shape, array.stride(), strict=True)
+        )
+        start, held_bytes = array.data_ptr(), array.untyped_storage().nbytes()
+        return Extent(start, start + (last + 1) * array.element_size(), held_bytes)
+
     def view(self, memory: Any, placed: Placed) -> Any:
         return memory.as_strided(placed.shape, placed.strides, placed.start)
 
@@ -89,7 +123,10 @@ class Torch(NumPy):
 
     def spoil(self, array: Any) -> None:
         if array.is_floating_point():
-            array.detach().fill_(float("nan"))
+            with (
+                self._torch.inference_mode()
+            ):  # A result that was made in it can change only in it.
+                array.detach().fill_(float("nan"))
 
     def timed(self, call: Callable[[], Any]) -> tuple[Any, int]:
         if self.clock == "host":
@@ -99,8 +136,10 @@ class Torch(NumPy):
         cuda.synchronize()
         start.record()
         result = call()
-        end.record()
+        # An event waits only for its own stream, and the work may have been put on another.
         cuda.synchronize()
+        end.record()
+        end.synchronize()
         return result, round(start.elapsed_time(end) * 1e6)
 
     def _finished(self, result: Any) -> Any:
@@ -111,6 +150,8 @@ class Torch(NumPy):
 
 class Jax(NumPy):
     """Its arrays are dense and cannot be written, so it is given copies."""
+
+    has_views = False
 
     def __init__(self, device: Device) -> None:
         self._jax = jax = importlib.import_module("jax")

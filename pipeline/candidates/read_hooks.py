@@ -1,0 +1,143 @@
+"""Hooks that tell a watcher when this process uses a variable or a file, and which code did.
+
+They cannot be removed, so they are only for a worker's process.
+"""
+
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+from types import FrameType
+from typing import Any, NamedTuple
+
+#: Takes the name of an event and its arguments, as an audit hook does.
+Listener = Callable[..., None]
+
+_AUDITED = {
+    "open", "import", "os.listdir", "os.scandir", "os.mkdir", "os.rename", "os.system",
+    "subprocess.Popen", "ctypes.dlopen", "ctypes.dlsym", "sqlite3.connect", "tempfile.mkdtemp",
+    "tempfile.mkstemp",
+}  # fmt: skip
+_PACKAGE = __name__.partition(".")[0]
+
+
+class Caller(NamedTuple):
+    """The code behind an event. The standard library's frames are passed over."""
+
+    #: Whether it is in the candidate's own files. If not, it is a library's.
+    is_own: bool
+    #: Whether it asked `os` itself, and not through a module such as `tempfile`.
+    is_direct: bool
+    #: For a library: the texts and paths that the candidate's code passed to it.
+    given: list[str]
+
+
+def install(listener: Listener) -> Listener:
+    """Beside Python's audit events, there are `getenv`, `setenv`, `listenv`, `stat` and `getcwd`.
+
+    What it returns passes an event to the listener with the hooks off.
+    """
+    busy = threading.local()
+
+    def tell(event: str, *arguments: Any) -> None:
+        if not getattr(busy, "is_set", False):  # The listener reads variables and files too.
+            busy.is_set = True
+            try:
+                listener(event, *arguments)
+            finally:
+                busy.is_set = False
+
+    sys.addaudithook(lambda event, args: tell(event, *args) if event in _AUDITED else None)
+    _hook_variables(os.environ, str, tell)
+    if os.supports_bytes_environ:
+        _hook_variables(os.environb, bytes, tell)
+    for name, event in (("stat", "stat"), ("access", "stat"), ("getcwd", "getcwd")):
+        _hook_function(name, event, tell)
+    return tell
+
+
+def caller(own_folder: str) -> Caller | None:
+    """None if it is Python's import system, or ulpmap itself."""
+    is_direct = True
+    entry: FrameType | None = None
+    for frame in _frames():
+        module = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if frame.f_code.co_filename.startswith(own_folder):
+            values: list[object] = list(entry.f_locals.values()) if entry else []
+            given = [os.fsdecode(v) for v in values if type(v) is str or isinstance(v, PurePath)]
+            return Caller(entry is None, is_direct and entry is None, given)
+        if module in (_PACKAGE, "importlib", "_frozen_importlib", "_frozen_importlib_external"):
+            break
+        if module in sys.stdlib_module_names:
+            is_direct &= frame.f_code.co_filename.endswith(("os>", "os.py", "abc>", "abc.py"))
+        else:
+            entry = frame
+    return Caller(False, False, []) if entry else None
+
+
+def _frames() -> Iterator[FrameType]:
+    """From the code that set off a hook, outward."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name != "tell":
+        frame = frame.f_back
+    while frame:
+        if frame.f_globals is not globals():
+            yield frame
+        frame = frame.f_back
+
+
+class _ListedText(str):
+    """A name from a listing of all variables. To copy them all is not to depend on each."""
+
+
+class _ListedBytes(bytes):
+    """The same, from `os.environb`."""
+
+
+def _hook_variables(environ: Any, kind: type, tell: Listener) -> None:
+    plain, listed = type(environ), _ListedText if kind is str else _ListedBytes
+
+    def get(self: Any, name: Any) -> Any:
+        if type(name) in (str, bytes):
+            tell("getenv", os.fsdecode(name))
+        return plain.__getitem__(self, name)
+
+    def put(self: Any, name: Any, value: Any) -> None:
+        plain.__setitem__(self, name, value)
+        tell("setenv", os.fsdecode(name))
+
+    def remove(self: Any, name: Any) -> None:
+        plain.__delitem__(self, name)
+        tell("setenv", os.fsdecode(name))
+
+    def names(self: Any) -> Iterator[Any]:
+        tell("listenv")
+        return map(listed, plain.__iter__(self))
+
+    methods = {"__getitem__": get, "__setitem__": put, "__delitem__": remove, "__iter__": names}
+    environ.__class__ = type(plain.__name__, (plain,), methods)
+
+
+class _Hooked:
+    """Not a function, which would become a method if a class kept it as an attribute."""
+
+    def __init__(self, function: Callable[..., Any], event: str, tell: Listener) -> None:
+        functools.update_wrapper(self, function)
+        self._function, self._event, self._tell = function, event, tell
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if keywords.get("dir_fd") is None:
+            self._tell(self._event, *arguments[:1])
+        return self._function(*arguments, **keywords)
+
+
+def _hook_function(name: str, event: str, tell: Listener) -> None:
+    """For those that raise no audit event."""
+    function = getattr(os, name)
+    hooked = _Hooked(function, event, tell)
+    setattr(os, name, hooked)
+    for supporting in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        if function in supporting:
+            supporting.add(hooked)
