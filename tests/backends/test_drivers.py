@@ -9,8 +9,10 @@ from types import SimpleNamespace
 import pyopencl as cl
 import pytest
 
+import ulpmap
 from ulpmap import backends
-from ulpmap.backends.opencl import discovery, session
+from ulpmap.backends.geometry import Geometry
+from ulpmap.backends.opencl import discovery, session, sweeper
 from ulpmap.catalogue import CATALOGUE
 
 
@@ -63,3 +65,19 @@ def test_a_launch_keeps_within_the_kernels_own_limit(opencl):
     assert isinstance(program, session._Program)
     hungry = SimpleNamespace(get_work_group_info=lambda *_: 16)
     assert replace(program, entry=hungry).launch_size == 16
+
+
+def test_a_sweep_keeps_within_its_kernels_own_limits(pocl, monkeypatch):
+    """As on a GPU, whose limit for a kernel that needs many registers is under the device's."""
+    groups, launch = set(), cl.enqueue_nd_range_kernel
+
+    def recorded(queue, kernel, items, group):
+        groups.add(group[0])
+        return launch(queue, kernel, items, group)
+
+    monkeypatch.setattr(sweeper, "geometry_of", lambda *_: Geometry(4, judge_width=4, group=64))
+    monkeypatch.setattr(sweeper, "group_limit", lambda *_: 24)
+    monkeypatch.setattr(cl, "enqueue_nd_range_kernel", recorded)
+    done = ulpmap.sweep(device=pocl, kernels=["floor"], range="1:1.1")
+    assert done.rows["max_ulp"].to_pylist() == [0]
+    assert groups - {1} == {16}  # The probe and the gathering of results take one work-item.

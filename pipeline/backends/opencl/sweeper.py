@@ -1,7 +1,7 @@
 """The function under test in a sweep: it makes its own operands, and fills the output buffer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..fused import subject_source
 from ..geometry import Geometry, Workspace, most_blocks
 from ..screening import Judge, Records, Sweeper
 from . import judge, source
-from .compiler import build_entries
+from .compiler import build_entries, group_limit
 from .discovery import driver_errors
 
 
@@ -25,14 +25,19 @@ def compile_all(
 ) -> dict[Kernel, Sweeper | BuildError]:
     """Build the functions under test with the user's options, and their judges with none."""
     geometry = geometry_of(queue.device, team)
+    while True:
+        harness = source.Harness(
+            source.read("sweep/blocks.cl"), subject_source(source.read, geometry, team)
+        )
+        entries = build_entries(queue, kernels, variant, harness)
+        built = {k: it.kernel for k, it in entries.items() if not isinstance(it, BuildError)}
+        judges = judge.compile_all(queue, list(built), geometry)
+        group = _fitting_group(queue.device, geometry.group, built.values(), judges.values())
+        if group == geometry.group:
+            break
+        geometry = replace(geometry, group=group)  # The source depends on it.
     with driver_errors("allocating a sweep's buffers"):
         workspace = Workspace(geometry, partial(cl.Buffer, queue.context, cl.mem_flags.READ_WRITE))
-    harness = source.Harness(
-        source.read("sweep/blocks.cl"), subject_source(source.read, geometry, team)
-    )
-    entries = build_entries(queue, kernels, variant, harness)
-    built = [kernel for kernel, entry in entries.items() if not isinstance(entry, BuildError)]
-    judges = judge.compile_all(queue, built, geometry)
     return {
         kernel: (
             entry
@@ -59,6 +64,22 @@ def geometry_of(device: cl.Device, team: int) -> Geometry:
         return Geometry(blocks, judge_width=8, group=1, turns=4096)
     group = min(Geometry.group, 1 << device.max_work_group_size.bit_length() - 1)
     return Geometry(blocks, judge_width=4, group=group)
+
+
+def _fitting_group(
+    device: cl.Device,
+    group: int,
+    subjects: Iterable[cl.Kernel],
+    judges: Iterable[cl.Program | SystemFailure],
+) -> int:
+    """The largest power of two, up to `group`, that every one of these kernels can run."""
+    if group == 1:
+        return 1
+    with driver_errors("asking for a kernel's limits"):
+        programs = (each for each in judges if not isinstance(each, SystemFailure))
+        kernels = [*subjects, *(kernel for each in programs for kernel in each.all_kernels())]
+        most = min([group, *(group_limit(kernel, device) for kernel in kernels)])
+    return 1 << most.bit_length() - 1
 
 
 @dataclass(frozen=True)
