@@ -1,19 +1,25 @@
 // silu and gelu, in forms that keep the negative tail.
-real sigmoid(real x) {
-    real one = widened(1), small = exponential(is_negative(x) ? x : negated(x));
-    return over(is_negative(x) ? small : one, plus(one, small));
+
+// x * sigmoid(gate).
+real gated(real x, real gate) {
+#ifdef SINGLE
+    // Here exp(gate) may be a subnormal, and be flushed, though the product is a normal float.
+    if (gate < -80) return x * exp(gate / 2) * exp(gate / 2);
+#endif
+    real one = widened(1), small = exponential(is_negative(gate) ? gate : negated(gate));
+    return times(x, over(is_negative(gate) ? small : one, plus(one, small)));
 }
 
 real activated(float given) {
     if (as_uint(given) == 0xff800000) return widened(-0.0f);  // The limit at -inf, and no NaN.
     real x = widened(given);
 #if OP_SILU
-    return times(x, sigmoid(x));
+    return gated(x, x);
 #elif FORM_TANH
     real root_8_over_pi = sum_of(0x1.988454p+0f, -0x1.857936p-25f);
     real cubic = sum_of(0x1.6e4e26p-5f, 0x1.a9003ep-30f);  // 0.044715
     real inner = plus(x, times(times(times(cubic, x), x), x));
-    return times(x, sigmoid(times(root_8_over_pi, inner)));
+    return gated(x, times(root_8_over_pi, inner));
 #else
     real root_half = sum_of(0x1.6a09e6p-1f, 0x1.9fcef4p-27f);
     return times(times(x, widened(0.5f)), complementary_error(negated(times(x, root_half))));

@@ -26,7 +26,7 @@ def limit_behind(
         return limit
     if not limits.may_flush(terms.device) or outcome.trespass:
         return None
-    if _is_wrong_only_by_flushing(case, outcome, golden, terms) and worker.flushes_subnormals():
+    if _is_wrong_only_by_flushing(case, outcome, golden, terms):
         return f"{limits.FLUSHES}, and this kernel needs them"
     return None
 

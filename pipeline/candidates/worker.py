@@ -88,10 +88,6 @@ class Worker:
         """How the device's limit on loops spoilt a kernel's case that has been run, if it did."""
         return self._call("error", _loop_limit, self._sent[case])
 
-    def flushes_subnormals(self) -> bool:
-        """Whether the device of a kernel that has been built does so unasked."""
-        return self._call("error", _flushes_subnormals)
-
     def restart(self) -> None:
         if self._child:
             self._child.close()
@@ -167,11 +163,6 @@ def _time(number: int) -> list[int]:
 def _loop_limit(number: int) -> str | None:
     assert isinstance(_Here.runner, KernelRunner)
     return _Here.runner.loop_limit(_Here.frames[number])
-
-
-def _flushes_subnormals() -> bool:
-    assert isinstance(_Here.runner, KernelRunner)
-    return _Here.runner.flushes_subnormals
 
 
 def _surroundings() -> Surroundings:

@@ -9,7 +9,7 @@ import pyopencl as cl
 import pytest
 
 import ulpmap
-from planting import describe
+from planting import admit, describe
 from ulpmap.admission import excuses
 from ulpmap.admission.cache_file import travelling
 from ulpmap.admission.golden import Allowance, Golden
@@ -176,19 +176,24 @@ def test_operands_are_aligned_as_the_device_demands(opencl, monkeypatch):
     assert (F32.values(outcome.out) == 2).all()
 
 
+def test_a_kernel_that_needs_subnormals_which_the_device_flushes_is_not_numerically_wrong(rusticl):
+    """Rusticl's exp(-88) is 0, as OpenCL allows where CL_FP_DENORM is not declared."""
+    Path("silu.cl").write_text("""
+        __kernel void silu(__global const float *x, __global float *out) {
+            float v = x[get_global_id(0)], small = exp(-fabs(v));
+            out[get_global_id(0)] = v * ((v < 0 ? small : 1) / (1 + small));
+        }""")
+    path = describe(
+        "silu", op="silu", source="silu.cl", entry="silu", arguments=["x", "out"],
+        grid=["batch * m * n"], block=["1"],
+    )  # fmt: skip
+    (trial,) = admit(path, backend="opencl", device=rusticl, tolerance="practical").trials
+    require_limit(trial, "does not promise to keep subnormals, and this kernel needs them")
+
+
 def test_a_kernel_that_chooses_to_flush_is_numerically_wrong(pocl):
     path = serial("opencl", options="-cl-denorms-are-zero")
     assert judged(pocl, path, tolerance="strict").problem == "numerical"
-
-
-def test_a_device_is_asked_whether_it_flushes(pocl, devices, monkeypatch):
-    (device,) = (each for each in devices if f"opencl:{each.name}" == pocl)
-    assert not in_this_process(device, serial("opencl"))[0].flushes_subnormals
-    build = opencl_runner.build
-    monkeypatch.setattr(
-        opencl_runner, "build", lambda queue, code, _: build(queue, code, "-cl-denorms-are-zero")
-    )
-    assert in_this_process(device, serial("opencl"))[0].flushes_subnormals
 
 
 @pytest.mark.parametrize(
@@ -207,15 +212,14 @@ def test_flushing_excuses_only_what_it_explains(found, device_flushes, is_excuse
     values = {"a": np.array([[[2.0**-140, -0.0, 1]]]), "b": np.array([[[2.0**-130, -0.0, 2]]])}
     case = Case("subnormal", key.sizes, stored(key, values))
     golden = Golden.of(Allowance.of(key, matrix), reference(key, values), None)
-    device = Device("opencl", "Apple M1", "integrated", "1.2", "", "", subnormals="unsupported")
+    declared = "unsupported" if device_flushes else "supported"
+    device = Device("opencl", "Apple M1", "integrated", "1.2", "", "", subnormals=declared)
     limit = excuses.limit_behind(
         case, Outcome(F32.round(np.array([[found]], float)), 1, None), golden,
         SimpleNamespace(key=key, tolerances=matrix, device=device),
-        SimpleNamespace(flushes_subnormals=lambda: device_flushes),
+        worker=None,
     )  # fmt: skip
-    assert limit == (
-        "the device flushes subnormals to zero, and this kernel needs them" if is_excused else None
-    )
+    assert bool(limit) == is_excused
 
 
 def test_rusticls_clock_is_not_believed(rusticl):

@@ -43,11 +43,8 @@ class Queue(Protocol):
 
 
 @runtime_checkable
-class Inspectable(Queue, Protocol):
-    """A queue whose device may have limits that change a result and raise no error."""
-
-    #: The source of a kernel `probe`, which sets out[0] += out[1] and out[2] *= out[3].
-    subnormal_probe: str
+class WatchingQueue(Queue, Protocol):
+    """A queue whose device may be llvmpipe, which ends long loops and raises no error."""
 
     def watch_loops(self, bundle: Bundle, constants: Config) -> LoopWatch:
         """Build the kernel inside another, which then tries a loop of three turns.
@@ -89,21 +86,8 @@ class KernelRunner:
         return f"{ENDS_LOOPS}, and this kernel needs more" if watch(*self._loaded(frame)) else None
 
     @cached_property
-    def flushes_subnormals(self) -> bool:
-        """Whether the device does so in a kernel that does not ask it to."""
-        queue = self._queue
-        assert isinstance(queue, Inspectable)
-        probe = Bundle("probe", [["probe", queue.subnormal_probe]], [], arguments=[OUT])
-        smallest_normal, half, start = 0x00800000, 0x3F000000, GUARD_BYTES // 4
-        memory = np.pad(np.array([1, 2, smallest_normal, half], np.uint32), start)
-        buffer, once = queue.upload(memory), Launch([OUT], (1, 1, 1), (1, 1, 1))
-        queue.prepare(queue.compile(probe, {}), once, {OUT: buffer})()
-        total, _, product, _ = queue.download(buffer, memory)[start:-start].tolist()
-        return (total, product) != (3, smallest_normal // 2)
-
-    @cached_property
     def _loop_watch(self) -> LoopWatch:
-        assert isinstance(self._queue, Inspectable)
+        assert isinstance(self._queue, WatchingQueue)
         return self._queue.watch_loops(self._bundle, {**constants(self._key), **self._config})
 
     def _prepared(self, frame: Frame) -> tuple[Timed, dict[str, Any]]:

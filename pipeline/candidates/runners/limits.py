@@ -6,7 +6,7 @@ from ...backends import Device
 from ...exceptions import SystemFailure
 
 ENDS_LOOPS = "llvmpipe silently ends a work-item's loops after 65,535 turns in all"
-FLUSHES = "the device flushes subnormals to zero"
+FLUSHES = "the device does not promise to keep subnormals"
 
 
 class DeviceLimit(SystemFailure):
@@ -19,7 +19,10 @@ def may_end_loops(device: Device) -> bool:
 
 
 def may_flush(device: Device) -> bool:
-    """CUDA flushes only if a kernel asks it to. Some devices keep subnormals and do not say so."""
+    """CUDA flushes only if a kernel asks it to. WGSL always allows it.
+
+    No probe could clear a device: Rusticl keeps subnormals in sums, and flushes them in `exp`.
+    """
     return device.backend != "cuda" and device.subnormals != "supported"
 
 

@@ -19,7 +19,7 @@ from ..calling import BUFFERS, EPS, STRIDES, Launch
 from ..memory import GUARD_BYTES, Array
 from .clocks import CheckedClock
 from .contract import Timed
-from .kernels import Inspectable, LoopWatch, c_source
+from .kernels import LoopWatch, WatchingQueue, c_source
 from .limits import DeviceLimit, require_at_most, require_each_at_most
 
 #: Each optional type, with the words by which a compiler's error names it.
@@ -38,15 +38,11 @@ __kernel void ulpmap_watch({parameters}, volatile __global uint *watch) {{
 """
 
 
-def open_queue(device: Device) -> Inspectable:
+def open_queue(device: Device) -> WatchingQueue:
     return _Queue(device)
 
 
 class _Queue:
-    subnormal_probe = (
-        "__kernel void probe(__global float *out) { out[0] += out[1]; out[2] *= out[3]; }"
-    )
-
     def __init__(self, device: Device) -> None:
         self._device = handles()[device.index]
         timed = cl.command_queue_properties.PROFILING_ENABLE

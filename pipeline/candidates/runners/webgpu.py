@@ -17,7 +17,7 @@ from ..calling import BUFFERS, Launch
 from ..memory import GUARD_BYTES, OUT, Array
 from .clocks import CheckedClock
 from .contract import Timed
-from .kernels import Inspectable, LoopWatch
+from .kernels import LoopWatch, WatchingQueue
 from .limits import DeviceLimit, require_at_most, require_each_at_most
 from .wgsl_loop_watch import WATCH_ENTRY, with_loop_watch
 
@@ -27,16 +27,11 @@ _USAGE = wgpu.BufferUsage
 _OVER_A_LIMIT = re.compile(r"(?i)must be less or equal to the (per-dimension )?limit|limit is \d")
 
 
-def open_queue(device: Device) -> Inspectable:
+def open_queue(device: Device) -> WatchingQueue:
     return _Queue(device)
 
 
 class _Queue:
-    subnormal_probe = """
-        @group(0) @binding(0) var<storage, read_write> out: array<f32>;
-        @compute @workgroup_size(1) fn probe() { out[0] += out[1]; out[2] *= out[3]; }
-    """
-
     def __init__(self, device: Device) -> None:
         adapter = adapters()[device.index]
         features = {_FLOAT16, _TIMESTAMPS} & adapter.features
