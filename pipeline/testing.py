@@ -21,7 +21,7 @@ from .jobs.account import NO_REFERENCE, Account
 from .jobs.array_functions import common_dtype, integer_bits, operands_as_bits, reference_bits
 from .jobs.resolving import Location
 from .records import Provenance
-from .verdicts import Tally, judge, load_profile, unjudged_note
+from .verdicts import Profile, Tally, judge, load_profile, unjudged_note
 from .verdicts.exact_value import Exact, value_at
 
 __all__ = ["assert_accurate", "assert_ulp"]
@@ -55,12 +55,14 @@ def assert_accurate(
     max_error: float | None = None,
     profile: Location = None,
     options: str = "",
+    subnormals: str | None = None,
     dtype: object = None,
 ) -> None:
     """Fail unless `y` is the kernel of `x` (a tuple, for several operands), by one measure.
 
     `max_ulp` counts whole steps from the reference. `max_error` counts gaps from the exact value.
-    `profile` is as for `check`, under these build `options`. The last two need float32.
+    `profile` is as for `check`, under these build `options` and for a device that declares these
+    `subnormals`. The last two measures need float32.
     """
     __tracebackhide__ = True
     (chosen,) = catalogue.select([kernel])
@@ -71,16 +73,22 @@ def assert_accurate(
     if max_ulp is None and (target != F32 or own_dtype(y) not in (F32, None)):
         raise InputError("max_error and profile are for float32: give max_ulp")
     out = bits_of(y, target) if gives_floats else integer_bits(y)
-    operands = operands_as_bits(chosen, x if isinstance(x, tuple) and chosen.arity > 1 else [x])
+    given = x if isinstance(x, tuple) and chosen.arity > 1 else (x,)
+    operands = operands_as_bits(chosen, given)
     _require_alike(out.shape, operands.shape[1:])
     rows = operands.reshape(chosen.arity, -1)
 
     def call(lane: int) -> str:
         show = F32.shown if chosen.operands == "float" else "{:#010x}".format
-        return f"{chosen.name}({', '.join(map(show, rows[:, lane].tolist()))})"
+        text = f"{chosen.name}({', '.join(map(show, rows[:, lane].tolist()))})"
+        if any(getattr(operand, "dtype", None) == np.float64 for operand in given):
+            text += ", with float64 operands rounded to float32: compute y from x.astype('f4')"
+        return text
 
     if profile is not None:
-        _assert_allowed(oracle.Sample.of(chosen, rows, out.ravel()), profile, options, out, call)
+        stated = Provenance.from_text({"options": options, "subnormals": subnormals})
+        sample = oracle.Sample.of(chosen, rows, out.ravel())
+        _assert_allowed(sample, load_profile(profile, stated), out, call)
         return
     if not chosen.is_float:
         raise InputError(f"{chosen.name} is an integer kernel, with no ulp: give profile='exact'")
@@ -103,10 +111,9 @@ def assert_accurate(
 
 
 def _assert_allowed(
-    sample: oracle.Sample, profile: Any, options: str, out: Bits, call: Callable[[int], str]
+    sample: oracle.Sample, held_to: Profile, out: Bits, call: Callable[[int], str]
 ) -> None:
     __tracebackhide__ = True
-    held_to = load_profile(profile, Provenance(options=options))
     judged, tally = judge(held_to, sample), Tally(sample.kernel.name)
     tally.add(judged)
     row = tally.row("sample", unjudged_note(held_to, sample.kernel.name))

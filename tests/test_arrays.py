@@ -24,11 +24,6 @@ def stepped(array, steps, where=(1, 2)):
     return moved
 
 
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
 def test_reference():
     assert ulpmap.reference("sin", 1e20).view(np.uint32) == 0x3F281569
     assert ulpmap.reference("pow", [[2], [3]], [1, 2]).tolist() == [[2, 4], [3, 9]]

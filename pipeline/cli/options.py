@@ -99,7 +99,7 @@ Timeout = Annotated[
     Option(
         metavar="SECONDS",
         help="Give up on a device that makes no progress for so long. For --device all, a Python "
-        "device, --source and --cluster. Default: 300.",
+        "device, --expr, --source and --cluster. Default: 300.",
     ),
 ]
 Cluster = Annotated[

@@ -40,7 +40,8 @@ class Header:
 def find_header(block: Block) -> Header | None:
     """The first header with a kernel column, or failing that the first that cannot be prose."""
     lines = block.head(_TITLE_LINES + 1)
-    headers = [_aligned(header, lines) for header in _headers(lines.head(_TITLE_LINES))]
+    titles = lines.head(_TITLE_LINES).filter(~pl.col("text").str.contains(r"OBS\|"))
+    headers = [_aligned(header, lines) for header in _headers(titles)]
     named = [header for header in headers if "kernel" in header.layout.positions]
     others = (h for h in headers if h.separator != " " or _has_values_below(h, lines))
     return next(iter(named or others), None)
@@ -66,6 +67,34 @@ def lacking_header(block: Block) -> str | None:
                 "names the columns, such as input and output, parted as the values are."
             )
     return None
+
+
+def require_no_table(lines: pl.DataFrame) -> None:
+    """For the lines of a transcript that are no OBS records, which are otherwise passed over."""
+    lines = lines.filter(~pl.col("text").str.contains("(?i)OBS"))
+    likely = lines.filter(
+        pl.col("text").str.contains(r"(?i)\b(in(put|0)|[ax])(\b|_|\d|s).*(out|res)")
+    )
+    for header in _headers(likely.head(_TITLE_LINES)):
+        if _rows_among(lines.filter(pl.col("line") == header.line + 1), header):
+            raise InputError(
+                f"it has OBS records, and also a table that begins at line {header.line}: put "
+                f"each in a file of its own"
+            )
+
+
+def _rows_among(lines: pl.DataFrame, header: Header) -> list[int]:
+    """The lines that have this header's cells, with a value for the operand and the output."""
+    positions = header.layout.positions
+    valued = [positions[name] for name in ("in0_bits", "out_bits") if name in positions]
+    split = lines.select("line", "text", cells=_split(pl.col("text"), header.separator))
+    return [
+        line
+        for line, text, cells in split.iter_rows()
+        if len(cells) == len(header.layout.headings)
+        and not text.startswith("#")
+        and all(_VALUE.fullmatch(cells[at]) for at in valued)
+    ]
 
 
 def _is_lane_heading(heading: str) -> bool:
@@ -117,13 +146,19 @@ def read(
         if wrapped and plain is not None:
             plain = plain.filter(~pl.col("line").is_in(wrapped))
             others = block.other_lines(plain["line"])
+        above = _rows_among(others.filter(pl.col("line") < header.line), header)
+        is_above = pl.col("line").is_in(above)
         others = others.filter(
-            pl.col("line") > header.line, ~is_blank, ~text.str.contains("^(#|```)")
+            (pl.col("line") > header.line) | is_above, ~is_blank, ~text.str.contains("^(#|```)")
         )
         fields = _fields(_without_repeats(others, header), header, table, block.unterminated_line)
         is_wrapped = pl.col("line").is_in(wrapped)
         fields = fields.with_columns(
-            reason=pl.when(is_wrapped).then(pl.lit(WRAPPED)).otherwise("reason")
+            reason=pl.when(is_wrapped)
+            .then(pl.lit(WRAPPED))
+            .when(is_above)
+            .then(pl.lit(f"this row is above the header: move line {header.line} to the top"))
+            .otherwise("reason")
         )
         yield from table.runs(plain, fields, block.lines)
     table.finish()

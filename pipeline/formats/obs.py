@@ -10,6 +10,7 @@ import polars as pl
 from ..exceptions import InputError
 from ..records import Lanes, Provenance
 from .cells import Cells
+from .delimited import require_no_table
 from .fields import VALUE_COLUMNS, FieldParser
 from .lines import Block, ahead
 from .obs_records import IS_LANE, lane_fields, records_in
@@ -41,6 +42,7 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
         if wrapped := wrapped_lines(block, others):
             plain = plain.filter(~pl.col("line").is_in(wrapped))
             others = block.other_lines(plain["line"])
+        require_no_table(others)
         records = records_in(block, others)
         _read_frame(records, length)
         is_export |= bool(length.starts) or "ulpmap" in records["tag"].to_list()

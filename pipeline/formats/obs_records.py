@@ -20,7 +20,7 @@ _TAGS = "gpu|gpuop|gpudev|meta|ulpmap|ulpmap-begin|ulpmap-end"
 _LOG_PREFIX = r"(?i)^(?:(?:[^#]|#\d).*?)??"
 _RECORD = rf"{_LOG_PREFIX}OBS\s*\|\s*((?:{_TAGS})\s*(?:\||$))"
 #: What is left of a lane whose beginning is lost.
-_REMNANT = r"(?i)^[^#]*\|\s*0x[0-9a-f]+\s*\|\s*0x[0-9a-f]+$"
+_REMNANT = r"(?i)^[^#]*(\|\s*0x[0-9a-f]+\s*\|\s*|\bOBS gpu(op)? .* )0x[0-9a-f]+$"
 _OTHER_RECORD = r"(?i)(OBS|CMD)\s*\|\s*\w+\s*\|"
 #: A record that stops within its tag. At the very end of a file, less is enough to show it.
 _CUT = rf"{_LOG_PREFIX}OBS\s*\|\s*(g|gp|gpuo|gpud|gpude)?$"
@@ -51,9 +51,12 @@ def records_in(block: Block, lines: pl.DataFrame) -> pl.DataFrame:
         f"f{index}": pl.col("parts").struct[index].str.strip_chars()
         for index in range(_MOST_FIELDS + 1)
     }
-    tag = pl.col("f0").str.to_lowercase()
+    tag = pl.col("tag")
     # A device is named before its lanes, so a file that stops there has lost them.
     is_cut_header = is_last & tag.is_in(["gpudev", "ulpmap", "meta"])
+    # A lost line break leaves a lane among another record's fields. Our own may quote any text.
+    hides_a_lane = pl.col("record").str.contains(r"(?i)OBS\s*\|\s*gpu") & ~IS_LANE
+    is_cut_header |= hides_a_lane & (tag != "ulpmap")
     return (
         lines.lazy()
         .with_columns(text=_with_bars())
@@ -68,6 +71,7 @@ def records_in(block: Block, lines: pl.DataFrame) -> pl.DataFrame:
         .drop_nulls("record")
         .with_columns(parts=parts)
         .with_columns(**fields)
+        .with_columns(tag=pl.col("f0").str.to_lowercase())
         .with_columns(tag=pl.when(is_cut_header).then(pl.lit("cut")).otherwise(tag))
         .collect()
     )

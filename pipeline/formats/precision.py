@@ -132,7 +132,8 @@ class PrecisionCheck:
         if self.is_json and _is_from_pandas(list(columns.values())):
             self._format = _Format(places=_PANDAS_PLACES)
         elif "out_bits" in columns:
-            self._format = _format_of(columns["out_bits"], lanes) or self._format
+            found = _format_of(columns["out_bits"], lanes) or _padded(list(columns.values()))
+            self._format = found or self._format
         if self._format is None:
             return unclear
         doubtful, is_lost = unclear.copy(), unclear.copy()
@@ -190,6 +191,15 @@ def _format_of(outputs: _Decimals, lanes: Lanes) -> _Format | None:
     least, limit = (2, 1e-3) if digits == 6 else (4 if digits >= 4 else 16, 1e-6)
     is_unlikely = np.log(chance[distinct]).sum() < np.log(limit)
     return found if len(distinct) >= least and is_unlikely else None
+
+
+def _padded(columns: list[_Decimals]) -> _Format | None:
+    """%f, if every value has the same places and some, like 2.000000, are padded to have them."""
+    places = np.concatenate([values.places for values in columns])
+    stated = np.unique(places[~np.isnan(places)])
+    if len(stated) == 1 and stated[0] >= 4 and any((values.zeros >= 3).any() for values in columns):
+        return _Format(places=int(stated[0]))
+    return None
 
 
 def _fixed_places(outputs: _Decimals) -> int | None:

@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-_FLOAT32 = re.compile(r"(np|numpy|torch)?(float32|f32|fp32|float|single|binary32)")
+# NumPy writes float32 as <f4. The integer types are those of an integer kernel's rows.
+_FLOAT32 = re.compile(r"(np|numpy|torch)?(float32|f32|fp32|f4|float|single|binary32|u?int32)")
 _OTHER_TYPE = re.compile(
     r"(np|numpy|torch)?(b?(float|fp|f|binary)(8|16|64|80|128)|(float8|fp8)?e[45]m[23](fn)?"
-    r"|half|(long)?double)"
+    r"|f2|half|(long)?double)"
 )
 
 # The names of C, OpenCL, CUDA, MPFR, RISC-V, SoftFloat, SPIR-V and IEEE 754, without punctuation.

@@ -39,6 +39,9 @@ OUTDATED = Reason(
 NO_REFERENCE = Reason("lane", "with no reference")
 NOT_PROMISED = Reason("lane", "with no reference or outside the profile's promise")
 
+#: How an export says that it lacks lines of the file that it came from.
+UNREADABLE_LABEL = "unreadable_lines"
+
 _MOST_KERNELS_SHOWN = 8
 
 
@@ -61,7 +64,7 @@ class Account:
 
     def add_reading(self, run: Run) -> None:
         """Count what the run's file held, and the run does not."""
-        self.leave_out(UNREADABLE, run.set_aside)
+        self.leave_out(UNREADABLE, unreadable_lines(run))
         for wording, rows in run.skipped.items():
             self.leave_out(Reason("row", wording), rows)
 
@@ -116,6 +119,12 @@ class Account:
     def _why(self, kernels: Sequence[str]) -> str:
         notes = dict.fromkeys(self.explanations[k] for k in kernels if k in self.explanations)
         return f" ({'; '.join(note.splitlines()[0] for note in [*notes][:3])})" if notes else ""
+
+
+def unreadable_lines(run: Run) -> int:
+    """Of its own file, and of the file that it was exported from."""
+    earlier = dict(run.provenance.labels).get(UNREADABLE_LABEL, "")
+    return run.set_aside + (int(earlier) if earlier.isdecimal() else 0)
 
 
 def waivers(allow_rejects: bool, allow_unknown_kernels: bool) -> list[Reason]:

@@ -81,22 +81,23 @@ def on_all_devices(
 def on_one_device(
     job: Callable[..., Result], device: str | None, timeout: float | None, /, **options: Any
 ) -> Result:
-    """Call a job as the command line does: a Python device or a `source` runs in a child."""
+    """Call a job as the command line does: the user's own code runs in a child."""
     if device is not None and function_device.is_named_by(device):
         with function_child.connect(device, child.time_limit(timeout)) as session:
             return job(device=session, **options)
-    source = options.get("source")
-    if source is None and timeout is not None:
+    source, is_own = options.get("source"), options.get("source") or options.get("expr")
+    if not is_own and timeout is not None:
         raise InputError(
-            "--timeout goes with --device all, --device python:MODULE:FUNCTION, --source or "
-            "--cluster"
+            "--timeout goes with --device all, --device python:MODULE:FUNCTION, --expr, "
+            "--source or --cluster"
         )
-    if source is None or not Path(source).is_file():  # No other process could read our pipe.
+    if not is_own or (source and not Path(source).is_file()):  # No child could read our pipe.
         return job(device=device, **options)
     timeout_s = child.time_limit(timeout)
     with ExitStack() as stack:
-        options = _with_inputs_read(options, stack) | {"source": Path(source).resolve()}
-        with child.naming(f"running {options['entry']} of {source} failed"):
+        options = _with_inputs_read(options, stack) | {"source": source and Path(source).resolve()}
+        code = f"{options['entry']} of {source}" if source else "your expression"
+        with child.naming(f"running {code} failed"):
             return _watched(partial(job, device=device, **options), timeout_s, echoes=True)
 
 

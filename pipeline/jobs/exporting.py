@@ -20,6 +20,7 @@ from ..formats import ReadOptions, obs_writer
 from ..records import Lanes, Provenance
 from ..warehouse import Run
 from ..warehouse.files import publishing
+from .account import UNREADABLE_LABEL, unreadable_lines
 from .notes import counted, plural
 from .resolving import Location, RunName, chosen_kernels, opened
 
@@ -49,7 +50,7 @@ def ref(
         first = next(batches, None)
         if first is None:
             raise InputError(f"no lane has a reference: {counted(skipped)}")
-        _write(run, output, REFERENCE, itertools.chain([first], batches))
+        _write(run, output, _with_gaps(REFERENCE, source), itertools.chain([first], batches))
     if skipped:
         log.warning("skipped, with no reference: %s", counted(skipped))
 
@@ -64,7 +65,7 @@ def export(
 ) -> None:
     """Write a run's lanes and provenance: to a file, else to standard output."""
     with opened(run, warehouse, kernels=kernels, **reading) as source:
-        provenance = source.provenance
+        provenance = _with_gaps(source.provenance, source)
         _note_if_sweep(source)
         if source.sweep:
             provenance = replace(provenance, labels=(("kept_from_sweep", source.run_id),))
@@ -83,6 +84,13 @@ def answered(lanes: Lanes, skipped: Counter[str]) -> Lanes:
         if missing := int((~defined[where]).sum()):
             skipped[name] += missing
     return replace(lanes, out_bits=ref_bits)[defined]
+
+
+def _with_gaps(provenance: Provenance, source: Run) -> Provenance:
+    if not (lines := unreadable_lines(source)):
+        return provenance
+    labels = dict(provenance.labels) | {UNREADABLE_LABEL: str(lines)}
+    return replace(provenance, labels=tuple(sorted(labels.items())))
 
 
 def _note_if_sweep(run: Run) -> None:

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
@@ -18,7 +18,7 @@ from ..verdicts import DEFAULT, SCHEMA, Profile, Verdict, junit_xml, load_profil
 from ..verdicts.known_failures import Known, read_known_failures
 from ..warehouse import Run, judging
 from . import gate, sweep_diffing
-from .account import UNREADABLE, Account, waivers
+from .account import UNREADABLE, Account, unreadable_lines, waivers
 from .excusing import with_known_failures
 from .exporting import writing
 from .lane_diffing import compare
@@ -72,14 +72,18 @@ def check(
             with writing(Path(junit), [run, expect, profile, known_failures]) as path:
                 path.write_bytes(document)
 
+    # Even if this check is killed, CI must not find an earlier one's file and show that instead.
+    name = run.run_id if isinstance(run, Run) else str(run)
+    if junit is not None and Path(junit).is_file():
+        write_junit(junit_xml.error_document(name, "it did not finish"))
     with ExitStack() as stack:
         try:
             if run == expect == "-":
                 raise InputError("only one of the two runs can come from standard input")
             subject, *expected = (
-                stack.enter_context(opened(name, warehouse, kernels=kernels, **reading))
-                for name in (run, expect)
-                if name is not None
+                stack.enter_context(opened(each, warehouse, kernels=kernels, **reading))
+                for each in (run, expect)
+                if each is not None
             )
             if subject.provenance.kind != "device":
                 raise InputError(
@@ -91,17 +95,14 @@ def check(
                 known = read_known_failures(Path(known_failures), subject.provenance, held_to.name)
             names = chosen_kernels(kernels, [subject, *expected], subject.failures)
             rows = gate.ranked(_verdicts(subject, held_to, names, known, expected))
-        except BaseException as failure:
-            # CI must not find an earlier check's file, and show that as this one's result.
-            with suppress(UlpmapError, OSError):
-                name = run.run_id if isinstance(run, Run) else str(run)
-                write_junit(junit_xml.error_document(name, str(failure) or "it was interrupted"))
+        except UlpmapError as failure:
+            write_junit(junit_xml.error_document(name, str(failure)))
             raise
         sources = describe(run, subject), str(held_to)
 
     account = Account(names if kernels else (), waivers(allow_rejects, allow_unknown_kernels))
     account.add_reading(subject)
-    account.leave_out(UNREADABLE, sum(each.set_aside for each in expected))
+    account.leave_out(UNREADABLE, sum(map(unreadable_lines, expected)))
     account.add_verdicts(rows)
     objections, skipped = gate.objections(rows, account), account.omissions
     now_passing = [r["kernel"] for r in rows if r["verdict"] == "pass" and r["kernel"] in known]

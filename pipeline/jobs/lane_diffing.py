@@ -42,6 +42,11 @@ class Diff:
     def compared(self) -> int:
         return self.compared_by_kernel.total()
 
+    def __bool__(self) -> bool:
+        raise TypeError(
+            "a diff could be true for agreeing or for differing: test its `differences`"
+        )
+
 
 def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: int | None) -> Diff:
     kernels = sorted({kernel for run in runs for kernel in run.kernels})

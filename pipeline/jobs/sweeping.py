@@ -60,6 +60,9 @@ class Sweep:
     #: All that the profile's gate did not judge, in words.
     skipped: tuple[str, ...] = ()
 
+    def __bool__(self) -> bool:
+        return not (self.objections or self.run.failures)
+
 
 def sweep(
     *,

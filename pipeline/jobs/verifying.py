@@ -43,6 +43,9 @@ class Verified:
     def is_whole(self) -> bool:
         return not self.account.objections
 
+    def __bool__(self) -> bool:
+        return self.is_whole
+
 
 def verify(
     *,

@@ -1,7 +1,5 @@
 """Faults that people have met. Even the practical matrix stops each, and passes its mended twin."""
 
-import importlib.util
-
 import pytest
 
 from planting import admit, failed_gates, lookup, python, tune
@@ -100,8 +98,7 @@ def test_scales_may_be_negative_or_subnormal(dtype):
     assert [trial.problem for trial in trials] == [None, "numerical", "numerical"]
 
 
-def test_a_hit_is_not_narrowed_by_its_callers_autocast():
-    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+def test_a_hit_is_not_narrowed_by_its_callers_autocast(torch):
     key = {"op": "matmul", "shape": "4x4x4", "batch": 1, "tolerance": "practical"}
     admit(SHIPPED / "examples/stock_torch.toml", **key)
     matmul, a = lookup(**key).load(), torch.full((4, 4), 1024.5)
@@ -128,15 +125,17 @@ def test_a_fully_masked_row_may_be_nan_or_zeros_and_nothing_else():
     assert [trial.admitted for trial in tune(candidate, op="softmax").trials] == [True, True, False]
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
+@pytest.mark.usefixtures("torch")
 @pytest.mark.parametrize(
-    "op",
+    ("op", "dtype"),
     [
-        op if op == "layer_norm" else pytest.param(op, marks=pytest.mark.slow)
+        pytest.param(op, dtype, marks=[pytest.mark.slow] * ((op, dtype) != ("layer_norm", "f32")))
         for op in (*OPS, "gelu_tanh")
+        for dtype in ("f32", "f16", "bf16")
     ],
 )
-def test_the_practical_matrix_admits_stock_pytorch(op):
+def test_the_practical_matrix_admits_stock_pytorch(op, dtype):
     shape = "64x64x256" if op == "matmul" else "64x256"
-    done = admit(SHIPPED / "examples/stock_torch.toml", op=op, shape=shape, tolerance="practical")
+    key = {"op": op, "dtype": dtype, "shape": shape, "tolerance": "practical"}
+    done = admit(SHIPPED / "examples/stock_torch.toml", **key)
     assert done.admitted, done.trials[0].reason

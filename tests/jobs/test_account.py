@@ -169,3 +169,31 @@ def test_a_misspelt_keyword_is_not_ignored(corpus):
     run = ulpmap.ingest(corpus([RIGHT]))[0].run
     with pytest.raises(TypeError, match="'kernel'"):
         ulpmap.diff(run, kernel="sin")
+
+
+@pytest.mark.parametrize("name", ["out.obs", "out.csv", "out.parquet"])
+def test_an_export_or_a_reference_does_not_hide_an_unreadable_line(gate, corpus, name):
+    ulpmap.export(corpus(UNREADABLE), name)
+    ulpmap.export(name, f"again-{name}")
+    assert gate(f"again-{name}").status in (1, 2)
+    assert gate(f"again-{name}", "--allow-rejects").status == 0
+    ulpmap.ref(corpus(UNREADABLE), name)
+    assert not ulpmap.check(corpus([RIGHT]), profile="opencl-full", expect=name)
+
+
+def test_a_result_is_true_only_if_it_passed(corpus):
+    asked = {"kernels": ["floor"], "range": "1:1.001", "profile": "exact"}
+    assert ulpmap.sweep(device="numpy", **asked)
+    assert ulpmap.verify()
+    assert not ulpmap.sweep(device=lambda x: x, **asked)
+    next(Path("warehouse/facts/data").glob("*.parquet")).unlink()
+    assert not ulpmap.verify()
+    with pytest.raises(TypeError, match="differences"):
+        bool(ulpmap.diff(corpus([RIGHT])))
+
+
+def test_an_expression_cannot_spoil_the_output(cli, pocl):
+    noisy = '--expr=(printf("noise\\n"), sqrt(x))'
+    result = cli("run", "--device", pocl, "--kernel=sqrt", "--lanes=2", noisy, "--format=json")
+    assert (result.status, result.by_kernel["sqrt"]["lanes"]) == (0, 2)
+    assert "noise" in result.err
