@@ -85,7 +85,7 @@ def test_wgsl_meets_the_strict_matrix_at_a_small_shape(llvmpipe, op):
     ("op", "shape"),
     [
         ("softmax", "1x2304"),
-        *slow([("softmax", "1x70001"), ("layer_norm", "1x70001"), ("matmul", "1x2x70001")]),
+        *slow([("softmax", "1x70001"), ("rms_norm", "1x70001"), ("matmul", "1x2x70001")]),
     ],
 )
 def test_wgsl_stays_within_llvmpipes_loops(llvmpipe, op, shape):

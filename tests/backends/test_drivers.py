@@ -17,7 +17,7 @@ from ulpmap.catalogue import CATALOGUE
 
 
 def platform_with(name, device_name, version):
-    platform = SimpleNamespace(name=name, version="", get_devices=lambda: [handle])
+    platform = SimpleNamespace(name=name, int_ptr=0, get_devices=lambda: [handle])
     handle = SimpleNamespace(
         name=device_name, driver_version=version, platform=platform, type=cl.device_type.CPU,
         single_fp_config=0, int_ptr=0, profile="FULL_PROFILE",
