@@ -36,11 +36,14 @@ class Bundle:
     environment: dict[str, str] = field(default_factory=dict)
     #: Those constraints that name a size. They decide at which shapes it is judged.
     size_constraints: list[str] = field(default_factory=list)
+    #: For a callable: those of its files that are not text, in base64 by name.
+    binary_files: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if self.arrays not in (None, *ARRAYS):
             raise ValueError(f"expected arrays of {', '.join(ARRAYS)}; found {self.arrays!r}")
-        for name, _ in self.files:  # A callable's are written out again under these names.
+        # A callable's files are written out again under these names.
+        for name in (*(name for name, _ in self.files), *self.binary_files):
             paths = PurePosixPath(name), PureWindowsPath(name)
             if self.arrays and any(path.anchor or ".." in path.parts for path in paths):
                 raise ValueError(f"expected files in or under the description's folder: {name}")
@@ -52,8 +55,9 @@ class Bundle:
     @cached_property
     def text(self) -> str:
         stated = asdict(self)
-        if not self.size_constraints:  # So that the ids of candidates without any never change.
-            del stated["size_constraints"]
+        for name in ("size_constraints", "binary_files"):
+            if not stated[name]:  # So that the ids of candidates without any never change.
+                del stated[name]
         return json.dumps(stated, sort_keys=True)
 
     @cached_property
@@ -64,6 +68,7 @@ class Bundle:
     def differences(self, other: Self) -> list[str]:
         names = {
             "files": "source",
+            "binary_files": "binary files",
             "libraries": "library versions",
             "environment": "precision switches",
             "size_constraints": "constraints",

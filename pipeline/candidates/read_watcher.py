@@ -49,6 +49,9 @@ class ReadWatcher:
     def __init__(self, bundle: Bundle, scratch: Path) -> None:
         self._salt, self._own_folder = bundle.id, os.fspath(scratch / bundle.id)
         self._sources = [text for name, text in bundle.files if name.endswith(".py")]
+        texts = (name for name, _ in bundle.files)
+        #: The source names these to find its own copies, not those in the working folder.
+        self._listed = {PurePath(n).name for n in (*texts, *bundle.binary_files)}
         self._journal = reads.journal_path(scratch, bundle.id).open("wb", buffering=0)
         self._noted: set[tuple[str, str]] = set()
         self._first_values = dict(os.environ)
@@ -180,7 +183,8 @@ class ReadWatcher:
         if not os.path.dirname(path):  # The loader searches for it. `called` sees what it found.
             return
         self._read_file(path, is_certain=is_asked_for and not _SYSTEM.match(path))
-        if ("certain", self._names.get(os.path.realpath(path))) in self._noted:
+        is_noted = ("certain", self._names.get(os.path.realpath(path))) in self._noted
+        if is_noted or path.startswith(self._own_folder):
             with suppress(OSError), open(path, "rb") as file:
                 code = file.read(_MOST_SCANNED_BYTES).decode("latin-1")
                 if "getenv" in code:
@@ -189,7 +193,8 @@ class ReadWatcher:
 
     def _mentioned(self, values: Iterable[object]) -> None:
         for path in filter(None, map(_as_path, values)):
-            if os.path.isfile(path) and not _SYSTEM.match(path):
+            is_listed = not os.path.isabs(path) and PurePath(path).name in self._listed
+            if os.path.isfile(path) and not (is_listed or _SYSTEM.match(path)):
                 self._note_file(path)
 
     def _read_file(self, path: str, *, is_certain: bool) -> None:

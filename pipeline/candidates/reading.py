@@ -1,8 +1,10 @@
 """Reading a candidate's TOML description, and the files that it names."""
 
+import base64
 import math
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -91,7 +93,9 @@ def _callable(folder: Path, table: Table, layouts: list[str]) -> Bundle:
         raise ValueError(f"expected the callable as module:function; found {entry!r}")
     module = entry.partition(":")[0].removesuffix(".py")
     own = [name for name in [f"{module.replace('.', '/')}.py"] if (folder / name).is_file()]
-    files = _files(folder, sorted({*own, *_texts(table, "files", [])}))
+    names = sorted({*own, *_texts(table, "files", [])})
+    binary = {name: encoded for name in names if (encoded := _if_binary(folder / name))}
+    files = _files(folder, [name for name in names if name not in binary])
     named = {arrays, *([] if own else [module.partition(".")[0]])}
     named.update(*(environment.imports(text) for name, text in files if name.endswith(".py")))
     named -= {Path(name).parts[0].removesuffix(".py") for name, _ in files}
@@ -99,12 +103,23 @@ def _callable(folder: Path, table: Table, layouts: list[str]) -> Bundle:
     return Bundle(
         f"{module}:{entry.partition(':')[2]}", files, layouts, arrays=arrays,
         libraries={name: environment.version(name) for name in sorted(libraries)},
+        binary_files=binary,
     )  # fmt: skip
 
 
 def _files(folder: Path, names: list[str]) -> list[list[str]]:
     """How a file was saved does not count, so a candidate is the same on every system."""
     return [[name, formats.read_text(folder / name)] for name in names]
+
+
+def _if_binary(path: Path) -> str | None:
+    """Its bytes in base64, unless it is source or plain text."""
+    with suppress(OSError):  # Reading it as text will say what is wrong.
+        content = path.read_bytes()
+        is_text = b"\0" not in content and content.decode(errors="replace").encode() == content
+        if not is_text and path.suffix != ".py":
+            return base64.b64encode(content).decode()
+    return None
 
 
 def _parameters(table: object) -> dict[str, list[Any]]:

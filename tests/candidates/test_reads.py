@@ -206,6 +206,21 @@ def test_a_native_library_counts_with_what_it_reads(monkeypatch):
         assert f"{name} has changed" in lookup().reason
 
 
+def test_a_binary_file_that_is_listed_travels_with_the_candidate():
+    np.save("scale.npy", np.float32(1))
+    body = """
+    from pathlib import Path
+    SCALE = np.load(Path(__file__).with_name("scale.npy"))
+    def f(x): return right(x) * SCALE
+    """
+    assert admit(python("p", body, files=["scale.npy"])).admitted
+    deployed = exported()
+    np.save("scale.npy", np.float32(2))
+    assert lookup("p.toml").reason == "candidate differs: p has changed in its binary files"
+    assert not admit("p.toml").admitted
+    assert deployed().load()(X) == pytest.approx(X * 0.7310586)
+
+
 def test_a_crash_is_not_recalled_once_what_it_read_has_changed():
     candidate = python("p", "import os\nos.path.exists('table') or os.abort()\nf = right")
     assert admit(candidate).trials[0].problem == "crash"

@@ -1,5 +1,6 @@
 """Running a Python callable. It is imported from its bundle, so what runs is what was hashed."""
 
+import base64
 import functools
 import importlib
 import inspect
@@ -178,9 +179,11 @@ def _imported(text: str, folder: Path) -> tuple[Callable[..., Any], dict[str, st
     """The function, and the switches before and after. Triton needs its source in a file."""
     bundle, before = Bundle.from_text(text), environment.switches()
     watcher, folder = _watcher(text, folder), folder / bundle.id
-    for name, content in bundle.files:
+    contents = {name: source.encode() for name, source in bundle.files}
+    contents |= {name: base64.b64decode(data) for name, data in bundle.binary_files.items()}
+    for name, content in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content, encoding="utf-8")
+        (folder / name).write_bytes(content)
     module, _, attributes = bundle.entry.partition(":")
     with _only_from(folder, _own_modules(bundle)):
         function: Any = importlib.import_module(module)

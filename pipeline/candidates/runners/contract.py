@@ -1,10 +1,8 @@
-"""What a built candidate does, and what a kernel needs of its device."""
+"""What a built candidate does."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from ..bundle import Bundle, Config
-from ..calling import Launch
 from ..memory import Array, Frame
 
 #: Runs a call that is ready, waits for it, and gives its time in ns.
@@ -33,18 +31,3 @@ class Runner(Protocol):
     def staged(self, frame: Frame) -> Timed: ...
 
     def surroundings(self) -> Surroundings: ...
-
-
-class Queue(Protocol):
-    """An open device. Kernels and buffers are whatever it likes."""
-
-    clock: str
-
-    def compile(self, bundle: Bundle, constants: Config) -> Any: ...
-
-    def upload(self, memory: Array) -> Any: ...
-
-    def download(self, buffer: Any, like: Array) -> Array: ...
-
-    def prepare(self, kernel: Any, launch: Launch, buffers: Mapping[str, Any]) -> Timed:
-        """The kernel sees each buffer from the end of its first guard."""
