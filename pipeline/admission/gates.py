@@ -202,8 +202,8 @@ class _Attempt:
         return self._scores_under(self._terms.tolerances)
 
     def _scores_under(self, matrix: Tolerances) -> Scores:
-        key = self._terms.key
-        return Scores(key, Allowance.of(key, matrix), self._course().oracle.goldens)
+        key, course = self._terms.key, self._course()
+        return Scores(key, Allowance.of(key, matrix), course.oracle.goldens, course.scored)
 
     def _run(self, case: Case) -> Outcome:
         self._doing = str(case)

@@ -1,5 +1,6 @@
 """Judging the outputs that one trial has given, under one tolerance matrix."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,22 +14,27 @@ from . import error_statistics
 from .error_statistics import ErrorSums
 from .golden import Allowance, Comparison, Golden, share_text
 
+#: What was found of each output, by its case, its allowance and its hash.
+Scored = dict[tuple[Case, Allowance, bytes], tuple[Comparison, ErrorSums | None]]
+
 
 class Scores:
-    def __init__(self, key: Key, allowance: Allowance, goldens: Mapping[Case, Golden]) -> None:
-        self._allowance, self._goldens = allowance, goldens
+    def __init__(
+        self, key: Key, allowance: Allowance, goldens: Mapping[Case, Golden], scored: Scored
+    ) -> None:
+        """Trials share `scored`, since a kernel's configs mostly give the very same bits."""
+        self._allowance, self._goldens, self._scored = allowance, goldens, scored
         self._line_axis = key.settings["axis"] if key.op_name in LINE_OPS else None
         self._compared: dict[Case, Comparison] = {}
         self._error_sums: dict[Case, ErrorSums] = {}
 
     def add(self, case: Case, output: Bits) -> None:
-        golden, limit = self._goldens[case], self._allowance.limit
-        comparison = golden.compare(output, self._allowance, case.operands.get("x"))
-        self._compared[case] = comparison
-        if case.is_random and limit.statistics and not limit.bits and not comparison.violations:
-            self._error_sums[case] = error_statistics.error_sums(
-                output, golden.reference, self._allowance, self._line_axis
-            )
+        entry = case, self._allowance, hashlib.sha256(output.tobytes()).digest()
+        if entry not in self._scored:
+            self._scored[entry] = self._score(case, output)
+        self._compared[case], sums = self._scored[entry]
+        if sums is not None:
+            self._error_sums[case] = sums
 
     def objection(self, cases: Sequence[Case]) -> str | None:
         """Why these cases' outputs are wrong. None if they are not."""
@@ -66,6 +72,14 @@ class Scores:
                 "allowance_used": worst.share if np.isfinite(worst.share) else None,
             }
         return totals
+
+    def _score(self, case: Case, output: Bits) -> tuple[Comparison, ErrorSums | None]:
+        golden, allowance, limit = self._goldens[case], self._allowance, self._allowance.limit
+        comparison = golden.compare(output, allowance, case.operands.get("x"))
+        if not (case.is_random and limit.statistics) or limit.bits or comparison.violations:
+            return comparison, None
+        sums = error_statistics.error_sums(output, golden.reference, allowance, self._line_axis)
+        return comparison, sums
 
     def _inconsistent_masking(self, cases: Sequence[Case]) -> str | None:
         answers = {answer: case for case in cases for answer in self._compared[case].masked_as}

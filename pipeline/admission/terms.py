@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..backends import Device
 from ..candidates import placing
@@ -13,6 +13,7 @@ from ..ops.cases import Case, CaseMaker, Cases
 from ..ops.key import Key
 from ..ops.tolerances import Tolerances
 from .golden import Allowance
+from .scoring import Scored
 from .tiers import Oracle, oracle_for
 
 Entrant = tuple[Candidate, Config]
@@ -36,6 +37,7 @@ class Course:
     #: By `Trial.subject`.
     cases: Mapping[tuple[str, str], Cases]
     oracle: Oracle
+    scored: Scored = field(default_factory=dict)
 
 
 def course_for(terms: Terms, entrants: Sequence[Entrant]) -> Course:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from ..exceptions import InputError, SystemFailure
 from ..floats.bits import Bits
 from ..ops.cases import Case
 from ..ops.key import Key
-from ..ops.reference import reference
+from ..ops.reference import Reference, reference
 from ..ops.storage import stored, values_of
 from .golden import Allowance, Golden
 
@@ -59,21 +60,40 @@ def offered(devices: Sequence[Device], forced: int | None) -> list[Device]:
 
 
 def oracle_for(key: Key, cases: Sequence[Case], allowance: Allowance, forced: int | None) -> Oracle:
+    # Cases that differ only in layout have the same operands.
+    distinct = {id(case.operands): case for case in cases}
+    with ThreadPoolExecutor(1) as beside:
+        exact = beside.submit(lambda: [_reference(key, case) for case in distinct.values()])
+        device, outputs = _golden_outputs(key, list(distinct.values()), forced)
+    goldens = {
+        operands: Golden.of(allowance, right, outputs.get(case))
+        for (operands, case), right in zip(distinct.items(), exact.result(), strict=True)
+    }
+    tier = device and tier_of(device)
+    return Oracle(tier or THEORETICAL, device, {case: goldens[id(case.operands)] for case in cases})
+
+
+def _reference(key: Key, case: Case) -> Reference:
+    values = values_of(key, case.operands)
+    return reference(key, values, is_exact=case.is_exact, is_random=case.is_random)
+
+
+def _golden_outputs(
+    key: Key, cases: Sequence[Case], forced: int | None
+) -> tuple[Device | None, dict[Case, Bits]]:
+    """From the best hardware that works. At tier 4 there are none."""
     for device in _hardware(forced):
         try:
-            outputs = _outputs(device, key, cases)
+            return device, _outputs(device, key, cases)
         except SystemFailure as failure:
             if forced:
                 raise SystemFailure(f"the oracle failed on {device.name}: {failure}") from None
             log.warning("the oracle failed on %s, so a lower tier serves: %s", device, failure)
-            continue
-        goldens = _goldens(key, cases, allowance, outputs)
-        return Oracle(tier_of(device) or THEORETICAL, device, goldens)
     if forced not in (None, THEORETICAL):
         raise SystemFailure(
             f"tier {forced} needs a {TIERS[forced or 0]} device, and `ulpmap devices` lists none"
         )
-    return Oracle(THEORETICAL, None, _goldens(key, cases, allowance, {}))
+    return None, {}
 
 
 def _hardware(forced: int | None) -> Iterator[Device]:
@@ -94,15 +114,3 @@ def _outputs(device: Device, key: Key, cases: Sequence[Case]) -> dict[Case, Bits
             operands = stored(wide, values_of(key, case.operands))
             outputs[case] = worker.run(Case(case.name, case.sizes, operands)).out
     return outputs
-
-
-def _goldens(
-    key: Key, cases: Sequence[Case], allowance: Allowance, outputs: Mapping[Case, Bits]
-) -> dict[Case, Golden]:
-    shared: dict[int, Golden] = {}  # Cases that differ only in layout have the same operands.
-    for case in cases:
-        if id(case.operands) not in shared:
-            values = values_of(key, case.operands)
-            exact = reference(key, values, is_exact=case.is_exact, is_random=case.is_random)
-            shared[id(case.operands)] = Golden.of(allowance, exact, outputs.get(case))
-    return {case: shared[id(case.operands)] for case in cases}

@@ -28,6 +28,9 @@ class Verdicts:
         """Whether every one was."""
         return bool(self.trials) and all(trial.admitted for trial in self.trials)
 
+    def __bool__(self) -> bool:
+        raise TypeError("test whether all were `admitted`, or whether there is a `winner`")
+
     @property
     def ranked(self) -> list[Trial]:
         """The admitted first, and the fastest of them first."""

@@ -1,7 +1,7 @@
 """An op's exact result, rounded once. Where float64 leaves the rounding in doubt, it is redone."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,15 +45,16 @@ def reference(
         estimate = ESTIMATES[key.op_name](setting, *rows, **settings)
         value, doubt = np.array(estimate.value, np.float64), np.nan_to_num(estimate.doubt, posinf=0)
         doubtful = dtype.ulp(dtype.round(value - doubt), dtype.round(value + doubt)) > 0
-        settled: dict[tuple[int, int, float], float] = {}  # A line's equal inputs share a result.
-        for batch, i, j in np.argwhere(doubtful):
+        for batch, i in np.argwhere(doubtful.any(-1)):
+            line, columns = rows[0][batch, i], np.flatnonzero(doubtful[batch, i])
             if key.op_name == "matmul":
-                value[batch, i, j] = _dot(rows[0][batch, i], rows[1][batch, :, j])
+                value[batch, i, columns] = [_dot(line, rows[1][batch, :, j]) for j in columns]
                 continue
-            if (place := (batch, i, rows[0][batch, i, j])) not in settled:
-                precise = _precise(key.op_name, rows[0][batch, i], j, **settings)
-                settled[place] = _to_odd(float(precise), precise - float(precise))
-            value[batch, i, j] = settled[place]
+            function = _precisely(key.op_name, line, **settings)
+            inputs, which = np.unique(line[columns], return_inverse=True)
+            results = (function(_MP.mpf(x)) for x in inputs.tolist())
+            settled = np.array([_to_odd(float(y), y - float(y)) for y in results])
+            value[batch, i, columns] = settled[which]
 
     def turned(array: Any) -> Any:
         return np.ascontiguousarray(np.swapaxes(np.broadcast_to(array, value.shape), axis, -1))
@@ -75,19 +76,34 @@ def _dot(left: Doubles, right: Doubles) -> float:
     return _to_odd(total, math.fsum([*products, -total]))
 
 
-def _precise(op: str, row: Doubles, j: int, eps: float = 0, form: str = "") -> Any:
-    x = _MP.mpf(row[j])
+def _precisely(op: str, line: Doubles, eps: float = 0, form: str = "") -> Callable[[Any], Any]:
+    """The op's result for an element of this line. The line's sums are made once."""
     if op == "silu":
-        return x / (1 + _MP.exp(-x))
+        return lambda x: x / (1 + _MP.exp(-x))
     if form == "erf":
-        return x * _MP.erfc(-x / _MP.sqrt(2)) / 2
+        return lambda x: x * _MP.erfc(-x / _MP.sqrt(2)) / 2
     if form == "tanh":
-        return x / (1 + _MP.exp(-_MP.sqrt(8 / _MP.pi) * (x + _MP.mpf("0.044715") * x**3)))
-    items = [_MP.mpf(item) for item in row.tolist()]
+        scale, cubic = _MP.sqrt(8 / _MP.pi), _MP.mpf("0.044715")
+        return lambda x: x / (1 + _MP.exp(-scale * (x + cubic * x**3)))
     if op == "softmax":
-        return 1 / _MP.fsum(_MP.exp(item - x) for item in items)
-    mean = _MP.fsum(items) / len(items) if op == "layer_norm" else 0
-    return (x - mean) / _MP.sqrt(_MP.fsum((item - mean) ** 2 for item in items) / len(items) + eps)
+        scores, counts = (each.tolist() for each in np.unique(line, return_counts=True))
+        top = _MP.mpf(scores[-1])
+        total = _MP.fdot(counts, (_MP.exp(score - top) for score in scores))
+        return lambda x: _MP.exp(x - top) / total
+    count, total = len(line), _exact_sum(line) if op == "layer_norm" else _MP.zero
+    # A float64 holds a float32's square exactly, so this difference does not cancel to noise.
+    variance = (count * _exact_sum(line * line) - total * total) / count**2
+    deviation = _MP.sqrt(variance + eps)
+    return lambda x: (x * count - total) / count / deviation
+
+
+def _exact_sum(terms: Doubles) -> Any:
+    """Each round of `fsum` takes the next 53 bits."""
+    rest, total = terms.tolist(), _MP.zero
+    while part := math.fsum(rest):
+        total += part
+        rest.append(-part)
+    return total
 
 
 def _to_odd(nearest: float, rest: Any) -> float:

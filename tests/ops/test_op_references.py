@@ -1,11 +1,14 @@
 """The references, against MPFR and against values that are known."""
 
+from dataclasses import replace
+
 import gmpy2
 import numpy as np
 import pytest
 
 from ulpmap.floats.dtypes import DTYPES, F32
 from ulpmap.ops.cases import CaseMaker
+from ulpmap.ops.estimates import ESTIMATES
 from ulpmap.ops.key import Key
 from ulpmap.ops.reference import reference
 from ulpmap.ops.storage import stored, values_of
@@ -105,3 +108,17 @@ def test_weights_are_stored_as_the_docs_say():
     assert arrays["b"].ravel().tolist() == [0xB0, 0x00]
     assert arrays["scales"].view(np.float16).ravel().tolist() == [1, 0.5]
     assert values_of(key, arrays)["b"].ravel().tolist() == [-8, 3, -4]
+
+
+@pytest.mark.parametrize("op", OPS[1:-1])
+def test_the_precise_path_alone_gives_the_same_bits(monkeypatch, op):
+    key = key_of(op)
+    x = np.random.default_rng(0).standard_normal((1, 3, 40)).astype(np.float32).astype(np.float64)
+    x[0, 1] = np.round(x[0, 1]) + 4096
+    expected, estimate = reference(key, {"x": x}).bits, ESTIMATES[key.op_name]
+
+    def useless(*given, **settings):
+        return replace(estimate(*given, **settings), value=np.zeros_like(x), doubt=1.0)
+
+    monkeypatch.setitem(ESTIMATES, key.op_name, useless)
+    assert reference(key, {"x": x}).bits.tolist() == expected.tolist()
