@@ -5,7 +5,7 @@ KERNEL snrm2(int n, global const float *x, int incx, global float *result) {
     local float sums[GROUP];
     int index = group_largest(indices, n, x, incx);
     float largest = n > 0 ? x[index * incx] : 0;
-    int exponent = largest == 0 ? 0 : ilogb(largest);
+    int exponent = largest == 0 || !isfinite(largest) ? 0 : ilogb(largest);
     float sum = 0;
     FOR_OWN(i, n) {
         float scaled = ldexp(x[i * incx], -exponent);

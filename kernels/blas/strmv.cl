@@ -1,5 +1,6 @@
 // x = op(A) x, for a triangular A.
 KERNEL strmv(int layout, int uplo, int trans, int diag, int n, global const float *a, int lda,
-             global float *x, int incx) {
-    if (get_global_id(0) == 0) multiply(triangle(layout, uplo, trans, diag, n, lda), 1, a, x, incx);
+             global float *x, int incx, int first, int end) {
+    if (get_global_id(0) > 0) return;
+    multiply(triangle(layout, uplo, trans, diag, n, lda), 1, a, x, incx, first, end);
 }

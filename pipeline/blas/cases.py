@@ -1,6 +1,7 @@
 """One set of arguments for a routine, and the line of text that stands for it."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -8,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 
 from ..exceptions import InputError
-from ..floats.bits import Doubles, to_bits, to_doubles
+from ..floats.bits import Doubles, Mask, to_bits, to_doubles
 from ..floats.mode import default_mode
 from ..floats.text import decimal_text
 from ..routines import Choice, Routine
 from ..routines.memory import Call
 from ..routines.operands import Operand
-from ..routines.scalars import Scalars, parse_finite
+from ..routines.scalars import Scalars, Stride, parse_real
 from . import values
 
 #: The values that a library takes, for the choices and strides where it does not take all.
@@ -24,7 +25,7 @@ SEEDS = 2**32
 
 _IDENTITY, _RAMP = "identity", "ramp"
 _MOST_ELEMENTS = 2**26
-_STYLE = Choice("values", tuple(values.STYLES))
+_STYLE = Choice("values", (*values.STYLES, values.EXACT))
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Case:
     values: str
     seed: int
     #: Operands that are stated instead: `identity`, `ramp`, or repeated numbers such as `1:-3:3`.
+    #: `nan@0:inf@-1` keeps the style's values, and replaces only the first and the last.
     given: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -76,24 +78,69 @@ class Case:
                 for name, value in self.scalars.items()
             }
 
+    @property
+    def elements(self) -> int:
+        return sum(operand.extent(self.scalars) for operand in self.routine.operands)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its arguments that are finite are known to be integers that need no rounding."""
+        reals = [value for value in self.scalars.values() if isinstance(value, float)]
+        small = all(value.is_integer() and abs(value) <= 4 for value in reals)
+        items = (item for text in self.given.values() for item in text.split(":"))
+        only_special = all(item.startswith(("nan@", "inf@", "-inf@")) for item in items)
+        return self.values == values.EXACT and small and only_special
+
     def fits(self, choices: Choices) -> bool:
         return all(value in choices.get(name, [value]) for name, value in self.scalars.items())
 
-    def call(self) -> Call:
+    def require_offered(self, choices: Choices) -> None:
+        """A stated case may have any stride, but no layout or form that the library lacks."""
+        for scalar in self.routine.scalars:
+            if isinstance(scalar, Choice) and not isinstance(scalar, Stride):
+                taken, value = offered(scalar, choices), self.scalars[scalar.name]
+                if value not in taken:
+                    raise InputError(
+                        f"expected {scalar.name} to be {' or '.join(map(str, taken))}, since the "
+                        f"library's choices list no other; found {value!r}"
+                    )
+
+    def call(self, lenient: bool = False) -> Call:
         with default_mode():
             operands = {operand.name: self._values(operand) for operand in self.routine.operands}
-        return Call.of(self.routine, self.scalars, operands)
+        return Call.of(self.routine, self.scalars, operands, lenient)
 
     def _values(self, operand: Operand) -> Doubles:
         shape, text = operand.shape(self.scalars), self.given.get(operand.name)
-        if text is None:
+        if text is None or "@" in text:
             drawn = values.generated(self.values, self.seed, operand.name, shape)
-            return operand.valid(drawn, self.scalars)
+            adapt = operand.exact if self.values == values.EXACT else operand.valid
+            drawn = adapt(drawn, self.scalars)
+            return drawn if text is None else _replaced(drawn, operand.free(self.scalars), text)
         if text == _IDENTITY and len(shape) == 2:
             return np.eye(shape[0], shape[1])
         if text == _RAMP:
             return to_doubles(to_bits(np.arange(1.0, 1 + math.prod(shape)).reshape(shape)))
-        return np.resize([parse_finite(operand.name, item) for item in text.split(":")], shape)
+        return np.resize([parse_real(item) for item in text.split(":")], shape)
+
+
+def _replaced(drawn: Doubles, free: Mask, text: str) -> Doubles:
+    """Places count the stored elements row by row, and wrap round, so that a case can shrink."""
+    places, changed = np.flatnonzero(free), drawn.copy()
+    for item in text.split(":"):
+        number, _, place = item.partition("@")
+        if not re.fullmatch(r"-?[0-9]{1,9}", place):
+            raise InputError(f"expected a value and its place, such as nan@3; found {item!r}")
+        value = parse_real(number)
+        if len(places):
+            changed.flat[places[int(place) % len(places)]] = value
+    return changed
+
+
+def offered(choice: Choice, choices: Choices) -> tuple[str | int, ...]:
+    """The values that random cases take, then the optional ones that the library lists."""
+    listed = choices.get(choice.name, ())
+    return (*allowed(choice, choices), *(value for value in choice.optional if value in listed))
 
 
 def allowed(choice: Choice, choices: Choices) -> tuple[str | int, ...]:

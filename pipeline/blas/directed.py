@@ -1,13 +1,14 @@
-"""The cases that are always run: the edges that every routine has, then its own."""
+"""The cases that are always run: the edges, the routine's own, large ones, NaN and infinity."""
 
 import itertools
 from collections.abc import Iterator
 
-from ..routines import Choice, Matrix, Real, Routine, Size
+from ..routines import BLAS, Choice, Matrix, Real, Routine, Size, is_standard
 from ..routines.scalars import Stride
-from .cases import Case, Choices
-
-Stated = dict[str, object]
+from .cases import Case, Choices, offered
+from .large_cases import large_cases
+from .special_cases import special_cases
+from .variations import Stated, Variations
 
 _TILE = 64
 
@@ -21,10 +22,29 @@ def directed_cases(routine: Routine, choices: Choices) -> dict[str, Case]:
     plain |= {real.name: 0.75 - 2 * i for i, real in enumerate(reals)}
     edges = (*_edges(routine, sizes), *_tiles(routine, sizes))
     texts = {name: _text(plain | edge) for name, edge in edges}
-    return {
-        name: Case.parse(routine, text, choices)
-        for name, text in {**texts, **routine.directed}.items()
-    }
+    texts |= routine.directed
+    texts |= {text: text for text in map(_text, _for_blas(routine, sizes, choices))}
+    return {name: Case.parse(routine, text, choices) for name, text in texts.items()}
+
+
+def _for_blas(routine: Routine, sizes: list[Size], choices: Choices) -> Iterator[Stated]:
+    """A routine that the user declares has its own limits, and a metric of the user's no NaN."""
+    if routine.name in BLAS and routine.parameters is BLAS[routine.name].parameters:
+        yield from _conjugates(routine, sizes, choices)
+        yield from large_cases(routine, choices)
+    if is_standard(routine):
+        yield from special_cases(routine, choices)
+
+
+def _conjugates(routine: Routine, sizes: list[Size], choices: Choices) -> Iterator[Stated]:
+    """Every mix that has a ConjTrans, at a small size and over a tile."""
+    vary = Variations(routine, choices)
+    named = [scalar for scalar in routine.scalars if type(scalar) is Choice]
+    for mix in itertools.product(*([(c.name, v) for v in offered(c, choices)] for c in named)):
+        if dict(mix) not in vary.mixes:
+            for least, strided in ((3, True), (_TILE + 3, False)):
+                shape = {size.name: least + i for i, size in enumerate(sizes)}
+                yield vary.exact(dict(mix) | shape, strided)
 
 
 def _edges(routine: Routine, sizes: list[Size]) -> Iterator[tuple[str, Stated]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..exceptions import UlpmapError
 from ..floats.bits import Bits
+from ..routines import is_standard
 from ..routines.judging import Judgement, Problem, judge, result_bits
 from ..routines.memory import GUARD, Call
 from ..routines.routine import RESULT
@@ -27,16 +28,22 @@ class Outcome:
     operand_bits: dict[str, Bits]
     #: Each array that was to be written or was changed, and the result.
     output_bits: dict[str, Bits]
+    #: The reason of the known failure that excuses it, if one does.
+    excuse: str | None = None
 
     @property
     def failed(self) -> bool:
-        return self.judgement.problem is not None
+        return self.judgement.problem is not None and self.excuse is None
+
+    @property
+    def verdict(self) -> str:
+        return "fail" if self.failed else "pass" if self.excuse is None else "known_failure"
 
 
-def attempt(function: Function, case: Case) -> Outcome:
+def attempt(function: Function, case: Case, lenient: bool = False) -> Outcome:
     """An exception is a failure of the case, unless it says that the device itself has failed."""
     with _blaming(case):
-        call = case.call()
+        call = case.call(lenient)
     arguments, returned = call.arguments(), None
     try:
         with np.errstate(all="ignore"):  # Poison makes NumPy warn, and a warning may be an error.
@@ -49,7 +56,7 @@ def attempt(function: Function, case: Case) -> Outcome:
         judgement = Judgement(None, Problem.RAISED, f"it raised {type(error).__name__}: {error}")
     else:
         with _blaming(case):
-            judgement = judge(call, arguments, returned, underflow=_is_below_floor(call))
+            judgement = judged(case, call, arguments, returned)
     before = {name: placed.bits[GUARD:-GUARD] for name, placed in call.operands.items()}
     after = {name: arguments[name].view(np.uint32) for name in before}
     outputs = {
@@ -63,6 +70,12 @@ def attempt(function: Function, case: Case) -> Outcome:
         n: np.array([v]).view(np.uint32) for n, v in arguments.items() if type(v) is np.float32
     }
     return Outcome(case, judgement, reals | before, outputs)
+
+
+def judged(case: Case, call: Call, arguments: dict[str, Any], returned: object) -> Judgement:
+    # The user's own metric and threshold are the whole standard for the user's own routine.
+    exact = case.is_exact and is_standard(case.routine)
+    return judge(call, arguments, returned, underflow=_is_below_floor(call), exact=exact)
 
 
 @contextmanager

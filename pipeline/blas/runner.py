@@ -14,6 +14,8 @@ from .directed import directed_cases
 from .outcomes import Outcome
 
 _MOST_SHRINKING_ATTEMPTS = 1000
+# Over all of one failure's attempts, so that a large case shrinks in seconds.
+_MOST_SHRINKING_ELEMENTS = 20_000_000
 
 
 class Kind(StrEnum):
@@ -59,18 +61,22 @@ def check(
     for planned in cases:
         outcome = run(planned)
         record(planned, outcome)
-        if problem := outcome.judgement.problem:
+        if outcome.failed and (problem := outcome.judgement.problem):
             firsts.setdefault((planned.kind, problem), (planned, outcome))
-    reported: list[Case] = []
+    reported: set[str] = set()
     for planned, outcome in firsts.values():
         rerun = partial(_rerun, run, planned)
         small = outcome if planned.kind is Kind.STATED else _smallest(rerun, outcome, choices)
-        if small.case not in reported:
-            reported.append(small.case)
-            confirmed = rerun(small.case).judgement.problem == small.judgement.problem
+        if str(small.case) not in reported:
+            reported.add(str(small.case))
+            confirmed = _fails_alike(rerun(small.case), small)
             if planned.kind is not Kind.STATED:
                 record(Planned(Kind.SHRUNK, planned.name, small.case), small)
             yield Shrunk(planned, small, confirmed)
+
+
+def _fails_alike(outcome: Outcome, failure: Outcome) -> bool:
+    return outcome.failed and outcome.judgement.problem == failure.judgement.problem
 
 
 def _rerun(run: Callable[[Planned], Outcome], origin: Planned, case: Case) -> Outcome:
@@ -80,12 +86,15 @@ def _rerun(run: Callable[[Planned], Outcome], origin: Planned, case: Case) -> Ou
 def _smallest(run: Callable[[Case], Outcome], failure: Outcome, choices: Choices) -> Outcome:
     """Each case is run once, so a library that fails only at times cannot confuse the search."""
     known: dict[str, Outcome | None] = {str(failure.case): failure}
+    elements = 0
 
     def fails(case: Case) -> bool:
-        if str(case) not in known and len(known) <= _MOST_SHRINKING_ATTEMPTS:
+        nonlocal elements
+        affordable = len(known) <= _MOST_SHRINKING_ATTEMPTS and elements < _MOST_SHRINKING_ELEMENTS
+        if affordable and str(case) not in known:
+            elements += case.elements
             outcome = run(case)
-            alike = outcome.judgement.problem == failure.judgement.problem
-            known[str(case)] = outcome if alike else None
+            known[str(case)] = outcome if _fails_alike(outcome, failure) else None
         return known.get(str(case)) is not None
 
     return known[str(search.shrunk(failure.case, choices, fails))] or failure

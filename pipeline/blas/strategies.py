@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ..routines import Choice, Real, Routine, Size
 from ..routines.scalars import Leading, Stride
 from .cases import SEEDS, Case, Choices, allowed
-from .values import STYLES, TINY
+from .values import EXACT, STYLES, TINY
 
 _ROUND_REALS = (1.0, 0.0, -1.0, 2.0)
 _PADDINGS = (0, 0, 0, 1, 2, 3, 7, 16)
@@ -66,7 +66,7 @@ def no_harder_than(draw: st.DrawFn, case: Case, choices: Choices) -> Case:
                 padding = own - scalar.simplest(case.scalars)
                 value = scalar.simplest(scalars) + draw(st.integers(0, padding))
         scalars[scalar.name] = value
-    style = up_to(case.values, list(STYLES))
+    style = case.values if case.values == EXACT else up_to(case.values, list(STYLES))
     return replace(case, scalars=scalars, values=style, seed=up_to(case.seed, range(16)))
 
 

@@ -5,7 +5,8 @@ Nor does it depend on any library's generator, so a case means the same on every
 """
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,12 @@ Words = NDArray[np.uint64]
 #: Unless subnormals are asked for, a random value is 0 or at least this in magnitude.
 FLOOR = 1e-3
 TINY = "tiny"
+#: A style that only directed cases have: see `_exact`.
+EXACT = "exact"
 
 # Operands that are subnormal, that are at the edge, whose products are, and that are neither.
 _TINY_EXPONENTS = (-139, -126, -66, 0)
+_EXACT_VALUES = np.array([2.0, -2, 4, -4, 1, -1, 3, -3, 2049, -2049, 2051, -2051])
 
 
 def _integers(words: Words, key: int) -> Doubles:
@@ -54,13 +58,33 @@ STYLES: dict[str, Callable[[Words, int], Doubles]] = {
 }
 
 
+@lru_cache(maxsize=3)
 def generated(style: str, seed: int, name: str, shape: tuple[int, ...]) -> Doubles:
-    """float32 values for the operand with this name."""
+    """float32 values for the operand with this name. They are shared: do not change them."""
     words = _mixed(np.full((1,) * len(shape), seed << 32 | zlib.crc32(name.encode()), np.uint64))
     key = int(words.item())
-    for index in np.indices(shape, np.uint64, sparse=True):
+    indices = np.indices(shape, np.uint64, sparse=True)
+    for index in indices:
         words = _mixed(words + index)
+    if style == EXACT:
+        return _exact(words, indices, name)
     return to_doubles(to_bits(STYLES[style](words, key)))
+
+
+def _exact(words: Words, indices: Sequence[Words], name: str) -> Doubles:
+    """Integers that sum exactly in float32, in any order. None is 0, so that every term counts.
+
+    Most are 1 to 4 in magnitude. Odd and even alternate, so that no element equals its neighbour
+    and no unknown of a triangular system is 0. A few are just over 2,048, which needs one bit more
+    than TF32 and float16 have. Those thin out along a row, so that a million terms stay under
+    2^24; and x has them only where y does not.
+    """
+    place = reduce(np.add, (index.astype(np.uint32) for index in indices))
+    bits = (words >> 32).astype(np.uint32)
+    is_odd = (place + ord(name[-1])) & 1
+    is_large = is_odd & ((bits >> 2) % (place + 4) == 0)
+    chosen: Doubles = _EXACT_VALUES.take(bits & 3 | (is_odd + is_large) << 2)
+    return chosen
 
 
 def _fraction(words: Words) -> Doubles:

@@ -1,6 +1,7 @@
 """Commands that judge routines."""
 
 import logging
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -37,6 +38,15 @@ _Subnormals = Annotated[
 _Case = Annotated[
     str | None, Option(metavar="TEXT", help="Only this case of the one --routine: n=3,incx=-2.")
 ]
+_Thresholds = Annotated[
+    str,
+    Option(
+        metavar="NAME", help="wgblas, or blas for the bounds that hold for any order of summing."
+    ),
+]
+_KnownFailures = Annotated[
+    Path | None, Option(metavar="FILE", help="Failures to expect, by library and routine, in TOML.")
+]
 _Timeout = Annotated[
     float | None,
     Option(metavar="SECONDS", help="Give up on a case that takes so long. Default: 300."),
@@ -53,6 +63,8 @@ def fixtures(
     seed: _Seed = None,
     subnormals: _Subnormals = False,
     case: _Case = None,
+    thresholds: _Thresholds = "wgblas",
+    known_failures: _KnownFailures = None,
     timeout: _Timeout = None,
     no_store: _NoStore = False,
     form: opt.OutputFormat = Format.TABLE,
@@ -75,6 +87,8 @@ def fixtures(
         seed=seed,
         subnormals=subnormals,
         case=case,
+        thresholds=thresholds,
+        known_failures=known_failures,
         timeout=timeout,
         store=not no_store,
         warehouse=warehouse,
@@ -82,9 +96,10 @@ def fixtures(
     version = f" ({done.library_version})" if done.library_version else ""
     device = f" on {done.provenance}" if done.provenance.device else ""
     print_heading([f"{done.library}{version}{device}\n"], form)
-    rows = done.rows.drop_columns("replay") if form is Format.TABLE else done.rows
+    hidden = ["replay"] if known_failures else ["replay", "known"]
+    rows = done.rows.drop_columns(hidden) if form is Format.TABLE else done.rows
     print_rows(rows, form, hide_empty=True)
-    print_heading([f"\n{text}" for text in (*done.failures, done.summary)], form)
+    print_heading([f"\n{text}" for text in (*done.excused, *done.failures, done.summary)], form)
     if done.suite_id:
         log.info("stored as suite %s", done.suite_id)
     if done.crashes:

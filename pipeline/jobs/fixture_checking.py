@@ -9,17 +9,19 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ..backends import child
 from ..backends.importing import imported
 from ..blas import runner
 from ..blas.cases import Case
+from ..blas.known_failures import Known, excused, read_known_failures
 from ..blas.libraries import Library, open_library
 from ..blas.outcomes import Outcome, attempt
 from ..blas.runner import Kind, Planned
 from ..exceptions import InputError
-from ..routines import BLAS, Choice, Routine
+from ..routines import BLAS, DEFAULT_THRESHOLDS, THRESHOLDS, Choice, Routine
 from ..routines.judging import Problem
 from .fixture_results import Failure, Row, Standard, Subject, origin_of
 
@@ -27,6 +29,9 @@ from .fixture_results import Failure, Row, Standard, Subject, origin_of
 RoutineName = str | Routine
 #: Takes the row of each case that has run, and each failure.
 Receiver = Callable[[Row | Failure], None]
+
+# A directed case with more elements is stored without its bits, which its text gives again.
+_MOST_STORED_ELEMENTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -41,12 +46,16 @@ class Request:
     seed: int
     subnormals: bool
     case: str | None
+    thresholds: str
+    known_failures: Path | None
 
     def replay(self, routine: RoutineName, case: Case | str) -> str:
         """A command; or a call, if the routine or the library is an object that has no name."""
         if isinstance(routine, Routine) and routine is BLAS.get(routine.name):
             routine = routine.name
         stated = {"library": self.library, "device": self.device, "options": self.options}
+        stated["thresholds"] = None if self.thresholds == DEFAULT_THRESHOLDS else self.thresholds
+        stated["known_failures"] = self.known_failures and str(self.known_failures)
         stated = {
             name: value for name, value in stated.items() if value is not None and value != ""
         }
@@ -55,7 +64,11 @@ class Request:
             words = (f"{k}={v!r}" if isinstance(v, str) else f"{k}=..." for k, v in given.items())
             return f"ulpmap.fixtures({', '.join(words)})"
         given = stated | {"routine": routine, "case": case}
-        words = (word for name, value in given.items() for word in (f"--{name}", str(value)))
+        words = (
+            word
+            for name, value in given.items()
+            for word in (f"--{name.replace('_', '-')}", str(value))
+        )
         return shlex.join(["ulpmap", "fixtures", *words])
 
 
@@ -72,18 +85,23 @@ class Checker:
 
     def __init__(self, request: Request, on_start: Callable[[_Started], None] | None = None):
         self._request, self._on_start = request, on_start
-        self._chosen = _chosen(request.routines)
+        self._chosen = _chosen(request.routines, request.thresholds)
         if request.case is not None and len(self._chosen) != 1:
             raise InputError("--case needs one --routine")
         self._library = library = open_library(request.library, request.device, request.options)
         routines = [routine for _, routine in self._chosen]
         _require_known_choices(library, routines)
+        self._known = _known_failures(request, library, routines)
+        entries = (
+            known.entry for routine in routines for known in self._known.get(routine.name, ())
+        )
         self.subject = Subject(
             library.name,
             library.version,
             library.provenance,
             {name: list(map(str, values)) for name, values in library.choices.items()},
             list(map(Standard.of, routines)),
+            list({id(entry): entry for entry in entries}.values()),
         )
         self._cases: list[Planned] = []
 
@@ -94,7 +112,9 @@ class Checker:
         if self._function is None:
             cases = []
         elif request.case is not None:
-            cases = [Planned(Kind.STATED, "0", Case.parse(routine, request.case, choices))]
+            stated = Case.parse(routine, request.case, choices)
+            stated.require_offered(choices)
+            cases = [Planned(Kind.STATED, "0", stated)]
         else:
             cases = runner.plan(routine, choices, request.runs, request.seed, request.subnormals)
         self._cases = [p for p in cases if p.kind is not Kind.DIRECTED or p.case.fits(choices)]
@@ -107,12 +127,16 @@ class Checker:
             assert function is not None
             if self._on_start:
                 self._on_start(_Started(_row(planned), replay(planned.case)))
-            return attempt(function, planned.case)
+            known = self._known.get(planned.case.routine.name, ())
+            return excused(attempt(function, planned.case), known, function)
 
         def record(planned: Planned, outcome: Outcome) -> None:
-            bits = {"operand_bits": outcome.operand_bits, "output_bits": outcome.output_bits}
-            verdict = {"verdict": "fail" if outcome.failed else "pass"}
-            receiver(_row(planned) | verdict | bits | vars(outcome.judgement))
+            judgement = outcome.judgement
+            row = _row(planned) | {"verdict": outcome.verdict, "excuse": outcome.excuse}
+            row |= {name: getattr(judgement, name) for name in ("value", "problem", "detail")}
+            if planned.kind is not Kind.DIRECTED or planned.case.elements <= _MOST_STORED_ELEMENTS:
+                row |= {"operand_bits": outcome.operand_bits, "output_bits": outcome.output_bits}
+            receiver(row)
 
         for shrunk in runner.check(run, self._cases, self._library.choices, record):
             receiver(Failure.of(shrunk, replay))
@@ -210,12 +234,13 @@ def _row(planned: Planned) -> Row:
         "arguments": str(case),
         "scalars": case.scalar_texts,
         "seed": case.seed,
+        "excuse": None,
         "operand_bits": {},
         "output_bits": {},
     }
 
 
-def _chosen(names: Sequence[RoutineName]) -> list[tuple[RoutineName, Routine]]:
+def _chosen(names: Sequence[RoutineName], thresholds: str) -> list[tuple[RoutineName, Routine]]:
     chosen: dict[str, tuple[RoutineName, Routine]] = {}
     for name in names or BLAS:
         routine: object = name
@@ -225,11 +250,22 @@ def _chosen(names: Sequence[RoutineName]) -> list[tuple[RoutineName, Routine]]:
             raise InputError(
                 f"expected one of {', '.join(BLAS)}, or module:object for a Routine; found {name!r}"
             )
+        if routine is BLAS.get(routine.name):
+            routine = THRESHOLDS[thresholds][routine.name]
         if taken := {"values", "seed"} & {p.name for p in (*routine.scalars, *routine.operands)}:
             raise routine.mistake(f"a case has its own `{min(taken)}`, so no parameter can")
         if chosen.setdefault(routine.name, (name, routine))[1] is not routine:
             raise InputError(f"expected one routine named {routine.name}; found two")
     return list(chosen.values())
+
+
+def _known_failures(
+    request: Request, library: Library, routines: list[Routine]
+) -> dict[str, list[Known]]:
+    if request.known_failures is None:
+        return {}
+    actual = {"library": library.name, "version": library.version, "thresholds": request.thresholds}
+    return read_known_failures(request.known_failures, vars(library.provenance) | actual, routines)
 
 
 def _require_known_choices(library: Library, routines: list[Routine]) -> None:

@@ -1,6 +1,7 @@
 """What `fixtures` returns: a row for each routine, and each failure as a person needs it."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from ..blas.cases import Case, number_text
 from ..blas.runner import Kind, Shrunk
 from ..records import Provenance
-from ..routines import BLAS, Routine
+from ..routines import Routine, is_standard
 from ..routines.judging import Problem
 from .notes import plural
 
@@ -27,7 +28,7 @@ _ROWS = pa.schema(
         ("verdict", pa.string()),
         *((name, pa.int64()) for name in ("failed", "directed")),
         ("directed_worst", pa.float64()),
-        ("directed_failed", pa.int64()),
+        *((name, pa.int64()) for name in ("directed_failed", "known")),
         *((name, pa.string()) for name in ("problem", "replay")),
     ]
 )
@@ -44,8 +45,7 @@ class Standard:
 
     @classmethod
     def of(cls, routine: Routine) -> Self:
-        is_own = routine is not BLAS.get(routine.name)
-        return cls(routine.name, routine.metric.name, routine.threshold, is_own)
+        return cls(routine.name, routine.metric.name, routine.threshold, not is_standard(routine))
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Subject:
     provenance: Provenance
     choices: dict[str, list[str]]
     routines: list[Standard]
+    #: The entries of the known failures that fit this library and these routines.
+    known_failures: list[Mapping[str, Any]]
 
 
 def origin_of(kind: Kind, name: str) -> str:
@@ -72,7 +74,7 @@ def origin_of(kind: Kind, name: str) -> str:
 @dataclass(frozen=True)
 class Failure:
     routine: str
-    #: `crashed`, `timeout`, `raised`, `touched`, `unwritten`, `nan` or `over`.
+    #: `crashed`, `timeout`, `raised`, `touched`, `unwritten`, `nan`, `over` or `special`.
     problem: str
     #: The case that failed first, in words.
     origin: str
@@ -135,13 +137,17 @@ class Checked:
     random: Tally = field(default_factory=Tally)
     directed: Tally = field(default_factory=Tally)
     failures: list[Failure] = field(default_factory=list)
+    #: How many cases each known failure excused, by its reason.
+    known: Counter[str] = field(default_factory=Counter)
 
     def count(self, row: Row) -> None:
         if row["kind"] is Kind.SHRUNK:  # It illustrates a failure that is counted already.
             return
         tally = self.directed if row["kind"] is Kind.DIRECTED else self.random
         tally.runs += 1
-        tally.failed += row["verdict"] != "pass"
+        tally.failed += row["verdict"] == "fail"
+        if row["excuse"] is not None:
+            self.known[row["excuse"]] += 1
         if row["value"] is not None:
             tally.worst = max(row["value"], tally.worst or 0.0)
 
@@ -149,12 +155,14 @@ class Checked:
     def verdict(self) -> str:
         if self.random.failed or self.directed.failed:
             return "fail"
+        if self.known:
+            return "known_failure"
         return "pass" if self.random.runs else "missing"
 
 
 @dataclass(frozen=True, repr=False)
 class Fixtures:
-    #: Some routine passed, none failed, and none that was asked for by name is missing.
+    #: Some routine ran, none failed in a new way, and none that was asked for by name is missing.
     passed: bool
     rows: pa.Table
     failures: list[Failure]
@@ -165,6 +173,8 @@ class Fixtures:
     provenance: Provenance
     #: How the library's process crashed or hung as it exited, after the last case.
     at_exit: str | None = None
+    #: In words, each known failure that was seen: the routine, the number of cases, and the reason.
+    excused: list[str] = field(default_factory=list)
 
     @property
     def crashes(self) -> list[str]:
@@ -187,7 +197,8 @@ class Fixtures:
     def summary(self) -> str:
         rows = self.rows.to_pylist()
         parts = [f"{plural(sum(row['verdict'] == 'pass' for row in rows), 'routine')} passed"]
-        for verdict, word in (("fail", "failed"), ("missing", "missing")):
+        words = {"known_failure": "with known failures", "fail": "failed", "missing": "missing"}
+        for verdict, word in words.items():
             if names := [row["routine"] for row in rows if row["verdict"] == verdict]:
                 parts.append(f"{len(names)} {word} ({', '.join(names)})")
         if self.at_exit:
@@ -207,7 +218,7 @@ def rows_of(results: Sequence[Checked]) -> pa.Table:
         (
             c.standard.name, c.standard.metric, c.standard.threshold, c.random.worst,
             c.random.runs, c.verdict, c.random.failed, c.directed.runs, c.directed.worst,
-            c.directed.failed, *firsts.get(c.standard.name, (None, None)),
+            c.directed.failed, c.known.total(), *firsts.get(c.standard.name, (None, None)),
         )
         for c in results
     ]  # fmt: skip

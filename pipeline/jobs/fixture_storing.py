@@ -1,5 +1,7 @@
 """Storing a suite of fixtures as one fact, with a row for each run."""
 
+import json
+import math
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +14,14 @@ from ..warehouse.writer import FactWriter
 from .fixture_results import Checked, Row, Subject
 
 _BLOCK_BYTES = 4 << 20
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {name: _as_text(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_text, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 class SuiteWriter(FactWriter):
@@ -49,6 +59,8 @@ class SuiteWriter(FactWriter):
             "choices": library.choices,
             "reference_version": VERSION,
             "routines": routines,
+            # Each entry is JSON text. A value may be NaN, which JSON can hold only as text too.
+            "known_failures": [json.dumps(_as_text(entry)) for entry in library.known_failures],
         }
         return self.commit({**body, **settings}).key
 

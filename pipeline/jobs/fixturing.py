@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..backends import child
 from ..exceptions import InputError, SystemFailure
-from ..routines import BLAS, Routine
+from ..routines import BLAS, DEFAULT_THRESHOLDS, THRESHOLDS, Routine
 from ..warehouse import Warehouse
 from .building import require_between
 from .fixture_checking import Checker, ChildChecker, Request, RoutineName
@@ -34,11 +34,16 @@ def fixtures(
     seed: int | None = None,
     subnormals: bool = False,
     case: str | None = None,
+    thresholds: str = DEFAULT_THRESHOLDS,
+    known_failures: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
     store: bool = True,
     warehouse: Location = None,
 ) -> Fixtures:
     """Check these routines, or all of BLAS; or with `case`, replay that one case of one routine.
+
+    `thresholds` is `wgblas`, or `blas` for the error bounds that hold for any order of summing.
+    `known_failures` is a TOML file of the failures to expect.
 
     A shared library runs in a child process, where each case has `timeout` seconds (300). So does
     any other library that is given by name, if there is a `timeout`.
@@ -51,9 +56,14 @@ def fixtures(
     runs, seed = DEFAULT_RUNS if runs is None else runs, seed or 0
     require_between("--runs", runs, 1, 100_000)
     require_between("--seed", seed, 0)
+    if thresholds not in THRESHOLDS:
+        raise InputError(f"expected --thresholds {' or '.join(THRESHOLDS)}; found {thresholds!r}")
+    known = None if known_failures is None else Path(known_failures)
     target = Warehouse.at(warehouse) if store else None
     names = [r.name if isinstance(r, Routine) and r is BLAS.get(r.name) else r for r in named]
-    request = Request(names, library, device, options, runs, seed, subnormals, case)
+    request = Request(
+        names, library, device, options, runs, seed, subnormals, case, thresholds, known
+    )
 
     with _refusing_exit(), ExitStack() as stack:
         checker = stack.enter_context(closing(_checker(request, timeout)))
@@ -69,16 +79,26 @@ def fixtures(
         at_exit, suite_id = checker.finish(), None
         # A suite has no place for a failure at exit, so its stored rows would read as a pass.
         if writer and at_exit is None:
-            settings = {"seed": seed, "subnormals": subnormals, "is_replay": case is not None}
+            settings = {
+                "seed": seed,
+                "subnormals": subnormals,
+                "is_replay": case is not None,
+                "thresholds": thresholds,
+            }
             suite_id = writer.commit_suite(subject, results, settings)
     if skipped := sum(checked.skipped for checked in results):
         log.info("skipped %s that the library's choices rule out", plural(skipped, "directed case"))
     verdicts = {checked.verdict for checked in results}
-    passed = "pass" in verdicts and verdicts <= ({"pass"} if named else {"pass", "missing"})
+    passed = verdicts != {"missing"} and not verdicts & ({"fail", "missing"} if named else {"fail"})
+    excused = [
+        f"{checked.standard.name}: {plural(count, 'case')} failed as is known. {reason}"
+        for checked in results
+        for reason, count in checked.known.items()
+    ]
     failures = [failure for checked in results for failure in checked.failures]
     return Fixtures(
         passed and at_exit is None, rows_of(results), failures, suite_id, subject.name,
-        subject.version, subject.provenance, at_exit,
+        subject.version, subject.provenance, at_exit, excused,
     )  # fmt: skip
 
 

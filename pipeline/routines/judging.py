@@ -9,14 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..floats.bits import Bits, Doubles, Mask, is_nan, to_bits, to_doubles
+from ..floats.distance import ulp
 from ..floats.mode import default_mode
 from ..floats.text import decimal_text
 from .memory import GUARD, Call, Placed, with_guards
 from .metrics import Exact, Expected
 from .routine import RESULT, Routine
 from .scalars import Real, Size
+from .special_values import Special, finite_call, has_special_values, requirements, value_of
 
 _SMALLEST_NORMAL = 2.0**-126
+# float32 holds every integer up to this, so a sum of integers of this size is exact in any order.
+_LARGEST_EXACT = 2.0**24
 
 
 class Problem(StrEnum):
@@ -29,6 +33,7 @@ class Problem(StrEnum):
     UNWRITTEN = "unwritten"
     NAN = "nan"
     OVER = "over"
+    SPECIAL = "special"
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Judgement:
     problem: Problem | None = None
     #: Where it is, what was found, and what was expected.
     detail: str | None = None
+    #: For `special`: each distinct value that stands where a NaN or an infinity must.
+    outputs: tuple[float, ...] = ()
 
 
 class _Output(NamedTuple):
@@ -48,16 +55,23 @@ class _Output(NamedTuple):
 
 
 def judge(
-    call: Call, arguments: Mapping[str, Any], returned: object, *, underflow: bool = False
+    call: Call,
+    arguments: Mapping[str, Any],
+    returned: object,
+    *,
+    underflow: bool = False,
+    exact: bool = False,
 ) -> Judgement:
     """Judge the `call.arguments()` that a subject has worked on, and what it returned.
 
-    With `underflow`, a bound also allows for correct rounding among the subnormals.
+    With `underflow`, a bound also allows for correct rounding among the subnormals. With `exact`,
+    the arguments are integers, and an output whose terms are small enough must have no error.
     """
     with default_mode():
         after = {name: with_guards(arguments[name]).view(np.uint32) for name in call.operands}
-        lacking = next(_not_numbers(call, after, returned), None)
-        measured = lacking or _measured(call, _outputs(call, after, returned), underflow)
+        measured = next(_unwritten(call, after, returned), None) or _judged(
+            call, list(_outputs(call, after, returned)), underflow, exact
+        )
         for name, placed in call.operands.items():
             if detail := _trespass(name, placed, after[name]):
                 return Judgement(measured.value, Problem.TOUCHED, detail)
@@ -78,7 +92,8 @@ def result_bits(routine: Routine, returned: object) -> int | None:
 
 def _trespass(name: str, placed: Placed, after: Bits) -> str | None:
     changed = after != placed.bits
-    changed[placed.positions[placed.written]] = False
+    if placed.written.any():
+        changed[placed.positions[placed.written]] = False
     if not changed.any():
         return None
     place = int(changed.argmax())
@@ -93,23 +108,18 @@ def _trespass(name: str, placed: Placed, after: Bits) -> str | None:
     )
 
 
-def _not_numbers(call: Call, after: Mapping[str, Bits], returned: object) -> Iterator[Judgement]:
+def _unwritten(call: Call, after: Mapping[str, Bits], returned: object) -> Iterator[Judgement]:
     for name, placed in call.operands.items():
-        found = after[name][placed.positions]
-        spoilt = placed.written & is_nan(found)
-        if not spoilt.any():
+        if not (placed.written.any() and is_nan(after[name][GUARD:-GUARD]).any()):
             continue
-        if (unwritten := spoilt & (found == placed.bits[placed.positions])).any():
+        before = placed.bits[placed.positions]
+        poisoned = placed.written & is_nan(before) & ~np.isnan(placed.values)
+        if (unwritten := poisoned & (after[name][placed.positions] == before)).any():
             where = _element(name, np.argwhere(unwritten)[0])
             yield Judgement(None, Problem.UNWRITTEN, f"{where} was not written")
-        yield Judgement(None, Problem.NAN, f"{_element(name, np.argwhere(spoilt)[0])} is NaN")
-    if kind := call.routine.returns:
-        bits = result_bits(call.routine, returned)
-        if bits is None:
-            detail = f"expected it to return one {kind}; found {returned!r:.60}"
-            yield Judgement(None, Problem.UNWRITTEN, detail)
-        elif kind == "real" and is_nan(np.array(bits, np.uint32)):
-            yield Judgement(None, Problem.NAN, "the result is NaN")
+    if (kind := call.routine.returns) and result_bits(call.routine, returned) is None:
+        detail = f"expected it to return one {kind}; found {returned!r:.60}"
+        yield Judgement(None, Problem.UNWRITTEN, detail)
 
 
 def _outputs(call: Call, after: Mapping[str, Bits], returned: object) -> Iterator[_Output]:
@@ -123,14 +133,88 @@ def _outputs(call: Call, after: Mapping[str, Bits], returned: object) -> Iterato
         yield _Output(RESULT, found, np.array(True))
 
 
-def _measured(call: Call, outputs: Iterator[_Output], underflow: bool) -> Judgement:
-    said = call.routine.expected(
-        {**call.scalars, **{name: placed.values for name, placed in call.operands.items()}}
-    )
+def _judged(call: Call, outputs: list[_Output], underflow: bool, exact: bool) -> Judgement:
+    """A wrong NaN or infinity is reported last, so that a known one cannot hide another fault."""
+    wrongly_special = None
+    is_special = call.routine.returns != "index" and has_special_values(call)
+    finite = finite_call(call) if is_special else call
+    said = finite.expected()
+    if is_special:
+        required = requirements(call, said)
+        wrongly_special = next(_wrongly_special(outputs, required), None)
+        outputs = [_finite_part(output, required[output.name]) for output in outputs]
+    for name, found, _ in outputs:
+        if (spoilt := np.isnan(found)).any():
+            detail = f"{_element(name, np.argwhere(spoilt)[0])} is NaN{_unread(call)}"
+            return Judgement(None, Problem.NAN, detail)
+    measured = _measured(finite, said, outputs, underflow, exact)
+    return measured if measured.problem else wrongly_special or measured
+
+
+def _unread(call: Call) -> str:
+    """The likely cause of a NaN, as a sentence to append."""
+    unread = [o for o in call.routine.operands if o.times and not o.is_read(call.scalars)]
+    if not unread:
+        return ""
+    zeros = " and ".join(dict.fromkeys(f"{operand.times} = 0" for operand in unread))
+    names = " or ".join(operand.name for operand in unread)
+    return f". With {zeros}, the routine must not read {names}, which held NaN"
+
+
+def _wrongly_special(
+    outputs: list[_Output], required: Mapping[str, Special]
+) -> Iterator[Judgement]:
+    masks = [
+        o.written & required[o.name].required & ~required[o.name].is_met(o.found) for o in outputs
+    ]
+    for (name, found, _), wrong in zip(outputs, masks, strict=True):
+        if wrong.any():
+            where = tuple(np.argwhere(wrong)[0])
+            shown, right = _shown(to_bits(found[where])), required[name].value[where]
+            every = np.hstack([o.found[mask] for o, mask in zip(outputs, masks, strict=True)])
+            detail = f"{_element(name, where)} is {shown}, but the arguments make it {right}"
+            yield Judgement(None, Problem.SPECIAL, detail, tuple(np.unique(every).tolist()))
+
+
+def _finite_part(output: _Output, special: Special) -> _Output:
+    """The elements that are judged as NaN or infinity get a value that any metric can take."""
+    settled = output.written & (special.required | special.is_met(output.found))
+    found = np.where(settled, special.finite_value, output.found)
+    return _Output(output.name, found, output.written & ~settled)
+
+
+def _measured(
+    call: Call, said: Mapping[str, Expected], outputs: list[_Output], underflow: bool, exact: bool
+) -> Judgement:
+    if exact:
+        values = {name: value_of(expected) for name, expected in said.items()}
+        if not any((o.written & (o.found != values[o.name])).any() for o in outputs):
+            return Judgement(0.0)
+        inexact = (_inexact(call.routine, o, said[o.name], values[o.name]) for o in outputs)
+        if judgement := next(filter(None, inexact), None):
+            return judgement
     if underflow:
         said = {name: expected.widened(_underflow_slack(call)) for name, expected in said.items()}
     judged = (_against(call.routine, output, said[output.name]) for output in outputs)
     return max(judged, key=lambda judgement: judgement.value or 0, default=Judgement(0.0))
+
+
+def _inexact(
+    routine: Routine, output: _Output, expected: Expected, value: Doubles
+) -> Judgement | None:
+    """No rounding is needed, so the bound is 0 and any error is infinitely far over it."""
+    name, found, wrong = output
+    if isinstance(expected, Exact):
+        if expected.size is None:
+            return None
+        wrong = wrong & (np.asarray(expected.size) <= _LARGEST_EXACT)
+    wrong = wrong & (found != value)
+    if wrong.any() and routine.steps_when_exact:
+        wrong = wrong & (ulp(to_bits(found), to_bits(value)) > routine.steps_when_exact)
+    if not wrong.any():
+        return None
+    culprit = _culprit(routine, name, tuple(np.argwhere(wrong)[0]), found, Exact(value))
+    return Judgement(np.inf, Problem.OVER, f"{culprit}: these integers sum exactly in any order")
 
 
 def _against(routine: Routine, output: _Output, expected: Expected) -> Judgement:
@@ -147,6 +231,8 @@ def _against(routine: Routine, output: _Output, expected: Expected) -> Judgement
     if each.ndim:
         _require_shape(routine, "metric", output, each.shape)
         each = np.where(written, each, 0.0)
+    elif not written.any():
+        return Judgement(0.0)
     value = float(each.max())
     if value <= routine.threshold:
         return Judgement(value)
@@ -170,7 +256,7 @@ def _underflow_slack(call: Call) -> float:
     declared, scalars = call.routine.scalars, call.scalars
     terms = 3 + max((scalars[s.name] for s in declared if isinstance(s, Size)), default=0)
     factors = [abs(scalars[s.name]) for s in declared if isinstance(s, Real)]
-    factors += [abs(placed.values).max(initial=0) for placed in call.operands.values()]
+    factors += [np.nanmax(abs(placed.values), initial=0) for placed in call.operands.values()]
     return float(_SMALLEST_NORMAL * terms * max(1, *factors))
 
 

@@ -39,18 +39,57 @@ class _Rotation(Operand):
     def valid(self, values: Doubles, scalars: Scalars) -> Doubles:
         return np.array([scalars["flag"], *values[1:]], np.float64)
 
+    def free(self, scalars: Scalars) -> Mask:
+        return self.held(scalars) & (np.arange(5) > 0)
+
     def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
         implied = [0, *(value or 0 for value in _IMPLIED[scalars["flag"]])]
         return np.where(self.held(scalars), values, implied)
 
 
+@dataclass(frozen=True)
+class _Squared(Vector):
+    """snrm2's operand."""
+
+    def exact(self, integers: Doubles, scalars: Scalars) -> Doubles:
+        """Powers of two, since a library may divide by any element. Nearly all are of one size, so
+        that the loss of any one shows in the root of a million."""
+        return np.sign(integers) * np.where(abs(integers) > 4, 2, 1)
+
+
 def _isamax(x: Doubles) -> int:
-    """Counted from 0, and 0 for an empty vector, as in CBLAS."""
-    return int(abs(x).argmax()) if len(x) else 0
+    """Counted from 0, and 0 for an empty vector, as in CBLAS.
+
+    As in the reference BLAS, a NaN is never larger than another element, nor another than a NaN.
+    """
+    return int(np.nanargmax(abs(x))) if len(x) and not np.isnan(x[0]) else 0
+
+
+def _sum(terms: Doubles) -> float:
+    """fsum is exact, but slow, and refuses opposite infinities. Integers do not need it."""
+    is_plain = not np.isfinite(terms).all() or np.array_equal(terms, terms.astype(np.int32))
+    return float(terms.sum()) if is_plain else math.fsum(terms)
+
+
+def _sasum(n: int, x: Doubles) -> Exact:
+    total = _sum(abs(x))
+    return Exact(total, size=total, roundings=max(1, n))
+
+
+def _snrm2(n: int, x: Doubles) -> Exact:
+    """The root halves the sum's error, which leaves room for scaling each term."""
+    norm = math.sqrt(_sum(x * x))
+    return Exact(norm, size=norm, roundings=n + 4)
+
+
+def _sdot(n: int, x: Doubles, y: Doubles) -> Exact:
+    size = _sum(abs(x * y))
+    return Exact(_sum(x * y), n * size, size=size, roundings=max(1, n))
 
 
 def _combination(a: float, x: Doubles, b: float, y: Doubles) -> Exact:
-    return Exact(a * x + b * y, abs(a * x) + abs(b * y))
+    size = abs(a * x) + abs(b * y)
+    return Exact(a * x + b * y, size, size=size, roundings=2)
 
 
 def _srot(x: Doubles, y: Doubles, c: float, s: float) -> dict[str, Exact]:
@@ -58,7 +97,12 @@ def _srot(x: Doubles, y: Doubles, c: float, s: float) -> dict[str, Exact]:
 
 
 def _srotm(x: Doubles, y: Doubles, param: Doubles) -> dict[str, Exact]:
-    _, h11, h21, h12, h22 = param
+    flag, h11, h21, h12, h22 = param
+    if flag == -2:  # Nothing is multiplied, so a NaN in one vector does not reach the other.
+        return {
+            "x": _combination(1, x, 0, np.zeros_like(x)),
+            "y": _combination(1, y, 0, np.zeros_like(y)),
+        }
     return {"x": _combination(h11, x, h12, y), "y": _combination(h21, x, h22, y)}
 
 
@@ -87,11 +131,12 @@ ROUTINES = (
         directed={"ties round to even": "n=2,alpha=1.5,x=0x3f800001:0x3f800003"},
     ),
     Routine(
-        "sasum", (N, ONLY_X), lambda x: math.fsum(abs(x)), DISTANCE, 50, returns="real",
+        "sasum", (N, ONLY_X), _sasum, DISTANCE, 50, returns="real",
         directed={"huge": "n=2,x=1e38:-1e38", "tiny": "n=2,x=1e-37:-1e-37"},
     ),
     Routine(
-        "snrm2", (N, ONLY_X), lambda x: math.sqrt(math.fsum(x * x)), DISTANCE, 50, returns="real",
+        "snrm2", (N, _Squared("x", negative_stride=False)), _snrm2, DISTANCE, 50, returns="real",
+        steps_when_exact=3,  # What OpenCL allows its sqrt.
         directed={
             "a square overflows": "n=1,x=1e20",
             "huge": "n=130,x=3e36:-4e36",
@@ -99,6 +144,7 @@ ROUTINES = (
             "tiny": "n=130,x=3e-30:-4e-30",
             "huge and tiny": "n=3,x=1e-30:1e30:1",
             "all zero": "n=3,x=0",
+            "one huge element of many": "n=131135,x=1.2345678e30@70000",
         },
     ),
     Routine(
@@ -108,8 +154,7 @@ ROUTINES = (
         directed={"cancellation": "n=1,alpha=0x3f800800,x=0x3f800800,y=0xbf801000"},
     ),
     Routine(
-        "sdot", (N, X, Y), lambda n, x, y: Exact(math.fsum(x * y), n * math.fsum(abs(x * y))),
-        FORWARD, 1, returns="real",
+        "sdot", (N, X, Y), _sdot, FORWARD, 1, returns="real",
         directed={"cancellation": "n=3,x=1e8:1:-1e8,y=1", **_heavy_tails("x=ramp,y=ramp")},
     ),
     Routine("srot", (N, NEW_X, NEW_Y, Real("c"), Real("s")), _srot, FORWARD, 1),

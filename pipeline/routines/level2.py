@@ -1,9 +1,11 @@
 """BLAS level 2: a matrix and vectors."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..floats.bits import Doubles
-from .metrics import BACKWARD, FORWARD, Equation, Exact, product
+from .metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
 from .operands import Matrix, Symmetric, Triangular, Vector
 from .routine import Routine
 from .scalars import ALPHA, BETA, DIAG, LAYOUT, TRANS, UPLO, Size
@@ -14,49 +16,66 @@ NEW_X, NEW_A = Vector("x", role="inout"), Symmetric("a", role="inout")
 
 
 def op(matrix: Doubles, trans: str) -> Doubles:
-    return matrix.T if trans == "T" else matrix
+    return matrix if trans == "N" else matrix.T
+
+
+def scaled_sum(
+    alpha: float, total: Doubles, size: Doubles, old: Doubles, terms: int, weights: tuple[int, int]
+) -> Exact:
+    """alpha `total` + `old`. The bound gives the two their `weights`.
+
+    A term is rounded as a product, by alpha, and by up to `terms` additions.
+    """
+    new_size, old_size = abs(alpha) * size, abs(old)
+    bound = weights[0] * new_size + weights[1] * old_size
+    return Exact(alpha * total + old, bound, size=new_size + old_size, roundings=terms + 2)
 
 
 def _sger(alpha: float, x: Doubles, y: Doubles, a: Doubles) -> Exact:
     update = alpha * np.multiply.outer(x, y)
-    return Exact(update + a, abs(update) + abs(a))
+    size = abs(update) + abs(a)
+    return Exact(update + a, size, size=size, roundings=3)
 
 
 def _ssyr2(alpha: float, x: Doubles, y: Doubles, a: Doubles) -> Exact:
     update = alpha * np.multiply.outer(x, y)
-    return Exact(update + update.T + a, abs(update) + abs(update.T) + abs(a))
+    size = abs(update) + abs(update.T) + abs(a)
+    return Exact(update + update.T + a, size, size=size, roundings=4)
 
 
 def _ssymv(n: int, alpha: float, a: Doubles, x: Doubles, beta: float, y: Doubles) -> Exact:
-    total, size = product(a, x)
-    return Exact(alpha * total + beta * y, (n + 2) * abs(alpha) * size + 2 * abs(beta * y))
+    return scaled_sum(alpha, *product(a, x), beta * y, n, weights=(n + 2, 2))
 
 
 def _strmv(trans: str, a: Doubles, x: Doubles) -> Exact:
     total, size = product(op(a, trans), x)
-    return Exact(total, (len(x) + 1) * size)
+    return Exact(total, (len(x) + 1) * size, size=size, roundings=max(1, len(x)))
 
 
 def _sgemv(trans: str, alpha: float, a: Doubles, x: Doubles, beta: float, y: Doubles) -> Exact:
-    total, size = product(op(a, trans), x)
-    return Exact(alpha * total + beta * y, (len(x) + 1) * abs(alpha) * size + abs(beta * y))
+    return scaled_sum(alpha, *product(op(a, trans), x), beta * y, len(x), weights=(len(x) + 1, 1))
 
 
 def _strsv(trans: str, a: Doubles, x: Doubles) -> Equation:
-    return Equation(lambda solution: _strmv(trans, a, solution), x)
+    return Equation(
+        # One more rounding, since a library may multiply by the diagonal's reciprocal.
+        lambda solution: replace(_strmv(trans, a, solution), roundings=len(x) + 1),
+        x,
+        solution=lambda: substituted(op(a, trans), x),
+    )
 
 
 ROUTINES = (
     Routine(
         "sger",
         (LAYOUT, M, N, ALPHA, Vector("x", "m", times="alpha"), Y, Matrix("a", "m", role="inout")),
-        _sger, FORWARD, 2,
+        _sger, FORWARD, 2, skips_zeros=True,
     ),
     Routine(
         "ssyr", (LAYOUT, UPLO, N, ALPHA, X, NEW_A),
-        lambda alpha, x, a: _sger(alpha, x, x, a), FORWARD, 2,
+        lambda alpha, x, a: _sger(alpha, x, x, a), FORWARD, 2, skips_zeros=True,
     ),
-    Routine("ssyr2", (LAYOUT, UPLO, N, ALPHA, X, Y, NEW_A), _ssyr2, FORWARD, 2),
+    Routine("ssyr2", (LAYOUT, UPLO, N, ALPHA, X, Y, NEW_A), _ssyr2, FORWARD, 2, skips_zeros=True),
     Routine(
         "ssymv",
         (
@@ -65,13 +84,16 @@ ROUTINES = (
         ),
         _ssymv, FORWARD, 2,
     ),
-    Routine("strmv", (LAYOUT, UPLO, TRANS, DIAG, N, Triangular("a"), NEW_X), _strmv, FORWARD, 2),
+    Routine(
+        "strmv", (LAYOUT, UPLO, TRANS, DIAG, N, Triangular("a"), NEW_X),
+        _strmv, FORWARD, 2, skips_zeros=True,
+    ),
     Routine(
         "sgemv",
         (
             LAYOUT, TRANS, M, N, ALPHA, Matrix("a", "m", "n", times="alpha"),
-            Vector("x", lambda s: s["m" if s["trans"] == "T" else "n"], times="alpha"), BETA,
-            Vector("y", lambda s: s["n" if s["trans"] == "T" else "m"], role="inout", times="beta"),
+            Vector("x", lambda s: s["n" if s["trans"] == "N" else "m"], times="alpha"), BETA,
+            Vector("y", lambda s: s["m" if s["trans"] == "N" else "n"], role="inout", times="beta"),
         ),
         _sgemv, FORWARD, 4,
         # Unlike sgemm, it does not scale its output when the sums are empty.
@@ -79,6 +101,6 @@ ROUTINES = (
     ),
     Routine(
         "strsv", (LAYOUT, UPLO, TRANS, DIAG, N, Triangular("a", solvable=True), NEW_X),
-        _strsv, BACKWARD, 3,
+        _strsv, BACKWARD, 3, skips_zeros=True,
     ),
 )  # fmt: skip

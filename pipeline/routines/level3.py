@@ -1,10 +1,12 @@
 """BLAS level 3: matrices."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..floats.bits import Doubles
-from .level2 import M, N, op
-from .metrics import BACKWARD, FORWARD, Equation, Exact, product
+from .level2 import M, N, op, scaled_sum
+from .metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
 from .operands import Matrix, Operand, Symmetric, Triangular
 from .routine import Routine
 from .scalars import (
@@ -44,8 +46,8 @@ def _identity_probes(sizes: str, fixed: str) -> dict[str, str]:
 
 
 def _update(alpha: float, left: Doubles, right: Doubles, beta: float, c: Doubles) -> Exact:
-    total, size = product(left, right)
-    return Exact(alpha * total + beta * c, (len(right) + 1) * abs(alpha) * size + abs(beta * c))
+    terms = len(right)
+    return scaled_sum(alpha, *product(left, right), beta * c, terms, weights=(terms + 1, 1))
 
 
 def _sgemm(
@@ -67,17 +69,26 @@ def _ssyr2k(
 ) -> Exact:
     total, size = product(op(a, trans), op(b, trans).T)
     bound = abs(alpha) * ((k + 3) * size + (k + 2) * size.T) + 3 * abs(beta * c)
-    return Exact(alpha * (total + total.T) + beta * c, bound)
+    whole = abs(alpha) * (size + size.T) + abs(beta * c)
+    return Exact(alpha * (total + total.T) + beta * c, bound, size=whole, roundings=2 * k + 2)
 
 
 def _strmm(side: str, transa: str, alpha: float, a: Doubles, b: Doubles) -> Exact:
-    return _ssymm(side, alpha, op(a, transa), b, 0, b)
+    return replace(_ssymm(side, alpha, op(a, transa), b, 0, np.zeros_like(b)), roundings=len(a) + 1)
 
 
 def _strsm(side: str, transa: str, alpha: float, a: Doubles, b: Doubles) -> Equation:
     # At alpha = 0, A is not read and the answer is 0. Any X would solve 0 X = 0.
     system = a if alpha else np.eye(len(a))
-    return Equation(lambda solution: _strmm(side, transa, 1, system, solution), alpha * b)
+    turned, right = op(system, transa), alpha * b
+    return Equation(
+        # Two more roundings than a plain product: a diagonal element's reciprocal, and alpha.
+        lambda solution: replace(_strmm(side, transa, 1, system, solution), roundings=len(a) + 2),
+        right,
+        solution=lambda: (
+            substituted(turned, right) if side == "L" else substituted(turned.T, right.T).T
+        ),
+    )
 
 
 def _triangular(*, solvable: bool) -> tuple[Scalar | Operand, ...]:
@@ -108,7 +119,7 @@ ROUTINES = (
     ),
     Routine(
         "ssyrk", (LAYOUT, UPLO, TRANS, N, K, ALPHA, A, BETA, HALF_C), _ssyrk, FORWARD, 1,
-        directed=_identity_probes("nk", "beta=0,a=1024.5"),
+        skips_zeros=True, directed=_identity_probes("nk", "beta=0,a=1024.5"),
     ),
     Routine(
         "ssymm",
@@ -120,14 +131,14 @@ ROUTINES = (
     ),
     Routine(
         "ssyr2k", (LAYOUT, UPLO, TRANS, N, K, ALPHA, A, B, BETA, HALF_C), _ssyr2k, FORWARD, 1,
-        directed=_identity_probes("nk", "beta=0,a=1024.5,b=identity"),
+        skips_zeros=True, directed=_identity_probes("nk", "beta=0,a=1024.5,b=identity"),
     ),
     Routine(
-        "strmm", _triangular(solvable=False), _strmm, FORWARD, 1,
+        "strmm", _triangular(solvable=False), _strmm, FORWARD, 1, skips_zeros=True,
         directed=_identity_probes("mn", "a=identity,b=1024.5"),
     ),
     Routine(
-        "strsm", _triangular(solvable=True), _strsm, BACKWARD, 5,
+        "strsm", _triangular(solvable=True), _strsm, BACKWARD, 5, skips_zeros=True,
         directed=_identity_probes("mn", "a=identity,b=1024.5"),
     ),
 )  # fmt: skip

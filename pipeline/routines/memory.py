@@ -4,6 +4,7 @@ Poison is a signalling NaN that differs from place to place. So reading it spoil
 any arithmetic on it, or a copy from one gap to another, changes its bits.
 """
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,17 +14,21 @@ from numpy.typing import NDArray
 
 from ..floats.bits import INFINITY, Bits, Doubles, Mask, to_bits, to_doubles
 from ..floats.mode import default_mode
+from .metrics import Expected
 from .operands import Operand, Positions
 from .routine import Routine
 from .scalars import Real, Scalars
 
 Floats = NDArray[np.float32]
 
-#: Poisoned elements on each side of an array: 1 KiB, which keeps any device's alignment.
-GUARD = 256
+#: Poisoned elements on each side of an array. They take 4 KiB, the alignment that an M1 Max and
+#: Mesa's Clover require of a sub-buffer.
+GUARD = 1024
 
 # Poison repeats, so that it compresses, but at a prime distance that no stride or tile shares.
 _PERIOD = 251
+# The poison at an array's first element. It is fixed, so that a case always means the same bits.
+_PHASE = 5
 
 
 @dataclass(frozen=True)
@@ -47,15 +52,29 @@ class Call:
     operands: Mapping[str, Placed]
 
     @classmethod
-    def of(cls, routine: Routine, scalars: Scalars, values: Mapping[str, Doubles]) -> Self:
-        """From each operand's values, in its own shape. They are rounded to float32."""
+    def of(
+        cls,
+        routine: Routine,
+        scalars: Scalars,
+        values: Mapping[str, Doubles],
+        lenient: bool = False,
+    ) -> Self:
+        """From each operand's values, in its own shape. They are rounded to float32.
+
+        If `lenient`, an operand that a scalar of 0 multiplies holds its values, and not poison.
+        """
         idle = routine.is_idle(scalars)
         with default_mode():
             placed = {
-                operand.name: _placed(operand, number, scalars, values[operand.name], idle)
+                operand.name: _placed(operand, number, scalars, values[operand.name], idle, lenient)
                 for number, operand in enumerate(routine.operands)
             }
         return cls(routine, scalars, placed)
+
+    def expected(self) -> dict[str, Expected]:
+        """What the reference says of each output."""
+        arrays = {name: placed.values for name, placed in self.operands.items()}
+        return self.routine.expected({**self.scalars, **arrays})
 
     def arguments(self) -> dict[str, Any]:
         """For one attempt, in order. Each array is new, so no attempt sees another's output."""
@@ -81,14 +100,26 @@ def with_guards(array: Floats) -> Floats:
 
 def poison(number: int, count: int) -> Bits:
     """For the operand with this number."""
-    return np.resize(np.arange(_PERIOD, dtype=np.uint32) + (INFINITY | number + 1 << 8), count)
+    return np.tile(_cycle(number), count // _PERIOD + 1)[:count]
 
 
-def _placed(operand: Operand, number: int, scalars: Scalars, values: Doubles, idle: bool) -> Placed:
+@functools.cache
+def _cycle(number: int) -> Bits:
+    cycle = np.arange(_PERIOD, dtype=np.uint32) + (INFINITY | number + 1 << 8)
+    return np.roll(cycle, GUARD - _PHASE)
+
+
+def _placed(
+    operand: Operand, number: int, scalars: Scalars, values: Doubles, idle: bool, lenient: bool
+) -> Placed:
     positions, held = GUARD + operand.positions(scalars), operand.held(scalars)
     read = held & operand.is_read(scalars)
     given = to_bits(values)
     bits = poison(number, operand.extent(scalars) + 2 * GUARD)
-    bits[positions[read]] = given[read]
-    whole = operand.completed(np.where(read, to_doubles(given), 0.0), scalars)
+    filled = held if lenient and operand.times else read
+    if read.all():  # Masks are slow on large operands.
+        bits[positions], seen = given, to_doubles(given)
+    else:
+        bits[positions[filled]], seen = given[filled], np.where(read, to_doubles(given), 0.0)
+    whole = operand.completed(seen, scalars)
     return Placed(bits, positions, held & (operand.role != "in" and not idle), whole)

@@ -1,7 +1,7 @@
 """What a reference says of an output, and the measures of how far off the output is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,8 @@ from ..floats.bits import Doubles, to_bits
 from ..floats.distance import INCOMPARABLE, ulp
 
 EPS = 2.0**-23
+#: The largest relative error of one rounding.
+UNIT_ROUNDOFF = EPS / 2
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,19 @@ class Exact:
 
     value: ArrayLike
     bound: ArrayLike | None = None
+    _: KW_ONLY
+    #: The sum of the magnitudes of the output's terms.
+    size: ArrayLike | None = None
+    #: The most roundings that one term can go through, in whatever order the sum is taken.
+    roundings: int = 1
 
     def widened(self, slack: float) -> "Exact":
-        return self if self.bound is None else Exact(self.value, np.add(self.bound, slack))
+        """With eps times `slack` more allowed, by the bound and by the size."""
+        return replace(
+            self,
+            bound=None if self.bound is None else np.add(self.bound, slack),
+            size=None if self.size is None else np.add(self.size, 2 * slack / self.roundings),
+        )
 
 
 @dataclass(frozen=True)
@@ -30,9 +42,12 @@ class Equation:
 
     left: Callable[[Doubles], Exact]
     right: ArrayLike
+    _: KW_ONLY
+    #: Computes the solution in float64, by substitution.
+    solution: Callable[[], Doubles] | None = None
 
     def widened(self, slack: float) -> "Equation":
-        return Equation(lambda output: self.left(output).widened(slack), self.right)
+        return replace(self, left=lambda output: self.left(output).widened(slack))
 
 
 Expected = Exact | Equation
@@ -56,6 +71,16 @@ def product(left: Doubles, right: Doubles) -> tuple[Doubles, Doubles]:
     return np.einsum(subscripts, left, right), np.einsum(subscripts, abs(left), abs(right))
 
 
+def substituted(triangle: Doubles, right: Doubles) -> Doubles:
+    """The solution X of `triangle` X = `right`. The zero triangle's elements are never used."""
+    if np.triu(triangle, 1).any():
+        return substituted(np.tril(triangle[::-1, ::-1]), right[::-1])[::-1]
+    solution = np.array(right, order="C")
+    for i, row in enumerate(triangle):
+        solution[i] = (solution[i] - np.einsum("p,p...->...", row[:i], solution[:i])) / row[i]
+    return solution
+
+
 def _index(output: Doubles, expected: Expected) -> Doubles:
     return np.abs(output - np.asarray(_exact(expected).value, np.float64))
 
@@ -70,9 +95,30 @@ def _forward(output: Doubles, expected: Expected) -> Doubles:
 
 
 def _backward(output: Doubles, expected: Expected) -> Doubles:
+    equation = _equation(expected)
+    return _factor(np.asarray(equation.right, np.float64), equation.left(output))
+
+
+def _forward_gamma(output: Doubles, expected: Expected) -> Doubles:
+    return _factor(output, _with_gamma(_exact(expected)))
+
+
+def _backward_gamma(output: Doubles, expected: Expected) -> Doubles:
+    equation = _equation(expected)
+    return _factor(np.asarray(equation.right, np.float64), _with_gamma(equation.left(output)))
+
+
+def _with_gamma(exact: Exact) -> Exact:
+    """r roundings change a term by a factor of at most (1 + u)^r, which is about 1 + r u."""
+    assert exact.size is not None
+    gamma = np.expm1(exact.roundings * np.log1p(UNIT_ROUNDOFF))
+    return Exact(exact.value, np.multiply(exact.size, gamma / EPS))
+
+
+def _equation(expected: Expected) -> Equation:
     if not isinstance(expected, Equation):
         raise InputError("the backward metric needs a reference that returns an Equation")
-    return _factor(np.asarray(expected.right, np.float64), expected.left(output))
+    return expected
 
 
 def _exact(expected: Expected) -> Exact:
@@ -99,3 +145,7 @@ DISTANCE = Metric("distance", _distance)
 FORWARD = Metric("forward", _forward)
 #: abs(residual) / (eps * bound).
 BACKWARD = Metric("backward", _backward)
+#: abs(output - value) / (gamma * size): the share used of the error bound for any order of summing.
+FORWARD_GAMMA = Metric("forward-gamma", _forward_gamma)
+#: abs(residual) / (gamma * size).
+BACKWARD_GAMMA = Metric("backward-gamma", _backward_gamma)

@@ -56,6 +56,14 @@ class Operand(ABC):
         """Arbitrary float32 values, changed so that the routine is defined on them."""
         return values
 
+    def exact(self, integers: Doubles, scalars: Scalars) -> Doubles:
+        """Integers, changed so that no algorithm for the routine needs to round."""
+        return self.valid(integers, scalars)
+
+    def free(self, scalars: Scalars) -> Mask:
+        """The elements that may hold any value."""
+        return self.held(scalars)
+
     def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
         """With the elements that are not held, which arrive as 0, filled in."""
         return values
@@ -98,7 +106,7 @@ class Matrix(Operand):
     rows: Length = "n"
     columns: Length = "n"
     _: KW_ONLY
-    #: The scalar whose value `T` means that the rows and columns change places.
+    #: The scalar whose value `T` or `C` means that the rows and columns change places.
     turned_by: str | None = None
 
     @property
@@ -107,7 +115,7 @@ class Matrix(Operand):
 
     def shape(self, scalars: Scalars) -> tuple[int, int]:
         rows, columns = _measured(self.rows, scalars), _measured(self.columns, scalars)
-        turned = self.turned_by and scalars[self.turned_by] == "T"
+        turned = self.turned_by and scalars[self.turned_by] in ("T", "C")
         return (columns, rows) if turned else (rows, columns)
 
     def extent(self, scalars: Scalars) -> int:
@@ -154,6 +162,17 @@ class Triangular(Matrix):
         diagonal = fractions.diagonal()
         np.fill_diagonal(scaled, np.where(diagonal, 4 * diagonal, 1))
         return scaled
+
+    def exact(self, integers: Doubles, scalars: Scalars) -> Doubles:
+        """A system is a triangle of ones, with the signs of some rows and columns changed.
+
+        Its inverse, and that of every block on its diagonal, has two diagonals of 1 or -1. So the
+        solution is small and exact, whether a library substitutes or multiplies by inverses.
+        """
+        if not (self.solvable and integers.size):
+            return integers
+        down, across = np.sign(integers[:, 0]), np.sign(integers[0])
+        return np.outer(down, down) if scalars["diag"] == "U" else 2 * np.outer(down, across)
 
     def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
         return values + np.eye(len(values)) if scalars["diag"] == "U" else values

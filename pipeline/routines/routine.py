@@ -13,7 +13,7 @@ from .operands import Operand
 from .scalars import Choice, Scalar, Scalars
 
 #: Raise it when a reference or a metric changes. It is stored with each result.
-VERSION = 1
+VERSION = 2
 
 #: The name of the output that a routine returns.
 RESULT = "result"
@@ -34,6 +34,11 @@ class Routine:
     returns: Literal["real", "index"] | None = field(default=None, repr=False)
     #: Whether these scalars make a call return at once, with nothing written.
     is_idle: Callable[[Scalars], bool] = field(default=lambda scalars: False, repr=False)
+    #: Whether a term with a zero factor may be skipped, as in the reference BLAS. If so, 0 times
+    #: NaN or infinity may count as NaN or as 0.
+    skips_zeros: bool = field(default=False, repr=False)
+    #: How many ulp it may be off when its sums are exact. Only a square root needs any.
+    steps_when_exact: int = field(default=0, repr=False)
     #: Cases of its own that are always run, as text, by name.
     directed: Mapping[str, str] = field(default_factory=dict, repr=False)
 

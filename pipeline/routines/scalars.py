@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..exceptions import InputError
-from ..floats.bits import INFINITY, MAGNITUDE, to_doubles
+from ..floats.bits import QUIET_NAN, to_doubles
 from ..floats.mode import default_mode
 from ..floats.text import parse_float
 
@@ -44,7 +44,7 @@ class Real:
         return 1.0
 
     def parse(self, text: str, earlier: Scalars) -> float:
-        return parse_finite(self.name, text)
+        return parse_real(text)
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Choice:
     _: KW_ONLY
     #: False for one that only shapes the operands, and is not an argument itself.
     passed: bool = True
+    #: Further values, which random cases never take. A library gets one only if it lists it.
+    optional: tuple[str | int, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.values:
@@ -65,7 +67,7 @@ class Choice:
         return self.values[0]
 
     def parse(self, text: str, earlier: Scalars) -> str | int:
-        by_text = {str(value): value for value in self.values}
+        by_text = {str(value): value for value in (*self.values, *self.optional)}
         if text not in by_text:
             raise InputError(f"expected {self.name} to be {' or '.join(by_text)}; found {text!r}")
         return by_text[text]
@@ -100,15 +102,16 @@ LAYOUT = Choice("layout", ("col", "row"))
 UPLO = Choice("uplo", ("U", "L"))
 SIDE = Choice("side", ("L", "R"))
 DIAG = Choice("diag", ("N", "U"))
-TRANS, TRANSA, TRANSB = (Choice(name, ("N", "T")) for name in ("trans", "transa", "transb"))
+# C is the conjugate transpose, which for real numbers is the transpose.
+TRANS, TRANSA, TRANSB = (
+    Choice(name, ("N", "T"), optional=("C",)) for name in ("trans", "transa", "transb")
+)
 ALPHA, BETA = Real("alpha"), Real("beta")
 
 
-def parse_finite(name: str, text: str) -> float:
-    """The nearest float32."""
-    bits = parse_float(text)
-    if bits & MAGNITUDE >= INFINITY:
-        raise InputError(f"expected {name} to be finite; found {text!r}")
+def parse_real(text: str) -> float:
+    """The nearest float32, an infinity or NaN."""
+    bits = QUIET_NAN if text.lower() == "nan" else parse_float(text)
     with default_mode():
         return float(to_doubles(np.array(bits, np.uint32)))
 

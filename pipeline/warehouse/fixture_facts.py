@@ -14,6 +14,7 @@ RUNS = pa.schema(
         *((name, pa.string()) for name in ("verdict", "problem", "detail")),
         ("operand_bits", _BITS_BY_NAME),
         ("output_bits", _BITS_BY_NAME),
+        ("excuse", pa.string()),
     ]
 )
 
@@ -24,7 +25,7 @@ TALLIES = pa.schema(
         ("worst", pa.float64()),
         *((name, pa.int64()) for name in ("runs", "failed")),
         ("directed_worst", pa.float64()),
-        *((name, pa.int64()) for name in ("directed", "directed_failed")),
+        *((name, pa.int64()) for name in ("directed", "directed_failed", "known")),
         ("worst_arguments", pa.string()),
     ]
 )

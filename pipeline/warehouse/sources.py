@@ -29,7 +29,7 @@ FACT_FILES = {
     **{f"stored_{role}": (kind, role) for kind in kinds.KINDS for role in kind.files},
 }
 #: The roles whose files of format 1 lack some of today's columns.
-_GROWN_ROLES = ("trials",)
+_GROWN_ROLES = ("trials", "fixture_runs")
 #: For each source that is a derived table, the table's name.
 DERIVED = {f"stored_{name}": name for name in TABLES}
 

@@ -1,7 +1,8 @@
 -- One row is one routine of one library on one device, from the latest suite that has it.
 SELECT
     concat_ws(
-        ', ', library, nullif(device, library), nullif(options, ''), if(subnormals, 'subnormals', NULL)
+        ', ', library, nullif(device, library), nullif(options, ''), if(subnormals, 'subnormals', NULL),
+        nullif(thresholds, 'wgblas') || ' thresholds'
     ) AS subject,
     routine, metric, threshold, verdict, runs, failed + directed_failed AS failed,
     greatest(worst, directed_worst) AS worst

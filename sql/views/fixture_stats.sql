@@ -10,15 +10,16 @@ WITH asked AS (
 
 SELECT
     suite_id, captured_at, library, library_version, backend, device, driver, options, subnormals,
-    routine, is_own, metric, threshold, worst, coalesce(runs, 0) AS runs,
+    thresholds, routine, is_own, metric, threshold, worst, coalesce(runs, 0) AS runs,
     CASE
         WHEN runs IS NULL THEN 'missing'
-        WHEN runs > 0 AND failed + directed_failed = 0 THEN 'pass'
-        ELSE 'fail'
+        WHEN runs = 0 OR failed + directed_failed > 0 THEN 'fail'
+        WHEN known > 0 THEN 'known_failure'
+        ELSE 'pass'
     END AS verdict,
     coalesce(failed, 0) AS failed,
     coalesce(directed, 0) AS directed, directed_worst,
-    coalesce(directed_failed, 0) AS directed_failed,
+    coalesce(directed_failed, 0) AS directed_failed, coalesce(known, 0) AS known,
     worst_arguments,
     max(worst) OVER (
         PARTITION BY library, backend, device, options, subnormals, routine, is_own, metric

@@ -11,6 +11,7 @@ WITH parsed AS (
             },
             "seed": "BIGINT", "subnormals": "BOOLEAN", "is_replay": "BOOLEAN",
             "choices": "MAP(VARCHAR, VARCHAR[])", "reference_version": "INTEGER",
+            "thresholds": "VARCHAR", "known_failures": "VARCHAR[]",
             "routines": [{
                 "routine": "VARCHAR", "metric": "VARCHAR", "threshold": "DOUBLE",
                 "is_own": "BOOLEAN", "skipped": "BIGINT"
@@ -22,6 +23,8 @@ WITH parsed AS (
 
 SELECT
     suite_id, library, library_version, unnest(provenance), captured_at,
-    dtype, seed, subnormals, is_replay, choices, reference_version, routines
+    dtype, seed, subnormals, is_replay, choices, reference_version, routines,
+    -- The first release had only these thresholds, and no known failures.
+    coalesce(thresholds, 'wgblas') AS thresholds, coalesce(known_failures, []) AS known_failures
 FROM parsed
 ORDER BY captured_at, suite_id;

@@ -106,7 +106,7 @@ def test_directed_cases_hold_the_edges():
         ("saxpy", "n=999999999", "at most"),
         ("saxpy", "incx=0", "other than 0"),
         ("sscal", "incx=-1", "1 or more"),
-        ("saxpy", "alpha=inf", "finite"),
+        ("saxpy", "x=nan@last", "its place"),
         ("saxpy", "x=1:two", "expected a decimal"),
         ("saxpy", "seed=4294967296", "seed to be 0 to"),
         ("saxpy", "values=big", "integers or"),

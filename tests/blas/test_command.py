@@ -198,7 +198,7 @@ def test_suites_merge_by_copying_and_refresh_keeps_the_worst_over_time(warehouse
 
 
 def test_damage_is_found_and_does_not_stop_the_main_job(warehouse):
-    done = ulpmap.fixtures(library="scipy", routines="saxpy", runs=5)
+    ulpmap.fixtures(library="scipy", routines="saxpy", runs=5)
     assert ulpmap.verify(older_than=0).findings == []
     (file,) = warehouse.glob("facts/data/*.fixture_runs.parquet")
     flip_a_byte(file)

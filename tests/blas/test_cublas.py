@@ -11,6 +11,7 @@ from scipy.linalg import cython_blas
 
 import ulpmap
 from ulpmap import backends
+from ulpmap.blas import directed
 from ulpmap.blas.libraries import cublas
 
 # From cublas_api.h. A capital is an enum, i an int, f a pointer to a scalar on the host,
@@ -23,7 +24,7 @@ SIGNATURES = {
     "Ssyrk": "UTiifdifdi", "Ssymm": "SUiifdidifdi", "Ssyr2k": "UTiifdidifdi",
     "Strmm": "SUTDiifdididi", "Strsm": "SUTDiifdidi",
 }  # fmt: skip
-AS_CBLAS = {"U": (122, 121), "T": (111, 112), "D": (131, 132), "S": (141, 142)}
+AS_CBLAS = {"U": (122, 121), "T": (111, 112, 113), "D": (131, 132), "S": (141, 142)}
 
 
 class StandIn:
@@ -96,6 +97,9 @@ def verdicts(done):
 
 def test_each_call_has_the_signature_of_cublas(stand_in, monkeypatch):
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
+    # Small cases show the signatures, and what OpenBLAS does with NaN depends on the CPU.
+    monkeypatch.setattr(directed, "large_cases", lambda *_: ())
+    monkeypatch.setattr(directed, "special_cases", lambda *_: ())
     done = ulpmap.fixtures(library="cublas", runs=10, store=False)
     assert verdicts(done) == {"sgemmtr": "missing"} | {name.lower(): "pass" for name in SIGNATURES}
     assert done.library_version == "cuBLAS 13.1.2"

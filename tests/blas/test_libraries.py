@@ -1,7 +1,6 @@
 """Our kernels and OpenBLAS, as they are and with faults planted."""
 
 import shlex
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from scipy.linalg import cython_blas
 import ulpmap
 from support import rows
 from ulpmap.blas.libraries import builtin
-from ulpmap.routines import BLAS, Exact
+from ulpmap.routines import BLAS
 
 
 def stated(failure):
@@ -35,26 +34,10 @@ def test_all_24_kernels_pass_and_are_compiled_once(opencl, monkeypatch):
     assert len(builds) == 1
 
 
-@pytest.mark.slow
-def test_openblas_fails_only_in_the_two_ways_that_the_manual_explains():
-    done = ulpmap.fixtures(library="scipy")
-    assert done.library_version.startswith("OpenBLAS")
-    assert done.rows["runs"].to_pylist() == [100] * 24
-    failed = (
-        "SELECT routine, problem, scalars['alpha'] = '0' FROM fixture_runs WHERE verdict = 'fail'"
-    )
-    assert set(rows(failed)) <= {("sgemmtr", "over", False), ("sgemm", "nan", True)}
-
-    def rounding_c_for_each_term(k, beta, c, **others):
-        exact = BLAS["sgemmtr"].expected(others | {"beta": beta, "c": c})["c"]
-        return Exact(exact.value, exact.bound + k / 2 * abs(beta * c))
-
-    explained = replace(BLAS["sgemmtr"], reference=rounding_c_for_each_term)
-    ulpmap.fixtures(library="scipy", routines=explained, store=False).require()
-
-
 def test_a_shared_library_is_found_by_its_path():
-    ulpmap.fixtures(library=cython_blas.__file__, routines="strsm", runs=5, store=False).require()
+    ulpmap.fixtures(
+        library=cython_blas.__file__, routines="strsm", case="m=9,n=5", store=False
+    ).require()
 
 
 # The routine, the right text and the wrong, the problem, and what the shrunk case must state.

@@ -1,7 +1,5 @@
 """Libraries and routines that exit, crash, hang or print."""
 
-import shutil
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -50,17 +48,9 @@ BOTH = ("--routine=sscal", "--routine=isamax", "--runs=5", "--format=json")
 
 
 @pytest.fixture
-def compiled():
-    if not shutil.which("cc"):
-        pytest.skip("needs a C compiler")
-
-    def build(**faults):
-        Path("unruly.c").write_text(IN_C)
-        macros = (f"-D{name}={faults.get(name, '')}" for name in ("AT_LOAD", "IN_CALL", "AT_EXIT"))
-        subprocess.check_call(["cc", "-shared", "-fPIC", *macros, "unruly.c", "-o", "unruly.so"])
-        return "unruly.so"
-
-    return build
+def compiled(compile_c):
+    none = dict.fromkeys(("AT_LOAD", "IN_CALL", "AT_EXIT"), "")
+    return lambda **faults: compile_c(IN_C, none | faults, "unruly")
 
 
 def verdicts(result):

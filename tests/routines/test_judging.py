@@ -8,7 +8,7 @@ import pytest
 from ulpmap import InputError
 from ulpmap.blas.cases import Case
 from ulpmap.blas.outcomes import attempt
-from ulpmap.routines import BLAS, FORWARD, Exact, Metric
+from ulpmap.routines import BLAS, FORWARD, THRESHOLDS, Exact, Metric
 from ulpmap.routines.memory import with_guards
 
 EPS = 2.0**-23
@@ -135,3 +135,63 @@ def test_a_metric_that_says_yes_or_no_is_refused():
     close = Metric("close", lambda output, exact: np.allclose(output, exact.value))
     with pytest.raises(InputError, match="found a bool"):
         judged(replace(BLAS["sdot"], metric=close), "n=2", lambda **_: 123.0)
+
+
+NAN, INF = np.nan, np.inf
+
+
+@pytest.mark.parametrize(
+    ("routine", "text", "function", "problem"),
+    [
+        ("sscal", "n=2,alpha=0,x=nan:1", writes("x", NAN, 0), None),
+        ("sscal", "n=2,alpha=0,x=inf:1", writes("x", 0, 0), "special"),
+        ("sscal", "n=2,alpha=2,x=nan:1", writes("x", NAN, NAN), "nan"),
+        ("sscal", "n=2,alpha=2,x=nan:1", writes("x", 0, 3), "over"),
+        ("sscal", "n=1,alpha=-2,x=inf", writes("x", INF), "special"),
+        ("scopy", "n=1,x=nan", lambda **_: None, "unwritten"),
+        ("snrm2", "n=3,x=0:-inf:0", lambda **_: INF, None),
+        ("snrm2", "n=3,x=0:-inf:0", lambda **_: NAN, "special"),
+        ("sdot", "n=2,x=inf:-inf,y=1", lambda **_: NAN, None),
+        ("sdot", "n=2,x=inf:-inf,y=1", lambda **_: INF, "special"),
+        ("isamax", "n=3,x=1:-inf:inf", lambda **_: 1, None),
+        ("srotm", "flag=-2,x=nan,y=1", lambda **_: None, None),
+        ("sgemm", "a=0,b=nan,beta=0", writes("c", 0), "special"),
+        # The reference BLAS skips these terms, and other libraries do not.
+        ("sger", "x=nan,y=0,a=5", writes("a", 5), None),
+        ("sger", "x=nan,y=0,a=5", writes("a", NAN), None),
+        ("sger", "x=nan,y=0,a=5", writes("a", 6), "over"),
+        ("strmv", "n=2,a=1,x=nan:3", writes("x", NAN, 3), None),
+        ("strmv", "n=2,a=1,x=nan:3", writes("x", NAN, NAN), None),
+        ("strmv", "n=2,a=1,x=nan:3", writes("x", 4, 3), "special"),
+        ("strmv", "n=2,a=1,x=nan:inf", writes("x", NAN, INF), None),
+        ("strsv", "n=2,a=2,x=nan:4", writes("x", NAN, 2), None),
+        ("strsv", "n=2,a=2,x=nan:4", writes("x", NAN, 3), "over"),
+        ("strsv", "n=2,a=2,x=4:nan", writes("x", 1, NAN), "special"),
+    ],
+)
+def test_nan_and_infinity_are_judged_as_the_reference_blas_gives_them(
+    routine, text, function, problem
+):
+    assert judged(routine, text, function).problem == problem
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "output", "size", "roundings"),
+    [
+        ("saxpy", "x=1,y=1", "y", 2, 2),
+        ("sger", "x=1,y=1,a=1", "a", 2, 3),
+        ("sgemv", "n=7,a=1,x=1,y=1", "y", 8, 9),
+        ("sgemm", "k=7,a=1,b=1,c=1", "c", 8, 9),
+        ("ssyr2k", "k=3,a=1,b=1,c=2", "c", 8, 8),
+        ("strmm", "a=2,b=1", "b", 2, 2),
+    ],
+)
+def test_the_blas_thresholds_allow_half_an_eps_for_each_rounding(
+    name, text, output, size, roundings
+):
+    routine = THRESHOLDS["blas"][name]
+    within, beyond = (size * (1 + steps * EPS) for steps in (roundings // 2, roundings // 2 + 1))
+    assert judged(routine, text, writes(output, within)).problem is None
+    judgement = judged(routine, text, writes(output, beyond))
+    assert judgement.problem == "over"
+    assert judgement.value == pytest.approx((roundings // 2 + 1) / (roundings / 2), 1e-5)

@@ -1,4 +1,5 @@
 // A triangular matrix applied to one vector in place, by one work-item. A matrix is many vectors.
+// One launch takes the steps from `first` up to `end`, a row each, so that no launch runs for long.
 
 typedef struct { int order; Steps steps; bool is_upper, is_unit; } Triangle;
 
@@ -17,8 +18,9 @@ static float off_diagonal(Triangle t, global const float *a, int i,
 }
 
 // x = alpha A x. The longest row goes first, so that no row needs an element that is already new.
-static void multiply(Triangle t, float alpha, global const float *a, global float *x, int inc) {
-    for (int step = 0; step < t.order; step++) {
+static void multiply(Triangle t, float alpha, global const float *a, global float *x, int inc,
+                     int first, int end) {
+    for (int step = first; step < end; step++) {
         int i = t.is_upper ? step : t.order - 1 - step;
         global float *own = x + at(i, t.order, inc);
         float diagonal = t.is_unit ? *own : a[cell(t.steps, i, i)] * *own;
@@ -27,8 +29,9 @@ static void multiply(Triangle t, float alpha, global const float *a, global floa
 }
 
 // Solve A x' = alpha x. The shortest row goes first, so that each needs only what is solved.
-static void solve(Triangle t, float alpha, global const float *a, global float *x, int inc) {
-    for (int step = 0; step < t.order; step++) {
+static void solve(Triangle t, float alpha, global const float *a, global float *x, int inc,
+                  int first, int end) {
+    for (int step = first; step < end; step++) {
         int i = t.is_upper ? t.order - 1 - step : step;
         global float *own = x + at(i, t.order, inc);
         float rest = alpha * *own - off_diagonal(t, a, i, x, inc);
@@ -39,7 +42,7 @@ static void solve(Triangle t, float alpha, global const float *a, global float *
 // A work-item takes a column of B if A is on the left; else a row, since B A is (A' B')'.
 static void on_own_line(bool solving, int layout, int side, int uplo, int transa, int diag,
                         int m, int n, float alpha, global const float *a, int lda,
-                        global float *b, int ldb) {
+                        global float *b, int ldb, int first, int end) {
     bool left = side == 'L';
     int line = get_global_id(0);
     if (line >= (left ? n : m)) return;
@@ -48,10 +51,10 @@ static void on_own_line(bool solving, int layout, int side, int uplo, int transa
     Steps sb = steps(layout, left ? 'N' : 'T', ldb);
     global float *x = b + cell(sb, 0, line);
     if (alpha == 0) {
-        for (int i = 0; i < t.order; i++) x[i * sb.down] = 0;
+        for (int i = first; i < end; i++) x[i * sb.down] = 0;
     } else if (solving) {
-        solve(t, alpha, a, x, sb.down);
+        solve(t, alpha, a, x, sb.down, first, end);
     } else {
-        multiply(t, alpha, a, x, sb.down);
+        multiply(t, alpha, a, x, sb.down, first, end);
     }
 }

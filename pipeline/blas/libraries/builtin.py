@@ -13,12 +13,14 @@ from ...backends.opencl.discovery import driver_errors
 from ...backends.opencl.session import OpenCLSession
 from ...exceptions import InputError
 from ...records.identity import content_id
-from ...routines import BLAS, Routine
+from ...routines import BLAS, Routine, Triangular
 from ...routines.memory import GUARD, poison, with_guards
 from ..outcomes import Function
-from .library import Library, on_device
+from .library import EVERY_TRANSPOSE, Library, on_device
 
 _GROUP_ITEMS = 64
+# Mesa's llvmpipe silently ends a work-item's loops after 65,535 turns in all.
+_MOST_TURNS = 50_000
 _COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 
 
@@ -38,7 +40,9 @@ def load(device: str = "opencl", options: str = "") -> Library:
         with driver_errors("loading compiled kernels"):
             return partial(_launch, queue, cl.Kernel(program, routine.name), group, routine)
 
-    return Library("builtin", content_id(text), on_device(session.device, options), function)
+    return Library(
+        "builtin", content_id(text), on_device(session.device, options), function, EVERY_TRANSPOSE
+    )
 
 
 def source() -> str:
@@ -53,16 +57,20 @@ def _launch(
     """With at least one work-item for each element that is written, or one group for a result."""
     written = [arguments[name] for name in routine.outputs if name in arguments]
     items = max([1, *map(len, written)])
-    copies: list[tuple[Any, cl.Buffer]] = []
+    alignment = queue.device.mem_base_addr_align // 8
+    copies: list[tuple[Any, cl.Buffer, int]] = []
 
-    def on_the_device(whole: Any) -> cl.Buffer:
-        copies.append((whole, cl.Buffer(queue.context, _COPIED, hostbuf=whole)))
-        return copies[-1][1]
+    def on_the_device(whole: Any, guard_bytes: int) -> cl.Buffer:
+        """The part after the guard. Padding before the guard aligns it as the device requires."""
+        padding = -guard_bytes % alignment
+        padded = np.concatenate([np.zeros(padding, np.uint8), whole.view(np.uint8)])
+        buffer = cl.Buffer(queue.context, _COPIED, hostbuf=padded)
+        copies.append((whole, buffer, padding))
+        return buffer[padding + guard_bytes :]
 
     def passed(value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            whole = with_guards(value)
-            return on_the_device(whole)[GUARD * whole.itemsize :]
+            return on_the_device(with_guards(value), GUARD * value.itemsize)
         if isinstance(value, str):
             return np.int32(ord(value[0]))
         return np.int32(value) if isinstance(value, int) else value
@@ -70,9 +78,26 @@ def _launch(
     result = poison(0, 1)
     with driver_errors(f"running {routine.name}"):
         values = [passed(value) for value in arguments.values()]
-        kernel.set_args(*values, *([on_the_device(result)] if routine.returns else []))
-        cl.enqueue_nd_range_kernel(queue, kernel, (items + -items % group,), (group,))
-        cl.wait_for_events([cl.enqueue_copy(queue, *copy, is_blocking=False) for copy in copies])
+        values += [on_the_device(result, 0)] if routine.returns else []
+        for stage in _stages(routine, arguments):
+            kernel.set_args(*values, *map(np.int32, stage))
+            cl.enqueue_nd_range_kernel(queue, kernel, (items + -items % group,), (group,))
+        cl.wait_for_events(
+            [
+                cl.enqueue_copy(queue, whole, buffer, src_offset=padding, is_blocking=False)
+                for whole, buffer, padding in copies
+            ]
+        )
     if not routine.returns or result[0] == poison(0, 1)[0]:
         return None
     return result.view(np.int32 if routine.returns == "index" else np.float32)[0]
+
+
+def _stages(routine: Routine, arguments: dict[str, Any]) -> list[tuple[int, ...]]:
+    """The further arguments of each launch. One work-item takes a triangle, a few rows a launch."""
+    for operand in routine.operands:
+        if isinstance(operand, Triangular):
+            order = operand.shape(arguments)[0]
+            rows = max(1, _MOST_TURNS // (order + 2))
+            return [(first, min(first + rows, order)) for first in range(0, order, rows)]
+    return [()]

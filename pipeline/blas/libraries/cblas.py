@@ -1,7 +1,9 @@
-"""Any shared library with the CBLAS interface and 32-bit integers."""
+"""Any shared library with the CBLAS interface, and integers of 32 or 64 bits."""
 
 import ctypes
 import os
+import platform
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,9 @@ import numpy as np
 from ...exceptions import InputError
 from ...routines import BLAS, Routine
 from ..outcomes import Function
-from .library import Library, on_host
+from .library import EVERY_TRANSPOSE, Library, on_host
 
-_TRANSPOSE = {"N": 111, "T": 112}
+_TRANSPOSE = {"N": 111, "T": 112, "C": 113}
 _ENUMS = {
     "layout": {"row": 101, "col": 102},
     **dict.fromkeys(("trans", "transa", "transb"), _TRANSPOSE),
@@ -23,7 +25,8 @@ _ENUMS = {
 }
 _RETURNS = {"real": ctypes.c_float, "index": ctypes.c_int, None: None}
 # SciPy's wheels rename their copy of OpenBLAS, so that it cannot clash with another.
-_PREFIXES = ("scipy_", "")
+SCIPY_PREFIX = "scipy_"
+_PREFIXES = (SCIPY_PREFIX, "")
 _OLDER_NAMES = {"sgemmtr": ("sgemmt",)}
 
 
@@ -35,32 +38,53 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> Library:
     except OSError as error:
         raise InputError(f"expected a shared library, or module:object; {error}") from None
 
+    integer = _integer_type(handle)
+
     def function(routine: Routine) -> Function | None:
         names = (routine.name, *_OLDER_NAMES.get(routine.name, ()))
         entry = _symbol(handle, *(f"cblas_{name}" for name in names))
         if entry is None:
             return None
         entry.restype = _RETURNS[routine.returns]
-        return partial(_call, entry)
+        return partial(_call, entry, integer)
 
     if not any(map(function, BLAS.values())):
         raise InputError(f"expected CBLAS routines, such as cblas_sgemm, in {file}; found none")
     version = _openblas_configuration(handle)
-    if "USE64BITINT" in (version or ""):
-        raise InputError(f"expected a BLAS with 32-bit integers; found {version}")
-    return Library(name or file.name, version, on_host(), function)
+    return Library(name or file.name, version, on_host(), function, EVERY_TRANSPOSE)
 
 
-def _call(entry: Any, **arguments: Any) -> Any:
-    return entry(*(_as_c(name, value) for name, value in arguments.items()))
+def _integer_type(handle: ctypes.CDLL) -> Any:
+    """The type to pass sizes and strides as.
+
+    Each integer argument has a whole register or stack slot, and a 32-bit library reads its low
+    half. So a full-width integer suits both kinds of library. Only Apple's ARM convention packs
+    the stack, and there the library's own width must be found.
+    """
+    packs_the_stack = (sys.platform, platform.machine()) == ("darwin", "arm64")
+    return ctypes.c_int if packs_the_stack and not has_wide_integers(handle) else ctypes.c_ssize_t
 
 
-def _as_c(name: str, value: Any) -> Any:
+def has_wide_integers(handle: ctypes.CDLL) -> bool:
+    """Sums a vector whose length is 1 in its low 32 bits, and negative in all 64."""
+    entry = _symbol(handle, "cblas_sasum")
+    if entry is None:
+        return False
+    entry.restype = ctypes.c_float
+    one = ctypes.c_float(1)
+    return bool(entry(ctypes.c_int64(1 - 2**32), ctypes.byref(one), ctypes.c_int64(1)) == 0)
+
+
+def _call(entry: Any, integer: Any, **arguments: Any) -> Any:
+    return entry(*(_as_c(integer, name, value) for name, value in arguments.items()))
+
+
+def _as_c(integer: Any, name: str, value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return ctypes.c_void_p(value.ctypes.data)
     if isinstance(value, np.float32):
         return ctypes.c_float.from_buffer_copy(value.tobytes())
-    return ctypes.c_int(_ENUMS[name][value] if isinstance(value, str) else value)
+    return ctypes.c_int(_ENUMS[name][value]) if isinstance(value, str) else integer(value)
 
 
 def _symbol(handle: ctypes.CDLL, *names: str) -> Any:

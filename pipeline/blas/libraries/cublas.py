@@ -13,9 +13,9 @@ from ...exceptions import InputError, SystemFailure, how_to_install
 from ...routines import Routine
 from ...routines.memory import GUARD, poison, with_guards
 from ..outcomes import Function
-from .library import Library, on_device
+from .library import EVERY_TRANSPOSE, Library, on_device
 
-_TRANSPOSE = {"N": 0, "T": 1}
+_TRANSPOSE = {"N": 0, "T": 1, "C": 2}
 _ENUMS = {
     **dict.fromkeys(("trans", "transa", "transb"), _TRANSPOSE),
     "uplo": {"L": 0, "U": 1},
@@ -33,7 +33,8 @@ def load(device: str = "cuda") -> Library:
     context = _Context(_shared_library(), chosen.index)
     switches = " ".join(f"{name}={os.environ[name]}" for name in _SWITCHES if name in os.environ)
     provenance = on_device(chosen, switches)
-    return Library("cublas", context.version(), provenance, context.function, {"layout": ("col",)})
+    choices = {"layout": ("col",), **EVERY_TRANSPOSE}
+    return Library("cublas", context.version(), provenance, context.function, choices)
 
 
 def _shared_library() -> Any:

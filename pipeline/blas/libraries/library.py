@@ -1,17 +1,17 @@
 """What is under test."""
 
-import platform
-import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ...backends import Device
+from ...backends.processor import processor_name
 from ...records import Provenance
 from ...routines import Routine
 from ..cases import Choices
 from ..outcomes import Function
+
+#: The choices of a library that takes ConjTrans, as every BLAS must.
+EVERY_TRANSPOSE: Choices = dict.fromkeys(("trans", "transa", "transb"), ("N", "T", "C"))
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,4 @@ def on_device(device: Device, options: str = "") -> Provenance:
 
 
 def on_host() -> Provenance:
-    model = None
-    with suppress(OSError):
-        model = re.search(r"(?m)^model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
-    name = model[1].strip() if model else platform.processor() or platform.machine()
-    return Provenance("host", name, "cpu")
+    return Provenance("host", processor_name(), "cpu")
