@@ -41,7 +41,8 @@ float narrowed(real x, int is_to_odd) {
     int exponent = max(x.exponent, -126), dropped = 39 + exponent - x.exponent;
     uint bits = ((uint)(exponent + 126) << 23) + (uint)(x.bits >> dropped);
     ulong rest = x.bits << (64 - dropped);
-    return as_float(sign | (is_to_odd ? bits | (rest != 0) : bits + ((rest | (bits & 1)) > 2 * ONE)));
+    if (is_to_odd) return as_float(sign | bits | (rest != 0));
+    return as_float(sign | (bits + ((rest | (bits & 1)) > 2 * ONE)));  // A tie goes to even.
 }
 
 #define to_nearest(x) narrowed(x, 0)

@@ -10,8 +10,10 @@ KERNEL matmul(GLOBAL const element *a, GLOBAL const weight *b, GLOBAL const usho
     // Four terms a turn, since llvmpipe allows a work-item only 65,535 turns.
     real sum = widened(0);
     int p = 0;
-    for (; p + 3 < k; p += 4)
-        sum = plus(sum, plus(plus(PRODUCT(p), PRODUCT(p + 1)), plus(PRODUCT(p + 2), PRODUCT(p + 3))));
+    for (; p + 3 < k; p += 4) {
+        sum = plus(sum, plus(PRODUCT(p), PRODUCT(p + 1)));
+        sum = plus(sum, plus(PRODUCT(p + 2), PRODUCT(p + 3)));
+    }
     for (; p < k; p++) sum = plus(sum, PRODUCT(p));
     store(out, z * m * n + flat, sum);
 #else

@@ -18,9 +18,10 @@ KERNEL matmul(GLOBAL const element *a, GLOBAL const weight *b, GLOBAL const usho
             right[p][x] = start + p < k && j < n ? WEIGHT(z, start + p, j) : 0.0f;
         BARRIER();
         for (int p = 0; p < DEPTH; p++) {
+            real shared_weight = widened(right[p][x]);
 #pragma unroll
             for (int r = 0; r < ROWS; r++)
-                sums[r] = plus(sums[r], times(widened(left[y * ROWS + r][p]), widened(right[p][x])));
+                sums[r] = plus(sums[r], times(widened(left[y * ROWS + r][p]), shared_weight));
         }
         BARRIER();
     }
