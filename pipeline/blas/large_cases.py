@@ -88,6 +88,8 @@ def _every_path(routine: Routine, shape: Stated, vary: Variations) -> Iterator[S
     yield vary.exact(plain | vary.backwards(), strided=True)
     if factors:
         yield vary.exact(plain | factors, strided=False)
+    else:  # NaN spreads through a triangular system, so the cases below show little else of it.
+        yield vary.padded(vary.exact(plain, strided=False))
     if is_standard(routine):
         for special in spread_special_values(routine):
             yield vary.padded(vary.exact(plain | special, strided=False))
