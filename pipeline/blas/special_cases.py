@@ -39,7 +39,8 @@ def spread_special_values(routine: Routine) -> Iterator[Stated]:
     apart = [o for o in read if o.name == "param" or _is_system(o) or (has_sum and o.name == "x")]
     together = [operand for operand in read if operand not in apart]
     if together:
-        texts = [f"nan@{i}:inf@{-1 - i}" for i in range(len(together))]
+        # Far apart, so that two operands do not spoil the same row of the output.
+        texts = [f"nan@{50021 * i}:inf@{-1 - i}" for i in range(len(together))]
         # The others spoil whole rows and columns of the output, so it has NaN in more places.
         texts[-1] += ":nan@1000003:nan@2718281:nan@31415927"
         yield {operand.name: text for operand, text in zip(together, texts, strict=True)}
