@@ -100,6 +100,8 @@ class CaseMaker:
         """A case whose sizes do not fit is made at the nearest that do, and is never dropped."""
         key, directed, left_out = self._key, list(self._more_random), 0
         for recipe in _RECIPES[key.op_name](self._turned(key.sizes)):
+            if key.dtype == "f16":  # All of its range is ordinary in float32.
+                recipe = replace(recipe, is_extreme=False)
             if recipe.is_extreme and not self._extremes:
                 left_out += 1
             else:
@@ -157,7 +159,8 @@ class CaseMaker:
         found = []
         # A 16-bit output hides most changes in a line's sum, so it takes several lines to see one.
         alone = (with_lines(1), 8 if self._key.op_name in LINE_OPS else 1)
-        for sizes, calls in dict([(self._key.sizes, 1), (with_lines(19), 1), alone]).items():
+        groups = (self._key.sizes, with_lines(19), with_lines(4))
+        for sizes, calls in dict([*((each, 1) for each in groups), alone]).items():
             if (source, sizes) not in self._regrouped:
                 made = [self._regrouping(source, sizes, call) for call in range(calls)]
                 self._regrouped[source, sizes] = made

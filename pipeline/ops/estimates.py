@@ -114,10 +114,14 @@ def layer_norm(setting: Setting, x: Doubles, eps: float) -> Estimate:
     deviation = np.sqrt(_mean(centred**2) + eps)
     y = centred / deviation
     size, (worst, typical) = np.abs(y), _sum_errors(x)
-    of_mean = _mean(np.abs(x)) / deviation * (1 + size)
+    condition = _mean(np.abs(x)) / deviation
+    of_mean = condition * (1 + size)
     doubt = (size + _mean(size)) * _ROW_DOUBT
     of_offset = np.abs(_mean(x)) / deviation * np.sqrt(x.shape[-1]) / 4
-    return Estimate(y, doubt, worst * (size + of_mean), typical * size + 4 * of_mean + of_offset)
+    bound = worst * (size + of_mean)
+    if setting.is_exact:  # Only a running mean can be far off, and that hardly moves the variance.
+        bound = np.minimum(bound, worst * (size + condition) + 16 * of_mean)
+    return Estimate(y, doubt, bound, typical * size + 4 * of_mean + of_offset)
 
 
 def rms_norm(setting: Setting, x: Doubles, eps: float) -> Estimate:

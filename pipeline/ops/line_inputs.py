@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..floats.bits import Doubles
 from .key import Sizes
@@ -15,6 +16,7 @@ _MOST_VISIBLE_TERMS = {"f32": 1024, "f16": 192, "bf16": 24}
 #: `_sparse` takes at most the first to give each position a turn in some line, and goes on up to
 #: the second to give it a turn in every line.
 _MOST_SPARSE_ELEMENTS, _USUAL_SPARSE_ELEMENTS = 1 << 24, 1 << 19
+_BLOCK = 256
 _CONSTANTS = 32
 
 
@@ -50,6 +52,8 @@ def norm_recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield from_normal("offset rows", sizes, lambda draw, x: _offset(draw) + 2 * x)
     yield Recipe("slightly offset rows", few_rows, _slightly_offset, is_random=True)
     yield Recipe("constant rows", few_rows, _constant)
+    yield Recipe("nearly constant rows", few_rows, _nearly_constant, is_exact=True)
+    yield from_normal("large values", few_rows, _large)
     yield from_normal("zeros", sizes, lambda _, x: np.zeros_like(x))
     yield from_normal("variance near eps", sizes, lambda _, x: x / 512)
     yield from_normal("outliers", sizes, _with_outliers)
@@ -74,9 +78,24 @@ def _sparse(active: float, idle: float, draw: Draw) -> Iterator[Operands]:
         terms = max(min(terms, 2**19 // n), 2)
     groups = min(max(-(-n // terms), 2), n, max(_MOST_SPARSE_ELEMENTS // n, lines))
     calls = min(groups, max(-(-groups // lines), min(_USUAL_SPARSE_ELEMENTS // (lines * n), 64)))
-    group_of = draw.random.permutation(n) % groups
+    yield from _taking_turns(draw, draw.random.permutation(n) % groups, calls, active, idle)
+    if groups * terms < n:
+        # The groups are too large to show one term. A kernel is most likely to lose one at the edge
+        # of a block, so those also take turns in groups that are small enough.
+        places = np.arange(n)
+        is_edge = ((places + 1) % _BLOCK < 2) | (places < _BLOCK // 8) | (places >= n - _BLOCK // 8)
+        groups = min(-(-int(is_edge.sum()) // terms), max(_MOST_SPARSE_ELEMENTS // 2 // n, lines))
+        group_of = np.where(is_edge, is_edge.cumsum() % groups, -1)
+        yield from _taking_turns(draw, group_of, -(-groups // lines), active, idle)
+
+
+def _taking_turns(
+    draw: Draw, group_of: NDArray[np.int64], calls: int, active: float, idle: float
+) -> Iterator[Operands]:
+    """In each line of each call, the positions of one group are active."""
+    batch, m, n, _ = draw.sizes
     for call in range(calls):
-        turns = (call + calls * np.arange(lines)) % groups
+        turns = (call + calls * np.arange(batch * m)) % (group_of.max() + 1)
         x = np.where(group_of == turns[:, None], float(active), float(idle))
         yield (x.reshape(batch, m, n),)
 
@@ -95,6 +114,21 @@ def _constant(draw: Draw) -> Iterator[Operands]:
     """Their squares do not sum exactly, so a difference of mean squares can come out negative."""
     drawn = draw.random.choice([-1, 1], _CONSTANTS) * 10 ** draw.random.uniform(-1, 4, _CONSTANTS)
     return _constant_lines(draw, np.concatenate([[3, 0.1, 1234], drawn]))
+
+
+def _nearly_constant(draw: Draw) -> Iterator[Operands]:
+    """One element is a step above the rest. In 16 bits, only so can a variance cancel badly."""
+    dtype, n, count = draw.dtype, draw.sizes.n, _CONSTANTS // 4
+    bits = dtype.round(draw.random.uniform(100, 2000, count))
+    lines = np.repeat(dtype.values(bits)[:, None], n, axis=1)
+    lines[np.arange(count), spread(n, count)] = dtype.values(bits + 1)
+    one_hot = np.eye(1, n, n // 2) * 100  # It gives the largest output that a norm can have.
+    return draw.among_normal(np.concatenate([lines, one_hot]))
+
+
+def _large(draw: Draw, x: Doubles) -> Doubles:
+    """Far past f16's range, unless that is the dtype. Their squares still sum within float32's."""
+    return np.ldexp(x, min(40, draw.dtype.max_exponent - 4))
 
 
 def _not_finite(values: tuple[float, ...], draw: Draw) -> Iterator[Operands]:

@@ -141,8 +141,8 @@ def _large_terms_cancel(draw: Draw, a: Doubles, b: Doubles) -> Operands:
 
 
 def _scaled(step: int, draw: Draw, a: Doubles, b: Doubles) -> Operands:
-    """Outside f16's range, unless that is the dtype. Small weights have subnormal scales."""
-    rows, columns = ((4, -4), (-14, 0, 2)) if draw.dtype is F16 else ((20, -20), (-20, 0, 20))
+    """Outside f16's range; or if that is the dtype, with subnormal operands and scales."""
+    rows, columns = ((4, -4, -16), (-14, 0, 2)) if draw.dtype is F16 else ((20, -20), (-20, 0, 20))
     left = np.ldexp(a, np.resize(rows[::step], (a.shape[1], 1)))
     return left, np.ldexp(b, np.resize(columns[::step], b.shape[2]))
 

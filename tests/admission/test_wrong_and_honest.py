@@ -94,6 +94,22 @@ WRONG = {
         "layer_norm f32 4x2048", PRACTICAL, "layer(x, eps, x.shape[-1] > 1024).astype(F32)",
         "root mean square",
     ),
+    "takes one pass in bf16": (
+        "layer_norm bf16 4x1024", PRACTICAL, "narrowed(one_pass(widened(x), eps), x.dtype)",
+        "nearly constant rows",
+    ),
+    "clamps to f16's range": (
+        "rms_norm f32 4x100", PRACTICAL,
+        "rms(np.where(np.isinf(x), x, x.clip(-65504, 65504)), eps).astype(F32)", "(large values)",
+    ),
+    "flushes f16": (
+        "add f16 4x64", PRACTICAL, "np.where(abs(x + b) < 2**-14, (x + b) * 0, x + b)", "subnormal",
+    ),
+    "loses a block's first score": (
+        "softmax bf16 1x50257", PRACTICAL,
+        "narrowed((p := softmax(x)) / without(p, 32768).sum(-1, keepdims=True), x.dtype)",
+        "few terms at a time",
+    ),
     "cancels on constant rows": (
         "layer_norm f32 7x256", BOTH,
         "np.where(np.ptp(x, -1, keepdims=True), layer(x, eps).astype(F32), one_pass(x, eps))",
@@ -116,7 +132,7 @@ def trial_of(key, result, tolerance="practical", quant="none", **fields):
     [
         pytest.param(
             key, matrix, result, words, id=f"{name}, {matrix}",
-            marks=[pytest.mark.slow] * ("14336" in key or matrix == "strict"),
+            marks=[pytest.mark.slow] * (matrix == "strict" or bool(re.search(r"\d{5}", key))),
         )
         for name, (key, matrices, result, words) in WRONG.items()
         for matrix in matrices
