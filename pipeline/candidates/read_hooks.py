@@ -20,6 +20,8 @@ _AUDITED = {
     "subprocess.Popen", "ctypes.dlopen", "ctypes.dlsym", "sqlite3.connect", "tempfile.mkdtemp",
     "tempfile.mkstemp",
 }  # fmt: skip
+#: Functions of `os` that raise no audit event, and the event that stands for each.
+_UNAUDITED = {"stat": "stat", "access": "stat", "getcwd": "getcwd", "readlink": "readlink"}
 _PACKAGE = __name__.partition(".")[0]
 
 
@@ -35,7 +37,7 @@ class Caller(NamedTuple):
 
 
 def install(listener: Listener) -> Listener:
-    """Beside Python's audit events, there are `getenv`, `setenv`, `listenv`, `stat` and `getcwd`.
+    """Beside Python's audit events, there are `getenv`, `setenv`, `listenv` and `_UNAUDITED`.
 
     What it returns passes an event to the listener with the hooks off.
     """
@@ -53,7 +55,7 @@ def install(listener: Listener) -> Listener:
     _hook_variables(os.environ, str, tell)
     if os.supports_bytes_environ:
         _hook_variables(os.environb, bytes, tell)
-    for name, event in (("stat", "stat"), ("access", "stat"), ("getcwd", "getcwd")):
+    for name, event in _UNAUDITED.items():
         _hook_function(name, event, tell)
     return tell
 
@@ -75,6 +77,11 @@ def caller(own_folder: str) -> Caller | None:
         else:
             entry = frame
     return Caller(False, False, []) if entry else None
+
+
+def is_resolving() -> bool:
+    """Whether the event comes from following the links in a path."""
+    return any(frame.f_code.co_name == "realpath" for frame in _frames())
 
 
 def _frames() -> Iterator[FrameType]:

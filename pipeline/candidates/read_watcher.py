@@ -2,11 +2,11 @@
 
 Each goes to a journal at once, so that a crash loses none. `reads.from_journal` sums them up.
 Python reports what Python code reads. What native code reads is inferred from the names and paths
-that the callable mentions, and from the files that the process has mapped.
+that the callable mentions or computes, and from the files that the process has mapped.
 """
 
 # Paths stay text, as they were given. pathlib would tidy them, or raise on text that is no path.
-# ruff: noqa: PTH100, PTH109, PTH112, PTH113, PTH117, PTH118, PTH120, PTH123
+# ruff: noqa: PTH100, PTH109, PTH112, PTH113, PTH114, PTH117, PTH118, PTH120, PTH123
 
 import ast
 import json
@@ -15,12 +15,13 @@ import re
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
-from . import read_hooks, reads
+from . import path_tracer, read_hooks, reads
 from .bundle import Bundle
 
 #: For each module, the variables that its native code reads, or that it read before the watch.
@@ -37,12 +38,13 @@ _NOT_DATA = re.compile(r"/(proc|sys|dev(?!/shm/))(/|$)")
 _SYSTEM = re.compile(r"/(usr|etc|s?bin|lib\w*|run|nix|System|Library|opt/(cuda|rocm|intel)\S*?)/")
 _LIBRARY_CACHE = re.compile(
     r"(?i)(caches?(\.\w+)?|__pycache__|\.triton|\.nv|\.cupy|torchinductor_[^/\\]*)([/\\]|$)"
-    r"|\.py[ci]?$"
+    r"|\.py[ci]?$|-shm$"
 )
 _VARIABLE = r"[A-Z][A-Z0-9_]{2,}"
 _LONGEST_PATH = 4096
 _MOST_SCANNED_BYTES = 1 << 24
-_WRITES = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
+_REPLACES = os.O_TRUNC | os.O_EXCL
+_EXTENDS = os.O_WRONLY | os.O_APPEND
 
 
 class ReadWatcher:
@@ -67,6 +69,12 @@ class ReadWatcher:
         #: Files and folders that the libraries' versions cover, or that this process made.
         installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.USER_SITE or ""]
         self._passed_over = {os.path.realpath(path) for path in (str(scratch), *installed) if path}
+        #: Those of them that it added to. What they held before may yet be read.
+        self._extended: set[str] = set()
+        #: The paths that the running trace has seen, and the state that each file was then in.
+        self._handled: dict[str, object] = {}
+        #: Paths of libraries' own files, which they gave to the callable.
+        self._from_libraries: set[str] = set()
         self._mapped_at_first = _mapped_files()
         for module in _PREFIXES.keys() & sys.modules.keys():
             self._note_prefixes(_PREFIXES[module])
@@ -84,6 +92,15 @@ class ReadWatcher:
     def called(self) -> None:
         self._tell("mapped")
 
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        """Finds the paths that the callable computes. It slows Python code down."""
+        try:
+            with path_tracer.tracing(self._own_folder, self._tell):
+                yield
+        finally:
+            self._tell("traced")
+
     def _hear(self, event: str, subject: Any = None, *more: Any) -> None:
         match event:
             case "getenv" if ("variable", subject) not in self._noted:
@@ -94,6 +111,12 @@ class ReadWatcher:
                 self._note_prefixes(_PREFIXES.get(subject.partition(".")[0], ()))
             case "mentioned":
                 self._mentioned(subject)
+            case "handled" | "returned":
+                self._handled_path(subject, is_from_library=event == "returned")
+            case "traced":
+                self._pass_over_native_outputs()
+            case "readlink" if self._is_own() and not read_hooks.is_resolving():
+                self._read_link(subject)
             case "mapped":
                 for path in _mapped_files() - self._mapped_at_first:
                     self._read_file(path, is_certain=False)
@@ -103,8 +126,14 @@ class ReadWatcher:
                 self._wrote(more[0])
             case "os.mkdir" if not os.path.lexists(subject):
                 self._wrote(subject)
-            case "open" if more[1] & _WRITES:
+            case "open" if more[1] & _REPLACES:
                 self._wrote(subject)
+            case "open" if more[1] & _EXTENDS:
+                self._wrote(subject, keeps_content=True)
+                if not more[1] & os.O_WRONLY:
+                    self._used_file(event, subject)
+            case "sqlite3.connect" if (uri := _as_path(subject) or "").startswith("file:"):
+                self._used_file(event, unquote(urlsplit(uri).path))
             case (
                 "open" | "stat" | "sqlite3.connect" | "ctypes.dlopen" | "os.listdir" | "os.scandir"
             ):
@@ -197,10 +226,41 @@ class ReadWatcher:
             if os.path.isfile(path) and not (is_listed or _SYSTEM.match(path)):
                 self._note_file(path)
 
+    def _handled_path(self, value: object, *, is_from_library: bool) -> None:
+        path = _as_path(value)
+        if path is None or path in self._from_libraries:
+            return
+        if is_from_library and _is_a_librarys_own(os.path.realpath(path)):
+            self._from_libraries.add(path)
+        elif not os.path.isdir(path):
+            self._handled.setdefault(os.path.abspath(path), _state(path))
+            self._mentioned([path])
+
+    def _pass_over_native_outputs(self) -> None:
+        """Native code writes unseen too, so a file that changed during the trace is an output."""
+        for path, state in self._handled.items():
+            if _state(path) != state and os.path.realpath(path) not in self._looked_at:
+                self._wrote(path, keeps_content=True)
+        self._handled.clear()
+
+    def _read_link(self, subject: object) -> None:
+        path = _as_path(subject)
+        if path and not _NOT_DATA.match(whole := os.path.abspath(path)):
+            folder, name = os.path.split(whole)
+            if not self._is_passed_over(os.path.join(os.path.realpath(folder), name)):
+                link = path + reads.LINK
+                self._note("file", self._portable(link), reads.file_hash(link, self._salt))
+
     def _read_file(self, path: str, *, is_certain: bool) -> None:
         """A file that a library chose by itself counts unless it is the system's or a cache's."""
         real = os.path.realpath(path)
         if is_certain:
+            if real in self._extended:
+                self._extended.remove(real)
+                self._passed_over.remove(real)
+                self._note_file(path)
+                self._looked_at.add(real)
+                self._wrote(path)
             self._note_file(path)
             self._looked_at.add(real)
             if real in self._names:
@@ -212,11 +272,16 @@ class ReadWatcher:
         real = os.path.realpath(path)
         if real in self._names or _NOT_DATA.match(os.path.abspath(path)):
             return
-        if self._passed_over.isdisjoint([real, *map(str, PurePath(real).parents)]):
+        if not self._is_passed_over(real):
             self._names[real] = name = self._portable(path)
             self._note("file", name, reads.file_hash(path, self._salt))
+            if _has_write_ahead_log(path):
+                self._note_file((real if os.path.islink(path) else path) + reads.WRITE_AHEAD_LOG)
 
-    def _wrote(self, subject: object) -> None:
+    def _is_passed_over(self, real: str) -> bool:
+        return not self._passed_over.isdisjoint([real, *map(str, PurePath(real).parents)])
+
+    def _wrote(self, subject: object, *, keeps_content: bool = False) -> None:
         """A file that it wrote before reading it is an output, or its own scratch."""
         if path := _as_path(subject):
             real = os.path.realpath(path)
@@ -224,6 +289,10 @@ class ReadWatcher:
                 self._note("written", self._names[real])
             if real not in self._looked_at and not os.path.isdir(real):
                 self._names.pop(real, None)
+                if not keeps_content:
+                    self._extended.discard(real)
+                elif not self._is_passed_over(real):
+                    self._extended.add(real)
                 self._passed_over.add(real)
 
     def _portable(self, path: str) -> str:
@@ -249,6 +318,23 @@ class ReadWatcher:
 def _as_path(value: object) -> str | None:
     path = os.fsdecode(value) if isinstance(value, str | bytes | os.PathLike) else ""
     return path if 0 < len(path) < _LONGEST_PATH and "\0" not in path else None
+
+
+def _state(path: str) -> object:
+    """It changes when the file is written."""
+    with suppress(OSError):
+        status = Path(path).stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
+def _has_write_ahead_log(path: str) -> bool:
+    """Whether it is an SQLite database whose latest changes are kept in a second file."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            header = file.read(19)
+            return header.startswith(b"SQLite format 3\0") and header[18:] == b"\2"
+    return False
 
 
 def _leads_to(given: str, path: str) -> bool:

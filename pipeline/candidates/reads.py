@@ -40,6 +40,10 @@ HOUSEKEEPING = re.compile(r"(\w+_)?(CACHE|HOME|DUMP|LOGS?|PRINT|VERBOSE|TRACE)(_
 
 #: In place of a hash: the callable sets this variable itself, whatever it was.
 ANY = "*"
+#: Ends a name that stands for where a symbolic link points, and not for the file there.
+LINK = " (link)"
+#: Ends the name of SQLite's log. Each reader makes an empty one, which is the same as none.
+WRITE_AHEAD_LOG = "-wal"
 
 #: Anyone who has a hash can test guesses of a short value. This makes each cost about 50 ms.
 _SCRYPT = {"n": 2**14, "r": 8, "p": 1, "dklen": 16}
@@ -144,12 +148,16 @@ def value_hash(name: str, value: str | None, salt: str) -> str | None:
 
 
 def file_hash(path: str, salt: str) -> str | None:
-    """Of a regular file's bytes, or of the names in a folder if the path ends in `/`."""
+    """Of a regular file's bytes, a folder's names if the path ends in `/`, or a link's target."""
     try:
         if path.endswith("/"):
             names = (entry.name for entry in Path(path).iterdir())
             return hashlib.sha256(json.dumps(sorted(names)).encode()).hexdigest()
+        if path.endswith(LINK):
+            return _slow_hash(os.fsencode(Path(path.removesuffix(LINK)).readlink()), salt)
         status = os.stat(path)  # noqa: PTH116  A Path costs more than the call.
+        if status.st_size == 0 and path.endswith(WRITE_AHEAD_LOG):
+            return None
         if not stat.S_ISREG(status.st_mode):
             return "not a regular file"
         stamp = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -4,10 +4,13 @@ import hashlib
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import ulpmap
@@ -185,6 +188,90 @@ def test_every_way_to_read_a_file_counts(tmp_path):
     Path("optional").touch(), Path("folder/second").touch(), Path("raw").unlink()
     for change in ("optional is there now", "folder/ has changed", "raw is no longer there"):
         assert change in lookup().reason
+
+
+def test_a_file_that_is_open_for_appending_counts_if_it_can_be_read():
+    for name in ("both", "touched", "log"):
+        Path(name).write_text("1")
+    reading(
+        "with open('both', 'a+') as file: file.seek(0), file.read()",
+        "open('touched', 'a').close(), open('touched').read()",
+        "with open('log', 'a') as file: file.write('call')",
+    )
+    Path("log").write_text("2")
+    for name in ("both", "touched"):
+        assert lookup()
+        Path(name).write_text("2")
+        assert lookup().reason.endswith(f"{name} has changed")
+        Path(name).write_text("1")
+
+
+def test_a_computed_path_counts_if_native_code_reads_it_and_not_if_it_writes(monkeypatch, tmp_path):
+    install(monkeypatch, "jit", "def built(): return '.cache/built'")
+    Path(".cache").mkdir(), Path(".cache/built").touch()
+    monkeypatch.setenv("MY_FOLDER", f"{tmp_path}/")
+    names = [f"{stem}.pq" for stem in ("t1", "t2", "t3", "t4", "t5", "t6")]
+    for name in (*names, "old.pq"):
+        pq.write_table(pa.table({"v": [1]}), name)
+    body = """
+    import os, jit, pyarrow as pa, pyarrow.parquet as pq
+    END = ".pq"
+    pq.read_table(f"t{1}{END}"), pq.read_table(os.environ["MY_FOLDER"] + "t2" + END)
+    def f(x):
+        pq.read_table([f"t3{END}"]), pq.read_table(source=f"t4{END}")
+        local, cached = f"t5{END}", jit.built()
+        pa.memory_map(local).close(), pa.OSFile(os.path.join(".", "t6" + END)).close()
+        for stem in ("old", "new"):
+            pq.write_table(pa.table({"v": [os.urandom(8)]}), stem + END)
+        return right(x)
+    """
+    (trial,) = admit(python("p", body)).trials
+    assert trial.admitted, trial.reason
+    assert len(json.loads(trial.reads)["files"]) == len(names), trial.reads
+    deployed = exported()
+    for name in names:
+        assert deployed()
+        sound = Path(name).read_bytes()
+        pq.write_table(pa.table({"v": [2]}), name)
+        assert deployed().reason.endswith(f"{name} has changed")
+        Path(name).write_bytes(sound)
+
+
+def test_the_calls_that_rank_a_candidate_are_not_traced():
+    body = """
+    import sys
+    def f(x):
+        with open("calls", "a") as log: print("tracing" in repr(sys.gettrace()), file=log)
+        return right(x)
+    """
+    assert tune(python("p", body)).winner
+    calls = Path("calls").read_text().split()
+    assert calls[0] == "True"
+    assert "False " * 6 in " ".join([*calls, ""])
+
+
+@pytest.mark.parametrize("arguments", ["'my.db'", "'file:my.db?mode=ro', uri=True"])
+def test_a_change_that_is_only_in_sqlites_log_counts(arguments):
+    writer = sqlite3.connect("my.db")
+    writer.executescript("PRAGMA journal_mode=wal; CREATE TABLE t(v); INSERT INTO t VALUES (1)")
+    writer.close()
+    reading(f"import sqlite3; sqlite3.connect({arguments}).execute('SELECT v FROM t').fetchall()")
+    assert lookup()
+    writer = sqlite3.connect("my.db")
+    writer.execute("SELECT v FROM t").fetchall()
+    assert lookup()
+    writer.executescript("UPDATE t SET v = 2")
+    assert "my.db-wal is there now" in lookup().reason
+    writer.close()
+
+
+def test_the_target_of_a_link_counts_if_it_is_read():
+    Path("scale").symlink_to("1"), Path("followed").symlink_to(".")
+    trial = reading("os.readlink('scale'), os.path.realpath('followed')")
+    assert list(json.loads(trial.reads)["files"]) == ["scale (link)"]
+    assert lookup()
+    Path("scale").unlink(), Path("scale").symlink_to("2")
+    assert lookup().reason.endswith("scale (link) has changed")
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")

@@ -6,7 +6,7 @@ import importlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +57,9 @@ class CallableRunner:
         is_replay = self._first is not None and self._first.frame is frame
         operands, placed = self._operands_for(frame), frame.arrays[OUT]
         out_memory = self.arrays.upload(placed)
-        result, elapsed_ns = self._timed(operands, self.arrays.view(out_memory, placed), placed)
+        out_view = self.arrays.view(out_memory, placed)
+        with _tracing(self._watcher):
+            result, elapsed_ns = self._timed(operands, out_view, placed)
         out = self.arrays.download(result, placed.memory)
         memories = {**operands.memories, OUT: out_memory}
         after = {n: self.arrays.download(memories[n], p.memory) for n, p in frame.arrays.items()}
@@ -174,6 +176,11 @@ def _watcher(text: str, folder: Path) -> ReadWatcher | None:
     return ReadWatcher(Bundle.from_text(text), folder) if child.has_parent() else None
 
 
+def _tracing(watcher: ReadWatcher | None) -> AbstractContextManager[None]:
+    """Never for the calls whose times rank a candidate."""
+    return watcher.tracing() if watcher else nullcontext()
+
+
 @functools.cache
 def _imported(text: str, folder: Path) -> tuple[Callable[..., Any], dict[str, str], dict[str, str]]:
     """The function, and the switches before and after. Triton needs its source in a file."""
@@ -186,7 +193,8 @@ def _imported(text: str, folder: Path) -> tuple[Callable[..., Any], dict[str, st
         (folder / name).write_bytes(content)
     module, _, attributes = bundle.entry.partition(":")
     with _only_from(folder, _own_modules(bundle)):
-        function: Any = importlib.import_module(module)
+        with _tracing(watcher):
+            function: Any = importlib.import_module(module)
         if watcher:
             own = [m for n, m in sys.modules.items() if n.partition(".")[0] in _own_modules(bundle)]
             watcher.imported(value for each in own for value in vars(each).values())
