@@ -1,4 +1,4 @@
-"""The cases that are always run: the edges, the routine's own, large ones, NaN and infinity."""
+"""The cases that are always run: edges, the routine's own, large sizes, and extreme values."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from ..routines import BLAS, Choice, Matrix, Real, Routine, Size, is_standard
 from ..routines.scalars import Stride
 from .cases import Case, Choices, offered
 from .large_cases import large_cases
+from .magnitude_cases import magnitude_cases
 from .special_cases import special_cases
 from .variations import Stated, Variations
 
@@ -34,6 +35,7 @@ def _for_blas(routine: Routine, sizes: list[Size], choices: Choices) -> Iterator
         yield from large_cases(routine, choices)
     if is_standard(routine):
         yield from special_cases(routine, choices)
+        yield from magnitude_cases(routine, choices)
 
 
 def _conjugates(routine: Routine, sizes: list[Size], choices: Choices) -> Iterator[Stated]:

@@ -128,7 +128,11 @@ ROUTINES = (
     Routine(
         "sscal", (N, ALPHA, Vector("x", role="inout", negative_stride=False)),
         lambda alpha, x: alpha * x, DISTANCE, 0,
-        directed={"ties round to even": "n=2,alpha=1.5,x=0x3f800001:0x3f800003"},
+        directed={
+            "ties round to even": "n=2,alpha=1.5,x=0x3f800001:0x3f800003",
+            "alpha one step over 1": "n=67,alpha=0x3f800001,x=1:-2",
+            "alpha one step under 1": "n=67,alpha=0x3f7fffff,x=1:-2",
+        },
     ),
     Routine(
         "sasum", (N, ONLY_X), _sasum, DISTANCE, 50, returns="real",
@@ -143,6 +147,9 @@ ROUTINES = (
             "a square underflows": "n=1,x=1e-30",
             "tiny": "n=130,x=3e-30:-4e-30",
             "huge and tiny": "n=3,x=1e-30:1e30:1",
+            "huge and tiny, strided": "n=3,incx=2,x=1e-30:1e30:1",
+            "only the sum overflows": "n=5,x=1e19",
+            "only the sum overflows, strided": "n=5,incx=2,x=1e19",
             "all zero": "n=3,x=0",
             "one huge element of many": "n=131135,x=1.2345678e30@70000",
         },
