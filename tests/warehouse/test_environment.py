@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -57,7 +58,7 @@ def test_an_unrefreshed_warehouse_that_cannot_be_written_gives_the_same_answers(
     def everything():
         page = ulpmap.report(output=Path.cwd() / "report.html").read_text()
         counted = ulpmap.connect().cursor().sql("SELECT count(error) FROM errors").fetchall()
-        return answers(cli), page, counted, ulpmap.scan("errors").collect().rows()
+        return answers(cli), page, counted, Counter(ulpmap.scan("errors").collect().rows())
 
     def is_inside(path):
         return path.absolute().is_relative_to(warehouse)
