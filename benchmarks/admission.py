@@ -23,8 +23,8 @@ import numpy as np
 from harness import heading, verdict
 
 import ulpmap
-from ulpmap.admission.trial import Trial
-from ulpmap.candidates.finding import SHIPPED
+from ulpmap.ml.candidates.discovery import SHIPPED
+from ulpmap.ml.gates.trial import Trial
 
 KERNELS = Path(__file__).with_name("kernels")
 sys.path.insert(0, os.fspath(KERNELS))

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ulpmap.routines import BLAS, Choice, Matrix, Size, Symmetric, Triangular, Vector
+from ulpmap.blas.routines import BLAS, Choice, Matrix, Size, Symmetric, Triangular, Vector
 
 CHOICES = dict.fromkeys(("trans", "transa", "transb"), ("N", "T", "C"))
 

@@ -13,9 +13,9 @@ from blas_faults import CHOICES, RULES, Mutant, mutant, right
 from harness import heading, verdict
 
 from ulpmap.blas.outcomes import attempt, judged
+from ulpmap.blas.routines import BLAS
 from ulpmap.blas.runner import plan
-from ulpmap.jobs.fixturing import DEFAULT_RUNS
-from ulpmap.routines import BLAS
+from ulpmap.commands.fixtures import DEFAULT_RUNS
 
 
 def mutants_of(name: str, seeds: Sequence[int]) -> list[Mutant]:

@@ -10,8 +10,8 @@ from functools import partial
 from harness import best_times, heading, verdict
 
 from ulpmap.blas.libraries import Library, open_library
+from ulpmap.blas.routines import BLAS
 from ulpmap.blas.search import random_cases
-from ulpmap.routines import BLAS
 
 
 def suite(*arguments: str) -> None:

@@ -9,8 +9,8 @@ from harness import best_times, heading, verdict
 
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE, Kernel
+from ulpmap.catalogue.inputs import sample
 from ulpmap.floats.bits import Bits, to_bits
-from ulpmap.inputs import sample
 
 PLAIN = {"sin": np.sin, "exp": np.exp, "ln": np.log}
 

@@ -17,9 +17,9 @@ import numpy as np
 from harness import Cost, cost, heading, verdict
 
 import ulpmap
-from ulpmap import formats
+from ulpmap import corpus
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.records import Lanes, Provenance
+from ulpmap.lanes import Lanes, Provenance
 
 DRIVERS = 20
 BATCH_RUNS = 100
@@ -73,7 +73,7 @@ def measure(runs: int, captures: list[Capture], folder: Path) -> dict[str, Cost]
         inbox.mkdir(parents=True)
         for number in range(count):
             stated, lanes = next(source)
-            formats.write(inbox / f"{number:04}.parquet", "run.parquet", stated, [lanes])
+            corpus.write(inbox / f"{number:04}.parquet", "run.parquet", stated, [lanes])
         spent = cost("ingest", str(inbox), warehouse)
         shutil.rmtree(inbox)
         return spent

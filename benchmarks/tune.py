@@ -83,16 +83,16 @@ def main(size: int, wanted: str, rounds: int) -> bool:
     import pyopencl as cl
 
     from ulpmap.backends.opencl.discovery import handles
-    from ulpmap.candidates import placing, runners
-    from ulpmap.candidates.calling import constants
-    from ulpmap.candidates.memory import frame_of
-    from ulpmap.candidates.reading import read_candidate
-    from ulpmap.candidates.runners.kernels import c_source
-    from ulpmap.ops.key import Key
-    from ulpmap.ops.storage import stored
+    from ulpmap.ml.candidates import device_choice, runners
+    from ulpmap.ml.candidates.description import read_candidate
+    from ulpmap.ml.candidates.memory import frame_of
+    from ulpmap.ml.candidates.runners.kernels import c_source
+    from ulpmap.ml.candidates.signature import constants
+    from ulpmap.ml.ops.key import Key
+    from ulpmap.ml.ops.storage import stored
 
     device, key = (
-        placing.device_for("opencl", wanted),
+        device_choice.device_for("opencl", wanted),
         Key.of("opencl", "matmul", "f32", (size,) * 3, 1, None),
     )
     bundle = read_candidate(OPS / "practical" / "matmul_tiled_f32.toml").bundle

@@ -11,9 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import catalogue
-from ..catalogue import CATALOGUE, Kernel
-from ..floats.bits import Doubles
+from . import catalogue
+from .catalogue import CATALOGUE, Kernel
+from .floats.bits import Doubles
 
 OPERANDS = "xyz"
 CONSTANTS = {"pi": math.pi, "inf": math.inf}

@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import catalogue, oracle
+from .analysis.account import NO_REFERENCE, Account
+from .analysis.check import Profile, Tally, judge, load_profile, unjudged_note
+from .analysis.check.exact_value import Exact, value_at
+from .commands.reference import common_dtype, integer_bits, operands_as_bits, reference_bits
 from .exceptions import InputError
 from .floats import distance
 from .floats.arrays import bits_of, on_host, own_dtype
 from .floats.bits import Bits, Doubles, Mask, is_infinite, ordinal
 from .floats.distance import INCOMPARABLE, Class
-from .floats.dtypes import F32, Dtype
+from .floats.format import F32, Dtype
 from .floats.mode import default_mode
-from .jobs.account import NO_REFERENCE, Account
-from .jobs.array_functions import common_dtype, integer_bits, operands_as_bits, reference_bits
-from .jobs.resolving import Location
-from .records import Provenance
-from .verdicts import Profile, Tally, judge, load_profile, unjudged_note
-from .verdicts.exact_value import Exact, value_at
+from .lanes import Provenance
+from .query.run_names import Location
 
 __all__ = ["assert_accurate", "assert_ulp"]
 

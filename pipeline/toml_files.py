@@ -5,9 +5,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from ..exceptions import InputError
-from .encoding import decoded
-from .streams import opened
+from .corpus.streams import opened
+from .exceptions import InputError
+from .text_files import decoded
 
 MAX_CHARACTERS = 1 << 22
 MAX_DEPTH = 32

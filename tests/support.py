@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import ulpmap
-from ulpmap import formats, oracle
+from ulpmap import corpus, oracle
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.records import Provenance
+from ulpmap.lanes import Provenance
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -58,9 +58,9 @@ def listed(lanes):
 
 
 def read(path, **told):
-    reading = formats.Reading(path.name, **told)
-    with formats.opened(path) as content:
-        batches = list(formats.read(content, reading))
+    reading = corpus.Reading(path.name, **told)
+    with corpus.opened(path) as content:
+        batches = list(corpus.read(content, reading))
     lanes = [lane for _, batch in batches for lane in listed(batch)]
     return {provenance for provenance, _ in batches}, lanes, reading.rejects.first
 

@@ -1,8 +1,9 @@
 import pytest
 
-from ulpmap import InputError, formats
-from ulpmap.candidates.reading import read_candidate
-from ulpmap.ops.tolerances import load_tolerances
+from ulpmap import InputError
+from ulpmap.corpus import read_toml
+from ulpmap.ml.candidates.description import read_candidate
+from ulpmap.ml.ops.tolerances import load_tolerances
 
 TEXT = 'name = "caf\u00e9"\n[ops]\nadd = { ulp = 1 }\n'
 
@@ -11,10 +12,10 @@ TEXT = 'name = "caf\u00e9"\n[ops]\nadd = { ulp = 1 }\n'
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_toml_is_read_however_it_was_saved(corpus, encoding, ending):
     path = corpus(TEXT.replace("\n", ending).encode(encoding))
-    assert formats.read_toml(path) == {"name": "caf\u00e9", "ops": {"add": {"ulp": 1}}}
+    assert read_toml(path) == {"name": "caf\u00e9", "ops": {"add": {"ulp": 1}}}
 
 
-@pytest.mark.parametrize("reader", [formats.read_toml, read_candidate, load_tolerances])
+@pytest.mark.parametrize("reader", [read_toml, read_candidate, load_tolerances])
 @pytest.mark.parametrize(
     ("text", "fault"),
     [

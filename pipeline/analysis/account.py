@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ..catalogue import CATALOGUE
-from ..verdicts import OLDER_RULES, Verdict
 from ..warehouse import Run
-from .notes import plural
+from ..wording import plural
+from .check import OLDER_RULES, Verdict
 
 
 @dataclass(frozen=True)

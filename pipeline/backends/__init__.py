@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import cast
 
 from ..exceptions import InputError, SystemFailure, how_to_install
-from . import child
+from ..parallel import child
 from .contract import Backend, Device, Program, Session, UserSource, Variant
 
 __all__ = [

@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from .. import backends, formats
-from ..backends import Device, Session, UserSource, Variant, function_device
+from .. import backends, corpus
 from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError, SystemFailure
-from ..records import Provenance
-from ..records.identity import content_id
-from .resolving import Location
+from ..lanes import Provenance
+from ..lanes.identity import content_id
+from ..query.run_names import Location
+from . import Device, Session, UserSource, Variant, python_function
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _OTHER_FLOATS = re.compile(r"\b(?:(?:double|half)(?:N|\d*)|__half|f64|f16)\b")
 
 #: As for `--device`, or a vectorised function that stands for one kernel. None is the best device.
 #: The command line opens a function in a child process, and gives its session.
-DeviceName = str | function_device.Function | function_device.FunctionSession | None
+DeviceName = str | python_function.Function | python_function.FunctionSession | None
 
 
 class Recorded(Protocol):
@@ -74,7 +74,7 @@ class Build(Generic[Compiled]):
     @property
     def is_self_contained(self) -> bool:
         """Whether its source is all of its code. A Python function has globals, and C headers."""
-        if self.session.device.backend == function_device.BACKEND:
+        if self.session.device.backend == python_function.BACKEND:
             return False
         return "include" not in f"{self.variant.options} {self._user_source()}"
 
@@ -119,12 +119,12 @@ def require_between(option: str, value: int, least: int, most: int = 2**63 - 1) 
 
 
 def connect(device: DeviceName, variant: Variant) -> Session:
-    if isinstance(device, function_device.FunctionSession):
+    if isinstance(device, python_function.FunctionSession):
         return device
     if callable(device):
-        return function_device.connect(device)
-    if device is not None and function_device.is_named_by(device):
-        return function_device.connect(function_device.named(device))
+        return python_function.connect(device)
+    if device is not None and python_function.is_named_by(device):
+        return python_function.connect(python_function.named(device))
     if device is not None and device.strip().lower() == "all":
         raise InputError("this function uses one device: give it to `ulpmap.on_all_devices`")
     session = backends.connect(device)
@@ -153,7 +153,7 @@ def variant_of(
     if source is not None and entry is not None:
         if not re.fullmatch(r"[A-Za-z_]\w*", entry):
             raise InputError(f"expected --entry to be a function's name; found {entry!r}")
-        user = UserSource(formats.read_text(Path(source)), entry)
+        user = UserSource(corpus.read_text(Path(source)), entry)
         _require_float32(user.text, entry)
     elif expr is not None:
         if not expr.strip():

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from .. import backends
-from ..backends import Device, child, function_device
 from ..catalogue import CATALOGUE, Kernel
 from ..exceptions import InputError, SystemFailure, UlpmapError
-from ..tasks import Task, reach
+from ..parallel import Task, child, reach
 from ..warehouse import Warehouse
-from .building import DeviceName
+from . import Device, python_function
+from .build import DeviceName
 
 if TYPE_CHECKING:
-    from ..tasks.cluster import Cluster
+    from ..parallel.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ def fleet_at(
     address: str, wanted: DeviceName, target: Warehouse, timeout_s: float = child.TIMEOUT_S
 ) -> Iterator[Fleet]:
     """A team for each distinct device: among `all`, or among each worker's best that is wanted."""
-    if not isinstance(wanted, str | None) or function_device.is_named_by(wanted):
+    if not isinstance(wanted, str | None) or python_function.is_named_by(wanted):
         raise InputError("a cluster runs only its workers' own devices, and no Python function")
     question = partial(_inventory, wanted, min(timeout_s, backends.LISTING_TIMEOUT_S))
     with reach(address, target.root) as cluster:
@@ -195,7 +195,7 @@ def _best(wanted: str | None) -> Model:
 
 
 def _apart(model: Model, call: Callable[[str], Result], timeout_s: float) -> tuple[str, Result]:
-    from ..tasks.worker import stop_if_called_off
+    from ..parallel.dask_worker import stop_if_called_off
 
     host = socket.gethostname()
     try:

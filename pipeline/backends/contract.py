@@ -7,7 +7,7 @@ from typing import Protocol
 from ..catalogue import Kernel
 from ..exceptions import BuildError
 from ..floats.bits import Bits
-from .screening import Sweeper
+from .sweep_protocol import Sweeper
 
 
 @dataclass(frozen=True)

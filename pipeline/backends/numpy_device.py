@@ -16,8 +16,8 @@ from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError
 from ..floats.bits import Bits, to_bits, to_doubles
 from .contract import Device, Program, Session, Variant
-from .screening import Sweeper
-from .streaming import StreamedSweeper
+from .sweep_protocol import Sweeper
+from .sweep_streamed import StreamedSweeper
 
 # Where NumPy has a routine of its own that the catalogue's expression avoids.
 _OWN_ROUTINES: dict[str, Callable[..., NDArray[Any]]] = {

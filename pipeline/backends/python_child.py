@@ -7,10 +7,10 @@ from functools import partial
 
 from ..catalogue import CATALOGUE, Kernel
 from ..floats.bits import Bits
-from . import function_device
-from .child import Child, naming, started
+from ..parallel.child import Child, naming, started
+from . import python_function
 from .contract import Device, Program
-from .function_device import FunctionSession
+from .python_function import FunctionSession
 
 
 @contextmanager
@@ -48,7 +48,7 @@ class _Here:
 
 
 def _load(device: str) -> Device:
-    _Here.session = function_device.connect(function_device.named(device))
+    _Here.session = python_function.connect(python_function.named(device))
     return _Here.session.device
 
 

@@ -15,9 +15,9 @@ from ..floats.arrays import bits_of, on_host, own_dtype
 from ..floats.bits import Bits
 from ..floats.mode import default_mode
 from .contract import Device, Program, Variant
-from .importing import imported
-from .screening import Sweeper
-from .streaming import StreamedSweeper
+from .sweep_protocol import Sweeper
+from .sweep_streamed import StreamedSweeper
+from .user_modules import imported
 
 BACKEND = "python"
 PREFIX = f"{BACKEND}:"

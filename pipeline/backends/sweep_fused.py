@@ -7,13 +7,13 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from ..catalogue import Kernel
+from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats.bits import Bits, Doubles
-from ..inputs.blocks import BLOCK_LANES
-from ..records import MAX_ARITY
-from . import screening
-from .geometry import SLICE_LANES, WAITING, Buffer, Geometry, Mailbox, Workspace
-from .screening import Records, Screened
+from ..lanes import MAX_ARITY
+from . import sweep_protocol
 from .sources import Reader, vectors, with_macros
+from .sweep_layout import SLICE_LANES, WAITING, Buffer, Geometry, Mailbox, Workspace
+from .sweep_protocol import Records, Screened
 
 _BEFORE_JUDGE = ("sweep/blocks.cl", "sweep/float64.cl", "sweep/series.cl")
 _AFTER_JUDGE = ("sweep/lane.cl", "sweep/vector.cl", "sweep/screen.cl")
@@ -42,10 +42,10 @@ def judge_source(read: Reader, kernel: Kernel, geometry: Geometry) -> str:
         "GROUP": geometry.group,
         "BLOCK_LANES": BLOCK_LANES,
         "SLICE_LANES": SLICE_LANES,
-        **{name: getattr(screening, name) for name in ("BINS", "COUNTS", "DEFERRED_LANES")},
-        **{f"CLASS_{name.name}": index for index, name in enumerate(screening.CLASSES)},
+        **{name: getattr(sweep_protocol, name) for name in ("BINS", "COUNTS", "DEFERRED_LANES")},
+        **{f"CLASS_{name.name}": index for index, name in enumerate(sweep_protocol.CLASSES)},
         **{
-            f"COUNT_{name}": getattr(screening, name)
+            f"COUNT_{name}": getattr(sweep_protocol, name)
             for name in ("DIVERGED", "INCOMPARABLE", "HISTOGRAM", "TOTAL_ULP", "CHECKSUM")
         },
     }
@@ -71,7 +71,7 @@ class FusedJudge(ABC, Generic[Buffer]):
         self.most_orders = workspace.geometry.blocks
         self._workspace = workspace
         # Drivers finish compiling, and find the memory, on first use. This launch judges nothing.
-        idle = np.zeros(team, screening.ORDER)
+        idle = np.zeros(team, sweep_protocol.ORDER)
         idle["first"] = BLOCK_LANES
         for wait in [self.launch(idle, 0) for _ in range(WAITING)]:
             wait()
@@ -91,8 +91,8 @@ class FusedJudge(ABC, Generic[Buffer]):
     def launch(self, orders: Records, margin: int) -> Callable[[], Screened]:
         box = next(self._workspace.mailboxes)
         replies = Replies(
-            np.empty((len(orders), screening.COUNTS), np.uint32),
-            np.empty(len(orders), screening.LEADS),
+            np.empty((len(orders), sweep_protocol.COUNTS), np.uint32),
+            np.empty(len(orders), sweep_protocol.LEADS),
             np.empty((1 + _DEFERRED_AT_ONCE, 2), np.uint32),
         )
         finish = self._start_screen(orders, margin, box, replies)
@@ -106,7 +106,7 @@ class FusedJudge(ABC, Generic[Buffer]):
 
     def _deferred(self, head: Bits, buffer: Buffer) -> Bits | None:
         count = int(head[0, 0])
-        if count > screening.DEFERRED_LANES:
+        if count > sweep_protocol.DEFERRED_LANES:
             return None
         if count > _DEFERRED_AT_ONCE:
             head = np.empty((1 + count, 2), np.uint32)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ..inputs.blocks import BLOCK_LANES
-from . import screening
-from .screening import Records
+from ..catalogue.inputs.blocks import BLOCK_LANES
+from . import sweep_protocol
+from .sweep_protocol import Records
 
 Buffer = TypeVar("Buffer")
 
@@ -62,14 +62,14 @@ class Workspace(Generic[Buffer]):
         self.geometry = geometry
         blocks = geometry.blocks
         self.outputs = allocate(blocks * _BLOCK_BYTES)
-        self.slice_leads = allocate(blocks * SLICES * screening.LEADS.itemsize)
+        self.slice_leads = allocate(blocks * SLICES * sweep_protocol.LEADS.itemsize)
         self.mailboxes = itertools.cycle(
             [
                 Mailbox(
-                    allocate(blocks * screening.ORDER.itemsize),
-                    allocate(blocks * screening.COUNTS * 4),
-                    allocate(blocks * screening.LEADS.itemsize),
-                    allocate((1 + screening.DEFERRED_LANES) * 8),
+                    allocate(blocks * sweep_protocol.ORDER.itemsize),
+                    allocate(blocks * sweep_protocol.COUNTS * 4),
+                    allocate(blocks * sweep_protocol.LEADS.itemsize),
+                    allocate((1 + sweep_protocol.DEFERRED_LANES) * 8),
                 )
                 for _ in range(WAITING)
             ]

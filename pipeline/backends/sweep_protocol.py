@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..catalogue.inputs.blocks import BLOCK, BLOCK_LANES
 from ..floats.bits import Bits, Doubles
 from ..floats.distance import Class
-from ..inputs.blocks import BLOCK, BLOCK_LANES
 
 Records = NDArray[np.void]
 

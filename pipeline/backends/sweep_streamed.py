@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..catalogue.inputs import blocks
+from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..exceptions import SystemFailure
 from ..floats.bits import Bits
-from ..inputs import blocks
-from ..inputs.blocks import BLOCK_LANES
 from .contract import Program
-from .screening import Judge, Records
+from .sweep_protocol import Judge, Records
 
 #: In a team, each block moves on one lane after so many vectors, and so meets every position.
 _STAY_VECTORS = 4096

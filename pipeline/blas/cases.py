@@ -12,11 +12,11 @@ from ..exceptions import InputError
 from ..floats.bits import Doubles, Mask, to_bits, to_doubles
 from ..floats.mode import default_mode
 from ..floats.text import decimal_text
-from ..routines import Choice, Routine
-from ..routines.memory import Call
-from ..routines.operands import Operand
-from ..routines.scalars import Scalars, Stride, parse_real
 from . import values
+from .routines import Choice, Routine
+from .routines.memory import Call
+from .routines.operands import Operand
+from .routines.scalars import Scalars, Stride, parse_real
 
 #: The values that a library takes, for the choices and strides where it does not take all.
 Choices = Mapping[str, tuple[str | int, ...]]

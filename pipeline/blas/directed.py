@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterator
 
-from ..routines import BLAS, Choice, Matrix, Real, Routine, Size, is_standard
-from ..routines.scalars import Stride
 from .cases import Case, Choices, offered
 from .large_cases import large_cases
 from .magnitude_cases import magnitude_cases
+from .routines import BLAS, Choice, Matrix, Real, Routine, Size, is_standard
+from .routines.scalars import Stride
 from .special_cases import special_cases
 from .variations import Stated, Variations
 

@@ -10,12 +10,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from .. import formats
-from ..routines import BLAS, Real, Routine, Size
-from ..routines.judging import Problem
-from ..routines.scalars import Leading, Scalar, Stride, parse_real
-from ..verdicts.toml_files import Table, blaming, checked
+from .. import corpus
+from ..analysis.check.toml_files import Table, blaming, checked
 from .outcomes import Function, Outcome, attempt
+from .routines import BLAS, Real, Routine, Size
+from .routines.call_verdict import Problem
+from .routines.scalars import Leading, Scalar, Stride, parse_real
 
 _PATTERNS = ("library", "version", "device", "driver", "options", "thresholds")
 _KEYS = dict.fromkeys((*_PATTERNS, "problem", "reason"), str) | {
@@ -54,7 +54,7 @@ def read_known_failures(
     path: Path, actual: Mapping[str, str | None], routines: Sequence[Routine]
 ) -> dict[str, list[Known]]:
     """The entries whose patterns fit `actual`, by routine. All entries are checked for mistakes."""
-    document, by_name = formats.read_toml(path), {**BLAS, **{r.name: r for r in routines}}
+    document, by_name = corpus.read_toml(path), {**BLAS, **{r.name: r for r in routines}}
     known: dict[str, list[Known]] = {}
     with blaming(f"the known failures in {path}"):
         for entry in checked(document, {"failure": list}).get("failure", ()):

@@ -8,8 +8,8 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from ..routines import Matrix, Real, Routine, Size, is_standard
 from .cases import Choices
+from .routines import Matrix, Real, Routine, Size, is_standard
 from .special_cases import spread_special_values
 from .variations import Stated, Variations
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 
 from ..floats.bits import to_bits
 from ..floats.mode import default_mode
-from ..routines import Matrix, Real, Routine, Size, Triangular
 from .cases import Choices, number_text
+from .routines import Matrix, Real, Routine, Size, Triangular
 from .variations import Stated, Variations
 
 # About 1e30. It leaves room for the longest sum.

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..exceptions import UlpmapError
 from ..floats.bits import Bits
-from ..routines import is_standard
-from ..routines.judging import Judgement, Problem, judge, result_bits
-from ..routines.memory import GUARD, Call
-from ..routines.routine import RESULT
 from .cases import Case
+from .routines import is_standard
+from .routines.call_verdict import Judgement, Problem, judge, result_bits
+from .routines.memory import GUARD, Call
+from .routines.routine import RESULT
 from .values import FLOOR
 
 #: Takes a routine's arguments by name, and works on the arrays in place.

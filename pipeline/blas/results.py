@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from ..blas.cases import Case, number_text
-from ..blas.runner import Kind, Shrunk
-from ..records import Provenance
-from ..routines import Routine, is_standard
-from ..routines.judging import Problem
-from .notes import plural
+from ..lanes import Provenance
+from ..wording import plural
+from .cases import Case, number_text
+from .routines import Routine, is_standard
+from .routines.call_verdict import Problem
+from .runner import Kind, Shrunk
 
 #: One case that was run, with the columns of `fixture_facts.RUNS`.
 Row = dict[str, Any]

@@ -6,12 +6,12 @@ from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
-from ..routines import Routine
-from ..routines.judging import Problem
 from . import search
 from .cases import Case, Choices
 from .directed import directed_cases
 from .outcomes import Outcome
+from .routines import Routine
+from .routines.call_verdict import Problem
 
 _MOST_SHRINKING_ATTEMPTS = 1000
 # Over all of one failure's attempts, so that a large case shrinks in seconds.

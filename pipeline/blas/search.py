@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 from hypothesis import HealthCheck, Phase, Verbosity, find, given, settings
 from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, PrimitiveProvider
 
-from ..routines import Routine
 from . import strategies
 from .cases import Case, Choices
+from .routines import Routine
 
 
 def random_cases(

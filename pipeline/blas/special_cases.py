@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterator
 
-from ..routines import Matrix, Real, Routine, Size, Triangular, Vector
-from ..routines.operands import Operand
 from .cases import Choices
+from .routines import Matrix, Real, Routine, Size, Triangular, Vector
+from .routines.operands import Operand
 from .variations import Stated, Variations
 
 # A size for scalar code, one with whole vectors or tiles and a tail, and one for threads.

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from ..routines.routine import VERSION
-from ..warehouse import Warehouse, fixture_facts, kinds
+from ..warehouse import Warehouse, kinds
 from ..warehouse.writer import FactWriter
-from .fixture_results import Checked, Row, Subject
+from . import facts
+from .results import Checked, Row, Subject
+from .routines.routine import VERSION
 
 _BLOCK_BYTES = 4 << 20
 
@@ -66,5 +67,5 @@ class SuiteWriter(FactWriter):
 
     def _flush(self) -> None:
         if self._rows:
-            self.write("fixture_runs", pa.Table.from_pylist(self._rows, fixture_facts.RUNS))
+            self.write("fixture_runs", pa.Table.from_pylist(self._rows, facts.RUNS))
         self._rows, self._bytes = [], 0

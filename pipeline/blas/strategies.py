@@ -7,9 +7,9 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ..routines import Choice, Real, Routine, Size
-from ..routines.scalars import Leading, Stride
 from .cases import SEEDS, Case, Choices, allowed
+from .routines import Choice, Real, Routine, Size
+from .routines.scalars import Leading, Stride
 from .values import EXACT, STYLES, TINY
 
 _ROUND_REALS = (1.0, 0.0, -1.0, 2.0)

@@ -12,18 +12,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..backends import child
-from ..backends.importing import imported
-from ..blas import runner
-from ..blas.cases import Case
-from ..blas.known_failures import Known, excused, read_known_failures
-from ..blas.libraries import Library, open_library
-from ..blas.outcomes import Outcome, attempt
-from ..blas.runner import Kind, Planned
+from ..backends.user_modules import imported
 from ..exceptions import InputError
-from ..routines import BLAS, DEFAULT_THRESHOLDS, THRESHOLDS, Choice, Routine
-from ..routines.judging import Problem
-from .fixture_results import Failure, Row, Standard, Subject, origin_of
+from ..parallel import child
+from . import runner
+from .cases import Case
+from .known_failures import Known, excused, read_known_failures
+from .libraries import Library, open_library
+from .outcomes import Outcome, attempt
+from .results import Failure, Row, Standard, Subject, origin_of
+from .routines import BLAS, DEFAULT_THRESHOLDS, THRESHOLDS, Choice, Routine
+from .routines.call_verdict import Problem
+from .runner import Kind, Planned
 
 #: A BLAS routine's name, `module:object`, or a routine of one's own.
 RoutineName = str | Routine

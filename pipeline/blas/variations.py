@@ -5,9 +5,9 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
-from ..routines import Choice, Matrix, Real, Routine, Vector
-from ..routines.scalars import Stride
 from .cases import Choices, allowed
+from .routines import Choice, Matrix, Real, Routine, Vector
+from .routines.scalars import Stride
 from .values import EXACT
 
 #: Some of a case's scalars and operands, by name.

@@ -114,7 +114,7 @@ def admit(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Take candidate kernels through the six gates. Exits 1 if any is rejected."""
-    from ..jobs import admitting
+    from ..commands import admit as admitting
     from .admission_tables import print_gates
 
     chosen: dict[str, str] = {}
@@ -155,7 +155,7 @@ def tune(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Judge and time every config, and cache the fastest admitted. Exits 1 if none is."""
-    from ..jobs import admitting
+    from ..commands import admit as admitting
     from .admission_tables import print_ranking
 
     verdicts = admitting.tune(
@@ -190,10 +190,10 @@ def lookup(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Find the best certified kernel for a key. Exits 1 on a miss, and says what differed."""
-    from ..jobs import caching
+    from ..commands.cache import cache_lookup
     from .admission_tables import print_answer
 
-    answer = caching.cache_lookup(
+    answer = cache_lookup(
         candidates or (), backend=backend, op=op, shape=shape, dtype=dtype, batch=batch,
         quant=quant, layout=layout, tolerance=tolerance, oracle=oracle, device=device,
         same_device=same_device, batch_invariant=batch_invariant, file=file, warehouse=warehouse,
@@ -210,10 +210,10 @@ def export(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write the certificates, with their kernels' source, to one file to ship."""
-    from ..jobs import caching
+    from ..commands.cache import cache_export
     from .admission_tables import print_shipment
 
-    print_shipment(caching.cache_export(output, warehouse=warehouse), form)
+    print_shipment(cache_export(output, warehouse=warehouse), form)
 
 
 @cache.command("import", cls=Command)
@@ -223,7 +223,7 @@ def import_(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Inherit an exported file's certificates. No code is run, and a damaged file is refused."""
-    from ..jobs import caching
+    from ..commands.cache import cache_import
     from .admission_tables import print_shipment
 
-    print_shipment(caching.cache_import(file, warehouse=warehouse), form)
+    print_shipment(cache_import(file, warehouse=warehouse), form)

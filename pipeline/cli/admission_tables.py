@@ -3,13 +3,13 @@
 import textwrap
 from dataclasses import asdict
 
-from ..admission.durations import duration_text
-from ..admission.lookup import Hit, Miss
-from ..admission.tiers import THEORETICAL, TIERS
-from ..admission.trial import FAIL, PRACTICAL_ADMITS, Trial
-from ..jobs.caching import Shipment
-from ..jobs.notes import plural
-from ..jobs.trial_results import Verdicts
+from ..commands.cache import Shipment
+from ..ml.cache.lookup import Hit, Miss
+from ..ml.gates.durations import duration_text
+from ..ml.gates.tiers import THEORETICAL, TIERS
+from ..ml.gates.trial import FAIL, PRACTICAL_ADMITS, Trial
+from ..ml.results import Verdicts
+from ..wording import plural
 from .options import Format
 from .output import print_heading, print_records, print_rows, print_table
 

@@ -37,7 +37,7 @@ def diff(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Compare two runs bit for bit, or one with the reference. Exits 1 on any difference."""
-    from ..jobs import diffing
+    from ..commands import diff as diffing
     from .tables import print_diff
 
     if limit is None and form is Format.TABLE:
@@ -74,7 +74,7 @@ def stats(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Show each float kernel's distance from the reference, worst first."""
-    from ..jobs import measuring
+    from ..commands import stats as measuring
     from .tables import print_stats
 
     result = measuring.stats(
@@ -99,7 +99,7 @@ def ref(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write the correctly rounded reference for a run's inputs."""
-    from ..jobs import exporting
+    from ..commands import export as exporting
 
     exporting.ref(
         run,
@@ -120,7 +120,7 @@ def export(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write a run as a corpus file."""
-    from ..jobs import exporting
+    from ..commands import export as exporting
 
     exporting.export(
         run,

@@ -29,7 +29,7 @@ def run(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Run kernels on a device, judge them against the oracle, and print the map."""
-    from ..jobs import main_job
+    from ..commands import run as main_job
     from .device_results import Map, perform, print_maps
 
     results = perform(
@@ -82,7 +82,7 @@ def capture(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Run kernels on a device and store the run."""
-    from ..jobs import capturing
+    from ..commands import capture as capturing
     from .device_results import perform
     from .output import print_records
 
@@ -136,7 +136,9 @@ def sweep(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Judge every input of unary kernels, or search those of the others."""
-    from ..jobs import resolving, sweep_views, sweeping
+    from ..analysis.stats import sweep_stats
+    from ..commands import sweep as sweeping
+    from ..query import run_names
     from .device_results import Map, perform, print_gates, print_maps
 
     results = perform(
@@ -161,8 +163,8 @@ def sweep(
     maps = [
         Map(
             swept.run,
-            sweep_views.statistics(swept.run, by.value) if by else swept.rows,
-            [resolving.describe(swept.run, swept.run)],
+            sweep_stats.statistics(swept.run, by.value) if by else swept.rows,
+            [run_names.describe(swept.run, swept.run)],
             [f"\ncompiled in {swept.compile_seconds:.2f} s; swept in {swept.sweep_seconds:.3f} s"],
         )
         for swept in results.done
@@ -178,7 +180,7 @@ def sweep(
 
 def devices(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:
     """List this machine's devices, best first."""
-    from ..jobs import listing
+    from ..commands import devices as listing
     from .output import print_records
 
     rows = [(d.backend, d.name, d.type, d.driver, d.api, d.selector) for d in listing.devices()]
@@ -187,7 +189,7 @@ def devices(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = No
 
 def kernels(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:
     """List the catalogue."""
-    from ..jobs import listing
+    from ..commands import devices as listing
     from .output import print_records
 
     rows = [(k.name, k.arity, k.kind.value, k.definition, k.aliases) for k in listing.kernels()]

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pyarrow as pa
 
+from ..backends.cluster_devices import is_all
+from ..commands.on_all_devices import on_all_devices, on_one_device
 from ..exceptions import SystemFailure
-from ..jobs.all_devices import on_all_devices, on_one_device
-from ..jobs.fleet import is_all
-from ..jobs.resolving import describe
+from ..query.run_names import describe
 from ..warehouse import Run
 from .options import Format
 from .output import print_heading, print_rows
@@ -17,7 +17,7 @@ from .tables import print_stats
 from .verdict_tables import conclusion, print_verdicts
 
 if TYPE_CHECKING:
-    from ..jobs.sweeping import Sweep
+    from ..commands.sweep import Sweep
 
 Result = TypeVar("Result")
 

@@ -71,8 +71,8 @@ def fixtures(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Check a library's BLAS routines on random and directed cases."""
-    from ..backends import child
-    from ..jobs import fixturing
+    from ..commands import fixtures as fixturing
+    from ..parallel import child
     from .output import print_heading, print_rows
 
     # With a time limit, the job loads the library and the routines in a child process.

@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from ..exceptions import SystemFailure, UlpmapError
-from ..termination import tidy_termination
+from ..parallel.termination import tidy_termination
 from . import admission_commands as admission
 from . import data_commands as data
 from . import device_commands as device
+from . import fixtures as routine
 from . import page_commands as page
 from . import query_commands as query
-from . import routine_commands as routine
 from . import upkeep_commands as upkeep
 from . import verdict_commands as verdict
 from .messages import show_messages

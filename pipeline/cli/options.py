@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from ..formats import ReadOptions
+    from ..corpus import ReadOptions
 
 
 class Format(StrEnum):

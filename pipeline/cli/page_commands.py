@@ -24,7 +24,7 @@ def report(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write one HTML page that opens offline."""
-    from ..jobs import reporting
+    from ..commands import report as reporting
     from .output import print_heading
 
     path = reporting.report(
@@ -52,8 +52,8 @@ def explain(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Show one input's exact result, what each profile allows, and what devices return."""
-    from ..jobs import explaining
-    from ..jobs.all_devices import on_one_device
+    from ..commands import explain as explaining
+    from ..commands.on_all_devices import on_one_device
     from .verdict_tables import print_explanation
 
     # Unknown options are let through so that -1.5 can be an operand.

@@ -28,7 +28,7 @@ def runs(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """List the stored runs, oldest first."""
-    from ..jobs import selecting
+    from ..commands import runs as selecting
 
     chosen = selecting.runs(
         device=device,
@@ -73,7 +73,7 @@ def history(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Ask what changed: regressions, first_change, across_drivers, agreement and more."""
-    from ..jobs import history as job
+    from ..commands import history as job
     from .output import print_heading, print_records, print_rows
 
     if question is None:
@@ -112,7 +112,7 @@ def sql(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Query the warehouse: runs, lanes, errors, kernel_stats, binade_stats and more."""
-    from ..jobs.querying import sql_as_arrow
+    from ..commands.sql import sql_as_arrow
     from .output import print_rows
 
     print_rows(sql_as_arrow(query, warehouse), form)

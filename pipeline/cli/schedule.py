@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from ..exceptions import InputError, UlpmapError
-from ..records.times import parse_duration
+from ..lanes.times import parse_duration
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from rich.text import Text
 
 from ..catalogue import CATALOGUE
 from ..floats.text import decimal_text
-from ..jobs.notes import plural
+from ..wording import plural
 from .options import Format
 from .output import Row, cell_text, plain_rows, print_heading, print_rows, print_table
 
 if TYPE_CHECKING:
-    from ..jobs.lane_diffing import Diff
+    from ..analysis.diff.lane_diff import Diff
 
 _COUNTS = ("lanes", "exact", "diverged", "incomparable", "max_ulp", "mean_ulp", "max_error")
 

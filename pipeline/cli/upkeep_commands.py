@@ -13,7 +13,7 @@ from .options import Format
 from .query_commands import print_runs
 
 if TYPE_CHECKING:
-    from ..jobs.ingesting import Ingested
+    from ..commands.ingest import Ingested
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def ingest(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Store the runs in corpus files. Exits 2 if any file is refused, after storing the rest."""
-    from ..jobs import ingesting
+    from ..commands import ingest as ingesting
     from .output import print_records
 
     results = ingesting.ingest(
@@ -129,10 +129,10 @@ def refresh(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Build the references and tables that are missing or stale, once or on a schedule."""
-    from ..jobs import refreshing
-    from ..jobs.inbox import inbox_of
-    from ..jobs.intake import Intake
-    from ..tasks import require_reachable
+    from ..commands.refresh import refresh_from
+    from ..fleet.inbox import inbox_of
+    from ..fleet.ingest_task import Intake
+    from ..parallel import require_reachable
     from .output import print_records
     from .schedule import repeat
 
@@ -155,7 +155,7 @@ def refresh(
         raise InputError("--full cannot go with --every: each round would rebuild everything")
 
     def one_round() -> None:
-        done = refreshing.refresh_from(watched, full, report, cluster, warehouse)
+        done = refresh_from(watched, full, report, cluster, warehouse)
         for result in done.ingested:
             if result.run:
                 log.info("%s gave run %s (%s)", result.file, result.run.run_id, result.status)
@@ -186,8 +186,8 @@ def verify(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Check every stored file against its manifest. Exits 0 only if all are read and whole."""
-    from ..jobs import verifying
-    from ..jobs.notes import plural
+    from ..commands import verify as verifying
+    from ..wording import plural
     from .output import print_heading, print_records
 
     result = verifying.verify(
@@ -215,7 +215,7 @@ def retire(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Hide runs from every view and table. Nothing is deleted."""
-    from ..jobs import retiring
+    from ..commands import retire as retiring
 
     print_runs(retiring.retire(runs, reason=reason, warehouse=warehouse), form)
 
@@ -227,7 +227,7 @@ def restore(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Bring retired runs back."""
-    from ..jobs import retiring
+    from ..commands import retire as retiring
 
     print_runs(retiring.restore(runs, reason=reason, warehouse=warehouse), form)
 

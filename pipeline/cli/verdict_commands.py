@@ -33,7 +33,7 @@ def check(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Judge a run by a specification's tolerances. Exits 1 unless it is within them."""
-    from ..jobs import gating
+    from ..commands import check as gating
     from .verdict_tables import print_verdicts
 
     result = gating.check(
@@ -63,7 +63,7 @@ def behaviour(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Infer what an emulator must copy: flushing, fusion, rounding, NaNs."""
-    from ..jobs import inferring
+    from ..commands import behaviour as inferring
     from .verdict_tables import print_behaviour
 
     result = inferring.behaviour(

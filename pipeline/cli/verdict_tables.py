@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 import pyarrow as pa
 from rich.text import Text
 
+from ..analysis.behaviour import NOT_DETERMINED
+from ..analysis.check.outcome import VERDICTS
 from ..catalogue import CATALOGUE
 from ..floats.text import decimal_text
-from ..jobs.gate import VERDICTS
-from ..jobs.notes import plural
-from ..traits import NOT_DETERMINED
+from ..wording import plural
 from .options import Format
 from .output import Row, cell_text, plain_rows, print_heading, print_rows, print_table
 from .tables import with_value

@@ -8,31 +8,31 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .. import ops
-from ..admission import choosing
-from ..admission.deploying import read_changes
-from ..admission.durations import parse_latency
-from ..admission.recalling import recalled
-from ..admission.running import run_trials, usual_workers
-from ..admission.terms import Entrant, Terms
-from ..admission.tiers import tier_named
-from ..admission.trial import Trial
-from ..candidates import finding, placing
-from ..candidates.bundle import config_text
-from ..candidates.candidate import Candidate
+from ..backends.build import require_between
 from ..exceptions import InputError
-from ..ops.cases import require_room
-from ..ops.key import Key, Shape
-from ..ops.tolerances import STRICT, Tolerances, load_tolerances
-from ..records.identity import content_id
-from ..records.times import parse_duration
+from ..lanes.identity import content_id
+from ..lanes.times import parse_duration
+from ..ml import ops
+from ..ml.cache import ranking
+from ..ml.cache.certified_kernel import read_changes
+from ..ml.cache.known_verdicts import recalled
+from ..ml.candidates import device_choice, discovery
+from ..ml.candidates.bundle import config_text
+from ..ml.candidates.candidate import Candidate
+from ..ml.gates.durations import parse_latency
+from ..ml.gates.settings import Entrant, Terms
+from ..ml.gates.tiers import tier_named
+from ..ml.gates.trial import Trial
+from ..ml.gates.trial_pool import run_trials, usual_workers
+from ..ml.ops.cases import require_room
+from ..ml.ops.key import Key, Shape
+from ..ml.ops.tolerances import STRICT, Tolerances, load_tolerances
+from ..ml.results import Verdicts
+from ..ml.storage import Recorder, Source, Stored
+from ..parallel.progress import progress
+from ..query.run_names import Location
 from ..warehouse import Warehouse
-from .building import require_between
-from .notes import plural
-from .progress import progress
-from .resolving import Location
-from .trial_results import Verdicts
-from .trial_storing import Recorder, Source, Stored
+from ..wording import plural
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class _Effort:
 
 
 def admit(
-    candidates: finding.Named = (),
+    candidates: discovery.Named = (),
     *,
     backend: str,
     op: str,
@@ -82,7 +82,7 @@ def admit(
 
 
 def tune(
-    candidates: finding.Named = (),
+    candidates: discovery.Named = (),
     *,
     backend: str,
     op: str,
@@ -115,11 +115,11 @@ def tune(
     return _judge(entrants, terms, effort, Warehouse.at(warehouse))
 
 
-def _candidates(names: finding.Named, key: Key, matrix: Tolerances) -> list[Candidate]:
+def _candidates(names: discovery.Named, key: Key, matrix: Tolerances) -> list[Candidate]:
     if names:
-        return finding.named(names, key)
+        return discovery.named(names, key)
     is_strict = matrix.id_of(key.op_name) == load_tolerances(STRICT).id_of(key.op_name)
-    return finding.shipped(key, is_strict=is_strict)
+    return discovery.shipped(key, is_strict=is_strict)
 
 
 def _space(candidate: Candidate, key: Key, wanted: Mapping[str, str]) -> list[Entrant]:
@@ -150,7 +150,7 @@ def _terms(
         raise InputError(f"expected a --timeout over 0 s, and of a day at most; found {timeout}")
     tier, budget_ns = tier_named(oracle), None if latency is None else parse_latency(latency)
     return Terms(
-        key, placing.device_for(key.backend, device), matrix, tier, float(timeout), budget_ns
+        key, device_choice.device_for(key.backend, device), matrix, tier, float(timeout), budget_ns
     )
 
 
@@ -158,7 +158,7 @@ def _judge(
     entrants: Sequence[Entrant], terms: Terms, effort: _Effort, target: Warehouse
 ) -> Verdicts:
     current = (terms.tolerances.id_of(terms.key.op_name), ops.VERSIONS[terms.key.op_name])
-    past = choosing.each_once(
+    past = ranking.each_once(
         trial
         for trial in Stored(target).trials(terms.key)
         if (trial.tolerance_id, trial.oracle_version) == current
@@ -178,7 +178,7 @@ def _judge(
     here = (terms.device.name, terms.device.driver)
     for trial in fresh:
         # A device that has once been wrong is not cleared by being right.
-        against = choosing.objection([*histories.get(trial.subject, []), trial], here)
+        against = ranking.objection([*histories.get(trial.subject, []), trial], here)
         known[trial.subject] = against if trial.admitted and against else trial
     trials = [known[subject] for subject in subjects if subject in known]
     ran = {trial.trial_id for trial in fresh}
@@ -189,7 +189,7 @@ def _histories(past: Sequence[Trial]) -> dict[tuple[str, str], list[Trial]]:
     """By subject. A verdict on a callable that read other values says nothing about it now."""
     changes = {trial.trial_id: read_changes(trial) for trial in past}
     unchanged = (trial for trial in past if not changes[trial.trial_id])
-    histories = choosing.grouped(unchanged, lambda trial: trial.subject)
+    histories = ranking.grouped(unchanged, lambda trial: trial.subject)
     stale = {t.candidate: changes[t.trial_id] for t in past if t.subject not in histories}
     for name, change in stale.items():
         log.info("the stored verdicts of %s no longer hold, since %s", name, change)

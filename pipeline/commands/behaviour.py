@@ -7,12 +7,12 @@ from typing import Unpack
 
 import polars as pl
 
-from .. import traits
+from ..analysis import behaviour as traits
 from ..catalogue import CATALOGUE
+from ..corpus import ReadOptions
 from ..exceptions import InputError
-from ..formats import ReadOptions
+from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
 from ..warehouse import references
-from .resolving import Location, RunName, chosen_kernels, describe, opened
 
 log = logging.getLogger(__name__)
 

@@ -7,21 +7,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..admission import cache_file
-from ..admission.lookup import Demand, Hit, Miss, look_up
-from ..admission.tiers import tier_named
-from ..admission.trial import Place, Trial
-from ..candidates import finding, placing
-from ..candidates.reading import read_candidate
 from ..exceptions import InputError, SystemFailure
-from ..ops.cases import CONTIGUOUS
-from ..ops.key import Key, Shape
-from ..ops.tolerances import STRICT, load_tolerances
+from ..ml.cache import cache_file
+from ..ml.cache.lookup import Demand, Hit, Miss, look_up
+from ..ml.candidates import device_choice, discovery
+from ..ml.candidates.description import read_candidate
+from ..ml.gates.tiers import tier_named
+from ..ml.gates.trial import Place, Trial
+from ..ml.ops.cases import CONTIGUOUS
+from ..ml.ops.key import Key, Shape
+from ..ml.ops.tolerances import STRICT, load_tolerances
+from ..ml.storage import Source, Stored, store
+from ..query.run_names import Location
 from ..warehouse import Warehouse
 from ..warehouse.files import publishing
-from .notes import plural
-from .resolving import Location
-from .trial_storing import Source, Stored, store
+from ..wording import plural
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Shipment:
 
 
 def cache_lookup(
-    candidates: finding.Named = (),
+    candidates: discovery.Named = (),
     *,
     backend: str,
     op: str,
@@ -62,7 +62,7 @@ def cache_lookup(
     key = Key.of(backend, op, dtype, shape, batch, quant)
     demand = Demand(
         key, load_tolerances(tolerance), layout, tier_named(oracle),
-        finding.named(candidates, key) if candidates else None,
+        discovery.named(candidates, key) if candidates else None,
         _here(key, device), same_device, batch_invariant,
     )  # fmt: skip
     by_key: dict[Key, list[Trial]] = {}
@@ -124,7 +124,7 @@ def _shipment(certificates: list[Trial], new: int | None = None) -> Shipment:
 def _here(key: Key, wanted: str | None) -> Place | None:
     """A look-up needs no device, unless one is named."""
     try:
-        device = placing.device_for(key.backend, wanted)
+        device = device_choice.device_for(key.backend, wanted)
     except SystemFailure:
         if wanted is not None:
             raise

@@ -13,22 +13,22 @@ from rich import filesize
 
 from .. import catalogue
 from ..backends import Variant
+from ..backends.build import DeviceName, build, connect, require_between, variant_of
+from ..backends.cluster_devices import Team, team_at
 from ..catalogue import CATALOGUE, Kernel
+from ..catalogue.inputs import DEFAULT_LANES, blocks, sample, special_lanes
+from ..catalogue.inputs.sample import BATCH_LANES
+from ..corpus import ReadOptions
 from ..exceptions import InputError, SystemFailure
 from ..floats.text import Range
-from ..formats import ReadOptions
-from ..inputs import DEFAULT_LANES, blocks, sample, special_lanes
-from ..inputs.sample import BATCH_LANES
-from ..records import Lanes, Signature, rebatch
+from ..lanes import Lanes, Signature, rebatch
+from ..parallel.progress import progress
+from ..query.run_names import Location, RunName, chosen_kernels, opened, require_read_options
 from ..warehouse import Run, RunWriter, Warehouse
 from ..warehouse.files import Checked
 from ..warehouse.index import publish
 from ..warehouse.run import checked, lanes_in
-from .building import DeviceName, build, connect, require_between, variant_of
-from .fleet import Team, team_at
-from .progress import progress
-from .resolving import Location, RunName, chosen_kernels, opened, require_read_options
-from .staging import staging
+from ..warehouse.staging import staging
 
 log = logging.getLogger(__name__)
 

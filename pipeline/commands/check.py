@@ -11,19 +11,28 @@ from typing import Unpack
 import polars as pl
 import pyarrow as pa
 
+from ..analysis.account import UNREADABLE, Account, unreadable_lines, waivers
+from ..analysis.check import (
+    DEFAULT,
+    SCHEMA,
+    Profile,
+    Verdict,
+    junit_xml,
+    load_profile,
+    outcome,
+    run_verdicts,
+)
+from ..analysis.check.known_failure_matches import with_known_failures
+from ..analysis.check.known_failures import Known, read_known_failures
+from ..analysis.diff import sweep_diff
+from ..analysis.diff.lane_diff import compare
+from ..corpus import ReadOptions
 from ..exceptions import InputError, UlpmapError
 from ..floats.distance import Class
-from ..formats import ReadOptions
-from ..verdicts import DEFAULT, SCHEMA, Profile, Verdict, junit_xml, load_profile
-from ..verdicts.known_failures import Known, read_known_failures
-from ..warehouse import Run, judging
-from . import gate, sweep_diffing
-from .account import UNREADABLE, Account, unreadable_lines, waivers
-from .excusing import with_known_failures
-from .exporting import writing
-from .lane_diffing import compare
-from .notes import plural
-from .resolving import Location, RunName, chosen_kernels, describe, opened
+from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
+from ..warehouse import Run
+from ..wording import plural
+from .export import writing
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +103,7 @@ def check(
             if known_failures is not None:
                 known = read_known_failures(Path(known_failures), subject.provenance, held_to.name)
             names = chosen_kernels(kernels, [subject, *expected], subject.failures)
-            rows = gate.ranked(_verdicts(subject, held_to, names, known, expected))
+            rows = outcome.ranked(_verdicts(subject, held_to, names, known, expected))
         except UlpmapError as failure:
             write_junit(junit_xml.error_document(name, str(failure)))
             raise
@@ -104,7 +113,7 @@ def check(
     account.add_reading(subject)
     account.leave_out(UNREADABLE, sum(map(unreadable_lines, expected)))
     account.add_verdicts(rows)
-    objections, skipped = gate.objections(rows, account), account.omissions
+    objections, skipped = outcome.objections(rows, account), account.omissions
     now_passing = [r["kernel"] for r in rows if r["verdict"] == "pass" and r["kernel"] in known]
     if now_passing:
         log.warning("listed as known failures, but now passing: %s", ", ".join(now_passing))
@@ -117,12 +126,12 @@ def _verdicts(
     run: Run, profile: Profile, names: list[str], known: dict[str, list[Known]], expected: list[Run]
 ) -> list[Verdict]:
     missing = _missing(run, expected[0], names) if expected else Counter()
-    found = {row["kernel"]: row for row in judging.verdicts(run, profile, names)}
+    found = {row["kernel"]: row for row in run_verdicts.verdicts(run, profile, names)}
     rows = []
     for name in names:
-        row = found.get(name) or gate.without_lanes(name)
+        row = found.get(name) or outcome.without_lanes(name)
         if name in run.failures:
-            row = gate.as_failed_run(row, run.failures[name])
+            row = outcome.as_failed_run(row, run.failures[name])
         if name in known:
             row = with_known_failures(row, known[name], run, profile)
         if lanes := missing[name]:  # No entry excuses a log that was cut short.
@@ -135,8 +144,8 @@ def _missing(run: Run, expected: Run, names: list[str]) -> Counter[str]:
     if bool(run.sweep) != bool(expected.sweep):
         raise InputError("--expect cannot hold a sweep against a sample, or a sample against one")
     if run.sweep:
-        found, _ = sweep_diffing.differing_blocks(run, expected, names)
+        found, _ = sweep_diff.differing_blocks(run, expected, names)
     else:
         sides = [(lanes.only(names) for lanes in each.batches()) for each in (run, expected)]
         found = compare([run, expected], [*sides], False, 0).summary
-    return sweep_diffing.lanes_by_kernel(found.filter(pl.col("class") == Class.ONLY_RIGHT.value))
+    return sweep_diff.lanes_by_kernel(found.filter(pl.col("class") == Class.ONLY_RIGHT.value))

@@ -9,13 +9,7 @@ from typing import Unpack
 
 import polars as pl
 
-from ..catalogue import CATALOGUE
-from ..exceptions import InputError
-from ..formats import ReadOptions
-from ..records import Lanes, Provenance
-from ..warehouse import Run
-from . import sweep_diffing
-from .account import (
+from ..analysis.account import (
     CUT_UNEQUALLY,
     DID_NOT_RUN,
     NO_REFERENCE,
@@ -24,10 +18,16 @@ from .account import (
     Account,
     waivers,
 )
-from .exporting import REFERENCE, answered
-from .lane_diffing import ONE_SIDED, Diff, compare
-from .notes import counted
-from .resolving import Location, RunName, chosen_kernels, describe, opened
+from ..analysis.diff import sweep_diff
+from ..analysis.diff.lane_diff import ONE_SIDED, Diff, compare
+from ..catalogue import CATALOGUE
+from ..corpus import ReadOptions
+from ..exceptions import InputError
+from ..lanes import Lanes, Provenance
+from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
+from ..warehouse import Run
+from ..wording import counted
+from .export import REFERENCE, answered
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ def _against_reference(run: Run, names: list[str], limit: int | None, account: A
     if not run.sweep:
         return result
     log.info("the counts are of the whole sweep, and the lanes shown are among those that it kept")
-    summary, compared = sweep_diffing.classes(run, names)
+    summary, compared = sweep_diff.classes(run, names)
     return Diff(result.rows, summary, int(summary["lanes"].sum()), compared)
 
 
@@ -141,13 +141,13 @@ def _between_lanes(
 def _between_sweeps(
     runs: list[Run], names: list[str], common: bool, limit: int | None, account: Account
 ) -> Diff:
-    rows, compared = sweep_diffing.differing_blocks(runs[0], runs[1], names)
+    rows, compared = sweep_diff.differing_blocks(runs[0], runs[1], names)
     if not compared:
         raise InputError(
             "nothing was compared: the sweeps have no block in common. Give both the same kernels "
             "and range or, for a search, the same --lanes and --seed."
         )
-    account.leave_out(CUT_UNEQUALLY, sweep_diffing.shared_but_unmatched(rows))
+    account.leave_out(CUT_UNEQUALLY, sweep_diff.shared_but_unmatched(rows))
     rows = rows.filter(~pl.col("class").is_in(ONE_SIDED)) if common else rows
     summary = rows.group_by("kernel", "class", maintain_order=True).len("blocks")
     return Diff(rows.slice(0, limit), summary.cast({"blocks": pl.Int64}), len(rows), compared)

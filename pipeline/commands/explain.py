@@ -11,6 +11,9 @@ import polars as pl
 import pyarrow as pa
 
 from .. import catalogue, oracle
+from ..analysis.check import SHIPPED, Profile, bounds, fitting_names, judge, load_profile
+from ..analysis.check.exact_value import Exact, bits_at, value_at
+from ..backends.build import DeviceName, build, connect, variant_of
 from ..catalogue import Kernel
 from ..exceptions import InputError
 from ..floats import distance
@@ -19,14 +22,11 @@ from ..floats.bits import OVERFLOW, SIGN, Bits, flush, is_nan, ordinal
 from ..floats.mode import default_mode
 from ..floats.rounding import RESIDUAL_UNITS
 from ..floats.text import decimal_text, parse_float
+from ..lanes import Provenance
 from ..oracle import Sample
-from ..records import Provenance
-from ..verdicts import SHIPPED, Profile, bounds, fitting_names, judge, load_profile
-from ..verdicts.exact_value import Exact, bits_at, value_at
+from ..query.run_names import Location, stored_run
 from ..warehouse import Facts, Warehouse, engine
-from .building import DeviceName, build, connect, variant_of
-from .querying import connected, failure_of
-from .resolving import Location, stored_run
+from .sql import connected, failure_of
 
 _DIGITS = 24
 

@@ -13,16 +13,16 @@ from typing import Unpack
 
 import numpy as np
 
-from .. import formats, oracle
+from .. import corpus, oracle
+from ..analysis.account import UNREADABLE_LABEL, unreadable_lines
 from ..catalogue import CATALOGUE
+from ..corpus import ReadOptions, obs_writer
 from ..exceptions import InputError
-from ..formats import ReadOptions, obs_writer
-from ..records import Lanes, Provenance
+from ..lanes import Lanes, Provenance
+from ..query.run_names import Location, RunName, chosen_kernels, opened
 from ..warehouse import Run
 from ..warehouse.files import publishing
-from .account import UNREADABLE_LABEL, unreadable_lines
-from .notes import counted, plural
-from .resolving import Location, RunName, chosen_kernels, opened
+from ..wording import counted, plural
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ def _write(
         sys.stdout.buffer.flush()
         return
     with writing(Path(output), [run]) as path:
-        formats.write(path, Path(output).name, provenance, batches)
+        corpus.write(path, Path(output).name, provenance, batches)
 
 
 @contextmanager

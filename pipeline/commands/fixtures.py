@@ -7,17 +7,17 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from ..backends import child
+from ..backends.build import require_between
+from ..blas.results import Checked, Failure, Fixtures, Row, rows_of
+from ..blas.routines import BLAS, DEFAULT_THRESHOLDS, THRESHOLDS, Routine
+from ..blas.storage import SuiteWriter
+from ..blas.suite import Checker, ChildChecker, Request, RoutineName
 from ..exceptions import InputError, SystemFailure
-from ..routines import BLAS, DEFAULT_THRESHOLDS, THRESHOLDS, Routine
+from ..parallel import child
+from ..parallel.progress import progress
+from ..query.run_names import Location
 from ..warehouse import Warehouse
-from .building import require_between
-from .fixture_checking import Checker, ChildChecker, Request, RoutineName
-from .fixture_results import Checked, Failure, Fixtures, Row, rows_of
-from .fixture_storing import SuiteWriter
-from .notes import plural
-from .progress import progress
-from .resolving import Location
+from ..wording import plural
 
 log = logging.getLogger(__name__)
 

@@ -10,15 +10,16 @@ import duckdb
 import polars as pl
 
 from ..exceptions import InputError
+from ..fleet.history_passes import LISTINGS, Pass, joined, planned
 from ..floats.text import parse_float
-from ..warehouse import Facts, Run, Warehouse, engine, views
+from ..parallel.progress import watched
+from ..query import views
+from ..query.run_names import Location, RunName, describe, opened
+from ..warehouse import Facts, Run, Warehouse, engine
 from ..warehouse.files import Damage
-from .history_passes import LISTINGS, Pass, joined, planned
-from .notes import counted
-from .progress import watched
-from .querying import as_frame, connected, failure_of
-from .resolving import Location, RunName, describe, opened
-from .selecting import kernel_names, period, select
+from ..wording import counted
+from .runs import kernel_names, period, select
+from .sql import as_frame, connected, failure_of
 
 log = logging.getLogger(__name__)
 

@@ -9,20 +9,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, Unpack
 
-from .. import formats
+from .. import corpus
 from ..catalogue import CATALOGUE
+from ..corpus.streams import STANDARD_INPUT, name_of
 from ..exceptions import InputError
-from ..formats.streams import STANDARD_INPUT, name_of
-from ..tasks import Workers, workers_at
+from ..fleet import arrivals
+from ..fleet.incoming_files import Found, find_files, recorded_name
+from ..fleet.ingest_task import Delivery, Intake, Staged
+from ..parallel import Workers, workers_at
+from ..parallel.progress import watched
+from ..query.run_names import Location
 from ..warehouse import Facts, Run, Warehouse, index
 from ..warehouse.arrival import Arrival
-from . import arrivals
-from .intake import Delivery, Intake, Staged
-from .notes import plural
-from .origins import Found, find_files, recorded_name
-from .progress import watched
-from .resolving import Location
-from .staging import Stage, staging
+from ..warehouse.staging import Stage, staging
+from ..wording import plural
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def ingest(
     strict: bool = False,
     cluster: str | None = None,
     warehouse: Location = None,
-    **reading: Unpack[formats.ReadOptions],
+    **reading: Unpack[corpus.ReadOptions],
 ) -> list[Ingested]:
     """Store the runs of files, folders and standard input (`-`).
 

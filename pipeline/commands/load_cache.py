@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from ..admission import cache_file
-from ..admission.cache import Cache
-from ..admission.tiers import tier_named
 from ..exceptions import InputError
-from ..ops.tolerances import STRICT, load_tolerances
+from ..ml.cache import cache_file
+from ..ml.cache.loaded import Cache
+from ..ml.gates.tiers import tier_named
+from ..ml.ops.tolerances import STRICT, load_tolerances
 
 
 def load_cache(

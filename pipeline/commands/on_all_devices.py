@@ -12,14 +12,15 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from .. import backends, catalogue
-from ..backends import Device, child, function_child, function_device
+from ..backends import Device, python_child, python_function
+from ..backends.build import Unsuited
+from ..backends.cluster_devices import ALL, Team, fleet_at
+from ..corpus import ReadOptions
 from ..exceptions import InputError, SystemFailure, UlpmapError
-from ..formats import ReadOptions
+from ..parallel import child
+from ..parallel.progress import progress, watched
+from ..query.run_names import opened
 from ..warehouse import Warehouse
-from .building import Unsuited
-from .fleet import ALL, Team, fleet_at
-from .progress import progress, watched
-from .resolving import opened
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +83,8 @@ def on_one_device(
     job: Callable[..., Result], device: str | None, timeout: float | None, /, **options: Any
 ) -> Result:
     """Call a job as the command line does: the user's own code runs in a child."""
-    if device is not None and function_device.is_named_by(device):
-        with function_child.connect(device, child.time_limit(timeout)) as session:
+    if device is not None and python_function.is_named_by(device):
+        with python_child.connect(device, child.time_limit(timeout)) as session:
             return job(device=session, **options)
     source, is_own = options.get("source"), options.get("source") or options.get("expr")
     if not is_own and timeout is not None:

@@ -13,7 +13,7 @@ from ..exceptions import InputError
 from ..floats.arrays import bits_of, on_host, own_dtype
 from ..floats.bits import Bits, Doubles, to_doubles
 from ..floats.distance import INCOMPARABLE
-from ..floats.dtypes import F32, Dtype, dtype_named
+from ..floats.format import F32, Dtype, dtype_named
 from ..floats.mode import default_mode
 
 

@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
-from .. import formats
-from ..tasks import workers_at
-from ..warehouse import Facts, Warehouse, integrity, kinds, references, tables, views
-from ..warehouse.derivations import TABLES
+from .. import corpus
+from ..fleet.inbox import Inbox, collect, inbox_of
+from ..fleet.ingest_task import Intake
+from ..parallel import workers_at
+from ..parallel.progress import watched
+from ..query import views
+from ..query.run_names import Location
+from ..warehouse import Facts, Warehouse, integrity, kinds, references, tables
 from ..warehouse.tables import Built
-from . import reporting
-from .inbox import Inbox, collect, inbox_of
-from .ingesting import Ingested
-from .intake import Intake
-from .progress import watched
-from .resolving import Location
+from . import report as reporting
+from .ingest import Ingested
+from .schema import TABLES
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def refresh(
     report: Location = None,
     cluster: str | None = None,
     warehouse: Location = None,
-    **reading: Unpack[formats.ReadOptions],
+    **reading: Unpack[corpus.ReadOptions],
 ) -> Refresh:
     """Ingest the inbox's new files, as `ingest` would, then build what is missing or stale.
 

@@ -7,14 +7,14 @@ from typing import Any, Unpack
 
 import duckdb
 
-from .. import pages
+from .. import reporting
+from ..corpus import ReadOptions
 from ..exceptions import InputError
-from ..formats import ReadOptions
-from ..pages.content import MOST_CURVES, Row
+from ..query.run_names import Location, RunName, describe, opened, require_read_options, stored_run
+from ..reporting.content import MOST_CURVES, Row
 from ..warehouse import Facts, Warehouse, engine
-from .exporting import writing
-from .querying import connected, failure_of
-from .resolving import Location, RunName, describe, opened, require_read_options, stored_run
+from .export import writing
+from .sql import connected, failure_of
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +68,8 @@ def _page(facts: Facts, run_ids: Collection[str] | None, title: str) -> str:
             curves = rows("curves", series=[row["series"] for row in found["series"][:MOST_CURVES]])
             shown = dict.fromkeys(cell["run_id"] for cell in found["cells"])
             stated = {run_id: stored_run(run_id, facts).provenance for run_id in shown}
-            return pages.render(pages.Content(title, curves=curves, provenance=stated, **found))
+            return reporting.render(
+                reporting.Content(title, curves=curves, provenance=stated, **found)
+            )
     except duckdb.Error as error:
         raise failure_of(error, facts) from None

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..query.run_names import Location, stored_run
 from ..warehouse import Facts, Run, Warehouse, index
-from .resolving import Location, stored_run
 
 log = logging.getLogger(__name__)
 

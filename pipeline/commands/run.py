@@ -7,13 +7,14 @@ from typing import Unpack
 
 import polars as pl
 
+from ..analysis.stats import lane_stats
+from ..backends.build import DeviceName
+from ..corpus import ReadOptions
 from ..floats.text import Range
-from ..formats import ReadOptions
-from ..warehouse import Facts, Run, Warehouse, statistics, tables
-from .building import DeviceName
-from .capturing import capture
-from .measuring import Stats, accounted, stats
-from .resolving import Location, RunName, describe
+from ..query.run_names import Location, RunName, describe
+from ..warehouse import Facts, Run, Warehouse, tables
+from .capture import capture
+from .stats import Stats, accounted, stats
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ def run(
     seed: int | None = None,
     inputs: RunName | None = None,
     every: str | None = None,
-    by: statistics.Split | None = None,
+    by: lane_stats.Split | None = None,
     range: str | None = None,
     warehouse: Location = None,
     **reading: Unpack[ReadOptions],

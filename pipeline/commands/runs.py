@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from ..formats.names import canonical_name
-from ..records.times import parse_moment
+from ..corpus.names import canonical_name
+from ..fleet.incoming_files import parse_labels
+from ..lanes.times import parse_moment
+from ..query.run_names import Location
 from ..warehouse import Facts, Run, Warehouse
-from .origins import parse_labels
-from .resolving import Location
 
 _DATE_CHARACTERS = len("2026-01-01")
 

@@ -8,23 +8,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import oracle, traits, verdicts
+from .. import oracle
+from ..analysis import behaviour, check
+from ..analysis.check import run_verdicts
+from ..analysis.stats import distributions, lane_stats
+from ..blas.facts import TALLIES
 from ..catalogue import CATALOGUE
-from ..records.identity import content_id
-from . import (
-    distributions,
-    engine,
-    fingerprints,
-    fixture_facts,
-    judging,
-    kinds,
-    references,
-    statistics,
-    sweep_facts,
-    trial_facts,
-)
-from .facts import Facts
-from .run import Run
+from ..fleet import fingerprints
+from ..lanes.identity import content_id
+from ..ml.facts import CONTENDERS
+from ..warehouse import engine, kinds, references, sweep_facts
+from ..warehouse.facts import Facts
+from ..warehouse.run import Run
 
 
 @dataclass(frozen=True)
@@ -90,7 +85,7 @@ def float_kernels(run: Run) -> list[str]:
     return [name for name in run.arities if name in CATALOGUE and CATALOGUE[name].is_float]
 
 
-def _statistics(split: statistics.Split | None) -> Table:
+def _statistics(split: lane_stats.Split | None) -> Table:
     parts = sweep_facts.BINADE if split else []
     fields = [("kernel", pa.string()), *parts, *sweep_facts.MEASURES, ("coverage", pa.string())]
     columns = pa.schema(fields)
@@ -99,11 +94,11 @@ def _statistics(split: statistics.Split | None) -> Table:
         found = _measured(facts, run_id)
         return columns.empty_table() if found is None else found.parts if split else found.kernels
 
-    return Table(kinds.RUN, columns, rows, statistics.STATEMENTS)
+    return Table(kinds.RUN, columns, rows, lane_stats.STATEMENTS)
 
 
 @lru_cache(maxsize=4)  # A task asks for both tables in turn, and has `facts` of its own.
-def _measured(facts: Facts, run_id: str) -> statistics.Statistics | None:
+def _measured(facts: Facts, run_id: str) -> lane_stats.Statistics | None:
     run = _device_run(facts, run_id)
     if run is None:
         return None
@@ -114,14 +109,14 @@ def _measured(facts: Facts, run_id: str) -> statistics.Statistics | None:
         )
         both = [sweep_facts.ranked(stored, by_binade=by_binade) for by_binade in (False, True)]
     else:
-        found = statistics.compute(run, float_kernels(run), split="binade")
+        found = lane_stats.compute(run, float_kernels(run), split="binade")
         both = [rows.append_column("coverage", pa.repeat("sample", len(rows))) for rows in found]
-    return statistics.Statistics(*both)
+    return lane_stats.Statistics(*both)
 
 
 def _inferred(run: Run) -> pa.Table:
     """A sweep keeps only its worst lanes, which would mislead."""
-    return traits.SCHEMA.empty_table() if run.sweep else traits.infer(references.samples(run))
+    return behaviour.SCHEMA.empty_table() if run.sweep else behaviour.infer(references.samples(run))
 
 
 TABLES = {
@@ -130,14 +125,12 @@ TABLES = {
     "distributions": of_device_runs(distributions.SCHEMA, distributions.of),
     "fingerprints": of_device_runs(fingerprints.SCHEMA, fingerprints.of),
     "verdicts": replace(
-        of_device_runs(sweep_facts.VERDICTS, judging.usual_verdicts),
-        versions=lambda: {"tolerances": verdicts.shipped_id()},
+        of_device_runs(sweep_facts.VERDICTS, run_verdicts.usual_verdicts),
+        versions=lambda: {"tolerances": check.shipped_id()},
     ),
     "behaviour": replace(
-        of_device_runs(traits.SCHEMA, _inferred), versions=lambda: {"traits": traits.VERSION}
+        of_device_runs(behaviour.SCHEMA, _inferred), versions=lambda: {"traits": behaviour.VERSION}
     ),
-    "fixture_tallies": by_statement(
-        kinds.SUITE, "fixture_runs", "stats/fixture_tallies", fixture_facts.TALLIES
-    ),
-    "contenders": by_statement(kinds.TUNING, "trials", "stats/contenders", trial_facts.CONTENDERS),
+    "fixture_tallies": by_statement(kinds.SUITE, "fixture_runs", "stats/fixture_tallies", TALLIES),
+    "contenders": by_statement(kinds.TUNING, "trials", "stats/contenders", CONTENDERS),
 }

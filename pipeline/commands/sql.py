@@ -12,14 +12,15 @@ import polars as pl
 import pyarrow as pa
 from polars.io.plugins import register_io_source
 
-from .. import formats
+from .. import corpus
 from ..exceptions import InputError, SystemFailure
-from ..warehouse import Facts, Run, Warehouse, engine, views
+from ..parallel.progress import watched
+from ..query import views
+from ..query.run_names import Location, RunName, stored_run
+from ..query.sources import WITHHELD
+from ..warehouse import Facts, Run, Warehouse, engine
 from ..warehouse.files import Damage
-from ..warehouse.sources import WITHHELD
-from .notes import plural
-from .progress import watched
-from .resolving import Location, RunName, stored_run
+from ..wording import plural
 
 log = logging.getLogger(__name__)
 
@@ -173,7 +174,7 @@ def _text_of(query: str | os.PathLike[str]) -> str:
     is_query = isinstance(query, str) and query != "-"
     if is_query and not re.fullmatch(r"(?i)[^\n;']*\.sql", str(query)):
         return str(query)
-    return formats.read_text(Path(query))
+    return corpus.read_text(Path(query))
 
 
 def _require_harmless(text: str) -> None:

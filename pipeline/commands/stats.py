@@ -9,14 +9,15 @@ from typing import Unpack, get_args
 
 import polars as pl
 
+from ..analysis.stats import lane_stats, sweep_stats
 from ..catalogue import CATALOGUE
+from ..corpus import ReadOptions
 from ..exceptions import InputError
 from ..floats.text import Range
-from ..formats import ReadOptions
-from ..warehouse import Run, derivations, statistics
-from . import sweep_views
-from .notes import counted
-from .resolving import Location, RunName, chosen_kernels, describe, opened
+from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
+from ..warehouse import Run
+from ..wording import counted
+from . import schema
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +39,13 @@ def stats(
     baseline: RunName | None = None,
     *,
     kernels: Sequence[str] = (),
-    by: statistics.Split | None = None,
+    by: lane_stats.Split | None = None,
     range: str | None = None,
     warehouse: Location = None,
     **reading: Unpack[ReadOptions],
 ) -> Stats:
     """Distances from the reference, or from a baseline run on the inputs that it shares."""
-    if by is not None and by not in get_args(statistics.Split):
+    if by is not None and by not in get_args(lane_stats.Split):
         raise InputError(f"expected to split by binade or class; found {by!r}")
     within = None if range is None else Range.parse(range)
     with ExitStack() as stack:
@@ -62,10 +63,10 @@ def stats(
                     "against another run: sweep the range, use --by binade, or `diff` two sweeps"
                 )
             return Stats(
-                pl.DataFrame(sweep_views.statistics(subject, by, names)), (*sources,), {}, 0
+                pl.DataFrame(sweep_stats.statistics(subject, by, names)), (*sources,), {}, 0
             )
-        floats = [name for name in derivations.float_kernels(subject) if name in names]
-        found = statistics.compute(subject, floats, split=by, within=within, baseline=other)
+        floats = [name for name in schema.float_kernels(subject) if name in names]
+        found = lane_stats.compute(subject, floats, split=by, within=within, baseline=other)
     return accounted(pl.DataFrame(found.parts), sources, subject, names, within, other)
 
 

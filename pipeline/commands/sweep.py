@@ -12,30 +12,31 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from .. import catalogue, oracle, verdicts
+from .. import catalogue, oracle
+from ..analysis import check as verdicts
+from ..analysis.account import NO_REFERENCE, Account
+from ..analysis.check import Profile, load_profile, run_verdicts
+from ..analysis.check import outcome as gate
 from ..backends import Device
+from ..backends.build import Build, DeviceName, connect, require_between, variant_of
+from ..backends.cluster_devices import Team, team_at
 from ..catalogue import Kernel
 from ..exceptions import InputError, SystemFailure
 from ..floats.text import Range
-from ..records import Provenance
-from ..records.identity import content_id
-from ..sweeps import Outcome, Plan, results, sampling
+from ..lanes import Provenance
+from ..lanes.identity import content_id
+from ..parallel.progress import progress
+from ..query.run_names import Location
+from ..sweeps import Outcome, Plan, results, search_sample
 from ..sweeps.checkpoint import Checkpoint
-from ..sweeps.judging import Case
-from ..sweeps.rig import Crew
-from ..sweeps.sharing import Sweeping
-from ..verdicts import Profile, load_profile
-from ..warehouse import Run, RunWriter, Warehouse, judging, sweep_facts
+from ..sweeps.device_sweeper import Crew
+from ..sweeps.search_sample_runs import SampleOutputs, run_samples
+from ..sweeps.shards import Sweeping
+from ..sweeps.verdicts import Case
+from ..sweeps.worker_pool import local_crew, team_crew
+from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
 from ..warehouse.run import SweepSettings
-from . import gate
-from .account import NO_REFERENCE, Account
-from .building import Build, DeviceName, connect, require_between, variant_of
-from .crews import local_crew, team_crew
-from .fleet import Team, team_at
-from .notes import counted
-from .progress import progress
-from .resolving import Location
-from .search_samples import SampleOutputs, run_samples
+from ..wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -151,7 +152,7 @@ def sweep(
 
 def _gated(swept: Sweep, profile: Profile, account: Account) -> Sweep:
     run = swept.run
-    found = {row["kernel"]: row for row in judging.verdicts(run, profile)}
+    found = {row["kernel"]: row for row in run_verdicts.verdicts(run, profile)}
     for name, failure in run.failures.items():
         found[name] = gate.as_failed_run(gate.without_lanes(name), failure)
     for name in set(account.named) - found.keys():
@@ -231,7 +232,7 @@ def _outcomes(
         outcomes = sweeping.outcomes(plans, advance, saves_last=saves_last)
     for number, outcome in enumerate(outcomes):
         if isinstance(out_bits := samples.get(outcome.plan.kernel), np.ndarray):
-            outcomes[number] = sampling.with_sample(outcome, out_bits)
+            outcomes[number] = search_sample.with_sample(outcome, out_bits)
     return outcomes
 
 

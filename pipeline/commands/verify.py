@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..records.times import parse_duration
-from ..warehouse import Facts, Warehouse, checking, index
-from ..warehouse.checking import Check, Finding
-from ..warehouse.derivations import TABLES
+from ..analysis.account import Account, Reason
+from ..lanes.times import parse_duration
+from ..parallel.progress import watched
+from ..query.run_names import Location
+from ..warehouse import Facts, Warehouse, index, verification
 from ..warehouse.files import DRAFT_SUFFIX, storage_errors
-from .account import Account, Reason
-from .progress import watched
-from .resolving import Location
+from ..warehouse.verification import Check, Finding
+from .schema import TABLES
 
 DEFAULT_AGE = "1h"
 
@@ -62,11 +62,11 @@ def verify(
     """
     age_s = parse_duration(older_than)
     target = Warehouse.existing(warehouse)
-    checks = checking.checks(target, TABLES)
+    checks = verification.checks(target, TABLES)
     faults = [fault for check in watched(checks, "verifying") for fault in check.findings()]
     # Listed again, since writers have gone on meanwhile.
-    named = {check.path for check in (*checks, *checking.checks(target, TABLES))}
-    strays = list(checking.abandoned(target, named, age_s))
+    named = {check.path for check in (*checks, *verification.checks(target, TABLES))}
+    strays = list(verification.abandoned(target, named, age_s))
     removed = []
     if clean:
         spoilt = [fault for fault in faults if fault.path.is_relative_to(target.derived)]

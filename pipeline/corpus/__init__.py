@@ -9,12 +9,12 @@ from types import ModuleType
 import pyarrow as pa
 
 from ..exceptions import InputError, SystemFailure
-from ..records import Lanes, Provenance
+from ..lanes import Lanes, Provenance
+from ..text_files import decoded
+from ..toml_files import read_toml
 from . import csv_writer, obs_writer, parquet
-from .encoding import decoded
 from .reading import Notation, Reading, ReadOptions, Rejects
 from .streams import Content, opened
-from .toml import read_toml
 
 __all__ = [
     "Content",

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..exceptions import InputError
-from ..records import Lanes, Provenance
+from ..lanes import Lanes, Provenance
 from .columns import QUALIFIER, Layout, lacking_columns
 from .fields import VALUE_COLUMNS
 from .parquet import BLOCK_LANES

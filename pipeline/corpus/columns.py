@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..exceptions import InputError
-from ..records.lanes import OPERAND_COLUMNS
-from ..records.provenance import STATED_FIELDS
+from ..lanes.batch import OPERAND_COLUMNS
+from ..lanes.provenance import STATED_FIELDS
 from .qualifiers import Qualifier
 
 # Each column's headings: in lower case, without punctuation or a last word that names a notation.

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..exceptions import InputError
 from ..floats.bits import to_doubles
-from ..records import Lanes, Signature
+from ..lanes import Lanes, Signature
 
 _CVTI = Signature("cvti", 1)
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..records import Lanes, Provenance
-from ..records.lanes import SCHEMA
+from ..lanes import Lanes, Provenance
+from ..lanes.batch import SCHEMA
 from .text_output import hex_text, joined_lines
 
 #: Keys of a `provenance` cell that are not provenance: they mark an export's first and last rows.

@@ -11,8 +11,8 @@ import polars as pl
 
 from ..exceptions import InputError
 from ..floats.bits import Bits
-from ..records import Lanes, Provenance
-from ..records.lanes import OPERAND_COLUMNS
+from ..lanes import Lanes, Provenance
+from ..lanes.batch import OPERAND_COLUMNS
 from .cells import Cells
 from .columns import QUALIFIER, Layout, lacking_columns, meaning
 from .fields import VALUE_COLUMNS

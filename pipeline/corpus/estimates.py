@@ -5,7 +5,7 @@ import numpy as np
 from .. import catalogue
 from ..floats.bits import Doubles, Mask, to_bits, to_doubles
 from ..floats.mode import default_mode
-from ..records import Lanes
+from ..lanes import Lanes
 
 
 def estimated(lanes: Lanes) -> tuple[Doubles, Mask]:

@@ -8,7 +8,7 @@ from typing import IO
 import pyarrow as pa
 
 from ..exceptions import InputError
-from ..records import Lanes, Provenance
+from ..lanes import Lanes, Provenance
 from . import arrow_table
 from .reading import Reading
 from .streams import Content

@@ -13,8 +13,8 @@ import polars as pl
 
 from .. import catalogue
 from ..floats.bits import QUIET_NAN
-from ..records import MAX_ARITY, Lanes, Signature
-from ..records.lanes import OPERAND_COLUMNS
+from ..lanes import MAX_ARITY, Lanes, Signature
+from ..lanes.batch import OPERAND_COLUMNS
 from .conversions import ConversionCheck
 from .names import MAX_NAME_CHARACTERS, canonical_name, require_few_kernels
 from .precision import PrecisionCheck

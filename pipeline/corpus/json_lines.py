@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from ..exceptions import InputError
-from ..records import Lanes, Provenance
-from ..records.lanes import OPERAND_COLUMNS
+from ..lanes import Lanes, Provenance
+from ..lanes.batch import OPERAND_COLUMNS
 from .columns import Layout, lacking_columns
 from .fields import VALUE_COLUMNS
 from .lines import Block

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..exceptions import InputError
-from .encoding import decoded
+from ..text_files import decoded
 
 MAX_LINE_BYTES = 1 << 22
 

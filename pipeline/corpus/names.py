@@ -4,7 +4,7 @@ import re
 
 from .. import catalogue
 from ..exceptions import InputError
-from ..records import MAX_ARITY, Signature
+from ..lanes import MAX_ARITY, Signature
 
 MAX_KERNELS = 4096
 MAX_NAME_CHARACTERS = 128

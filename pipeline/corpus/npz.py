@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ..exceptions import InputError
-from ..records import Lanes, Provenance
+from ..lanes import Lanes, Provenance
 from . import arrow_table
 from .columns import Layout, lacking_columns, meaning
 from .parquet import BLOCK_LANES

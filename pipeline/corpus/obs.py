@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..exceptions import InputError
-from ..records import Lanes, Provenance
+from ..lanes import Lanes, Provenance
 from .cells import Cells
 from .delimited import require_no_table
 from .fields import VALUE_COLUMNS, FieldParser

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from .. import catalogue
-from ..records import MAX_ARITY
+from ..lanes import MAX_ARITY
 from .fields import VALUE_COLUMNS
 from .lines import Block
 from .names import with_extra_operands

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..records import Lanes, Provenance
+from ..lanes import Lanes, Provenance
 from .names import without_extra_operands
 from .text_output import hex_text, joined_lines
 

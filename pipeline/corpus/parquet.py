@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 
 from .. import catalogue
 from ..exceptions import InputError
-from ..records import MAX_ARITY, Lanes, Provenance, Signature, rebatch
-from ..records.identity import Fingerprint
-from ..records.lanes import SCHEMA
+from ..lanes import MAX_ARITY, Lanes, Provenance, Signature, rebatch
+from ..lanes.batch import SCHEMA
+from ..lanes.identity import Fingerprint
 from .names import canonical_name, require_few_kernels
 from .streams import Content
 

@@ -6,7 +6,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..records import Lanes, Provenance
+from ..lanes import Lanes, Provenance
 from . import arrow_table
 from .parquet import BLOCK_LANES
 from .reading import Reading

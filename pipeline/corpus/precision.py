@@ -14,8 +14,8 @@ import polars as pl
 
 from ..exceptions import InputError
 from ..floats.bits import MAGNITUDE, Bits, Doubles, Mask, to_doubles
-from ..records import Lanes
-from ..records.lanes import OPERAND_COLUMNS
+from ..lanes import Lanes
+from ..lanes.batch import OPERAND_COLUMNS
 from .decimals import WRITTEN, written
 from .estimates import estimated, seem_wrong
 

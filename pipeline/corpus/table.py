@@ -11,9 +11,9 @@ import polars as pl
 
 from .. import catalogue
 from ..exceptions import InputError
-from ..records import Lanes, Provenance
-from ..records.lanes import OPERAND_COLUMNS
-from ..records.provenance import MAX_RUNS_IN_A_FILE, STATED_FIELDS
+from ..lanes import Lanes, Provenance
+from ..lanes.batch import OPERAND_COLUMNS
+from ..lanes.provenance import MAX_RUNS_IN_A_FILE, STATED_FIELDS
 from .columns import QUALIFIER, Layout
 from .csv_writer import FIRST_ROW, LANES_IN_ALL
 from .fields import VALUE_COLUMNS, FieldParser, Texts

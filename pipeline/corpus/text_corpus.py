@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 from ..exceptions import InputError
-from ..records import Lanes, Provenance
+from ..lanes import Lanes, Provenance
 from . import delimited, json_lines, lines, obs
 from .obs_records import is_obs
 from .reading import Reading

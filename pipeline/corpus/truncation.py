@@ -9,7 +9,7 @@ import polars as pl
 from ..exceptions import InputError
 from ..floats.bits import to_bits
 from ..floats.text import decimal_text
-from ..records import Lanes
+from ..lanes import Lanes
 from .estimates import estimated
 from .lines import Block
 

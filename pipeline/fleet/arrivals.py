@@ -8,11 +8,11 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ..formats.streams import STANDARD_INPUT, name_of
+from ..corpus.streams import STANDARD_INPUT, name_of
 from ..warehouse import Facts, Run
 from ..warehouse.arrival import Arrival
 from ..warehouse.log import name_for
-from .intake import Staged
+from .ingest_task import Staged
 
 log = logging.getLogger(__name__)
 

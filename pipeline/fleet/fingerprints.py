@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..floats.bits import Bits
-from .run import Run
+from ..warehouse.run import Run
 
 SCHEMA = pa.schema(
     [

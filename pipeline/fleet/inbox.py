@@ -7,16 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..commands.ingest import Ingested, ingest_found
 from ..exceptions import InputError
-from ..records.times import parse_duration
-from ..tasks import Workers
+from ..lanes.times import parse_duration
+from ..parallel import Workers
+from ..query.run_names import Location
 from ..warehouse import Facts
 from ..warehouse.files import publishing
-from .ingesting import Ingested, ingest_found
-from .intake import Intake
-from .notes import plural
-from .origins import find_files, recorded_name
-from .resolving import Location
+from ..wording import plural
+from .incoming_files import find_files, recorded_name
+from .ingest_task import Intake
 
 log = logging.getLogger(__name__)
 

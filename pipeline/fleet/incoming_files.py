@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from ..corpus.streams import STANDARD_INPUT, name_of
 from ..exceptions import InputError
-from ..formats.streams import STANDARD_INPUT, name_of
-from ..records import Provenance
-from ..records.provenance import STATED_FIELDS
+from ..lanes import Provenance
+from ..lanes.provenance import STATED_FIELDS
 from ..warehouse import Warehouse
 
 _TOKEN = re.compile(r"(\{\w+\}|\*)")

@@ -10,21 +10,21 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self, Unpack, cast
 
-from .. import formats
+from .. import corpus
+from ..corpus.names import canonical_name
+from ..corpus.streams import STANDARD_INPUT, name_of
 from ..exceptions import InputError
-from ..formats.names import canonical_name
-from ..formats.streams import STANDARD_INPUT, name_of
-from ..records import Provenance
-from ..records.identity import content_id
-from ..tasks import Size, Task
+from ..lanes import Provenance
+from ..lanes.identity import content_id
+from ..parallel import Size, Task
+from ..query.corpus_runs import load
+from ..query.run_names import require_read_options
 from ..warehouse import Run
 from ..warehouse.arrival import Arrival
+from ..warehouse.staging import Stage
 from ..warehouse.writer import RejectsWriter
-from .loading import load
-from .notes import plural
-from .origins import PathPattern, parse_labels, recorded_name
-from .resolving import require_read_options
-from .staging import Stage
+from ..wording import plural
+from .incoming_files import PathPattern, parse_labels, recorded_name
 
 _MOST_SMALL_BYTES = 4 << 20
 _MOST_LARGE_BYTES = 128 << 20
@@ -40,7 +40,7 @@ class Intake:
     supplied: Provenance
     pattern: PathPattern | None
     #: Only the options that are set.
-    reading: formats.ReadOptions
+    reading: corpus.ReadOptions
     kernel: str | None
     strict: bool
 
@@ -52,13 +52,13 @@ class Intake:
         path_pattern: str | None = None,
         strict: bool = False,
         kernel: str | None = None,
-        **reading: Unpack[formats.ReadOptions],
+        **reading: Unpack[corpus.ReadOptions],
     ) -> Self:
         if kernel is not None and canonical_name(kernel) is None:
             raise InputError(f"expected a kernel's name; found {kernel!r}")
         require_read_options(reading)
-        formats.Reading(**reading)
-        given = cast(formats.ReadOptions, {name: value for name, value in reading.items() if value})
+        corpus.Reading(**reading)
+        given = cast(corpus.ReadOptions, {name: value for name, value in reading.items() if value})
         texts = {name: None if value is None else str(value) for name, value in stated.items()}
         pattern = None if path_pattern is None else PathPattern.parse(path_pattern)
         return cls(
@@ -119,13 +119,13 @@ class Delivery:
         path, intake, file = self.path, self.intake, recorded_name(self.path)
         with ExitStack() as stack:
             rejects = stack.enter_context(RejectsWriter(self.stage))
-            reading = formats.Reading(
+            reading = corpus.Reading(
                 path.name,
                 kernel=intake.kernel,
-                rejects=formats.Rejects(rejects.add),
+                rejects=corpus.Rejects(rejects.add),
                 **intake.reading,
             )
-            with formats.opened(path, self.last.bytes if self.last else 0) as content:
+            with corpus.opened(path, self.last.bytes if self.last else 0) as content:
                 supplied = intake.supplied
                 if intake.pattern:
                     supplied = intake.pattern.provenance(file).completed_by(supplied)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..exceptions import InputError
 from .bits import Bits
-from .dtypes import F32, Dtype, dtype_named
+from .format import F32, Dtype, dtype_named
 
 
 def own_dtype(array: object) -> Dtype | None:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 Bits = NDArray[np.integer[Any]]
 Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Selection = slice | NDArray[np.intp] | Mask
 
 SIGN = 0x8000_0000
 MAGNITUDE = 0x7FFF_FFFF

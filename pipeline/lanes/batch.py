@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..floats.bits import Bits
+from ..floats.bits import Bits, Selection
 
 MAX_ARITY = 3
 OPERAND_COLUMNS = ("in0_bits", "in1_bits", "in2_bits")
@@ -20,8 +20,6 @@ SCHEMA = pa.schema(
         *(pa.field(name, pa.uint32(), nullable=False) for name in (*OPERAND_COLUMNS, "out_bits")),
     ]
 )
-
-Selection = slice | NDArray[np.intp] | NDArray[np.bool_]
 
 
 class Signature(NamedTuple):

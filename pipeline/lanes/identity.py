@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .lanes import MAX_ARITY, Lanes, Signature
+from .batch import MAX_ARITY, Lanes, Signature
 from .provenance import Provenance
 
 _SCHEME = "ulpmap-1"

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 
 import pyarrow as pa
 
-from ..admission.trial import GATES, Place, Trial
-from ..ops.key import Key
-from ..warehouse import trial_facts
+from . import facts
+from .gates.trial import GATES, Place, Trial
+from .ops.key import Key
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Verdicts:
     def rows(self) -> pa.Table:
         """The columns of the `trials` view, in the order of `ranked`; and `origin`."""
         ranked = self.ranked
-        rows = pa.Table.from_pylist(list(map(asdict, ranked)), trial_facts.TRIALS)
+        rows = pa.Table.from_pylist(list(map(asdict, ranked)), facts.TRIALS)
         rows = rows.drop_columns(["imported_from", "rank"])
         for place, gate in enumerate(GATES):
             results = [trial.gates[place].result for trial in ranked]

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..admission.trial import Gate, Trial
-from ..candidates.bundle import Bundle
-from ..ops.key import Key
-from ..warehouse import Facts, Warehouse, kinds, trial_facts
+from ..warehouse import Facts, Warehouse, kinds
 from ..warehouse.writer import FactWriter
+from . import facts
+from .candidates.bundle import Bundle
+from .gates.trial import Gate, Trial
+from .ops.key import Key
 
 #: Trials that end in quick succession share a fact. None waits longer than this to be stored.
 _PUBLISH_S = 1
@@ -34,8 +35,8 @@ def store(warehouse: Warehouse, trials: Sequence[Trial], sources: Mapping[str, S
         | {"path": sources[each].path, "bundle": sources[each].bundle.text}
         for each, name in names.items()
     ]
-    rows = pa.Table.from_pylist(list(map(asdict, trials)), trial_facts.TRIALS)
-    added = rows.drop_columns(trial_facts.FIRST_TRIALS.names)
+    rows = pa.Table.from_pylist(list(map(asdict, trials)), facts.TRIALS)
+    added = rows.drop_columns(facts.FIRST_TRIALS.names)
     needs_format_2 = any(column.null_count < len(rows) for column in added.columns) or any(
         sources[each].bundle.size_constraints for each in names
     )
@@ -44,7 +45,7 @@ def store(warehouse: Warehouse, trials: Sequence[Trial], sources: Mapping[str, S
     kind = replace(kinds.TUNING, files={**kinds.TUNING.files, "trials": rows.schema})
     with FactWriter(warehouse, kind) as writer:
         writer.write("trials", rows)
-        writer.write("candidates", pa.Table.from_pylist(candidates, trial_facts.CANDIDATES))
+        writer.write("candidates", pa.Table.from_pylist(candidates, facts.CANDIDATES))
         writer.commit({"trials": len(trials)} | ({"format": 2} if needs_format_2 else {}))
 
 
@@ -76,7 +77,7 @@ class Stored:
         self._facts = Facts.of(warehouse)
         # A trial that cannot be read may be the one that rejects a candidate.
         self._facts.require_all(kinds.TUNING.name)
-        self._rows = pa.concat_tables([trial_facts.TRIALS.empty_table(), *self._tables("trials")])
+        self._rows = pa.concat_tables([facts.TRIALS.empty_table(), *self._tables("trials")])
 
     def keys(self) -> list[Key]:
         distinct = self._rows.select(Key._fields).group_by(Key._fields).aggregate([])

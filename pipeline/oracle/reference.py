@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..catalogue import Kernel, RealFunction
-from ..floats.bits import FRACTION, MAGNITUDE, Bits, Doubles, Mask, to_doubles
+from ..floats.bits import FRACTION, MAGNITUDE, Bits, Doubles, Mask, Selection, to_doubles
 from ..floats.mode import default_mode
 from ..floats.rounding import RESIDUAL_UNITS, Residuals, gap, round_to_float32
-from ..records.lanes import Selection
 from . import exact
 from .estimate import ERROR_BOUND_STEPS, estimator
 

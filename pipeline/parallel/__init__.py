@@ -1,7 +1,7 @@
 """Running a job's independent, repeatable tasks: on this machine's cores, or on a Dask cluster."""
 
-from .contract import Size, Task, Workers
+from .connection import reach, require_reachable, workers_at
 from .local import LOCAL
-from .reaching import reach, require_reachable, workers_at
+from .workers import Size, Task, Workers
 
 __all__ = ["LOCAL", "Size", "Task", "Workers", "reach", "require_reachable", "workers_at"]

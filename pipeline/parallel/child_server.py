@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import IO
 
 from ..exceptions import SystemFailure, UlpmapError
-from ..termination import tidy_termination
+from .termination import tidy_termination
 
 #: The messages begin after this, since Python's start-up may print too.
 MARK = b"ulpmap messages\n"

@@ -22,9 +22,9 @@ from typing import Any, Self, TypeAlias
 import distributed
 
 from ..exceptions import SystemFailure
-from . import worker
-from .contract import Result, Task, in_order
-from .roster import Question, Roster, opened
+from . import dask_worker
+from .worker_checks import Question, Roster, opened
+from .workers import Result, Task, in_order
 
 Future: TypeAlias = "distributed.Future[bytes | None]"
 
@@ -126,7 +126,7 @@ class Cluster:
         key, roster = f"ulpmap-{uuid.uuid4().hex}", self.roster
         try:
             future: Future = roster.client.submit(
-                worker.perform, roster.command, call, key=key, workers=list(among)
+                dask_worker.perform, roster.command, call, key=key, workers=list(among)
             )
         except Exception:  # A client that is cut off raises no type of its own.
             roster.present()

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..exceptions import InputError, SystemFailure, how_to_install
-from .contract import Workers
 from .local import LOCAL
+from .workers import Workers
 
 if TYPE_CHECKING:
     from .cluster import Cluster

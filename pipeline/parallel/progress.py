@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from ..backends import child
+from . import child
 
 Item = TypeVar("Item")
 Advance = Callable[[str, int], None]

@@ -16,7 +16,7 @@ from typing import Any
 import distributed
 
 from ..exceptions import SystemFailure, UlpmapError
-from . import versions, worker
+from . import dask_worker, versions
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,9 @@ class Roster:
         with self._lock:
             known = self._answers.setdefault(question, {})
             unasked = self.admitted().keys() - known.keys()
-            for name, reply in self._ask(unasked, worker.answer, pickle.dumps(question)).items():
+            for name, reply in self._ask(
+                unasked, dask_worker.answer, pickle.dumps(question)
+            ).items():
                 known[name] = _answer(reply)
             if any(isinstance(known[name], _Silence) for name in unasked):
                 time.sleep(_NOTICING_S)
@@ -88,7 +90,7 @@ class Roster:
     def _vet(self, names: list[str]) -> list[str]:
         """A file that is new proves that they see this folder, and not a copy at the same path."""
         with tempfile.NamedTemporaryFile(dir=self._shared, prefix=".") as token:
-            replies = self._ask(names, worker.introduce, self.command, token.name)
+            replies = self._ask(names, dask_worker.introduce, self.command, token.name)
         for name, reply in replies.items():
             if reason := _objection(reply):
                 log.warning("worker %s is refused: %s", name, reason)
@@ -117,7 +119,7 @@ class Roster:
 
 def opened(reply: bytes) -> Any:
     """A call's notes, its result and its UlpmapError all arrive as if it had run here."""
-    found: worker.Reply = pickle.loads(reply)
+    found: dask_worker.Reply = pickle.loads(reply)
     for level, text in found.notes:
         log.log(level, "%s", text)
     if found.failure:

@@ -3,12 +3,12 @@
 import logging
 from contextlib import ExitStack
 
-from .. import formats
+from .. import corpus
 from ..exceptions import InputError
-from ..records import Provenance
-from ..records.provenance import MAX_RUNS_IN_A_FILE
+from ..lanes import Provenance
+from ..lanes.provenance import MAX_RUNS_IN_A_FILE
 from ..warehouse import RunWriter, Warehouse
-from .notes import plural
+from ..wording import plural
 
 log = logging.getLogger(__name__)
 
@@ -17,8 +17,8 @@ _UNSTATED = Provenance()
 
 
 def load(
-    content: formats.Content,
-    reading: formats.Reading,
+    content: corpus.Content,
+    reading: corpus.Reading,
     name: str,
     target: Warehouse,
     stack: ExitStack,
@@ -28,7 +28,7 @@ def load(
     writers: dict[Provenance, RunWriter] = {}
     completed: dict[Provenance, Provenance] = {}
     has_adopted_lanes = False
-    for stated, lanes in formats.read(content, reading):
+    for stated, lanes in corpus.read(content, reading):
         if stated not in completed:
             provenance = stated.completed_by(supplied)
             if clashes := stated.contradicted_by(supplied):

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
-from . import integrity, kinds, tables
-from .derivations import TABLES
-from .facts import Facts
+from ..commands.schema import TABLES
+from ..warehouse import integrity, kinds, tables
+from ..warehouse.facts import Facts
 from .sources import DERIVED, FACT_FILES
 
 

@@ -9,13 +9,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Unpack
 
-from .. import catalogue, formats
+from .. import catalogue, corpus
+from ..corpus.streams import name_of
 from ..exceptions import InputError
-from ..formats.streams import name_of
 from ..warehouse import Facts, Run, Warehouse
 from ..warehouse.facts import LATEST
-from .loading import load
-from .notes import plural
+from ..wording import plural
+from .corpus_runs import load
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def opened(
     warehouse: Location,
     *,
     kernels: Sequence[str] = (),
-    **reading: Unpack[formats.ReadOptions],
+    **reading: Unpack[corpus.ReadOptions],
 ) -> Iterator[Run]:
     """A file is loaded into a warehouse of its own, which lasts as long as the block.
 
@@ -42,7 +42,7 @@ def opened(
         with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
             named = [kernels] if isinstance(kernels, str) else kernels
             kernel = named[0] if len(named) == 1 else None
-            told = formats.Reading(Path(name).name, kernel=kernel, **reading)
+            told = corpus.Reading(Path(name).name, kernel=kernel, **reading)
             yield _load(Path(name), Warehouse(Path(scratch)), told)
     else:
         run = stored_run(name, Facts.of(Warehouse.at(warehouse)))
@@ -58,7 +58,7 @@ def opened(
 
 def require_read_options(keywords: Iterable[str]) -> None:
     """A function that collects these in `**reading` must still refuse a misspelt keyword."""
-    if unexpected := set(keywords) - formats.ReadOptions.__optional_keys__:
+    if unexpected := set(keywords) - corpus.ReadOptions.__optional_keys__:
         raise TypeError(f"got an unexpected keyword argument {min(unexpected)!r}")
 
 
@@ -102,8 +102,8 @@ def _is_file(name: str | os.PathLike[str]) -> bool:
     return name != LATEST and (not could_be_id or Path(name).is_file())
 
 
-def _load(path: Path, scratch: Warehouse, reading: formats.Reading) -> Run:
-    with ExitStack() as stack, formats.opened(path) as content:
+def _load(path: Path, scratch: Warehouse, reading: corpus.Reading) -> Run:
+    with ExitStack() as stack, corpus.opened(path) as content:
         writers = load(content, reading, name_of(path), scratch, stack)
         if len(writers) > 1:
             first, second, *_ = (vars(provenance) for provenance in writers)

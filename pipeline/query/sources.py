@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from ..records.identity import ID_DIGITS
-from ..records.lanes import SCHEMA as LANES
-from . import engine, kinds, references, tables
-from .derivations import TABLES
-from .facts import FactFiles, Facts
-from .run import Run
-from .writer import HASH_DIGITS
+from ..commands.schema import TABLES
+from ..lanes.batch import SCHEMA as LANES
+from ..lanes.identity import ID_DIGITS
+from ..warehouse import engine, kinds, references, tables
+from ..warehouse.facts import FactFiles, Facts
+from ..warehouse.run import Run
+from ..warehouse.writer import HASH_DIGITS
 
 #: Begins the message of a query that needs rows which a source withholds.
 WITHHELD = "the query needs data that cannot be read: "

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from . import engine, index, references, tables, withholding
-from .facts import Facts
-from .files import publishing
-from .run import Run, checked
+from ..warehouse import engine, index, references, tables
+from ..warehouse.facts import Facts
+from ..warehouse.files import publishing
+from ..warehouse.run import Run, checked
+from . import damaged_facts
 from .sources import DERIVED, FACT_FILES, JUDGED_LANES, Sources, unstored_name
 
 #: The named history queries. Each is a plain SELECT, and a view of the same name.
@@ -72,7 +73,7 @@ def create(
     fresh = tables.refresh(facts, run_ids, names, must_store=False, watched=watched)
     unread = () if with_lanes else ("stored_lanes", "stored_judged_lanes")
     read = [source for source in wanted if source not in unread]
-    withheld = withholding.by_source(facts, read, run_ids, fresh, unchecked or {})
+    withheld = damaged_facts.by_source(facts, read, run_ids, fresh, unchecked or {})
     reasons = [reason for by_key in withheld.values() for reason in by_key.values()]
     withheld |= {source: dict.fromkeys(run_ids, "lanes were not asked for") for source in unread}
     for guest in guests:

@@ -6,7 +6,7 @@ import json
 from datetime import UTC, datetime
 from importlib import resources
 
-from ..traits import TRAITS
+from ..analysis.behaviour import TRAITS
 from . import charts, history, overview
 from .content import Content
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.check import SHIPPED, Profile, limits, load_profile
 from ..catalogue import CATALOGUE
 from ..floats.bits import Doubles
 from ..floats.distance import ERROR_BINS, Class
-from ..verdicts import SHIPPED, Profile, limits, load_profile
 from . import replay
 from .content import Content, Row, grouped, is_by_older_rules, label
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..records import Provenance
-from ..verdicts import OLDER_RULES
+from ..analysis.check import OLDER_RULES
+from ..lanes import Provenance
 
 Row = dict[str, Any]
 

@@ -5,8 +5,8 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
+from ..analysis.check import default_name
 from ..catalogue import CATALOGUE
-from ..verdicts import default_name
 from .content import Content, Row, grouped, is_by_older_rules, label
 
 #: The largest error of each shade, and what to call it.

@@ -2,8 +2,8 @@
 
 import shlex
 
-from ..backends import BACKENDS, function_device
-from ..records import Provenance
+from ..backends import BACKENDS, python_function
+from ..lanes import Provenance
 
 
 def template(run_id: str, stated: Provenance, is_sweep: bool) -> str:
@@ -27,10 +27,10 @@ def template(run_id: str, stated: Provenance, is_sweep: bool) -> str:
 
 
 def _selector(stated: Provenance) -> str | None:
-    if stated.backend == function_device.BACKEND:
+    if stated.backend == python_function.BACKEND:
         module, _, name = (stated.device or "").rpartition(".")
         can_be_imported = name.isidentifier() and module != "__main__"
-        return f"{function_device.PREFIX}{module}:{name}" if can_be_imported else None
+        return f"{python_function.PREFIX}{module}:{name}" if can_be_imported else None
     is_known = stated.backend in BACKENDS and stated.device is not None
     return f"{stated.backend}:{stated.device}" if is_known else None
 

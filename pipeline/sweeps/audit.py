@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from .. import oracle
-from ..backends.screening import Judge
+from ..backends.sweep_protocol import Judge
 from ..catalogue import Kernel
+from ..catalogue.inputs import blocks, special_lanes
 from ..exceptions import SystemFailure
 from ..floats.bits import FRACTION, INFINITY, MAGNITUDE, SIGN, SMALLEST_NORMAL, Bits
 from ..floats.mode import default_mode
 from ..floats.rounding import RESIDUAL_UNITS, round_to_float32
-from ..inputs import blocks, special_lanes
 from .plan import Plan
 
 _SAMPLE_LANES = 4096

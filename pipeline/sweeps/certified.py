@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import oracle
-from ..backends.screening import Records
+from ..backends.sweep_protocol import Records
 from ..catalogue import Kernel
+from ..catalogue.inputs.blocks import BINADES
 from ..floats import distance
 from ..floats.bits import FRACTION_WIDTH, Bits, Mask
-from ..inputs.blocks import BINADES
+from ..lanes import MAX_ARITY
 from ..oracle import grading
-from ..records import MAX_ARITY
 from .plan import Indices
 
 CERTIFIED = np.dtype(

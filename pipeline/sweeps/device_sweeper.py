@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
-from ..backends.screening import Judge, Sweeper
+from ..backends.sweep_protocol import Judge, Sweeper
 from ..catalogue import Kernel
 from ..exceptions import SystemFailure
-from . import driver
+from . import kernel_sweep
 from .audit import Exam
 from .checkpoint import Checkpoint
-from .driver import Advance, Outcome
-from .judging import Case, Findings
+from .kernel_sweep import Advance, Outcome
 from .plan import Plan, Share
 from .tally import Tally
+from .verdicts import Case, Findings
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class Rig:
             try:
                 self._judges[kernel] = self._sweepers[kernel].judge()
             except SystemFailure as reason:
-                driver.warn_of_host(kernel, reason)
+                kernel_sweep.warn_of_host(kernel, reason)
                 self._judges[kernel] = None
         return self._judges[kernel]
 
@@ -80,7 +80,7 @@ class Rig:
         """The share's tally, and where it was judged."""
         sweeper, judge = self._sweepers[plan.kernel], None if on_host else self.judge(plan.kernel)
         exam = self._exam(plan)
-        outcome = driver.sweep_kernel(sweeper, judge, plan, exam, checkpoint, advance, share)
+        outcome = kernel_sweep.sweep_kernel(sweeper, judge, plan, exam, checkpoint, advance, share)
         if saves_end:
             checkpoint.save(outcome.tally)
         return outcome.tally, outcome.judged_on
@@ -88,7 +88,7 @@ class Rig:
     def conclude(self, advance: Advance, *, outcome: Outcome) -> Tally | None:
         """The tally of several shares, with its worst lanes certified. None if they are not."""
         plan, judge = outcome.plan, self.judge(outcome.plan.kernel)
-        is_sound = judge and driver.conclude(judge, plan, self._exam(plan), outcome.tally)
+        is_sound = judge and kernel_sweep.conclude(judge, plan, self._exam(plan), outcome.tally)
         advance(0)
         return outcome.tally if is_sound else None
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends.screening import Judge, Screened, Sweeper
+from ..backends.sweep_protocol import Judge, Screened, Sweeper
 from ..catalogue import Kernel
+from ..catalogue.inputs import blocks
 from ..exceptions import SystemFailure
 from ..floats.bits import Mask
-from ..inputs import blocks
 from ..oracle import Sample
 from .audit import Distrust, Exam, audit
 from .checkpoint import Checkpoint
-from .leads import certify_leads
 from .plan import WHOLE, Indices, Launch, Plan, Share
 from .tally import Tally
+from .worst_lanes import certify_leads
 
 log = logging.getLogger(__name__)
 

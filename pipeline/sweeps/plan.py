@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import oracle
-from ..backends.screening import ORDER, Records, Sweeper
+from ..backends.sweep_protocol import ORDER, Records, Sweeper
 from ..catalogue import Kernel
+from ..catalogue.inputs import DEFAULT_LANES, blocks
+from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
 from ..floats.bits import FRACTION, FRACTION_WIDTH, SIGN, Bits, Mask, canonical
 from ..floats.text import Range
-from ..inputs import DEFAULT_LANES, blocks
-from ..inputs.blocks import BINADES, BLOCK_LANES
 
 Indices = NDArray[np.intp]
 

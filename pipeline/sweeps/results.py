@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..backends import screening
-from ..backends.screening import CLASSES, HISTOGRAM, TOTAL_ULP, Records
-from ..formats import parquet
-from ..inputs import blocks
-from ..records import Lanes
+from ..backends import sweep_protocol
+from ..backends.sweep_protocol import CLASSES, HISTOGRAM, TOTAL_ULP, Records
+from ..catalogue.inputs import blocks
+from ..corpus import parquet
+from ..lanes import Lanes
 from ..warehouse import sweep_facts
 from . import certified
-from .driver import Outcome
+from .kernel_sweep import Outcome
 from .plan import Indices, Plan
 from .tally import Tally, checksum
 
@@ -69,7 +69,10 @@ def statistics(outcome: Outcome) -> pa.Table:
         [sum(tally.counts[:, TOTAL_ULP].tolist()), *counts[1:, TOTAL_ULP].tolist()], float
     )
     lanes = counts[:, : len(CLASSES)].sum(axis=1)
-    diverged, incomparable = counts[:, screening.DIVERGED], counts[:, screening.INCOMPARABLE]
+    diverged, incomparable = (
+        counts[:, sweep_protocol.DIVERGED],
+        counts[:, sweep_protocol.INCOMPARABLE],
+    )
     comparable = lanes - incomparable
 
     kept = tally.kept

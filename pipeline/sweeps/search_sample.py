@@ -8,12 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import inputs
-from ..catalogue import Kernel
+from ..catalogue import Kernel, inputs
 from ..floats.bits import Bits
 from ..oracle import Sample
 from . import certified
-from .driver import Outcome
+from .kernel_sweep import Outcome
 
 LANES = inputs.DEFAULT_LANES
 

@@ -7,7 +7,7 @@ from ..backends import Session, Variant
 from ..catalogue import Kernel
 from ..exceptions import BuildError, SystemFailure
 from ..floats.bits import Bits
-from ..sweeps import sampling
+from . import search_sample
 
 #: Each kernel's outputs for `sampling.operands`, or why there are none.
 SampleOutputs = dict[Kernel, Bits | SystemFailure]
@@ -23,7 +23,7 @@ def run_samples(
         try:
             if isinstance(program, BuildError):
                 raise program
-            outputs[kernel] = program.run(sampling.operands(kernel, seed))
+            outputs[kernel] = program.run(search_sample.operands(kernel, seed))
         except SystemFailure as failure:
             outputs[kernel] = failure
     return outputs

@@ -8,16 +8,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .. import verdicts
+from ..analysis import check
+from ..analysis.check import Verdict, binades
 from ..catalogue import Kernel
 from ..exceptions import SystemFailure
-from ..verdicts import Verdict, binades
 from .checkpoint import Checkpoint
-from .driver import Outcome
-from .judging import Case, Findings
+from .device_sweeper import Crew, Progress, Result, Rig, Step
+from .kernel_sweep import Outcome
 from .plan import Plan
-from .rig import Crew, Progress, Result, Rig, Step
 from .tally import Tally
+from .verdicts import Case, Findings
 
 # With so many kernels for each rig, whole ones balance well, and each is compiled only once.
 _WHOLE_KERNELS = 4
@@ -117,8 +117,8 @@ def _of_sample(case: Case) -> list[Findings]:
     sample = case.outcome.sample
     if sample is None:
         return []
-    tally = verdicts.Tally(sample.kernel.name)
-    tally.add(verdicts.judge(case.profile, sample[binades.lie_in(sample, case.unproven)]))
+    tally = check.Tally(sample.kernel.name)
+    tally.add(check.judge(case.profile, sample[binades.lie_in(sample, case.unproven)]))
     return [Findings(tally, is_steady=True)]
 
 

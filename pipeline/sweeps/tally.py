@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends import screening
-from ..backends.screening import CLASSES, HISTOGRAM, NOBODY, TOTAL_ULP, Records, Screened
+from ..backends import sweep_protocol
+from ..backends.sweep_protocol import CLASSES, HISTOGRAM, NOBODY, TOTAL_ULP, Records, Screened
+from ..catalogue.inputs import blocks
+from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
 from ..exceptions import SystemFailure
 from ..floats import distance
 from ..floats.bits import Bits
-from ..inputs import blocks
-from ..inputs.blocks import BINADES, BLOCK_LANES
 from ..oracle import Sample
 from ..oracle.reference import CHUNK_LANES
 from . import certified
@@ -35,7 +35,7 @@ class Tally:
 
     @classmethod
     def empty(cls, plan: Plan) -> Self:
-        leads = np.zeros(len(plan.orders), screening.LEADS)
+        leads = np.zeros(len(plan.orders), sweep_protocol.LEADS)
         leads["worst_error"] = leads["largest_error"] = -1
         leads["odd_offset"] = NOBODY
         return cls(
@@ -81,8 +81,8 @@ class Tally:
             raise SystemFailure("the device did not account for every lane of a launch")
         if len(found.deferred):
             self.add_certified(deferred_lanes(plan, orders, found.deferred))
-        self.checksums[wanted] = counts[:, screening.CHECKSUM]
-        counts[:, TOTAL_ULP] = counts[:, TOTAL_ULP : screening.CHECKSUM] @ _LIMB_WEIGHTS
+        self.checksums[wanted] = counts[:, sweep_protocol.CHECKSUM]
+        counts[:, TOTAL_ULP] = counts[:, TOTAL_ULP : sweep_protocol.CHECKSUM] @ _LIMB_WEIGHTS
         cells = plan.binades[wanted, None] * (TOTAL_ULP + 1) + np.arange(TOTAL_ULP + 1)
         np.add.at(self.counts.reshape(-1), cells.ravel(), counts[:, : TOTAL_ULP + 1].ravel())
         self.leads[wanted] = found.leads[slots]
@@ -97,8 +97,8 @@ class Tally:
             found, contenders = certified.summarised(sample)
             row[: len(CLASSES)] += found.classes
             row[HISTOGRAM:TOTAL_ULP] += found.histogram
-            row[screening.DIVERGED] += found.diverged
-            row[screening.INCOMPARABLE] += found.incomparable
+            row[sweep_protocol.DIVERGED] += found.diverged
+            row[sweep_protocol.INCOMPARABLE] += found.incomparable
             row[TOTAL_ULP] += found.total_ulp
             self.keep(contenders)
         self.checksums[block] = checksum(operand_bits[0], out_bits)
@@ -120,8 +120,8 @@ class Tally:
         bins = HISTOGRAM + np.searchsorted(distance.ERROR_BINS, lanes["error"])
         flat, row = self.counts.reshape(-1), binade * self.counts.shape[1]
         np.add.at(flat, row + lanes["class"], 1)
-        np.add.at(flat, row + np.where(comparable, bins, screening.INCOMPARABLE), 1)
-        np.add.at(flat, row[ulp > 0] + screening.DIVERGED, 1)
+        np.add.at(flat, row + np.where(comparable, bins, sweep_protocol.INCOMPARABLE), 1)
+        np.add.at(flat, row[ulp > 0] + sweep_protocol.DIVERGED, 1)
         np.add.at(flat, row + TOTAL_ULP, ulp * comparable)
         self.keep(lanes)
 

@@ -12,13 +12,13 @@ from typing import Self
 
 import numpy as np
 
-from ..backends.screening import Sweeper
+from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge, unjudged_note
+from ..backends.sweep_protocol import Sweeper
 from ..exceptions import SystemFailure
 from ..floats.bits import Bits, Mask
 from ..oracle import Sample
-from ..verdicts import Judged, Profile, Tally, Verdict, binades, judge, unjudged_note
 from . import results
-from .driver import Advance, Outcome
+from .kernel_sweep import Advance, Outcome
 from .plan import Share
 from .tally import checksum
 

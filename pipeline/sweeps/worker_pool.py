@@ -8,14 +8,14 @@ from typing import TypeVar
 
 from .. import backends
 from ..backends import Device, Session, Variant
-from ..backends.screening import Sweeper
+from ..backends.build import Build, Unsuited, build
+from ..backends.cluster_devices import Team
+from ..backends.sweep_protocol import Sweeper
 from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError, SystemFailure
-from ..sweeps import Exam, Plan, results
-from ..sweeps.rig import Progress, Result, Rig, Step
-from .building import Build, Unsuited, build
-from .fleet import Team
-from .progress import progress
+from ..parallel.progress import progress
+from . import Exam, Plan, results
+from .device_sweeper import Progress, Result, Rig, Step
 
 Item = TypeVar("Item")
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends.screening import NOBODY, Judge
+from ..backends.sweep_protocol import NOBODY, Judge
+from ..catalogue.inputs import blocks
 from ..floats.distance import INCOMPARABLE
 from ..floats.rounding import RESIDUAL_UNITS
-from ..inputs import blocks
 from . import certified
 from .audit import Distrust
 from .plan import Indices, Plan

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
 
-from ..records.identity import content_id
+from ..lanes.identity import content_id
 from .files import StoredFile
 from .log import Fact
 from .run import Run

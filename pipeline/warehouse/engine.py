@@ -13,9 +13,10 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from .. import ops, oracle
+from .. import oracle
 from ..catalogue import CATALOGUE, NUMBERS
 from ..exceptions import UlpmapError
+from ..ml import ops
 
 Connection = duckdb.DuckDBPyConnection
 

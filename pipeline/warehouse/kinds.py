@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from ..formats.reading import REJECTS
-from . import fixture_facts, sweep_facts, trial_facts
+from ..blas import facts
+from ..corpus.reading import REJECTS
+from ..ml.facts import CANDIDATES, TRIALS
+from . import sweep_facts
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,7 @@ def completed(rows: pa.Table, columns: pa.Schema) -> pa.Table:
 #: A run's lanes are left out: they have sources of their own.
 RUN = Kind("run", "run_id", {"sweep_stats": sweep_facts.STATS, "sweep_blocks": sweep_facts.BLOCKS})
 ARRIVAL = Kind("arrival", "arrival_id", {"rejects": REJECTS})
-SUITE = Kind("suite", "suite_id", {"fixture_runs": fixture_facts.RUNS})
-TUNING = Kind(
-    "tuning", "tuning_id", {"trials": trial_facts.TRIALS, "candidates": trial_facts.CANDIDATES}
-)
+SUITE = Kind("suite", "suite_id", {"fixture_runs": facts.RUNS})
+TUNING = Kind("tuning", "tuning_id", {"trials": TRIALS, "candidates": CANDIDATES})
 
 KINDS = (RUN, ARRIVAL, SUITE, TUNING)

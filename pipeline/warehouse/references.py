@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from .. import oracle
 from ..catalogue import CATALOGUE, NUMBERS
+from ..corpus import parquet
 from ..floats.bits import Bits, Mask
-from ..formats import parquet
-from ..records import Lanes, Signature
-from ..records.lanes import OPERAND_COLUMNS
-from ..records.lanes import SCHEMA as LANES
+from ..lanes import Lanes, Signature
+from ..lanes.batch import OPERAND_COLUMNS
+from ..lanes.batch import SCHEMA as LANES
 from . import stamps
 from .files import Checked, WriteFailure, passes
 from .run import Run, checked, lanes_in

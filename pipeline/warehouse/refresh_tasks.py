@@ -7,9 +7,9 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..tasks import Size, Task
+from ..commands.schema import TABLES
+from ..parallel import Size, Task
 from . import kinds, references
-from .derivations import TABLES
 from .facts import Facts
 from .files import Damage, WriteFailure
 from .run import Run

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from ..records import Lanes, Provenance, Signature
+from ..lanes import Lanes, Provenance, Signature
 from .files import Checked, Damage, StoredFile
 from .log import Fact
 

@@ -18,8 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..formats import parquet
-from ..records.identity import content_id
+from ..corpus import parquet
+from ..lanes.identity import content_id
 from . import integrity
 from .files import Damage, StoredFile, arrow_file, describe, publishing, reading, storage_errors
 from .store import Warehouse

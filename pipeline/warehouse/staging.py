@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..warehouse import Run, Warehouse
-from ..warehouse.files import StoredFile, move, passes, storage_errors, sync
+from . import Run, Warehouse
+from .files import StoredFile, move, passes, storage_errors, sync
 
 log = logging.getLogger(__name__)
 

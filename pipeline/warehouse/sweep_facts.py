@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import verdicts
+from ..analysis import check
 from .run import Run, checked
 
 #: The columns of `stats`, as every table of statistics has them.
@@ -43,7 +43,7 @@ BLOCKS = pa.schema(
 )
 
 #: A row for each kernel, if the sweep was given a profile.
-VERDICTS = pa.schema([("profile", pa.string()), ("profile_id", pa.string()), *verdicts.SCHEMA])
+VERDICTS = pa.schema([("profile", pa.string()), ("profile_id", pa.string()), *check.SCHEMA])
 
 
 def read(run: Run, role: str) -> pa.Table:

@@ -8,13 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..commands.schema import TABLES
 from ..exceptions import SystemFailure
-from ..tasks import LOCAL, Workers
+from ..parallel import LOCAL, Workers
 from . import integrity, kinds, references
-from .derivations import TABLES
-from .deriving import reference_task, rows_task
 from .facts import Facts
 from .files import Damage, WriteFailure
+from .refresh_tasks import reference_task, rows_task
 from .run import Run
 from .segments import Segments
 

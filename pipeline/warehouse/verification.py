@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ..records.identity import ID_DIGITS
+from ..lanes.identity import ID_DIGITS
 from . import index, log, references, stamps
 from .files import DRAFT_SUFFIX, Damage, StoredFile, passes
 from .segments import Segments, manifest_path

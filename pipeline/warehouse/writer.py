@@ -11,10 +11,10 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..formats import parquet
-from ..records import Lanes, Provenance
-from ..records.identity import Fingerprint, content_id
-from ..records.lanes import Batcher
+from ..corpus import parquet
+from ..lanes import Lanes, Provenance
+from ..lanes.batch import Batcher
+from ..lanes.identity import Fingerprint, content_id
 from . import index, kinds, log
 from .files import StoredFile, arrow_file, draft_in, move, seal, storage_errors, sync
 from .run import Run, SweepSettings

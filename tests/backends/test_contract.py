@@ -9,13 +9,13 @@ import ulpmap
 from support import column
 from ulpmap import InputError, backends, oracle
 from ulpmap.backends import UserSource, Variant
-from ulpmap.backends.screening import ORDER
-from ulpmap.backends.streaming import StreamedSweeper
+from ulpmap.backends.sweep_protocol import ORDER
+from ulpmap.backends.sweep_streamed import StreamedSweeper
 from ulpmap.catalogue import CATALOGUE, Kind
+from ulpmap.catalogue.inputs import blocks, sample
+from ulpmap.catalogue.inputs.blocks import BLOCK_LANES
 from ulpmap.floats import distance
 from ulpmap.floats.bits import is_nan, to_bits, to_doubles
-from ulpmap.inputs import blocks, sample
-from ulpmap.inputs.blocks import BLOCK_LANES
 
 WIDTHS = {"opencl": (1, 2, 3, 4, 8, 16), "webgpu": (1, 2, 3, 4), "cuda": (1,), "numpy": (1,)}
 UNSUPPORTED = {

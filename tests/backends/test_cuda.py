@@ -9,11 +9,11 @@ import ulpmap
 from support import column, command
 from ulpmap import InputError, SystemFailure
 from ulpmap.backends import UserSource, Variant
-from ulpmap.backends.geometry import Geometry
+from ulpmap.backends.sweep_layout import Geometry
 from ulpmap.catalogue import CATALOGUE
+from ulpmap.catalogue.inputs import blocks, sample
 from ulpmap.exceptions import BuildError
 from ulpmap.floats.bits import SIGN
-from ulpmap.inputs import blocks, sample
 from ulpmap.sweeps import Plan
 
 pytest.importorskip("cupy", reason="CuPy is not installed")

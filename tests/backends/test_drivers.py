@@ -11,8 +11,8 @@ import pytest
 
 import ulpmap
 from ulpmap import backends
-from ulpmap.backends.geometry import Geometry
 from ulpmap.backends.opencl import discovery, session, sweeper
+from ulpmap.backends.sweep_layout import Geometry
 from ulpmap.catalogue import CATALOGUE
 
 

@@ -11,8 +11,8 @@ from ulpmap import backends
 from ulpmap.backends import opencl
 from ulpmap.backends.opencl import pocl_target, probe, source
 from ulpmap.backends.opencl.discovery import handles
-from ulpmap.candidates import placing
 from ulpmap.exceptions import SystemFailure
+from ulpmap.ml.candidates import device_choice
 
 SSE2 = {"sse", "sse2", "cx16"}
 SSE4 = SSE2 | {"ssse3", "sse4.1", "popcnt"}
@@ -138,4 +138,4 @@ def test_a_broken_driver_is_passed_over_for_the_next(monkeypatch):
 
     monkeypatch.setattr(opencl, "devices", lambda: [broken, working])
     monkeypatch.setattr(opencl, "connect", connect)
-    assert backends.connect("opencl").device == placing._first("opencl") == working
+    assert backends.connect("opencl").device == device_choice._first("opencl") == working

@@ -9,8 +9,8 @@ import ulpmap
 from ulpmap.blas import search, values
 from ulpmap.blas.cases import Case
 from ulpmap.blas.directed import directed_cases
-from ulpmap.routines import BLAS, Choice, Matrix, Size, Vector
-from ulpmap.routines.scalars import Stride
+from ulpmap.blas.routines import BLAS, Choice, Matrix, Size, Vector
+from ulpmap.blas.routines.scalars import Stride
 
 
 @functools.cache

@@ -14,7 +14,7 @@ import pytest
 
 import ulpmap
 from support import ROOT, contents, flip_a_byte, rows
-from ulpmap.routines import BLAS
+from ulpmap.blas.routines import BLAS
 
 MINE = """
 import dataclasses, ulpmap.routines

@@ -13,7 +13,7 @@ from support import ROOT, rows
 from ulpmap.blas.cases import Case
 from ulpmap.blas.directed import directed_cases
 from ulpmap.blas.libraries import open_library
-from ulpmap.routines import BLAS, Size
+from ulpmap.blas.routines import BLAS, Size
 
 SOURCE = """
 #include <math.h>

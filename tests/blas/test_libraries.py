@@ -9,7 +9,7 @@ from scipy.linalg import cython_blas
 import ulpmap
 from support import rows
 from ulpmap.blas.libraries import builtin
-from ulpmap.routines import BLAS
+from ulpmap.blas.routines import BLAS
 
 
 def stated(failure):

@@ -10,7 +10,7 @@ from ulpmap.blas.cases import Case
 from ulpmap.blas.libraries import open_library
 from ulpmap.blas.magnitude_cases import magnitude_cases
 from ulpmap.blas.outcomes import attempt
-from ulpmap.routines import BLAS, THRESHOLDS, Real
+from ulpmap.blas.routines import BLAS, THRESHOLDS, Real
 
 SCALARS = [(name, s.name) for name in BLAS for s in BLAS[name].scalars if isinstance(s, Real)]
 SCALARS.append(("srotm", "param"))

@@ -8,7 +8,7 @@ import pytest
 
 import ulpmap
 from support import rows
-from ulpmap.routines import BLAS
+from ulpmap.blas.routines import BLAS
 
 IN_C = """
 #include <stdio.h>

@@ -6,8 +6,8 @@ import pytest
 
 from support import INF, NAN, ONE, SIGN, bits
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.inputs import DEFAULT_LANES, sample, special_lanes
-from ulpmap.inputs.sample import BATCH_LANES
+from ulpmap.catalogue.inputs import DEFAULT_LANES, sample, special_lanes
+from ulpmap.catalogue.inputs.sample import BATCH_LANES
 
 CORE = [0, SIGN, ONE, INF, SIGN | INF, NAN, 1, 0x007FFFFF]
 

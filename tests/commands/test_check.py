@@ -6,7 +6,7 @@ import pytest
 
 import ulpmap
 from support import INPUTS, NAN, ROOT, SAMPLES, obs
-from ulpmap.verdicts import profile_files
+from ulpmap.analysis.check import profile_files
 
 RIGHT, WRONG = ("rcp", 4.0, 0.25), ("sqrt", 4.0, 2.5)
 

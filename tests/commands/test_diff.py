@@ -2,7 +2,7 @@ import pytest
 
 import ulpmap
 from support import DATA, INF, NAN, ONE, SAMPLES, SIGN
-from ulpmap.jobs import partitioning
+from ulpmap.analysis.diff import partitions
 
 INPUTS = DATA / "inputs"
 
@@ -112,7 +112,7 @@ def test_the_table_gives_provenances_then_a_summary_then_the_first_lanes(cli):
 def test_working_in_parts_changes_nothing(monkeypatch):
     sides = SAMPLES / "h200-vulkan.obs", SAMPLES / "llvmpipe.obs"
     whole = ulpmap.diff(*sides)
-    monkeypatch.setattr(partitioning, "PART_LANES", 1000)
+    monkeypatch.setattr(partitions, "PART_LANES", 1000)
     parted = ulpmap.diff(*sides, limit=500)
     assert parted.rows.equals(whole.rows.head(500))
     assert parted.summary.equals(whole.summary)

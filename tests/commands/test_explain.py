@@ -8,7 +8,7 @@ import ulpmap
 from support import SAMPLES
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.inputs import sample
+from ulpmap.catalogue.inputs import sample
 
 TIE = "the exact value is the midpoint, so it goes to the even float"
 

@@ -4,8 +4,8 @@ import pytest
 import ulpmap
 from support import NAN, ONE, ROOT, SAMPLES, SIGN, bits, flip_a_byte, rows
 from ulpmap import InputError, SystemFailure
-from ulpmap.jobs import history_passes
-from ulpmap.warehouse import views
+from ulpmap.fleet import history_passes
+from ulpmap.query import views
 
 TWO, THREE = bits(2.0), bits(3.0)
 
@@ -160,7 +160,7 @@ def test_sweeps_are_compared_by_their_checksums_and_binades(pocl, monkeypatch):
         return ulpmap.sweep(device=pocl, kernels=["absf"], expr=expr, range="1:1.001").run
 
     # The same source must stand for two drivers' results, so the variant is blinded to it.
-    monkeypatch.setattr("ulpmap.jobs.building.Build._user_source", lambda self: None)
+    monkeypatch.setattr("ulpmap.backends.build.Build._user_source", lambda self: None)
     sweep("x"), sweep("x"), sweep("x == 1.0f ? 2.0f : x"), sweep("x")
     assert ask("regressions", "verdict lost max_ulp_after") == [
         ("regression", 0, 1 << 23),

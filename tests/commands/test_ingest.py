@@ -12,7 +12,7 @@ import pytest
 import ulpmap
 from support import CLEAN_TEXT, INPUTS, SAMPLES, command, contents, flip_a_byte, obs, rows
 from ulpmap import InputError
-from ulpmap.records.times import parse_moment
+from ulpmap.lanes.times import parse_moment
 
 CLEAN = INPUTS / "clean.obs"
 MORE = "OBS|gpu|sin|0|0x0|0x0\n"

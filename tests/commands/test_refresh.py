@@ -10,9 +10,10 @@ import pytest
 import ulpmap
 from support import CLEAN_TEXT, INPUTS, SAMPLES, command, contents, rows
 from ulpmap import SystemFailure, oracle
-from ulpmap.warehouse import derivations, engine, kinds, segments
+from ulpmap.commands import schema
+from ulpmap.warehouse import engine, kinds, segments
 
-TABLES = [name for name, table in derivations.TABLES.items() if table.kind is kinds.RUN]
+TABLES = [name for name, table in schema.TABLES.items() if table.kind is kinds.RUN]
 VIEWS = ("kernel_stats", "binade_stats", "kernel_classes", "verdicts", "behaviour")
 
 

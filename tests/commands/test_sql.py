@@ -9,7 +9,7 @@ import pytest
 import ulpmap
 from support import INPUTS, NAN, SAMPLES, SIGN, contents, rows
 from ulpmap import InputError
-from ulpmap.warehouse import views
+from ulpmap.query import views
 
 
 @pytest.fixture

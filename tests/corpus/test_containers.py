@@ -9,8 +9,8 @@ import pytest
 
 from support import CLEAN, INF, NAN, ONE, read
 from ulpmap import InputError
-from ulpmap.formats import arrow_table, lines, streams
-from ulpmap.records import Provenance
+from ulpmap.corpus import arrow_table, lines, streams
+from ulpmap.lanes import Provenance
 
 ROWS = 1 << 12
 

@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from support import CLEAN, NAN, ONE, SIGN, bits, read
-from ulpmap import InputError, formats
-from ulpmap.records import Provenance
+from ulpmap import InputError
+from ulpmap import corpus as formats
+from ulpmap.lanes import Provenance
 
 
 def write_json_lines(table, path):

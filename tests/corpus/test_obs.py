@@ -6,7 +6,7 @@ import pytest
 
 from support import CLEAN, CLEAN_TEXT, DEVICE, INPUTS, read
 from ulpmap import InputError
-from ulpmap.formats import lines, streams
+from ulpmap.corpus import lines, streams
 
 
 @pytest.mark.parametrize("name", ["clean.obs", "powershell-utf16.txt", "transcript.log"])

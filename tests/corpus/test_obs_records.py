@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from support import CLEAN, CLEAN_TEXT, DEVICE, read
-from ulpmap import InputError, formats
-from ulpmap.formats import obs_records
-from ulpmap.records import Lanes, Provenance
+from ulpmap import InputError
+from ulpmap import corpus as formats
+from ulpmap.corpus import obs_records
+from ulpmap.lanes import Lanes, Provenance
 
 WIDE = "OBS|gpuop|dot|0|0x9|0x1|0x2|0x3|{}\n"
 

@@ -9,8 +9,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from support import CLEAN, CLEAN_TEXT, DEVICE, INF, SIGN, read
-from ulpmap import InputError, formats
-from ulpmap.records import Lanes, Provenance
+from ulpmap import InputError
+from ulpmap import corpus as formats
+from ulpmap.lanes import Lanes, Provenance
 
 reusing_files = settings(
     max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture]

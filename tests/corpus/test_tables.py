@@ -7,9 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from support import CLEAN, INPUTS, NAN, ONE, SIGN, bits, read
-from ulpmap import InputError, formats
-from ulpmap.formats import lines
-from ulpmap.records import Provenance
+from ulpmap import InputError
+from ulpmap import corpus as formats
+from ulpmap.corpus import lines
+from ulpmap.lanes import Provenance
 
 TABLE = "kernel,input,output\nrcp,0x40400000,0x3eaaaaaa\nabsf,0x80000000,0x0\n"
 NUMPY_SETS = Path(np.__file__).parent / "_core" / "tests" / "data"

@@ -10,8 +10,8 @@ import pytest
 
 import ulpmap
 from support import ONE, contents, obs, rows
-from ulpmap.jobs import history_passes
-from ulpmap.jobs.intake import Intake
+from ulpmap.fleet import history_passes
+from ulpmap.fleet.ingest_task import Intake
 from ulpmap.warehouse import Facts, Warehouse, engine
 
 BAD, GOOD = (obs([("floor", 1.5, ONE + off), ("absf", 1.0, ONE + off)]) for off in (1, 0))

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import INF, NAN, ONE, SIGN, column, reference_of
-from ulpmap.floats import distance, expressions
+from ulpmap.floats import distance, polars_distance
 from ulpmap.floats.bits import canonical
 from ulpmap.floats.distance import INCOMPARABLE, Class
 from ulpmap.warehouse import engine
@@ -121,7 +121,7 @@ def test_numpy_polars_and_sql_agree(duck, drawn):
 
     a, b = pl.col("a"), pl.col("b")
     frame = pl.DataFrame(table).select(
-        ulp=expressions.ulp(a, b), kind=expressions.classify(a, b, pl.col("f"))
+        ulp=polars_distance.ulp(a, b), kind=polars_distance.classify(a, b, pl.col("f"))
     )
     assert frame.rows() == list(zip(steps, classes, strict=True))
     duck.register("pairs", table)

@@ -3,7 +3,7 @@ import pytest
 
 from ulpmap import InputError
 from ulpmap.floats import distance
-from ulpmap.floats.dtypes import BF16, F16, F32, dtype_named
+from ulpmap.floats.format import BF16, F16, F32, dtype_named
 
 NARROW = pytest.mark.parametrize("dtype", [F16, BF16], ids=lambda dtype: dtype.name)
 

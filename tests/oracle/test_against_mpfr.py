@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support import NAN, SIGN
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE
+from ulpmap.catalogue.inputs import sample
 from ulpmap.floats.bits import to_bits, to_doubles
-from ulpmap.inputs import sample
 
 
 def _half_turns(function):

@@ -14,8 +14,8 @@ import pytest
 from support import DATA, INF, NAN, ONE, SIGN, bits, column, reference_of
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE
+from ulpmap.catalogue.inputs import sample
 from ulpmap.floats.bits import to_doubles
-from ulpmap.inputs import sample
 
 inf, nan = math.inf, math.nan
 

@@ -8,8 +8,8 @@ import pytest
 from support import reference_of
 from ulpmap import SystemFailure, oracle
 from ulpmap.catalogue import CATALOGUE
+from ulpmap.catalogue.inputs import sample
 from ulpmap.floats import mode
-from ulpmap.inputs import sample
 from ulpmap.oracle.estimate import estimator
 
 REAL = [name for name, kernel in CATALOGUE.items() if kernel.real]

@@ -1,5 +1,5 @@
 import ulpmap
-from ulpmap.verdicts import profile_files
+from ulpmap.analysis.check import profile_files
 
 
 def test_a_pass_by_older_rules_gets_no_tick(monkeypatch, request):

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import ulpmap
 from support import SAMPLES, obs
-from ulpmap.records import Lanes
+from ulpmap.lanes import Lanes
 from ulpmap.warehouse import RunWriter, Warehouse
 
 HOSTILE = "<script>document.title='run'</script><a href='x'>%{y}"

@@ -8,7 +8,7 @@ import pytest
 from ulpmap.backends import Variant
 from ulpmap.backends.opencl import sweeper as opencl_sweeper
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.inputs import blocks
+from ulpmap.catalogue.inputs import blocks
 from ulpmap.sweeps import Exam, Plan, results, sweep_kernel
 from ulpmap.sweeps.checkpoint import Checkpoint
 

@@ -4,8 +4,8 @@ import pytest
 from support import SIGN
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE
+from ulpmap.catalogue.inputs import blocks
 from ulpmap.floats.text import Range
-from ulpmap.inputs import blocks
 from ulpmap.sweeps import Plan
 
 UNARY = [kernel for kernel in CATALOGUE.values() if kernel.arity == 1]

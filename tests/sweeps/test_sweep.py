@@ -9,11 +9,11 @@ import pytest
 
 import ulpmap
 from support import DATA
-from ulpmap import formats, oracle
+from ulpmap import corpus, oracle
 from ulpmap.backends.opencl import judge, source
-from ulpmap.inputs import blocks
-from ulpmap.jobs import sweeping
-from ulpmap.records import Lanes, Provenance
+from ulpmap.catalogue.inputs import blocks
+from ulpmap.commands import sweep as sweeping
+from ulpmap.lanes import Lanes, Provenance
 from ulpmap.sweeps import audit, checkpoint
 
 FAST_MATH = "-cl-fast-relaxed-math -cl-denorms-are-zero"
@@ -32,7 +32,7 @@ def hard_case(kernel):
 def captured(kernel, operands, **variant):
     """The same operands, lane by lane."""
     lanes = Lanes.of(kernel, operands, np.zeros_like(operands[0]))
-    formats.write(Path("in.parquet"), "in.parquet", Provenance(), [lanes])
+    corpus.write(Path("in.parquet"), "in.parquet", Provenance(), [lanes])
     return ulpmap.capture(inputs="in.parquet", **variant)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import ulpmap
 from ulpmap.backends.opencl import sweeper
-from ulpmap.sweeps import judging
+from ulpmap.sweeps import verdicts
 
 FAST_MATH = "-cl-fast-relaxed-math -cl-denorms-are-zero"
 ONE_WRONG = "as_float(as_uint(sin(x)) + 9 * (x == 0x1.00468ap+1f))"
@@ -19,9 +19,9 @@ def around(bits, reach=40_000):
 @pytest.fixture
 def rerun(monkeypatch):
     """How many lanes went to the host."""
-    lanes, decide = [], judging.Case.decide
+    lanes, decide = [], verdicts.Case.decide
     monkeypatch.setattr(
-        judging.Case,
+        verdicts.Case,
         "decide",
         lambda case, *a: lanes.append(case.unproven_lanes) or decide(case, *a),
     )

@@ -14,7 +14,7 @@ import pytest
 
 import ulpmap
 from support import INPUTS, command, contents, rows
-from ulpmap.formats import parquet
+from ulpmap.corpus import parquet
 from ulpmap.warehouse import files
 
 READING = [

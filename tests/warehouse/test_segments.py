@@ -2,7 +2,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ulpmap.formats import parquet
+from ulpmap.corpus import parquet
 from ulpmap.warehouse import Warehouse
 from ulpmap.warehouse.segments import Segments
 

@@ -9,7 +9,7 @@ import pytest
 import ulpmap
 from support import contents
 from ulpmap import InputError, SystemFailure
-from ulpmap.records import Lanes, Provenance, rebatch
+from ulpmap.lanes import Lanes, Provenance, rebatch
 from ulpmap.warehouse import Facts, RunWriter, Warehouse
 
 DEVICE = Provenance("vulkan", "Example GPU")

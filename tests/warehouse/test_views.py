@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import ulpmap
 from support import SAMPLES, rows
-from ulpmap.formats import parquet
-from ulpmap.records import Provenance
+from ulpmap.corpus import parquet
+from ulpmap.lanes import Provenance
 from ulpmap.warehouse import engine
 
 KERNELS = ["sin", "ln", "floor", "powf", "fmaf", "frexpmant", "bitcount"]

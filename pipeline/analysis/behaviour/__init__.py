@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from ..catalogue import CATALOGUE, Kernel
-from ..floats.mode import default_mode
-from ..oracle import Sample
+from ...catalogue import CATALOGUE, Kernel
+from ...floats.mode import default_mode
+from ...oracle import Sample
 from . import choices, exactness
-from .collapse import Collapse
 from .elimination import Elimination
 from .evidence import NOT_DETERMINED, SCHEMA, Inquiry
-from .made_nans import MadeNans
+from .generated_nans import MadeNans
+from .large_angles import Collapse
 
 __all__ = ["NOT_DETERMINED", "SCHEMA", "TRAITS", "VERSION", "infer"]
 

@@ -5,19 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from .. import oracle
-from ..catalogue import CATALOGUE, Kernel
-from ..floats.bits import (
-    SIGN,
-    Doubles,
-    Mask,
-    is_nan,
-    is_zero,
-    to_bits,
-    to_doubles,
-)
-from ..oracle import Sample
-from . import narrowing
+from ... import oracle
+from ...catalogue import CATALOGUE, Kernel
+from ...floats.bits import SIGN, Doubles, Mask, is_nan, is_zero, to_bits, to_doubles
+from ...oracle import Sample
+from . import half_rounding
 from .elimination import Question, Test, asking
 
 _QUIET = 0x0040_0000
@@ -149,5 +141,5 @@ _OWN: dict[str, list[Question]] = {
     "round": [asking("ties", _is_tie, _TIES)],
     "cvti": _conversion(_gives),
     "cvtint": _conversion(_gives_integer),
-    **dict.fromkeys(("half", "packhalf"), narrowing.QUESTIONS),
+    **dict.fromkeys(("half", "packhalf"), half_rounding.QUESTIONS),
 }

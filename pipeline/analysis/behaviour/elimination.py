@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..catalogue import Kernel
-from ..floats.bits import Mask
-from ..oracle import Sample
+from ...catalogue import Kernel
+from ...floats.bits import Mask
+from ...oracle import Sample
 from .evidence import Finding, Groups, Witness
 
 #: The finding when the lanes rule out every answer.

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..oracle import Sample
+from ...oracle import Sample
 
 NOT_DETERMINED = "not determined"
 

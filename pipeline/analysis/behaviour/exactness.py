@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import oracle
-from ..catalogue import Kernel, Kind
-from ..floats import distance
-from ..floats.bits import (
+from ... import oracle
+from ...catalogue import Kernel, Kind
+from ...floats import distance
+from ...floats.bits import (
     INFINITY,
     MAGNITUDE,
     SMALLEST_NORMAL,
@@ -20,8 +20,8 @@ from ..floats.bits import (
     is_subnormal,
     is_zero,
 )
-from ..floats.rounding import RESIDUAL_UNITS
-from ..oracle import Sample
+from ...floats.rounding import RESIDUAL_UNITS
+from ...oracle import Sample
 from . import choices
 from .elimination import Question
 

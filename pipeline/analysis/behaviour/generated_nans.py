@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..catalogue import Kernel
-from ..floats.bits import is_nan
-from ..oracle import Sample
+from ...catalogue import Kernel
+from ...floats.bits import is_nan
+from ...oracle import Sample
 from .evidence import Finding, Groups
 
 _MOST_NAMED = 4

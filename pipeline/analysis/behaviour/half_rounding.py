@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from ..floats import float16
-from ..floats.bits import Doubles, Mask, to_doubles
-from ..oracle import Sample
+from ...floats import float16
+from ...floats.bits import Doubles, Mask, to_doubles
+from ...oracle import Sample
 from .elimination import Question, asking
 
 

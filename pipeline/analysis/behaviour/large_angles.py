@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..catalogue import Kernel
-from ..floats.bits import FRACTION_WIDTH, MAGNITUDE, to_doubles
-from ..oracle import Sample
+from ...catalogue import Kernel
+from ...floats.bits import FRACTION_WIDTH, MAGNITUDE, to_doubles
+from ...oracle import Sample
 from .evidence import NOT_DETERMINED, Finding, Groups
 
 #: An output has collapsed if it is out by more than this; for `tan`, if its angle is.

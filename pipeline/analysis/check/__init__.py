@@ -1,7 +1,6 @@
 """Whether a specification allows a device's outputs."""
 
-from .judging import Judged, judge
-from .notes import unjudged_note
+from .lane_verdicts import Judged, judge
 from .profile import Profile
 from .profile_files import (
     DEFAULT,
@@ -13,6 +12,7 @@ from .profile_files import (
     shipped_id,
 )
 from .tally import OLDER_RULES, SCHEMA, Tally, Verdict
+from .unjudged_reasons import unjudged_note
 
 __all__ = [
     "DEFAULT",

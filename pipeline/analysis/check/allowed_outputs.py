@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from .. import oracle
-from ..catalogue import Kernel
-from ..floats import float16
-from ..floats.bits import (
+from ... import oracle
+from ...catalogue import Kernel
+from ...expressions import Call, Term
+from ...floats import float16
+from ...floats.bits import (
     INFINITY,
     SIGN,
     SMALLEST_NORMAL,
@@ -24,7 +25,6 @@ from ..floats.bits import (
 )
 from . import bounds
 from .exact_value import Exact, Steps, at_least, at_most, bits_at, value_at
-from .formulas import Call, Term
 from .prescribed import forbids_flushing, is_prescribed
 from .profile import Clause, Profile
 

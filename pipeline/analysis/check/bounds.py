@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from .. import oracle
-from ..floats.bits import INFINITY, OVERFLOW, Doubles, ordinal
+from ... import oracle
+from ...floats.bits import INFINITY, OVERFLOW, Doubles, ordinal
 from .exact_value import DOUBT, Exact, Steps, at_least, at_most, value_at
 from .profile import Rules
 

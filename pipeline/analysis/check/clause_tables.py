@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args, get_type_hints
 
-from .. import catalogue
-from ..catalogue import Kernel
-from .formulas import Formula, kernels_in, parse_term
+from ... import catalogue
+from ...catalogue import Kernel
+from ...expressions import Formula, kernels_in, parse_term
 from .profile import Clause, Rules
 from .toml_files import Table, checked
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..catalogue import Kernel
-from ..floats import float16
-from ..floats.bits import Bits, Doubles, Mask, to_bits, to_doubles
+from ...catalogue import Kernel
+from ...floats import float16
+from ...floats.bits import Bits, Doubles, Mask, to_bits, to_doubles
 from .exact_value import at_least, at_most, value_at
 from .profile import Clause
 

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import oracle
-from ..catalogue import Kernel
-from ..floats import distance
-from ..floats.bits import (
+from ... import oracle
+from ...catalogue import Kernel
+from ...floats import distance
+from ...floats.bits import (
     INFINITY,
     MAGNITUDE,
     OVERFLOW,
@@ -22,7 +22,7 @@ from ..floats.bits import (
     to_bits,
     to_doubles,
 )
-from ..floats.rounding import RESIDUAL_UNITS, Residuals
+from ...floats.rounding import RESIDUAL_UNITS, Residuals
 
 #: Floats as signed steps from zero. The infinities are the steps after FLT_MAX.
 Steps = NDArray[np.int64]

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from ..records import Provenance
+from ...lanes import Provenance
 
 #: The word after one of these is a macro or a path, even if it looks like a flag.
 _TAKE_A_WORD = ("-D", "-U", "-I", "-include", "--define-macro", "--include-path")

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ..verdicts import Judged, Profile, Verdict, judge
-from ..verdicts.known_failures import Known, as_known, excused
-from ..warehouse import Run, references
-from . import sweep_views
+from ...warehouse import Run, references
+from ..stats import sweep_stats
+from . import Judged, Profile, Verdict, judge
+from .known_failures import Known, as_known, excused
 
 
 def with_known_failures(
@@ -33,5 +33,5 @@ def _largest_error(run: Run, kernel: str) -> float:
     """A bound on the errors of the lanes that a sweep did not keep."""
     if not run.sweep:
         return math.inf
-    (stats,) = sweep_views.statistics(run, kernels=[kernel]).to_pylist()
+    (stats,) = sweep_stats.statistics(run, kernels=[kernel]).to_pylist()
     return math.inf if stats["incomparable"] or stats["max_error"] is None else stats["max_error"]

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import catalogue, formats
-from ..catalogue import Kernel
-from ..floats.bits import Bits, Mask, is_nan, ordinal
-from ..floats.text import Range, parse_float
-from ..records import Provenance
-from .judging import Judged
+from ... import catalogue, corpus
+from ...catalogue import Kernel
+from ...floats.bits import Bits, Mask, is_nan, ordinal
+from ...floats.text import Range, parse_float
+from ...lanes import Provenance
+from .lane_verdicts import Judged
 from .tally import Tally, Verdict
 from .toml_files import Table, blaming, checked
 
@@ -59,7 +59,7 @@ class Known:
 
 def read_known_failures(path: Path, stated: Provenance, profile: str) -> dict[str, list[Known]]:
     """Those of the file's entries that fit this run, by kernel. The file's last comes first."""
-    actual, document = vars(stated) | {"profile": profile}, formats.read_toml(path)
+    actual, document = vars(stated) | {"profile": profile}, corpus.read_toml(path)
     known: dict[str, list[Known]] = {}
     with blaming(f"the known failures in {path}"):
         for entry in reversed(checked(document, {"failure": list}).get("failure", ())):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..floats import distance
-from ..floats.bits import (
+from ...floats import distance
+from ...floats.bits import (
     QUIET_NAN,
     Bits,
     Doubles,
@@ -16,10 +16,10 @@ from ..floats.bits import (
     is_zero,
     ordinal,
 )
-from ..floats.mode import default_mode
-from ..oracle import Sample
+from ...floats.mode import default_mode
+from ...oracle import Sample
 from . import conversions
-from .allowing import Allowed, allowed, evaluated, zeroings
+from .allowed_outputs import Allowed, allowed, evaluated, zeroings
 from .exact_value import Exact, bits_at
 from .profile import Profile
 

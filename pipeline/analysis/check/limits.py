@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 
-from ..catalogue import Kernel
-from ..floats.bits import FRACTION_WIDTH, Doubles
-from ..floats.mode import default_mode
-from .allowing import allowed
+from ...catalogue import Kernel
+from ...floats.bits import FRACTION_WIDTH, Doubles
+from ...floats.mode import default_mode
+from .allowed_outputs import allowed
 from .exact_value import Exact, value_at
 from .profile import Clause, Profile
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..verdicts import Tally, Verdict
-from .account import Account
+from ..account import Account
+from . import Tally, Verdict
 
 VERDICTS = ("fail", "known_failure", "pass", "unjudged")
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..floats.bits import SIGN, Doubles, Mask, is_nan, is_subnormal, to_doubles
+from ...floats.bits import SIGN, Doubles, Mask, is_nan, is_subnormal, to_doubles
 from .exact_value import Exact
 from .profile import Rules
 

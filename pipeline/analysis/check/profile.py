@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..records import Provenance
-from .formulas import Formula, Term
+from ...expressions import Formula, Term
+from ...lanes import Provenance
 
 
 @dataclass(frozen=True)

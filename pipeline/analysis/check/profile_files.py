@@ -6,10 +6,10 @@ import re
 from importlib import resources
 from pathlib import Path
 
-from .. import formats, oracle
-from ..exceptions import InputError
-from ..records import Provenance
-from ..records.identity import content_id
+from ... import corpus, oracle
+from ...exceptions import InputError
+from ...lanes import Provenance
+from ...lanes.identity import content_id
 from .clause_tables import clauses_of, require_no_cycle
 from .flags import (
     METAL_PRECISE_FUNCTIONS,
@@ -124,7 +124,7 @@ _shipped = functools.lru_cache(maxsize=64)(_loaded)
 @functools.cache
 def _shipped_table(name: str) -> Table:
     with resources.as_file(_FOLDER / f"{name}.toml") as path:
-        return formats.read_toml(path)
+        return corpus.read_toml(path)
 
 
 def _sections(name: str) -> tuple[Table, list[Table]]:
@@ -132,7 +132,7 @@ def _sections(name: str) -> tuple[Table, list[Table]]:
     if name in SHIPPED:
         top = _shipped_table(name)
     elif Path(name).exists():
-        top = formats.read_toml(Path(name))
+        top = corpus.read_toml(Path(name))
     else:
         raise ValueError(f"expected a TOML file or one of {', '.join(SHIPPED)}")
     if top.get("format") != _FORMAT:

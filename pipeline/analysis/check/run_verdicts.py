@@ -8,12 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .. import oracle
-from ..catalogue import CATALOGUE
-from ..floats.bits import Mask
-from ..oracle import Sample
-from ..records import Lanes
-from ..verdicts import (
+from ... import oracle
+from ...catalogue import CATALOGUE
+from ...floats.bits import Mask
+from ...lanes import Lanes
+from ...oracle import Sample
+from ...warehouse import references, sweep_facts
+from ...warehouse.run import Run
+from . import (
     OLDER_RULES,
     SCHEMA,
     SHIPPED,
@@ -27,8 +29,6 @@ from ..verdicts import (
     load_profile,
     unjudged_note,
 )
-from . import references, sweep_facts
-from .run import Run
 
 # Most lanes have the reference's bits, and of those it need only be asked whether anything is
 # promised. That is the same for every run with the same inputs, so it is kept, a bit a lane.

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..catalogue import Kind
-from ..floats.bits import Bits, Mask, is_nan, ordinal
-from .judging import Judged
+from ...catalogue import Kind
+from ...floats.bits import Bits, Mask, is_nan, ordinal
+from .lane_verdicts import Judged
 
 #: A lane that is no violation is badly wrong if its error is over this: half of a float's digits.
 BADLY_WRONG = 2.0**12

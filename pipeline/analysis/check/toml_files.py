@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ..exceptions import InputError
+from ...exceptions import InputError
 
 Table = Mapping[str, Any]
 

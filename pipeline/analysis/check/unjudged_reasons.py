@@ -1,6 +1,6 @@
 """Why a profile judged none of a kernel's lanes, and which profile would."""
 
-from ..catalogue import CATALOGUE
+from ...catalogue import CATALOGUE
 from .profile import Clause, Profile
 from .profile_files import load_profile
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from ..floats.distance import Class
-from ..records import Lanes, Signature
-from ..records.lanes import OPERAND_COLUMNS
-from ..warehouse import Run
-from . import pairing
-from .notes import counted, plural
-from .partitioning import partitions
+from ...floats.distance import Class
+from ...lanes import Lanes, Signature
+from ...lanes.batch import OPERAND_COLUMNS
+from ...warehouse import Run
+from ...wording import counted, plural
+from . import pairs
+from .partitions import partitions
 
 log = logging.getLogger(__name__)
 
@@ -54,13 +54,13 @@ def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: 
     unstable: dict[str, Counter[str]] = {"left": Counter(), "right": Counter()}
     rows, summaries, compared = [], [], Counter[str]()
     for left_rows, right_rows in partitions(sides, numbers, max(run.lanes for run in runs)):
-        left, right = pairing.distinct(left_rows, "left"), pairing.distinct(right_rows, "right")
+        left, right = pairs.distinct(left_rows, "left"), pairs.distinct(right_rows, "right")
         for counts, side in zip(unstable.values(), (left, right), strict=True):
-            counts.update(kernels[code].name for code in pairing.unstable(side)["code"])
-        shared = left.join(right, on=pairing.KEY, how="semi").unique(pairing.KEY)
+            counts.update(kernels[code].name for code in pairs.unstable(side)["code"])
+        shared = left.join(right, on=pairs.KEY, how="semi").unique(pairs.KEY)
         for code, inputs in shared["code"].value_counts().iter_rows():
             compared[kernels[code].name] += inputs
-        found = pairing.explained(pairing.differences(left, right), kernels)
+        found = pairs.explained(pairs.differences(left, right), kernels)
         summaries.append(found.group_by("code", "class").agg(lanes=pl.len(), max_ulp=pl.max("ulp")))
         found = found.filter(~pl.col("class").is_in(ONE_SIDED)) if common else found
         rows.append(_first(found, limit))
@@ -81,7 +81,7 @@ def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: 
 
 
 def _first(rows: pl.DataFrame, limit: int | None) -> pl.DataFrame:
-    return rows.sort(*pairing.KEY, "left", "right").slice(0, limit)
+    return rows.sort(*pairs.KEY, "left", "right").slice(0, limit)
 
 
 def _lookup(values: Sequence[object]) -> pl.Expr:
@@ -103,5 +103,5 @@ def _named(rows: pl.DataFrame, kernels: list[Signature]) -> pl.DataFrame:
         pl.concat_list(OPERAND_COLUMNS)
         .list.head(_lookup([k.arity for k in kernels]))
         .alias("inputs"),
-        pl.exclude(pairing.KEY),
+        pl.exclude(pairs.KEY),
     )

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ..catalogue import CATALOGUE
-from ..floats import expressions
-from ..floats.bits import MAGNITUDE, Bits
-from ..floats.distance import Class
-from ..records import Lanes, Signature
-from ..records.lanes import OPERAND_COLUMNS
-from ..warehouse import references
+from ...catalogue import CATALOGUE
+from ...floats import polars_distance
+from ...floats.bits import MAGNITUDE, Bits
+from ...floats.distance import Class
+from ...lanes import Lanes, Signature
+from ...lanes.batch import OPERAND_COLUMNS
+from ...warehouse import references
 
 KEY = ["code", *OPERAND_COLUMNS]
 
@@ -71,7 +71,7 @@ def explained(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFrame
     is_float = ~pl.col("code").is_in(integers)
     # A zero beside a subnormal is a flush whatever the reference, unless zero is the right answer.
     zero_is_wrong = (pl.col("ref_bits").fill_null(1) & MAGNITUDE) != 0
-    has_subnormal = expressions.is_subnormal(_LEFT) | expressions.is_subnormal(_RIGHT)
+    has_subnormal = polars_distance.is_subnormal(_LEFT) | polars_distance.is_subnormal(_RIGHT)
     zero = pl.when(zero_is_wrong & has_subnormal).then(pl.lit(0, pl.UInt32))
     flushed = pl.concat_list("flushed_bits", zero)
     return pairs.hstack(right).select(
@@ -81,8 +81,8 @@ def explained(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFrame
         .when(_LEFT.is_null())
         .then(pl.lit(Class.ONLY_RIGHT.value))
         .when(is_float)
-        .then(expressions.classify(_LEFT, _RIGHT, flushed))
+        .then(polars_distance.classify(_LEFT, _RIGHT, flushed))
         .otherwise(pl.lit(Class.VALUE.value))
         .alias("class"),
-        ulp=pl.when(is_float).then(expressions.ulp(_LEFT, _RIGHT)),
+        ulp=pl.when(is_float).then(polars_distance.ulp(_LEFT, _RIGHT)),
     )

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..floats.bits import Bits
-from ..records import Lanes, Signature
+from ...floats.bits import Bits
+from ...lanes import Lanes, Signature
 
 PART_LANES = 1 << 20
 

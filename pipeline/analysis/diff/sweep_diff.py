@@ -4,11 +4,11 @@ from collections import Counter
 
 import polars as pl
 
-from ..floats.distance import Class
-from ..inputs.blocks import BLOCK_LANES
-from ..warehouse import Run, sweep_facts
-from . import sweep_views
-from .lane_diffing import ONE_SIDED
+from ...catalogue.inputs.blocks import BLOCK_LANES
+from ...floats.distance import Class
+from ...warehouse import Run, sweep_facts
+from ..stats import sweep_stats
+from .lane_diff import ONE_SIDED
 
 _BLOCK = ["kernel", "first_bits", "last_bits", "key", "lanes"]
 
@@ -50,7 +50,7 @@ def shared_but_unmatched(rows: pl.DataFrame) -> int:
 
 def classes(run: Run, kernels: list[str]) -> tuple[pl.DataFrame, Counter[str]]:
     """How many of all its lanes differ from the reference, as a diff's summary; and of how many."""
-    counts = pl.DataFrame(sweep_views.statistics(run, "class", kernels))
+    counts = pl.DataFrame(sweep_stats.statistics(run, "class", kernels))
     differing = counts.filter(pl.col("class") != Class.SAME.value).sort(
         "kernel", maintain_order=True
     )

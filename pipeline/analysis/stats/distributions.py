@@ -5,9 +5,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..oracle import grading
-from . import references, sweep_facts
-from .run import Run
+from ...oracle import grading
+from ...warehouse import references, sweep_facts
+from ...warehouse.run import Run
 
 SCHEMA = pa.schema(sweep_facts.STATS.field(name) for name in ("kernel", "classes", "histogram"))
 

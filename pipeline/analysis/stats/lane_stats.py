@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..floats.text import Range
-from ..records.lanes import SCHEMA as LANES
-from . import engine, references
-from .run import Run
+from ...floats.text import Range
+from ...lanes.batch import SCHEMA as LANES
+from ...warehouse import engine, references
+from ...warehouse.run import Run
 
 Split = Literal["binade", "class"]
 

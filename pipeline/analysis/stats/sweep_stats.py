@@ -6,9 +6,9 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import oracle
-from ..backends.screening import CLASSES
-from ..warehouse import Run, sweep_facts
+from ... import oracle
+from ...backends.sweep_protocol import CLASSES
+from ...warehouse import Run, sweep_facts
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from ...exceptions import BuildError, InputError, SystemFailure
 from ...floats.bits import Bits
 from .. import poison
 from ..contract import Device, Program, Variant
-from ..screening import Sweeper
+from ..sweep_protocol import Sweeper
 from . import compiler, source, sweeper
 from .discovery import target_of
 from .gpu import Entry, Gpu

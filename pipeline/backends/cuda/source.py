@@ -6,10 +6,10 @@ The user's code comes first, as plain CUDA C. All the rest is in a namespace, so
 from functools import partial
 
 from ...catalogue import Kernel
-from .. import fused, sources
+from .. import sources, sweep_fused
 from ..contract import UserSource, Variant
-from ..geometry import Geometry
 from ..sources import marked, with_macros
+from ..sweep_layout import Geometry
 
 ENTRY = "ulpmap_run"
 
@@ -33,13 +33,15 @@ def subject(kernel: Kernel, variant: Variant, geometry: Geometry) -> str:
         read("opencl.cuh"),
         sources.vectors(read_opencl, width=1),
         read_opencl("sweep/blocks.cl"),
-        fused.subject_source(read_opencl, geometry, team=1),
+        sweep_fused.subject_source(read_opencl, geometry, team=1),
     )
     return _program(kernel, variant, "".join(harness))
 
 
 def judge(kernel: Kernel, geometry: Geometry) -> str:
-    return _in_namespace(read("opencl.cuh") + fused.judge_source(read_opencl, kernel, geometry))
+    return _in_namespace(
+        read("opencl.cuh") + sweep_fused.judge_source(read_opencl, kernel, geometry)
+    )
 
 
 def _program(kernel: Kernel, variant: Variant, harness: str) -> str:

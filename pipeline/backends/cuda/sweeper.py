@@ -7,13 +7,13 @@ import numpy as np
 from cupy import cuda
 
 from ...catalogue import Kernel
+from ...catalogue.inputs.blocks import BLOCK_LANES
 from ...exceptions import BuildError
 from ...floats.bits import Bits, Doubles
-from ...inputs.blocks import BLOCK_LANES
 from ..contract import Variant
-from ..fused import FusedJudge, Replies
-from ..geometry import SLICES, Geometry, Mailbox, Workspace, most_blocks
-from ..screening import Judge, Records, Sweeper
+from ..sweep_fused import FusedJudge, Replies
+from ..sweep_layout import SLICES, Geometry, Mailbox, Workspace, most_blocks
+from ..sweep_protocol import Judge, Records, Sweeper
 from . import compiler, source
 from .gpu import Buffer, Entry, Gpu
 

@@ -13,7 +13,7 @@ import pyopencl as cl
 
 from ...catalogue import Kernel
 from ...exceptions import BuildError, InputError, SystemFailure
-from .. import child
+from ...parallel import child
 from ..contract import Variant
 from . import pocl_target, source
 from .discovery import driver_errors, handles, is_pocl

@@ -8,9 +8,9 @@ import pyopencl as cl
 from ...catalogue import Kernel
 from ...exceptions import SystemFailure
 from ...floats.bits import Bits, Doubles
-from ..fused import FusedJudge, Replies, judge_source
-from ..geometry import SLICES, Geometry, Mailbox, Workspace
-from ..screening import Records
+from ..sweep_fused import FusedJudge, Replies, judge_source
+from ..sweep_layout import SLICES, Geometry, Mailbox, Workspace
+from ..sweep_protocol import Records
 from . import source
 from .compiler import build_each
 from .discovery import driver_errors

@@ -12,8 +12,8 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from ...exceptions import SystemFailure
-from ...records.identity import content_id
-from .. import child
+from ...lanes.identity import content_id
+from ...parallel import child
 from ..contract import Device
 from . import source
 from .compiler import build

@@ -13,7 +13,7 @@ from ...exceptions import BuildError, InputError, SystemFailure
 from ...floats.bits import Bits
 from .. import poison
 from ..contract import Device, Program, Variant
-from ..screening import Sweeper
+from ..sweep_protocol import Sweeper
 from . import source, sweeper
 from .compiler import build_entries, group_limit
 from .discovery import driver_errors, handles, is_pocl

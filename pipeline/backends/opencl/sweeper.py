@@ -8,13 +8,13 @@ import numpy as np
 import pyopencl as cl
 
 from ...catalogue import Kernel
+from ...catalogue.inputs.blocks import BLOCK_LANES
 from ...exceptions import BuildError, SystemFailure
 from ...floats.bits import Bits
-from ...inputs.blocks import BLOCK_LANES
 from ..contract import Variant
-from ..fused import subject_source
-from ..geometry import Geometry, Workspace, most_blocks
-from ..screening import Judge, Records, Sweeper
+from ..sweep_fused import subject_source
+from ..sweep_layout import Geometry, Workspace, most_blocks
+from ..sweep_protocol import Judge, Records, Sweeper
 from . import judge, source
 from .compiler import build_entries, group_limit
 from .discovery import driver_errors

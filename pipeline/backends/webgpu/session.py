@@ -12,8 +12,8 @@ from ...exceptions import BuildError, InputError, SystemFailure
 from ...floats.bits import Bits
 from .. import poison
 from ..contract import Device, Program, Variant
-from ..screening import Sweeper
-from ..streaming import StreamedSweeper
+from ..sweep_protocol import Sweeper
+from ..sweep_streamed import StreamedSweeper
 from . import source
 from .discovery import ERRORS, adapters, driver_errors
 

@@ -12,10 +12,10 @@ from ...backends.opencl.compiler import build
 from ...backends.opencl.discovery import driver_errors
 from ...backends.opencl.session import OpenCLSession
 from ...exceptions import InputError
-from ...records.identity import content_id
-from ...routines import BLAS, Routine, Triangular
-from ...routines.memory import GUARD, poison, with_guards
+from ...lanes.identity import content_id
 from ..outcomes import Function
+from ..routines import BLAS, Routine, Triangular
+from ..routines.memory import GUARD, poison, with_guards
 from .library import EVERY_TRANSPOSE, Library, on_device
 
 _GROUP_ITEMS = 64

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...exceptions import InputError
-from ...routines import BLAS, Routine
 from ..outcomes import Function
+from ..routines import BLAS, Routine
 from .library import EVERY_TRANSPOSE, Library, on_host
 
 _TRANSPOSE = {"N": 111, "T": 112, "C": 113}

@@ -10,9 +10,9 @@ import numpy as np
 
 from ... import backends
 from ...exceptions import InputError, SystemFailure, how_to_install
-from ...routines import Routine
-from ...routines.memory import GUARD, poison, with_guards
 from ..outcomes import Function
+from ..routines import Routine
+from ..routines.memory import GUARD, poison, with_guards
 from .library import EVERY_TRANSPOSE, Library, on_device
 
 _TRANSPOSE = {"N": 0, "T": 1, "C": 2}

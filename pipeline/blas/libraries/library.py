@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from ...backends import Device
 from ...backends.processor import processor_name
-from ...records import Provenance
-from ...routines import Routine
+from ...lanes import Provenance
 from ..cases import Choices
 from ..outcomes import Function
+from ..routines import Routine
 
 #: The choices of a library that takes ConjTrans, as every BLAS must.
 EVERY_TRANSPOSE: Choices = dict.fromkeys(("trans", "transa", "transb"), ("N", "T", "C"))

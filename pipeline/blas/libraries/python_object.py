@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...backends.importing import blame, imported
+from ...backends.user_modules import blame, imported
 from ...exceptions import InputError
-from ...records import Provenance
-from ...routines import Routine
+from ...lanes import Provenance
 from ..cases import Choices
 from ..outcomes import Function
+from ..routines import Routine
 from .library import Library
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import scipy
 from scipy.linalg import cython_blas
 
-from ...routines import Routine
 from ..outcomes import Function
+from ..routines import Routine
 from . import cblas
 from .library import EVERY_TRANSPOSE, Library, on_host
 

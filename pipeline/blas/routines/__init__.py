@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from types import MappingProxyType
 
-from . import level1, level2, level3
-from .metrics import (
+from ...arrays.metrics import (
     BACKWARD,
     BACKWARD_GAMMA,
     DISTANCE,
@@ -19,6 +18,7 @@ from .metrics import (
     Exact,
     Metric,
 )
+from . import level1, level2, level3
 from .operands import Matrix, Symmetric, Triangular, Vector
 from .routine import Routine
 from .scalars import Choice, Real, Size

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..floats.bits import Bits, Doubles, Mask, is_nan, to_bits, to_doubles
-from ..floats.distance import ulp
-from ..floats.mode import default_mode
-from ..floats.text import decimal_text
+from ...arrays.metrics import Exact, Expected
+from ...floats.bits import Bits, Doubles, Mask, is_nan, to_bits, to_doubles
+from ...floats.distance import ulp
+from ...floats.mode import default_mode
+from ...floats.text import decimal_text
 from .memory import GUARD, Call, Placed, with_guards
-from .metrics import Exact, Expected
 from .routine import RESULT, Routine
 from .scalars import Real, Size
 from .special_values import Special, finite_call, has_special_values, requirements, value_of

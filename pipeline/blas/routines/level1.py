@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..floats.bits import Doubles, Mask
-from .metrics import DISTANCE, FORWARD, INDEX, Exact
+from ...arrays.metrics import DISTANCE, FORWARD, INDEX, Exact
+from ...floats.bits import Doubles, Mask
 from .operands import Operand, Vector
 from .routine import Routine
 from .scalars import ALPHA, Choice, Real, Scalars, Size

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..floats.bits import Doubles
-from .metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
+from ...arrays.metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
+from ...floats.bits import Doubles
 from .operands import Matrix, Symmetric, Triangular, Vector
 from .routine import Routine
 from .scalars import ALPHA, BETA, DIAG, LAYOUT, TRANS, UPLO, Size

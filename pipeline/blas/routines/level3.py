@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..floats.bits import Doubles
+from ...arrays.metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
+from ...floats.bits import Doubles
 from .level2 import M, N, op, scaled_sum
-from .metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
 from .operands import Matrix, Operand, Symmetric, Triangular
 from .routine import Routine
 from .scalars import (

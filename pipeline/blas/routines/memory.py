@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats.bits import INFINITY, Bits, Doubles, Mask, to_bits, to_doubles
-from ..floats.mode import default_mode
-from .metrics import Expected
+from ...arrays.metrics import Expected
+from ...floats.bits import INFINITY, Bits, Doubles, Mask, to_bits, to_doubles
+from ...floats.mode import default_mode
 from .operands import Operand, Positions
 from .routine import Routine
 from .scalars import Real, Scalars

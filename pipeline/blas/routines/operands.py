@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..exceptions import InputError
-from ..floats.bits import Doubles, Mask
+from ...exceptions import InputError
+from ...floats.bits import Doubles, Mask
 from .scalars import Leading, Scalar, Scalars, Stride
 
 Positions = NDArray[np.intp]

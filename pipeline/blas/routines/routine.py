@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from ..exceptions import InputError
-from .metrics import Equation, Exact, Expected, Metric
+from ...arrays.metrics import Equation, Exact, Expected, Metric
+from ...exceptions import InputError
 from .operands import Operand
 from .scalars import Choice, Scalar, Scalars
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..exceptions import InputError
-from ..floats.bits import QUIET_NAN, to_doubles
-from ..floats.mode import default_mode
-from ..floats.text import parse_float
+from ...exceptions import InputError
+from ...floats.bits import QUIET_NAN, to_doubles
+from ...floats.mode import default_mode
+from ...floats.text import parse_float
 
 #: One call's scalars by name: ints, strings, and floats that float32 holds exactly.
 Scalars = Mapping[str, Any]

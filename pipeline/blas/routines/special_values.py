@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..exceptions import InputError
-from ..floats.bits import Doubles, Mask
+from ...arrays.metrics import Equation, Expected
+from ...exceptions import InputError
+from ...floats.bits import Doubles, Mask
 from .memory import Call
-from .metrics import Equation, Expected
 from .operands import Symmetric, Triangular
 
 

@@ -6,8 +6,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats.bits import FRACTION_WIDTH, SIGN, Bits
-from ..floats.text import Range
+from ...floats.bits import FRACTION_WIDTH, SIGN, Bits
+from ...floats.text import Range
 
 BLOCK_LANES = 1 << 20
 BINADES = 512  # Sign and exponent.

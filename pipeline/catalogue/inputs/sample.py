@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..catalogue import Kernel
-from ..floats.bits import FRACTION, FRACTION_WIDTH, SIGN, Bits, to_bits, to_doubles
-from ..floats.mode import default_mode
+from ...floats.bits import FRACTION, FRACTION_WIDTH, SIGN, Bits, to_bits, to_doubles
+from ...floats.mode import default_mode
+from .. import Kernel
 from .specials import special_lanes
 
 DEFAULT_LANES = 16384

@@ -7,9 +7,9 @@ from math import inf, pi
 
 import numpy as np
 
-from ..catalogue import Kernel
-from ..floats.bits import MAGNITUDE, SIGN, Bits, to_bits
-from ..floats.mode import default_mode
+from ...floats.bits import MAGNITUDE, SIGN, Bits, to_bits
+from ...floats.mode import default_mode
+from .. import Kernel
 
 _ONE = 0x3F80_0000
 # Quiet NaN, both ends of the subnormals, both ends of the normals.

@@ -7,14 +7,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ...exceptions import InputError
 from ..candidates.bundle import Bundle
 from ..candidates.reads import Reads
 from ..candidates.typed import from_json
-from ..exceptions import InputError
+from ..gates.tiers import TIERS
+from ..gates.trial import GATES, NUMERICAL, PASS, Trial
 from ..ops.key import Key
-from . import choosing
-from .tiers import TIERS
-from .trial import GATES, NUMERICAL, PASS, Trial
+from . import ranking
 
 #: Format 2 added fields, which a certificate or a candidate of format 1 has the defaults of.
 FORMAT = 2
@@ -35,14 +35,14 @@ class Contents:
 def travelling(trials: Iterable[Trial]) -> list[Trial]:
     """What counts elsewhere. The order of a device's passes is all that is left of their times."""
     chosen = []
-    contests = choosing.grouped(choosing.each_once(trials), lambda t: (t.key, t.tolerance_id))
+    contests = ranking.grouped(ranking.each_once(trials), lambda t: (t.key, t.tolerance_id))
     for contest in contests.values():
         chosen += [trial for trial in contest if trial.problem == NUMERICAL]
-        histories = choosing.grouped(contest, lambda trial: (trial.subject, trial.reads))
-        passes = (t for history in histories.values() for t in choosing.latest_passes(history))
-        for place, rivals in choosing.grouped(passes, lambda trial: trial.place).items():
-            doubted = {s for s, history in histories.items() if choosing.objection(history, place)}
-            rivals.sort(key=lambda t: ((t.subject, t.reads) in doubted, *choosing.on_its_device(t)))
+        histories = ranking.grouped(contest, lambda trial: (trial.subject, trial.reads))
+        passes = (t for history in histories.values() for t in ranking.latest_passes(history))
+        for place, rivals in ranking.grouped(passes, lambda trial: trial.place).items():
+            doubted = {s for s, history in histories.items() if ranking.objection(history, place)}
+            rivals.sort(key=lambda t: ((t.subject, t.reads) in doubted, *ranking.on_its_device(t)))
             chosen += [replace(trial, rank=rank) for rank, trial in enumerate(rivals, 1)]
     return list(map(_untimed, chosen))
 

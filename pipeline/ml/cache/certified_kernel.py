@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..candidates import environment, placing, reads, runners
+from ...exceptions import InputError
+from ...floats.format import DTYPES
+from ...lanes.identity import content_id
+from ..candidates import device_choice, environment, reads, runners
 from ..candidates.bundle import Bundle
 from ..candidates.memory import frame_of
 from ..candidates.runners.callables import CallableRunner
 from ..candidates.runners.frameworks import NumPy
-from ..exceptions import InputError
-from ..floats.dtypes import DTYPES
+from ..gates.trial import Trial
 from ..ops.storage import element_types, stored_shapes
-from ..records.identity import content_id
-from .trial import Trial
 
 
 def changes_since(trial: Trial, *, is_loaded: bool = False) -> str:
@@ -62,8 +62,8 @@ class Kernel:
         self._require_unchanged(is_loaded=False)
         # A module keeps what it read as it was imported, so other reads need another import.
         folder = Path(_scratch().name, content_id(certificate.reads))
-        place = placing.device_for(self._key.backend, device)
-        placing.require_working(place)
+        place = device_choice.device_for(self._key.backend, device)
+        device_choice.require_working(place)
         with runners.blaming():
             build = runners.builder(self._key, place, bundle.arrays)
             self._runner = build(bundle, certificate.parameters, folder)

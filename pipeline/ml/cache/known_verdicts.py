@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from . import choosing
-from .terms import Terms
-from .trial import LATENCY, NUMERICAL, Trial
+from ..gates.settings import Terms
+from ..gates.trial import LATENCY, NUMERICAL, Trial
+from . import ranking
 
 
 def recalled(history: Sequence[Trial], terms: Terms, *, inherits: bool) -> Trial | None:
     """From one subject's trials under these terms' key, tolerances and oracle version."""
     here = (terms.device.name, terms.device.driver)
-    if against := choosing.objection(history, here):
+    if against := ranking.objection(history, here):
         return against if _would_fail_again(against, terms) else None
-    for trial in choosing.standing(history, here):
+    for trial in ranking.standing(history, here):
         serves = trial.is_own(here) or (inherits and trial.imported_from)
         if serves and terms.tier in (None, trial.tier) and _is_in_time(trial, terms):
             return trial

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..gates.trial import Place, Trial
 from ..ops.cases import CONTIGUOUS
 from ..ops.key import Key, Shape
 from ..ops.tolerances import Tolerances
-from . import cache_file, choosing
-from .deploying import changes_since
+from . import cache_file, ranking
+from .certified_kernel import changes_since
 from .lookup import Demand, Hit, Miss, look_up
-from .trial import Place, Trial
 
 # A server may see any number of shapes.
 _MOST_ANSWERS = 1 << 16
@@ -35,7 +35,7 @@ class Cache:
         same_device: bool,
         batch_invariant: bool,
     ) -> None:
-        self._by_key = choosing.grouped(contents.certificates, lambda trial: trial.key)
+        self._by_key = ranking.grouped(contents.certificates, lambda trial: trial.key)
         self._bundles = contents.bundles
         self._tolerances, self._tier = tolerances, tier
         self._here, self._same_device = here, same_device

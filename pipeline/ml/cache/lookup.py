@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ...exceptions import InputError
 from .. import ops
 from ..candidates import environment
 from ..candidates.bundle import Bundle, config_text
 from ..candidates.candidate import Candidate
-from ..exceptions import InputError
+from ..gates.trial import NUMERICAL, Place, Trial
 from ..ops.cases import CONTIGUOUS, LAYOUTS
 from ..ops.key import Key
 from ..ops.tolerances import Tolerances
-from . import choosing
-from .deploying import Kernel, changes_since
-from .trial import NUMERICAL, Place, Trial
+from . import ranking
+from .certified_kernel import Kernel, changes_since
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _sieves(demand: Demand, bundles: Mapping[str, Bundle]) -> Iterator[_Sieve]:
         lambda trials: [trial for trial in trials if not difference.of(trial)],
         lambda trials: "candidate differs: " + "; ".join(sorted(set(map(difference.of, trials)))),
     )
-    yield "verdict", lambda trials: choosing.standing(trials, here), _rejection
+    yield "verdict", lambda trials: ranking.standing(trials, here), _rejection
     yield sieve("tier", demand.tier, lambda t: demand.tier in (None, t.tier), lambda t: t.tier)
     yield sieve(
         "layout",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TypeVar
 
-from .trial import LATENCY, NUMERICAL, Place, Trial
+from ..gates.trial import LATENCY, NUMERICAL, Place, Trial
 
 Group = TypeVar("Group", bound=Hashable)
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..exceptions import InputError
+from ...exceptions import InputError
 from ..ops.key import OPS, QUANTS, Key, Sizes, parse_call
 from .bundle import Bundle, Config
-from .calling import constants
 from .expressions import evaluate
+from .signature import constants
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .. import formats
-from ..exceptions import InputError
-from ..floats.dtypes import dtype_named
+from ... import corpus
+from ...exceptions import InputError
+from ...floats.format import dtype_named
 from ..ops.cases import CONTIGUOUS, LAYOUTS
 from ..ops.key import OPS, QUANTS, Sizes, parse_call
 from . import environment
 from .bundle import Bundle
-from .calling import BUFFERS, CONSTANTS, EPS, STRIDES
 from .candidate import Candidate
 from .expressions import names_in
+from .signature import BUFFERS, CONSTANTS, EPS, STRIDES
 
 Table = Mapping[str, Any]
 
@@ -32,7 +32,7 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 def read_candidate(path: Path) -> Candidate:
-    table = formats.read_toml(path)
+    table = corpus.read_toml(path)
     try:
         return _candidate(path, table)
     except (ValueError, InputError) as error:
@@ -109,7 +109,7 @@ def _callable(folder: Path, table: Table, layouts: list[str]) -> Bundle:
 
 def _files(folder: Path, names: list[str]) -> list[list[str]]:
     """How a file was saved does not count, so a candidate is the same on every system."""
-    return [[name, formats.read_text(folder / name)] for name in names]
+    return [[name, corpus.read_text(folder / name)] for name in names]
 
 
 def _if_binary(path: Path) -> str | None:

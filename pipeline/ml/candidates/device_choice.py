@@ -3,10 +3,11 @@
 import importlib.util
 import platform
 
-from .. import backends
-from ..backends import Device, child
-from ..backends.processor import processor_name
-from ..exceptions import InputError, SystemFailure
+from ... import backends
+from ...backends import Device
+from ...backends.processor import processor_name
+from ...exceptions import InputError, SystemFailure
+from ...parallel import child
 
 _WITH_DEVICES = ("opencl", "cuda", "webgpu")
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 
-from ..exceptions import InputError
+from ...exceptions import InputError
 from ..ops.key import Key
 from .candidate import Candidate
-from .reading import read_candidate
+from .description import read_candidate
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from ..floats.dtypes import DTYPES
+from ...floats.format import DTYPES
 from ..ops.key import Key, Sizes
 from ..ops.storage import Stored, element_types
 

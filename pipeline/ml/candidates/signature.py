@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..floats.dtypes import DTYPES
+from ...floats.format import DTYPES
 from ..ops.key import OPS, Key, Sizes
 from .bundle import Bundle, Config
 from .expressions import evaluate

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from ..backends import Device
-from ..backends.child import TIMEOUT_S, Child, Crash, Stall, report
-from ..exceptions import SystemFailure, UlpmapError
+from ...backends import Device
+from ...exceptions import SystemFailure, UlpmapError
+from ...parallel.child import TIMEOUT_S, Child, Crash, Stall, report
 from ..ops.cases import Case
 from ..ops.key import Key
 from . import runners

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
+from ...floats.format import F32
+from ...floats.mode import default_mode
 from ..candidates.runners import limits
 from ..candidates.runners.contract import Outcome
 from ..candidates.worker import Worker
-from ..floats.dtypes import F32
-from ..floats.mode import default_mode
 from ..ops.cases import Case
 from .golden import Allowance, Golden
-from .terms import Terms
+from .settings import Terms
 
 #: The most by which an op's inputs multiply a value that was flushed. silu(-104) multiplies
 #: exp(-104) by 104, and matmul's subnormal case sums 64 products with normal deviates.

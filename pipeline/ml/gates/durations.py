@@ -2,7 +2,7 @@
 
 import re
 
-from ..exceptions import InputError
+from ...exceptions import InputError
 
 _NS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..floats.bits import Bits, Doubles
-from ..floats.mode import default_mode
+from ...arrays.metrics import EPS
+from ...floats.bits import Bits, Doubles
+from ...floats.mode import default_mode
 from ..ops.reference import Reference
-from ..routines.metrics import EPS
 from .golden import Allowance, share_text
 
 #: Rounding in one direction has a bias of half a step, and rounding to nearest has none.

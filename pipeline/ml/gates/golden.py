@@ -6,14 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays.metrics import EPS
+from ...floats.bits import Bits, Doubles, Mask
+from ...floats.format import DTYPES, F32, Dtype
+from ...floats.mode import default_mode
 from ..candidates.memory import poison
-from ..floats.bits import Bits, Doubles, Mask
-from ..floats.dtypes import DTYPES, F32, Dtype
-from ..floats.mode import default_mode
 from ..ops.key import Key
 from ..ops.reference import Reference
 from ..ops.tolerances import Limit, Tolerances
-from ..routines.metrics import EPS
 
 #: A distance is said in steps only up to this. Beyond it the errors say more.
 _MOST_STEPS_SHOWN = 999

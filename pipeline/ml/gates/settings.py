@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from ..backends import Device
-from ..candidates import placing
+from ...backends import Device
+from ..candidates import device_choice
 from ..candidates.bundle import Config, config_text
 from ..candidates.candidate import Candidate
 from ..ops.cases import Case, CaseMaker, Cases
 from ..ops.key import Key
 from ..ops.tolerances import Tolerances
 from .golden import Allowance
-from .scoring import Scored
+from .scores import Scored
 from .tiers import Oracle, oracle_for
 
 Entrant = tuple[Candidate, Config]
@@ -42,7 +42,7 @@ class Course:
 
 def course_for(terms: Terms, entrants: Sequence[Entrant]) -> Course:
     with ThreadPoolExecutor(1) as pool:
-        working = pool.submit(placing.require_working, terms.device)
+        working = pool.submit(device_choice.require_working, terms.device)
         course = _course(terms, entrants)
     working.result()
     return course

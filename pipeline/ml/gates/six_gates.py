@@ -12,24 +12,24 @@ from typing import Any
 
 import numpy as np
 
+from ...exceptions import InputError
+from ...lanes.identity import content_id
 from .. import ops
 from ..candidates.bundle import Bundle, Config, config_text
 from ..candidates.candidate import Candidate
-from ..candidates.reading import read_candidate
+from ..candidates.description import read_candidate
 from ..candidates.runners.contract import Outcome
 from ..candidates.worker import LIMIT, Mishap, Worker
-from ..exceptions import InputError
 from ..ops.cases import Case, Cases
 from ..ops.key import Key
 from ..ops.tolerances import PRACTICAL, STRICT, Tolerances, load_tolerances
-from ..records.identity import content_id
+from .device_limits import limit_behind
+from .device_lock import Turns
 from .durations import duration_text
-from .excuses import limit_behind
 from .golden import Allowance
-from .scoring import Scores
-from .terms import Course, Terms
+from .scores import Scores
+from .settings import Course, Terms
 from .trial import FAIL, GATES, LATENCY, NOT_RUN, NUMERICAL, PASS, PRACTICAL_ADMITS, Gate, Trial
-from .turns import Turns
 
 _REPLAYS = 3
 

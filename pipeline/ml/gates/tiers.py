@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
-from .. import backends
-from ..backends import Device
-from ..candidates import finding
+from ... import backends
+from ...backends import Device
+from ...exceptions import InputError, SystemFailure
+from ...floats.bits import Bits
+from ..candidates import discovery
 from ..candidates.worker import Worker
-from ..exceptions import InputError, SystemFailure
-from ..floats.bits import Bits
 from ..ops.cases import Case
 from ..ops.key import Key
 from ..ops.reference import Reference, reference
@@ -106,7 +106,7 @@ def _hardware(forced: int | None) -> Iterator[Device]:
 def _outputs(device: Device, key: Key, cases: Sequence[Case]) -> dict[Case, Bits]:
     """From our own kernel, in float32, which holds every f16, bf16 and quantised weight."""
     wide = key._replace(backend=device.backend, dtype="f32", quant="none")
-    accurate = finding.shipped(wide, is_strict=True)[0]
+    accurate = discovery.shipped(wide, is_strict=True)[0]
     outputs = {}
     with closing(Worker(wide, device, _TIMEOUT_S)) as worker:
         worker.build(accurate.bundle, accurate.configs(wide)[0])

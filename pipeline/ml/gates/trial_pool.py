@@ -12,10 +12,10 @@ from queue import Empty, SimpleQueue
 
 from ..candidates import reads
 from ..candidates.worker import Worker
-from .gates import try_out
-from .terms import Entrant, Terms, course_for
+from .device_lock import Turns
+from .settings import Entrant, Terms, course_for
+from .six_gates import try_out
 from .trial import FAIL, NUMERICAL, Trial
-from .turns import Turns
 
 _MOST_WORKERS = 8
 #: A worker takes about as long to start as so many trials take to run.

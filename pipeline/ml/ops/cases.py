@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..exceptions import InputError
-from ..floats.mode import default_mode
+from ...exceptions import InputError
+from ...floats.mode import default_mode
 from . import elementwise_inputs, line_inputs, matmul_inputs
 from .key import MOST_ELEMENTS, Key, Sizes
 from .recipe import LINE_OPS, Draw, Operands, Recipe

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..floats.bits import OVERFLOW, Doubles, Mask
-from ..floats.dtypes import F16, F32, Dtype
-from ..routines.metrics import EPS
+from ...arrays.metrics import EPS
+from ...floats.bits import OVERFLOW, Doubles, Mask
+from ...floats.format import F16, F32, Dtype
 
 #: 2^9 roundings: more than a pairwise sum, or an exponent that is off in its last place, can cost.
 _ROW_DOUBT = 2.0**-44

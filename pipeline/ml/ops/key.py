@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..exceptions import InputError
-from ..floats.dtypes import dtype_named
-from ..floats.mode import default_mode
+from ...exceptions import InputError
+from ...floats.format import dtype_named
+from ...floats.mode import default_mode
 
 #: Each op's settings, with their defaults.
 OPS: Mapping[str, Mapping[str, Any]] = {

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ..floats.bits import Doubles
-from ..floats.dtypes import F16
+from ...floats.bits import Doubles
+from ...floats.format import F16
 from .key import Sizes
 from .recipe import Draw, Operands, Recipe, from_normal, spread, trimmed
 

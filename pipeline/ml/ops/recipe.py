@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats.bits import Doubles
-from ..floats.dtypes import DTYPES, Dtype
+from ...floats.bits import Doubles
+from ...floats.format import DTYPES, Dtype
 from .key import Key, Sizes
 
 #: One call's operands, in order. An array of unsigned integers holds bit patterns.

@@ -8,9 +8,9 @@ from typing import Any
 import mpmath
 import numpy as np
 
-from ..floats.bits import Bits, Doubles, Mask
-from ..floats.dtypes import DTYPES
-from ..floats.mode import default_mode
+from ...floats.bits import Bits, Doubles, Mask
+from ...floats.format import DTYPES
+from ...floats.mode import default_mode
 from .estimates import ESTIMATES, Setting
 from .key import Key
 

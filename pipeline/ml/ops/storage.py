@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats.bits import Doubles
-from ..floats.dtypes import DTYPES, F16, Dtype
+from ...floats.bits import Doubles
+from ...floats.format import DTYPES, F16, Dtype
 from .key import Key, Sizes
 
 #: By name, each with three dimensions. A float is a uint32 or uint16; a weight an int8 or uint8.

@@ -9,8 +9,8 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
-from .. import formats
-from ..exceptions import InputError
+from ... import corpus
+from ...exceptions import InputError
 from .key import OPS
 
 STRICT, PRACTICAL = "strict", "practical"
@@ -57,7 +57,7 @@ def load_tolerances(name: str | os.PathLike[str]) -> Tolerances:
             f"expected the tolerance {', '.join(SHIPPED)}, or a TOML file; "
             f"found {str(name)!r}, and there is no such file"
         )
-    table = formats.read_toml(path)
+    table = corpus.read_toml(path)
     try:
         return _tolerances(table, path.stem)
     except ValueError as error:

@@ -5,10 +5,11 @@ import pytest
 
 import ulpmap
 from support import NAN, SAMPLES, SIGN, bits
-from ulpmap import oracle, traits
+from ulpmap import oracle
+from ulpmap.analysis import behaviour
 from ulpmap.catalogue import CATALOGUE
+from ulpmap.catalogue.inputs import sample
 from ulpmap.floats.bits import flush, to_bits, to_doubles
-from ulpmap.inputs import sample
 
 
 def right(kernel, *operand_bits):
@@ -26,7 +27,7 @@ def lanes_of(kernel, device):
 
 
 def findings(kernel, device):
-    rows = traits.infer([lanes_of(kernel, device)], [kernel]).to_pylist()
+    rows = behaviour.infer([lanes_of(kernel, device)], [kernel]).to_pylist()
     return {row["trait"]: row["finding"] for row in rows}
 
 
@@ -54,12 +55,12 @@ def packed(low, high):
 )  # fmt: skip
 def test_operand_flushing_is_told_from_result_flushing(device, accuracy, operands, results):
     found = findings("mul", device)
-    assert [found[trait] for trait in traits.TRAITS[:3]] == [accuracy, operands, results]
+    assert [found[trait] for trait in behaviour.TRAITS[:3]] == [accuracy, operands, results]
 
 
 def test_where_the_two_cannot_be_told_apart_neither_is_claimed():
     lanes = lanes_of("sin", lambda a: flush(right("sin", a)))
-    operands, results = traits.infer([lanes], ["sin"]).to_pylist()[1:3]
+    operands, results = behaviour.infer([lanes], ["sin"]).to_pylist()[1:3]
     assert operands["finding"] == results["finding"] == "not determined"
     assert "kept, flushed; flushed, kept; flushed, flushed" in operands["note"]
 
@@ -131,7 +132,7 @@ def test_batches_change_nothing():
         "cos", on_values(lambda x: np.cos(x.astype(np.float32) * np.float32(1.0000001)))
     )
     parts = [lanes[np.arange(len(lanes)) % 7 == part] for part in range(7)]
-    assert traits.infer(parts, ["cos"]) == traits.infer([lanes], ["cos"])
+    assert behaviour.infer(parts, ["cos"]) == behaviour.infer([lanes], ["cos"])
 
 
 def test_llvmpipe(cli):

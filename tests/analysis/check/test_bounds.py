@@ -9,11 +9,12 @@ import pytest
 
 from specifications import SPECIFICATIONS, ordinary_operands
 from support import INF, NAN, ONE, SIGN, bits, column, reference_of
-from ulpmap import oracle, verdicts
+from ulpmap import oracle
+from ulpmap.analysis import check
+from ulpmap.analysis.check import SHIPPED, load_profile
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.inputs import sample
-from ulpmap.records import Provenance
-from ulpmap.verdicts import SHIPPED, load_profile
+from ulpmap.catalogue.inputs import sample
+from ulpmap.lanes import Provenance
 
 mp = mpmath.MPContext()
 mp.prec = 300
@@ -29,7 +30,7 @@ def value(pattern):
 
 
 def judge(profile, kernel, operands, outputs):
-    return verdicts.judge(profile, oracle.Sample.of(kernel, operands, outputs))
+    return check.judge(profile, oracle.Sample.of(kernel, operands, outputs))
 
 
 def outcome(profile, kernel, operands, output, **variant):

@@ -7,9 +7,9 @@ import pytest
 import ulpmap
 from support import INF, NAN, ONE, SIGN, column, obs
 from ulpmap import oracle
+from ulpmap.analysis.check import judge, load_profile
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.records import Provenance
-from ulpmap.verdicts import judge, load_profile
+from ulpmap.lanes import Provenance
 
 FLT_MAX, NORMAL, SIGNALLING = 0x7F7FFFFF, 0x00800000, 0x7F800001
 HALF_TINY = 2.0**-20  # The float16 subnormal 0x0010.

@@ -6,10 +6,10 @@ import pytest
 from specifications import SPECIFICATIONS, ordinary_operands, real, step
 from support import column
 from ulpmap import oracle
+from ulpmap.analysis.check import SHIPPED, judge, load_profile
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.inputs import sample
-from ulpmap.records import Provenance
-from ulpmap.verdicts import SHIPPED, judge, load_profile
+from ulpmap.catalogue.inputs import sample
+from ulpmap.lanes import Provenance
 
 
 def profile_of(spec):

@@ -9,10 +9,10 @@ import pytest
 import ulpmap
 from support import INF, NAN, ROOT, obs
 from ulpmap import oracle
+from ulpmap.analysis.check import judge, load_profile, unjudged_note
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.inputs import sample
-from ulpmap.records import Provenance
-from ulpmap.verdicts import judge, load_profile, unjudged_note
+from ulpmap.catalogue.inputs import sample
+from ulpmap.lanes import Provenance
 
 NATIVE = Provenance(options="", form="native")
 

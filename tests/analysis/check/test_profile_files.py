@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from support import NAN, ONE, ROOT, bits, column
 from ulpmap import InputError
+from ulpmap.analysis.check import SHIPPED, default_name, fitting_names, judge, load_profile
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli import options
+from ulpmap.expressions import Formula
+from ulpmap.lanes import Provenance
 from ulpmap.oracle import Sample
-from ulpmap.records import Provenance
-from ulpmap.verdicts import SHIPPED, default_name, fitting_names, judge, load_profile
-from ulpmap.verdicts.formulas import Formula
 
 HEAD = 'format = 1\nname = "own"\nversion = 2\nsource = "our budget"\n'
 

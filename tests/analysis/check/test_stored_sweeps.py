@@ -9,7 +9,7 @@ import pytest
 import ulpmap
 from support import DATA, rows
 from ulpmap import oracle
-from ulpmap.verdicts import OLDER_RULES, profile_files
+from ulpmap.analysis.check import OLDER_RULES, profile_files
 
 
 def around(bits, reach=300):

@@ -8,8 +8,8 @@ import pytest
 from ulpmap import InputError
 from ulpmap.blas.cases import Case
 from ulpmap.blas.outcomes import attempt
-from ulpmap.routines import BLAS, FORWARD, THRESHOLDS, Exact, Metric
-from ulpmap.routines.memory import with_guards
+from ulpmap.blas.routines import BLAS, FORWARD, THRESHOLDS, Exact, Metric
+from ulpmap.blas.routines.memory import with_guards
 
 EPS = 2.0**-23
 

@@ -8,7 +8,7 @@ import pytest
 
 import ulpmap
 from ulpmap.blas.cases import Case
-from ulpmap.routines import BLAS, FORWARD, Exact, Matrix, Real, Routine, Size, Vector
+from ulpmap.blas.routines import BLAS, FORWARD, Exact, Matrix, Real, Routine, Size, Vector
 
 
 def exact(array):

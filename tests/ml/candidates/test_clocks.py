@@ -2,7 +2,7 @@
 
 import pytest
 
-from ulpmap.candidates.runners import clocks
+from ulpmap.ml.candidates.runners import clocks
 
 KERNEL_NS, OVERHEAD_NS = 4_000_000, 30_000
 

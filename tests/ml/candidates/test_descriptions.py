@@ -5,10 +5,10 @@ import pytest
 
 from planting import describe, python
 from ulpmap import InputError
-from ulpmap.candidates import finding
-from ulpmap.candidates.expressions import evaluate
-from ulpmap.candidates.reading import read_candidate
-from ulpmap.ops.key import Key
+from ulpmap.ml.candidates import discovery
+from ulpmap.ml.candidates.description import read_candidate
+from ulpmap.ml.candidates.expressions import evaluate
+from ulpmap.ml.ops.key import Key
 
 KERNEL = {
     "op": "silu", "source": "k.cl", "entry": "k", "arguments": ["x", "out", "m * n"],
@@ -74,8 +74,8 @@ def test_a_slip_is_named(fields, message):
 
 def test_a_folder_may_hold_other_keys_but_a_named_file_must_fit():
     kernel(), python("other")
-    assert [candidate.name for candidate in finding.named(".", KEY)] == ["k"]
+    assert [candidate.name for candidate in discovery.named(".", KEY)] == ["k"]
     with pytest.raises(InputError, match="its backend is numpy, not opencl"):
-        finding.named("other.toml", KEY)
+        discovery.named("other.toml", KEY)
     with pytest.raises(InputError, match="none of the 2"):
-        finding.named(".", KEY._replace(dtype="f16"))
+        discovery.named(".", KEY._replace(dtype="f16"))

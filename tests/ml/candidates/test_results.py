@@ -8,11 +8,11 @@ import pytest
 
 from planting import admit, python, tune
 from ulpmap.backends import Device
-from ulpmap.candidates import placing, runners
-from ulpmap.candidates.memory import frame_of
-from ulpmap.candidates.reading import read_candidate
-from ulpmap.candidates.runners.frameworks import framework
-from ulpmap.ops.key import Key
+from ulpmap.ml.candidates import device_choice, runners
+from ulpmap.ml.candidates.description import read_candidate
+from ulpmap.ml.candidates.memory import frame_of
+from ulpmap.ml.candidates.runners.frameworks import framework
+from ulpmap.ml.ops.key import Key
 
 #: Each time is what the callable says that its work cost, so no test depends on the real clock.
 CLOCK = """
@@ -111,7 +111,7 @@ def test_a_result_may_not_be_a_view_of_an_operand():
     """
     arrays = {"a": np.full((1, 2, 3), 0x3F800000, np.uint32), "b": np.zeros((1, 2, 3), np.uint32)}
     key = Key.of("numpy", "add", "f32", "2x3", 1, None)
-    build = runners.builder(key, placing.device_for("numpy", None), "numpy")
+    build = runners.builder(key, device_choice.device_for("numpy", None), "numpy")
     runner = build(read_candidate(python("p", body, "add")).bundle, {}, Path("scratch").absolute())
     outcome = runner.run(frame_of(key, key.sizes, arrays))
     assert outcome.trespass == "its result shares memory with its operand a"

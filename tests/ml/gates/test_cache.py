@@ -14,9 +14,9 @@ import ulpmap
 from planting import SILU, admit, describe, flags, lookup, python, tune
 from support import flip_a_byte, rows
 from ulpmap import InputError
-from ulpmap.admission import cache_file, choosing
-from ulpmap.candidates import environment, placing
-from ulpmap.jobs.trial_storing import Source, store
+from ulpmap.ml.cache import cache_file, ranking
+from ulpmap.ml.candidates import device_choice, environment
+from ulpmap.ml.storage import Source, store
 from ulpmap.warehouse import Warehouse
 
 # No identity covers a variable of pytest's, so it can stand for a fault of the device.
@@ -33,7 +33,7 @@ def f(x, N):
 @pytest.fixture
 def on(monkeypatch):
     """Be another machine."""
-    return lambda name: monkeypatch.setattr(placing, "processor_name", lambda: name)
+    return lambda name: monkeypatch.setattr(device_choice, "processor_name", lambda: name)
 
 
 @pytest.fixture
@@ -250,9 +250,9 @@ def test_sql_and_python_choose_alike(exported, warehouse):
     store(Warehouse(warehouse), trials, {n: Source(b, None) for n, b in contents.bundles.items()})
     chosen = [
         best[0].trial_id
-        for rivals in choosing.grouped(trials, lambda trial: trial.key).values()
+        for rivals in ranking.grouped(trials, lambda trial: trial.key).values()
         for place in {trial.place for trial in rivals}
-        if (best := choosing.standing(rivals, place)) and best[0].place == place
+        if (best := ranking.standing(rivals, place)) and best[0].place == place
     ]
     assert len(chosen) > 400
     assert sorted(chosen) == sorted(ulpmap.sql("FROM autotune_cache")["trial_id"])

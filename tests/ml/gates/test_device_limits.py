@@ -10,22 +10,22 @@ import pytest
 
 import ulpmap
 from planting import admit, describe
-from ulpmap.admission import excuses
-from ulpmap.admission.cache_file import travelling
-from ulpmap.admission.golden import Allowance, Golden
 from ulpmap.backends import Device
-from ulpmap.candidates import finding, runners
-from ulpmap.candidates.memory import frame_of
-from ulpmap.candidates.reading import read_candidate
-from ulpmap.candidates.runners import opencl as opencl_runner
-from ulpmap.candidates.runners.contract import Outcome
-from ulpmap.candidates.runners.limits import DeviceLimit
-from ulpmap.floats.dtypes import F32
-from ulpmap.ops.cases import Case
-from ulpmap.ops.key import Key
-from ulpmap.ops.reference import reference
-from ulpmap.ops.storage import stored
-from ulpmap.ops.tolerances import load_tolerances
+from ulpmap.floats.format import F32
+from ulpmap.ml.cache.cache_file import travelling
+from ulpmap.ml.candidates import discovery, runners
+from ulpmap.ml.candidates.description import read_candidate
+from ulpmap.ml.candidates.memory import frame_of
+from ulpmap.ml.candidates.runners import opencl as opencl_runner
+from ulpmap.ml.candidates.runners.contract import Outcome
+from ulpmap.ml.candidates.runners.limits import DeviceLimit
+from ulpmap.ml.gates import device_limits
+from ulpmap.ml.gates.golden import Allowance, Golden
+from ulpmap.ml.ops.cases import Case
+from ulpmap.ml.ops.key import Key
+from ulpmap.ml.ops.reference import reference
+from ulpmap.ml.ops.storage import stored
+from ulpmap.ml.ops.tolerances import load_tolerances
 
 #: One work-item does all of an add, so it loops once for each element.
 SERIAL = {
@@ -214,7 +214,7 @@ def test_flushing_excuses_only_what_it_explains(found, device_flushes, is_excuse
     golden = Golden.of(Allowance.of(key, matrix), reference(key, values), None)
     declared = "unsupported" if device_flushes else "supported"
     device = Device("opencl", "Apple M1", "integrated", "1.2", "", "", subnormals=declared)
-    limit = excuses.limit_behind(
+    limit = device_limits.limit_behind(
         case, Outcome(F32.round(np.array([[found]], float)), 1, None), golden,
         SimpleNamespace(key=key, tolerances=matrix, device=device),
         worker=None,
@@ -224,6 +224,6 @@ def test_flushing_excuses_only_what_it_explains(found, device_flushes, is_excuse
 
 def test_rusticls_clock_is_not_believed(rusticl):
     """Mesa 22.3 times every kernel at 1 ns. No clock that is sound gives so little."""
-    trial = judged(rusticl, finding.SHIPPED / "pair.toml")
+    trial = judged(rusticl, discovery.SHIPPED / "pair.toml")
     assert trial.admitted
     assert min(trial.cold_ns, *trial.samples_ns) >= 50

@@ -3,8 +3,8 @@
 import pytest
 
 from planting import admit, failed_gates, lookup, python, tune
-from ulpmap.candidates.finding import SHIPPED
-from ulpmap.ops.key import OPS
+from ulpmap.ml.candidates.discovery import SHIPPED
+from ulpmap.ml.ops.key import OPS
 
 VARIANCE = """
 def f(x, eps, FAULT):

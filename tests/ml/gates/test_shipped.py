@@ -8,11 +8,11 @@ import pytest
 
 import ulpmap
 from planting import describe
-from ulpmap.candidates import finding
-from ulpmap.candidates.calling import constants, launch_of
-from ulpmap.candidates.runners.kernels import c_source
-from ulpmap.floats.dtypes import DTYPES
-from ulpmap.ops.key import MOST_ELEMENTS, OPS, Key
+from ulpmap.floats.format import DTYPES
+from ulpmap.ml.candidates import discovery
+from ulpmap.ml.candidates.runners.kernels import c_source
+from ulpmap.ml.candidates.signature import constants, launch_of
+from ulpmap.ml.ops.key import MOST_ELEMENTS, OPS, Key
 
 FORMS = [*OPS, "gelu_tanh"]
 OTHERS = ["softmax:axis=0", "layer_norm:axis=0,eps=1e-3", "concat:axis=0"]
@@ -68,8 +68,8 @@ def test_opencl_meets_the_practical_matrix_without_float64(rusticl, op):
 @pytest.mark.parametrize("op", FORMS)
 def test_the_emulated_arithmetic_needs_no_subnormals(pocl, op):
     """As on Apple's GPUs, which flush them and have no float64."""
-    first, *_ = finding.shipped(Key.of("opencl", **key(op)), is_strict=True)
-    sources = [str(finding.SHIPPED / name) for name, _ in first.bundle.files]
+    first, *_ = discovery.shipped(Key.of("opencl", **key(op)), is_strict=True)
+    sources = [str(discovery.SHIPPED / name) for name, _ in first.bundle.files]
     fields = tomllib.loads(first.path.read_text()) | {"source": sources}
     path = describe("flushing", **fields, options="-DEMULATED -cl-denorms-are-zero")
     require_all_admitted(ulpmap.admit(path, backend="opencl", device=pocl, oracle=4, **key(op)))
@@ -105,7 +105,7 @@ def test_opencl_stays_within_llvmpipes_loops(rusticl, op, shape):
 def test_no_shipped_grid_passes_a_limit_at_the_largest_sizes(backend, op):
     limits = (2**31 - 1 if backend == "cuda" else 65535, 65535, 65535)
     ones = Key.of(backend, op, "f32", "1x1x1" if op == "matmul" else "1x1", 1, None)
-    for each in finding.shipped(ones, is_strict=False):
+    for each in discovery.shipped(ones, is_strict=False):
         for config, size in itertools.product(each.configs(ones), ("batch", "m", "n")):
             sizes = ones.sizes._replace(**{size: MOST_ELEMENTS})
             grid = launch_of(each.bundle, config, ones, sizes, {}).grid
@@ -160,6 +160,6 @@ def test_they_compile_as_cuda(op, dtype, quant):
     except RuntimeError as missing:
         pytest.skip(f"CuPy does not find NVRTC: {missing}")
     wanted = Key.of("cuda", **key(op, dtype, quant))
-    for each in finding.shipped(wanted, is_strict=False):
+    for each in discovery.shipped(wanted, is_strict=False):
         text = c_source(each.bundle, constants(wanted) | each.configs(wanted)[0])
         assert compiler.build(text, "sm_80", each.bundle.options)

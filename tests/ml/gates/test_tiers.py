@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 import ulpmap
 from planting import admit, flags
-from ulpmap.admission import tiers
-from ulpmap.admission.golden import Allowance, Golden
 from ulpmap.backends import Device
-from ulpmap.floats.dtypes import DTYPES, F32
-from ulpmap.ops.key import OPS
-from ulpmap.ops.reference import Reference
-from ulpmap.ops.tolerances import Limit
+from ulpmap.floats.format import DTYPES, F32
+from ulpmap.ml.gates import tiers
+from ulpmap.ml.gates.golden import Allowance, Golden
+from ulpmap.ml.ops.key import OPS
+from ulpmap.ml.ops.reference import Reference
+from ulpmap.ml.ops.tolerances import Limit
 
 ONE = 0x3F800000
 

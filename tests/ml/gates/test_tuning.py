@@ -10,8 +10,8 @@ import pytest
 import ulpmap
 from planting import flags, lookup, python, tune
 from support import command, flip_a_byte, rows
-from ulpmap import ops
-from ulpmap.jobs.trial_storing import Stored
+from ulpmap.ml import ops
+from ulpmap.ml.storage import Stored
 from ulpmap.warehouse import Warehouse
 
 PACED = """

@@ -9,9 +9,9 @@ import pytest
 import ulpmap
 from planting import SILU, flags, lookup, python, tune
 from support import DATA, rows
-from ulpmap import ops
-from ulpmap.candidates import calling
-from ulpmap.ops import key, tolerances
+from ulpmap.ml import ops
+from ulpmap.ml.candidates import signature
+from ulpmap.ml.ops import key, tolerances
 
 PLUS = {"backend": "numpy", "op": "add", "dtype": "f32", "shape": "2x5", "batch": 1}
 NEW_FIELDS = "worst_abs_error, worst_rel_error, allowance_used, batch_invariant"
@@ -115,7 +115,7 @@ def test_adding_an_op_and_changing_another_leave_a_certificate_valid(backend, mo
     strict = Path(tolerances.__file__).with_name("matrices") / "strict.toml"
     Path("grown.toml").write_text(strict.read_text() + "\n[ops.swish]\nulp = 9\n")
     asked["tolerance"] = "grown.toml"
-    assert "OP_SWISH" in calling.constants(winner.key)
+    assert "OP_SWISH" in signature.constants(winner.key)
 
     again = ulpmap.admit(**asked)
     assert (again.ran, again.winner.trial_id) == (set(), winner.trial_id)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ulpmap import InputError
-from ulpmap.ops.key import Key
+from ulpmap.ml.ops.key import Key
 
 USUAL = {
     "backend": "cuda",

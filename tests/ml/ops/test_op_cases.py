@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from ulpmap.admission.golden import Allowance
-from ulpmap.floats.dtypes import DTYPES
-from ulpmap.ops.cases import CaseMaker
-from ulpmap.ops.key import OPS, Key
-from ulpmap.ops.reference import reference
-from ulpmap.ops.storage import values_of
-from ulpmap.ops.tolerances import load_tolerances
+from ulpmap.floats.format import DTYPES
+from ulpmap.ml.gates.golden import Allowance
+from ulpmap.ml.ops.cases import CaseMaker
+from ulpmap.ml.ops.key import OPS, Key
+from ulpmap.ml.ops.reference import reference
+from ulpmap.ml.ops.storage import values_of
+from ulpmap.ml.ops.tolerances import load_tolerances
 
 
 def cases_of(op, dtype, shape, fits=lambda sizes: True, quant=None, batch=1):

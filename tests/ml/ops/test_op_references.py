@@ -6,12 +6,12 @@ import gmpy2
 import numpy as np
 import pytest
 
-from ulpmap.floats.dtypes import DTYPES, F32
-from ulpmap.ops.cases import CaseMaker
-from ulpmap.ops.estimates import ESTIMATES
-from ulpmap.ops.key import Key
-from ulpmap.ops.reference import reference
-from ulpmap.ops.storage import stored, values_of
+from ulpmap.floats.format import DTYPES, F32
+from ulpmap.ml.ops.cases import CaseMaker
+from ulpmap.ml.ops.estimates import ESTIMATES
+from ulpmap.ml.ops.key import Key
+from ulpmap.ml.ops.reference import reference
+from ulpmap.ml.ops.storage import stored, values_of
 
 OPS = ["matmul", "softmax", "layer_norm", "rms_norm", "silu", "gelu", "gelu_tanh", "add"]
 

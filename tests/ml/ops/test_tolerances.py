@@ -5,8 +5,8 @@ import pytest
 
 from support import ROOT
 from ulpmap import InputError
-from ulpmap.ops.key import OPS
-from ulpmap.ops.tolerances import load_tolerances
+from ulpmap.ml.ops.key import OPS
+from ulpmap.ml.ops.tolerances import load_tolerances
 
 
 def test_the_docs_publish_both_matrices():

@@ -30,29 +30,29 @@ def dies_writing(spared):
 
 def dies_unheard(spared):
     """When it has done all of a task, but has told nobody."""
-    from ulpmap.tasks import worker
+    from ulpmap.parallel import dask_worker
 
-    perform, tasks = worker.perform, itertools.count()
+    perform, tasks = dask_worker.perform, itertools.count()
 
     def perform_and_die(*arguments):
         reply = perform(*arguments)
         return die() if next(tasks) == int(spared) else reply
 
-    worker.perform = perform_and_die
+    dask_worker.perform = perform_and_die
 
 
 def dies_sweeping(spared):
     """As its device reports progress."""
-    from ulpmap.tasks import worker
+    from ulpmap.parallel import dask_worker
 
     reports = itertools.count()
-    worker.stop_if_called_off = lambda: next(reports) == int(spared) and die()
+    dask_worker.stop_if_called_off = lambda: next(reports) == int(spared) and die()
 
 
 def dies_listing(_):
-    from ulpmap.jobs import fleet
+    from ulpmap.backends import cluster_devices
 
-    fleet._inventory = lambda *_: die()
+    cluster_devices._inventory = lambda *_: die()
 
 
 def oracle(version):

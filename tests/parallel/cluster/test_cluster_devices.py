@@ -16,8 +16,8 @@ import ulpmap
 from support import CLEAN_TEXT, command
 from ulpmap import InputError
 from ulpmap.backends import Device
+from ulpmap.backends.cluster_devices import Model, fleet_at
 from ulpmap.exceptions import SystemFailure
-from ulpmap.jobs.fleet import Model, fleet_at
 from ulpmap.warehouse import Facts, Warehouse
 
 SIN = {"kernels": ["sin"], "lanes": 99}

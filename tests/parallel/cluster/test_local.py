@@ -10,8 +10,8 @@ import pytest
 import ulpmap
 from support import CLEAN_TEXT, rows
 from ulpmap import SystemFailure
-from ulpmap.jobs.intake import Delivery
-from ulpmap.tasks import LOCAL, Size, Task, local
+from ulpmap.fleet.ingest_task import Delivery
+from ulpmap.parallel import LOCAL, Size, Task, local
 from ulpmap.warehouse import Facts, Warehouse
 
 MORE = "OBS|gpu|sin|0|0x0|0x0\n"
@@ -107,7 +107,7 @@ def test_a_failure_leaves_nothing_of_the_files_that_were_read_ahead(backwards, m
 
     for name in "abc":
         Path(name).write_text(CLEAN_TEXT.replace("Example", name))
-    monkeypatch.setattr("ulpmap.jobs.staging.Stage.take", refuse)
+    monkeypatch.setattr("ulpmap.warehouse.staging.Stage.take", refuse)
     with pytest.raises(SystemFailure, match="no room"):
         backwards(*"abc")
     assert list(Path("warehouse/facts/data").iterdir()) == []

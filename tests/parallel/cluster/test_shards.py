@@ -7,14 +7,14 @@ import pytest
 
 import ulpmap
 from ulpmap import SystemFailure
+from ulpmap.analysis.check.profile_files import SHIPPED, load_profile
+from ulpmap.backends import cluster_devices  # noqa: F401 (It lets kernels be pickled.)
 from ulpmap.backends.opencl import source
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.floats.text import Range
-from ulpmap.jobs import fleet  # noqa: F401 (It lets kernels be pickled.)
-from ulpmap.records import Provenance
-from ulpmap.sweeps import Plan, rig
+from ulpmap.lanes import Provenance
+from ulpmap.sweeps import Plan, device_sweeper
 from ulpmap.sweeps.tally import Tally
-from ulpmap.verdicts.profile_files import SHIPPED, load_profile
 
 # The ends of two blocks, and a whole one between them.
 THREE_BLOCKS = "0x3f7ff000:0x3f900fff"
@@ -27,7 +27,7 @@ def by_wire(sent):
 @pytest.fixture
 def both(monkeypatch, pocl):
     """Sweep alone and then as three, and hold the facts equal."""
-    do = rig.Rig.do
+    do = device_sweeper.Rig.do
 
     def sweep(**asked):
         steps = []
@@ -37,8 +37,8 @@ def both(monkeypatch, pocl):
             return by_wire(do(crew, by_wire(some), progress))
 
         alone = ulpmap.sweep(device=pocl, **asked)
-        monkeypatch.setattr(rig.Rig, "size", 3)
-        monkeypatch.setattr(rig.Rig, "do", do_apart)
+        monkeypatch.setattr(device_sweeper.Rig, "size", 3)
+        monkeypatch.setattr(device_sweeper.Rig, "do", do_apart)
         shared = ulpmap.sweep(device=pocl, **asked)
         assert len(steps) > 1
         assert (shared.rows, shared.verdicts) == (alone.rows, alone.verdicts)
@@ -81,9 +81,14 @@ def test_a_judge_that_is_caught_only_after_merging_is_not_believed(both, plant, 
 def test_one_distrusted_rig_has_the_host_judge_every_share(pocl, monkeypatch):
     asked = {"device": pocl, "kernels": ["exp"], "range": "0x3f8ff000:0x3f900fff"}
     alone = ulpmap.sweep(**asked)
-    judges, judge = iter([True, True, False]), rig.Rig.judge  # As it is built, then for each share.
-    monkeypatch.setattr(rig.Rig, "size", 2)
-    monkeypatch.setattr(rig.Rig, "judge", lambda *given: judge(*given) if next(judges) else None)
+    judges, judge = (
+        iter([True, True, False]),
+        device_sweeper.Rig.judge,
+    )  # As it is built, then for each share.
+    monkeypatch.setattr(device_sweeper.Rig, "size", 2)
+    monkeypatch.setattr(
+        device_sweeper.Rig, "judge", lambda *given: judge(*given) if next(judges) else None
+    )
     assert ulpmap.sweep(**asked, warehouse="shared").rows == alone.rows
     found = ulpmap.sql("SELECT DISTINCT judged_on FROM stored_sweep_stats", warehouse="shared")
     assert found.rows() == [("host",)]

@@ -14,8 +14,8 @@ import pytest
 import ulpmap
 from support import CLEAN_TEXT, obs
 from ulpmap import SystemFailure, oracle
-from ulpmap.tasks import Task, reach, versions
-from ulpmap.tasks import cluster as clusters
+from ulpmap.parallel import Task, reach, versions
+from ulpmap.parallel import cluster as clusters
 
 VIEWS = {
     "runs": "* EXCLUDE ingested_at",

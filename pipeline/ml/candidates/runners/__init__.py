@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from ...backends import Device
-from ...exceptions import SystemFailure, UlpmapError
+from ....backends import Device
+from ....exceptions import SystemFailure, UlpmapError
 from ...ops.key import Key
 from ..bundle import Bundle, Config
 from .callables import CallableRunner

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import child
-from ...exceptions import SystemFailure
-from ...floats.dtypes import DTYPES
+from ....exceptions import SystemFailure
+from ....floats.format import DTYPES
+from ....parallel import child
 from ...ops.key import Key
 from .. import environment
 from ..bundle import Bundle, Config

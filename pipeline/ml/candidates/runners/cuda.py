@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 from cupy.cuda import driver, runtime
 
-from ...backends import Device
-from ...backends.cuda import compiler
-from ...backends.cuda.discovery import target_of
-from ...backends.cuda.gpu import Buffer, Entry, Gpu
-from ...exceptions import BuildError, SystemFailure
+from ....backends import Device
+from ....backends.cuda import compiler
+from ....backends.cuda.discovery import target_of
+from ....backends.cuda.gpu import Buffer, Entry, Gpu
+from ....exceptions import BuildError, SystemFailure
 from ..bundle import Bundle, Config
-from ..calling import Launch
 from ..memory import GUARD_BYTES, Array
+from ..signature import Launch
 from .clocks import CheckedClock
 from .contract import Timed
 from .kernels import Queue, c_source

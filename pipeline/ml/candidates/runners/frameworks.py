@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
-from ...backends import Device
-from ...exceptions import InputError
+from ....backends import Device
+from ....exceptions import InputError
 from ..memory import Array, Placed
 
 _TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16", "int8": "int8", "uint8": "uint8"}

@@ -7,12 +7,12 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from ...backends import sources
-from ...exceptions import BuildError
+from ....backends import sources
+from ....exceptions import BuildError
 from ...ops.key import Key
 from ..bundle import Bundle, Config
-from ..calling import Launch, constants, launch_of
 from ..memory import GUARD_BYTES, OUT, Array, Frame
+from ..signature import Launch, constants, launch_of
 from .clocks import CheckedClock
 from .contract import Outcome, Surroundings, Timed
 from .limits import ENDS_LOOPS

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...backends import Device
-from ...exceptions import SystemFailure
+from ....backends import Device
+from ....exceptions import SystemFailure
 
 ENDS_LOOPS = "llvmpipe silently ends a work-item's loops after 65,535 turns in all"
 FLUSHES = "the device does not promise to keep subnormals"

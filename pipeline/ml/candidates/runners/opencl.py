@@ -10,13 +10,13 @@ from typing import Any, cast
 import numpy as np
 import pyopencl as cl
 
-from ...backends import Device
-from ...backends.opencl.compiler import build, group_limit
-from ...backends.opencl.discovery import handles
-from ...exceptions import BuildError, SystemFailure
+from ....backends import Device
+from ....backends.opencl.compiler import build, group_limit
+from ....backends.opencl.discovery import handles
+from ....exceptions import BuildError, SystemFailure
 from ..bundle import Bundle, Config
-from ..calling import BUFFERS, EPS, STRIDES, Launch
 from ..memory import GUARD_BYTES, Array
+from ..signature import BUFFERS, EPS, STRIDES, Launch
 from .clocks import CheckedClock
 from .contract import Timed
 from .kernels import LoopWatch, WatchingQueue, c_source

@@ -9,12 +9,12 @@ import numpy as np
 import wgpu
 from wgpu.backends.wgpu_native._api import libf
 
-from ...backends import Device
-from ...backends.webgpu.discovery import ERRORS, adapters
-from ...exceptions import BuildError
+from ....backends import Device
+from ....backends.webgpu.discovery import ERRORS, adapters
+from ....exceptions import BuildError
 from ..bundle import Bundle, Config
-from ..calling import BUFFERS, Launch
 from ..memory import GUARD_BYTES, OUT, Array
+from ..signature import BUFFERS, Launch
 from .clocks import CheckedClock
 from .contract import Timed
 from .kernels import LoopWatch, WatchingQueue

@@ -2,7 +2,7 @@
 
 import re
 
-from ...exceptions import BuildError
+from ....exceptions import BuildError
 
 WATCH_ENTRY = "ulpmap_watch"
 

@@ -1,0 +1,1 @@
+"""What can be said about a stored run: diffs, statistics, specification checks and behaviour."""

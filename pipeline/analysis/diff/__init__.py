@@ -1,0 +1,1 @@
+"""Comparing two runs bit for bit."""

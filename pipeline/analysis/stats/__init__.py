@@ -1,0 +1,1 @@
+"""How far a run's outputs are from the reference."""

@@ -1,0 +1,1 @@
+"""What BLAS routines and ML ops share: references with error bounds, and metrics."""

@@ -1,0 +1,1 @@
+"""The user's machines: ingesting their files, and their history."""

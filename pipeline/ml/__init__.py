@@ -1,0 +1,1 @@
+"""Admitting and tuning the kernels of machine learning ops, and the autotune cache."""

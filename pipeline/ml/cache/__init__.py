@@ -1,0 +1,1 @@
+"""The autotune cache: ranking certificates, looking them up, and exporting them to a file."""
