@@ -10,7 +10,7 @@ from harness import best_times, heading, verdict
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE, Kernel
 from ulpmap.catalogue.inputs import sample
-from ulpmap.floats.bits import Bits, to_bits
+from ulpmap.floats import F32, Bits
 
 PLAIN = {"sin": np.sin, "exp": np.exp, "ln": np.log}
 
@@ -25,7 +25,7 @@ def input_sets(kernel: Kernel, lanes: int) -> dict[str, Bits]:
     return {
         "ulpmap's sample": np.hstack(list(sample(kernel, lanes, seed=0))),
         "random bits": random.integers(0, 2**32, (1, lanes), np.uint32),
-        "uniform in its domain": to_bits(random.uniform(*kernel.domain_of(0), (1, lanes))),
+        "uniform in its domain": F32.cast(random.uniform(*kernel.domain_of(0), (1, lanes))),
     }
 
 

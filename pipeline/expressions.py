@@ -13,7 +13,7 @@ import numpy as np
 
 from . import catalogue
 from .catalogue import CATALOGUE, Kernel
-from .floats.bits import Doubles
+from .floats import Doubles
 
 OPERANDS = "xyz"
 CONSTANTS = {"pi": math.pi, "inf": math.inf}

@@ -15,11 +15,9 @@ from .analysis.check import Profile, Tally, judge, load_profile, unjudged_note
 from .analysis.check.exact_value import Exact, value_at
 from .commands.reference import common_dtype, integer_bits, operands_as_bits, reference_bits
 from .exceptions import InputError
-from .floats import distance
+from .floats import F32, INCOMPARABLE, Bits, Doubles, FloatFormat, Mask, distance
 from .floats.arrays import bits_of, on_host, own_dtype
-from .floats.bits import Bits, Doubles, Mask, is_infinite, ordinal
-from .floats.distance import INCOMPARABLE, Class
-from .floats.format import F32, Dtype
+from .floats.distance import Class
 from .floats.mode import default_mode
 from .lanes import Provenance
 from .query.run_names import Location
@@ -153,7 +151,7 @@ def _require_alike(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
         raise AssertionError("the arrays are empty, so nothing was compared")
 
 
-def _steps(dtype: Dtype, out: Bits, ref: Bits, exact: Doubles) -> Doubles:
+def _steps(dtype: FloatFormat, out: Bits, ref: Bits, exact: Doubles) -> Doubles:
     """An infinity stands for the binade after the largest float, as it does in a profile's `steps`.
 
     No finite output is near an exact value that lies beyond that binade.
@@ -168,8 +166,8 @@ def _errors(exact: Exact, out: Bits) -> Doubles:
     out_bits = out.ravel()
     errors = distance.error(out_bits, exact.ref_bits, exact.residual)
     with default_mode():
-        unclamped = np.abs(value_at(ordinal(out_bits)) - exact.value) / exact.gap
-    is_missed = is_infinite(exact.ref_bits) & (out_bits != exact.ref_bits)
+        unclamped = np.abs(value_at(F32.ordinal(out_bits)) - exact.value) / exact.gap
+    is_missed = F32.is_infinite(exact.ref_bits) & (out_bits != exact.ref_bits)
     errors = np.where(is_missed, np.maximum(errors, unclamped), errors)
     return np.where(np.isnan(errors), np.inf, errors).reshape(out.shape)
 
@@ -178,7 +176,7 @@ def _failure(
     complaint: str,
     wrong: Mask,
     size: NDArray[Any],
-    dtype: Dtype,
+    dtype: FloatFormat,
     out: Bits,
     ref: Bits,
     call: Callable[[int], str] | None = None,
@@ -203,7 +201,7 @@ def _failure(
     return AssertionError("\n".join(lines))
 
 
-def _classes(dtype: Dtype, out: Bits, ref: Bits) -> list[Class]:
+def _classes(dtype: FloatFormat, out: Bits, ref: Bits) -> list[Class]:
     """Here only a result can be seen to be flushed: a zero where a subnormal was expected."""
     is_tiny = (np.abs(dtype.values(ref)) < dtype.smallest_normal) & (dtype.ordinal(out) == 0)
     left, right = (F32.round(dtype.values(bits)) for bits in (out, ref))

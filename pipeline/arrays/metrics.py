@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..exceptions import InputError
-from ..floats.bits import Doubles, to_bits
-from ..floats.distance import INCOMPARABLE, ulp
+from ..floats import F32, INCOMPARABLE, Doubles
 
 EPS = 2.0**-23
 #: The largest relative error of one rounding.
@@ -86,7 +85,7 @@ def _index(output: Doubles, expected: Expected) -> Doubles:
 
 
 def _distance(output: Doubles, expected: Expected) -> Doubles:
-    steps = ulp(to_bits(output), to_bits(_exact(expected).value))
+    steps = F32.ulp(F32.cast(output), F32.cast(_exact(expected).value))
     return np.where(steps == INCOMPARABLE, np.inf, steps)
 
 
@@ -132,7 +131,7 @@ def _factor(found: Doubles, exact: Exact) -> Doubles:
     if exact.bound is None:
         raise InputError("a factor needs a reference that returns Exact(value, bound)")
     error, bound = np.abs(found - np.asarray(exact.value, np.float64)), np.asarray(exact.bound)
-    overflowed_rightly = np.isinf(found) & (to_bits(found) == to_bits(exact.value))
+    overflowed_rightly = np.isinf(found) & (F32.cast(found) == F32.cast(exact.value))
     is_right = (error == 0) | overflowed_rightly
     return np.where(is_right, 0.0, np.where(np.isfinite(bound), error / (EPS * bound), np.inf))
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ..catalogue import Kernel
 from ..exceptions import BuildError
-from ..floats.bits import Bits
+from ..floats import Bits
 from .sweep_protocol import Sweeper
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError
-from ..floats.bits import Bits, to_bits, to_doubles
+from ..floats import F32, Bits
 from .contract import Device, Program, Session, Variant
 from .sweep_protocol import Sweeper
 from .sweep_streamed import StreamedSweeper
@@ -83,9 +83,9 @@ class _Program:
         kernel = self.kernel
         operands: NDArray[Any] = operand_bits
         if kernel.name in _THROUGH_FLOAT64:
-            operands = to_doubles(operand_bits)
+            operands = F32.values(operand_bits)
         elif kernel.operands == "float":
             operands = operand_bits.view(np.float32)
         with np.errstate(all="ignore"):
             result = _OWN_ROUTINES.get(kernel.name, kernel.evaluate)(*operands)
-        return to_bits(result) if kernel.is_float else result.astype(np.uint32)
+        return F32.cast(result) if kernel.is_float else result.astype(np.uint32)

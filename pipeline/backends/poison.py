@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..exceptions import SystemFailure
-from ..floats.bits import Bits
+from ..floats import Bits
 
 # What the output buffer holds before a launch. No lane can truly give both.
 _POISONS = (0x7FA5_C3E1, 0xFF9A_3C1E)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..catalogue import CATALOGUE, Kernel
-from ..floats.bits import Bits
+from ..floats import Bits
 from ..parallel.child import Child, naming, started
 from . import python_function
 from .contract import Device, Program

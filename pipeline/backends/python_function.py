@@ -11,8 +11,8 @@ import numpy as np
 
 from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError, SystemFailure
+from ..floats import Bits
 from ..floats.arrays import bits_of, on_host, own_dtype
-from ..floats.bits import Bits
 from ..floats.mode import default_mode
 from .contract import Device, Program, Variant
 from .sweep_protocol import Sweeper

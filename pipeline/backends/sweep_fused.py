@@ -8,7 +8,7 @@ import numpy as np
 
 from ..catalogue import Kernel
 from ..catalogue.inputs.blocks import BLOCK_LANES
-from ..floats.bits import Bits, Doubles
+from ..floats import Bits, Doubles
 from ..lanes import MAX_ARITY
 from . import sweep_protocol
 from .sources import Reader, vectors, with_macros

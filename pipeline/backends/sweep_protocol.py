@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..catalogue.inputs.blocks import BLOCK, BLOCK_LANES
-from ..floats.bits import Bits, Doubles
+from ..floats import Bits, Doubles
 from ..floats.distance import Class
 
 Records = NDArray[np.void]

@@ -11,7 +11,7 @@ import numpy as np
 from ..catalogue.inputs import blocks
 from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..exceptions import SystemFailure
-from ..floats.bits import Bits
+from ..floats import Bits
 from .contract import Program
 from .sweep_protocol import Judge, Records
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..exceptions import InputError
-from ..floats.bits import Doubles, Mask, to_bits, to_doubles
+from ..floats import F32, Doubles, Mask
 from ..floats.mode import default_mode
 from ..floats.text import decimal_text
 from . import values
@@ -74,7 +74,7 @@ class Case:
     def scalar_texts(self) -> dict[str, str]:
         with default_mode():
             return {
-                name: number_text(int(to_bits(value))) if isinstance(value, float) else str(value)
+                name: number_text(int(F32.cast(value))) if isinstance(value, float) else str(value)
                 for name, value in self.scalars.items()
             }
 
@@ -120,7 +120,7 @@ class Case:
         if text == _IDENTITY and len(shape) == 2:
             return np.eye(shape[0], shape[1])
         if text == _RAMP:
-            return to_doubles(to_bits(np.arange(1.0, 1 + math.prod(shape)).reshape(shape)))
+            return F32.values(F32.cast(np.arange(1.0, 1 + math.prod(shape)).reshape(shape)))
         return np.resize([parse_real(item) for item in text.split(":")], shape)
 
 

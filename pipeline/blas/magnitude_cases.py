@@ -7,7 +7,7 @@ multiplies and sums, nothing overflows or is subnormal, and it has little or not
 import itertools
 from collections.abc import Iterator, Mapping
 
-from ..floats.bits import to_bits
+from ..floats import F32
 from ..floats.mode import default_mode
 from .cases import Choices, number_text
 from .routines import Matrix, Real, Routine, Size, Triangular
@@ -113,7 +113,7 @@ def _scalar(name: str, value: float) -> Stated:
 
 def _text(value: float) -> str:
     with default_mode():
-        return number_text(int(to_bits(value)))
+        return number_text(int(F32.cast(value)))
 
 
 def _system(routine: Routine) -> str:

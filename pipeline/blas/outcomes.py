@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..exceptions import UlpmapError
-from ..floats.bits import Bits
+from ..floats import Bits
 from .cases import Case
 from .routines import is_standard
 from .routines.call_verdict import Judgement, Problem, judge, result_bits

@@ -11,7 +11,7 @@ from functools import lru_cache, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats.bits import Doubles, to_bits, to_doubles
+from ..floats import F32, Doubles
 
 Words = NDArray[np.uint64]
 
@@ -68,7 +68,7 @@ def generated(style: str, seed: int, name: str, shape: tuple[int, ...]) -> Doubl
         words = _mixed(words + index)
     if style == EXACT:
         return _exact(words, indices, name)
-    return to_doubles(to_bits(STYLES[style](words, key)))
+    return F32.values(F32.cast(STYLES[style](words, key)))
 
 
 def _exact(words: Words, indices: Sequence[Words], name: str) -> Doubles:

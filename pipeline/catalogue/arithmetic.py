@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..floats.bits import Doubles
+from ..floats import Doubles
 from .kernel import Kernel, Kind
 
 EXACT = Kind.EXACT

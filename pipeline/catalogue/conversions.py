@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..floats.bits import Bits, Doubles, to_bits
+from ..floats import F16, F32, Bits, Doubles
 from .kernel import Kernel, Kind
 
 _HALF_LANDMARKS = (
@@ -78,7 +78,7 @@ KERNELS = (
         "cvti",
         arity=1,
         definition="to int32 toward zero and back to float; saturates, and NaN gives 0",
-        evaluate=lambda a: to_bits(_to_int32(a).view(np.int32)),
+        evaluate=lambda a: F32.cast(_to_int32(a).view(np.int32)),
         whole_float=True,
         domain=((-1000, 1000),),
         landmarks=(2.0**31, 2.0**32),
@@ -150,3 +150,13 @@ KERNELS = (
         landmarks=_HALF_LANDMARKS,
     ),
 )
+
+
+def half_outputs(kernel: Kernel, out_bits: Bits) -> Doubles:
+    """The float16 values in outputs of `half`, which holds one, or `packhalf`, which holds two.
+
+    There is one row for each operand.
+    """
+    if kernel.arity == 1:
+        return F32.values(out_bits)[None]
+    return F16.values(np.array([out_bits, out_bits >> 16]))

@@ -7,7 +7,7 @@ from math import inf, nan
 
 import numpy as np
 
-from ..floats.bits import Doubles
+from ..floats import Doubles
 from .kernel import Kernel, Kind, RealFunction, beside_operand, limits
 
 APPROXIMATE = Kind.APPROXIMATE

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats.bits import Doubles, Mask
+from ..floats import Doubles, Mask
 
 Interval = tuple[float, float]
 
@@ -66,6 +66,8 @@ class Kernel:
     domain: tuple[Interval, ...] = ((-8.0, 8.0),)
     #: Magnitudes near which the function overflows, saturates or changes its character.
     landmarks: tuple[float, ...] = ()
+    #: Raise it when the reference changes for any lane. Only this kernel's results go stale.
+    version: int = 1
 
     @property
     def is_float(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..floats.bits import Doubles
+from ..floats import Doubles
 from .kernel import Kernel, Kind, RealFunction, limits
 
 APPROXIMATE = Kind.APPROXIMATE

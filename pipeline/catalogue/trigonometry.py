@@ -6,7 +6,7 @@ from math import inf, nan, pi
 
 import numpy as np
 
-from ..floats.bits import Doubles
+from ..floats import Doubles
 from .kernel import Kernel, Kind, RealFunction, beside_operand, limits
 
 APPROXIMATE = Kind.APPROXIMATE

@@ -16,9 +16,8 @@ from ..analysis.check.exact_value import Exact, bits_at, value_at
 from ..backends.build import DeviceName, build, connect, variant_of
 from ..catalogue import Kernel
 from ..exceptions import InputError
-from ..floats import distance
+from ..floats import F32, INCOMPARABLE, Bits, distance
 from ..floats.arrays import bits_of
-from ..floats.bits import OVERFLOW, SIGN, Bits, flush, is_nan, ordinal
 from ..floats.mode import default_mode
 from ..floats.rounding import RESIDUAL_UNITS
 from ..floats.text import decimal_text, parse_float
@@ -127,13 +126,13 @@ def _value_rows(lane: Sample) -> Iterator[Row]:
         }
         if is_between:
             for what, steps in zip(("below", "above"), ends, strict=True):
-                yield {"what": what, **_shown(kernel, bits_at(steps) | right.bits & SIGN)}
+                yield {"what": what, **_shown(kernel, bits_at(steps) | right.bits & F32.sign)}
             note = _midpoint_note(exact)
     yield {"what": "reference", "note": note, **_shown(kernel, right.bits)}
 
 
 def _midpoint_note(exact: Exact) -> str:
-    if not abs(exact.value[0]) < OVERFLOW:
+    if not abs(exact.value[0]) < F32.overflow:
         return "it overflows"
     apart = 0.5 - abs(int(exact.residual[0])) / RESIDUAL_UNITS
     if apart >= 1e-5:
@@ -153,7 +152,7 @@ def _allowance(profile: Profile, lane: Sample) -> Row:
     ends = [_shown(lane.kernel, _settled(profile, lane, *edge)) for edge in edges]
     row |= {"allowed_low": ends[0]["bits"], "allowed_high": ends[1]["bits"]}
     row["value"] = " to ".join(dict.fromkeys(end["value"] for end in ends))
-    zeroed = oracle.reference(lane.kernel, flush(lane.operand_bits)).bits
+    zeroed = oracle.reference(lane.kernel, F32.flush(lane.operand_bits)).bits
     others = (replace(lane, out_bits=bits) for bits in (zeroed, np.zeros(1, np.uint32)))
     if any(judge(profile, other).flushed[0] for other in others):
         row["note"] = "or what flushing gives"
@@ -162,11 +161,11 @@ def _allowance(profile: Profile, lane: Sample) -> Row:
 
 def _settled(profile: Profile, lane: Sample, edge: Bits, outward: int) -> Bits:
     """The judge settles an edge exactly only for an output that lies there, so some are tried."""
-    if lane.kernel.is_float and not is_nan(edge)[0]:
-        for bits in (bits_at(ordinal(edge) + step) for step in (outward, 0, -outward)):
+    if lane.kernel.is_float and not F32.is_nan(edge)[0]:
+        for bits in (bits_at(F32.ordinal(edge) + step) for step in (outward, 0, -outward)):
             judged = judge(profile, replace(lane, out_bits=bits))
             if not (judged.violates[0] or judged.flushed[0]):
-                return edge if ordinal(bits) == ordinal(edge) else bits
+                return edge if F32.ordinal(bits) == F32.ordinal(edge) else bits
     return edge
 
 
@@ -201,8 +200,8 @@ def _answer(what: str, name: str, lane: Sample, stated: Provenance) -> Row:
     row = {"what": what, "name": name, **_shown(lane.kernel, lane.out_bits)}
     row["violates"] = [profile.name for profile in profiles if judge(profile, lane).violates[0]]
     if lane.kernel.is_float:
-        steps = int(distance.ulp(lane.out_bits, lane.right.bits)[0])
-        if steps == distance.INCOMPARABLE:
+        steps = int(F32.ulp(lane.out_bits, lane.right.bits)[0])
+        if steps == INCOMPARABLE:
             return row | {"note": "a NaN against a number"}
         error = distance.error(lane.out_bits, lane.right.bits, lane.right.residual)
         row |= {"ulp": steps, "error": float(error[0])}

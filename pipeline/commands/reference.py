@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 from .. import catalogue, oracle
 from ..catalogue import Kernel
 from ..exceptions import InputError
+from ..floats import F32, INCOMPARABLE, Bits, Doubles, FloatFormat, format_named
 from ..floats.arrays import bits_of, on_host, own_dtype
-from ..floats.bits import Bits, Doubles, to_doubles
-from ..floats.distance import INCOMPARABLE
-from ..floats.format import F32, Dtype, dtype_named
 from ..floats.mode import default_mode
 
 
@@ -22,7 +20,7 @@ def reference(kernel: str, *operands: object, dtype: object = "f32") -> NDArray[
 
     Operands wider than float32 are rounded to it first. An integer kernel gives uint32.
     """
-    (chosen,), target = catalogue.select([kernel]), dtype_named(dtype)
+    (chosen,), target = catalogue.select([kernel]), format_named(dtype)
     operand_bits = operands_as_bits(chosen, operands)
     bits = reference_bits(chosen, operand_bits.reshape(chosen.arity, -1), target)
     if chosen.is_float:
@@ -42,9 +40,9 @@ def ulp_distance(a: object, b: object, *, dtype: object = None) -> Doubles:
     return np.where(steps == INCOMPARABLE, np.inf, steps)
 
 
-def common_dtype(arrays: Sequence[object], dtype: object) -> Dtype:
+def common_dtype(arrays: Sequence[object], dtype: object) -> FloatFormat:
     if dtype is not None:
-        return dtype_named(dtype)
+        return format_named(dtype)
     found = {each.name: each for each in map(own_dtype, arrays) if each}
     if len(found) > 1:
         raise InputError(f"expected one type; found {' and '.join(found)}: give dtype=")
@@ -72,7 +70,7 @@ def integer_bits(array: object) -> Bits:
     return host.astype(np.uint32)
 
 
-def reference_bits(kernel: Kernel, operand_bits: Bits, dtype: Dtype) -> Bits:
+def reference_bits(kernel: Kernel, operand_bits: Bits, dtype: FloatFormat) -> Bits:
     right = oracle.reference(kernel, operand_bits)
     if not right.defined.all():
         raise InputError(f"{kernel.name} has no reference for an infinity or a NaN")
@@ -80,7 +78,7 @@ def reference_bits(kernel: Kernel, operand_bits: Bits, dtype: Dtype) -> Bits:
         return right.bits
     with default_mode():
         # Rounding again is wrong only from a float32 that is a midpoint of the narrower type.
-        value = to_doubles(right.bits)
+        value = F32.values(right.bits)
         below, above = (np.nextafter(value, side) for side in (-np.inf, np.inf))
         is_midpoint = (dtype.ulp(dtype.round(below), dtype.round(above)) > 0) & np.isfinite(value)
         for lane in np.flatnonzero(is_midpoint):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..floats.bits import Bits, Mask
+from ..floats import Bits, Mask
 from .lines import Block, Offsets, texts_between
 
 _NOT_DIGITS = 0x100

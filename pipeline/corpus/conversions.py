@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..exceptions import InputError
-from ..floats.bits import to_doubles
+from ..floats import F32
 from ..lanes import Lanes, Signature
 
 _CVTI = Signature("cvti", 1)
@@ -23,7 +23,7 @@ class ConversionCheck:
         if _CVTI not in lanes.kernels:
             return
         lanes = lanes.only([_CVTI.name])
-        operands = to_doubles(lanes.operand_bits[0])
+        operands = F32.values(lanes.operand_bits[0])
         # Beyond these sizes the two agree on 0, or an integer may look like a whole float.
         tells = (np.abs(operands) >= 1) & (np.abs(operands) < 2.0**29)
         is_integer = tells & (np.abs(lanes.out_bits.view(np.int32) - operands) < 1)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ..exceptions import InputError
-from ..floats.bits import Bits
+from ..floats import Bits
 from ..lanes import Lanes, Provenance
 from ..lanes.batch import OPERAND_COLUMNS
 from .cells import Cells

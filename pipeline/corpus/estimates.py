@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import catalogue
-from ..floats.bits import Doubles, Mask, to_bits, to_doubles
+from ..floats import F32, Doubles, Mask
 from ..floats.mode import default_mode
 from ..lanes import Lanes
 
@@ -18,9 +18,9 @@ def estimated(lanes: Lanes) -> tuple[Doubles, Mask]:
                 continue
             operands = lanes.operand_bits[:arity, where]
             result = kernel.evaluate(
-                *(operands if kernel.operands == "bits" else to_doubles(operands))
+                *(operands if kernel.operands == "bits" else F32.values(operands))
             )
-            values[where] = to_doubles(to_bits(result) if kernel.is_float else result)
+            values[where] = F32.values(F32.cast(result) if kernel.is_float else result)
             known[where] = True
     return values, known
 
@@ -28,5 +28,5 @@ def estimated(lanes: Lanes) -> tuple[Doubles, Mask]:
 def seem_wrong(lanes: Lanes) -> tuple[Mask, Mask]:
     """The lanes whose outputs are not their estimates, and those that have an estimate."""
     values, known = estimated(lanes)
-    outputs = to_doubles(lanes.out_bits)
+    outputs = F32.values(lanes.out_bits)
     return known & (values != outputs) & ~(np.isnan(values) & np.isnan(outputs)), known

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from .. import catalogue
-from ..floats.bits import QUIET_NAN
+from ..floats import F32
 from ..lanes import MAX_ARITY, Lanes, Signature
 from ..lanes.batch import OPERAND_COLUMNS
 from .conversions import ConversionCheck
@@ -235,7 +235,7 @@ class FieldParser:
         wrong = found != expected
         if self.padded and wrong.any():
             unused = np.arange(MAX_ARITY)[:, None] >= expected
-            lanes.operand_bits[unused & (lanes.operand_bits == QUIET_NAN)] = 0
+            lanes.operand_bits[unused & (lanes.operand_bits == F32.quiet_nan)] = 0
             wrong = (found < expected) | (lanes.operand_bits * unused).any(axis=0) | (expected == 0)
         if self.appended and wrong.any():
             is_known = np.array([kernel.name in catalogue.CATALOGUE for kernel in kernels])

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from ..exceptions import InputError
-from ..floats.bits import MAGNITUDE, Bits, Doubles, Mask, to_doubles
+from ..floats import F32, Bits, Doubles, Mask
 from ..lanes import Lanes
 from ..lanes.batch import OPERAND_COLUMNS
 from .decimals import WRITTEN, written
@@ -44,11 +44,11 @@ class _Decimals:
     @classmethod
     def of(cls, rows: pl.DataFrame, name: str, bits: Bits) -> Self:
         parts = (rows[f"{name}/{part}"].cast(pl.Float64).to_numpy() for part in WRITTEN)
-        return cls(bits & MAGNITUDE, *parts)
+        return cls(bits & F32.magnitude_mask, *parts)
 
     @property
     def inexact(self) -> Mask:
-        inexact: Mask = np.abs(np.abs(self.number) - to_doubles(self.bits)) > 0
+        inexact: Mask = np.abs(np.abs(self.number) - F32.values(self.bits)) > 0
         return inexact
 
     @property
@@ -147,7 +147,7 @@ class PrecisionCheck:
         # A round number, such as 0.0, 0.5 or 1e-10, is believed unless its lane then seems wrong in
         # a way that the printing could explain.
         rest = np.flatnonzero(doubtful & ~unclear)
-        right, outputs = estimated(lanes[rest])[0], to_doubles(lanes.out_bits[rest])
+        right, outputs = estimated(lanes[rest])[0], F32.values(lanes.out_bits[rest])
         is_near = np.isclose(outputs, right, rtol=_FAR, atol=0)
         unclear[rest] = seem_wrong(lanes[rest])[0] & (is_near | is_lost[rest])
         self._unclear += int(unclear.sum())
@@ -180,7 +180,7 @@ def _format_of(outputs: _Decimals, lanes: Lanes) -> _Format | None:
     if outputs.has_needless_digits(outputs.places == last):
         return found
     # A float32 has a decimal this short only with a chance of its gap over the last place's unit.
-    gap = to_doubles(outputs.bits + np.uint32(1)) - to_doubles(outputs.bits)
+    gap = F32.values(outputs.bits + np.uint32(1)) - F32.values(outputs.bits)
     chance = gap * 10.0**last
     sample = np.flatnonzero(outputs.inexact & (chance < 1))[:_SAMPLE]
     wrong, known = seem_wrong(lanes[sample])
@@ -215,7 +215,7 @@ def _fixed_places(outputs: _Decimals) -> int | None:
 def _distance_to_neighbour(values: _Decimals) -> Doubles:
     """From each decimal to the second nearest float32."""
     size, bits = np.abs(values.number), values.bits
-    above = to_doubles(bits + np.uint32(1)) - size
-    below = np.where(bits > 0, size - to_doubles(bits - np.uint32(1)), np.inf)
+    above = F32.values(bits + np.uint32(1)) - size
+    below = np.where(bits > 0, size - F32.values(bits - np.uint32(1)), np.inf)
     distance: Doubles = np.minimum(above, below)
     return distance

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..floats.bits import Bits
+from ..floats import Bits
 
 
 def hex_text(bits: Bits) -> pa.Array:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ..exceptions import InputError
-from ..floats.bits import to_bits
+from ..floats import F32
 from ..floats.text import decimal_text
 from ..lanes import Lanes
 from .estimates import estimated
@@ -69,7 +69,7 @@ def is_cut_output(text: str, lane: Lanes) -> bool | None:
     (value,), (known,) = estimated(lane)
     if not known:
         return None
-    right = to_bits([value])
+    right = F32.cast([value])
     if right[0] == lane.out_bits[0] or (np.isnan(value) and "n" in text.lower()):
         return False
     forms = (decimal_text(int(right[0])), f"{value:.9g}", f"{value:.17g}", f"{value:.18e}")

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from ..exceptions import InputError
-from ..floats.bits import INFINITY, MAGNITUDE, QUIET_NAN, SIGN
+from ..floats import F32
 from ..floats.text import is_float32, parse_float
 from .decimals import WRITTEN, disagree, written
 from .reading import Notation, Reading
@@ -122,7 +122,11 @@ class Column:
         hex_floats = cells["text"].filter(cells["text"].str.contains(_HEX_FLOAT)).unique()
         rounded = {word: parse_float(word) for word in hex_floats}
         rounds = self.reading.round_float64
-        fitting = {w: bits for w, bits in rounded.items() if rounds or bits & MAGNITUDE < INFINITY}
+        fitting = {
+            w: bits
+            for w, bits in rounded.items()
+            if rounds or bits & F32.magnitude_mask < F32.infinity
+        }
         hex_digits = text.str.strip_prefix("0x")
         bits: pl.Expr = (
             pl.when(form.is_in(["0x", "hex"]))
@@ -237,17 +241,24 @@ class Column:
         unsigned = text.str.strip_chars_start("+-")
         number = unsigned.cast(pl.Float64, strict=False) if self.stored == "float64" else unsigned
         magnitude = number.cast(pl.Float32, strict=False).reinterpret(dtype=pl.UInt32)
-        fits = (magnitude < INFINITY) | unsigned.str.starts_with("inf") | self.reading.round_float64
-        magnitude = (
-            pl.when(unsigned == "nan").then(pl.lit(QUIET_NAN, pl.UInt32)).when(fits).then(magnitude)
+        fits = (
+            (magnitude < F32.infinity)
+            | unsigned.str.starts_with("inf")
+            | self.reading.round_float64
         )
-        return pl.when(text.str.starts_with("-")).then(magnitude | SIGN).otherwise(magnitude)
+        magnitude = (
+            pl.when(unsigned == "nan")
+            .then(pl.lit(F32.quiet_nan, pl.UInt32))
+            .when(fits)
+            .then(magnitude)
+        )
+        return pl.when(text.str.starts_with("-")).then(magnitude | F32.sign).otherwise(magnitude)
 
     def _or_nan(self, bits: pl.Expr) -> pl.Expr:
         if not self.reading.empty_is_nan:
             return bits
         is_nan = (pl.col("text") == EMPTY) & ~pl.col("is_integer")
-        return pl.when(is_nan).then(pl.lit(QUIET_NAN, pl.UInt32)).otherwise(bits)
+        return pl.when(is_nan).then(pl.lit(F32.quiet_nan, pl.UInt32)).otherwise(bits)
 
     def _unless_read(self) -> "pl.expr.whenthen.ChainedThen":
         """The start of every `reason`."""
@@ -265,7 +276,7 @@ class Column:
     def _only_float32(self, cells: pl.DataFrame, wide_hex_floats: list[str]) -> pl.DataFrame:
         """Refuses the file if a value has digits that its nearest float32 does not have."""
         is_finite = pl.col("is_decimal") & ~pl.col("is_integer")
-        is_finite &= (pl.col("bits") & MAGNITUDE) < INFINITY
+        is_finite &= (pl.col("bits") & F32.magnitude_mask) < F32.infinity
         decimals = cells.select(pl.when(is_finite).then("text")).to_series()
         is_float64 = cells["text"].is_in(wide_hex_floats) & cells["bits"].is_not_null()
         passed_on = ["bits", "reason"]

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pyarrow as pa
 
-from ..floats.bits import Bits
+from ..floats import Bits
 from ..warehouse.run import Run
 
 SCHEMA = pa.schema(

@@ -7,20 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..exceptions import InputError
-from .bits import Bits
-from .format import F32, Dtype, dtype_named
+from .format import F32, Bits, FloatFormat, format_named
 
 
-def own_dtype(array: object) -> Dtype | None:
+def own_dtype(array: object) -> FloatFormat | None:
     """None for what is none of ours: float64, integers, and Python's numbers and lists."""
     kind = getattr(array, "dtype", None)
     try:
-        return dtype_named(getattr(kind, "name", kind))
+        return format_named(getattr(kind, "name", kind))
     except InputError:
         return None
 
 
-def bits_of(array: object, dtype: Dtype = F32) -> Bits:
+def bits_of(array: object, dtype: FloatFormat = F32) -> Bits:
     """The very bits, if the array is of that type. Anything else is rounded to it once."""
     its_own = own_dtype(array)
     host = on_host(array)

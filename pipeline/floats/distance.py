@@ -1,25 +1,14 @@
-"""Distance, error and class in NumPy. A property test holds the polars and SQL forms equal."""
+"""The error and the class of float32 outputs, in NumPy.
+
+A property test holds the polars and SQL forms equal to these.
+"""
 
 from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .bits import (
-    FRACTION_WIDTH,
-    MAGNITUDE,
-    OVERFLOW,
-    SIGN,
-    Bits,
-    Doubles,
-    Mask,
-    canonical,
-    is_infinite,
-    is_nan,
-    is_zero,
-    ordinal,
-    to_doubles,
-)
+from .format import F32, Bits, Doubles, Mask
 from .mode import default_mode
 from .rounding import RESIDUAL_UNITS, Residuals
 
@@ -38,25 +27,18 @@ class Class(StrEnum):
     ONLY_RIGHT = "only_right"
 
 
-#: The distance between a NaN and a number, which have none. Tables show NULL.
-INCOMPARABLE = -1
-
 #: The largest error in each bin of a sweep's histogram but the last, which has the rest.
 ERROR_BINS = tuple(2.0**power for power in range(-1, 25))
 
 
-def ulp(left: Bits, right: Bits) -> NDArray[np.int64]:
-    """Whole steps between floats."""
-    left_nan, right_nan = is_nan(left), is_nan(right)
-    steps = np.abs(ordinal(left) - ordinal(right))
-    return np.where(left_nan == right_nan, steps * ~left_nan, INCOMPARABLE)
-
-
 def gap_around(ref: Bits, residual: Residuals) -> Doubles:
-    """The unit of an error. It is the gap of the float just below the exact value, so at a power
-    of two it is the smaller one unless the exact value lies above."""
-    below = (ref & MAGNITUDE).astype(np.int32) - (residual <= 0)
-    gap: Doubles = np.ldexp(1.0, np.maximum(below >> FRACTION_WIDTH, 1) - 150)
+    """The unit of an error: the gap between the floats on each side of the exact value.
+
+    Where the exact value is a power of two, the smaller gap, below it, counts.
+    """
+    below = (ref & F32.magnitude_mask).astype(np.int32) - (residual <= 0)
+    field = np.maximum(below >> F32.fraction_width, 1)
+    gap: Doubles = np.ldexp(1.0, field - (1 - F32.subnormal_exponent))
     return gap
 
 
@@ -64,10 +46,10 @@ def error(out: Bits, ref: Bits, residual: Residuals) -> Doubles:
     """|output - exact value| in gaps around the exact value; NaN on an incomparable lane."""
     with default_mode():
         gap = gap_around(ref, residual)
-        output = np.clip(to_doubles(out ^ (ref & SIGN)), -OVERFLOW, OVERFLOW)
-        reference = np.minimum(to_doubles(ref & MAGNITUDE), OVERFLOW)
+        output = np.clip(F32.values(out ^ (ref & F32.sign)), -F32.overflow, F32.overflow)
+        reference = np.minimum(F32.values(ref & F32.magnitude_mask), F32.overflow)
         measured = np.abs((output - reference) / gap - residual / RESIDUAL_UNITS)
-        return np.where(is_nan(out) & is_nan(ref), 0.0, measured)
+        return np.where(F32.is_nan(out) & F32.is_nan(ref), 0.0, measured)
 
 
 def classify(left: Bits, right: Bits, flushed: Bits, applies: Mask) -> NDArray[np.intp]:
@@ -75,13 +57,13 @@ def classify(left: Bits, right: Bits, flushed: Bits, applies: Mask) -> NDArray[n
 
     Each row of `flushed` holds, where `applies`, a canonical output that flushing would explain.
     """
-    explained = applies & ((flushed == canonical(left)) | (flushed == canonical(right)))
+    explained = applies & ((flushed == F32.canonical(left)) | (flushed == F32.canonical(right)))
     tests = [
         left == right,
-        is_zero(left) & is_zero(right),
-        is_nan(left) & is_nan(right),
+        F32.is_zero(left) & F32.is_zero(right),
+        F32.is_nan(left) & F32.is_nan(right),
         explained.any(axis=0),
-        is_nan(left) | is_nan(right),
-        is_infinite(left) | is_infinite(right),
+        F32.is_nan(left) | F32.is_nan(right),
+        F32.is_infinite(left) | F32.is_infinite(right),
     ]
     return np.select(tests, list(range(len(tests))), default=len(tests))

@@ -1,79 +1,218 @@
-"""The formats f32, f16 and bf16: rounding once from float64, values, and distances.
+"""Binary floating-point formats, and what can be worked out from a format's two widths.
 
-A pattern of any of them is held in the low bits of a uint32.
+A value of any format is held as its bit pattern, in the low bits of a uint32.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..exceptions import InputError
-from .bits import Bits, Doubles, Mask, to_bits, to_doubles
-from .distance import INCOMPARABLE
 from .mode import default_mode
+
+#: Always uint32. NumPy's stubs lose that under `& 0xff`, so the annotation cannot say it.
+Bits = NDArray[np.integer[Any]]
+Doubles = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Selection = slice | NDArray[np.intp] | Mask
+
+#: The distance between a NaN and a number, which have none. Tables show NULL.
+INCOMPARABLE = -1
 
 
 @dataclass(frozen=True)
-class Dtype:
+class FloatFormat:
+    """A format laid out as in IEEE 754: a sign bit, a biased exponent and a fraction.
+
+    The properties that are `int` are bit patterns, masks or exponents. Those that are `float` are
+    values. The examples in their comments are float32's.
+    """
+
     name: str
-    #: Bits in all, and in the stored fraction.
+    #: The number of bits in all.
     width: int
+    #: The number of bits in the stored fraction, which is one less than the precision.
     fraction_width: int
 
-    @property
+    @cached_property
     def sign(self) -> int:
+        """0x80000000, which is also the pattern of -0."""
         return 1 << self.width - 1
 
-    @property
+    @cached_property
+    def magnitude_mask(self) -> int:
+        """0x7fffffff."""
+        return self.sign - 1
+
+    @cached_property
+    def fraction_mask(self) -> int:
+        """0x007fffff, which is also the pattern of the largest subnormal."""
+        return self.smallest_normal_bits - 1
+
+    @cached_property
+    def smallest_normal_bits(self) -> int:
+        """0x00800000."""
+        return 1 << self.fraction_width
+
+    @cached_property
     def infinity(self) -> int:
-        return self.sign - (1 << self.fraction_width)
+        """0x7f800000, which is also the mask of the exponent field."""
+        return self.sign - self.smallest_normal_bits
 
-    @property
+    @cached_property
     def quiet_nan(self) -> int:
-        return self.infinity | 1 << self.fraction_width - 1
+        """0x7fc00000, the one NaN that references use."""
+        return self.infinity | self.smallest_normal_bits >> 1
 
-    @property
+    @cached_property
+    def precision(self) -> int:
+        """24. Every whole number up to 2^precision is exact."""
+        return self.fraction_width + 1
+
+    @cached_property
     def max_exponent(self) -> int:
-        """Of the largest binade. It is also the bias."""
+        """127, the exponent of the largest binade. It is also the bias."""
         return self.infinity >> self.fraction_width + 1
 
-    @property
+    @cached_property
+    def min_exponent(self) -> int:
+        """-126, the exponent of the smallest normal binade."""
+        return 1 - self.max_exponent
+
+    @cached_property
+    def subnormal_exponent(self) -> int:
+        """-149, the exponent of the smallest subnormal."""
+        return self.min_exponent - self.fraction_width
+
+    @cached_property
+    def epsilon(self) -> float:
+        """2^-23, the gap between 1 and the next float."""
+        return 2.0**-self.fraction_width
+
+    @cached_property
+    def smallest_subnormal(self) -> float:
+        return 2.0**self.subnormal_exponent
+
+    @cached_property
     def smallest_normal(self) -> float:
-        return 2.0 ** (1 - self.max_exponent)
+        return 2.0**self.min_exponent
+
+    @cached_property
+    def largest(self) -> float:
+        return 2.0**self.max_exponent * (2 - self.epsilon)
+
+    @cached_property
+    def overflow(self) -> float:
+        """2^128. When an error is measured, an infinity or any larger value counts as this."""
+        return 2.0 ** (self.max_exponent + 1)
+
+    def c_defines(self) -> str:
+        """The constants for OpenCL C and CUDA, such as `#define F32_SIGN 0x80000000u`."""
+        prefix = f"#define {self.name.upper()}"
+        patterns = [f"{prefix}_{name.upper()} {getattr(self, name):#x}u\n" for name in _PATTERNS]
+        counts = [f"{prefix}_{name.upper()} ({getattr(self, name)})\n" for name in _COUNTS]
+        return "".join(patterns + counts)
+
+    def sql_macros(self) -> dict[str, str]:
+        """The constants for DuckDB: the statement that makes each macro, such as `f32_sign()`."""
+        values = {f"{self.name}_{name}": getattr(self, name) for name in _PATTERNS + _COUNTS}
+        return {name: f"CREATE MACRO {name}() AS {value};" for name, value in values.items()}
 
     def round(self, values: ArrayLike) -> Bits:
-        """The nearest patterns, ties to even, with subnormals kept and every NaN as `quiet_nan`."""
+        """Round once to nearest, ties to even. Subnormals are kept, and NaNs become `quiet_nan`."""
         with default_mode():
             wide = np.asarray(values, np.float64)
             if self.width == 32:
-                return np.where(np.isnan(wide), np.uint32(self.quiet_nan), to_bits(wide))
-            # Not through float32, which would round twice. A carry runs on into the exponent.
-            size = np.fmin(np.abs(wide), 2.0 ** (self.max_exponent + 1))
+                return np.where(np.isnan(wide), np.uint32(self.quiet_nan), self.cast(wide))
+            # Going through float32 would round twice. A carry runs on into the exponent field.
+            size = np.fmin(np.abs(wide), self.overflow)
             exponent = np.frexp(np.maximum(size, self.smallest_normal))[1] - 1
             steps = np.rint(np.ldexp(size, self.fraction_width - exponent)).astype(np.int64)
-            bits = steps + (exponent + self.max_exponent - 1 << self.fraction_width)
+            bits = steps + (exponent - self.min_exponent << self.fraction_width)
             bits = bits + np.signbit(wide) * self.sign
             return np.where(np.isnan(wide), self.quiet_nan, bits).astype(np.uint32)
 
+    def cast(self, values: ArrayLike) -> Bits:
+        """A faster `round`, for values that are exact or for code inside `default_mode`.
+
+        For float32 it is NumPy's cast, which rounds in the host's mode and keeps a NaN's sign.
+        """
+        if self.width != 32:
+            return self.round(values)
+        with np.errstate(all="ignore"):
+            return np.asarray(values).astype(np.float32).view(np.uint32)
+
+    def round_fraction(self, value: Fraction) -> int:
+        """Round a rational that is not negative, in integers: float64 would round it twice."""
+        if not value:
+            return 0
+        exponent = value.numerator.bit_length() - value.denominator.bit_length()
+        exponent = max(exponent - (value < Fraction(2) ** exponent), self.min_exponent)
+        steps = round(value / Fraction(2) ** (exponent - self.fraction_width))
+        return min((exponent - self.min_exponent << self.fraction_width) + steps, self.infinity)
+
     def values(self, bits: Bits) -> Doubles:
+        """The values of bit patterns. A signalling NaN comes out quiet."""
+        patterns = np.asarray(bits, np.uint32)
         with default_mode():
             if self.name == "f16":
-                return np.asarray(bits).astype(np.uint16).view(np.float16).astype(np.float64)
-            return to_doubles(np.asarray(np.asarray(bits, np.uint32) << 32 - self.width))
+                return patterns.astype(np.uint16).view(np.float16).astype(np.float64)
+            if self.width != 32:  # A bfloat16 is the top half of a float32.
+                patterns = np.asarray(patterns << 32 - self.width)
+            return patterns.view(np.float32).astype(np.float64)
+
+    def gap(self, values: Doubles) -> Doubles:
+        """The distance between neighbouring floats in the binade of each finite value."""
+        exponent = np.frexp(np.maximum(np.abs(values), self.smallest_normal))[1]
+        gaps: Doubles = np.ldexp(1.0, exponent - self.precision)
+        return gaps
+
+    def neighbours(self, values: Doubles) -> tuple[Doubles, Doubles]:
+        """Each value rounded toward zero, and rounded away from zero."""
+        size = np.abs(values)
+        gap = self.gap(np.minimum(size, self.largest))
+        inward, outward = np.floor(size / gap) * gap, np.ceil(size / gap) * gap
+        inward = np.where(np.isinf(size), size, np.minimum(inward, self.largest))
+        outward = np.where(outward > self.largest, np.inf, outward)
+        return np.copysign(inward, values), np.copysign(outward, values)
 
     def is_nan(self, bits: Bits) -> Mask:
-        return bits & self.sign - 1 > self.infinity
+        return bits & self.magnitude_mask > self.infinity
+
+    def is_infinite(self, bits: Bits) -> Mask:
+        infinite: Mask = bits & self.magnitude_mask == self.infinity
+        return infinite
+
+    def is_zero(self, bits: Bits) -> Mask:
+        return bits & self.magnitude_mask < 1
+
+    def is_subnormal(self, bits: Bits) -> Mask:
+        magnitude = bits & self.magnitude_mask
+        return (magnitude > 0) & (magnitude < self.smallest_normal_bits)
+
+    def flush(self, bits: Bits) -> Bits:
+        """Replace each subnormal by the zero of its sign."""
+        return np.where(self.is_subnormal(bits), bits & self.sign, bits)
+
+    def canonical(self, bits: Bits) -> Bits:
+        """One pattern for values that are 0 apart: +0 for both zeros, `quiet_nan` for all NaNs."""
+        numbers = bits * ~self.is_zero(bits)
+        merged: Bits = np.where(self.is_nan(bits), np.uint32(self.quiet_nan), numbers)
+        return merged
 
     def ordinal(self, bits: Bits) -> NDArray[np.int64]:
-        """Signed steps from zero, so that neighbours differ by 1."""
-        magnitude = np.asarray(bits & self.sign - 1, np.int64)
+        """Signed steps from zero, so that neighbouring floats differ by 1."""
+        magnitude = np.asarray(bits & self.magnitude_mask, np.int64)
         return np.where(bits & self.sign, -magnitude, magnitude)
 
     def ulp(self, left: Bits, right: Bits) -> NDArray[np.int64]:
-        """Whole steps between patterns; `INCOMPARABLE` between a NaN and a number."""
+        """Whole steps between floats, or `INCOMPARABLE` between a NaN and a number."""
         left_nan, right_nan = self.is_nan(left), self.is_nan(right)
         steps = np.abs(self.ordinal(left) - self.ordinal(right))
         return np.where(left_nan == right_nan, steps * ~left_nan, INCOMPARABLE)
@@ -84,16 +223,24 @@ class Dtype:
         return f"{value:.{9 if self.width == 32 else 5}g} (0x{bits:0{self.width // 4}x})"
 
 
-F32, F16, BF16 = Dtype("f32", 32, 23), Dtype("f16", 16, 10), Dtype("bf16", 16, 7)
+# The properties that SQL and device code are given.
+_PATTERNS = (
+    "sign", "magnitude_mask", "fraction_mask", "smallest_normal_bits", "infinity", "quiet_nan",
+)  # fmt: skip
+_COUNTS = ("fraction_width", "max_exponent", "min_exponent", "subnormal_exponent")
 
-DTYPES: Mapping[str, Dtype] = MappingProxyType({each.name: each for each in (F32, F16, BF16)})
+F32 = FloatFormat("f32", 32, 23)
+F16 = FloatFormat("f16", 16, 10)
+BF16 = FloatFormat("bf16", 16, 7)
+
+FORMATS: Mapping[str, FloatFormat] = MappingProxyType({f.name: f for f in (F32, F16, BF16)})
 
 _ALIASES = {"float32": F32, "fp32": F32, "float16": F16, "fp16": F16, "half": F16, "bfloat16": BF16}
 
 
-def dtype_named(name: object) -> Dtype:
-    """By our name, NumPy's or PyTorch's. Their dtype objects serve as names."""
+def format_named(name: object) -> FloatFormat:
+    """Find a format by our name, NumPy's or PyTorch's. Their dtype objects serve as names."""
     word = str(getattr(name, "__name__", name)).strip().lower().removeprefix("torch.")
-    if found := DTYPES.get(word) or _ALIASES.get(word):
+    if found := FORMATS.get(word) or _ALIASES.get(word):
         return found
-    raise InputError(f"expected the dtype {', '.join(DTYPES)}; found {name!r}")
+    raise InputError(f"expected the dtype {', '.join(FORMATS)}; found {name!r}")

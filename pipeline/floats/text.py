@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..exceptions import InputError
-from .bits import INFINITY, MAGNITUDE, SIGN, ordinal
+from .format import F32
 from .mode import default_mode
 
 _DECIMAL = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?")
@@ -32,16 +32,18 @@ def parse_float(text: str) -> int:
     word = text.strip().lower()
     if _BITS.fullmatch(word):
         return int(word, 16)
-    sign = SIGN if word.startswith("-") else 0
+    sign = F32.sign if word.startswith("-") else 0
     word = word[1:] if word.startswith(("-", "+")) else word
     if word in ("inf", "infinity"):
-        return sign | INFINITY
+        return sign | F32.infinity
     if _DECIMAL.fullmatch(word):
-        return sign | _nearest(Fraction(word))
+        return sign | F32.round_fraction(Fraction(word))
     if match := _HEX_FLOAT.fullmatch(word):
-        return sign | _nearest(_hex_value(match))
+        return sign | F32.round_fraction(_hex_value(match))
     if match := _PI.fullmatch(word):
-        return sign | _nearest(Fraction(match[1] or 1) * Fraction(math.pi) / int(match[2] or 1))
+        return sign | F32.round_fraction(
+            Fraction(match[1] or 1) * Fraction(math.pi) / int(match[2] or 1)
+        )
     raise InputError(
         f"expected a decimal (1.5e-3), a hex float (0x1.8p3), a bit pattern (0x3f800000), "
         f"inf or a multiple of pi (pi/2); found {text!r}"
@@ -54,24 +56,12 @@ def is_float32(hex_float: str) -> bool:
     if match is None:
         return False
     value = _hex_value(match)
-    exponent, fraction = divmod(_nearest(value), 1 << 23)
-    steps = fraction + (exponent > 0) * (1 << 23)
-    return exponent < 255 and value == steps * Fraction(2) ** (max(exponent, 1) - 150)
+    return value == F32.values(np.array(F32.round_fraction(value))).item()
 
 
 def _hex_value(match: re.Match[str]) -> Fraction:
     whole, fraction, exponent = match.groups()
     return int(whole + fraction, 16) * Fraction(2) ** (int(exponent) - 4 * len(fraction))
-
-
-def _nearest(value: Fraction) -> int:
-    """Round once, in integers: going through float64 would round twice."""
-    if not value:
-        return 0
-    exponent = value.numerator.bit_length() - value.denominator.bit_length()
-    exponent = max(exponent - (value < Fraction(2) ** exponent), -126)
-    steps = round(value / Fraction(2) ** (exponent - 23))
-    return min(((exponent + 126) << 23) + steps, INFINITY)
 
 
 @dataclass(frozen=True)
@@ -88,7 +78,10 @@ class Range:
         if not colon:
             raise InputError(f"expected a range as LO:HI, such as -pi:pi; found {text!r}")
         parsed = cls(parse_float(low.strip() or "-inf"), parse_float(high.strip() or "inf"))
-        if max(parsed.low_bits & MAGNITUDE, parsed.high_bits & MAGNITUDE) > INFINITY:
+        if (
+            max(parsed.low_bits & F32.magnitude_mask, parsed.high_bits & F32.magnitude_mask)
+            > F32.infinity
+        ):
             raise InputError(f"expected numbers at both ends of the range {text!r}; found a NaN")
         if parsed.ordinals[0] > parsed.ordinals[1]:
             raise InputError(f"the range {text!r} is empty: give its lower end first")
@@ -96,7 +89,7 @@ class Range:
 
     @property
     def ordinals(self) -> tuple[int, int]:
-        low, high = ordinal(np.array([self.low_bits, self.high_bits], np.uint32)).tolist()
+        low, high = F32.ordinal(np.array([self.low_bits, self.high_bits], np.uint32)).tolist()
         return low, high
 
     def __str__(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..floats.bits import Bits, Selection
+from ..floats import Bits, Selection
 
 MAX_ARITY = 3
 OPERAND_COLUMNS = ("in0_bits", "in1_bits", "in2_bits")

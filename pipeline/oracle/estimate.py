@@ -9,7 +9,7 @@ from math import inf, nan
 import numpy as np
 
 from ..catalogue import Kernel, RealFunction
-from ..floats.bits import OVERFLOW, Doubles, to_bits, to_doubles
+from ..floats import F32, Doubles
 from . import exact
 
 log = logging.getLogger(__name__)
@@ -49,14 +49,14 @@ def _audit_operands(kernel: Kernel) -> Doubles:
         low, high = kernel.domain_of(position)
         # Steps of the golden ratio cover a circle evenly, whatever their number.
         spread = (np.arange(1, _AUDIT_POINTS + 1) * (position + 1) * 0x9E3779B9).astype(np.uint32)
-        dense = to_bits(low + (high - low) * (spread / 2**32))
-        columns.append(to_doubles(np.concatenate([dense, spread])))
+        dense = F32.cast(low + (high - low) * (spread / 2**32))
+        columns.append(F32.values(np.concatenate([dense, spread])))
     specials = np.array(list(itertools.product(_SPECIALS, repeat=kernel.arity))).T
     return np.hstack([specials, columns])
 
 
 def _agree(found: Doubles, expected: Doubles) -> bool:
-    found, expected = np.clip([found, expected], -OVERFLOW, OVERFLOW)
+    found, expected = np.clip([found, expected], -F32.overflow, F32.overflow)
     close = np.abs(found - expected) <= _AUDIT_BOUND * np.maximum(np.abs(expected), 2.0**-126)
     same_sign = np.signbit(found) == np.signbit(expected)
     return bool(np.where(np.isnan(expected), np.isnan(found), close & same_sign).all())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import Kernel, RealFunction
-from ..floats.bits import Bits, to_doubles
+from ..floats import F32, Bits
 
 # mpmath aims at the last bit but proves nothing, so this many of its low bits are not believed.
 _DOUBTFUL_BITS = 40
@@ -52,7 +52,7 @@ def settle(real: RealFunction, operands: Sequence[float], boundary: float) -> fl
 
 def compare(kernel: Kernel, operand_bits: Bits, bound: Fraction) -> int:
     """The sign of one lane's exact result less the bound. What 4096 bits cannot part is equal."""
-    operands = to_doubles(operand_bits) if kernel.operands == "float" else operand_bits
+    operands = F32.values(operand_bits) if kernel.operands == "float" else operand_bits
     for precision in _PRECISIONS:
         if kernel.real is None:  # Arithmetic is on the true side of any bound that is a float64.
             value = float(kernel.evaluate(*operands[:, None])[0])
@@ -73,7 +73,7 @@ def compare(kernel: Kernel, operand_bits: Bits, bound: Fraction) -> int:
 
 def digits(kernel: Kernel, operand_bits: Bits, count: int) -> str:
     """One lane's exact result in decimal, cut off with `...` after about so many digits."""
-    operands = to_doubles(operand_bits) if kernel.operands == "float" else operand_bits
+    operands = F32.values(operand_bits) if kernel.operands == "float" else operand_bits
     context = _context()
     context.prec = _PRECISIONS[-2]
     if kernel.real:

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from ..catalogue import Kernel
-from ..floats.bits import MAGNITUDE, SMALLEST_NORMAL, Bits, Mask, canonical, flush, is_subnormal
+from ..floats import F32, Bits, Mask
 from .reference import Reference, reference
 
 
@@ -23,26 +23,30 @@ def flushed_outputs(kernel: Kernel, operand_bits: Bits, right: Reference) -> tup
     outputs = np.zeros((1 + len(subsets), count), np.uint32)
     applies = np.zeros(outputs.shape, bool)
     applies[0] = _is_tiny(right)
-    subnormal = is_subnormal(operand_bits)
+    subnormal = F32.is_subnormal(operand_bits)
     for row, subset in enumerate(subsets, start=1):
         lanes = np.flatnonzero(subnormal[subset].all(axis=0))
         if not lanes.size:
             continue
         zeroed = operand_bits[:, lanes]
-        zeroed[subset] = flush(zeroed[subset])
+        zeroed[subset] = F32.flush(zeroed[subset])
         changed = reference(kernel, zeroed)
-        outputs[row, lanes] = canonical(changed.bits)
+        outputs[row, lanes] = F32.canonical(changed.bits)
         applies[row, lanes] = True
         applies[0, lanes] |= _is_tiny(changed)
     lanes = np.flatnonzero(applies.any(axis=0))
-    applies[:, lanes] &= (outputs[:, lanes] != canonical(right.bits[lanes])) & right.defined[lanes]
+    applies[:, lanes] &= (outputs[:, lanes] != F32.canonical(right.bits[lanes])) & right.defined[
+        lanes
+    ]
     return outputs, applies
 
 
 def _is_tiny(result: Reference) -> Mask:
     """Subnormal before rounding or after it."""
-    rounded_up = (result.bits & MAGNITUDE == SMALLEST_NORMAL) & (result.residual < 0)
-    tiny: Mask = is_subnormal(result.bits) | rounded_up
+    rounded_up = (result.bits & F32.magnitude_mask == F32.smallest_normal_bits) & (
+        result.residual < 0
+    )
+    tiny: Mask = F32.is_subnormal(result.bits) | rounded_up
     return tiny
 
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats import distance
-from ..floats.bits import Doubles
-from ..floats.distance import ERROR_BINS, INCOMPARABLE, Class
+from ..floats import F32, INCOMPARABLE, Doubles, distance
+from ..floats.distance import ERROR_BINS, Class
 from .flushing import flushed_outputs
 from .sample import Sample
 
@@ -40,7 +39,7 @@ def grades(sample: Sample) -> Grades:
     flushed = flushed_outputs(sample.kernel, sample.operand_bits, right)
     return Grades(
         distance.classify(out, right.bits, *flushed),
-        distance.ulp(out, right.bits),
+        F32.ulp(out, right.bits),
         distance.error(out, right.bits, right.residual),
     )
 

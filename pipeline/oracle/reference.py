@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..catalogue import Kernel, RealFunction
-from ..floats.bits import FRACTION, MAGNITUDE, Bits, Doubles, Mask, Selection, to_doubles
+from ..floats import F32, Bits, Doubles, Mask, Selection
 from ..floats.mode import default_mode
-from ..floats.rounding import RESIDUAL_UNITS, Residuals, gap, round_to_float32
+from ..floats.rounding import RESIDUAL_UNITS, Residuals, round_to_float32
 from . import exact
 from .estimate import ERROR_BOUND_STEPS, estimator
 
@@ -46,7 +46,7 @@ def reference(kernel: Kernel, operand_bits: Bits) -> Reference:
         chunk = slice(start, start + CHUNK_LANES)
         with default_mode():  # Each thread has a mode of its own.
             bits = operand_bits[: kernel.arity, chunk]
-            operands = to_doubles(bits) if kernel.operands == "float" else bits
+            operands = F32.values(bits) if kernel.operands == "float" else bits
             if kernel.defined:
                 result.defined[chunk] = kernel.defined(*operands)
             if kernel.is_float:
@@ -75,12 +75,16 @@ def _round(kernel: Kernel, operands: NDArray[Any]) -> tuple[Bits, Residuals]:
     bits, residual = round_to_float32(values)
     offset = np.abs(residual)
     near_midpoint = offset >= RESIDUAL_UNITS // 2 - ERROR_BOUND_STEPS
-    near_power = (offset <= ERROR_BOUND_STEPS) & (bits & FRACTION == 0)
-    near_power &= (bits & MAGNITUDE) - _FIRST_GAP_CHANGE <= _LAST_GAP_CHANGE - _FIRST_GAP_CHANGE
+    near_power = (offset <= ERROR_BOUND_STEPS) & (bits & F32.fraction_mask == 0)
+    near_power &= (
+        bits & F32.magnitude_mask
+    ) - _FIRST_GAP_CHANGE <= _LAST_GAP_CHANGE - _FIRST_GAP_CHANGE
 
     if real.side and near_power.any():
         lanes = np.flatnonzero(near_power)
-        side = real.side(to_doubles(bits.take(lanes) & MAGNITUDE), *operands.take(lanes, axis=1))
+        side = real.side(
+            F32.values(bits.take(lanes) & F32.magnitude_mask), *operands.take(lanes, axis=1)
+        )
         # An estimate on the wrong side is within its bound of the power, and so is the result.
         sign = (side > 0).view(np.int8) - (side < 0).view(np.int8)
         residual[lanes] = np.maximum(residual.take(lanes) * sign, 1) * sign
@@ -95,7 +99,7 @@ def _round(kernel: Kernel, operands: NDArray[Any]) -> tuple[Bits, Residuals]:
 
 
 def _settle(real: RealFunction, operands: Doubles, estimates: Doubles) -> Doubles:
-    half_gap = gap(estimates) / 2
+    half_gap = F32.gap(estimates) / 2
     boundaries = np.rint(np.abs(estimates) / half_gap) * half_gap
     lanes = zip(operands.T.tolist(), boundaries.tolist(), strict=True)
     return np.copysign([exact.settle(real, lane, boundary) for lane, boundary in lanes], estimates)

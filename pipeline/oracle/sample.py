@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..catalogue import Kernel
-from ..floats.bits import Bits, Doubles, Mask, to_doubles
+from ..floats import F32, Bits, Doubles, Mask
 from .reference import Reference, reference
 
 
@@ -51,8 +51,8 @@ class Sample:
 
     @property
     def operands(self) -> Doubles:
-        return to_doubles(self.operand_bits)
+        return F32.values(self.operand_bits)
 
     @property
     def out(self) -> Doubles:
-        return to_doubles(self.out_bits)
+        return F32.values(self.out_bits)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..analysis.check import SHIPPED, Profile, limits, load_profile
 from ..catalogue import CATALOGUE
-from ..floats.bits import Doubles
+from ..floats import Doubles
 from ..floats.distance import ERROR_BINS, Class
 from . import replay
 from .content import Content, Row, grouped, is_by_older_rules, label

@@ -10,7 +10,7 @@ from ..backends.sweep_protocol import Judge
 from ..catalogue import Kernel
 from ..catalogue.inputs import blocks, special_lanes
 from ..exceptions import SystemFailure
-from ..floats.bits import FRACTION, INFINITY, MAGNITUDE, SIGN, SMALLEST_NORMAL, Bits
+from ..floats import F32, Bits
 from ..floats.mode import default_mode
 from ..floats.rounding import RESIDUAL_UNITS, round_to_float32
 from .plan import Plan
@@ -51,18 +51,22 @@ def audit(judge: Judge, kernel: Kernel, exam: Exam) -> int:
 
     with default_mode():
         bits, residual = round_to_float32(values)
-    magnitude = (right.bits & MAGNITUDE).astype(np.int64)
-    apart = ((bits & MAGNITUDE) - magnitude) * RESIDUAL_UNITS + residual - right.residual
+    magnitude = (right.bits & F32.magnitude_mask).astype(np.int64)
+    apart = ((bits & F32.magnitude_mask) - magnitude) * RESIDUAL_UNITS + residual - right.residual
     apart = np.abs(apart) * right.defined
-    wrong_sign = (bits ^ right.bits) >= SIGN
-    wrong_nan = ((bits & MAGNITUDE) > INFINITY) != (magnitude > INFINITY)
+    wrong_sign = (bits ^ right.bits) >= F32.sign
+    wrong_nan = ((bits & F32.magnitude_mask) > F32.infinity) != (magnitude > F32.infinity)
     _require(right.defined & (wrong_sign | wrong_nan), operands)
     _require(apart > (_LARGEST_ERROR if kernel.real else 0), operands)
     if not kernel.real:
         return 0
 
     margin = max(_LEAST_MARGIN, _SAFETY * int(apart.max()))
-    is_power = (magnitude & FRACTION == 0) & (magnitude > SMALLEST_NORMAL) & (magnitude < INFINITY)
+    is_power = (
+        (magnitude & F32.fraction_mask == 0)
+        & (magnitude > F32.smallest_normal_bits)
+        & (magnitude < F32.infinity)
+    )
     claimed = is_power & (np.abs(residual) <= margin) & ~np.isnan(sides)
     _require(claimed & (sides != np.sign(right.residual)), operands)
     return margin

@@ -9,8 +9,7 @@ from .. import oracle
 from ..backends.sweep_protocol import Records
 from ..catalogue import Kernel
 from ..catalogue.inputs.blocks import BINADES
-from ..floats import distance
-from ..floats.bits import FRACTION_WIDTH, Bits, Mask
+from ..floats import F32, INCOMPARABLE, Bits, Mask
 from ..lanes import MAX_ARITY
 from ..oracle import grading
 from .plan import Indices
@@ -41,7 +40,7 @@ def summarised(sample: oracle.Sample) -> tuple[grading.Summary, Records]:
     is_right = sample.is_right
     others = sample[~is_right]
     graded = grading.grades(others)
-    is_odd = graded.ulp == distance.INCOMPARABLE
+    is_odd = graded.ulp == INCOMPARABLE
     contests: tuple[tuple[oracle.Sample, Mask, list[NDArray[Any]]], ...] = (
         (sample, is_right, [np.abs(sample.right.residual)]),
         (others, ~is_odd, [graded.ulp, graded.error]),
@@ -56,12 +55,12 @@ def summarised(sample: oracle.Sample) -> tuple[grading.Summary, Records]:
 
 
 def binades(lanes: Records) -> Indices:
-    return np.array(lanes["operands"][:, 0] >> FRACTION_WIDTH, np.intp)
+    return np.array(lanes["operands"][:, 0] >> F32.fraction_width, np.intp)
 
 
 def named(lanes: Records, groups: Indices) -> tuple[Indices, Indices, Indices]:
     """For each group: its worst lane, its largest error, its first incomparable lane; or -1."""
-    is_odd = lanes["ulp"] == distance.INCOMPARABLE
+    is_odd = lanes["ulp"] == INCOMPARABLE
     comparable, odd = np.flatnonzero(~is_odd), np.flatnonzero(is_odd)
     return (
         _first(lanes, groups, leading(groups, comparable, lanes["ulp"], lanes["error"])),

@@ -11,7 +11,7 @@ from ..backends.sweep_protocol import Judge, Screened, Sweeper
 from ..catalogue import Kernel
 from ..catalogue.inputs import blocks
 from ..exceptions import SystemFailure
-from ..floats.bits import Mask
+from ..floats import Mask
 from ..oracle import Sample
 from .audit import Distrust, Exam, audit
 from .checkpoint import Checkpoint

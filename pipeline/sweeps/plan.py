@@ -14,13 +14,13 @@ from ..backends.sweep_protocol import ORDER, Records, Sweeper
 from ..catalogue import Kernel
 from ..catalogue.inputs import DEFAULT_LANES, blocks
 from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
-from ..floats.bits import FRACTION, FRACTION_WIDTH, SIGN, Bits, Mask, canonical
+from ..floats import F32, Bits, Mask
 from ..floats.text import Range
 
 Indices = NDArray[np.intp]
 
 # Both ends of a binade, and two mantissas between them that are not round numbers.
-_PROBES = np.array([0, 0x2A_AAAB, 0x61_C887, FRACTION], np.uint32)
+_PROBES = np.array([0, 0x2A_AAAB, 0x61_C887, F32.fraction_mask], np.uint32)
 
 
 class Launch(NamedTuple):
@@ -88,7 +88,7 @@ class Plan:
 
     @functools.cached_property
     def binades(self) -> Indices:
-        return np.array(self.orders["base"] >> FRACTION_WIDTH, np.intp)
+        return np.array(self.orders["base"] >> F32.fraction_width, np.intp)
 
     @functools.cached_property
     def _places(self) -> Indices:
@@ -142,10 +142,10 @@ def _add_hints(kernel: Kernel, orders: Records) -> NDArray[np.bool_]:
     Probes are enough. Where a catalogue function, or its ratio to its operand, is the same at both
     ends of a binade, it is monotonic there; the periodic ones are caught by the inner probes.
     """
-    probes = (np.arange(BINADES, dtype=np.uint32) << FRACTION_WIDTH)[:, None] | _PROBES
+    probes = (np.arange(BINADES, dtype=np.uint32) << F32.fraction_width)[:, None] | _PROBES
     right = oracle.reference(kernel, probes.reshape(1, -1))
     ref, residual = right.bits.reshape(probes.shape), right.residual.reshape(probes.shape)
-    binade = orders["base"] >> FRACTION_WIDTH
+    binade = orders["base"] >> F32.fraction_width
     if kernel.operands == "float":
         constant = ((ref == ref[:, :1]) & (residual == residual[:, :1])).all(axis=1)
         # At a power of two the residual also holds a sign, and the device leaves that lane alone.
@@ -154,6 +154,8 @@ def _add_hints(kernel: Kernel, orders: Records) -> NDArray[np.bool_]:
         orders["ref_mask"] = (identity * 0xFFFF_FFFF)[binade]
         orders["ref_bits"] = (ref[:, 0] * constant)[binade]
         orders["residual"] = (residual[:, 0] * constant)[binade]
-        orders["flushed"] = canonical(ref[:, 0])[(orders["base"] & SIGN) >> FRACTION_WIDTH]
+        orders["flushed"] = F32.canonical(ref[:, 0])[
+            (orders["base"] & F32.sign) >> F32.fraction_width
+        ]
     defined: NDArray[np.bool_] = right.defined[:: len(_PROBES)][binade]
     return defined

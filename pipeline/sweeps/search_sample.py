@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..catalogue import Kernel, inputs
-from ..floats.bits import Bits
+from ..floats import Bits
 from ..oracle import Sample
 from . import certified
 from .kernel_sweep import Outcome

@@ -6,7 +6,7 @@ from .. import backends
 from ..backends import Session, Variant
 from ..catalogue import Kernel
 from ..exceptions import BuildError, SystemFailure
-from ..floats.bits import Bits
+from ..floats import Bits
 from . import search_sample
 
 #: Each kernel's outputs for `sampling.operands`, or why there are none.

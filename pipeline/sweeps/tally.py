@@ -12,8 +12,7 @@ from ..backends.sweep_protocol import CLASSES, HISTOGRAM, NOBODY, TOTAL_ULP, Rec
 from ..catalogue.inputs import blocks
 from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
 from ..exceptions import SystemFailure
-from ..floats import distance
-from ..floats.bits import Bits
+from ..floats import INCOMPARABLE, Bits, distance
 from ..oracle import Sample
 from ..oracle.reference import CHUNK_LANES
 from . import certified
@@ -116,7 +115,7 @@ class Tally:
     def add_certified(self, lanes: Records) -> None:
         """Count lanes that the oracle has judged."""
         binade, ulp = certified.binades(lanes), lanes["ulp"]
-        comparable = ulp != distance.INCOMPARABLE
+        comparable = ulp != INCOMPARABLE
         bins = HISTOGRAM + np.searchsorted(distance.ERROR_BINS, lanes["error"])
         flat, row = self.counts.reshape(-1), binade * self.counts.shape[1]
         np.add.at(flat, row + lanes["class"], 1)

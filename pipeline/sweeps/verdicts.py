@@ -15,7 +15,7 @@ import numpy as np
 from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge, unjudged_note
 from ..backends.sweep_protocol import Sweeper
 from ..exceptions import SystemFailure
-from ..floats.bits import Bits, Mask
+from ..floats import Bits, Mask
 from ..oracle import Sample
 from . import results
 from .kernel_sweep import Advance, Outcome

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..backends.sweep_protocol import NOBODY, Judge
 from ..catalogue.inputs import blocks
-from ..floats.distance import INCOMPARABLE
+from ..floats import INCOMPARABLE
 from ..floats.rounding import RESIDUAL_UNITS
 from . import certified
 from .audit import Distrust

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from .. import oracle
 from ..catalogue import CATALOGUE, NUMBERS
 from ..corpus import parquet
-from ..floats.bits import Bits, Mask
+from ..floats import Bits, Mask
 from ..lanes import Lanes, Signature
 from ..lanes.batch import OPERAND_COLUMNS
 from ..lanes.batch import SCHEMA as LANES

@@ -14,8 +14,7 @@ from ulpmap.backends.sweep_streamed import StreamedSweeper
 from ulpmap.catalogue import CATALOGUE, Kind
 from ulpmap.catalogue.inputs import blocks, sample
 from ulpmap.catalogue.inputs.blocks import BLOCK_LANES
-from ulpmap.floats import distance
-from ulpmap.floats.bits import is_nan, to_bits, to_doubles
+from ulpmap.floats import F32
 
 WIDTHS = {"opencl": (1, 2, 3, 4, 8, 16), "webgpu": (1, 2, 3, 4), "cuda": (1,), "numpy": (1,)}
 UNSUPPORTED = {
@@ -67,7 +66,7 @@ def assert_as_accurate_as_c(kernel, out, right):
     if not kernel.is_float:
         assert out.tolist() == right.tolist(), kernel.name
         return
-    steps = distance.ulp(out, right)
+    steps = F32.ulp(out, right)
     assert 0 <= steps.min() <= np.median(steps) <= 2, kernel.name
     if kernel.kind is Kind.APPROXIMATE:
         assert np.quantile(steps, 0.9) <= 16, kernel.name
@@ -80,7 +79,7 @@ def assert_as_accurate_as_wgsl(kernel, out, right):
     if kernel.name.startswith("pack"):
         assert np.abs(out.view(np.int16) - right.view(np.int16)).max() <= 1, kernel.name
     elif kernel.kind is Kind.APPROXIMATE or kernel.name in LOOSE_IN_WGSL:
-        near = np.isclose(to_doubles(out), to_doubles(right), 2**-10, 2**-11, equal_nan=True)
+        near = np.isclose(F32.values(out), F32.values(right), 2**-10, 2**-11, equal_nan=True)
         assert near.mean() >= 0.9, kernel.name
     else:
         assert_as_accurate_as_c(kernel, out, right)
@@ -93,7 +92,7 @@ def assert_computes_the_catalogue(session, variant):
     assert_accurate = assert_as_accurate_as_wgsl if is_wgsl else assert_as_accurate_as_c
     for kernel, program in catalogue_of(session, variant):
         domains = [kernel.domain_of(row) for row in range(kernel.arity)]
-        operands = to_bits([random.uniform(*domain, 1001) for domain in domains])
+        operands = F32.cast([random.uniform(*domain, 1001) for domain in domains])
         assert_accurate(kernel, program.run(operands), oracle.reference(kernel, operands).bits)
 
 
@@ -131,7 +130,7 @@ def test_one_lane_is_enough(session):
 def test_any_bits_pass_unchanged_even_those_of_the_poison(session):
     program = compiled(session, "bitreverse")
     awkward = column(0x7FA5_C3E1, 0xFF9A_3C1E, 0x7F80_0001, 0x8000_0000, 1)
-    assert is_nan(awkward[:3]).all()
+    assert F32.is_nan(awkward[:3]).all()
     assert program.run(program.run(awkward[None])[None]).tolist() == awkward.tolist()
 
 
@@ -153,7 +152,7 @@ def test_a_users_code_runs_in_place_of_the_kernel(session):
     for width in {1, 3} & set(WIDTHS[session.device.backend]):
         for user in (UserSource("x - y"), UserSource(DIFFERENCE[session.device.language], "minus")):
             out = compiled(session, "add", width=width, user=user).run(operands)
-            assert to_doubles(out).tolist() == [2, -3, 0.25, 8, 1]
+            assert F32.values(out).tolist() == [2, -3, 0.25, 8, 1]
     Path("broken").write_text(DIFFERENCE[session.device.language].replace("x - y", "oops"))
     with pytest.raises(InputError, match=r"(?s)does not compile.*oops"):
         ulpmap.capture(

@@ -13,7 +13,7 @@ from ulpmap.backends.sweep_layout import Geometry
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks, sample
 from ulpmap.exceptions import BuildError
-from ulpmap.floats.bits import SIGN
+from ulpmap.floats import F32
 from ulpmap.sweeps import Plan
 
 pytest.importorskip("cupy", reason="CuPy is not installed")
@@ -142,13 +142,13 @@ def test_your_names_do_not_clash_with_the_harness(nvrtc):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ("", [2, SIGN | 2, 0x400000]),
-        ("--ftz=true", [0, SIGN, 0]),
-        ("--use_fast_math", [0, SIGN, 0]),
+        ("", [2, F32.sign | 2, 0x400000]),
+        ("--ftz=true", [0, F32.sign, 0]),
+        ("--use_fast_math", [0, F32.sign, 0]),
     ],
 )
 def test_subnormals_survive_unless_flushing_is_asked_for(cuda, options, expected):
-    operands = np.array([[4, SIGN | 4, 0x800000]], np.uint32)
+    operands = np.array([[4, F32.sign | 4, 0x800000]], np.uint32)
     assert program(cuda, "ftz", options=options).run(operands).tolist() == expected
 
 

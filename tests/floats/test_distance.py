@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import INF, NAN, ONE, SIGN, column, reference_of
-from ulpmap.floats import distance, polars_distance
-from ulpmap.floats.bits import canonical
-from ulpmap.floats.distance import INCOMPARABLE, Class
+from ulpmap.floats import F32, INCOMPARABLE, distance, polars_distance
+from ulpmap.floats.distance import Class
 from ulpmap.warehouse import engine
 
 LARGEST = 0x7F7FFFFF
@@ -56,7 +55,7 @@ def duck():
     ],
 )
 def test_distance_counts_whole_steps(left, right, steps):
-    assert distance.ulp(column(left), column(right)).tolist() == [steps]
+    assert F32.ulp(column(left), column(right)).tolist() == [steps]
 
 
 @pytest.mark.parametrize(
@@ -109,13 +108,13 @@ def test_numpy_polars_and_sql_agree(duck, drawn):
     outs, refs, residuals, maybe_flushed = zip(*drawn, strict=True)
     out, ref, residual = column(*outs), column(*refs), np.array(residuals, np.int32)
     applies = np.array([bits is not None for bits in maybe_flushed])
-    flushed = canonical(column(*(bits or 0 for bits in maybe_flushed)))
+    flushed = F32.canonical(column(*(bits or 0 for bits in maybe_flushed)))
     lists = [[bits] * used for bits, used in zip(flushed.tolist(), applies.tolist(), strict=True)]
     table = pa.table(
         {"a": out, "b": ref, "r": residual, "f": pa.array(lists, pa.list_(pa.uint32()))}
     )
 
-    steps = [None if n == INCOMPARABLE else n for n in distance.ulp(out, ref).tolist()]
+    steps = [None if n == INCOMPARABLE else n for n in F32.ulp(out, ref).tolist()]
     errors = [None if np.isnan(e) else e for e in distance.error(out, ref, residual).tolist()]
     classes = [list(Class)[i] for i in distance.classify(out, ref, flushed[None], applies[None])]
 

@@ -11,7 +11,7 @@ from support import NAN, SIGN
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import sample
-from ulpmap.floats.bits import to_bits, to_doubles
+from ulpmap.floats import F32
 
 
 def _half_turns(function):
@@ -75,13 +75,13 @@ def rounded(function, operands, context):
 
 def check(name, operand_bits):
     found = oracle.reference(CATALOGUE[name], operand_bits)
-    lanes = zip(to_doubles(operand_bits).T.tolist(), found.bits, found.residual, strict=True)
+    lanes = zip(F32.values(operand_bits).T.tolist(), found.bits, found.residual, strict=True)
     for operands, bits, residual in lanes:
         where = f"{name}({', '.join(x.hex() for x in operands)})"
         value, direction = rounded(MPFR[name], operands, gmpy2.ieee(32))
         if value is None:
             continue
-        assert bits == (NAN if gmpy2.is_nan(value) else to_bits(float(value))), where
+        assert bits == (NAN if gmpy2.is_nan(value) else F32.cast(float(value))), where
         if not gmpy2.is_finite(value):
             continue
         exact, _ = rounded(MPFR[name], operands, gmpy2.context(**WIDE))
@@ -106,7 +106,7 @@ def test_the_specials_and_every_binade(name):
 def test_any_operands(name, data):
     # Short mantissas are where exact results and exact ties live.
     short = st.builds(
-        lambda m, e: int(to_bits(m * 2.0**e)), st.integers(-5000, 5000), st.integers(-160, 8)
+        lambda m, e: int(F32.cast(m * 2.0**e)), st.integers(-5000, 5000), st.integers(-160, 8)
     )
     lane = st.tuples(*[st.integers(0, 2**32 - 1) | short] * CATALOGUE[name].arity)
     check(name, np.array(data.draw(st.lists(lane, min_size=20, max_size=40)), np.uint32).T)
@@ -117,15 +117,15 @@ def test_powers_with_exact_results_and_ties():
         m**k * 2.0**e for m in (1, 3, 5, 17, 29, 257, 4097) for k in (1, 2, 4) for e in (0, -4, -76)
     ]
     exponents = [n / 4 for n in range(-12, 24)] + [15, 16, 75, -75, 149, 150]
-    check("powf", to_bits([(a * s, b) for a in bases for b in exponents for s in (1, -1)]).T)
+    check("powf", F32.cast([(a * s, b) for a in bases for b in exponents for s in (1, -1)]).T)
 
 
 def test_right_triangles_with_exact_results_and_ties():
     generators = [(m, n) for m in range(3500, 4097, 7) for n in range(1000, 2048, 97)]
     legs = np.array([(m * m - n * n, 2 * m * n) for m, n in generators], np.float64).T
-    assert (oracle.reference(CATALOGUE["hypot"], to_bits(legs)).residual == 2**28).any()
-    check("hypot", to_bits(legs))
+    assert (oracle.reference(CATALOGUE["hypot"], F32.cast(legs)).residual == 2**28).any()
+    check("hypot", F32.cast(legs))
 
 
 def test_cubes():
-    check("cbrt", to_bits([[m**3 * 2.0**e for m in range(-255, 256) for e in (0, -147, 90)]]))
+    check("cbrt", F32.cast([[m**3 * 2.0**e for m in range(-255, 256) for e in (0, -147, 90)]]))

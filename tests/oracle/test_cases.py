@@ -15,7 +15,7 @@ from support import DATA, INF, NAN, ONE, SIGN, bits, column, reference_of
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import sample
-from ulpmap.floats.bits import to_doubles
+from ulpmap.floats import F32
 
 inf, nan = math.inf, math.nan
 
@@ -128,7 +128,7 @@ SCALAR = {
 def test_kernels_that_mpfr_lacks(name):
     kernel = CATALOGUE[name]
     operand_bits = next(sample(kernel, 10000, seed=3))
-    operands = to_doubles(operand_bits) if kernel.operands == "float" else operand_bits
+    operands = F32.values(operand_bits) if kernel.operands == "float" else operand_bits
     values = [SCALAR[name](*lane) for lane in operands.T.tolist()]
     expected = [None if v is None else NAN if v != v else bits(v) for v in values]
     found = oracle.reference(kernel, operand_bits)

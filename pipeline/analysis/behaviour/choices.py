@@ -7,7 +7,7 @@ import numpy as np
 
 from ... import oracle
 from ...catalogue import CATALOGUE, Kernel
-from ...floats.bits import SIGN, Doubles, Mask, is_nan, is_zero, to_bits, to_doubles
+from ...floats import F32, Doubles, Mask
 from ...oracle import Sample
 from . import half_rounding
 from .elimination import Question, Test, asking
@@ -33,7 +33,7 @@ def is_left_to_the_device(sample: Sample) -> Mask:
 
 def _gives(value: Callable[..., Doubles | float]) -> Test:
     """Whether the output is a function of the operands, once that is rounded to float32."""
-    return lambda sample: sample.out == to_doubles(to_bits(value(*sample.operands)))
+    return lambda sample: sample.out == F32.values(F32.cast(value(*sample.operands)))
 
 
 def _gives_integer(value: Callable[..., Doubles | float]) -> Test:
@@ -43,45 +43,45 @@ def _gives_integer(value: Callable[..., Doubles | float]) -> Test:
 
 def _keeps_payload(sample: Sample) -> Mask:
     alike = (sample.operand_bits ^ sample.out_bits) & _PAYLOAD == 0
-    kept: Mask = (alike & is_nan(sample.operand_bits)).any(axis=0)
+    kept: Mask = (alike & F32.is_nan(sample.operand_bits)).any(axis=0)
     return kept
 
 
 def _passes_a_payload(sample: Sample) -> Mask:
     """The NaNs that devices make have all of these bits set, or none."""
     nans, is_plain = (
-        is_nan(sample.operand_bits),
+        F32.is_nan(sample.operand_bits),
         np.isin(sample.operand_bits & _PAYLOAD, (0, _PAYLOAD)),
     )
-    passes: Mask = nans.any(axis=0) & ~(nans & is_plain).any(axis=0) & is_nan(sample.out_bits)
+    passes: Mask = nans.any(axis=0) & ~(nans & is_plain).any(axis=0) & F32.is_nan(sample.out_bits)
     return passes
 
 
 def _unfused(sample: Sample) -> Mask:
     product = oracle.reference(CATALOGUE["mul"], sample.operand_bits).bits
     total = oracle.reference(CATALOGUE["add"], np.stack([product, sample.operand_bits[2]])).bits
-    return np.equal(sample.out, to_doubles(total))
+    return np.equal(sample.out, F32.values(total))
 
 
 def _is_ordinary_fma(sample: Sample) -> Mask:
     """Nothing in it could be flushed, or overflow."""
     a, b, c = sample.operands
-    sizes = np.abs([a, b, a * b, np.where(c == 0, 1, c), to_doubles(sample.right.bits)])
+    sizes = np.abs([a, b, a * b, np.where(c == 0, 1, c), F32.values(sample.right.bits)])
     return np.array(((sizes >= 2.0**-100) & (sizes <= 2.0**126)).all(axis=0))
 
 
 def _has_one_nan(quiet: bool, sample: Sample) -> Mask:
-    nans = is_nan(sample.operand_bits)
+    nans = F32.is_nan(sample.operand_bits)
     is_that_kind = nans & ((sample.operand_bits & _QUIET != 0) == quiet)
     return np.array(is_that_kind.any(axis=0) & ~nans.all(axis=0))
 
 
 def _selection(zero_in_order: int) -> list[Question]:
     of_nans: dict[str, Test] = {
-        "suppressed": lambda s: ~is_nan(s.out_bits),
-        "propagated": lambda s: is_nan(s.out_bits),
-        "first operand": lambda s: is_nan(s.out_bits) == is_nan(s.operand_bits[0]),
-        "second operand": lambda s: is_nan(s.out_bits) == is_nan(s.operand_bits[1]),
+        "suppressed": lambda s: ~F32.is_nan(s.out_bits),
+        "propagated": lambda s: F32.is_nan(s.out_bits),
+        "first operand": lambda s: F32.is_nan(s.out_bits) == F32.is_nan(s.operand_bits[0]),
+        "second operand": lambda s: F32.is_nan(s.out_bits) == F32.is_nan(s.operand_bits[1]),
     }
     of_zeros: dict[str, Test] = {
         "-0 is below +0": lambda s: s.out_bits == zero_in_order,
@@ -93,7 +93,7 @@ def _selection(zero_in_order: int) -> list[Question]:
         asking("signalling_nan_operand", partial(_has_one_nan, False), of_nans),
         asking(
             "signed_zeros",
-            lambda s: is_zero(s.operand_bits).all(axis=0) & np.not_equal(*s.operand_bits),
+            lambda s: F32.is_zero(s.operand_bits).all(axis=0) & np.not_equal(*s.operand_bits),
             of_zeros,
         ),
     ]
@@ -121,7 +121,7 @@ def _conversion(gives: Callable[[Callable[..., Doubles | float]], Test]) -> list
     of_nan = fixed | {"INT_MAX": gives(lambda _: _INT_MAX)}
     return [
         asking("out_of_range", _is_out_of_range, out_of_range),
-        asking("nan_to_integer", lambda sample: is_nan(sample.operand_bits[0]), of_nan),
+        asking("nan_to_integer", lambda sample: F32.is_nan(sample.operand_bits[0]), of_nan),
     ]
 
 
@@ -136,7 +136,7 @@ _FUSION: dict[str, Test] = {"fused": lambda s: s.out_bits == s.right.bits, "unfu
 
 _OWN: dict[str, list[Question]] = {
     "fmaf": [asking("fma", _is_ordinary_fma, _FUSION)],
-    **{name: _selection(SIGN) for name in ("minf", "fmin")},
+    **{name: _selection(F32.sign) for name in ("minf", "fmin")},
     **{name: _selection(0) for name in ("maxf", "fmax")},
     "round": [asking("ties", _is_tie, _TIES)],
     "cvti": _conversion(_gives),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...catalogue import Kernel
-from ...floats.bits import Mask
+from ...floats import Mask
 from ...oracle import Sample
 from .evidence import Finding, Groups, Witness
 

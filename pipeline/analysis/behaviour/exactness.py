@@ -7,19 +7,7 @@ from numpy.typing import NDArray
 
 from ... import oracle
 from ...catalogue import Kernel, Kind
-from ...floats import distance
-from ...floats.bits import (
-    INFINITY,
-    MAGNITUDE,
-    SMALLEST_NORMAL,
-    Bits,
-    Mask,
-    canonical,
-    flush,
-    is_nan,
-    is_subnormal,
-    is_zero,
-)
+from ...floats import F32, INCOMPARABLE, Bits, Mask
 from ...floats.rounding import RESIDUAL_UNITS
 from ...oracle import Sample
 from . import choices
@@ -48,24 +36,28 @@ def questions(kernel: Kernel) -> Iterator[Question]:
                 for operands in ("kept", "flushed")
                 for results in ("kept", "flushed")
             ],
-            lambda s: is_subnormal(s.operand_bits).any(axis=0) | is_subnormal(s.right.bits),
+            lambda s: F32.is_subnormal(s.operand_bits).any(axis=0) | F32.is_subnormal(s.right.bits),
             _flushings,
         )
 
 
 def _rungs(sample: Sample) -> list[Mask]:
     kernel, out, ref = sample.kernel, sample.out_bits, sample.right.bits
-    exact = (out == ref) | (is_nan(out) & is_nan(ref) & kernel.is_float)
+    exact = (out == ref) | (F32.is_nan(out) & F32.is_nan(ref) & kernel.is_float)
     special = choices.is_left_to_the_device(sample)
     if kernel.is_float:
         outputs, applies = oracle.flushed_outputs(kernel, sample.operand_bits, sample.right)
-        flushed = (applies & (outputs == canonical(out))).any(axis=0)
-        flushed |= is_zero(out) & is_zero(ref) & is_subnormal(sample.operand_bits).any(axis=0)
-        special |= (is_zero(out) & is_zero(ref)) | (ref & MAGNITUDE >= INFINITY)
+        flushed = (applies & (outputs == F32.canonical(out))).any(axis=0)
+        flushed |= (
+            F32.is_zero(out) & F32.is_zero(ref) & F32.is_subnormal(sample.operand_bits).any(axis=0)
+        )
+        special |= (F32.is_zero(out) & F32.is_zero(ref)) | (
+            ref & F32.magnitude_mask >= F32.infinity
+        )
     else:
-        flushed = oracle.reference(kernel, flush(sample.operand_bits)).bits == out
+        flushed = oracle.reference(kernel, F32.flush(sample.operand_bits)).bits == out
         flushed &= kernel.operands == "float"
-        special |= is_zero(out) & is_zero(ref) & kernel.whole_float
+        special |= F32.is_zero(out) & F32.is_zero(ref) & kernel.whole_float
     if kernel.operands == "float":
         special |= (~np.isfinite(sample.operands) | (sample.operands == 0)).any(axis=0)
     return [exact, exact | flushed, exact | flushed | special, np.ones(len(out), bool)]
@@ -82,21 +74,21 @@ def _strength(sample: Sample) -> NDArray[np.float64]:
 
 
 def _flushings(sample: Sample) -> list[Mask]:
-    zeroed = oracle.reference(sample.kernel, flush(sample.operand_bits)).bits
-    results = [form for bits in (sample.right.bits, zeroed) for form in (bits, flush(bits))]
+    zeroed = oracle.reference(sample.kernel, F32.flush(sample.operand_bits)).bits
+    results = [form for bits in (sample.right.bits, zeroed) for form in (bits, F32.flush(bits))]
     is_exact = sample.kernel.kind is Kind.EXACT and sample.kernel.arity == 1
     far = 0 if is_exact else _FAR_ULP
     fits = np.array([_apart(sample, bits) <= far for bits in results])
     # An output that is simply wrong says something only where the operands' flushing would show.
-    would_show = distance.ulp(sample.right.bits, zeroed) > far
+    would_show = F32.ulp(sample.right.bits, zeroed) > far
     is_mute = ~fits.any(axis=0) & ~would_show
     # Nor does a normal output show that a subnormal one would have been kept.
-    is_normal = sample.out_bits & MAGNITUDE >= SMALLEST_NORMAL
-    is_mute |= is_subnormal(sample.right.bits) & is_normal & fits[0]
+    is_normal = sample.out_bits & F32.magnitude_mask >= F32.smallest_normal_bits
+    is_mute |= F32.is_subnormal(sample.right.bits) & is_normal & fits[0]
     return list(fits | is_mute)
 
 
 def _apart(sample: Sample, bits: Bits) -> NDArray[np.float64]:
-    steps = distance.ulp(sample.out_bits, bits)
-    apart: NDArray[np.float64] = np.where(steps == distance.INCOMPARABLE, np.inf, steps)
+    steps = F32.ulp(sample.out_bits, bits)
+    apart: NDArray[np.float64] = np.where(steps == INCOMPARABLE, np.inf, steps)
     return apart

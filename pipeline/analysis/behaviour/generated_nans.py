@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...catalogue import Kernel
-from ...floats.bits import is_nan
+from ...floats import F32
 from ...oracle import Sample
 from .evidence import Finding, Groups
 
@@ -16,7 +16,7 @@ class MadeNans:
         self._lanes = 0
 
     def add(self, sample: Sample) -> None:
-        sample = sample[is_nan(sample.out_bits) & ~is_nan(sample.operand_bits).any(axis=0)]
+        sample = sample[F32.is_nan(sample.out_bits) & ~F32.is_nan(sample.operand_bits).any(axis=0)]
         self._lanes += len(sample)
         # Some devices leave bits of the operand in it, and then there is no end of patterns.
         sample = sample[np.isin(sample.out_bits, np.unique(sample.out_bits)[: _MOST_NAMED + 1])]

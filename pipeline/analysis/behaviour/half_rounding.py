@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from ...floats import float16
-from ...floats.bits import Doubles, Mask, to_doubles
+from ...catalogue.conversions import half_outputs
+from ...floats import F16, F32, Doubles, Mask
 from ...oracle import Sample
 from .elimination import Question, asking
 
@@ -24,16 +24,15 @@ class _Halves:
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        out = float16.unpacked(sample.out_bits, sample.kernel.arity)
-        around = float16.neighbours(sample.operand_bits)
-        return cls(*map(to_doubles, (sample.operand_bits, out, *around)))
+        given = F32.values(sample.operand_bits)
+        return cls(given, half_outputs(sample.kernel, sample.out_bits), *F16.neighbours(given))
 
     def is_between(self, least: float, most: float) -> Mask:
         return (np.abs(self.given) >= least) & (np.abs(self.given) < most)
 
     @property
     def is_normal(self) -> Mask:
-        return self.is_between(float16.SMALLEST_NORMAL, float16.LARGEST)
+        return self.is_between(F16.smallest_normal, F16.largest)
 
     @property
     def is_tie(self) -> Mask:
@@ -74,7 +73,9 @@ QUESTIONS = [
     ),
     _question(
         "float16_subnormals",
-        lambda h: h.is_between(2.0**-24, float16.SMALLEST_NORMAL - 2.0**-24),
+        lambda h: h.is_between(
+            F16.smallest_subnormal, F16.smallest_normal - F16.smallest_subnormal
+        ),
         {
             "kept": lambda h: (h.out == h.inward) | (h.out == h.outward),
             "flushed": lambda h: h.out == 0,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...catalogue import Kernel
-from ...floats.bits import FRACTION_WIDTH, MAGNITUDE, to_doubles
+from ...floats import F32
 from ...oracle import Sample
 from .evidence import NOT_DETERMINED, Finding, Groups
 
@@ -26,13 +26,13 @@ class Collapse:
 
     def add(self, sample: Sample) -> None:
         sample = sample[np.isfinite(sample.operands[0]) & (np.abs(sample.operands[0]) >= 1)]
-        out, right = sample.out, to_doubles(sample.right.bits)
+        out, right = sample.out, F32.values(sample.right.bits)
         apart = (
             np.sin(np.arctan(out) - np.arctan(right)) if self._kernel.name == "tan" else out - right
         )
         is_sound = np.abs(apart) <= _LOST
-        size = (sample.operand_bits[0] & MAGNITUDE).astype(np.int64)
-        binade = (size >> FRACTION_WIDTH) - 127
+        size = (sample.operand_bits[0] & F32.magnitude_mask).astype(np.int64)
+        binade = (size >> F32.fraction_width) - 127
         self._lost.add(sample[~is_sound], binade[~is_sound], -size[~is_sound])
         self._sound.add(sample[is_sound], binade[is_sound], size[is_sound])
 

@@ -10,19 +10,7 @@ import numpy as np
 from ... import oracle
 from ...catalogue import Kernel
 from ...expressions import Call, Term
-from ...floats import float16
-from ...floats.bits import (
-    INFINITY,
-    SIGN,
-    SMALLEST_NORMAL,
-    Bits,
-    Mask,
-    is_nan,
-    is_subnormal,
-    is_zero,
-    ordinal,
-    to_bits,
-)
+from ...floats import F16, F32, Bits, Mask
 from . import bounds
 from .exact_value import Exact, Steps, at_least, at_most, bits_at, value_at
 from .prescribed import forbids_flushing, is_prescribed
@@ -77,7 +65,9 @@ def zeroings(operand_bits: Bits, eligible: Mask) -> Iterator[tuple[Steps, Bits]]
     Gives the lanes that have it, and their operands then.
     """
     some = np.flatnonzero(eligible.any(axis=0))
-    for zeros in itertools.product((None, 0, SIGN), repeat=len(operand_bits)) if len(some) else ():
+    for zeros in (
+        itertools.product((None, 0, F32.sign), repeat=len(operand_bits)) if len(some) else ()
+    ):
         rows = [row for row, zero in enumerate(zeros) if zero is not None]
         lanes = some[eligible[:, some][rows].all(axis=0)]
         if rows and len(lanes):
@@ -87,7 +77,7 @@ def zeroings(operand_bits: Bits, eligible: Mask) -> Iterator[tuple[Steps, Bits]]
 
 
 def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None) -> Allowed:
-    rules, kernel, nearest = clause.rules, exact.kernel, ordinal(exact.ref_bits)
+    rules, kernel, nearest = clause.rules, exact.kernel, F32.ordinal(exact.ref_bits)
     unjudged = np.zeros(len(nearest), bool)
     spans = [(nearest, nearest)]
     for kind, formula in clause.limits.items():
@@ -111,18 +101,22 @@ def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None
     fixed = is_prescribed(exact, rules)
     low, high = np.where(fixed, nearest, low), np.where(fixed, nearest, high)
     if rules.overflow == "undefined" and kernel.is_float:
-        unjudged |= ((high >= INFINITY) | (low <= -INFINITY)) & np.isfinite(exact.value)
+        unjudged |= ((high >= F32.infinity) | (low <= -F32.infinity)) & np.isfinite(exact.value)
     if rules.specials == "undefined":
         unjudged |= exact.is_special
     else:
-        unjudged &= ~(fixed | is_nan(exact.ref_bits))
+        unjudged &= ~(fixed | F32.is_nan(exact.ref_bits))
     flushing = ~forbids_flushing(exact, rules) & (rules.flushing == "allowed")
-    is_tiny = (np.abs(exact.value) < 2.0**-126) & (exact.value != 0)
-    is_tiny |= (low < SMALLEST_NORMAL) & (high > -SMALLEST_NORMAL) & ((low != 0) | (high != 0))
-    may_be_zero = flushing & is_tiny & ~is_nan(exact.ref_bits) & kernel.is_float
+    is_tiny = (np.abs(exact.value) < F32.smallest_normal) & (exact.value != 0)
+    is_tiny |= (
+        (low < F32.smallest_normal_bits)
+        & (high > -F32.smallest_normal_bits)
+        & ((low != 0) | (high != 0))
+    )
+    may_be_zero = flushing & is_tiny & ~F32.is_nan(exact.ref_bits) & kernel.is_float
     if kernel.name == "unpackhalf" and rules.half_flushing == "allowed":
-        may_be_zero |= (np.abs(exact.value) < float16.SMALLEST_NORMAL) & (exact.value != 0)
-    signed = is_zero(exact.ref_bits) & (fixed | is_rounded) & (rules.zero_sign == "required")
+        may_be_zero |= (np.abs(exact.value) < F16.smallest_normal) & (exact.value != 0)
+    signed = F32.is_zero(exact.ref_bits) & (fixed | is_rounded) & (rules.zero_sign == "required")
     may_flush = flushing & (kernel.operands == "float")
     may_flip = np.full(len(low), rules.zero_sign == "free" and kernel.operands == "float")
     return Allowed(low, high, unjudged, nearest, may_flush, may_be_zero, signed, may_flip)
@@ -135,8 +129,8 @@ def _interval(profile: Profile, term: Term, operand_bits: Bits) -> tuple[Steps, 
     """
     count = operand_bits.shape[1]
     if isinstance(term, int):
-        point = ordinal(operand_bits[term])
-        return point, point, is_nan(operand_bits[term])
+        point = F32.ordinal(operand_bits[term])
+        return point, point, F32.is_nan(operand_bits[term])
     if not isinstance(term, Call):
         constant = np.full(count, term)
         below, above = at_most(constant), at_least(constant)
@@ -162,10 +156,10 @@ def _hull(profile: Profile, kernel: Kernel, operand_bits: Bits) -> tuple[Steps, 
         found = allowed(profile, exact)
         low = np.where(found.may_be_zero, np.minimum(found.low, 0), found.low)
         high = np.where(found.may_be_zero, np.maximum(found.high, 0), found.high)
-        return low, high, found.unjudged | is_nan(exact.ref_bits), found.may_flush
+        return low, high, found.unjudged | F32.is_nan(exact.ref_bits), found.may_flush
 
     low, high, unbounded, may_flush = one(operand_bits)
-    for lanes, zeroed in zeroings(operand_bits, is_subnormal(operand_bits) & may_flush):
+    for lanes, zeroed in zeroings(operand_bits, F32.is_subnormal(operand_bits) & may_flush):
         its_low, its_high, its_unbounded, _ = one(zeroed)
         low[lanes], high[lanes] = np.minimum(low[lanes], its_low), np.maximum(high[lanes], its_high)
         unbounded[lanes] |= its_unbounded
@@ -177,6 +171,6 @@ def evaluated(term: Term, operand_bits: Bits) -> Bits:
     if isinstance(term, int):
         return np.array(operand_bits[term])
     if not isinstance(term, Call):
-        return to_bits(np.full(operand_bits.shape[1], term))
+        return F32.cast(np.full(operand_bits.shape[1], term))
     given = np.stack([evaluated(argument, operand_bits) for argument in term.arguments])
     return oracle.reference(term.kernel, given).bits

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...catalogue import Kernel, Kind
 from ...expressions import UNKNOWN, Span
-from ...floats.bits import FRACTION, FRACTION_WIDTH, MAGNITUDE, SIGN, SMALLEST_NORMAL, Mask
+from ...floats import F32, Mask
 from ...floats.distance import ERROR_BINS, Class
 from ...floats.mode import default_mode
 from ...oracle import Sample
@@ -25,7 +25,9 @@ Row = Mapping[str, Any]
 
 # A binade's ends, and each fraction of one bit, among which is its first odd half. A catalogue
 # function that has a NaN, a pole, an overflow or a prescribed result in a binade has one at these.
-_PROBES = np.array([0, *(1 << bit for bit in range(FRACTION_WIDTH)), FRACTION], np.uint32)
+_PROBES = np.array(
+    [0, *(1 << bit for bit in range(F32.fraction_width)), F32.fraction_mask], np.uint32
+)
 
 # In the binades below this one, every catalogue function is monotonic.
 _FIRST_TO_TURN = -1
@@ -46,11 +48,11 @@ def from_statistics(
 
 
 def lie_in(lanes: Sample, binades: Iterable[int]) -> Mask:
-    return np.isin(lanes.operand_bits[0] >> FRACTION_WIDTH, list(binades))
+    return np.isin(lanes.operand_bits[0] >> F32.fraction_width, list(binades))
 
 
 def _position(row: Row) -> int:
-    return int((row["sign"] == "-") * (SIGN >> FRACTION_WIDTH) + row["binade"] + 127)
+    return int((row["sign"] == "-") * (F32.sign >> F32.fraction_width) + row["binade"] + 127)
 
 
 def _proven(profile: Profile, kernel: Kernel, row: Row) -> Counter[str] | None:
@@ -92,7 +94,7 @@ class _Binade:
 
     @classmethod
     def of(cls, kernel: Kernel, row: Row) -> Self:
-        bits = _PROBES | np.uint32(_position(row) << FRACTION_WIDTH)
+        bits = _PROBES | np.uint32(_position(row) << F32.fraction_width)
         probes = Exact.of(kernel, np.tile(bits, (kernel.arity, 1)))
         first = float(probes.operands[0].min()), float(probes.operands[0].max())
         classes = dict(zip(Class, row["classes"], strict=False))
@@ -132,10 +134,10 @@ class _Binade:
         takes_floats = self.probes.kernel.operands == "float"
         is_monotonic = takes_floats and self.row["binade"] < _FIRST_TO_TURN
         widest_gap = self.probes.gap.max() if is_monotonic else np.inf
-        is_normal = (self.probes.ref_bits & MAGNITUDE >= SMALLEST_NORMAL).all()
+        is_normal = (self.probes.ref_bits & F32.magnitude_mask >= F32.smallest_normal_bits).all()
         return bool(
             error < least.get("ulp", 0)
             or self.row["max_ulp"] <= least.get("steps", -1)
             or error * widest_gap < max(least.get("abs", 0), least.get("abs_below", 0))
-            or (is_normal and error * 2.0**-FRACTION_WIDTH < least.get("relative", 0))
+            or (is_normal and error * 2.0**-F32.fraction_width < least.get("relative", 0))
         )

@@ -5,11 +5,11 @@ from fractions import Fraction
 import numpy as np
 
 from ... import oracle
-from ...floats.bits import INFINITY, OVERFLOW, Doubles, ordinal
+from ...floats import F32, Doubles
 from .exact_value import DOUBT, Exact, Steps, at_least, at_most, value_at
 from .profile import Rules
 
-_LARGEST = INFINITY - 1
+_LARGEST = F32.infinity - 1
 
 #: The lowest and the highest float, as steps.
 Ends = tuple[Steps, Steps]
@@ -18,11 +18,11 @@ Ends = tuple[Steps, Steps]
 def limited(kind: str, limit: Doubles, exact: Exact, rules: Rules, out: Steps | None) -> Ends:
     """Given the outputs, the oracle settles any that lies too near an end to tell."""
     if kind == "steps":
-        nearest = ordinal(exact.ref_bits)
-        reach = np.minimum(limit, 2 * INFINITY).astype(np.int64) * (
-            np.abs(exact.value) < 2 * OVERFLOW
+        nearest = F32.ordinal(exact.ref_bits)
+        reach = np.minimum(limit, 2 * F32.infinity).astype(np.int64) * (
+            np.abs(exact.value) < 2 * F32.overflow
         )
-        return np.maximum(nearest - reach, -INFINITY), np.minimum(nearest + reach, INFINITY)
+        return np.maximum(nearest - reach, -F32.infinity), np.minimum(nearest + reach, F32.infinity)
     scale = exact.gap if kind == "ulp" else np.abs(exact.value) if kind == "relative" else 1.0
     radius = np.where(np.isfinite(exact.value), limit * scale, 0)
     return around(exact, radius, rules, out, strict=kind == "abs_below")
@@ -38,7 +38,7 @@ def around(
     if out is not None:
         apart = value_at(out) - exact.value
         doubt = DOUBT * exact.gap + radius * 2.0**-50
-        doubtful = (np.abs(np.abs(apart) - radius) <= doubt) & (out != ordinal(exact.ref_bits))
+        doubtful = (np.abs(np.abs(apart) - radius) <= doubt) & (out != F32.ordinal(exact.ref_bits))
         for lane in np.flatnonzero(doubtful & np.isfinite(radius)):
             side = 1 if apart[lane] > 0 else -1
             # The output passes if the exact value comes at least this near to it.
@@ -48,20 +48,20 @@ def around(
             (high if side > 0 else low)[lane] = out[lane] - side * (not passes)
     if rules.overflow != "2^128":
         largest = value_at(np.array([_LARGEST]))
-        high[exact.value + radius > largest] = INFINITY
-        low[exact.value - radius < -largest] = -INFINITY
+        high[exact.value + radius > largest] = F32.infinity
+        low[exact.value - radius < -largest] = -F32.infinity
         return np.minimum(low, _LARGEST), np.maximum(high, -_LARGEST)
     return low, high
 
 
 def neighbours(exact: Exact) -> Ends:
     """The floats around each exact value, which are one float if it is that one."""
-    return rounded(exact, "either neighbour", ordinal(exact.ref_bits) + 1)
+    return rounded(exact, "either neighbour", F32.ordinal(exact.ref_bits) + 1)
 
 
 def rounded(exact: Exact, rounding: str, out: Steps | None) -> Ends:
     """What "correctly rounded" admits."""
-    nearest = ordinal(exact.ref_bits)
+    nearest = F32.ordinal(exact.ref_bits)
     if rounding == "nearest":
         return nearest, nearest.copy()
     side = np.sign(np.nan_to_num(exact.value - value_at(nearest))).astype(np.int64)
@@ -71,8 +71,8 @@ def rounded(exact: Exact, rounding: str, out: Steps | None) -> Ends:
             float_there = Fraction(value_at(nearest[lane : lane + 1])[0])
             side[lane] = oracle.compare(exact.kernel, exact.operand_bits[:, lane], float_there)
     # The neighbours of a finite result that overflows are FLT_MAX and infinity.
-    overflows = (np.abs(nearest) == INFINITY) & np.isfinite(exact.value)
-    side = np.where(overflows, -np.sign(nearest), side * (np.abs(nearest) < INFINITY))
+    overflows = (np.abs(nearest) == F32.infinity) & np.isfinite(exact.value)
+    side = np.where(overflows, -np.sign(nearest), side * (np.abs(nearest) < F32.infinity))
     if rounding == "nearest or toward zero":
         side *= side * nearest < 0
     return nearest + np.minimum(side, 0), nearest + np.maximum(side, 0)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...catalogue import Kernel
-from ...floats import float16
-from ...floats.bits import Bits, Doubles, Mask, to_bits, to_doubles
+from ...catalogue.conversions import half_outputs
+from ...floats import F16, F32, Bits, Doubles, Mask
 from .exact_value import at_least, at_most, value_at
 from .profile import Clause
 
@@ -49,7 +49,7 @@ def choices(clause: Clause, kernel: Kernel, operand_bits: Bits) -> Choices | Non
     if kernel.name in ("half", "packhalf"):
         return _halves(clause, kernel, operand_bits)
     if clause.ties:
-        low, high = _codes(clause, kernel, to_doubles(operand_bits))
+        low, high = _codes(clause, kernel, F32.values(operand_bits))
     elif clause.result is not None:
         low = high = np.full(operand_bits.shape, float(clause.result))
     else:
@@ -58,14 +58,14 @@ def choices(clause: Clause, kernel: Kernel, operand_bits: Bits) -> Choices | Non
 
 
 def _halves(clause: Clause, kernel: Kernel, operand_bits: Bits) -> Choices:
-    operands = to_doubles(operand_bits)
-    inward, outward = map(to_doubles, float16.neighbours(operand_bits))
+    operands = F32.values(operand_bits)
+    inward, outward = F16.neighbours(operands)
     if clause.half_rounding == "nearest":
         inward = outward = operands.astype(np.float16).astype(np.float64)
     elif clause.half_rounding == "toward zero":
         outward = inward
     low, high = np.where(operands < 0, (outward, inward), (inward, outward))
-    is_tiny = (np.abs(operands) < float16.SMALLEST_NORMAL) & (operands != 0)
+    is_tiny = (np.abs(operands) < F16.smallest_normal) & (operands != 0)
     may_be_zero = is_tiny & (clause.rules.half_flushing == "allowed")
     return Choices(kernel, low, high, clause.rules.zero_sign == "required", may_be_zero)
 
@@ -87,7 +87,7 @@ def _codes(clause: Clause, kernel: Kernel, operands: Doubles) -> tuple[Doubles, 
 
 def _roundings(values: Doubles, rounding: str) -> tuple[Doubles, Doubles]:
     """The lowest and the highest float32 that count as correctly rounded."""
-    nearest = to_doubles(to_bits(values))
+    nearest = F32.values(F32.cast(values))
     below, above = value_at(at_most(values)), value_at(at_least(values))
     if rounding == "either neighbour":
         return below, above
@@ -102,7 +102,7 @@ def _components(kernel: Kernel, out_bits: Bits) -> Doubles:
         return (codes.view(np.int16) if kernel.name == "packsnorm" else codes).astype(np.float64)
     if kernel.name == "cvtint":
         return out_bits.view(np.int32).astype(np.float64)[None]
-    return to_doubles(float16.unpacked(out_bits, kernel.arity))
+    return half_outputs(kernel, out_bits)
 
 
 def _output(kernel: Kernel, components: Doubles) -> Bits:
@@ -110,7 +110,7 @@ def _output(kernel: Kernel, components: Doubles) -> Bits:
     if kernel.name == "cvtint":
         return np.array(components[0], np.int32).view(np.uint32)
     if kernel.arity == 1:
-        return to_bits(components[0])
+        return F32.cast(components[0])
     narrow = components.astype(np.float16 if kernel.name == "packhalf" else np.int32)
     codes = (narrow.view(np.uint16) if kernel.name == "packhalf" else narrow).astype(np.uint32)
     packed: Bits = codes[0] & 0xFFFF | codes[1] << 16

@@ -8,20 +8,7 @@ from numpy.typing import NDArray
 
 from ... import oracle
 from ...catalogue import Kernel
-from ...floats import distance
-from ...floats.bits import (
-    INFINITY,
-    MAGNITUDE,
-    OVERFLOW,
-    SIGN,
-    Bits,
-    Doubles,
-    Mask,
-    is_infinite,
-    ordinal,
-    to_bits,
-    to_doubles,
-)
+from ...floats import F32, Bits, Doubles, Mask, distance
 from ...floats.rounding import RESIDUAL_UNITS, Residuals
 
 #: Floats as signed steps from zero. The infinities are the steps after FLT_MAX.
@@ -47,13 +34,15 @@ class Exact:
     def of(cls, kernel: Kernel, operand_bits: Bits, right: oracle.Reference | None = None) -> Self:
         right = right or oracle.reference(kernel, operand_bits)
         takes_floats = kernel.operands == "float"
-        operands = to_doubles(operand_bits) if takes_floats else operand_bits.astype(np.float64)
+        operands = F32.values(operand_bits) if takes_floats else operand_bits.astype(np.float64)
         gap = distance.gap_around(right.bits, right.residual)
-        size = np.minimum(to_doubles(right.bits & MAGNITUDE), OVERFLOW)
-        value = (size + right.residual / RESIDUAL_UNITS * gap) * np.where(right.bits & SIGN, -1, 1)
+        size = np.minimum(F32.values(right.bits & F32.magnitude_mask), F32.overflow)
+        value = (size + right.residual / RESIDUAL_UNITS * gap) * np.where(
+            right.bits & F32.sign, -1, 1
+        )
         if kernel.is_float:
             # Arithmetic is evaluated outright, which keeps what lies under one unit of a residual.
-            is_past = is_infinite(right.bits) & (right.residual == 0)
+            is_past = F32.is_infinite(right.bits) & (right.residual == 0)
             lanes = np.flatnonzero(is_past) if kernel.real else slice(None)
             value[lanes] = kernel.evaluate(*(operands if takes_floats else operand_bits)[:, lanes])
         return cls(
@@ -63,7 +52,9 @@ class Exact:
     @property
     def is_special(self) -> Mask:
         """Where an operand or the reference is an infinity or a NaN."""
-        has_special_result = (self.ref_bits & MAGNITUDE >= INFINITY) & self.kernel.is_float
+        has_special_result = (
+            self.ref_bits & F32.magnitude_mask >= F32.infinity
+        ) & self.kernel.is_float
         special: Mask = has_special_result | ~np.isfinite(self.operands).all(axis=0)
         return special
 
@@ -73,18 +64,18 @@ class Exact:
 
 
 def bits_at(steps: Steps) -> Bits:
-    return np.array(np.abs(steps) | (steps < 0) * SIGN, np.uint32)
+    return np.array(np.abs(steps) | (steps < 0) * F32.sign, np.uint32)
 
 
 def value_at(steps: Steps) -> Doubles:
     """An infinity counts as 2^128."""
-    return np.clip(to_doubles(bits_at(steps)), -OVERFLOW, OVERFLOW)
+    return np.clip(F32.values(bits_at(steps)), -F32.overflow, F32.overflow)
 
 
 def at_most(values: Doubles) -> Steps:
     """The highest float that is not above each value."""
-    values = np.clip(np.nan_to_num(values), -OVERFLOW, OVERFLOW)
-    nearest = ordinal(to_bits(values))
+    values = np.clip(np.nan_to_num(values), -F32.overflow, F32.overflow)
+    nearest = F32.ordinal(F32.cast(values))
     steps: Steps = nearest - (value_at(nearest) > values)
     return steps
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import catalogue, corpus
 from ...catalogue import Kernel
-from ...floats.bits import Bits, Mask, is_nan, ordinal
+from ...floats import F32, Bits, Mask
 from ...floats.text import Range, parse_float
 from ...lanes import Provenance
 from .lane_verdicts import Judged
@@ -154,11 +154,11 @@ def _operand(written: object) -> Operand:
 
 def _matches(operand: Operand, bits: Bits) -> Mask:
     if operand is None:
-        return is_nan(bits)
+        return F32.is_nan(bits)
     if isinstance(operand, int):
         return np.equal(bits, operand)
     low, high = operand.ordinals
-    return (low <= ordinal(bits)) & (ordinal(bits) <= high)
+    return (low <= F32.ordinal(bits)) & (F32.ordinal(bits) <= high)
 
 
 def _fits(text: str, pattern: str) -> bool:

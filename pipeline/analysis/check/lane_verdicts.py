@@ -4,18 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...floats import distance
-from ...floats.bits import (
-    QUIET_NAN,
-    Bits,
-    Doubles,
-    Mask,
-    canonical,
-    is_nan,
-    is_subnormal,
-    is_zero,
-    ordinal,
-)
+from ...floats import F32, Bits, Doubles, Mask, distance
 from ...floats.mode import default_mode
 from ...oracle import Sample
 from . import conversions
@@ -58,8 +47,8 @@ def judge(profile: Profile, sample: Sample) -> Judged:
         first = _compare(profile, exact, out_bits, signed=True)
         found, plain, passes = first.allowed, first.passes, first.passes_flushed
         unjudged = found.unjudged
-        flushable = is_subnormal(operand_bits) & found.may_flush & ~passes
-        flippable = is_zero(operand_bits) & found.may_flip & ~passes
+        flushable = F32.is_subnormal(operand_bits) & found.may_flush & ~passes
+        flippable = F32.is_zero(operand_bits) & found.may_flip & ~passes
         plain |= flippable.any(axis=0) & ~flushable.any(axis=0)  # If it passes, not by flushing.
         for lanes, zeroed in zeroings(operand_bits, flushable | flippable):
             after = _compare(profile, Exact.of(kernel, zeroed), out_bits[lanes], signed=False)
@@ -75,15 +64,15 @@ def judge(profile: Profile, sample: Sample) -> Judged:
 
 def _compare(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> _Comparison:
     """`signed` is false after an operand was flushed, since the sign of a zero is then free."""
-    kernel, ref, out = exact.kernel, exact.ref_bits, ordinal(out_bits)
+    kernel, ref, out = exact.kernel, exact.ref_bits, F32.ordinal(out_bits)
     found = allowed(profile, exact, out)
     passes = out_bits == ref
     if kernel.is_float:
-        in_range = (found.low <= out) & (out <= found.high) & ~is_nan(out_bits)
-        wrong_zero = found.signed & signed & is_zero(out_bits) & ~passes
-        passes = np.where(is_nan(ref), is_nan(out_bits), in_range & ~wrong_zero)
-    is_flushed = found.may_be_zero & is_zero(out_bits)
-    is_single = is_nan(ref) | (found.low == found.high) | (not kernel.is_float)
+        in_range = (found.low <= out) & (out <= found.high) & ~F32.is_nan(out_bits)
+        wrong_zero = found.signed & signed & F32.is_zero(out_bits) & ~passes
+        passes = np.where(F32.is_nan(ref), F32.is_nan(out_bits), in_range & ~wrong_zero)
+    is_flushed = found.may_be_zero & F32.is_zero(out_bits)
+    is_single = F32.is_nan(ref) | (found.low == found.high) | (not kernel.is_float)
     low_bits, high_bits = (np.where(is_single, ref, bits_at(e)) for e in (found.low, found.high))
 
     for number, clause in enumerate(profile.clauses.get(kernel.name, ())):
@@ -96,13 +85,13 @@ def _compare(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> _C
             if not clause.limits and not clause.inherited:
                 low_bits[lanes], high_bits[lanes] = choices.ends
         elif kernel.whole_float and clause.rules.zero_sign == "free":
-            passes[lanes] |= is_zero(outputs) & is_zero(ref[lanes])
+            passes[lanes] |= F32.is_zero(outputs) & F32.is_zero(ref[lanes])
         for term in clause.either:
             other = evaluated(term, operand_bits)
             if signed and clause.rules.zero_sign == "required":
-                passes[lanes] |= (outputs == other) | (is_nan(outputs) & is_nan(other))
+                passes[lanes] |= (outputs == other) | (F32.is_nan(outputs) & F32.is_nan(other))
             else:
-                passes[lanes] |= canonical(outputs) == canonical(other)
+                passes[lanes] |= F32.canonical(outputs) == F32.canonical(other)
     return _Comparison(found, passes, passes | is_flushed, low_bits, high_bits)
 
 
@@ -115,6 +104,8 @@ def _has_optional_nan(profile: Profile, exact: Exact, found: Allowed, among: Mas
     numbers = [n for n, clause in enumerate(clauses) if clause.rules.signalling_nans == "optional"]
     if not numbers or exact.kernel.operands != "float" or not among.any():
         return np.zeros_like(among)
-    is_signalling = is_nan(exact.operand_bits) & (exact.operand_bits & QUIET_NAN != QUIET_NAN)
+    is_signalling = F32.is_nan(exact.operand_bits) & (
+        exact.operand_bits & F32.quiet_nan != F32.quiet_nan
+    )
     optional: Mask = among & is_signalling.any(axis=0) & np.isin(found.clause, numbers)
     return optional

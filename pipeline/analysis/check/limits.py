@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from ...catalogue import Kernel
-from ...floats.bits import FRACTION_WIDTH, Doubles
+from ...floats import F32, Doubles
 from ...floats.mode import default_mode
 from .allowed_outputs import allowed
 from .exact_value import Exact, value_at
@@ -39,7 +39,9 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
 
 @functools.lru_cache(maxsize=1)
 def _probes(kernel: Kernel) -> Exact:
-    first = (np.arange(_BINADES, dtype=np.uint32)[:, None] << FRACTION_WIDTH | _MANTISSAS).ravel()
+    first = (
+        np.arange(_BINADES, dtype=np.uint32)[:, None] << F32.fraction_width | _MANTISSAS
+    ).ravel()
     others = [np.full_like(first, 0x3FAA_AAAB)] * (kernel.arity - 1)
     return Exact.of(kernel, np.array([first, *others]))
 

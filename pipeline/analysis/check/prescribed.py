@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...floats.bits import SIGN, Doubles, Mask, is_nan, is_subnormal, to_doubles
+from ...floats import F32, Doubles, Mask
 from .exact_value import Exact
 from .profile import Rules
 
@@ -43,7 +43,7 @@ _CHANGED_BY_FLUSHING = ("ln", "log2", "log10", "powf", "atan2", "fmod")
 
 def is_prescribed(exact: Exact, rules: Rules) -> Mask:
     """Where only the reference passes. If the result is no float, as pi/2, the bound holds."""
-    prescribed: Mask = _is_listed(exact, rules) & (exact.value == to_doubles(exact.ref_bits))
+    prescribed: Mask = _is_listed(exact, rules) & (exact.value == F32.values(exact.ref_bits))
     return prescribed
 
 
@@ -56,11 +56,11 @@ def forbids_flushing(exact: Exact, rules: Rules) -> Mask:
     name = exact.kernel.name
     if (rules.prescribed, rules.specials) == ("OpenCL", "required"):
         if name in _ROUND_TO_MINUS_ZERO:
-            is_minus_zero: Mask = exact.ref_bits == SIGN
+            is_minus_zero: Mask = exact.ref_bits == F32.sign
             return is_minus_zero
         if name in _CHANGED_BY_FLUSHING:
-            is_listed = _is_listed(exact, rules) | is_nan(exact.ref_bits)
-            return is_listed & ~is_subnormal(exact.ref_bits)
+            is_listed = _is_listed(exact, rules) | F32.is_nan(exact.ref_bits)
+            return is_listed & ~F32.is_subnormal(exact.ref_bits)
     return np.zeros(len(exact.value), bool)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ... import oracle
 from ...catalogue import CATALOGUE
-from ...floats.bits import Mask
+from ...floats import Mask
 from ...lanes import Lanes
 from ...oracle import Sample
 from ...warehouse import references, sweep_facts

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...catalogue import Kind
-from ...floats.bits import Bits, Mask, is_nan, ordinal
+from ...floats import F32, Bits, Mask
 from .lane_verdicts import Judged
 
 #: A lane that is no violation is badly wrong if its error is over this: half of a float's digits.
@@ -65,9 +65,11 @@ class Tally:
     def nominate(self, judged: Judged) -> None:
         """Consider lanes as witnesses, without counting them."""
         if judged.violates.any():
-            sample, out = judged.sample, ordinal(judged.sample.out_bits)
-            beyond = np.maximum(ordinal(judged.low_bits) - out, out - ordinal(judged.high_bits))
-            is_odd = is_nan(sample.out_bits) != is_nan(sample.right.bits)
+            sample, out = judged.sample, F32.ordinal(judged.sample.out_bits)
+            beyond = np.maximum(
+                F32.ordinal(judged.low_bits) - out, out - F32.ordinal(judged.high_bits)
+            )
+            is_odd = F32.is_nan(sample.out_bits) != F32.is_nan(sample.right.bits)
             size = (
                 np.where(is_odd, np.inf, beyond) if sample.kernel.is_float else np.zeros(len(out))
             )

@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from ...catalogue import CATALOGUE
-from ...floats import polars_distance
-from ...floats.bits import MAGNITUDE, Bits
+from ...floats import F32, Bits, polars_distance
 from ...floats.distance import Class
 from ...lanes import Lanes, Signature
 from ...lanes.batch import OPERAND_COLUMNS
@@ -70,7 +69,7 @@ def explained(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFrame
     ]
     is_float = ~pl.col("code").is_in(integers)
     # A zero beside a subnormal is a flush whatever the reference, unless zero is the right answer.
-    zero_is_wrong = (pl.col("ref_bits").fill_null(1) & MAGNITUDE) != 0
+    zero_is_wrong = (pl.col("ref_bits").fill_null(1) & F32.magnitude_mask) != 0
     has_subnormal = polars_distance.is_subnormal(_LEFT) | polars_distance.is_subnormal(_RIGHT)
     zero = pl.when(zero_is_wrong & has_subnormal).then(pl.lit(0, pl.UInt32))
     flushed = pl.concat_list("flushed_bits", zero)

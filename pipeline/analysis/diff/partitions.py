@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...floats.bits import Bits
+from ...floats import Bits
 from ...lanes import Lanes, Signature
 
 PART_LANES = 1 << 20

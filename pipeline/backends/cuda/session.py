@@ -8,7 +8,7 @@ import numpy as np
 
 from ...catalogue import Kernel
 from ...exceptions import BuildError, InputError, SystemFailure
-from ...floats.bits import Bits
+from ...floats import Bits
 from .. import poison
 from ..contract import Device, Program, Variant
 from ..sweep_protocol import Sweeper

@@ -9,7 +9,7 @@ from cupy import cuda
 from ...catalogue import Kernel
 from ...catalogue.inputs.blocks import BLOCK_LANES
 from ...exceptions import BuildError
-from ...floats.bits import Bits, Doubles
+from ...floats import Bits, Doubles
 from ..contract import Variant
 from ..sweep_fused import FusedJudge, Replies
 from ..sweep_layout import SLICES, Geometry, Mailbox, Workspace, most_blocks

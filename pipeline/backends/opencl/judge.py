@@ -7,7 +7,7 @@ import pyopencl as cl
 
 from ...catalogue import Kernel
 from ...exceptions import SystemFailure
-from ...floats.bits import Bits, Doubles
+from ...floats import Bits, Doubles
 from ..sweep_fused import FusedJudge, Replies, judge_source
 from ..sweep_layout import SLICES, Geometry, Mailbox, Workspace
 from ..sweep_protocol import Records

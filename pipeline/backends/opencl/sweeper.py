@@ -10,7 +10,7 @@ import pyopencl as cl
 from ...catalogue import Kernel
 from ...catalogue.inputs.blocks import BLOCK_LANES
 from ...exceptions import BuildError, SystemFailure
-from ...floats.bits import Bits
+from ...floats import Bits
 from ..contract import Variant
 from ..sweep_fused import subject_source
 from ..sweep_layout import Geometry, Workspace, most_blocks

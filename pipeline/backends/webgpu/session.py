@@ -9,7 +9,7 @@ import wgpu
 
 from ...catalogue import CATALOGUE, Kernel
 from ...exceptions import BuildError, InputError, SystemFailure
-from ...floats.bits import Bits
+from ...floats import Bits
 from .. import poison
 from ..contract import Device, Program, Variant
 from ..sweep_protocol import Sweeper

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays.metrics import Exact, Expected
-from ...floats.bits import Bits, Doubles, Mask, is_nan, to_bits, to_doubles
-from ...floats.distance import ulp
+from ...floats import F32, Bits, Doubles, Mask
 from ...floats.mode import default_mode
 from ...floats.text import decimal_text
 from .memory import GUARD, Call, Placed, with_guards
@@ -86,7 +85,7 @@ def result_bits(routine: Routine, returned: object) -> int | None:
         return int(returned) if 0 <= int(returned) < 2**32 else None
     if routine.returns == "real" and isinstance(returned, float | int | np.floating):
         with default_mode():
-            return int(to_bits(returned))
+            return int(F32.cast(returned))
     return None
 
 
@@ -110,10 +109,10 @@ def _trespass(name: str, placed: Placed, after: Bits) -> str | None:
 
 def _unwritten(call: Call, after: Mapping[str, Bits], returned: object) -> Iterator[Judgement]:
     for name, placed in call.operands.items():
-        if not (placed.written.any() and is_nan(after[name][GUARD:-GUARD]).any()):
+        if not (placed.written.any() and F32.is_nan(after[name][GUARD:-GUARD]).any()):
             continue
         before = placed.bits[placed.positions]
-        poisoned = placed.written & is_nan(before) & ~np.isnan(placed.values)
+        poisoned = placed.written & F32.is_nan(before) & ~np.isnan(placed.values)
         if (unwritten := poisoned & (after[name][placed.positions] == before)).any():
             where = _element(name, np.argwhere(unwritten)[0])
             yield Judgement(None, Problem.UNWRITTEN, f"{where} was not written")
@@ -125,11 +124,11 @@ def _unwritten(call: Call, after: Mapping[str, Bits], returned: object) -> Itera
 def _outputs(call: Call, after: Mapping[str, Bits], returned: object) -> Iterator[_Output]:
     for name, placed in call.operands.items():
         if placed.written.any():
-            found = np.where(placed.written, to_doubles(after[name][placed.positions]), 0.0)
+            found = np.where(placed.written, F32.values(after[name][placed.positions]), 0.0)
             yield _Output(name, found, placed.written)
     if call.routine.returns:
         bits = np.array(result_bits(call.routine, returned), np.uint32)
-        found = to_doubles(bits) if call.routine.returns == "real" else bits.astype(np.float64)
+        found = F32.values(bits) if call.routine.returns == "real" else bits.astype(np.float64)
         yield _Output(RESULT, found, np.array(True))
 
 
@@ -170,7 +169,7 @@ def _wrongly_special(
     for (name, found, _), wrong in zip(outputs, masks, strict=True):
         if wrong.any():
             where = tuple(np.argwhere(wrong)[0])
-            shown, right = _shown(to_bits(found[where])), required[name].value[where]
+            shown, right = _shown(F32.cast(found[where])), required[name].value[where]
             every = np.hstack([o.found[mask] for o, mask in zip(outputs, masks, strict=True)])
             detail = f"{_element(name, where)} is {shown}, but the arguments make it {right}"
             yield Judgement(None, Problem.SPECIAL, detail, tuple(np.unique(every).tolist()))
@@ -210,7 +209,7 @@ def _inexact(
         wrong = wrong & (np.asarray(expected.size) <= _LARGEST_EXACT)
     wrong = wrong & (found != value)
     if wrong.any() and routine.steps_when_exact:
-        wrong = wrong & (ulp(to_bits(found), to_bits(value)) > routine.steps_when_exact)
+        wrong = wrong & (F32.ulp(F32.cast(found), F32.cast(value)) > routine.steps_when_exact)
     if not wrong.any():
         return None
     culprit = _culprit(routine, name, tuple(np.argwhere(wrong)[0]), found, Exact(value))
@@ -262,7 +261,7 @@ def _underflow_slack(call: Call) -> float:
 
 def _culprit(routine: Routine, name: str, where: Any, found: Doubles, expected: Expected) -> str:
     is_index = name == RESULT and routine.returns == "index"
-    shown = f"{found:.0f}" if is_index else _shown(to_bits(found[where]))
+    shown = f"{found:.0f}" if is_index else _shown(F32.cast(found[where]))
     if isinstance(expected, Exact):
         shown += f", not {np.asarray(expected.value)[where]:.10g}"
     return f"{_element(name, where)} is {shown}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays.metrics import DISTANCE, FORWARD, INDEX, Exact
-from ...floats.bits import Doubles, Mask
+from ...floats import Doubles, Mask
 from .operands import Operand, Vector
 from .routine import Routine
 from .scalars import ALPHA, Choice, Real, Scalars, Size

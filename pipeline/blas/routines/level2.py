@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays.metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
-from ...floats.bits import Doubles
+from ...floats import Doubles
 from .operands import Matrix, Symmetric, Triangular, Vector
 from .routine import Routine
 from .scalars import ALPHA, BETA, DIAG, LAYOUT, TRANS, UPLO, Size

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays.metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
-from ...floats.bits import Doubles
+from ...floats import Doubles
 from .level2 import M, N, op, scaled_sum
 from .operands import Matrix, Operand, Symmetric, Triangular
 from .routine import Routine

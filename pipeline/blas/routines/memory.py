@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays.metrics import Expected
-from ...floats.bits import INFINITY, Bits, Doubles, Mask, to_bits, to_doubles
+from ...floats import F32, Bits, Doubles, Mask
 from ...floats.mode import default_mode
 from .operands import Operand, Positions
 from .routine import Routine
@@ -105,7 +105,7 @@ def poison(number: int, count: int) -> Bits:
 
 @functools.cache
 def _cycle(number: int) -> Bits:
-    cycle = np.arange(_PERIOD, dtype=np.uint32) + (INFINITY | number + 1 << 8)
+    cycle = np.arange(_PERIOD, dtype=np.uint32) + (F32.infinity | number + 1 << 8)
     return np.roll(cycle, GUARD - _PHASE)
 
 
@@ -114,12 +114,12 @@ def _placed(
 ) -> Placed:
     positions, held = GUARD + operand.positions(scalars), operand.held(scalars)
     read = held & operand.is_read(scalars)
-    given = to_bits(values)
+    given = F32.cast(values)
     bits = poison(number, operand.extent(scalars) + 2 * GUARD)
     filled = held if lenient and operand.times else read
     if read.all():  # Masks are slow on large operands.
-        bits[positions], seen = given, to_doubles(given)
+        bits[positions], seen = given, F32.values(given)
     else:
-        bits[positions[filled]], seen = given[filled], np.where(read, to_doubles(given), 0.0)
+        bits[positions[filled]], seen = given[filled], np.where(read, F32.values(given), 0.0)
     whole = operand.completed(seen, scalars)
     return Placed(bits, positions, held & (operand.role != "in" and not idle), whole)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...exceptions import InputError
-from ...floats.bits import Doubles, Mask
+from ...floats import Doubles, Mask
 from .scalars import Leading, Scalar, Scalars, Stride
 
 Positions = NDArray[np.intp]

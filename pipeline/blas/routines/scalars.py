@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...exceptions import InputError
-from ...floats.bits import QUIET_NAN, to_doubles
+from ...floats import F32
 from ...floats.mode import default_mode
 from ...floats.text import parse_float
 
@@ -111,9 +111,9 @@ ALPHA, BETA = Real("alpha"), Real("beta")
 
 def parse_real(text: str) -> float:
     """The nearest float32, an infinity or NaN."""
-    bits = QUIET_NAN if text.lower() == "nan" else parse_float(text)
+    bits = F32.quiet_nan if text.lower() == "nan" else parse_float(text)
     with default_mode():
-        return float(to_doubles(np.array(bits, np.uint32)))
+        return float(F32.values(np.array(bits, np.uint32)))
 
 
 def _whole(name: str, text: str, wanted: str, fits: Callable[[int], bool]) -> int:

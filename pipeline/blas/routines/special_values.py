@@ -12,7 +12,7 @@ import numpy as np
 
 from ...arrays.metrics import Equation, Expected
 from ...exceptions import InputError
-from ...floats.bits import Doubles, Mask
+from ...floats import Doubles, Mask
 from .memory import Call
 from .operands import Symmetric, Triangular
 

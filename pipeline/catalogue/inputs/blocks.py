@@ -6,7 +6,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...floats.bits import FRACTION_WIDTH, SIGN, Bits
+from ...floats import F32, Bits
 from ...floats.text import Range
 
 BLOCK_LANES = 1 << 20
@@ -26,7 +26,7 @@ def every_pattern(within: Range | None = None) -> Blocks:
     spans = [(0, 2**32 - 1)]
     if within:
         low, high = within.ordinals
-        spans = [(max(low, 0), high), (SIGN + max(-high, 0), SIGN - low)]
+        spans = [(max(low, 0), high), (F32.sign + max(-high, 0), F32.sign - low)]
     parts = []
     for first, last in (span for span in spans if span[0] <= span[1]):
         bases = np.arange(first - first % BLOCK_LANES, last + 1, BLOCK_LANES)
@@ -46,7 +46,7 @@ def search(lanes: int, seed: int) -> Blocks:
     binade = np.where(index % 2, turn * 197 % BINADES, _MODERATE[turn % len(_MODERATE)])
     counts = lanes // len(index) + (index < lanes % len(index))
     blocks = np.zeros(len(index), BLOCK)
-    blocks["base"] = binade << FRACTION_WIDTH
+    blocks["base"] = binade << F32.fraction_width
     blocks["key"] = np.random.PCG64(seed).random_raw(len(index)) >> 32
     blocks["step"] = (2**32 - 1) // counts
     blocks["last"] = counts - 1
@@ -106,7 +106,7 @@ def _companion(random: Bits, near: Bits) -> Bits:
 
 
 def _product(a: Bits, b: Bits) -> Bits:
-    mantissa = _high_word(a << 8 | SIGN, b << 8 | SIGN)
+    mantissa = _high_word(a << 8 | F32.sign, b << 8 | F32.sign)
     carry = mantissa >> 31
     product: Bits = ((a >> 23) + (b >> 23) + carry - 128 << 23) + (mantissa >> 7 + carry)
     return product

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...floats.bits import FRACTION, FRACTION_WIDTH, SIGN, Bits, to_bits, to_doubles
+from ...floats import F32, Bits
 from ...floats.mode import default_mode
 from .. import Kernel
 from .specials import special_lanes
@@ -58,8 +58,8 @@ def _every_binade(kernel: Kernel, stream: np.random.PCG64, count: int) -> Bits:
     """Each operand visits both signs of every binade in turn, independently of the others."""
     turns = np.array([_shuffle(stream, count) for _ in range(kernel.arity)], np.uint32)
     exponent = turns // 2 * 97 % _FINITE_BINADES  # A stride, so that few lanes still spread out.
-    fraction = _words(stream, kernel.arity, count) & FRACTION
-    bits: Bits = turns % 2 * SIGN | exponent << FRACTION_WIDTH | fraction
+    fraction = _words(stream, kernel.arity, count) & F32.fraction_mask
+    bits: Bits = turns % 2 * F32.sign | exponent << F32.fraction_width | fraction
     return bits
 
 
@@ -68,7 +68,7 @@ def _dense(kernel: Kernel, stream: np.random.PCG64, count: int) -> Bits:
     if kernel.operands == "bits":
         return words
     low, high = np.array([kernel.domain_of(i) for i in range(kernel.arity)]).T[:, :, None]
-    return to_bits(low + (high - low) * (words / 2**32))
+    return F32.cast(low + (high - low) * (words / 2**32))
 
 
 def _nearly_cancelling(kernel: Kernel, stream: np.random.PCG64, count: int) -> Bits:
@@ -76,6 +76,6 @@ def _nearly_cancelling(kernel: Kernel, stream: np.random.PCG64, count: int) -> B
     operands = _dense(kernel, stream, count)
     noise = _words(stream, 1, count)[0]
     if kernel.operands == "float":
-        product = to_bits(to_doubles(operands[:-1]).prod(axis=0))
-        operands[-1] = product ^ (noise & (SIGN | 3))
+        product = F32.cast(F32.values(operands[:-1]).prod(axis=0))
+        operands[-1] = product ^ (noise & (F32.sign | 3))
     return operands

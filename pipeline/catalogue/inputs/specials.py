@@ -7,7 +7,7 @@ from math import inf, pi
 
 import numpy as np
 
-from ...floats.bits import MAGNITUDE, SIGN, Bits, to_bits
+from ...floats import F32, Bits
 from ...floats.mode import default_mode
 from .. import Kernel
 
@@ -20,7 +20,7 @@ _TIES = (1.5, 2.5, 3.5, 2.0**22 + 0.5, 2.0**23 - 0.5)
 _INTEGER_LIMITS = (2.0**31, 2.0**31 - 128, 2.0**32, 2.0**24, 2.0**24 - 1, 32767, 65535, 2.0**63)
 _QUARTER_TURNS = (*range(1, 17), 100, 1000, 10**4, 10**5, 10**6, 2**20, 2**24)
 _BIT_PATTERNS = (
-    0, 0xFFFF_FFFF, 1, SIGN, 0x0000_FF00, 0xFFFF_00FF, 0x5555_5555, 0xAAAA_AAAA, 0x1234_5678,
+    0, 0xFFFF_FFFF, 1, F32.sign, 0x0000_FF00, 0xFFFF_00FF, 0x5555_5555, 0xAAAA_AAAA, 0x1234_5678,
     # As 16-bit numbers: the integer limits, then float16's subnormals, 1, infinities and NaNs.
     0x7FFF, 0x8000, 0x8001, 0xFFFF, 0x03FF, 0x0400, 0x3C00, 0x7BFF, 0x7C00, 0xFC00, 0x7C01, 0x7E00,
 )  # fmt: skip
@@ -59,7 +59,7 @@ def _special_floats(kernel: Kernel) -> Iterable[int]:
         _bits([1e-7, 1e8, *_INTEGER_LIMITS]),
         _with_neighbours([*landmarks, *_bits(_TIES), *quarter_turns, *powers]),
     )
-    return (magnitude | sign for magnitude in magnitudes for sign in (0, SIGN))
+    return (magnitude | sign for magnitude in magnitudes for sign in (0, F32.sign))
 
 
 def _special_integers() -> Iterable[int]:
@@ -67,7 +67,7 @@ def _special_integers() -> Iterable[int]:
 
 
 def _bits(values: Iterable[float]) -> list[int]:
-    return [bits & MAGNITUDE for bits in to_bits(list(values)).tolist()]
+    return [bits & F32.magnitude_mask for bits in F32.cast(list(values)).tolist()]
 
 
 def _with_neighbours(values: list[int]) -> list[int]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...exceptions import InputError
-from ...floats.format import DTYPES
+from ...floats import FORMATS
 from ...lanes.identity import content_id
 from ..candidates import device_choice, environment, reads, runners
 from ..candidates.bundle import Bundle
@@ -84,7 +84,7 @@ class Kernel:
         else:
             bits = {
                 name: array.view(f"uint{8 * array.itemsize}")
-                if self._types[name] in DTYPES
+                if self._types[name] in FORMATS
                 else array
                 for name, array in arrays.items()
             }

@@ -11,7 +11,7 @@ from typing import Any
 
 from ... import corpus
 from ...exceptions import InputError
-from ...floats.format import dtype_named
+from ...floats import format_named
 from ..ops.cases import CONTIGUOUS, LAYOUTS
 from ..ops.key import OPS, QUANTS, Sizes, parse_call
 from . import environment
@@ -68,7 +68,7 @@ def _candidate(path: Path, table: Table) -> Candidate:
     bundle = replace(bundle, size_constraints=on_sizes)
     return Candidate(
         _text(table, "name", path.stem), path, bundle, [name.lower() for name in backends], ops,
-        [dtype_named(name).name for name in _texts(table, "dtype", ["f32"])], quants, parameters,
+        [format_named(name).name for name in _texts(table, "dtype", ["f32"])], quants, parameters,
         constraints,
     )  # fmt: skip
 

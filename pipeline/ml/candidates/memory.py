@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from ...floats.format import DTYPES
+from ...floats import FORMATS
 from ..ops.key import Key, Sizes
 from ..ops.storage import Stored, element_types
 
@@ -57,9 +57,9 @@ class Frame:
 
 def poison(element: str, *, of_output: bool = False) -> int:
     """A signalling NaN, which no arithmetic gives. An operand's is not the output's."""
-    if element not in DTYPES:
+    if element not in FORMATS:
         return 0x55
-    return DTYPES[element].infinity | (0x25 if of_output else 0x1A)
+    return FORMATS[element].infinity | (0x25 if of_output else 0x1A)
 
 
 def frame_of(
@@ -71,7 +71,7 @@ def frame_of(
         arrays[name] = _blank(array.shape, strides, array.dtype, types[name], poison(types[name]))
         arrays[name].within(arrays[name].memory)[...] = array
     _, rows, columns = shape = key.out_shape(sizes)
-    kind, fill = np.dtype(f"uint{DTYPES[key.dtype].width}"), poison(key.dtype, of_output=True)
+    kind, fill = np.dtype(f"uint{FORMATS[key.dtype].width}"), poison(key.dtype, of_output=True)
     arrays[OUT] = _blank(shape, (rows * columns, columns, 1), kind, key.dtype, fill)
     return Frame(sizes, arrays)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...floats.format import DTYPES
+from ...floats import FORMATS
 from ..ops.key import OPS, Key, Sizes
 from .bundle import Bundle, Config
 from .expressions import evaluate
@@ -30,7 +30,7 @@ def constants(key: Key) -> dict[str, int]:
     """No size is among them, so that one build serves every shape."""
     return {
         **{f"OP_{name.upper()}": int(name == key.op_name) for name in OPS},
-        **{f"DTYPE_{name.upper()}": int(name == key.dtype) for name in DTYPES},
+        **{f"DTYPE_{name.upper()}": int(name == key.dtype) for name in FORMATS},
         "AXIS": key.settings.get("axis", -1),
         "FORM_TANH": int(key.settings.get("form") == "tanh"),
         "QUANT_BITS": key.quant_bits,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...floats.format import F32
+from ...floats import F32
 from ...floats.mode import default_mode
 from ..candidates.runners import limits
 from ..candidates.runners.contract import Outcome

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays.metrics import EPS
-from ...floats.bits import Bits, Doubles
+from ...floats import Bits, Doubles
 from ...floats.mode import default_mode
 from ..ops.reference import Reference
 from .golden import Allowance, share_text

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays.metrics import EPS
-from ...floats.bits import Bits, Doubles, Mask
-from ...floats.format import DTYPES, F32, Dtype
+from ...floats import F32, FORMATS, Bits, Doubles, FloatFormat, Mask
 from ...floats.mode import default_mode
 from ..candidates.memory import poison
 from ..ops.key import Key
@@ -23,14 +22,14 @@ _MOST_STEPS_SHOWN = 999
 class Allowance:
     """What a tolerance matrix allows one key."""
 
-    dtype: Dtype
+    dtype: FloatFormat
     limit: Limit
     #: Whether an output must be right where float32 arithmetic overflows on the way.
     extremes: bool = True
 
     @classmethod
     def of(cls, key: Key, matrix: Tolerances) -> Self:
-        return cls(DTYPES[key.dtype], matrix.limit(key.op_name), matrix.extremes)
+        return cls(FORMATS[key.dtype], matrix.limit(key.op_name), matrix.extremes)
 
     def holds(self, found: Bits, bits: Bits, value: Doubles, bound: Doubles) -> Mask:
         """Whether each output is within the limit of a golden one, which rounds `value`."""
@@ -153,7 +152,7 @@ class Golden:
             excused |= reference.may_overflow & (dtype.is_nan(found) | is_infinity)
         return excused
 
-    def _masked_as(self, found: Bits, dtype: Dtype) -> frozenset[str]:
+    def _masked_as(self, found: Bits, dtype: FloatFormat) -> frozenset[str]:
         if self.reference.is_masked is None:
             return frozenset()
         given = found[self.reference.is_masked]

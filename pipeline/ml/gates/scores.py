@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...floats.bits import Bits
+from ...floats import Bits
 from ..ops.cases import Case
 from ..ops.key import Key, Sizes
 from ..ops.recipe import LINE_OPS

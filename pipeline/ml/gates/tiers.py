@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ... import backends
 from ...backends import Device
 from ...exceptions import InputError, SystemFailure
-from ...floats.bits import Bits
+from ...floats import Bits
 from ..candidates import discovery
 from ..candidates.worker import Worker
 from ..ops.cases import Case

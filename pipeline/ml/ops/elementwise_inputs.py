@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ...floats.format import F32
+from ...floats import F32
 from .key import Sizes
 from .recipe import Draw, Operands, Recipe, from_normal, trimmed
 

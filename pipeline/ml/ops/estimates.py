@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays.metrics import EPS
-from ...floats.bits import OVERFLOW, Doubles, Mask
-from ...floats.format import F16, F32, Dtype
+from ...floats import F16, F32, Doubles, FloatFormat, Mask
 
 #: 2^9 roundings: more than a pairwise sum, or an exponent that is off in its last place, can cost.
 _ROW_DOUBT = 2.0**-44
@@ -24,7 +23,7 @@ _FLUSH = 2.0**-126 / EPS
 class Setting:
     """What the bounds depend on, beside the operands."""
 
-    dtype: Dtype
+    dtype: FloatFormat
     is_quantised: bool = False
     #: Whether the operands are small whole numbers, chosen so that float32 sums them exactly.
     is_exact: bool = False
@@ -51,7 +50,7 @@ def matmul(setting: Setting, a: Doubles, b: Doubles) -> Estimate:
     """The products are exact, so a sum of them in any order is off by under 2^-53 a term."""
     finite_a, finite_b = (np.where(np.isfinite(array), array, 0) for array in (a, b))
     value, size = finite_a @ finite_b, np.abs(finite_a) @ np.abs(finite_b)
-    may_overflow = size >= OVERFLOW
+    may_overflow = size >= F32.overflow
     if not (np.isfinite(a).all() and np.isfinite(b).all()):
         special = _special_sums(a, b)
         value, may_overflow = value + special, may_overflow | np.isinf(special)
@@ -88,7 +87,7 @@ def _count(left: Mask, right: Mask) -> Doubles:
     return np.array(left.astype(np.float32) @ right.astype(np.float32), np.float64)
 
 
-def _dequantising_error(dtype: Dtype, weights: Doubles) -> Doubles:
+def _dequantising_error(dtype: FloatFormat, weights: Doubles) -> Doubles:
     """The usual recipe rounds each weight to the dtype. In bf16 it rounds the f16 scale first."""
     half_step = 2.0 ** -(dtype.fraction_width + 1)
     if dtype is F16:
@@ -172,7 +171,7 @@ def _gated(x: Doubles, gate: Doubles) -> Doubles:
 
 def _defeats_float32(x: Doubles) -> Mask:
     """-inf times a gate of 0 is a NaN, and x (1 + erf) overflows before it is halved."""
-    return np.isneginf(x) | ((x >= OVERFLOW / 2) & (x < np.inf))
+    return np.isneginf(x) | ((x >= F32.overflow / 2) & (x < np.inf))
 
 
 def add(setting: Setting, a: Doubles, b: Doubles) -> Estimate:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...exceptions import InputError
-from ...floats.format import dtype_named
+from ...floats import format_named
 from ...floats.mode import default_mode
 
 #: Each op's settings, with their defaults.
@@ -77,7 +77,7 @@ class Key(NamedTuple):
         if isinstance(batch, bool) or not isinstance(batch, int | np.integer) or batch < 1:
             raise InputError(f"expected a batch of 1 or more; found {batch!r}")
         return cls(
-            word, _spelt(name, settings), dtype_named(dtype).name, _shape(shape, name, settings),
+            word, _spelt(name, settings), format_named(dtype).name, _shape(shape, name, settings),
             int(batch), _spelt(scheme, {**QUANTS[scheme], **of_scheme}),
         )  # fmt: skip
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ...floats.bits import Doubles
+from ...floats import Doubles
 from .key import Sizes
 from .recipe import Draw, Operands, Recipe, from_normal, spread, trimmed
 

@@ -6,8 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ...floats.bits import Doubles
-from ...floats.format import F16
+from ...floats import F16, Doubles
 from .key import Sizes
 from .recipe import Draw, Operands, Recipe, from_normal, spread, trimmed
 

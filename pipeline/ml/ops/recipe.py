@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...floats.bits import Doubles
-from ...floats.format import DTYPES, Dtype
+from ...floats import FORMATS, Doubles, FloatFormat
 from .key import Key, Sizes
 
 #: One call's operands, in order. An array of unsigned integers holds bit patterns.
@@ -34,8 +33,8 @@ class Draw:
     random: np.random.Generator
 
     @property
-    def dtype(self) -> Dtype:
-        return DTYPES[self.key.dtype]
+    def dtype(self) -> FloatFormat:
+        return FORMATS[self.key.dtype]
 
     @property
     def largest(self) -> float:

@@ -8,8 +8,7 @@ from typing import Any
 import mpmath
 import numpy as np
 
-from ...floats.bits import Bits, Doubles, Mask
-from ...floats.format import DTYPES
+from ...floats import FORMATS, Bits, Doubles, Mask
 from ...floats.mode import default_mode
 from .estimates import ESTIMATES, Setting
 from .key import Key
@@ -37,7 +36,7 @@ class Reference:
 def reference(
     key: Key, operands: Mapping[str, Doubles], *, is_exact: bool = False, is_random: bool = False
 ) -> Reference:
-    dtype, settings = DTYPES[key.dtype], key.settings
+    dtype, settings = FORMATS[key.dtype], key.settings
     axis = settings.pop("axis", -1)
     rows = [np.ascontiguousarray(np.swapaxes(array, axis, -1)) for array in operands.values()]
     with default_mode():

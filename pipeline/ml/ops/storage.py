@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...floats.bits import Doubles
-from ...floats.format import DTYPES, F16, Dtype
+from ...floats import F16, FORMATS, Doubles, FloatFormat
 from .key import Key, Sizes
 
 #: By name, each with three dimensions. A float is a uint32 or uint16; a weight an int8 or uint8.
@@ -38,7 +37,7 @@ def stored(
 
     Weights that are whole numbers within the range of a code are quantised with no loss.
     """
-    arrays = {name: _narrowed(DTYPES[key.dtype], array) for name, array in values.items()}
+    arrays = {name: _narrowed(FORMATS[key.dtype], array) for name, array in values.items()}
     if key.quant_bits:
         weights = values["b"]
         scales = (_signs if has_whole_weights else _fitted_scales)(weights, key)
@@ -48,7 +47,7 @@ def stored(
 
 def values_of(key: Key, arrays: Stored) -> dict[str, Doubles]:
     """What stored operands stand for. A weight has 19 bits at most, so it is a float32 too."""
-    dtype = DTYPES[key.dtype]
+    dtype = FORMATS[key.dtype]
     if not key.quant_bits:
         return {name: dtype.values(array) for name, array in arrays.items()}
     codes, k = arrays["b"], arrays["a"].shape[-1]
@@ -59,7 +58,7 @@ def values_of(key: Key, arrays: Stored) -> dict[str, Doubles]:
     return {"a": dtype.values(arrays["a"]), "b": codes * scales}
 
 
-def _narrowed(dtype: Dtype, values: NDArray[Any]) -> NDArray[Any]:
+def _narrowed(dtype: FloatFormat, values: NDArray[Any]) -> NDArray[Any]:
     bits = values if values.dtype.kind == "u" else dtype.round(values)
     return np.ascontiguousarray(bits, f"uint{dtype.width}")
 

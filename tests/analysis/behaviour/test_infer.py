@@ -9,7 +9,7 @@ from ulpmap import oracle
 from ulpmap.analysis import behaviour
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import sample
-from ulpmap.floats.bits import flush, to_bits, to_doubles
+from ulpmap.floats import F32
 
 
 def right(kernel, *operand_bits):
@@ -17,7 +17,7 @@ def right(kernel, *operand_bits):
 
 
 def on_values(function):
-    return lambda *operand_bits: to_bits(function(*map(to_doubles, operand_bits)))
+    return lambda *operand_bits: F32.cast(function(*map(F32.values, operand_bits)))
 
 
 def lanes_of(kernel, device):
@@ -44,10 +44,10 @@ def packed(low, high):
     ("device", "accuracy", "operands", "results"),
     [
         (lambda a, b: right("mul", a, b), "exact", "kept", "kept"),
-        (lambda *x: right("mul", *map(flush, x)), "exact but for flushing", "flushed", "kept"),
-        (lambda a, b: flush(right("mul", a, b)), "exact but for flushing", "kept", "flushed"),
+        (lambda *x: right("mul", *map(F32.flush, x)), "exact but for flushing", "flushed", "kept"),
+        (lambda a, b: F32.flush(right("mul", a, b)), "exact but for flushing", "kept", "flushed"),
         (
-            lambda a, b: flush(right("mul", flush(a), flush(b))),
+            lambda a, b: F32.flush(right("mul", F32.flush(a), F32.flush(b))),
             "exact but for flushing", "flushed", "flushed",
         ),
         (on_values(lambda a, b: a * b * 1.0000002), "approximate", "kept", "kept"),
@@ -59,7 +59,7 @@ def test_operand_flushing_is_told_from_result_flushing(device, accuracy, operand
 
 
 def test_where_the_two_cannot_be_told_apart_neither_is_claimed():
-    lanes = lanes_of("sin", lambda a: flush(right("sin", a)))
+    lanes = lanes_of("sin", lambda a: F32.flush(right("sin", a)))
     operands, results = behaviour.infer([lanes], ["sin"]).to_pylist()[1:3]
     assert operands["finding"] == results["finding"] == "not determined"
     assert "kept, flushed; flushed, kept; flushed, flushed" in operands["note"]
@@ -92,7 +92,7 @@ def test_where_the_two_cannot_be_told_apart_neither_is_claimed():
          {"float16_direction": "nearest", "float16_ties": "to even", "float16_subnormals": "kept"}),
         ("half", on_values(lambda x: x.astype(np.float16) * (np.abs(x) >= 2.0**-14)),
          {"float16_subnormals": "flushed"}),
-        ("packhalf", lambda *x: packed(*(toward_zero(to_doubles(a)) for a in x)),
+        ("packhalf", lambda *x: packed(*(toward_zero(F32.values(a)) for a in x)),
          {"float16_direction": "toward zero", "float16_ties": "toward zero"}),
         ("sqrt", lambda a: right("sqrt", a) | (right("sqrt", a) == NAN) * np.uint32(0x3FFFFF),
          {"nan_made": "0x7fffffff", "nan_payload": "replaced", "accuracy": "exact"}),

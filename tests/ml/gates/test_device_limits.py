@@ -11,7 +11,7 @@ import pytest
 import ulpmap
 from planting import admit, describe
 from ulpmap.backends import Device
-from ulpmap.floats.format import F32
+from ulpmap.floats import F32
 from ulpmap.ml.cache.cache_file import travelling
 from ulpmap.ml.candidates import discovery, runners
 from ulpmap.ml.candidates.description import read_candidate

@@ -8,7 +8,7 @@ import pytest
 
 import ulpmap
 from planting import describe
-from ulpmap.floats.format import DTYPES
+from ulpmap.floats import FORMATS
 from ulpmap.ml.candidates import discovery
 from ulpmap.ml.candidates.runners.kernels import c_source
 from ulpmap.ml.candidates.signature import constants, launch_of
@@ -26,8 +26,8 @@ QUICK = [
     )
 ]
 EVERY = [
-    *itertools.product(FORMS + OTHERS, DTYPES, ["none"]),
-    *itertools.product(["matmul"], DTYPES, ["int8", "int4:block=6"]),
+    *itertools.product(FORMS + OTHERS, FORMATS, ["none"]),
+    *itertools.product(["matmul"], FORMATS, ["int8", "int4:block=6"]),
 ]
 
 

@@ -6,7 +6,7 @@ import gmpy2
 import numpy as np
 import pytest
 
-from ulpmap.floats.format import DTYPES, F32
+from ulpmap.floats import F32, FORMATS
 from ulpmap.ml.ops.cases import CaseMaker
 from ulpmap.ml.ops.estimates import ESTIMATES
 from ulpmap.ml.ops.key import Key
@@ -52,7 +52,7 @@ def by_mpfr(op, x, other=None):
     return x / sqrt((x * x).sum(-1, keepdims=True) / count + eps)
 
 
-@pytest.mark.parametrize("dtype", DTYPES.values(), ids=DTYPES)
+@pytest.mark.parametrize("dtype", FORMATS.values(), ids=FORMATS)
 @pytest.mark.parametrize("op", OPS)
 def test_every_small_case_is_rounded_as_mpfr_rounds_it(op, dtype):
     key, top = key_of(op, dtype.name), dtype.max_exponent

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ....exceptions import SystemFailure
-from ....floats.format import DTYPES
+from ....floats import FORMATS
 from ....parallel import child
 from ...ops.key import Key
 from .. import environment
@@ -163,7 +163,7 @@ class _Operands:
 
 def _scrambled(placed: Placed, random: np.random.Generator) -> Placed:
     """With new fraction bits in every element. The signs and the sizes stay much as they were."""
-    bits = DTYPES[placed.element].fraction_width if placed.element in DTYPES else 7
+    bits = FORMATS[placed.element].fraction_width if placed.element in FORMATS else 7
     memory = placed.memory.copy()
     elements = memory[placed.start : -placed.start]
     elements ^= random.integers(1 << bits, size=elements.size, dtype=memory.dtype)
