@@ -1,4 +1,4 @@
-"""Wording that the jobs' notes share."""
+"""Counts as they are written in messages."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Commands that judge routines."""
+"""The options and the output of `ulpmap fixtures`."""
 
 import logging
 from pathlib import Path
@@ -54,7 +54,7 @@ _Timeout = Annotated[
 _NoStore = Annotated[bool, Option("--no-store", help="Leave the warehouse alone.")]
 
 
-def fixtures(
+def command(
     routines: _Routines = None,
     library: _Library = "builtin",
     device: _Device = None,
@@ -71,14 +71,14 @@ def fixtures(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Check a library's BLAS routines on random and directed cases."""
-    from ..commands import fixtures as fixturing
+    from ..commands.fixtures import fixtures
     from ..parallel import child
     from .output import print_heading, print_rows
 
     # With a time limit, the job loads the library and the routines in a child process.
     if timeout is None and (library != "builtin" or any(":" in name for name in routines or ())):
         timeout = child.TIMEOUT_S
-    done = fixturing.fixtures(
+    done = fixtures(
         routines=routines or (),
         library=library,
         device=device,

@@ -9,14 +9,33 @@ import typer
 
 from ..exceptions import SystemFailure, UlpmapError
 from ..parallel.termination import tidy_termination
-from . import admission_commands as admission
-from . import data_commands as data
-from . import device_commands as device
-from . import fixtures as routine
-from . import page_commands as page
-from . import query_commands as query
-from . import upkeep_commands as upkeep
-from . import verdict_commands as verdict
+from . import (
+    admit,
+    behaviour,
+    cache,
+    capture,
+    check,
+    devices,
+    diff,
+    explain,
+    export,
+    fixtures,
+    history,
+    ingest,
+    kernels,
+    ref,
+    refresh,
+    report,
+    restore,
+    retire,
+    run,
+    runs,
+    sql,
+    stats,
+    sweep,
+    tune,
+    verify,
+)
 from .messages import show_messages
 from .parsing import Command
 
@@ -30,17 +49,19 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for command in (
-    device.run, device.sweep, device.capture, device.devices, device.kernels,
-    data.stats, data.diff, data.ref, data.export, verdict.check, verdict.behaviour,
-    routine.fixtures, admission.admit, admission.tune,
-    upkeep.ingest, upkeep.refresh, upkeep.verify, upkeep.retire, upkeep.restore,
-    query.runs, query.history, query.sql, page.report,
+for module in (
+    run, sweep, capture, devices, kernels,
+    stats, diff, ref, export, check, behaviour,
+    fixtures, admit, tune,
+    ingest, refresh, verify, retire, restore,
+    runs, history, sql, report,
 ):  # fmt: skip
-    app.command(cls=Command)(command)
+    app.command(module.__name__.rpartition(".")[2], cls=Command)(module.command)
 # So that a negative operand is not taken for an option.
-app.command(cls=Command, context_settings={"ignore_unknown_options": True})(page.explain)
-app.add_typer(admission.cache, name="cache")
+app.command("explain", cls=Command, context_settings={"ignore_unknown_options": True})(
+    explain.command
+)
+app.add_typer(cache.app, name="cache")
 
 
 def _print_version(asked: bool) -> None:

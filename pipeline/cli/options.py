@@ -204,6 +204,13 @@ OfLabels = Annotated[
 ]
 Since = Annotated[str | None, Option(metavar="DATE", help="Only runs from this date or time on.")]
 Until = Annotated[str | None, Option(metavar="DATE", help="Only runs up to this date or time.")]
+StoredRuns = Annotated[
+    list[str], Argument(metavar="RUN...", help="Run ids, unique prefixes, or `latest`.")
+]
+TableKernel = Annotated[
+    str | None, Option(metavar="NAME", help="For tables that have no kernel column.")
+]
+Reason = Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")]
 
 
 def reading(values: Notation | None, round_float64: bool, empty_is_nan: bool) -> "ReadOptions":

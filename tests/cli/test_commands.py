@@ -7,6 +7,7 @@ import pytest
 import ulpmap
 from support import DATA, INF, SAMPLES
 from ulpmap.cli.main import app
+from ulpmap.query import run_names
 
 INPUTS = DATA / "inputs"
 NUMPY = ("--device=numpy", "--lanes=300")
@@ -74,7 +75,7 @@ def test_ref_gives_every_hard_case(cli):
 def test_an_export_is_the_same_run(cli, name):
     (stored,) = cli("capture", *NUMPY, "--format=json").rows
     cli("export", stored["run_id"][:6], "-o", name)
-    with ulpmap.jobs.resolving.opened(name, None) as loaded:
+    with run_names.opened(name, None) as loaded:
         assert loaded.run_id == stored["run_id"]
 
 

@@ -56,7 +56,7 @@ def test_sql_and_device_code_are_given_the_constants():
     assert "#define F16_MIN_EXPONENT (-14)\n" in F16.c_defines()
     with duckdb.connect() as connection:
         connection.execute("".join(BF16.sql_macros().values()))
-        found = connection.sql("SELECT bf16_quiet_nan(), bf16_subnormal_exponent()").fetchone()
+        found = connection.sql("SELECT bf16_quiet_nan(), bf16_subnormal_exponent()").fetchall()[0]
     assert found == (0x7FC0, -133)
 
 

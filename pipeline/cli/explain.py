@@ -1,7 +1,6 @@
-"""Commands that lay results out for people to read."""
+"""The options and the output of `ulpmap explain`."""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,30 +9,7 @@ from . import options as opt
 from .options import Format
 
 
-def report(
-    run: Annotated[
-        str | None,
-        typer.Argument(metavar="[RUN]", help="One run or file. Default: the whole warehouse."),
-    ] = None,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")
-    ] = Path("report.html"),
-    values: opt.Values = None,
-    round_float64: opt.RoundFloat64 = False,
-    empty_is_nan: opt.EmptyIsNan = False,
-    warehouse: opt.Warehouse = None,
-) -> None:
-    """Write one HTML page that opens offline."""
-    from ..commands import report as reporting
-    from .output import print_heading
-
-    path = reporting.report(
-        run, output, warehouse=warehouse, **opt.reading(values, round_float64, empty_is_nan)
-    )
-    print_heading([f"wrote {path}"], Format.JSON)
-
-
-def explain(
+def command(
     kernel: Annotated[str, typer.Argument(metavar="KERNEL", help="A kernel, such as sin.")],
     operands: Annotated[
         list[str],
@@ -52,7 +28,7 @@ def explain(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Show one input's exact result, what each profile allows, and what devices return."""
-    from ..commands import explain as explaining
+    from ..commands.explain import explain
     from ..commands.on_all_devices import on_one_device
     from .verdict_tables import print_explanation
 
@@ -60,7 +36,7 @@ def explain(
     if unknown := [word for word in (kernel, *operands) if word.startswith("--")]:
         raise typer.BadParameter(f"no such option: {unknown[0]}")
     result = on_one_device(
-        partial(explaining.explain, kernel, *operands),
+        partial(explain, kernel, *operands),
         device,
         timeout,
         options=options,

@@ -1,4 +1,4 @@
-"""Commands that say what a device is allowed to do, and what it does."""
+"""The options and the output of `ulpmap check`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,7 @@ from . import options as opt
 from .options import Format
 
 
-def check(
+def command(
     run: opt.RunArgument,
     profile: opt.Profile = None,
     kernels: opt.Kernels = None,
@@ -33,10 +33,10 @@ def check(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Judge a run by a specification's tolerances. Exits 1 unless it is within them."""
-    from ..commands import check as gating
+    from ..commands.check import check
     from .verdict_tables import print_verdicts
 
-    result = gating.check(
+    result = check(
         run,
         profile=profile,
         kernels=kernels or (),
@@ -51,25 +51,3 @@ def check(
     print_verdicts(result.rows.to_arrow(), *result.sources, result.objections, form, result.skipped)
     if not result.passed:
         raise typer.Exit(1)
-
-
-def behaviour(
-    run: opt.RunArgument,
-    kernels: opt.Kernels = None,
-    values: opt.Values = None,
-    round_float64: opt.RoundFloat64 = False,
-    empty_is_nan: opt.EmptyIsNan = False,
-    form: opt.OutputFormat = Format.TABLE,
-    warehouse: opt.Warehouse = None,
-) -> None:
-    """Infer what an emulator must copy: flushing, fusion, rounding, NaNs."""
-    from ..commands import behaviour as inferring
-    from .verdict_tables import print_behaviour
-
-    result = inferring.behaviour(
-        run,
-        kernels=kernels or (),
-        warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan),
-    )
-    print_behaviour(result.rows.to_arrow(), result.source, form)

@@ -1,0 +1,59 @@
+"""The options and the output of `ulpmap capture`."""
+
+from . import options as opt
+from .options import Format
+
+
+def command(
+    device: opt.Device = None,
+    timeout: opt.Timeout = None,
+    kernels: opt.Kernels = None,
+    width: opt.Width = 1,
+    options: opt.BuildOptions = "",
+    native: opt.Native = False,
+    expr: opt.Expr = None,
+    source: opt.Source = None,
+    entry: opt.Entry = None,
+    lanes: opt.Lanes = None,
+    seed: opt.Seed = None,
+    inputs: opt.Inputs = None,
+    values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
+    every: opt.Every = None,
+    cluster: opt.Fleet = None,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Run kernels on a device and store the run."""
+    from ..commands.capture import capture
+    from .device_results import perform
+    from .output import print_records
+
+    results = perform(
+        capture,
+        device,
+        timeout,
+        cluster,
+        kernels=kernels or (),
+        width=width,
+        options=options,
+        native=native,
+        expr=expr,
+        source=source,
+        entry=entry,
+        lanes=lanes,
+        seed=seed,
+        inputs=inputs,
+        every=every,
+        warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
+    )
+    rows = []
+    for stored in results.done:
+        stated = stored.provenance
+        row = (stored.run_id, stated.backend, stated.device, stated.driver)
+        rows.append((*row, len(stored.kernels), stored.lanes))
+    columns = ("run_id", "backend", "device", "driver", "kernels", "lanes")
+    print_records(columns, rows, form)
+    results.require_complete(results.done)

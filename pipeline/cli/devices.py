@@ -1,0 +1,13 @@
+"""The options and the output of `ulpmap devices`."""
+
+from . import options as opt
+from .options import Format
+
+
+def command(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:
+    """List this machine's devices, best first."""
+    from ..commands.devices import devices
+    from .output import print_records
+
+    rows = [(d.backend, d.name, d.type, d.driver, d.api, d.selector) for d in devices()]
+    print_records(("backend", "device", "device_type", "driver", "api", "selector"), rows, form)

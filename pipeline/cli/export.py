@@ -1,0 +1,24 @@
+"""The options and the output of `ulpmap export`."""
+
+from . import options as opt
+
+
+def command(
+    run: opt.RunArgument,
+    output: opt.OutputFile = None,
+    kernels: opt.Kernels = None,
+    values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Write a run as a corpus file."""
+    from ..commands.export import export
+
+    export(
+        run,
+        output,
+        kernels=kernels or (),
+        warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
+    )

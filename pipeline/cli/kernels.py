@@ -1,0 +1,13 @@
+"""The options and the output of `ulpmap kernels`."""
+
+from . import options as opt
+from .options import Format
+
+
+def command(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:
+    """List the catalogue."""
+    from ..commands.devices import kernels
+    from .output import print_records
+
+    rows = [(k.name, k.arity, k.kind.value, k.definition, k.aliases) for k in kernels()]
+    print_records(("kernel", "arity", "kind", "definition", "aliases"), rows, form)

@@ -1,0 +1,17 @@
+"""The options and the output of `ulpmap restore`."""
+
+from . import options as opt
+from .options import Format
+from .runs import print_runs
+
+
+def command(
+    runs: opt.StoredRuns,
+    reason: opt.Reason = None,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Bring retired runs back."""
+    from ..commands.retire import restore
+
+    print_runs(restore(runs, reason=reason, warehouse=warehouse), form)

@@ -1,0 +1,17 @@
+"""The options and the output of `ulpmap retire`."""
+
+from . import options as opt
+from .options import Format
+from .runs import print_runs
+
+
+def command(
+    runs: opt.StoredRuns,
+    reason: opt.Reason = None,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Hide runs from every view and table. Nothing is deleted."""
+    from ..commands.retire import retire
+
+    print_runs(retire(runs, reason=reason, warehouse=warehouse), form)

@@ -1,0 +1,58 @@
+"""The options and the output of `ulpmap run`."""
+
+from . import options as opt
+from .options import Format
+
+
+def command(
+    device: opt.Device = None,
+    timeout: opt.Timeout = None,
+    kernels: opt.Kernels = None,
+    width: opt.Width = 1,
+    options: opt.BuildOptions = "",
+    native: opt.Native = False,
+    expr: opt.Expr = None,
+    source: opt.Source = None,
+    entry: opt.Entry = None,
+    lanes: opt.Lanes = None,
+    seed: opt.Seed = None,
+    inputs: opt.Inputs = None,
+    values: opt.Values = None,
+    round_float64: opt.RoundFloat64 = False,
+    empty_is_nan: opt.EmptyIsNan = False,
+    every: opt.Every = None,
+    by: opt.By = None,
+    range: opt.Range = None,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Run kernels on a device, judge them against the oracle, and print the map."""
+    from ..commands.run import run
+    from .device_results import Map, perform, print_maps
+
+    results = perform(
+        run,
+        device,
+        timeout,
+        kernels=kernels or (),
+        width=width,
+        options=options,
+        native=native,
+        expr=expr,
+        source=source,
+        entry=entry,
+        lanes=lanes,
+        seed=seed,
+        inputs=inputs,
+        every=every,
+        by=by.value if by else None,
+        range=range,
+        warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan),
+    )
+    maps = [
+        Map(outcome.run, outcome.stats.rows.to_arrow(), outcome.stats.sources)
+        for outcome in results.done
+    ]
+    print_maps(maps, form, name_devices=results.of_all)
+    results.require_complete(outcome.run for outcome in results.done)

@@ -1,0 +1,67 @@
+"""The options and the output of `ulpmap runs`."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import options as opt
+from .options import Format
+
+if TYPE_CHECKING:
+    from ..warehouse import Run
+
+
+def command(
+    device: opt.OfDevice = None,
+    driver: opt.OfDriver = None,
+    host: opt.OfHost = None,
+    kernels: opt.Kernels = None,
+    labels: opt.OfLabels = None,
+    since: opt.Since = None,
+    until: opt.Until = None,
+    retired: Annotated[bool, typer.Option("--retired", help="The retired runs instead.")] = False,
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """List the stored runs, oldest first."""
+    from ..commands.runs import runs
+
+    chosen = runs(
+        device=device,
+        driver=driver,
+        host=host,
+        kernels=kernels or (),
+        labels=labels or (),
+        since=since,
+        until=until,
+        retired=retired,
+        warehouse=warehouse,
+    )
+    print_runs(chosen, form)
+
+
+def print_runs(chosen: Iterable["Run"], form: Format) -> None:
+    import pyarrow as pa
+
+    from .output import print_rows
+
+    texts = ("run_id", "kind", "backend", "device", "device_type", "driver", "options", "host")
+    schema = pa.schema(
+        [
+            *((name, pa.string()) for name in texts),
+            *((name, pa.timestamp("us", "UTC")) for name in ("captured_at", "ingested_at")),
+            ("width", pa.int64()),
+            ("labels", pa.map_(pa.string(), pa.string())),
+            *((name, pa.int64()) for name in ("kernels", "lanes")),
+            *((name, pa.bool_()) for name in ("is_sweep", "retired")),
+        ]
+    )
+    rows = [
+        vars(run.provenance)
+        | vars(run)
+        | {"kind": run.provenance.kind, "kernels": len(run.kernels), "lanes": run.lanes}
+        | {"is_sweep": run.sweep is not None}
+        for run in chosen
+    ]
+    print_rows(pa.Table.from_pylist(rows, schema), form, hide_empty=True)

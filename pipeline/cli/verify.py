@@ -1,0 +1,46 @@
+"""The options and the output of `ulpmap verify`."""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from . import options as opt
+from .messages import printable
+from .options import Format
+
+log = logging.getLogger(__name__)
+
+
+def command(
+    clean: Annotated[
+        bool, typer.Option("--clean", help="Remove abandoned files, and damaged derived ones.")
+    ] = False,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Write lost manifests again, from the index.")
+    ] = False,
+    older_than: Annotated[
+        str, typer.Option(metavar="TIME", help="How long a file must lie still to be abandoned.")
+    ] = "1h",
+    form: opt.OutputFormat = Format.TABLE,
+    warehouse: opt.Warehouse = None,
+) -> None:
+    """Check every stored file against its manifest. Exits 0 only if all are read and whole."""
+    from ..commands.verify import verify
+    from ..wording import plural
+    from .output import print_heading, print_records
+
+    result = verify(clean=clean, repair=repair, older_than=older_than, warehouse=warehouse)
+    rows = [
+        (printable(str(f.path)), f.problem, f.detail, f.path in result.removed)
+        for f in result.findings
+    ]
+    if rows or form is not Format.TABLE:
+        print_records(("file", "problem", "detail", "removed"), rows, form)
+    for path in result.repaired:
+        log.info("%s has been written again", path)
+    faults = sum(finding.problem in ("damaged", "missing") for finding in result.findings)
+    print_heading([f"{plural(result.files, 'file')} checked; {faults:,} damaged or missing"], form)
+    if not result.is_whole:
+        print_heading(result.account.objections, form)
+        raise typer.Exit(1)
