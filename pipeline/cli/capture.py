@@ -20,8 +20,9 @@ def command(
     values: opt.Values = None,
     round_float64: opt.RoundFloat64 = False,
     empty_is_nan: opt.EmptyIsNan = False,
+    encoding: opt.Encoding = None,
     every: opt.Every = None,
-    cluster: opt.Fleet = None,
+    cluster: opt.ClusterDevices = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -47,7 +48,7 @@ def command(
         inputs=inputs,
         every=every,
         warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan),
+        **opt.reading(values, round_float64, empty_is_nan, encoding),
     )
     rows = []
     for stored in results.done:

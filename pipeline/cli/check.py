@@ -29,6 +29,7 @@ def command(
     values: opt.Values = None,
     round_float64: opt.RoundFloat64 = False,
     empty_is_nan: opt.EmptyIsNan = False,
+    encoding: opt.Encoding = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -46,7 +47,7 @@ def command(
         allow_unknown_kernels=allow_unknown_kernels,
         junit=junit,
         warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan),
+        **opt.reading(values, round_float64, empty_is_nan, encoding),
     )
     print_verdicts(result.rows.to_arrow(), *result.sources, result.objections, form, result.skipped)
     if not result.passed:

@@ -33,6 +33,7 @@ def command(
     values: opt.Values = None,
     round_float64: opt.RoundFloat64 = False,
     empty_is_nan: opt.EmptyIsNan = False,
+    encoding: opt.Encoding = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
@@ -54,7 +55,7 @@ def command(
         skip_other_device=skip_other_device,
         limit=limit,
         warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan),
+        **opt.reading(values, round_float64, empty_is_nan, encoding),
     )
     print_diff(result, form)
     if result.differences:

@@ -10,6 +10,7 @@ def command(
     values: opt.Values = None,
     round_float64: opt.RoundFloat64 = False,
     empty_is_nan: opt.EmptyIsNan = False,
+    encoding: opt.Encoding = None,
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write a run as a corpus file."""
@@ -20,5 +21,5 @@ def command(
         output,
         kernels=kernels or (),
         warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan),
+        **opt.reading(values, round_float64, empty_is_nan, encoding),
     )

@@ -33,6 +33,7 @@ def command(
     values: opt.Values = None,
     round_float64: opt.RoundFloat64 = False,
     empty_is_nan: opt.EmptyIsNan = False,
+    encoding: opt.Encoding = None,
     kernel: opt.TableKernel = None,
     strict: opt.StrictFiles = False,
     cluster: opt.Cluster = None,
@@ -59,7 +60,7 @@ def command(
         strict=strict,
         cluster=cluster,
         warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan),
+        **opt.reading(values, round_float64, empty_is_nan, encoding),
     )
     columns = ("file", "status", "run_id", "device", "lanes", "rejected", "skipped", "error")
     rows = [

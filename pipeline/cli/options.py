@@ -70,6 +70,14 @@ EmptyIsNan = Annotated[
     bool,
     Option("--empty-is-nan", help="Read a file's empty cells and nulls as NaN, as pandas does."),
 ]
+Encoding = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The encoding of a text file that has no byte-order mark, such as windows-1252. "
+        "Default: utf-8.",
+    ),
+]
 AllowRejects = Annotated[
     bool, Option("--allow-rejects", help="Pass though some lines could not be read.")
 ]
@@ -110,7 +118,7 @@ Cluster = Annotated[
         "Default: this machine's cores.",
     ),
 ]
-Fleet = Annotated[
+ClusterDevices = Annotated[
     str | None,
     Option(
         "--cluster", metavar="ADDRESS",
@@ -213,10 +221,13 @@ TableKernel = Annotated[
 Reason = Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")]
 
 
-def reading(values: Notation | None, round_float64: bool, empty_is_nan: bool) -> "ReadOptions":
-    """The options for reading a file, as a job's keywords."""
+def reading(
+    values: Notation | None, round_float64: bool, empty_is_nan: bool, encoding: str | None
+) -> "ReadOptions":
+    """The options for reading a file, as the keywords of a command's function."""
     return {
         "values": values.value if values else None,
         "round_float64": round_float64,
         "empty_is_nan": empty_is_nan,
+        "encoding": encoding,
     }

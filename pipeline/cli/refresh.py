@@ -38,6 +38,7 @@ def command(
     values: opt.Values = None,
     round_float64: opt.RoundFloat64 = False,
     empty_is_nan: opt.EmptyIsNan = False,
+    encoding: opt.Encoding = None,
     kernel: opt.TableKernel = None,
     strict: opt.StrictFiles = False,
     report: Annotated[
@@ -64,7 +65,7 @@ def command(
         "subnormals": subnormals,
         "device_profile": device_profile,
     }
-    reading = opt.reading(values, round_float64, empty_is_nan)
+    reading = opt.reading(values, round_float64, empty_is_nan, encoding)
     intake = Intake.of(stated, labels or (), path_pattern, strict, kernel, **reading)
     # Made once, so that a slip in the options ends the command and not just each round.
     watched = inbox_of(inbox, settle, intake)

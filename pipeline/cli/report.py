@@ -20,6 +20,7 @@ def command(
     values: opt.Values = None,
     round_float64: opt.RoundFloat64 = False,
     empty_is_nan: opt.EmptyIsNan = False,
+    encoding: opt.Encoding = None,
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write one HTML page that opens offline."""
@@ -27,6 +28,9 @@ def command(
     from .output import print_heading
 
     path = report(
-        run, output, warehouse=warehouse, **opt.reading(values, round_float64, empty_is_nan)
+        run,
+        output,
+        warehouse=warehouse,
+        **opt.reading(values, round_float64, empty_is_nan, encoding),
     )
     print_heading([f"wrote {path}"], Format.JSON)

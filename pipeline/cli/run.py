@@ -20,6 +20,7 @@ def command(
     values: opt.Values = None,
     round_float64: opt.RoundFloat64 = False,
     empty_is_nan: opt.EmptyIsNan = False,
+    encoding: opt.Encoding = None,
     every: opt.Every = None,
     by: opt.By = None,
     range: opt.Range = None,
@@ -48,7 +49,7 @@ def command(
         by=by.value if by else None,
         range=range,
         warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan),
+        **opt.reading(values, round_float64, empty_is_nan, encoding),
     )
     maps = [
         Map(outcome.run, outcome.stats.rows.to_arrow(), outcome.stats.sources)

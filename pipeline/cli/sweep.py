@@ -22,7 +22,7 @@ def command(
     seed: opt.Seed = None,
     by: opt.By = None,
     profile: opt.Profile = None,
-    cluster: opt.Fleet = None,
+    cluster: opt.ClusterDevices = None,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:

@@ -56,6 +56,7 @@ class ReadOptions(TypedDict, total=False):
     values: Notation | None
     round_float64: bool
     empty_is_nan: bool
+    encoding: str | None
 
 
 @dataclass
@@ -78,6 +79,8 @@ class Reading:
     round_float64: bool = field(default=False, kw_only=True)
     #: Whether an empty cell or a null is a NaN, as pandas writes one.
     empty_is_nan: bool = field(default=False, kw_only=True)
+    #: The encoding of text that has no byte-order mark. None means UTF-8.
+    encoding: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.values not in (None, *get_args(Notation)):
