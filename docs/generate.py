@@ -8,7 +8,7 @@ import typer
 
 from ulpmap.cli.main import app
 
-PAGE = Path(__file__).with_name("commands.md")
+PAGE = Path(__file__).parent / "reference" / "commands.md"
 
 _OPENING = """\
 # Commands

@@ -1,4 +1,4 @@
-"""The names for declaring a BLAS routine or a metric of one's own. See docs/fixtures.md."""
+"""The names for declaring a BLAS routine or a metric of one's own. See docs/reference/blas.md."""
 
 from .blas.routines import (
     BACKWARD,

@@ -17,7 +17,7 @@ from support import ROOT
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli.main import app
 
-PAGES = [ROOT / "README.md", ROOT / "warehouse" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "warehouse" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def page(name):
@@ -34,7 +34,7 @@ def examples(language, pages=PAGES):
 
 def test_the_command_reference_is_up_to_date():
     generated = runpy.run_path(str(ROOT / "docs" / "generate.py"))["page"]()
-    assert page("commands.md") == generated, "run `make docs`"
+    assert page("reference/commands.md") == generated, "run `make docs`"
     assert "|  |" not in generated, "an option has no help"
 
 
@@ -42,12 +42,14 @@ def test_the_whole_public_api_is_documented():
     assert not [
         name
         for name in ulpmap.__all__
-        if not re.search(rf"`(ulpmap\.)?{name}\b", page("python.md"))
+        if not re.search(rf"`(ulpmap\.)?{name}\b", page("reference/python.md"))
     ]
 
 
 def test_the_kernel_table_is_the_catalogue():
-    rows = re.findall(r"(?m)^\| `(\w+)` \| (\d) \| (\w+) \| (.*) \|(.*)\|$", page("kernels.md"))
+    rows = re.findall(
+        r"(?m)^\| `(\w+)` \| (\d) \| (\w+) \| (.*) \|(.*)\|$", page("reference/kernels.md")
+    )
     assert [(*row[:3], row[3].replace("\\", ""), row[4].strip()) for row in rows] == [
         (k.name, str(k.arity), k.kind, k.definition, ", ".join(k.aliases))
         for k in CATALOGUE.values()
@@ -118,4 +120,6 @@ def test_the_documented_columns_are_the_views():
         "sweep_histogram",
         "sweep_blocks",
     ):
-        assert f"`{', '.join(ulpmap.sql(f'FROM {view}').columns)}`" in page("warehouse.md")
+        assert f"`{', '.join(ulpmap.sql(f'FROM {view}').columns)}`" in page(
+            "reference/warehouse.md"
+        )

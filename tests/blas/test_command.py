@@ -219,7 +219,7 @@ def test_a_device_that_fails_leaves_no_suite(warehouse):
 
 
 def test_the_manual_has_each_threshold_and_column():
-    page = (ROOT / "docs" / "fixtures.md").read_text()
+    page = (ROOT / "docs" / "reference/blas.md").read_text()
     listed = re.findall(r"(?m)^\| `(\w+)` \| (index|distance|\w+ward) \| (\d+) \|", page)
     assert listed == [(r.name, r.metric.name, str(r.threshold)) for r in BLAS.values()]
     done = ulpmap.fixtures(library="mine:Right", runs=1)

@@ -174,7 +174,7 @@ def test_the_verdicts_view_follows_the_tolerances(monkeypatch):
 
 
 def test_the_manuals_known_failure_excuses_only_itself(corpus):
-    (known,) = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/verdicts.md").read_text())
+    (known,) = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/reference/check.md").read_text())
     Path("known.toml").write_text(known)
     run = ulpmap.ingest(SAMPLES / "pocl.obs", options="", driver="PoCL 3.0")[0].run
     assert [ulpmap.check(run, known_failures=k).passed for k in (None, "known.toml")] == [

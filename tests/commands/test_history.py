@@ -33,7 +33,9 @@ def ask(question, columns, **keywords):
 
 def test_every_query_in_the_folder_is_named_and_documented():
     assert {path.stem for path in ROOT.glob("sql/history/*.sql")} == set(views.HISTORY)
-    assert all(f"| `{name}` |" in (ROOT / "docs/history.md").read_text() for name in views.HISTORY)
+    assert all(
+        f"| `{name}` |" in (ROOT / "docs/reference/fleet.md").read_text() for name in views.HISTORY
+    )
 
 
 def test_one_kernel_across_devices_takes_each_ones_latest_run_with_it(night):

@@ -31,7 +31,7 @@ class Gate:
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """docs/autotune-cache.md says what each field holds."""
+    """docs/reference/ml.md says what each field holds."""
 
     trial_id: str
     backend: str

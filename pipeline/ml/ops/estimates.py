@@ -1,6 +1,6 @@
 """Each op in float64, in a form that neither cancels nor overflows, and what float32 may lose.
 
-docs/tolerances.md states each bound.
+docs/reference/ml.md states each bound.
 """
 
 from collections.abc import Callable, Mapping

@@ -16,7 +16,7 @@ def page(name):
 
 @pytest.mark.slow
 def test_the_walk_through(cli, opencl):
-    blocks = re.findall(r"(?s)(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page("walk-through.md"))
+    blocks = re.findall(r"(?s)(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page("guides/ml-kernel.md"))
     assert [language for _, language, _ in blocks].count("console") == 4
     shell = Shell(cli)
     for file, language, text in blocks:
@@ -56,7 +56,7 @@ class Shell:
 
 
 def test_the_documented_columns_are_the_views():
-    tuned, text = tune(python("p")), page("autotune-cache.md")
+    tuned, text = tune(python("p")), page("reference/ml.md")
     for view in ("autotune_cache", "candidates"):
         assert f"`{', '.join(ulpmap.sql(f'FROM {view}').columns)}`" in text
     cells = re.findall(r"(?m)^\| (`.*?`) \|", text.partition("columns of `trials` |")[2])

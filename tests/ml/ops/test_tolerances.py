@@ -14,7 +14,7 @@ def test_the_docs_publish_both_matrices():
         text = "0, bit for bit" if limit.bits else f"{limit.ulp} ulp"
         return text + (f", or {limit.factor:g} bound" if limit.factor else "")
 
-    page = (ROOT / "docs" / "tolerances.md").read_text().partition("## The bounds")[0]
+    page = (ROOT / "docs" / "reference/ml.md").read_text().partition("## The bounds")[0]
     matrices = [load_tolerances(name) for name in ("strict", "practical")]
     assert re.findall(r"(?m)^\| `(\w+)` \| (.*) \| (.*) \|$", page) == [
         (op, *(cell(matrix.limit(op)) for matrix in matrices)) for op in OPS

@@ -20,7 +20,9 @@ def test_the_first_recipe_listens_only_on_loopback():
     distributed, psutil = pytest.importorskip("distributed"), pytest.importorskip("psutil")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
-    recipe = re.search(r"(?s)```bash\n(.*?)```", (ROOT / "docs/cluster.md").read_text())[1]
+    recipe = re.search(r"(?s)```bash\n(.*?)```", (ROOT / "docs/reference/cluster.md").read_text())[
+        1
+    ]
     lines = recipe.replace("\\\n", " ").replace("8786", port).splitlines()
     commands = [shlex.split(line.rstrip("&")) for line in lines if line.startswith("dask ")]
     assert [words[1] for words in commands] == ["scheduler", "worker"]
