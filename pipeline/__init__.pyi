@@ -7,7 +7,6 @@ from .commands.cache import cache_lookup as cache_lookup
 from .commands.capture import capture as capture
 from .commands.check import check as check
 from .commands.devices import devices as devices
-from .commands.devices import kernels as kernels
 from .commands.diff import diff as diff
 from .commands.explain import explain as explain
 from .commands.export import export as export
@@ -15,6 +14,7 @@ from .commands.export import ref as ref
 from .commands.fixtures import fixtures as fixtures
 from .commands.history import history as history
 from .commands.ingest import ingest as ingest
+from .commands.kernels import kernels as kernels
 from .commands.load_cache import load_cache as load_cache
 from .commands.on_all_devices import on_all_devices as on_all_devices
 from .commands.reference import reference as reference

@@ -6,7 +6,7 @@ from .options import Format
 
 def command(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:
     """List the catalogue."""
-    from ..commands.devices import kernels
+    from ..commands.kernels import kernels
     from .output import print_records
 
     rows = [(k.name, k.arity, k.kind.value, k.definition, k.aliases) for k in kernels()]

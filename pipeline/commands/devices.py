@@ -1,10 +1,9 @@
-"""`devices` and `kernels`."""
+"""`devices`: list the devices on this machine."""
 
 import logging
 
 from .. import backends
 from ..backends import Device
-from ..catalogue import CATALOGUE, Kernel
 
 log = logging.getLogger(__name__)
 
@@ -15,8 +14,3 @@ def devices() -> list[Device]:
     for reason in found.absent.values():
         log.info("%s", reason)
     return found.devices
-
-
-def kernels() -> list[Kernel]:
-    """The catalogue."""
-    return list(CATALOGUE.values())
