@@ -18,6 +18,8 @@ from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli.main import app
 
 PAGES = [ROOT / "README.md", ROOT / "warehouse" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+#: tests/test_guides.py runs the examples of the others.
+REFERENCE = [path for path in PAGES if path.parent.name != "guides"]
 
 
 def page(name):
@@ -69,9 +71,9 @@ def test_links_lead_somewhere(path):
 
 @pytest.mark.slow
 def test_the_python_and_sql_examples_run():
-    for code in examples("python"):
+    for code in examples("python", REFERENCE):
         exec(code, {})
-    for query in examples("sql"):
+    for query in examples("sql", REFERENCE):
         assert not ulpmap.sql(query).is_empty()
 
 
