@@ -1,1 +1,1 @@
-"""What BLAS routines and ML ops share: references with error bounds, and metrics."""
+"""What BLAS routines and ML ops share: error bounds, metrics, and guards around arrays."""
