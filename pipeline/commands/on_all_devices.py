@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from .. import backends, catalogue
-from ..backends import Device, python_child, python_function
+from ..backends import Device, child_session, python_function
 from ..backends.build import Unsuited
 from ..backends.cluster_devices import ALL, Team, fleet_at
 from ..corpus import ReadOptions
@@ -84,7 +84,7 @@ def on_one_device(
 ) -> Result:
     """Call a job as the command line does: the user's own code runs in a child."""
     if device is not None and python_function.is_named_by(device):
-        with python_child.connect(device, child.time_limit(timeout)) as session:
+        with child_session.connect(device, child.time_limit(timeout)) as session:
             return job(device=session, **options)
     source, is_own = options.get("source"), options.get("source") or options.get("expr")
     if not is_own and timeout is not None:

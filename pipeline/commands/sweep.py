@@ -33,7 +33,7 @@ from ..sweeps.device_sweeper import Crew
 from ..sweeps.search_sample_runs import SampleOutputs, run_samples
 from ..sweeps.shards import Sweeping
 from ..sweeps.verdicts import Case
-from ..sweeps.worker_pool import local_crew, team_crew
+from ..sweeps.runners import local_crew, team_crew
 from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
 from ..warehouse.run import SweepSettings
 from ..wording import counted

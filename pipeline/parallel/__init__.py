@@ -2,6 +2,6 @@
 
 from .connection import reach, require_reachable, workers_at
 from .local import LOCAL
-from .workers import Size, Task, Workers
+from .tasks import Size, Task, Workers
 
 __all__ = ["LOCAL", "Size", "Task", "Workers", "reach", "require_reachable", "workers_at"]

@@ -23,8 +23,8 @@ import distributed
 
 from ..exceptions import SystemFailure
 from . import dask_worker
-from .worker_checks import Question, Roster, opened
-from .workers import Result, Task, in_order
+from .worker_registry import Question, Roster, opened
+from .tasks import Result, Task, in_order
 
 Future: TypeAlias = "distributed.Future[bytes | None]"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..exceptions import InputError, SystemFailure, how_to_install
 from .local import LOCAL
-from .workers import Workers
+from .tasks import Workers
 
 if TYPE_CHECKING:
     from .cluster import Cluster

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
 
-from .workers import Result, Size, Task, in_order
+from .tasks import Result, Size, Task, in_order
 
 # Each is half a GiB. So memory stays under 2 GiB, however many cores there are.
 _SLOTS = 4
