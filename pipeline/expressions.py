@@ -1,191 +1,120 @@
-"""The expressions in a profile. They are written as in Python, but are never given to `eval`."""
+"""Expressions that users write in profiles and in candidates' descriptions.
+
+They have Python's syntax, but are never given to `eval`. A `Language` lists the operators and the
+functions that are allowed, and says what each one computes. Everything else is refused.
+"""
 
 import ast
 import functools
-import itertools
-import math
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
-
-import numpy as np
-
-from . import catalogue
-from .catalogue import CATALOGUE, Kernel
-from .floats import Doubles
-
-OPERANDS = "xyz"
-CONSTANTS = {"pi": math.pi, "inf": math.inf}
-
-_LONGEST = 200  # Which keeps the recursion shallow.
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "abs": np.abs, "floor": np.floor, "trunc": np.trunc, "isnan": np.isnan, "log2": np.log2,
-    "log10": np.log10,
-}  # fmt: skip
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
-    ast.Pow: np.power, ast.Mod: np.mod, ast.USub: np.negative, ast.Not: np.logical_not,
-    ast.And: np.logical_and, ast.Or: np.logical_or, ast.Lt: operator.lt, ast.LtE: operator.le,
-    ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Eq: operator.eq, ast.NotEq: operator.ne,
-}  # fmt: skip
-# For any one operand, these rise or fall with it while it keeps its sign.
-_MONOTONIC = (
-    np.add, np.subtract, np.multiply, np.divide, np.negative, np.abs, np.floor, np.trunc, np.log2,
-    np.log10, operator.lt, operator.le, operator.gt, operator.ge,
-)  # fmt: skip
-_LOGICAL = (np.logical_not, np.logical_and, np.logical_or)
-_KERNEL_OF = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "divf"}
-
-#: The lowest value and the highest. Both are NaN if nothing is known.
-Span = tuple[float, float]
-UNKNOWN: Span = (math.nan, math.nan)
+from typing import Any
 
 
 @dataclass(frozen=True)
-class Formula:
-    """A number or a condition in the operands x, y and z, worked out in float64."""
+class Language:
+    #: What may be written, in words that follow "expected" in an error message.
+    summary: str
+    #: By node type, such as `ast.Add`. `ast.And` and `ast.Or` are given one iterator over their
+    #: operands, so they can stop early. `ast.IfExp` is given the test's value, to say if it holds.
+    operators: Mapping[type[ast.AST], Callable[..., Any]]
+    functions: Mapping[str, Callable[..., Any]]
+    #: The types of literal that are allowed, each with the function that gives its value.
+    literals: Mapping[type, Callable[[Any], Any]]
+    #: How many arguments every function takes. None allows any number.
+    arity: int | None = None
 
-    text: str
-    tree: ast.expr
+    def check(self, tree: ast.expr, names: Collection[str] | None = None) -> set[str]:
+        """Return the names of the variables that the expression uses.
 
-    @classmethod
-    def parse(cls, text: object, arity: int) -> Self:
-        """Raises ValueError."""
-        formula = cls(str(text), _parsed(text))
-        with np.errstate(all="ignore"):
-            formula(np.ones((arity, 1)))
-        return formula
+        Raises ValueError if any part is not in the language, even a part that would never be
+        evaluated. If `names` is given, any other variable is refused too.
+        """
+        used, pending = set(), [tree]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.Name) and (names is None or node.id in names):
+                used.add(node.id)
+            else:
+                pending += reversed(self._operands(node))
+        return used
 
-    def __call__(self, operands: Doubles) -> Any:
-        return np.broadcast_to(_value(self.tree, operands), operands.shape[1:])
+    def evaluate(self, tree: ast.expr, variables: Mapping[str, Any]) -> Any:
+        """Compute the value of an expression that `check` has accepted."""
+        operators = self.operators
 
-    def span(self, operands: Sequence[Span]) -> Span:
-        """Bounds on its value over ranges of operands. A condition's are 0 or 1."""
-        with np.errstate(all="ignore"):
-            return _as_span(_value(self.tree, operands, _over_spans))
+        def value(node: ast.expr) -> Any:
+            match node:
+                case ast.Name(name):
+                    return variables[name]
+                case ast.Constant(literal):
+                    return self.literals[type(literal)](literal)
+                case ast.UnaryOp(sign, operand):
+                    return operators[type(sign)](value(operand))
+                case ast.BinOp(left, sign, right):
+                    return operators[type(sign)](value(left), value(right))
+                case ast.BoolOp(word, parts):
+                    return operators[type(word)](map(value, parts))
+                case ast.Compare():
+                    return operators[ast.And](comparisons(node))
+                case ast.IfExp(test, body, otherwise):
+                    return value(body if operators[ast.IfExp](value(test)) else otherwise)
+                case ast.Call(ast.Name(name), arguments):
+                    return self.functions[name](*map(value, arguments))
+            raise self._refusal(node)
 
-    @property
-    def constant(self) -> float | None:
-        return _constant(self.tree)
+        def comparisons(chain: ast.Compare) -> Iterator[Any]:
+            right = value(chain.left)
+            for sign, operand in zip(chain.ops, chain.comparators, strict=True):
+                left, right = right, value(operand)
+                yield operators[type(sign)](left, right)
 
+        return value(tree)
 
-@dataclass(frozen=True)
-class Call:
-    """A step of a float32 computation: a kernel, and what it is given."""
-
-    kernel: Kernel
-    arguments: tuple["Term", ...]
-
-
-#: An operand's position, a constant, or a step.
-Term = int | float | Call
-
-
-def parse_term(text: object, arity: int) -> Term:
-    """An expression of catalogue kernels and + - * /. Raises ValueError."""
-
-    def term(node: ast.expr) -> Term:
-        if (constant := _constant(node)) is not None:
-            return constant
+    def _operands(self, node: ast.expr) -> list[ast.expr]:
+        """The node's subexpressions. Raises ValueError if the node itself is not allowed."""
         match node:
-            case ast.Name(name) if name in tuple(OPERANDS[:arity]):
-                return OPERANDS.index(name)
-            case ast.UnaryOp(ast.USub(), operand):
-                return Call(CATALOGUE["mul"], (-1.0, term(operand)))
-            case ast.BinOp(left, sign, right) if type(sign) in _KERNEL_OF:
-                return Call(CATALOGUE[_KERNEL_OF[type(sign)]], (term(left), term(right)))
-            case ast.Call(ast.Name(name), given, []):
-                kernel = catalogue.find(name)
-                if kernel and kernel.is_float and len(given) == kernel.arity:
-                    return Call(kernel, tuple(map(term, given)))
-        raise ValueError(f"expected float kernels and + - * /; found {ast.unparse(node)!r}")
+            case ast.Constant(literal) if type(literal) in self.literals:
+                return []
+            case ast.UnaryOp() | ast.BinOp() | ast.BoolOp():
+                signs: list[ast.AST] = [node.op]
+            case ast.Compare():
+                signs = [*node.ops]
+            case ast.IfExp():
+                signs = [node]
+            case ast.Call(ast.Name(name), arguments, []) if name in self.functions:
+                if self.arity not in (None, len(arguments)):
+                    raise self._refusal(node)
+                return arguments
+            case _:
+                raise self._refusal(node)
+        if not all(type(sign) in self.operators for sign in signs):
+            raise self._refusal(node)
+        return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
 
-    return term(_parsed(text))
+    def _refusal(self, node: ast.expr) -> ValueError:
+        try:
+            found = repr(ast.unparse(node))
+        except RecursionError:
+            found = "an expression that is nested too deeply"
+        return ValueError(f"expected {self.summary}; found {found}")
 
 
-def kernels_in(term: Term) -> set[str]:
-    if not isinstance(term, Call):
-        return set()
-    return {term.kernel.name}.union(*map(kernels_in, term.arguments))
-
-
-def _parsed(text: object) -> ast.expr:
-    if len(str(text)) > _LONGEST:
-        raise ValueError(f"expected an expression of at most {_LONGEST} characters")
+@functools.cache
+def parse(text: str, max_length: int | None = None) -> ast.expr:
+    """Return the syntax tree. Raises ValueError if the text is too long, or is no expression."""
+    if max_length is not None and len(text) > max_length:
+        raise ValueError(f"expected an expression of at most {max_length} characters")
     try:
-        return ast.parse(str(text).strip(), mode="eval").body
-    except SyntaxError:
+        return ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, RecursionError, MemoryError):
         raise ValueError(f"expected an expression; found {text!r}") from None
 
 
-def _constant(node: ast.expr) -> float | None:
-    if any(isinstance(n, ast.Name) and n.id in tuple(OPERANDS) for n in ast.walk(node)):
-        return None
-    with np.errstate(all="ignore"):
-        return float(_value(node, ()))
+def __getattr__(name: str) -> Any:
+    """Only until the profiles import these names from `analysis.check.formulas`."""
+    import importlib
 
-
-def _as_span(value: Any) -> Span:
-    return value if isinstance(value, tuple) else (float(value), float(value))
-
-
-def _over_spans(function: Callable[..., Any], *arguments: Any) -> Span:
-    spans = [_as_span(argument) for argument in arguments]
-    if function in _LOGICAL:
-        ends = [
-            {0, 1} if not (low > 0 or high < 0 or low == high) else {low} for low, high in spans
-        ]
-    elif all(low == high for low, high in spans):
-        ends = [{low} for low, _ in spans]
-    elif function in _MONOTONIC and all(low > 0 or high < 0 or low == high for low, high in spans):
-        ends = [set(span) for span in spans]
-    elif _cannot_hold(function, spans):
-        return 0, 0
-    else:
-        return UNKNOWN
-    values = [function(*np.array(corner, float)) for corner in itertools.product(*ends)]
-    return float(np.min(values)), float(np.max(values))
-
-
-def _cannot_hold(test: Callable[..., Any], spans: list[Span]) -> bool:
-    if test is operator.eq:
-        return spans[0][1] < spans[1][0] or spans[1][1] < spans[0][0]
-    return test is np.isnan and not math.isnan(spans[0][0])
-
-
-def _over_arrays(function: Callable[..., Any], *arguments: Any) -> Doubles:
-    """A condition gives 0 or 1, so that it can be counted with."""
-    return np.asarray(function(*arguments), np.float64)
-
-
-def _value(node: ast.expr, operands: Any, apply: Callable[..., Any] = _over_arrays) -> Any:
-    def of(child: ast.expr) -> Any:
-        return _value(child, operands, apply)
-
-    def joined(word: Callable[..., Any], parts: Iterable[Any]) -> Any:
-        return functools.reduce(functools.partial(apply, word), parts)
-
-    match node:
-        case ast.Constant(int() | float() as number) if type(number) is not bool:
-            return np.float64(number)
-        case ast.Name(name) if name in tuple(OPERANDS[: len(operands)]):
-            return operands[OPERANDS.index(name)]
-        case ast.Name(name) if name in CONSTANTS:
-            return CONSTANTS[name]
-        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-            return apply(_OPERATORS[type(sign)], of(operand))
-        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-            return apply(_OPERATORS[type(sign)], of(left), of(right))
-        case ast.BoolOp(word, parts):
-            return joined(_OPERATORS[type(word)], map(of, parts))
-        case ast.Compare(first, signs, others) if all(type(sign) in _OPERATORS for sign in signs):
-            sides = [of(first), *map(of, others)]
-            tests = (apply(_OPERATORS[type(s)], *sides[i : i + 2]) for i, s in enumerate(signs))
-            return joined(np.logical_and, tests)
-        case ast.Call(ast.Name(name), [argument], []) if name in _FUNCTIONS:
-            return apply(_FUNCTIONS[name], of(argument))
-    raise ValueError(
-        f"expected numbers, operands, arithmetic, comparisons and {', '.join(_FUNCTIONS)}; "
-        f"found {ast.unparse(node)!r}"
-    )
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return getattr(importlib.import_module("ulpmap.analysis.check.formulas"), name)

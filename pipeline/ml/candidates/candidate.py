@@ -10,8 +10,7 @@ from typing import Any
 from ...exceptions import InputError
 from ..ops.key import OPS, QUANTS, Key, Sizes, parse_call
 from .bundle import Bundle, Config
-from .expressions import evaluate
-from .signature import constants
+from .signature import constants, evaluate
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,7 @@ from ..ops.key import OPS, QUANTS, Sizes, parse_call
 from . import environment
 from .bundle import Bundle
 from .candidate import Candidate
-from .expressions import names_in
-from .signature import BUFFERS, CONSTANTS, EPS, STRIDES
+from .signature import BUFFERS, CONSTANTS, EPS, STRIDES, names_in
 
 Table = Mapping[str, Any]
 

@@ -1,14 +1,17 @@
 """How a kernel is called: the constants that it is compiled with, its arguments and its launch."""
 
+import ast
+import functools
+import operator
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...expressions import Language, parse
 from ...floats import FORMATS
 from ..ops.key import OPS, Key, Sizes
 from .bundle import Bundle, Config
-from .expressions import evaluate
 
 BUFFERS = ("x", "a", "b", "scales", "out")
 #: Each stands for three arguments, in elements: between batches, rows and columns.
@@ -17,6 +20,42 @@ EPS = "eps"
 
 #: A buffer's name, or a number.
 Argument = str | np.int32 | np.float32
+
+
+_WHOLE_NUMBERS = Language(
+    "whole numbers and names with + - * // %, comparisons, and, or, not, if, cdiv, min, max",
+    operators={
+        ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
+        ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.USub: operator.neg,
+        ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
+        ast.Gt: operator.gt, ast.GtE: operator.ge,
+        ast.Not: operator.not_, ast.And: all, ast.Or: any, ast.IfExp: bool,
+    },
+    functions={"cdiv": lambda a, b: -(-a // b), "min": min, "max": max},
+    literals={int: int, bool: int},
+)  # fmt: skip
+
+
+@functools.cache
+def names_in(text: str) -> set[str]:
+    """The variables in an expression. Raises ValueError if it is not whole-number arithmetic."""
+    return _WHOLE_NUMBERS.check(parse(text))
+
+
+def evaluate(text: str, values: Mapping[str, Any]) -> int:
+    """Raises ValueError if the expression has no whole value."""
+    names_in(text)  # An imported bundle's expressions have not been checked yet.
+    try:
+        return operator.index(_WHOLE_NUMBERS.evaluate(parse(text), _WholeValues(values)))
+    except (ArithmeticError, TypeError, KeyError, RecursionError) as error:
+        raise ValueError(f"cannot work out {text!r}: {error}") from None
+
+
+class _WholeValues(dict[str, Any]):
+    """A parameter may be a word or a float. That is an error only if its value is needed."""
+
+    def __getitem__(self, name: str) -> int:
+        return operator.index(super().__getitem__(name))
 
 
 class Launch(NamedTuple):

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays.metrics import EPS
-from ...floats import Bits, Doubles
+from ...floats import F32, Bits, Doubles
 from ...floats.mode import default_mode
 from ..ops.reference import Reference
 from .golden import Allowance, share_text
@@ -46,7 +45,7 @@ def error_sums(
     dtype, limit = allowance.dtype, allowance.limit
     with default_mode():
         found, step = dtype.values(output), allowance.step_at(reference.bits)
-        typical = limit.factor * EPS * reference.typical
+        typical = limit.factor * F32.epsilon * reference.typical
         size_limit = np.maximum((limit.ulp + 0.5) * step, typical + step / 2)
         bias_limit = max(_LEAST_BIAS_STEPS, limit.ulp * _BIAS_STEPS_PER_ULP) * step + typical
         rounded = dtype.values(reference.bits)

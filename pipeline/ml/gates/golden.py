@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays.metrics import EPS
 from ...floats import F32, FORMATS, Bits, Doubles, FloatFormat, Mask
 from ...floats.mode import default_mode
 from ..candidates.memory import poison
@@ -42,7 +41,7 @@ class Allowance:
         if limit.factor:
             rest = np.nonzero(~holds & (steps > 0))
             with default_mode():
-                reach = limit.factor * EPS * np.nan_to_num(bound[rest], posinf=0)
+                reach = limit.factor * F32.epsilon * np.nan_to_num(bound[rest], posinf=0)
                 low, high = (dtype.round(value[rest] + side * reach) for side in (-1, 1))
             at = dtype.ordinal(found[rest])
             holds[rest] = (dtype.ordinal(low) <= at) & (at <= dtype.ordinal(high))
@@ -203,7 +202,7 @@ def _shares(
     with default_mode():
         shares = steps / np.float64(limit.ulp)
         if limit.factor:
-            room = limit.factor * EPS * bound + allowance.step_at(golden) / 2
+            room = limit.factor * F32.epsilon * bound + allowance.step_at(golden) / 2
             shares = np.fmin(shares, np.abs(allowance.dtype.values(found) - value) / room)
     # A wrong output that these measures put within the limit has no distance that means anything.
     return np.where(wrong, np.where(shares > 1, shares, np.inf), np.nan_to_num(shares).clip(0, 1))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays.metrics import EPS
 from ...floats import F16, F32, Doubles, FloatFormat, Mask
 
 #: 2^9 roundings: more than a pairwise sum, or an exponent that is off in its last place, can cost.
@@ -16,7 +15,7 @@ _ROW_DOUBT = 2.0**-44
 #: An exponent of up to 120, itself off by a few roundings, and erfc's own few hundred.
 _TAIL_DOUBT = 2.0**-40
 #: As a bound, what flushing one subnormal costs.
-_FLUSH = 2.0**-126 / EPS
+_FLUSH = 2.0**-126 / F32.epsilon
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def matmul(setting: Setting, a: Doubles, b: Doubles) -> Estimate:
     if not (np.isfinite(a).all() and np.isfinite(b).all()):
         special = _special_sums(a, b)
         value, may_overflow = value + special, may_overflow | np.isinf(special)
-    if setting.is_exact and size.max() <= 1 / EPS:
+    if setting.is_exact and size.max() <= 1 / F32.epsilon:
         return Estimate(value, 0.0, 0.0)
     # Adding a zero rounds nothing. That is what makes an identity matrix a sharp probe.
     terms = _count(a != 0, b != 0)
@@ -64,7 +63,7 @@ def matmul(setting: Setting, a: Doubles, b: Doubles) -> Estimate:
     # its length. The root allows for tensor cores, which truncate once for each block of terms.
     typical = size * (1 + np.sqrt(terms) / 32)
     if setting.is_quantised and setting.dtype is not F32:
-        lost = _dequantising_error(setting.dtype, finite_b) / EPS
+        lost = _dequantising_error(setting.dtype, finite_b) / F32.epsilon
         bound, typical = bound + np.abs(finite_a) @ lost, typical + np.sqrt(finite_a**2 @ lost**2)
     return Estimate(value, doubt, bound + _FLUSH * terms, typical, may_overflow=may_overflow)
 
@@ -101,7 +100,7 @@ def softmax(setting: Setting, x: Doubles) -> Estimate:
     y = powers / powers.sum(-1, keepdims=True)
     worst, typical = _sum_errors(x)
     if setting.is_exact:  # Most terms are too small to round anything. The rest is for a logarithm.
-        worst = min(worst, int((powers > EPS**2).sum(-1).max()) + 32)
+        worst = min(worst, int((powers > F32.epsilon**2).sum(-1).max()) + 32)
     bound = np.where(np.isneginf(x), 0, y * (worst + 2 * np.abs(below)) + _FLUSH)
     is_masked = ~_along(~np.isneginf(x), -1)
     return Estimate(y, y * _ROW_DOUBT, bound, y * (typical + np.abs(below)), is_masked=is_masked)

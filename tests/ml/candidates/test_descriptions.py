@@ -7,7 +7,7 @@ from planting import describe, python
 from ulpmap import InputError
 from ulpmap.ml.candidates import discovery
 from ulpmap.ml.candidates.description import read_candidate
-from ulpmap.ml.candidates.expressions import evaluate
+from ulpmap.ml.candidates.signature import evaluate
 from ulpmap.ml.ops.key import Key
 
 KERNEL = {
