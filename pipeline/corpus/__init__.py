@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import pyarrow as pa
 
 from ..exceptions import InputError, SystemFailure
 from ..lanes import Lanes, Provenance
-from ..text_files import decoded
-from ..toml_files import read_toml
+from ..text_files import read_text
 from . import csv_writer, obs_writer, parquet
 from .reading import Notation, Reading, ReadOptions, Rejects
 from .streams import Content, opened
@@ -74,10 +74,10 @@ def read(content: Content, reading: Reading) -> Iterator[tuple[Provenance, Lanes
         yield from _reader("text_corpus").read(content.file, reading)
 
 
-def read_text(path: Path) -> str:
-    """A small text file, such as a user's source, however it was saved."""
-    with opened(path) as content, decoded(content.file) as text:
-        return text.read()
+def read_toml(path: Path) -> dict[str, Any]:
+    from .. import toml_files
+
+    return toml_files.read_toml(path, dict[str, Any])
 
 
 def write(path: Path, name: str, provenance: Provenance, batches: Iterable[Lanes]) -> None:

@@ -1,6 +1,8 @@
 """Text files as blocks of numbered lines."""
 
+import codecs
 import io
+import json
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,7 +13,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..exceptions import InputError
-from ..text_files import decoded
 
 MAX_LINE_BYTES = 1 << 22
 
@@ -131,3 +132,17 @@ def _cut(block: Block) -> Iterator[Block]:
         end = starts[-1] if len(starts) > _MOST_BLOCK_LINES else len(block.data)
         data = _LEAD.encode() + block.data[starts[0] : end]
         yield Block(block.first_line + first, data, starts - starts[0] + len(_LEAD))
+
+
+def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
+    """What is not UTF-8 was nearly always saved by Windows."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("ulpmap-windows", _as_windows_text)
+
+
+def decoded(raw: io.BufferedReader) -> io.TextIOWrapper:
+    """The file as text, with every kind of line ending as a newline."""
+    return io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), "ulpmap-windows")

@@ -3,21 +3,20 @@
 import gzip
 import hashlib
 import io
-import os
 import shutil
-import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
 from ..exceptions import InputError
-
-STANDARD_INPUT = Path("-")
+from ..text_files import STANDARD_INPUT as STANDARD_INPUT
+from ..text_files import name_of as name_of
+from ..text_files import open_input
 
 #: Corpora shrink 3 to 20 times. A file may expand to the allowance plus this many times its size.
 MAX_EXPANSION = 250
@@ -108,21 +107,5 @@ class Content(_Counted):
 @contextmanager
 def opened(path: Path, prefix_bytes: int = 0) -> Iterator[Content]:
     """A file or standard input. Whatever the block finds wrong with it is said with its name."""
-    with ExitStack() as stack:
-        try:
-            stored = (
-                sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-            )
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-        try:
-            yield Content(stored, prefix_bytes)
-        except InputError as error:
-            raise InputError(f"{name_of(path)}: {error}") from None
-
-
-def name_of(path: Path) -> str:
-    """As text that any log can hold, though a path's bytes need not be UTF-8."""
-    if path == STANDARD_INPUT:
-        return "standard input"
-    return os.fsencode(path).decode(errors="backslashreplace")
+    with open_input(path) as stored:
+        yield Content(stored, prefix_bytes)
