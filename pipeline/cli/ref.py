@@ -14,7 +14,7 @@ def command(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Write the correctly rounded reference for a run's inputs."""
-    from ..commands.export import ref
+    from ..commands.ref import ref
 
     ref(
         run,

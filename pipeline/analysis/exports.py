@@ -1,0 +1,57 @@
+"""Writing a run as a corpus file, with its own outputs or with the reference's."""
+
+import logging
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from .. import corpus, oracle
+from ..catalogue import CATALOGUE
+from ..corpus import obs_writer
+from ..lanes import Lanes, Provenance
+from ..query.run_names import Location, RunName
+from ..warehouse import Run
+from ..warehouse.output_files import output_file
+from ..wording import plural
+from .account import UNREADABLE_LABEL, unreadable_lines
+
+log = logging.getLogger(__name__)
+
+REFERENCE_PROVENANCE = Provenance.of_reference(f"ulpmap oracle {oracle.VERSION}, correctly rounded")
+
+
+def with_reference_outputs(lanes: Lanes, skipped: Counter[str]) -> Lanes:
+    """Replace each output by its reference. Lanes with none are dropped, and added to `skipped`."""
+    ref_bits = np.zeros(len(lanes), np.uint32)
+    defined = np.zeros(len(lanes), bool)
+    for (name, _), where in lanes.by_kernel():
+        if name in CATALOGUE:
+            reference = oracle.reference(CATALOGUE[name], lanes.operand_bits[:, where])
+            ref_bits[where], defined[where] = reference.bits, reference.defined
+        if missing := int((~defined[where]).sum()):
+            skipped[name] += missing
+    return replace(lanes, out_bits=ref_bits)[defined]
+
+
+def write_run(
+    name: RunName, source: Run, output: Location, provenance: Provenance, batches: Iterable[Lanes]
+) -> None:
+    """Write `batches`, which come from `source`, to `output` or else to standard output."""
+    if source.sweep:
+        log.info(
+            "these are only the %s that the sweep kept: its worst", plural(source.lanes, "lane")
+        )
+    if lines := unreadable_lines(source):  # So that the copy cannot pass where the original fails.
+        labels = dict(provenance.labels) | {UNREADABLE_LABEL: str(lines)}
+        provenance = replace(provenance, labels=tuple(sorted(labels.items())))
+    if output is None or output == "-":
+        sys.stdout.flush()
+        obs_writer.write(sys.stdout.buffer, provenance, batches)
+        sys.stdout.buffer.flush()
+        return
+    with output_file(Path(output), [name]) as path:
+        corpus.write(path, Path(output).name, provenance, batches)
