@@ -80,7 +80,7 @@ def _ulpmap(
 ) -> None:
     """Where a device is approximate, and by how much.
 
-    Exit status: 0 done; 1 a comparison or check said no; 2 bad usage or input; 3 a device or the
+    Exit status: 0 done; 1 a comparison or check failed; 2 bad usage or input; 3 a device or the
     environment failed.
     """
 
@@ -93,7 +93,7 @@ def invoke(arguments: Sequence[str]) -> None:
     try:
         app(list(arguments), prog_name="ulpmap")
     except SystemExit as ending:
-        # typer ends with 1 when the reader has gone (`| head`), and here 1 is a verdict.
+        # typer exits with 1 on a closed pipe (`| head`), but our 1 means that a gate failed.
         if isinstance(ending.__context__, BrokenPipeError):
             sys.exit(_BROKEN_PIPE)
         raise

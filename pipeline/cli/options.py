@@ -47,23 +47,23 @@ OutputFile = Annotated[
     str | None,
     Option(
         "--output", "-o", metavar="FILE",
-        help="By its ending: .parquet, .csv, .tsv, or else OBS text; add .gz or .zst to "
-        "compress text. Default: OBS on standard output.",
+        help="The file to write. Its ending chooses the format: .parquet, .csv, .tsv, or else OBS "
+        "text. Add .gz or .zst to compress text. Default: OBS on standard output.",
     ),
 ]  # fmt: skip
 Values = Annotated[
     Notation | None,
     Option(
-        help="What bare digits in a file are: bits in hex, a number, or bits as a signed or "
-        "unsigned integer."
+        help="How to read a value in a file that has only digits: as bits in hex, as a decimal "
+        "number, or as bits written as a signed or unsigned integer."
     ),
 ]
 RoundFloat64 = Annotated[
     bool,
     Option(
         "--round-float64",
-        help="Take each value in a file as its nearest float32, though it is float64 or was "
-        "printed with too few digits.",
+        help="Round each value in a file to the nearest float32. Without this, float64 values and "
+        "decimals with too few digits are refused.",
     ),
 ]
 EmptyIsNan = Annotated[
@@ -79,19 +79,19 @@ Encoding = Annotated[
     ),
 ]
 AllowRejects = Annotated[
-    bool, Option("--allow-rejects", help="Pass though some lines could not be read.")
+    bool, Option("--allow-rejects", help="Pass even if some lines could not be read.")
 ]
 AllowUnknownKernels = Annotated[
     bool,
-    Option("--allow-unknown-kernels", help="Pass though the catalogue lacks some of the kernels."),
+    Option("--allow-unknown-kernels", help="Pass even if ulpmap does not know a kernel."),
 ]
 Profile = Annotated[
     str | None,
     Option(
         metavar="NAME",
         help="exact, opencl-full, opencl-embedded, opencl-relaxed, opencl-embedded-relaxed, "
-        "vulkan, wgsl, cuda, metal, metal-precise, a TOML file, or `default` to follow the "
-        "language and options.",
+        "vulkan, wgsl, cuda, metal, metal-precise, a TOML file, or `default` for the one "
+        "that fits the run's language and build options.",
     ),
 ]
 Device = Annotated[
@@ -106,8 +106,8 @@ Timeout = Annotated[
     float | None,
     Option(
         metavar="SECONDS",
-        help="Give up on a device that makes no progress for so long. For --device all, a Python "
-        "device, --expr, --source and --cluster. Default: 300.",
+        help="Give up on a device that makes no progress for this long. Applies to --device all, a "
+        "Python device, --expr, --source and --cluster. Default: 300.",
     ),
 ]
 Cluster = Annotated[
@@ -123,17 +123,17 @@ ClusterDevices = Annotated[
     Option(
         "--cluster", metavar="ADDRESS",
         help="Run once on each distinct device that the workers of a Dask scheduler have, such as "
-        "tcp://HOST:8786. With --device, only on each worker's best that fits it.",
+        "tcp://HOST:8786. With --device, each worker uses only its best matching device.",
     ),
 ]  # fmt: skip
 Kernels = Annotated[
     list[str] | None, Option("--kernel", metavar="NAME", help="Only this kernel. May be repeated.")
 ]
-Width = Annotated[int, Option(metavar="N", help="Vector width, of those that the backend has.")]
+Width = Annotated[int, Option(metavar="N", help="The vector width, such as 4 for float4.")]
 BuildOptions = Annotated[
-    str, Option(metavar="TEXT", help="For the compiler: -cl-fast-relaxed-math, --use_fast_math.")
+    str, Option(metavar="TEXT", help="Compiler options, such as -cl-fast-relaxed-math.")
 ]
-Native = Annotated[bool, Option("--native", help="Use the fast forms: native_sin, __sinf.")]
+Native = Annotated[bool, Option("--native", help="Use the fast forms, such as native_sin.")]
 Expr = Annotated[
     str | None,
     Option(metavar="TEXT", help="Your own code for the one --kernel: an expression in x, y and z."),
@@ -170,8 +170,8 @@ SweptRange = Annotated[
     Option(metavar="LO:HI", help="Run only operands from LO to HI: decimals, hex floats or pi."),
 ]
 
-# What `ingest` supplies where a file states nothing.
-_LACKING = "For files that do not state it."
+# Provenance that `ingest` adds to files that lack it.
+_LACKING = "Used for files that do not state this themselves."
 StatedDevice = Annotated[str | None, Option(metavar="NAME", help=_LACKING)]
 StatedText = Annotated[str | None, Option(metavar="TEXT", help=_LACKING)]
 StatedSubnormals = Annotated[
@@ -192,7 +192,8 @@ StatedLabels = Annotated[
 PathPattern = Annotated[
     str | None,
     Option(
-        metavar="PATTERN", help="What paths state, such as '{host}/{driver}/{captured_at}.obs'."
+        metavar="PATTERN",
+        help="Read provenance from each path, as in '{host}/{driver}/{captured_at}.obs'.",
     ),
 ]
 StrictFiles = Annotated[bool, Option("--strict", help="Refuse a file that has a bad line.")]
@@ -216,9 +217,9 @@ StoredRuns = Annotated[
     list[str], Argument(metavar="RUN...", help="Run ids, unique prefixes, or `latest`.")
 ]
 TableKernel = Annotated[
-    str | None, Option(metavar="NAME", help="For tables that have no kernel column.")
+    str | None, Option(metavar="NAME", help="The kernel of a table that has no kernel column.")
 ]
-Reason = Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")]
+Reason = Annotated[str | None, Option(metavar="TEXT", help="The reason, which is stored.")]
 
 
 def reading(

@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"[+-]?[\d.]*(e[+-]?\d+)?")
 
 
 def print_rows(table: pa.Table, form: Format, *, hide_empty: bool = False) -> None:
-    """With `hide_empty`, a table for people leaves out the columns that say nothing."""
+    """With `hide_empty`, the table format leaves out columns that are empty in every row."""
     if form is Format.JSON:
         separator = "\n"
         sys.stdout.write("[")
@@ -39,7 +39,7 @@ def print_rows(table: pa.Table, form: Format, *, hide_empty: bool = False) -> No
         writer.writerows(map(_csv_cell, row.values()) for row in plain_rows(table))
     else:
         if hide_empty and len(table):
-            table = table.select([n for n in table.column_names if _says_something(table[n])])
+            table = table.select([n for n in table.column_names if _has_values(table[n])])
         numeric = [field.name for field in table.schema if _is_number(field.type)]
         rows = ([cell_text(value) for value in row.values()] for row in plain_rows(table))
         print_table(table.column_names, rows, numeric)
@@ -50,7 +50,7 @@ def print_records(columns: Sequence[str], rows: Sequence[Sequence[object]], form
 
 
 def print_heading(lines: Iterable[str], form: Format) -> None:
-    """Above a table; beside JSON and CSV, which must stay pure."""
+    """Print lines above a table. With JSON and CSV they go to standard error instead."""
     for line in lines:
         print(printable(line), file=sys.stdout if form is Format.TABLE else sys.stderr)
 
@@ -65,7 +65,7 @@ def print_table(
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) if isinstance(cell, str) else cell for cell in row))
-    # Never narrower than the table: a bit pattern that is cut short is a wrong number.
+    # The console is wide enough never to cut a cell: a shortened bit pattern is a wrong number.
     console = Console(width=1 << 16)
     with console.capture() as captured:
         console.print(table)
@@ -131,7 +131,7 @@ def _distinct(names: list[str]) -> list[str]:
     return seen
 
 
-def _says_something(column: pa.ChunkedArray) -> bool:
+def _has_values(column: pa.ChunkedArray) -> bool:
     return any(value not in (None, "", []) for value in column.to_pylist())
 
 

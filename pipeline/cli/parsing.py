@@ -1,4 +1,4 @@
-"""The rule that every command's options share: none is ever dropped."""
+"""Parsing a command line so that a repeated option is never silently dropped."""
 
 import copy
 from typing import Any

@@ -11,7 +11,7 @@ from .format import F32, Bits, FloatFormat, format_named
 
 
 def own_dtype(array: object) -> FloatFormat | None:
-    """None for what is none of ours: float64, integers, and Python's numbers and lists."""
+    """An array's format, or None for float64, integers, and Python's numbers and lists."""
     kind = getattr(array, "dtype", None)
     try:
         return format_named(getattr(kind, "name", kind))
@@ -20,7 +20,7 @@ def own_dtype(array: object) -> FloatFormat | None:
 
 
 def bits_of(array: object, dtype: FloatFormat = F32) -> Bits:
-    """The very bits, if the array is of that type. Anything else is rounded to it once."""
+    """An array's bit patterns in `dtype`. An array of another type is rounded to it once."""
     its_own = own_dtype(array)
     host = on_host(array)
     if its_own is None:
