@@ -26,3 +26,8 @@ class BuildError(SystemFailure):
 def how_to_install(extra: str) -> str:
     """The end of a message about a package that one of the extras brings."""
     return f"run pip install -e '.[{extra}]' in ulpmap's clone"
+
+
+def require_between(option: str, value: int, least: int, most: int = 2**63 - 1) -> None:
+    if not least <= value <= most:
+        raise InputError(f"expected {option} from {least} to {most:,}; found {value:,}")

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from support import ROOT
+from ulpmap.catalogue import CATALOGUE
 
 pytestmark = pytest.mark.slow
 
@@ -47,4 +48,5 @@ def test_an_install_runs_the_main_job(clone, tmp_path, source):
     installed = {"env": os.environ | {"PYTHONPATH": str(site)}}
     origin = call(sys.executable, "-c", "import ulpmap._sql as s; print(s.__file__)", **installed)
     assert origin.startswith(str(site))
-    assert len(json.loads(call(site / "bin" / "ulpmap", "run", "--format=json", **installed))) == 61
+    rows = json.loads(call(site / "bin" / "ulpmap", "run", "--format=json", **installed))
+    assert {row["kernel"] for row in rows} == {k.name for k in CATALOGUE.values() if k.is_float}

@@ -6,6 +6,7 @@ import pytest
 
 import ulpmap
 from support import DATA, INF, SAMPLES
+from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli.main import app
 from ulpmap.query import run_names
 
@@ -81,7 +82,7 @@ def test_an_export_is_the_same_run(cli, name):
 
 def test_devices_and_kernels_are_listed(cli):
     assert cli("devices", "--format=json").rows[-1]["backend"] == "numpy"
-    assert cli("kernels", "--format=csv").out.count("\n") == 74
+    assert cli("kernels", "--format=csv").out.count("\n") == 1 + len(CATALOGUE)
 
 
 @pytest.mark.parametrize(
