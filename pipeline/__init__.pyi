@@ -10,13 +10,13 @@ from .commands.devices import devices as devices
 from .commands.diff import diff as diff
 from .commands.explain import explain as explain
 from .commands.export import export as export
-from .commands.export import ref as ref
 from .commands.fixtures import fixtures as fixtures
 from .commands.history import history as history
 from .commands.ingest import ingest as ingest
 from .commands.kernels import kernels as kernels
 from .commands.load_cache import load_cache as load_cache
 from .commands.on_all_devices import on_all_devices as on_all_devices
+from .commands.ref import ref as ref
 from .commands.reference import reference as reference
 from .commands.reference import ulp_distance as ulp_distance
 from .commands.refresh import refresh as refresh
