@@ -9,7 +9,7 @@ from . import options as opt
 from .options import Format
 
 if TYPE_CHECKING:
-    from ..commands.ingest import Ingested
+    from ..fleet.ingestion import Ingested
 
 
 def command(
@@ -26,7 +26,10 @@ def command(
     device_profile: opt.StatedDeviceProfile = None,
     captured_at: Annotated[
         str | None,
-        typer.Option(metavar="DATE", help="For files that do not state it. UTC if no zone."),
+        typer.Option(
+            metavar="DATE",
+            help="The capture time of files that state none, in UTC unless a zone is given.",
+        ),
     ] = None,
     labels: opt.StatedLabels = None,
     path_pattern: opt.PathPattern = None,
@@ -40,7 +43,7 @@ def command(
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
-    """Store the runs in corpus files. Exits 2 if any file is refused, after storing the rest."""
+    """Store the runs that corpus files hold. If a file is refused, store the rest and exit 2."""
     from ..commands.ingest import ingest
     from .output import print_records
 
@@ -63,21 +66,12 @@ def command(
         **opt.reading(values, round_float64, empty_is_nan, encoding),
     )
     columns = ("file", "status", "run_id", "device", "lanes", "rejected", "skipped", "error")
-    rows = [
-        (
-            r.file,
-            r.status,
-            r.run.run_id,
-            r.run.provenance.device,
-            r.run.lanes,
-            r.rejected,
-            r.skipped,
-            None,
-        )
-        if r.run
-        else (r.file, r.status, *[None] * 5, r.error)
-        for r in results
-    ]
+    rows: list[tuple[object, ...]] = []
+    for result in results:
+        run, counts = result.run, (result.rejected, result.skipped)
+        cells = (run.run_id, run.provenance.device, run.lanes, *counts) if run else (None,) * 5
+        rows.append((result.file, result.status, *cells, result.error))
+    # In a table the errors are left out, since standard error has already shown them.
     print_records(columns[:-1] if form is Format.TABLE else columns, rows, form)
     require_none_refused(results)
 

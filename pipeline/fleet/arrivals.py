@@ -1,6 +1,6 @@
-"""What a file's arrival means, in the light of those before it.
+"""Decide how to record a file's arrival, given the earlier arrivals from the same path.
 
-The same file may have been sent twice, or have grown, or have brought back what an earlier one did.
+The file may be the same one sent twice, may have grown, or may repeat the runs of an earlier file.
 """
 
 import itertools
@@ -12,41 +12,49 @@ from ..corpus.streams import STANDARD_INPUT, name_of
 from ..warehouse import Facts, Run
 from ..warehouse.arrival import Arrival
 from ..warehouse.log import name_for
-from .ingest_task import Staged
+from .ingest_task import StagedFile
 
 log = logging.getLogger(__name__)
 
-# These begin the reasons of the retirements that `ingest` makes, as opposed to a person.
+# When `ingest` retires or restores a run, the stored reason starts with one of these.
+# Any other reason means that a user did it.
 _SUPERSEDED = "superseded: "
-_BROUGHT_BACK = "arrived again: "
+_ARRIVED_AGAIN = "arrived again: "
 
 
-def recorded(read: Arrival, facts: Facts) -> Arrival | None:
-    """The arrival that already records this file, if the same file has just been sent again."""
-    last = _unchanged_since(read, facts)
-    return last if last and (last.rejected, last.skipped) == (read.rejected, read.skipped) else None
+def previous(file: str, settings: str, facts: Facts) -> Arrival | None:
+    """The file's last arrival with these settings: the one that the file may have grown from."""
+    earlier = [arrival for arrival in facts.arrivals(file) if arrival.settings == settings]
+    return earlier[-1] if earlier and file != name_of(STANDARD_INPUT) else None
 
 
-def new(staged: Staged, last: Arrival | None, facts: Facts) -> Arrival:
-    """The arrival to record. `last` is the file's last one with the same settings."""
-    read = staged.arrival
-    earlier = facts.arrivals(read.file)
-    repeat = sum((each.sha256, each.run_ids) == (read.sha256, read.run_ids) for each in earlier)
-    arrival = replace(read, repeat=repeat)
-    if any(map(facts.has_run, read.run_ids)):
+def duplicate_of(incoming: Arrival, facts: Facts) -> Arrival | None:
+    """The stored arrival that already records this file, if the same file was sent twice."""
+    same = _with_same_content(incoming, facts)
+    counts = (incoming.rejected, incoming.skipped)
+    return same if same and (same.rejected, same.skipped) == counts else None
+
+
+def new(staged: StagedFile, previous: Arrival | None, facts: Facts) -> Arrival:
+    """Complete the arrival of a file that is not a duplicate."""
+    incoming = staged.arrival
+    content = (incoming.sha256, incoming.run_ids)
+    repeat = sum((each.sha256, each.run_ids) == content for each in facts.arrivals(incoming.file))
+    arrival = replace(incoming, repeat=repeat)
+    if any(map(facts.has_run, incoming.run_ids)):
         arrival = replace(arrival, skipped_by_reason=staged.runs[0].skipped)
-    if same := _unchanged_since(read, facts):  # Only its counts differ, as after an upgrade.
+    if same := _with_same_content(incoming, facts):  # Only the counts differ, as after an upgrade.
         return replace(arrival, grew_from=same.arrival_id)
-    if last and staged.prefix_sha256 == last.sha256:
-        outgrown = _outgrown(last, read.run_ids, facts)
-        return replace(arrival, grew_from=last.arrival_id, superseded=outgrown)
+    if previous and staged.prefix_sha256 == previous.sha256:
+        superseded = _superseded_runs(previous, incoming.run_ids, facts)
+        return replace(arrival, grew_from=previous.arrival_id, superseded=superseded)
     return arrival
 
 
-def lost_time(arrival: Arrival, facts: Facts) -> datetime | None:
-    """If this arrival's manifest is damaged, the time at which its data files were stored.
+def original_time(arrival: Arrival, facts: Facts) -> datetime | None:
+    """If this arrival's manifest is damaged, the time at which its data files were first stored.
 
-    An old file that is ingested to mend its manifest must not become the latest.
+    An old file that is ingested again to repair its manifest must not become `latest`.
     """
     if not facts.lost or name_for(arrival.to_fact()) not in facts.lost:
         return None
@@ -55,52 +63,52 @@ def lost_time(arrival: Arrival, facts: Facts) -> datetime | None:
     return min((datetime.fromtimestamp(path.stat().st_mtime, UTC) for path in paths), default=None)
 
 
-def publish(arrival: Arrival, runs: list[Run], facts: Facts, at: datetime | None) -> None:
-    """Store the arrival with its new runs, and with whatever it retires or restores."""
+def publish(arrival: Arrival, new_runs: list[Run], facts: Facts, at: datetime | None) -> None:
+    """Store the arrival, its new runs, and the retirements and restorations that it causes."""
     arrival = replace(arrival, arrived_at=at or datetime.now(UTC))
-    retiring = f"{_SUPERSEDED}{arrival.file} has grown"
-    changes = [facts.retirement(run_id, True, retiring) for run_id in arrival.superseded]
+    reason = f"{_SUPERSEDED}{arrival.file} has grown"
+    changes = [facts.retirement(run_id, True, reason) for run_id in arrival.superseded]
     changes += [
-        facts.retirement(run_id, False, _BROUGHT_BACK + arrival.file)
+        facts.retirement(run_id, False, _ARRIVED_AGAIN + arrival.file)
         for run_id in arrival.run_ids
-        if facts.is_retired(run_id) and not _is_ruled_on(run_id, facts)
+        if facts.is_retired(run_id) and not _user_has_decided(run_id, facts)
     ]
-    facts.publish([arrival.to_fact(), *(run.to_fact() for run in runs), *changes])
+    facts.publish([arrival.to_fact(), *(run.to_fact() for run in new_runs), *changes])
     for run_id in arrival.superseded:
         log.info("%s has grown, so its earlier part, run %s, is retired", arrival.file, run_id)
 
 
-def _unchanged_since(read: Arrival, facts: Facts) -> Arrival | None:
-    """The last arrival of these runs from this path, unless it has held other content since."""
-    earlier = facts.arrivals(read.file)
-    if read.file == name_of(
-        STANDARD_INPUT
-    ):  # It has no path, so only the very last arrival counts.
+def _with_same_content(incoming: Arrival, facts: Facts) -> Arrival | None:
+    """The last arrival of the same runs from this path, unless the content has changed since."""
+    earlier = facts.arrivals(incoming.file)
+    if incoming.file == name_of(STANDARD_INPUT):
+        # Standard input has no path, so only the warehouse's very last arrival can be the same.
         earlier = [each for each in earlier[-1:] if each.arrival_id == facts.keys("arrival")[-1]]
-    unchanged = itertools.takewhile(lambda each: each.sha256 == read.sha256, reversed(earlier))
-    return next((each for each in unchanged if each.run_ids == read.run_ids), None)
+    unchanged = itertools.takewhile(lambda each: each.sha256 == incoming.sha256, reversed(earlier))
+    return next((each for each in unchanged if each.run_ids == incoming.run_ids), None)
 
 
-def _outgrown(part: Arrival, run_ids: tuple[str, ...], facts: Facts) -> tuple[str, ...]:
-    """The earlier part's runs, less any that a file still stands by or a person has ruled on."""
+def _superseded_runs(previous: Arrival, run_ids: tuple[str, ...], facts: Facts) -> tuple[str, ...]:
+    """The runs to retire now that a file has grown from `previous`, and holds `run_ids`.
+
+    A run is kept if a user has restored it, or if a file that has not grown also holds it.
+    """
 
     def has_grown(arrival: Arrival) -> bool:
         later = facts.arrivals(arrival.file)
-        return arrival == part or any(each.grew_from == arrival.arrival_id for each in later)
+        return arrival == previous or any(each.grew_from == arrival.arrival_id for each in later)
 
-    gone = [run_id for run_id in part.run_ids if run_id not in run_ids]
-    for run_id in filter(facts.is_retired, gone):
-        log.warning(
-            "an earlier part of %s, run %s, is retired, but what it has grown to is not",
-            part.file,
-            run_id,
-        )
-    active = (run_id for run_id in gone if not facts.is_retired(run_id))
-    unruled = (run_id for run_id in active if not _is_ruled_on(run_id, facts))
-    return tuple(run_id for run_id in unruled if all(map(has_grown, facts.arrivals(run_id))))
+    superseded = []
+    for run_id in (run_id for run_id in previous.run_ids if run_id not in run_ids):
+        if facts.is_retired(run_id):
+            message = "an earlier part of %s, run %s, is retired, but the longer file's run is not"
+            log.warning(message, previous.file, run_id)
+        elif not _user_has_decided(run_id, facts) and all(map(has_grown, facts.arrivals(run_id))):
+            superseded.append(run_id)
+    return tuple(superseded)
 
 
-def _is_ruled_on(run_id: str, facts: Facts) -> bool:
-    """Whether a person has retired or restored the run."""
+def _user_has_decided(run_id: str, facts: Facts) -> bool:
+    """Whether a user has retired or restored the run. `ingest` never overrides that."""
     reasons = (change.body["reason"] or "" for change in facts.retirements(run_id))
-    return not all(reason.startswith((_SUPERSEDED, _BROUGHT_BACK)) for reason in reasons)
+    return not all(reason.startswith((_SUPERSEDED, _ARRIVED_AGAIN)) for reason in reasons)

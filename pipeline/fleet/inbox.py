@@ -1,4 +1,4 @@
-"""A folder that other programs fill: taking the files that are finished, and not yet taken."""
+"""An inbox is a folder that other programs fill. Each round ingests its new and changed files."""
 
 import json
 import logging
@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-from ..commands.ingest import Ingested, ingest_found
 from ..exceptions import InputError
 from ..lanes.times import parse_duration
 from ..parallel import Workers
@@ -15,11 +15,11 @@ from ..query.run_names import Location
 from ..warehouse import Facts
 from ..warehouse.files import publishing
 from ..wording import plural
-from .incoming_files import find_files, recorded_name
-from .ingest_task import Intake
+from .incoming_files import find_files
+from .ingest_options import IngestOptions
+from .ingestion import Ingested, ingest_files
 
 log = logging.getLogger(__name__)
-
 
 _DEFAULT_SETTLE_S = 60
 
@@ -27,66 +27,66 @@ _DEFAULT_SETTLE_S = 60
 @dataclass(frozen=True)
 class Inbox:
     folder: Path
-    #: A file that has changed more recently may still be being written.
+    #: A file that has changed within this time may still be being written, so it has to wait.
     settle_s: float
-    intake: Intake
+    options: IngestOptions
+
+    @classmethod
+    def parse(
+        cls, folder: Location, settle: str | float | None, options: IngestOptions
+    ) -> Self | None:
+        """None if no folder is given."""
+        if folder is not None:
+            settle_s = _DEFAULT_SETTLE_S if settle is None else parse_duration(settle)
+            return cls(Path(folder), settle_s, options)
+        if settle is not None or options != IngestOptions.parse({}):
+            raise InputError("--settle and the options for reading files need --inbox")
+        return None
+
+    def ingest(self, facts: Facts, workers: Workers) -> list[Ingested]:
+        if not self.folder.is_dir():
+            raise InputError(f"expected the inbox {self.folder} to be a folder")
+        listing = find_files([self.folder], facts.warehouse)
+        # For each file, the cache holds a stamp that changes with the file or the options,
+        # and then the file's run ids. If the cache is lost, the files are simply read again.
+        cache_path = facts.warehouse.derived / "inbox.json"
+        cache, stamps, unsettled = _load(cache_path), dict[str, str](), 0
+        settings = self.options.settings + (self.options.reading.get("encoding") or "")
+        for name, path in listing.files.items():
+            try:
+                status = path.stat()
+            except OSError:  # Reading the file will report the error.
+                stamps[name] = ""
+                continue
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {settings}"
+            cached_stamp, *run_ids = cache.get(name, [""])
+            if stamp == cached_stamp and all(map(facts.has_run, run_ids)):
+                continue
+            if abs(time.time() - status.st_mtime) < self.settle_s:
+                unsettled += 1
+            else:
+                stamps[name] = stamp
+        if unsettled:
+            message = "left for the next round: %s that changed in the last %g s"
+            log.info(message, plural(unsettled, "file"), self.settle_s)
+
+        ready = replace(listing, files={name: listing.files[name] for name in stamps})
+        results = ingest_files(ready, self.options, facts, workers)
+        stored: dict[str, list[str]] = {}
+        for result in results:
+            if result.run:  # A refused file is not cached, so every round tries it again.
+                stored.setdefault(result.file, [stamps[result.file]]).append(result.run.run_id)
+        if stored:
+            with publishing(cache_path) as draft:
+                draft.write_text(json.dumps(cache | stored))
+        return results
 
 
-def inbox_of(folder: Location, settle: str | float | None, intake: Intake) -> Inbox | None:
-    if folder is not None:
-        settle_s = _DEFAULT_SETTLE_S if settle is None else parse_duration(settle)
-        return Inbox(Path(folder), settle_s, intake)
-    if settle is not None or intake != Intake.of({}):
-        raise InputError("the options for ingesting files go with --inbox")
-    return None
-
-
-def collect(inbox: Inbox, facts: Facts, workers: Workers) -> list[Ingested]:
-    folder, settle_s, intake = inbox.folder, inbox.settle_s, inbox.intake
-    if not folder.is_dir():
-        raise InputError(f"expected the inbox {folder} to be a folder")
-    found = find_files([folder], facts.warehouse)
-    # A cache of how each file looked when it was taken. Without it, files are only read again.
-    cache = facts.warehouse.derived / "inbox.json"
-    taken = _load(cache)
-    ready: dict[str, tuple[Path, str]] = {}
-    unsettled = 0
-    for path in found.files:
-        try:
-            status = path.stat()
-        except OSError:
-            ready[recorded_name(path)] = path, ""
-            continue
-        look = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {intake.settings}"
-        was, *run_ids = taken.get(recorded_name(path), [""])
-        if was == look and all(map(facts.has_run, run_ids)):
-            continue
-        if abs(time.time() - status.st_mtime) < settle_s:
-            unsettled += 1
-        else:
-            ready[recorded_name(path)] = path, look
-    if unsettled:
-        log.info(
-            "left for the next round: %s that changed in the last %g s",
-            plural(unsettled, "file"),
-            settle_s,
-        )
-
-    results = ingest_found(
-        replace(found, files=[path for path, _ in ready.values()]), intake, facts, workers
-    )
-    fresh: dict[str, list[str]] = {}
-    for result in results:
-        if result.run:
-            fresh.setdefault(result.file, [ready[result.file][1]]).append(result.run.run_id)
-    if fresh:
-        with publishing(cache) as draft:
-            draft.write_text(json.dumps(taken | fresh))
-    return results
-
-
-def _load(cache: Path) -> dict[str, list[str]]:
+def _load(cache_path: Path) -> dict[str, list[str]]:
     with suppress(OSError, ValueError, TypeError, AttributeError):
-        stored = json.loads(cache.read_bytes())
-        return {file: [str(look), *map(str, ids)] for file, (look, *ids) in stored.items()}
+        stored = json.loads(cache_path.read_bytes())
+        return {file: [str(stamp), *map(str, ids)] for file, (stamp, *ids) in stored.items()}
     return {}
+
+
+inbox_of, collect = Inbox.parse, Inbox.ingest

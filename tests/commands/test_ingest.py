@@ -98,7 +98,7 @@ def test_a_folder_is_read_without_its_hidden_unfinished_and_own_files(cli):
     for _ in range(2):
         result = cli("ingest", ".", "--format=json")
         assert [Path(row["file"]).name for row in result.rows] == ["a.obs"]
-    assert "passed over 4 names" in result.err
+    assert "ignored 4 paths" in result.err
 
 
 @pytest.mark.parametrize("name", ["x.obs.zst", "x.parquet"])
@@ -116,7 +116,7 @@ def test_the_file_comes_before_the_path_and_the_path_before_the_options(cli):
         "--device=Other", "--driver=1", "--options=-O2", "--label=lab=a=b",
     )  # fmt: skip
     assert result.status == 2
-    assert "stray.obs: its path does not end like" in result.err
+    assert "stray.obs: the path does not match" in result.err
     assert "states its own device" in result.err
     (stated,) = (run.provenance for run in ulpmap.runs())
     assert stated.to_json() == {

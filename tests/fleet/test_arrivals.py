@@ -11,7 +11,7 @@ import pytest
 import ulpmap
 from support import ONE, contents, obs, rows
 from ulpmap.fleet import history_passes
-from ulpmap.fleet.ingest_task import Intake
+from ulpmap.fleet.ingest_options import IngestOptions
 from ulpmap.warehouse import Facts, Warehouse, engine
 
 BAD, GOOD = (obs([("floor", 1.5, ONE + off), ("absf", 1.0, ONE + off)]) for off in (1, 0))
@@ -200,8 +200,9 @@ def test_the_options_for_reading_and_declaring_reach_the_run(cli, words):
 
 
 def test_settings_that_the_first_release_stored_still_match():
-    assert Intake.of({}, round_float64=False).settings == "315d33a7edd758ae5a07"
+    assert IngestOptions.parse({}, round_float64=False).settings == "315d33a7edd758ae5a07"
     assert (
-        Intake.of({"driver": "2"}, kernel="sin", values="uint").settings == "99360dc3500b71722504"
+        IngestOptions.parse({"driver": "2"}, kernel="sin", values="uint").settings
+        == "99360dc3500b71722504"
     )
-    assert Intake.of({}, round_float64=True).settings != Intake.of({}).settings
+    assert IngestOptions.parse({}, round_float64=True).settings != IngestOptions.parse({}).settings
