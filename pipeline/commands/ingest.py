@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Unpack
 
 from .. import corpus
-from ..corpus.streams import STANDARD_INPUT, name_of
 from ..exceptions import InputError
 from ..fleet.incoming_files import find_files
 from ..fleet.ingest_options import IngestOptions
@@ -16,6 +15,7 @@ from ..fleet.ingestion import Ingested as Ingested
 from ..fleet.ingestion import ingest_files
 from ..parallel import workers_at
 from ..query.run_names import Location
+from ..text_files import STANDARD_INPUT, name_of
 from ..warehouse import Facts, Warehouse
 from ..wording import plural
 

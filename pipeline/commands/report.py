@@ -13,7 +13,7 @@ from ..exceptions import InputError
 from ..query.run_names import Location, RunName, describe, opened, require_read_options, stored_run
 from ..reporting.content import MOST_CURVES, Row
 from ..warehouse import Facts, Warehouse, engine
-from .export import writing
+from ..warehouse.output_files import output_file
 from .sql import connected, failure_of
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def report(
     """Write a page that opens offline, and give its path. With no run, it is of the warehouse."""
     require_read_options(reading)
     path = Path(output or "")
-    with writing(path, [run]) as draft:
+    with output_file(path, [run]) as draft:
         if run is None:
             page = _page(Facts.of(Warehouse.existing(warehouse)), None, "the whole warehouse")
         else:

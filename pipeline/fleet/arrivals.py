@@ -8,7 +8,7 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ..corpus.streams import STANDARD_INPUT, name_of
+from ..text_files import STANDARD_INPUT, name_of
 from ..warehouse import Facts, Run
 from ..warehouse.arrival import Arrival
 from ..warehouse.log import name_for

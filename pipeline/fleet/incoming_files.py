@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..corpus.streams import STANDARD_INPUT, name_of
 from ..exceptions import InputError
+from ..text_files import STANDARD_INPUT, name_of
 from ..warehouse import Warehouse
 
 

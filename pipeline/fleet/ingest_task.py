@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from .. import corpus
-from ..corpus.streams import STANDARD_INPUT, name_of
 from ..exceptions import InputError
 from ..parallel import Size, Task
 from ..query.corpus_runs import load
+from ..text_files import STANDARD_INPUT, name_of
 from ..warehouse import Run
 from ..warehouse.arrival import Arrival
 from ..warehouse.staging import Stage

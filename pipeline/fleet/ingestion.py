@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Literal
 
 from ..catalogue import CATALOGUE
-from ..corpus.streams import name_of
 from ..exceptions import InputError
 from ..parallel import Workers
 from ..parallel.progress import watched
+from ..text_files import name_of
 from ..warehouse import Facts, Run, index
 from ..warehouse.staging import Stage, staging
 from . import arrivals
