@@ -10,6 +10,7 @@ from .profile_files import (
     is_by_current_rules,
     load_profile,
     shipped_id,
+    shipped_rules_ids,
 )
 from .tally import OLDER_RULES, SCHEMA, Tally, Verdict
 from .unjudged_reasons import unjudged_note
@@ -29,5 +30,6 @@ __all__ = [
     "judge",
     "load_profile",
     "shipped_id",
+    "shipped_rules_ids",
     "unjudged_note",
 ]

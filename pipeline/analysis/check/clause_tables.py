@@ -6,7 +6,7 @@ from typing import Any, get_args, get_type_hints
 
 from ... import catalogue
 from ...catalogue import Kernel
-from ...expressions import Formula, kernels_in, parse_term
+from .formulas import Formula, kernels_in, parse_term
 from .profile import Clause, Rules
 from .toml_files import Table, checked
 
@@ -98,8 +98,9 @@ def _clause(kernel: Kernel, entry: object, rules: Rules, keeps_subnormals: bool)
     if not all(isinstance(text, str) for text in expressions):
         raise ValueError(f"expected inherited to be text, or a list of it; found {inherited!r}")
     direction = "either neighbour" if table.get("any_direction") else "nearest"
+    rules = _with_rules(rules, table, keeps_subnormals)
     clause = Clause(
-        rules=_with_rules(rules, table, keeps_subnormals),
+        rules=rules,
         where=Formula.parse(table["where"], kernel.arity) if "where" in table else None,
         limits=limits,
         inherited=tuple(parse_term(text, kernel.arity) for text in expressions),
@@ -109,5 +110,6 @@ def _clause(kernel: Kernel, entry: object, rules: Rules, keeps_subnormals: bool)
         result=table.get("result"),
         outcome=table.get("outcome", "judged"),
         reason=table.get("reason"),
+        definition={key: table[key] for key in table if key != "reason"} | vars(rules),
     )
     return None if table.get("if_flushing") and clause.rules.flushing == "forbidden" else clause

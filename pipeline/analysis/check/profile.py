@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from ...expressions import Formula, Term
 from ...lanes import Provenance
+from . import rules_ids
+from .formulas import Formula, Term, kernels_in
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Clause:
     outcome: Literal["judged", "unjudged", "observed"] = "judged"
     #: Why nothing is promised, for the verdict's note.
     reason: str | None = None
+    #: The clause as it was written, with the rules that apply to it, for `Profile.rules_id`.
+    definition: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def may_reject_reference(self) -> bool:
@@ -82,6 +85,22 @@ class Profile:
     def columns(self) -> dict[str, str]:
         """What is stored beside its verdicts."""
         return {"profile": self.name, "profile_id": self.profile_id}
+
+    def rules_id(self, kernel: str) -> str:
+        """Changes with anything that can change this kernel's verdict, and with nothing else."""
+        bounded = rules_ids.dependencies(kernel, lambda name: self._kernels_in(name, "inherited"))
+        # An `either` expression is correctly rounded, so its kernels' own clauses do not matter.
+        used = {*bounded, *self._kernels_in(kernel, "either")}
+        rules = {name: [c.definition for c in self.clauses.get(name, ())] for name in bounded}
+        return rules_ids.rules_id([kernel, rules], used)
+
+    def columns_for(self, kernel: str) -> dict[str, str]:
+        """The columns that are stored beside a kernel's verdict."""
+        return {"profile": self.name, "profile_id": self.rules_id(kernel)}
+
+    def _kernels_in(self, kernel: str, key: Literal["inherited", "either"]) -> set[str]:
+        terms = (term for clause in self.clauses.get(kernel, ()) for term in getattr(clause, key))
+        return set[str]().union(*map(kernels_in, terms))
 
     def may_reject_reference(self, kernel: str) -> bool:
         """If not, a lane that has the reference's bits is never a violation."""

@@ -6,10 +6,12 @@ import re
 from importlib import resources
 from pathlib import Path
 
-from ... import corpus, oracle
+from ... import catalogue, corpus, oracle
+from ...catalogue import CATALOGUE
 from ...exceptions import InputError
 from ...lanes import Provenance
 from ...lanes.identity import content_id
+from . import rules_ids
 from .clause_tables import clauses_of, require_no_cycle
 from .flags import (
     METAL_PRECISE_FUNCTIONS,
@@ -17,6 +19,7 @@ from .flags import (
     flags_in_effect,
     must_keep_subnormals,
 )
+from .formulas import kernels_in, parse_term
 from .profile import Profile
 from .toml_files import Table, blaming, checked
 
@@ -83,6 +86,36 @@ def shipped_id() -> str:
     """Changes with any verdict that a shipped profile gives."""
     files = [_sections(name)[1] for name in SHIPPED]
     return content_id(_JUDGE_VERSION, oracle.VERSION, _FAMILIES, files)
+
+
+def shipped_rules_ids() -> dict[str, str]:
+    """For each kernel, an id that changes with any verdict that a shipped profile gives it."""
+    general: list[object] = []
+    own = {name: list[object]() for name in CATALOGUE}
+    uses = {name: set[str]() for name in CATALOGUE}
+    for profile in SHIPPED:
+        for section in _sections(profile)[1]:
+            keys = section.keys() & {*_WHEN} - {"kernels"}
+            settings = [profile, len(general), {key: section[key] for key in keys}]
+            if section.keys() & {"format", "rules", "only", "reason"}:
+                general.append(settings)
+            for names, entry in section.get("kernels", {}).items():
+                used = _kernels_in(entry)
+                for kernel in catalogue.select(names.split()):
+                    own[kernel.name].append([settings, entry])
+                    uses[kernel.name] |= used
+    shared, ids = content_id(oracle.VERSION, _FAMILIES, general), {}
+    for name in CATALOGUE:
+        used_by_it = rules_ids.dependencies(name, uses.__getitem__)
+        ids[name] = content_id(shared, rules_ids.rules_id([own[k] for k in used_by_it], used_by_it))
+    return ids
+
+
+def _kernels_in(entry: object) -> set[str]:
+    tables = [t for t in (entry if isinstance(entry, list) else [entry]) if isinstance(t, dict)]
+    found = [table.get(key, []) for table in tables for key in ("inherited", "either")]
+    texts = [text for each in found for text in ([each] if isinstance(each, str) else each)]
+    return set[str]().union(*(kernels_in(parse_term(text, 3)) for text in texts))
 
 
 def is_by_current_rules(profile_id: str) -> bool:

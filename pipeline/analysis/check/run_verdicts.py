@@ -27,6 +27,7 @@ from . import (
     is_by_current_rules,
     judge,
     load_profile,
+    rules_ids,
     unjudged_note,
 )
 
@@ -55,7 +56,7 @@ def usual_verdicts(run: Run) -> pa.Table:
         if row["profile"] not in names
     ]
     for profile, its_rows in zip(profiles, _verdicts(run, profiles, [*run.arities]), strict=True):
-        rows += [row | profile.columns for row in its_rows]
+        rows += [row | profile.columns_for(row["kernel"]) for row in its_rows]
     return pa.Table.from_pylist(rows, sweep_facts.VERDICTS)
 
 
@@ -93,7 +94,7 @@ def _of_sample(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[
 
 
 def _promises_nothing(profile: Profile, sample: Sample, input_set: str, number: int) -> Mask:
-    key = input_set, number, profile.profile_id
+    key = input_set, number, profile.rules_id(sample.kernel.name)
     if (packed := _promises.get(key)) is None:
         packed = np.packbits(judge(profile, replace(sample, out_bits=sample.right.bits)).unjudged)
         if len(_promises) >= _MOST_PROMISES:
@@ -106,16 +107,21 @@ def _of_sweep(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
     current, older = {}, {}
     for stored in _stored(run):
         row = {column: stored[column] for column in SCHEMA.names}
-        is_current = _is_current(run, stored)
-        if is_current and stored["profile_id"] == profile.profile_id:
-            current[row["kernel"]] = row
-        elif stored["profile"] == profile.name and (profile.name in SHIPPED or not is_current):
+        ids = profile.rules_id(row["kernel"]), profile.profile_id
+        if _is_current(run, stored) and stored["profile_id"] in ids:
+            # The note on an unjudged kernel names profiles, so it is written afresh.
+            is_unjudged = row["verdict"] == "unjudged"
+            current[row["kernel"]] = row | {"note": None} if is_unjudged else row
+        elif stored["profile"] == profile.name:
             older[row["kernel"]] = row
-    if current:
+    if current.keys() >= set(names):
         return [current[name] for name in names]
     statistics, lanes = sweep_facts.read(run, "sweep_stats"), Lanes.concat(list(run.batches()))
-    rows = [_from_stored_facts(run, profile, name, statistics, lanes) for name in names]
-    return [_reconciled(row, older.get(row["kernel"])) for row in rows]
+    return [
+        current.get(name)
+        or _reconciled(_from_stored_facts(run, profile, name, statistics, lanes), older.get(name))
+        for name in names
+    ]
 
 
 def _from_stored_facts(
@@ -166,7 +172,9 @@ def _stored(run: Run) -> list[Verdict]:
 
 
 def _is_current(run: Run, stored: Verdict) -> bool:
-    return _has_current_oracle(run) and is_by_current_rules(stored["profile_id"])
+    stored_id = stored["profile_id"]
+    is_current = rules_ids.has_current_versions if ":" in stored_id else is_by_current_rules
+    return _has_current_oracle(run) and is_current(stored_id)
 
 
 def _has_current_oracle(run: Run) -> bool:

@@ -1,0 +1,48 @@
+"""The id of one kernel's rules under a profile, which is stored with each verdict.
+
+An id covers everything that can change that kernel's verdict, and nothing about other kernels. So
+adding a kernel or a row of a profile leaves every other stored verdict valid.
+
+An example is `r2-0f3a...:cos.1,divf.1,sin.1,tan.1`. Its parts are the version of the judging code,
+a hash of the clauses, and the version of each kernel that the verdict depends on.
+"""
+
+from collections.abc import Callable, Iterable
+
+from ...catalogue import CATALOGUE
+from ...lanes.identity import content_id
+
+#: Raise this whenever the judging code can give another verdict under an unchanged profile.
+JUDGE_VERSION = 2
+
+
+def rules_id(rules: object, kernels: Iterable[str]) -> str:
+    """`rules` is anything that JSON can hold. `kernels` are those whose references they use."""
+    versions = ",".join(map(_with_version, sorted(kernels)))
+    return f"r{JUDGE_VERSION}-{content_id(rules)}:{versions}"
+
+
+def has_current_versions(stored_id: str) -> bool:
+    """Whether the judging code and the kernels still have the versions that a stored id states.
+
+    This is all that can be checked without the profile's file. The first release's ids state no
+    versions, so they are never current.
+    """
+    head, _, versions = stored_id.partition(":")
+    return head.startswith(f"r{JUDGE_VERSION}-") and all(
+        stated == _with_version(stated.rpartition(".")[0]) for stated in versions.split(",")
+    )
+
+
+def dependencies(kernel: str, uses: Callable[[str], Iterable[str]]) -> list[str]:
+    """The kernel and all the kernels that it uses, directly or through others, in sorted order."""
+    found, pending = set[str](), [kernel]
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += uses(name)
+    return sorted(found)
+
+
+def _with_version(kernel: str) -> str:
+    return f"{kernel}.{CATALOGUE[kernel].version if kernel in CATALOGUE else 0}"
