@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import catalogue, oracle
-from .analysis.account import NO_REFERENCE, Account
 from .analysis.check import Profile, Tally, judge, load_profile, unjudged_note
 from .analysis.check.exact_value import Exact, value_at
-from .commands.reference import common_dtype, integer_bits, operands_as_bits, reference_bits
+from .analysis.completeness import NO_REFERENCE, Completeness
+from .analysis.user_arrays import common_format, integer_bits, operands_as_bits, reference_bits
 from .exceptions import InputError
 from .floats import F32, INCOMPARABLE, Bits, Doubles, FloatFormat, Mask, distance
 from .floats.arrays import bits_of, on_host, own_dtype
@@ -33,7 +33,7 @@ def assert_ulp(
     Steps are those of `actual`'s type, or of `dtype`; `expected` is rounded to it once.
     """
     __tracebackhide__ = True
-    target = common_dtype([actual], dtype)
+    target = common_format([actual], dtype)
     out, ref = bits_of(actual, target), bits_of(expected, target)
     _require_alike(out.shape, ref.shape)
     # Only a wider type can say how far past the largest float an expected value lies.
@@ -67,7 +67,7 @@ def assert_accurate(
     if [max_ulp, max_error, profile].count(None) != 2:
         raise InputError("give one of max_ulp, max_error and profile")
     gives_floats = chosen.is_float or chosen.whole_float
-    target = common_dtype([y], dtype) if gives_floats else F32
+    target = common_format([y], dtype) if gives_floats else F32
     if max_ulp is None and (target != F32 or own_dtype(y) not in (F32, None)):
         raise InputError("max_error and profile are for float32: give max_ulp")
     out = bits_of(y, target) if gives_floats else integer_bits(y)
@@ -103,9 +103,9 @@ def assert_accurate(
     size = np.where(defined, size, 0)
     if (wrong := ~(size <= limit)).any():
         raise _failure(f"are over {limit:g} {unit}", wrong, size, target, out, ref, call, unit)
-    account = Account([chosen.name], judged=Counter({chosen.name: int(defined.sum())}))
-    account.leave_out(NO_REFERENCE, int((~defined).sum()))
-    _close(account, f"{chosen.name} has no reference for", out.size)
+    completeness = Completeness([chosen.name], judged=Counter({chosen.name: int(defined.sum())}))
+    completeness.leave_out(NO_REFERENCE, int((~defined).sum()))
+    _close(completeness, f"{chosen.name} has no reference for", out.size)
 
 
 def _assert_allowed(
@@ -122,18 +122,20 @@ def _assert_allowed(
         failure = _failure(f"violate {held_to.name}", wrong, is_worst, F32, out, ref, call, None)
         ends = (F32.shown(row[end]) for end in ("allowed_low", "allowed_high"))
         raise AssertionError(f"{failure}\n  allowed:  {' to '.join(ends)}")
-    account = Account([sample.kernel.name])
-    account.add_verdicts([row])
-    _close(account, f"{held_to.name} promises nothing of", out.size, stacklevel=4)
+    completeness = Completeness([sample.kernel.name])
+    completeness.add_verdicts([row])
+    _close(completeness, f"{held_to.name} promises nothing of", out.size, stacklevel=4)
 
 
-def _close(account: Account, why_not_judged: str, elements: int, stacklevel: int = 3) -> None:
-    """With no wrong element found: fail if the account objects, and warn of what it left out."""
+def _close(
+    completeness: Completeness, why_not_judged: str, elements: int, stacklevel: int = 3
+) -> None:
+    """With no wrong element found: fail if too little was judged, or warn of the rest."""
     __tracebackhide__ = True
-    count = f"{elements - account.judged.total():,} of {elements:,} elements"
-    if objections := account.objections:
+    count = f"{elements - completeness.judged.total():,} of {elements:,} elements"
+    if objections := completeness.problems:
         raise AssertionError(f"{why_not_judged} {count}: {'; '.join(objections)}")
-    if account.left_out:
+    if completeness.left_out:
         warnings.warn(f"{why_not_judged} {count}: not judged", stacklevel=stacklevel)
 
 

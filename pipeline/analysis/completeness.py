@@ -1,6 +1,7 @@
-"""The account that every gate keeps: what it was asked for, what it judged, and what it left out.
+"""What a gate was asked to judge, what it judged, and what it left out.
 
-A gate may say yes only if its account has no objection.
+Every gate (`check`, `diff`, `sweep --profile`, `verify` and the assertions) keeps this record, and
+may pass only if the record has no `problems`.
 """
 
 from collections import Counter
@@ -14,59 +15,61 @@ from .check import OLDER_RULES, Verdict
 
 
 @dataclass(frozen=True)
-class Reason:
-    """Why something was left out. It reads as a count, the unit, and then the wording."""
+class SkipReason:
+    """Why something was left out. It is shown after a count: `3 lines that could not be read`."""
 
     unit: str
     wording: str
-    #: Given if what was left out could have changed the answer. The gate then says no.
+    #: Set if what was left out could have changed the answer. The gate then fails, and shows this.
     remedy: str | None = None
 
 
-UNREADABLE = Reason("line", "that could not be read", "--allow-rejects waives such lines")
-UNKNOWN = Reason(
+UNREADABLE = SkipReason("line", "that could not be read", "give --allow-rejects to accept that")
+UNKNOWN = SkipReason(
     "lane", "of an unknown kernel", "correct the name, or give --allow-unknown-kernels"
 )
-DID_NOT_RUN = Reason("kernel", "that did not run", "choose the others with --kernel")
-NOT_KEPT = Reason("lane", "that the sweep did not keep", "`sweep --profile` judges them all")
-NOT_IN_SWEEP = Reason("lane", "that the sweep did not keep", "compare two sweeps, or two samples")
-CUT_UNEQUALLY = Reason(
+DID_NOT_RUN = SkipReason("kernel", "that did not run", "choose the others with --kernel")
+NOT_KEPT = SkipReason("lane", "that the sweep did not keep", "`sweep --profile` judges them all")
+NOT_IN_SWEEP = SkipReason(
+    "lane", "that the sweep did not keep", "compare two sweeps, or two samples"
+)
+CUT_UNEQUALLY = SkipReason(
     "shared input", "in blocks that the ranges cut unequally", "sweep the same range on both sides"
 )
-OUTDATED = Reason(
+OUTDATED = SkipReason(
     "kernel", OLDER_RULES, "only the device can judge it again: run `sweep --profile`"
 )
-NO_REFERENCE = Reason("lane", "with no reference")
-NOT_PROMISED = Reason("lane", "with no reference or outside the profile's promise")
+NO_REFERENCE = SkipReason("lane", "with no reference")
+NOT_PROMISED = SkipReason("lane", "with no reference or outside the profile's promise")
 
-#: How an export says that it lacks lines of the file that it came from.
+#: An export uses this label to record how many lines of its source file could not be read.
 UNREADABLE_LABEL = "unreadable_lines"
 
 _MOST_KERNELS_SHOWN = 8
 
 
 @dataclass
-class Account:
-    #: The kernels that were asked for by name. Some lane of each must be judged.
+class Completeness:
+    #: The kernels that were asked for by name. At least one lane of each must be judged.
     named: Collection[str] = ()
-    #: The reasons that the user has accepted.
-    waived: Collection[Reason] = ()
-    #: Lanes, by kernel.
+    #: The reasons that the user has accepted, with an option such as `--allow-rejects`.
+    waived: Collection[SkipReason] = ()
+    #: The number of judged lanes, by kernel.
     judged: Counter[str] = field(default_factory=Counter)
     #: For each reason, a count by kernel. What belongs to no kernel is under the empty name.
-    left_out: dict[Reason, Counter[str]] = field(default_factory=dict)
-    #: Why nothing of a kernel was judged, where that is known.
+    left_out: dict[SkipReason, Counter[str]] = field(default_factory=dict)
+    #: Why no lane of a kernel was judged, where that is known.
     explanations: dict[str, str] = field(default_factory=dict)
 
-    def leave_out(self, reason: Reason, count: int, kernel: str = "") -> None:
+    def leave_out(self, reason: SkipReason, count: int, kernel: str = "") -> None:
         if count:
             self.left_out.setdefault(reason, Counter())[kernel] += count
 
     def add_reading(self, run: Run) -> None:
-        """Count what the run's file held, and the run does not."""
+        """Count the lines and rows of the run's file that did not become lanes."""
         self.leave_out(UNREADABLE, unreadable_lines(run))
         for wording, rows in run.skipped.items():
-            self.leave_out(Reason("row", wording), rows)
+            self.leave_out(SkipReason("row", wording), rows)
 
     def add_verdicts(self, rows: Iterable[Verdict]) -> None:
         for row in rows:
@@ -84,12 +87,12 @@ class Account:
 
     @property
     def omissions(self) -> list[str]:
-        """All that was left out, in words."""
+        """Everything that was left out, in words."""
         return [self._described(reason) for reason in self.left_out]
 
     @property
-    def objections(self) -> list[str]:
-        """Why this account cannot support a yes, whatever the judged lanes showed."""
+    def problems(self) -> list[str]:
+        """Why the gate cannot pass, even if every judged lane is right."""
         found = [f"left out {self._described(r)}: {r.remedy}" for r in self._unaccepted]
         if lacking := [name for name in self.named if not self.judged[name]]:
             found.append(f"nothing was judged of {', '.join(lacking)}{self._why(lacking)}")
@@ -99,15 +102,15 @@ class Account:
 
     @property
     def incomplete_kernels(self) -> set[str]:
-        """The kernels that the objections are about."""
+        """The kernels that the problems are about."""
         unjudged = {name for name in self.named if not self.judged[name]}
         return unjudged.union(*(self.left_out[reason] for reason in self._unaccepted)) - {""}
 
     @property
-    def _unaccepted(self) -> list[Reason]:
+    def _unaccepted(self) -> list[SkipReason]:
         return [reason for reason in self.left_out if reason.remedy and reason not in self.waived]
 
-    def _described(self, reason: Reason) -> str:
+    def _described(self, reason: SkipReason) -> str:
         counts = self.left_out[reason]
         text = f"{plural(counts.total(), reason.unit)} {reason.wording}"
         names = sorted(filter(None, counts))
@@ -122,10 +125,10 @@ class Account:
 
 
 def unreadable_lines(run: Run) -> int:
-    """Of its own file, and of the file that it was exported from."""
+    """The unreadable lines of the run's file, and of any file that it was exported from."""
     earlier = dict(run.provenance.labels).get(UNREADABLE_LABEL, "")
     return run.set_aside + (int(earlier) if earlier.isdecimal() else 0)
 
 
-def waivers(allow_rejects: bool, allow_unknown_kernels: bool) -> list[Reason]:
+def waivers(allow_rejects: bool, allow_unknown_kernels: bool) -> list[SkipReason]:
     return [UNREADABLE] * allow_rejects + [UNKNOWN] * allow_unknown_kernels

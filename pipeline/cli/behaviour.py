@@ -16,7 +16,7 @@ def command(
 ) -> None:
     """Infer what an emulator must copy: flushing, fusion, rounding, NaNs."""
     from ..commands.behaviour import behaviour
-    from .verdict_tables import print_behaviour
+    from .tables.behaviour import print_behaviour
 
     result = behaviour(
         run,

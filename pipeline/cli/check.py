@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Judge a run by a specification's tolerances. Exits 1 unless it is within them."""
     from ..commands.check import check
-    from .verdict_tables import print_verdicts
+    from .tables.check import print_verdicts
 
     result = check(
         run,

@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Compare two runs bit for bit, or one with the reference. Exits 1 on any difference."""
     from ..commands.diff import diff
-    from .tables import print_diff
+    from .tables.diff import print_diff
 
     if limit is None and form is Format.TABLE:
         limit = _LANES_IN_A_TABLE

@@ -30,7 +30,7 @@ def command(
     """Show one input's exact result, what each profile allows, and what devices return."""
     from ..commands.explain import explain
     from ..commands.on_all_devices import on_one_device
-    from .verdict_tables import print_explanation
+    from .tables.explain import print_explanation
 
     # Unknown options are let through so that -1.5 can be an operand.
     if unknown := [word for word in (kernel, *operands) if word.startswith("--")]:

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Show each float kernel's distance from the reference, worst first."""
     from ..commands.stats import stats
-    from .tables import print_stats
+    from .tables.stats import print_stats
 
     result = stats(
         run,

@@ -11,19 +11,19 @@ from typing import Unpack
 import polars as pl
 import pyarrow as pa
 
-from ..analysis.account import UNREADABLE, Account, unreadable_lines, waivers
 from ..analysis.check import (
     DEFAULT,
     SCHEMA,
     Profile,
     Verdict,
+    gate,
     junit_xml,
     load_profile,
-    outcome,
     run_verdicts,
 )
 from ..analysis.check.known_failure_matches import with_known_failures
 from ..analysis.check.known_failures import Known, read_known_failures
+from ..analysis.completeness import UNREADABLE, Completeness, unreadable_lines, waivers
 from ..analysis.diff import sweep_diff
 from ..analysis.diff.lane_diff import compare
 from ..corpus import ReadOptions
@@ -31,8 +31,8 @@ from ..exceptions import InputError, UlpmapError
 from ..floats.distance import Class
 from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
 from ..warehouse import Run
+from ..warehouse.output_files import output_file
 from ..wording import plural
-from .export import writing
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def check(
 
     def write_junit(document: bytes) -> None:
         if junit is not None:
-            with writing(Path(junit), [run, expect, profile, known_failures]) as path:
+            with output_file(Path(junit), [run, expect, profile, known_failures]) as path:
                 path.write_bytes(document)
 
     # Even if this check is killed, CI must not find an earlier one's file and show that instead.
@@ -103,21 +103,25 @@ def check(
             if known_failures is not None:
                 known = read_known_failures(Path(known_failures), subject.provenance, held_to.name)
             names = chosen_kernels(kernels, [subject, *expected], subject.failures)
-            rows = outcome.ranked(_verdicts(subject, held_to, names, known, expected))
+            rows = gate.ranked(_verdicts(subject, held_to, names, known, expected))
         except UlpmapError as failure:
             write_junit(junit_xml.error_document(name, str(failure)))
             raise
         sources = describe(run, subject), str(held_to)
 
-    account = Account(names if kernels else (), waivers(allow_rejects, allow_unknown_kernels))
-    account.add_reading(subject)
-    account.leave_out(UNREADABLE, sum(map(unreadable_lines, expected)))
-    account.add_verdicts(rows)
-    objections, skipped = outcome.objections(rows, account), account.omissions
+    completeness = Completeness(
+        names if kernels else (), waivers(allow_rejects, allow_unknown_kernels)
+    )
+    completeness.add_reading(subject)
+    completeness.leave_out(UNREADABLE, sum(map(unreadable_lines, expected)))
+    completeness.add_verdicts(rows)
+    objections, skipped = gate.problems(rows, completeness), completeness.omissions
     now_passing = [r["kernel"] for r in rows if r["verdict"] == "pass" and r["kernel"] in known]
     if now_passing:
         log.warning("listed as known failures, but now passing: %s", ", ".join(now_passing))
-    write_junit(junit_xml.document(rows, account.incomplete_kernels, objections, skipped, *sources))
+    write_junit(
+        junit_xml.document(rows, completeness.incomplete_kernels, objections, skipped, *sources)
+    )
     frame = pl.DataFrame(pa.Table.from_pylist(rows, SCHEMA))
     return Check(frame, sources, (*objections,), (*now_passing,), (*skipped,))
 
@@ -129,9 +133,9 @@ def _verdicts(
     found = {row["kernel"]: row for row in run_verdicts.verdicts(run, profile, names)}
     rows = []
     for name in names:
-        row = found.get(name) or outcome.without_lanes(name)
+        row = found.get(name) or gate.without_lanes(name)
         if name in run.failures:
-            row = outcome.as_failed_run(row, run.failures[name])
+            row = gate.as_failed_run(row, run.failures[name])
         if name in known:
             row = with_known_failures(row, known[name], run, profile)
         if lanes := missing[name]:  # No entry excuses a log that was cut short.

@@ -9,17 +9,18 @@ from typing import Unpack
 
 import polars as pl
 
-from ..analysis.account import (
+from ..analysis.completeness import (
     CUT_UNEQUALLY,
     DID_NOT_RUN,
     NO_REFERENCE,
     NOT_IN_SWEEP,
     UNKNOWN,
-    Account,
+    Completeness,
     waivers,
 )
 from ..analysis.diff import sweep_diff
 from ..analysis.diff.lane_diff import ONE_SIDED, Diff, compare
+from ..analysis.exports import REFERENCE_PROVENANCE, with_reference_outputs
 from ..catalogue import CATALOGUE
 from ..corpus import ReadOptions
 from ..exceptions import InputError
@@ -27,7 +28,6 @@ from ..lanes import Lanes, Provenance
 from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
 from ..warehouse import Run
 from ..wording import counted
-from .export import REFERENCE, answered
 
 log = logging.getLogger(__name__)
 
@@ -73,31 +73,33 @@ def diff(
             nothing = compare(runs, [[], []], common, limit)
             return replace(nothing, sources=tuple(sources), skipped=(f"anything, as {why}",))
         names = chosen_kernels(kernels, runs, (name for run in runs for name in run.failures))
-        account = Account(names if kernels else (), waivers(allow_rejects, allow_unknown_kernels))
+        completeness = Completeness(
+            names if kernels else (), waivers(allow_rejects, allow_unknown_kernels)
+        )
         for run in runs:
-            account.add_reading(run)
+            completeness.add_reading(run)
         for name in names:
-            account.leave_out(DID_NOT_RUN, any(name in run.failures for run in runs), name)
+            completeness.leave_out(DID_NOT_RUN, any(name in run.failures for run in runs), name)
         if right is None:
-            sources.append(str(REFERENCE))
-            result = _against_reference(runs[0], names, limit, account)
+            sources.append(str(REFERENCE_PROVENANCE))
+            result = _against_reference(runs[0], names, limit, completeness)
         else:
             if runs[0].provenance.is_same_device(runs[1].provenance):
                 log.info("both runs are of the same device")
             between = _between_sweeps if all(run.sweep for run in runs) else _between_lanes
-            result = between(runs, names, common, limit, account)
-    account.judged.update(result.compared_by_kernel)
+            result = between(runs, names, common, limit, completeness)
+    completeness.judged.update(result.compared_by_kernel)
     if not result.compared and not result.differences:
         why = "no lane has a reference" if right is None else "the runs share no inputs"
         raise InputError(f"nothing was compared: {why}")
     if not common:  # A kernel that only one side has was compared, and found to differ.
-        account.judged.update(result.summary["kernel"])
-    if (objections := account.objections) and (same_device or not result.differences):
+        completeness.judged.update(result.summary["kernel"])
+    if (objections := completeness.problems) and (same_device or not result.differences):
         raise InputError(f"the comparison is not complete: {'; '.join(objections)}")
-    if strict and (objections or account.left_out.keys() - set(account.waived)):
-        left_out = objections or [f"left out {', '.join(account.omissions)}"]
+    if strict and (objections or completeness.left_out.keys() - set(completeness.waived)):
+        left_out = objections or [f"left out {', '.join(completeness.omissions)}"]
         raise InputError(f"the comparison is not complete: {'; '.join(left_out)}")
-    return replace(result, sources=tuple(sources), skipped=(*account.omissions,))
+    return replace(result, sources=tuple(sources), skipped=(*completeness.omissions,))
 
 
 def _other_device(golden: Provenance, fresh: Provenance) -> str | None:
@@ -110,14 +112,16 @@ def _other_device(golden: Provenance, fresh: Provenance) -> str | None:
     return f"the left is {left}, and the right is {right}"
 
 
-def _against_reference(run: Run, names: list[str], limit: int | None, account: Account) -> Diff:
+def _against_reference(
+    run: Run, names: list[str], limit: int | None, completeness: Completeness
+) -> Diff:
     unanswered: Counter[str] = Counter()
-    references = (answered(lanes, unanswered) for lanes in _lanes(run, names))
+    references = (with_reference_outputs(lanes, unanswered) for lanes in _lanes(run, names))
     result = compare([run], [_lanes(run, names), references], True, limit)
     if unanswered:
         log.warning("skipped, with no reference: %s", counted(unanswered))
     for name, lanes in unanswered.items():
-        account.leave_out(NO_REFERENCE if name in CATALOGUE else UNKNOWN, lanes, name)
+        completeness.leave_out(NO_REFERENCE if name in CATALOGUE else UNKNOWN, lanes, name)
     if not run.sweep:
         return result
     log.info("the counts are of the whole sweep, and the lanes shown are among those that it kept")
@@ -126,7 +130,7 @@ def _against_reference(run: Run, names: list[str], limit: int | None, account: A
 
 
 def _between_lanes(
-    runs: list[Run], names: list[str], common: bool, limit: int | None, account: Account
+    runs: list[Run], names: list[str], common: bool, limit: int | None, completeness: Completeness
 ) -> Diff:
     result = compare(runs, [_lanes(run, names) for run in runs], common, limit)
     for run, other_side in zip(runs, reversed(ONE_SIDED), strict=True):
@@ -134,12 +138,12 @@ def _between_lanes(
             log.warning("of a sweep, only the few lanes that it kept can be compared with a sample")
             unmatched = result.one_sided.filter(pl.col("class") == other_side)
             for name, lanes in unmatched.select("kernel", "lanes").iter_rows():
-                account.leave_out(NOT_IN_SWEEP, lanes * (name in run.arities), name)
+                completeness.leave_out(NOT_IN_SWEEP, lanes * (name in run.arities), name)
     return result
 
 
 def _between_sweeps(
-    runs: list[Run], names: list[str], common: bool, limit: int | None, account: Account
+    runs: list[Run], names: list[str], common: bool, limit: int | None, completeness: Completeness
 ) -> Diff:
     rows, compared = sweep_diff.differing_blocks(runs[0], runs[1], names)
     if not compared:
@@ -147,7 +151,7 @@ def _between_sweeps(
             "nothing was compared: the sweeps have no block in common. Give both the same kernels "
             "and range or, for a search, the same --lanes and --seed."
         )
-    account.leave_out(CUT_UNEQUALLY, sweep_diff.shared_but_unmatched(rows))
+    completeness.leave_out(CUT_UNEQUALLY, sweep_diff.shared_but_unmatched(rows))
     rows = rows.filter(~pl.col("class").is_in(ONE_SIDED)) if common else rows
     summary = rows.group_by("kernel", "class", maintain_order=True).len("blocks")
     return Diff(rows.slice(0, limit), summary.cast({"blocks": pl.Int64}), len(rows), compared)

@@ -9,10 +9,10 @@ import numpy as np
 
 from ... import oracle
 from ...catalogue import Kernel
-from ...expressions import Call, Term
 from ...floats import F16, F32, Bits, Mask
 from . import bounds
 from .exact_value import Exact, Steps, at_least, at_most, bits_at, value_at
+from .formulas import Call, Term
 from .prescribed import forbids_flushing, is_prescribed
 from .profile import Clause, Profile
 

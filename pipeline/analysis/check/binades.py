@@ -8,13 +8,13 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ...catalogue import Kernel, Kind
-from ...expressions import UNKNOWN, Span
 from ...floats import F32, Mask
 from ...floats.distance import ERROR_BINS, Class
 from ...floats.mode import default_mode
 from ...oracle import Sample
 from .allowed_outputs import allowed
 from .exact_value import DOUBT, Exact
+from .formulas import UNKNOWN, Span
 from .lane_verdicts import judge
 from .prescribed import is_prescribed
 from .profile import Clause, Profile

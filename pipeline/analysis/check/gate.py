@@ -1,10 +1,11 @@
-"""From each kernel's verdict to one answer, which `check` and `sweep --profile` share."""
+"""From each kernel's verdict to one pass or fail, for both `check` and `sweep --profile`."""
 
 from collections.abc import Iterable, Sequence
 
-from ..account import Account
+from ..completeness import Completeness
 from . import Tally, Verdict
 
+#: In the order in which they are listed.
 VERDICTS = ("fail", "known_failure", "pass", "unjudged")
 
 
@@ -13,7 +14,7 @@ def ranked(rows: Iterable[Verdict]) -> list[Verdict]:
 
 
 def without_lanes(kernel: str, note: str | None = None) -> Verdict:
-    """The row of a kernel that was asked for, and has no lanes."""
+    """The row of a kernel that was asked for, but has no lanes."""
     return Tally(kernel).row("none", note)
 
 
@@ -22,11 +23,11 @@ def as_failed_run(row: Verdict, failure: str) -> Verdict:
     return row | {"verdict": "fail", "note": f"it did not run: {failure}"}
 
 
-def objections(rows: Sequence[Verdict], account: Account) -> list[str]:
-    """A yes needs a kernel that passes, none that fails, and an account with no objection."""
+def problems(rows: Sequence[Verdict], completeness: Completeness) -> list[str]:
+    """Why the gate fails. To pass, some kernel must pass, none may fail, and none be incomplete."""
     failed = [row["kernel"] for row in rows if row["verdict"] == "fail"]
     found = [f"these fail: {', '.join(failed)}"] if failed else []
-    found += account.objections
+    found += completeness.problems
     if not found and not any(row["verdict"] == "pass" for row in rows):
         found.append("nothing passed")
     return found

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...catalogue import CATALOGUE
 from ...floats.text import Range
 from ...lanes.batch import SCHEMA as LANES
 from ...warehouse import engine, references
@@ -30,6 +31,10 @@ class Statistics(NamedTuple):
     kernels: pa.Table
     #: The same, split as was asked.
     parts: pa.Table
+
+
+def float_kernels(run: Run) -> list[str]:
+    return [name for name in run.arities if name in CATALOGUE and CATALOGUE[name].is_float]
 
 
 def compute(

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from support import NAN, ONE, ROOT, bits, column
 from ulpmap import InputError
 from ulpmap.analysis.check import SHIPPED, default_name, fitting_names, judge, load_profile
+from ulpmap.analysis.check.formulas import Formula
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli import options
-from ulpmap.expressions import Formula
 from ulpmap.lanes import Provenance
 from ulpmap.oracle import Sample
 

@@ -1,0 +1,75 @@
+"""The table of `check`, which `sweep --profile` prints too."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import pyarrow as pa
+from rich.text import Text
+
+from ...analysis.check.gate import VERDICTS
+from ...wording import plural
+from ..options import Format
+from ..output import Row, cell_text, plain_rows, print_heading, print_rows, print_table
+from .lanes import lane_text, output_text
+
+_COUNTS = ("judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
+_STYLES = {"fail": "bold red", "known_failure": "yellow", "pass": "green", "unjudged": "dim"}
+_WORST_LANES = {
+    "fail": "The worst violations:",
+    "known_failure": "The worst lanes that known failures excused:",
+}
+
+
+def print_verdicts(
+    table: pa.Table,
+    run: str,
+    profile: str,
+    problems: Sequence[str],
+    form: Format,
+    skipped: Sequence[str] = (),
+) -> None:
+    print_heading([run, f"profile: {profile}"], form)
+    if form is Format.TABLE:
+        rows = list(plain_rows(table))
+        print()
+        print_table(["kernel", "verdict", "coverage", *_COUNTS, "note"], map(_cells, rows), _COUNTS)
+        for verdict, heading in _WORST_LANES.items():
+            worst = [row for row in rows if row["worst_inputs"] and row["verdict"] == verdict]
+            _print_lines(heading, list(map(_violation, worst)))
+        badly_wrong = [_badly_wrong(row) for row in rows if row["badly_wrong_inputs"]]
+        _print_lines("Allowed, but badly wrong:", badly_wrong)
+        print()
+    else:
+        print_rows(table, form)
+    print_heading([*(f"not judged: {text}" for text in skipped), conclusion(table, problems)], form)
+
+
+def conclusion(table: pa.Table, problems: Sequence[str]) -> str:
+    kernels = Counter(table["verdict"].to_pylist())
+    counts = ", ".join(f"{kernels[verdict]} {verdict}" for verdict in VERDICTS if kernels[verdict])
+    unjudged = plural(sum(table["unjudged"].to_pylist()), "lane")
+    outcome = f"FAILED: {'; '.join(problems)}" if problems else "PASSED"
+    return f"{outcome} (kernels: {counts}; {unjudged} unjudged)"
+
+
+def _cells(row: Row) -> list[str | Text]:
+    verdict = Text(row["verdict"], style=_STYLES[row["verdict"]])
+    counts = (cell_text(row[name] or None) for name in _COUNTS)
+    return [row["kernel"], verdict, row["coverage"], *counts, (row["note"] or "").split("\n")[0]]
+
+
+def _print_lines(heading: str, lines: list[str]) -> None:
+    if lines:
+        print_heading(["", heading, *(f"  {line}" for line in lines)], Format.TABLE)
+
+
+def _violation(row: Row) -> str:
+    kernel = row["kernel"]
+    ends = dict.fromkeys(output_text(kernel, row[end]) for end in ("allowed_low", "allowed_high"))
+    lane = lane_text(kernel, row["worst_inputs"], row["worst_output"])
+    return f"{lane}; allowed: {' to '.join(ends)}"
+
+
+def _badly_wrong(row: Row) -> str:
+    lane = lane_text(row["kernel"], row["badly_wrong_inputs"], row["badly_wrong_output"])
+    return f"{lane}; right: {output_text(row['kernel'], row['badly_wrong_reference'])}"

@@ -1,0 +1,54 @@
+"""The table of `stats`, which `run` and `sweep` print too."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+from rich.text import Text
+
+from ...catalogue import CATALOGUE
+from ..options import Format
+from ..output import Row, cell_text, plain_rows, print_heading, print_rows, print_table
+from .lanes import operand_text, with_value
+
+_KEYS = ("kernel", "coverage", "sign", "binade", "class")
+_COUNTS = ("lanes", "exact", "diverged", "incomparable", "max_ulp", "mean_ulp", "max_error")
+
+
+def print_stats(table: pa.Table, heading: Iterable[str], form: Format) -> None:
+    print_heading(heading, form)
+    if form is not Format.TABLE or "max_ulp" not in table.column_names:
+        print_rows(table, form)
+        return
+    keys = [name for name in _KEYS if name in table.column_names]
+    rows = (
+        [*(cell_text(row[key]) for key in keys), *(_count(row, n) for n in _COUNTS), *_witness(row)]
+        for row in plain_rows(table)
+    )
+    print()
+    print_table([*keys, *_COUNTS, "worst inputs", "output, reference"], rows, ("binade", *_COUNTS))
+    if any(table["incomparable"].to_pylist()):
+        print("\n! marks lanes where one of output and reference is NaN: they have no distance.")
+    if "coverage" in keys and "search" in table["coverage"].to_pylist():
+        print("\nA search tries only some operands, so its maxima are lower bounds.")
+
+
+def _count(row: Row, name: str) -> str | Text:
+    if name == "incomparable" and row[name]:
+        return Text(f"! {row[name]:,}", style="bold red")
+    if name == "max_error" and row[name] is not None and row[name] < 1000:
+        return f"{row[name]:.4f}"
+    if name == "mean_ulp" and row[name] is not None:
+        return f"{row[name]:.4g}"
+    return cell_text(row[name])
+
+
+def _witness(row: Row) -> tuple[str, str]:
+    """The last two cells: the worst lane if any is wrong, and the first incomparable lane."""
+    kernel = row["kernel"]
+    inputs, outputs = [], []
+    if row["diverged"]:
+        inputs = [operand_text(kernel, bits) for bits in row["worst_inputs"]]
+        outputs = [row["worst_output"], row["worst_reference"]]
+        outputs = [with_value(bits) if CATALOGUE[kernel].is_float else bits for bits in outputs]
+    inputs += [f"{operand_text(kernel, bits)} !" for bits in row["incomparable_inputs"] or ()]
+    return "\n".join(inputs), "\n".join(outputs)
