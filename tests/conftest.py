@@ -15,6 +15,7 @@ from hypothesis import settings
 from support import obs
 from ulpmap import backends
 from ulpmap.backends.opencl import source
+from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli.main import invoke
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -77,11 +78,26 @@ def corpus(tmp_path):
 
 @pytest.fixture
 def plant(monkeypatch):
-    """Stand some text in for a file of kernels/opencl."""
+    """Replace the text of a file in kernels/opencl: `plant("capture.cl", text)`."""
     real = source.read
 
     def planted(path, text):
+        if path.startswith(("standard/", "judge/")):
+            field = "judge" if path.startswith("judge/") else "opencl"
+            monkeypatch.setitem(vars(CATALOGUE[path.split("/")[1][:-3]].code), field, path)
         monkeypatch.setattr(source, "read", lambda name: text if name == path else real(name))
+
+    return planted
+
+
+@pytest.fixture
+def plant_code(monkeypatch):
+    """Replace part of a kernel's `Code`: `plant_code("ceil", opencl="no_such_name")`."""
+
+    def planted(name, **expressions):
+        for field, expression in expressions.items():
+            assert hasattr(CATALOGUE[name].code, field)
+            monkeypatch.setitem(vars(CATALOGUE[name].code), field, expression)
 
     return planted
 

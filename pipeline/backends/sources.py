@@ -1,25 +1,38 @@
-"""Reading the C-like source under kernels/, and setting it up with macros."""
+"""Building device source from a kernel's declaration and the files under kernels/.
+
+A run stores a hash of the source that it ran, and `history` compares two runs as repeats only if
+their hashes are equal. So avoid changing that text without need, even its comments and spacing.
+"""
 
 import functools
+import re
 from collections.abc import Callable, Mapping
 from importlib import resources
 
 from ..catalogue import Kernel
+from ..catalogue.inputs.blocks import BLOCK_LANES
+from ..catalogue.kernel import AS_OPENCL
+from ..floats import F32
+from . import sweep_protocol
+from .sweep_layout import SLICE_LANES, Geometry
 
-#: Gives the text of a file in kernels/opencl.
+#: Returns the text of a file in kernels/opencl.
 Reader = Callable[[str], str]
+
+#: The name of the function that wraps a user's `--expr`.
+USER_EXPRESSION = "ulpmap_expression"
 
 _KERNELS = resources.files("ulpmap._kernels")
 
 
 @functools.cache
+def file_text(folder: str, path: str) -> str:
+    return (_KERNELS / folder).joinpath(path).read_text(encoding="utf-8")
+
+
 def read(folder: str, path: str) -> str:
-    """A file's text, marked so that the compiler's log names its lines."""
-    return marked(path, (_KERNELS / folder).joinpath(path).read_text(encoding="utf-8"))
-
-
-def exists(folder: str, path: str) -> bool:
-    return (_KERNELS / folder).joinpath(path).is_file()
+    """A C file's text, marked so that the compiler's log names the file."""
+    return marked(path, file_text(folder, path))
 
 
 def marked(name: str, text: str) -> str:
@@ -31,15 +44,94 @@ def with_macros(macros: Mapping[str, object], text: str) -> str:
     return defines + text + "".join(f"#undef {name}\n" for name in macros)
 
 
+def expression(kernel: Kernel, language: str, native: bool = False) -> str | None:
+    """The kernel's expression for "opencl", "cuda", "wgsl" or "judge", or None if it has none."""
+    declared: str | None = getattr(kernel.code, language + "_native" * native, None)
+    if declared != AS_OPENCL:
+        return declared
+    opencl = re.sub(r"(?m)^//.*\n", "", kernel.code.opencl)
+    return re.sub(r"(\w)\(", r"\1f(", opencl) if language == "cuda" else opencl
+
+
+def function(opening: str, code: str) -> str:
+    """A function's source, from its text up to the `{` and a declared expression."""
+    *lines, result = code.splitlines()
+    comments = [line for line in lines if line.startswith("//")]
+    body = [f"    {line}" for line in (*lines[len(comments) :], f"return {result};")]
+    return "\n".join([*comments, opening, *body, "}\n"])
+
+
+def types(kernel: Kernel, float_type: str, bits_type: str) -> tuple[str, str]:
+    """The types of a kernel's operands and of its result. An integer kernel returns bits."""
+    takes = float_type if kernel.operands == "float" else bits_type
+    return takes, float_type if kernel.is_float else bits_type
+
+
+def parameters(kernel: Kernel, pattern: str, names: str = "abc") -> str:
+    """A parameter list, such as `float a, float b` from the pattern `float {}`."""
+    return ", ".join(map(pattern.format, names[: kernel.arity]))
+
+
 def vectors(read: Reader, width: int) -> str:
-    """`floatN` and its kin."""
+    """The definitions of `floatN` and the other vector types."""
     return f"#define WIDTH {width}\n" + read("vectors.cl")
 
 
 def operand_macros(kernel: Kernel) -> dict[str, object]:
-    """How an entry point passes its operands to `apply`."""
+    """The macros with which an entry point passes its operands to `apply`."""
     return {
         "ARITY": kernel.arity,
         "AS_OPERAND": "as_floatN" if kernel.operands == "float" else "as_uintN",
         "OPERANDS": ", ".join(f"OPERAND({row})" for row in range(kernel.arity)),
     }
+
+
+def blocks_source(read: Reader) -> str:
+    """The code that makes a sweep's operands on the device."""
+    return F32.c_defines() + read("sweep/blocks.cl")
+
+
+def subject_source(read: Reader, geometry: Geometry, blocks_per_vector: int) -> str:
+    """A sweep's entry point for the function under test. `blocks_source` must come before it."""
+    macros = {
+        "BLOCK_LANES": BLOCK_LANES,
+        "GROUP": geometry.group,
+        "TURNS": geometry.turns,
+        "TEAM": blocks_per_vector,
+    }
+    return with_macros(macros, read("sweep/subject.cl"))
+
+
+def judge_source(read: Reader, kernel: Kernel, geometry: Geometry) -> str:
+    """The program that judges a sweep's outputs, with entry points `audit`, `screen`, `gather`."""
+    macros = {
+        "ARITY": kernel.arity,
+        "INTEGER": int(not kernel.is_float),
+        "FLOAT_OPERANDS": int(kernel.operands == "float"),
+        "GROUP": geometry.group,
+        "BLOCK_LANES": BLOCK_LANES,
+        "SLICE_LANES": SLICE_LANES,
+        **{name: getattr(sweep_protocol, name) for name in ("BINS", "COUNTS", "DEFERRED_LANES")},
+        **{f"CLASS_{name.name}": index for index, name in enumerate(sweep_protocol.CLASSES)},
+        **{
+            f"COUNT_{name}": getattr(sweep_protocol, name)
+            for name in ("DIVERGED", "INCOMPARABLE", "HISTOGRAM", "TOTAL_ULP", "CHECKSUM")
+        },
+    }
+    before = blocks_source(read) + read("sweep/float64.cl") + read("sweep/series.cl")
+    after = read("sweep/lane.cl") + read("sweep/vector.cl") + read("sweep/screen.cl")
+    text = before + _float64_reference(read, kernel) + after
+    return vectors(read, geometry.judge_width) + with_macros(macros, text)
+
+
+def _float64_reference(read: Reader, kernel: Kernel) -> str:
+    """The kernel's own part of the judge. kernels/opencl/sweep/float64.cl describes it."""
+    code, judge = kernel.code, expression(kernel, "judge") or ""
+    macros = {"PREPARE(first, last)": code.judge_prepare, "SIDE(power, a, b)": code.judge_side}
+    defines = "".join(f"#define {name} ({value})\n" for name, value in macros.items() if value)
+    if judge.endswith(".cl"):
+        return defines + read(judge)
+    takes, gives = types(kernel, "doubleN", "uintN")
+    prepared = ", double4 prepared" if code.judge_prepare else ""
+    opening = f"{gives} exact({parameters(kernel, takes + ' {}')}{prepared})\n{{"
+    return defines + marked(f"the judge of {kernel.name}", function(opening, judge))

@@ -6,14 +6,16 @@ reach one. Sums can, so they are rounded to odd.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ..floats import Doubles
-from .kernel import Kernel, Kind
+from .kernel import Code, Kernel, Kind
 
-EXACT = Kind.EXACT
-_WHOLE = (2.0**22, 2.0**23, 2.0**24)  # From here on halves, then odd numbers, run out.
+EXACT, APPROXIMATE = Kind.EXACT, Kind.APPROXIMATE
+# The magnitudes from which the gap between floats is 0.5, 1 and 2.
+_WHOLE = (2.0**22, 2.0**23, 2.0**24)
 
 
 def sum_to_odd(a: Doubles, b: Doubles) -> Doubles:
@@ -38,94 +40,96 @@ def _fmin(a: Doubles, b: Doubles) -> Doubles:
     return np.where(np.isnan(a) | (b < a) | ((b == a) & np.signbit(b)), b, a)
 
 
-def _rounding(name: str, definition: str, evaluate: np.ufunc, *aliases: str) -> Kernel:
-    return Kernel(name, 1, EXACT, definition, evaluate, aliases=aliases, landmarks=_WHOLE)
-
-
-def _relaxed(kernel: Kernel, name: str) -> Kernel:
+def _relaxed(kernel: Kernel, name: str, code: Code) -> Kernel:
     definition = f"{kernel.definition}, by the device's fast form"
-    return replace(kernel, name=name, kind=Kind.APPROXIMATE, definition=definition, aliases=())
+    return replace(
+        kernel, name=name, kind=APPROXIMATE, definition=definition, code=code, aliases=()
+    )
 
+
+_rounding = partial(Kernel, thresholds=_WHOLE)
 
 _DIV = Kernel(
     "divf", 2, EXACT, "a / b", np.divide,
+    Code("a / b", opencl_native="native_divide(a, b)", cuda_native="__fdividef(a, b)"),
     unrounded=lambda mp, a, b: a / b, aliases=("div", "divide", "true_divide"),
 )  # fmt: skip
 _RCP = Kernel(
-    "rcp", 1, Kind.APPROXIMATE, "1 / a", np.reciprocal, unrounded=lambda mp, a: 1 / a,
-    aliases=("recip", "reciprocal"), landmarks=(2.0**-128, 2.0**126),
+    "rcp", 1, APPROXIMATE, "1 / a", np.reciprocal,
+    Code("1.0f / a", wgsl="1.0 / a", opencl_native="native_recip(a)", judge="1.0 / a"),
+    unrounded=lambda mp, a: 1 / a, aliases=("recip", "reciprocal"),
+    thresholds=(2.0**-128, 2.0**126),
 )  # fmt: skip
 _SQRT = Kernel(
-    "sqrt", 1, Kind.APPROXIMATE, "square root", np.sqrt,
+    "sqrt", 1, APPROXIMATE, "square root", np.sqrt, Code("sqrt(a)", opencl_native="native_sqrt(a)"),
     unrounded=lambda mp, a: mp.sqrt(a), domain=((0, 16),),
 )  # fmt: skip
 
 KERNELS = (
-    Kernel("double", 1, EXACT, "a * 2", lambda a: a * 2, landmarks=(2.0**127,)),
-    Kernel("ftz", 1, EXACT, "a * 0.5, which shows flushing", lambda a: a / 2),
-    Kernel("add", 2, EXACT, "a + b", sum_to_odd, unrounded=lambda mp, a, b: a + b),
-    Kernel(
-        "sub",
-        2,
-        EXACT,
-        "a - b",
-        lambda a, b: sum_to_odd(a, -b),
-        unrounded=lambda mp, a, b: a - b,
-        aliases=("subtract",),
-    ),
-    Kernel("mul", 2, EXACT, "a * b", np.multiply, aliases=("multiply",)),
+    Kernel("double", 1, EXACT, "a * 2", lambda a: a * 2,
+           Code("a * 2.0f", wgsl="a * 2.0", judge="a * 2.0"), thresholds=(2.0**127,)),
+    Kernel("ftz", 1, EXACT, "a * 0.5, which shows flushing", lambda a: a / 2,
+           Code("a * 0.5f", wgsl="a * 0.5", judge="a * 0.5")),
+    Kernel("add", 2, EXACT, "a + b", sum_to_odd,
+           Code("a + b", judge="sum_to_odd(a, b)", numpy=np.add), unrounded=lambda mp, a, b: a + b),
+    Kernel("sub", 2, EXACT, "a - b", lambda a, b: sum_to_odd(a, -b),
+           Code("a - b", judge="sum_to_odd(a, -b)", numpy=np.subtract),
+           unrounded=lambda mp, a, b: a - b, aliases=("subtract",)),
+    Kernel("mul", 2, EXACT, "a * b", np.multiply, Code("a * b"), aliases=("multiply",)),
     _DIV,
-    Kernel(
-        "fmaf",
-        3,
-        EXACT,
-        "a * b + c, rounded once",
-        lambda a, b, c: sum_to_odd(a * b, c),
-        unrounded=lambda mp, a, b, c: a * b + c,
-        aliases=("fma",),
-    ),
-    Kernel("fmod", 2, EXACT, "remainder of a / b, with the sign of a", np.fmod),
+    Kernel("fmaf", 3, EXACT, "a * b + c, rounded once", lambda a, b, c: sum_to_odd(a * b, c),
+           Code("fma(a, b, c)", judge="sum_to_odd(a * b, c)", numpy_in_float64=True),
+           unrounded=lambda mp, a, b, c: a * b + c, aliases=("fma",)),
+    Kernel("fmod", 2, EXACT, "remainder of a / b, with the sign of a", np.fmod,
+           Code("fmod(a, b)", wgsl="// WGSL allows a - b * trunc(a / b) with each step rounded, "
+                                   "where C's fmod is exact.\na % b")),
     _RCP,
     _SQRT,
-    _relaxed(_RCP, "rcprelaxed"),
-    _relaxed(_SQRT, "sqrtrelaxed"),
-    _relaxed(_DIV, "divrelaxed"),
-    Kernel("absf", 1, EXACT, "absolute value", np.abs, aliases=("abs", "fabs", "absolute")),
-    _rounding("floor", "round down", np.floor),
-    _rounding("ceil", "round up", np.ceil),
-    _rounding("trunc", "round toward zero", np.trunc, "fix"),
-    _rounding("roundeven", "round to nearest, ties to even", np.rint, "rint", "nearbyint"),
-    _rounding("round", "GLSL's round: the reference sends ties to even", np.rint),
-    Kernel("roundaway", 1, EXACT, "C's round: ties away from zero", _round_away, landmarks=_WHOLE),
-    Kernel(
-        "fract",
-        1,
-        EXACT,
-        "a - floor(a), rounded once; a tiny negative gives 1",
-        lambda a: sum_to_odd(a, -np.floor(a)),
-        unrounded=lambda mp, a: a - mp.floor(a),
-        landmarks=(2.0**-25, *_WHOLE),
-    ),
-    Kernel(
-        "signf",
-        1,
-        EXACT,
-        "1 if a > 0, -1 if a < 0, else +0",
-        lambda a: (a > 0).astype(np.float64) - (a < 0),
-        aliases=("sign",),
-    ),
-    Kernel("minf", 2, EXACT, "b < a ? b : a", _min, aliases=("min",)),
-    Kernel("maxf", 2, EXACT, "b > a ? b : a", lambda a, b: -_min(-a, -b), aliases=("max",)),
-    Kernel("fmin", 2, EXACT, "C's fmin: drops one NaN; -0 is below +0", _fmin),
-    Kernel(
-        "fmax", 2, EXACT, "C's fmax: drops one NaN; +0 is above -0", lambda a, b: -_fmin(-a, -b)
-    ),
-    Kernel(
-        "frexpmant",
-        1,
-        EXACT,
-        "frexp's mantissa, in [0.5, 1); no reference for inf and NaN",
-        lambda a: np.frexp(a)[0],
-        defined=np.isfinite,
-    ),
-)
+    _relaxed(_RCP, "rcprelaxed",
+             Code("native_recip(a)", cuda="__fdividef(1.0f, a)", wgsl=None, judge="1.0 / a")),
+    _relaxed(_SQRT, "sqrtrelaxed",
+             Code("native_sqrt(a)", wgsl=None, judge="sqrt(a)",
+                  cuda="// What --prec-sqrt=false makes of sqrtf. It has no intrinsic.\n"
+                       'float root;\nasm("sqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(a));\nroot')),
+    _relaxed(_DIV, "divrelaxed",
+             Code("native_divide(a, b)", cuda="__fdividef(a, b)", wgsl=None, judge="a / b")),
+    Kernel("absf", 1, EXACT, "absolute value", np.abs, Code("fabs(a)", wgsl="abs(a)"),
+           aliases=("abs", "fabs", "absolute")),
+    _rounding("floor", 1, EXACT, "round down", np.floor, Code("floor(a)")),
+    _rounding("ceil", 1, EXACT, "round up", np.ceil, Code("ceil(a)")),
+    _rounding("trunc", 1, EXACT, "round toward zero", np.trunc, Code("trunc(a)"), aliases=("fix",)),
+    _rounding("roundeven", 1, EXACT, "round to nearest, ties to even", np.rint,
+              Code("rint(a)", wgsl="round(a)"), aliases=("rint", "nearbyint")),
+    _rounding("round", 1, EXACT, "GLSL's round: the reference sends ties to even", np.rint,
+              Code("// OpenCL's round() is the catalogue's roundaway.\nrint(a)", wgsl="round(a)",
+                   cuda="// CUDA's roundf is the catalogue's roundaway.\nrintf(a)")),
+    _rounding("roundaway", 1, EXACT, "C's round: ties away from zero", _round_away,
+              Code("round(a)", wgsl=None, judge="copysign(floor(fabs(a) + 0.5), a)")),
+    Kernel("fract", 1, EXACT, "a - floor(a), rounded once; a tiny negative gives 1",
+           lambda a: sum_to_odd(a, -np.floor(a)),
+           Code("// Not the builtin, which is capped below 1.\na - floor(a)", wgsl="fract(a)",
+                judge="sum_to_odd(a, -floor(a))", numpy=lambda a: a - np.floor(a)),
+           unrounded=lambda mp, a: a - mp.floor(a), thresholds=(2.0**-25, *_WHOLE)),
+    Kernel("signf", 1, EXACT, "1 if a > 0, -1 if a < 0, else +0",
+           lambda a: (a > 0).astype(np.float64) - (a < 0),
+           Code("// Not the builtin, which keeps the sign of a zero.\n"
+                "a > 0.0f ? (floatN)1.0f : a < 0.0f ? (floatN)-1.0f : (floatN)0.0f",
+                cuda="a > 0.0f ? 1.0f : a < 0.0f ? -1.0f : 0.0f", wgsl="sign(a)",
+                judge="a > 0.0 ? (doubleN)1.0 : a < 0.0 ? (doubleN)-1.0 : (doubleN)0.0"),
+           aliases=("sign",)),
+    Kernel("minf", 2, EXACT, "b < a ? b : a", _min,
+           Code("b < a ? b : a", wgsl="// WGSL defines the builtin as the catalogue does: "
+                                      "b if b < a, else a.\nmin(a, b)"), aliases=("min",)),
+    Kernel("maxf", 2, EXACT, "b > a ? b : a", lambda a, b: -_min(-a, -b),
+           Code("b > a ? b : a", wgsl="// WGSL defines the builtin as the catalogue does: "
+                                      "b if a < b, else a.\nmax(a, b)"), aliases=("max",)),
+    Kernel("fmin", 2, EXACT, "C's fmin: drops one NaN; -0 is below +0", _fmin,
+           Code("fmin(a, b)", wgsl=None, judge="smaller(a, b)", numpy=np.fmin)),
+    Kernel("fmax", 2, EXACT, "C's fmax: drops one NaN; +0 is above -0", lambda a, b: -_fmin(-a, -b),
+           Code("fmax(a, b)", wgsl=None, judge="-smaller(-a, -b)", numpy=np.fmax)),
+    Kernel("frexpmant", 1, EXACT, "frexp's mantissa, in [0.5, 1); no reference for inf and NaN",
+           lambda a: np.frexp(a)[0],
+           Code("intN exponent;\nfrexp(a, &exponent)", cuda="int exponent;\nfrexpf(a, &exponent)",
+                wgsl="frexp(a).fract", judge="judge/frexpmant.cl"),
+           defined=np.isfinite),
+)  # fmt: skip

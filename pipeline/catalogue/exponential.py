@@ -8,15 +8,20 @@ from math import inf, nan
 import numpy as np
 
 from ..floats import Doubles
-from .kernel import Kernel, Kind, RealFunction, beside_operand, limits
+from .kernel import Code, Kernel, Kind, RealFunction, at_one, limits, side_of_operand
 
 APPROXIMATE = Kind.APPROXIMATE
-# exp(2a) overflows; exp(a) turns subnormal, overflows, and rounds to zero.
+# Where exp(2a) overflows, and where exp(a) becomes subnormal, overflows and rounds to zero.
 _EXP_EDGES = (44.36142, 46.0, 87.33655, 88.72284, 103.97208)
 _SQUARE_OVERFLOWS = (2.0**64,)
 _POSITIVE = ((0.0, 4.0),)
 _EXP_LIMITS = limits(0.0, 1.0, inf)
 _LOG_LIMITS = limits(nan, -inf, inf)
+# `_crosses_one_at_zero` and `_saturates_at_one` in OpenCL C.
+_CROSSES_ONE = "power == 1.0 ? sign(a) : UNKNOWN"
+_SATURATES = "power == 1.0 ? isinf(a) - 1.0 : UNKNOWN"
+
+_log_code = partial(Code, judge_prepare="logarithm_anchor(first, last)")
 
 
 def _crosses_one_at_zero(power: Doubles, a: Doubles) -> Doubles:
@@ -32,12 +37,12 @@ def _saturates_at_one(power: Doubles, a: Doubles) -> Doubles:
 
 
 def _tanh_side(power: Doubles, a: Doubles) -> Doubles:
-    return np.where(power == 1, _reached_at_infinity(a), beside_operand(power, a, -1))
+    return np.where(power == 1, _reached_at_infinity(a), side_of_operand(power, a, -1))
 
 
 def _expm1_side(power: Doubles, a: Doubles) -> Doubles:
     saturated = (power == 1) & (a < 0)
-    return np.where(saturated, _reached_at_infinity(a), beside_operand(power, a, np.sign(a)))
+    return np.where(saturated, _reached_at_infinity(a), side_of_operand(power, a, np.sign(a)))
 
 
 def _erfc_side(power: Doubles, a: Doubles) -> Doubles:
@@ -59,113 +64,79 @@ def _from_scipy(name: str) -> Callable[[Doubles], Doubles]:
 
 
 KERNELS = (
-    Kernel(
-        "exp", 1, APPROXIMATE, "e^a", np.exp,
-        RealFunction(lambda mp, a: mp.exp(a), _EXP_LIMITS, side=_crosses_one_at_zero),
-        domain=((-104, 89),), landmarks=_EXP_EDGES,
-    ),
-    Kernel(
-        "exp2", 1, APPROXIMATE, "2^a", np.exp2,
-        RealFunction(
-            lambda mp, a: mp.power(2, a),
-            _EXP_LIMITS,
-            lands_on=lambda boundary, a: a.denominator == 1,  # exp2(-150) is a tie.
-            side=_crosses_one_at_zero,
-        ),
-        domain=((-151, 129),), landmarks=(126.0, 127.0, 128.0, 149.0, 150.0),
-    ),
-    Kernel(
-        "exp10", 1, APPROXIMATE, "10^a", lambda a: np.power(10.0, a),
-        RealFunction(lambda mp, a: mp.power(10, a), _EXP_LIMITS, side=_crosses_one_at_zero),
-        domain=((-46, 39),), landmarks=(10.0, 37.92978, 38.53184, 45.1545),
-    ),
-    Kernel(
-        "expm1", 1, APPROXIMATE, "e^a - 1", np.expm1,
-        RealFunction(
-            lambda mp, a: mp.expm1(a),
-            limits(-1.0, "odd", inf),
-            side=_expm1_side,
-        ),
-        domain=((-18, 18),), landmarks=(17.32868, *_EXP_EDGES),
-    ),
-    Kernel(
-        "ln", 1, APPROXIMATE, "natural logarithm", np.log,
-        RealFunction(lambda mp, a: mp.ln(a), _LOG_LIMITS),
-        aliases=("log",), domain=_POSITIVE, landmarks=(0.70710678, 1.41421356, 2.71828183),
-    ),
-    Kernel(
-        "log2", 1, APPROXIMATE, "logarithm to base 2", np.log2,
-        RealFunction(lambda mp, a: mp.log(a, 2), _LOG_LIMITS, lands_on=_is_logarithm(2)),
-        domain=_POSITIVE, landmarks=(0.70710678, 1.41421356),
-    ),
-    Kernel(
-        "log10", 1, APPROXIMATE, "logarithm to base 10", np.log10,
-        RealFunction(lambda mp, a: mp.log(a, 10), _LOG_LIMITS, lands_on=_is_logarithm(10)),
-        domain=_POSITIVE, landmarks=(0.1, 10.0, 100.0, 1e4, 1e8, 1e10),
-    ),
-    Kernel(
-        "log1p", 1, APPROXIMATE, "ln(1 + a)", np.log1p,
-        RealFunction(
-            lambda mp, a: mp.log1p(a),
-            limits(nan, "odd", inf),
-            side=lambda power, a: beside_operand(power, a, -np.sign(a)),
-        ),
-        domain=((-1, 3),),
-    ),
-    Kernel(
-        "sinh", 1, APPROXIMATE, "hyperbolic sine", np.sinh,
-        RealFunction(
-            lambda mp, a: mp.sinh(a),
-            limits(-inf, "odd", inf),
-            side=partial(beside_operand, side=1),
-        ),
-        landmarks=(89.41599, *_EXP_EDGES),
-    ),
-    Kernel(
-        "cosh", 1, APPROXIMATE, "hyperbolic cosine", np.cosh,
-        RealFunction(
-            lambda mp, a: mp.cosh(a),
-            limits(inf, 1.0, inf),
-            side=lambda power, a: _crosses_one_at_zero(power, np.abs(a)),
-        ),
-        landmarks=(89.41599, *_EXP_EDGES),
-    ),
-    Kernel(
-        "tanh", 1, APPROXIMATE, "hyperbolic tangent", np.tanh,
-        RealFunction(lambda mp, a: mp.tanh(a), limits(-1.0, "odd", 1.0), side=_tanh_side),
-        landmarks=(9.010913, *_EXP_EDGES),
-    ),
-    Kernel(
-        "asinh", 1, APPROXIMATE, "inverse hyperbolic sine", np.arcsinh,
-        RealFunction(
-            lambda mp, a: mp.asinh(a),
-            limits(-inf, "odd", inf),
-            side=partial(beside_operand, side=-1),
-        ),
-        aliases=("arcsinh",), landmarks=_SQUARE_OVERFLOWS,
-    ),
-    Kernel(
-        "acosh", 1, APPROXIMATE, "inverse hyperbolic cosine", np.arccosh,
-        RealFunction(lambda mp, a: mp.acosh(a), limits(nan, nan, inf)),
-        aliases=("arccosh",), domain=((1, 8),), landmarks=_SQUARE_OVERFLOWS,
-    ),
-    Kernel(
-        "atanh", 1, APPROXIMATE, "inverse hyperbolic tangent", np.arctanh,
-        RealFunction(
-            lambda mp, a: mp.atanh(a),
-            limits(nan, "odd", nan),
-            side=partial(beside_operand, side=1),
-        ),
-        aliases=("arctanh",), domain=((-1, 1),),
-    ),
-    Kernel(
-        "erf", 1, APPROXIMATE, "error function", _from_scipy("erf"),
-        RealFunction(lambda mp, a: mp.erf(a), limits(-1.0, "odd", 1.0), side=_saturates_at_one),
-        domain=((-4, 4),), landmarks=(3.919206,),
-    ),
-    Kernel(
-        "erfc", 1, APPROXIMATE, "1 - erf(a)", _from_scipy("erfc"),
-        RealFunction(lambda mp, a: mp.erfc(a), limits(2.0, 1.0, 0.0), side=_erfc_side),
-        domain=((-4, 10.25),), landmarks=(3.832507, 9.194549, 10.054195),
-    ),
+    Kernel("exp", 1, APPROXIMATE, "e^a", np.exp,
+           Code("exp(a)", opencl_native="native_exp(a)", cuda_native="__expf(a)",
+                judge="exponential(a, prepared)", judge_prepare="exponential_anchor(first)",
+                judge_side=_CROSSES_ONE),
+           RealFunction(lambda mp, a: mp.exp(a), _EXP_LIMITS, side=_crosses_one_at_zero),
+           domain=((-104, 89),), thresholds=_EXP_EDGES),
+    Kernel("exp2", 1, APPROXIMATE, "2^a", np.exp2,
+           Code("exp2(a)", opencl_native="native_exp2(a)", judge_side=_CROSSES_ONE),
+           RealFunction(lambda mp, a: mp.power(2, a), _EXP_LIMITS, side=_crosses_one_at_zero,
+                        equals_boundary=lambda boundary, a: a.denominator == 1),  # 2^-150 is a tie.
+           domain=((-151, 129),), thresholds=(126.0, 127.0, 128.0, 149.0, 150.0)),
+    Kernel("exp10", 1, APPROXIMATE, "10^a", lambda a: np.power(10.0, a),
+           Code("exp10(a)", wgsl=None, opencl_native="native_exp10(a)", cuda_native="__exp10f(a)",
+                judge_side=_CROSSES_ONE),
+           RealFunction(lambda mp, a: mp.power(10, a), _EXP_LIMITS, side=_crosses_one_at_zero),
+           domain=((-46, 39),), thresholds=(10.0, 37.92978, 38.53184, 45.1545)),
+    Kernel("expm1", 1, APPROXIMATE, "e^a - 1", np.expm1,
+           Code("expm1(a)", wgsl=None,
+                judge_side="power == 1.0 && a < 0.0 ? isinf(a) - 1.0 : UNKNOWN"),
+           RealFunction(lambda mp, a: mp.expm1(a), limits(-1.0, "odd", inf), side=_expm1_side),
+           domain=((-18, 18),), thresholds=(17.32868, *_EXP_EDGES)),
+    Kernel("ln", 1, APPROXIMATE, "natural logarithm", np.log,
+           _log_code("log(a)", opencl_native="native_log(a)", cuda_native="__logf(a)",
+                     judge="logarithm(a, prepared)"),
+           RealFunction(lambda mp, a: mp.ln(a), _LOG_LIMITS, prescribed_at=at_one),
+           aliases=("log",), domain=_POSITIVE, thresholds=(0.70710678, 1.41421356, 2.71828183)),
+    Kernel("log2", 1, APPROXIMATE, "logarithm to base 2", np.log2,
+           _log_code("log2(a)", opencl_native="native_log2(a)", cuda_native="__log2f(a)",
+                     judge="logarithm(a, prepared) * M_LOG2E"),
+           RealFunction(lambda mp, a: mp.log(a, 2), _LOG_LIMITS,
+                        equals_boundary=_is_logarithm(2), prescribed_at=at_one),
+           domain=_POSITIVE, thresholds=(0.70710678, 1.41421356)),
+    Kernel("log10", 1, APPROXIMATE, "logarithm to base 10", np.log10,
+           _log_code("log10(a)", wgsl=None, opencl_native="native_log10(a)",
+                     cuda_native="__log10f(a)", judge="logarithm(a, prepared) * M_LOG10E"),
+           RealFunction(lambda mp, a: mp.log(a, 10), _LOG_LIMITS,
+                        equals_boundary=_is_logarithm(10), prescribed_at=at_one),
+           domain=_POSITIVE, thresholds=(0.1, 10.0, 100.0, 1e4, 1e8, 1e10)),
+    Kernel("log1p", 1, APPROXIMATE, "ln(1 + a)", np.log1p, Code("log1p(a)", wgsl=None),
+           RealFunction(lambda mp, a: mp.log1p(a), limits(nan, "odd", inf),
+                        side=lambda power, a: side_of_operand(power, a, -np.sign(a))),
+           domain=((-1, 3),)),
+    Kernel("sinh", 1, APPROXIMATE, "hyperbolic sine", np.sinh, Code("sinh(a)"),
+           RealFunction(lambda mp, a: mp.sinh(a), limits(-inf, "odd", inf),
+                        side=partial(side_of_operand, side=1)),
+           thresholds=(89.41599, *_EXP_EDGES)),
+    Kernel("cosh", 1, APPROXIMATE, "hyperbolic cosine", np.cosh,
+           Code("cosh(a)", judge_side="power == 1.0 ? fabs(sign(a)) : UNKNOWN"),
+           RealFunction(lambda mp, a: mp.cosh(a), limits(inf, 1.0, inf),
+                        side=lambda power, a: _crosses_one_at_zero(power, np.abs(a))),
+           thresholds=(89.41599, *_EXP_EDGES)),
+    Kernel("tanh", 1, APPROXIMATE, "hyperbolic tangent", np.tanh,
+           Code("tanh(a)", cuda_native="__tanhf(a)", judge_side=_SATURATES),
+           RealFunction(lambda mp, a: mp.tanh(a), limits(-1.0, "odd", 1.0), side=_tanh_side),
+           thresholds=(9.010913, *_EXP_EDGES)),
+    Kernel("asinh", 1, APPROXIMATE, "inverse hyperbolic sine", np.arcsinh, Code("asinh(a)"),
+           RealFunction(lambda mp, a: mp.asinh(a), limits(-inf, "odd", inf),
+                        side=partial(side_of_operand, side=-1)),
+           aliases=("arcsinh",), thresholds=_SQUARE_OVERFLOWS),
+    Kernel("acosh", 1, APPROXIMATE, "inverse hyperbolic cosine", np.arccosh, Code("acosh(a)"),
+           RealFunction(lambda mp, a: mp.acosh(a), limits(nan, nan, inf), prescribed_at=at_one),
+           aliases=("arccosh",), domain=((1, 8),), thresholds=_SQUARE_OVERFLOWS),
+    Kernel("atanh", 1, APPROXIMATE, "inverse hyperbolic tangent", np.arctanh, Code("atanh(a)"),
+           RealFunction(lambda mp, a: mp.atanh(a), limits(nan, "odd", nan),
+                        side=partial(side_of_operand, side=1)),
+           aliases=("arctanh",), domain=((-1, 1),)),
+    Kernel("erf", 1, APPROXIMATE, "error function", _from_scipy("erf"),
+           Code("erf(a)", wgsl=None, judge_side=_SATURATES),
+           RealFunction(lambda mp, a: mp.erf(a), limits(-1.0, "odd", 1.0), side=_saturates_at_one),
+           domain=((-4, 4),), thresholds=(3.919206,)),
+    Kernel("erfc", 1, APPROXIMATE, "1 - erf(a)", _from_scipy("erfc"),
+           Code("erfc(a)", wgsl=None,
+                judge_side="power == 2.0 ? isinf(a) - 1.0 : power == 1.0 ? -sign(a) : UNKNOWN"),
+           RealFunction(lambda mp, a: mp.erfc(a), limits(2.0, 1.0, 0.0), side=_erfc_side),
+           domain=((-4, 10.25),), thresholds=(3.832507, 9.194549, 10.054195)),
 )  # fmt: skip

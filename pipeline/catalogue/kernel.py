@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -13,6 +13,9 @@ from ..floats import Doubles, Mask
 
 Interval = tuple[float, float]
 
+#: The default for a language's expression, which is then derived from OpenCL's.
+AS_OPENCL = "as OpenCL"
+
 
 class Kind(StrEnum):
     EXACT = "exact"
@@ -21,26 +24,57 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class RealFunction:
-    """How to settle a lane on which float64 is too near a boundary to be believed.
+class Code:
+    """How each backend computes a kernel from `a`, `b` and `c`. None means that it cannot.
 
-    A boundary is a rounding midpoint, or a power of two (where the gap changes).
+    An expression may be preceded by lines of `//` comments and then lines of statements. For longer
+    code, give the path of a `.cl` file in kernels/opencl that defines the whole function.
+    """
+
+    opencl: str
+    _: KW_ONLY
+    #: By default each function in OpenCL's expression gets C's suffix, so `sin(a)` is `sinf(a)`.
+    cuda: str | None = AS_OPENCL
+    wgsl: str | None = AS_OPENCL
+    #: The fast forms that `--native` selects.
+    opencl_native: str | None = None
+    cuda_native: str | None = None
+    #: Whether OpenCL's expression has the type `intN`, rather than `uintN` or `floatN`.
+    opencl_signed: bool = False
+    #: `Kernel.evaluate` in float64 OpenCL C, with which a sweep judges outputs on the device.
+    #: kernels/opencl/sweep/float64.cl has helper functions, and explains the next two fields.
+    judge: str = AS_OPENCL
+    judge_side: str | None = None
+    judge_prepare: str | None = None
+    #: What the numpy device calls on float32 arrays, if that is not `Kernel.evaluate`.
+    numpy: Callable[..., NDArray[Any]] | None = None
+    #: Whether NumPy has no float32 routine, so that the numpy device works in float64 and casts.
+    numpy_in_float64: bool = False
+
+
+@dataclass(frozen=True)
+class RealFunction:
+    """How to round a result whose float64 estimate is too near a boundary to be trusted.
+
+    A boundary is a rounding midpoint, or a power of two (where the gap between floats changes).
     """
 
     #: `(mpmath context, *operands)`: the value, for finite operands other than zero. Outside the
     #: domain it is NaN or complex.
     precise: Callable[..., Any]
-    #: `(*operands)`: the result that C's Annex F prescribes when one is zero, infinite or NaN.
+    #: `(*operands)`: the result that C's Annex F prescribes if an operand is zero, infinite or NaN.
     special: Callable[..., float]
-    #: `(boundary, *operands)`, all as fractions: whether |result| is exactly the boundary that
-    #: it is very near. Precision alone could never tell. None where that cannot happen.
-    lands_on: Callable[..., bool] | None = None
-    #: `(power of two, *operands)` on arrays: the sign of |result| - power, or NaN where only
-    #: precision can tell. It serves the whole binades on which a function hugs a power of two.
+    #: `(boundary, *operands)`, as fractions: whether |result| equals a boundary that it is very
+    #: near, which no amount of precision could show. None if no result is ever on a boundary.
+    equals_boundary: Callable[..., bool] | None = None
+    #: `(power of two, *operands)`, as arrays: the sign of |result| - power, or NaN if unknown. This
+    #: saves mpmath calls where a function stays very near a power of two, as tanh does near 1.
     side: Callable[..., Doubles] | None = None
+    #: `(*operands)`, as arrays: other operands for which Annex F prescribes the result, as ln(1).
+    prescribed_at: Callable[..., Mask] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Kernel:
     """A named elementwise function of one to three operands."""
 
@@ -48,25 +82,26 @@ class Kernel:
     arity: int
     kind: Kind
     definition: str
-    #: The vectorised reference. An integer kernel gives its output bits. A float kernel gives a
-    #: float64: an estimate if there is a `real` to back it, otherwise a value on the same side of
-    #: every boundary as the exact result.
+    #: The vectorised reference. An integer kernel returns its output bits. A float kernel returns
+    #: a float64. If the kernel has a `real`, that is an estimate. Otherwise it must be on the same
+    #: side of every boundary as the exact result.
     evaluate: Callable[..., NDArray[Any]]
+    code: Code
     real: RealFunction | None = None
     #: `(mpmath context, *operands)`: the true value, if `evaluate` rounds and there is no `real`.
     unrounded: Callable[..., Any] | None = None
     #: Whether `evaluate` and the device take the operands as floats or as raw uint32.
     operands: Literal["float", "bits"] = "float"
-    #: Whether an integer kernel gives its whole number as a float's bits.
+    #: Whether an integer kernel returns its whole number as a float.
     whole_float: bool = False
-    #: Which operands have a reference, where not all do.
+    #: `(*operands)`: which lanes have a reference. None if all do.
     defined: Callable[..., Mask] | None = None
     aliases: tuple[str, ...] = ()
     #: Where to sample densely: one interval for all operands, or one for each.
     domain: tuple[Interval, ...] = ((-8.0, 8.0),)
-    #: Magnitudes near which the function overflows, saturates or changes its character.
-    landmarks: tuple[float, ...] = ()
-    #: Raise it when the reference changes for any lane. Only this kernel's results go stale.
+    #: Magnitudes to sample because the function overflows, saturates or changes method there.
+    thresholds: tuple[float, ...] = ()
+    #: Raise this when any lane's reference changes. Only this kernel's stored results go stale.
     version: int = 1
 
     @property
@@ -77,15 +112,15 @@ class Kernel:
         return self.domain[operand % len(self.domain)]
 
 
-def beside_operand(power: Doubles, a: Doubles, side: Doubles | float) -> Doubles:
-    """`RealFunction.side` where |a| is the power, for a function that never equals its operand."""
+def side_of_operand(power: Doubles, a: Doubles, side: Doubles | float) -> Doubles:
+    """`RealFunction.side` for a function that is close to `a`, on a known side of it, as sin is."""
     return np.where(np.abs(a) == power, side, math.nan)
 
 
 def limits(
     minus_infinity: float, zero: float | Literal["odd"], infinity: float
 ) -> Callable[[float], float]:
-    """`RealFunction.special` for one operand. "odd" gives a zero back with its sign."""
+    """`RealFunction.special` from the results at -inf, 0 and inf. "odd" keeps a zero's sign."""
 
     def special(x: float) -> float:
         if x == 0:
@@ -93,3 +128,8 @@ def limits(
         return {-math.inf: minus_infinity, math.inf: infinity}.get(x, math.nan)
 
     return special
+
+
+def at_one(a: Doubles, *_: Doubles) -> Mask:
+    """`RealFunction.prescribed_at` for a function whose result is prescribed where `a` is 1."""
+    return np.equal(a, 1)

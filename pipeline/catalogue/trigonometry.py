@@ -3,18 +3,25 @@
 import math
 from functools import partial
 from math import inf, nan, pi
+from typing import Any
 
 import numpy as np
 
-from ..floats import Doubles
-from .kernel import Kernel, Kind, RealFunction, beside_operand, limits
+from ..floats import Doubles, Mask
+from .kernel import Code, Kernel, Kind, RealFunction, at_one, limits, side_of_operand
 
 APPROXIMATE = Kind.APPROXIMATE
-_TURNS = ((-2 * pi, 2 * pi),)
 _UNIT = ((-1.0, 1.0),)
 # Where argument reductions commonly change method, and the float nearest a multiple of pi/2.
 _REDUCTIONS = (pi / 4, 2.0**12, 105615.0, 2.0**23, float.fromhex("0x1.f37c8ap+95"))
 _HALF_TURNS = (0.25, 0.75, 2.0**21 + 0.25, 2.0**22 + 0.5, 2.0**23, 2.0**24)
+_ODD = limits(nan, "odd", nan)
+_EVEN = limits(nan, 1.0, nan)
+
+_of_radians = partial(Kernel, domain=((-2 * pi, 2 * pi),), thresholds=_REDUCTIONS)
+_of_half_turns = partial(Kernel, domain=((-2, 2),), thresholds=_HALF_TURNS)
+_radians_code = partial(Code, judge_prepare="half_turns_per_step(first)")
+_half_turns_code = partial(Code, wgsl=None, numpy_in_float64=True)
 
 
 def _half_turns(a: Doubles) -> Doubles:
@@ -36,9 +43,19 @@ def _cospi(a: Doubles) -> Doubles:
     return result
 
 
-def _below_one_unless(exact: np.typing.NDArray[np.bool_], power: Doubles) -> Doubles:
-    """The side for a function bounded by 1, which it reaches only where `exact`."""
+def _tanpi_precise(mp: Any, a: float) -> Any:
+    if a.is_integer():
+        return math.copysign(0.0, a) * float(mp.cospi(a))
+    return float(mp.sinpi(a)) * inf if (2 * a).is_integer() else mp.sinpi(a) / mp.cospi(a)
+
+
+def _below_one_unless(exact: Mask, power: Doubles) -> Doubles:
+    """`RealFunction.side` for a function whose magnitude is 1 where `exact`, and else below 1."""
     return np.where(power == 1, exact - 1.0, nan)
+
+
+def _sin_side(power: Doubles, a: Doubles) -> Doubles:
+    return np.where(power == 1, -1.0, side_of_operand(power, a, -1))
 
 
 def _atan2_special(y: float, x: float) -> float:
@@ -53,90 +70,50 @@ def _atan2_special(y: float, x: float) -> float:
 
 
 KERNELS = (
-    Kernel(
-        "sin", 1, APPROXIMATE, "sine", np.sin,
-        RealFunction(
-            lambda mp, a: mp.sin(a),
-            limits(nan, "odd", nan),
-            side=lambda power, a: np.where(power == 1, -1.0, beside_operand(power, a, -1)),
-        ),
-        domain=_TURNS, landmarks=_REDUCTIONS,
-    ),
-    Kernel(
-        "cos", 1, APPROXIMATE, "cosine", np.cos,
-        RealFunction(
-            lambda mp, a: mp.cos(a),
-            limits(nan, 1.0, nan),
-            side=lambda power, a: _below_one_unless(a == 0, power),
-        ),
-        domain=_TURNS, landmarks=_REDUCTIONS,
-    ),
-    Kernel(
-        "tan", 1, APPROXIMATE, "tangent", np.tan,
-        RealFunction(
-            lambda mp, a: mp.tan(a),
-            limits(nan, "odd", nan),
-            side=partial(beside_operand, side=1),
-        ),
-        domain=_TURNS, landmarks=_REDUCTIONS,
-    ),
-    Kernel(
-        "asin", 1, APPROXIMATE, "inverse sine", np.arcsin,
-        RealFunction(
-            lambda mp, a: mp.asin(a),
-            limits(nan, "odd", nan),
-            side=partial(beside_operand, side=1),
-        ),
-        aliases=("arcsin",), domain=_UNIT,
-    ),
-    Kernel(
-        "acos", 1, APPROXIMATE, "inverse cosine", np.arccos,
-        RealFunction(lambda mp, a: mp.acos(a), limits(nan, pi / 2, nan)),
-        aliases=("arccos",), domain=_UNIT,
-    ),
-    Kernel(
-        "atan", 1, APPROXIMATE, "inverse tangent", np.arctan,
-        RealFunction(
-            lambda mp, a: mp.atan(a),
-            limits(-pi / 2, "odd", pi / 2),
-            side=partial(beside_operand, side=-1),
-        ),
-        aliases=("arctan",),
-    ),
-    Kernel(
-        "atan2", 2, APPROXIMATE, "the angle of the point (b, a)", np.arctan2,
-        RealFunction(lambda mp, a, b: mp.atan2(a, b), _atan2_special),
-        aliases=("arctan2",),
-    ),
-    Kernel(
-        "sinpi", 1, APPROXIMATE, "sin(pi a)", _sinpi,
-        RealFunction(
-            lambda mp, a: math.copysign(0.0, a) if a.is_integer() else mp.sinpi(a),
-            limits(nan, "odd", nan),
-            side=lambda power, a: _below_one_unless(np.abs(_half_turns(a)) == 0.5, power),
-        ),
-        domain=((-2, 2),), landmarks=_HALF_TURNS,
-    ),
-    Kernel(
-        "cospi", 1, APPROXIMATE, "cos(pi a)", _cospi,
-        RealFunction(
-            lambda mp, a: mp.cospi(a),
-            limits(nan, 1.0, nan),
-            side=lambda power, a: _below_one_unless(a == np.rint(a), power),
-        ),
-        domain=((-2, 2),), landmarks=_HALF_TURNS,
-    ),
-    Kernel(
-        "tanpi", 1, APPROXIMATE, "tan(pi a)", lambda a: _sinpi(a) / _cospi(a),
-        RealFunction(
-            lambda mp, a: (
-                math.copysign(0.0, a) * float(mp.cospi(a)) if a.is_integer()
-                else float(mp.sinpi(a)) * inf if (2 * a).is_integer()
-                else mp.sinpi(a) / mp.cospi(a)
-            ),
-            limits(nan, "odd", nan),
-            side=lambda power, a: np.where(4 * a == np.rint(4 * a), 0.0, nan),
-        ),
-        domain=((-2, 2),), landmarks=_HALF_TURNS,
-    ),
+    _of_radians("sin", 1, APPROXIMATE, "sine", np.sin,
+        _radians_code("sin(a)", opencl_native="native_sin(a)", cuda_native="__sinf(a)",
+                      judge="a == 0.0 ? a : sine(a, 0.0, prepared)",
+                      judge_side="power == 1.0 ? -1.0 : UNKNOWN"),
+        RealFunction(lambda mp, a: mp.sin(a), _ODD, side=_sin_side)),
+    _of_radians("cos", 1, APPROXIMATE, "cosine", np.cos,
+        _radians_code("cos(a)", opencl_native="native_cos(a)", cuda_native="__cosf(a)",
+                      judge="sine(a, 0.5, prepared)",
+                      judge_side="power == 1.0 ? -fabs(sign(a)) : UNKNOWN"),
+        RealFunction(lambda mp, a: mp.cos(a), _EVEN,
+                     side=lambda power, a: _below_one_unless(a == 0, power))),
+    _of_radians("tan", 1, APPROXIMATE, "tangent", np.tan,
+        _radians_code("tan(a)", opencl_native="native_tan(a)", cuda_native="__tanf(a)",
+                      judge="a == 0.0 ? a : sine(a, 0.0, prepared) / sine(a, 0.5, prepared)"),
+        RealFunction(lambda mp, a: mp.tan(a), _ODD, side=partial(side_of_operand, side=1))),
+    Kernel("asin", 1, APPROXIMATE, "inverse sine", np.arcsin, Code("asin(a)"),
+           RealFunction(lambda mp, a: mp.asin(a), _ODD, side=partial(side_of_operand, side=1)),
+           aliases=("arcsin",), domain=_UNIT),
+    Kernel("acos", 1, APPROXIMATE, "inverse cosine", np.arccos, Code("acos(a)"),
+           RealFunction(lambda mp, a: mp.acos(a), limits(nan, pi / 2, nan), prescribed_at=at_one),
+           aliases=("arccos",), domain=_UNIT),
+    Kernel("atan", 1, APPROXIMATE, "inverse tangent", np.arctan, Code("atan(a)"),
+           RealFunction(lambda mp, a: mp.atan(a), limits(-pi / 2, "odd", pi / 2),
+                        side=partial(side_of_operand, side=-1)),
+           aliases=("arctan",)),
+    Kernel("atan2", 2, APPROXIMATE, "the angle of the point (b, a)", np.arctan2,
+           Code("atan2(a, b)"), RealFunction(lambda mp, a, b: mp.atan2(a, b), _atan2_special),
+           aliases=("arctan2",)),
+    _of_half_turns("sinpi", 1, APPROXIMATE, "sin(pi a)", _sinpi,
+        _half_turns_code("sinpi(a)", judge="sine_pi(a)",
+                         judge_side="power == 1.0 ? (a - floor(a) == 0.5) - 1.0 : UNKNOWN"),
+        RealFunction(lambda mp, a: math.copysign(0.0, a) if a.is_integer() else mp.sinpi(a), _ODD,
+                     side=lambda power, a: _below_one_unless(np.abs(_half_turns(a)) == 0.5, power),
+                     prescribed_at=lambda a: np.fmod(a, 1) == 0)),
+    _of_half_turns("cospi", 1, APPROXIMATE, "cos(pi a)", _cospi,
+        _half_turns_code("cospi(a)", judge="cosine_pi(a)",
+                         judge_side="power == 1.0 ? (a == floor(a)) - 1.0 : UNKNOWN"),
+        RealFunction(lambda mp, a: mp.cospi(a), _EVEN,
+                     side=lambda power, a: _below_one_unless(a == np.rint(a), power),
+                     prescribed_at=lambda a: np.fmod(np.abs(a), 1) == 0.5)),
+    _of_half_turns("tanpi", 1, APPROXIMATE, "tan(pi a)", lambda a: _sinpi(a) / _cospi(a),
+        _half_turns_code("tanpi(a)", cuda=None, judge="sine_pi(a) / cosine_pi(a)",
+                         judge_side="4.0 * a == floor(4.0 * a) ? 0.0 : UNKNOWN"),
+        RealFunction(_tanpi_precise, _ODD,
+                     side=lambda power, a: np.where(4 * a == np.rint(4 * a), 0.0, nan),
+                     prescribed_at=lambda a: np.fmod(a, 0.5) == 0)),
 )  # fmt: skip

@@ -42,11 +42,11 @@ def settle(real: RealFunction, operands: Sequence[float], boundary: float) -> fl
             if top / bottom == boundary:
                 return math.nextafter(boundary, math.inf if offset > 0 else 0.0)
             return top / bottom
-        if real.lands_on and real.lands_on(*map(Fraction, (boundary, *operands))):
+        if real.equals_boundary and real.equals_boundary(*map(Fraction, (boundary, *operands))):
             return boundary
     raise ArithmeticError(
         f"the oracle cannot tell the result for {operands} from {boundary.hex()}: "
-        f"the kernel's declaration lacks a `lands_on` or `side` for it"
+        f"the kernel's declaration lacks a `equals_boundary` or `side` for it"
     )
 
 

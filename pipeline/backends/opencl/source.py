@@ -1,4 +1,4 @@
-"""Putting a program together from the files in kernels/opencl."""
+"""Building an OpenCL program from kernels' declarations and the files in kernels/opencl."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,15 +6,13 @@ from typing import NamedTuple
 from ...catalogue import Kernel
 from .. import sources
 from ..contract import UserSource, Variant
-from ..sources import with_macros
+from ..sources import USER_EXPRESSION, marked, with_macros
 
 WIDTHS = (1, 2, 3, 4, 8, 16)
 
-_EXPRESSION = "ulpmap_expression"
-
 
 class Harness(NamedTuple):
-    """What surrounds the functions under test: text for all of them, and an entry for each."""
+    """The code around the functions under test: `shared` comes once, and `entry` after each."""
 
     shared: str
     entry: str
@@ -25,7 +23,7 @@ def read(path: str) -> str:
 
 
 def has_form(kernel: Kernel, variant: Variant) -> bool:
-    return variant.user is not None or sources.exists("opencl", _path(kernel, variant))
+    return bool(variant.user or sources.expression(kernel, "opencl", variant.native))
 
 
 def entry_point(kernel: Kernel) -> str:
@@ -40,7 +38,7 @@ def readings(variant: Variant) -> tuple[bool, ...]:
 def program(
     kernels: Sequence[Kernel], variant: Variant, harness: Harness, each_lane: bool = False
 ) -> str:
-    """One program with an entry point for each kernel: a build costs far more than a kernel."""
+    """One program with an entry point for each kernel, because each build has a high fixed cost."""
     parts = [sources.vectors(read, variant.width), read("prelude.cl"), harness.shared]
     for kernel in kernels:
         macros = {
@@ -52,35 +50,34 @@ def program(
             parts.append(_user_function(kernel, variant.user))
             function = _user_adapter(kernel, variant.user, each_lane)
         else:
-            function = read(_path(kernel, variant))
+            function = _declared_function(kernel, variant)
         parts.append(with_macros(macros, function + harness.entry))
     return "".join(parts)
 
 
-def _path(kernel: Kernel, variant: Variant) -> str:
-    return f"{variant.form}/{kernel.name}.cl"
-
-
-def _types(kernel: Kernel) -> tuple[str, str]:
-    """What a user's function takes and gives. An integer kernel gives bits."""
-    return "float" if kernel.operands == "float" else "uint", "float" if kernel.is_float else "uint"
+def _declared_function(kernel: Kernel, variant: Variant) -> str:
+    code = sources.expression(kernel, "opencl", variant.native) or ""
+    if code.endswith(".cl"):
+        return read(code)
+    takes, gives = sources.types(kernel, "floatN", "uintN")
+    gives = "floatN" if kernel.whole_float else "intN" if kernel.code.opencl_signed else gives
+    opening = f"{gives} apply({sources.parameters(kernel, takes + ' {}')})\n{{"
+    return marked(f"{variant.form}/{kernel.name}.cl", sources.function(opening, code))
 
 
 def _user_function(kernel: Kernel, user: UserSource) -> str:
     if user.entry:
-        return sources.marked("your source", user.text)
-    takes, gives = _types(kernel)
-    parameters = ", ".join(f"{takes}N {name}" for name in "xyz"[: kernel.arity])
-    return (
-        f"{gives}N {_EXPRESSION}({parameters}) {{ return\n"
-        f'#line 1 "your expression"\n{user.text}\n; }}\n'
-    )
+        return marked("your source", user.text)
+    takes, gives = sources.types(kernel, "floatN", "uintN")
+    parameters = sources.parameters(kernel, takes + " {}", "xyz")
+    body = marked("your expression", user.text)
+    return f"{gives} {USER_EXPRESSION}({parameters}) {{ return\n{body}; }}\n"
 
 
 def _user_adapter(kernel: Kernel, user: UserSource, each_lane: bool) -> str:
-    takes, gives = _types(kernel)
+    takes, gives = sources.types(kernel, "float", "uint")
     macros = {
-        "FUNCTION": user.entry or _EXPRESSION,
+        "FUNCTION": user.entry or USER_EXPRESSION,
         "TAKES": takes,
         "GIVES": gives,
         "GIVES_FLOAT": int(kernel.is_float),

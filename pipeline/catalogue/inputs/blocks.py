@@ -66,7 +66,7 @@ def sizes(blocks: Blocks) -> NDArray[np.int64]:
     return np.array(blocks["last"] - blocks["first"] + 1, np.int64)
 
 
-def teams(count: int, size: int, seed: int) -> NDArray[np.intp]:
+def block_sets(count: int, size: int, seed: int) -> NDArray[np.intp]:
     """The permutation: blocks shuffled into rows, each of which shares its vectors.
 
     A short last row is filled up from the start of the shuffle.
@@ -75,20 +75,26 @@ def teams(count: int, size: int, seed: int) -> NDArray[np.intp]:
     return np.resize(shuffled, (-(-count // size), size))
 
 
+teams = block_sets
+
+
 def operands(blocks: Blocks, offsets: Bits, arity: int) -> Bits:
     """The operands at offsets in their blocks (or all in one), as one row each."""
     if arity == 1:
         return np.array([blocks["base"] + offsets])
-    random = _mix(offsets * 0x9E3779B9 ^ blocks["key"])
+    random = mix(offsets * 0x9E3779B9 ^ blocks["key"])
     a = blocks["base"] + (offsets * blocks["step"] + _high_word(random, blocks["step"]) >> 9)
-    b = _companion(_mix(random + 1), a)
-    return np.array([a, b] if arity == 2 else [a, b, _companion(_mix(random + 2), _product(a, b))])
+    b = _companion(mix(random + 1), a)
+    return np.array([a, b] if arity == 2 else [a, b, _companion(mix(random + 2), _product(a, b))])
 
 
-def _mix(x: Bits) -> Bits:
+def mix(x: Bits) -> Bits:
     x = (x ^ x >> 16) * 0x85EBCA6B
     x = (x ^ x >> 13) * 0xC2B2AE35
     return x ^ x >> 16
+
+
+_mix = mix
 
 
 def _high_word(a: Bits, b: Bits) -> Bits:
@@ -96,7 +102,7 @@ def _high_word(a: Bits, b: Bits) -> Bits:
 
 
 def _companion(random: Bits, near: Bits) -> Bits:
-    style = _mix(random)
+    style = mix(random)
     kept = random & 0x807F_FFFF
     alike = np.clip((near >> 23 & 255) + (style >> 27), 16, 270) - 16
     moderate = 119 + (style >> 28)

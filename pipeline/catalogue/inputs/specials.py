@@ -45,7 +45,7 @@ def special_lanes(kernel: Kernel) -> Bits:
 
 
 def _special_floats(kernel: Kernel) -> Iterable[int]:
-    landmarks = _bits(kernel.landmarks)
+    thresholds = _bits(kernel.thresholds)
     quarter_turns = _bits(turns * pi / 2 for turns in _QUARTER_TURNS)
     powers = _bits(2.0**exponent for exponent in range(-149, 128))
     magnitudes = itertools.chain(
@@ -53,11 +53,11 @@ def _special_floats(kernel: Kernel) -> Iterable[int]:
         _EDGES,
         _bits([0.5, 2, 1e20, 3]),
         _ODDITIES,
-        landmarks,
+        thresholds,
         _bits(_TIES),
         quarter_turns[:2],
         _bits([1e-7, 1e8, *_INTEGER_LIMITS]),
-        _with_neighbours([*landmarks, *_bits(_TIES), *quarter_turns, *powers]),
+        _with_neighbours([*thresholds, *_bits(_TIES), *quarter_turns, *powers]),
     )
     return (magnitude | sign for magnitude in magnitudes for sign in (0, F32.sign))
 
