@@ -18,7 +18,6 @@ from .commands.load_cache import load_cache as load_cache
 from .commands.on_all_devices import on_all_devices as on_all_devices
 from .commands.ref import ref as ref
 from .commands.reference import reference as reference
-from .commands.reference import ulp_distance as ulp_distance
 from .commands.refresh import refresh as refresh
 from .commands.report import report as report
 from .commands.retire import restore as restore
@@ -30,6 +29,7 @@ from .commands.sql import scan as scan
 from .commands.sql import sql as sql
 from .commands.stats import stats as stats
 from .commands.sweep import sweep as sweep
+from .commands.ulp_distance import ulp_distance as ulp_distance
 from .commands.verify import verify as verify
 from .exceptions import InputError as InputError
 from .exceptions import SystemFailure as SystemFailure
