@@ -14,7 +14,6 @@ import typer
 
 import ulpmap
 from support import ROOT
-from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli.main import app
 
 PAGES = [ROOT / "README.md", ROOT / "warehouse" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -34,10 +33,10 @@ def examples(language, pages=PAGES):
     ]
 
 
-def test_the_command_reference_is_up_to_date():
-    generated = runpy.run_path(str(ROOT / "docs" / "generate.py"))["page"]()
-    assert page("reference/commands.md") == generated, "run `make docs`"
-    assert "|  |" not in generated, "an option has no help"
+def test_the_generated_pages_are_up_to_date():
+    for path, generated in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
+        assert path.read_text() == generated, "run `make docs`"
+    assert "|  |" not in page("reference/commands.md"), "an option has no help"
 
 
 def test_the_whole_public_api_is_documented():
@@ -45,16 +44,6 @@ def test_the_whole_public_api_is_documented():
         name
         for name in ulpmap.__all__
         if not re.search(rf"`(ulpmap\.)?{name}\b", page("reference/python.md"))
-    ]
-
-
-def test_the_kernel_table_is_the_catalogue():
-    rows = re.findall(
-        r"(?m)^\| `(\w+)` \| (\d) \| (\w+) \| (.*) \|(.*)\|$", page("reference/kernels.md")
-    )
-    assert [(*row[:3], row[3].replace("\\", ""), row[4].strip()) for row in rows] == [
-        (k.name, str(k.arity), k.kind, k.definition, ", ".join(k.aliases))
-        for k in CATALOGUE.values()
     ]
 
 
