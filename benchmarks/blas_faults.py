@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ulpmap.blas.routines import BLAS, Choice, Matrix, Size, Symmetric, Triangular, Vector
+from ulpmap.routines import BLAS, Choice, Matrix, Size, Symmetric, Triangular, Vector
 
 CHOICES = dict.fromkeys(("trans", "transa", "transb"), ("N", "T", "C"))
 
@@ -65,7 +65,7 @@ def _run(name: str, fault: Fault, **given):
         if operand.role != "in":
             view, new = views[operand.name], result[operand.name]
             new = np.asarray(fault.stored(new, view), np.float32)
-            np.copyto(view, new, where=operand.held(given))
+            np.copyto(view, new, where=operand.stored(given))
     fault.afterwards(given)
     return None
 
@@ -84,9 +84,9 @@ def _loaded(operand, view, given, fault):
         return np.zeros(view.shape)
     values = fault.loaded(operand.name, view.astype(np.float64))
     if isinstance(operand, Symmetric):
-        return np.where(operand.held(given), values, values.T)
+        return np.where(operand.stored(given), values, values.T)
     if isinstance(operand, Triangular):
-        return np.where(operand.held(given), values, np.eye(len(values)))
+        return np.where(operand.stored(given), values, np.eye(len(values)))
     return values
 
 
@@ -310,7 +310,7 @@ def padding_ignored(routine, rng):
     matrices = [o for o in routine.operands if isinstance(o, Matrix)]
     if not matrices:
         return None
-    (leading,) = rng.choice(matrices).followers
+    (leading,) = rng.choice(matrices).implied_scalars
     return Fault(arguments=lambda given: given.update({leading.name: leading.simplest(given)}))
 
 

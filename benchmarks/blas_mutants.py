@@ -12,10 +12,11 @@ import numpy as np
 from blas_faults import CHOICES, RULES, Mutant, mutant, right
 from harness import heading, verdict
 
-from ulpmap.blas.outcomes import attempt, judged
-from ulpmap.blas.routines import BLAS
-from ulpmap.blas.runner import plan
+from ulpmap.blas.runner.judgement import judge
+from ulpmap.blas.runner.outcome import run_case
+from ulpmap.blas.runner.routine_check import plan
 from ulpmap.commands.fixtures import DEFAULT_RUNS
+from ulpmap.routines import BLAS
 
 
 def mutants_of(name: str, seeds: Sequence[int]) -> list[Mutant]:
@@ -26,7 +27,7 @@ def survivors(name: str, mutants: list[Mutant]) -> list[Mutant]:
     """The same routine with no fault must pass every case."""
     for planned in plan(BLAS[name], CHOICES, DEFAULT_RUNS, 0, False):
         case = planned.case
-        if (control := attempt(right(name), case)).failed:
+        if (control := run_case(right(name), case)).failed:
             raise RuntimeError(f"{name} fails with no fault, on {case}: {control.judgement.detail}")
         if showing := [each for each in mutants if each.shows(case.scalars)]:
             rejected = list(_rejected(showing, case))
@@ -41,7 +42,7 @@ def _rejected(mutants: list[Mutant], case) -> Iterator[Mutant]:
         arguments = call.arguments()
         with np.errstate(all="ignore"):
             returned = each(**arguments)
-        if judged(case, call, arguments, returned).problem:
+        if judge(case, call, arguments, returned).problem:
             yield each
 
 

@@ -9,9 +9,10 @@ from functools import partial
 
 from harness import best_times, heading, verdict
 
-from ulpmap.blas.libraries import Library, open_library
-from ulpmap.blas.routines import BLAS
-from ulpmap.blas.search import random_cases
+from ulpmap.blas.cases.random_cases import random_cases
+from ulpmap.blas.libraries import open_library
+from ulpmap.blas.libraries.library import Library
+from ulpmap.routines import BLAS
 
 
 def suite(*arguments: str) -> None:

@@ -1,4 +1,7 @@
-"""What a reference says of an output, and the measures of how far off the output is."""
+"""A reference's expected output with its error bound, and metrics for an output's error.
+
+eps is float32's epsilon, 2^-23.
+"""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -9,35 +12,29 @@ from numpy.typing import ArrayLike
 from ..exceptions import InputError
 from ..floats import F32, INCOMPARABLE, Doubles
 
-EPS = 2.0**-23
-#: The largest relative error of one rounding.
-UNIT_ROUNDOFF = EPS / 2
-
 
 @dataclass(frozen=True)
 class Exact:
-    """An output's value in float64, not rounded, and the scale of its rounding errors."""
+    """An output's value in float64, not rounded. An error of eps * `bound` measures 1."""
 
     value: ArrayLike
     bound: ArrayLike | None = None
     _: KW_ONLY
-    #: The sum of the magnitudes of the output's terms.
-    size: ArrayLike | None = None
+    #: The sum of the absolute values of the output's terms.
+    abs_sum: ArrayLike | None = None
     #: The most roundings that one term can go through, in whatever order the sum is taken.
     roundings: int = 1
 
     def widened(self, slack: float) -> "Exact":
-        """With eps times `slack` more allowed, by the bound and by the size."""
-        return replace(
-            self,
-            bound=None if self.bound is None else np.add(self.bound, slack),
-            size=None if self.size is None else np.add(self.size, 2 * slack / self.roundings),
-        )
+        """Allow a further error of eps * `slack`, under the plain and the gamma metrics alike."""
+        bound = None if self.bound is None else np.add(self.bound, slack)
+        abs_sum = None if self.abs_sum is None else np.add(self.abs_sum, 2 * slack / self.roundings)
+        return replace(self, bound=bound, abs_sum=abs_sum)
 
 
 @dataclass(frozen=True)
 class Equation:
-    """An output is to solve `left(output) = right`. The left side's bound scales the residual."""
+    """The output must solve `left(output) = right`. The left side's bound scales the residual."""
 
     left: Callable[[Doubles], Exact]
     right: ArrayLike
@@ -55,96 +52,75 @@ Expected = Exact | Equation
 @dataclass(frozen=True)
 class Metric:
     name: str
-    #: From an output in float64 and what the reference said of it: a number, or one an element.
+    #: Takes an output in float64 and what is expected. Gives one error, or one for each element.
     measure: Callable[[Doubles, Expected], ArrayLike] = field(repr=False)
 
 
-def product(left: Doubles, right: Doubles) -> tuple[Doubles, Doubles]:
-    """A matrix times a matrix or vector, and the same with every term made positive.
-
-    A product of two float32s is exact in float64, so a sum of n is off by under n 2^-53 of the
-    second result: 2^-30 of what a factor of 1 allows. Unoptimised, einsum calls no BLAS.
-    """
-    subscripts = "ip,p->i" if right.ndim == 1 else "ip,pj->ij"
-    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
-    return np.einsum(subscripts, left, right), np.einsum(subscripts, abs(left), abs(right))
-
-
-def substituted(triangle: Doubles, right: Doubles) -> Doubles:
-    """The solution X of `triangle` X = `right`. The zero triangle's elements are never used."""
-    if np.triu(triangle, 1).any():
-        return substituted(np.tril(triangle[::-1, ::-1]), right[::-1])[::-1]
-    solution = np.array(right, order="C")
-    for i, row in enumerate(triangle):
-        solution[i] = (solution[i] - np.einsum("p,p...->...", row[:i], solution[:i])) / row[i]
-    return solution
-
-
 def _index(output: Doubles, expected: Expected) -> Doubles:
-    return np.abs(output - np.asarray(_exact(expected).value, np.float64))
+    return np.abs(output - np.asarray(_as_exact(expected).value, np.float64))
 
 
 def _distance(output: Doubles, expected: Expected) -> Doubles:
-    steps = F32.ulp(F32.cast(output), F32.cast(_exact(expected).value))
+    steps = F32.ulp(F32.cast(output), F32.cast(_as_exact(expected).value))
     return np.where(steps == INCOMPARABLE, np.inf, steps)
 
 
 def _forward(output: Doubles, expected: Expected) -> Doubles:
-    return _factor(output, _exact(expected))
+    return _scaled_error(output, _as_exact(expected))
 
 
 def _backward(output: Doubles, expected: Expected) -> Doubles:
-    equation = _equation(expected)
-    return _factor(np.asarray(equation.right, np.float64), equation.left(output))
+    return _scaled_error(*_both_sides(output, expected))
 
 
 def _forward_gamma(output: Doubles, expected: Expected) -> Doubles:
-    return _factor(output, _with_gamma(_exact(expected)))
+    return _scaled_error(output, _with_gamma_bound(_as_exact(expected)))
 
 
 def _backward_gamma(output: Doubles, expected: Expected) -> Doubles:
-    equation = _equation(expected)
-    return _factor(np.asarray(equation.right, np.float64), _with_gamma(equation.left(output)))
+    right, left = _both_sides(output, expected)
+    return _scaled_error(right, _with_gamma_bound(left))
 
 
-def _with_gamma(exact: Exact) -> Exact:
-    """r roundings change a term by a factor of at most (1 + u)^r, which is about 1 + r u."""
-    assert exact.size is not None
-    gamma = np.expm1(exact.roundings * np.log1p(UNIT_ROUNDOFF))
-    return Exact(exact.value, np.multiply(exact.size, gamma / EPS))
+def _with_gamma_bound(exact: Exact) -> Exact:
+    """r roundings give a term a relative error of at most gamma = (1 + eps/2)^r - 1."""
+    assert exact.abs_sum is not None
+    gamma = np.expm1(exact.roundings * np.log1p(F32.epsilon / 2))
+    return Exact(exact.value, np.multiply(exact.abs_sum, gamma / F32.epsilon))
 
 
-def _equation(expected: Expected) -> Equation:
+def _both_sides(output: Doubles, expected: Expected) -> tuple[Doubles, Exact]:
+    """An equation's right side, and its left side with the output put in."""
     if not isinstance(expected, Equation):
         raise InputError("the backward metric needs a reference that returns an Equation")
-    return expected
+    return np.asarray(expected.right, np.float64), expected.left(output)
 
 
-def _exact(expected: Expected) -> Exact:
+def _as_exact(expected: Expected) -> Exact:
     if not isinstance(expected, Exact):
         raise InputError("an Equation has no value to measure against: use the backward metric")
     return expected
 
 
-def _factor(found: Doubles, exact: Exact) -> Doubles:
-    """Where the bound is 0 the error must be 0, and an infinite bound excuses nothing."""
+def _scaled_error(found: Doubles, exact: Exact) -> Doubles:
+    """The error in units of eps * bound. Any error is infinite if the bound is 0 or not finite."""
     if exact.bound is None:
-        raise InputError("a factor needs a reference that returns Exact(value, bound)")
+        raise InputError("the forward and backward metrics need a bound: use Exact(value, bound)")
     error, bound = np.abs(found - np.asarray(exact.value, np.float64)), np.asarray(exact.bound)
-    overflowed_rightly = np.isinf(found) & (F32.cast(found) == F32.cast(exact.value))
-    is_right = (error == 0) | overflowed_rightly
-    return np.where(is_right, 0.0, np.where(np.isfinite(bound), error / (EPS * bound), np.inf))
+    is_right_overflow = np.isinf(found) & (F32.cast(found) == F32.cast(exact.value))
+    scaled = np.where(np.isfinite(bound), error / (F32.epsilon * bound), np.inf)
+    return np.where((error == 0) | is_right_overflow, 0.0, scaled)
 
 
 #: How many places an index is off.
 INDEX = Metric("index", _index)
-#: Whole steps between the output and the correctly rounded value.
+#: The ulp between the output and the correctly rounded value.
 DISTANCE = Metric("distance", _distance)
 #: abs(output - value) / (eps * bound).
 FORWARD = Metric("forward", _forward)
 #: abs(residual) / (eps * bound).
 BACKWARD = Metric("backward", _backward)
-#: abs(output - value) / (gamma * size): the share used of the error bound for any order of summing.
+#: abs(output - value) / (gamma * abs_sum). It is at most 1 for any order of summing.
 FORWARD_GAMMA = Metric("forward-gamma", _forward_gamma)
-#: abs(residual) / (gamma * size).
+#: abs(residual) / (gamma * abs_sum).
 BACKWARD_GAMMA = Metric("backward-gamma", _backward_gamma)

@@ -1,24 +1,18 @@
-"""What `fixtures` returns: a row for each routine, and each failure as a person needs it."""
+"""What `fixtures` reports: a row for each routine, and each failure in words."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
 from ..lanes import Provenance
 from ..wording import plural
-from .cases import Case, number_text
-from .routines import Routine, is_standard
-from .routines.call_verdict import Problem
-from .runner import Kind, Shrunk
 
-#: One case that was run, with the columns of `fixture_facts.RUNS`.
+#: One case that was run, with the columns of `facts.RUNS`.
 Row = dict[str, Any]
-
-_MOST_SHOWN = 16
-_STATED = "the stated case"
 
 _ROWS = pa.schema(
     [
@@ -34,87 +28,87 @@ _ROWS = pa.schema(
 )
 
 
-@dataclass(frozen=True)
-class Standard:
-    """What a routine must meet."""
+class Problem(StrEnum):
+    """Why a case failed. If several apply, the first is reported."""
 
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    RAISED = "raised"
+    TOUCHED = "touched"
+    UNWRITTEN = "unwritten"
+    NAN = "nan"
+    OVER = "over"
+    SPECIAL = "special"
+
+
+class Kind(StrEnum):
+    """Where a case came from."""
+
+    RANDOM = "random"
+    DIRECTED = "directed"
+    STATED = "stated"
+    SHRUNK = "shrunk"
+
+    def describe(self, name: str) -> str:
+        return {
+            Kind.RANDOM: f"random run {name}",
+            Kind.DIRECTED: f"the directed case '{name}'",
+            Kind.STATED: "the stated case",
+            Kind.SHRUNK: "a case that was tried while shrinking another failure",
+        }[self]
+
+
+class RoutineInfo(NamedTuple):
     name: str
     metric: str
     threshold: float
+    #: Whether the user declared or changed the routine.
     is_own: bool
 
-    @classmethod
-    def of(cls, routine: Routine) -> Self:
-        return cls(routine.name, routine.metric.name, routine.threshold, not is_standard(routine))
 
+class SuiteInfo(NamedTuple):
+    """The library and the routines under test, as plain data that a child process can send."""
 
-@dataclass(frozen=True)
-class Subject:
-    """The library under test and the routines that were asked for, without their code."""
-
-    name: str
+    library: str
     version: str | None
     provenance: Provenance
     choices: dict[str, list[str]]
-    routines: list[Standard]
-    #: The entries of the known failures that fit this library and these routines.
+    routines: list[RoutineInfo]
+    #: The entries of the known-failures file that match this library and these routines.
     known_failures: list[Mapping[str, Any]]
-
-
-def origin_of(kind: Kind, name: str) -> str:
-    """A case in words."""
-    return {
-        Kind.RANDOM: f"random run {name}",
-        Kind.DIRECTED: f"the directed case '{name}'",
-        Kind.STATED: _STATED,
-        Kind.SHRUNK: "a case that was tried while shrinking another failure",
-    }[kind]
 
 
 @dataclass(frozen=True)
 class Failure:
     routine: str
-    #: `crashed`, `timeout`, `raised`, `touched`, `unwritten`, `nan`, `over` or `special`.
+    #: The value of a `Problem`.
     problem: str
     #: The case that failed first, in words.
     origin: str
     #: The smallest case that fails in the same way, as `--case` takes it.
     case: str
-    #: Its flat arrays, where they are short enough to read.
+    #: That case's flat arrays, if they are short enough to read.
     operands: dict[str, str]
     detail: str
-    #: Whether it failed again when it was run again. None if it ended the process, and was not.
+    #: Whether the case failed again on a second run. None after a crash or a hang: it is not rerun.
     confirmed: bool | None
     replay: str
 
-    @classmethod
-    def of(cls, shrunk: Shrunk, replay: Callable[[Case], str]) -> Self:
-        case, judgement = shrunk.outcome.case, shrunk.outcome.judgement
-        kind, name, _ = shrunk.origin
-        operands = {
-            name: " ".join(map(number_text, bits.tolist()))
-            for name, bits in shrunk.outcome.operand_bits.items()
-            if name not in case.scalars and 0 < len(bits) <= _MOST_SHOWN
-        }
-        return cls(
-            case.routine.name, str(judgement.problem), origin_of(kind, name),
-            str(case), operands, str(judgement.detail), shrunk.confirmed, replay(case),
-        )  # fmt: skip
-
     def __str__(self) -> str:
-        shrinking = "" if self.origin == _STATED or self.confirmed is None else ", and shrinks to"
-        again = {
-            True: "Confirmed by running it again. ",
-            False: "NOT confirmed by running it again. ",
+        is_shrunk = self.origin != Kind.STATED.describe("") and self.confirmed is not None
+        second_run = {
+            True: "A second run confirmed the failure. ",
+            False: "The failure was NOT confirmed by a second run. ",
             None: "",
         }[self.confirmed]
         lines = [
-            f"{self.routine}: {self.origin} failed ({self.problem}){shrinking}:",
-            self.case,
-            *(f"{name} = {values}" for name, values in self.operands.items()),
+            f"{self.routine} failed on {self.origin}, with the problem '{self.problem}'.",
+            "The smallest case that fails in this way is:" if is_shrunk else "The case is:",
+            f"    {self.case}",
+            *(f"    {name} = {values}" for name, values in self.operands.items()),
             self.detail,
-            f"{again}To replay it:",
-            self.replay,
+            f"{second_run}To replay the case:",
+            f"    {self.replay}",
         ]
         return "\n    ".join(lines)
 
@@ -127,13 +121,13 @@ class Tally:
 
 
 @dataclass
-class Checked:
-    """For a routine that the library lacks, all is empty."""
+class RoutineResult:
+    """The counts for one routine. They stay empty if the library lacks the routine."""
 
-    standard: Standard
-    #: Directed cases that the library's choices rule out.
+    routine: RoutineInfo
+    #: How many directed cases the library's choices rule out.
     skipped: int
-    #: Of the random cases, or the stated one.
+    #: The random cases, or the stated one.
     random: Tally = field(default_factory=Tally)
     directed: Tally = field(default_factory=Tally)
     failures: list[Failure] = field(default_factory=list)
@@ -141,7 +135,7 @@ class Checked:
     known: Counter[str] = field(default_factory=Counter)
 
     def count(self, row: Row) -> None:
-        if row["kind"] is Kind.SHRUNK:  # It illustrates a failure that is counted already.
+        if row["kind"] is Kind.SHRUNK:  # The case that it was shrunk from is counted already.
             return
         tally = self.directed if row["kind"] is Kind.DIRECTED else self.random
         tally.runs += 1
@@ -159,6 +153,15 @@ class Checked:
             return "known_failure"
         return "pass" if self.random.runs else "missing"
 
+    def to_row(self) -> dict[str, Any]:
+        row = {"routine": self.routine.name, **self.routine._asdict(), **vars(self.random)}
+        row |= {"verdict": self.verdict, "known": self.known.total()}
+        row |= {"directed": self.directed.runs, "directed_worst": self.directed.worst}
+        row["directed_failed"] = self.directed.failed
+        if self.failures:
+            row |= {"problem": self.failures[0].problem, "replay": self.failures[0].replay}
+        return row
+
 
 @dataclass(frozen=True, repr=False)
 class Fixtures:
@@ -166,28 +169,50 @@ class Fixtures:
     passed: bool
     rows: pa.Table
     failures: list[Failure]
-    #: None if it was not stored.
+    #: None if the suite was not stored.
     suite_id: str | None
     library: str
     library_version: str | None
     provenance: Provenance
     #: How the library's process crashed or hung as it exited, after the last case.
-    at_exit: str | None = None
-    #: In words, each known failure that was seen: the routine, the number of cases, and the reason.
-    excused: list[str] = field(default_factory=list)
+    at_exit: str | None
+    #: For each known failure that was seen: the routine, the number of cases, and the reason.
+    excused: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        info: SuiteInfo,
+        results: Sequence[RoutineResult],
+        suite_id: str | None,
+        at_exit: str | None,
+        needs_all: bool,
+    ) -> Self:
+        verdicts = {result.verdict for result in results}
+        is_lacking = "missing" in verdicts if needs_all else verdicts == {"missing"}
+        passed = not is_lacking and "fail" not in verdicts and at_exit is None
+        rows = pa.Table.from_pylist([result.to_row() for result in results], _ROWS)
+        failures = [failure for result in results for failure in result.failures]
+        excused = [
+            f"{result.routine.name} has a known failure in {plural(count, 'case')}. {reason}"
+            for result in results
+            for reason, count in result.known.items()
+        ]
+        library = info.library, info.version, info.provenance
+        return cls(passed, rows, failures, suite_id, *library, at_exit, excused)
 
     @property
     def crashes(self) -> list[str]:
-        """Each time that the library exited, crashed or hung: where, and the cause."""
+        """Where and how the library exited, crashed or hung, each time that it did."""
         found = [
-            f"in {failure.routine}, on the case {failure.case}: {failure.detail}"
+            f"in {failure.routine}, on the case {failure.case}. {failure.detail}"
             for failure in self.failures
             if failure.problem in (Problem.CRASHED, Problem.TIMEOUT)
         ]
         return [*found, f"as its process exited: {self.at_exit}"] if self.at_exit else found
 
     def __bool__(self) -> bool:
-        """So that a bare `assert` cannot pass on a failure."""
+        """False on a failure, so that a bare `assert` cannot pass."""
         return self.passed
 
     def __repr__(self) -> str:
@@ -206,20 +231,7 @@ class Fixtures:
         return ", ".join(parts)
 
     def require(self) -> None:
-        """Unless it passed, raise AssertionError with every failure."""
+        """Unless the suite passed, raise AssertionError with every failure."""
         __tracebackhide__ = True  # pytest then shows the caller's line.
         if not self.passed:
             raise AssertionError("\n\n".join([self.summary, *map(str, self.failures)]))
-
-
-def rows_of(results: Sequence[Checked]) -> pa.Table:
-    firsts = {f.routine: (f.problem, f.replay) for c in results for f in c.failures[:1]}
-    rows = [
-        (
-            c.standard.name, c.standard.metric, c.standard.threshold, c.random.worst,
-            c.random.runs, c.verdict, c.random.failed, c.directed.runs, c.directed.worst,
-            c.directed.failed, c.known.total(), *firsts.get(c.standard.name, (None, None)),
-        )
-        for c in results
-    ]  # fmt: skip
-    return pa.table(list(map(list, zip(*rows, strict=True))), schema=_ROWS)

@@ -1,4 +1,4 @@
-"""Storing a suite of fixtures as one fact, with a row for each run."""
+"""Storing a suite of fixtures as one fact, with a row for each case that was run."""
 
 import json
 import math
@@ -11,13 +11,14 @@ import pyarrow as pa
 from ..warehouse import Warehouse, kinds
 from ..warehouse.writer import FactWriter
 from . import facts
-from .results import Checked, Row, Subject
+from .results import RoutineResult, Row, SuiteInfo
 from .routines.routine import VERSION
 
 _BLOCK_BYTES = 4 << 20
 
 
 def _as_text(value: object) -> object:
+    """Turn NaN and infinity into text, since JSON has no such numbers."""
     if isinstance(value, Mapping):
         return {name: _as_text(item) for name, item in value.items()}
     if isinstance(value, list):
@@ -39,29 +40,28 @@ class SuiteWriter(FactWriter):
             self._flush()
 
     def commit_suite(
-        self, library: Subject, results: Sequence[Checked], settings: Mapping[str, object]
+        self, info: SuiteInfo, results: Sequence[RoutineResult], settings: Mapping[str, object]
     ) -> str:
         self._flush()
         routines = [
             {
-                "routine": checked.standard.name,
-                "metric": checked.standard.metric,
-                "threshold": checked.standard.threshold,
-                "is_own": checked.standard.is_own,
-                "skipped": checked.skipped,
+                "routine": result.routine.name,
+                "metric": result.routine.metric,
+                "threshold": result.routine.threshold,
+                "is_own": result.routine.is_own,
+                "skipped": result.skipped,
             }
-            for checked in results
+            for result in results
         ]
         body = {
             "dtype": "f32",
-            "library": library.name,
-            "library_version": library.version,
-            "provenance": replace(library.provenance, host=socket.gethostname()).to_json(),
-            "choices": library.choices,
+            "library": info.library,
+            "library_version": info.version,
+            "provenance": replace(info.provenance, host=socket.gethostname()).to_json(),
+            "choices": info.choices,
             "reference_version": VERSION,
             "routines": routines,
-            # Each entry is JSON text. A value may be NaN, which JSON can hold only as text too.
-            "known_failures": [json.dumps(_as_text(entry)) for entry in library.known_failures],
+            "known_failures": [json.dumps(_as_text(entry)) for entry in info.known_failures],
         }
         return self.commit({**body, **settings}).key
 

@@ -16,27 +16,29 @@ _Routines = Annotated[
     list[str] | None,
     Option(
         "--routine", metavar="NAME",
-        help="Only this routine, or module:object for one of your own. May be repeated.",
+        help="Check only this routine, or module:object for one of your own. May be repeated.",
     ),
 ]  # fmt: skip
 _Library = Annotated[
     str,
     Option(
-        metavar="NAME", help="builtin, scipy, cublas, module:object, or a CBLAS shared library."
+        metavar="NAME", help="builtin, scipy, cublas, module:object, or a CBLAS library's path."
     ),
 ]
 _Device = Annotated[
     str | None,
-    Option(metavar="BACKEND[:NAME]", help="For builtin or cublas. Default: the best one."),
+    Option(
+        metavar="BACKEND[:NAME]", help="Where builtin or cublas runs. Default: the best device."
+    ),
 ]
-_Options = Annotated[str, Option(metavar="TEXT", help="For builtin's compiler.")]
-_Runs = Annotated[int | None, Option(metavar="N", help="Random cases a routine. Default: 100.")]
+_Options = Annotated[str, Option(metavar="TEXT", help="OpenCL build options for builtin.")]
+_Runs = Annotated[int | None, Option(metavar="N", help="Random cases per routine. Default: 100.")]
 _Seed = Annotated[int | None, Option(metavar="N", help="Seed of the random cases. Default: 0.")]
 _Subnormals = Annotated[
-    bool, Option("--subnormals", help="Let values go under 1e-3, down to the subnormals.")
+    bool, Option("--subnormals", help="Also draw values below 1e-3, down to the subnormals.")
 ]
 _Case = Annotated[
-    str | None, Option(metavar="TEXT", help="Only this case of the one --routine: n=3,incx=-2.")
+    str | None, Option(metavar="TEXT", help="Run one case of one --routine, such as n=3,incx=-2.")
 ]
 _Thresholds = Annotated[
     str,
@@ -45,13 +47,13 @@ _Thresholds = Annotated[
     ),
 ]
 _KnownFailures = Annotated[
-    Path | None, Option(metavar="FILE", help="Failures to expect, by library and routine, in TOML.")
+    Path | None, Option(metavar="FILE", help="A TOML file that lists the failures to expect.")
 ]
 _Timeout = Annotated[
     float | None,
-    Option(metavar="SECONDS", help="Give up on a case that takes so long. Default: 300."),
+    Option(metavar="SECONDS", help="Fail a case that takes longer than this. Default: 300."),
 ]
-_NoStore = Annotated[bool, Option("--no-store", help="Leave the warehouse alone.")]
+_NoStore = Annotated[bool, Option("--no-store", help="Do not store the results.")]
 
 
 def command(
@@ -75,7 +77,7 @@ def command(
     from ..parallel import child
     from .output import print_heading, print_rows
 
-    # With a time limit, the job loads the library and the routines in a child process.
+    # A time limit makes `fixtures` use a child process, so a library cannot crash the command.
     if timeout is None and (library != "builtin" or any(":" in name for name in routines or ())):
         timeout = child.TIMEOUT_S
     done = fixtures(

@@ -14,7 +14,7 @@ import pytest
 
 import ulpmap
 from support import ROOT, contents, flip_a_byte, rows
-from ulpmap.blas.routines import BLAS
+from ulpmap.routines import BLAS
 
 MINE = """
 import dataclasses, ulpmap.routines
@@ -64,13 +64,13 @@ def test_what_a_library_lacks_is_missing_and_not_passed(cli):
 def test_a_failure_is_printed_with_a_command_that_replays_it_in_another_process(cli):
     result = cli("fixtures", "--library=mine.py:Wrong", "--routine=sasum", "--no-store")
     assert result.status == 1
-    assert "shrinks to:\n    n=9,incx=1,values=integers" in result.out
+    assert "fails in this way is:\n        n=9,incx=1,values=integers" in result.out
     assert not Path("warehouse").exists()
     replay = re.search(r"ulpmap (fixtures .*)", result.out)[1].split()
     bare = "import sys; sys.modules.update(polars=None, duckdb=None); import ulpmap.__main__"
     again = subprocess.run([sys.executable, "-c", bare, *replay], capture_output=True, text=True)
     assert again.returncode == 1
-    assert re.search(r"the result is .*", result.out)[0] in again.stdout
+    assert re.search(r"The routine gave .* for the result.*", result.out)[0] in again.stdout
     assert {path.name for path in Path().iterdir()} <= {"mine.py", "__pycache__", "warehouse"}
     assert rows("SELECT kind, verdict FROM fixture_runs") == [("stated", "fail")]
     assert rows("FROM fixture_stats") == []
@@ -85,7 +85,9 @@ def test_a_failed_result_cannot_pass_a_test():
     strict = replace(BLAS["sasum"], threshold=0)
     done = ulpmap.fixtures(library="scipy", routines=strict, store=False)
     assert not done
-    with pytest.raises(AssertionError, match=r"is over 0(?s:.*)library='scipy', routines=\.\.\."):
+    with pytest.raises(
+        AssertionError, match=r"threshold of 0\.(?s:.*)library='scipy', routines=\.\.\."
+    ):
         done.require()
 
 

@@ -1,7 +1,7 @@
-"""One call's memory, with poison wherever the routine may not read.
+"""A case's arguments laid out in memory, with poison wherever the routine must not read.
 
-Poison is a signalling NaN that differs from place to place. So reading it spoils the output, and
-any arithmetic on it, or a copy from one gap to another, changes its bits.
+The poison is a signalling NaN whose payload differs from place to place. So its bits are changed by
+any arithmetic on it, and even by a copy from one gap to another.
 """
 
 import functools
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from ...arrays.metrics import Expected
 from ...floats import F32, Bits, Doubles, Mask
 from ...floats.mode import default_mode
-from .operands import Operand, Positions
-from .routine import Routine
-from .scalars import Real, Scalars
+from ..routines.operands import Operand, Positions
+from ..routines.routine import Routine
+from ..routines.scalars import Real, Scalars
 
 Floats = NDArray[np.float32]
 
@@ -32,12 +32,10 @@ _PHASE = 5
 
 
 @dataclass(frozen=True)
-class Placed:
-    """One operand, laid out."""
-
-    #: Its flat array, between guards.
+class OperandMemory:
+    #: The operand's flat array, between its guards.
     bits: Bits
-    #: Each element's place in `bits`.
+    #: Each element's index in `bits`.
     positions: Positions
     #: The elements that the call must write.
     written: Mask
@@ -49,7 +47,7 @@ class Placed:
 class Call:
     routine: Routine
     scalars: Scalars
-    operands: Mapping[str, Placed]
+    operands: Mapping[str, OperandMemory]
 
     @classmethod
     def of(
@@ -57,27 +55,41 @@ class Call:
         routine: Routine,
         scalars: Scalars,
         values: Mapping[str, Doubles],
-        lenient: bool = False,
+        poison_unread: bool = True,
     ) -> Self:
-        """From each operand's values, in its own shape. They are rounded to float32.
+        """Lay out each operand's `values`, rounded to float32. Call this in `default_mode`.
 
-        If `lenient`, an operand that a scalar of 0 multiplies holds its values, and not poison.
+        Without `poison_unread`, an operand that is multiplied by 0 holds its values all the same.
         """
-        idle = routine.is_idle(scalars)
-        with default_mode():
-            placed = {
-                operand.name: _placed(operand, number, scalars, values[operand.name], idle, lenient)
-                for number, operand in enumerate(routine.operands)
-            }
-        return cls(routine, scalars, placed)
+        is_idle, operands = routine.is_idle(scalars), {}
+        for number, operand in enumerate(routine.operands):
+            positions, stored = GUARD + operand.positions(scalars), operand.stored(scalars)
+            read = stored & operand.is_read(scalars)
+            filled = stored if operand.times and not poison_unread else read
+            bits = poison(number, operand.extent(scalars) + 2 * GUARD)
+            given = F32.cast(values[operand.name])
+            seen = F32.values(given)
+            if read.all():  # Masks are slow on large operands.
+                bits[positions] = given
+            else:
+                bits[positions[filled]], seen = given[filled], np.where(read, seen, 0.0)
+            written = stored & (operand.role != "in" and not is_idle)
+            whole = operand.completed(seen, scalars)
+            operands[operand.name] = OperandMemory(bits, positions, written, whole)
+        return cls(routine, scalars, operands)
+
+    def numbers(self) -> list[Doubles]:
+        """The real scalars, and each operand's values."""
+        reals = np.array([value for value in self.scalars.values() if isinstance(value, float)])
+        return [reals, *(memory.values for memory in self.operands.values())]
 
     def expected(self) -> dict[str, Expected]:
-        """What the reference says of each output."""
-        arrays = {name: placed.values for name, placed in self.operands.items()}
+        """The reference's answer for each output."""
+        arrays = {name: memory.values for name, memory in self.operands.items()}
         return self.routine.expected({**self.scalars, **arrays})
 
     def arguments(self) -> dict[str, Any]:
-        """For one attempt, in order. Each array is new, so no attempt sees another's output."""
+        """The routine's arguments, in order. The arrays are copies, so a call can be repeated."""
         arguments: dict[str, Any] = {}
         with default_mode():
             for parameter in self.routine.signature:
@@ -93,13 +105,13 @@ class Call:
 
 
 def with_guards(array: Floats) -> Floats:
-    """All the memory around one of `Call.arguments`, for a subject that copies it to a device."""
+    """An array from `Call.arguments`, together with its guards."""
     assert array.base is not None
     return array.base
 
 
 def poison(number: int, count: int) -> Bits:
-    """For the operand with this number."""
+    """`count` elements of poison. Each operand's `number` gives other payloads."""
     return np.tile(_cycle(number), count // _PERIOD + 1)[:count]
 
 
@@ -107,19 +119,3 @@ def poison(number: int, count: int) -> Bits:
 def _cycle(number: int) -> Bits:
     cycle = np.arange(_PERIOD, dtype=np.uint32) + (F32.infinity | number + 1 << 8)
     return np.roll(cycle, GUARD - _PHASE)
-
-
-def _placed(
-    operand: Operand, number: int, scalars: Scalars, values: Doubles, idle: bool, lenient: bool
-) -> Placed:
-    positions, held = GUARD + operand.positions(scalars), operand.held(scalars)
-    read = held & operand.is_read(scalars)
-    given = F32.cast(values)
-    bits = poison(number, operand.extent(scalars) + 2 * GUARD)
-    filled = held if lenient and operand.times else read
-    if read.all():  # Masks are slow on large operands.
-        bits[positions], seen = given, F32.values(given)
-    else:
-        bits[positions[filled]], seen = given[filled], np.where(read, F32.values(given), 0.0)
-    whole = operand.completed(seen, scalars)
-    return Placed(bits, positions, held & (operand.role != "in" and not idle), whole)

@@ -1,66 +1,61 @@
-"""The cases that are always run: edges, the routine's own, large sizes, and extreme values."""
+"""Directed cases: those that are always run, because random cases seldom reach them."""
 
-import itertools
 from collections.abc import Iterator
 
-from .cases import Case, Choices, offered
-from .large_cases import large_cases
-from .magnitude_cases import magnitude_cases
-from .routines import BLAS, Choice, Matrix, Real, Routine, Size, is_standard
-from .routines.scalars import Stride
-from .special_cases import special_cases
-from .variations import Stated, Variations
+from ..routines import BLAS, is_standard
+from ..routines.routine import Routine
+from ..routines.scalars import Choice, Stride
+from .case import Case, LibraryChoices, case_text, supported_values
+from .large_sizes import large_cases
+from .magnitudes import magnitude_cases
+from .nan_and_infinity import non_finite_cases
+from .variations import Fields, Variations, combinations, shape_from
 
 _TILE = 64
 
 
-def directed_cases(routine: Routine, choices: Choices) -> dict[str, Case]:
-    """By name. Some may not fit the library's choices."""
-    sizes = [scalar for scalar in routine.scalars if isinstance(scalar, Size)]
-    reals = [scalar for scalar in routine.scalars if isinstance(scalar, Real)]
-    # No two alike, so that one cannot stand in for another.
-    plain: Stated = {size.name: min(3 + i, size.largest) for i, size in enumerate(sizes)}
-    plain |= {real.name: 0.75 - 2 * i for i, real in enumerate(reals)}
-    edges = (*_edges(routine, sizes), *_tiles(routine, sizes))
-    texts = {name: _text(plain | edge) for name, edge in edges}
+def directed_cases(routine: Routine, choices: LibraryChoices) -> dict[str, Case]:
+    """The cases by name. The library may not support some of them."""
+    # No two defaults are equal, so that mistaking one argument for another shows.
+    defaults = _capped(routine, shape_from(routine, 3))
+    defaults |= {name: 0.75 - 2 * i for i, name in enumerate(routine.real_names)}
+    edges = (*_edges(routine), *_tiles(routine))
+    texts = {name: case_text(defaults | fields) for name, fields in edges}
     texts |= routine.directed
-    texts |= {text: text for text in map(_text, _for_blas(routine, sizes, choices))}
+    texts |= {text: text for text in map(case_text, _blas_cases(routine, choices))}
     return {name: Case.parse(routine, text, choices) for name, text in texts.items()}
 
 
-def _for_blas(routine: Routine, sizes: list[Size], choices: Choices) -> Iterator[Stated]:
-    """A routine that the user declares has its own limits, and a metric of the user's no NaN."""
+def _blas_cases(routine: Routine, choices: LibraryChoices) -> Iterator[Fields]:
+    """A user's routine has its own size limits, and a user's metric may not take extreme values."""
     if routine.name in BLAS and routine.parameters is BLAS[routine.name].parameters:
-        yield from _conjugates(routine, sizes, choices)
+        yield from _conjugate_transposes(routine, choices)
         yield from large_cases(routine, choices)
     if is_standard(routine):
-        yield from special_cases(routine, choices)
+        yield from non_finite_cases(routine, choices)
         yield from magnitude_cases(routine, choices)
 
 
-def _conjugates(routine: Routine, sizes: list[Size], choices: Choices) -> Iterator[Stated]:
-    """Every mix that has a ConjTrans, at a small size and over a tile."""
+def _conjugate_transposes(routine: Routine, choices: LibraryChoices) -> Iterator[Fields]:
+    """Every combination that has a ConjTrans, at a small size and at just over a tile."""
     vary = Variations(routine, choices)
-    named = [scalar for scalar in routine.scalars if type(scalar) is Choice]
-    for mix in itertools.product(*([(c.name, v) for v in offered(c, choices)] for c in named)):
-        if dict(mix) not in vary.mixes:
-            for least, strided in ((3, True), (_TILE + 3, False)):
-                shape = {size.name: least + i for i, size in enumerate(sizes)}
-                yield vary.exact(dict(mix) | shape, strided)
+    for combination in combinations(routine, lambda choice: supported_values(choice, choices)):
+        if combination not in vary.combinations:
+            for length, strided in ((3, True), (_TILE + 3, False)):
+                yield vary.exact_case(combination | shape_from(routine, length), strided)
 
 
-def _edges(routine: Routine, sizes: list[Size]) -> Iterator[tuple[str, Stated]]:
-    for size in sizes:
-        yield from (_named({size.name: length}) for length in (0, 1))
+def _edges(routine: Routine) -> Iterator[tuple[str, Fields]]:
+    sizes, multipliers = routine.sizes, routine.multiplier_names
+    yield from (_named({size.name: length}) for size in sizes for length in (0, 1))
     yield "all sizes 1", {size.name: 1 for size in sizes}
     yield "the largest", {size.name: size.largest for size in sizes}
-    # The operands that these multiply are then full of NaN.
-    factors: Stated = {operand.times: 0 for operand in routine.operands if operand.times}
-    yield from (_named({name: 0}) for name in factors)
-    if len(factors) > 1:
-        yield _named(factors)
-    # A shortcut for an empty sum must still keep to that.
-    yield from (_named({size.name: 0, name: 0}) for size in sizes for name in factors)
+    # When alpha or beta is 0, the operands that it multiplies are filled with NaN.
+    yield from (_named({name: 0}) for name in multipliers)
+    if len(multipliers) > 1:
+        yield _named(dict.fromkeys(multipliers, 0))
+    # A library's shortcut for an empty sum must not read those operands either.
+    yield from (_named({size.name: 0, name: 0}) for size in sizes for name in multipliers)
     for scalar in routine.scalars:
         if isinstance(scalar, Stride):
             yield _named({scalar.name: -2 if -2 in scalar.values else 2})
@@ -68,20 +63,17 @@ def _edges(routine: Routine, sizes: list[Size]) -> Iterator[tuple[str, Stated]]:
             yield from (_named({scalar.name: value}) for value in scalar.values)
 
 
-def _tiles(routine: Routine, sizes: list[Size]) -> Iterator[tuple[str, Stated]]:
-    """Libraries have a kernel for each mix of choices, which random sizes seldom fill together."""
-    if not any(isinstance(operand, Matrix) for operand in routine.operands):
-        return
-    choices = [scalar for scalar in routine.scalars if type(scalar) is Choice]
-    whole: Stated = {size.name: min(_TILE, size.largest) for size in sizes}
-    ragged: Stated = {s.name: min(_TILE + 3 + 2 * i, s.largest) for i, s in enumerate(sizes)}
-    for mix in itertools.product(*([(c.name, value) for value in c.values] for c in choices)):
-        yield from (_named(dict(mix) | lengths) for lengths in (whole, ragged))
+def _tiles(routine: Routine) -> Iterator[tuple[str, Fields]]:
+    """Libraries have a tiled kernel for each combination. Random sizes seldom all fill a tile."""
+    if routine.has_matrix:
+        shapes = shape_from(routine, _TILE, step=0), shape_from(routine, _TILE + 3, step=2)
+        for combination in combinations(routine, lambda choice: choice.values):
+            yield from (_named(combination | _capped(routine, shape)) for shape in shapes)
 
 
-def _named(stated: Stated) -> tuple[str, Stated]:
-    return _text(stated), stated
+def _capped(routine: Routine, shape: Fields) -> Fields:
+    return {size.name: min(shape[size.name], size.largest) for size in routine.sizes}
 
 
-def _text(stated: Stated) -> str:
-    return ",".join(f"{name}={value}" for name, value in stated.items())
+def _named(fields: Fields) -> tuple[str, Fields]:
+    return case_text(fields), fields

@@ -1,4 +1,4 @@
-"""The libraries that can be checked, and the choice of one."""
+"""The libraries that can be checked, and opening the one that `--library` names."""
 
 import importlib
 import os
@@ -7,9 +7,7 @@ from pathlib import Path
 from ...exceptions import InputError
 from .library import Library
 
-__all__ = ["Library", "open_library"]
-
-#: The module whose `load` opens each, and the options that it takes.
+#: For each named library: the module whose `load` opens it, and the options that `load` takes.
 _NAMED = {
     "builtin": (".builtin", ("device", "options")),
     "scipy": (".scipy_blas", ()),
@@ -18,7 +16,7 @@ _NAMED = {
 
 
 def open_library(library: object, device: str | None, options: str) -> Library:
-    """By name, as the path of a CBLAS shared library, as `module:object`, or the object itself."""
+    """`library` is a name, a CBLAS shared library's path, `module:object`, or the object itself."""
     given: tuple[object, ...] = (library,)
     takes: tuple[str, ...] = ()
     if isinstance(library, str) and library in _NAMED:
@@ -35,6 +33,6 @@ def open_library(library: object, device: str | None, options: str) -> Library:
     stated = {name: value for name, value in (("device", device), ("options", options)) if value}
     if unwanted := stated.keys() - takes:
         fitting = " and ".join(name for name, (_, its) in _NAMED.items() if min(unwanted) in its)
-        raise InputError(f"--{min(unwanted)} is only for {fitting}: other libraries have their own")
+        raise InputError(f"--{min(unwanted)} is only for {fitting}")
     opened: Library = importlib.import_module(module, __name__).load(*given, **stated)
     return opened

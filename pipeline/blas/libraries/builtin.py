@@ -7,21 +7,22 @@ import numpy as np
 import pyopencl as cl
 
 from ... import backends
+from ...arrays.guards import GuardedBuffer
 from ...backends import sources
 from ...backends.opencl.compiler import build
 from ...backends.opencl.discovery import driver_errors
 from ...backends.opencl.session import OpenCLSession
 from ...exceptions import InputError
 from ...lanes.identity import content_id
-from ..outcomes import Function
-from ..routines import BLAS, Routine, Triangular
-from ..routines.memory import GUARD, poison, with_guards
-from .library import EVERY_TRANSPOSE, Library, on_device
+from ..cases.call import GUARD, poison, with_guards
+from ..routines import BLAS
+from ..routines.operands import Triangular
+from ..routines.routine import Routine
+from .library import EVERY_TRANSPOSE, Function, Library, on_device
 
 _GROUP_ITEMS = 64
-# Mesa's llvmpipe silently ends a work-item's loops after 65,535 turns in all.
-_MOST_TURNS = 50_000
-_COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+# Mesa's llvmpipe silently ends a work-item's loops after 65,535 iterations in all.
+_MOST_ITERATIONS = 50_000
 
 
 def load(device: str = "opencl", options: str = "") -> Library:
@@ -54,23 +55,18 @@ def source() -> str:
 def _launch(
     queue: cl.CommandQueue, kernel: cl.Kernel, group: int, routine: Routine, **arguments: Any
 ) -> Any:
-    """With at least one work-item for each element that is written, or one group for a result."""
+    """Launch at least one work-item for each element that is written, or one group for a result."""
     written = [arguments[name] for name in routine.outputs if name in arguments]
     items = max([1, *map(len, written)])
-    alignment = queue.device.mem_base_addr_align // 8
-    copies: list[tuple[Any, cl.Buffer, int]] = []
+    copies: list[tuple[GuardedBuffer, Any]] = []
 
-    def on_the_device(whole: Any, guard_bytes: int) -> cl.Buffer:
-        """The part after the guard. Padding before the guard aligns it as the device requires."""
-        padding = -guard_bytes % alignment
-        padded = np.concatenate([np.zeros(padding, np.uint8), whole.view(np.uint8)])
-        buffer = cl.Buffer(queue.context, _COPIED, hostbuf=padded)
-        copies.append((whole, buffer, padding))
-        return buffer[padding + guard_bytes :]
+    def upload(memory: Any, guard_bytes: int) -> cl.Buffer:
+        copies.append((GuardedBuffer(queue, memory, guard_bytes), memory))
+        return copies[-1][0].argument()
 
     def passed(value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            return on_the_device(with_guards(value), GUARD * value.itemsize)
+            return upload(with_guards(value), GUARD * value.itemsize)
         if isinstance(value, str):
             return np.int32(ord(value[0]))
         return np.int32(value) if isinstance(value, int) else value
@@ -78,26 +74,21 @@ def _launch(
     result = poison(0, 1)
     with driver_errors(f"running {routine.name}"):
         values = [passed(value) for value in arguments.values()]
-        values += [on_the_device(result, 0)] if routine.returns else []
+        values += [upload(result, 0)] if routine.returns else []
         for stage in _stages(routine, arguments):
             kernel.set_args(*values, *map(np.int32, stage))
             cl.enqueue_nd_range_kernel(queue, kernel, (items + -items % group,), (group,))
-        cl.wait_for_events(
-            [
-                cl.enqueue_copy(queue, whole, buffer, src_offset=padding, is_blocking=False)
-                for whole, buffer, padding in copies
-            ]
-        )
+        cl.wait_for_events([buffer.read_into(memory) for buffer, memory in copies])
     if not routine.returns or result[0] == poison(0, 1)[0]:
         return None
     return result.view(np.int32 if routine.returns == "index" else np.float32)[0]
 
 
 def _stages(routine: Routine, arguments: dict[str, Any]) -> list[tuple[int, ...]]:
-    """The further arguments of each launch. One work-item takes a triangle, a few rows a launch."""
+    """Each launch's extra arguments. A triangular routine does only a few rows in one launch."""
     for operand in routine.operands:
         if isinstance(operand, Triangular):
             order = operand.shape(arguments)[0]
-            rows = max(1, _MOST_TURNS // (order + 2))
+            rows = max(1, _MOST_ITERATIONS // (order + 2))
             return [(first, min(first + rows, order)) for first in range(0, order, rows)]
     return [()]

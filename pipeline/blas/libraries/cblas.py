@@ -1,19 +1,18 @@
-"""Any shared library with the CBLAS interface, and integers of 32 or 64 bits."""
+"""Any shared library with the CBLAS interface. Its integers may have 32 or 64 bits."""
 
 import ctypes
 import os
 import platform
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...exceptions import InputError
-from ..outcomes import Function
-from ..routines import BLAS, Routine
-from .library import EVERY_TRANSPOSE, Library, on_host
+from ..routines import BLAS
+from ..routines.routine import Routine
+from .library import C_RESULTS, EVERY_TRANSPOSE, Function, Library, on_host
 
 _TRANSPOSE = {"N": 111, "T": 112, "C": 113}
 _ENUMS = {
@@ -23,7 +22,6 @@ _ENUMS = {
     "diag": {"N": 131, "U": 132},
     "side": {"L": 141, "R": 142},
 }
-_RETURNS = {"real": ctypes.c_float, "index": ctypes.c_int, None: None}
 # SciPy's wheels rename their copy of OpenBLAS, so that it cannot clash with another.
 SCIPY_PREFIX = "scipy_"
 _PREFIXES = (SCIPY_PREFIX, "")
@@ -45,8 +43,8 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> Library:
         entry = _symbol(handle, *(f"cblas_{name}" for name in names))
         if entry is None:
             return None
-        entry.restype = _RETURNS[routine.returns]
-        return partial(_call, entry, integer)
+        entry.restype = C_RESULTS[routine.returns]
+        return lambda **arguments: entry(*(_as_c(integer, *named) for named in arguments.items()))
 
     if not any(map(function, BLAS.values())):
         raise InputError(f"expected CBLAS routines, such as cblas_sgemm, in {file}; found none")
@@ -66,17 +64,13 @@ def _integer_type(handle: ctypes.CDLL) -> Any:
 
 
 def has_wide_integers(handle: ctypes.CDLL) -> bool:
-    """Sums a vector whose length is 1 in its low 32 bits, and negative in all 64."""
+    """Call sasum with a length that is 1 as a 32-bit integer, and negative as a 64-bit one."""
     entry = _symbol(handle, "cblas_sasum")
     if entry is None:
         return False
     entry.restype = ctypes.c_float
     one = ctypes.c_float(1)
     return bool(entry(ctypes.c_int64(1 - 2**32), ctypes.byref(one), ctypes.c_int64(1)) == 0)
-
-
-def _call(entry: Any, integer: Any, **arguments: Any) -> Any:
-    return entry(*(_as_c(integer, name, value) for name, value in arguments.items()))
 
 
 def _as_c(integer: Any, name: str, value: Any) -> Any:
@@ -93,7 +87,7 @@ def _symbol(handle: ctypes.CDLL, *names: str) -> Any:
 
 
 def _openblas_configuration(handle: ctypes.CDLL) -> str | None:
-    """It names the kernels that were chosen for this processor, which decide the results."""
+    """OpenBLAS's version, and the kernels that it chose for this CPU, which affect its results."""
     entry = _symbol(handle, "openblas_get_config")
     if entry is None:
         return None

@@ -10,10 +10,9 @@ import numpy as np
 
 from ... import backends
 from ...exceptions import InputError, SystemFailure, how_to_install
-from ..outcomes import Function
-from ..routines import Routine
-from ..routines.memory import GUARD, poison, with_guards
-from .library import EVERY_TRANSPOSE, Library, on_device
+from ..cases.call import GUARD, poison, with_guards
+from ..routines.routine import Routine
+from .library import EVERY_TRANSPOSE, Function, Library, on_device
 
 _TRANSPOSE = {"N": 0, "T": 1, "C": 2}
 _ENUMS = {
@@ -22,7 +21,7 @@ _ENUMS = {
     "diag": {"N": 0, "U": 1},
     "side": {"L": 0, "R": 1},
 }
-#: These change its arithmetic, so they are part of the provenance.
+#: These environment variables change cuBLAS's arithmetic, so they are part of the provenance.
 _SWITCHES = ("NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATION_STRATEGY")
 
 
@@ -71,7 +70,7 @@ class _Context:
 
     def _call(self, entry: Any, routine: Routine, **arguments: Any) -> Any:
         arguments.pop("layout", None)
-        if routine.name == "strmm":  # It has an output of its own, which may be B.
+        if routine.name == "strmm":  # cuBLAS's strmm has a separate output, which may be B.
             arguments |= {"c": arguments["b"], "ldc": arguments["ldb"]}
         result = poison(0, 1)
         try:
@@ -83,7 +82,7 @@ class _Context:
             raise RuntimeError(f"cuBLAS gave the status {status}")
         if not routine.returns or result[0] == poison(0, 1)[0]:
             return None
-        if routine.returns == "index":  # It counts from 1, and gives 0 for no element.
+        if routine.returns == "index":  # cuBLAS counts from 1, and gives 0 for no element.
             return int(result[0]) - (arguments["n"] > 0)
         return result.view(np.float32)[0]
 
@@ -95,7 +94,7 @@ class _Context:
                 return ctypes.pointer(ctypes.c_float.from_buffer_copy(value.tobytes()))
             if not isinstance(value, np.ndarray):
                 return ctypes.c_int(_ENUMS[name][value] if isinstance(value, str) else value)
-            if name == "param":  # srotm's five numbers count as scalars.
+            if name == "param":  # srotm's five numbers stay on the host, like scalars.
                 return _address(value)
             if id(value) not in copies:
                 copies[id(value)] = with_guards(value), self._cupy.asarray(with_guards(value))

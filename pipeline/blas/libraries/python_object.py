@@ -6,23 +6,22 @@ from typing import Any
 from ...backends.user_modules import blame, imported
 from ...exceptions import InputError
 from ...lanes import Provenance
-from ..cases import Choices
-from ..outcomes import Function
-from ..routines import Routine
-from .library import Library
+from ..cases.case import LibraryChoices
+from ..routines.routine import Routine
+from .library import Function, Library
 
 
 def load(given: object) -> Library:
-    """An object, a module or a dict; a class is made with no arguments."""
-    subject = imported(given) if isinstance(given, str) else given
-    if isinstance(subject, type):
+    """`given` is an object, a module, a dict, or a class that takes no arguments."""
+    library = imported(given) if isinstance(given, str) else given
+    if isinstance(library, type):
         try:
-            subject = subject()
+            library = library()
         except Exception as error:
-            raise blame(f"cannot make a {subject.__name__}", error) from None
+            raise blame(f"cannot make a {library.__name__}", error) from None
 
     def member(name: str) -> Any:
-        return subject.get(name) if isinstance(subject, Mapping) else getattr(subject, name, None)
+        return library.get(name) if isinstance(library, Mapping) else getattr(library, name, None)
 
     def text(*names: str) -> str | None:
         return next((value for value in map(member, names) if isinstance(value, str)), None)
@@ -33,7 +32,7 @@ def load(given: object) -> Library:
             raise InputError(f"expected the library's {routine.name} to be a function")
         return found
 
-    fallback = given if isinstance(given, str) else text("__name__") or type(subject).__name__
+    fallback = given if isinstance(given, str) else text("__name__") or type(library).__name__
     return Library(
         text("name") or fallback,
         text("version", "__version__"),
@@ -43,7 +42,7 @@ def load(given: object) -> Library:
     )
 
 
-def _choices(stated: object) -> Choices:
+def _choices(stated: object) -> LibraryChoices:
     if isinstance(stated, Mapping) and all(
         isinstance(values, Collection) and not isinstance(values, str) for values in stated.values()
     ):

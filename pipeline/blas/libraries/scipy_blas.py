@@ -1,6 +1,6 @@
 """The BLAS that SciPy links, which in most of its wheels is OpenBLAS.
 
-It is called directly. SciPy's Python wrappers copy and reorder arrays, and would be what is tested.
+It is called directly, because SciPy's Python wrappers copy and reorder arrays, and so hide faults.
 """
 
 import ctypes
@@ -11,12 +11,10 @@ import numpy as np
 import scipy
 from scipy.linalg import cython_blas
 
-from ..outcomes import Function
-from ..routines import Routine
+from ..routines.routine import Routine
 from . import cblas
-from .library import EVERY_TRANSPOSE, Library, on_host
+from .library import C_RESULTS, EVERY_TRANSPOSE, Function, Library, on_host
 
-_RETURNS = {"real": ctypes.c_float, "index": ctypes.c_int, None: None}
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
 )
@@ -26,7 +24,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def load() -> Library:
-    """Through CBLAS if SciPy's own copy of it can be reached, since that also has rows.
+    """Use SciPy's own copy of CBLAS if it can be reached, since CBLAS also has row-major layout.
 
     A plain name such as `cblas_sgemm` is not trusted: on macOS it reaches the old Accelerate,
     which SciPy does not use. On Windows no name can be reached at all.
@@ -39,13 +37,13 @@ def load() -> Library:
 
 
 def _fortran(routine: Routine) -> Function | None:
-    """From the table of pointers that SciPy publishes for Cython on every platform."""
+    """The Fortran routine, from the pointers that SciPy publishes for Cython on every platform."""
     capsule = cython_blas.__pyx_capi__.get(routine.name)
     if capsule is None:
         return None
     address = _capsule_pointer(capsule, _capsule_name(capsule))
     count = sum(parameter.name != "layout" for parameter in routine.signature)
-    entry = ctypes.CFUNCTYPE(_RETURNS[routine.returns], *[ctypes.c_void_p] * count)(address)
+    entry = ctypes.CFUNCTYPE(C_RESULTS[routine.returns], *[ctypes.c_void_p] * count)(address)
     return partial(_call, entry, routine)
 
 

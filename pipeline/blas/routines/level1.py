@@ -14,10 +14,10 @@ from .scalars import ALPHA, Choice, Real, Scalars, Size
 N = Size("n", 4097)
 X, Y = Vector("x"), Vector("y")
 NEW_X, NEW_Y = Vector("x", role="inout"), Vector("y", role="inout")
-# Routines of one vector define no negative stride.
+# BLAS defines no negative stride for a routine that has only one vector.
 ONLY_X = Vector("x", negative_stride=False)
 
-# For each of srotm's flags: h11, h21, h12 and h22, where the flag implies them.
+# The values of h11, h21, h12 and h22 that each of srotm's flags implies. None means stored.
 _IMPLIED = {
     -1: (None, None, None, None),
     0: (1, None, None, 1),
@@ -27,40 +27,42 @@ _IMPLIED = {
 
 
 @dataclass(frozen=True)
-class _Rotation(Operand):
+class _Param(Operand):
     """srotm's five numbers: the flag, then the matrix by columns."""
 
     def shape(self, scalars: Scalars) -> tuple[int]:
         return (5,)
 
-    def held(self, scalars: Scalars) -> Mask:
+    def stored(self, scalars: Scalars) -> Mask:
         return np.array([True, *(value is None for value in _IMPLIED[scalars["flag"]])])
 
-    def valid(self, values: Doubles, scalars: Scalars) -> Doubles:
+    def made_valid(self, values: Doubles, scalars: Scalars) -> Doubles:
         return np.array([scalars["flag"], *values[1:]], np.float64)
 
-    def free(self, scalars: Scalars) -> Mask:
-        return self.held(scalars) & (np.arange(5) > 0)
+    def replaceable(self, scalars: Scalars) -> Mask:
+        return self.stored(scalars) & (np.arange(5) > 0)
 
     def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
         implied = [0, *(value or 0 for value in _IMPLIED[scalars["flag"]])]
-        return np.where(self.held(scalars), values, implied)
+        return np.where(self.stored(scalars), values, implied)
 
 
 @dataclass(frozen=True)
-class _Squared(Vector):
+class _NormVector(Vector):
     """snrm2's operand."""
 
-    def exact(self, integers: Doubles, scalars: Scalars) -> Doubles:
-        """Powers of two, since a library may divide by any element. Nearly all are of one size, so
-        that the loss of any one shows in the root of a million."""
+    def made_exact(self, integers: Doubles, scalars: Scalars) -> Doubles:
+        """Use 1 and 2, since a library may divide by any element to scale the sum.
+
+        With no large element, one lost term shows even in the norm of a million elements.
+        """
         return np.sign(integers) * np.where(abs(integers) > 4, 2, 1)
 
 
 def _isamax(x: Doubles) -> int:
-    """Counted from 0, and 0 for an empty vector, as in CBLAS.
+    """As in CBLAS, the index counts from 0, and is 0 for an empty vector.
 
-    As in the reference BLAS, a NaN is never larger than another element, nor another than a NaN.
+    As in the reference BLAS, every comparison with NaN is false, so a NaN wins only at index 0.
     """
     return int(np.nanargmax(abs(x))) if len(x) and not np.isnan(x[0]) else 0
 
@@ -73,23 +75,23 @@ def _sum(terms: Doubles) -> float:
 
 def _sasum(n: int, x: Doubles) -> Exact:
     total = _sum(abs(x))
-    return Exact(total, size=total, roundings=max(1, n))
+    return Exact(total, abs_sum=total, roundings=max(1, n))
 
 
 def _snrm2(n: int, x: Doubles) -> Exact:
-    """The root halves the sum's error, which leaves room for scaling each term."""
+    """The square root halves the sum's relative error, which leaves room to scale each term."""
     norm = math.sqrt(_sum(x * x))
-    return Exact(norm, size=norm, roundings=n + 4)
+    return Exact(norm, abs_sum=norm, roundings=n + 4)
 
 
 def _sdot(n: int, x: Doubles, y: Doubles) -> Exact:
-    size = _sum(abs(x * y))
-    return Exact(_sum(x * y), n * size, size=size, roundings=max(1, n))
+    abs_sum = _sum(abs(x * y))
+    return Exact(_sum(x * y), n * abs_sum, abs_sum=abs_sum, roundings=max(1, n))
 
 
 def _combination(a: float, x: Doubles, b: float, y: Doubles) -> Exact:
-    size = abs(a * x) + abs(b * y)
-    return Exact(a * x + b * y, size, size=size, roundings=2)
+    abs_sum = abs(a * x) + abs(b * y)
+    return Exact(a * x + b * y, abs_sum, abs_sum=abs_sum, roundings=2)
 
 
 def _srot(x: Doubles, y: Doubles, c: float, s: float) -> dict[str, Exact]:
@@ -106,8 +108,8 @@ def _srotm(x: Doubles, y: Doubles, param: Doubles) -> dict[str, Exact]:
     return {"x": _combination(h11, x, h12, y), "y": _combination(h21, x, h22, y)}
 
 
-def _heavy_tails(operands: str) -> dict[str, str]:
-    """The last of many random elements seldom decides a result, so its loss would not show."""
+def _rising_cases(operands: str) -> dict[str, str]:
+    """Cases whose last element is the largest. In random data, losing that one seldom shows."""
     return {f"rising to {n}": f"n={n},{operands}" for n in (64, 67, 255, 1024, N.largest)}
 
 
@@ -120,7 +122,7 @@ ROUTINES = (
             "ties in every work-group": "n=1025,x=1:2:0:-1:2:-3:3",
             "all zero": "n=70,x=-0.0:0",
             "the last by one step": "n=3,x=1:1:0x3f800001",
-            **_heavy_tails("x=ramp"),
+            **_rising_cases("x=ramp"),
         },
     ),
     Routine("scopy", (N, X, Vector("y", role="out")), lambda x: x, DISTANCE, 0),
@@ -139,8 +141,8 @@ ROUTINES = (
         directed={"huge": "n=2,x=1e38:-1e38", "tiny": "n=2,x=1e-37:-1e-37"},
     ),
     Routine(
-        "snrm2", (N, _Squared("x", negative_stride=False)), _snrm2, DISTANCE, 50, returns="real",
-        steps_when_exact=3,  # What OpenCL allows its sqrt.
+        "snrm2", (N, _NormVector("x", negative_stride=False)), _snrm2, DISTANCE, 50,
+        returns="real", ulp_when_exact=3,  # What OpenCL allows its sqrt.
         directed={
             "a square overflows": "n=1,x=1e20",
             "huge": "n=130,x=3e36:-4e36",
@@ -162,12 +164,12 @@ ROUTINES = (
     ),
     Routine(
         "sdot", (N, X, Y), _sdot, FORWARD, 1, returns="real",
-        directed={"cancellation": "n=3,x=1e8:1:-1e8,y=1", **_heavy_tails("x=ramp,y=ramp")},
+        directed={"cancellation": "n=3,x=1e8:1:-1e8,y=1", **_rising_cases("x=ramp,y=ramp")},
     ),
     Routine("srot", (N, NEW_X, NEW_Y, Real("c"), Real("s")), _srot, FORWARD, 1),
     Routine(
         "srotm",
-        (N, Choice("flag", tuple(_IMPLIED), passed=False), NEW_X, NEW_Y, _Rotation("param")),
+        (N, Choice("flag", tuple(_IMPLIED), passed=False), NEW_X, NEW_Y, _Param("param")),
         _srotm, FORWARD, 1,
     ),
 )  # fmt: skip

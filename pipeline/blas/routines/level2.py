@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays.metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
+from ...arrays.metrics import BACKWARD, FORWARD, Equation, Exact
 from ...floats import Doubles
 from .operands import Matrix, Symmetric, Triangular, Vector
 from .routine import Routine
@@ -19,28 +19,54 @@ def op(matrix: Doubles, trans: str) -> Doubles:
     return matrix if trans == "N" else matrix.T
 
 
-def scaled_sum(
-    alpha: float, total: Doubles, size: Doubles, old: Doubles, terms: int, weights: tuple[int, int]
-) -> Exact:
-    """alpha `total` + `old`. The bound gives the two their `weights`.
+def product(left: Doubles, right: Doubles) -> tuple[Doubles, Doubles]:
+    """A matrix times a matrix or vector, and the same product of their absolute values.
 
-    A term is rounded as a product, by alpha, and by up to `terms` additions.
+    A product of two float32s is exact in float64, so a sum of n is off by under n 2^-53 of the
+    second result. That is 2^-30 of what a threshold of 1 allows. Unoptimised, einsum calls no BLAS.
     """
-    new_size, old_size = abs(alpha) * size, abs(old)
-    bound = weights[0] * new_size + weights[1] * old_size
-    return Exact(alpha * total + old, bound, size=new_size + old_size, roundings=terms + 2)
+    subscripts = "ip,p->i" if right.ndim == 1 else "ip,pj->ij"
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    return np.einsum(subscripts, left, right), np.einsum(subscripts, abs(left), abs(right))
+
+
+def solve(triangle: Doubles, right: Doubles) -> Doubles:
+    """Solve `triangle` X = `right` by substitution, which never multiplies by the zero triangle."""
+    if np.triu(triangle, 1).any():
+        return solve(np.tril(triangle[::-1, ::-1]), right[::-1])[::-1]
+    solution = np.array(right, order="C")
+    for i, row in enumerate(triangle):
+        solution[i] = (solution[i] - np.einsum("p,p...->...", row[:i], solution[:i])) / row[i]
+    return solution
+
+
+def scaled_sum(
+    alpha: float,
+    total: Doubles,
+    abs_sum: Doubles,
+    old: Doubles,
+    terms: int,
+    weights: tuple[int, int],
+) -> Exact:
+    """alpha * `total` + `old`. In the bound, the two parts are multiplied by the two `weights`.
+
+    A term is rounded once as a product, once when alpha scales it, and in up to `terms` additions.
+    """
+    abs_new, abs_old = abs(alpha) * abs_sum, abs(old)
+    bound = weights[0] * abs_new + weights[1] * abs_old
+    return Exact(alpha * total + old, bound, abs_sum=abs_new + abs_old, roundings=terms + 2)
 
 
 def _sger(alpha: float, x: Doubles, y: Doubles, a: Doubles) -> Exact:
     update = alpha * np.multiply.outer(x, y)
-    size = abs(update) + abs(a)
-    return Exact(update + a, size, size=size, roundings=3)
+    abs_sum = abs(update) + abs(a)
+    return Exact(update + a, abs_sum, abs_sum=abs_sum, roundings=3)
 
 
 def _ssyr2(alpha: float, x: Doubles, y: Doubles, a: Doubles) -> Exact:
     update = alpha * np.multiply.outer(x, y)
-    size = abs(update) + abs(update.T) + abs(a)
-    return Exact(update + update.T + a, size, size=size, roundings=4)
+    abs_sum = abs(update) + abs(update.T) + abs(a)
+    return Exact(update + update.T + a, abs_sum, abs_sum=abs_sum, roundings=4)
 
 
 def _ssymv(n: int, alpha: float, a: Doubles, x: Doubles, beta: float, y: Doubles) -> Exact:
@@ -48,8 +74,8 @@ def _ssymv(n: int, alpha: float, a: Doubles, x: Doubles, beta: float, y: Doubles
 
 
 def _strmv(trans: str, a: Doubles, x: Doubles) -> Exact:
-    total, size = product(op(a, trans), x)
-    return Exact(total, (len(x) + 1) * size, size=size, roundings=max(1, len(x)))
+    total, abs_sum = product(op(a, trans), x)
+    return Exact(total, (len(x) + 1) * abs_sum, abs_sum=abs_sum, roundings=max(1, len(x)))
 
 
 def _sgemv(trans: str, alpha: float, a: Doubles, x: Doubles, beta: float, y: Doubles) -> Exact:
@@ -61,7 +87,7 @@ def _strsv(trans: str, a: Doubles, x: Doubles) -> Equation:
         # One more rounding, since a library may multiply by the diagonal's reciprocal.
         lambda solution: replace(_strmv(trans, a, solution), roundings=len(x) + 1),
         x,
-        solution=lambda: substituted(op(a, trans), x),
+        solution=lambda: solve(op(a, trans), x),
     )
 
 
@@ -96,7 +122,7 @@ ROUTINES = (
             Vector("y", lambda s: s["m" if s["trans"] == "N" else "n"], role="inout", times="beta"),
         ),
         _sgemv, FORWARD, 4,
-        # Unlike sgemm, it does not scale its output when the sums are empty.
+        # Unlike sgemm, sgemv does not scale its output when the sums are empty.
         is_idle=lambda s: 0 in (s["m"], s["n"]),
     ),
     Routine(

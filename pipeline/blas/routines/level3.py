@@ -4,41 +4,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays.metrics import BACKWARD, FORWARD, Equation, Exact, product, substituted
+from ...arrays.metrics import BACKWARD, FORWARD, Equation, Exact
 from ...floats import Doubles
-from .level2 import M, N, op, scaled_sum
+from .level2 import M, N, op, product, scaled_sum, solve
 from .operands import Matrix, Operand, Symmetric, Triangular
 from .routine import Routine
-from .scalars import (
-    ALPHA,
-    BETA,
-    DIAG,
-    LAYOUT,
-    SIDE,
-    TRANS,
-    TRANSA,
-    TRANSB,
-    UPLO,
-    Scalar,
-    Scalars,
-    Size,
-)
+from .scalars import ALPHA, BETA, DIAG, LAYOUT, SIDE, TRANS, UPLO, Scalar, Scalars, Size
 
 K = Size("k")
-A, B = (Matrix(name, "n", "k", turned_by="trans", times="alpha") for name in "ab")
-RIGHT_B = Matrix("b", "k", "n", turned_by="transb", times="alpha")
+TRANSA, TRANSB = replace(TRANS, name="transa"), replace(TRANS, name="transb")
+A, B = (Matrix(name, "n", "k", transposed_by="trans", times="alpha") for name in "ab")
+RIGHT_B = Matrix("b", "k", "n", transposed_by="transb", times="alpha")
 NEW_B = Matrix("b", "m", "n", role="inout", times="alpha")
 NEW_C = Matrix("c", "m", "n", role="inout", times="beta")
 HALF_C = Symmetric("c", role="inout", times="beta")
 
 
 def _order(scalars: Scalars) -> int:
-    """Of the square matrix, which stands on the left or the right of one that is m by n."""
+    """The order of the square matrix, which multiplies an m by n one from the left or right."""
     return int(scalars["m" if scalars["side"] == "L" else "n"])
 
 
-def _identity_probes(sizes: str, fixed: str) -> dict[str, str]:
-    """1024.5 needs 11 fraction bits, and TF32 has 10. A library may use it only at some sizes."""
+def _identity_cases(sizes: str, fixed: str) -> dict[str, str]:
+    """1024.5 needs 11 fraction bits, and TF32 has 10. A library may use TF32 at some sizes."""
     return {
         f"identity of order {order}": ",".join([*(f"{size}={order}" for size in sizes), fixed])
         for order in (1, 16, 64, 256)
@@ -67,10 +55,10 @@ def _ssymm(side: str, alpha: float, a: Doubles, b: Doubles, beta: float, c: Doub
 def _ssyr2k(
     trans: str, k: int, alpha: float, a: Doubles, b: Doubles, beta: float, c: Doubles
 ) -> Exact:
-    total, size = product(op(a, trans), op(b, trans).T)
-    bound = abs(alpha) * ((k + 3) * size + (k + 2) * size.T) + 3 * abs(beta * c)
-    whole = abs(alpha) * (size + size.T) + abs(beta * c)
-    return Exact(alpha * (total + total.T) + beta * c, bound, size=whole, roundings=2 * k + 2)
+    total, abs_ab = product(op(a, trans), op(b, trans).T)
+    bound = abs(alpha) * ((k + 3) * abs_ab + (k + 2) * abs_ab.T) + 3 * abs(beta * c)
+    abs_sum = abs(alpha) * (abs_ab + abs_ab.T) + abs(beta * c)
+    return Exact(alpha * (total + total.T) + beta * c, bound, abs_sum=abs_sum, roundings=2 * k + 2)
 
 
 def _strmm(side: str, transa: str, alpha: float, a: Doubles, b: Doubles) -> Exact:
@@ -80,14 +68,12 @@ def _strmm(side: str, transa: str, alpha: float, a: Doubles, b: Doubles) -> Exac
 def _strsm(side: str, transa: str, alpha: float, a: Doubles, b: Doubles) -> Equation:
     # At alpha = 0, A is not read and the answer is 0. Any X would solve 0 X = 0.
     system = a if alpha else np.eye(len(a))
-    turned, right = op(system, transa), alpha * b
+    op_a, right = op(system, transa), alpha * b
     return Equation(
         # Two more roundings than a plain product: a diagonal element's reciprocal, and alpha.
         lambda solution: replace(_strmm(side, transa, 1, system, solution), roundings=len(a) + 2),
         right,
-        solution=lambda: (
-            substituted(turned, right) if side == "L" else substituted(turned.T, right.T).T
-        ),
+        solution=lambda: solve(op_a, right) if side == "L" else solve(op_a.T, right.T).T,
     )
 
 
@@ -101,11 +87,11 @@ ROUTINES = (
         "sgemm",
         (
             LAYOUT, TRANSA, TRANSB, M, N, K, ALPHA,
-            Matrix("a", "m", "k", turned_by="transa", times="alpha"), RIGHT_B, BETA, NEW_C,
+            Matrix("a", "m", "k", transposed_by="transa", times="alpha"), RIGHT_B, BETA, NEW_C,
         ),
         _sgemm, FORWARD, 1,
         directed={
-            **_identity_probes("mnk", "beta=0,a=1024.5,b=identity"),
+            **_identity_cases("mnk", "beta=0,a=1024.5,b=identity"),
             "cancellation": "k=3,beta=0,a=1e8:1:-1e8,b=1",
         },
     ),
@@ -113,13 +99,13 @@ ROUTINES = (
         "sgemmtr",
         (
             LAYOUT, UPLO, TRANSA, TRANSB, N, K, ALPHA,
-            Matrix("a", "n", "k", turned_by="transa", times="alpha"), RIGHT_B, BETA, HALF_C,
+            Matrix("a", "n", "k", transposed_by="transa", times="alpha"), RIGHT_B, BETA, HALF_C,
         ),
-        _sgemm, FORWARD, 1, directed=_identity_probes("nk", "beta=0,a=1024.5,b=identity"),
+        _sgemm, FORWARD, 1, directed=_identity_cases("nk", "beta=0,a=1024.5,b=identity"),
     ),
     Routine(
         "ssyrk", (LAYOUT, UPLO, TRANS, N, K, ALPHA, A, BETA, HALF_C), _ssyrk, FORWARD, 1,
-        skips_zeros=True, directed=_identity_probes("nk", "beta=0,a=1024.5"),
+        skips_zeros=True, directed=_identity_cases("nk", "beta=0,a=1024.5"),
     ),
     Routine(
         "ssymm",
@@ -127,18 +113,18 @@ ROUTINES = (
             LAYOUT, SIDE, UPLO, M, N, ALPHA, Symmetric("a", _order, _order, times="alpha"),
             Matrix("b", "m", "n", times="alpha"), BETA, NEW_C,
         ),
-        _ssymm, FORWARD, 1, directed=_identity_probes("mn", "beta=0,a=identity,b=1024.5"),
+        _ssymm, FORWARD, 1, directed=_identity_cases("mn", "beta=0,a=identity,b=1024.5"),
     ),
     Routine(
         "ssyr2k", (LAYOUT, UPLO, TRANS, N, K, ALPHA, A, B, BETA, HALF_C), _ssyr2k, FORWARD, 1,
-        skips_zeros=True, directed=_identity_probes("nk", "beta=0,a=1024.5,b=identity"),
+        skips_zeros=True, directed=_identity_cases("nk", "beta=0,a=1024.5,b=identity"),
     ),
     Routine(
         "strmm", _triangular(solvable=False), _strmm, FORWARD, 1, skips_zeros=True,
-        directed=_identity_probes("mn", "a=identity,b=1024.5"),
+        directed=_identity_cases("mn", "a=identity,b=1024.5"),
     ),
     Routine(
         "strsm", _triangular(solvable=True), _strsm, BACKWARD, 5, skips_zeros=True,
-        directed=_identity_probes("mn", "a=identity,b=1024.5"),
+        directed=_identity_cases("mn", "a=identity,b=1024.5"),
     ),
 )  # fmt: skip

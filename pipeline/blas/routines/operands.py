@@ -1,4 +1,4 @@
-"""A routine's arrays: where each element lies in memory, and which of them a call may use."""
+"""A routine's arrays: where each element lies in memory, and which elements a call may use."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...exceptions import InputError
 from ...floats import Doubles, Mask
-from .scalars import Leading, Scalar, Scalars, Stride
+from .scalars import LeadingDimension, Scalar, Scalars, Stride
 
 Positions = NDArray[np.intp]
 #: The name of a `Size`, a number, or a function of the scalars.
@@ -25,7 +25,7 @@ class Operand(ABC):
     name: str
     _: KW_ONLY
     role: Literal["in", "out", "inout"] = "in"
-    #: The scalar that multiplies it. When that is 0, the operand must not be read.
+    #: The name of the scalar that multiplies the operand. At 0, the operand must not be read.
     times: str | None = None
 
     def __post_init__(self) -> None:
@@ -36,36 +36,36 @@ class Operand(ABC):
     def shape(self, scalars: Scalars) -> tuple[int, ...]: ...
 
     @property
-    def followers(self) -> tuple[Scalar, ...]:
-        """The scalars that say how it is stored, which come after it in a call."""
+    def implied_scalars(self) -> tuple[Scalar, ...]:
+        """The stride or leading dimension, which follows the operand in a call."""
         return ()
 
     def extent(self, scalars: Scalars) -> int:
-        """The length of the flat array that holds it."""
+        """The length of the flat array that holds the operand."""
         return math.prod(self.shape(scalars))
 
     def positions(self, scalars: Scalars) -> Positions:
-        """Each element's place in the flat array."""
+        """Each element's index in the flat array."""
         return np.arange(self.extent(scalars)).reshape(self.shape(scalars))
 
-    def held(self, scalars: Scalars) -> Mask:
-        """The elements that are stored. The others follow from them."""
+    def stored(self, scalars: Scalars) -> Mask:
+        """The elements that are in memory. The others are implied, like a unit diagonal."""
         return np.ones(self.shape(scalars), bool)
 
-    def valid(self, values: Doubles, scalars: Scalars) -> Doubles:
-        """Arbitrary float32 values, changed so that the routine is defined on them."""
+    def made_valid(self, values: Doubles, scalars: Scalars) -> Doubles:
+        """Change random float32 values so that the routine is defined on them."""
         return values
 
-    def exact(self, integers: Doubles, scalars: Scalars) -> Doubles:
-        """Integers, changed so that no algorithm for the routine needs to round."""
-        return self.valid(integers, scalars)
+    def made_exact(self, integers: Doubles, scalars: Scalars) -> Doubles:
+        """Change random integers so that no algorithm for the routine needs to round."""
+        return self.made_valid(integers, scalars)
 
-    def free(self, scalars: Scalars) -> Mask:
-        """The elements that may hold any value."""
-        return self.held(scalars)
+    def replaceable(self, scalars: Scalars) -> Mask:
+        """The elements that a case may replace by any value, as in `x=nan@3`."""
+        return self.stored(scalars)
 
     def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
-        """With the elements that are not held, which arrive as 0, filled in."""
+        """Fill in the elements that are not stored. They are 0 in `values`."""
         return values
 
     def is_read(self, scalars: Scalars) -> bool:
@@ -81,12 +81,12 @@ class Vector(Operand):
     negative_stride: bool = True
 
     @property
-    def followers(self) -> tuple[Scalar, ...]:
+    def implied_scalars(self) -> tuple[Scalar, ...]:
         signs = (1, -1) if self.negative_stride else (1,)
         return (Stride(f"inc{self.name}", tuple(s * step for step in _STRIDES for s in signs)),)
 
     def shape(self, scalars: Scalars) -> tuple[int]:
-        return (_measured(self.length, scalars),)
+        return (_length_of(self.length, scalars),)
 
     def extent(self, scalars: Scalars) -> int:
         return max(0, (self.shape(scalars)[0] - 1) * abs(self._stride(scalars)) + 1)
@@ -106,17 +106,19 @@ class Matrix(Operand):
     rows: Length = "n"
     columns: Length = "n"
     _: KW_ONLY
-    #: The scalar whose value `T` or `C` means that the rows and columns change places.
-    turned_by: str | None = None
+    #: The name of a choice. When its value is `T` or `C`, `rows` and `columns` are swapped.
+    transposed_by: str | None = None
 
     @property
-    def followers(self) -> tuple[Scalar, ...]:
-        return (Leading(f"ld{self.name}", lambda scalars: max(1, self._lines(scalars)[1])),)
+    def implied_scalars(self) -> tuple[Scalar, ...]:
+        return (
+            LeadingDimension(f"ld{self.name}", lambda scalars: max(1, self._lines(scalars)[1])),
+        )
 
     def shape(self, scalars: Scalars) -> tuple[int, int]:
-        rows, columns = _measured(self.rows, scalars), _measured(self.columns, scalars)
-        turned = self.turned_by and scalars[self.turned_by] in ("T", "C")
-        return (columns, rows) if turned else (rows, columns)
+        rows, columns = _length_of(self.rows, scalars), _length_of(self.columns, scalars)
+        is_transposed = self.transposed_by and scalars[self.transposed_by] in ("T", "C")
+        return (columns, rows) if is_transposed else (rows, columns)
 
     def extent(self, scalars: Scalars) -> int:
         return self._lines(scalars)[0] * int(scalars[f"ld{self.name}"])
@@ -136,25 +138,26 @@ class Matrix(Operand):
 class Symmetric(Matrix):
     """Only the triangle that the scalar `uplo` names is read or written."""
 
-    def held(self, scalars: Scalars) -> Mask:
+    def stored(self, scalars: Scalars) -> Mask:
         return _triangle(self.shape(scalars)[0], scalars["uplo"], diagonal=True)
 
     def completed(self, values: Doubles, scalars: Scalars) -> Doubles:
-        return np.where(self.held(scalars), values, values.T)
+        return np.where(self.stored(scalars), values, values.T)
 
 
 @dataclass(frozen=True)
 class Triangular(Matrix):
-    """Zero outside the triangle `uplo`. Where `diag` is `U`, the diagonal is 1, and unread."""
+    """Zero outside the triangle `uplo`. If `diag` is `U`, the diagonal is 1 and is not read."""
 
     _: KW_ONLY
+    #: Whether the routine solves a system with this matrix.
     solvable: bool = False
 
-    def held(self, scalars: Scalars) -> Mask:
+    def stored(self, scalars: Scalars) -> Mask:
         return _triangle(self.shape(scalars)[0], scalars["uplo"], diagonal=scalars["diag"] == "N")
 
-    def valid(self, values: Doubles, scalars: Scalars) -> Doubles:
-        """Diagonally dominant up to order 256, with no element under 2^-9 but the zeros."""
+    def made_valid(self, values: Doubles, scalars: Scalars) -> Doubles:
+        """Make a system diagonally dominant up to order 256. Nonzero elements stay >= 2^-9."""
         if not self.solvable:
             return values
         fractions: Doubles = np.frexp(values)[0]
@@ -163,8 +166,8 @@ class Triangular(Matrix):
         np.fill_diagonal(scaled, np.where(diagonal, 4 * diagonal, 1))
         return scaled
 
-    def exact(self, integers: Doubles, scalars: Scalars) -> Doubles:
-        """A system is a triangle of ones, with the signs of some rows and columns changed.
+    def made_exact(self, integers: Doubles, scalars: Scalars) -> Doubles:
+        """Make a system a triangle of ones, with the signs of some rows and columns changed.
 
         Its inverse, and that of every block on its diagonal, has two diagonals of 1 or -1. So the
         solution is small and exact, whether a library substitutes or multiplies by inverses.
@@ -178,7 +181,7 @@ class Triangular(Matrix):
         return values + np.eye(len(values)) if scalars["diag"] == "U" else values
 
 
-def _measured(length: Length, scalars: Scalars) -> int:
+def _length_of(length: Length, scalars: Scalars) -> int:
     if isinstance(length, str):
         return int(scalars[length])
     return length if isinstance(length, int) else length(scalars)

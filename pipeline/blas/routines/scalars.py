@@ -1,4 +1,8 @@
-"""A routine's parameters that are not arrays. Each reads its value from text, and checks it."""
+"""A routine's parameters that are not arrays.
+
+Each kind has `parse`, which reads and checks a value, and `simplest`, which gives its default. Both
+take the values of the scalars that come earlier in the routine.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -31,7 +35,7 @@ class Size:
         return 1
 
     def parse(self, text: str, earlier: Scalars) -> int:
-        return _whole(self.name, text, "0 or more", lambda value: value >= 0)
+        return _whole_number(self.name, text, "0 or more", lambda value: value >= 0)
 
 
 @dataclass(frozen=True)
@@ -49,14 +53,14 @@ class Real:
 
 @dataclass(frozen=True)
 class Choice:
-    """One of a few strings or ints, the simplest first."""
+    """One of a few strings or ints, such as the layout. List the simplest value first."""
 
     name: str
     values: tuple[str | int, ...]
     _: KW_ONLY
-    #: False for one that only shapes the operands, and is not an argument itself.
+    #: False if the choice is not an argument, and only decides what the operands hold.
     passed: bool = True
-    #: Further values, which random cases never take. A library gets one only if it lists it.
+    #: Further values, for directed cases only. A library is given only those that it lists.
     optional: tuple[str | int, ...] = ()
 
     def __post_init__(self) -> None:
@@ -75,37 +79,35 @@ class Choice:
 
 @dataclass(frozen=True)
 class Stride(Choice):
-    """The step between a vector's elements. Random cases take `values`; others may take more."""
+    """The step between a vector's elements. A stated case may have one outside `values`."""
 
     def parse(self, text: str, earlier: Scalars) -> int:
         if any(int(value) < 0 for value in self.values):
-            return _whole(self.name, text, "other than 0", bool)
-        return _whole(self.name, text, "1 or more", lambda value: value > 0)
+            return _whole_number(self.name, text, "other than 0", bool)
+        return _whole_number(self.name, text, "1 or more", lambda value: value > 0)
 
 
 @dataclass(frozen=True)
-class Leading:
+class LeadingDimension:
     """A matrix's leading dimension."""
 
     name: str
-    #: The least that holds the matrix.
+    #: Gives the smallest value that the matrix allows.
     simplest: Callable[[Scalars], int] = field(repr=False)
 
     def parse(self, text: str, earlier: Scalars) -> int:
         least = self.simplest(earlier)
-        return _whole(self.name, text, f"{least} or more", lambda value: value >= least)
+        return _whole_number(self.name, text, f"{least} or more", lambda value: value >= least)
 
 
-Scalar = Size | Real | Choice | Leading
+Scalar = Size | Real | Choice | LeadingDimension
 
 LAYOUT = Choice("layout", ("col", "row"))
 UPLO = Choice("uplo", ("U", "L"))
 SIDE = Choice("side", ("L", "R"))
 DIAG = Choice("diag", ("N", "U"))
 # C is the conjugate transpose, which for real numbers is the transpose.
-TRANS, TRANSA, TRANSB = (
-    Choice(name, ("N", "T"), optional=("C",)) for name in ("trans", "transa", "transb")
-)
+TRANS = Choice("trans", ("N", "T"), optional=("C",))
 ALPHA, BETA = Real("alpha"), Real("beta")
 
 
@@ -116,7 +118,7 @@ def parse_real(text: str) -> float:
         return float(F32.values(np.array(bits, np.uint32)))
 
 
-def _whole(name: str, text: str, wanted: str, fits: Callable[[int], bool]) -> int:
-    if not re.fullmatch(r"-?[0-9]{1,9}", text) or not fits(int(text)):
+def _whole_number(name: str, text: str, wanted: str, is_valid: Callable[[int], bool]) -> int:
+    if not re.fullmatch(r"-?[0-9]{1,9}", text) or not is_valid(int(text)):
         raise InputError(f"expected {name} to be a whole number, {wanted}; found {text!r}")
     return int(text)

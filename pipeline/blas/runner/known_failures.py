@@ -1,4 +1,4 @@
-"""A file of the failures that are expected of a library.
+"""The `--known-failures` file: the failures that are expected of a library.
 
 An entry says how a routine fails, and when or by how much. Any other failure is still a failure.
 """
@@ -8,140 +8,155 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from .. import corpus
-from ..analysis.check.toml_files import Table, blaming, checked
-from .outcomes import Function, Outcome, attempt
-from .routines import BLAS, Real, Routine, Size
-from .routines.call_verdict import Problem
-from .routines.scalars import Leading, Scalar, Stride, parse_real
+import msgspec
 
+from ...exceptions import InputError
+from ...text_files import name_of
+from ...toml_files import TomlTable, read_toml
+from ..libraries.library import Function
+from ..results import Problem
+from ..routines import BLAS
+from ..routines.routine import Routine
+from ..routines.scalars import LeadingDimension, Scalar, Size, Stride, parse_real
+from .outcome import Outcome, run_case
+
+_NOT_EMPTY = msgspec.Meta(min_length=1)
+#: The keys whose values are patterns with `*` and `?`.
 _PATTERNS = ("library", "version", "device", "driver", "options", "thresholds")
-_KEYS = dict.fromkeys((*_PATTERNS, "problem", "reason"), str) | {
-    "routines": list,
-    "when": dict,
-    "max_error": object,
-    "output": object,
-}
-# After a crash or a hang, a routine's other cases are not run, so nothing is known of them.
-_PROBLEMS = [problem for problem in Problem if problem not in (Problem.CRASHED, Problem.TIMEOUT)]
+#: The key that narrows an entry for each problem, beside `when`.
+_LIMIT_KEYS = {"over": "max_error", "special": "output"}
+
+
+class Entry(TomlTable, frozen=True, kw_only=True, omit_defaults=True):
+    """One `[[failure]]` table."""
+
+    library: Annotated[str, _NOT_EMPTY]
+    version: str | None = None
+    device: str | None = None
+    driver: str | None = None
+    options: str | None = None
+    thresholds: str | None = None
+    routines: Annotated[list[str], _NOT_EMPTY]
+    #: Never `crashed` or `timeout`, because the routine's later cases are then not run.
+    problem: Literal["raised", "touched", "unwritten", "nan", "over", "special"]
+    when: dict[str, Any] = msgspec.field(default_factory=dict)
+    max_error: int | float | None = None
+    output: int | float | str | None = None
+    reason: Annotated[str, _NOT_EMPTY]
+
+    def __post_init__(self) -> None:
+        for problem, key in _LIMIT_KEYS.items():
+            if getattr(self, key) is not None and self.problem != problem:
+                raise ValueError(
+                    f"expected {key} only with the problem {problem}; found {self.problem}"
+                )
+        if not self.when and self.max_error is None and self.output is None:
+            keys = " or ".join(filter(None, (_LIMIT_KEYS.get(self.problem), "when")))
+            raise ValueError(f"the entry must state its {keys}, or it would excuse new faults too")
+        if self.max_error is not None and not 0 <= self.max_error < math.inf:
+            raise ValueError(f"expected a finite max_error, 0 or more; found {self.max_error}")
+
+
+class _File(TomlTable, frozen=True):
+    failure: tuple[Entry, ...] = ()
 
 
 @dataclass(frozen=True)
-class Known:
-    """One entry, for one routine."""
+class KnownFailure:
+    """An entry, with its values read for one of its routines."""
 
-    #: As it was written, to be stored with the suite.
-    entry: Table
-    #: For each scalar that it names: the values, or the ranges of whole numbers, that it is about.
+    entry: Entry
+    #: For each scalar that `when` names: its values, or ranges of whole numbers.
     when: Mapping[str, Sequence[Any]]
-    #: What stands in the place of a NaN or an infinity.
+    #: The value that the library gives in place of a NaN or an infinity.
     output: float | None
 
     def covers(self, outcome: Outcome) -> bool:
         judgement, scalars = outcome.judgement, outcome.case.scalars
-        if judgement.problem != self.entry["problem"]:
+        if judgement.problem != self.entry.problem:
             return False
-        if "max_error" in self.entry and (judgement.value or 0) > self.entry["max_error"]:
+        if self.entry.max_error is not None and (judgement.value or 0) > self.entry.max_error:
             return False
-        if self.output is not None and not all(_is(v, self.output) for v in judgement.outputs):
+        if self.output is not None and not all(_equals(v, self.output) for v in judgement.outputs):
             return False
-        return all(any(_is(scalars[n], v) for v in values) for n, values in self.when.items())
+        return all(any(_equals(scalars[n], v) for v in values) for n, values in self.when.items())
 
 
 def read_known_failures(
     path: Path, actual: Mapping[str, str | None], routines: Sequence[Routine]
-) -> dict[str, list[Known]]:
-    """The entries whose patterns fit `actual`, by routine. All entries are checked for mistakes."""
-    document, by_name = corpus.read_toml(path), {**BLAS, **{r.name: r for r in routines}}
-    known: dict[str, list[Known]] = {}
-    with blaming(f"the known failures in {path}"):
-        for entry in checked(document, {"failure": list}).get("failure", ()):
-            checked(entry, _KEYS, required=("library", "routines", "problem", "reason"))
-            _require_limits(entry)
-            fits = all(_fits(actual[name] or "", entry.get(name, "*")) for name in _PATTERNS)
-            for name in map(str, entry["routines"]):
-                if name not in by_name:
-                    raise ValueError(f"expected routines among {', '.join(by_name)}; found {name}")
-                found = _entry_for(by_name[name], entry)
-                if fits:
-                    known.setdefault(name, []).append(found)
+) -> dict[str, list[KnownFailure]]:
+    """The entries whose patterns match `actual`, by routine. The others are checked too."""
+    by_name = {**BLAS, **{routine.name: routine for routine in routines}}
+    known: dict[str, list[KnownFailure]] = {}
+    for number, entry in enumerate(read_toml(path, _File).failure, 1):
+        try:
+            parsed = [(name, _for_routine(entry, name, by_name)) for name in entry.routines]
+        except InputError as error:
+            raise InputError(f"{name_of(path)}: in failure[{number}], {error}") from None
+        if all(_matches(actual[key] or "", getattr(entry, key)) for key in _PATTERNS):
+            for name, failure in parsed:
+                known.setdefault(name, []).append(failure)
     return known
 
 
-def excused(outcome: Outcome, entries: Sequence[Known], function: Function) -> Outcome:
-    """With its excuse, if an entry covers it.
+def with_excuse(outcome: Outcome, known: Sequence[KnownFailure], function: Function) -> Outcome:
+    """Mark the outcome as a known failure, if an entry covers it.
 
     A NaN from reading an operand at alpha = 0 or beta = 0 would hide any other fault in the case.
     So the case is run again with numbers in that operand, and must then pass.
     """
-    covering = next((known for known in entries if known.covers(outcome)), None)
+    covering = next((failure for failure in known if failure.covers(outcome)), None)
     if covering is None:
         return outcome
     case = outcome.case
-    has_unread = any(o.times and not o.is_read(case.scalars) for o in case.routine.operands)
-    if outcome.judgement.problem is Problem.NAN and has_unread:
-        again = attempt(function, case, lenient=True)
-        others = [known for known in entries if known.entry["problem"] != Problem.NAN]
-        if again.failed and not any(known.covers(again) for known in others):
-            detail = f"{again.judgement.detail}. That is with numbers in the unread operands"
-            return replace(again, judgement=replace(again.judgement, detail=detail))
-    return replace(outcome, excuse=covering.entry["reason"])
-
-
-def _require_limits(entry: Table) -> None:
-    problem, max_error = entry["problem"], entry.get("max_error")
-    if problem not in _PROBLEMS:
-        raise ValueError(f"expected the problem {' or '.join(_PROBLEMS)}; found {problem!r}")
-    for key, owner in (("max_error", Problem.OVER), ("output", Problem.SPECIAL)):
-        if key in entry and problem != owner:
-            raise ValueError(f"expected {key} only with the problem {owner}; found {problem}")
-    limits = {"over": ["max_error"], "special": ["output"]}.get(problem, [])
-    if not (entry.get("when") or any(key in entry for key in limits)):
-        raise ValueError(
-            f"an entry for the problem {problem} must state its {' or '.join([*limits, 'when'])}, "
-            "or it would excuse new faults too"
-        )
-    if "max_error" in entry and not (
-        type(max_error) in (int, float) and 0 <= entry["max_error"] < math.inf
-    ):
-        raise ValueError(f"expected max_error to be a finite number from 0; found {max_error!r}")
-
-
-def _entry_for(routine: Routine, entry: Table) -> Known:
-    scalars, when = {scalar.name: scalar for scalar in routine.scalars}, {}
-    for name, written in entry.get("when", {}).items():
-        if name not in scalars:
-            raise ValueError(
-                f"expected `when` to name {routine.name}'s {', '.join(scalars)}; found {name}"
+    if outcome.judgement.problem is Problem.NAN and case.routine.unread(case.scalars):
+        again = run_case(function, case, poison_unread=False)
+        others = [failure for failure in known if failure.entry.problem != "nan"]
+        if again.failed and not any(failure.covers(again) for failure in others):
+            detail = (
+                "A known failure gave NaN, so the case was run again with numbers in the operands "
+                f"that must not be read. {again.judgement.detail}"
             )
+            return replace(again, judgement=replace(again.judgement, detail=detail))
+    return replace(outcome, excuse=covering.entry.reason)
+
+
+def _for_routine(entry: Entry, routine_name: str, routines: Mapping[str, Routine]) -> KnownFailure:
+    if routine_name not in routines:
+        raise InputError(f"expected routines among {', '.join(routines)}; found {routine_name}")
+    scalars, when = {scalar.name: scalar for scalar in routines[routine_name].scalars}, {}
+    for name, written in entry.when.items():
+        if name not in scalars:
+            names = ", ".join(scalars)
+            raise InputError(f"expected `when` to name {routine_name}'s {names}; found {name}")
         if written == []:
-            raise ValueError(f"expected some values of {name}; found an empty list")
+            raise InputError(f"expected some values of {name}; found an empty list")
         items = written if isinstance(written, list) else [written]
-        when[name] = [_value(scalars[name], str(item)) for item in items]
-    return Known(entry, when, parse_real(str(entry["output"])) if "output" in entry else None)
+        when[name] = [_parse_value(scalars[name], str(item)) for item in items]
+    output = None if entry.output is None else parse_real(str(entry.output))
+    return KnownFailure(entry, when, output)
 
 
-def _value(scalar: Scalar, text: str) -> Any:
-    if isinstance(scalar, Size | Stride | Leading):
-        low, colon, high = text.partition(":")
-        try:
-            return range(int(low or -(2**31)), int(high or 2**31) + 1) if colon else int(text)
-        except ValueError:
-            raise ValueError(
-                f'expected {scalar.name} to be a whole number, or a range such as "257:"; '
-                f"found {text!r}"
-            ) from None
-    return parse_real(text) if isinstance(scalar, Real) else scalar.parse(text, {})
+def _parse_value(scalar: Scalar, text: str) -> Any:
+    if not isinstance(scalar, Size | Stride | LeadingDimension):
+        return scalar.parse(text, {})
+    low, colon, high = text.partition(":")
+    try:
+        return range(int(low or -(2**31)), int(high or 2**31) + 1) if colon else int(text)
+    except ValueError:
+        wanted = 'a whole number, or a range such as "257:"'
+        raise InputError(f"expected {scalar.name} to be {wanted}; found {text!r}") from None
 
 
-def _is(value: Any, wanted: Any) -> bool:
+def _equals(value: Any, wanted: Any) -> bool:
+    """NaN equals NaN here, and a range equals each number in it."""
     if isinstance(wanted, range):
         return value in wanted
     return bool(value == wanted or (value != value and wanted != wanted))
 
 
-def _fits(text: str, pattern: str) -> bool:
+def _matches(text: str, pattern: str | None) -> bool:
     """Brackets stand for themselves, since devices' names have them."""
-    return fnmatchcase(text.lower(), pattern.lower().replace("[", "[[]"))
+    return pattern is None or fnmatchcase(text.lower(), pattern.lower().replace("[", "[[]"))

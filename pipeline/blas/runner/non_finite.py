@@ -1,7 +1,8 @@
-"""What NaN and infinity in a call's arguments require of its outputs.
+"""Which outputs must be NaN or infinite, when some arguments are.
 
-The reference is evaluated twice more, with a finite number standing in for each such value. That
-shows which outputs depend on one, and gives the others a finite value to be measured against.
+The reference is evaluated twice more, with 1 and then 2 in place of each NaN and infinity. An
+output that differs between the two depends on one of them. The other outputs get a finite value to
+be measured against.
 """
 
 from collections.abc import Mapping
@@ -13,88 +14,85 @@ import numpy as np
 from ...arrays.metrics import Equation, Expected
 from ...exceptions import InputError
 from ...floats import Doubles, Mask
-from .memory import Call
-from .operands import Symmetric, Triangular
+from ..cases.call import Call
+from ..routines.operands import Symmetric, Triangular
 
 
 @dataclass(frozen=True)
-class Special:
-    """What is required of one output."""
+class NonFiniteRule:
+    """What is required of the elements of one output."""
 
-    #: By IEEE arithmetic on the real arguments.
+    #: The result of IEEE arithmetic on the real arguments.
     value: Doubles
-    #: With a finite number in the place of each NaN and infinity.
+    #: The result with a finite number in place of each NaN and infinity.
     finite_value: Doubles
     #: The elements that must be NaN or infinite.
     required: Mask
-    #: The elements that may be, since only a term with a zero factor makes them so.
+    #: The elements that may be either, since only a term with a zero factor makes them non-finite.
     optional: Mask
-    #: Whether a NaN in `value` may be an infinity instead, when such terms are skipped.
-    is_loose: bool
-    #: Whether an infinity in `value` may be NaN instead, when such terms are added.
-    adds_zeros: bool
+    #: Whether a NaN in `value` may be an infinity instead, because such terms may be skipped.
+    infinity_for_nan: bool
+    #: Whether an infinity in `value` may be NaN instead, because such terms may be added.
+    nan_for_infinity: bool
 
     def is_met(self, found: Doubles) -> Mask:
-        """Where the output is NaN or infinite, and rightly so."""
-        either = self.optional | (self.required & np.isnan(self.value) & self.is_loose)
-        either = either | (self.required & np.isnan(found) & self.adds_zeros)
-        alike = (found == self.value) | (np.isnan(found) & np.isnan(self.value))
-        met: Mask = ~np.isfinite(found) & (either | (self.required & alike))
+        """Where the output is NaN or infinite, and is allowed to be."""
+        is_nan, wants_nan = np.isnan(found), np.isnan(self.value)
+        fits = (found == self.value) | (is_nan & wants_nan)
+        fits = fits | (wants_nan & self.infinity_for_nan) | (is_nan & self.nan_for_infinity)
+        met: Mask = ~np.isfinite(found) & (self.optional | (self.required & fits))
         return met
 
 
-def has_special_values(call: Call) -> bool:
-    return not all(np.isfinite(values).all() for values in _numbers(call))
-
-
 def finite_call(call: Call, stand_in: float = 1.0) -> Call:
-    """For the reference only: the memory is unchanged."""
+    """Replace NaN and infinity in what the reference sees. The memory is unchanged."""
 
     def finite(values: Any) -> Any:
-        changed, special = np.array(values), ~np.isfinite(values)
-        changed[special] = np.where(changed[special] < 0, -stand_in, stand_in)
+        changed, non_finite = np.array(values), ~np.isfinite(values)
+        changed[non_finite] = np.where(changed[non_finite] < 0, -stand_in, stand_in)
         return changed
 
     scalars = {n: float(finite(v)) if isinstance(v, float) else v for n, v in call.scalars.items()}
-    operands = {n: replace(p, values=finite(p.values)) for n, p in call.operands.items()}
+    operands = {n: replace(o, values=finite(o.values)) for n, o in call.operands.items()}
     return Call(call.routine, scalars, operands)
 
 
-def requirements(call: Call, first: Mapping[str, Expected]) -> dict[str, Special]:
-    """For each output. `first` is what the reference says of `finite_call(call)`."""
+def non_finite_rules(call: Call, with_one: Mapping[str, Expected]) -> dict[str, NonFiniteRule]:
+    """The rule for each output. `with_one` is the reference's answer for `finite_call(call)`."""
     skips_zeros = call.routine.skips_zeros
-    is_loose = skips_zeros and any(np.isinf(values).any() for values in _numbers(call))
-    second = finite_call(call, 2.0).expected() if skips_zeros else first
-    found = {}
+    infinity_for_nan = skips_zeros and any(np.isinf(values).any() for values in call.numbers())
+    with_two = finite_call(call, 2.0).expected() if skips_zeros else with_one
+    rules = {}
     for name, expected in call.expected().items():
-        value, finite_value = value_of(expected), value_of(first[name])
-        depends = finite_value != value_of(second[name])
-        spoilt = ~np.isfinite(value)
-        if (depends & ~spoilt).any():
+        value, finite_value = value_of(expected), value_of(with_one[name])
+        depends = finite_value != value_of(with_two[name])
+        non_finite = reached = ~np.isfinite(value)
+        if (depends & ~non_finite).any():
             raise InputError(
                 f"BLAS does not define {call.routine.name}'s result when it divides by infinity"
             )
-        reached = spoilt
         if isinstance(expected, Equation):  # A library may multiply by a block's whole inverse.
-            reached = spoilt | ~np.isfinite(expected.left(value).value)
+            reached = non_finite | ~np.isfinite(expected.left(value).value)
         optional = reached & ~depends & skips_zeros
-        found[name] = Special(
-            value, finite_value, spoilt & ~optional, optional, is_loose, _adds_zeros(call)
+        rules[name] = NonFiniteRule(
+            value,
+            finite_value,
+            non_finite & ~optional,
+            optional,
+            infinity_for_nan,
+            _adds_zeros(call),
         )
-    return found
+    return rules
 
 
 def _adds_zeros(call: Call) -> bool:
-    """Whether a right algorithm may multiply an infinity by a zero that is no operand's element.
+    """Whether a correct algorithm may multiply an infinity by a zero that is in no operand.
 
-    A blocked one fills a triangular matrix with zeros. The reference's ssymv multiplies alpha by
-    an empty sum.
+    A blocked algorithm fills a triangular matrix with zeros. The reference BLAS's ssymv multiplies
+    alpha by an empty sum.
     """
-    read = [operand for operand in call.routine.operands if operand.role == "in"]
-    by_infinity = bool(np.isinf(call.scalars.get("alpha", 0)))
-    return any(
-        isinstance(o, Triangular) or (isinstance(o, Symmetric) and by_infinity) for o in read
-    )
+    filled = (Triangular, Symmetric) if np.isinf(call.scalars.get("alpha", 0)) else Triangular
+    return any(o.role == "in" and isinstance(o, filled) for o in call.routine.operands)
 
 
 def value_of(expected: Expected) -> Doubles:
@@ -103,8 +101,3 @@ def value_of(expected: Expected) -> Doubles:
     if expected.solution is None:
         raise InputError("expected finite arguments, since the Equation has no `solution`")
     return expected.solution()
-
-
-def _numbers(call: Call) -> list[Doubles]:
-    reals = np.array([value for value in call.scalars.values() if isinstance(value, float)])
-    return [reals, *(placed.values for placed in call.operands.values())]

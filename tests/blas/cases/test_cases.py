@@ -6,21 +6,22 @@ import numpy as np
 import pytest
 
 import ulpmap
-from ulpmap.blas import search, values
-from ulpmap.blas.cases import Case
-from ulpmap.blas.directed import directed_cases
-from ulpmap.blas.routines import BLAS, Choice, Matrix, Size, Vector
+from ulpmap.blas.cases import values
+from ulpmap.blas.cases.case import Case
+from ulpmap.blas.cases.directed import directed_cases
+from ulpmap.blas.cases.random_cases import random_cases
 from ulpmap.blas.routines.scalars import Stride
+from ulpmap.routines import BLAS, Choice, Matrix, Size, Vector
 
 
 @functools.cache
 def drawn(name, count=100, seed=0, subnormals=False):
-    return search.random_cases(BLAS[name], {}, count, seed, subnormals)
+    return random_cases(BLAS[name], {}, count, seed, subnormals)
 
 
 def magnitudes(case):
     reals = [value for value in case.scalars.values() if isinstance(value, float)]
-    every = np.hstack([reals, *(placed.values.ravel() for placed in case.call().operands.values())])
+    every = np.hstack([reals, *(memory.values.ravel() for memory in case.call().operands.values())])
     return abs(every[every != 0])
 
 
@@ -60,7 +61,7 @@ def test_a_seed_fixes_the_cases_and_more_runs_only_add_to_them():
 
 
 def test_a_case_means_the_same_bits_for_ever():
-    """Printed commands are kept in bug reports. This one is in the manual."""
+    """Printed commands are kept in bug reports."""
     case = Case.parse(BLAS["sgemmtr"], "n=11,k=3,values=integers,seed=3", {})
     assert case.call().operands["c"].values[1, 10] == 4
     assert values.generated("tiny", 5, "x", (1,)) == np.float32(7.8e-44)

@@ -10,10 +10,10 @@ import pytest
 
 import ulpmap
 from support import ROOT, rows
-from ulpmap.blas.cases import Case
-from ulpmap.blas.directed import directed_cases
+from ulpmap.blas.cases.case import Case
+from ulpmap.blas.cases.directed import directed_cases
 from ulpmap.blas.libraries import open_library
-from ulpmap.blas.routines import BLAS, Size
+from ulpmap.routines import BLAS, Size
 
 SOURCE = """
 #include <math.h>
@@ -101,8 +101,12 @@ def test_a_fault_is_caught_and_replayed(cli, faulty, fault):
 @pytest.mark.parametrize(
     ("fault", "case", "words"),
     [
-        ("PANEL", "k=300,a=1,b=1,beta=0", "c[0, 0] is 44.0 (0x42300000), not 300"),
-        ("NORM", "n=3,x=0:-inf:0", "but the arguments make it inf"),
+        (
+            "PANEL",
+            "k=300,a=1,b=1,beta=0",
+            "gave 44.0 (0x42300000) for c[0, 0], but the reference is 300.",
+        ),
+        ("NORM", "n=3,x=0:-inf:0", "on these arguments gives inf."),
     ],
 )
 def test_a_stated_case_shows_the_fault(faulty, fault, case, words):
@@ -136,7 +140,7 @@ def test_a_dropped_term_that_the_bound_would_hide_is_caught():
     asked = {"library": {"sdot": sdot}, "routines": "sdot"}
     assert ulpmap.fixtures(case="n=20002,values=uniform", **asked).passed
     (failure,) = ulpmap.fixtures(runs=1, **asked).failures
-    assert "these integers sum exactly in any order" in failure.detail
+    assert "small integers, which sum exactly in any order" in failure.detail
     stored = rows(
         "SELECT DISTINCT cardinality(operand_bits) FROM fixture_runs "
         "WHERE kind = 'directed' AND scalars['n']::INT > 10000"
@@ -158,9 +162,9 @@ def test_every_size_goes_past_1024_and_every_case_can_be_written_down(name):
 )
 def test_exact_values_are_never_zero_and_their_longest_sums_fit_float32(name, text):
     call = Case.parse(BLAS[name], f"{text},values=exact", {}).call()
-    assert all(placed.values.all() for placed in call.operands.values())
+    assert all(memory.values.all() for memory in call.operands.values())
     (expected,) = call.expected().values()
-    assert np.mean(np.asarray(expected.size) <= 2**24) > 0.9
+    assert np.mean(np.asarray(expected.abs_sum) <= 2**24) > 0.9
 
 
 @pytest.mark.slow

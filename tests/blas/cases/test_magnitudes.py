@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import ulpmap
-from ulpmap.blas.cases import Case
+from ulpmap.blas.cases.case import Case, case_text
+from ulpmap.blas.cases.magnitudes import magnitude_cases
 from ulpmap.blas.libraries import open_library
-from ulpmap.blas.magnitude_cases import magnitude_cases
-from ulpmap.blas.outcomes import attempt
-from ulpmap.blas.routines import BLAS, THRESHOLDS, Real
+from ulpmap.blas.routines import THRESHOLDS
+from ulpmap.blas.runner.outcome import run_case
+from ulpmap.routines import BLAS, Real
 
 SCALARS = [(name, s.name) for name in BLAS for s in BLAS[name].scalars if isinstance(s, Real)]
 SCALARS.append(("srotm", "param"))
@@ -27,8 +28,7 @@ MISTAKES = {
 @functools.cache
 def cases(name, thresholds):
     routine = THRESHOLDS[thresholds][name]
-    texts = (",".join(f"{k}={v}" for k, v in c.items()) for c in magnitude_cases(routine, {}))
-    return [Case.parse(routine, text, {}) for text in texts]
+    return [Case.parse(routine, case_text(fields), {}) for fields in magnitude_cases(routine, {})]
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def assert_caught(library, name, argument, mistake):
         return right(**given | {argument: np.float32(MISTAKES[mistake](value))})
 
     for thresholds in THRESHOLDS:
-        problems = (attempt(wrong, case).judgement.problem for case in cases(name, thresholds))
+        problems = (run_case(wrong, case).judgement.problem for case in cases(name, thresholds))
         assert any(problem in ("over", "nan") for problem in problems), (mistake, thresholds)
 
 
@@ -74,7 +74,7 @@ def test_a_right_library_has_a_wide_margin(builtin, debian, library):
     for name, routine in BLAS.items():
         if function := opened.function(routine):
             for case in cases(name, "wgblas"):
-                judgement = attempt(function, case).judgement
+                judgement = run_case(function, case).judgement
                 assert judgement.problem is None, case
                 assert judgement.value <= routine.threshold / 2, case
 
@@ -113,7 +113,7 @@ def norm_unscaled_at(is_wrong):
         norm_unscaled_at(lambda n, incx, squares: n > 5000 and squares == 0),
     ],
 )
-def test_the_default_settings_stop_it(function):
+def test_the_default_settings_catch_a_fault_of_range(function):
     done = ulpmap.fixtures(library={function.__name__: function}, runs=1, store=False)
     (failure,) = done.failures
     assert (failure.problem, failure.confirmed) == ("over", True)

@@ -1,4 +1,4 @@
-"""The cuBLAS subject: on a GPU if there is one, and everywhere against a stand-in."""
+"""The cuBLAS adapter: on a GPU if there is one, and everywhere against a stand-in."""
 
 import ctypes
 import sys
@@ -11,7 +11,7 @@ from scipy.linalg import cython_blas
 
 import ulpmap
 from ulpmap import backends
-from ulpmap.blas import directed
+from ulpmap.blas.cases import directed
 from ulpmap.blas.libraries import cublas
 
 # From cublas_api.h. A capital is an enum, i an int, f a pointer to a scalar on the host,
@@ -99,7 +99,7 @@ def test_each_call_has_the_signature_of_cublas(stand_in, monkeypatch):
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
     # Small cases show the signatures, and what OpenBLAS does with NaN depends on the CPU.
     monkeypatch.setattr(directed, "large_cases", lambda *_: ())
-    monkeypatch.setattr(directed, "special_cases", lambda *_: ())
+    monkeypatch.setattr(directed, "non_finite_cases", lambda *_: ())
     done = ulpmap.fixtures(library="cublas", runs=10, store=False)
     assert verdicts(done) == {"sgemmtr": "missing"} | {name.lower(): "pass" for name in SIGNATURES}
     assert done.library_version == "cuBLAS 13.1.2"

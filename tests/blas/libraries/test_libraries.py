@@ -8,8 +8,8 @@ from scipy.linalg import cython_blas
 
 import ulpmap
 from support import rows
-from ulpmap.blas.libraries import builtin
-from ulpmap.blas.routines import BLAS
+from ulpmap.blas.libraries import builtin, open_library
+from ulpmap.routines import BLAS
 
 
 def stated(failure):
@@ -105,7 +105,7 @@ def test_fused_and_unfused_saxpy_both_pass(fused, cancelled):
 
 
 def test_only_the_identity_probe_sees_tf32_that_is_used_at_large_sizes_alone():
-    right = ulpmap.blas.libraries.open_library("scipy", None, "").function(BLAS["ssymm"])
+    right = open_library("scipy", None, "").function(BLAS["ssymm"])
 
     def ssymm(**given):
         if min(given["m"], given["n"]) > 200:
@@ -140,7 +140,7 @@ RARE_FAULTS = {
 @pytest.mark.parametrize("fault", RARE_FAULTS)
 def test_directed_cases_catch_what_random_ones_seldom_reach(fault, opencl):
     name, shows, mistaken = RARE_FAULTS[fault]
-    right = ulpmap.blas.libraries.open_library("builtin", opencl.device.selector, "")
+    right = open_library("builtin", opencl.device.selector, "")
 
     def wrong(**given):
         return right.function(BLAS[name])(**given | (mistaken(given) if shows(given) else {}))

@@ -9,6 +9,7 @@ import pytest
 import ulpmap
 from support import ROOT, rows
 from ulpmap.blas.libraries import builtin, cblas, library, scipy_blas
+from ulpmap.routines import BLAS
 
 KNOWN = ROOT / "docs" / "blas-known-failures.toml"
 
@@ -71,12 +72,10 @@ def test_scipy_is_reached_by_its_pointers_without_its_own_cblas(monkeypatch, exp
     opened = scipy_blas.load()
     monkeypatch.undo()
     assert opened.choices["layout"] == ("col",)
-    functions = {name: opened.function(routine) for name, routine in ulpmap.routines.BLAS.items()}
+    functions = {name: opened.function(routine) for name, routine in BLAS.items()}
     assert [name for name, function in functions.items() if function is None] == ["sgemmtr"]
     for name in filter(functions.get, functions):
-        sizes = "".join(
-            f"{s.name}=5," for s in ulpmap.routines.BLAS[name].scalars if s.name in "mnk"
-        )
+        sizes = "".join(f"{s.name}=5," for s in BLAS[name].scalars if s.name in "mnk")
         asked = {"routines": name, "case": f"{sizes}values=exact", "store": False}
         ulpmap.fixtures(library=functions, **asked).require()
 
@@ -89,10 +88,10 @@ def test_the_host_is_named_by_its_processor(monkeypatch):
 
 @pytest.mark.parametrize("alignment", [4096, 16384])
 def test_sub_buffers_have_the_alignment_that_the_device_asks_for(opencl, monkeypatch, alignment):
-    origins, part = [], builtin.cl.Buffer.__getitem__
+    origins, part = [], builtin.cl.Buffer.get_sub_region
     monkeypatch.setattr(builtin.cl.Device, "mem_base_addr_align", 8 * alignment)
     monkeypatch.setattr(
-        builtin.cl.Buffer, "__getitem__", lambda b, at: origins.append(at.start) or part(b, at)
+        builtin.cl.Buffer, "get_sub_region", lambda b, at, n: origins.append(at) or part(b, at, n)
     )
     asked = {"routines": "saxpy", "case": "n=70,incx=2", "store": False}
     ulpmap.fixtures(device=opencl.device.selector, **asked).require()
@@ -101,6 +100,6 @@ def test_sub_buffers_have_the_alignment_that_the_device_asks_for(opencl, monkeyp
 
 @pytest.mark.slow
 def test_our_kernels_pass_on_rusticl(rusticl):
-    """It has no float64, and ends a loop after 65,535 turns. These have the longest loops."""
+    """It has no float64, and ends a loop after 65,535 iterations. These have the longest loops."""
     routines = ["snrm2", "sgemv", "strsv"]
     ulpmap.fixtures(device=rusticl, routines=routines, runs=5, timeout=300, store=False).require()

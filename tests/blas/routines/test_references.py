@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import ulpmap
-from ulpmap.blas.cases import Case
-from ulpmap.blas.routines import BLAS, FORWARD, Exact, Matrix, Real, Routine, Size, Vector
+from ulpmap.blas.cases.case import Case
+from ulpmap.routines import BLAS, FORWARD, Exact, Matrix, Real, Routine, Size, Vector
 
 
 def exact(array):
@@ -65,7 +65,7 @@ def test_a_reference_and_its_bound_are_the_formula(name, text, output, terms):
     numbers = {"m": 2, "n": 3, "k": 4, "alpha": -0.3, "beta": 1.7, "c": 0.6, "s": -0.8}
     stated = [f"{s.name}={numbers[s.name]}" for s in routine.scalars if s.name in numbers]
     call = Case.parse(routine, ",".join([*stated, text, "seed=1"]), {}).call()
-    arrays = {name: placed.values for name, placed in call.operands.items()}
+    arrays = {name: memory.values for name, memory in call.operands.items()}
     said = routine.expected({**call.scalars, **arrays})[output]
     if routine.metric.name == "backward":
         assert np.array_equal(said.right, call.scalars.get("alpha", 1) * arrays[output])

@@ -8,7 +8,7 @@ import pytest
 
 import ulpmap
 from support import rows
-from ulpmap.blas.routines import BLAS
+from ulpmap.routines import BLAS
 
 IN_C = """
 #include <stdio.h>
@@ -50,7 +50,7 @@ BOTH = ("--routine=sscal", "--routine=isamax", "--runs=5", "--format=json")
 @pytest.fixture
 def compiled(compile_c):
     none = dict.fromkeys(("AT_LOAD", "IN_CALL", "AT_EXIT"), "")
-    return lambda **faults: compile_c(IN_C, none | faults, "unruly")
+    return lambda **faults: compile_c(IN_C, none | faults, "crashing")
 
 
 def verdicts(result):
@@ -76,7 +76,7 @@ def test_a_case_that_ends_the_process_fails_only_its_routine(cli, compiled, faul
     result = cli("fixtures", "--library", compiled(IN_CALL=fault), *BOTH, *limit)
     assert result.status == 3
     assert verdicts(result) == [("sscal", "fail", problem), ("isamax", "pass", None)]
-    assert "unruly.so failed in sscal, on the case n=0," in result.err
+    assert "crashing.so failed in sscal, on the case n=0," in result.err
     assert cause in result.err
     assert "--routine sscal --case n=0," in result.rows[0]["replay"]
     stored = rows("SELECT routine, verdict, runs, directed_failed FROM fixture_stats")
@@ -86,7 +86,7 @@ def test_a_case_that_ends_the_process_fails_only_its_routine(cli, compiled, faul
 @pytest.mark.parametrize(
     ("fault", "complaint"),
     [
-        ({"AT_LOAD": "_exit(0)"}, "cannot load unruly.so: it crashed with status 0"),
+        ({"AT_LOAD": "_exit(0)"}, "cannot load crashing.so: it crashed with status 0"),
         ({"AT_EXIT": "abort()"}, "as its process exited: it crashed with SIGABRT"),
     ],
 )
@@ -97,10 +97,10 @@ def test_a_failure_outside_any_case_stores_no_pass(cli, compiled, warehouse, fau
 
 
 def test_python_code_that_exits_gives_status_3(cli):
-    Path("unruly.py").write_text(IN_PYTHON)
-    result = cli("fixtures", "--library=unruly:", "--routine=sscal", "--runs=5", "--format=json")
+    Path("crashing.py").write_text(IN_PYTHON)
+    result = cli("fixtures", "--library=crashing:", "--routine=sscal", "--runs=5", "--format=json")
     assert (result.status, verdicts(result)) == (3, [("sscal", "fail", "crashed")])
-    result = cli("fixtures", "--routine=unruly:exiting", "--library=scipy", "--format=json")
+    result = cli("fixtures", "--routine=crashing:exiting", "--library=scipy", "--format=json")
     assert (result.status, verdicts(result)) == (3, [("sscal", "fail", "crashed")])
 
 
@@ -111,7 +111,7 @@ def test_in_python_a_shared_library_cannot_crash_the_caller(compiled):
 
 def test_in_python_an_exit_is_a_failure():
     done = ulpmap.fixtures(library={"sscal": lambda **_: sys.exit(0)}, runs=1, store=False)
-    assert (done.passed, done.failures[0].detail) == (False, "it called sys.exit(0)")
+    assert (done.passed, done.failures[0].detail) == (False, "The routine called sys.exit(0).")
     exiting = replace(BLAS["sscal"], reference=lambda alpha, x: sys.exit(0))
     with pytest.raises(ulpmap.SystemFailure, match=r"sys.exit\(0\)"):
         ulpmap.fixtures(library="scipy", routines=exiting, runs=1, store=False)

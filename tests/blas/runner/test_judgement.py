@@ -1,4 +1,4 @@
-"""The judge, on outputs that are right or wrong by construction."""
+"""Judging outputs that are right or wrong by construction."""
 
 from dataclasses import replace
 
@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 
 from ulpmap import InputError
-from ulpmap.blas.cases import Case
-from ulpmap.blas.outcomes import attempt
-from ulpmap.blas.routines import BLAS, FORWARD, THRESHOLDS, Exact, Metric
-from ulpmap.blas.routines.memory import with_guards
+from ulpmap.blas.cases.call import with_guards
+from ulpmap.blas.cases.case import Case
+from ulpmap.blas.routines import THRESHOLDS
+from ulpmap.blas.runner.outcome import run_case
+from ulpmap.routines import BLAS, FORWARD, Exact, Metric
 
 EPS = 2.0**-23
 
 
 def judged(routine, text, function):
     routine = BLAS.get(routine) if isinstance(routine, str) else routine
-    return attempt(function, Case.parse(routine, text, {})).judgement
+    return run_case(function, Case.parse(routine, text, {})).judgement
 
 
 def writes(name, *values):
@@ -69,16 +70,16 @@ def test_the_metric_and_the_verdict(routine, text, function, value, problem):
 @pytest.mark.parametrize(
     ("routine", "text", "name", "offset", "where"),
     [
-        ("sscal", "n=2,incx=2", "x", 1, "in a gap"),
+        ("sscal", "n=2,incx=2", "x", 1, "in a gap between elements"),
         ("sscal", "n=2", "x", 2, "outside the array"),
         ("sscal", "n=2", "x", -1, "outside the array"),
         ("sscal", "n=0", "x", 0, "outside the array"),
-        ("sger", "alpha=0,n=2,lda=2", "a", 1, "in a gap"),
-        ("ssyr", "alpha=0,n=2,uplo=U", "a", 1, "which is a[1, 0]"),
-        ("ssyr", "alpha=0,n=2,uplo=U,layout=row", "a", 2, "which is a[1, 0]"),
-        ("strmv", "diag=U", "a", 0, "which is a[0, 0]"),
-        ("saxpy", "alpha=0", "x", 0, "which is x[0]"),
-        ("sgemv", "n=0,beta=0", "y", 0, "which is y[0]"),
+        ("sger", "alpha=0,n=2,lda=2", "a", 1, "in a gap between elements"),
+        ("ssyr", "alpha=0,n=2,uplo=U", "a", 1, "a[1, 0]"),
+        ("ssyr", "alpha=0,n=2,uplo=U,layout=row", "a", 2, "a[1, 0]"),
+        ("strmv", "diag=U", "a", 0, "a[0, 0]"),
+        ("saxpy", "alpha=0", "x", 0, "x[0]"),
+        ("sgemv", "n=0,beta=0", "y", 0, "y[0]"),
     ],
 )
 def test_even_adding_zero_to_what_is_not_an_output_fails(routine, text, name, offset, where):
@@ -89,7 +90,7 @@ def test_even_adding_zero_to_what_is_not_an_output_fails(routine, text, name, of
     assert judged(routine, text, lambda **_: None).problem is None
     judgement = judged(routine, text, function)
     assert judgement.problem == "touched"
-    assert judgement.detail.startswith(f"offset {offset} of {name}, {where}")
+    assert f"must not write to offset {offset} of {name}, which is {where}." in judgement.detail
 
 
 def test_copying_one_gap_to_another_fails():
@@ -98,13 +99,13 @@ def test_copying_one_gap_to_another_fails():
 
 
 @pytest.mark.parametrize("value", [np.nan, -1.0])
-def test_a_metric_that_gives_no_evidence_fails(value):
+def test_a_metric_that_is_nan_or_negative_fails(value):
     routine = replace(BLAS["sscal"], metric=Metric("mine", lambda found, _: found * 0 + value))
     assert judged(routine, "", lambda **_: None).value == np.inf
 
 
 @pytest.mark.parametrize("bound", [np.nan, np.inf, -1.0])
-def test_a_bound_that_is_no_bound_excuses_nothing(bound):
+def test_a_bound_that_is_negative_or_not_finite_allows_no_error(bound):
     routine = replace(BLAS["sscal"], reference=lambda x: Exact(x + 1, bound), metric=FORWARD)
     assert judged(routine, "", lambda **_: None).value == np.inf
 
@@ -113,14 +114,16 @@ def test_a_metric_may_be_of_the_whole_output():
     norm = Metric("norm", lambda found, exact: np.linalg.norm(found - exact.value))
     routine = replace(BLAS["ssyr"], metric=norm, threshold=1)
     assert judged(routine, "n=2,alpha=0", lambda **_: None).value == 0
-    assert judged(routine, "n=2,x=1,a=1", lambda **_: None).detail == "a: norm 1.732051 is over 1"
+    assert judged(routine, "n=2,x=1,a=1", lambda **_: None).detail == (
+        "The output a is wrong. The norm metric is 1.732051, over the threshold of 1."
+    )
 
 
 def test_the_hosts_floating_point_mode_changes_no_verdict(changed_mode):
     case = Case.parse(BLAS["saxpy"], "n=40,alpha=0.3,values=tiny", {})
-    before = attempt(lambda **_: None, case)
+    before = run_case(lambda **_: None, case)
     with changed_mode():
-        after = attempt(lambda **_: None, Case.parse(BLAS["saxpy"], str(case), {}))
+        after = run_case(lambda **_: None, Case.parse(BLAS["saxpy"], str(case), {}))
     assert after.judgement == before.judgement
     assert np.array_equal(after.operand_bits["x"], before.operand_bits["x"])
 
@@ -138,6 +141,41 @@ def test_a_metric_that_says_yes_or_no_is_refused():
 
 
 NAN, INF = np.nan, np.inf
+
+
+@pytest.mark.parametrize(
+    ("routine", "text", "function", "detail"),
+    [
+        ("sgemm", "alpha=0", writes("c", NAN),
+         "With alpha = 0, BLAS must not read A or B. They were filled with NaN, and NaN reached "
+         "c[0, 0]."),
+        ("sgemv", "beta=0", writes("y", NAN),
+         "With beta = 0, BLAS must not read y. It was filled with NaN, and NaN reached y[0]."),
+        ("sgemm", "alpha=0,k=0", writes("c", NAN),
+         "The routine gave NaN for c[0, 0], which should be a number. It may have read a gap, "
+         "padding or an unused triangle, since those were filled with NaN."),
+        ("scopy", "", lambda **_: None,
+         "The routine did not write y[0], which still holds its initial NaN."),
+        ("isamax", "", lambda **_: 1.5, "The routine must return an index, but it returned 1.5."),
+        ("isamax", "n=2,x=2:1", lambda **_: 1,
+         "The routine gave 1 for the result, but the reference is 0. The index metric is 1, over "
+         "the threshold of 0."),
+        ("strsv", "a=2,x=2", writes("x", 2),
+         "The routine gave 2.0 (0x40000000) for x[0], where the residual is largest. The backward "
+         "metric is 2097152, over the threshold of 3."),
+        ("sscal", "x=inf", writes("x", 0),
+         "The routine gave 0.0 (0x00000000) for x[0], but IEEE arithmetic on these arguments gives "
+         "inf."),
+    ],
+)  # fmt: skip
+def test_a_failure_is_told_in_whole_sentences(routine, text, function, detail):
+    assert judged(routine, text, function).detail == detail
+
+
+def test_an_operand_that_held_numbers_is_not_blamed_for_a_nan():
+    case = Case.parse(BLAS["saxpy"], "alpha=0", {})
+    outcome = run_case(writes("y", NAN), case, poison_unread=False)
+    assert outcome.judgement.detail.startswith("The routine gave NaN for y[0]")
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_a_known_failure_passes_is_shown_and_is_stored():
     done = checked(ZEROS, sscal=zeroing)
     (row,) = done.rows.to_pylist()
     assert (done.passed, done.failures, row["verdict"]) == (True, [], "known_failure")
-    assert done.excused == [f"sscal: {row['known']} cases failed as is known. It stores zeros."]
+    assert done.excused == [f"sscal has a known failure in {row['known']} cases. It stores zeros."]
     assert rows("SELECT verdict, known, directed_failed, thresholds FROM fixture_stats") == [
         ("known_failure", row["known"], 0, "wgblas")
     ]
@@ -114,20 +114,40 @@ def test_an_entry_caps_the_error_and_the_sizes(n, steps, passed):
     ("old", "new", "complaint"),
     [
         ("when = { alpha = 0 }\noutput = 0", "", "must state its output or when"),
-        ('problem = "special"', "", "state its problem"),
-        ('"special"', '"crashed"', "expected the problem raised or"),
+        ('problem = "special"', "", "expected a value for problem"),
+        ('"special"', '"crashed"', "problem, expected 'raised' or"),
         ('"sscal"', '"dscal"', "found dscal"),
         ("alpha", "beta", "sscal's n, alpha, incx; found beta"),
         ("alpha = 0", "alpha = []", "an empty list"),
         ("alpha = 0", 'n = "many"', "a whole number"),
         ("output", "max_error", "only with the problem over"),
-        ("output", "outputs", "found outputs"),
+        ("output", "outputs", "found 'outputs'"),
+        ('["sscal"]', "[]", "routines, expected a list of length"),
+        ('["sscal"]', '"sscal"', "routines, expected a list; found 'sscal'"),
+        ('"It stores zeros."', '""', "reason, expected text of length"),
+        ("{ alpha = 0 }", "0", "when, expected a table; found 0"),
+        ("output = 0", 'output = "zero"', "expected a decimal"),
     ],
 )
 def test_a_mistaken_file_is_refused(warehouse, old, new, complaint):
-    with pytest.raises(ulpmap.InputError, match=f"known.toml cannot be used.*{complaint}"):
+    with pytest.raises(ulpmap.InputError, match=rf"known.toml: in failure\[1\].*{complaint}"):
         checked(ZEROS.replace(old, new), sscal=zeroing)
     assert not warehouse.exists()
+
+
+@pytest.mark.parametrize("max_error", ["nan", "inf", "-1", "true", '"2"'])
+def test_a_max_error_that_would_excuse_any_error_is_refused(max_error):
+    with pytest.raises(ulpmap.InputError, match=r"in failure\[2\].*max_error"):
+        checked(ZEROS + ROUGH.replace("= 2", f"= {max_error}"), sscal=zeroing)
+
+
+def test_an_entry_is_stored_with_the_keys_that_it_has_and_nan_as_text():
+    checked(ZEROS.replace("alpha = 0", "alpha = [0, nan]"), case="n=1", sscal=zeroing)
+    (((entry,),),) = rows("SELECT known_failures FROM fixture_suites")
+    assert entry == (
+        '{"library": "mine", "version": "1.*", "routines": ["sscal"], "problem": "special", '
+        '"when": {"alpha": [0, "nan"]}, "output": 0, "reason": "It stores zeros."}'
+    )
 
 
 def test_the_command_takes_both_options_and_replays_with_them(cli):
@@ -138,7 +158,7 @@ def test_the_command_takes_both_options_and_replays_with_them(cli):
     asked = ["fixtures", "--library=zeros.py:", "--routine=sscal", "--thresholds=blas"]
     asked.append("--known-failures=known.toml")
     known = cli(*asked, "--case=alpha=0,x=nan")
-    assert (known.status, "1 case failed as is known" in known.out) == (0, True)
+    assert (known.status, "a known failure in 1 case." in known.out) == (0, True)
     new = cli(*asked, "--case=alpha=nan", "--format=json")
     assert new.status == 1
     assert {"blas", "known.toml"} <= set(shlex.split(new.rows[0]["replay"]))
