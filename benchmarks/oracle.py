@@ -1,4 +1,4 @@
-"""The oracle beside plain NumPy: float64, then a cast, with no guarantee and no residual."""
+"""Time the oracle against NumPy's float64 and a cast, which may misround and has no residual."""
 
 import argparse
 import sys

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats import Doubles, Mask
+from ..floats import F32, Bits, Doubles, Mask
 
 Interval = tuple[float, float]
 
@@ -107,6 +107,10 @@ class Kernel:
     @property
     def is_float(self) -> bool:
         return self.kind is not Kind.INTEGER
+
+    def operand_values(self, operand_bits: Bits) -> NDArray[Any]:
+        """The operands as `evaluate` takes them."""
+        return F32.values(operand_bits) if self.operands == "float" else operand_bits
 
     def domain_of(self, operand: int) -> Interval:
         return self.domain[operand % len(self.domain)]

@@ -2,11 +2,11 @@
 
 from .exact import compare, digits
 from .flushing import flushed_outputs
+from .grading import Sample
 from .reference import Reference, reference
-from .sample import Sample
 
 __all__ = ["VERSION", "Reference", "Sample", "compare", "digits", "flushed_outputs", "reference"]
 
-#: Raise this whenever a reference, a residual or a flushed output can change, a new kernel
-#: included. Stored references and tables are named after it, so they are then rebuilt.
+#: Raise this when a change to this package can alter a reference, a residual or a flushed output.
+#: Every kernel's stored results then go stale. For one kernel, raise its `Kernel.version` instead.
 VERSION = 1

@@ -1,4 +1,4 @@
-"""float64 estimates of real functions, and the audit that decides whether to believe libm."""
+"""float64 estimates of real functions, and the audit that decides whether to trust libm."""
 
 import functools
 import itertools
@@ -25,7 +25,7 @@ _SPECIALS = (0.0, -0.0, inf, -inf, nan, 1.0, -1.0, 0.5, -3.0)
 
 @functools.cache
 def estimator(kernel: Kernel, real: RealFunction) -> Callable[..., Doubles]:
-    """The kernel's float64 form if this host computes it well enough, else mpmath's."""
+    """The kernel's `evaluate` if this host computes it accurately enough, or else mpmath."""
 
     def precise(*operands: Doubles) -> Doubles:
         lanes = zip(*(operand.tolist() for operand in operands), strict=True)
@@ -43,7 +43,7 @@ def estimator(kernel: Kernel, real: RealFunction) -> Callable[..., Doubles]:
 
 
 def _audit_operands(kernel: Kernel) -> Doubles:
-    """Special values crossed, and points spread over the domain and over all magnitudes."""
+    """Every combination of special values, and points across the domain and all magnitudes."""
     columns = []
     for position in range(kernel.arity):
         low, high = kernel.domain_of(position)
@@ -57,6 +57,6 @@ def _audit_operands(kernel: Kernel) -> Doubles:
 
 def _agree(found: Doubles, expected: Doubles) -> bool:
     found, expected = np.clip([found, expected], -F32.overflow, F32.overflow)
-    close = np.abs(found - expected) <= _AUDIT_BOUND * np.maximum(np.abs(expected), 2.0**-126)
+    close = np.abs(found - expected) <= _AUDIT_BOUND * np.abs(expected).clip(F32.smallest_normal)
     same_sign = np.signbit(found) == np.signbit(expected)
     return bool(np.where(np.isnan(expected), np.isnan(found), close & same_sign).all())

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import Kernel, RealFunction
-from ..floats import F32, Bits
+from ..floats import Bits
 
-# mpmath aims at the last bit but proves nothing, so this many of its low bits are not believed.
+# mpmath aims to be right to the last bit but does not prove it, so these low bits are not trusted.
 _DOUBTFUL_BITS = 40
-# The deepest need is a tiny operand that is a power of two: atan2(2^-124, 1) is 2^-250 from it.
+# A tiny power of two needs the most precision: atan2(2^-124, 1) is within 2^-250 of its operand.
 _PRECISIONS = (112, 384, 1024, 4096)
 
 _thread = threading.local()
@@ -24,7 +24,7 @@ def estimate(real: RealFunction, operands: Sequence[float]) -> float:
     return float(_evaluate(real, operands, _PRECISIONS[0]))
 
 
-def settle(real: RealFunction, operands: Sequence[float], boundary: float) -> float:
+def resolve(real: RealFunction, operands: Sequence[float], boundary: float) -> float:
     """A magnitude that is right to its last place, and on the true side of a nearby boundary.
 
     It equals the boundary only if the exact result does.
@@ -46,13 +46,13 @@ def settle(real: RealFunction, operands: Sequence[float], boundary: float) -> fl
             return boundary
     raise ArithmeticError(
         f"the oracle cannot tell the result for {operands} from {boundary.hex()}: "
-        f"the kernel's declaration lacks a `equals_boundary` or `side` for it"
+        f"the kernel's declaration needs an `equals_boundary` or a `side` for this case"
     )
 
 
 def compare(kernel: Kernel, operand_bits: Bits, bound: Fraction) -> int:
-    """The sign of one lane's exact result less the bound. What 4096 bits cannot part is equal."""
-    operands = F32.values(operand_bits) if kernel.operands == "float" else operand_bits
+    """The sign of (exact result - bound) for one lane. It is 0 if they agree to 4096 bits."""
+    operands = kernel.operand_values(operand_bits)
     for precision in _PRECISIONS:
         if kernel.real is None:  # Arithmetic is on the true side of any bound that is a float64.
             value = float(kernel.evaluate(*operands[:, None])[0])
@@ -63,7 +63,7 @@ def compare(kernel: Kernel, operand_bits: Bits, bound: Fraction) -> int:
         offset = value - _context().mpf(bound.numerator) / bound.denominator
         if abs(offset) > abs(value) / 2 ** (precision - _DOUBTFUL_BITS):
             return 1 if offset > 0 else -1
-    # A function that only nears its bound, as tanh does 1, is told by its declaration.
+    # If a function only approaches the bound, as tanh approaches 1, its declaration gives the side.
     size = abs(float(bound))
     if kernel.real and kernel.real.side and size == abs(bound) and math.frexp(size)[0] == 0.5:
         side = kernel.real.side(np.array([size]), *operands[:, None])[0]
@@ -72,8 +72,8 @@ def compare(kernel: Kernel, operand_bits: Bits, bound: Fraction) -> int:
 
 
 def digits(kernel: Kernel, operand_bits: Bits, count: int) -> str:
-    """One lane's exact result in decimal, cut off with `...` after about so many digits."""
-    operands = F32.values(operand_bits) if kernel.operands == "float" else operand_bits
+    """One lane's exact result in decimal, cut off with `...` after about `count` digits."""
+    operands = kernel.operand_values(operand_bits)
     context = _context()
     context.prec = _PRECISIONS[-2]
     if kernel.real:
@@ -101,7 +101,7 @@ def _evaluate(real: RealFunction, operands: Sequence[float], precision: int) -> 
 
 
 def _context() -> Any:
-    """This thread's own mpmath context, so that nobody else's precision is read or changed."""
+    """This thread's own mpmath context, so that other users' precision is never read or changed."""
     if not hasattr(_thread, "context"):
         import mpmath
 

@@ -35,18 +35,15 @@ def flushed_outputs(kernel: Kernel, operand_bits: Bits, right: Reference) -> tup
         applies[row, lanes] = True
         applies[0, lanes] |= _is_tiny(changed)
     lanes = np.flatnonzero(applies.any(axis=0))
-    applies[:, lanes] &= (outputs[:, lanes] != F32.canonical(right.bits[lanes])) & right.defined[
-        lanes
-    ]
+    differs = outputs[:, lanes] != F32.canonical(right.bits[lanes])
+    applies[:, lanes] &= differs & right.defined[lanes]
     return outputs, applies
 
 
 def _is_tiny(result: Reference) -> Mask:
-    """Subnormal before rounding or after it."""
-    rounded_up = (result.bits & F32.magnitude_mask == F32.smallest_normal_bits) & (
-        result.residual < 0
-    )
-    tiny: Mask = F32.is_subnormal(result.bits) | rounded_up
+    """Which results are subnormal, either before or after rounding."""
+    is_smallest_normal = result.bits & F32.magnitude_mask == F32.smallest_normal_bits
+    tiny: Mask = F32.is_subnormal(result.bits) | is_smallest_normal & (result.residual < 0)
     return tiny
 
 

@@ -1,16 +1,65 @@
-"""Outputs held against their references: each lane's grade, or a summary of many."""
+"""Comparing outputs with their references: each lane's class, ulp and error, and their totals."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats import F32, INCOMPARABLE, Doubles, distance
+from ..catalogue import Kernel
+from ..floats import F32, INCOMPARABLE, Bits, Doubles, Mask, distance
 from ..floats.distance import ERROR_BINS, Class
 from .flushing import flushed_outputs
-from .sample import Sample
+from .reference import Reference, reference
 
 _VALUE = list(Class).index(Class.VALUE)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Lanes of one kernel, with their references in `right`."""
+
+    kernel: Kernel
+    #: A row for each operand that the kernel takes.
+    operand_bits: Bits
+    out_bits: Bits
+    right: Reference
+
+    @classmethod
+    def of(cls, kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> "Sample":
+        return cls(kernel, operand_bits[: kernel.arity], out_bits, reference(kernel, operand_bits))
+
+    def __getitem__(self, chosen: Mask) -> "Sample":
+        if chosen.all():
+            return self
+        lanes = np.flatnonzero(chosen)
+        operand_bits = self.operand_bits.take(lanes, axis=1)
+        return Sample(self.kernel, operand_bits, self.out_bits.take(lanes), self.right[lanes])
+
+    def __len__(self) -> int:
+        return len(self.out_bits)
+
+    def foremost(self, among: Mask, *sizes: NDArray[Any]) -> int:
+        """The chosen lane with the largest sizes, compared in turn. The lowest bits break ties."""
+        lanes = np.flatnonzero(among)
+        for size in sizes:
+            lanes = lanes[size[lanes] == size[lanes].max()]
+        for bits in (*self.operand_bits, self.out_bits):
+            lanes = lanes[bits[lanes] == bits[lanes].min()]
+        return int(lanes[0])
+
+    @property
+    def is_right(self) -> Mask:
+        """Which outputs equal their references bit for bit."""
+        return np.equal(self.out_bits, self.right.bits)
+
+    @property
+    def operands(self) -> Doubles:
+        return F32.values(self.operand_bits)
+
+    @property
+    def out(self) -> Doubles:
+        return F32.values(self.out_bits)
 
 
 class Grades(NamedTuple):
@@ -23,7 +72,7 @@ class Grades(NamedTuple):
 
 
 class Summary(NamedTuple):
-    #: Lanes in each class, and comparable lanes in each bin of errors.
+    #: The number of lanes in each class, and of comparable lanes in each bin of errors.
     classes: NDArray[np.int64]
     histogram: NDArray[np.int64]
     diverged: int
@@ -45,7 +94,7 @@ def grades(sample: Sample) -> Grades:
 
 
 def summary(others: Grades, right_lanes: int) -> Summary:
-    """Most lanes have the reference's bits, and so the first class and bin with no grading."""
+    """Total the graded lanes, plus `right_lanes` that equal their references and need no grade."""
     is_comparable = others.ulp != INCOMPARABLE
     classes = np.bincount(others.classes, minlength=_VALUE + 1)
     bins = np.searchsorted(ERROR_BINS, others.error[is_comparable])

@@ -1,4 +1,4 @@
-"""The oracle beside MPFR, which shares no code with it."""
+"""The oracle compared with MPFR, which shares no code with it."""
 
 import gmpy2
 import numpy as np

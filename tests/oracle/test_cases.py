@@ -1,4 +1,4 @@
-"""Expected values that were worked out apart from the oracle."""
+"""Expected values that were worked out without the oracle."""
 
 import csv
 import itertools
@@ -47,7 +47,7 @@ CASES = [
     ("tanpi", 0.5, inf),
     ("tanpi", 1.5, -inf),
     ("tanpi", -0.5, -inf),
-    # Where the probe's kernels are not C's.
+    # Kernels that differ from C's functions, or that C lacks.
     ("round", 2.5, 2.0),
     ("roundaway", 2.5, 3.0),
     ("fract", -0.25, 0.75),

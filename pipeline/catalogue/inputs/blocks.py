@@ -1,6 +1,6 @@
 """A sweep's operands, in blocks that a device can make for itself.
 
-`kernels/opencl/sweep/blocks.cl` is the same on the device, and a test holds the two equal.
+kernels/opencl/sweep/blocks.cl does the same on the device, and a test checks that the two agree.
 """
 
 import numpy as np
@@ -10,14 +10,15 @@ from ...floats import F32, Bits
 from ...floats.text import Range
 
 BLOCK_LANES = 1 << 20
-BINADES = 512  # Sign and exponent.
+BINADES = 1 << F32.width - F32.fraction_width  # One for each sign and exponent.
 
 #: A block holds the lanes at offsets `first` to `last`. All have a first operand in the binade of
-#: `base`. `key` and `step` shape a search's operands, and are 0 otherwise.
+#: `base`. In a search, `key` seeds the operands and `step` spaces them. Otherwise both are 0.
 BLOCK = np.dtype([(name, np.uint32) for name in ("base", "key", "step", "first", "last")])
 
 Blocks = NDArray[np.void]
 
+# The binades of both signs from 2^-8 to 2^8.
 _MODERATE = np.array([sign | exponent for sign in (0, 256) for exponent in range(119, 135)])
 
 
@@ -39,7 +40,7 @@ def every_pattern(within: Range | None = None) -> Blocks:
 
 
 def search(lanes: int, seed: int) -> Blocks:
-    """Seeded lanes of several operands. Half have a moderate first one; half, any at all."""
+    """Seeded lanes for several operands. In half of them, the first operand is moderate in size."""
     rounds = -(-lanes // (2 * BINADES * BLOCK_LANES))
     index = np.arange(min(rounds * 2 * BINADES, lanes))
     turn = index // 2
@@ -54,7 +55,7 @@ def search(lanes: int, seed: int) -> Blocks:
 
 
 def without_first(lanes: int, blocks: Blocks) -> Blocks:
-    """The blocks, less so many lanes from the start."""
+    """The blocks with their first `lanes` lanes removed."""
     counts = sizes(blocks)
     dropped = np.clip(lanes - (counts.cumsum() - counts), 0, counts)
     rest = blocks.copy()
@@ -67,7 +68,7 @@ def sizes(blocks: Blocks) -> NDArray[np.int64]:
 
 
 def block_sets(count: int, size: int, seed: int) -> NDArray[np.intp]:
-    """The permutation: blocks shuffled into rows, each of which shares its vectors.
+    """Shuffle `count` blocks into rows of `size`. The blocks in a row share their vectors.
 
     A short last row is filled up from the start of the shuffle.
     """
@@ -79,13 +80,13 @@ teams = block_sets
 
 
 def operands(blocks: Blocks, offsets: Bits, arity: int) -> Bits:
-    """The operands at offsets in their blocks (or all in one), as one row each."""
+    """One row for each operand, at these offsets. Give one block, or one for each offset."""
     if arity == 1:
         return np.array([blocks["base"] + offsets])
     random = mix(offsets * 0x9E3779B9 ^ blocks["key"])
     a = blocks["base"] + (offsets * blocks["step"] + _high_word(random, blocks["step"]) >> 9)
-    b = _companion(mix(random + 1), a)
-    return np.array([a, b] if arity == 2 else [a, b, _companion(mix(random + 2), _product(a, b))])
+    b = _further(mix(random + 1), a)
+    return np.array([a, b] if arity == 2 else [a, b, _further(mix(random + 2), _product(a, b))])
 
 
 def mix(x: Bits) -> Bits:
@@ -101,18 +102,21 @@ def _high_word(a: Bits, b: Bits) -> Bits:
     return np.array(a.astype(np.uint64) * b >> 32, np.uint32)
 
 
-def _companion(random: Bits, near: Bits) -> Bits:
+def _further(random: Bits, near: Bits) -> Bits:
+    """A further operand: any bits, like `near` in size, moderate, or almost equal to +-near."""
     style = mix(random)
-    kept = random & 0x807F_FFFF
-    alike = np.clip((near >> 23 & 255) + (style >> 27), 16, 270) - 16
+    kept = random & (F32.sign | F32.fraction_mask)
+    similar = np.clip((near >> F32.fraction_width & 255) + (style >> 27), 16, 270) - 16
     moderate = 119 + (style >> 28)
-    shares = [random, kept | alike << 23, kept | moderate << 23, near ^ random & 0x8000_00FF]
-    chosen: Bits = np.choose(style & 3, shares)
+    rescaled = (kept | exponent << F32.fraction_width for exponent in (similar, moderate))
+    chosen: Bits = np.choose(style & 3, [random, *rescaled, near ^ random & (F32.sign | 0xFF)])
     return chosen
 
 
 def _product(a: Bits, b: Bits) -> Bits:
+    """|a * b|, truncated. Its exponent may wrap."""
     mantissa = _high_word(a << 8 | F32.sign, b << 8 | F32.sign)
     carry = mantissa >> 31
-    product: Bits = ((a >> 23) + (b >> 23) + carry - 128 << 23) + (mantissa >> 7 + carry)
+    exponent = (a >> F32.fraction_width) + (b >> F32.fraction_width) + carry - 128
+    product: Bits = (exponent << F32.fraction_width) + (mantissa >> 7 + carry)
     return product

@@ -19,11 +19,11 @@ DEFAULT_LANES = 16384
 #: A multiple of every vector width, so that batching never moves a lane within its vector.
 BATCH_LANES = 3 << 18
 
-_FINITE_BINADES = 255
+_FINITE_BINADES = F32.infinity >> F32.fraction_width
 
 
 def sample(kernel: Kernel, lanes: int, seed: int) -> Iterator[Bits]:
-    """Batches of operands, one row for each. The special values are all in the first."""
+    """Batches with one row for each operand. All the special values are in the first batch."""
     for batch, start in enumerate(range(0, lanes, BATCH_LANES)):
         count = min(BATCH_LANES, lanes - start)
         stream = np.random.PCG64([seed, zlib.crc32(kernel.name.encode()), batch])
@@ -56,10 +56,10 @@ def _shuffle(stream: np.random.PCG64, count: int) -> np.typing.NDArray[np.intp]:
 
 def _every_binade(kernel: Kernel, stream: np.random.PCG64, count: int) -> Bits:
     """Each operand visits both signs of every binade in turn, independently of the others."""
-    turns = np.array([_shuffle(stream, count) for _ in range(kernel.arity)], np.uint32)
-    exponent = turns // 2 * 97 % _FINITE_BINADES  # A stride, so that few lanes still spread out.
+    visits = np.array([_shuffle(stream, count) for _ in range(kernel.arity)], np.uint32)
+    exponent = visits // 2 * 97 % _FINITE_BINADES  # The stride spreads even a few lanes widely.
     fraction = _words(stream, kernel.arity, count) & F32.fraction_mask
-    bits: Bits = turns % 2 * F32.sign | exponent << F32.fraction_width | fraction
+    bits: Bits = visits % 2 * F32.sign | exponent << F32.fraction_width | fraction
     return bits
 
 

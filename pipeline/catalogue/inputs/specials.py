@@ -11,9 +11,9 @@ from ...floats import F32, Bits
 from ...floats.mode import default_mode
 from .. import Kernel
 
-_ONE = 0x3F80_0000
+_ONE = F32.max_exponent << F32.fraction_width
 # Quiet NaN, both ends of the subnormals, both ends of the normals.
-_EDGES = (0x7FC0_0000, 0x0000_0001, 0x007F_FFFF, 0x0080_0000, 0x7F7F_FFFF)
+_EDGES = (F32.quiet_nan, 1, F32.fraction_mask, F32.smallest_normal_bits, F32.infinity - 1)
 # A signalling NaN, NaNs with payloads, a middling subnormal, the neighbours of 1 and of 0.5.
 _ODDITIES = (0x7F80_0001, 0x7FC1_2345, 0x7FFF_FFFF, 0x0040_0000, _ONE - 1, _ONE + 1, 0x3EFF_FFFF)
 _TIES = (1.5, 2.5, 3.5, 2.0**22 + 0.5, 2.0**23 - 0.5)
@@ -25,19 +25,19 @@ _BIT_PATTERNS = (
     0x7FFF, 0x8000, 0x8001, 0xFFFF, 0x03FF, 0x0400, 0x3C00, 0x7BFF, 0x7C00, 0xFC00, 0x7C01, 0x7E00,
 )  # fmt: skip
 
-#: How many special values are crossed, for two operands and for three.
-_CROSSED = {2: 80, 3: 20}
+#: How many special values are combined in every order, for two operands and for three.
+_COMBINED = {2: 80, 3: 20}
 
 
 @functools.cache
 def special_lanes(kernel: Kernel) -> Bits:
-    """Special values in every order, one row for each operand.
+    """Every combination of special values, with one row for each operand.
 
-    Any prefix is itself a full cross of the most important values, so a short run keeps those.
+    Combinations of the most important values come first, so that a short run keeps those.
     """
     with default_mode():
         values = _special_floats(kernel) if kernel.operands == "float" else _special_integers()
-    distinct = np.array(list(dict.fromkeys(values))[: _CROSSED.get(kernel.arity)], np.uint32)
+    distinct = np.array(list(dict.fromkeys(values))[: _COMBINED.get(kernel.arity)], np.uint32)
     ranks = np.indices([len(distinct)] * kernel.arity).reshape(kernel.arity, -1)
     lanes: Bits = distinct[ranks[:, np.argsort(ranks.max(axis=0), kind="stable")]]
     lanes.flags.writeable = False
@@ -47,7 +47,7 @@ def special_lanes(kernel: Kernel) -> Bits:
 def _special_floats(kernel: Kernel) -> Iterable[int]:
     thresholds = _bits(kernel.thresholds)
     quarter_turns = _bits(turns * pi / 2 for turns in _QUARTER_TURNS)
-    powers = _bits(2.0**exponent for exponent in range(-149, 128))
+    powers = _bits(2.0**e for e in range(F32.subnormal_exponent, F32.max_exponent + 1))
     magnitudes = itertools.chain(
         _bits([0, 1, inf]),
         _EDGES,
