@@ -8,7 +8,6 @@ import typer
 
 from ..exceptions import InputError
 from . import options as opt
-from .ingest import require_none_refused
 from .options import Format
 
 log = logging.getLogger(__name__)
@@ -50,8 +49,9 @@ def command(
 ) -> None:
     """Build the references and tables that are missing or stale, once or on a schedule."""
     from ..commands.refresh import refresh_from
-    from ..fleet.inbox import inbox_of
-    from ..fleet.ingest_task import Intake
+    from ..fleet.inbox import Inbox
+    from ..fleet.ingest_options import IngestOptions
+    from ..fleet.ingestion import require_none_refused
     from ..parallel import require_reachable
     from .output import print_records
     from .schedule import repeat
@@ -66,9 +66,9 @@ def command(
         "device_profile": device_profile,
     }
     reading = opt.reading(values, round_float64, empty_is_nan, encoding)
-    intake = Intake.of(stated, labels or (), path_pattern, strict, kernel, **reading)
-    # Made once, so that a slip in the options ends the command and not just each round.
-    watched = inbox_of(inbox, settle, intake)
+    how = IngestOptions.parse(stated, labels or (), path_pattern, strict, kernel, **reading)
+    # Parsed once, so that a bad option ends the command, and does not just fail each round.
+    watched = Inbox.parse(inbox, settle, how)
     if cluster is not None:
         require_reachable(cluster)
     if full and every is not None:

@@ -12,6 +12,6 @@ def command(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Bring retired runs back."""
-    from ..commands.retire import restore
+    from ..commands.restore import restore
 
     print_runs(restore(runs, reason=reason, warehouse=warehouse), form)

@@ -42,5 +42,5 @@ def command(
     faults = sum(finding.problem in ("damaged", "missing") for finding in result.findings)
     print_heading([f"{plural(result.files, 'file')} checked; {faults:,} damaged or missing"], form)
     if not result.is_whole:
-        print_heading(result.account.objections, form)
+        print_heading(result.completeness.problems, form)
         raise typer.Exit(1)

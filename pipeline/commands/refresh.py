@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from .. import corpus
-from ..fleet.inbox import Inbox, collect, inbox_of
-from ..fleet.ingest_task import Intake
+from ..fleet.inbox import Inbox
+from ..fleet.ingest_options import IngestOptions
+from ..fleet.ingestion import Ingested
 from ..parallel import workers_at
-from ..parallel.progress import watched
 from ..query import views
 from ..query.run_names import Location
-from ..warehouse import Facts, Warehouse, integrity, kinds, references, tables
-from ..warehouse.tables import Built
-from . import report as reporting
-from .ingest import Ingested
-from .schema import TABLES
+from ..warehouse import Facts, Warehouse, integrity, kinds, references, table_builder
+from ..warehouse.table_builder import Built
+from .report import report as write_report
+from .schema import SCHEMA
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,9 @@ def refresh(
         "subnormals": subnormals,
         "device_profile": device_profile,
     }
-    intake = Intake.of(stated, labels, path_pattern, strict, kernel, **reading)
-    return refresh_from(inbox_of(inbox, settle, intake), full, report, cluster, warehouse)
+    ingest_options = IngestOptions.parse(stated, labels, path_pattern, strict, kernel, **reading)
+    folder = Inbox.parse(inbox, settle, ingest_options)
+    return refresh_from(folder, full, report, cluster, warehouse)
 
 
 def refresh_from(
@@ -70,28 +70,27 @@ def refresh_from(
     with workers_at(cluster, target.root) as workers:
         ingested = []
         if inbox:
-            ingested = collect(inbox, Facts.of(target, rebuild=full), workers)
+            ingested = inbox.ingest(Facts.of(target, rebuild=full), workers)
             target.create()
         facts = Facts.of(target, rebuild=full)
-        fresh = tables.refresh(
-            facts, facts.run_ids(), TABLES, full=full, workers=workers, watched=watched
-        )
+        run_ids = facts.run_ids()
+        fresh = table_builder.refresh(facts, run_ids, SCHEMA.tables, full=full, workers=workers)
         fresh.require_whole()
-        renewed = tables.renew_references(facts, facts.run_ids(), workers, watched)
+        renewed = table_builder.build_missing_references(facts, run_ids, workers)
     built = [*fresh.built, *[Built("references", renewed, "missing files")] * bool(renewed)]
-    views.write_script(facts, fresh)
+    views.write_script(SCHEMA, facts, fresh)
     for table in fresh.tables.values():
         table.remove_unlisted()
-    _note_new_files(facts, [key for kind, key in fresh.stale if kind == kinds.RUN.name])
+    _save_quick_hashes(facts, [key for kind, key in fresh.stale if kind == kinds.RUN.name])
     integrity.forget_deleted(target)
     if report is not None:
-        reporting.report(output=report, warehouse=warehouse)
+        write_report(output=report, warehouse=warehouse)
     return Refresh(built, ingested)
 
 
-def _note_new_files(facts: Facts, run_ids: list[str]) -> None:
-    """Check these runs' files once now, so that a reader who cannot write gets the quick check."""
-    files: dict[str, str | None] = {}
+def _save_quick_hashes(facts: Facts, run_ids: list[str]) -> None:
+    """Check these runs' files now, since a reader who cannot write cannot save their hashes."""
+    files: dict[str, str | None] = dict.fromkeys(references.file_names(facts, run_ids).values())
     for run in facts.files(kinds.RUN.name, run_ids):
-        files |= run.in_role("lanes") | {references.name_for(run.input_set): None}
+        files |= run.in_role("lanes")
     integrity.damaged(facts.warehouse, files)

@@ -3,22 +3,22 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..analysis.account import Account, Reason
+from ..analysis.completeness import Completeness, SkipReason
 from ..lanes.times import parse_duration
 from ..parallel.progress import watched
 from ..query.run_names import Location
 from ..warehouse import Facts, Warehouse, index, verification
 from ..warehouse.files import DRAFT_SUFFIX, storage_errors
 from ..warehouse.verification import Check, Finding
-from .schema import TABLES
+from .schema import SCHEMA
 
 DEFAULT_AGE = "1h"
 
 _CURE = "put each back. --repair mends a manifest that the index has, and --clean a derived file"
 _FAULTS = {
-    "damaged": Reason("file", "found damaged or unreadable", _CURE),
-    "missing": Reason("file", "found missing", _CURE),
-    "orphaned": Reason(
+    "damaged": SkipReason("file", "found damaged or unreadable", _CURE),
+    "missing": SkipReason("file", "found missing", _CURE),
+    "orphaned": SkipReason(
         "data file",
         "with no manifest",
         "put it back, or remove the file",
@@ -37,11 +37,11 @@ class Verified:
     #: The manifests that were written again.
     repaired: list[Path]
     #: The facts' files that were found whole, and all files that could not be vouched for.
-    account: Account
+    completeness: Completeness
 
     @property
     def is_whole(self) -> bool:
-        return not self.account.objections
+        return not self.completeness.problems
 
     def __bool__(self) -> bool:
         return self.is_whole
@@ -62,10 +62,11 @@ def verify(
     """
     age_s = parse_duration(older_than)
     target = Warehouse.existing(warehouse)
-    checks = verification.checks(target, TABLES)
+    tables = [table.name for table in SCHEMA.tables]
+    checks = verification.checks(target, tables)
     faults = [fault for check in watched(checks, "verifying") for fault in check.findings()]
     # Listed again, since writers have gone on meanwhile.
-    named = {check.path for check in (*checks, *verification.checks(target, TABLES))}
+    named = {check.path for check in (*checks, *verification.checks(target, tables))}
     strays = list(verification.abandoned(target, named, age_s))
     removed = []
     if clean:
@@ -81,18 +82,20 @@ def verify(
     repaired = []
     if repair:
         repaired = [target.log / name for name in Facts(target, *index.load(target)).repair()]
-        index.take_note(target)
+        index.update(target)
     findings = [*faults, *strays]
-    return Verified(len(checks), findings, removed, repaired, _account(target, checks, findings))
+    return Verified(
+        len(checks), findings, removed, repaired, _completeness(target, checks, findings)
+    )
 
 
-def _account(target: Warehouse, checks: list[Check], findings: list[Finding]) -> Account:
-    account, faulty = Account(), {finding.path for finding in findings}
+def _completeness(target: Warehouse, checks: list[Check], findings: list[Finding]) -> Completeness:
+    completeness, faulty = Completeness(), {finding.path for finding in findings}
     of_facts = {check.path for check in checks if not check.path.is_relative_to(target.derived)}
-    account.judged["files"] = len(of_facts - faulty)
+    completeness.judged["files"] = len(of_facts - faulty)
     if not of_facts:
-        account.explanations["files"] = f"{target.root} holds no manifest"
+        completeness.explanations["files"] = f"{target.root} holds no manifest"
     for finding in findings:
         if finding.problem in _FAULTS:
-            account.leave_out(_FAULTS[finding.problem], 1)
-    return account
+            completeness.leave_out(_FAULTS[finding.problem], 1)
+    return completeness

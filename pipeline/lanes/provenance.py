@@ -1,7 +1,7 @@
 """Where a run's lanes came from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -160,6 +160,18 @@ class Provenance:
 
 
 _FIELDS = {field.name for field in fields(Provenance)}
+
+
+def parse_labels(labels: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
+    """Read labels from a mapping, or from texts of the form `key=value`."""
+    if isinstance(labels, Mapping):
+        return {key: str(value) for key, value in labels.items()}
+    parsed: dict[str, str] = {}
+    for label in [labels] if isinstance(labels, str) else labels:
+        key, equals, value = label.partition("=")
+        if not key or not equals or parsed.setdefault(key, value) != value:
+            raise InputError(f"expected a label as key=value, with each key once; found {label!r}")
+    return parsed
 
 
 def _declared(name: str, text: str) -> str:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Unpack
 
 from .. import catalogue, corpus
-from ..corpus.streams import name_of
 from ..exceptions import InputError
+from ..text_files import name_of
 from ..warehouse import Facts, Run, Warehouse
 from ..warehouse.facts import LATEST
 from ..wording import plural

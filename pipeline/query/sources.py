@@ -1,18 +1,19 @@
-"""The `stored_` sources that the views in sql/ read: SQL that lists one moment's files."""
+"""The `stored_` sources that the views in sql/ read. Each is SQL that lists some files."""
 
 import functools
 import glob
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from ..commands.schema import TABLES
 from ..lanes.batch import SCHEMA as LANES
 from ..lanes.identity import ID_DIGITS
-from ..warehouse import engine, kinds, references, tables
+from ..warehouse import engine, kinds, references, table_builder
 from ..warehouse.facts import FactFiles, Facts
 from ..warehouse.run import Run
+from ..warehouse.tables import Schema, Table
 from ..warehouse.writer import HASH_DIGITS
 
 #: Begins the message of a query that needs rows which a source withholds.
@@ -22,96 +23,115 @@ _LANES = pa.schema([("kernel", pa.string()), *list(LANES)[1:]])
 #: The columns of `stored_judged_lanes`, after the run's id.
 JUDGED_LANES = pa.schema([*_LANES, *references.SCHEMA])
 
-#: For each source that reads facts' own files: the kind of fact, and the role of the file.
-FACT_FILES = {
-    "stored_lanes": (kinds.RUN, "lanes"),
-    "stored_judged_lanes": (kinds.RUN, "lanes"),
-    **{f"stored_{role}": (kind, role) for kind in kinds.KINDS for role in kind.files},
-}
 #: The roles whose files of format 1 lack some of today's columns.
 _GROWN_ROLES = ("trials", "fixture_runs")
-#: For each source that is a derived table, the table's name.
-DERIVED = {f"stored_{name}": name for name in TABLES}
+
+
+def file_sources(schema: Schema) -> dict[str, tuple[kinds.Kind, str]]:
+    """For each source that reads facts' own files: the kind of fact, and the role of the file."""
+    return {
+        "stored_lanes": (kinds.RUN, "lanes"),
+        "stored_judged_lanes": (kinds.RUN, "lanes"),
+        **{f"stored_{role}": (kind, role) for kind in schema.kinds for role in kind.files},
+    }
+
+
+def table_sources(schema: Schema) -> dict[str, Table]:
+    return {f"stored_{table.name}": table for table in schema.tables}
 
 
 def unstored_name(name: str) -> str:
-    """Of the view that has a table's rows, or a run's judged lanes, where they are in no file."""
+    """The name of the view with a table's rows, or a run's judged lanes, that are in no file."""
     return f"unstored_{name}"
 
 
 @dataclass(frozen=True)
 class Sources:
+    schema: Schema
     facts: Facts
     #: The runs whose lanes and statistics can be seen.
     run_ids: Collection[str]
     #: The derived tables, fresh for those runs.
-    fresh: tables.Refreshed
+    fresh: table_builder.Refreshed
     #: What goes before each path in the warehouse: its root and a slash, or nothing.
     prefix: str
-    #: Runs from elsewhere, which have lanes and no more.
-    guests: Sequence[Run] = ()
+    #: Runs outside `run_ids` or outside the warehouse. Only `stored_lanes` has their rows.
+    extra_runs: Sequence[Run] = ()
     #: For each source, the keys of the facts whose rows cannot be given, and the reasons.
     withheld: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     #: The runs whose references are in no file.
     unreferenced: Collection[str] = ()
 
-    def select(self, source: str) -> str:
-        """The SELECT of one of `FACT_FILES` or `DERIVED`."""
-        if source in DERIVED:
-            schema, branches = TABLES[DERIVED[source]].schema, self._derived(source)
+    def select(self, source: str) -> str | None:
+        """The SELECT that defines a source or a constant table. None for any other name."""
+        if source in self.schema.constants:
+            return _constant(self.schema.constants[source]())
+        if table := table_sources(self.schema).get(source):
+            columns, branches = table.schema, self._derived(source, table)
         elif source == "stored_judged_lanes":
-            schema, branches = kinds.RUN.keyed(JUDGED_LANES), self._judged_lanes(source)
-        else:
-            kind, role = FACT_FILES[source]
-            schema = kind.keyed(_LANES if role == "lanes" else kind.files[role])
+            columns, branches = kinds.RUN.keyed(JUDGED_LANES), self._judged_lanes(source)
+        elif source in file_sources(self.schema):
+            kind, role = file_sources(self.schema)[source]
+            columns = kind.keyed(_LANES if role == "lanes" else kind.files[role])
             paths = [self.prefix + path for f in self._owners(source) for path in f.in_role(role)]
-            if role == "lanes":
-                paths += [f"{engine.folder_name(r.root)}/{r.files[role].path}" for r in self.guests]
-            branches = [_by_owner(paths, role, schema)] if paths else []
+            for run in self.extra_runs if role == "lanes" else ():
+                paths.append(f"{engine.folder_name(run.root)}/{run.files[role].path}")
+            branches = [_by_owner(paths, role, columns)] if paths else []
+        else:
+            return None
         if reasons := self.withheld.get(source):
-            branches.append(_failing(schema, reasons))
-        return _union(branches or [_nothing(schema)])
+            branches.append(_failing(columns, reasons))
+        return _union(branches or [_nothing(columns)])
 
     @functools.cached_property
     def _runs(self) -> list[FactFiles]:
         return self.facts.files(kinds.RUN.name, self.run_ids)
 
     def _owners(self, source: str) -> list[FactFiles]:
-        kind, withheld = FACT_FILES[source][0], self.withheld.get(source, {})
+        kind, withheld = file_sources(self.schema)[source][0], self.withheld.get(source, {})
         owners = self._runs if kind is kinds.RUN else self.facts.files(kind.name)
         return [owner for owner in owners if owner.key not in withheld]
 
     def _judged_lanes(self, source: str) -> list[str]:
         """One branch a run, with its id as a constant, so that a filter on it skips the others."""
-        branches = []
+        branches, file_name = [], functools.cache(references.file_name)
         for run in self._owners(source):
             if run.key in self.unreferenced:
                 rows = unstored_name(run.key)
             else:
                 lanes = _parquet(self.prefix + path for path in run.in_role("lanes"))
-                right = _parquet([self.prefix + references.name_for(run.input_set)])
+                right = _parquet([self.prefix + file_name(run.input_set, run.kernels)])
                 rows = f"{lanes} AS lane_rows POSITIONAL JOIN {right} AS reference_rows"
             branches.append(f"SELECT {_text(run.key)} AS run_id, * FROM {rows}")
         return branches
 
-    def _derived(self, source: str) -> list[str]:
-        name = DERIVED[source]
-        kind = TABLES[name].kind
-        seen = set(tables.keys(self.facts, kind, self.run_ids))
-        seen.difference_update(self.withheld.get(source, ()))
+    def _derived(self, source: str, table: Table) -> list[str]:
+        shown = set(table_builder.wanted_keys(self.facts, table.kind, self.run_ids))
+        shown.difference_update(self.withheld.get(source, ()))
+        parts = self.fresh.tables[table.name].holding(shown)
+        # A file with stale rows is read apart, since another file has new rows with the same keys.
+        groups = [[p for p in parts if not p.stale], *([p] for p in parts if p.stale)]
         branches = []
-        if parts := self.fresh.tables[name].holding(seen):
-            hidden = sorted({key for part in parts for key in part.keys} - seen)
-            files = _parquet(self.prefix + part.file.path for part in parts)
-            condition = f" WHERE {kind.key} NOT IN ({_texts(hidden)})" if hidden else ""
+        for group in filter(None, groups):
+            hidden = {key for part in group for key in part.versions if key not in shown}
+            keys = ", ".join(map(_text, sorted(hidden.union(group[0].stale))))
+            files = _parquet(self.prefix + part.file.path for part in group)
+            condition = f" WHERE {table.kind.key} NOT IN ({keys})" if keys else ""
             branches.append(f"FROM {files}{condition}")
-        if name in self.fresh.unstored:
-            branches.append(f"FROM {unstored_name(name)}")
+        if table.name in self.fresh.unstored:
+            branches.append(f"FROM {unstored_name(table.name)}")
         return branches
 
 
+def _constant(rows: pa.Table) -> str:
+    """The rows are written into the SQL, so that the script for the DuckDB shell has them too."""
+    row_type = _sql_type(pa.struct(rows.schema))
+    listed = f"{_text(json.dumps(rows.to_pylist()))}::JSON::{row_type}[]"
+    return f"SELECT unnest({listed}, max_depth := 2)"
+
+
 def _failing(schema: pa.Schema, reasons: Mapping[str, str]) -> str:
-    """Rows that fail any query which does not filter their keys out.
+    """Rows that make a query fail, unless the query filters out their keys.
 
     DuckDB applies a filter on the key before the grouping, and all other filters after it.
     """
@@ -132,7 +152,7 @@ def _failing(schema: pa.Schema, reasons: Mapping[str, str]) -> str:
 
 
 def _by_owner(paths: list[str], role: str, schema: pa.Schema) -> str:
-    """The first column is cut from each file's name, so a filter on it opens no other file."""
+    """The key is cut from each file's name, so that a filter on the key skips the other files."""
     after = len(f"..{role}.parquet") + HASH_DIGITS
     owner = f"filename[-{after + ID_DIGITS}:-{after + 1}] AS {schema[0].name}"
     has_grown = role in _GROWN_ROLES
@@ -169,10 +189,6 @@ def _union(selects: list[str]) -> str:
 def _parquet(paths: Iterable[str], more: str = "") -> str:
     names = ", ".join(_text(glob.escape(path)) for path in paths)
     return f"read_parquet([{names}], hive_partitioning = false{more})"
-
-
-def _texts(values: Iterable[str]) -> str:
-    return ", ".join(map(_text, values))
 
 
 def _text(value: str) -> str:

@@ -2,16 +2,15 @@
 
 import functools
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..warehouse import engine, index, references, tables
+from ..warehouse import engine, index, integrity, kinds, references, table_builder
 from ..warehouse.facts import Facts
 from ..warehouse.files import publishing
 from ..warehouse.run import Run, checked
-from . import damaged_facts
-from .sources import DERIVED, FACT_FILES, JUDGED_LANES, Sources, unstored_name
+from ..warehouse.tables import Schema
+from .sources import JUDGED_LANES, Sources, file_sources, table_sources, unstored_name
 
 #: The named history queries. Each is a plain SELECT, and a view of the same name.
 HISTORY = (
@@ -20,19 +19,14 @@ HISTORY = (
 )  # fmt: skip
 
 _READ = re.compile(r'(?i)\b(?:FROM|JOIN|DESCRIBE|SUMMARIZE|PIVOT)\s+"?(\w+)')
-_CATALOGUE = re.compile(r"(?i)\bshow\b|information_schema|duckdb_|sqlite_|pragma")
-_COMMENT = re.compile("--.*")
+_LISTS_ALL_VIEWS = re.compile(r"(?i)\bshow\b|information_schema|duckdb_|sqlite_|pragma")
 
 
 class Defined(NamedTuple):
     #: The facts whose rows in the derived tables had to be built first.
-    refreshed: list[tables.Name]
+    refreshed: list[table_builder.FactName]
     #: Each reason why some rows are withheld.
     withheld: list[str]
-
-
-def script_path(facts: Facts) -> Path:
-    return facts.warehouse.derived / "views.sql"
 
 
 @functools.cache
@@ -52,36 +46,40 @@ def view_names() -> list[str]:
 
 def create(
     connection: engine.Connection,
+    schema: Schema,
     facts: Facts,
     run_ids: Collection[str],
     *,
     query: str | None = None,
     unchecked: Mapping[str, str] | None = None,
-    guests: Sequence[Run] = (),
+    extra_runs: Sequence[Run] = (),
     with_lanes: bool = True,
-    watched: tables.Watched,
 ) -> Defined:
-    """Define the views that a query plainly names (or all), over some runs.
+    """Define the views that a query names, or every view, over the given runs.
 
-    Every file behind them is checked first, and what is derived is built if it is stale or
-    damaged. The rows of a damaged fact are withheld: a query that needs them fails. So are those of
-    the `unchecked` runs, each for the reason given, and without `with_lanes` all lanes.
+    Every file behind the views is checked first, and derived files that are stale or damaged are
+    rebuilt. Some rows are withheld, which means that a query that needs them fails:
+
+    - the rows of a damaged fact;
+    - the rows of the `unchecked` runs, each with the reason given there;
+    - all lanes, if `with_lanes` is off.
     """
-    wants_all = query is None or _CATALOGUE.search(query)
+    wants_all = query is None or _LISTS_ALL_VIEWS.search(query)
     wanted = _needs(definitions() if wants_all else _read_by(query or ""))
-    names = [DERIVED[source] for source in wanted if source in DERIVED]
-    fresh = tables.refresh(facts, run_ids, names, must_store=False, watched=watched)
+    tables = table_sources(schema)
+    needed = [tables[source] for source in wanted if source in tables]
+    fresh = table_builder.refresh(facts, run_ids, needed, must_store=False)
     unread = () if with_lanes else ("stored_lanes", "stored_judged_lanes")
     read = [source for source in wanted if source not in unread]
-    withheld = damaged_facts.by_source(facts, read, run_ids, fresh, unchecked or {})
+    withheld = _withheld(schema, facts, read, run_ids, fresh, unchecked or {})
     reasons = [reason for by_key in withheld.values() for reason in by_key.values()]
     withheld |= {source: dict.fromkeys(run_ids, "lanes were not asked for") for source in unread}
-    for guest in guests:
-        checked(guest)
+    for run in extra_runs:
+        checked(run)
     unreferenced = set()
     if "stored_judged_lanes" in read:
         readable = [run_id for run_id in run_ids if run_id not in withheld["stored_judged_lanes"]]
-        unreferenced = tables.mend_references(facts, readable, watched)
+        unreferenced = table_builder.repair_references(facts, readable)
     for run in filter(None, map(facts.run, unreferenced)):
         rows = functools.partial(references.computed_rows, run, JUDGED_LANES)
         engine.create_streamed_view(connection, unstored_name(run.run_id), JUDGED_LANES, rows)
@@ -90,38 +88,76 @@ def create(
     if "stored_facts" in wanted:
         connection.from_arrow(facts.table).create("stored_facts")
     prefix = engine.folder_name(facts.warehouse.root) + "/"
-    sources = Sources(facts, run_ids, fresh, prefix, guests, withheld, unreferenced)
+    sources = Sources(schema, facts, run_ids, fresh, prefix, extra_runs, withheld, unreferenced)
     for statement in _statements(sources, wanted):
         connection.execute(statement)
     return Defined(fresh.stale, list(dict.fromkeys(reasons)))
 
 
-def write_script(facts: Facts, fresh: tables.Refreshed) -> None:
-    """The same views for the plain DuckDB shell, which is to be started in the warehouse."""
+def write_script(schema: Schema, facts: Facts, fresh: table_builder.Refreshed) -> None:
+    """Write derived/views.sql, which defines the same views in the plain DuckDB shell."""
     root = facts.warehouse.root
-    sources = Sources(facts, facts.run_ids(), fresh, "")
+    sources = Sources(schema, facts, facts.run_ids(), fresh, "")
     opening = engine.statement("shell").format(
         index=index.path_for(facts.warehouse).relative_to(root).as_posix(),
         log=facts.warehouse.log.relative_to(root).as_posix(),
         manifests=len(facts.table["manifest"].unique()),
     )
     statements = [opening, *engine.preamble(), *_statements(sources, _needs(definitions()))]
-    script = "\n".join(statements).encode()
-    if not (script_path(facts).exists() and script_path(facts).read_bytes() == script):
-        with publishing(script_path(facts)) as draft:
+    script, path = "\n".join(statements).encode(), facts.warehouse.derived / "views.sql"
+    if not (path.exists() and path.read_bytes() == script):
+        with publishing(path) as draft:
             draft.write_bytes(script)
 
 
-def _statements(sources: Sources, names: Iterable[str]) -> Iterable[str]:
+def _withheld(
+    schema: Schema,
+    facts: Facts,
+    names: Iterable[str],
+    run_ids: Collection[str],
+    fresh: table_builder.Refreshed,
+    unchecked: Mapping[str, str],
+) -> dict[str, dict[str, str]]:
+    """For each name that is a source: the keys of the facts to withhold, each with its reason."""
+
+    @functools.cache
+    def damaged(kind: str, role: str) -> dict[str, str]:
+        owners = facts.files(kind, run_ids if kind == kinds.RUN.name else None)
+        files = {path: sha256 for each in owners for path, sha256 in each.in_role(role).items()}
+        faults = integrity.damaged(facts.warehouse, files)
+        reasons = {
+            each.key: facts.damage(kind, each.key) or faults.get(path)
+            for each in owners
+            for path in each.in_role(role)
+        }
+        return {key: reason for key, reason in reasons.items() if reason}
+
+    withheld, files, tables = {}, file_sources(schema), table_sources(schema)
+    for source in names:
+        if source in files:
+            kind, role = files[source]
+            reasons = damaged(kind.name, role)
+        elif source in tables:
+            kind, stored = tables[source].kind, fresh.tables[tables[source].name].versions
+            failures = (item for item in fresh.failures.items() if item[0][0] == kind.name)
+            reasons = {key: reason for (_, key), reason in failures if key not in stored}
+        else:
+            continue
+        unknown = unchecked if kind is kinds.RUN else facts.unknown(kind.name)
+        withheld[source] = {**reasons, **unknown}
+    return withheld
+
+
+def _statements(sources: Sources, names: Iterable[str]) -> Iterator[str]:
     for name in names:
-        if name in FACT_FILES or name in DERIVED:
-            yield f"CREATE VIEW {name} AS {sources.select(name)};"
-        elif name in definitions():
+        if name in definitions():
             yield definitions()[name]
+        elif select := sources.select(name):
+            yield f"CREATE VIEW {name} AS {select};"
 
 
 def _needs(words: Iterable[str]) -> list[str]:
-    """These words and all that their definitions mention, with each after what it needs."""
+    """These names and every name that their definitions read, in the order to define them."""
     ordered: list[str] = []
     seen = set()
 
@@ -138,5 +174,5 @@ def _needs(words: Iterable[str]) -> list[str]:
 
 
 def _read_by(statement: str) -> list[str]:
-    """Not every word, since `lanes` is a column too."""
-    return [name.lower() for name in _READ.findall(_COMMENT.sub("", statement))]
+    """The names that follow FROM and the like. Elsewhere, `lanes` may be just a column."""
+    return [name.lower() for name in _READ.findall(engine.without_comments(statement))]

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -14,21 +15,17 @@ import duckdb
 import pyarrow as pa
 
 from .. import oracle
-from ..catalogue import CATALOGUE, NUMBERS
+from ..catalogue import CATALOGUE
 from ..exceptions import UlpmapError
-from ..ml import ops
+from ..floats import F32
 
 Connection = duckdb.DuckDBPyConnection
 
 _FOLDER = resources.files("ulpmap._sql")
 _OPEN_FILES = Path("/proc/self/fd")
 
-# In dependency order: DuckDB binds a macro when it is created.
-MACROS = (
-    "is_nan", "ordinal", "canonical", "binade", "hex_bits", "float_value", "finite_value",
-    "ulp", "ulp_error", "difference_class", "classes", "grade", "natural_order", "device_model",
-    "bin_limit", "is_in_this_pass",
-)  # fmt: skip
+_COMMENT = re.compile("--.*")
+_CALL = re.compile(r"(\w+)\(")
 
 
 @functools.cache
@@ -42,24 +39,48 @@ def statements(folder: str) -> dict[str, str]:
     return {stem: statement(f"{folder}/{stem}") for stem in stems}
 
 
+def without_comments(sql: str) -> str:
+    return _COMMENT.sub("", sql)
+
+
+def code_of(names: Iterable[str]) -> list[str]:
+    """The words of these files and of every macro that they call, directly or not."""
+    code = [statement(name) for name in names]
+    return [" ".join(without_comments(sql).split()) for sql in (*code, *_macros_called_by(code))]
+
+
 def preamble() -> list[str]:
-    """The statements that every other one may rely on."""
-    rows = (f"('{name}', {NUMBERS[name]}, {k.arity}, '{k.kind}')" for name, k in CATALOGUE.items())
+    """The statements that every other statement may rely on."""
+    rows = (f"('{k.name}', {n}, {k.arity}, '{k.kind}')" for n, k in enumerate(CATALOGUE.values()))
     integers = ", ".join(f"'{name}'" for name, k in CATALOGUE.items() if not k.is_float)
-    versions = ", ".join(f"('{op}', {version})" for op, version in ops.VERSIONS.items())
+    raised = ", ".join(f"'{name}': {k.version}" for name, k in CATALOGUE.items() if k.version > 1)
     return [
         "SET GLOBAL TimeZone = 'UTC';",
-        *(statement(f"macros/{name}") for name in MACROS),
+        *_macros_called_by(f"{name}()" for name in statements("macros")),
         f"CREATE MACRO oracle_version() AS {oracle.VERSION};",
-        "CREATE MACRO are_current_gates(op, version) AS "
-        f"(split_part(op, '(', 1), version) IN ({versions});",
+        f"CREATE MACRO raised_kernel_versions() AS MAP {{{raised}}}::MAP(VARCHAR, INTEGER);",
         f"CREATE MACRO is_integer_kernel(name) AS name IN ({integers});",
         f"CREATE VIEW kernels (kernel, number, arity, kind) AS VALUES {', '.join(rows)};",
     ]
 
 
+def _macros_called_by(code: Iterable[str]) -> list[str]:
+    """Each macro comes after those that it calls, because DuckDB binds a macro on creation."""
+    unvisited, ordered = F32.sql_macros() | statements("macros"), []
+
+    def visit(sql: str) -> None:
+        for name in _CALL.findall(without_comments(sql)):
+            if macro := unvisited.pop(name, None):
+                visit(macro)
+                ordered.append(macro)
+
+    for sql in code:
+        visit(sql)
+    return ordered
+
+
 def connect(memory_limit: str | None = None) -> Connection:
-    """Work that outgrows the limit spills to a temporary folder, not to the current one."""
+    """A query that needs more memory than the limit spills to the temporary folder."""
     settings: dict[str, Any] = {
         "temp_directory": _spill_folder(),
         "autoinstall_known_extensions": False,
@@ -76,8 +97,8 @@ def connect(memory_limit: str | None = None) -> Connection:
 def folder_name(folder: Path) -> str:
     """A name by which DuckDB can reach a folder.
 
-    DuckDB takes only UTF-8, and its patterns treat a backslash as a separator. Linux allows such
-    names, and gives every open folder a plain one as well.
+    DuckDB accepts only UTF-8 paths, and takes a backslash for a separator. Linux allows other
+    names, so such a folder is opened, and then reached through /proc/self/fd.
     """
     name = folder.absolute().as_posix()
     if (name.isprintable() and "\\" not in name) or not _OPEN_FILES.is_dir() or not folder.exists():
@@ -87,12 +108,12 @@ def folder_name(folder: Path) -> str:
 
 @functools.cache
 def _opened_folder(name: str, inode: int) -> str:
-    """It stays open for good, since a connection may read from it at any time."""
+    """The folder is never closed, because a connection may read from it at any time."""
     return f"{_OPEN_FILES}/{os.open(name, os.O_RDONLY)}"
 
 
 def _spill_folder() -> str:
-    """DuckDB makes and removes it. With no writable temporary folder, queries stay in memory."""
+    """DuckDB makes and removes the folder. If none can be written, queries stay in memory."""
     try:
         return f"{folder_name(Path(tempfile.gettempdir()))}/ulpmap-{uuid.uuid4().hex}"
     except FileNotFoundError:
@@ -100,15 +121,15 @@ def _spill_folder() -> str:
 
 
 def keep_joins_as_written(connection: Connection) -> None:
-    """DuckDB cannot tell how many lanes a stream or a view has, and may hold them all for a join.
+    """Make DuckDB hold the right side of each join in memory, so write the small table there.
 
-    After this it holds a join's right side, so that is where the small one must be written.
+    DuckDB cannot tell how many lanes a stream or a view has, and might otherwise hold them all.
     """
     connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
 
 
 class _Stream:
-    """Only Arrow's C stream: given a pyarrow reader, DuckDB reads ahead without bound."""
+    """Offers only Arrow's C stream. Given a pyarrow reader, DuckDB reads ahead without limit."""
 
     def __init__(self, schema: pa.Schema, batches: Callable[[], Iterable[pa.RecordBatch]]) -> None:
         self._schema, self._batches = schema, batches

@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..exceptions import InputError
-from . import index, log, losses
+from ..lanes import Signature
+from . import index, log, lost_manifests
 from .arrival import Arrival, as_arrived
 from .files import Checked, Damage, StoredFile
 from .log import Fact
-from .run import Run
+from .run import Run, stored_format
 from .store import Warehouse
 
 logger = logging.getLogger(__name__)
@@ -30,19 +31,20 @@ class FactFiles(NamedTuple):
     """The data files of one fact."""
 
     key: str
-    #: Only a run has one.
+    #: Only a run has an input set and kernels.
     input_set: str | None
+    kernels: tuple[Signature, ...]
     paths: list[str]
     sha256s: list[str]
 
     def in_role(self, role: str) -> dict[str, str]:
-        """The SHA-256 of the fact's file in this role, by its path. It may have none."""
+        """The path and SHA-256 of the fact's file in this role, or nothing if there is none."""
         files = zip(self.paths, self.sha256s, strict=True)
         return {path: sha256 for path, sha256 in files if path.endswith(f".{role}.parquet")}
 
 
 class Facts:
-    """It sees what it publishes itself, but nothing that another writer adds later."""
+    """A snapshot. It shows the facts that it publishes itself, but not other writers' new facts."""
 
     def __init__(
         self, warehouse: Warehouse, table: pa.Table, lost: Mapping[str, str] | None = None
@@ -60,16 +62,21 @@ class Facts:
             logger.warning("%s more manifest(s) cannot be read", f"{more:,}")
         return facts
 
+    def only(self, key: str, *, absolute: bool) -> Self:
+        """A snapshot of one fact. `absolute` makes its paths valid in another working folder."""
+        warehouse = Warehouse(self.warehouse.root.absolute()) if absolute else self.warehouse
+        return type(self)(warehouse, self.table.filter(pc.equal(self.table["key"], key)), self.lost)
+
     def publish(self, facts: Sequence[Fact]) -> None:
         log.publish(self.warehouse, facts)
         name = log.name_for(facts[0])
-        self.table, lost = index.updated(self.table, self.warehouse, [name])
+        self.table, lost = index.with_manifests(self.table, self.warehouse, [name])
         self.lost = {other: why for other, why in self.lost.items() if other != name} | lost
         for cached in ("_rows", "_arrival_rows", "_damage"):
             vars(self).pop(cached, None)
 
     def repair(self, keys: Collection[str] | None = None) -> list[str]:
-        """Write lost manifests again from the index, and give their names.
+        """Write lost manifests again from the index, and return their names.
 
         With `keys`, only those manifests that hold a fact with one of the keys are written.
         """
@@ -87,19 +94,19 @@ class Facts:
         return self._damage.get((kind, key))
 
     def unknown(self, kind: str) -> dict[str, str]:
-        """What manifests that cannot be read may add or change, unknown even to the index.
+        """The facts of a kind that may be affected by lost manifests that the index never had.
 
-        For the key of each fact of this kind that may be affected, it gives the reason.
+        Maps each fact's key to what is wrong with the manifest.
         """
-        return losses.unknown(self.warehouse, self.table, self.lost, kind)
+        return lost_manifests.unknown(self.warehouse, self.table, self.lost, kind)
 
     def require_all(self, kind: str) -> None:
-        """Raises Damage if a fact of this kind may be unknown."""
+        """Raise Damage if a lost manifest may have held a fact of this kind."""
         for reason in self.unknown(kind).values():
             raise Damage(reason)
 
     def run_ids(self, *, retired: bool = False) -> list[str]:
-        """Of the runs that count, or else the retired ones, in the order of their storing."""
+        """The ids of the runs that are not retired (or that are), in the order they were stored."""
         runs = self._of_kind("run")
         runs = runs.filter(pc.equal(runs["is_retired"], retired))
         ids: list[str] = runs["key"].to_pylist()
@@ -138,7 +145,7 @@ class Facts:
         return self.run(found[0]) if found else None
 
     def keys(self, kind: str) -> list[str]:
-        """Of every fact of a kind, oldest first."""
+        """The key of every fact of a kind, oldest first."""
         keys: list[str] = self._of_kind(kind)["key"].to_pylist()
         return keys
 
@@ -151,14 +158,22 @@ class Facts:
         return StoredFile(**file).checked(self.warehouse.root) if file else None
 
     def files(self, kind: str, keys: Collection[str] | None = None) -> list[FactFiles]:
-        """Of every fact of a kind, or of those with these keys; oldest first."""
-        rows = self._of_kind(kind, *FactFiles._fields[1:])
+        """The files of each fact of a kind, or of those with these keys, oldest first."""
+        rows = self._of_kind(kind, "input_set", "run_dtype", "signatures", "paths", "sha256s")
         if keys is not None:
             rows = rows.filter(pc.is_in(rows["key"], pa.array(list(keys), pa.string())))
-        return list(map(FactFiles, *(rows[name].to_pylist() for name in FactFiles._fields)))
+        found = rows.drop_columns(["kind", "is_retired", "signatures"]).to_pydict()
+        for key, dtype in zip(found["key"], found.pop("run_dtype"), strict=True):
+            if kind == "run":
+                stored_format(key, dtype)  # SQL reads these files without making a `Run`.
+        # Most runs have the same kernels, so each distinct list is parsed once.
+        lists = rows["signatures"].combine_chunks().dictionary_encode()
+        parsed = [tuple(map(Signature._make, json.loads(s))) for s in lists.dictionary.to_pylist()]
+        found["kernels"] = [parsed[place] for place in lists.indices.to_pylist()]
+        return list(map(FactFiles, *(found[name] for name in FactFiles._fields)))
 
     def arrivals(self, mentioning: str) -> list[Arrival]:
-        """Those whose file has this path, or that gave the run with this id; oldest first."""
+        """The arrivals of the file with this path, or of the run with this id, oldest first."""
         found = map(Arrival.from_fact, self._mentioning("arrival", mentioning))
         return [arrival for arrival in found if mentioning in (arrival.file, *arrival.run_ids)]
 
@@ -169,7 +184,9 @@ class Facts:
 
     def retirement(self, run_id: str, retired: bool, reason: str | None) -> Fact:
         """The fact that would retire a run, or restore it."""
-        turn = 1 + losses.last_turns([*self.keys("retirement"), *self._lost_turns()]).get(run_id, 0)
+        turn = 1 + lost_manifests.last_turns([*self.keys("retirement"), *self._lost_turns()]).get(
+            run_id, 0
+        )
         body = {"run_id": run_id, "turn": turn, "retired": retired, "reason": reason}
         return Fact("retirement", f"{run_id}-{turn}", datetime.now(UTC), body)
 
@@ -177,7 +194,7 @@ class Facts:
         return [key for kind, key in map(log.first_fact_of, self.lost) if kind == "retirement"]
 
     def _latest(self) -> Run | None:
-        """The run that was stored last. One with no date counts from its last arrival."""
+        """The run that was stored last. A run with no capture time counts from its last arrival."""
 
         def stored_at(run: Run) -> datetime:
             return run.ingested_at if run.provenance.captured_at else run.time
@@ -214,7 +231,7 @@ class Facts:
 
     @functools.cached_property
     def _damage(self) -> dict[tuple[str, str], str]:
-        return losses.only_in_index(self.table, self.lost)
+        return lost_manifests.only_in_index(self.table, self.lost)
 
     def _fact(self, kind: str, key: str) -> Fact | None:
         row = self._rows.get((kind, key))

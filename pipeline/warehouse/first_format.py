@@ -1,7 +1,7 @@
 """What the first release can read. A fact that holds anything more is stored in format 2.
 
-That release builds these records from their fields, and fails on a field that it does not know.
-It ignores any other addition to a fact.
+That release fails on an unknown field in a provenance, a sweep's settings or an arrival. It ignores
+other additions to a fact, which is safe only if they do not change the fact's meaning.
 """
 
 from collections.abc import Mapping
@@ -20,7 +20,12 @@ _ARRIVAL = {
 
 def can_hold(kind: str, body: Mapping[str, Any]) -> bool:
     if kind == "run":
-        return _PROVENANCE.issuperset(body["provenance"]) and _SWEEP.issuperset(body["sweep"] or ())
+        return (
+            body["dtype"] == "f32"
+            and "kernel_versions" not in body
+            and _PROVENANCE.issuperset(body["provenance"])
+            and _SWEEP.issuperset(body["sweep"] or ())
+        )
     if kind == "arrival":
         return _ARRIVAL.issuperset(body)
     if kind == "tuning":  # A trial's new fields are in its data file, so the body says so.

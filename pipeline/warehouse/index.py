@@ -1,6 +1,6 @@
-"""The whole log as one table, kept in one derived file so that only new manifests are opened.
+"""The index: every manifest's facts in one derived file, so that only new manifests are opened.
 
-The index remembers the facts of a manifest that has since been lost, so their absence is noticed.
+The index keeps the facts of a manifest that is later lost, which is how the loss is noticed.
 """
 
 import json
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..exceptions import UlpmapError
-from . import log, stamps
+from . import footer_checksums, log
 from .files import Damage, WriteFailure
 from .log import Fact
 from .store import Warehouse
@@ -32,11 +32,11 @@ SCHEMA = pa.schema(
         # `log.status_of` the manifest when it was read. NULL if it can no longer be read.
         ("status", pa.string()),
         # Copied from the body, so that views can be defined without parsing it.
-        ("input_set", pa.string()),
-        ("run_ids", _TEXTS),  # Those that an arrival gave.
+        *((name, pa.string()) for name in ("input_set", "run_dtype", "signatures")),
+        ("run_ids", _TEXTS),  # The runs that an arrival gave.
         ("paths", _TEXTS),
         ("sha256s", _TEXTS),
-        # Whether the fact counts: it is not a later copy of another, nor a retired run.
+        # A merged warehouse may hold a fact twice. Only the first copy counts.
         ("is_first", pa.bool_()),
         ("is_retired", pa.bool_()),
     ]
@@ -56,7 +56,7 @@ def path_for(warehouse: Warehouse) -> Path:
 
 
 def load(warehouse: Warehouse, *, rebuild: bool = False) -> Index:
-    """To `rebuild` is to open every manifest, and to forget those that have been deleted."""
+    """Bring the index up to date. `rebuild` opens every manifest, and forgets deleted ones."""
     known = stored(warehouse)
     table = SCHEMA.empty_table() if known is None else known
     # Listed after the index is read, so that a newer index cannot look like a lost manifest.
@@ -70,10 +70,10 @@ def load(warehouse: Warehouse, *, rebuild: bool = False) -> Index:
         table = table.filter(pc.invert(_is_in(table, deleted)))
     elif not (changed or deleted) and known is not None:
         return Index(known, {})
-    found = updated(table, warehouse, changed if rebuild else changed | deleted)
+    found = with_manifests(table, warehouse, changed if rebuild else changed | deleted)
     if (listed or path_for(warehouse).exists()) and not (known and known.equals(found.table)):
-        # A reader may have no right to write, and needs none.
-        with suppress(WriteFailure), stamps.writing(path_for(warehouse), _writer) as file:
+        # Reading must work in a read-only warehouse.
+        with suppress(WriteFailure), footer_checksums.writing(path_for(warehouse), _writer) as file:
             file.write_table(found.table)
     return found
 
@@ -81,19 +81,22 @@ def load(warehouse: Warehouse, *, rebuild: bool = False) -> Index:
 def publish(warehouse: Warehouse, facts: Sequence[Fact]) -> None:
     """Publish a manifest, and index it."""
     log.publish(warehouse, facts)
-    take_note(warehouse)
+    update(warehouse)
 
 
-def take_note(warehouse: Warehouse) -> None:
-    """Index the manifests that have just been published, so that none can be lost unnoticed."""
-    with suppress(UlpmapError):  # They are stored, whatever else is wrong with the warehouse.
+def update(warehouse: Warehouse) -> None:
+    """Index newly published manifests, so that the loss of one would be noticed."""
+    with suppress(UlpmapError):  # The facts are stored, even if the index cannot be updated.
         load(warehouse)
 
 
+take_note = update
+
+
 def stored(warehouse: Warehouse) -> pa.Table | None:
-    """The index as it is, or None if it is not there or cannot be read."""
+    """The stored index, or None if it is missing or cannot be read."""
     try:
-        with stamps.checked(path_for(warehouse)).open() as file:
+        with footer_checksums.checked(path_for(warehouse)).open() as file:
             table = file.read(use_threads=False)
     except Damage:
         return None
@@ -101,12 +104,14 @@ def stored(warehouse: Warehouse) -> pa.Table | None:
         return table
     if not {"manifest", *Fact._fields}.issubset(table.column_names):
         return None
-    # Another version wrote it. It still tells which manifests there should be.
+    # Another version of ulpmap wrote this index, but it still says which manifests should exist.
     named = zip(table["manifest"].to_pylist(), facts_in(table), strict=True)
-    return _completed(pa.Table.from_pylist([_row(f, name, "") for name, f in named], _LOGGED))
+    return _sorted_and_flagged(
+        pa.Table.from_pylist([_row(f, name, "") for name, f in named], _LOGGED)
+    )
 
 
-def updated(known: pa.Table, warehouse: Warehouse, names: Iterable[str]) -> Index:
+def with_manifests(known: pa.Table, warehouse: Warehouse, names: Iterable[str]) -> Index:
     """The table with these manifests read afresh."""
     rows, lost, read = [], {}, set()
     for name in sorted(names):
@@ -121,11 +126,13 @@ def updated(known: pa.Table, warehouse: Warehouse, names: Iterable[str]) -> Inde
         kept = kept.filter(pc.invert(is_replaced))
     statuses = pc.if_else(_is_in(kept, lost), None, kept["status"])
     kept = kept.set_column(_LOGGED.get_field_index("status"), "status", statuses)
-    return Index(_completed(pa.concat_tables([kept, pa.Table.from_pylist(rows, _LOGGED)])), lost)
+    return Index(
+        _sorted_and_flagged(pa.concat_tables([kept, pa.Table.from_pylist(rows, _LOGGED)])), lost
+    )
 
 
 def facts_of(table: pa.Table, manifest: str) -> list[Fact]:
-    """Those that a manifest held, with the one that it is named for first."""
+    """The facts that a manifest held, starting with the fact that the manifest is named for."""
     facts = facts_in(table.filter(pc.equal(table["manifest"], manifest)))
     return sorted(facts, key=lambda fact: log.name_for(fact) != manifest)
 
@@ -139,18 +146,22 @@ def facts_in(rows: pa.Table) -> Iterator[Fact]:
 
 def _row(fact: Fact, manifest: str, status: str) -> dict[str, Any]:
     files = fact.body.get("files", {}).values()
+    is_run = fact.kind == "run"
+    kernels = fact.body["kernels"] if is_run else []
     return fact._asdict() | {
         "manifest": manifest,
         "body": json.dumps(fact.body),
         "status": status,
         "input_set": fact.body.get("input_set"),
+        "run_dtype": fact.body["dtype"] if is_run else None,
+        "signatures": json.dumps([[k["kernel"], k["arity"]] for k in kernels]),
         "run_ids": fact.body["run_ids"] if fact.kind == "arrival" else [],
         "paths": [file["path"] for file in files],
         "sha256s": [file["sha256"] for file in files],
     }
 
 
-def _completed(logged: pa.Table) -> pa.Table:
+def _sorted_and_flagged(logged: pa.Table) -> pa.Table:
     table = logged.sort_by([(name, "ascending") for name in ("at", "key", "kind", "manifest")])
     identities = list(zip(table["kind"].to_pylist(), table["key"].to_pylist(), strict=True))
     firsts = {identity: row for row, identity in reversed(list(enumerate(identities)))}
@@ -172,11 +183,11 @@ def _is_in(table: pa.Table, manifests: Collection[str]) -> pa.ChunkedArray:
 
 
 def _writer(sink: pa.NativeFile) -> pq.ParquetWriter:
-    return pq.ParquetWriter(sink, SCHEMA, use_dictionary=["kind"])
+    return pq.ParquetWriter(sink, SCHEMA, use_dictionary=["kind", "run_dtype", "signatures"])
 
 
 def _retired(table: pa.Table) -> set[str]:
-    """A run's retirements are numbered, so the last is known whatever the clocks said."""
+    """A run's retirements are numbered, so their order does not depend on any clock."""
     bodies = table.filter(pc.equal(table["kind"], "retirement"))["body"].to_pylist()
     changes = sorted(map(json.loads, bodies), key=lambda change: change["turn"])
     last = {change["run_id"]: change["retired"] for change in changes}

@@ -1,23 +1,21 @@
-"""The kinds of fact that own data files. Each role's files are the source `stored_<role>`."""
+"""Kinds of fact that own data files. Runs and arrivals are built in, and others are passed in."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
 
-from ..blas import facts
 from ..corpus.reading import REJECTS
-from ..ml.facts import CANDIDATES, TRIALS
 from . import sweep_facts
 
 
 @dataclass(frozen=True)
 class Kind:
-    #: As the log has it.
+    #: The name that manifests use.
     name: str
     #: The column that holds a fact's key, in every source and derived table.
     key: str
-    #: The columns of each role's files.
+    #: The columns of each data file, by the file's role. SQL reads a role as `stored_<role>`.
     files: Mapping[str, pa.Schema]
 
     def keyed(self, columns: pa.Schema) -> pa.Schema:
@@ -25,14 +23,16 @@ class Kind:
 
 
 def completed(rows: pa.Table, columns: pa.Schema) -> pa.Table:
-    """A file of an earlier format lacks the columns that were added since. They are null."""
+    """Fill with nulls the columns that were added after an older file was written."""
     return pa.concat_tables([columns.empty_table(), rows], promote_options="default")
 
 
-#: A run's lanes are left out: they have sources of their own.
+#: The role `lanes` is not listed, because query/sources.py reads lanes in a way of their own.
 RUN = Kind("run", "run_id", {"sweep_stats": sweep_facts.STATS, "sweep_blocks": sweep_facts.BLOCKS})
 ARRIVAL = Kind("arrival", "arrival_id", {"rejects": REJECTS})
+
+from ..blas import facts  # noqa: E402
+from ..ml.facts import CANDIDATES, TRIALS  # noqa: E402
+
 SUITE = Kind("suite", "suite_id", {"fixture_runs": facts.RUNS})
 TUNING = Kind("tuning", "tuning_id", {"trials": TRIALS, "candidates": CANDIDATES})
-
-KINDS = (RUN, ARRIVAL, SUITE, TUNING)

@@ -1,4 +1,4 @@
-"""The log of facts. A manifest holds those that appear together, or not at all."""
+"""The log of facts. A manifest is one JSON file, so its facts are published all at once."""
 
 import hashlib
 import json
@@ -14,9 +14,9 @@ from .store import FORMAT, Warehouse, check_format
 
 
 class Fact(NamedTuple):
-    #: `retirement`, or the name of one of `kinds.KINDS`.
+    #: `retirement`, or the name of a `kinds.Kind`.
     kind: str
-    #: Facts of one kind with one key are the same fact, and the earliest stands.
+    #: Facts of one kind with one key are the same fact, and the earliest one counts.
     key: str
     at: datetime
     #: Anything that JSON can hold. Its `files`, if any, are `StoredFile`s by role.
@@ -70,14 +70,11 @@ def status_of(manifest: os.DirEntry[str] | Path) -> str:
 def load(path: Path) -> list[Fact]:
     with reading(path):
         manifest = json.loads(path.read_bytes())
-        version, checksum, listed = (
-            manifest["format"],
-            manifest.get("sha256"),
-            manifest.get("facts"),
-        )
+        version, listed = manifest["format"], manifest.get("facts")
+        checksum = manifest.get("sha256")
         if version > FORMAT or checksum != _checksum(listed, version):
             if any(checksum == _checksum(listed, known) for known in range(1, FORMAT + 1)):
-                raise ValueError(f"it says that it has format {version}, but its checksum does not")
+                raise ValueError(f"its checksum is for another format than the stated {version}")
             check_format(version, path)
             raise ValueError("its checksum does not match")
         facts = [Fact(**f | {"at": datetime.fromisoformat(f["at"])}) for f in listed]
@@ -87,6 +84,6 @@ def load(path: Path) -> list[Fact]:
 
 
 def _checksum(facts: list[dict[str, Any]], version: int) -> str:
-    """From format 2 on it covers the format, so a damaged digit is not taken for a newer one."""
+    """From format 2 on, the checksum covers the version, so damage is not taken for an upgrade."""
     covered = facts if version == 1 else [version, facts]
     return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()

@@ -1,9 +1,13 @@
-"""Stored references: one file for each input set and oracle version, aligned with it by row."""
+"""Stored references: one file for each input set, with one row for each of its lanes.
+
+A file's path includes the oracle's version, and an id of the versions of its own kernels. So a
+change to the catalogue replaces only the files that have lanes of the changed kernel.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,15 +16,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import oracle
-from ..catalogue import CATALOGUE, NUMBERS
+from ..catalogue import CATALOGUE
 from ..corpus import parquet
 from ..floats import Bits, Mask
 from ..lanes import Lanes, Signature
 from ..lanes.batch import OPERAND_COLUMNS
 from ..lanes.batch import SCHEMA as LANES
-from . import stamps
+from ..lanes.identity import content_id
+from . import footer_checksums
+from .facts import Facts
 from .files import Checked, WriteFailure, passes
-from .run import Run, checked, lanes_in
+from .run import Run, checked, known_kernels, lanes_in
 from .store import Warehouse
 
 SCHEMA = pa.schema(
@@ -43,13 +49,24 @@ JUDGED = pa.schema(
 )
 
 
+def kernels_id(kernels: Iterable[Signature]) -> str:
+    """An id that changes if one of these kernels gets a new version, or joins the catalogue."""
+    return content_id({name: kernel.version for name, kernel in known_kernels(kernels).items()})
+
+
+def file_name(input_set: str | None, kernels: Iterable[Signature]) -> str:
+    """The path of an input set's file, relative to the warehouse."""
+    return f"{folder(Warehouse(Path())).as_posix()}/{input_set}.{kernels_id(kernels)}.parquet"
+
+
+def file_names(facts: Facts, run_ids: Collection[str]) -> dict[str, str]:
+    """The `file_name` of each run, by its id."""
+    name = cache(file_name)
+    return {run.key: name(run.input_set, run.kernels) for run in facts.files("run", run_ids)}
+
+
 def path_for(run: Run) -> Path:
-    return run.root / name_for(run.input_set)
-
-
-def name_for(input_set: str | None) -> str:
-    """The path of an input set's file, from the warehouse's root."""
-    return f"{folder(Warehouse(Path())).as_posix()}/{input_set}.parquet"
+    return run.root / file_name(run.input_set, run.kernels)
 
 
 def folder(warehouse: Warehouse) -> Path:
@@ -57,7 +74,7 @@ def folder(warehouse: Warehouse) -> Path:
 
 
 def build(run: Run) -> None:
-    with stamps.writing(path_for(run), partial(parquet.writer, schema=SCHEMA)) as file:
+    with footer_checksums.writing(path_for(run), partial(parquet.writer, schema=SCHEMA)) as file:
         for lanes in run.batches():
             file.write_table(compute(lanes))
 
@@ -72,10 +89,10 @@ class Aligned(NamedTuple):
 
 
 def aligned(run: Run) -> Aligned:
-    """Check both files. References that are missing or damaged are built now."""
+    """Check a run's lanes and references. References that are missing or damaged are built."""
     path = path_for(run)
-    with ThreadPoolExecutor(1) as beside:
-        is_whole = beside.submit(passes, stamps.checked, path)
+    with ThreadPoolExecutor(1) as background:
+        is_whole = background.submit(passes, footer_checksums.checked, path)
         lanes = checked(run)
     if not is_whole.result():
         try:
@@ -92,8 +109,9 @@ def compute(lanes: Lanes) -> pa.Table:
     defined = np.zeros(len(lanes), bool)
     owners = [np.empty(0, np.intp)]
     flushed: list[Bits] = [np.empty(0, np.uint32)]
+    known = known_kernels(lanes.kernels)
     for (name, _), where in lanes.by_kernel():
-        if kernel := CATALOGUE.get(name):
+        if kernel := known.get(name):
             operand_bits = lanes.operand_bits[:, where]
             right = oracle.reference(kernel, operand_bits)
             ref_bits[where], residual[where], defined[where] = (
@@ -113,8 +131,9 @@ def judged(
     *,
     with_flushed: bool = True,
 ) -> Iterator[pa.RecordBatch]:
-    """Some kernels' lanes beside their references, in `JUDGED`'s columns. Nothing is joined."""
+    """Some kernels' lanes and their references, in the columns of `JUDGED`, without a join."""
     arities = files.run.arities
+    numbers = {name: number for number, name in enumerate(CATALOGUE)}  # As in the view `kernels`.
     wanted = SCHEMA.names if with_flushed else SCHEMA.names[:-1]
     no_lists = pa.nulls(parquet.BLOCK_LANES, SCHEMA.types[-1])
     # Operands that no kernel here takes are 0, so they need not be read.
@@ -127,7 +146,7 @@ def judged(
             right = read_references(block, wanted)
             kernel = lanes["kernel"].combine_chunks()
             names = kernel.dictionary.to_pylist()
-            cells = np.array([block << 32 | NUMBERS.get(name, 0) << 16 for name in names])
+            cells = np.array([block << 32 | numbers.get(name, 0) << 16 for name in names])
             arity = np.array([arities.get(name, 0) for name in names], np.int8)
             columns = [
                 *(
@@ -145,24 +164,17 @@ def judged(
 
 
 def samples(run: Run) -> Iterator[oracle.Sample]:
-    """The lanes of the kernels that the catalogue has, a kernel's share of a block at a time."""
-    files = aligned(run)
+    """The lanes that have references, as one sample for each kernel in each block."""
+    files, known = aligned(run), run.known_kernels
     with _reader(files) as read_references:
         for block, lanes in enumerate(lanes_in(files.lanes, run.arities)):
             ref_bits, residual = read_references(block, SCHEMA.names[:2])
-            right = oracle.Reference(
-                *(
-                    array.to_numpy()
-                    for array in (ref_bits.fill_null(0), residual, ref_bits.is_valid())
-                )
-            )
+            columns = (ref_bits.fill_null(0), residual, ref_bits.is_valid())
+            right = oracle.Reference(*(column.to_numpy() for column in columns))
             for (name, arity), where in lanes.by_kernel():
-                if name in CATALOGUE:
-                    operand_bits, out_bits = (
-                        lanes.operand_bits[:arity, where],
-                        lanes.out_bits[where],
-                    )
-                    yield oracle.Sample(CATALOGUE[name], operand_bits, out_bits, right[where])
+                if name in known:
+                    inputs, outputs = lanes.operand_bits[:arity, where], lanes.out_bits[where]
+                    yield oracle.Sample(known[name], inputs, outputs, right[where])
 
 
 def computed_rows(run: Run, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -171,7 +183,7 @@ def computed_rows(run: Run, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     with stored.open() as file:
         for block in range(file.num_row_groups):
             lanes = file.read_row_group(block, use_threads=False)
-            right = _computed(stored, tuple(run.kernels), block)
+            right = _computed(stored, tuple(run.kernels), block, path_for(run))
             yield from (
                 pa.table([*lanes.columns, *right.columns], schema.names).cast(schema).to_batches()
             )
@@ -179,17 +191,18 @@ def computed_rows(run: Run, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
 
 @contextmanager
 def _reader(files: Aligned) -> Iterator[Callable[[int, Sequence[str]], pa.Table]]:
-    """Gives a function from a block's number and some column names to that block's references."""
+    """Yields a function from a block's number and some column names to that block's references."""
     if files.references is None:
-        kernels = tuple(files.run.kernels)
-        yield lambda block, names: _computed(files.lanes, kernels, block).select(names)
+        kernels, path = tuple(files.run.kernels), path_for(files.run)
+        yield lambda block, names: _computed(files.lanes, kernels, block, path).select(names)
     else:
         with files.references.open() as file:
             yield partial(file.read_row_group, use_threads=False)
 
 
 @lru_cache(maxsize=32)  # Each derived table asks for the same blocks. A block takes under 2 MiB.
-def _computed(lanes: Checked, kernels: tuple[Signature, ...], block: int) -> pa.Table:
+def _computed(lanes: Checked, kernels: tuple[Signature, ...], block: int, path: Path) -> pa.Table:
+    """`path` is there only to put the versions into the cache's key."""
     with lanes.open() as file:
         rows = file.read_row_group(block, use_threads=False)
     return compute(Lanes.from_arrow(rows, dict(kernels)))

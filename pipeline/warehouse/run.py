@@ -1,11 +1,15 @@
 """A stored run: its fact, and reading its lanes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+from .. import oracle
+from ..catalogue import CATALOGUE, Kernel
+from ..exceptions import InputError
+from ..floats import F32, FloatFormat
 from ..lanes import Lanes, Provenance, Signature
 from .files import Checked, Damage, StoredFile
 from .log import Fact
@@ -13,13 +17,13 @@ from .log import Fact
 
 @dataclass(frozen=True)
 class SweepSettings:
-    """What a sweep was asked for. With the width, it fixes every operand and its vector."""
+    """A sweep's options. With the vector width, they fix every operand and its place."""
 
     range: str | None
     order: str
     seed: int
     search_lanes: int | None
-    #: The oracle that certified it. Only a device can judge it again under a newer one.
+    #: The oracle that judged the sweep. Only a device can repeat the sweep under a newer oracle.
     oracle_version: int
 
 
@@ -31,24 +35,28 @@ class Run:
     run_id: str
     provenance: Provenance
     ingested_at: datetime
-    #: Shared by runs with the same operands, row for row, which then share a reference.
+    #: Equal for runs with the same operands, row for row. Such runs share a reference file.
     input_set: str
-    #: Shared by runs with the same outputs too.
+    #: Equal for runs that have the same outputs too.
     lane_set: str = field(repr=False)
-    #: Lanes for each kernel.
+    #: The number of lanes of each kernel.
     kernels: Mapping[Signature, int] = field(repr=False)
     files: Mapping[str, StoredFile] = field(repr=False)
-    #: Set for a sweep, whose lanes are only the few that it kept.
+    #: Set for a sweep. A sweep stores only a few of the lanes that it ran.
     sweep: SweepSettings | None = None
-    #: Lines of the file that it last came from that could not be read.
+    #: The number of unreadable lines in the last file that gave the run.
     set_aside: int = field(default=0, repr=False)
     retired: bool = False
     #: Rows of that file that were read but are not lanes, counted by reason: "of type float64".
     skipped: Mapping[str, int] = field(default_factory=dict, repr=False)
-    #: Each time that a file brought it, oldest first. A captured run has none.
+    #: Each time that a file gave the run, oldest first. A captured run has none.
     arrival_times: tuple[datetime, ...] = field(default=(), repr=False, compare=False)
-    #: What is wrong with its manifest. While anything is, its data files are not read.
+    #: What is wrong with the run's manifest, if anything. Its data files are then not read.
     damage: str | None = field(default=None, repr=False, compare=False)
+    #: The format of the operands and outputs.
+    dtype: FloatFormat = field(default=F32, repr=False)
+    #: For a sweep, the `Kernel.version` that judged each kernel, wherever that is not 1.
+    kernel_versions: Mapping[str, int] = field(default_factory=dict, repr=False)
 
     @classmethod
     def from_fact(cls, root: Path, fact: Fact, retired: bool = False) -> Self:
@@ -66,11 +74,13 @@ class Run:
             stored["set_aside"],
             retired,
             stored.get("skipped", {}),
+            dtype=stored_format(fact.key, stored["dtype"]),
+            kernel_versions=stored.get("kernel_versions", {}),
         )
 
     def to_fact(self) -> Fact:
         body = {
-            "dtype": "f32",
+            "dtype": self.dtype.name,
             "provenance": self.provenance.to_json(),
             "input_set": self.input_set,
             "lane_set": self.lane_set,
@@ -83,17 +93,19 @@ class Run:
             "set_aside": self.set_aside,
             "skipped": dict(self.skipped),
         }
+        if self.kernel_versions:
+            body["kernel_versions"] = dict(self.kernel_versions)
         return Fact("run", self.run_id, self.ingested_at, body)
 
     @property
     def times(self) -> tuple[datetime, ...]:
-        """Its places in the history: when it was captured or, if it has no date, each arrival."""
+        """When the run was captured or, if that is not known, each time that it arrived."""
         captured_at = self.provenance.captured_at
         return (captured_at,) if captured_at else self.arrival_times or (self.ingested_at,)
 
     @property
     def time(self) -> datetime:
-        """What runs are ordered by."""
+        """The time by which runs are sorted."""
         return self.times[-1]
 
     @property
@@ -109,12 +121,43 @@ class Run:
     def arities(self) -> dict[str, int]:
         return dict(self.kernels.keys())
 
+    @property
+    def known_kernels(self) -> dict[str, Kernel]:
+        """The run's kernels that have a reference."""
+        return known_kernels(self.kernels)
+
+    def has_current_oracle(self, kernel: str) -> bool:
+        """Whether this is a sweep whose statistics for a kernel used today's reference."""
+        if self.sweep is None or self.sweep.oracle_version != oracle.VERSION:
+            return False
+        known = CATALOGUE.get(kernel)
+        return known is not None and known.version == self.kernel_versions.get(kernel, 1)
+
     def path(self, role: str = "lanes") -> Path:
         return self.root / self.files[role].path
 
     def batches(self) -> Iterator[Lanes]:
         """The lanes in their recorded order, a block at a time."""
         yield from lanes_in(checked(self), self.arities)
+
+
+def stored_format(run_id: str, dtype: str) -> FloatFormat:
+    """The format of a stored run. A later version of ulpmap may have stored another one."""
+    if dtype != F32.name:
+        raise InputError(
+            f"run {run_id} has the dtype {dtype}, and this version of ulpmap judges only "
+            f"{F32.name}: upgrade ulpmap"
+        )
+    return F32
+
+
+def known_kernels(kernels: Iterable[Signature]) -> dict[str, Kernel]:
+    """The kernels that the catalogue has with the same arity.
+
+    A run may have been stored before the catalogue gave its kernel's name to another function.
+    """
+    found = ((CATALOGUE.get(name), arity) for name, arity in kernels)
+    return {kernel.name: kernel for kernel, arity in found if kernel and kernel.arity == arity}
 
 
 def checked(run: Run, role: str = "lanes") -> Checked:
@@ -126,7 +169,7 @@ def checked(run: Run, role: str = "lanes") -> Checked:
 def lanes_in(
     stored: Checked, arities: Mapping[str, int], kernel: str | None = None
 ) -> Iterator[Lanes]:
-    """`Run.batches` of a file that is already checked; only one kernel's lanes, if named."""
+    """Like `Run.batches`, for a file that is already checked. `kernel` keeps only that kernel."""
     with stored.open() as file:
         for block in range(file.num_row_groups):
             names = file.metadata.row_group(block).column(0).statistics

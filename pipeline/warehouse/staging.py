@@ -1,6 +1,6 @@
-"""Where tasks leave data files, until their job takes them into the warehouse and publishes them.
+"""A hidden folder where tasks write data files, until the command moves them into the warehouse.
 
-A task that dies, or is run twice, can therefore leave nothing but files that are thrown away.
+A task that dies, or that runs twice, therefore leaves only files that are deleted with the folder.
 """
 
 import logging
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Stage(Warehouse):
-    """To a writer it is the warehouse, but its data goes to a hidden folder."""
+    """Writers use a stage as a warehouse, but their data files go to the hidden folder."""
 
     name: str
 
@@ -28,15 +28,15 @@ class Stage(Warehouse):
     def data(self) -> Path:
         return super().data / self.name
 
-    def take(self, files: Mapping[str, StoredFile]) -> dict[str, StoredFile]:
-        """Move files to where a manifest may name them."""
-        taken = {role: self._taken(file) for role, file in files.items()}
+    def move_in(self, files: Mapping[str, StoredFile]) -> dict[str, StoredFile]:
+        """Move staged files into the warehouse, where a manifest can name them."""
+        moved = {role: self._destination(file) for role, file in files.items()}
         with storage_errors(f"write to the warehouse {self.root}"):
             for role, file in files.items():
-                move(self.root / file.path, self.root / taken[role].path)
+                move(self.root / file.path, self.root / moved[role].path)
             if files:
                 sync(self.data.parent)
-        return taken
+        return moved
 
     def renamed(self, files: Mapping[str, StoredFile], owner: str) -> dict[str, StoredFile]:
         """Name staged files for the fact with this id. The views read the id from a file's name."""
@@ -48,13 +48,13 @@ class Stage(Warehouse):
             named[role] = replace(file, path=path.relative_to(self.root).as_posix())
         return named
 
-    def take_run(self, run: Run, target: Warehouse) -> Run:
-        """The run as it is to be published. The job's clock dates it, so `latest` is its last."""
-        files = self.take(run.files)
+    def move_run_in(self, run: Run, target: Warehouse) -> Run:
+        """Move a run's files in. It is dated now, so that `latest` follows the order of storing."""
+        files = self.move_in(run.files)
         return replace(run, root=target.root, files=files, ingested_at=datetime.now(UTC))
 
-    def lend(self, run: Run) -> Run:
-        """The run, with its lanes where workers can read them. A file's are in a folder of ours."""
+    def share_with_workers(self, run: Run) -> Run:
+        """Copy a run's lanes to where workers can read them, if they are outside the warehouse."""
         if run.root.absolute() == self.root:
             return replace(run, root=self.root)
         copy = self.data / run.path().name
@@ -64,25 +64,29 @@ class Stage(Warehouse):
         lanes = replace(run.files["lanes"], path=copy.relative_to(self.root).as_posix())
         return replace(run, root=self.root, files={"lanes": lanes})
 
-    def mend(self, stored: Mapping[str, StoredFile], copies: Mapping[str, StoredFile]) -> None:
-        """For a fact that the warehouse has already: put back those files that are damaged."""
+    def replace_damaged(
+        self, stored: Mapping[str, StoredFile], copies: Mapping[str, StoredFile]
+    ) -> None:
+        """Replace an existing fact's damaged files by their staged copies, and drop the rest."""
         for role, copy in copies.items():
             if role in stored and not passes(stored[role].checked, self.root):
                 outcome = "this copy differs, so cannot replace it"
-                if self._taken(copy) == stored[role]:
-                    self.take({role: copy})
+                if self._destination(copy) == stored[role]:
+                    self.move_in({role: copy})
                     outcome = "has been put back"
                 log.warning("%s was damaged or missing, and %s", stored[role].path, outcome)
             (self.root / copy.path).unlink(missing_ok=True)
 
-    def _taken(self, file: StoredFile) -> StoredFile:
+    take, take_run, lend, mend = move_in, move_run_in, share_with_workers, replace_damaged
+
+    def _destination(self, file: StoredFile) -> StoredFile:
         path = self.data.parent / Path(file.path).name
         return replace(file, path=path.relative_to(self.root).as_posix())
 
 
 @contextmanager
 def staging(target: Warehouse, *, is_remote: bool) -> Iterator[Stage]:
-    """Its folder is made when something is written, and removed with whatever is left in it."""
+    """The folder is made on the first write, and is removed at the end with anything left in it."""
     stage = Stage(target.root.absolute() if is_remote else target.root, f".{uuid.uuid4().hex}")
     try:
         yield stage

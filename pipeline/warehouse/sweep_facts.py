@@ -3,7 +3,6 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..analysis import check
 from .run import Run, checked
 
 #: The columns of `stats`, as every table of statistics has them.
@@ -42,8 +41,22 @@ BLOCKS = pa.schema(
     ]
 )
 
+_COUNTS = ("lanes", "judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
+#: The columns of `check`, as every table of verdicts has them.
+VERDICT_COLUMNS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("kernel", "verdict", "coverage")),
+        *((name, pa.int64()) for name in _COUNTS),
+        ("worst_inputs", pa.list_(pa.uint32())),
+        *((name, pa.uint32()) for name in ("worst_output", "worst_reference")),
+        *((name, pa.uint32()) for name in ("allowed_low", "allowed_high")),
+        ("badly_wrong_inputs", pa.list_(pa.uint32())),
+        *((name, pa.uint32()) for name in ("badly_wrong_output", "badly_wrong_reference")),
+        ("note", pa.string()),
+    ]
+)
 #: A row for each kernel, if the sweep was given a profile.
-VERDICTS = pa.schema([("profile", pa.string()), ("profile_id", pa.string()), *check.SCHEMA])
+VERDICTS = pa.schema([("profile", pa.string()), ("profile_id", pa.string()), *VERDICT_COLUMNS])
 
 
 def read(run: Run, role: str) -> pa.Table:

@@ -1,4 +1,4 @@
-"""Holding every file of a warehouse against its manifest."""
+"""Checking every file of a warehouse against its manifest."""
 
 import os
 import re
@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ..lanes import Signature
 from ..lanes.identity import ID_DIGITS
-from . import index, log, references, stamps
+from . import footer_checksums, index, log, references
 from .files import DRAFT_SUFFIX, Damage, StoredFile, passes
 from .segments import Segments, manifest_path
 from .store import Warehouse
@@ -29,7 +30,7 @@ class Check(NamedTuple):
     """One file to look at."""
 
     path: Path
-    #: What it is, in words.
+    #: What the file is, in words.
     what: str
     is_whole: Callable[[], bool]
 
@@ -50,28 +51,27 @@ def checks(warehouse: Warehouse, tables: Iterable[str]) -> list[Check]:
     def add(path: Path, what: str, is_whole: Callable[[], bool]) -> None:
         found.setdefault(path, Check(path, what, is_whole))
 
-    def vouched(file: StoredFile, what: str) -> None:
+    def add_listed(file: StoredFile, what: str) -> None:
         add(warehouse.root / file.path, what, partial(passes, file.checked, warehouse.root))
 
-    def stamped(path: Path, what: str) -> None:
-        add(path, what, partial(passes, stamps.checked, path))
+    def add_self_checked(path: Path, what: str) -> None:
+        add(path, what, partial(passes, footer_checksums.checked, path))
 
-    def remembered(name: str) -> Iterable[log.Fact]:
-        return () if name not in known else index.facts_of(indexed, name)
-
-    readable = set()
+    readable, kernels_by_input_set = set(), {}
     for name in sorted(names | known):
         try:
             facts = log.load(warehouse.log / name)
             readable.add(name)
         except Damage:
-            facts = list(remembered(name))
+            facts = index.facts_of(indexed, name) if name in known else []
         add(warehouse.log / name, "a manifest", partial(readable.__contains__, name))
         for fact in facts:
+            if fact.kind == "run":
+                kernels_by_input_set[fact.body["input_set"]] = fact.body["kernels"]
             for role, file in fact.body.get("files", {}).items():
-                vouched(StoredFile(**file), f"the {role} of {fact.kind} {fact.key}")
+                add_listed(StoredFile(**file), f"the {role} of {fact.kind} {fact.key}")
     if index.path_for(warehouse).exists():
-        stamped(index.path_for(warehouse), "the index")
+        add_self_checked(index.path_for(warehouse), "the index")
     for table in tables:
         try:
             segments = Segments.stored(warehouse, table)
@@ -79,16 +79,18 @@ def checks(warehouse: Warehouse, tables: Iterable[str]) -> list[Check]:
             add(manifest_path(warehouse, table), f"the manifest of {table}", lambda: False)
             continue
         for part in segments.parts if segments else ():
-            vouched(part.file, f"rows of {table}")
-    for path in sorted(references.folder(warehouse).glob("*.parquet")):
-        stamped(path, "a reference")
+            add_listed(part.file, f"rows of {table}")
+    for input_set, kernels in sorted(kernels_by_input_set.items()):
+        signatures = (Signature(kernel["kernel"], kernel["arity"]) for kernel in kernels)
+        if (path := warehouse.root / references.file_name(input_set, signatures)).exists():
+            add_self_checked(path, "a reference")
     return list(found.values())
 
 
 def abandoned(warehouse: Warehouse, named: set[Path], age_s: float) -> Iterator[Finding]:
-    """Old drafts, data that no manifest names, and references of an older oracle.
+    """Old drafts, data that no manifest names, and references that have been replaced.
 
-    Data of a fact that the warehouse does not have at all is `orphaned`: its manifest may be lost.
+    The data of a fact that the warehouse does not have is `orphaned`: its manifest may be lost.
     """
     now = time.time()
     owners = {None, *(_owner(path) for path in named if path.parent == warehouse.data)}
@@ -99,8 +101,8 @@ def abandoned(warehouse: Warehouse, named: set[Path], age_s: float) -> Iterator[
             continue
         if path.name.endswith(DRAFT_SUFFIX):
             what, changed = "a draft", status.st_mtime
-        elif path.suffix == ".parquet" and path not in named and not _is_cache(warehouse, path):
-            # A copy keeps its source's time, and its manifest may be on the way.
+        elif path.suffix == ".parquet" and path not in named:
+            # A copied file keeps its old mtime, and its manifest may not have been copied yet.
             what, changed = "no manifest names it", max(status.st_mtime, status.st_ctime)
         else:
             continue
@@ -116,7 +118,7 @@ def _owner(path: Path) -> str | None:
 
 
 def _files(warehouse: Warehouse) -> Iterator[Path]:
-    """Only ulpmap's own places: the folder may hold anything else beside them."""
+    """The files in ulpmap's own folders. The user may keep other files in the warehouse."""
 
     def refuse_unreadable(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
@@ -126,7 +128,3 @@ def _files(warehouse: Warehouse) -> Iterator[Path]:
     for top in (warehouse.data, warehouse.log, warehouse.derived, warehouse.unfinished):
         for folder, _, names in os.walk(top, onerror=refuse_unreadable):
             yield from (Path(folder, name) for name in sorted(names))
-
-
-def _is_cache(warehouse: Warehouse, path: Path) -> bool:
-    return path == index.path_for(warehouse) or path.parent == references.folder(warehouse)

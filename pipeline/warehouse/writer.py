@@ -1,4 +1,4 @@
-"""Storing facts' data: under a draft's name, then a lasting one. The manifest comes last."""
+"""Writing a fact's data files. Each is a draft until it is complete, and the manifest is last."""
 
 import uuid
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ from ..lanes.batch import Batcher
 from ..lanes.identity import Fingerprint, content_id
 from . import index, kinds, log
 from .files import StoredFile, arrow_file, draft_in, move, seal, storage_errors, sync
-from .run import Run, SweepSettings
+from .run import Run, SweepSettings, known_kernels
 from .store import Warehouse
 
 #: A data file is named `<owner's id>.<start of its SHA-256>.<role>.parquet`.
@@ -25,7 +25,7 @@ HASH_DIGITS = 12
 
 
 class Drafts:
-    """Data files that are being written. Those that are not placed are removed on leaving."""
+    """Data files that are being written. Leaving the `with` block removes unfinished ones."""
 
     def __init__(self, warehouse: Warehouse) -> None:
         self._warehouse = warehouse
@@ -55,14 +55,14 @@ class Drafts:
         return self._sinks[-1]
 
     def _place(self, owner: str) -> dict[str, StoredFile]:
-        """Give the drafts their names."""
+        """Give the drafts their final names."""
         root, files = self._warehouse.root, {}
         with storage_errors(self._doing):
             for file in (*self._writers, *self._sinks):
                 file.close()
             for role, draft in self._paths.items():
                 sealed = seal(root, draft)
-                # One name then means one content, so no writer or merge can spoil another's file.
+                # With the hash in the name, no writer or merge can overwrite different content.
                 path = draft.with_name(f"{owner}.{sealed.sha256[:HASH_DIGITS]}.{role}.parquet")
                 files[role] = replace(sealed, path=path.relative_to(root).as_posix())
                 move(draft, path)
@@ -102,14 +102,16 @@ class RunWriter(Drafts):
         set_aside: int = 0,
         skipped: Mapping[str, int] | None = None,
     ) -> Run:
-        """The run, with its files in place. It is not seen until its fact is published."""
+        """Put the run's files in place. Readers see the run only once its fact is published."""
         self._write(self._batcher.drain())
         prints = self._fingerprint
         run_id = prints.run_id(provenance)
         files = self._place(run_id)
+        swept = known_kernels(prints.counts) if sweep else {}
         return Run(
             self._warehouse.root, run_id, provenance, datetime.now(UTC), prints.input_set,
             prints.lane_set, prints.counts, files, sweep, set_aside, skipped=dict(skipped or {}),
+            kernel_versions={name: k.version for name, k in swept.items() if k.version != 1},
         )  # fmt: skip
 
     def commit(self, provenance: Provenance, sweep: SweepSettings | None = None) -> Run:
@@ -146,7 +148,7 @@ class FactWriter(Drafts):
             self._by_role[role].write_table(rows)
 
     def commit(self, body: Mapping[str, Any]) -> log.Fact:
-        """Publish it as something that has just happened, and so is like no earlier fact."""
+        """Publish the fact under a new key, even if an earlier fact has the same content."""
         now = datetime.now(UTC)
         key = content_id(self._kind.name, body, now.isoformat(), uuid.uuid4().hex)
         files = {role: asdict(file) for role, file in self._place(key).items()}
@@ -156,7 +158,7 @@ class FactWriter(Drafts):
 
 
 class RejectsWriter(FactWriter):
-    """One file's rejected lines. Its arrival is published with its runs."""
+    """Writes one file's rejected lines. The caller publishes the arrival, along with its runs."""
 
     def __init__(self, warehouse: Warehouse) -> None:
         super().__init__(warehouse, kinds.ARRIVAL)

@@ -1,2 +1,2 @@
 -- Whether a bit pattern is a NaN.
-CREATE MACRO is_nan(bits) AS (bits & 2147483647) > 2139095040;
+CREATE MACRO is_nan(bits) AS (bits & f32_magnitude_mask()) > f32_infinity();

@@ -29,8 +29,9 @@ SELECT
     if($baseline_is_reference AND nearest = paired.ref_bits, residual, 0) AS residual,
     -- As in `diff`, a zero beside a subnormal is a flush, unless zero is the right answer.
     if(
-        coalesce(paired.ref_bits, 1) & 2147483647 <> 0
-        AND greatest(out_bits & 2147483647, nearest & 2147483647) < 8388608,
+        coalesce(paired.ref_bits, 1) & f32_magnitude_mask() <> 0
+        AND greatest(out_bits & f32_magnitude_mask(), nearest & f32_magnitude_mask())
+            < f32_smallest_normal_bits(),
         list_append(flushed_bits, 0::UINTEGER),
         flushed_bits
     ) AS flushed_bits

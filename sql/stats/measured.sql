@@ -6,7 +6,7 @@
 CREATE MACRO measured(split, low, high) AS TABLE
 SELECT
     CASE split
-        WHEN 'binade' THEN cell + (in0_bits >> 23)
+        WHEN 'binade' THEN cell + (in0_bits >> f32_fraction_width())
         WHEN 'class'
             THEN cell + list_position(classes(), difference_class(out_bits, ref_bits, flushed_bits))
         ELSE cell

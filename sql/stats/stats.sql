@@ -41,8 +41,8 @@ totals AS (
 parts AS (
     SELECT
         kernel, part IS NULL AS is_whole,
-        if(part & 256 = 0, '+', '-') AS sign,
-        binade(part << 23) AS binade,
+        if((part << f32_fraction_width()) & f32_sign() = 0, '+', '-') AS sign,
+        binade(part << f32_fraction_width()) AS binade,
         classes()[part & 65535] AS class,
         lanes,
         comparable - diverged AS exact,

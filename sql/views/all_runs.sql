@@ -5,7 +5,8 @@ WITH parsed AS (
         key AS run_id, "at" AS ingested_at, is_retired,
         unnest(json_transform(body, '{
             "dtype": "VARCHAR", "input_set": "VARCHAR", "lane_set": "VARCHAR",
-            "set_aside": "BIGINT", "kernels": [{"lanes": "BIGINT"}],
+            "set_aside": "BIGINT", "kernels": [{"kernel": "VARCHAR", "lanes": "BIGINT"}],
+            "kernel_versions": "MAP(VARCHAR, INTEGER)",
             "provenance": {
                 "backend": "VARCHAR", "device": "VARCHAR", "device_type": "VARCHAR",
                 "driver": "VARCHAR", "options": "VARCHAR", "host": "VARCHAR",
@@ -47,7 +48,12 @@ SELECT
     sweep IS NOT NULL AS is_sweep,
     sweep.range AS sweep_range, sweep.order AS sweep_order, sweep.seed AS sweep_seed,
     sweep.search_lanes AS sweep_search_lanes, sweep.oracle_version AS sweep_oracle_version,
-    coalesce(sweep.oracle_version < oracle_version(), false) AS older_oracle,
+    sweep IS NOT NULL AND (
+        sweep.oracle_version < oracle_version() OR true IN [
+            coalesce(kernel_versions[k.kernel], 1) < coalesce(raised_kernel_versions()[k.kernel], 1)
+            FOR k IN kernels
+        ]
+    ) AS older_oracle,
     provenance.subnormals, provenance.device_profile,
     is_retired AS retired
 FROM parsed

@@ -1,13 +1,13 @@
 -- One row is the best admitted candidate and config for one key, under one tolerance matrix, of
 -- those that one device certified. Key: the key's six columns, tolerance_id, device, driver.
--- Times are never ranked across devices. admission/choosing.py is the same, and a test holds them equal.
+-- Times are never ranked across devices. A test holds this equal to ml/cache/ranking.py.
 -- A winner of older gates is shown, with is_current false, until today's gates have tried its key.
 CREATE VIEW autotune_cache AS
 WITH each_once AS (
     SELECT
         *,
         imported_from IS NOT NULL AS inherited,
-        are_current_gates(op, oracle_version) AS is_current,
+        (split_part(op, '(', 1), oracle_version) IN (FROM op_versions) AS is_current,
         (backend, op, dtype, shape, batch, quant) AS key,
         (key, tolerance_id, oracle_version, candidate_id, config, reads) AS subject,
         coalesce(problem = 'numerical', false) AS is_wrong

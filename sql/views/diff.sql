@@ -28,8 +28,9 @@ paired AS (
         coalesce(only_right, lowest_right) AS b,
         NOT is_integer_kernel(kernel) AS is_float,
         -- A zero beside a subnormal is a flush, unless zero is the right answer.
-        coalesce(ref_bits, 1) & 2147483647 <> 0
-        AND greatest(a & 2147483647, b & 2147483647) < 8388608 AS zero_is_flush
+        coalesce(ref_bits, 1) & f32_magnitude_mask() <> 0
+        AND greatest(a & f32_magnitude_mask(), b & f32_magnitude_mask())
+            < f32_smallest_normal_bits() AS zero_is_flush
     FROM unmatched
 )
 

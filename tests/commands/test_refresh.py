@@ -13,7 +13,7 @@ from ulpmap import SystemFailure, oracle
 from ulpmap.commands import schema
 from ulpmap.warehouse import engine, kinds, segments
 
-TABLES = [name for name, table in schema.TABLES.items() if table.kind is kinds.RUN]
+TABLES = [table.name for table in schema.SCHEMA.tables if table.kind is kinds.RUN]
 VIEWS = ("kernel_stats", "binade_stats", "kernel_classes", "verdicts", "behaviour")
 
 
@@ -46,13 +46,14 @@ def test_only_what_is_stale_is_built_and_runs_share_a_reference(warehouse):
     assert built() == [(table, 1, "new runs") for table in TABLES]
 
 
-def test_a_new_oracle_makes_all_that_is_derived_stale(monkeypatch):
+def test_a_new_oracle_makes_all_that_uses_references_stale(monkeypatch):
     add(2)
     ulpmap.refresh()
     before = tables()
     monkeypatch.setattr(oracle, "VERSION", oracle.VERSION + 1)
     why = "a new oracle version"
-    assert built() == [("references", 1, why), *((table, 2, why) for table in TABLES)]
+    judged = [table for table in TABLES if table != "fingerprints"]
+    assert built() == [("references", 1, why), *((table, 2, why) for table in judged)]
     assert tables() == before
 
 

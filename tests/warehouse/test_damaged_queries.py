@@ -134,7 +134,7 @@ def test_a_refresh_prepares_the_quick_check_for_readers_who_cannot_write(monkeyp
     ulpmap.capture(device="numpy", kernels=["sin"], lanes=LANES)
     ulpmap.refresh()
     monkeypatch.delattr(integrity, "checked_against")
-    monkeypatch.delattr(integrity, "stamps")
+    monkeypatch.delattr(integrity, "footer_checksums")
     assert rows("SELECT count(*) FROM errors") == [(LANES,)]
 
 

@@ -14,7 +14,8 @@ def test_a_merge_keeps_each_facts_rows(warehouse, monkeypatch, count):
     monkeypatch.setattr(parquet, "BLOCK_LANES", 10)
     segments = Segments(Warehouse(warehouse), "numbers", {})
     for key in "abcdefgh":
-        segments = segments.with_rows([key], pa.table([[key] * count, range(count)], schema=SCHEMA))
+        rows = pa.table([[key] * count, range(count)], schema=SCHEMA)
+        segments = segments.with_rows({key: ""}, rows)
     (merged,) = segments.paths
     assert pq.read_metadata(merged).num_rows == 8 * count
     assert all(segments.rows_of(key)["number"].to_pylist() == [*range(count)] for key in "abcdefgh")
