@@ -31,8 +31,14 @@ def completed(rows: pa.Table, columns: pa.Schema) -> pa.Table:
 RUN = Kind("run", "run_id", {"sweep_stats": sweep_facts.STATS, "sweep_blocks": sweep_facts.BLOCKS})
 ARRIVAL = Kind("arrival", "arrival_id", {"rejects": REJECTS})
 
-from ..blas import facts  # noqa: E402
-from ..ml.facts import CANDIDATES, TRIALS  # noqa: E402
 
-SUITE = Kind("suite", "suite_id", {"fixture_runs": facts.RUNS})
-TUNING = Kind("tuning", "tuning_id", {"trials": TRIALS, "candidates": CANDIDATES})
+def __getattr__(name: str) -> Kind:
+    if name == "SUITE":
+        from ..blas.facts import RUNS
+
+        return Kind("suite", "suite_id", {"fixture_runs": RUNS})
+    if name == "TUNING":
+        from ..ml.facts import CANDIDATES, TRIALS
+
+        return Kind("tuning", "tuning_id", {"trials": TRIALS, "candidates": CANDIDATES})
+    raise AttributeError(name)
