@@ -83,10 +83,6 @@ def pages() -> dict[Path, str]:
     return {_FOLDER / "commands.md": _commands_page(), _FOLDER / "kernels.md": _kernels_page()}
 
 
-def page() -> str:
-    return _commands_page()
-
-
 def _kernels_page() -> str:
     rows = "\n".join(map(_kernel_row, CATALOGUE.values()))
     return _KERNELS.format(count=len(CATALOGUE), rows=rows, lanes=DEFAULT_LANES)
