@@ -6,6 +6,7 @@ from .commands.cache import cache_import as cache_import
 from .commands.cache import cache_lookup as cache_lookup
 from .commands.capture import capture as capture
 from .commands.check import check as check
+from .commands.connect import connect as connect
 from .commands.devices import devices as devices
 from .commands.diff import diff as diff
 from .commands.explain import explain as explain
@@ -20,12 +21,11 @@ from .commands.ref import ref as ref
 from .commands.reference import reference as reference
 from .commands.refresh import refresh as refresh
 from .commands.report import report as report
-from .commands.retire import restore as restore
+from .commands.restore import restore as restore
 from .commands.retire import retire as retire
 from .commands.run import run as run
 from .commands.runs import runs as runs
-from .commands.sql import connect as connect
-from .commands.sql import scan as scan
+from .commands.scan import scan as scan
 from .commands.sql import sql as sql
 from .commands.stats import stats as stats
 from .commands.sweep import sweep as sweep
