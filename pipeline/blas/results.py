@@ -1,10 +1,10 @@
 """What `fixtures` reports: a row for each routine, and each failure in words."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -14,7 +14,8 @@ from ..wording import plural
 #: One case that was run, with the columns of `facts.RUNS`.
 Row = dict[str, Any]
 
-_ROWS = pa.schema(
+#: The columns of `Fixtures.rows`. `worst`, `runs` and `failed` count random or stated cases.
+ROUTINE_COLUMNS = pa.schema(
     [
         *((name, pa.string()) for name in ("routine", "metric")),
         *((name, pa.float64()) for name in ("threshold", "worst")),
@@ -26,6 +27,10 @@ _ROWS = pa.schema(
         *((name, pa.string()) for name in ("problem", "replay")),
     ]
 )
+
+
+# A routine's verdict is the last of these that any of its cases has.
+_VERDICTS = ("missing", "pass", "known_failure", "fail")
 
 
 class Problem(StrEnum):
@@ -58,14 +63,6 @@ class Kind(StrEnum):
         }[self]
 
 
-class RoutineInfo(NamedTuple):
-    name: str
-    metric: str
-    threshold: float
-    #: Whether the user declared or changed the routine.
-    is_own: bool
-
-
 class SuiteInfo(NamedTuple):
     """The library and the routines under test, as plain data that a child process can send."""
 
@@ -73,7 +70,8 @@ class SuiteInfo(NamedTuple):
     version: str | None
     provenance: Provenance
     choices: dict[str, list[str]]
-    routines: list[RoutineInfo]
+    #: For each routine: `routine` (its name), `metric`, `threshold` and `is_own`.
+    routines: list[dict[str, Any]]
     #: The entries of the known-failures file that match this library and these routines.
     known_failures: list[Mapping[str, Any]]
 
@@ -113,54 +111,33 @@ class Failure:
         return "\n    ".join(lines)
 
 
-@dataclass
-class Tally:
-    runs: int = 0
-    failed: int = 0
-    worst: float | None = None
-
-
-@dataclass
 class RoutineResult:
-    """The counts for one routine. They stay empty if the library lacks the routine."""
+    """One routine's row of `Fixtures.rows`, kept up to date as its cases are run."""
 
-    routine: RoutineInfo
-    #: How many directed cases the library's choices rule out.
-    skipped: int
-    #: The random cases, or the stated one.
-    random: Tally = field(default_factory=Tally)
-    directed: Tally = field(default_factory=Tally)
-    failures: list[Failure] = field(default_factory=list)
-    #: How many cases each known failure excused, by its reason.
-    known: Counter[str] = field(default_factory=Counter)
+    def __init__(self, routine: Mapping[str, Any]) -> None:
+        counts = dict.fromkeys(("runs", "failed", "directed", "directed_failed", "known"), 0)
+        self.row: dict[str, Any] = {**routine, **counts, "verdict": "missing"}
+        self.failures: list[Failure] = []
+        #: How many cases each known failure excused, by its reason.
+        self.excuses = Counter[str]()
 
-    def count(self, row: Row) -> None:
-        if row["kind"] is Kind.SHRUNK:  # The case that it was shrunk from is counted already.
+    def add_failure(self, failure: Failure) -> None:
+        if not self.failures:
+            self.row |= {"problem": failure.problem, "replay": failure.replay}
+        self.failures.append(failure)
+
+    def add_case(self, case: Row) -> None:
+        if case["kind"] is Kind.SHRUNK:  # The case that it was shrunk from is counted already.
             return
-        tally = self.directed if row["kind"] is Kind.DIRECTED else self.random
-        tally.runs += 1
-        tally.failed += row["verdict"] == "fail"
-        if row["excuse"] is not None:
-            self.known[row["excuse"]] += 1
-        if row["value"] is not None:
-            tally.worst = max(row["value"], tally.worst or 0.0)
-
-    @property
-    def verdict(self) -> str:
-        if self.random.failed or self.directed.failed:
-            return "fail"
-        if self.known:
-            return "known_failure"
-        return "pass" if self.random.runs else "missing"
-
-    def to_row(self) -> dict[str, Any]:
-        row = {"routine": self.routine.name, **self.routine._asdict(), **vars(self.random)}
-        row |= {"verdict": self.verdict, "known": self.known.total()}
-        row |= {"directed": self.directed.runs, "directed_worst": self.directed.worst}
-        row["directed_failed"] = self.directed.failed
-        if self.failures:
-            row |= {"problem": self.failures[0].problem, "replay": self.failures[0].replay}
-        return row
+        row, prefix = self.row, "directed_" if case["kind"] is Kind.DIRECTED else ""
+        row["directed" if prefix else "runs"] += 1
+        row[f"{prefix}failed"] += case["verdict"] == "fail"
+        if case["value"] is not None:
+            row[f"{prefix}worst"] = max(case["value"], row.get(f"{prefix}worst", 0.0))
+        if case["excuse"] is not None:
+            row["known"] += 1
+            self.excuses[case["excuse"]] += 1
+        row["verdict"] = max(row["verdict"], case["verdict"], key=_VERDICTS.index)
 
 
 @dataclass(frozen=True, repr=False)
@@ -178,28 +155,6 @@ class Fixtures:
     at_exit: str | None
     #: For each known failure that was seen: the routine, the number of cases, and the reason.
     excused: list[str]
-
-    @classmethod
-    def of(
-        cls,
-        info: SuiteInfo,
-        results: Sequence[RoutineResult],
-        suite_id: str | None,
-        at_exit: str | None,
-        needs_all: bool,
-    ) -> Self:
-        verdicts = {result.verdict for result in results}
-        is_lacking = "missing" in verdicts if needs_all else verdicts == {"missing"}
-        passed = not is_lacking and "fail" not in verdicts and at_exit is None
-        rows = pa.Table.from_pylist([result.to_row() for result in results], _ROWS)
-        failures = [failure for result in results for failure in result.failures]
-        excused = [
-            f"{result.routine.name} has a known failure in {plural(count, 'case')}. {reason}"
-            for result in results
-            for reason, count in result.known.items()
-        ]
-        library = info.library, info.version, info.provenance
-        return cls(passed, rows, failures, suite_id, *library, at_exit, excused)
 
     @property
     def crashes(self) -> list[str]:

@@ -1,29 +1,20 @@
 """Storing a suite of fixtures as one fact, with a row for each case that was run."""
 
 import json
-import math
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
+from ..floats import F32
 from ..warehouse import Warehouse, kinds
 from ..warehouse.writer import FactWriter
 from . import facts
-from .results import RoutineResult, Row, SuiteInfo
+from .results import Row, SuiteInfo
 from .routines.routine import VERSION
 
 _BLOCK_BYTES = 4 << 20
-
-
-def _as_text(value: object) -> object:
-    """Turn NaN and infinity into text, since JSON has no such numbers."""
-    if isinstance(value, Mapping):
-        return {name: _as_text(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_as_text, value))
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 class SuiteWriter(FactWriter):
@@ -40,28 +31,22 @@ class SuiteWriter(FactWriter):
             self._flush()
 
     def commit_suite(
-        self, info: SuiteInfo, results: Sequence[RoutineResult], settings: Mapping[str, object]
+        self, info: SuiteInfo, skipped: Sequence[int], settings: Mapping[str, object]
     ) -> str:
+        """`skipped` counts, for each routine, the cases that the library does not support."""
         self._flush()
-        routines = [
-            {
-                "routine": result.routine.name,
-                "metric": result.routine.metric,
-                "threshold": result.routine.threshold,
-                "is_own": result.routine.is_own,
-                "skipped": result.skipped,
-            }
-            for result in results
-        ]
+        # JSON has no NaN or infinity, so such a value in an entry is stored as text.
+        text = json.dumps(info.known_failures)
+        entries = json.loads(text, parse_constant=lambda name: str(float(name)))
         body = {
-            "dtype": "f32",
+            "dtype": F32.name,
             "library": info.library,
             "library_version": info.version,
             "provenance": replace(info.provenance, host=socket.gethostname()).to_json(),
             "choices": info.choices,
             "reference_version": VERSION,
-            "routines": routines,
-            "known_failures": [json.dumps(_as_text(entry)) for entry in info.known_failures],
+            "routines": [r | {"skipped": n} for r, n in zip(info.routines, skipped, strict=True)],
+            "known_failures": list(map(json.dumps, entries)),
         }
         return self.commit({**body, **settings}).key
 

@@ -115,9 +115,7 @@ class Case:
             drawn = values.generated(self.style, self.seed, operand.name, shape)
             adapt = operand.made_exact if self.style == values.EXACT else operand.made_valid
             drawn = adapt(drawn, self.scalars)
-            return (
-                drawn if text is None else _replaced(drawn, operand.replaceable(self.scalars), text)
-            )
+            return _replaced(drawn, operand.replaceable(self.scalars), text) if text else drawn
         if text == _IDENTITY and len(shape) == 2:
             return np.eye(shape[0], shape[1])
         if text == _RAMP:
@@ -140,11 +138,8 @@ def _replaced(drawn: Doubles, replaceable: Mask, text: str) -> Doubles:
 
 def supported_values(choice: Choice, choices: LibraryChoices) -> tuple[str | int, ...]:
     """The usual values, and then the optional ones that the library lists."""
-    listed = choices.get(choice.name, ())
-    return (
-        *usual_values(choice, choices),
-        *(value for value in choice.optional if value in listed),
-    )
+    listed = (value for value in choice.optional if value in choices.get(choice.name, ()))
+    return (*usual_values(choice, choices), *listed)
 
 
 def usual_values(choice: Choice, choices: LibraryChoices) -> tuple[str | int, ...]:

@@ -14,7 +14,7 @@ from ...exceptions import InputError
 from ...parallel import child
 from ..cases.case import Case
 from ..libraries import open_library
-from ..results import Failure, Kind, Problem, RoutineInfo, Row, SuiteInfo
+from ..results import Failure, Kind, Problem, Row, SuiteInfo
 from ..routines import BLAS, is_standard
 from ..routines.scalars import Choice
 from .known_failures import KnownFailure, read_known_failures, with_excuse
@@ -63,7 +63,11 @@ class Checker:
             library.version,
             library.provenance,
             {name: list(map(str, values)) for name, values in library.choices.items()},
-            [RoutineInfo(r.name, r.metric.name, r.threshold, not is_standard(r)) for r in routines],
+            [
+                {"routine": r.name, "metric": r.metric.name, "threshold": r.threshold}
+                | {"is_own": not is_standard(r)}
+                for r in routines
+            ],
             msgspec.to_builtins(list(entries.values())),
         )
 
@@ -80,9 +84,7 @@ class Checker:
         else:
             cases = plan(routine, choices, request.runs, request.seed, request.subnormals)
         self._cases = [
-            each
-            for each in cases
-            if each.kind is not Kind.DIRECTED or each.case.is_supported(choices)
+            p for p in cases if p.kind is not Kind.DIRECTED or p.case.is_supported(choices)
         ]
         return len(cases) - len(self._cases)
 
@@ -126,10 +128,10 @@ class ChildChecker:
     def plan(self, index: int) -> int:
         if self._child is None:
             self._start()
-        routine = self.info.routines[index]
+        name, is_own = (self.info.routines[index][key] for key in ("routine", "is_own"))
         # Making cases is slow. The user's time limit applies only if that runs the user's code.
-        timeout_s = self._timeout_s if routine.is_own else max(self._timeout_s, child.TIMEOUT_S)
-        skipped: int = self._call(f"cannot prepare {routine.name}", timeout_s, _plan, index)
+        timeout_s = self._timeout_s if is_own else max(self._timeout_s, child.TIMEOUT_S)
+        skipped: int = self._call(f"cannot prepare {name}", timeout_s, _plan, index)
         return skipped
 
     def check(self, index: int, receiver: Receiver) -> None:

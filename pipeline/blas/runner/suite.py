@@ -6,12 +6,14 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
+
 from ...exceptions import InputError, SystemFailure
 from ...parallel import child
 from ...parallel.progress import progress
 from ...warehouse import Warehouse
 from ...wording import plural
-from ..results import Failure, Fixtures, RoutineResult, Row
+from ..results import ROUTINE_COLUMNS, Failure, Fixtures, RoutineResult, Row
 from ..storage import SuiteWriter
 from .checkers import Checker, ChildChecker
 from .request import Request
@@ -20,32 +22,45 @@ log = logging.getLogger(__name__)
 
 
 def run_suite(request: Request, timeout: float | None, warehouse: Warehouse | None) -> Fixtures:
+    results, skipped = [], []
     try:
         with ExitStack() as stack:
             checker = stack.enter_context(closing(_checker(request, timeout)))
+            info = checker.info
             writer = stack.enter_context(SuiteWriter(warehouse)) if warehouse else None
-            advance = stack.enter_context(progress(len(checker.info.routines)))
-            results = []
-            for index, routine in enumerate(checker.info.routines):
-                advance(routine.name, 0)
-                results.append(RoutineResult(routine, skipped=checker.plan(index)))
+            advance = stack.enter_context(progress(len(info.routines)))
+            for index, routine in enumerate(info.routines):
+                advance(routine["routine"], 0)
+                skipped.append(checker.plan(index))
+                results.append(RoutineResult(routine))
                 checker.check(index, partial(_receive, results[-1], writer))
-                advance(routine.name, 1)
+                advance(routine["routine"], 1)
             at_exit, suite_id = checker.finish(), None
             # A stored suite cannot record a crash at exit, so its rows would read as a pass.
             if writer and at_exit is None:
-                settings = {
-                    "seed": request.seed,
-                    "subnormals": request.subnormals,
-                    "is_replay": request.case is not None,
-                    "thresholds": request.thresholds,
-                }
-                suite_id = writer.commit_suite(checker.info, results, settings)
+                suite_id = writer.commit_suite(info, skipped, request.stored_settings())
     except SystemExit as error:  # A user's `sys.exit(0)` must not end the caller as a success.
         raise SystemFailure(f"the library or a routine called sys.exit({error.code!r})") from error
-    if skipped := sum(result.skipped for result in results):
-        log.info("skipped %s that the library's choices rule out", plural(skipped, "directed case"))
-    return Fixtures.of(checker.info, results, suite_id, at_exit, needs_all=bool(request.routines))
+    if count := sum(skipped):
+        log.info("skipped %s that the library's choices rule out", plural(count, "directed case"))
+
+    verdicts = {result.row["verdict"] for result in results}
+    is_lacking = "missing" in verdicts if request.routines else verdicts == {"missing"}
+    return Fixtures(
+        passed=not is_lacking and "fail" not in verdicts and at_exit is None,
+        rows=pa.Table.from_pylist([result.row for result in results], ROUTINE_COLUMNS),
+        failures=[failure for result in results for failure in result.failures],
+        suite_id=suite_id,
+        library=info.library,
+        library_version=info.version,
+        provenance=info.provenance,
+        at_exit=at_exit,
+        excused=[
+            f"{result.row['routine']} has a known failure in {plural(cases, 'case')}. {reason}"
+            for result in results
+            for reason, cases in result.excuses.items()
+        ],
+    )
 
 
 def _checker(request: Request, timeout: float | None) -> Checker | ChildChecker:
@@ -63,8 +78,8 @@ def _checker(request: Request, timeout: float | None) -> Checker | ChildChecker:
 
 def _receive(result: RoutineResult, writer: SuiteWriter | None, item: Row | Failure) -> None:
     if isinstance(item, Failure):
-        result.failures.append(item)
+        result.add_failure(item)
         return
-    result.count(item)
+    result.add_case(item)
     if writer:
         writer.record(item)
