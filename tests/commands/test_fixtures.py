@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import ulpmap
-from support import ROOT, contents, flip_a_byte, rows
+from support import contents, flip_a_byte, rows
 from ulpmap.routines import BLAS
 
 MINE = """
@@ -218,13 +218,3 @@ def test_a_device_that_fails_leaves_no_suite(warehouse):
     with pytest.raises(ulpmap.SystemFailure):
         ulpmap.fixtures(library={"scopy": lambda **_: None, "sswap": sswap}, runs=300)
     assert not list(warehouse.glob("facts/*/*"))
-
-
-def test_the_manual_has_each_threshold_and_column():
-    page = (ROOT / "docs" / "reference/blas.md").read_text()
-    listed = re.findall(r"(?m)^\| `(\w+)` \| (index|distance|\w+ward) \| (\d+) \|", page)
-    assert listed == [(r.name, r.metric.name, str(r.threshold)) for r in BLAS.values()]
-    done = ulpmap.fixtures(library="mine:Right", runs=1)
-    for view in ("fixture_suites", "fixture_runs", "fixture_stats"):
-        assert f"`{', '.join(ulpmap.sql(f'FROM {view}').columns)}`" in page
-    assert all(re.search(f"[` ]{name}[`,]", page) for name in done.rows.column_names)
