@@ -1,6 +1,9 @@
-"""What a suite of fixtures stores. Only its library can make it again."""
+"""The warehouse's kind of fact for a suite of fixtures, and the table that is derived from it."""
 
 import pyarrow as pa
+
+from ..warehouse.kinds import Kind
+from ..warehouse.tables import Table
 
 _BITS_BY_NAME = pa.map_(pa.string(), pa.list_(pa.uint32()))
 
@@ -17,8 +20,9 @@ RUNS = pa.schema(
         ("excuse", pa.string()),
     ]
 )
+SUITE = Kind("suite", "suite_id", {"fixture_runs": RUNS})
 
-#: A row for each routine that ran, which sql/stats/fixture_tallies.sql derives.
+#: A row for each routine that ran.
 TALLIES = pa.schema(
     [
         ("routine", pa.string()),
@@ -28,4 +32,7 @@ TALLIES = pa.schema(
         *((name, pa.int64()) for name in ("directed", "directed_failed", "known")),
         ("worst_arguments", pa.string()),
     ]
+)
+TALLIES_TABLE = Table.from_sql(
+    "fixture_tallies", SUITE, "fixture_runs", "stats/fixture_tallies", TALLIES
 )

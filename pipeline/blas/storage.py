@@ -8,7 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from ..floats import F32
-from ..warehouse import Warehouse, kinds
+from ..warehouse import Warehouse
 from ..warehouse.writer import FactWriter
 from . import facts
 from .results import Row, SuiteInfo
@@ -19,7 +19,7 @@ _BLOCK_BYTES = 4 << 20
 
 class SuiteWriter(FactWriter):
     def __init__(self, warehouse: Warehouse) -> None:
-        super().__init__(warehouse, kinds.SUITE)
+        super().__init__(warehouse, facts.SUITE)
         self._rows: list[Row] = []
         self._bytes = 0
 
