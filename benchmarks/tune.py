@@ -85,11 +85,11 @@ def main(size: int, wanted: str, rounds: int) -> bool:
     from ulpmap.backends.opencl.discovery import handles
     from ulpmap.ml.candidates import device_choice, runners
     from ulpmap.ml.candidates.description import read_candidate
-    from ulpmap.ml.candidates.memory import frame_of
+    from ulpmap.ml.candidates.memory import lay_out_call
     from ulpmap.ml.candidates.runners.kernels import c_source
     from ulpmap.ml.candidates.signature import constants
     from ulpmap.ml.ops.key import Key
-    from ulpmap.ml.ops.storage import stored
+    from ulpmap.ml.ops.operands import stored
 
     device, key = (
         device_choice.device_for("opencl", wanted),
@@ -107,11 +107,13 @@ def main(size: int, wanted: str, rounds: int) -> bool:
     print(f"  ulpmap        {ours_s:6.1f} s  {ours}\n  Kernel Tuner  {theirs_s:6.1f} s  {theirs}")
 
     a, b = np.random.default_rng(0).standard_normal((2, 1, size, size))
-    frame, build = (
-        frame_of(key, key.sizes, stored(key, {"a": a, "b": b})),
+    call, build = (
+        lay_out_call(key, key.sizes, stored(key, {"a": a, "b": b})),
         runners.builder(key, device, None),
     )
-    launches = [build(bundle, each["winner"], Path()).staged(frame) for each in (ours, theirs)]
+    launches = [
+        build(bundle, each["winner"], Path()).prepare_timing(call) for each in (ours, theirs)
+    ]
     ours_ns, theirs_ns = zip(
         *([launch() for launch in launches] for _ in range(TURNS)), strict=True
     )

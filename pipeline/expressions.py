@@ -109,12 +109,3 @@ def parse(text: str, max_length: int | None = None) -> ast.expr:
         return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, RecursionError, MemoryError):
         raise ValueError(f"expected an expression; found {text!r}") from None
-
-
-def __getattr__(name: str) -> Any:
-    """Only until the profiles import these names from `analysis.check.formulas`."""
-    import importlib
-
-    if name.startswith("__"):
-        raise AttributeError(name)
-    return getattr(importlib.import_module("ulpmap.analysis.check.formulas"), name)

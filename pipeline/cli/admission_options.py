@@ -16,7 +16,7 @@ Cached = Annotated[
     list[Path] | None,
     Argument(
         metavar="[CANDIDATE]...", show_default=False,
-        help="Only these, as their files are now. Default: any that the cache holds.",
+        help="Accept only these candidates, as their files are now. Default: any in the cache.",
     ),
 ]  # fmt: skip
 Backend = Annotated[
@@ -26,17 +26,19 @@ Op = Annotated[
     str,
     Option(
         "--op", metavar="OP",
-        help="matmul, softmax, layer_norm, rms_norm, silu, gelu, add or concat, with any "
-        "settings: rms_norm:eps=1e-6, softmax:axis=-2, gelu:form=tanh.",
+        help="The op and its settings, such as matmul, softmax:axis=-2 or rms_norm:eps=1e-6.",
     ),
 ]  # fmt: skip
 Shape = Annotated[
     str, Option(metavar="SIZES", help="ROWSxCOLUMNS, such as 7x93. For matmul, MxNxK.")
 ]
 Dtype = Annotated[str, Option(metavar="NAME", help="f32, f16 or bf16.")]
-Batch = Annotated[int, Option(metavar="N", help="How many such operands one call has.")]
+Batch = Annotated[int, Option(metavar="N", help="The leading dimension of every array.")]
 Quant = Annotated[
-    str, Option(metavar="NAME", help="Of matmul's weights: none, int8, int4, or int4:block=64.")
+    str,
+    Option(
+        metavar="NAME", help="How matmul's weights are stored: none, int8, int4, or int4:block=64."
+    ),
 ]
 Tolerance = Annotated[
     str, Option(metavar="NAME", help="The tolerance matrix: strict, practical, or a TOML file.")
@@ -45,8 +47,8 @@ Oracle = Annotated[
     str | None,
     Option(
         metavar="TIER",
-        help="Demand 1 (metal), 2 (cuda), 3 (vulkan) or 4 (theoretical). Default: a new trial "
-        "uses the highest that is here, and any tier's certificate serves.",
+        help="The tier of the golden output: 1 (metal), 2 (cuda), 3 (vulkan) or 4 (theoretical). "
+        "Default: a new trial uses the highest available, and a stored one may have any.",
     ),
 ]
 Device = Annotated[
@@ -57,13 +59,13 @@ SameDevice = Annotated[
 ]
 BatchInvariant = Annotated[
     bool,
-    Option("--batch-invariant", help="Demand that a row's bits do not depend on the other rows."),
+    Option("--batch-invariant", help="Require that a row's bits do not depend on the other rows."),
 ]
-Timeout = Annotated[float, Option(metavar="SECONDS", help="The limit for a build, or for one run.")]
+Timeout = Annotated[float, Option(metavar="SECONDS", help="The time limit for a build or a run.")]
 Latency = Annotated[
     str | None, Option(metavar="TIME", help="Reject a warm time over this, such as 50us or 2ms.")
 ]
-Again = Annotated[bool, Option("--again", help="Run even what already has a verdict.")]
+Again = Annotated[bool, Option("--again", help="Also run configs that have a verdict.")]
 Config = Annotated[
     list[str] | None,
     Option(metavar="NAME=VALUE", help="A parameter's value. May be repeated. Default: its first."),
@@ -71,14 +73,17 @@ Config = Annotated[
 Budget = Annotated[
     str | None, Option(metavar="TIME", help="Begin no trial after this long, such as 90s or 15m.")
 ]
-MaxTrials = Annotated[int | None, Option(metavar="N", help="Run at most so many configs.")]
+MaxTrials = Annotated[int | None, Option(metavar="N", help="Run at most this many configs.")]
 Workers = Annotated[
     int | None,
     Option(metavar="N", help="Processes that build and check. Default: up to 8, as cores allow."),
 ]
 Layout = Annotated[
-    str, Option(metavar="NAME", help="Of the inputs: contiguous, strided, transposed or broadcast.")
+    str,
+    Option(
+        metavar="NAME", help="The operands' layout: contiguous, strided, transposed or broadcast."
+    ),
 ]
 File = Annotated[
-    Path | None, Option("--file", metavar="FILE", help="Look in an export, not the warehouse.")
+    Path | None, Option("--file", metavar="FILE", help="Look in an exported cache file instead.")
 ]

@@ -35,7 +35,7 @@ def lookup(
 ) -> None:
     """Find the best certified kernel for a key. Exits 1 on a miss, and says what differed."""
     from ..commands.cache import cache_lookup
-    from .admission_tables import print_answer
+    from .tables.cache import print_answer
 
     answer = cache_lookup(
         candidates or (), backend=backend, op=op, shape=shape, dtype=dtype, batch=batch,
@@ -55,9 +55,9 @@ def export(
 ) -> None:
     """Write the certificates, with their kernels' source, to one file to ship."""
     from ..commands.cache import cache_export
-    from .admission_tables import print_shipment
+    from .tables.cache import print_summary
 
-    print_shipment(cache_export(output, warehouse=warehouse), form)
+    print_summary(cache_export(output, warehouse=warehouse), form)
 
 
 @app.command("import", cls=Command)
@@ -66,8 +66,8 @@ def import_(
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
-    """Inherit an exported file's certificates. No code is run, and a damaged file is refused."""
+    """Store an exported file's certificates. No code is run, and a damaged file is refused."""
     from ..commands.cache import cache_import
-    from .admission_tables import print_shipment
+    from .tables.cache import print_summary
 
-    print_shipment(cache_import(file, warehouse=warehouse), form)
+    print_summary(cache_import(file, warehouse=warehouse), form)

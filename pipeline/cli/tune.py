@@ -28,9 +28,9 @@ def command(
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
-    """Judge and time every config, and cache the fastest admitted. Exits 1 if none is."""
-    from ..commands.admit import tune
-    from .admission_tables import print_ranking
+    """Judge and time every config, and cache the fastest admitted. Exits 1 if none is admitted."""
+    from ..commands.tune import tune
+    from .tables.tune import print_ranking
 
     verdicts = tune(
         candidates or (), backend=backend, op=op, shape=shape, dtype=dtype, batch=batch,

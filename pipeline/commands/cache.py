@@ -4,20 +4,20 @@ import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from ..exceptions import InputError, SystemFailure
-from ..ml.cache import cache_file
-from ..ml.cache.lookup import Demand, Hit, Miss, look_up
+from ..ml.cache import cache_file, ranking
+from ..ml.cache.cache_file import CacheSummary
+from ..ml.cache.lookup import Hit, Miss, Request, look_up
 from ..ml.candidates import device_choice, discovery
 from ..ml.candidates.description import read_candidate
 from ..ml.gates.tiers import tier_named
-from ..ml.gates.trial import Place, Trial
+from ..ml.gates.trial import DeviceId
 from ..ml.ops.cases import CONTIGUOUS
 from ..ml.ops.key import Key, Shape
 from ..ml.ops.tolerances import STRICT, load_tolerances
-from ..ml.storage import Source, Stored, store
+from ..ml.stored_trials import Source, StoredTrials, store
 from ..query.run_names import Location
 from ..warehouse import Warehouse
 from ..warehouse.files import publishing
@@ -26,18 +26,6 @@ from ..wording import plural
 log = logging.getLogger(__name__)
 
 _OTHER_GATES = "that the gates of another version judged: run `ulpmap tune` again"
-
-
-@dataclass(frozen=True)
-class Shipment:
-    """What a cache file holds."""
-
-    keys: int
-    passes: int
-    #: Numerical ones, which outweigh passes elsewhere.
-    rejections: int
-    #: For an import: how many of those the warehouse lacked.
-    new: int | None = None
 
 
 def cache_lookup(
@@ -58,36 +46,34 @@ def cache_lookup(
     file: Location = None,
     warehouse: Location = None,
 ) -> Hit | Miss:
-    """The best certified kernel in the warehouse, or in an exported `file`. Nothing is run."""
+    """Find the best certified kernel in the warehouse, or in an exported `file`. Nothing is run."""
     key = Key.of(backend, op, dtype, shape, batch, quant)
-    demand = Demand(
+    request = Request(
         key, load_tolerances(tolerance), layout, tier_named(oracle),
         discovery.named(candidates, key) if candidates else None,
-        _here(key, device), same_device, batch_invariant,
+        _this_device(key, device), same_device, batch_invariant,
     )  # fmt: skip
-    by_key: dict[Key, list[Trial]] = {}
     if file is not None:
         contents = cache_file.read(Path(file))
-        for certificate in contents.certificates:
-            by_key.setdefault(certificate.key, []).append(certificate)
-        return look_up(demand, by_key, contents.bundles)
-    stored = Stored(Warehouse.at(warehouse))
+        by_key = ranking.grouped(contents.certificates, lambda trial: trial.key)
+        return look_up(request, by_key, contents.bundles)
+    stored = StoredTrials(Warehouse.at(warehouse))
     by_key = {known: stored.trials(key) if known == key else [] for known in stored.keys()}  # noqa: SIM118
     sources = stored.sources()
-    answer = look_up(demand, by_key, {name: source.bundle for name, source in sources.items()})
+    answer = look_up(request, by_key, {name: source.bundle for name, source in sources.items()})
     if answer and not candidates:
-        _note_any_edit(answer, sources)
+        _warn_if_edited(answer, sources)
     return answer
 
 
-def cache_export(output: str | os.PathLike[str], *, warehouse: Location = None) -> Shipment:
-    """Write every certificate that counts elsewhere, with its candidate's source, to one file."""
-    stored, path = Stored(Warehouse.existing(warehouse)), Path(output)
+def cache_export(output: str | os.PathLike[str], *, warehouse: Location = None) -> CacheSummary:
+    """Write each certificate that counts on other devices, with its source, to one file."""
+    stored, path = StoredTrials(Warehouse.existing(warehouse)), Path(output)
     trials = stored.trials()
     current = [trial for trial in trials if trial.is_current]
     if older := len(trials) - len(current):
         log.warning("left out %s %s", plural(older, "trial"), _OTHER_GATES)
-    certificates = cache_file.travelling(current)
+    certificates = cache_file.exportable(current)
     if not certificates:
         raise InputError("there is no certificate to export: `ulpmap tune` makes them")
     if path.is_dir() or not path.parent.is_dir():
@@ -95,13 +81,13 @@ def cache_export(output: str | os.PathLike[str], *, warehouse: Location = None) 
     bundles = {name: source.bundle for name, source in stored.sources().items()}
     with publishing(path) as draft:
         draft.write_bytes(cache_file.encoded(certificates, bundles))
-    return _shipment(certificates)
+    return cache_file.summary(certificates)
 
 
-def cache_import(file: str | os.PathLike[str], *, warehouse: Location = None) -> Shipment:
-    """Store an exported file's certificates: all of them or, if it is damaged, none."""
+def cache_import(file: str | os.PathLike[str], *, warehouse: Location = None) -> CacheSummary:
+    """Store all the certificates of an exported file. If the file is damaged, store none."""
     contents, target = cache_file.read(Path(file)), Warehouse.at(warehouse)
-    had = {(t.trial_id, t.imported_from and t.rank) for t in Stored(target).trials()}
+    had = {(t.trial_id, t.imported_from and t.rank) for t in StoredTrials(target).trials()}
     new = [
         trial
         for trial in contents.certificates
@@ -111,18 +97,11 @@ def cache_import(file: str | os.PathLike[str], *, warehouse: Location = None) ->
         log.warning("no look-up will hit %s %s", plural(other, "certificate"), _OTHER_GATES)
     if new:
         store(target, new, {name: Source(each, None) for name, each in contents.bundles.items()})
-    return _shipment(contents.certificates, len(new))
+    return cache_file.summary(contents.certificates, len(new))
 
 
-def _shipment(certificates: list[Trial], new: int | None = None) -> Shipment:
-    passes = sum(trial.admitted for trial in certificates)
-    return Shipment(
-        len({trial.key for trial in certificates}), passes, len(certificates) - passes, new
-    )
-
-
-def _here(key: Key, wanted: str | None) -> Place | None:
-    """A look-up needs no device, unless one is named."""
+def _this_device(key: Key, wanted: str | None) -> DeviceId | None:
+    """A look-up works without a device, unless the user names one."""
     try:
         device = device_choice.device_for(key.backend, wanted)
     except SystemFailure:
@@ -132,11 +111,12 @@ def _here(key: Key, wanted: str | None) -> Place | None:
     return device.name, device.driver
 
 
-def _note_any_edit(hit: Hit, sources: Mapping[str, Source]) -> None:
+def _warn_if_edited(hit: Hit, sources: Mapping[str, Source]) -> None:
     path = sources[hit.bundle.id].path
     with suppress(InputError):
         if path and (changed := read_candidate(Path(path)).bundle.differences(hit.bundle)):
             log.warning(
-                "this is the stored %s. %s has since changed in its %s: name it to ask about that",
+                "the hit is the stored %s, and %s has since changed in its %s. "
+                "Name that file to look up its current version.",
                 hit.candidate, path, " and ".join(changed),
             )  # fmt: skip

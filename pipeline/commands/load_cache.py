@@ -1,11 +1,11 @@
-"""`load_cache`: an exported cache, for deployment. It needs no warehouse, DuckDB or device."""
+"""`load_cache`: open an exported cache in a deployment. It needs no warehouse, DuckDB or device."""
 
 import os
 from pathlib import Path
 
 from ..exceptions import InputError
 from ..ml.cache import cache_file
-from ..ml.cache.loaded import Cache
+from ..ml.cache.loaded_cache import Cache
 from ..ml.gates.tiers import tier_named
 from ..ml.ops.tolerances import STRICT, load_tolerances
 
@@ -22,7 +22,7 @@ def load_cache(
 ) -> Cache:
     """Read what `cache_export` wrote. No code in it is run until a hit's `load`.
 
-    `device` and `driver` are names, as certificates have them. That device's winners come first.
+    `device` and `driver` are spelt as in the certificates. That device's winners come first.
     With `batch_invariant`, every look-up demands a batch-invariant kernel.
     """
     if same_device and (device is None or driver is None):

@@ -1,11 +1,14 @@
-"""What `admit`, `tune` and `cache import` store. Only a device can make a trial again."""
+"""The facts that `admit`, `tune` and `cache import` store, and the table derived from them."""
 
 from collections.abc import Iterable
 
 import pyarrow as pa
 
+from ..warehouse.kinds import Kind
+from ..warehouse.tables import Table
 
-def _all(kind: pa.DataType, names: str) -> Iterable[tuple[str, pa.DataType]]:
+
+def _columns(kind: pa.DataType, names: str) -> Iterable[tuple[str, pa.DataType]]:
     return ((name, kind) for name in names.split())
 
 
@@ -14,41 +17,43 @@ _TEXT, _COUNT = pa.string(), pa.int64()
 #: The columns that format 1 has.
 FIRST_TRIALS = pa.schema(
     [
-        *_all(_TEXT, "trial_id backend op dtype shape"),
+        *_columns(_TEXT, "trial_id backend op dtype shape"),
         ("batch", _COUNT),
-        *_all(_TEXT, "quant candidate candidate_id config device driver host"),
+        *_columns(_TEXT, "quant candidate candidate_id config device driver host"),
         ("tried_at", pa.timestamp("us", "UTC")),
-        *_all(_TEXT, "tolerance tolerance_id"),
-        *_all(_COUNT, "oracle_version tier"),
+        *_columns(_TEXT, "tolerance tolerance_id"),
+        *_columns(_COUNT, "oracle_version tier"),
         ("oracle_device", _TEXT),
         ("admitted", pa.bool_()),
-        *_all(_TEXT, "problem reason"),
-        ("gates", pa.list_(pa.struct(_all(_TEXT, "gate result detail")))),
-        *_all(pa.list_(_TEXT), "layouts shapes"),
-        *_all(_COUNT, "elements tier4_elements violations incomparable max_ulp golden_max_ulp"),
+        *_columns(_TEXT, "problem reason"),
+        ("gates", pa.list_(pa.struct(_columns(_TEXT, "gate result detail")))),
+        *_columns(pa.list_(_TEXT), "layouts shapes"),
+        *_columns(_COUNT, "elements tier4_elements violations incomparable max_ulp golden_max_ulp"),
         ("worst", _TEXT),
-        *_all(pa.uint32(), "worst_bits worst_golden_bits"),
+        *_columns(pa.uint32(), "worst_bits worst_golden_bits"),
         ("switches", _TEXT),
         ("timeout_s", pa.float64()),
-        *_all(_COUNT, "latency_budget_ns build_ns cold_ns warm_ns"),
+        *_columns(_COUNT, "latency_budget_ns build_ns cold_ns warm_ns"),
         ("samples_ns", pa.list_(_COUNT)),
-        *_all(_TEXT, "clock imported_from"),
+        *_columns(_TEXT, "clock imported_from"),
         ("rank", _COUNT),
     ]
 )
 
-#: A row for each trial, or imported certificate: the fields of `admission.trial.Trial`.
+#: A row for each trial, or imported certificate: the fields of `gates.trial.Trial`.
 TRIALS = pa.schema(
     [
         *FIRST_TRIALS,
-        *_all(pa.float64(), "worst_abs_error worst_rel_error allowance_used"),
+        *_columns(pa.float64(), "worst_abs_error worst_rel_error allowance_used"),
         ("batch_invariant", pa.bool_()),
         ("reads", _TEXT),
     ]
 )
 
-#: A row for each candidate that those name. `bundle` is JSON, and holds the source.
-CANDIDATES = pa.schema(_all(_TEXT, "candidate_id candidate path bundle"))
+#: A row for each candidate that those trials name. `bundle` is JSON, and holds the source.
+CANDIDATES = pa.schema(_columns(_TEXT, "candidate_id candidate path bundle"))
+
+TUNING = Kind("tuning", "tuning_id", {"trials": TRIALS, "candidates": CANDIDATES})
 
 #: What sql/stats/contenders.sql keeps of each trial, for ranking.
 CONTENDERS = pa.schema(
@@ -60,3 +65,4 @@ CONTENDERS = pa.schema(
         "imported_from", "rank", "allowance_used", "batch_invariant", "reads",
     )
 )  # fmt: skip
+CONTENDERS_TABLE = Table.from_sql("contenders", TUNING, "trials", "stats/contenders", CONTENDERS)

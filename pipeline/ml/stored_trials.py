@@ -1,12 +1,11 @@
-"""Trials and imported certificates as facts. Reading them back needs only pyarrow."""
+"""Storing trials and imported certificates as facts, and reading them back with only pyarrow."""
 
-import math
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
-from datetime import UTC
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,66 +16,46 @@ from .candidates.bundle import Bundle
 from .gates.trial import Gate, Trial
 from .ops.key import Key
 
-#: Trials that end in quick succession share a fact. None waits longer than this to be stored.
-_PUBLISH_S = 1
-
 
 class Source(NamedTuple):
     bundle: Bundle
-    #: Where its description was. None if it was imported.
+    #: The path of the description, or None if the candidate was imported.
     path: str | None
 
 
 def store(warehouse: Warehouse, trials: Sequence[Trial], sources: Mapping[str, Source]) -> None:
-    """As one fact, which holds the source of each candidate that it names."""
+    """Write one fact, which holds the trials and the source of each candidate that they name."""
     names = {trial.candidate_id: trial.candidate for trial in trials}
     candidates = [
         {"candidate_id": each, "candidate": name}
         | {"path": sources[each].path, "bundle": sources[each].bundle.text}
         for each, name in names.items()
     ]
-    rows = pa.Table.from_pylist(list(map(asdict, trials)), facts.TRIALS)
+    rows = as_table(trials)
     added = rows.drop_columns(facts.FIRST_TRIALS.names)
     needs_format_2 = any(column.null_count < len(rows) for column in added.columns) or any(
         sources[each].bundle.size_constraints for each in names
     )
     if not needs_format_2:
         rows = rows.drop_columns(added.column_names)
-    kind = replace(kinds.TUNING, files={**kinds.TUNING.files, "trials": rows.schema})
+    kind = replace(facts.TUNING, files={**facts.TUNING.files, "trials": rows.schema})
     with FactWriter(warehouse, kind) as writer:
         writer.write("trials", rows)
         writer.write("candidates", pa.Table.from_pylist(candidates, facts.CANDIDATES))
         writer.commit({"trials": len(trials)} | ({"format": 2} if needs_format_2 else {}))
 
 
-class Recorder:
-    """Stores trials as they come, several to a fact."""
-
-    def __init__(self, warehouse: Warehouse, sources: Mapping[str, Source]) -> None:
-        self._warehouse, self._sources = warehouse, sources
-        self._pending: list[Trial] = []
-        self._published_at = -math.inf
-
-    def add(self, trial: Trial) -> None:
-        self._pending.append(trial)
-
-    def flush_if_due(self) -> None:
-        if self._pending and time.monotonic() - self._published_at >= _PUBLISH_S:
-            self.flush()
-
-    def flush(self) -> None:
-        pending, self._pending, self._published_at = self._pending, [], time.monotonic()
-        if pending:
-            store(self._warehouse, pending, self._sources)
+def as_table(trials: Sequence[Trial]) -> pa.Table:
+    return pa.Table.from_pylist(msgspec.to_builtins(trials, builtin_types=[datetime]), facts.TRIALS)
 
 
-class Stored:
+class StoredTrials:
     """The trials that a warehouse held at one moment."""
 
     def __init__(self, warehouse: Warehouse) -> None:
         self._facts = Facts.of(warehouse)
         # A trial that cannot be read may be the one that rejects a candidate.
-        self._facts.require_all(kinds.TUNING.name)
+        self._facts.require_all(facts.TUNING.name)
         self._rows = pa.concat_tables([facts.TRIALS.empty_table(), *self._tables("trials")])
 
     def keys(self) -> list[Key]:
@@ -97,10 +76,10 @@ class Stored:
         }
 
     def _tables(self, role: str) -> Iterator[pa.Table]:
-        for key in self._facts.keys(kinds.TUNING.name):
-            if stored := self._facts.data(kinds.TUNING.name, key, role):
+        for key in self._facts.keys(facts.TUNING.name):
+            if stored := self._facts.data(facts.TUNING.name, key, role):
                 with stored.open() as file:
-                    yield kinds.completed(file.read(use_threads=False), kinds.TUNING.files[role])
+                    yield kinds.completed(file.read(use_threads=False), facts.TUNING.files[role])
 
 
 def _trial(row: dict[str, Any]) -> Trial:

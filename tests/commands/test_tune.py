@@ -4,14 +4,15 @@ import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
 import ulpmap
 from planting import flags, lookup, python, tune
 from support import command, flip_a_byte, rows
-from ulpmap.ml import ops
-from ulpmap.ml.storage import Stored
+from ulpmap.ml.ops import OPS
+from ulpmap.ml.stored_trials import StoredTrials
 from ulpmap.warehouse import Warehouse
 
 PACED = """
@@ -57,7 +58,7 @@ def test_a_budget_leaves_the_rest_for_later():
 
 
 @pytest.mark.slow
-def test_an_interrupt_keeps_what_is_done_and_blames_nobody(tmp_path):
+def test_an_interrupt_keeps_what_is_done_and_rejects_no_candidate(tmp_path):
     mark = tmp_path / "stuck"
     body = f"""
     import time
@@ -86,7 +87,7 @@ def test_a_kill_during_a_hanging_config_keeps_those_that_finished(warehouse):
     candidate = python("p", body, parameters={"N": [1, 2, 3]})
     tuner = subprocess.Popen(command("tune", candidate, *flags(oracle=4, timeout=120)))
     try:
-        while len(Stored(Warehouse(warehouse)).trials()) < 2 and tuner.poll() is None:
+        while len(StoredTrials(Warehouse(warehouse)).trials()) < 2 and tuner.poll() is None:
             time.sleep(0.1)
     finally:
         tuner.kill()
@@ -122,7 +123,7 @@ def test_trials_are_facts_like_any_other(warehouse, tmp_path, monkeypatch):
     assert rows("FROM autotune_cache") == cached
     assert ulpmap.verify().is_whole
 
-    monkeypatch.setitem(ops.VERSIONS, "silu", ops.VERSIONS["silu"] + 1)
+    monkeypatch.setitem(OPS, "silu", replace(OPS["silu"], version=OPS["silu"].version + 1))
     assert rows("SELECT is_current FROM autotune_cache") == [(False,), (False,)]
     assert lookup().parts == ("oracle_version",)
     flip_a_byte(next(warehouse.glob("facts/data/*.trials.parquet")))

@@ -1,65 +1,60 @@
-import doctest
-import re
-import shlex
-from pathlib import Path
+"""docs/reference/ml.md agrees with the code."""
 
-import pytest
+import re
 
 import ulpmap
 from planting import python, tune
 from support import ROOT
+from ulpmap.ml.candidates import description, discovery
+from ulpmap.ml.gates.tiers import TIERS
+from ulpmap.ml.gates.trial import GATES
+from ulpmap.ml.ops import OPS
+from ulpmap.ml.ops.key import Key
+from ulpmap.ml.ops.tolerances import load_tolerances
+
+PAGE = (ROOT / "docs/reference/ml.md").read_text()
 
 
-def page(name):
-    return (ROOT / "docs" / name).read_text()
+def table(heading):
+    """The cells of each table whose heading row begins so."""
+    bodies = re.findall(rf"(?m)^\| {re.escape(heading)} .*\n.*\n((?:\|.*\n)+)", PAGE)
+    return [line[2:-2].split(" | ") for line in "".join(bodies).splitlines()]
 
 
-@pytest.mark.slow
-def test_the_walk_through(cli, opencl):
-    blocks = re.findall(r"(?s)(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page("guides/ml-kernel.md"))
-    assert [language for _, language, _ in blocks].count("console") == 4
-    shell = Shell(cli)
-    for file, language, text in blocks:
-        if file:
-            Path(file).write_text(text)
-        elif language == "console":
-            for line, expected in re.findall(r"(?m)^\$ (.*)\n((?:[^$\n].*\n)*)", text):
-                found = shell.run(line)
-                assert doctest.OutputChecker().check_output(expected, found, doctest.ELLIPSIS), (
-                    found
-                )
-        else:
-            example = doctest.DocTestParser().get_doctest(text, {}, "the walk-through", None, 0)
-            assert doctest.DocTestRunner().run(example).failed == 0
+def names(heading):
+    return [name for row in table(heading) for name in re.findall(r"\w+", row[0])]
 
 
-class Shell:
-    """As much of one as the page uses."""
+def test_each_op_is_listed_with_its_defaults_and_limits():
+    def cell(limit):
+        text = "bit for bit" if limit.bits else f"{limit.ulp} ulp"
+        return text + (f", or {limit.factor:g} bound" if limit.factor else "")
 
-    def __init__(self, cli):
-        self.cli, self.key, self.status = cli, "", 0
+    def spelling(op):
+        return Key.of("numpy", op, "f32", "1x1x1" if op == "matmul" else "1x1", 1, None).op
 
-    def run(self, line):
-        match shlex.split(line.replace("$KEY", self.key)):
-            case ["ulpmap", *arguments]:
-                done = self.cli(*arguments)
-                self.status = done.status
-                return done.out
-            case ["echo", "$?"]:
-                return f"{self.status}\n"
-            case ["rm", *names]:
-                for name in names:
-                    Path(name).unlink()
-            case [assignment]:
-                self.key = assignment.removeprefix("KEY=")
-        return ""
+    matrices = [load_tolerances(name) for name in ("strict", "practical")]
+    assert [[row[0], *row[-2:]] for row in table("op, with its defaults")] == [
+        [f"`{spelling(op)}`", *(cell(matrix.limit(op)) for matrix in matrices)] for op in OPS
+    ]
+    assert [matrix.extremes for matrix in matrices] == [True, False]
+
+
+def test_the_gates_tiers_fields_and_shipped_candidates_are_listed():
+    assert names("gate") == list(GATES)
+    assert [row[:2] for row in table("tier")] == [
+        [str(n), f"`{name}`"] for n, name in TIERS.items()
+    ]
+    schemas = description._KernelDescription, description._CallableDescription
+    assert set(names("field")) == {name for each in schemas for name in each.__struct_fields__}
+    files = [*discovery.SHIPPED.glob("*.toml"), *discovery.SHIPPED.glob("practical/*.toml")]
+    assert sorted(names("candidate")) == sorted(path.stem for path in files)
 
 
 def test_the_documented_columns_are_the_views():
-    tuned, text = tune(python("p")), page("reference/ml.md")
+    tuned = tune(python("p"))
     for view in ("autotune_cache", "candidates"):
-        assert f"`{', '.join(ulpmap.sql(f'FROM {view}').columns)}`" in text
-    cells = re.findall(r"(?m)^\| (`.*?`) \|", text.partition("columns of `trials` |")[2])
+        assert f"`{', '.join(ulpmap.sql(f'FROM {view}').columns)}`" in PAGE
     columns = ulpmap.sql("FROM trials").columns
-    assert sorted(re.findall(r"\w+", " ".join(cells))) == sorted(columns)
+    assert sorted(names("columns of `trials`")) == sorted(columns)
     assert tuned.rows.column_names == [*columns, "origin"]

@@ -13,17 +13,17 @@ from ...floats import FORMATS
 from ...lanes.identity import content_id
 from ..candidates import device_choice, environment, reads, runners
 from ..candidates.bundle import Bundle
-from ..candidates.memory import frame_of
+from ..candidates.memory import lay_out_call
 from ..candidates.runners.callables import CallableRunner
 from ..candidates.runners.frameworks import NumPy
 from ..gates.trial import Trial
-from ..ops.storage import element_types, stored_shapes
+from ..ops.operands import element_types, stored_shapes
 
 
 def changes_since(trial: Trial, *, is_loaded: bool = False) -> str:
-    """How the variables, files and switches here are not those that a callable was judged with.
+    """Describe how variables, files and switches have changed since a callable was judged.
 
-    Until it is loaded, those that it sets itself do not count. Empty if nothing has changed.
+    Until the callable is loaded, those that it sets itself do not count. "" means no change.
     """
     return read_changes(trial, is_loaded=is_loaded) or _switch_changes(trial.switches, is_loaded)
 
@@ -48,7 +48,7 @@ def _required_switches(switches: str, is_loaded: bool) -> dict[str, str]:
     return {name: after for name, (before, after) in both if is_loaded or before == after}
 
 
-class Kernel:
+class CertifiedKernel:
     """Takes the operands in order, with the key's shapes and dtype, and returns the output.
 
     A callable takes its own kind of arrays. Any other kernel takes NumPy's, and copies them to the
@@ -60,15 +60,16 @@ class Kernel:
         self._sizes, self._types = self._key.sizes, element_types(self._key)
         self._shapes = stored_shapes(self._key, self._sizes)
         self._require_unchanged(is_loaded=False)
-        # A module keeps what it read as it was imported, so other reads need another import.
+        # A module keeps what it read when imported, so each set of reads needs its own import.
         folder = Path(_scratch().name, content_id(certificate.reads))
-        place = device_choice.device_for(self._key.backend, device)
-        device_choice.require_working(place)
-        with runners.blaming():
-            build = runners.builder(self._key, place, bundle.arrays)
+        self._out_shape = self._key.out_shape(self._sizes)
+        found = device_choice.device_for(self._key.backend, device)
+        device_choice.require_working(found)
+        with runners.as_system_failure():
+            build = runners.builder(self._key, found, bundle.arrays)
             self._runner = build(bundle, certificate.parameters, folder)
         self._arrays = (
-            self._runner.arrays if isinstance(self._runner, CallableRunner) else NumPy(place)
+            self._runner.arrays if isinstance(self._runner, CallableRunner) else NumPy(found)
         )
 
     def __call__(self, *operands: Any) -> Any:
@@ -77,7 +78,7 @@ class Kernel:
         arrays = {n: self._checked(n, a) for n, a in zip(self._shapes, operands, strict=True)}
         if isinstance(self._runner, CallableRunner):
             self._require_unchanged(is_loaded=True)
-            shape = self._key.out_shape(self._sizes)
+            shape = self._out_shape
             blank = self._arrays.empty(shape, self._key.dtype) if self._runner.takes_out else None
             with environment.without_autocast():
                 out = self._runner.call(list(arrays.values()), blank)
@@ -88,8 +89,8 @@ class Kernel:
                 else array
                 for name, array in arrays.items()
             }
-            with runners.blaming():
-                out = self._runner.run(frame_of(self._key, self._sizes, bits)).out
+            with runners.as_system_failure():
+                out = self._runner.run(lay_out_call(self._key, self._sizes, bits)).out
             out = np.array(out).view(self._arrays.type_of(self._key.dtype))
         return out[0] if operands[0].ndim == 2 else out
 
@@ -101,7 +102,7 @@ class Kernel:
             )
 
     def _checked(self, name: str, array: Any) -> Any:
-        """Nothing is converted: a certificate is for its key alone."""
+        """Refuse any other dtype or shape, since a certificate holds only for its key."""
         kind, shape = self._arrays.type_of(self._types[name]), self._shapes[name]
         found = getattr(array, "dtype", type(array)), tuple(getattr(array, "shape", ()))
         if found[0] != kind or shape not in (found[1], (1, *found[1])):
@@ -115,5 +116,5 @@ class Kernel:
 
 @functools.cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """For callables' files, until the process ends."""
+    """The folder for callables' files. It lasts until the process ends."""
     return tempfile.TemporaryDirectory(prefix="ulpmap-", ignore_cleanup_errors=True)

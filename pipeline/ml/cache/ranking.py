@@ -1,11 +1,11 @@
-"""Which certificates stand, and in what order. sql/views/autotune_cache.sql is the same."""
+"""Which certificates are valid, and in what order. sql/views/autotune_cache.sql does the same."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TypeVar
 
-from ..gates.trial import LATENCY, NUMERICAL, Place, Trial
+from ..gates.trial import LATENCY, NUMERICAL, DeviceId, Trial
 
 Group = TypeVar("Group", bound=Hashable)
 
@@ -17,52 +17,64 @@ def grouped(trials: Iterable[Trial], by: Callable[[Trial], Group]) -> dict[Group
     return dict(groups)
 
 
-def each_once(trials: Iterable[Trial]) -> list[Trial]:
-    """Oldest first. A trial outranks its imported copies; of those, the one with most rivals."""
+def without_copies(trials: Iterable[Trial]) -> list[Trial]:
+    """Each trial once, oldest first.
+
+    An original is kept in place of its imported copies. Among copies, the one with the highest rank
+    number is kept, since it was compared with the most other configs.
+    """
     best_last = sorted(trials, key=lambda trial: (trial.imported_from is None, trial.rank or 0))
     return sorted({trial.trial_id: trial for trial in best_last}.values(), key=_age)
 
 
-def standing(trials: Iterable[Trial], here: Place | None) -> list[Trial]:
-    """The passes that count here, best first, of one key, tolerance matrix and oracle version.
+def valid_passes(trials: Iterable[Trial], here: DeviceId | None) -> list[Trial]:
+    """The passes that count on this device, best first. All trials must share a key and a matrix.
 
-    This device's own come first, by time. Then come each other device's, in that device's order.
+    This device's own passes come first, by time. Each other device's follow, in that device's
+    order.
     """
-    histories = grouped(each_once(trials), lambda trial: trial.subject).values()
+    histories = grouped(without_copies(trials), lambda trial: trial.config_id).values()
     passes = [trial for history in histories for trial in _passes(history, here)]
-    lately = {trial.place: trial.tried_at.timestamp() for trial in sorted(passes, key=_age)}
+    last_certified = {
+        trial.device_id: trial.tried_at.timestamp() for trial in sorted(passes, key=_age)
+    }
 
     def order(trial: Trial) -> tuple[object, ...]:
-        nearness = (trial.place != here, here is None or trial.device != here[0])
-        return (*nearness, -lately[trial.place], trial.place, *on_its_device(trial))
+        nearness = (trial.device_id != here, here is None or trial.device != here[0])
+        return (
+            *nearness,
+            -last_certified[trial.device_id],
+            trial.device_id,
+            *order_on_device(trial),
+        )
 
     return sorted(passes, key=order)
 
 
-def on_its_device(trial: Trial) -> tuple[bool, int, str]:
-    """The order of one device's passes."""
+def order_on_device(trial: Trial) -> tuple[bool, int, str]:
+    """The sort key for the passes of one device."""
     is_imported = trial.imported_from is not None
     return is_imported, (trial.rank if is_imported else trial.warm_ns) or 0, trial.trial_id
 
 
 def latest_passes(history: Sequence[Trial]) -> list[Trial]:
-    """Of one subject's trials, oldest first: the last pass on each device at each tier."""
+    """From one config's trials, oldest first, take the last pass on each device at each tier."""
     passes = (trial for trial in history if trial.admitted)
-    return list({(t.place, t.tier, t.imported_from is None): t for t in passes}.values())
+    return list({(t.device_id, t.tier, t.imported_from is None): t for t in passes}.values())
 
 
-def objection(history: Sequence[Trial], here: Place | None) -> Trial | None:
-    """The trial that outweighs every pass of this subject, this device's own included.
+def rejection(history: Sequence[Trial], here: DeviceId | None) -> Trial | None:
+    """The failed trial, if any, that overrides every pass of this config on this device.
 
-    To miss one user's latency budget is no objection for those who have another, or none.
+    A missed latency budget never does, since other users may have another budget or none.
     """
     own = [trial for trial in history if trial.is_own(here) and trial.problem != LATENCY]
-    wrong = [trial for trial in history if trial.problem == NUMERICAL and trial.place == here]
+    wrong = [trial for trial in history if trial.problem == NUMERICAL and trial.device_id == here]
     return next((trial for trial in (*wrong[-1:], *own[-1:]) if not trial.admitted), None)
 
 
-def _passes(history: Sequence[Trial], here: Place | None) -> Iterator[Trial]:
-    if objection(history, here) is None:
+def _passes(history: Sequence[Trial], here: DeviceId | None) -> Iterator[Trial]:
+    if rejection(history, here) is None:
         is_wrong_somewhere = any(trial.problem == NUMERICAL for trial in history)
         yield from (t for t in latest_passes(history) if t.is_own(here) or not is_wrong_somewhere)
 

@@ -1,1 +1,1 @@
-"""A user's kernel for an op: its description, its configs, and running it."""
+"""Candidates: reading a user's kernel or callable for an op, and running it."""

@@ -1,14 +1,13 @@
-"""All that decides what a candidate computes. It is what the cache stores, and what is run."""
+"""`Bundle`: everything that decides what a candidate computes. It is both stored and run."""
 
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Self
 
-from .typed import from_json
+import msgspec
 
 #: A value for each tunable parameter.
 Config = Mapping[str, int | float | str]
@@ -16,28 +15,27 @@ Config = Mapping[str, int | float | str]
 ARRAYS = ("numpy", "torch", "jax")
 
 
-@dataclass(frozen=True)
-class Bundle:
+class Bundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     #: A kernel's name, or `module:function` for a callable.
     entry: str
     #: Each file's name and text. A kernel's files are joined in this order.
-    files: list[list[str]] = field(repr=False)
+    files: list[list[str]]
     layouts: list[str]
     #: For a kernel: the compiler's options, its arguments in order, and its launch.
     options: str = ""
-    arguments: list[str] = field(default_factory=list)
-    grid: list[str] = field(default_factory=list)
-    block: list[str] = field(default_factory=list)
+    arguments: list[str] = []
+    grid: list[str] = []
+    block: list[str] = []
     #: For a callable: which of `ARRAYS` it takes. None for a kernel.
     arrays: str | None = None
     #: For a callable: each library's version.
-    libraries: dict[str, str] = field(default_factory=dict)
-    #: Only the first release filled it, and it is part of those candidates' ids.
-    environment: dict[str, str] = field(default_factory=dict)
-    #: Those constraints that name a size. They decide at which shapes it is judged.
-    size_constraints: list[str] = field(default_factory=list)
-    #: For a callable: those of its files that are not text, in base64 by name.
-    binary_files: dict[str, str] = field(default_factory=dict, repr=False)
+    libraries: dict[str, str] = {}
+    #: Only ulpmap 0.1.0 filled this field. It stays because it is part of every candidate's id.
+    environment: dict[str, str] = {}
+    #: The constraints that name a size. They decide at which shapes the candidate is judged.
+    size_constraints: list[str] = []
+    #: For a callable: each file that is not text, in base64.
+    binary_files: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         if self.arrays not in (None, *ARRAYS):
@@ -50,19 +48,19 @@ class Bundle:
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        return from_json(cls, json.loads(text))
+        return msgspec.convert(json.loads(text), cls)
 
     @cached_property
     def text(self) -> str:
-        stated = asdict(self)
+        stated = msgspec.structs.asdict(self)
         for name in ("size_constraints", "binary_files"):
-            if not stated[name]:  # So that the ids of candidates without any never change.
+            if not stated[name]:  # Leave out an empty field, to keep the ids that 0.1.0 gave.
                 del stated[name]
         return json.dumps(stated, sort_keys=True)
 
     @cached_property
     def id(self) -> str:
-        """The space of configs is not in it, so a wider space keeps its trials."""
+        """The configs are not hashed, so a candidate that gains configs keeps its trials."""
         return hashlib.sha256(self.text.encode()).hexdigest()[:20]
 
     def differences(self, other: Self) -> list[str]:
@@ -73,8 +71,12 @@ class Bundle:
             "environment": "precision switches",
             "size_constraints": "constraints",
         }
-        theirs = asdict(other)
-        return [names.get(n, n) for n, value in asdict(self).items() if value != theirs[n]]
+        theirs = msgspec.structs.asdict(other)
+        return [
+            names.get(n, n)
+            for n, value in msgspec.structs.asdict(self).items()
+            if value != theirs[n]
+        ]
 
 
 def config_text(config: Config) -> str:

@@ -3,117 +3,146 @@
 import base64
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from ... import corpus
+from msgspec import Meta, field, structs
+
 from ...exceptions import InputError
 from ...floats import format_named
+from ...text_files import read_text
+from ...toml_files import TomlTable, convert, read_toml
 from ..ops.cases import CONTIGUOUS, LAYOUTS
-from ..ops.key import OPS, QUANTS, Sizes, parse_call
+from ..ops.key import parse_op, parse_quant
+from ..ops.recipes import Sizes
 from . import environment
 from .bundle import Bundle
 from .candidate import Candidate
-from .signature import BUFFERS, CONSTANTS, EPS, STRIDES, names_in
-
-Table = Mapping[str, Any]
+from .signature import BUFFERS, CONSTANTS, EPS, RESERVED_NAMES, STRIDES, names_in
 
 _BACKEND_OF = {".cl": "opencl", ".cu": "cuda", ".wgsl": "webgpu"}
-_SHARED = ("name", "op", "backend", "dtype", "quant", "layouts", "parameters", "constraints")
-_OF_KERNEL = ("source", "entry", "options", "arguments", "grid", "block")
-_OF_CALLABLE = ("callable", "arrays", "files", "libraries")
-_RESERVED = {*CONSTANTS, *Sizes._fields, *BUFFERS, *STRIDES, EPS, "axis", "form", "block"}
 _MOST_CONFIGS = 100_000
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+#: Wherever a list is wanted, one item will do. A whole number stands for its text.
+_Texts = str | int | tuple[str | int, ...]
+_OneOrMore = str | int | Annotated[tuple[str | int, ...], Meta(min_length=1)]
+
+
+class _Description(TomlTable, frozen=True, kw_only=True):
+    op: _OneOrMore
+    name: str | None = None
+    backend: _OneOrMore | None = None
+    dtype: _OneOrMore = "f32"
+    quant: _OneOrMore = "none"
+    layouts: _Texts = ()
+    parameters: dict[str, Any] = field(default_factory=dict)
+    constraints: _Texts = ()
+
+
+class _KernelDescription(_Description, frozen=True, kw_only=True):
+    source: _OneOrMore
+    entry: str
+    options: _Texts = ()
+    arguments: _OneOrMore
+    grid: _OneOrMore
+    block: _Texts = ()
+
+
+class _CallableDescription(_Description, frozen=True, kw_only=True):
+    callable: str
+    arrays: str = "numpy"
+    files: _Texts = ()
+    libraries: _Texts = ()
 
 
 def read_candidate(path: Path) -> Candidate:
-    table = corpus.read_toml(path)
+    table = read_toml(path, dict[str, Any])
     try:
-        return _candidate(path, table)
+        if "callable" in table:
+            return _candidate(path, convert(table, _CallableDescription))
+        return _candidate(path, convert(table, _KernelDescription))
     except (ValueError, InputError) as error:
         raise InputError(f"the candidate {path} cannot be used: {error}") from None
 
 
-def _candidate(path: Path, table: Table) -> Candidate:
-    is_callable = "callable" in table
-    known = (*_SHARED, *(_OF_CALLABLE if is_callable else _OF_KERNEL))
-    _require_among(table, known, "the fields")
-    parameters = _parameters(table.get("parameters", {}))
+def _candidate(path: Path, stated: _KernelDescription | _CallableDescription) -> Candidate:
+    parameters = _parameters(stated.parameters)
     names = {*parameters, *CONSTANTS, *Sizes._fields}
-    layouts = _texts(table, "layouts", [])
-    _require_among(layouts, LAYOUTS, "layouts")
-    layouts = [layout for layout in LAYOUTS if layout in (CONTIGUOUS, *layouts)]
-    if is_callable:
-        bundle = _callable(path.parent, table, layouts)
-        backends = _texts(table, "backend", ["numpy"])
+    _require_among(_listed(stated.layouts), LAYOUTS, "layouts")
+    layouts = [layout for layout in LAYOUTS if layout in (CONTIGUOUS, *_listed(stated.layouts))]
+    if isinstance(stated, _CallableDescription):
+        bundle = _callable(path.parent, stated, layouts)
+        backends = _listed("numpy" if stated.backend is None else stated.backend)
     else:
-        bundle = _kernel(path.parent, table, layouts, names)
-        implied = _BACKEND_OF.get(Path(bundle.files[-1][0]).suffix)
-        backends = _texts(table, "backend", [implied] if implied else None)
-        _require_among(backends, _BACKEND_OF.values(), "a kernel's backend")
-        if not bundle.block and backends != ["webgpu"]:
-            raise ValueError("expected `block`: the work-items in each group")
-    ops, quants = _texts(table, "op"), _texts(table, "quant", ["none"])
+        bundle = _kernel(path.parent, stated, layouts, names)
+        backends = _kernel_backends(stated, bundle)
+    ops, quants = _listed(stated.op), _listed(stated.quant)
     for op in ops:
-        parse_call(op, OPS, "op")
+        parse_op(op)
     for quant in quants:
-        parse_call(quant, QUANTS, "quant")
-    constraints = _expressions(_texts(table, "constraints", []), names)
+        parse_quant(quant)
+    constraints = _expressions(_listed(stated.constraints), names)
     on_sizes = [text for text in constraints if names_in(text) & set(Sizes._fields)]
-    bundle = replace(bundle, size_constraints=on_sizes)
     return Candidate(
-        _text(table, "name", path.stem), path, bundle, [name.lower() for name in backends], ops,
-        [format_named(name).name for name in _texts(table, "dtype", ["f32"])], quants, parameters,
+        path.stem if stated.name is None else _not_blank(stated.name, "name"), path,
+        structs.replace(bundle, size_constraints=on_sizes), [name.lower() for name in backends],
+        ops, [format_named(name).name for name in _listed(stated.dtype)], quants, parameters,
         constraints,
     )  # fmt: skip
 
 
-def _kernel(folder: Path, table: Table, layouts: list[str], names: set[str]) -> Bundle:
-    files = _files(folder, _texts(table, "source"))
-    arguments = _texts(table, "arguments")
+def _kernel(
+    folder: Path, stated: _KernelDescription, layouts: list[str], names: set[str]
+) -> Bundle:
+    files, arguments = _read_files(folder, _listed(stated.source)), _listed(stated.arguments)
     _expressions([text for text in arguments if text not in (*BUFFERS, *STRIDES, EPS)], names)
     if "out" not in arguments:
         raise ValueError("expected `out` among the arguments")
-    grid = _expressions(_texts(table, "grid"), names)
-    block = _expressions(_texts(table, "block", []), names)
+    grid, block = (_expressions(_listed(sizes), names) for sizes in (stated.grid, stated.block))
     if max(len(grid), len(block)) > 3:
         raise ValueError("expected 1 to 3 sizes in `grid` and in `block`")
-    options = " ".join(_texts(table, "options", []))
-    return Bundle(_text(table, "entry"), files, layouts, options, arguments, grid, block)
+    entry, options = _not_blank(stated.entry, "entry"), " ".join(_listed(stated.options))
+    return Bundle(entry, files, layouts, options, arguments, grid, block)
 
 
-def _callable(folder: Path, table: Table, layouts: list[str]) -> Bundle:
-    entry, arrays = _text(table, "callable"), _text(table, "arrays", "numpy")
-    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", entry):
-        raise ValueError(f"expected the callable as module:function; found {entry!r}")
-    module = entry.partition(":")[0].removesuffix(".py")
+def _kernel_backends(stated: _KernelDescription, bundle: Bundle) -> list[str]:
+    implied = _BACKEND_OF.get(Path(bundle.files[-1][0]).suffix, ())
+    backends = _listed(implied if stated.backend is None else stated.backend)
+    if not backends:
+        raise ValueError(f"expected `backend`, or a source ending in {', '.join(_BACKEND_OF)}")
+    _require_among(backends, _BACKEND_OF.values(), "a kernel's backend")
+    if not bundle.block and backends != ["webgpu"]:
+        raise ValueError("expected `block`: the work-items in each group")
+    return backends
+
+
+def _callable(folder: Path, stated: _CallableDescription, layouts: list[str]) -> Bundle:
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", stated.callable):
+        raise ValueError(f"expected the callable as module:function; found {stated.callable!r}")
+    module, _, function = stated.callable.partition(":")
+    module = module.removesuffix(".py")
     own = [name for name in [f"{module.replace('.', '/')}.py"] if (folder / name).is_file()]
-    names = sorted({*own, *_texts(table, "files", [])})
-    binary = {name: encoded for name in names if (encoded := _if_binary(folder / name))}
-    files = _files(folder, [name for name in names if name not in binary])
-    named = {arrays, *([] if own else [module.partition(".")[0]])}
-    named.update(*(environment.imports(text) for name, text in files if name.endswith(".py")))
-    named -= {Path(name).parts[0].removesuffix(".py") for name, _ in files}
-    libraries = {*environment.distributions(named), *_texts(table, "libraries", [])}
+    names = sorted({*own, *_listed(stated.files)})
+    binary = {name: encoded for name in names if (encoded := _base64_if_binary(folder / name))}
+    files = _read_files(folder, [name for name in names if name not in binary])
+    modules = {stated.arrays, *([] if own else [module.partition(".")[0]])}
+    modules = (modules | environment.imports(files)) - environment.own_modules(files)
+    libraries = {*environment.distributions(modules), *_listed(stated.libraries)}
     return Bundle(
-        f"{module}:{entry.partition(':')[2]}", files, layouts, arrays=arrays,
+        f"{module}:{function}", files, layouts, arrays=stated.arrays, binary_files=binary,
         libraries={name: environment.version(name) for name in sorted(libraries)},
-        binary_files=binary,
     )  # fmt: skip
 
 
-def _files(folder: Path, names: list[str]) -> list[list[str]]:
-    """How a file was saved does not count, so a candidate is the same on every system."""
-    return [[name, corpus.read_text(folder / name)] for name in names]
+def _read_files(folder: Path, names: list[str]) -> list[list[str]]:
+    """Encodings and line endings are normalised, so a candidate has one id on every system."""
+    return [[name, read_text(folder / name)] for name in names]
 
 
-def _if_binary(path: Path) -> str | None:
-    """Its bytes in base64, unless it is source or plain text."""
-    with suppress(OSError):  # Reading it as text will say what is wrong.
+def _base64_if_binary(path: Path) -> str | None:
+    with suppress(OSError):  # The file is then read as text, which reports the error.
         content = path.read_bytes()
         is_text = b"\0" not in content and content.decode(errors="replace").encode() == content
         if not is_text and path.suffix != ".py":
@@ -121,17 +150,15 @@ def _if_binary(path: Path) -> str | None:
     return None
 
 
-def _parameters(table: object) -> dict[str, list[Any]]:
-    if not isinstance(table, dict):
-        raise ValueError(f"expected a table of parameters; found {table!r}")
+def _parameters(table: dict[str, Any]) -> dict[str, list[Any]]:
     parameters = {}
     for name, stated in table.items():
-        if name in (*_SHARED, *_OF_KERNEL, *_OF_CALLABLE):
+        if name in (*_KernelDescription.__struct_fields__, *_CallableDescription.__struct_fields__):
             raise ValueError(f"expected `{name}` above [parameters]; found it within")
-        if name in _RESERVED or not _NAME.fullmatch(name):
+        if name in RESERVED_NAMES or not (name.isascii() and name.isidentifier()):
             raise ValueError(f"a parameter cannot be named {name!r}")
         values = stated if isinstance(stated, list) else [stated]
-        if not values or not all(map(_is_value, values)):
+        if not values or not all(map(_is_parameter_value, values)):
             raise ValueError(f"expected numbers or words for {name}; found {stated!r}")
         parameters[name] = list(dict.fromkeys(int(v) if type(v) is bool else v for v in values))
     if (count := math.prod(map(len, parameters.values()))) > _MOST_CONFIGS:
@@ -139,7 +166,7 @@ def _parameters(table: object) -> dict[str, list[Any]]:
     return parameters
 
 
-def _is_value(value: object) -> bool:
+def _is_parameter_value(value: object) -> bool:
     if isinstance(value, str):
         return value.isprintable()
     return isinstance(value, int | float) and math.isfinite(value)
@@ -149,25 +176,18 @@ def _expressions(texts: list[str], names: set[str]) -> list[str]:
     for text in texts:
         if unknown := names_in(text) - names:
             known = ", ".join(sorted(names - CONSTANTS))
-            raise ValueError(f"{text!r} names {min(unknown)}, which is no constant, nor {known}")
+            raise ValueError(f"{text!r} names {min(unknown)}; expected a constant or {known}")
     return texts
 
 
-def _texts(table: Table, field: str, default: list[str] | None = None) -> list[str]:
-    """One word serves as a list of one."""
-    stated = table.get(field, default)
-    items = stated if isinstance(stated, list) else [stated]
-    if all(type(item) in (str, int) for item in items) and (items or default == []):
-        return [str(item) for item in items]
-    found = "none" if stated is None else repr(stated)
-    raise ValueError(f"expected text, or a list of it, for `{field}`; found {found}")
+def _listed(stated: object) -> list[str]:
+    return [str(item) for item in (stated if isinstance(stated, tuple) else [stated])]
 
 
-def _text(table: Table, field: str, default: str | None = None) -> str:
-    stated = table.get(field, default)
-    if not (isinstance(stated, str) and stated.strip()):
-        raise ValueError(f"expected text for `{field}`; found {stated or 'none'}")
-    return stated
+def _not_blank(text: str, key: str) -> str:
+    if not text.strip():
+        raise ValueError(f"expected text for `{key}`; found {text!r}")
+    return text
 
 
 def _require_among(found: Collection[str], known: Collection[str], what: str) -> None:

@@ -1,4 +1,4 @@
-"""The device that a key's candidates run on. Its name and driver say whose times can be ranked."""
+"""Choosing the device that a key's candidates run on."""
 
 import importlib.util
 import platform
@@ -13,7 +13,7 @@ _WITH_DEVICES = ("opencl", "cuda", "webgpu")
 
 
 def device_for(backend: str, wanted: str | None) -> Device:
-    """From `BACKEND[:NAME]`, or else the backend's best. No driver is loaded into this process."""
+    """Find `BACKEND[:NAME]`, or else the backend's best device. This process loads no driver."""
     if wanted is not None and wanted.partition(":")[0].strip().lower() != backend:
         raise InputError(f"expected --device to be {backend} or {backend}:NAME; found {wanted!r}")
     if backend not in _WITH_DEVICES:
@@ -23,7 +23,7 @@ def device_for(backend: str, wanted: str | None) -> Device:
 
 
 def require_working(device: Device) -> None:
-    """So that no candidate is blamed for a device that can run nothing."""
+    """Raise if the device cannot run anything, so that no candidate is rejected for that."""
     if device.backend in _WITH_DEVICES and device.language != "python":
         child.call(_connect, device.selector)
 
@@ -37,12 +37,12 @@ def _first(wanted: str) -> Device:
     if wanted.lower().startswith("cuda") and not has("cupy") and has("torch"):
         return _through_torch(wanted.partition(":")[2].strip().lower())
     devices = backends.matching(wanted)
-    # The best may be a driver that does not work here, and `connect` passes over those.
+    # The best device's driver may not work here, and `connect` skips such devices.
     return devices[0] if len(devices) == 1 else backends.connect(wanted).device
 
 
 def _through_torch(part: str) -> Device:
-    """A PyTorch or Triton candidate has no need of CuPy."""
+    """Find a CUDA device without CuPy, which a PyTorch or Triton candidate does not need."""
     torch = importlib.import_module("torch")
     for index in range(torch.cuda.device_count()):
         name = torch.cuda.get_device_name(index)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...exceptions import InputError
 from ..ops.key import Key
+from ..ops.tolerances import Tolerances
 from .candidate import Candidate
 from .description import read_candidate
 
@@ -19,14 +20,20 @@ Named = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 SHIPPED = Path(str(resources.files("ulpmap._kernels") / "ops"))
 
 
+def named_or_shipped(names: Named, key: Key, matrix: Tolerances) -> list[Candidate]:
+    if names:
+        return named(names, key)
+    if found := shipped(key, is_strict=matrix.is_strict_for(key.op_name)):
+        return found
+    raise InputError(f"no shipped candidate is for {key}: name one of your own")
+
+
 def shipped(key: Key, *, is_strict: bool) -> list[Candidate]:
-    """Under the strict matrix, those that are not meant to meet it are a last resort."""
+    """With `is_strict`, those that meet only `practical` are left out, if there are any others."""
     accurate, fast = (
-        [each for each in map(read_candidate, _files(folder)) if not each.unfit(key)]
+        [each for each in map(read_candidate, _files(folder)) if not each.key_mismatch(key)]
         for folder in (SHIPPED, SHIPPED / "practical")
     )
-    if not (accurate or fast):
-        raise InputError(f"no shipped candidate is for {key}: name one of your own")
     return (accurate or fast) if is_strict else accurate + fast
 
 
@@ -49,11 +56,11 @@ def _fitting(path: Path, key: Key) -> list[Candidate]:
         if path.suffix != ".toml":
             raise InputError(f"expected a candidate's .toml description, or a folder; found {path}")
         candidate = read_candidate(path)
-        if reason := candidate.unfit(key):
+        if reason := candidate.key_mismatch(key):
             raise InputError(f"{path} is not for this key: {reason}")
         return [candidate]
     candidates = list(map(read_candidate, _files(path)))
-    fitting = [candidate for candidate in candidates if not candidate.unfit(key)]
+    fitting = [candidate for candidate in candidates if not candidate.key_mismatch(key)]
     if not fitting:
         raise InputError(f"none of the {len(candidates)} candidates in {path} is for {key}")
     if others := len(candidates) - len(fitting):

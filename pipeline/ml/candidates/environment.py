@@ -1,4 +1,4 @@
-"""What a callable's results depend on, beside its own files and what it `reads`."""
+"""The library versions and precision switches that a callable's results depend on."""
 
 import ast
 import functools
@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
+from pathlib import PurePath
 from typing import Any
 
 _SWITCHES = (
@@ -33,7 +34,7 @@ _SYNONYMS = {
 
 
 def switches() -> dict[str, str]:
-    """Those of the libraries that this process has imported, each with the value in effect."""
+    """The value in effect of each precision switch, for the libraries that have been imported."""
     found = {}
     for path, library, value_in in _GETTERS:
         if library in sys.modules:
@@ -49,14 +50,14 @@ def without_autocast() -> Iterator[None]:
     """A caller's `torch.autocast` would narrow what was certified in float32."""
     torch = sys.modules.get("torch")
     with ExitStack() as stack:
-        for place in ("cpu", "cuda", "mps"):
-            if torch and torch.is_autocast_enabled(place):
-                stack.enter_context(torch.autocast(place, enabled=False))
+        for device_type in ("cpu", "cuda", "mps"):
+            if torch and torch.is_autocast_enabled(device_type):
+                stack.enter_context(torch.autocast(device_type, enabled=False))
         yield
 
 
 def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
-    """In words. Empty if there are none."""
+    """Describe the differences. The text is empty if there are none."""
     names = sorted(name for name in {*then, *now} if then.get(name) != now.get(name))
     return ", ".join(
         f"{n} is {now.get(n) or 'absent'}, not {then.get(n) or 'absent'}" for n in names
@@ -64,27 +65,40 @@ def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
 
 
 def version(distribution: str) -> str:
-    """Empty if it is not installed. No code of it is run."""
+    """The installed version, or "" if there is none. The distribution is not imported."""
     try:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:
         return ""
 
 
-def imports(text: str) -> set[str]:
-    """The top-level modules that Python source names, less the standard library's."""
+def syntax_nodes(files: Iterable[list[str]]) -> Iterator[ast.AST]:
+    """Every node of the Python files among a bundle's `files`."""
+    for name, text in files:
+        if name.endswith(".py"):
+            with suppress(SyntaxError, ValueError):  # The trial reports this, when it imports.
+                yield from ast.walk(ast.parse(text))
+
+
+def imports(files: Iterable[list[str]]) -> set[str]:
+    """The top-level modules that the files import, apart from the standard library's."""
     named: set[str] = set()
-    with suppress(SyntaxError, ValueError):  # Its trial will say so.
-        for node in ast.walk(ast.parse(text)):
-            if isinstance(node, ast.Import):
-                named.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                named.add(node.module)
+    for node in syntax_nodes(files):
+        if isinstance(node, ast.Import):
+            named.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            named.add(node.module)
     return {name.partition(".")[0] for name in named} - sys.stdlib_module_names
 
 
+def own_modules(files: Iterable[list[str]]) -> set[str]:
+    return {PurePath(name).parts[0].removesuffix(".py") for name, _ in files}
+
+
 def distributions(modules: Iterable[str]) -> set[str]:
-    """Those that provide the modules. Most share their module's name, which is quick to see."""
+    """The distributions that provide the modules. Most have the module's name, which is tried
+    first.
+    """
     return {
         name
         for module in modules

@@ -1,4 +1,4 @@
-"""One call's arrays, with poison around them, in their gaps, and all through the output."""
+"""One call's arrays in memory. Poison fills their guards, their gaps and the whole output."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,9 +8,11 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from ...arrays.guards import first_stray_write
 from ...floats import FORMATS
-from ..ops.key import Key, Sizes
-from ..ops.storage import Stored, element_types
+from ..ops.key import Key
+from ..ops.operands import StoredOperands, element_types
+from ..ops.recipes import Sizes
 
 Array = NDArray[Any]
 
@@ -18,8 +20,8 @@ GUARD_BYTES = 1024
 OUT = "out"
 
 
-class Placed(NamedTuple):
-    #: The array's memory, between guards.
+class GuardedArray(NamedTuple):
+    #: The array's memory, with a guard at each end.
     memory: Array
     shape: tuple[int, ...]
     #: In elements.
@@ -32,39 +34,38 @@ class Placed(NamedTuple):
         return GUARD_BYTES // self.memory.itemsize
 
     def within(self, memory: Array) -> Array:
-        """The array, as a view of this memory or a copy of it."""
+        """The array as a view of `memory`, which is this array's memory or a copy of it."""
         steps = [stride * memory.itemsize for stride in self.strides]
         return as_strided(memory[self.start :], self.shape, steps)
 
 
 @dataclass(frozen=True)
-class Frame:
+class Call:
     sizes: Sizes
-    #: In the order of a call, with the output last. That is always contiguous.
-    arrays: Mapping[str, Placed]
+    #: In the order of the call. The output comes last, and is always contiguous.
+    arrays: Mapping[str, GuardedArray]
 
-    def trespass(self, after: Mapping[str, Array]) -> str | None:
-        """What the call changed that was not its output."""
-        for name, placed in self.arrays.items():
-            changed = after[name] != placed.memory
-            if name == OUT:
-                changed[placed.start : placed.start + int(np.prod(placed.shape))] = False
-            if changed.any():
+    def stray_write(self, after: Mapping[str, Array]) -> str | None:
+        """Describe the first change outside the output, given each array's memory afterwards."""
+        for name, guarded in self.arrays.items():
+            end = guarded.start + (int(np.prod(guarded.shape)) if name == OUT else 0)
+            index = first_stray_write(guarded.memory, after[name], slice(guarded.start, end))
+            if index is not None:
                 what = "outside its output" if name == OUT else "to an operand"
-                return f"it wrote {what}: offset {int(changed.argmax()) - placed.start} of {name}"
+                return f"the candidate wrote {what}: offset {index - guarded.start} of {name}"
         return None
 
 
 def poison(element: str, *, of_output: bool = False) -> int:
-    """A signalling NaN, which no arithmetic gives. An operand's is not the output's."""
+    """A signalling NaN, which no arithmetic gives. Operands and outputs get different ones."""
     if element not in FORMATS:
         return 0x55
     return FORMATS[element].infinity | (0x25 if of_output else 0x1A)
 
 
-def frame_of(
-    key: Key, sizes: Sizes, operands: Stored, layouts: Mapping[str, str] | None = None
-) -> Frame:
+def lay_out_call(
+    key: Key, sizes: Sizes, operands: StoredOperands, layouts: Mapping[str, str] | None = None
+) -> Call:
     types, arrays = element_types(key), {}
     for name, array in operands.items():
         strides = _strides(array, (layouts or {}).get(name))
@@ -73,7 +74,7 @@ def frame_of(
     _, rows, columns = shape = key.out_shape(sizes)
     kind, fill = np.dtype(f"uint{FORMATS[key.dtype].width}"), poison(key.dtype, of_output=True)
     arrays[OUT] = _blank(shape, (rows * columns, columns, 1), kind, key.dtype, fill)
-    return Frame(sizes, arrays)
+    return Call(sizes, arrays)
 
 
 def _strides(array: Array, layout: str | None) -> tuple[int, ...]:
@@ -88,8 +89,8 @@ def _strides(array: Array, layout: str | None) -> tuple[int, ...]:
 
 def _blank(
     shape: tuple[int, ...], strides: tuple[int, ...], kind: np.dtype[Any], element: str, fill: int
-) -> Placed:
+) -> GuardedArray:
     extent = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     # WebGPU's buffers are whole words.
     count = extent + -extent % 4 + 2 * GUARD_BYTES // kind.itemsize
-    return Placed(np.full(count, fill, kind), shape, strides, element)
+    return GuardedArray(np.full(count, fill, kind), shape, strides, element)

@@ -1,6 +1,6 @@
-"""A trace function that reports the texts and paths which a callable's own code handles.
+"""A trace function that reports the strings and paths that a callable's own code handles.
 
-A native reader opens its file unseen, but Python has often computed the path.
+No hook sees native code open a file, but the path has often been computed in Python.
 """
 
 import sys
@@ -13,23 +13,23 @@ from typing import Any
 from .read_hooks import Listener
 
 _PACKAGE = __name__.partition(".")[0]
-#: A longer collection is taken for data, and is not searched for paths.
+#: A longer collection is assumed to be data, and is not searched for paths.
 _MOST_ITEMS = 1000
 
 
 @contextmanager
-def tracing(own_folder: str, tell: Listener) -> Iterator[None]:
-    """In this thread. The events are `handled`, and `returned` for what a library gives back."""
-    told: set[object] = set()
+def tracing(own_folder: str, notify: Listener) -> Iterator[None]:
+    """Trace this thread. The event is `returned` for a library's result, or else `handled`."""
+    reported: set[object] = set()
 
     def report(event: str, values: Iterable[object]) -> None:
         for value in values:
-            if issubclass(type(value), str | bytes | PurePath) and value not in told:
-                told.add(value)
-                tell(event, value)
+            if issubclass(type(value), str | bytes | PurePath) and value not in reported:
+                reported.add(value)
+                notify(event, value)
 
     def is_own(frame: FrameType | None) -> bool:
-        # To read `f_code` would run the audit hooks, for every call in the process.
+        # Reading `f_code` would run the audit hooks for every call in the process.
         return frame is not None and str(frame.f_globals.get("__file__")).startswith(own_folder)
 
     def on_call(frame: FrameType, event: str, _: object) -> Any:

@@ -1,6 +1,6 @@
-"""Hooks that tell a watcher when this process uses a variable or a file, and which code did.
+"""Hooks that report when this process uses a variable or a file, and which code did so.
 
-They cannot be removed, so they are only for a worker's process.
+The hooks cannot be removed, so they are installed only in a worker process.
 """
 
 import functools
@@ -26,24 +26,24 @@ _PACKAGE = __name__.partition(".")[0]
 
 
 class Caller(NamedTuple):
-    """The code behind an event. The standard library's frames are passed over."""
+    """The code that caused an event. The standard library's frames are skipped."""
 
-    #: Whether it is in the candidate's own files. If not, it is a library's.
+    #: Whether the code is in the candidate's own files, rather than in a library.
     is_own: bool
-    #: Whether it asked `os` itself, and not through a module such as `tempfile`.
+    #: Whether the code called `os` directly, rather than through a module such as `tempfile`.
     is_direct: bool
     #: For a library: the texts and paths that the candidate's code passed to it.
     given: list[str]
 
 
 def install(listener: Listener) -> Listener:
-    """Beside Python's audit events, there are `getenv`, `setenv`, `listenv` and `_UNAUDITED`.
+    """Report Python's audit events, `getenv`, `setenv`, `listenv` and the `_UNAUDITED` events.
 
-    What it returns passes an event to the listener with the hooks off.
+    Returns a function that passes an event to the listener with the hooks turned off.
     """
     busy = threading.local()
 
-    def tell(event: str, *arguments: Any) -> None:
+    def notify(event: str, *arguments: Any) -> None:
         if not getattr(busy, "is_set", False):  # The listener reads variables and files too.
             busy.is_set = True
             try:
@@ -51,17 +51,17 @@ def install(listener: Listener) -> Listener:
             finally:
                 busy.is_set = False
 
-    sys.addaudithook(lambda event, args: tell(event, *args) if event in _AUDITED else None)
-    _hook_variables(os.environ, str, tell)
+    sys.addaudithook(lambda event, args: notify(event, *args) if event in _AUDITED else None)
+    _hook_variables(os.environ, str, notify)
     if os.supports_bytes_environ:
-        _hook_variables(os.environb, bytes, tell)
+        _hook_variables(os.environb, bytes, notify)
     for name, event in _UNAUDITED.items():
-        _hook_function(name, event, tell)
-    return tell
+        _hook_function(name, event, notify)
+    return notify
 
 
 def caller(own_folder: str) -> Caller | None:
-    """None if it is Python's import system, or ulpmap itself."""
+    """Find who caused the current event. None stands for the import system, or for ulpmap."""
     is_direct = True
     entry: FrameType | None = None
     for frame in _frames():
@@ -85,9 +85,9 @@ def is_resolving() -> bool:
 
 
 def _frames() -> Iterator[FrameType]:
-    """From the code that set off a hook, outward."""
+    """The stack's frames, from the code that triggered a hook outward."""
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code.co_name != "tell":
+    while frame and frame.f_code.co_name != "notify":
         frame = frame.f_back
     while frame:
         if frame.f_globals is not globals():
@@ -96,31 +96,31 @@ def _frames() -> Iterator[FrameType]:
 
 
 class _ListedText(str):
-    """A name from a listing of all variables. To copy them all is not to depend on each."""
+    """A name from a listing of all variables. Copying them all does not count as reading each."""
 
 
 class _ListedBytes(bytes):
     """The same, from `os.environb`."""
 
 
-def _hook_variables(environ: Any, kind: type, tell: Listener) -> None:
+def _hook_variables(environ: Any, kind: type, notify: Listener) -> None:
     plain, listed = type(environ), _ListedText if kind is str else _ListedBytes
 
     def get(self: Any, name: Any) -> Any:
         if type(name) in (str, bytes):
-            tell("getenv", os.fsdecode(name))
+            notify("getenv", os.fsdecode(name))
         return plain.__getitem__(self, name)
 
     def put(self: Any, name: Any, value: Any) -> None:
         plain.__setitem__(self, name, value)
-        tell("setenv", os.fsdecode(name))
+        notify("setenv", os.fsdecode(name))
 
     def remove(self: Any, name: Any) -> None:
         plain.__delitem__(self, name)
-        tell("setenv", os.fsdecode(name))
+        notify("setenv", os.fsdecode(name))
 
     def names(self: Any) -> Iterator[Any]:
-        tell("listenv")
+        notify("listenv")
         return map(listed, plain.__iter__(self))
 
     methods = {"__getitem__": get, "__setitem__": put, "__delitem__": remove, "__iter__": names}
@@ -130,20 +130,20 @@ def _hook_variables(environ: Any, kind: type, tell: Listener) -> None:
 class _Hooked:
     """Not a function, which would become a method if a class kept it as an attribute."""
 
-    def __init__(self, function: Callable[..., Any], event: str, tell: Listener) -> None:
+    def __init__(self, function: Callable[..., Any], event: str, notify: Listener) -> None:
         functools.update_wrapper(self, function)
-        self._function, self._event, self._tell = function, event, tell
+        self._function, self._event, self._notify = function, event, notify
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         if keywords.get("dir_fd") is None:
-            self._tell(self._event, *arguments[:1])
+            self._notify(self._event, *arguments[:1])
         return self._function(*arguments, **keywords)
 
 
-def _hook_function(name: str, event: str, tell: Listener) -> None:
-    """For those that raise no audit event."""
+def _hook_function(name: str, event: str, notify: Listener) -> None:
+    """Hook a function of `os` that raises no audit event."""
     function = getattr(os, name)
-    hooked = _Hooked(function, event, tell)
+    hooked = _Hooked(function, event, notify)
     setattr(os, name, hooked)
     for supporting in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
         if function in supporting:

@@ -1,7 +1,7 @@
 """Deciding which of a worker's reads belong to its callable's identity.
 
-Each goes to a journal at once, so that a crash loses none. `reads.from_journal` sums them up.
-Python reports what Python code reads. What native code reads is inferred from the names and paths
+Each read goes to a journal at once, so that a crash loses none. `reads.from_journal` sums them up.
+Hooks report what Python code reads. What native code reads is inferred from the names and paths
 that the callable mentions or computes, and from the files that the process has mapped.
 """
 
@@ -21,10 +21,10 @@ from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from . import path_tracer, read_hooks, reads
+from . import environment, path_tracer, read_hooks, reads
 from .bundle import Bundle
 
-#: For each module, the variables that its native code reads, or that it read before the watch.
+#: For each module, the prefixes of variables that it reads natively, or before the hooks are in.
 _PREFIXES = {
     "torch": (
         "TORCHINDUCTOR_", "TORCH_BLAS_", "ATEN_CPU_CAPABILITY", "CUBLAS_", "ONEDNN_", "DNNL_",
@@ -44,15 +44,17 @@ _VARIABLE = r"[A-Z][A-Z0-9_]{2,}"
 _LONGEST_PATH = 4096
 _MOST_SCANNED_BYTES = 1 << 24
 _REPLACES = os.O_TRUNC | os.O_EXCL
-_EXTENDS = os.O_WRONLY | os.O_APPEND
+_APPENDS = os.O_WRONLY | os.O_APPEND
 
 
 class ReadWatcher:
     def __init__(self, bundle: Bundle, scratch: Path) -> None:
         self._salt, self._own_folder = bundle.id, os.fspath(scratch / bundle.id)
         self._sources = [text for name, text in bundle.files if name.endswith(".py")]
+        nodes = environment.syntax_nodes(bundle.files)
+        self._literals = [node.value for node in nodes if isinstance(node, ast.Constant)]
         texts = (name for name, _ in bundle.files)
-        #: The source names these to find its own copies, not those in the working folder.
+        #: When the source names these files, it means its own copies and not the working folder's.
         self._listed = {PurePath(n).name for n in (*texts, *bundle.binary_files)}
         self._journal = reads.journal_path(scratch, bundle.id).open("wb", buffering=0)
         self._noted: set[tuple[str, str]] = set()
@@ -64,44 +66,44 @@ class ReadWatcher:
         self._asked_for_cwd = False
         #: Each file's name in the journal, by its real path.
         self._names: dict[str, str] = {}
-        #: The real paths of those that it read or asked after, and did not just mention.
+        #: The real paths of the files that were read or tested for, and not only mentioned.
         self._looked_at: set[str] = set()
-        #: Files and folders that the libraries' versions cover, or that this process made.
+        #: Files and folders that do not count: a library's version covers them, or we made them.
         installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.USER_SITE or ""]
-        self._passed_over = {os.path.realpath(path) for path in (str(scratch), *installed) if path}
-        #: Those of them that it added to. What they held before may yet be read.
-        self._extended: set[str] = set()
+        self._ignored = {os.path.realpath(path) for path in (str(scratch), *installed) if path}
+        #: The ignored files that were appended to. Their earlier content may still be read.
+        self._appended: set[str] = set()
         #: The paths that the running trace has seen, and the state that each file was then in.
         self._handled: dict[str, object] = {}
-        #: Paths of libraries' own files, which they gave to the callable.
+        #: Paths of libraries' own files that those libraries returned to the callable.
         self._from_libraries: set[str] = set()
         self._mapped_at_first = _mapped_files()
         for module in _PREFIXES.keys() & sys.modules.keys():
             self._note_prefixes(_PREFIXES[module])
-        self._tell = read_hooks.install(self._hear)
+        self._notify = read_hooks.install(self._on_event)
 
     def imported(self, values: Iterable[object]) -> None:
-        """With the module's globals. A variable that the module has set must stay so."""
-        self._tell("mentioned", [*values, *_constants(self._sources)])
+        """Note the module's globals. A variable that the module has set must keep its value."""
+        self._notify("mentioned", [*values, *self._literals])
         for name in [name for name, is_own in self._changed.items() if is_own]:
             self._note("fixed", name)
 
     def configured(self, values: Iterable[object]) -> None:
-        self._tell("mentioned", list(values))
+        self._notify("mentioned", list(values))
 
     def called(self) -> None:
-        self._tell("mapped")
+        self._notify("mapped")
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        """Finds the paths that the callable computes. It slows Python code down."""
+        """Find the paths that the callable computes. This slows Python code down."""
         try:
-            with path_tracer.tracing(self._own_folder, self._tell):
+            with path_tracer.tracing(self._own_folder, self._notify):
                 yield
         finally:
-            self._tell("traced")
+            self._notify("traced")
 
-    def _hear(self, event: str, subject: Any = None, *more: Any) -> None:
+    def _on_event(self, event: str, subject: Any = None, *more: Any) -> None:
         match event:
             case "getenv" if ("variable", subject) not in self._noted:
                 self._read_variable(subject)
@@ -114,21 +116,21 @@ class ReadWatcher:
             case "handled" | "returned":
                 self._handled_path(subject, is_from_library=event == "returned")
             case "traced":
-                self._pass_over_native_outputs()
+                self._ignore_native_outputs()
             case "readlink" if self._is_own() and not read_hooks.is_resolving():
                 self._read_link(subject)
             case "mapped":
                 for path in _mapped_files() - self._mapped_at_first:
                     self._read_file(path, is_certain=False)
             case "tempfile.mkdtemp" | "tempfile.mkstemp":
-                self._passed_over.add(os.path.realpath(os.fsdecode(subject)))
+                self._ignored.add(os.path.realpath(os.fsdecode(subject)))
             case "os.rename":
                 self._wrote(more[0])
             case "os.mkdir" if not os.path.lexists(subject):
                 self._wrote(subject)
             case "open" if more[1] & _REPLACES:
                 self._wrote(subject)
-            case "open" if more[1] & _EXTENDS:
+            case "open" if more[1] & _APPENDS:
                 self._wrote(subject, keeps_content=True)
                 if not more[1] & os.O_WRONLY:
                     self._used_file(event, subject)
@@ -155,9 +157,9 @@ class ReadWatcher:
         caller = read_hooks.caller(self._own_folder)
         if caller is None or name in self._changed:
             return
-        is_ambient = reads.AMBIENT.fullmatch(name) and not caller.is_direct
-        is_housekeeping = reads.HOUSEKEEPING.fullmatch(name) and not caller.is_own
-        if not (reads.EVER_CHANGING.fullmatch(name) or is_ambient or is_housekeeping):
+        is_session = reads.SESSION_VARIABLES.fullmatch(name) and not caller.is_direct
+        is_cache_or_log = reads.CACHE_AND_LOG_VARIABLES.fullmatch(name) and not caller.is_own
+        if not (reads.VOLATILE_VARIABLES.fullmatch(name) or is_session or is_cache_or_log):
             self._note_variable(name)
             self._mentioned([os.environ.get(name)] if caller.is_own else [])
         elif caller.is_own and os.path.isabs(folder := os.environ.get(name, "")):
@@ -170,20 +172,22 @@ class ReadWatcher:
 
     def _set_variable(self, name: str) -> None:
         if os.environ.get(name) != self._first_values.get(name):
-            self._changed[name] = self._is_own() and not reads.EVER_CHANGING.fullmatch(name)
+            self._changed[name] = self._is_own() and not reads.VOLATILE_VARIABLES.fullmatch(name)
             self._write("set", name, reads.variable_hash(name, self._salt))
         elif self._changed.pop(name, None) is not None:
             self._write("set", name)
 
     def _read_mentioned_variables(self) -> None:
-        """The whole environment is in reach, so any word of the source may be a variable's name."""
+        """The callable can reach every variable, so any word of its source may name one."""
         words = {word for text in self._sources for word in re.findall(_VARIABLE, text)}
         self._note_prefixes(words)
         self._read_named_variables(words)
 
     def _read_named_variables(self, names: Iterable[str]) -> None:
         for name in names:
-            if not (reads.EVER_CHANGING.fullmatch(name) or reads.AMBIENT.fullmatch(name)):
+            if not (
+                reads.VOLATILE_VARIABLES.fullmatch(name) or reads.SESSION_VARIABLES.fullmatch(name)
+            ):
                 self._note_variable(name)
 
     def _used_file(self, event: str, subject: object) -> None:
@@ -209,7 +213,7 @@ class ReadWatcher:
             self._read_file(path, is_certain=is_asked_for)
 
     def _loaded_library(self, path: str, is_asked_for: bool) -> None:
-        if not os.path.dirname(path):  # The loader searches for it. `called` sees what it found.
+        if not os.path.dirname(path):  # The loader searches for it, and `called` sees the result.
             return
         self._read_file(path, is_certain=is_asked_for and not _SYSTEM.match(path))
         is_noted = ("certain", self._names.get(os.path.realpath(path))) in self._noted
@@ -230,14 +234,14 @@ class ReadWatcher:
         path = _as_path(value)
         if path is None or path in self._from_libraries:
             return
-        if is_from_library and _is_a_librarys_own(os.path.realpath(path)):
+        if is_from_library and _is_library_file(os.path.realpath(path)):
             self._from_libraries.add(path)
         elif not os.path.isdir(path):
             self._handled.setdefault(os.path.abspath(path), _state(path))
             self._mentioned([path])
 
-    def _pass_over_native_outputs(self) -> None:
-        """Native code writes unseen too, so a file that changed during the trace is an output."""
+    def _ignore_native_outputs(self) -> None:
+        """No hook sees native writes, so a file that changed during the trace is an output."""
         for path, state in self._handled.items():
             if _state(path) != state and os.path.realpath(path) not in self._looked_at:
                 self._wrote(path, keeps_content=True)
@@ -247,7 +251,7 @@ class ReadWatcher:
         path = _as_path(subject)
         if path and not _NOT_DATA.match(whole := os.path.abspath(path)):
             folder, name = os.path.split(whole)
-            if not self._is_passed_over(os.path.join(os.path.realpath(folder), name)):
+            if not self._is_ignored(os.path.join(os.path.realpath(folder), name)):
                 link = path + reads.LINK
                 self._note("file", self._portable(link), reads.file_hash(link, self._salt))
 
@@ -255,9 +259,9 @@ class ReadWatcher:
         """A file that a library chose by itself counts unless it is the system's or a cache's."""
         real = os.path.realpath(path)
         if is_certain:
-            if real in self._extended:
-                self._extended.remove(real)
-                self._passed_over.remove(real)
+            if real in self._appended:
+                self._appended.remove(real)
+                self._ignored.remove(real)
                 self._note_file(path)
                 self._looked_at.add(real)
                 self._wrote(path)
@@ -265,24 +269,24 @@ class ReadWatcher:
             self._looked_at.add(real)
             if real in self._names:
                 self._note("certain", self._names[real])
-        elif os.path.isfile(path) and not _is_a_librarys_own(real):
+        elif os.path.isfile(path) and not _is_library_file(real):
             self._note_file(path)
 
     def _note_file(self, path: str) -> None:
         real = os.path.realpath(path)
         if real in self._names or _NOT_DATA.match(os.path.abspath(path)):
             return
-        if not self._is_passed_over(real):
+        if not self._is_ignored(real):
             self._names[real] = name = self._portable(path)
             self._note("file", name, reads.file_hash(path, self._salt))
             if _has_write_ahead_log(path):
                 self._note_file((real if os.path.islink(path) else path) + reads.WRITE_AHEAD_LOG)
 
-    def _is_passed_over(self, real: str) -> bool:
-        return not self._passed_over.isdisjoint([real, *map(str, PurePath(real).parents)])
+    def _is_ignored(self, real: str) -> bool:
+        return not self._ignored.isdisjoint([real, *map(str, PurePath(real).parents)])
 
     def _wrote(self, subject: object, *, keeps_content: bool = False) -> None:
-        """A file that it wrote before reading it is an output, or its own scratch."""
+        """A file that is written before it is read is an output or scratch, and is ignored."""
         if path := _as_path(subject):
             real = os.path.realpath(path)
             if real in self._names:
@@ -290,17 +294,17 @@ class ReadWatcher:
             if real not in self._looked_at and not os.path.isdir(real):
                 self._names.pop(real, None)
                 if not keeps_content:
-                    self._extended.discard(real)
-                elif not self._is_passed_over(real):
-                    self._extended.add(real)
-                self._passed_over.add(real)
+                    self._appended.discard(real)
+                elif not self._is_ignored(real):
+                    self._appended.add(real)
+                self._ignored.add(real)
 
     def _portable(self, path: str) -> str:
         """The name by which a look-up finds the file that the callable would read there."""
         if self._asked_for_cwd and path.startswith(cwd := os.path.join(os.getcwd(), "")):
             path = path.removeprefix(cwd) or "./"
         values = {name: value.replace("$", "$$") for name, value in self._values.items()}
-        return reads.with_names(path.replace("$", "$$"), values)
+        return reads.hide_values(path.replace("$", "$$"), values)
 
     def _note_prefixes(self, prefixes: Iterable[str]) -> None:
         for prefix in prefixes:
@@ -321,7 +325,7 @@ def _as_path(value: object) -> str | None:
 
 
 def _state(path: str) -> object:
-    """It changes when the file is written."""
+    """A value that changes when the file is written."""
     with suppress(OSError):
         status = Path(path).stat()
         return status.st_ino, status.st_size, status.st_mtime_ns
@@ -343,22 +347,14 @@ def _leads_to(given: str, path: str) -> bool:
     return path == start or path.startswith((start + os.sep, start + "."))
 
 
-def _is_a_librarys_own(path: str) -> bool:
+def _is_library_file(path: str) -> bool:
     caches = [value for name, value in os.environ.items() if "CACHE" in name and os.sep in value]
     folders = (os.path.realpath(each) + os.sep for each in (sys.prefix, sys.base_prefix, *caches))
     return bool(_SYSTEM.match(path) or _LIBRARY_CACHE.search(path)) or path.startswith((*folders,))
 
 
-def _constants(sources: Iterable[str]) -> list[object]:
-    found: list[object] = []
-    for text in sources:
-        with suppress(SyntaxError, ValueError):
-            found += [n.value for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Constant)]
-    return found
-
-
 def _mapped_files() -> set[str]:
-    """Only Linux lists them."""
+    """The files that this process has mapped. Only Linux lists them."""
     with suppress(OSError):
         return set(re.findall(r"(?m) (/.*)$", os.fsdecode(Path("/proc/self/maps").read_bytes())))
     return set()

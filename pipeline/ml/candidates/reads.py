@@ -11,12 +11,11 @@ import re
 import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, Self
 
-from .typed import from_json
+import msgspec
 
 #: Native libraries read these to choose a precision, so they count for every callable.
 PRECISION_VARIABLES = (
@@ -27,67 +26,70 @@ PRECISION_VARIABLES = (
 )  # fmt: skip
 
 #: These differ from one process to the next, so they never count.
-EVER_CHANGING = re.compile(r"_|PWD|OLDPWD|SHLVL|TMPDIR|TEMP|TMP|PYTEST_\w+")
+VOLATILE_VARIABLES = re.compile(r"_|PWD|OLDPWD|SHLVL|TMPDIR|TEMP|TMP|PYTEST_\w+")
 #: These describe a login or a job. They count only if the callable's own code asks for them.
-AMBIENT = re.compile(
+SESSION_VARIABLES = re.compile(
     r"PATH|PATHEXT|HOME\w*|USER\w*|LOGNAME|LNAME|HOSTNAME|SHELL|LANG|LANGUAGE|TZ|DISPLAY|CI|"
     r"TERM\w*|COLUMNS|LINES|\w*COLOR\w*|\w*APPDATA|VIRTUAL_ENV|PYTHON\w+|CUDA_HOME|CUDA_PATH|"
     r"(LC|LD|DYLD|XDG|SSH|CONDA|SLURM|GITHUB|MASTER|TORCHELASTIC|COVERAGE|ULPMAP)_\w+|"
     r"(\w+_)?(RANK|WORLD_SIZE|VISIBLE_DEVICES)|(?i:\w+_proxy)"
 )
 #: A library's settings for its caches and its logs, which do not change what it computes.
-HOUSEKEEPING = re.compile(r"(\w+_)?(CACHE|HOME|DUMP|LOGS?|PRINT|VERBOSE|TRACE)(_\w+)?")
+CACHE_AND_LOG_VARIABLES = re.compile(r"(\w+_)?(CACHE|HOME|DUMP|LOGS?|PRINT|VERBOSE|TRACE)(_\w+)?")
 
-#: In place of a hash: the callable sets this variable itself, whatever it was.
+#: Stands for any value, because the callable sets this variable itself.
 ANY = "*"
-#: Ends a name that stands for where a symbolic link points, and not for the file there.
+#: A name with this ending stands for a symbolic link's target, rather than the file there.
 LINK = " (link)"
-#: Ends the name of SQLite's log. Each reader makes an empty one, which is the same as none.
+#: The ending of SQLite's log. Each reader makes an empty log, which counts as none.
 WRITE_AHEAD_LOG = "-wal"
 
 #: Anyone who has a hash can test guesses of a short value. This makes each cost about 50 ms.
 _SCRYPT = {"n": 2**14, "r": 8, "p": 1, "dklen": 16}
 _SHORT_FILE_BYTES = 1024
-#: A file this young could change again without a change to its times.
+#: A file younger than this could change again without a change to its timestamps.
 _SETTLED_NS = 2 * 10**9
 
-#: For each name, the hashes that are accepted: what the callable found, and then what it left, if
-#: it wrote there itself. None stands for a variable that is not set, or a file that is absent.
+#: For each name, the accepted hashes: of what the callable found, and of what it left if it wrote
+#: there. None stands for a variable that is not set, or a file that is absent.
 Hashes = dict[str, list[str | None]]
 
 
-@dataclass(frozen=True)
-class Reads:
-    variables: Hashes = field(default_factory=dict)
+class Reads(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    variables: Hashes = {}
     #: No other variable whose name begins with one of these was set.
-    prefixes: list[str] = field(default_factory=list)
-    #: A name may have a variable in it, as `${NAME}`. That of a folder's listing ends in `/`.
-    files: Hashes = field(default_factory=dict)
+    prefixes: list[str] = []
+    #: A file's name may contain a variable, as `${NAME}`. A folder's name ends in `/`.
+    files: Hashes = {}
 
     def __post_init__(self) -> None:
         if not all([*self.variables.values(), *self.files.values()]):
             raise ValueError("expected a hash for each variable and file that was read")
 
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        return msgspec.convert(json.loads(text), cls)
+
     @property
     def text(self) -> str:
-        return json.dumps(asdict(self), sort_keys=True)
+        return json.dumps(msgspec.structs.asdict(self), sort_keys=True)
 
     def without_values(self, message: str) -> str:
-        """An exception may quote a variable, and its message is stored."""
+        """Hide the variables' values in an exception's message, since the message is stored."""
         values = {name: os.environ.get(name, "") for name in self.variables}
-        return with_names(message, values)
+        return hide_values(message, values)
 
 
 class ReadsCheck:
     """Compares one trial's reads with this process. It is quick while nothing changes."""
 
     def __init__(self, text: str, salt: str, is_loaded: bool) -> None:
-        self._reads, self._salt = from_json(Reads, json.loads(text)), salt
+        self._reads, self._salt = Reads.from_text(text), salt
         self._is_loaded = is_loaded
         self._last: tuple[object, list[str]] = None, []
 
     def changes(self) -> list[str]:
-        """In words, with no values."""
+        """Describe each change, without showing any value."""
         # Going through `os.environ` would cost a microsecond a variable, on each call of a kernel.
         environment, (seen, changes) = vars(os.environ).get("_data", os.environ), self._last
         if environment != seen:
@@ -116,7 +118,7 @@ def journal_path(scratch: Path, candidate_id: str) -> Path:
 
 
 def from_journal(scratch: Path, candidate_id: str) -> Reads:
-    """What a worker has read so far, even if it has crashed. It inherited our environment."""
+    """What a worker has read so far, even if it has crashed. Its environment is a copy of ours."""
     noted: dict[str, dict[str, Any]] = {
         event: {} for event in ("variable", "set", "fixed", "prefix", "file", "certain", "written")
     }
@@ -131,7 +133,7 @@ def from_journal(scratch: Path, candidate_id: str) -> Reads:
         variables[name] = [variable_hash(name, candidate_id), *noted["variable"].get(name, ())]
     for name in variables.keys() & noted["set"].keys():
         variables[name] += noted["set"][name]
-    # A file that was written, and was not surely read, is a log or a library's cache.
+    # A file that was written, and not certainly read, is a log or a library's cache.
     outputs = noted["written"].keys() - noted["certain"].keys()
     files = {name: found for name, found in noted["file"].items() if name not in outputs}
     for name in files.keys() & noted["written"].keys():
@@ -148,7 +150,7 @@ def value_hash(name: str, value: str | None, salt: str) -> str | None:
 
 
 def file_hash(path: str, salt: str) -> str | None:
-    """Of a regular file's bytes, a folder's names if the path ends in `/`, or a link's target."""
+    """Hash a file's bytes, a folder's names if the path ends in `/`, or a link's target."""
     try:
         if path.endswith("/"):
             names = (entry.name for entry in Path(path).iterdir())
@@ -168,8 +170,8 @@ def file_hash(path: str, salt: str) -> str | None:
     return _slow_hash(digest, salt) if status.st_size < _SHORT_FILE_BYTES else digest.hex()
 
 
-def with_names(text: str, values: Mapping[str, str]) -> str:
-    """With `${NAME}` in place of each value, unless that is so short as to be there by chance."""
+def hide_values(text: str, values: Mapping[str, str]) -> str:
+    """Replace each value with `${NAME}`, unless it is short enough to occur by chance."""
     names = {value: name for name, value in values.items() if len(value) >= 4}
     if not names:
         return text
@@ -186,7 +188,10 @@ def _with_prefixes(names: Iterable[str], prefixes: list[str]) -> list[str]:
         name
         for name in names
         if name.startswith(tuple(prefixes))
-        and not any(kind.fullmatch(name) for kind in (EVER_CHANGING, AMBIENT, HOUSEKEEPING))
+        and not any(
+            kind.fullmatch(name)
+            for kind in (VOLATILE_VARIABLES, SESSION_VARIABLES, CACHE_AND_LOG_VARIABLES)
+        )
     ]
 
 

@@ -10,11 +10,15 @@ import numpy as np
 
 from ...expressions import Language, parse
 from ...floats import FORMATS
-from ..ops.key import OPS, Key, Sizes
+from ..ops import OPS
+from ..ops.key import Key
+from ..ops.recipes import Sizes
 from .bundle import Bundle, Config
 
-BUFFERS = ("x", "a", "b", "scales", "out")
-#: Each stands for three arguments, in elements: between batches, rows and columns.
+_SETTINGS = {setting.name: setting for op in OPS.values() for setting in op.settings}
+
+BUFFERS = {name for op in OPS.values() for name in op.shapes.operands} | {"scales", "out"}
+#: Each of these stands for three strides, in elements: between batches, rows and columns.
 STRIDES = {f"{name}_strides": name for name in BUFFERS}
 EPS = "eps"
 
@@ -66,18 +70,18 @@ class Launch(NamedTuple):
 
 
 def constants(key: Key) -> dict[str, int]:
-    """No size is among them, so that one build serves every shape."""
-    return {
-        **{f"OP_{name.upper()}": int(name == key.op_name) for name in OPS},
-        **{f"DTYPE_{name.upper()}": int(name == key.dtype) for name in FORMATS},
-        "AXIS": key.settings.get("axis", -1),
-        "FORM_TANH": int(key.settings.get("form") == "tanh"),
-        "QUANT_BITS": key.quant_bits,
-        "QUANT_BLOCK": key.block,
-    }
+    """What a kernel is compiled with. No size is included, so one build serves every shape."""
+    found = {f"OP_{name.upper()}": int(name == key.op_name) for name in OPS}
+    found |= {f"DTYPE_{name.upper()}": int(name == key.dtype) for name in FORMATS}
+    for name, setting in _SETTINGS.items():
+        found |= setting.constants(key.settings.get(name, setting.default))
+    return found | {"QUANT_BITS": key.quant_bits, "QUANT_BLOCK": key.block}
 
 
-CONSTANTS = frozenset(constants(Key("", "add", "f32", "1x1", 1, "none")))
+#: Every key has the same names, so any key serves to list them.
+CONSTANTS = frozenset(constants(Key("", next(iter(OPS)), "f32", "", 1, "none")))
+#: The names that a tunable parameter cannot have.
+RESERVED_NAMES = {*CONSTANTS, *Sizes._fields, *BUFFERS, *STRIDES, *_SETTINGS, "block"}
 
 
 def launch_of(

@@ -1,4 +1,4 @@
-"""A process of its own for candidates, so that one which crashes or hangs stops no other."""
+"""Running candidates in a child process, so that one that crashes or hangs stops no other."""
 
 import tempfile
 import time
@@ -13,8 +13,8 @@ from ..ops.cases import Case
 from ..ops.key import Key
 from . import runners
 from .bundle import Bundle, Config
-from .memory import Frame, frame_of
-from .runners.contract import Outcome, Runner, Surroundings
+from .memory import Call, lay_out_call
+from .runners.contract import Outcome, RunConditions, Runner
 from .runners.kernels import KernelRunner
 from .runners.limits import DeviceLimit
 
@@ -22,14 +22,14 @@ Result = TypeVar("Result")
 
 #: Warm runs go on for this long, within these counts.
 _TIMING_NS, _LEAST_RUNS, _MOST_RUNS = 30_000_000, 5, 30
-_MOST_WORDS = 2000
+_MOST_MESSAGE_CHARACTERS = 2000
 
-#: The problem of a kernel that needs more than its device has. It counts on no other device.
+#: The `problem` of a kernel that needs more than its device has. It counts on no other device.
 LIMIT = "limit"
 
 
-class Mishap(SystemFailure):
-    """A candidate gave no output. It says nothing of its numbers."""
+class CandidateError(SystemFailure):
+    """A candidate gave no output, so nothing is known about its accuracy."""
 
     def __init__(self, problem: str, message: str) -> None:
         super().__init__(message)
@@ -38,54 +38,55 @@ class Mishap(SystemFailure):
 
 
 class Worker:
-    """Runs one candidate at a time. The process is replaced whenever it may have been spoilt."""
+    """Runs one candidate at a time. The process is replaced whenever it may have been corrupted."""
 
     def __init__(self, key: Key, device: Device, timeout_s: float) -> None:
         self._key, self._device, self._timeout_s = key, device, timeout_s
         self._child: Child | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="ulpmap-", ignore_cleanup_errors=True)
         self._sent: dict[Case, int] = {}
-        self._guest: str | None = None
+        self._callable_id: str | None = None
 
     @property
     def scratch(self) -> Path:
-        """The folder that callables' files are copied to. It outlasts a crash."""
+        """The folder that callables' files are copied to. It survives a crash."""
         return Path(self._scratch.name)
 
     def build(self, bundle: Bundle, config: Config) -> int:
-        """How long it took, in ns."""
-        guest = bundle.id if bundle.arrays else None  # A callable may change anything at all.
-        if guest != self._guest:
+        """Build a config, and return how long that took in ns."""
+        # A callable may change anything in its process, so each one gets a new process.
+        callable_id = bundle.id if bundle.arrays else None
+        if callable_id != self._callable_id:
             self.restart()
-        self._guest = guest
+        self._callable_id = callable_id
         if self._child is None:
             self._child = Child(runs_user_code=True)
-            # Starting is not the candidate's doing, so it has no part in the time limit.
+            # Starting the process does not count against the candidate's time limit.
             opening = (_open, self._key, self._device, bundle.arrays)
-            if guest:  # Its library may be missing, which is no fault of the other candidates.
+            if callable_id:  # A missing array library must fail only this candidate.
                 self._call("build", *opening, timeout_s=TIMEOUT_S)
             else:
-                self._child.call(_guarded, *opening)
+                self._child.call(_reporting_failures, *opening)
         return self._call("build", _build, bundle, config, self.scratch)
 
     def run(self, case: Case) -> Outcome:
-        """Each case is sent once. Every run has fresh copies of its arrays."""
-        news = (
+        """Run a case on fresh copies of its arrays. The case is sent to the child only once."""
+        unsent = (
             None
             if case in self._sent
-            else frame_of(self._key, case.sizes, case.operands, case.layouts)
+            else lay_out_call(self._key, case.sizes, case.operands, case.layouts)
         )
-        return self._call("error", _run, self._sent.setdefault(case, len(self._sent)), news)
+        return self._call("error", _run, self._sent.setdefault(case, len(self._sent)), unsent)
 
     def time(self, case: Case) -> list[int]:
-        """Of a case that has been run. The time limit is for each run."""
+        """Time warm runs of a case that has been run already. The time limit is for each run."""
         return self._call("error", _time, self._sent[case])
 
-    def surroundings(self) -> Surroundings:
+    def conditions(self) -> RunConditions:
         return self._call("error", _surroundings)
 
     def loop_limit(self, case: Case) -> str | None:
-        """How the device's limit on loops spoilt a kernel's case that has been run, if it did."""
+        """For a kernel's case that has been run: how the device cut its loops short, if it did."""
         return self._call("error", _loop_limit, self._sent[case])
 
     def restart(self) -> None:
@@ -106,51 +107,51 @@ class Worker:
     ) -> Result:
         assert self._child
         try:
-            guarded: Callable[..., Result] = _guarded
+            reporting: Callable[..., Result] = _reporting_failures
             return self._child.call(
-                guarded, function, *arguments, timeout_s=timeout_s or self._timeout_s
+                reporting, function, *arguments, timeout_s=timeout_s or self._timeout_s
             )
         except UlpmapError as failure:
             if isinstance(failure, Crash):
                 problem = "timeout" if isinstance(failure, Stall) else "crash"
             elif isinstance(failure, DeviceLimit):
                 problem = LIMIT
-            if problem != "build" or self._guest:
+            if problem != "build" or self._callable_id:
                 self.restart()
-            raise Mishap(problem, str(failure)[:_MOST_WORDS]) from None
+            raise CandidateError(problem, str(failure)[:_MOST_MESSAGE_CHARACTERS]) from None
 
 
-class _Here:
-    """What the worker's own process holds."""
+class _ChildState:
+    """What the child process keeps between calls."""
 
     builder: runners.Builder
     runner: Runner
-    frames: ClassVar[dict[int, Frame]] = {}
+    calls: ClassVar[dict[int, Call]] = {}
 
 
-def _guarded(function: Callable[..., Result], *arguments: Any) -> Result:
-    with runners.blaming():
+def _reporting_failures(function: Callable[..., Result], *arguments: Any) -> Result:
+    with runners.as_system_failure():
         return function(*arguments)
 
 
 def _open(key: Key, device: Device, arrays: str | None) -> None:
-    _Here.builder = runners.builder(key, device, arrays)
+    _ChildState.builder = runners.builder(key, device, arrays)
 
 
 def _build(bundle: Bundle, config: Config, scratch: Path) -> int:
     started = time.perf_counter_ns()
-    _Here.runner = _Here.builder(bundle, config, scratch)
+    _ChildState.runner = _ChildState.builder(bundle, config, scratch)
     return time.perf_counter_ns() - started
 
 
-def _run(number: int, frame: Frame | None) -> Outcome:
-    if frame:
-        _Here.frames[number] = frame
-    return _Here.runner.run(_Here.frames[number])
+def _run(number: int, call: Call | None) -> Outcome:
+    if call:
+        _ChildState.calls[number] = call
+    return _ChildState.runner.run(_ChildState.calls[number])
 
 
 def _time(number: int) -> list[int]:
-    launch = _Here.runner.staged(_Here.frames[number])
+    launch = _ChildState.runner.prepare_timing(_ChildState.calls[number])
     launch()  # New memory is slow the first time.
     samples: list[int] = []
     until = time.perf_counter_ns() + _TIMING_NS
@@ -161,9 +162,9 @@ def _time(number: int) -> list[int]:
 
 
 def _loop_limit(number: int) -> str | None:
-    assert isinstance(_Here.runner, KernelRunner)
-    return _Here.runner.loop_limit(_Here.frames[number])
+    assert isinstance(_ChildState.runner, KernelRunner)
+    return _ChildState.runner.loop_limit(_ChildState.calls[number])
 
 
-def _surroundings() -> Surroundings:
-    return _Here.runner.surroundings()
+def _surroundings() -> RunConditions:
+    return _ChildState.runner.conditions()

@@ -1,1 +1,1 @@
-"""Judging candidates through the six gates, and choosing among the certificates that result."""
+"""The six gates, which judge a candidate's configs against golden outputs."""

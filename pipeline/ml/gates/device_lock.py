@@ -1,18 +1,18 @@
-"""Sharing a device among workers: any number may build and check, but one that times is alone."""
+"""A lock on a device. Any number of workers may build and check, but timing is exclusive."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Turns:
+class DeviceLock:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._working = self._timing = 0
         self._timer = threading.Lock()
 
     @contextmanager
-    def together(self) -> Iterator[None]:
+    def shared(self) -> Iterator[None]:
         with self._changed:
             self._changed.wait_for(lambda: not self._timing)
             self._working += 1
@@ -24,7 +24,7 @@ class Turns:
                 self._changed.notify_all()
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
+    def exclusive(self) -> Iterator[None]:
         with self._changed:
             self._timing += 1
             self._changed.wait_for(lambda: not self._working)

@@ -13,7 +13,7 @@ def duration_text(ns: int) -> str:
 
 
 def parse_latency(text: str) -> int:
-    """In ns. It must state its unit."""
+    """Return the time in ns. The text must state its unit."""
     spelt = str(text).strip().lower().replace("\N{MICRO SIGN}", "u")
     match = re.fullmatch(r"(\d{1,9}(?:\.\d*)?) ?([mun]?s)", spelt, re.ASCII)
     if not match or (ns := round(float(match[1]) * _NS[match[2]])) < 1:

@@ -1,7 +1,7 @@
 """The size and the bias of a kernel's errors over many elements of random inputs.
 
 A bound on one element must allow for the worst case, in which every rounding goes the same way.
-Honest arithmetic stays far inside that, so these limits are much tighter.
+Careful arithmetic stays far inside that, so these limits are much tighter.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from .golden import Allowance, share_text
 #: Rounding in one direction has a bias of half a step, and rounding to nearest has none.
 _LEAST_BIAS_STEPS = 0.25
 _BIAS_STEPS_PER_ULP = 1 / 8
-#: A bias counts only if it is over its limit by so many standard errors.
+#: A bias counts only if it is over its limit by this many standard errors.
 _STANDARD_ERRORS = 4
 _LEAST_ELEMENTS, _LEAST_SAMPLES = 16, 8
 
@@ -26,7 +26,7 @@ _DIRECTIONS = (("toward zero", "away from zero"), ("downward", "upward"))
 
 
 class ErrorSums(NamedTuple):
-    """Sums over one call's errors, each in units of its own limit. Those of calls add up."""
+    """Sums over one call's errors, each in units of its own limit. Calls' sums can be added."""
 
     elements: float
     squares: float
@@ -56,9 +56,9 @@ def error_sums(
         directed = np.stack([np.where(reference.value < 0, -biases, biases), biases])
         # An exact value needs no rounding, and a tie may go either way, so neither shows a bias.
         rest = np.abs(rounded - reference.value)
-        is_telling = counts & (rest != 0) & (rest != step / 2)
+        shows_bias = counts & (rest != 0) & (rest != step / 2)
     samples = (
-        directed[:, is_telling] if line_axis is None else directed.mean(line_axis).reshape(2, -1)
+        directed[:, shows_bias] if line_axis is None else directed.mean(line_axis).reshape(2, -1)
     )
     return ErrorSums(
         sizes.size, float(np.square(sizes).sum()), samples.shape[1], samples.sum(1),
@@ -66,8 +66,8 @@ def error_sums(
     )  # fmt: skip
 
 
-def objection(calls: Sequence[ErrorSums]) -> str | None:
-    """Why these calls' errors are not those of careful arithmetic. None if they may be."""
+def failure(calls: Sequence[ErrorSums]) -> str | None:
+    """Why these calls' errors are too large or too biased, or None if they are not."""
     sums = ErrorSums._make(map(sum, zip(*calls, strict=True)))
     elements, squares, samples, totals, total_squares = sums
     if elements >= _LEAST_ELEMENTS and not (size := np.sqrt(squares / elements)) <= 1:

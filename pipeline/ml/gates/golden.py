@@ -10,10 +10,11 @@ from ...floats import F32, FORMATS, Bits, Doubles, FloatFormat, Mask
 from ...floats.mode import default_mode
 from ..candidates.memory import poison
 from ..ops.key import Key
+from ..ops.op import Limit
 from ..ops.reference import Reference
-from ..ops.tolerances import Limit, Tolerances
+from ..ops.tolerances import Tolerances
 
-#: A distance is said in steps only up to this. Beyond it the errors say more.
+#: A message gives the distance in steps only up to this. Beyond it, the errors say more.
 _MOST_STEPS_SHOWN = 999
 
 
@@ -23,7 +24,7 @@ class Allowance:
 
     dtype: FloatFormat
     limit: Limit
-    #: Whether an output must be right where float32 arithmetic overflows on the way.
+    #: Whether an output must be right even where a float32 intermediate would overflow.
     extremes: bool = True
 
     @classmethod
@@ -31,7 +32,7 @@ class Allowance:
         return cls(FORMATS[key.dtype], matrix.limit(key.op_name), matrix.extremes)
 
     def holds(self, found: Bits, bits: Bits, value: Doubles, bound: Doubles) -> Mask:
-        """Whether each output is within the limit of a golden one, which rounds `value`."""
+        """Whether each output is within the limit of the golden `bits`, which round `value`."""
         dtype, limit, steps = self.dtype, self.limit, self.dtype.ulp(found, bits)
         if limit.bits:
             return np.where(dtype.is_nan(bits), dtype.is_nan(found), found == bits)
@@ -58,12 +59,12 @@ class Allowance:
 class Worst(NamedTuple):
     """The element that used most of its allowance."""
 
-    #: Over 1 if it is wrong, and infinite if it has no distance or is allowed none.
+    #: The share used. It is over 1 if wrong, and infinite if there is no distance or no allowance.
     share: float
     text: str
     bits: int
     golden_bits: int
-    #: From the exact result. None where there is no such number.
+    #: The errors from the exact result, or None where they are not finite.
     abs_error: float | None = None
     rel_error: float | None = None
 
@@ -74,11 +75,11 @@ class Comparison(NamedTuple):
     violations: int
     #: Elements that are NaN on one side only, or were not written. They have no distance.
     incomparable: int
-    #: From the exact result, and from the golden output.
+    #: The largest distances from the exact result, and from the golden output.
     max_ulp: int | None
     golden_max_ulp: int | None
     worst: Worst
-    #: What it gave for softmax lines that are all -inf: `zeros`, `NaN`, or both.
+    #: What the candidate gave for softmax lines that are all -inf: `zeros`, `NaN`, or both.
     masked_as: frozenset[str]
 
 
@@ -92,41 +93,47 @@ class Golden:
 
     @classmethod
     def of(cls, allowance: Allowance, reference: Reference, hardware: Bits | None) -> Self:
-        """`hardware` is the float32 output of a tier's accurate kernel. Each element is audited."""
+        """`hardware` is a tier's float32 output. Elements that fail an audit fall to tier 4."""
         dtype, bits, value = allowance.dtype, reference.bits, reference.value
         if hardware is None:
             return cls(reference, bits, value, bits.size)
         wide = F32.values(hardware)
-        theirs = dtype.round(wide)
+        rounded = dtype.round(wide)
         is_tiny = np.abs(value) < F32.smallest_normal
-        flushed = (dtype.ulp(theirs, bits) != 0) & (is_tiny | (wide == 0))
-        # Both ways round, so that the correctly rounded output is always allowed.
-        sound = allowance.holds(theirs, bits, value, reference.bound) & ~flushed
-        sound &= allowance.holds(bits, theirs, wide, reference.bound)
+        flushed = (dtype.ulp(rounded, bits) != 0) & (is_tiny | (wide == 0))
+        # Check in both directions, so that the correctly rounded output is always allowed.
+        is_valid = allowance.holds(rounded, bits, value, reference.bound) & ~flushed
+        is_valid &= allowance.holds(bits, rounded, wide, reference.bound)
         # A float32 cannot say how far past its range a value lies, so the reference's stays.
-        audited = np.where(sound & np.isfinite(wide), wide, value)
-        return cls(reference, np.where(sound, theirs, bits), audited, int((~sound).sum()))
+        audited = np.where(is_valid & np.isfinite(wide), wide, value)
+        return cls(reference, np.where(is_valid, rounded, bits), audited, int((~is_valid).sum()))
 
     def compare(self, output: Bits, allowance: Allowance, inputs: Bits | None = None) -> Comparison:
-        """`inputs` are an elementwise op's, which may hold the very NaN that marks no output."""
+        """`inputs` is the operand `x`. It may hold the same NaN that marks an unwritten output."""
         dtype, reference, given = allowance.dtype, self.reference, output.astype(np.uint32)
         unwritten = given == poison(dtype.name, of_output=True)
         if inputs is not None:
             unwritten &= given != inputs
-        is_excused = self._is_excused(given, allowance) & ~unwritten
-        found = np.where(is_excused, self.bits, given)
+        is_allowed = self._is_other_allowed_answer(given, allowance) & ~unwritten
+        found = np.where(is_allowed, self.bits, given)
         # Most elements have the golden bits, and need no further look.
-        odd = np.flatnonzero((found != self.bits) | unwritten)
-        odd = odd if len(odd) else np.zeros(1, np.intp)
-        out, golden, missing = found.take(odd), self.bits.take(odd), unwritten.take(odd)
-        value, bound = self.value.take(odd), reference.bound.take(odd)
+        differing = np.flatnonzero((found != self.bits) | unwritten)
+        differing = differing if len(differing) else np.zeros(1, np.intp)
+        out, golden, missing = (
+            found.take(differing),
+            self.bits.take(differing),
+            unwritten.take(differing),
+        )
+        value, bound = self.value.take(differing), reference.bound.take(differing)
         wrong = ~allowance.holds(out, golden, value, bound) | missing
         steps = from_exact = np.where(missing, -1, dtype.ulp(out, golden))
         if self.bits is not reference.bits:
             from_exact = np.where(unwritten, -1, dtype.ulp(found, reference.bits))
         shares = _shares(allowance, out, golden, value, bound, steps, wrong)
         at = int(shares.argmax())
-        worst = self._worst(allowance, int(odd[at]), int(out[at]), float(shares[at]), missing[at])
+        worst = self._worst(
+            allowance, int(differing[at]), int(out[at]), float(shares[at]), missing[at]
+        )
         incomparable = int((steps < 0).sum())
         max_ulp, golden_max_ulp = (
             max(int(each.max()), 0) if incomparable < found.size else None
@@ -137,19 +144,19 @@ class Golden:
             golden_max_ulp, worst, self._masked_as(given, dtype),
         )  # fmt: skip
 
-    def _is_excused(self, found: Bits, allowance: Allowance) -> Mask:
+    def _is_other_allowed_answer(self, found: Bits, allowance: Allowance) -> Mask:
         """Outputs that are not the reference's, in places where the op allows another answer."""
         dtype, reference = allowance.dtype, self.reference
-        excused = np.zeros(found.shape, bool)
+        allowed = np.zeros(found.shape, bool)
         if reference.is_masked is not None:
-            excused |= reference.is_masked & (dtype.ordinal(found) == 0)
+            allowed |= reference.is_masked & (dtype.ordinal(found) == 0)
         if reference.may_be_nan is not None:
-            excused |= reference.may_be_nan & dtype.is_nan(found)
+            allowed |= reference.may_be_nan & dtype.is_nan(found)
         if reference.may_overflow is not None and not allowance.extremes:
             sign = np.sign(np.nan_to_num(reference.value))
             is_infinity = (dtype.ordinal(found) == sign * dtype.infinity) & (sign != 0)
-            excused |= reference.may_overflow & (dtype.is_nan(found) | is_infinity)
-        return excused
+            allowed |= reference.may_overflow & (dtype.is_nan(found) | is_infinity)
+        return allowed
 
     def _masked_as(self, found: Bits, dtype: FloatFormat) -> frozenset[str]:
         if self.reference.is_masked is None:
@@ -159,17 +166,17 @@ class Golden:
         return frozenset(name for name, where in answers.items() if where.any())
 
     def _worst(
-        self, allowance: Allowance, place: int, bits: int, share: float, missing: bool
+        self, allowance: Allowance, index: int, bits: int, share: float, missing: bool
     ) -> Worst:
-        dtype, golden = allowance.dtype, int(self.bits.flat[place])
-        text = f"out{list(map(int, np.unravel_index(place, self.bits.shape)))} "
+        dtype, golden = allowance.dtype, int(self.bits.flat[index])
+        text = f"out{list(map(int, np.unravel_index(index, self.bits.shape)))} "
         if missing:
             return Worst(share, text + "was not written", bits, golden)
         text += f"is {dtype.shown(bits)}"
         if bits != golden:
             text += f", golden {dtype.shown(golden)}"
         pair = np.array([bits, golden], np.uint32)
-        exact = float(self.reference.value.flat[place])
+        exact = float(self.reference.value.flat[index])
         error = abs(float(dtype.values(pair)[0]) - exact)
         if not np.isfinite(error):
             return Worst(share, text, bits, golden)
@@ -197,12 +204,12 @@ def _shares(
     steps: NDArray[np.int64],
     wrong: Mask,
 ) -> Doubles:
-    """How much of its allowance each output uses, by the measure that is kinder to it."""
+    """The share of its allowance that each output uses: the lesser of by steps and by bound."""
     limit = allowance.limit
     with default_mode():
         shares = steps / np.float64(limit.ulp)
         if limit.factor:
             room = limit.factor * F32.epsilon * bound + allowance.step_at(golden) / 2
             shares = np.fmin(shares, np.abs(allowance.dtype.values(found) - value) / room)
-    # A wrong output that these measures put within the limit has no distance that means anything.
+    # If these measures put a wrong output within the limit, its distance is meaningless.
     return np.where(wrong, np.where(shares > 1, shares, np.inf), np.nan_to_num(shares).clip(0, 1))

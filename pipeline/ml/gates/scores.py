@@ -8,36 +8,36 @@ import numpy as np
 
 from ...floats import Bits
 from ..ops.cases import Case
-from ..ops.key import Key, Sizes
-from ..ops.recipe import LINE_OPS
+from ..ops.key import Key
+from ..ops.recipes import Sizes
 from . import error_statistics
 from .error_statistics import ErrorSums
 from .golden import Allowance, Comparison, Golden, share_text
 
-#: What was found of each output, by its case, its allowance and its hash.
-Scored = dict[tuple[Case, Allowance, bytes], tuple[Comparison, ErrorSums | None]]
+#: Each output's comparison and error sums, by its case, its allowance and its hash.
+ScoreCache = dict[tuple[Case, Allowance, bytes], tuple[Comparison, ErrorSums | None]]
 
 
 class Scores:
     def __init__(
-        self, key: Key, allowance: Allowance, goldens: Mapping[Case, Golden], scored: Scored
+        self, key: Key, allowance: Allowance, goldens: Mapping[Case, Golden], cache: ScoreCache
     ) -> None:
-        """Trials share `scored`, since a kernel's configs mostly give the very same bits."""
-        self._allowance, self._goldens, self._scored = allowance, goldens, scored
-        self._line_axis = key.settings["axis"] if key.op_name in LINE_OPS else None
+        """Trials share `cache`, since most configs of a kernel give exactly the same bits."""
+        self._allowance, self._goldens, self._cache = allowance, goldens, cache
+        self._line_axis = key.axis if key.declaration.reduces_lines else None
         self._compared: dict[Case, Comparison] = {}
         self._error_sums: dict[Case, ErrorSums] = {}
 
     def add(self, case: Case, output: Bits) -> None:
         entry = case, self._allowance, hashlib.sha256(output.tobytes()).digest()
-        if entry not in self._scored:
-            self._scored[entry] = self._score(case, output)
-        self._compared[case], sums = self._scored[entry]
+        if entry not in self._cache:
+            self._cache[entry] = self._score(case, output)
+        self._compared[case], sums = self._cache[entry]
         if sums is not None:
             self._error_sums[case] = sums
 
-    def objection(self, cases: Sequence[Case]) -> str | None:
-        """Why these cases' outputs are wrong. None if they are not."""
+    def failure(self, cases: Sequence[Case]) -> str | None:
+        """Why these cases' outputs are wrong, or None if they are right."""
         totals = self.totals(cases)
         if totals["violations"]:
             failed = dict.fromkeys(case.name for case in cases if self._compared[case].violations)
@@ -93,6 +93,6 @@ class Scores:
         for case in filter(self._error_sums.__contains__, cases):
             groups.setdefault((case.name, case.sizes), []).append(case)
         for calls in groups.values():
-            if why := error_statistics.objection([self._error_sums[case] for case in calls]):
+            if why := error_statistics.failure([self._error_sums[case] for case in calls]):
                 return f"{calls[0]}: {why}"
         return None

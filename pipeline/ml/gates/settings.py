@@ -1,63 +1,85 @@
-"""The terms on which candidates are judged: the same for every trial of one command."""
+"""What all the trials of one command share: their settings, cases and golden outputs."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Self
 
 from ...backends import Device
+from ...exceptions import InputError
 from ..candidates import device_choice
-from ..candidates.bundle import Config, config_text
-from ..candidates.candidate import Candidate
-from ..ops.cases import Case, CaseMaker, Cases
+from ..candidates.candidate import CandidateConfig, ConfigId
+from ..ops.cases import Case, CaseMaker, Cases, require_size_limit
 from ..ops.key import Key
 from ..ops.tolerances import Tolerances
+from .durations import parse_latency
 from .golden import Allowance
-from .scores import Scored
-from .tiers import Oracle, oracle_for
+from .scores import ScoreCache
+from .tiers import GoldenOutputs, golden_outputs, tier_named
+from .trial import DeviceId
 
-Entrant = tuple[Candidate, Config]
+TIMEOUT_S = 60.0
 
 
 @dataclass(frozen=True)
-class Terms:
+class TrialSettings:
     key: Key
     device: Device
     tolerances: Tolerances
-    #: None for the highest that there is.
+    #: None stands for the highest tier that this machine has.
     tier: int | None
     timeout_s: float
     latency_budget_ns: int | None
 
+    @classmethod
+    def from_options(
+        cls,
+        key: Key,
+        tolerances: Tolerances,
+        oracle: str | int | None,
+        device: str | None,
+        timeout: float,
+        latency: str | None,
+    ) -> Self:
+        """Check the options of `admit` and `tune`, and then find the device."""
+        require_size_limit(key)
+        tolerances.limit(key.op_name)
+        if not (math.isfinite(timeout) and 0 < timeout <= 86400):
+            raise InputError(f"expected a --timeout over 0 s and at most a day; found {timeout}")
+        tier, budget_ns = tier_named(oracle), None if latency is None else parse_latency(latency)
+        found = device_choice.device_for(key.backend, device)
+        return cls(key, found, tolerances, tier, float(timeout), budget_ns)
+
+    @property
+    def device_id(self) -> DeviceId:
+        return self.device.name, self.device.driver
+
 
 @dataclass(frozen=True)
-class Course:
-    """Every entrant's cases, with their golden outputs. It is made once, if something must run."""
+class CaseSet:
+    """Every config's cases, with their golden outputs."""
 
-    #: By `Trial.subject`.
-    cases: Mapping[tuple[str, str], Cases]
-    oracle: Oracle
-    scored: Scored = field(default_factory=dict)
+    cases: Mapping[ConfigId, Cases]
+    golden: GoldenOutputs
+    scores: ScoreCache = field(default_factory=dict)
 
 
-def course_for(terms: Terms, entrants: Sequence[Entrant]) -> Course:
+def prepare_cases(settings: TrialSettings, configs: Sequence[CandidateConfig]) -> CaseSet:
+    key, by_config, judged = settings.key, {}, dict[Case, None]()
     with ThreadPoolExecutor(1) as pool:
-        working = pool.submit(device_choice.require_working, terms.device)
-        course = _course(terms, entrants)
-    working.result()
-    return course
-
-
-def _course(terms: Terms, entrants: Sequence[Entrant]) -> Course:
-    key, maker = terms.key, CaseMaker(terms.key, extremes=terms.tolerances.extremes)
-    unconstrained = functools.cache(maker.cases)
-    by_subject, judged = {}, dict[Case, None]()
-    for candidate, config in entrants:
-        bundle = candidate.bundle
-        fits = functools.partial(candidate.accepts, key, config)
-        cases = maker.cases(fits) if bundle.size_constraints else unconstrained()
-        by_subject[bundle.id, config_text(config)] = cases
-        laid_out = (case for layout in bundle.layouts for case in cases.layouts[layout])
-        judged |= dict.fromkeys([*cases.directed, *cases.shapes, *laid_out])
-    allowance = Allowance.of(key, terms.tolerances)
-    return Course(by_subject, oracle_for(key, list(judged), allowance, terms.tier))
+        device_check = pool.submit(device_choice.require_working, settings.device)
+        maker = CaseMaker(key, extremes=settings.tolerances.extremes)
+        unconstrained = functools.cache(maker.cases)
+        for each in configs:
+            bundle = each.candidate.bundle
+            fits = functools.partial(each.candidate.accepts, key, each.config)
+            cases = maker.cases(fits) if bundle.size_constraints else unconstrained()
+            by_config[each.id] = cases
+            laid_out = (case for layout in bundle.layouts for case in cases.layouts[layout])
+            judged |= dict.fromkeys([*cases.directed, *cases.shapes, *laid_out])
+        allowance = Allowance.of(key, settings.tolerances)
+        golden = golden_outputs(key, list(judged), allowance, settings.tier)
+    device_check.result()
+    return CaseSet(by_config, golden)

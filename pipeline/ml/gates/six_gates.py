@@ -1,4 +1,4 @@
-"""Taking one config through the six gates. A wrong number stops no later gate; a crash does."""
+"""Taking one config through the six gates. They go on after a wrong number, but not a crash."""
 
 import json
 import socket
@@ -14,91 +14,88 @@ import numpy as np
 
 from ...exceptions import InputError
 from ...lanes.identity import content_id
-from .. import ops
-from ..candidates.bundle import Bundle, Config, config_text
-from ..candidates.candidate import Candidate
+from ..candidates.bundle import Bundle, config_text
+from ..candidates.candidate import Candidate, CandidateConfig
 from ..candidates.description import read_candidate
 from ..candidates.runners.contract import Outcome
-from ..candidates.worker import LIMIT, Mishap, Worker
+from ..candidates.worker import LIMIT, CandidateError, Worker
 from ..ops.cases import Case, Cases
 from ..ops.key import Key
-from ..ops.tolerances import PRACTICAL, STRICT, Tolerances, load_tolerances
+from ..ops.tolerances import PRACTICAL, Tolerances, load_tolerances
 from .device_limits import limit_behind
-from .device_lock import Turns
+from .device_lock import DeviceLock
 from .durations import duration_text
 from .golden import Allowance
 from .scores import Scores
-from .settings import Course, Terms
+from .settings import CaseSet, TrialSettings
 from .trial import FAIL, GATES, LATENCY, NOT_RUN, NUMERICAL, PASS, PRACTICAL_ADMITS, Gate, Trial
 
 _REPLAYS = 3
 
 
-def try_out(
-    candidate: Candidate,
-    config: Config,
-    terms: Terms,
-    course: Callable[[], Course],
+def run_trial(
+    subject: CandidateConfig,
+    settings: TrialSettings,
+    case_set: Callable[[], CaseSet],
     worker: Worker,
-    turns: Turns,
+    lock: DeviceLock,
 ) -> Trial:
-    """`course` may still be in the making, so it is not asked for until the build is done."""
-    attempt = _Attempt(candidate, config, terms, course, worker)
-    with suppress(Mishap):
-        with turns.together():
-            attempt.build()
-            for gate in (attempt.oracle, attempt.layout, attempt.shapes, attempt.replay):
-                attempt.take(gate)
-        with turns.alone():
-            attempt.take(attempt.timing)
-        attempt.take(attempt.cache_key)
-    if attempt.has_trespassed:
-        worker.restart()  # It may have written further than the guards.
-    return attempt.record()
+    """`case_set` waits for the cases to be ready, so it is not called until the build is done."""
+    run = _TrialRun(subject, settings, case_set, worker)
+    with suppress(CandidateError):
+        with lock.shared():
+            run.build()
+            for gate in (run.oracle, run.layout, run.shapes, run.replay):
+                run.run_gate(gate)
+        with lock.exclusive():
+            run.run_gate(run.timing)
+        run.run_gate(run.cache_key)
+    if run.has_memory_fault:
+        worker.restart()  # The candidate may have written beyond the guards.
+    return run.record()
 
 
-class _Failed(Exception):
-    """With the problem and its detail."""
+class _GateFailed(Exception):
+    """Its arguments are the `problem` and a description."""
 
 
-class _Attempt:
-    """Each gate is a method that returns its evidence, or raises `_Failed`."""
+class _TrialRun:
+    """Each gate is a method that returns its evidence, or raises `_GateFailed`."""
 
     def __init__(
         self,
-        candidate: Candidate,
-        config: Config,
-        terms: Terms,
-        course: Callable[[], Course],
+        subject: CandidateConfig,
+        settings: TrialSettings,
+        case_set: Callable[[], CaseSet],
         worker: Worker,
     ) -> None:
-        self._candidate, self._config, self._terms = candidate, config, terms
-        self._course, self._worker = course, worker
+        (self._candidate, self._config), self._settings = subject, settings
+        self._case_set, self._worker = case_set, worker
         self._gates = {name: Gate(name, NOT_RUN, "") for name in GATES}
         self._problems: list[tuple[str, str]] = []
         self._measured: dict[str, Any] = {"switches": "{}"}
-        self._doing = ""
+        self._current_case = ""
         self._outcomes: dict[Case, Outcome] = {}
-        #: For each suspect case, the limit of the device that spoilt it, or None if none did.
+        #: For each failing case, the device limit that explains it, or None if none does.
         self._limits: dict[Case, str | None] = {}
-        self.has_trespassed = False
+        self.has_memory_fault = False
 
     def build(self) -> None:
         try:
             self._measured["build_ns"] = self._worker.build(self._candidate.bundle, self._config)
-        except Mishap as mishap:
-            self._problems.append((mishap.problem, f"build: {mishap}"))
+        except CandidateError as error:
+            self._problems.append((error.problem, f"build: {error}"))
             raise
 
-    def take(self, gate: Callable[[], str]) -> None:
+    def run_gate(self, gate: Callable[[], str]) -> None:
         name = gate.__name__
         try:
             self._gates[name] = Gate(name, PASS, gate())
-        except _Failed as failed:
+        except _GateFailed as failed:
             self._fail(name, *failed.args)
-        except Mishap as mishap:
-            blamed = "timing" if mishap.problem == "timeout" else name
-            self._fail(blamed, mishap.problem, f"{self._doing}: {mishap}")
+        except CandidateError as error:
+            blamed = "timing" if error.problem == "timeout" else name
+            self._fail(blamed, error.problem, f"{self._current_case}: {error}")
             raise
 
     def oracle(self) -> str:
@@ -121,52 +118,57 @@ class _Attempt:
         plain = self._cases.plain
         first = self._outcomes[plain].out
         problem = LIMIT if self._limits.get(plain) else NUMERICAL
-        for turn in range(2, _REPLAYS + 2):
-            again, _, trespass = self._run(plain)
-            if trespass:
-                raise _Failed(problem, f"in run {turn}, {trespass}")
+        for number in range(2, _REPLAYS + 2):
+            again, _, memory_fault = self._run(plain)
+            if memory_fault:
+                raise _GateFailed(problem, f"in run {number}, {memory_fault}")
             if differing := np.argwhere(again != first).tolist():
                 at = tuple(differing[0])
-                raise _Failed(
+                raise _GateFailed(
                     problem,
-                    f"{len(differing):,} elements changed in run {turn}: "
+                    f"{len(differing):,} elements changed in run {number}: "
                     f"out{differing[0]} was {first[at]:#x}, then {again[at]:#x}",
                 )
         evidence = f"the same bits in {_REPLAYS + 1} runs"
-        if self._problems:  # It is rejected already, and no look-up will ask.
+        if self._problems:  # The config is rejected already, so no look-up needs the next test.
             return evidence
         is_invariant = self._measured["batch_invariant"] = self._is_batch_invariant()
-        if self.has_trespassed:
-            raise _Failed(NUMERICAL, "with its rows regrouped, it wrote outside its output")
+        if self.has_memory_fault:
+            raise _GateFailed(
+                NUMERICAL, "with the rows regrouped, the candidate wrote outside its output"
+            )
         return f"{evidence}; {'' if is_invariant else 'not '}batch-invariant"
 
     def timing(self) -> str:
-        plain, budget = self._cases.plain, self._terms.latency_budget_ns
-        self._doing = str(plain)
+        plain, budget = self._cases.plain, self._settings.latency_budget_ns
+        self._current_case = str(plain)
         cold, samples = self._outcomes[plain].elapsed_ns, self._worker.time(plain)
         warm = round(statistics.median(samples))
         self._measured |= {"cold_ns": cold, "warm_ns": warm, "samples_ns": samples}
         times = f"cold {duration_text(cold)}, warm {duration_text(warm)}"
         if warm <= 0:
-            raise _Failed("error", f"{times}: the clock did not advance")
+            raise _GateFailed("error", f"{times}: the clock did not advance")
         if budget is not None and warm > budget:
-            raise _Failed(LATENCY, f"{times}, over the budget of {duration_text(budget)}")
+            raise _GateFailed(LATENCY, f"{times}, over the budget of {duration_text(budget)}")
         return f"{times} (the median of {len(samples)})"
 
     def cache_key(self) -> str:
-        clock, switches, leaks = self._worker.surroundings()
+        clock, switches, untracked = self._worker.conditions()
         self._measured |= {"clock": clock, "switches": json.dumps(switches, sort_keys=True)}
-        candidate, key = self._candidate, self._terms.key
+        candidate, key = self._candidate, self._settings.key
         if fault := "; ".join(
-            filter(None, [candidate.clash(key), *leaks, _astray(candidate, key)])
+            filter(
+                None, [candidate.setting_conflict(key), *untracked, _identity_fault(candidate, key)]
+            )
         ):
-            raise _Failed("identity", fault)
+            raise _GateFailed("identity", fault)
         return f"{key} leads to {candidate.bundle.id}"
 
     def record(self) -> Trial:
-        terms, course, candidate = self._terms, self._course(), self._candidate
+        settings, golden, candidate = self._settings, self._case_set().golden, self._candidate
+        key, device = settings.key, settings.device
         admitted = all(gate.result == PASS for gate in self._gates.values())
-        totals, op = self._scores.totals(), terms.key.op_name
+        totals, op = self._scores.totals(), key.op_name
         # A wrong number counts even if a crash kept its gate from finishing.
         blamed = self._scores.totals([case for case, limit in self._limits.items() if not limit])
         wrong = [(NUMERICAL, blamed["worst"])] if blamed["violations"] else []
@@ -175,17 +177,17 @@ class _Attempt:
         if problem in (NUMERICAL, LIMIT) and self._would_practical_admit():
             reason = f"{reason}. {PRACTICAL_ADMITS}"
         return Trial(
-            trial_id=content_id(uuid.uuid4().hex), **terms.key._asdict(),
+            trial_id=content_id(uuid.uuid4().hex), **key._asdict(),
             candidate=candidate.name, candidate_id=candidate.bundle.id,
-            config=config_text(self._config), device=terms.device.name, driver=terms.device.driver,
+            config=config_text(self._config), device=device.name, driver=device.driver,
             host=socket.gethostname(), tried_at=datetime.now(UTC),
-            tolerance=terms.tolerances.name, tolerance_id=terms.tolerances.id_of(op),
-            oracle_version=ops.VERSIONS[op], tier=course.oracle.tier,
-            oracle_device=course.oracle.device.name if course.oracle.device else None,
+            tolerance=settings.tolerances.name, tolerance_id=settings.tolerances.id_of(op),
+            oracle_version=key.declaration.version, tier=golden.tier,
+            oracle_device=golden.device.name if golden.device else None,
             admitted=admitted, problem=problem, reason=reason, gates=list(self._gates.values()),
             layouts=candidate.bundle.layouts,
             shapes=[str(case.sizes) for case in (self._cases.plain, *self._cases.shapes)],
-            timeout_s=terms.timeout_s, latency_budget_ns=terms.latency_budget_ns,
+            timeout_s=settings.timeout_s, latency_budget_ns=settings.latency_budget_ns,
             **totals, **self._measured,
         )  # fmt: skip
 
@@ -195,20 +197,20 @@ class _Attempt:
 
     @cached_property
     def _cases(self) -> Cases:
-        return self._course().cases[self._candidate.bundle.id, config_text(self._config)]
+        return self._case_set().cases[self._candidate.bundle.id, config_text(self._config)]
 
     @cached_property
     def _scores(self) -> Scores:
-        return self._scores_under(self._terms.tolerances)
+        return self._scores_under(self._settings.tolerances)
 
     def _scores_under(self, matrix: Tolerances) -> Scores:
-        key, course = self._terms.key, self._course()
-        return Scores(key, Allowance.of(key, matrix), course.oracle.goldens, course.scored)
+        key, case_set = self._settings.key, self._case_set()
+        return Scores(key, Allowance.of(key, matrix), case_set.golden.by_case, case_set.scores)
 
     def _run(self, case: Case) -> Outcome:
-        self._doing = str(case)
+        self._current_case = str(case)
         outcome = self._worker.run(case)
-        self.has_trespassed |= bool(outcome.trespass)
+        self.has_memory_fault |= bool(outcome.memory_fault)
         return outcome
 
     def _judge(self, cases: Sequence[Case]) -> str:
@@ -217,35 +219,36 @@ class _Attempt:
                 self._outcomes[case] = outcome = self._run(case)
                 self._scores.add(case, outcome.out)
                 if self._scores.totals([case])["violations"]:
-                    self._seek_limit(case)  # Now, in case a later one crashes the worker.
-        if not (objection := self._objection(cases)):
+                    # Do this now, since a later case may crash the worker.
+                    self._find_device_limit(case)
+        if not (failure := self._failure(cases)):
             return self._scores.evidence(cases)
         for case in cases:
-            self._seek_limit(case)
-        spoilt = [case for case in cases if self._limits[case]]
-        if not spoilt:
-            raise _Failed(NUMERICAL, objection)
-        if own_fault := self._objection([case for case in cases if case not in spoilt]):
-            raise _Failed(NUMERICAL, own_fault)
-        raise _Failed(LIMIT, f"{self._limits[spoilt[0]]}: {objection}")
+            self._find_device_limit(case)
+        limited = [case for case in cases if self._limits[case]]
+        if not limited:
+            raise _GateFailed(NUMERICAL, failure)
+        if own_fault := self._failure([case for case in cases if case not in limited]):
+            raise _GateFailed(NUMERICAL, own_fault)
+        raise _GateFailed(LIMIT, f"{self._limits[limited[0]]}: {failure}")
 
-    def _objection(self, cases: Sequence[Case]) -> str | None:
+    def _failure(self, cases: Sequence[Case]) -> str | None:
         for case in cases:
-            if trespass := self._outcomes[case].trespass:
-                return f"{case}: {trespass}"
-        return self._scores.objection(cases)
+            if memory_fault := self._outcomes[case].memory_fault:
+                return f"{case}: {memory_fault}"
+        return self._scores.failure(cases)
 
-    def _seek_limit(self, case: Case) -> None:
+    def _find_device_limit(self, case: Case) -> None:
         if case in self._limits:
             return
         limit = None
         if not self._candidate.bundle.arrays:
-            self._doing, golden = str(case), self._course().oracle.goldens[case]
-            limit = limit_behind(case, self._outcomes[case], golden, self._terms, self._worker)
+            self._current_case, golden = str(case), self._case_set().golden.by_case[case]
+            limit = limit_behind(case, self._outcomes[case], golden, self._settings, self._worker)
         self._limits[case] = limit
 
     def _is_batch_invariant(self) -> bool:
-        """Whether rows gave the same bits in every company that was tried."""
+        """Whether each row gave the same bits, whichever other rows were in the call."""
         regroupings = self._cases.regroupings
         source = self._run(regroupings[0].source).out[0]
         for case, _, lines, axis in regroupings:
@@ -255,24 +258,24 @@ class _Attempt:
         return True
 
     def _would_practical_admit(self) -> bool:
-        """For a trial under the strict matrix, which has run all of the practical one's cases."""
-        matrix, op = self._terms.tolerances, self._terms.key.op_name
+        """Only a trial under `strict` can tell, since it has run all of `practical`'s cases."""
+        matrix, op = self._settings.tolerances, self._settings.key.op_name
         others = [self._gates[name].result for name in ("timing", "replay", "cache_key")]
-        if matrix.id_of(op) != load_tolerances(STRICT).id_of(op):
+        if not matrix.is_strict_for(op):
             return False
-        if set(others) != {PASS} or self.has_trespassed:
+        if set(others) != {PASS} or self.has_memory_fault:
             return False
         scores = self._scores_under(load_tolerances(PRACTICAL))
         ordinary = [case for case in self._outcomes if not case.is_extreme]
         for case in ordinary:
             scores.add(case, self._outcomes[case].out)
-        return scores.objection(ordinary) is None
+        return scores.failure(ordinary) is None
 
 
-def _astray(candidate: Candidate, key: Key) -> str | None:
-    """Why the entry, once stored and read again, would not lead back to this candidate and key."""
+def _identity_fault(candidate: Candidate, key: Key) -> str | None:
+    """Why the stored entry would not lead back to this candidate and key, or None if it would."""
     if Key.of(*key) != key or Bundle.from_text(candidate.bundle.text) != candidate.bundle:
-        return "its entry does not read back as it was written"
+        return "the cache entry does not read back as it was written"
     try:
         changed = read_candidate(candidate.path).bundle.differences(candidate.bundle)
     except InputError as error:

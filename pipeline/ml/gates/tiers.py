@@ -1,4 +1,4 @@
-"""The four oracle tiers, and the golden outputs of the highest that is there."""
+"""The four tiers of golden output, and computing it at the highest tier that the machine has."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,11 +11,12 @@ from ...backends import Device
 from ...exceptions import InputError, SystemFailure
 from ...floats import Bits
 from ..candidates import discovery
+from ..candidates.candidate import Candidate
 from ..candidates.worker import Worker
 from ..ops.cases import Case
 from ..ops.key import Key
+from ..ops.operands import stored, values_of
 from ..ops.reference import Reference, reference
-from ..ops.storage import stored, values_of
 from .golden import Allowance, Golden
 
 log = logging.getLogger(__name__)
@@ -28,18 +29,18 @@ _TIMEOUT_S = 300
 
 
 @dataclass(frozen=True)
-class Oracle:
+class GoldenOutputs:
     tier: int
-    #: The hardware that gave the golden outputs.
+    #: The hardware that gave the golden outputs, or None at tier 4.
     device: Device | None
-    goldens: Mapping[Case, Golden]
+    by_case: Mapping[Case, Golden]
 
 
 def tier_named(name: str | int | None) -> int | None:
     known = {**{str(n): n for n in TIERS}, **{word: n for n, word in TIERS.items()}, **_ALIASES}
     if name is not None and str(name).strip().lower() not in known:
         listed = ", ".join(f"{number} ({word})" for number, word in TIERS.items())
-        raise InputError(f"expected the oracle {listed}; found {name!r}")
+        raise InputError(f"expected --oracle to be one of {listed}; found {name!r}")
     return known.get(str(name).strip().lower())
 
 
@@ -49,8 +50,10 @@ def tier_of(device: Device) -> int | None:
     return {"cuda": 2, "vulkan": 3}.get(device.api)
 
 
-def offered(devices: Sequence[Device], forced: int | None) -> list[Device]:
-    """Best first. A software rasteriser counts only when its tier is asked for."""
+def golden_devices(devices: Sequence[Device], forced: int | None) -> list[Device]:
+    """The devices that can give golden outputs, best first. A CPU counts only if its tier is
+    forced.
+    """
     fitting = [
         device
         for device in devices
@@ -59,18 +62,22 @@ def offered(devices: Sequence[Device], forced: int | None) -> list[Device]:
     return sorted(fitting, key=lambda device: (tier_of(device), device.type == "cpu"))
 
 
-def oracle_for(key: Key, cases: Sequence[Case], allowance: Allowance, forced: int | None) -> Oracle:
+def golden_outputs(
+    key: Key, cases: Sequence[Case], allowance: Allowance, forced: int | None
+) -> GoldenOutputs:
     # Cases that differ only in layout have the same operands.
     distinct = {id(case.operands): case for case in cases}
-    with ThreadPoolExecutor(1) as beside:
-        exact = beside.submit(lambda: [_reference(key, case) for case in distinct.values()])
-        device, outputs = _golden_outputs(key, list(distinct.values()), forced)
+    with ThreadPoolExecutor(1) as pool:
+        exact = pool.submit(lambda: [_reference(key, case) for case in distinct.values()])
+        device, outputs = _hardware_outputs(key, list(distinct.values()), forced)
     goldens = {
         operands: Golden.of(allowance, right, outputs.get(case))
         for (operands, case), right in zip(distinct.items(), exact.result(), strict=True)
     }
     tier = device and tier_of(device)
-    return Oracle(tier or THEORETICAL, device, {case: goldens[id(case.operands)] for case in cases})
+    return GoldenOutputs(
+        tier or THEORETICAL, device, {case: goldens[id(case.operands)] for case in cases}
+    )
 
 
 def _reference(key: Key, case: Case) -> Reference:
@@ -78,17 +85,24 @@ def _reference(key: Key, case: Case) -> Reference:
     return reference(key, values, is_exact=case.is_exact, is_random=case.is_random)
 
 
-def _golden_outputs(
+def _hardware_outputs(
     key: Key, cases: Sequence[Case], forced: int | None
 ) -> tuple[Device | None, dict[Case, Bits]]:
-    """From the best hardware that works. At tier 4 there are none."""
+    """Compute float32 outputs on the best hardware that works. At tier 4 there are none."""
     for device in _hardware(forced):
+        # Float32 holds every f16, bf16 and quantised weight exactly.
+        wide = key._replace(backend=device.backend, dtype="f32", quant="none")
+        kernels = discovery.shipped(wide, is_strict=True)
+        if not kernels and forced:
+            raise InputError(f"tier {forced} has no kernel for {key.op_name}: use --oracle 4")
         try:
-            return device, _outputs(device, key, cases)
+            if kernels:
+                return device, _run_kernel(kernels[0], device, key, wide, cases)
         except SystemFailure as failure:
+            message = f"computing the golden output failed on {device.name}: {failure}"
             if forced:
-                raise SystemFailure(f"the oracle failed on {device.name}: {failure}") from None
-            log.warning("the oracle failed on %s, so a lower tier serves: %s", device, failure)
+                raise SystemFailure(message) from None
+            log.warning("a lower tier is used, because %s", message)
     if forced not in (None, THEORETICAL):
         raise SystemFailure(
             f"tier {forced} needs a {TIERS[forced or 0]} device, and `ulpmap devices` lists none"
@@ -97,16 +111,15 @@ def _golden_outputs(
 
 
 def _hardware(forced: int | None) -> Iterator[Device]:
-    """No backend is asked before its turn. Metal and CUDA are never on one machine."""
+    """Ask a backend only once it is needed. No machine has both Metal and CUDA."""
     for backend, tiers in (("cuda", (2,)), ("webgpu", (1, 3))):
         if forced is None or forced in tiers:
-            yield from offered(backends.listed_apart(backend), forced)
+            yield from golden_devices(backends.listed_apart(backend), forced)
 
 
-def _outputs(device: Device, key: Key, cases: Sequence[Case]) -> dict[Case, Bits]:
-    """From our own kernel, in float32, which holds every f16, bf16 and quantised weight."""
-    wide = key._replace(backend=device.backend, dtype="f32", quant="none")
-    accurate = discovery.shipped(wide, is_strict=True)[0]
+def _run_kernel(
+    accurate: Candidate, device: Device, key: Key, wide: Key, cases: Sequence[Case]
+) -> dict[Case, Bits]:
     outputs = {}
     with closing(Worker(wide, device, _TIMEOUT_S)) as worker:
         worker.build(accurate.bundle, accurate.configs(wide)[0])

@@ -1,11 +1,13 @@
 """The record of one config of one candidate on one device. An admitted one is a certificate."""
 
 import json
-from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from .. import ops
+from msgspec import Meta, Struct
+
+from ..candidates.candidate import ConfigId
+from ..ops import OPS
 from ..ops.key import Key
 
 GATES = ("oracle", "layout", "shapes", "timing", "replay", "cache_key")
@@ -15,22 +17,25 @@ PASS, FAIL, NOT_RUN = "pass", "fail", "not_run"
 NUMERICAL = "numerical"
 LATENCY = "latency"
 
-#: How the reason for a rejection under the strict matrix ends, if that is so.
+#: The reason for a rejection under `strict` ends in this text if `practical` would admit it.
 PRACTICAL_ADMITS = "`--tolerance practical` would admit it."
 
 #: A device's name and its driver.
-Place = tuple[str, str]
+DeviceId = tuple[str, str]
 
 
-@dataclass(frozen=True)
-class Gate:
+# The ranges of the warehouse's columns. They are checked when a cache file is read.
+_Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_Bits = Annotated[int, Meta(ge=0, lt=2**32)]
+
+
+class Gate(Struct, frozen=True, forbid_unknown_fields=True):
     gate: str
     result: str
     detail: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Trial:
+class Trial(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """docs/reference/ml.md says what each field holds."""
 
     trial_id: str
@@ -38,7 +43,7 @@ class Trial:
     op: str
     dtype: str
     shape: str
-    batch: int
+    batch: _Count
     quant: str
     candidate: str
     candidate_id: str
@@ -46,42 +51,46 @@ class Trial:
     device: str
     driver: str
     host: str
-    tried_at: datetime
+    tried_at: Annotated[datetime, Meta(tz=True)]
     tolerance: str
     tolerance_id: str
-    oracle_version: int
-    tier: int
+    oracle_version: _Count
+    tier: _Count
     oracle_device: str | None
     admitted: bool
     problem: str | None
     reason: str | None
-    gates: list[Gate] = field(repr=False)
+    gates: list[Gate]
     layouts: list[str]
-    shapes: list[str] = field(repr=False)
-    elements: int
-    tier4_elements: int
-    violations: int
-    incomparable: int
-    max_ulp: int | None
-    golden_max_ulp: int | None
+    shapes: list[str]
+    elements: _Count
+    tier4_elements: _Count
+    violations: _Count
+    incomparable: _Count
+    max_ulp: _Count | None
+    golden_max_ulp: _Count | None
     worst: str | None
-    worst_bits: int | None
-    worst_golden_bits: int | None
-    switches: str = field(repr=False)
+    worst_bits: _Bits | None
+    worst_golden_bits: _Bits | None
+    switches: str
     timeout_s: float
-    latency_budget_ns: int | None
-    build_ns: int | None = None
-    cold_ns: int | None = None
-    warm_ns: int | None = None
-    samples_ns: list[int] = field(default_factory=list, repr=False)
+    latency_budget_ns: _Count | None
+    build_ns: _Count | None = None
+    cold_ns: _Count | None = None
+    warm_ns: _Count | None = None
+    samples_ns: list[int] = []
     clock: str | None = None
     imported_from: str | None = None
-    rank: int | None = None
+    rank: _Count | None = None
     worst_abs_error: float | None = None
     worst_rel_error: float | None = None
     allowance_used: float | None = None
     batch_invariant: bool | None = None
-    reads: str | None = field(default=None, repr=False)
+    reads: str | None = None
+
+    def __repr__(self) -> str:
+        verdict = "admitted" if self.admitted else f"rejected ({self.reason})"
+        return f"<Trial of {self.label} for {self.key} on {self.device}: {verdict}>"
 
     @property
     def key(self) -> Key:
@@ -89,27 +98,27 @@ class Trial:
 
     @property
     def is_current(self) -> bool:
-        """Whether today's gates for its op judged it."""
-        return self.oracle_version == ops.VERSIONS.get(self.key.op_name)
+        """Whether the trial was judged under this ulpmap's version of its op."""
+        op = OPS.get(self.key.op_name)
+        return op is not None and self.oracle_version == op.version
 
     @property
-    def place(self) -> Place:
+    def device_id(self) -> DeviceId:
         return self.device, self.driver
 
     @property
-    def subject(self) -> tuple[str, str]:
-        """What was judged."""
+    def config_id(self) -> ConfigId:
         return self.candidate_id, self.config
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The config."""
+        """The config, as a dict."""
         return dict(json.loads(self.config))
 
     @property
     def label(self) -> str:
         return " ".join([self.candidate, *(f"{n}={v}" for n, v in self.parameters.items())])
 
-    def is_own(self, here: Place | None) -> bool:
-        """Whether it was judged and timed on this device, with this driver."""
-        return self.imported_from is None and self.place == here
+    def is_own(self, here: DeviceId | None) -> bool:
+        """Whether the trial ran on the device and driver `here`, and was not imported."""
+        return self.imported_from is None and self.device_id == here

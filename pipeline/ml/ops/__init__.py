@@ -1,14 +1,25 @@
-"""The routines of machine learning: their keys, references, cases and tolerances."""
+"""The ML ops. Each is one `Op` declaration, from which its keys, cases and references follow."""
 
-#: Raise an op's version when its reference, a bound, a case or a gate changes. Its older
-#: certificates then miss, and those of the other ops stay valid.
-VERSIONS = {
-    "matmul": 2,
-    "softmax": 2,
-    "layer_norm": 2,
-    "rms_norm": 2,
-    "silu": 2,
-    "gelu": 2,
-    "add": 2,
-    "concat": 2,
-}
+from . import activations, add_and_concat, matmul, reductions
+
+_SHIPPED = [
+    matmul.MATMUL,
+    reductions.SOFTMAX,
+    reductions.LAYER_NORM,
+    reductions.RMS_NORM,
+    activations.SILU,
+    activations.GELU,
+    add_and_concat.ADD,
+    add_and_concat.CONCAT,
+]
+OPS = {op.name: op for op in _SHIPPED}
+
+
+def versions() -> dict[str, int]:
+    return {name: op.version for name, op in OPS.items()}
+
+
+def __getattr__(name: str) -> dict[str, int]:
+    if name == "VERSIONS":
+        return versions()
+    raise AttributeError(name)

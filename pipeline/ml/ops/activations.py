@@ -1,32 +1,79 @@
-"""The inputs that judge the activations, add and concat."""
+"""The elementwise activations: `silu` and `gelu`."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from ...floats import F32
-from .key import Sizes
-from .recipe import Draw, Operands, Recipe, from_normal, trimmed
+from ...floats import F16, F32, Doubles, Mask
+from .estimate import FLUSH_ERROR, Context, Estimate, by_element
+from .op import Limit, Op, Setting
+from .recipes import Draw, Operands, Recipe, Sizes, from_normal, trimmed
 
+#: The relative error of the float64 estimates. It allows for an exponent of up to 120 that is off
+#: by a few roundings, and for a few hundred roundings in erfc.
+_UNCERTAINTY = 2.0**-40
 _PATTERNS = 1 << 16
 _MOST_CALLS = 32
 
 
-def activation_recipes(sizes: Sizes) -> Iterator[Recipe]:
+def _silu(context: Context, x: Doubles) -> Estimate:
+    y, size = _gated(x, _sigmoid(x)), np.abs(x)
+    bound = np.abs(y) * (8 + 2 * size * _sigmoid(-x)) + FLUSH_ERROR * np.maximum(size / 2, 1)
+    # Allow x/2 (1 + tanh(x/2)), which cancels only where f16's range ends.
+    if context.dtype is F16:
+        bound += np.where(size < 32, 2 * size, 0)
+    return Estimate(y, np.abs(y) * _UNCERTAINTY, bound, may_overflow=_overflows_float32(x))
+
+
+def _gelu(context: Context, x: Doubles, form: str) -> Estimate:
+    if form == "tanh":
+        y = _gated(x, _sigmoid(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)))
+    else:
+        from scipy.special import erfc
+
+        y = _gated(x, erfc(-x / np.sqrt(2)) / 2)
+    bound = 8 * np.abs(x) + FLUSH_ERROR
+    # oneDNN, which PyTorch calls on CPUs with AVX-512, also gives NaN at +inf.
+    return Estimate(
+        y, np.abs(y) * _UNCERTAINTY, bound, may_overflow=_overflows_float32(x) | np.isinf(x)
+    )
+
+
+def _gated(x: Doubles, gate: Doubles) -> Doubles:
+    """At -inf the limit is -0, where the product would be a NaN."""
+    return np.where(np.isneginf(x), -0.0, x * gate)
+
+
+def _overflows_float32(x: Doubles) -> Mask:
+    """Float32 gives NaN for -inf times a gate of 0, and x (1 + erf) overflows before halving."""
+    return np.isneginf(x) | ((x >= F32.overflow / 2) & (x < np.inf))
+
+
+def _sigmoid(x: Doubles) -> Doubles:
+    small = np.exp(-np.abs(x))
+    gates: Doubles = np.where(x < 0, small, 1) / (1 + small)
+    return gates
+
+
+def _precise_silu(mp: Any, line: Doubles) -> Callable[[Any], Any]:
+    return lambda x: x / (1 + mp.exp(-x))
+
+
+def _precise_gelu(mp: Any, line: Doubles, form: str) -> Callable[[Any], Any]:
+    if form == "erf":
+        return lambda x: x * mp.erfc(-x / mp.sqrt(2)) / 2
+    scale, cubic = mp.sqrt(8 / mp.pi), mp.mpf("0.044715")
+    return lambda x: x / (1 + mp.exp(-scale * (x + cubic * x**3)))
+
+
+def _recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield from_normal("tails", sizes, lambda draw, x: draw.random.uniform(-16, 16, x.shape))
     yield Recipe("whole numbers", Sizes(1, 2, 110), lambda d: d.packed(np.arange(-110.0, 110)))
     special = np.array([0.0, -0.0, np.nan, 1, np.inf, -np.inf, -1])
     yield Recipe("zeros, NaN and infinities", trimmed(sizes), lambda draw: draw.packed(special))
     is_small = sizes.batch * sizes.m * sizes.n * _MOST_CALLS < _PATTERNS
     yield Recipe("every input", Sizes(1, 256, 256) if is_small else trimmed(sizes), _every_input)
-
-
-def pair_recipes(sizes: Sizes) -> Iterator[Recipe]:
-    few_rows = trimmed(sizes)
-    yield Recipe("ties, zeros, NaN and overflow", few_rows, partial(_crossed, False))
-    yield from_normal("unlike sizes", sizes, lambda _, a, b: (a * 256, b))
-    yield Recipe("subnormal and huge", few_rows, partial(_crossed, True), is_extreme=True)
 
 
 def _every_input(draw: Draw) -> Iterator[Operands]:
@@ -38,10 +85,17 @@ def _every_input(draw: Draw) -> Iterator[Operands]:
     return draw.packed(patterns)
 
 
-def _crossed(is_extreme: bool, draw: Draw) -> Iterator[Operands]:
-    gap, tiny = 2.0**-draw.dtype.fraction_width, draw.dtype.smallest_normal
-    sizes = [0, 1, 1 + gap, gap / 2, draw.largest, np.inf, np.nan]
-    if is_extreme:
-        sizes = [tiny * gap, tiny * (1 - gap), tiny, draw.largest]
-    signed = np.array([sizes, np.negative(sizes)]).ravel()
-    return draw.packed(*(grid.ravel() for grid in np.meshgrid(signed, signed)))
+_FORM = Setting(
+    "form", "erf", "erf or tanh", {"erf": "erf", "tanh": "tanh"}.get,
+    constants=lambda form: {"FORM_TANH": int(form == "tanh")},
+)  # fmt: skip
+
+SILU = Op(
+    "silu", version=2, estimate=_silu, precise=by_element(_precise_silu), recipes=_recipes,
+    strict=Limit(2), practical=Limit(2, factor=1),
+)  # fmt: skip
+GELU = Op(
+    "gelu", version=2, estimate=_gelu, precise=by_element(_precise_gelu), recipes=_recipes,
+    settings=(_FORM,), aliases={"gelu_erf": "gelu(form=erf)", "gelu_tanh": "gelu(form=tanh)"},
+    strict=Limit(2), practical=Limit(2, factor=1),
+)  # fmt: skip

@@ -1,4 +1,4 @@
-"""The inputs that a key's gates run. They are the same on every machine."""
+"""The cases that a key's gates run. They are seeded, and so the same on every machine."""
 
 import math
 import zlib
@@ -10,41 +10,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...exceptions import InputError
+from ...floats import FORMATS
 from ...floats.mode import default_mode
-from . import elementwise_inputs, line_inputs, matmul_inputs
-from .key import MOST_ELEMENTS, Key, Sizes
-from .recipe import LINE_OPS, Draw, Operands, Recipe
-from .storage import Stored, stored
+from .key import Key
+from .operands import StoredOperands, stored
+from .recipes import Draw, Operands, Recipe, Sizes
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = (CONTIGUOUS, "strided", "transposed", "broadcast")
 
-#: Whether a candidate accepts these sizes. It always accepts its key's.
+#: Whether a candidate accepts these sizes. Every candidate accepts its key's sizes.
 Fits = Callable[[Sizes], bool]
+
+#: The limit for any one array, since the cases and their references are held in memory.
+MOST_ELEMENTS = 2**26
 
 _PREFILL_ROWS = 128
 _ALIGNMENTS = tuple(2**power for power in range(9))
 
-_RECIPES: Mapping[str, Callable[[Sizes], Iterator[Recipe]]] = {
-    "matmul": matmul_inputs.recipes,
-    "softmax": line_inputs.softmax_recipes,
-    "layer_norm": line_inputs.norm_recipes,
-    "rms_norm": line_inputs.norm_recipes,
-    "silu": elementwise_inputs.activation_recipes,
-    "gelu": elementwise_inputs.activation_recipes,
-    "add": elementwise_inputs.pair_recipes,
-    "concat": elementwise_inputs.pair_recipes,
-}
-
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One call. Those that one recipe made share their name. See `Recipe` for the flags."""
+    """One call. The cases from one recipe share its name and its flags: see `Recipe`."""
 
     name: str
     sizes: Sizes
-    operands: Stored = field(repr=False)
-    #: Each operand's, if it is strided or transposed. A broadcast one has strides of 0 already.
+    operands: StoredOperands = field(repr=False)
+    #: The layout of each operand that is strided or transposed. A broadcast has strides of 0
+    #: already.
     layouts: Mapping[str, str] = field(default_factory=dict)
     is_extreme: bool = False
     is_exact: bool = False
@@ -55,18 +48,18 @@ class Case:
 
 
 class Regrouping(NamedTuple):
-    """Some lines of another case, regrouped. A batch-invariant kernel gives the same bits."""
+    """Some lines of another case, regrouped. A batch-invariant kernel gives each the same bits."""
 
     case: Case
     source: Case
-    #: For each batch and line of `case`, its line in the first batch of `source`.
+    #: For each batch and line of `case`, the line's index in the first batch of `source`.
     lines: NDArray[np.intp]
     axis: int
 
 
 @dataclass(frozen=True)
 class Cases:
-    #: Random, contiguous, and of the key's shape. Every gate begins with it.
+    #: The random, contiguous case of the key's shape. Every gate begins with it.
     plain: Case
     directed: list[Case]
     #: How many kinds of extreme input were left out.
@@ -76,7 +69,7 @@ class Cases:
     regroupings: list[Regrouping]
 
 
-def require_room(key: Key) -> None:
+def require_size_limit(key: Key) -> None:
     shapes = (*key.operand_shapes(key.sizes).values(), key.out_shape(key.sizes))
     if (elements := max(map(math.prod, shapes))) > MOST_ELEMENTS:
         raise InputError(
@@ -89,7 +82,7 @@ class CaseMaker:
 
     def __init__(self, key: Key, *, extremes: bool) -> None:
         self._key, self._extremes = key, extremes
-        self._is_turned = key.settings.get("axis") == -2
+        self._op, self._axis = key.declaration, key.axis
         self._made: dict[tuple[str, Sizes], list[Case]] = {}
         self._regrouped: dict[tuple[Case, Sizes], list[Regrouping]] = {}
         random = Recipe("random", key.sizes, _enough_normal, is_random=True)
@@ -97,15 +90,16 @@ class CaseMaker:
         self._layouts = {layout: list(_laid_out(self._plain, layout)) for layout in LAYOUTS}
 
     def cases(self, fits: Fits = lambda sizes: True) -> Cases:
-        """A case whose sizes do not fit is made at the nearest that do, and is never dropped."""
+        """A case whose sizes do not fit moves to the nearest sizes that do. None is dropped."""
         key, directed, left_out = self._key, list(self._more_random), 0
-        for recipe in _RECIPES[key.op_name](self._turned(key.sizes)):
-            if key.dtype == "f16":  # All of its range is ordinary in float32.
+        for recipe in self._op.recipes(key.with_axis_last(key.sizes)):
+            if key.dtype == "f16":  # The whole range of f16 is ordinary in float32.
                 recipe = replace(recipe, is_extreme=False)
             if recipe.is_extreme and not self._extremes:
                 left_out += 1
             else:
-                directed += self._cases(recipe, self._nearest(self._turned(recipe.sizes), fits))
+                sizes = self._nearest(key.with_axis_last(recipe.sizes), fits)
+                directed += self._cases(recipe, sizes)
         others = {self._nearest(sizes, fits): name for name, sizes in _other_shapes(key.sizes)}
         shapes = [
             self._cases(Recipe(name, sizes, _normal, is_random=True), sizes)[0]
@@ -120,24 +114,25 @@ class CaseMaker:
     def _cases(self, recipe: Recipe, sizes: Sizes) -> list[Case]:
         if (recipe.name, sizes) not in self._made:
             random = np.random.default_rng([zlib.crc32(recipe.name.encode()), *sizes])
+            key, op, declared = self._key, self._op, self._key.with_axis_last(sizes)
+            shapes = list(op.shapes.of_operands(declared).values())
+            draw = Draw(
+                FORMATS[key.dtype], key.quant_bits, declared, shapes, op.reduces_lines, random
+            )
             with default_mode():
-                calls = recipe.make(Draw(self._key, self._turned(sizes), random))
-                self._made[recipe.name, sizes] = [self._case(recipe, sizes, each) for each in calls]
+                made = [self._case(recipe, sizes, each) for each in recipe.make(draw)]
+            self._made[recipe.name, sizes] = made
         return self._made[recipe.name, sizes]
 
     def _case(self, recipe: Recipe, sizes: Sizes, operands: Operands) -> Case:
-        turned = (np.swapaxes(array, -2, -1) if self._is_turned else array for array in operands)
-        values = dict(zip(self._key.operand_shapes(sizes), turned, strict=True))
+        oriented = (np.swapaxes(array, self._axis, -1) for array in operands)
+        values = dict(zip(self._op.shapes.operands, oriented, strict=True))
         arrays = stored(self._key, values, has_whole_weights=recipe.is_exact)
         flags = recipe.is_extreme, recipe.is_exact, recipe.is_random
         return Case(recipe.name, sizes, arrays, {}, *flags)
 
-    def _turned(self, sizes: Sizes) -> Sizes:
-        """Between the key's sizes and a recipe's, whose axis is the last."""
-        return sizes._replace(m=sizes.n, n=sizes.m) if self._is_turned else sizes
-
     def _nearest(self, wanted: Sizes, fits: Fits) -> Sizes:
-        """Each size in turn is rounded up to a multiple that fits, or else stays as the key's."""
+        """Round each size in turn up to a multiple that fits. If none fits, keep the key's size."""
         if fits(wanted):
             return wanted
         sizes = self._key.sizes
@@ -147,18 +142,16 @@ class CaseMaker:
         return sizes
 
     def _regroupings(self, fits: Fits) -> list[Regrouping]:
-        own = self._turned(self._key.sizes)
+        own = self._key.with_axis_last(self._key.sizes)
 
         def with_lines(count: int) -> Sizes:
-            return self._nearest(self._turned(own._replace(batch=1, m=count)), fits)
+            return self._nearest(self._key.with_axis_last(own._replace(batch=1, m=count)), fits)
 
-        is_matmul = self._key.op_name == "matmul"
-        make = matmul_inputs.rounding_noise if is_matmul else _lines_of_unlike_sizes
-        recipe = Recipe("rows to regroup", own, make, is_exact=is_matmul)
+        recipe = self._op.rows_to_regroup("rows to regroup", own)
         source = self._cases(recipe, with_lines(_prefill_rows(own)))[0]
         found = []
         # A 16-bit output hides most changes in a line's sum, so it takes several lines to see one.
-        alone = (with_lines(1), 8 if self._key.op_name in LINE_OPS else 1)
+        alone = (with_lines(1), 8 if self._op.reduces_lines else 1)
         groups = (self._key.sizes, with_lines(19), with_lines(4))
         for sizes, calls in dict([*((each, 1) for each in groups), alone]).items():
             if (source, sizes) not in self._regrouped:
@@ -168,13 +161,14 @@ class CaseMaker:
         return found
 
     def _regrouping(self, source: Case, sizes: Sizes, seed: int) -> Regrouping:
-        axis = 2 if self._is_turned else 1
+        axis = 2 if self._axis == -2 else 1
         order = np.random.default_rng(seed).permutation(source.sizes[axis])
         lines = np.resize(order, (sizes.batch, sizes[axis]))
         operands = {}
         for name, array in source.operands.items():
-            is_weights = self._key.op_name == "matmul" and name != "a"
-            parts = (array[0] if is_weights else array[0].take(some, axis - 1) for some in lines)
+            # An operand without the m rows, such as weights or their scales, serves every row.
+            has_rows = self._op.shapes.operands.get(name, "").startswith("m")
+            parts = (array[0].take(some, axis - 1) if has_rows else array[0] for some in lines)
             operands[name] = np.stack(list(parts))
         return Regrouping(Case("regrouped rows", sizes, operands), source, lines, axis)
 
@@ -185,11 +179,6 @@ def _normal(draw: Draw) -> Iterator[Operands]:
 
 def _enough_normal(draw: Draw) -> Iterator[Operands]:
     return (tuple(draw.normal()) for _ in draw.random_calls)
-
-
-def _lines_of_unlike_sizes(draw: Draw) -> Iterator[Operands]:
-    scales = 2.0 ** draw.random.integers(-2, 3, (draw.sizes.m, 1))
-    yield tuple(array * scales for array in draw.normal())
 
 
 def _prefill_rows(sizes: Sizes) -> int:
@@ -206,7 +195,7 @@ def _other_shapes(sizes: Sizes) -> Iterator[tuple[str, Sizes]]:
 
 
 def _laid_out(plain: Case, layout: str) -> Iterator[Case]:
-    """With two operands each takes its turn, so that neither can borrow the other's strides."""
+    """The first operand and the others get the layout in turn, to catch mixed-up strides."""
     if layout == CONTIGUOUS:
         yield plain
         return

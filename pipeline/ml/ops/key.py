@@ -1,7 +1,8 @@
-"""The six parts that name a computation, each with one spelling."""
+"""`Key`: the six parts that name a computation, each in its one canonical spelling."""
 
+import functools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,45 +10,29 @@ import numpy as np
 from ...exceptions import InputError
 from ...floats import format_named
 from ...floats.mode import default_mode
-
-#: Each op's settings, with their defaults.
-OPS: Mapping[str, Mapping[str, Any]] = {
-    "matmul": {},
-    "softmax": {"axis": -1},
-    "layer_norm": {"axis": -1, "eps": 1e-5},
-    "rms_norm": {"axis": -1, "eps": 1e-5},
-    "silu": {},
-    "gelu": {"form": "erf"},
-    "add": {},
-    "concat": {"axis": -1},
-}
-QUANTS: Mapping[str, Mapping[str, Any]] = {"none": {}, "int8": {"block": 32}, "int4": {"block": 32}}
-
-#: In any one array. The cases and their references are held in memory.
-MOST_ELEMENTS = 2**26
+from . import OPS
+from .op import Op, Setting
+from .recipes import Sizes
 
 Shape = str | Sequence[int]
 
 _CALL = re.compile(r"(\w+)(?:\((.*)\)|:(.*))?")
-_ALIASES = {
-    "layernorm": "layer_norm",
-    "rmsnorm": "rms_norm",
-    "gelu_erf": "gelu(form=erf)",
-    "gelu_tanh": "gelu(form=tanh)",
-}
+_BLOCK = Setting(
+    "block",
+    32,
+    "a count from 1 to 2^20",
+    lambda text: int(text) if 1 <= int(text) <= 2**20 else None,
+)
 
 
-class Sizes(NamedTuple):
-    """An operand has `m` rows and `n` columns, except as `operand_shapes` says."""
+class Quant(NamedTuple):
+    """A way to store weights."""
 
-    batch: int
-    m: int
-    n: int
-    #: The length of matmul's sums, or of concat's second operand. Otherwise 0.
-    k: int = 0
+    bits: int
+    settings: tuple[Setting, ...] = (_BLOCK,)
 
-    def __str__(self) -> str:
-        return "x".join(str(size) for size in self[1:] if size) + f" batch {self.batch}"
+
+QUANTS = {"none": Quant(0, ()), "int8": Quant(8), "int4": Quant(4)}
 
 
 class Key(NamedTuple):
@@ -62,23 +47,24 @@ class Key(NamedTuple):
     def of(
         cls, backend: str, op: str, dtype: object, shape: Shape, batch: int, quant: str | None
     ) -> Self:
-        """From any spelling."""
+        """Make a key from any spelling of its parts."""
         word = str(backend).strip().lower()
         if not re.fullmatch(r"[a-z]\w*", word, re.ASCII):
             raise InputError(
                 f"expected a backend such as opencl, cuda, webgpu or numpy; found {backend!r}. "
-                f"--device chooses among its devices."
+                f"Use --device to choose one of a backend's devices."
             )
-        name, stated = parse_call(op, OPS, "op")
-        settings = {**OPS[name], **stated}
-        scheme, of_scheme = parse_call(quant or "none", QUANTS, "quant")
-        if scheme != "none" and name != "matmul":
-            raise InputError(f"only matmul has quantised weights; found {scheme} for {name}")
+        name, settings = parse_op(op)
+        scheme, scheme_settings = parse_quant(quant or "none")
+        if scheme != "none" and not OPS[name].takes_quantised_weights:
+            able = " and ".join(n for n, each in OPS.items() if each.takes_quantised_weights)
+            raise InputError(f"only {able} can have quantised weights; found {scheme} for {name}")
         if isinstance(batch, bool) or not isinstance(batch, int | np.integer) or batch < 1:
             raise InputError(f"expected a batch of 1 or more; found {batch!r}")
         return cls(
-            word, _spelt(name, settings), format_named(dtype).name, _shape(shape, name, settings),
-            int(batch), _spelt(scheme, {**QUANTS[scheme], **of_scheme}),
+            word, _spelling(name, OPS[name].settings, settings), format_named(dtype).name,
+            _shape_spelling(shape, OPS[name], settings.get("axis", -1)), int(batch),
+            _spelling(scheme, QUANTS[scheme].settings, scheme_settings),
         )  # fmt: skip
 
     @property
@@ -86,9 +72,18 @@ class Key(NamedTuple):
         return self.op.partition("(")[0]
 
     @property
+    def declaration(self) -> Op:
+        """Raises InputError if the op is unknown, as one that a later ulpmap stored may be."""
+        return OPS.get(self.op_name) or OPS[parse_op(self.op)[0]]
+
+    @property
     def settings(self) -> dict[str, Any]:
-        """The op's. `eps` is the float32 that a kernel is given."""
-        return parse_call(self.op, OPS, "op")[1]
+        """The op's settings. `eps` is the float32 value that a kernel is given."""
+        return dict(_settings_of(self.op))
+
+    @property
+    def axis(self) -> int:
+        return int(_settings_of(self.op).get("axis", -1))
 
     @property
     def quant_name(self) -> str:
@@ -96,111 +91,102 @@ class Key(NamedTuple):
 
     @property
     def quant_bits(self) -> int:
-        return {"none": 0, "int8": 8, "int4": 4}[self.quant_name]
+        return QUANTS[self.quant_name].bits
 
     @property
     def block(self) -> int:
-        """How many weights along k share a scale. 0 if they are not quantised."""
-        return int(parse_call(self.quant, QUANTS, "quant")[1].get("block", 0))
+        """How many weights along k share a scale. It is 0 if the weights are not quantised."""
+        return int(parse_quant(self.quant)[1].get("block", 0))
 
     @property
     def sizes(self) -> Sizes:
         sizes = Sizes(self.batch, *map(int, self.shape.split("x")))
-        if self.op_name == "concat" and not sizes.k:
-            return sizes._replace(k=sizes[1:3][self.settings["axis"]])
+        if self.declaration.shapes.k_defaults_to_n and not sizes.k:
+            return sizes._replace(k=self.with_axis_last(sizes).n)
         return sizes
 
+    def with_axis_last(self, sizes: Sizes) -> Sizes:
+        """Convert between the key's sizes and the declaration's, in either direction."""
+        return sizes._replace(m=sizes.n, n=sizes.m) if self.axis == -2 else sizes
+
     def operand_shapes(self, sizes: Sizes) -> dict[str, tuple[int, int, int]]:
-        """Before any quantising."""
-        batch, m, n, k = sizes
-        match self.op_name:
-            case "matmul":
-                return {"a": (batch, m, k), "b": (batch, k, n)}
-            case "add":
-                return {"a": (batch, m, n), "b": (batch, m, n)}
-            case "concat":
-                b = (batch, m, k) if self.settings["axis"] == -1 else (batch, k, n)
-                return {"a": (batch, m, n), "b": b}
-        return {"x": (batch, m, n)}
+        """The shapes before any weights are quantised."""
+        shapes = self.declaration.shapes.of_operands(self.with_axis_last(sizes))
+        return {name: self._oriented(*shape) for name, shape in shapes.items()}
 
     def out_shape(self, sizes: Sizes) -> tuple[int, int, int]:
-        batch, m, n, k = sizes
-        if self.op_name != "concat":
-            return batch, m, n
-        return (batch, m, n + k) if self.settings["axis"] == -1 else (batch, m + k, n)
+        rows, columns = self.declaration.shapes.output(self.with_axis_last(sizes))
+        return self._oriented(sizes.batch, rows, columns)
+
+    def _oriented(self, batch: int, rows: int, columns: int) -> tuple[int, int, int]:
+        return (batch, columns, rows) if self.axis == -2 else (batch, rows, columns)
 
     def __str__(self) -> str:
         return " ".join(self[:4]) + f" batch {self.batch} quant {self.quant}"
 
 
-def parse_call(
-    text: str, known: Mapping[str, Mapping[str, Any]], what: str
-) -> tuple[str, dict[str, Any]]:
+def parse_op(text: str) -> tuple[str, dict[str, Any]]:
     """The name and the stated settings of `name`, `name(a=1,b=2)` or `name:a=1,b=2`."""
+    aliases = {alias: meaning for op in OPS.values() for alias, meaning in op.aliases.items()}
+    return _parse_call(text, "op", OPS, aliases)
+
+
+@functools.lru_cache(maxsize=1024)
+def _settings_of(op: str) -> Mapping[str, Any]:
+    return parse_op(op)[1]
+
+
+def parse_quant(text: str) -> tuple[str, dict[str, Any]]:
+    return _parse_call(text, "quant", QUANTS, {})
+
+
+def _parse_call(
+    text: str, part: str, known: Mapping[str, Op | Quant], aliases: Mapping[str, str]
+) -> tuple[str, dict[str, Any]]:
     squeezed = "".join(str(text).lower().split())
-    match = _CALL.fullmatch(re.sub(r"^\w+", lambda word: _ALIASES.get(word[0], word[0]), squeezed))
+    match = _CALL.fullmatch(re.sub(r"^\w+", lambda word: aliases.get(word[0], word[0]), squeezed))
     if not match or match[1] not in known:
-        raise InputError(f"expected the {what} to be one of {', '.join(known)}; found {text!r}")
-    name, stated = match[1], {}
+        raise InputError(f"expected the {part} to be one of {', '.join(known)}; found {text!r}")
+    settings, stated = {each.name: each for each in known[match[1]].settings}, {}
     for item in filter(None, (match[2] or match[3] or "").split(",")):
-        setting, _, value = item.partition("=")
-        if setting not in known[name] or setting in stated:
-            example = _spelt(name, known[name])
+        name, _, value = item.partition("=")
+        if name not in settings or name in stated:
+            example = _spelling(match[1], known[match[1]].settings, {})
             raise InputError(f"expected settings as in {example}, each once; found {text!r}")
-        expected, read = _SETTINGS[setting]
         try:
-            stated[setting] = read(value)
-        except (KeyError, ValueError):
-            raise InputError(f"expected {setting} to be {expected}; found {value!r}") from None
-    return name, stated
+            stated[name] = settings[name].parse(value)
+        except ValueError:
+            stated[name] = None
+        if stated[name] is None:
+            raise InputError(f"expected {name} to be {settings[name].allowed}; found {value!r}")
+    return match[1], stated
 
 
 @default_mode()
-def _eps(text: str) -> float:
-    if not 2.0**-126 <= float(text) <= 1:
-        raise ValueError
-    return float(np.float32(text))
+def _spelling(name: str, settings: Sequence[Setting], stated: Mapping[str, Any]) -> str:
+    """The name, with every setting in alphabetical order."""
 
-
-def _block(text: str) -> int:
-    if not 1 <= int(text) <= 2**20:
-        raise ValueError
-    return int(text)
-
-
-_SETTINGS: Mapping[str, tuple[str, Callable[[str], Any]]] = {
-    "axis": (
-        "-1 or 1 (along a row), or -2 or 0 (down a column)",
-        {"-1": -1, "1": -1, "-2": -2, "0": -2}.__getitem__,
-    ),
-    "eps": ("a number from 2^-126 to 1", _eps),
-    "form": ("erf or tanh", {"erf": "erf", "tanh": "tanh"}.__getitem__),
-    "block": ("a count from 1 to 2^20", _block),
-}
-
-
-@default_mode()
-def _spelt(name: str, settings: Mapping[str, Any]) -> str:
     def text(value: object) -> str:
         if isinstance(value, float):
             return np.format_float_scientific(np.float32(value), trim="-", exp_digits=1)
         return str(value)
 
-    listed = ",".join(f"{setting}={text(value)}" for setting, value in sorted(settings.items()))
+    values = {each.name: stated.get(each.name, each.default) for each in settings}
+    listed = ",".join(f"{setting}={text(value)}" for setting, value in sorted(values.items()))
     return f"{name}({listed})" if listed else name
 
 
-def _shape(shape: Shape, op: str, settings: Mapping[str, Any]) -> str:
+def _shape_spelling(shape: Shape, op: Op, axis: int) -> str:
     text = "x".join(map(str, shape)) if isinstance(shape, tuple | list) else str(shape)
     words = [word.strip() for word in re.split("[xX,\N{MULTIPLICATION SIGN}]", text)]
     sizes = [int(word) if re.fullmatch("[0-9]{1,10}", word) else 0 for word in words]
-    form, counts = {
-        "matmul": ("MxNxK, for MxK times KxN", (3,)),
-        "concat": ("ROWSxCOLUMNS, then xLENGTH if the second operand's differs", (1, 2, 3)),
-    }.get(op, ("ROWSxCOLUMNS, with any further dimensions in the batch", (1, 2)))
-    if len(sizes) not in counts or not all(sizes):
-        raise InputError(f"expected the shape of {op} as {form}, each 1 or more; found {shape!r}")
+    has_k, may_omit_k = "k" in "".join(op.shapes.operands.values()), op.shapes.k_defaults_to_n
+    if not all(sizes) or not (3 if has_k and not may_omit_k else 1) <= len(sizes) <= 2 + has_k:
+        raise InputError(
+            f"expected the shape of {op.name} as {op.shapes.usage}, with each size 1 or more; "
+            f"found {shape!r}"
+        )
     sizes = [1, *sizes] if len(sizes) == 1 else sizes
-    if op == "concat" and sizes[2:] == [sizes[:2][settings["axis"]]]:
+    if may_omit_k and sizes[2:] == [sizes[:2][axis]]:
         del sizes[2]
     return "x".join(map(str, sizes))

@@ -1,14 +1,16 @@
-"""The inputs that judge a matmul."""
+"""The op `matmul`: its estimate and error bound, its precise result, and its directed cases."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ...floats import F16, Doubles
-from .key import Sizes
-from .recipe import Draw, Operands, Recipe, from_normal, spread, trimmed
+from ...floats import F16, F32, Doubles, FloatFormat, Mask
+from .estimate import FLUSH_ERROR, Context, Estimate, any_along, round_to_odd
+from .op import Limit, Op, Shapes
+from .recipes import Draw, Operands, Recipe, Sizes, from_normal, spread, trimmed
 
 #: The largest whole number that f16, bf16 and an int8 weight all hold.
 _MOST_WHOLE = 127
@@ -16,7 +18,71 @@ _MOST_WHOLE = 127
 _MOST_EXACT_SUM = 2**22
 
 
-def recipes(sizes: Sizes) -> Iterator[Recipe]:
+def _matmul(context: Context, a: Doubles, b: Doubles) -> Estimate:
+    """The products are exact, so a sum of them in any order is off by under 2^-53 for each term."""
+    finite_a, finite_b = (np.where(np.isfinite(array), array, 0) for array in (a, b))
+    value, size = finite_a @ finite_b, np.abs(finite_a) @ np.abs(finite_b)
+    may_overflow = size >= F32.overflow
+    if not (np.isfinite(a).all() and np.isfinite(b).all()):
+        special = _special_sums(a, b)
+        value, may_overflow = value + special, may_overflow | np.isinf(special)
+    if context.is_exact and size.max() <= 1 / F32.epsilon:
+        return Estimate(value, 0.0, 0.0)
+    # Adding a zero causes no rounding, so an identity matrix gets a very tight bound.
+    terms = _count(a != 0, b != 0)
+    bound = (terms + 1) * size
+    uncertainty = bound * 2.0**-52
+    # Errors of random sign leave a serial sum off by about a quarter of eps times `size`, whatever
+    # its length. The root allows for tensor cores, which truncate once for each block of terms.
+    typical = size * (1 + np.sqrt(terms) / 32)
+    if context.is_quantised and context.dtype is not F32:
+        lost = _dequantising_error(context.dtype, finite_b) / F32.epsilon
+        bound, typical = bound + np.abs(finite_a) @ lost, typical + np.sqrt(finite_a**2 @ lost**2)
+    return Estimate(
+        value, uncertainty, bound + FLUSH_ERROR * terms, typical, may_overflow=may_overflow
+    )
+
+
+def _special_sums(a: Doubles, b: Doubles) -> Doubles:
+    """The NaN or infinity of each sum, or 0 if all of its terms are finite.
+
+    NumPy's product cannot be used, since a BLAS library may skip a zero that meets an infinity.
+    """
+
+    def has_infinity(sign: int) -> Mask:
+        by_a = _count(a == np.inf, sign * b > 0) + _count(a == -np.inf, sign * b < 0)
+        by_b = _count(sign * a > 0, b == np.inf) + _count(sign * a < 0, b == -np.inf)
+        return by_a + by_b > 0
+
+    has_nan = any_along(np.isnan(a), -1) | any_along(np.isnan(b), -2)
+    has_nan |= _count(np.isinf(a), b == 0) + _count(a == 0, np.isinf(b)) > 0
+    infinities = np.where(has_infinity(1), np.inf, 0) - np.where(has_infinity(-1), np.inf, 0)
+    return np.where(has_nan, np.nan, infinities)
+
+
+def _count(left: Mask, right: Mask) -> Doubles:
+    return np.array(left.astype(np.float32) @ right.astype(np.float32), np.float64)
+
+
+def _dequantising_error(dtype: FloatFormat, weights: Doubles) -> Doubles:
+    """Kernels usually round each weight to the dtype. In bf16 they round the f16 scale first."""
+    half_step = 2.0 ** -(dtype.fraction_width + 1)
+    if dtype is F16:
+        return np.where(weights, np.maximum(np.abs(weights), dtype.smallest_normal) * half_step, 0)
+    return np.abs(weights) * (2 + half_step) * half_step
+
+
+def _precise(mp: Any, operands: Sequence[Doubles], row: int, columns: Sequence[int]) -> list[float]:
+    """The products are exact in float64, and `fsum` rounds their sum only once."""
+    (a, b), results = operands, []
+    for column in columns:
+        products = (a[row] * b[:, column]).tolist()
+        total = math.fsum(products)
+        results.append(round_to_odd(total, math.fsum([*products, -total])))
+    return results
+
+
+def _recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield Recipe("whole numbers that cancel", sizes, _whole_cancelling, is_exact=True)
     yield Recipe("whole numbers", sizes, _whole, is_exact=True, is_random=True)
     yield from_normal("identity on the right", sizes, lambda _, a, b: (a, _identity(b)))
@@ -36,8 +102,8 @@ def recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield from_normal("huge", Sizes(1, 1, 2, 3), _partial_sum_overflows, is_extreme=True)
 
 
-def rounding_noise(draw: Draw) -> Iterator[Operands]:
-    """Terms that cancel in pairs, so each output is what the order of its sum left behind."""
+def _rounding_noise(draw: Draw) -> Iterator[Operands]:
+    """Terms that cancel in pairs, so that each output is only the rounding error of its sum."""
     # Terms of like sizes would sum exactly, since 16-bit operands have so few digits.
     a = np.ldexp(draw.normal()[0], draw.random.integers(-10, 4, draw.shapes[0]))
     b = draw.whole(_most_weight(draw, _MOST_WHOLE), draw.shapes[1])
@@ -46,7 +112,7 @@ def rounding_noise(draw: Draw) -> Iterator[Operands]:
 
 
 def _whole_cancelling(draw: Draw) -> Iterator[Operands]:
-    """No term is zero, and each result is so small that even bf16 shows one term more or less."""
+    """No term is zero, and each result is so small that even bf16 shows a lost or repeated term."""
     most = _most_exact(draw)
     a = draw.whole(most, draw.shapes[0])
     b = draw.whole(_most_weight(draw, most), draw.shapes[1])
@@ -57,7 +123,7 @@ def _whole_cancelling(draw: Draw) -> Iterator[Operands]:
 
 
 def _cancel_in_pairs(draw: Draw, a: Doubles, b: Doubles) -> np.typing.NDArray[np.intp]:
-    """Make each term the negative of one at a random place. Gives the one or two left over."""
+    """Make each term the negative of another, chosen at random. Return the one or two left over."""
     order, pairs = draw.random.permutation(draw.sizes.k), (draw.sizes.k - 1) // 2
     first, second = order[:pairs], order[pairs : 2 * pairs]
     a[:, :, second], b[:, second] = a[:, :, first], -b[:, first]
@@ -65,7 +131,7 @@ def _cancel_in_pairs(draw: Draw, a: Doubles, b: Doubles) -> np.typing.NDArray[np
 
 
 def _whole(draw: Draw) -> Iterator[Operands]:
-    """The sums are exact and large, so the only error is the last rounding, whose bias shows."""
+    """The sums are exact and large, so the only error is the last rounding, and its bias shows."""
     k = draw.sizes.k
     most = min(_most_exact(draw), max(math.isqrt(int(32_000 / math.sqrt(k))), 1))  # Within f16.
     most_weight = _most_weight(draw, most)
@@ -79,7 +145,7 @@ def _most_exact(draw: Draw) -> int:
 
 
 def _most_weight(draw: Draw, most: int) -> int:
-    return min(most, 7) if draw.key.quant_bits == 4 else most
+    return min(most, 7) if draw.quant_bits == 4 else most
 
 
 def _products_overflow(draw: Draw) -> Iterator[Operands]:
@@ -103,7 +169,7 @@ def _constant(draw: Draw, a: Doubles, b: Doubles) -> Operands:
 
 
 def _not_finite(draw: Draw) -> Iterator[Operands]:
-    """Each spoils one row or one column of the output, and must leave the others alone."""
+    """Each NaN or infinity must reach one row or one column of the output, and no other."""
     _, m, n, k = draw.sizes
     middle = k // 2
     faults = [(np.nan, -1), (np.inf, 0), (-np.inf, -1), (np.nan, 0), (np.inf, middle)]
@@ -115,13 +181,13 @@ def _not_finite(draw: Draw) -> Iterator[Operands]:
             *(spread(size, len(some)) for size in (m, n)), some, strict=True
         ):
             a[-1, row, p] = value
-            if n > 1 and not draw.key.quant_bits:
+            if n > 1 and not draw.quant_bits:
                 b[0, p, column] = value
         yield a, b
 
 
 def _identity(like: Doubles) -> Doubles:
-    """If it is not square, its ones are spread from corner to corner, to reach all of K."""
+    """A matrix that is not square has its ones spread from corner to corner, to reach all of K."""
     _, rows, columns = like.shape
     ones, count = np.zeros((rows, columns)), min(rows, columns)
     ones[spread(rows, count), spread(columns, count)] = 1
@@ -140,7 +206,7 @@ def _large_terms_cancel(draw: Draw, a: Doubles, b: Doubles) -> Operands:
 
 
 def _scaled(step: int, draw: Draw, a: Doubles, b: Doubles) -> Operands:
-    """Outside f16's range; or if that is the dtype, with subnormal operands and scales."""
+    """Values outside f16's range. If the dtype is f16, subnormal operands and scales instead."""
     rows, columns = ((4, -4, -16), (-14, 0, 2)) if draw.dtype is F16 else ((20, -20), (-20, 0, 20))
     left = np.ldexp(a, np.resize(rows[::step], (a.shape[1], 1)))
     return left, np.ldexp(b, np.resize(columns[::step], b.shape[2]))
@@ -155,3 +221,11 @@ def _partial_sum_overflows(draw: Draw, a: Doubles, b: Doubles) -> Operands:
     huge = np.zeros_like(a)
     huge[:, :, :3] = np.array([1.5, 1.5, -1.75])[: draw.sizes.k] * 2.0**draw.dtype.max_exponent
     return huge, np.ones_like(b)
+
+
+MATMUL = Op(
+    "matmul", version=2, estimate=_matmul, precise=_precise, recipes=_recipes,
+    shapes=Shapes({"a": "mk", "b": "kn"}, "MxNxK, for MxK times KxN"),
+    strict=Limit(1), practical=Limit(1, factor=1), takes_quantised_weights=True,
+    rows_to_regroup=partial(Recipe, make=_rounding_noise, is_exact=True),
+)  # fmt: skip

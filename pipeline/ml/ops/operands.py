@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...floats import F16, FORMATS, Doubles, FloatFormat
-from .key import Key, Sizes
+from .key import Key
+from .recipes import Sizes
 
-#: By name, each with three dimensions. A float is a uint32 or uint16; a weight an int8 or uint8.
-Stored = Mapping[str, NDArray[Any]]
+#: Arrays by name, each with three dimensions. A float is stored as a uint32 or uint16, and a
+#: quantised weight as an int8 or uint8.
+StoredOperands = Mapping[str, NDArray[Any]]
 
 
 def element_types(key: Key) -> dict[str, str]:
-    """What each array of a call holds, in the order of the call, with `out` last."""
+    """The element type of each array, in the order of the call, with `out` last."""
     types = dict.fromkeys(key.operand_shapes(key.sizes), key.dtype)
     if key.quant_bits:
         types |= {"b": "int8" if key.quant_bits == 8 else "uint8", "scales": "f16"}
@@ -33,9 +35,9 @@ def stored_shapes(key: Key, sizes: Sizes) -> dict[str, tuple[int, int, int]]:
 def stored(
     key: Key, values: Mapping[str, NDArray[Any]], *, has_whole_weights: bool = False
 ) -> dict[str, NDArray[Any]]:
-    """Each operand rounded to the key's dtype, or quantised. Unsigned integers are bits already.
+    """Round each operand to the key's dtype, or quantise it. Unsigned integers are bits already.
 
-    Weights that are whole numbers within the range of a code are quantised with no loss.
+    With `has_whole_weights`, whole numbers within the range of a code are quantised with no loss.
     """
     arrays = {name: _narrowed(FORMATS[key.dtype], array) for name, array in values.items()}
     if key.quant_bits:
@@ -45,8 +47,8 @@ def stored(
     return arrays
 
 
-def values_of(key: Key, arrays: Stored) -> dict[str, Doubles]:
-    """What stored operands stand for. A weight has 19 bits at most, so it is a float32 too."""
+def values_of(key: Key, arrays: StoredOperands) -> dict[str, Doubles]:
+    """The values of stored operands. A weight has at most 19 bits, so float32 holds it exactly."""
     dtype = FORMATS[key.dtype]
     if not key.quant_bits:
         return {name: dtype.values(array) for name, array in arrays.items()}
@@ -65,12 +67,12 @@ def _narrowed(dtype: FloatFormat, values: NDArray[Any]) -> NDArray[Any]:
 
 def _fitted_scales(weights: Doubles, key: Key) -> NDArray[Any]:
     """A block's largest weight gets the lowest code, so scales have either sign."""
-    half, limits = 1 << key.quant_bits - 1, np.finfo(np.float16)
+    half = 1 << key.quant_bits - 1
     high, low = (
         extreme.reduceat(weights, np.arange(0, weights.shape[1], key.block), axis=1)
         for extreme in (np.maximum, np.minimum)
     )
-    sizes = (np.maximum(high, -low) / half).clip(limits.smallest_subnormal, limits.max)
+    sizes = (np.maximum(high, -low) / half).clip(F16.smallest_subnormal, F16.largest)
     return _narrowed(F16, np.where(high > -low, -sizes, sizes))
 
 

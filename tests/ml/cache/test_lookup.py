@@ -1,14 +1,14 @@
-"""Hits, misses, and certificates that travel."""
+"""Hits, misses, and exported certificates."""
 
 import json
 import platform
 import re
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import ulpmap
 from planting import SILU, admit, describe, flags, lookup, python, tune
@@ -16,17 +16,17 @@ from support import flip_a_byte, rows
 from ulpmap import InputError
 from ulpmap.ml.cache import cache_file, ranking
 from ulpmap.ml.candidates import device_choice, environment
-from ulpmap.ml.storage import Source, store
+from ulpmap.ml.stored_trials import Source, store
 from ulpmap.warehouse import Warehouse
 
 # No identity covers a variable of pytest's, so it can stand for a fault of the device.
-MOODY = """
+UNRELIABLE = """
 import os
 def f(x, N):
-    mood = os.environ.get(f"PYTEST_MOOD{N}")
-    if mood == "short of memory":
+    fault = os.environ.get(f"PYTEST_FAULT{N}")
+    if fault == "short of memory":
         raise MemoryError
-    return right(x) * np.float32(2 if mood == "wrong" else 1)
+    return right(x) * np.float32(2 if fault == "wrong" else 1)
 """
 
 
@@ -39,7 +39,7 @@ def on(monkeypatch):
 @pytest.fixture
 def exported(on):
     on("maker")
-    tune(python("p", MOODY, parameters={"N": [1]}), warehouse="maker")
+    tune(python("p", UNRELIABLE, parameters={"N": [1]}), warehouse="maker")
     ulpmap.cache_export("cache.json", warehouse="maker")
     on("user")
     return Path("cache.json")
@@ -85,7 +85,7 @@ def test_a_quant_and_its_block_are_in_the_key():
     assert lookup(**key, quant="int8:block=16").parts == lookup(**key).parts == ("quant",)
 
 
-def test_a_certificate_travels_and_its_time_does_not(cli, exported, on):
+def test_a_certificate_is_exported_without_its_time(cli, exported, on):
     assert not re.search("warm|cold|samples", exported.read_text())
     assert [ulpmap.cache_import(exported).new for _ in range(2)] == [1, 0]
     (row,) = cli("cache", "lookup", *flags(format="json")).rows
@@ -122,9 +122,9 @@ def test_a_devices_own_trials_come_first_however_slow(on):
     ]
 
 
-@pytest.mark.parametrize(("mood", "elsewhere"), [("wrong", False), ("short of memory", True)])
-def test_only_a_numerical_rejection_counts_elsewhere(exported, on, monkeypatch, mood, elsewhere):
-    monkeypatch.setenv("PYTEST_MOOD1", mood)
+@pytest.mark.parametrize(("fault", "elsewhere"), [("wrong", False), ("short of memory", True)])
+def test_only_a_numerical_rejection_counts_elsewhere(exported, on, monkeypatch, fault, elsewhere):
+    monkeypatch.setenv("PYTEST_FAULT1", fault)
     ulpmap.cache_import(exported)
     assert not tune("p.toml").admitted
     assert lookup().parts == ("verdict",)
@@ -141,15 +141,15 @@ def test_only_a_numerical_rejection_counts_elsewhere(exported, on, monkeypatch, 
 
 
 def test_a_device_that_was_once_wrong_is_not_cleared_by_a_pass(monkeypatch):
-    candidate = python("p", MOODY, parameters={"N": [1]})
-    monkeypatch.setenv("PYTEST_MOOD1", "wrong")
+    candidate = python("p", UNRELIABLE, parameters={"N": [1]})
+    monkeypatch.setenv("PYTEST_FAULT1", "wrong")
     tune(candidate)
-    monkeypatch.delenv("PYTEST_MOOD1")
+    monkeypatch.delenv("PYTEST_FAULT1")
     assert tune(candidate, again=True).winner is None
     assert not lookup()
 
 
-def resealed(path, change):
+def with_new_checksum(path, change):
     whole = json.loads(path.read_text())
     change(whole)
     content = {name: whole[name] for name in ("certificates", "candidates")}
@@ -160,11 +160,11 @@ def test_a_damaged_file_is_refused_whole(cli, exported, warehouse):
     def bundle(whole):
         return next(iter(whole["candidates"].values()))
 
-    sound = exported.read_bytes()
+    intact = exported.read_bytes()
     damages = [
         flip_a_byte,
-        lambda path: path.write_bytes(sound[:-20]),
-        lambda path: path.write_bytes(sound.replace(b"7x93", b"7x94")),
+        lambda path: path.write_bytes(intact[:-20]),
+        lambda path: path.write_bytes(intact.replace(b"7x93", b"7x94")),
         lambda path: path.write_text("[]"),
         Path.unlink,
     ]
@@ -172,12 +172,21 @@ def test_a_damaged_file_is_refused_whole(cli, exported, warehouse):
         lambda whole: whole.update(format=3),
         lambda whole: whole["certificates"][0].update(violations=1),
         lambda whole: whole["certificates"][0].update(batch="2"),
+        lambda whole: whole["certificates"][0].update(elements=2**63),
+        lambda whole: whole["certificates"][0].update(worst_bits=2**32),
+        lambda whole: whole["certificates"][0].update(max_ulp=-1),
+        lambda whole: whole["certificates"][0].update(tried_at="2026-01-01T00:00:00"),
+        lambda whole: whole["certificates"][0].update(op="conv"),
+        lambda whole: whole["certificates"][0].update(unknown=1),
+        lambda whole: whole["certificates"][0].pop("admitted"),
         lambda whole: whole["certificates"][0]["gates"].pop(),
         lambda whole: bundle(whole).update(entry="p:right"),
         lambda whole: bundle(whole).update(files=[["../p.py", ""]]),
     ]
-    for damage in damages + [lambda path, c=change: resealed(path, c) for change in changes]:
-        exported.write_bytes(sound)
+    for damage in damages + [
+        lambda path, c=change: with_new_checksum(path, c) for change in changes
+    ]:
+        exported.write_bytes(intact)
         damage(exported)
         assert cli("cache", "import", exported).status == 2
     assert not warehouse.exists()
@@ -250,9 +259,9 @@ def test_sql_and_python_choose_alike(exported, warehouse):
     store(Warehouse(warehouse), trials, {n: Source(b, None) for n, b in contents.bundles.items()})
     chosen = [
         best[0].trial_id
-        for rivals in ranking.grouped(trials, lambda trial: trial.key).values()
-        for place in {trial.place for trial in rivals}
-        if (best := ranking.standing(rivals, place)) and best[0].place == place
+        for of_key in ranking.grouped(trials, lambda trial: trial.key).values()
+        for device in {trial.device_id for trial in of_key}
+        if (best := ranking.valid_passes(of_key, device)) and best[0].device_id == device
     ]
     assert len(chosen) > 400
     assert sorted(chosen) == sorted(ulpmap.sql("FROM autotune_cache")["trial_id"])

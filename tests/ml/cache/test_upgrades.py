@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,9 @@ import pytest
 import ulpmap
 from planting import SILU, flags, lookup, python, tune
 from support import DATA, rows
-from ulpmap.ml import ops
 from ulpmap.ml.candidates import signature
-from ulpmap.ml.ops import key, tolerances
+from ulpmap.ml.ops import OPS
+from ulpmap.ml.ops.op import Limit
 
 PLUS = {"backend": "numpy", "op": "add", "dtype": "f32", "shape": "2x5", "batch": 1}
 NEW_FIELDS = "worst_abs_error, worst_rel_error, allowance_used, batch_invariant"
@@ -25,7 +26,7 @@ def stated_format(warehouse):
     return json.loads((warehouse / "ulpmap.json").read_text())["format"]
 
 
-def test_the_errors_and_batch_invariance_are_stored_and_travel(warehouse):
+def test_the_errors_and_batch_invariance_are_stored_and_exported(warehouse):
     tuned = tune(python("p"))
     measured = [tuple(getattr(tuned.winner, name) for name in NEW_FIELDS.split(", "))]
     assert None not in measured[0]
@@ -87,7 +88,7 @@ def test_a_first_release_certificate_is_shown_and_misses_until_it_is_tuned_again
 
 def test_an_older_winner_gives_way_when_its_key_is_tuned_again(monkeypatch):
     tune(python("p"))
-    monkeypatch.setitem(ops.VERSIONS, "silu", ops.VERSIONS["silu"] + 1)
+    monkeypatch.setitem(OPS, "silu", replace(OPS["silu"], version=OPS["silu"].version + 1))
     tune(python("p", "def f(x): return x * 2"))
     assert rows("FROM autotune_cache") == []
     assert lookup().parts == ("verdict",)
@@ -109,12 +110,8 @@ def test_adding_an_op_and_changing_another_leave_a_certificate_valid(backend, mo
     ulpmap.refresh()
     cached = rows("FROM autotune_cache")
 
-    monkeypatch.setitem(key.OPS, "swish", {})
-    monkeypatch.setitem(ops.VERSIONS, "swish", 1)
-    monkeypatch.setitem(ops.VERSIONS, "gelu", ops.VERSIONS["gelu"] + 1)
-    strict = Path(tolerances.__file__).with_name("matrices") / "strict.toml"
-    Path("grown.toml").write_text(strict.read_text() + "\n[ops.swish]\nulp = 9\n")
-    asked["tolerance"] = "grown.toml"
+    monkeypatch.setitem(OPS, "swish", replace(OPS["silu"], name="swish", strict=Limit(9)))
+    monkeypatch.setitem(OPS, "gelu", replace(OPS["gelu"], version=99, strict=Limit(3)))
     assert "OP_SWISH" in signature.constants(winner.key)
 
     again = ulpmap.admit(**asked)

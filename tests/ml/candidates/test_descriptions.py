@@ -61,13 +61,17 @@ def test_a_callable_has_its_files_and_libraries_and_no_variables_value(monkeypat
         ({"grid": ["open(n)"]}, "expected whole numbers"),
         ({"grid": [1, 1, 1, 1]}, "1 to 3 sizes"),
         ({"block": []}, "`block`"),
+        ({"grid": []}, "in grid, expected a list of length >= 1"),
+        ({"grid": [1.5]}, r"in grid\[1\], expected .*text.*; found 1.5"),
+        ({"entry": " "}, "expected text for `entry`"),
+        ({"source": "k.toml"}, "expected `backend`"),
         ({"layouts": ["sparse"]}, "found 'sparse'"),
         ({"parameters": {"G": []}}, "numbers or words"),
         ({"parameters": {"n": [1]}}, "cannot be named 'n'"),
         ({"parameters": {"G": [1], "constraints": ["G > 1"]}}, "above"),
     ],
 )
-def test_a_slip_is_named(fields, message):
+def test_a_mistake_is_named(fields, message):
     with pytest.raises(InputError, match=f"k.toml cannot be used: .*{message}"):
         kernel(**fields)
 

@@ -10,7 +10,7 @@ from planting import admit, python, tune
 from ulpmap.backends import Device
 from ulpmap.ml.candidates import device_choice, runners
 from ulpmap.ml.candidates.description import read_candidate
-from ulpmap.ml.candidates.memory import frame_of
+from ulpmap.ml.candidates.memory import lay_out_call
 from ulpmap.ml.candidates.runners.frameworks import framework
 from ulpmap.ml.ops.key import Key
 
@@ -113,8 +113,8 @@ def test_a_result_may_not_be_a_view_of_an_operand():
     key = Key.of("numpy", "add", "f32", "2x3", 1, None)
     build = runners.builder(key, device_choice.device_for("numpy", None), "numpy")
     runner = build(read_candidate(python("p", body, "add")).bundle, {}, Path("scratch").absolute())
-    outcome = runner.run(frame_of(key, key.sizes, arrays))
-    assert outcome.trespass == "its result shares memory with its operand a"
+    outcome = runner.run(lay_out_call(key, key.sizes, arrays))
+    assert outcome.memory_fault == "its result shares memory with its operand a"
 
 
 def test_a_memoised_callable_is_admitted_and_pays_in_full_for_each_timed_call(planted):

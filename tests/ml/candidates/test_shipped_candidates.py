@@ -12,8 +12,11 @@ from ulpmap.floats import FORMATS
 from ulpmap.ml.candidates import discovery
 from ulpmap.ml.candidates.runners.kernels import c_source
 from ulpmap.ml.candidates.signature import constants, launch_of
-from ulpmap.ml.ops.key import MOST_ELEMENTS, OPS, Key
+from ulpmap.ml.ops.cases import MOST_ELEMENTS
+from ulpmap.ml.ops.key import Key
 
+#: The ops that have shipped kernels.
+OPS = ["matmul", "softmax", "layer_norm", "rms_norm", "silu", "gelu", "add", "concat"]
 FORMS = [*OPS, "gelu_tanh"]
 OTHERS = ["softmax:axis=0", "layer_norm:axis=0,eps=1e-3", "concat:axis=0"]
 #: Each op, dtype and quant.

@@ -12,10 +12,10 @@ import ulpmap
 from planting import admit, describe
 from ulpmap.backends import Device
 from ulpmap.floats import F32
-from ulpmap.ml.cache.cache_file import travelling
+from ulpmap.ml.cache.cache_file import exportable
 from ulpmap.ml.candidates import discovery, runners
 from ulpmap.ml.candidates.description import read_candidate
-from ulpmap.ml.candidates.memory import frame_of
+from ulpmap.ml.candidates.memory import lay_out_call
 from ulpmap.ml.candidates.runners import opencl as opencl_runner
 from ulpmap.ml.candidates.runners.contract import Outcome
 from ulpmap.ml.candidates.runners.limits import DeviceLimit
@@ -23,8 +23,8 @@ from ulpmap.ml.gates import device_limits
 from ulpmap.ml.gates.golden import Allowance, Golden
 from ulpmap.ml.ops.cases import Case
 from ulpmap.ml.ops.key import Key
+from ulpmap.ml.ops.operands import stored
 from ulpmap.ml.ops.reference import reference
-from ulpmap.ml.ops.storage import stored
 from ulpmap.ml.ops.tolerances import load_tolerances
 
 #: One work-item does all of an add, so it loops once for each element.
@@ -76,7 +76,7 @@ def judged(device, path, shape="2x5", tolerance="practical"):
 def require_limit(trial, words):
     assert (trial.admitted, trial.problem) == (False, "limit"), trial.reason
     assert words in trial.reason
-    assert travelling([trial]) == []
+    assert exportable([trial]) == []
 
 
 @pytest.fixture(params=["llvmpipe", "rusticl"])
@@ -87,7 +87,7 @@ def mesa(request):
 
 def test_a_kernel_whose_loops_llvmpipe_ends_is_not_numerically_wrong(mesa, cli):
     trial = judged(mesa.device, serial(mesa.backend), "2x600")  # Only 128 rows are too many.
-    require_limit(trial, "after 65,535 turns in all, and this kernel needs more")
+    require_limit(trial, "after 65,535 iterations in all, and this kernel needs more")
     assert [gate.gate for gate in trial.gates if gate.result != "pass"] == ["shapes"]
     cli("cache", "export", "-o", "cache.json")
     assert (
@@ -100,12 +100,12 @@ def test_a_kernel_whose_loops_llvmpipe_ends_is_not_numerically_wrong(mesa, cli):
 def test_a_wrong_kernel_is_still_numerically_wrong_there(mesa, shape):
     trial = judged(mesa.device, serial(mesa.backend, "a[i] - b[i]"), shape)
     assert trial.problem == "numerical"
-    assert travelling([trial])
+    assert exportable([trial])
 
 
 def test_a_kernel_that_needs_float64_is_told_so(rusticl):
     trial = judged(rusticl, serial("opencl", "(double)a[i] + b[i]"))
-    require_limit(trial, "it needs float64 (cl_khr_fp64), which the device lacks")
+    require_limit(trial, "the kernel needs float64 (cl_khr_fp64), which the device lacks")
     assert judged(rusticl, serial("opencl", "a[i] +")).problem == "build"
 
 
@@ -130,18 +130,18 @@ def test_cudas_limits_are_named(cuda, fields, words):
 
 
 def in_this_process(device, path, shape="2x5"):
-    """A built add, and a frame of ones for it."""
+    """A built add, and a call of ones for it."""
     key, candidate = Key.of(device.backend, "add", "f32", shape, 1, None), read_candidate(path)
     runner = runners.builder(key, device, None)(candidate.bundle, candidate.configs(key)[0], Path())
     ones = np.ones(key.sizes[:3], np.float32).view(np.uint32)
-    return runner, frame_of(key, key.sizes, {"a": ones, "b": ones})
+    return runner, lay_out_call(key, key.sizes, {"a": ones, "b": ones})
 
 
 def test_too_large_a_binding_is_a_limit(llvmpipe, devices):
     (device,) = (each for each in devices if each.selector == llvmpipe)
-    runner, frame = in_this_process(device, serial("webgpu"), f"1x{2**25}")
+    runner, call = in_this_process(device, serial("webgpu"), f"1x{2**25}")
     with pytest.raises(DeviceLimit, match="one binding, and the device's limit is 134,217,728"):
-        runner.run(frame)
+        runner.run(call)
 
 
 def test_a_kernels_own_limits_are_named(opencl, monkeypatch):
@@ -150,14 +150,14 @@ def test_a_kernels_own_limits_are_named(opencl, monkeypatch):
     def refuse(queue, *_):
         cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 0)
 
-    runner, frame = in_this_process(opencl.device, serial("opencl", group=64))
+    runner, call = in_this_process(opencl.device, serial("opencl", group=64))
     monkeypatch.setattr(cl, "enqueue_nd_range_kernel", refuse)
     monkeypatch.setattr(opencl_runner, "group_limit", lambda *_: 32)
     with pytest.raises(DeviceLimit, match="64 work-items in a group, and the kernel's limit is 32"):
-        runner.run(frame)
+        runner.run(call)
     monkeypatch.setattr(cl.Kernel, "get_work_group_info", lambda *_: 2**30)
     with pytest.raises(DeviceLimit, match="1,073,741,824 bytes of local memory"):
-        runner.run(frame)
+        runner.run(call)
 
 
 def test_operands_are_aligned_as_the_device_demands(opencl, monkeypatch):
@@ -170,9 +170,9 @@ def test_operands_are_aligned_as_the_device_demands(opencl, monkeypatch):
 
     monkeypatch.setattr(cl.Device, "mem_base_addr_align", 4096 * 8)
     monkeypatch.setattr(cl.Buffer, "get_sub_region", recorded)
-    runner, frame = in_this_process(opencl.device, serial("opencl"))
-    outcome = runner.run(frame)
-    assert (set(origins), outcome.trespass) == ({4096}, None)
+    runner, call = in_this_process(opencl.device, serial("opencl"))
+    outcome = runner.run(call)
+    assert (set(origins), outcome.memory_fault) == ({4096}, None)
     assert (F32.values(outcome.out) == 2).all()
 
 

@@ -1,10 +1,10 @@
-"""Faults that people have met. Even the practical matrix stops each, and passes its mended twin."""
+"""Faults that people have met. Even `practical` rejects each, and admits the corrected kernel."""
 
 import pytest
 
 from planting import admit, failed_gates, lookup, python, tune
+from ulpmap.ml.candidates.description import read_candidate
 from ulpmap.ml.candidates.discovery import SHIPPED
-from ulpmap.ml.ops.key import OPS
 
 VARIANCE = """
 def f(x, eps, FAULT):
@@ -77,8 +77,8 @@ def f(a, b, FAULT):
 )  # fmt: skip
 def test_the_practical_matrix_stops_it(op, shape, body, faults, cases):
     candidate = python("p", body, op, parameters={"FAULT": [0, *faults]})
-    mended, *faulty = tune(candidate, op=op, shape=shape, tolerance="practical").trials
-    assert mended.admitted, mended.reason
+    corrected, *faulty = tune(candidate, op=op, shape=shape, tolerance="practical").trials
+    assert corrected.admitted, corrected.reason
     for trial in faulty:
         assert failed_gates(trial)[0] == "oracle"
         assert cases in trial.reason
@@ -130,7 +130,7 @@ def test_a_fully_masked_row_may_be_nan_or_zeros_and_nothing_else():
     ("op", "dtype"),
     [
         pytest.param(op, dtype, marks=[pytest.mark.slow] * ((op, dtype) != ("layer_norm", "f32")))
-        for op in (*OPS, "gelu_tanh")
+        for op in (*read_candidate(SHIPPED / "examples/stock_torch.toml").ops, "gelu_tanh")
         for dtype in ("f32", "f16", "bf16")
     ],
 )

@@ -10,11 +10,12 @@ import ulpmap
 from planting import admit, flags
 from ulpmap.backends import Device
 from ulpmap.floats import F32, FORMATS
+from ulpmap.ml.candidates.description import read_candidate
+from ulpmap.ml.candidates.discovery import SHIPPED
 from ulpmap.ml.gates import tiers
 from ulpmap.ml.gates.golden import Allowance, Golden
-from ulpmap.ml.ops.key import OPS
+from ulpmap.ml.ops.op import Limit
 from ulpmap.ml.ops.reference import Reference
-from ulpmap.ml.ops.tolerances import Limit
 
 ONE = 0x3F800000
 
@@ -80,8 +81,8 @@ def test_the_highest_tier_comes_first_and_a_rasteriser_only_when_asked_for():
         Device("webgpu", "H100", "discrete", "", "vulkan", "wgsl"),
         Device("webgpu", "llvmpipe", "cpu", "", "vulkan", "wgsl"),
     ]
-    assert tiers.offered(devices[::-1], None) == [apple, cuda, vulkan]
-    assert tiers.offered([rasteriser, radeon, vulkan], 3) == [vulkan, rasteriser]
+    assert tiers.golden_devices(devices[::-1], None) == [apple, cuda, vulkan]
+    assert tiers.golden_devices([rasteriser, radeon, vulkan], 3) == [vulkan, rasteriser]
 
 
 def test_without_a_gpu_tier_4_certifies_and_a_forced_tier_fails(cli, devices, warehouse):
@@ -98,7 +99,7 @@ def test_without_a_gpu_tier_4_certifies_and_a_forced_tier_fails(cli, devices, wa
     "op",
     [
         op if op in ("matmul", "layer_norm") else pytest.param(op, marks=pytest.mark.slow)
-        for op in (*OPS, "gelu_tanh")
+        for op in (*read_candidate(SHIPPED / "numpy_wide.toml").ops, "gelu_tanh")
     ],
 )
 def test_tier_3_certifies_nearly_every_element_itself(llvmpipe, op):

@@ -1,4 +1,4 @@
-"""Wrong kernels that once were admitted, and honest ones that once were not."""
+"""Wrong kernels that once were admitted, and correct ones that once were not."""
 
 import re
 

@@ -5,10 +5,11 @@ import pytest
 
 from ulpmap.floats import FORMATS
 from ulpmap.ml.gates.golden import Allowance
+from ulpmap.ml.ops import OPS
 from ulpmap.ml.ops.cases import CaseMaker
-from ulpmap.ml.ops.key import OPS, Key
+from ulpmap.ml.ops.key import Key
+from ulpmap.ml.ops.operands import values_of
 from ulpmap.ml.ops.reference import reference
-from ulpmap.ml.ops.storage import values_of
 from ulpmap.ml.ops.tolerances import load_tolerances
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from ulpmap.floats import F32, FORMATS
+from ulpmap.ml import ops
 from ulpmap.ml.ops.cases import CaseMaker
-from ulpmap.ml.ops.estimates import ESTIMATES
 from ulpmap.ml.ops.key import Key
+from ulpmap.ml.ops.operands import stored, values_of
 from ulpmap.ml.ops.reference import reference
-from ulpmap.ml.ops.storage import stored, values_of
 
 OPS = ["matmul", "softmax", "layer_norm", "rms_norm", "silu", "gelu", "gelu_tanh", "add"]
 
@@ -115,10 +115,10 @@ def test_the_precise_path_alone_gives_the_same_bits(monkeypatch, op):
     key = key_of(op)
     x = np.random.default_rng(0).standard_normal((1, 3, 40)).astype(np.float32).astype(np.float64)
     x[0, 1] = np.round(x[0, 1]) + 4096
-    expected, estimate = reference(key, {"x": x}).bits, ESTIMATES[key.op_name]
+    expected, estimate = reference(key, {"x": x}).bits, key.declaration.estimate
 
     def useless(*given, **settings):
-        return replace(estimate(*given, **settings), value=np.zeros_like(x), doubt=1.0)
+        return replace(estimate(*given, **settings), value=np.zeros_like(x), uncertainty=1.0)
 
-    monkeypatch.setitem(ESTIMATES, key.op_name, useless)
+    monkeypatch.setitem(ops.OPS, key.op_name, replace(key.declaration, estimate=useless))
     assert reference(key, {"x": x}).bits.tolist() == expected.tolist()

@@ -1,25 +1,23 @@
-import re
 from pathlib import Path
 
 import pytest
 
-from support import ROOT
 from ulpmap import InputError
-from ulpmap.ml.ops.key import OPS
 from ulpmap.ml.ops.tolerances import load_tolerances
 
 
-def test_the_docs_publish_both_matrices():
-    def cell(limit):
-        text = "0, bit for bit" if limit.bits else f"{limit.ulp} ulp"
-        return text + (f", or {limit.factor:g} bound" if limit.factor else "")
-
-    page = (ROOT / "docs" / "reference/ml.md").read_text().partition("## The bounds")[0]
-    matrices = [load_tolerances(name) for name in ("strict", "practical")]
-    assert re.findall(r"(?m)^\| `(\w+)` \| (.*) \| (.*) \|$", page) == [
-        (op, *(cell(matrix.limit(op)) for matrix in matrices)) for op in OPS
+def test_the_shipped_limits_keep_the_ids_that_stored_certificates_have():
+    ids = [
+        load_tolerances(name).id_of(op)
+        for name in ("strict", "practical")
+        for op in ("silu", "add")
     ]
-    assert [matrix.extremes for matrix in matrices] == [True, False]
+    assert ids == [
+        "b83e94371c699c913509",
+        "6702bc6046ff8014c7cd",
+        "b2dd91596469e1441747",
+        "21a794e9c97ef7c52fbb",
+    ]
 
 
 def loaded(text):

@@ -16,12 +16,12 @@ from .contract import Runner
 from .frameworks import framework
 from .kernels import KernelRunner
 
-#: Also takes a folder that outlasts the runner, for a callable's files.
+#: The path is a folder for a callable's files, which must outlive the runner.
 Builder = Callable[[Bundle, Config, Path], Runner]
 
 
 def builder(key: Key, device: Device, arrays: str | None) -> Builder:
-    """Opens the device, for kernels; or imports the library whose `arrays` callables take."""
+    """For kernels, open the device. For callables, import the library that `arrays` names."""
     if arrays:
         return partial(CallableRunner, framework(arrays, device), key)
     queue = importlib.import_module(f".{device.backend}", __name__).open_queue(device)
@@ -29,8 +29,8 @@ def builder(key: Key, device: Device, arrays: str | None) -> Builder:
 
 
 @contextmanager
-def blaming() -> Iterator[None]:
-    """Whatever a candidate or its driver raises becomes a SystemFailure that says where."""
+def as_system_failure() -> Iterator[None]:
+    """Turn whatever a candidate or its driver raises into a SystemFailure that gives the line."""
     try:
         yield
     except UlpmapError:

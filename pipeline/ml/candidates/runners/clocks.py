@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-#: Runs a command and waits for it. Gives its start and its end in ns, by the device's clock.
+#: Runs a command and waits for it. Returns its start and end in ns, by the device's clock.
 Command = Callable[[], tuple[int, int]]
 
 _PAUSE_S = 0.005
@@ -26,12 +26,12 @@ class _Reading(NamedTuple):
 
 
 class CheckedClock:
-    """Every check is a bound that a sound clock meets however busy the machine is."""
+    """A correct device clock passes every check, however busy the machine is."""
 
     def __init__(self, trivial: Command | None) -> None:
         """`trivial` is a command that changes nothing, or None if the device has no clock."""
         #: `device`, or `host` once the device's clock has failed a check.
-        self.name = "device" if trivial and _keeps_pace(trivial) else "host"
+        self.name = "device" if trivial and _agrees_with_host(trivial) else "host"
 
     def time(self, command: Command) -> int:
         reading = _read(command)
@@ -42,9 +42,9 @@ class CheckedClock:
         return device_ns if self.name == "device" else host_ns
 
 
-def _keeps_pace(trivial: Command) -> bool:
+def _agrees_with_host(trivial: Command) -> bool:
     """Whether the clocks agree on the time between two commands with a pause between them."""
-    trivial()  # The first is slow, which would loosen the bounds.
+    trivial()  # The first command is slow, which would loosen the bounds.
     first = _read(trivial)
     time.sleep(_PAUSE_S)
     second = _read(trivial)

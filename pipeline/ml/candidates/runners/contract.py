@@ -1,33 +1,33 @@
-"""What a built candidate does."""
+"""`Runner`: the interface of a candidate that has been built."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
-from ..memory import Array, Frame
+from ..memory import Array, Call
 
-#: Runs a call that is ready, waits for it, and gives its time in ns.
+#: Runs a prepared call, waits for it, and returns its time in ns.
 Timed = Callable[[], int]
 
 
 class Outcome(NamedTuple):
     out: Array
     elapsed_ns: int
-    #: What it wrote that it should not have, or what memory its result shares.
-    trespass: str | None
+    #: Describes a stray write, or memory that the result shares with another array.
+    memory_fault: str | None
 
 
-class Surroundings(NamedTuple):
+class RunConditions(NamedTuple):
     #: `device` for the device's own events, or `host`.
     clock: str
     #: The libraries' precision switches, before a callable was imported and after.
     switches: Mapping[str, tuple[str | None, str]]
-    #: What it depends on that its bundle does not hold.
-    leaks: list[str]
+    #: Describes each dependency of the candidate that its bundle does not hold.
+    untracked: list[str]
 
 
 class Runner(Protocol):
-    def run(self, frame: Frame) -> Outcome: ...
+    def run(self, call: Call) -> Outcome: ...
 
-    def staged(self, frame: Frame) -> Timed: ...
+    def prepare_timing(self, call: Call) -> Timed: ...
 
-    def surroundings(self) -> Surroundings: ...
+    def conditions(self) -> RunConditions: ...

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ....backends import Device
 from ....exceptions import InputError
-from ..memory import Array, Placed
+from ..memory import Array, GuardedArray
 
 _TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16", "int8": "int8", "uint8": "uint8"}
 
@@ -29,7 +29,7 @@ class Extent(NamedTuple):
 
 
 class NumPy:
-    """It has no bfloat16, so that is given as its bits, in uint16."""
+    """NumPy has no bfloat16, so a callable gets those values as their bits, in uint16."""
 
     clock = "host"
     #: Whether a `view` shows what is later written to its memory.
@@ -47,28 +47,29 @@ class NumPy:
     def dense(self, array: Any) -> Any:
         return np.ascontiguousarray(array)
 
-    def upload(self, placed: Placed) -> Any:
-        """A copy of all its memory."""
-        return placed.memory.copy().view(self.type_of(placed.element))
+    def upload(self, guarded: GuardedArray) -> Any:
+        """Copy all of the array's memory, guards included."""
+        return guarded.memory.copy().view(self.type_of(guarded.element))
 
     def refill(self, memory: Any, contents: Array) -> None:
-        """Overwrite what `upload` gave."""
+        """Overwrite the memory that `upload` returned."""
         memory.view(contents.dtype)[...] = contents
 
     def extent(self, array: Any) -> Extent:
-        if not isinstance(array, np.ndarray):  # JAX's cannot be written, so they may be shared.
+        # JAX's arrays are immutable, so they may share memory.
+        if not isinstance(array, np.ndarray):
             return Extent(held_bytes=getattr(array, "nbytes", 0))
         return Extent(*byte_bounds(array), max(array.nbytes, getattr(array.base, "nbytes", 0)))
 
-    def view(self, memory: Any, placed: Placed) -> Any:
-        steps = [stride * memory.itemsize for stride in placed.strides]
-        return as_strided(memory[placed.start :], placed.shape, steps)
+    def view(self, memory: Any, guarded: GuardedArray) -> Any:
+        steps = [stride * memory.itemsize for stride in guarded.strides]
+        return as_strided(memory[guarded.start :], guarded.shape, steps)
 
     def download(self, array: Any, like: Array) -> Array:
         return np.array(array).view(like.dtype)
 
-    def spoil(self, array: Any) -> None:
-        """So that whoever is given this memory next does not find a right answer in it."""
+    def overwrite(self, array: Any) -> None:
+        """Fill a result with NaN, so that the memory's next user finds no right answer there."""
         if isinstance(array, np.ndarray) and array.flags.writeable:
             array.view(f"uint{8 * array.itemsize}").fill(256**array.itemsize - 1)
 
@@ -84,8 +85,8 @@ class NumPy:
 class Torch(NumPy):
     def __init__(self, device: Device) -> None:
         self._torch = torch = importlib.import_module("torch")
-        self._place = {"cuda": "cuda", "metal": "mps"}.get(device.backend, "cpu")
-        if self._place == "cuda":
+        self._device = {"cuda": "cuda", "metal": "mps"}.get(device.backend, "cpu")
+        if self._device == "cuda":
             torch.cuda.set_device(device.index)
             self.clock = "device"
 
@@ -93,16 +94,16 @@ class Torch(NumPy):
         return getattr(self._torch, _TYPES[element])
 
     def empty(self, shape: tuple[int, ...], element: str) -> Any:
-        return self._torch.empty(shape, dtype=self.type_of(element), device=self._place)
+        return self._torch.empty(shape, dtype=self.type_of(element), device=self._device)
 
     def dense(self, array: Any) -> Any:
-        if array.device.type != self._place:
-            raise InputError(f"expected a tensor on {self._place}; found one on {array.device}")
+        if array.device.type != self._device:
+            raise InputError(f"expected a tensor on {self._device}; found one on {array.device}")
         return array.contiguous()
 
-    def upload(self, placed: Placed) -> Any:
-        raw = self._torch.from_numpy(placed.memory.view(np.uint8).copy())
-        return raw.to(self._place).view(self.type_of(placed.element))
+    def upload(self, guarded: GuardedArray) -> Any:
+        raw = self._torch.from_numpy(guarded.memory.view(np.uint8).copy())
+        return raw.to(self._device).view(self.type_of(guarded.element))
 
     def refill(self, memory: Any, contents: Array) -> None:
         memory.view(self._torch.uint8).copy_(self._torch.from_numpy(contents.view(np.uint8).copy()))
@@ -114,18 +115,17 @@ class Torch(NumPy):
         start, held_bytes = array.data_ptr(), array.untyped_storage().nbytes()
         return Extent(start, start + (last + 1) * array.element_size(), held_bytes)
 
-    def view(self, memory: Any, placed: Placed) -> Any:
-        return memory.as_strided(placed.shape, placed.strides, placed.start)
+    def view(self, memory: Any, guarded: GuardedArray) -> Any:
+        return memory.as_strided(guarded.shape, guarded.strides, guarded.start)
 
     def download(self, array: Any, like: Array) -> Array:
         whole = getattr(self._torch, f"int{8 * like.itemsize}")
         return np.array(array.detach().view(whole).cpu().numpy()).view(like.dtype)
 
-    def spoil(self, array: Any) -> None:
+    def overwrite(self, array: Any) -> None:
         if array.is_floating_point():
-            with (
-                self._torch.inference_mode()
-            ):  # A result that was made in it can change only in it.
+            # A tensor that was made in inference mode can be changed only in that mode.
+            with self._torch.inference_mode():
                 array.detach().fill_(float("nan"))
 
     def timed(self, call: Callable[[], Any]) -> tuple[Any, int]:
@@ -143,30 +143,30 @@ class Torch(NumPy):
         return result, round(start.elapsed_time(end) * 1e6)
 
     def _finished(self, result: Any) -> Any:
-        if self._place == "mps":
+        if self._device == "mps":
             self._torch.mps.synchronize()
         return result
 
 
 class Jax(NumPy):
-    """Its arrays are dense and cannot be written, so it is given copies."""
+    """JAX's arrays are dense and immutable, so a callable gets copies."""
 
     has_views = False
 
     def __init__(self, device: Device) -> None:
         self._jax = jax = importlib.import_module("jax")
         platform = {"cuda": "gpu", "metal": "METAL"}.get(device.backend, "cpu")
-        self._place = jax.devices(platform)[device.index]
+        self._device = jax.devices(platform)[device.index]
 
     def type_of(self, element: str) -> Any:
         return self._jax.numpy.dtype(_TYPES[element])
 
     def dense(self, array: Any) -> Any:
-        return self._jax.device_put(array, self._place)
+        return self._jax.device_put(array, self._device)
 
-    def view(self, memory: Any, placed: Placed) -> Any:
-        dense = np.array(super().view(memory, placed))
-        return self._finished(self._jax.device_put(dense, self._place))
+    def view(self, memory: Any, guarded: GuardedArray) -> Any:
+        dense = np.array(super().view(memory, guarded))
+        return self._finished(self._jax.device_put(dense, self._device))
 
     def _finished(self, result: Any) -> Any:
         return self._jax.block_until_ready(result)

@@ -11,15 +11,15 @@ from ....backends import sources
 from ....exceptions import BuildError
 from ...ops.key import Key
 from ..bundle import Bundle, Config
-from ..memory import GUARD_BYTES, OUT, Array, Frame
+from ..memory import GUARD_BYTES, OUT, Array, Call
 from ..signature import Launch, constants, launch_of
 from .clocks import CheckedClock
-from .contract import Outcome, Surroundings, Timed
+from .contract import Outcome, RunConditions, Timed
 from .limits import ENDS_LOOPS
 
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*("[^"\n]*"|<(?:/|\.\.)[^>\n]*>)')
 _SEARCH_PATH = re.compile(r"(?:^|\s)(-I|-include|--include-path|--pre-include)")
-#: For an operand that the key lacks, so that one kernel can serve keys with and without it.
+#: Stands for an operand that the key lacks, so that one kernel serves keys with and without it.
 _NOTHING = np.zeros(2 * GUARD_BYTES, np.uint8)
 
 
@@ -28,7 +28,7 @@ LoopWatch = Callable[[Launch, Mapping[str, Any]], bool]
 
 
 class Queue(Protocol):
-    """An open device. Kernels and buffers are whatever it likes. Each step may meet a limit."""
+    """An open device, with its own types of kernel and buffer. Any step may raise DeviceLimit."""
 
     clock: CheckedClock
 
@@ -47,9 +47,9 @@ class WatchingQueue(Queue, Protocol):
     """A queue whose device may be llvmpipe, which ends long loops and raises no error."""
 
     def watch_loops(self, bundle: Bundle, constants: Config) -> LoopWatch:
-        """Build the kernel inside another, which then tries a loop of three turns.
+        """Build a wrapper that calls the kernel and then tries a loop of three iterations.
 
-        Once a work-item has used up llvmpipe's turns, each further loop ends after one.
+        Once a work-item has used up llvmpipe's limit, each later loop ends after one iteration.
         """
 
 
@@ -58,47 +58,47 @@ class KernelRunner:
         self._queue, self._key, self._bundle, self._config = queue, key, bundle, config
         self._kernel = queue.compile(bundle, {**constants(key), **config})
 
-    def run(self, frame: Frame) -> Outcome:
-        launch, buffers = self._prepared(frame)
+    def run(self, call: Call) -> Outcome:
+        launch, buffers = self._prepared(call)
         elapsed_ns = launch()
         after = {
-            name: self._queue.download(buffers[name], placed.memory)
-            for name, placed in frame.arrays.items()
+            name: self._queue.download(buffers[name], guarded.memory)
+            for name, guarded in call.arrays.items()
         }
-        return Outcome(frame.arrays[OUT].within(after[OUT]), elapsed_ns, frame.trespass(after))
+        return Outcome(call.arrays[OUT].within(after[OUT]), elapsed_ns, call.stray_write(after))
 
-    def staged(self, frame: Frame) -> Timed:
-        return self._prepared(frame)[0]
+    def prepare_timing(self, call: Call) -> Timed:
+        return self._prepared(call)[0]
 
-    def surroundings(self) -> Surroundings:
+    def conditions(self) -> RunConditions:
         included = (name for _, text in self._bundle.files for name in _INCLUDE.findall(text))
-        leaks = [f"it includes {name}: list that in `source` instead" for name in included]
+        untracked = [f"it includes {name}: list that in `source` instead" for name in included]
         if option := _SEARCH_PATH.search(self._bundle.options):
-            leaks.append(f"its option {option[1]} reads files that the cache would not hold")
-        return Surroundings(self._queue.clock.name, {}, leaks)
+            untracked.append(f"its option {option[1]} reads files that the cache would not hold")
+        return RunConditions(self._queue.clock.name, {}, untracked)
 
-    def loop_limit(self, frame: Frame) -> str | None:
-        """How the device's limit on loops spoils this call. None if it does not."""
+    def loop_limit(self, call: Call) -> str | None:
+        """Describe how the device cut this call's loops short, or return None if it did not."""
         try:
             watch = self._loop_watch
         except BuildError:
             return f"{ENDS_LOOPS}, and this kernel could not be checked for that"
-        return f"{ENDS_LOOPS}, and this kernel needs more" if watch(*self._loaded(frame)) else None
+        return f"{ENDS_LOOPS}, and this kernel needs more" if watch(*self._loaded(call)) else None
 
     @cached_property
     def _loop_watch(self) -> LoopWatch:
         assert isinstance(self._queue, WatchingQueue)
         return self._queue.watch_loops(self._bundle, {**constants(self._key), **self._config})
 
-    def _prepared(self, frame: Frame) -> tuple[Timed, dict[str, Any]]:
-        launch, buffers = self._loaded(frame)
+    def _prepared(self, call: Call) -> tuple[Timed, dict[str, Any]]:
+        launch, buffers = self._loaded(call)
         return self._queue.prepare(self._kernel, launch, buffers), buffers
 
-    def _loaded(self, frame: Frame) -> tuple[Launch, dict[str, Any]]:
-        strides = {name: placed.strides for name, placed in frame.arrays.items()}
-        launch = launch_of(self._bundle, self._config, self._key, frame.sizes, strides)
+    def _loaded(self, call: Call) -> tuple[Launch, dict[str, Any]]:
+        strides = {name: guarded.strides for name, guarded in call.arrays.items()}
+        launch = launch_of(self._bundle, self._config, self._key, call.sizes, strides)
         memories = {name: _NOTHING for name in launch.arguments if isinstance(name, str)}
-        memories |= {name: placed.memory for name, placed in frame.arrays.items()}
+        memories |= {name: guarded.memory for name, guarded in call.arrays.items()}
         return launch, {name: self._queue.upload(memory) for name, memory in memories.items()}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ....backends import Device
 from ....exceptions import SystemFailure
 
-ENDS_LOOPS = "llvmpipe silently ends a work-item's loops after 65,535 turns in all"
+ENDS_LOOPS = "llvmpipe silently ends a work-item's loops after 65,535 iterations in all"
 FLUSHES = "the device does not promise to keep subnormals"
 
 
@@ -14,7 +14,7 @@ class DeviceLimit(SystemFailure):
 
 
 def may_end_loops(device: Device) -> bool:
-    """It does so under Vulkan and OpenCL alike."""
+    """llvmpipe ends long loops under both Vulkan and OpenCL."""
     return "llvmpipe" in device.name
 
 
@@ -28,7 +28,7 @@ def may_flush(device: Device) -> bool:
 
 def require_at_most(needed: int, limit: int, what: str, whose: str = "the device's") -> None:
     if needed > limit:
-        raise DeviceLimit(f"it needs {needed:,} {what}, and {whose} limit is {limit:,}")
+        raise DeviceLimit(f"the kernel needs {needed:,} {what}, and {whose} limit is {limit:,}")
 
 
 def require_each_at_most(needed: Sequence[int], limits: Sequence[int], what: str) -> None:

@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
+from msgspec.structs import replace
 
+from ....arrays.guards import GuardedBuffer
 from ....backends import Device
 from ....backends.opencl.compiler import build, group_limit
 from ....backends.opencl.discovery import handles
@@ -47,9 +48,7 @@ class _Queue:
         self._device = handles()[device.index]
         timed = cl.command_queue_properties.PROFILING_ENABLE
         self._queue = queue = cl.CommandQueue(cl.Context([self._device]), properties=timed)
-        # Bytes before the first guard, so that the sub-buffer after it is aligned.
-        self._padding = -GUARD_BYTES % max(self._device.mem_base_addr_align // 8, 1)
-        target, origin = (self._holding(np.zeros(1, np.uint32)) for _ in range(2))
+        target, origin = (self._buffer_of(np.zeros(1, np.uint32)) for _ in range(2))
         self.clock = CheckedClock(lambda: _span(cl.enqueue_copy(queue, target, origin)))
 
     def compile(self, bundle: Bundle, constants: Config) -> cl.Kernel:
@@ -62,19 +61,18 @@ class _Queue:
             raise BuildError(f"expected the kernel {bundle.entry}; found {', '.join(names)}")
         return cl.Kernel(program, bundle.entry)
 
-    def upload(self, memory: Array) -> cl.Buffer:
-        size = self._padding + memory.nbytes
-        require_at_most(size, self._device.max_mem_alloc_size, "bytes in one buffer")
-        if self._padding:
-            memory = np.pad(memory.view(np.uint8), (self._padding, 0))
-        return self._holding(memory)
+    def upload(self, memory: Array) -> GuardedBuffer:
+        padding = -GUARD_BYTES % max(self._device.mem_base_addr_align // 8, 1)
+        most = self._device.max_mem_alloc_size
+        require_at_most(padding + memory.nbytes, most, "bytes in one buffer")
+        return GuardedBuffer(self._queue, memory, GUARD_BYTES)
 
-    def download(self, buffer: cl.Buffer, like: Array) -> Array:
+    def download(self, buffer: GuardedBuffer, like: Array) -> Array:
         memory = np.empty_like(like)
-        cl.enqueue_copy(self._queue, memory, buffer, src_offset=self._padding)
+        buffer.read_into(memory).wait()
         return memory
 
-    def prepare(self, kernel: cl.Kernel, launch: Launch, buffers: Mapping[str, cl.Buffer]) -> Timed:
+    def prepare(self, kernel: cl.Kernel, launch: Launch, buffers: Mapping[str, Any]) -> Timed:
         arguments = self._arguments(launch, buffers)
         if len(arguments) != kernel.num_args:
             raise SystemFailure(
@@ -96,9 +94,9 @@ class _Queue:
         files = [*bundle.files, ["loop watch", wrapper]]
         kernel = self.compile(replace(bundle, entry="ulpmap_watch", files=files), constants)
 
-        def watched(launch: Launch, buffers: Mapping[str, cl.Buffer]) -> bool:
+        def watched(launch: Launch, buffers: Mapping[str, GuardedBuffer]) -> bool:
             watch = np.array([3, 0], np.uint32)
-            buffer = self._holding(watch)
+            buffer = self._buffer_of(watch)
             self._run(kernel, launch, [*self._arguments(launch, buffers), buffer])
             cl.enqueue_copy(self._queue, watch, buffer)
             return bool(watch[1])
@@ -111,16 +109,15 @@ class _Queue:
             about_it = next((line for line in errors if re.search(words, line)), None)
             if about_it and extension not in self._device.extensions:
                 raise DeviceLimit(
-                    f"it needs {name} ({extension}), which the device lacks: {about_it}"
+                    f"the kernel needs {name} ({extension}), which the device lacks: {about_it}"
                 ) from None
 
-    def _holding(self, memory: Array) -> cl.Buffer:
+    def _buffer_of(self, memory: Array) -> cl.Buffer:
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         return cl.Buffer(self._queue.context, flags, hostbuf=memory)
 
-    def _arguments(self, launch: Launch, buffers: Mapping[str, cl.Buffer]) -> list[Any]:
-        start = self._padding + GUARD_BYTES
-        inner = {name: it.get_sub_region(start, it.size - start) for name, it in buffers.items()}
+    def _arguments(self, launch: Launch, buffers: Mapping[str, GuardedBuffer]) -> list[Any]:
+        inner = {name: buffer.argument() for name, buffer in buffers.items()}
         return [inner[each] if isinstance(each, str) else each for each in launch.arguments]
 
     def _run(self, kernel: cl.Kernel, launch: Launch, arguments: list[Any]) -> tuple[int, int]:
@@ -130,7 +127,7 @@ class _Queue:
         try:
             return _span(cl.enqueue_nd_range_kernel(self._queue, kernel, items, launch.block))
         except cl.Error:
-            # Only now, since some drivers run more than their figures for a kernel would allow.
+            # Check only after a failure, since some drivers run more than their stated limits.
             local = cast(int, kernel.get_work_group_info(_LOCAL_BYTES, self._device))
             require_at_most(local, self._device.local_mem_size, "bytes of local memory")
             most = group_limit(kernel, self._device)
@@ -142,7 +139,7 @@ def _span(event: cl.Event) -> tuple[int, int]:
     event.wait()
     try:
         return event.profile.start, event.profile.end
-    except cl.Error:  # It has no clock, so the host's will be used.
+    except cl.Error:  # The device has no clock, so the host's will be used.
         return 0, 0
 
 

@@ -1,4 +1,4 @@
-"""A callable's recent results, kept alive so that no honest allocator hands out their memory."""
+"""A callable's recent results, kept alive so that an allocator cannot reuse their memory."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from .frameworks import Extent, NumPy
 
 _MOST_KEPT = 130
 _MOST_KEPT_BYTES = 1 << 28
-#: So many of the latest are also compared with their snapshots after each call.
+#: This many of the latest results are also compared with their snapshots after each call.
 _COMPARED = 3
 
 
@@ -31,8 +31,8 @@ class RecentResults:
         """How many results of this size are kept."""
         return min(_MOST_KEPT, _MOST_KEPT_BYTES // result_bytes)
 
-    def trespass(self, result: Any, operands: Mapping[str, Any]) -> str | None:
-        """How the call that gave this result used memory that was not its own."""
+    def memory_fault(self, result: Any, operands: Mapping[str, Any]) -> str | None:
+        """Describe how the call that gave this result used memory that was not its own."""
         extent = self._arrays.extent(result)
         for name, operand in operands.items():
             if extent.overlaps(self._arrays.extent(operand)):
@@ -43,12 +43,12 @@ class RecentResults:
                 return f"its result shares memory with the result of {when}"
         for earlier, snapshot in self._snapshots:
             if not np.array_equal(self._arrays.download(earlier, snapshot), snapshot):
-                return "it changed the result of an earlier call"
+                return "the call changed the result of an earlier call"
         return None
 
     def keep(self, result: Any, like: Array) -> None:
-        """The result is spoilt first, as its owner may do, so that no later call can rely on it."""
-        self._arrays.spoil(result)
+        """Keep the result. Overwrite it first, as its owner may, so no later call relies on it."""
+        self._arrays.overwrite(result)
         self._snapshots.append((result, self._arrays.download(result, like)))
         self._kept.append(_Kept(result, self._arrays.extent(result)))
         self._kept_bytes += self._kept[-1].extent.held_bytes

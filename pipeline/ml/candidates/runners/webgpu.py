@@ -19,12 +19,25 @@ from .clocks import CheckedClock
 from .contract import Timed
 from .kernels import LoopWatch, WatchingQueue
 from .limits import DeviceLimit, require_at_most, require_each_at_most
-from .wgsl_loop_watch import WATCH_ENTRY, with_loop_watch
 
 _TIMESTAMPS, _FLOAT16 = "timestamp-query", "shader-f16"
 _USAGE = wgpu.BufferUsage
 #: How wgpu says that a pipeline's group, its shared memory or its bindings are too large.
 _OVER_A_LIMIT = re.compile(r"(?i)must be less or equal to the (per-dimension )?limit|limit is \d")
+_WATCH_ENTRY = "ulpmap_watch"
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_BUILTIN = re.compile(r"@\s*builtin\s*\([^)]*\)")
+_LOOP_WATCH = """
+@group(0) @binding({binding}) var<storage, read_write> ulpmap_turns: array<u32, 2>;
+
+{attributes} fn {name}({parameters}) {{
+    {entry}({arguments});
+    var turns = 0u;
+    while (turns < ulpmap_turns[0]) {{ turns++; }}
+    if (turns != ulpmap_turns[0]) {{ ulpmap_turns[1] = 1u; }}
+}}
+"""
 
 
 def open_queue(device: Device) -> WatchingQueue:
@@ -71,8 +84,8 @@ class _Queue:
 
     def watch_loops(self, bundle: Bundle, constants: Config) -> LoopWatch:
         kinds = _binding_kinds(bundle)
-        code = with_loop_watch(_code(bundle, constants), bundle.entry, binding=len(kinds))
-        kernel = self._pipeline(code, WATCH_ENTRY, [*kinds, "storage"])
+        code = _with_loop_watch(_code(bundle, constants), bundle.entry, binding=len(kinds))
+        kernel = self._pipeline(code, _WATCH_ENTRY, [*kinds, "storage"])
 
         def watched(launch: Launch, buffers: Mapping[str, wgpu.GPUBuffer]) -> bool:
             watch = np.array([3, 0], np.uint32)
@@ -98,9 +111,11 @@ class _Queue:
         except ERRORS as error:
             log = str(error).strip()
         if _FLOAT16 not in self._gpu.features and re.search(r"(?m)^\s*enable\b[^;]*\bf16", code):
-            raise DeviceLimit(f"it needs float16 arithmetic ({_FLOAT16}), which the device lacks")
+            raise DeviceLimit(
+                f"the kernel needs float16 arithmetic ({_FLOAT16}), which the device lacks"
+            )
         if _OVER_A_LIMIT.search(log):
-            raise DeviceLimit(f"it is over a limit of the device: {log.splitlines()[-1].strip()}")
+            raise DeviceLimit(f"the kernel exceeds a device limit: {log.splitlines()[-1].strip()}")
         raise BuildError(log)
 
     def _resources(self, launch: Launch, buffers: Mapping[str, wgpu.GPUBuffer]) -> list[Any]:
@@ -129,7 +144,7 @@ class _Queue:
         if writes:
             encoder.resolve_query_set(self._stamps, 0, 2, self._resolved, 0)
         self._gpu.queue.submit([encoder.finish()])
-        # Reading waits for all that has been submitted, so it is done even with no timestamps.
+        # Reading waits for all submitted work, so read even if there are no timestamps.
         first, last = np.frombuffer(self._gpu.queue.read_buffer(self._resolved), np.uint64).tolist()
         start_ns = round(first * self._tick_ns)
         return start_ns, start_ns + round((last - first) * self._tick_ns)
@@ -144,3 +159,18 @@ def _code(bundle: Bundle, constants: Config) -> str:
 def _binding_kinds(bundle: Bundle) -> list[str]:
     buffers = [name for name in bundle.arguments if name in BUFFERS]
     return [*("storage" if name == OUT else "read-only-storage" for name in buffers), "uniform"]
+
+
+def _with_loop_watch(code: str, entry: str, binding: int) -> str:
+    """Wrap the kernel. WGSL cannot call an entry point, so its attributes move to the wrapper."""
+    code = _COMMENT.sub(" ", code)
+    head = re.search(rf"(@[^;{{}}]*?)\bfn\s+{re.escape(entry)}\s*\(([^{{]*)\)\s*\{{", code)
+    if not head:
+        raise BuildError(f"the entry point {entry} was not found")
+    attributes, parameters = head.groups()
+    plain = _BUILTIN.sub("", parameters)
+    wrapper = _LOOP_WATCH.format(
+        binding=binding, attributes=attributes, name=_WATCH_ENTRY, parameters=parameters,
+        entry=entry, arguments=", ".join(re.findall(r"(\w+)\s*:", plain)),
+    )  # fmt: skip
+    return f"{code[: head.start()]}fn {entry}({plain}) {{{code[head.end() :]}{wrapper}"
