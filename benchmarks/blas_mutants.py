@@ -36,7 +36,7 @@ def survivors(name: str, mutants: list[Mutant]) -> list[Mutant]:
 
 
 def _rejected(mutants: list[Mutant], case) -> Iterator[Mutant]:
-    """An exception is not caught: it would be a mistake in a rule, and no evidence of anything."""
+    """An exception is not caught, since it shows a mistake in a rule, not a caught fault."""
     call = case.call()
     for each in mutants:
         arguments = call.arguments()

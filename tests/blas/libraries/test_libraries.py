@@ -127,7 +127,7 @@ RARE_FAULTS = {
     "a long vector's tail": ("isamax", lambda g: g["n"] > 64, lambda g: {"n": g["n"] // 4 * 4}),
     "a sum cut short": ("sdot", lambda g: g["n"] > 4096, lambda g: {"n": 4096}),
     "whole tiles": ("sgemm", with_sizes(lambda n: n and n % 16 == 0), lambda g: {"alpha": 1}),
-    "one mix of choices": (
+    "one combination of choices": (
         "sgemm", with_sizes(lambda n: n > 64),
         lambda g: {"alpha": 1} if g["transa"] == g["transb"] == "T" else {},
     ),

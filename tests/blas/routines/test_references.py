@@ -66,16 +66,16 @@ def test_a_reference_and_its_bound_are_the_formula(name, text, output, terms):
     stated = [f"{s.name}={numbers[s.name]}" for s in routine.scalars if s.name in numbers]
     call = Case.parse(routine, ",".join([*stated, text, "seed=1"]), {}).call()
     arrays = {name: memory.values for name, memory in call.operands.items()}
-    said = routine.expected({**call.scalars, **arrays})[output]
+    expected = routine.expected({**call.scalars, **arrays})[output]
     if routine.metric.name == "backward":
-        assert np.array_equal(said.right, call.scalars.get("alpha", 1) * arrays[output])
-        said = said.left(arrays[output])
+        assert np.array_equal(expected.right, call.scalars.get("alpha", 1) * arrays[output])
+        expected = expected.left(arrays[output])
     reals = {name: Fraction(v) for name, v in call.scalars.items() if isinstance(v, float)}
     given = type("Given", (), reals | {name: exact(array) for name, array in arrays.items()})
-    for index in np.ndindex(np.shape(said.value)):
+    for index in np.ndindex(np.shape(expected.value)):
         value, bound = weighted(*terms(given, *index))
-        assert np.asarray(said.bound)[index] == pytest.approx(float(bound), rel=1e-14)
-        assert abs(Fraction(np.asarray(said.value)[index]) - value) <= bound / 2**50
+        assert np.asarray(expected.bound)[index] == pytest.approx(float(bound), rel=1e-14)
+        assert abs(Fraction(np.asarray(expected.value)[index]) - value) <= bound / 2**50
 
 
 def test_every_routine_with_a_bound_is_listed():
