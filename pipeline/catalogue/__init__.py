@@ -17,8 +17,6 @@ CATALOGUE: dict[str, Kernel] = {
     for kernel in family.KERNELS
 }
 
-NUMBERS = {name: number for number, name in enumerate(CATALOGUE)}
-
 _BY_ANY_NAME = {
     name: kernel for kernel in CATALOGUE.values() for name in (kernel.name, *kernel.aliases)
 }
