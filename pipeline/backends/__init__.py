@@ -1,146 +1,107 @@
-"""Devices, and the choice of one."""
+"""The registry of backends, and opening the device that a `--device` selector names."""
 
 import functools
 import importlib
 import importlib.util
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import Any, cast
 
 from ..exceptions import InputError, SystemFailure, how_to_install
 from ..parallel import child
-from .contract import Backend, Device, Program, Session, UserSource, Variant
+from .contract import Backend, Device, Session, UserCodeBackend, UserSource, Variant
 
-__all__ = [
-    "BACKENDS",
-    "Device",
-    "Program",
-    "Session",
-    "Survey",
-    "UserSource",
-    "Variant",
-    "connect",
-    "devices_of",
-    "list_devices",
-    "listed_apart",
-    "matching",
-    "survey",
-]
+__all__ = ["Device", "Session", "UserSource", "Variant"]
 
 log = logging.getLogger(__name__)
+
+#: A selector as for `--device`, a vectorised function, an open session, or None for the default.
+DeviceChoice = str | Callable[..., Any] | Session | None
 
 
 @dataclass(frozen=True)
 class Registration:
     module: str
-    #: For an optional backend, the package that the extra of the backend's name installs.
+    #: The package that an optional backend needs. The extra of the backend's name installs it.
     needs: str | None = None
 
 
-#: In order of preference. A backend is imported only when it is needed.
+#: The backends that list devices, in order of preference. Each is imported only when needed.
 BACKENDS = {
     "opencl": Registration(".opencl"),
     "cuda": Registration(".cuda", needs="cupy"),
     "webgpu": Registration(".webgpu", needs="wgpu"),
     "numpy": Registration(".numpy_device"),
 }
+#: The backends that list no devices, because their selectors name the user's own code.
+USER_CODE_BACKENDS = {"python": Registration(".python_function")}
 
 LISTING_TIMEOUT_S = 60.0
 
 _TYPES_BEST_FIRST = ("discrete", "integrated", "accelerator", "cpu")
-_UNLISTED = "the %s backend could not list its devices: %s"
+_LISTING_CRASHED = "the %s backend could not list its devices: %s"
 
 
 @dataclass(frozen=True)
 class Survey:
-    #: Best first, and each once.
+    #: Best first, with no duplicates.
     devices: list[Device] = field(default_factory=list)
-    #: Why each backend that has no device has none, and what to install.
+    #: For each backend that has no device: why not, and what to install.
     absent: dict[str, str] = field(default_factory=dict)
-    #: What became of each backend whose driver crashed or hung.
+    #: For each backend whose driver crashed or hung: what happened.
     crashed: dict[str, str] = field(default_factory=dict)
 
 
-def survey(timeout_s: float = LISTING_TIMEOUT_S) -> Survey:
-    """Ask every backend for its devices, with no driver loaded into this process."""
-    with ThreadPoolExecutor(len(BACKENDS)) as pool:
-        answers = {name: pool.submit(_devices_apart, name, timeout_s) for name in BACKENDS}
-    found = Survey()
-    for name, answer in answers.items():
-        try:
-            found.devices.extend(answer.result())
-        except child.Crash as crash:
-            log.warning(_UNLISTED, name, crash)
-            found.crashed[name] = str(crash)
-        except SystemFailure as failure:
-            found.absent[name] = str(failure)
-    return replace(found, devices=_each_once(_best_first(found.devices)))
+def connect(wanted: DeviceChoice = None, variant: Variant | None = None) -> Session:
+    """Open the best working device that fits `wanted`.
 
-
-def list_devices() -> Iterator[Device]:
-    """The devices to try when none is named, best first. No backend is asked before its turn."""
-    offered = functools.cache(_offered_by)
-    for kind in _TYPES_BEST_FIRST:
-        for name in BACKENDS:
-            yield from (device for device in offered(name) if device.type == kind)
-
-
-def connect(wanted: str | None = None) -> Session:
-    """Open the best working device that fits `BACKEND`, `BACKEND:NAME` or `BACKEND:#INDEX`."""
-    failure = None
-    for device in list_devices() if wanted is None else matching(wanted):
-        if failure:
-            log.warning("%s", failure)
-        try:
-            session = _backend(device.backend).connect(device)
-        except SystemFailure as reason:
-            failure = reason
-            continue
-        if wanted is None and device.backend == "numpy":
-            log.warning("no GPU or OpenCL device can run a kernel, so the numpy device is used")
-        return session
-    raise failure or SystemFailure("no device was found")
-
-
-def devices_of(name: str) -> list[Device]:
-    """As one backend lists them. Raises SystemFailure, saying why, if it has none."""
-    _require_extra(name)
-    try:
-        return _backend(name).devices()
-    except ImportError as missing:
-        raise SystemFailure(f"the {name} backend cannot be loaded: {missing}") from None
-
-
-def listed_apart(name: str) -> list[Device]:
-    """A backend's devices, best first, or none. Its driver is not loaded into this process."""
-    try:
-        return _best_first(_devices_apart(name, LISTING_TIMEOUT_S))
-    except child.Crash as crash:
-        log.warning(_UNLISTED, name, crash)
-    except SystemFailure:
-        pass
-    return []
-
-
-def _offered_by(name: str) -> list[Device]:
-    """Nobody asked for an optional backend, so it may not crash the command or add noise to it.
-
-    It offers only GPUs: its CPU device is an emulator, which says little about the machine.
+    If no device is named, NumPy is the last resort, unless `variant` is one that NumPy lacks.
     """
-    if BACKENDS[name].needs is not None:
-        return [device for device in listed_apart(name) if device.type != "cpu"]
-    try:
-        return _each_once(devices_of(name))
-    except SystemFailure as failure:
-        log.warning("%s", failure)
-    return []
+    if callable(wanted):
+        from .python_function import open_function
+
+        return open_function(wanted)
+    if not isinstance(wanted, str | None):
+        return wanted
+    if is_all(wanted):
+        raise InputError("this function uses one device: give it to `ulpmap.on_all_devices`")
+    if wanted and names_user_code(wanted):
+        name, rest = _split(wanted)
+        return _user_code_backend(name).open_selector(rest)
+    session = _first_that_works(list_devices() if wanted is None else matching(wanted))
+    if wanted is None and session.device.backend == "numpy":
+        log.warning("no GPU or OpenCL device can run a kernel, so the numpy device is used")
+        if variant not in (None, Variant()):
+            raise SystemFailure(
+                "the numpy device does not have that variant, and no other default device works. "
+                "`ulpmap devices` lists what --device can name."
+            )
+    return session
+
+
+def is_all(wanted: DeviceChoice) -> bool:
+    return isinstance(wanted, str) and wanted.strip().lower() == "all"
+
+
+def names_user_code(selector: str) -> bool:
+    """Whether opening this selector would load the user's own code into the process."""
+    return _split(selector)[0] in USER_CODE_BACKENDS
+
+
+def selector_for(backend: str | None, device_name: str | None) -> str | None:
+    """A selector that opens a stored run's device again, or None if there is none."""
+    if backend is None or device_name is None:
+        return None
+    if backend in USER_CODE_BACKENDS:
+        return _user_code_backend(backend).selector_for(device_name)
+    return f"{backend}:{device_name}" if backend in BACKENDS else None
 
 
 def matching(wanted: str) -> list[Device]:
     """The devices that fit `BACKEND`, `BACKEND:NAME` or `BACKEND:#INDEX`, best first."""
-    name, _, part = (word.strip().lower() for word in wanted.partition(":"))
+    name, part = _split(wanted.lower())
     if name not in BACKENDS:
         raise InputError(
             f"unknown device {wanted!r}: expected all, BACKEND or BACKEND:part of its name, where "
@@ -151,25 +112,100 @@ def matching(wanted: str) -> list[Device]:
     by_name = [d for d in devices if part in d.name.lower()]
     by_driver = [d for d in devices if part in f"{d.platform or ''} {d.driver}".lower().split()]
     if matches := exact or by_name or by_driver:
-        return _each_once(matches)
+        return _without_duplicates(matches)
     names = ", ".join(f"#{d.index} {d.name!r} ({d.driver})" for d in devices)
     raise InputError(f"unknown device {wanted!r}: the {name} devices here are {names}")
+
+
+def survey(timeout_s: float = LISTING_TIMEOUT_S) -> Survey:
+    """List every backend's devices, each in a child process, so that no driver is loaded here."""
+    with ThreadPoolExecutor(len(BACKENDS)) as pool:
+        listings = {name: pool.submit(_devices_from_child, name, timeout_s) for name in BACKENDS}
+    found = Survey()
+    for name, listing in listings.items():
+        try:
+            found.devices.extend(listing.result())
+        except child.Crash as crash:
+            log.warning(_LISTING_CRASHED, name, crash)
+            found.crashed[name] = str(crash)
+        except SystemFailure as failure:
+            found.absent[name] = str(failure)
+    return replace(found, devices=_without_duplicates(_best_first(found.devices)))
+
+
+def list_devices() -> Iterator[Device]:
+    """The devices to try when none is named, best first. Backends are asked only as needed."""
+    default_devices = functools.cache(_default_devices)
+    for kind in _TYPES_BEST_FIRST:
+        for name in BACKENDS:
+            yield from (device for device in default_devices(name) if device.type == kind)
+
+
+def devices_of(name: str) -> list[Device]:
+    """One backend's devices, in its own order. Raises SystemFailure, with the reason, if none."""
+    _require_extra(name)
+    try:
+        return _backend(name).devices()
+    except ImportError as missing:
+        raise SystemFailure(f"the {name} backend cannot be loaded: {missing}") from None
+
+
+def list_in_child(name: str) -> list[Device]:
+    """One backend's devices, best first, without loading its driver here. There may be none."""
+    try:
+        return _best_first(_devices_from_child(name, LISTING_TIMEOUT_S))
+    except SystemFailure as failure:
+        if isinstance(failure, child.Crash):
+            log.warning(_LISTING_CRASHED, name, failure)
+        return []
+
+
+listed_apart = list_in_child
+
+
+def _first_that_works(devices: Iterable[Device]) -> Session:
+    failure = None
+    for device in devices:
+        if failure:
+            log.warning("%s", failure)
+        try:
+            return _backend(device.backend).connect(device)
+        except SystemFailure as reason:
+            failure = SystemFailure(f"{device.name} ({device.driver}) cannot be used: {reason}")
+    raise failure or SystemFailure("no device was found")
+
+
+def _default_devices(name: str) -> list[Device]:
+    if BACKENDS[name].needs is not None:
+        # The user did not ask for this optional backend, so it must not crash or print here.
+        # Its CPU devices are emulators, which say little about the machine.
+        return [device for device in list_in_child(name) if device.type != "cpu"]
+    try:
+        return _without_duplicates(devices_of(name))
+    except SystemFailure as failure:
+        log.warning("%s", failure)
+        return []
+
+
+def _split(selector: str) -> tuple[str, str]:
+    name, _, rest = selector.partition(":")
+    return name.strip().lower(), rest.strip()
 
 
 def _best_first(devices: Iterable[Device]) -> list[Device]:
     return sorted(devices, key=lambda device: _TYPES_BEST_FIRST.index(device.type))
 
 
-def _each_once(devices: Iterable[Device]) -> list[Device]:
-    """A driver that is registered twice lists its devices twice, alike but for their numbers."""
+def _without_duplicates(devices: Iterable[Device]) -> list[Device]:
+    """A driver that is registered twice lists each device twice, with only the index differing."""
     firsts: dict[Device, Device] = {}
     for device in devices:
         firsts.setdefault(replace(device, index=0), device)
     return list(firsts.values())
 
 
-def _devices_apart(name: str, timeout_s: float) -> list[Device]:
-    _require_extra(name)  # Which needs no process of its own.
+def _devices_from_child(name: str, timeout_s: float) -> list[Device]:
+    _require_extra(name)  # This check is not worth starting a process for.
     return child.call(devices_of, name, timeout_s=timeout_s)
 
 
@@ -183,3 +219,7 @@ def _require_extra(name: str) -> None:
 
 def _backend(name: str) -> Backend:
     return cast(Backend, importlib.import_module(BACKENDS[name].module, __name__))
+
+
+def _user_code_backend(name: str) -> UserCodeBackend:
+    return cast(UserCodeBackend, importlib.import_module(USER_CODE_BACKENDS[name].module, __name__))

@@ -1,61 +1,77 @@
-"""A Python function as a device, in a child process. Only operands and outputs pass between us."""
+"""A session whose device is open in a child process, so that the user's code cannot crash ours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from ..catalogue import CATALOGUE, Kernel
+from .. import backends
+from ..catalogue import Kernel
+from ..exceptions import BuildError
 from ..floats import Bits
-from ..parallel.child import Child, naming, started
-from . import python_function
-from .contract import Device, Program
-from .python_function import FunctionSession
+from ..parallel import child
+from .contract import Device, Program, ProgramRecord, Session, Variant, map_compiled
+from .sweep_streamed import StreamingSession
 
 
 @contextmanager
-def connect(device: str, timeout_s: float) -> Iterator[FunctionSession]:
-    """Open `python:MODULE:NAME`. The time limit is for the import, for each call, and for exit."""
-    with started() as process:
-        with naming(f"cannot load {device}"):
-            described = process.call(_load, device, timeout_s=timeout_s)
-        yield FunctionSession(described, partial(_program, process, timeout_s))
-        with naming(f"{device} failed as its process exited"):
+def connect_in_child(selector: str, timeout_s: float) -> Iterator[Session]:
+    """The time limit applies to loading the code, to each call, and to the child's exit."""
+    with child.start_for_user_code() as process:
+        call = partial(process.call, timeout_s=timeout_s)
+        with child.crash_context(f"cannot load {selector}"):
+            device = call(_connect, selector)
+        yield _ChildSession(device, call)
+        with child.crash_context(f"{selector} failed as its process exited"):
             process.finish(timeout_s)
 
 
 @dataclass(frozen=True)
-class _Program:
-    source: str
-    process: Child
-    timeout_s: float
-    launch_size: None = None
+class _ChildSession(StreamingSession):
+    call: partial[Any]
 
-    def run(self, operand_bits: Bits) -> Bits:
-        return self.process.call(_run, operand_bits, timeout_s=self.timeout_s)
+    def supports(self, kernel: Kernel, variant: Variant) -> bool:
+        return bool(self.call(_supports, kernel, variant))
+
+    def compile(
+        self, kernels: Sequence[Kernel], variant: Variant
+    ) -> dict[Kernel, Program | BuildError]:
+        def proxy(kernel: Kernel, record: ProgramRecord) -> Program:
+            return _ChildProgram(
+                record.source, record.launch_size, partial(self.call, _run, kernel)
+            )
+
+        return map_compiled(proxy, self.call(_compile, kernels, variant))
 
 
-def _program(process: Child, timeout_s: float, kernel: Kernel) -> Program:
-    return _Program(process.call(_choose, kernel.name, timeout_s=timeout_s), process, timeout_s)
+@dataclass(frozen=True)
+class _ChildProgram(ProgramRecord):
+    run: partial[Bits]
 
 
 # The rest runs in the child.
 
 
-class _Here:
-    session: FunctionSession
-    program: Program
+class _Open:
+    session: Session
+    programs: dict[Kernel, Any]
 
 
-def _load(device: str) -> Device:
-    _Here.session = python_function.connect(python_function.named(device))
-    return _Here.session.device
+def _connect(selector: str) -> Device:
+    _Open.session, _Open.programs = backends.connect(selector), {}
+    return _Open.session.device
 
 
-def _choose(kernel: str) -> str:
-    _Here.program = _Here.session.program(CATALOGUE[kernel])
-    return _Here.program.source
+def _supports(kernel: Kernel, variant: Variant) -> bool:
+    return _Open.session.supports(kernel, variant)
 
 
-def _run(operand_bits: Bits) -> Bits:
-    return _Here.program.run(operand_bits)
+def _compile(kernels: list[Kernel], variant: Variant) -> dict[Kernel, ProgramRecord | BuildError]:
+    outcomes = _Open.session.compile(kernels, variant)
+    _Open.programs.update(outcomes)
+    return map_compiled(ProgramRecord.of, outcomes)
+
+
+def _run(kernel: Kernel, operand_bits: Bits) -> Any:
+    return _Open.programs[kernel].run(operand_bits)

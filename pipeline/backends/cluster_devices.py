@@ -1,6 +1,8 @@
-"""The devices that a cluster's workers have, and the team of workers that has each."""
+"""Finding the devices of a cluster's workers, and running calls on the workers that have one.
 
-import copyreg
+A worker opens a device only in a child process, so no driver can crash or hang the worker.
+"""
+
 import logging
 import platform
 import socket
@@ -8,17 +10,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from .. import backends
-from ..catalogue import CATALOGUE, Kernel
 from ..exceptions import InputError, SystemFailure, UlpmapError
-from ..parallel import Task, child, reach
-from ..warehouse import Warehouse
-from . import Device, python_function
-from .build import DeviceName
+from ..parallel import Task, child, connect_to_cluster
+from . import Device, DeviceChoice, Session
 
 if TYPE_CHECKING:
     from ..parallel.cluster import Cluster
@@ -27,27 +27,25 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-ALL = "all"
 
+class DeviceIdentity(NamedTuple):
+    """What two workers' devices must have in common to be treated as the same device."""
 
-class Model(NamedTuple):
-    """All that two devices must have in common, to be taken for one."""
-
-    #: Without its place on any one machine.
+    #: The device, without its index on any one machine.
     device: Device
-    #: A CPU device's name hides what picks its routines: the instruction sets and the C library.
+    #: For a CPU device, the instruction sets and the C library. They choose its math routines.
     processor: str | None
 
     @classmethod
-    def of(cls, device: Device) -> "Model":
+    def of(cls, device: Device) -> "DeviceIdentity":
         extensions = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
         processor = " ".join([*extensions, *platform.libc_ver()]) if device.type == "cpu" else None
         return cls(replace(device, index=0, place=0), processor)
 
 
 @dataclass(frozen=True)
-class FleetDevice(Device):
-    """A device that some workers have."""
+class ClusterDevice(Device):
+    """A device that some of a cluster's workers have."""
 
     hosts: tuple[str, ...] = ()
     processor: str | None = None
@@ -57,157 +55,136 @@ class FleetDevice(Device):
 
 
 @dataclass(frozen=True)
-class _Inventory:
+class _WorkerDevices:
     host: str
-    models: list[Model]
+    identities: list[DeviceIdentity]
     crashed: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass
-class Team:
-    """The workers that have one device, with those that join later."""
+class WorkerGroup:
+    """The workers that have the same device, including those that join later."""
 
-    device: FleetDevice
-    _model: Model
-    _workers: "Cluster"
-    _timeout_s: float
-    #: Where the device was at first, and wherever else it has worked since.
-    hosts: set[str]
+    def __init__(
+        self, identity: DeviceIdentity, hosts: set[str], workers: "Cluster", timeout_s: float
+    ) -> None:
+        self.device = ClusterDevice(
+            **vars(identity.device), hosts=tuple(sorted(hosts)), processor=identity.processor
+        )
+        #: The hosts that had the device at first, and any that have run a call since.
+        self.hosts = hosts
+        self.workers = workers
+        self._on_device = partial(_call_in_child, identity, timeout_s)
 
-    @property
-    def size(self) -> int:
-        return len(self._workers.members())
-
-    def do(self, calls: Sequence[Callable[[str], Result]]) -> list[Result]:
-        """Each call is a task. It is given the `--device` for its machine, in a process apart."""
-        tasks = (Task(partial(_apart, self._model, call, self._timeout_s)) for call in calls)
-        replies = list(self._workers.results(tasks))
+    def run(self, calls: Sequence[Callable[[Session], Result]]) -> list[Result]:
+        """Run each call as a task, and pass it a session on its worker's device."""
+        replies = list(self.workers.results(Task(partial(self._on_device, c)) for c in calls))
         self.hosts.update(host for host, _ in replies)
         return [result for _, result in replies]
 
 
-@dataclass(frozen=True)
-class Fleet:
-    teams: list[Team]
-    #: What became of each backend, or worker, that could not list its devices.
-    unlisted: dict[str, str]
-    call_off: Callable[[], None]
-
-
 @contextmanager
-def fleet_at(
-    address: str, wanted: DeviceName, target: Warehouse, timeout_s: float = child.TIMEOUT_S
-) -> Iterator[Fleet]:
-    """A team for each distinct device: among `all`, or among each worker's best that is wanted."""
-    if not isinstance(wanted, str | None) or python_function.is_named_by(wanted):
+def worker_groups(
+    address: str, wanted: DeviceChoice, shared: Path, timeout_s: float = child.TIMEOUT_S
+) -> Iterator[tuple[list[WorkerGroup], dict[str, str]]]:
+    """Yield a group for each distinct device, and the error of each listing that failed.
+
+    Unless `wanted` is `all`, each worker offers only its best device that fits `wanted`.
+    """
+    if not isinstance(wanted, str | None) or (wanted and backends.names_user_code(wanted)):
         raise InputError("a cluster runs only its workers' own devices, and no Python function")
-    question = partial(_inventory, wanted, min(timeout_s, backends.LISTING_TIMEOUT_S))
-    with reach(address, target.root) as cluster:
-        hosts, unlisted = _gathered(cluster.answers(question), wanted)
-        teams = [
-            Team(
-                FleetDevice(**vars(model.device), hosts=(*sorted(its),), processor=model.processor),
-                model, cluster.those(question, partial(_has, model)), timeout_s, its,
-            )
-            for model, its in sorted(hosts.items(), key=_best_first)
-        ]  # fmt: skip
-        yield Fleet(teams, unlisted, cluster.call_off)
+    question = partial(_list_devices, wanted, min(timeout_s, backends.LISTING_TIMEOUT_S))
+    with connect_to_cluster(address, shared) as cluster:
+        hosts, unlisted = _hosts_by_device(cluster.ask_all(question), wanted)
+        groups = []
+        for identity in sorted(hosts, key=_preference):
+            workers = replace(cluster, worker_filter=(question, partial(_has_device, identity)))
+            groups.append(WorkerGroup(identity, hosts[identity], workers, timeout_s))
+        yield groups, unlisted
 
 
 @contextmanager
-def team_at(cluster: str | Team, wanted: DeviceName, target: Warehouse) -> Iterator[Team]:
-    """For a function that stores one run."""
-    if isinstance(cluster, Team):
+def one_worker_group(
+    cluster: str | WorkerGroup, wanted: DeviceChoice, shared: Path
+) -> Iterator[WorkerGroup]:
+    """The group for a function that stores one run, and so needs the workers to have one device."""
+    if isinstance(cluster, WorkerGroup):
         yield cluster
         return
-    with fleet_at(cluster, wanted, target) as fleet:
-        if fleet.unlisted:
-            raise SystemFailure("; ".join(fleet.unlisted.values()))
-        if len(fleet.teams) > 1:
+    with worker_groups(cluster, wanted, shared) as (groups, unlisted):
+        if unlisted:
+            raise SystemFailure("; ".join(unlisted.values()))
+        if len(groups) > 1:
             raise InputError(
                 f"this function uses one device, and the workers have "
-                f"{'; '.join(str(team.device) for team in fleet.teams)}: "
+                f"{'; '.join(str(group.device) for group in groups)}: "
                 f"name one, or give the function to `ulpmap.on_all_devices`"
             )
-        yield fleet.teams[0]
+        yield groups[0]
 
 
-def is_all(device: object) -> bool:
-    return isinstance(device, str) and device.strip().lower() == ALL
-
-
-def _gathered(
-    answers: dict[str, _Inventory | UlpmapError], wanted: str | None
-) -> tuple[dict[Model, set[str]], dict[str, str]]:
-    """The hosts of each model, and what could not be listed."""
-    hosts: dict[Model, set[str]] = {}
+def _hosts_by_device(
+    answers: dict[str, _WorkerDevices | UlpmapError], wanted: str | None
+) -> tuple[dict[DeviceIdentity, set[str]], dict[str, str]]:
+    hosts: dict[DeviceIdentity, set[str]] = {}
     unlisted: dict[str, str] = {}
-    lacking: dict[str, UlpmapError] = {}
+    without_device: dict[str, UlpmapError] = {}
     for worker, answer in answers.items():
-        if isinstance(answer, _Inventory):
-            for model in answer.models:
-                hosts.setdefault(model, set()).add(answer.host)
+        if isinstance(answer, _WorkerDevices):
+            for identity in answer.identities:
+                hosts.setdefault(identity, set()).add(answer.host)
             unlisted |= {f"{name} on {answer.host}": why for name, why in answer.crashed.items()}
-        elif isinstance(answer, child.Crash) or is_all(wanted):
+        elif isinstance(answer, child.Crash) or backends.is_all(wanted):
             unlisted[f"worker {worker}"] = str(answer)
         else:
-            lacking[worker] = answer
+            without_device[worker] = answer
     for name, failure in unlisted.items():
         log.warning("%s could not list its devices: %s", name, failure)
-    if lacking and not hosts:
-        worker, reason = next(iter(lacking.items()))
-        raise type(reason)(f"no worker has that device. On {worker}: {reason}")
-    for worker, reason in lacking.items():
+    for worker, reason in without_device.items():
+        if not hosts:
+            raise type(reason)(f"no worker has that device. On {worker}: {reason}")
         log.info("worker %s is left out: %s", worker, reason)
     return hosts, unlisted
 
 
-def _best_first(found: tuple[Model, set[str]]) -> tuple[bool, int, str]:
-    device = found[0].device
-    backend = [*backends.BACKENDS, device.backend].index(device.backend)
-    return device.type == "cpu", backend, repr(found[0])
+def _preference(identity: DeviceIdentity) -> tuple[bool, int, str]:
+    device = identity.device
+    backend_rank = [*backends.BACKENDS, device.backend].index(device.backend)
+    return device.type == "cpu", backend_rank, repr(identity)
 
 
-def _has(model: Model, answer: _Inventory | UlpmapError) -> bool:
-    return isinstance(answer, _Inventory) and model in answer.models
+def _has_device(identity: DeviceIdentity, answer: _WorkerDevices | UlpmapError) -> bool:
+    return isinstance(answer, _WorkerDevices) and identity in answer.identities
 
 
-# A kernel holds functions that do not pickle. Every worker has the same catalogue.
-def _kernel(name: str) -> Kernel:
-    return CATALOGUE[name]
+# The rest runs on workers.
 
 
-copyreg.pickle(Kernel, lambda kernel: (_kernel, (kernel.name,)))
-
-
-# The rest runs on workers. No driver is loaded into one, so none can crash it or hang it.
-
-
-def _inventory(wanted: str | None, timeout_s: float) -> _Inventory:
-    if is_all(wanted):
+def _list_devices(wanted: str | None, timeout_s: float) -> _WorkerDevices:
+    host = socket.gethostname()
+    if backends.is_all(wanted):
         found = backends.survey(timeout_s)
-        return _Inventory(socket.gethostname(), list(map(Model.of, found.devices)), found.crashed)
-    return _Inventory(socket.gethostname(), [child.call(_best, wanted, timeout_s=timeout_s)])
+        return _WorkerDevices(host, list(map(DeviceIdentity.of, found.devices)), found.crashed)
+    return _WorkerDevices(host, [child.call(_best_device, wanted, timeout_s=timeout_s)])
 
 
-def _best(wanted: str | None) -> Model:
-    return Model.of(backends.connect(wanted).device)
+def _best_device(wanted: str | None) -> DeviceIdentity:
+    return DeviceIdentity.of(backends.connect(wanted).device)
 
 
-def _apart(model: Model, call: Callable[[str], Result], timeout_s: float) -> tuple[str, Result]:
-    from ..parallel.dask_worker import stop_if_called_off
+def _call_in_child(
+    identity: DeviceIdentity, timeout_s: float, call: Callable[[Session], Result]
+) -> tuple[str, Result]:
+    from ..parallel.dask_worker import raise_if_cancelled
 
     host = socket.gethostname()
-    try:
+    with child.crash_context(f"on {host}"):
         return host, child.call(
-            _serve, model, call, timeout_s=timeout_s, watcher=lambda *_: stop_if_called_off()
+            _call_on, identity, call, timeout_s=timeout_s, watcher=lambda *_: raise_if_cancelled()
         )
-    except child.Crash as crash:
-        raise child.Crash(f"on {host}, {crash}") from None
 
 
-def _serve(model: Model, call: Callable[[str], Result]) -> Result:
-    for device in backends.devices_of(model.device.backend):
-        if Model.of(device) == model:
-            return call(device.selector)
-    raise SystemFailure(f"it is no longer listed on {socket.gethostname()} as it was")
+def _call_on(identity: DeviceIdentity, call: Callable[[Session], Result]) -> Result:
+    for device in backends.devices_of(identity.device.backend):
+        if DeviceIdentity.of(device) == identity:
+            return call(backends.connect(device.selector))
+    raise SystemFailure(f"the device has gone from {socket.gethostname()}, or has changed")

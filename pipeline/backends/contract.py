@@ -1,13 +1,16 @@
-"""What every backend provides: describe its devices, compile kernels, run them."""
+"""What every backend provides: it describes its devices, compiles kernels, and runs them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from ..catalogue import Kernel
-from ..exceptions import BuildError
-from ..floats import Bits
-from .sweep_protocol import Sweeper
+from ..exceptions import BuildError, InputError
+from ..floats import Bits, Doubles
+from .sweep_protocol import Records, ScreenResult
+
+Before = TypeVar("Before")
+After = TypeVar("After")
 
 
 @dataclass(frozen=True)
@@ -21,15 +24,15 @@ class Device:
     language: str
     #: The backend's own number for the device.
     index: int = 0
-    #: Where it is not part of the driver.
+    #: None if the compiler is part of the driver.
     compiler: str | None = None
-    #: Its position under its own driver, which tells two like cards from one that is listed twice.
+    #: Its position in its own driver's list. This tells two equal cards from one listed twice.
     place: int = 0
-    #: `supported` or `unsupported`, where the device declares it. In OpenCL, CL_FP_DENORM.
+    #: `supported` or `unsupported`, if the device declares it. In OpenCL, CL_FP_DENORM.
     subnormals: str | None = None
-    #: `full` or `embedded`, where the device declares it. In OpenCL, CL_DEVICE_PROFILE.
+    #: `full` or `embedded`, if the device declares it. In OpenCL, CL_DEVICE_PROFILE.
     device_profile: str | None = None
-    #: OpenCL's name for the implementation that lists it. Two of them may list one processor.
+    #: The OpenCL platform that lists the device. Two platforms may list the same processor.
     platform: str | None = None
 
     @property
@@ -46,7 +49,7 @@ class UserSource:
     """The user's own code for a kernel: an expression in x, y and z, or a function in a file."""
 
     text: str
-    #: The function's name. None for an expression.
+    #: The function's name, or None for an expression.
     entry: str | None = None
 
 
@@ -63,47 +66,134 @@ class Variant:
     def form(self) -> str:
         return "user" if self.user else "native" if self.native else "standard"
 
+    @property
+    def stored_source(self) -> str | None:
+        """The user's code, as a run records it."""
+        if self.user and self.user.entry:
+            return f"// entry: {self.user.entry}\n{self.user.text}"
+        return self.user.text if self.user else None
 
-class Program(Protocol):
-    """One kernel, compiled for one device and variant."""
+    def check_kernels(self, kernels: Sequence[Kernel]) -> None:
+        if self.user and len(kernels) != 1:
+            raise InputError("your own code needs exactly one --kernel: the one that it computes")
+
+    def check_width(self, language: str, widths: Sequence[int]) -> None:
+        if self.width not in widths:
+            listed = ", ".join(map(str, widths))
+            raise UnsupportedVariant(f"{language}'s vector widths are {listed}; found {self.width}")
+
+
+class UnsupportedVariant(InputError):
+    """This device lacks the variant, or cannot compile the user's code. Another device might."""
+
+
+class Compiled(Protocol):
+    """What a run records about a compiled kernel."""
 
     @property
     def source(self) -> str:
-        """The text that decides its bits."""
+        """All the text that its outputs depend on."""
 
     @property
     def launch_size(self) -> int | None:
-        """Work-items in each group. None where there are no groups."""
+        """Work-items in each work-group, or None on a device that has no work-groups."""
+
+
+@dataclass(frozen=True)
+class ProgramRecord:
+    """A picklable stand-in for a kernel that was compiled in another process."""
+
+    source: str
+    launch_size: int | None
+
+    @staticmethod
+    def of(kernel: Kernel, compiled: Compiled) -> "ProgramRecord":
+        return ProgramRecord(compiled.source, compiled.launch_size)
+
+
+class Program(Compiled, Protocol):
+    """One kernel, compiled for one device and variant."""
 
     def run(self, operand_bits: Bits) -> Bits:
-        """The outputs for operands given as one row each. Raises SystemFailure."""
+        """Compute the outputs, given one row of bits for each operand. Raises SystemFailure."""
+
+
+class Judge(Protocol):
+    """A float64 reference on the device. It is compiled separately from the function under test."""
+
+    #: The most blocks in one launch, and the most launches that may be unfinished at once.
+    most_blocks: int
+    most_in_flight: int
+
+    def evaluate(self, operand_bits: Bits) -> tuple[Doubles, Doubles]:
+        """The judge's float64 results, and a side for each.
+
+        Where a result is a power of two, its side is the sign of |exact value| - |result|, or NaN
+        if the judge cannot tell.
+        """
+
+    def launch(self, specs: Records, margin: int) -> Callable[[], ScreenResult]:
+        """Start screening whole block sets, and return a function that waits for the result.
+
+        A lane within `margin` residual units of a rounding boundary is deferred to the host.
+        A block whose `first` is past its `last` is evaluated to fill the vectors, but not judged.
+        """
+
+
+class Sweeper(Compiled, Protocol):
+    """One kernel, compiled for a sweep, in which it generates its own operands."""
+
+    def outputs(self, specs: Records) -> Bits:
+        """The outputs of one block set: a row for each block, indexed by offset."""
+
+    def judge(self) -> Judge:
+        """Raises SystemFailure, with the reason, if the device cannot judge."""
 
 
 class Session(Protocol):
-    """A device that is open and known to work."""
+    """A device that is open and known to work. Each method may raise UnsupportedVariant."""
 
     @property
     def device(self) -> Device: ...
 
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
-        """Whether the kernel has this form. Raises InputError for a variant that none can have."""
+        """Whether the device has this kernel in the variant's form."""
 
     def compile(
         self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]:
-        """A program for each kernel, or why there is none."""
+    ) -> dict[Kernel, Program | BuildError]: ...
 
     def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, team: int
+        self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
     ) -> dict[Kernel, Sweeper | BuildError]:
-        """The same for sweeps. A vector draws on `team` blocks: one, or one for each lane."""
+        """`blocks_per_vector` is 1, or the width if each lane comes from a different block."""
 
 
 class Backend(Protocol):
-    """A module that reaches devices."""
+    """A module that lists devices and opens them."""
 
     def devices(self) -> list[Device]:
-        """At least one device. Raises SystemFailure, saying why, if there is none."""
+        """At least one device. Raises SystemFailure, with the reason, if there is none."""
 
     def connect(self, device: Device) -> Session:
         """Raises SystemFailure if the device cannot build and run a trivial kernel."""
+
+
+class UserCodeBackend(Protocol):
+    """A module that makes a device out of the user's own code."""
+
+    def open_selector(self, text: str) -> Session:
+        """Load the code that the selector `BACKEND:text` names."""
+
+    def selector_for(self, device_name: str) -> str | None:
+        """The selector that loads a device of this name again, if there is one."""
+
+
+def map_compiled(
+    convert: Callable[[Kernel, Before], After], outcomes: Mapping[Kernel, Before | BuildError]
+) -> dict[Kernel, After | BuildError]:
+    """Convert each kernel that compiled, and pass the errors of the others through."""
+    return {
+        kernel: outcome if isinstance(outcome, BuildError) else convert(kernel, outcome)
+        for kernel, outcome in outcomes.items()
+    }

@@ -1,11 +1,11 @@
 """NumPy's float32 loops as a device. It exists on every machine.
 
-A kernel is its catalogue expression, given float32 arrays in place of float64 ones. So `sin` is
+By default it calls `Kernel.evaluate` on float32 arrays in place of float64 ones. So `sin` is
 NumPy's own single-precision routine, with its own errors.
 """
 
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,24 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..catalogue import Kernel
-from ..exceptions import BuildError, InputError
+from ..exceptions import BuildError
 from ..floats import F32, Bits
-from .contract import Device, Program, Session, Variant
-from .sweep_protocol import Sweeper
-from .sweep_streamed import StreamedSweeper
-
-# Where NumPy has a routine of its own that the catalogue's expression avoids.
-_OWN_ROUTINES: dict[str, Callable[..., NDArray[Any]]] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "fract": lambda a: a - np.floor(a),
-    "fmin": np.fmin,
-    "fmax": np.fmax,
-    "hypot": np.hypot,
-    "powf": np.power,
-}
-# NumPy has no float32 form of these, so they are computed in float64 and cast.
-_THROUGH_FLOAT64 = {"fmaf", "cvti", "cvtint", "sinpi", "cospi", "tanpi"}
+from .contract import Device, Program, Session, UnsupportedVariant, Variant
+from .sweep_streamed import StreamingSession
 
 
 def devices() -> list[Device]:
@@ -42,13 +28,10 @@ def connect(device: Device) -> Session:
     return _Session(device)
 
 
-@dataclass(frozen=True)
-class _Session:
-    device: Device
-
+class _Session(StreamingSession):
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
         if variant != Variant():
-            raise InputError(
+            raise UnsupportedVariant(
                 "the numpy device has one variant only: build options, vector widths and other "
                 "forms or sources need another backend"
             )
@@ -58,16 +41,6 @@ class _Session:
         self, kernels: Sequence[Kernel], variant: Variant
     ) -> dict[Kernel, Program | BuildError]:
         return {kernel: _Program(kernel) for kernel in kernels}
-
-    def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, team: int
-    ) -> dict[Kernel, Sweeper | BuildError]:
-        return {
-            kernel: StreamedSweeper(
-                _Program(kernel), kernel.arity, 1, "the numpy device is the host"
-            )
-            for kernel in kernels
-        }
 
 
 @dataclass(frozen=True)
@@ -82,10 +55,10 @@ class _Program:
     def run(self, operand_bits: Bits) -> Bits:
         kernel = self.kernel
         operands: NDArray[Any] = operand_bits
-        if kernel.name in _THROUGH_FLOAT64:
+        if kernel.code.numpy_in_float64:
             operands = F32.values(operand_bits)
         elif kernel.operands == "float":
             operands = operand_bits.view(np.float32)
         with np.errstate(all="ignore"):
-            result = _OWN_ROUTINES.get(kernel.name, kernel.evaluate)(*operands)
+            result = (kernel.code.numpy or kernel.evaluate)(*operands)
         return F32.cast(result) if kernel.is_float else result.astype(np.uint32)

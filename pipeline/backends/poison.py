@@ -1,16 +1,16 @@
-"""Telling an output that the device wrote from one that it left alone."""
+"""Detecting outputs that a device left unwritten, by filling the buffer with poison first."""
 
 from collections.abc import Callable
 
 from ..exceptions import SystemFailure
 from ..floats import Bits
 
-# What the output buffer holds before a launch. No lane can truly give both.
+# A real output may equal one poison, but it cannot equal both.
 _POISONS = (0x7FA5_C3E1, 0xFF9A_3C1E)
 
 
 def written_outputs(launch: Callable[[int], Bits]) -> Bits:
-    """The outputs of `launch`, which first fills its buffer with the bits that it is given."""
+    """`launch(poison)` must fill its output buffer with `poison`, run, and return the buffer."""
     first, second = _POISONS
     out_bits = launch(first)
     suspect = out_bits == first

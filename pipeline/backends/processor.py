@@ -1,4 +1,4 @@
-"""The model of the host's processor, which says whose results and times may be compared."""
+"""The model of the host's processor. Results and times are comparable only on the same model."""
 
 import platform
 import re

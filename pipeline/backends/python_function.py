@@ -1,4 +1,4 @@
-"""A vectorised Python function as a device, for the one kernel that it stands for."""
+"""The `python` backend: a vectorised Python function as a device that computes one kernel."""
 
 import hashlib
 import inspect
@@ -14,71 +14,57 @@ from ..exceptions import BuildError, InputError, SystemFailure
 from ..floats import Bits
 from ..floats.arrays import bits_of, on_host, own_dtype
 from ..floats.mode import default_mode
-from .contract import Device, Program, Variant
-from .sweep_protocol import Sweeper
-from .sweep_streamed import StreamedSweeper
-from .user_modules import imported
+from .contract import Device, Program, Session, UnsupportedVariant, Variant
+from .sweep_streamed import StreamingSession
+from .user_modules import import_object
 
-BACKEND = "python"
-PREFIX = f"{BACKEND}:"
+BACKEND, PREFIX = "python", "python:"
 
 Function = Callable[..., Any]
 
 
-def is_named_by(device: str | None) -> bool:
-    """Whether a `--device` is `python:MODULE:NAME`."""
-    return device is not None and device.startswith(PREFIX)
-
-
-def named(device: str) -> Function:
-    """The function that `python:MODULE:NAME` names."""
-    text = device.removeprefix(PREFIX)
+def open_selector(text: str) -> Session:
     if ":" not in text:
-        raise InputError(f"expected {BACKEND}:MODULE:FUNCTION, such as {BACKEND}:torch:tanh")
-    found = imported(text)
-    if not callable(found):
-        raise InputError(f"expected {text} to be a function; found {type(found).__name__}")
-    function: Function = found
-    return function
+        raise InputError("expected python:MODULE:FUNCTION, such as python:torch:tanh")
+    function = import_object(text)
+    if not callable(function):
+        raise InputError(f"expected {text} to be a function; found {type(function).__name__}")
+    return open_function(function)
 
 
-@dataclass(frozen=True)
-class FunctionSession:
-    """The function may be in this process, or in a child."""
-
-    device: Device
-    program: Callable[[Kernel], Program]
-
-    def supports(self, kernel: Kernel, variant: Variant) -> bool:
-        if variant != Variant():
-            raise InputError("a Python function has no build options, widths or other forms")
-        return True
-
-    def compile(
-        self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]:
-        return {kernel: self._only_program(kernels) for kernel in kernels}
-
-    def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, team: int
-    ) -> dict[Kernel, Sweeper | BuildError]:
-        program = self._only_program(kernels)
-        return {k: StreamedSweeper(program, k.arity, 1, "it is a Python function") for k in kernels}
-
-    def _only_program(self, kernels: Sequence[Kernel]) -> Program:
-        if len(kernels) != 1:
-            raise InputError("a Python function needs exactly one --kernel: the one it stands for")
-        return self.program(kernels[0])
+def selector_for(device_name: str) -> str | None:
+    module, _, name = device_name.rpartition(".")
+    can_be_imported = name.isidentifier() and module != "__main__"
+    return f"python:{module}:{name}" if can_be_imported else None
 
 
-def connect(function: Function) -> FunctionSession:
+def open_function(function: Function) -> Session:
     module = getattr(function, "__module__", None) or type(function).__module__
     name = getattr(function, "__name__", type(function).__name__)
     package = module.partition(".")[0]
     version = getattr(sys.modules.get(package), "__version__", "")
     driver = f"{package} {version}".strip()
-    device = Device(BACKEND, f"{module}.{name}", "cpu", driver, BACKEND, "python")
-    return FunctionSession(device, lambda kernel: _Program(kernel, function))
+    device = Device("python", f"{module}.{name}", "cpu", driver, api="python", language="python")
+    return _Session(device, function)
+
+
+@dataclass(frozen=True)
+class _Session(StreamingSession):
+    function: Function
+
+    def supports(self, kernel: Kernel, variant: Variant) -> bool:
+        if variant != Variant():
+            raise UnsupportedVariant(
+                "a Python function has no build options, widths or other forms"
+            )
+        return True
+
+    def compile(
+        self, kernels: Sequence[Kernel], variant: Variant
+    ) -> dict[Kernel, Program | BuildError]:
+        if len(kernels) != 1:
+            raise InputError("a Python function needs exactly one --kernel: the one it computes")
+        return {kernels[0]: _Program(kernels[0], self.function)}
 
 
 class _Program:
@@ -92,7 +78,7 @@ class _Program:
     def source(self) -> str:
         try:
             return inspect.getsource(self._function)
-        except (OSError, TypeError):  # A compiled one is known by its library's version.
+        except (OSError, TypeError):  # A compiled function has only its library's version.
             code = getattr(self._function, "__code__", None)
             return hashlib.sha256(code.co_code if code else b"").hexdigest()
 
@@ -104,18 +90,18 @@ class _Program:
             raise SystemFailure(f"the function raised {type(error).__name__}: {error}") from None
         count = operand_bits.shape[1]
         if host.shape != (count,):
-            raise SystemFailure(f"expected it to return the shape ({count},); found {host.shape}")
+            raise SystemFailure(f"expected a result of shape ({count},); found {host.shape}")
         if host.dtype.kind not in "biuf" and own_dtype(result) is None:
             raise InputError(f"expected the function to return real numbers; found {host.dtype}")
         with default_mode(), np.errstate(all="ignore"):
             if self._kernel.whole_float and host.dtype.kind in "iu":
-                return np.array(bits_of(result))  # Converting it back is part of the kernel.
+                return np.array(bits_of(result))  # The kernel converts its integer to a float.
             if self._kernel.is_float or self._kernel.whole_float:
                 return _float_bits(result)
             return _integer_bits(self._kernel, result)
 
     def _call(self, operand_bits: Bits) -> Any:
-        """With NumPy's arrays; or with PyTorch's, if that is loaded and those are refused."""
+        """Pass NumPy arrays. If the function refuses them and PyTorch is loaded, pass tensors."""
         operands = operand_bits.view(np.float32 if self._kernel.operands == "float" else np.uint32)
         try:
             with np.errstate(all="ignore"):
@@ -128,7 +114,7 @@ class _Program:
 
 
 def _float_bits(result: Any) -> Bits:
-    """Nothing is rounded here: that would hide a float64 function's errors, and pass it."""
+    """Refuse inexact values, because rounding them would hide a float64 function's errors."""
     if own_dtype(result) is not None:
         return np.array(bits_of(result))
     host = on_host(result)
@@ -142,7 +128,7 @@ def _float_bits(result: Any) -> Bits:
 
 
 def _integer_bits(kernel: Kernel, result: Any) -> Bits:
-    """A negative number stands for its two's complement. Nothing is truncated or wrapped."""
+    """A negative number becomes its two's complement. Values that do not fit are refused."""
     host = on_host(result)
     if own_dtype(result) is not None:
         host = bits_of(result).view(np.float32)

@@ -1,4 +1,4 @@
-"""How a fused sweep is laid over a device, and the device memory that it works in."""
+"""How a fused sweep is divided into work-groups, and the device memory that it uses."""
 
 import itertools
 from collections.abc import Callable
@@ -11,19 +11,19 @@ from .sweep_protocol import Records
 
 Buffer = TypeVar("Buffer")
 
-#: A work-group's share of a block. The judges' series rely on it spanning 1/128 of a binade.
+#: The part of a block that one work-group screens. The judges' series need it to be 1/128 binade.
 SLICE_LANES = 1 << 16
 SLICES = BLOCK_LANES // SLICE_LANES
 
-#: Launches in flight: the device works on one while the host certifies another.
-WAITING = 3
+#: The device works on one launch while the host certifies the results of another.
+LAUNCHES_IN_FLIGHT = 3
 
 _BLOCK_BYTES = 4 * BLOCK_LANES
 
 
 @dataclass(frozen=True)
 class Geometry:
-    #: The most blocks in a launch: whole teams.
+    #: The most blocks in a launch, which is a whole number of block sets.
     blocks: int
     #: The judge's own vector width, which has nothing to do with the variant's.
     judge_width: int
@@ -32,26 +32,27 @@ class Geometry:
     #: Vectors that each work-item of the function under test evaluates.
     turns: int = 32
 
-    def groups(self, orders: Records, arity: int, width: int, team: int) -> range:
-        """A team's groups of the function under test, from the lowest offset to the highest."""
-        group_lanes = self.group * self.turns * width // team
-        first, last = int(orders["first"].min()), int(orders["last"].max())
-        if team > 1 and arity == 1:  # Scrambled offsets may lie anywhere in a block.
+    def work_groups(self, specs: Records, arity: int, width: int, blocks_per_vector: int) -> range:
+        """The work-groups of the function under test that cover these blocks' offsets."""
+        group_lanes = self.group * self.turns * width // blocks_per_vector
+        first, last = int(specs["first"].min()), int(specs["last"].max())
+        if blocks_per_vector > 1 and arity == 1:  # Scrambled offsets may lie anywhere in a block.
             first, last = 0, BLOCK_LANES - 1
         return range(min(first, last) // group_lanes, last // group_lanes + 1)
 
 
-def most_blocks(spare_bytes: int, compute_units: int, team: int) -> int:
-    return max(min(spare_bytes // _BLOCK_BYTES, 8 * compute_units, 1024) // team, 1) * team
+def most_blocks(spare_bytes: int, compute_units: int, blocks_per_vector: int) -> int:
+    blocks = min(spare_bytes // _BLOCK_BYTES, 8 * compute_units, 1024)
+    return max(blocks // blocks_per_vector, 1) * blocks_per_vector
 
 
 @dataclass(frozen=True)
-class Mailbox(Generic[Buffer]):
+class LaunchBuffers(Generic[Buffer]):
     """The buffers of one launch, which must last until the host has read them."""
 
-    orders: Buffer
+    specs: Buffer
     counts: Buffer
-    leads: Buffer
+    worst_lanes: Buffer
     deferred: Buffer
 
 
@@ -62,15 +63,15 @@ class Workspace(Generic[Buffer]):
         self.geometry = geometry
         blocks = geometry.blocks
         self.outputs = allocate(blocks * _BLOCK_BYTES)
-        self.slice_leads = allocate(blocks * SLICES * sweep_protocol.LEADS.itemsize)
-        self.mailboxes = itertools.cycle(
+        self.slice_worst_lanes = allocate(blocks * SLICES * sweep_protocol.WORST_LANES.itemsize)
+        self.launch_buffers = itertools.cycle(
             [
-                Mailbox(
-                    allocate(blocks * sweep_protocol.ORDER.itemsize),
+                LaunchBuffers(
+                    allocate(blocks * sweep_protocol.BLOCK_SPEC.itemsize),
                     allocate(blocks * sweep_protocol.COUNTS * 4),
-                    allocate(blocks * sweep_protocol.LEADS.itemsize),
+                    allocate(blocks * sweep_protocol.WORST_LANES.itemsize),
                     allocate((1 + sweep_protocol.DEFERRED_LANES) * 8),
                 )
-                for _ in range(WAITING)
+                for _ in range(LAUNCHES_IN_FLIGHT)
             ]
         )

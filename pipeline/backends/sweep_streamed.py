@@ -1,22 +1,46 @@
-"""Sweeping with a device that cannot judge: the host makes the operands and reads every output.
+"""Sweeping on a device that cannot judge: the host makes the operands and reads every output.
 
-The host's judge costs far more than the transfers do, so such a device needs no sweep code.
-Vectors are filled as `kernels/opencl/sweep/subject.cl` fills them, and a test holds the two equal.
+Judging on the host costs far more than the transfers, so such a backend needs no sweep code.
+Vectors are filled exactly as `kernels/opencl/sweep/subject.cl` fills them, and a test checks that.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..catalogue import Kernel
 from ..catalogue.inputs import blocks
 from ..catalogue.inputs.blocks import BLOCK_LANES
-from ..exceptions import SystemFailure
+from ..exceptions import BuildError, SystemFailure
 from ..floats import Bits
-from .contract import Program
-from .sweep_protocol import Judge, Records
+from .contract import Device, Judge, Program, Sweeper, Variant, map_compiled
+from .sweep_protocol import Records
 
-#: In a team, each block moves on one lane after so many vectors, and so meets every position.
-_STAY_VECTORS = 4096
+#: After this many vectors, each block moves to the next lane, so that it meets every position.
+_VECTORS_PER_POSITION = 4096
+
+
+@dataclass(frozen=True)
+class StreamingSession(ABC):
+    """A base class for a `Session`, which provides `compile_sweeps` in terms of `compile`."""
+
+    device: Device
+    why_no_judge = "this device runs on the host"
+
+    @abstractmethod
+    def compile(
+        self, kernels: Sequence[Kernel], variant: Variant
+    ) -> dict[Kernel, Program | BuildError]: ...
+
+    def compile_sweeps(
+        self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
+    ) -> dict[Kernel, Sweeper | BuildError]:
+        def streamed(kernel: Kernel, program: Program) -> Sweeper:
+            return StreamedSweeper(program, kernel.arity, variant.width, self.why_no_judge)
+
+        return map_compiled(streamed, self.compile(kernels, variant))
 
 
 @dataclass(frozen=True)
@@ -37,34 +61,35 @@ class StreamedSweeper:
     def judge(self) -> Judge:
         raise SystemFailure(self.why_no_judge)
 
-    def outputs(self, orders: Records) -> Bits:
-        return self._adjacent(orders) if len(orders) == 1 else self._mixed(orders)
+    def outputs(self, specs: Records) -> Bits:
+        return self._adjacent(specs) if len(specs) == 1 else self._mixed(specs)
 
-    def _adjacent(self, orders: Records) -> Bits:
-        # Whole vectors, so that a lane has the same neighbours wherever a range ends.
-        vectors = int(orders["last"][0]) // self.width + 1
+    def _adjacent(self, specs: Records) -> Bits:
+        # Run whole vectors, so that a lane has the same neighbours wherever a range ends.
+        vectors = int(specs["last"][0]) // self.width + 1
         offsets = np.arange(vectors * self.width, dtype=np.uint32)
-        return self.program.run(blocks.operands(orders, offsets, self.arity))[None, :BLOCK_LANES]
+        return self.program.run(blocks.operands(specs, offsets, self.arity))[None, :BLOCK_LANES]
 
-    def _mixed(self, orders: Records) -> Bits:
+    def _mixed(self, specs: Records) -> Bits:
         """Each vector has one lane from each block."""
-        team = len(orders)
-        members = np.arange(team, dtype=np.uint32)
-        # Each block takes its offsets in an order of its own, or the lanes of a vector would share
+        width = len(specs)
+        rows = np.arange(width, dtype=np.uint32)
+        # Each block scrambles its offsets differently, or else the lanes of a vector would share
         # their low bits. A search's operands are scrambled already.
         if self.arity == 1:
             vector = np.arange(BLOCK_LANES, dtype=np.uint32)
-            scrambles = blocks._mix(orders["base"] + members) % BLOCK_LANES
+            scrambles = blocks.mix(specs["base"] + rows) % BLOCK_LANES
         else:
-            vector = np.arange(orders["last"].max() + 1, dtype=np.uint32)
-            scrambles = np.zeros(team, np.uint32)
+            vector = np.arange(specs["last"].max() + 1, dtype=np.uint32)
+            scrambles = np.zeros(width, np.uint32)
         offsets = vector ^ scrambles[:, None]
-        lanes = vector * team + (members.astype(np.intp)[:, None] - vector // _STAY_VECTORS) % team
+        positions = (rows.astype(np.intp)[:, None] - vector // _VECTORS_PER_POSITION) % width
+        lanes = vector * width + positions
 
         operand_bits = np.empty((self.arity, lanes.size), np.uint32)
-        for member in members.tolist():
-            order = orders[member : member + 1]
-            operand_bits[:, lanes[member]] = blocks.operands(order, offsets[member], self.arity)
+        for row in range(width):
+            spec = specs[row : row + 1]
+            operand_bits[:, lanes[row]] = blocks.operands(spec, offsets[row], self.arity)
         out_bits = np.empty_like(offsets)
         np.put_along_axis(out_bits, offsets, self.program.run(operand_bits)[lanes], axis=1)
         return out_bits

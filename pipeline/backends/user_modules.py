@@ -1,4 +1,4 @@
-"""The user's own Python code, by name."""
+"""Importing the user's own Python code."""
 
 import importlib
 import sys
@@ -8,8 +8,8 @@ from pathlib import Path
 from ..exceptions import InputError, SystemFailure, UlpmapError
 
 
-def imported(name: str) -> object:
-    """`module:object` or `file.py:object`; with no object, the module.
+def import_object(name: str) -> object:
+    """Import `module:object` or `file.py:object`. With an empty object, return the module.
 
     As for `python -m`, the current folder is searched first.
     """
@@ -22,12 +22,15 @@ def imported(name: str) -> object:
     try:
         return reduce(getattr, filter(None, path.split(".")), importlib.import_module(module))
     except (Exception, SystemExit) as error:
-        raise blame(f"cannot load {name}", error) from None
+        raise as_ulpmap_error(f"cannot load {name}", error) from None
 
 
-def blame(doing: str, error: BaseException) -> UlpmapError:
-    """What the user's code raised, as an error of ours."""
+def as_ulpmap_error(doing: str, error: BaseException) -> UlpmapError:
+    """Wrap an exception from the user's code, so that it gives the right exit status."""
     kind = type(error) if isinstance(error, UlpmapError) else InputError
     if isinstance(error, SystemExit):
         kind = SystemFailure
     return kind(f"{doing}: {type(error).__name__}: {error}")
+
+
+imported, blame = import_object, as_ulpmap_error

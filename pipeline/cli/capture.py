@@ -28,10 +28,10 @@ def command(
 ) -> None:
     """Run kernels on a device and store the run."""
     from ..commands.capture import capture
-    from .device_results import perform
+    from .device_jobs import on_chosen_devices
     from .output import print_records
 
-    results = perform(
+    results = on_chosen_devices(
         capture,
         device,
         timeout,

@@ -1,110 +1,63 @@
-"""Doing a job on the device that `--device` names, or on all, and printing what comes of it."""
+"""Printing the statistics and verdicts of one or several devices."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from ..backends.cluster_devices import is_all
-from ..commands.on_all_devices import on_all_devices, on_one_device
-from ..exceptions import SystemFailure
 from ..query.run_names import describe
 from ..warehouse import Run
 from .options import Format
 from .output import print_heading, print_rows
-from .tables import print_stats
-from .verdict_tables import conclusion, print_verdicts
+from .tables.check import conclusion, print_verdicts
+from .tables.stats import print_stats
 
 if TYPE_CHECKING:
-    from ..commands.sweep import Sweep
-
-Result = TypeVar("Result")
+    from ..sweeps.job import Sweep
 
 
 @dataclass(frozen=True)
-class Results(Generic[Result]):
-    done: Sequence[Result]
-    of_all: bool = False
-    #: The devices and backends that failed. Each has been reported already.
-    failed: Sequence[str] = ()
-
-    def require_complete(self, runs: Iterable[Run]) -> None:
-        lacking = [
-            ", ".join(run.failures) + (f" on {run.provenance.device}" if self.of_all else "")
-            for run in runs
-            if run.failures
-        ]
-        if failures := "; ".join([*self.failed, *lacking]):
-            stored = "the rest is stored" if self.of_all else "the run is stored"
-            raise SystemFailure(f"{stored}, but these failed: {failures}")
-
-
-def perform(
-    job: Callable[..., Result],
-    device: str | None,
-    timeout: float | None,
-    cluster: str | None = None,
-    /,
-    **options: Any,
-) -> Results[Result]:
-    """At least one result."""
-    if cluster is not None:
-        options |= {"cluster": cluster, "device": device}
-    elif not is_all(device):
-        return Results([on_one_device(job, device, timeout, **options)])
-    if timeout is not None:
-        options["timeout"] = timeout
-    attempts = on_all_devices(job, **options)
-    unlisted = (f"the {name} backend" if cluster is None else name for name in attempts.unlisted)
-    failed = [*map(str, attempts.failed), *unlisted]
-    if not attempts.done:
-        raise SystemFailure(f"nothing is stored, as these failed: {'; '.join(failed)}")
-    return Results(list(attempts.done.values()), of_all=True, failed=failed)
-
-
-@dataclass(frozen=True)
-class Map:
-    """One run's statistics, and the lines above and below them."""
+class RunTable:
+    """One run's rows, and the lines to print above and below them."""
 
     run: Run
     rows: pa.Table
     heading: Sequence[str]
-    footing: Sequence[str] = ()
+    footer: Sequence[str] = ()
 
 
-def print_maps(maps: Sequence[Map], form: Format, *, name_devices: bool) -> None:
-    """A table for each. JSON and CSV must stay one table, so there each row names its device."""
+def print_run_tables(tables: Sequence[RunTable], form: Format, *, name_devices: bool) -> None:
+    """Print a table for each run. JSON and CSV must be one table, so each row names its device."""
     if name_devices and form is not Format.TABLE:
-        for each in maps:
-            print_heading([*each.heading, *each.footing], form)
-        print_rows(pa.concat_tables(map(_with_device, maps), promote_options="permissive"), form)
+        for table in tables:
+            print_heading([*table.heading, *table.footer], form)
+        print_rows(pa.concat_tables(map(_with_device, tables), promote_options="permissive"), form)
         return
-    for each in maps:
-        if each is not maps[0]:
+    for table in tables:
+        if table is not tables[0]:
             print()
-        print_stats(each.rows, each.heading, form)
-        print_heading(each.footing, form)
+        print_stats(table.rows, table.heading, form)
+        print_heading(table.footer, form)
 
 
-def print_gates(results: Results["Sweep"], form: Format) -> None:
-    """The verdicts of sweeps that had a profile."""
-    maps = []
-    for swept in results.done:
+def print_sweep_verdicts(sweeps: Sequence["Sweep"], form: Format, *, name_devices: bool) -> None:
+    tables = []
+    for swept in sweeps:
         heading = describe(swept.run, swept.run), str(swept.profile)
-        if results.of_all and form is not Format.TABLE:
-            footing = [conclusion(swept.verdicts, swept.objections)]
-            maps.append(Map(swept.run, swept.verdicts, heading, footing))
+        if name_devices and form is not Format.TABLE:
+            footer = [conclusion(swept.verdicts, swept.objections)]
+            tables.append(RunTable(swept.run, swept.verdicts, heading, footer))
         else:
             print_heading([""], form)
             print_verdicts(swept.verdicts, *heading, swept.objections, form, swept.skipped)
-    if maps:
-        print_maps(maps, form, name_devices=True)
+    if tables:
+        print_run_tables(tables, form, name_devices=True)
 
 
-def _with_device(each: Map) -> pa.Table:
-    stated, rows = each.run.provenance, each.rows
-    leading = {"run_id": each.run.run_id, "backend": stated.backend, "device": stated.device}
-    for position, (name, value) in enumerate(leading.items()):
+def _with_device(table: RunTable) -> pa.Table:
+    stated, rows = table.run.provenance, table.rows
+    first_columns = {"run_id": table.run.run_id, "backend": stated.backend, "device": stated.device}
+    for position, (name, value) in enumerate(first_columns.items()):
         rows = rows.add_column(position, name, pa.repeat(value, len(rows)))
     return rows

@@ -27,11 +27,12 @@ def command(
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
-    """Run kernels on a device, judge them against the oracle, and print the map."""
+    """Run kernels on a device, judge them against the oracle, and print their errors."""
     from ..commands.run import run
-    from .device_results import Map, perform, print_maps
+    from .device_jobs import on_chosen_devices
+    from .device_results import RunTable, print_run_tables
 
-    results = perform(
+    results = on_chosen_devices(
         run,
         device,
         timeout,
@@ -51,9 +52,9 @@ def command(
         warehouse=warehouse,
         **opt.reading(values, round_float64, empty_is_nan, encoding),
     )
-    maps = [
-        Map(outcome.run, outcome.stats.rows.to_arrow(), outcome.stats.sources)
+    tables = [
+        RunTable(outcome.run, outcome.stats.rows.to_arrow(), outcome.stats.sources)
         for outcome in results.done
     ]
-    print_maps(maps, form, name_devices=results.of_all)
+    print_run_tables(tables, form, name_devices=results.is_of_all_devices)
     results.require_complete(outcome.run for outcome in results.done)

@@ -30,9 +30,10 @@ def command(
     from ..analysis.stats import sweep_stats
     from ..commands.sweep import sweep
     from ..query import run_names
-    from .device_results import Map, perform, print_gates, print_maps
+    from .device_jobs import on_chosen_devices
+    from .device_results import RunTable, print_run_tables, print_sweep_verdicts
 
-    results = perform(
+    results = on_chosen_devices(
         sweep,
         device,
         timeout,
@@ -51,8 +52,8 @@ def command(
         profile=profile,
         warehouse=warehouse,
     )
-    maps = [
-        Map(
+    tables = [
+        RunTable(
             swept.run,
             sweep_stats.statistics(swept.run, by.value) if by else swept.rows,
             [run_names.describe(swept.run, swept.run)],
@@ -61,9 +62,9 @@ def command(
         for swept in results.done
     ]
     if profile is None or form is Format.TABLE:
-        print_maps(maps, form, name_devices=results.of_all)
+        print_run_tables(tables, form, name_devices=results.is_of_all_devices)
     if profile is not None:
-        print_gates(results, form)
+        print_sweep_verdicts(results.done, form, name_devices=results.is_of_all_devices)
     results.require_complete(swept.run for swept in results.done)
     if any(swept.objections for swept in results.done):
         raise typer.Exit(1)

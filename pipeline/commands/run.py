@@ -8,28 +8,31 @@ from typing import Unpack
 import polars as pl
 
 from ..analysis.stats import lane_stats
-from ..backends.build import DeviceName
+from ..analysis.stats.run_stats import Stats, from_rows, measure
+from ..analysis.tables import BINADE_STATS, KERNEL_STATS
+from ..backends import DeviceChoice
+from ..backends.variant_options import parse_variant
+from ..captures.job import run_capture
+from ..captures.operands import OperandOptions
 from ..corpus import ReadOptions
 from ..floats.text import Range
 from ..query.run_names import Location, RunName, describe
-from ..warehouse import Facts, Run, Warehouse, tables
-from .capture import capture
-from .stats import Stats, accounted, stats
+from ..warehouse import Facts, Run, Warehouse, table_builder
 
 log = logging.getLogger(__name__)
 
-_TABLES = {None: "kernel_stats", "binade": "binade_stats"}
+_TABLES = {None: KERNEL_STATS, "binade": BINADE_STATS}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MeasuredRun:
     run: Run
     stats: Stats
 
 
 def run(
     *,
-    device: DeviceName = None,
+    device: DeviceChoice = None,
     kernels: Sequence[str] = (),
     width: int = 1,
     options: str = "",
@@ -45,34 +48,19 @@ def run(
     range: str | None = None,
     warehouse: Location = None,
     **reading: Unpack[ReadOptions],
-) -> Outcome:
+) -> MeasuredRun:
     """Capture a run, store it with its reference and tables, and measure it."""
-    if range is not None:
-        Range.parse(range)  # A slip is found before the device is kept busy.
-    captured = capture(
-        device=device,
-        kernels=kernels,
-        width=width,
-        options=options,
-        native=native,
-        expr=expr,
-        source=source,
-        entry=entry,
-        lanes=lanes,
-        seed=seed,
-        inputs=inputs,
-        every=every,
-        warehouse=warehouse,
-        **reading,
-    )
+    within = None if range is None else Range.parse(range)
+    operands = OperandOptions(kernels, lanes, seed, inputs, every, reading)
+    variant = parse_variant(width, options, native, expr, source, entry)
+    captured = run_capture(device, variant, operands, Warehouse.at(warehouse))
     if range is not None and every is None:
-        log.info("--range narrows these figures, and not the stored run: `sweep --range` does both")
+        log.info("--range limits these figures, but the stored run has all its lanes")
     facts = Facts.of(Warehouse.at(warehouse))
-    fresh = tables.refresh(facts, [captured.run_id], list(_TABLES.values()))
+    fresh = table_builder.refresh(facts, [captured.run_id], _TABLES.values())
     fresh.require_whole()
+    sources, names = [describe(captured, captured)], list(captured.arities)
     if range is not None or by not in _TABLES:
-        return Outcome(captured, stats(captured, by=by, range=range))
-    stored = fresh.tables[_TABLES[by]].rows_of(captured.run_id)
-    rows = pl.DataFrame(stored).drop("coverage")
-    sources = [describe(captured, captured)]
-    return Outcome(captured, accounted(rows, sources, captured, list(captured.arities)))
+        return MeasuredRun(captured, measure(captured, sources, names, by, within))
+    rows = pl.DataFrame(fresh.tables[_TABLES[by].name].rows_of(captured.run_id)).drop("coverage")
+    return MeasuredRun(captured, from_rows(rows, sources, captured, names))

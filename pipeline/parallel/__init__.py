@@ -1,7 +1,11 @@
-"""Running a job's independent, repeatable tasks: on this machine's cores, or on a Dask cluster."""
+"""Running work elsewhere: on this machine's cores, in a child process, or on a Dask cluster."""
 
-from .connection import reach, require_reachable, workers_at
+from .connection import check_cluster_option, connect_to_cluster, workers_at
 from .local import LOCAL
 from .tasks import Size, Task, Workers
 
-__all__ = ["LOCAL", "Size", "Task", "Workers", "reach", "require_reachable", "workers_at"]
+require_reachable = check_cluster_option
+
+__all__ = [
+    "LOCAL", "Size", "Task", "Workers", "check_cluster_option", "connect_to_cluster", "workers_at",
+]  # fmt: skip

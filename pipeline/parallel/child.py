@@ -1,8 +1,8 @@
 """Calling a function in a fresh Python process, which may crash, exit, hang, fork or print.
 
-Drivers, Python devices, BLAS libraries and candidates are all kept apart in this one way.
-`multiprocessing` would not do: a driver does not survive a fork, and spawning imports the user's
-main script again.
+Drivers, Python devices, BLAS libraries and ML candidates are all isolated in this way.
+`multiprocessing` is not used, because a driver does not survive a fork, and spawning imports the
+user's main script again.
 """
 
 import codecs
@@ -25,18 +25,18 @@ from . import child_server
 from .child_server import has_parent, report, send
 
 __all__ = [
-    "TIMEOUT_S", "Child", "Crash", "Stall", "call", "has_parent", "naming", "report", "send",
-    "started", "time_limit",
+    "TIMEOUT_S", "Child", "Crash", "Stall", "call", "crash_context", "has_parent", "report", "send",
+    "start_for_user_code", "time_limit",
 ]  # fmt: skip
 
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-#: Called with what the child is working on, and the share of its work that is done.
+#: Called with a label for the child's current work, and the fraction of its work that is done.
 Watcher = Callable[[str, float], None]
 #: Called with each item that the child sends.
 Receiver = Callable[[Any], None]
-#: `log`, `progress`, `item`, `result`, `error` or `ended`, and what goes with it.
+#: A kind (`log`, `progress`, `item`, `result`, `error` or `ended`) and its content.
 Message = tuple[str, Any]
 
 TIMEOUT_S = 300.0
@@ -44,7 +44,7 @@ TIMEOUT_S = 300.0
 _LONGEST_TIMEOUT_S = 1_000_000
 _EXIT_S = 3
 _POLL_S = 0.2
-_LAST_WORDS_CHARACTERS = 4000
+_KEPT_OUTPUT_CHARACTERS = 4000
 _START = f"import sys; sys.path[:] = sys.argv[1:]; import {child_server.__name__} as s; s.serve()"
 
 
@@ -57,7 +57,7 @@ class Stall(Crash):
 
 
 def time_limit(timeout: float | None) -> float:
-    """The seconds that `--timeout` gives."""
+    """Check the value of `--timeout`, and return it or the default, in seconds."""
     if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT_S:
         raise InputError(
             f"expected --timeout above 0 and up to {_LONGEST_TIMEOUT_S:,} s; found {timeout:g}"
@@ -69,24 +69,24 @@ def call(
     function: Callable[..., Result],
     *arguments: Any,
     timeout_s: float = TIMEOUT_S,
-    watcher: Watcher = lambda label, share: None,
+    watcher: Watcher = lambda label, fraction: None,
 ) -> Result:
-    """`Child.call`, in a process that does nothing else."""
+    """Start a child, make one `Child.call` in it, and end it."""
     with Child() as child:
         return child.call(function, *arguments, timeout_s=timeout_s, watcher=watcher)
 
 
 @contextmanager
-def naming(what: str) -> Iterator[None]:
-    """Begin a Crash's message with what the child was doing."""
+def crash_context(what: str) -> Iterator[None]:
+    """Put `what` before the message of a Crash, to say what the child was doing."""
     try:
         yield
     except Crash as crash:
         raise type(crash)(f"{what}: {crash}") from None
 
 
-def started() -> "Child":
-    """A child for a user's device or library. It is ready, so no time limit pays for its start."""
+def start_for_user_code() -> "Child":
+    """Start a child and wait for it, so that its start-up counts against no time limit."""
     process = Child(runs_user_code=True, echoes=True)
     process.call(os.getpid)
     return process
@@ -95,12 +95,12 @@ def started() -> "Child":
 class Child:
     """A process that takes calls one at a time, and keeps its state between them.
 
-    One that `runs_user_code` has a process group of its own, which is ended with it. If it
-    `echoes`, what it prints goes to our standard error. Otherwise that is shown only in a Crash.
+    With `runs_user_code`, it gets its own process group, so that whatever it forks ends with it.
+    With `echoes`, what it prints goes to our standard error. Otherwise only a Crash shows that.
     """
 
     def __init__(self, *, runs_user_code: bool = False, echoes: bool = False) -> None:
-        self._group = _Group() if runs_user_code and sys.platform != "win32" else None
+        self._group = _ProcessGroup() if runs_user_code and sys.platform != "win32" else None
         self._process = subprocess.Popen(
             [sys.executable, "-u", "-c", _START, *sys.path],
             stdin=subprocess.PIPE,
@@ -112,7 +112,7 @@ class Child:
         if self._group:
             self._group.begin(self._process.pid)
         self._messages = SimpleQueue[Message]()
-        self._last_words, self._is_busy = "", False
+        self._last_output, self._is_busy = "", False
         listening = (self._process.stdout, self._messages)
         threading.Thread(target=_listen, args=listening, daemon=True).start()
         self._reader = threading.Thread(target=self._read_printed, args=(echoes,), daemon=True)
@@ -129,22 +129,22 @@ class Child:
         function: Callable[..., Result],
         *arguments: Any,
         timeout_s: float = TIMEOUT_S,
-        watcher: Watcher = lambda label, share: None,
+        watcher: Watcher = lambda label, fraction: None,
         receiver: Receiver = lambda item: None,
     ) -> Result:
-        """The function's result, its notes and its UlpmapError all arrive as if it ran here.
+        """Call a function in the child. Its result, log messages and UlpmapError are passed on.
 
         Raises Crash if the child dies, or sends nothing for `timeout_s`.
         """
         self._is_busy = True
-        # Wrapped again, so that the child takes all of it before it imports anything.
-        self._ask(pickle.dumps((function, arguments)))
+        # The request is pickled twice, so that the child reads all of it before importing anything.
+        self._send(pickle.dumps((function, arguments)))
         while True:
             match self._next_message(timeout_s):
                 case "log", (level, text):
                     log.log(level, "%s", text)
-                case "progress", (label, share):
-                    watcher(label, share)
+                case "progress", (label, fraction):
+                    watcher(label, fraction)
                 case "item", item:
                     receiver(item)
                 case "error", failure:
@@ -159,33 +159,33 @@ class Child:
                     raise self._crash()
 
     def finish(self, timeout_s: float) -> None:
-        """Close it, and raise Crash if it fails as it exits, as code that has spoilt memory may."""
-        self._ask(None)
+        """Let the child exit, and raise Crash if that fails, as it may after memory corruption."""
+        self._send(None)
         if not self._reap(max(timeout_s, _EXIT_S)):
             raise self._stall(timeout_s)
         if self._process.returncode:
             raise self._crash()
 
     def close(self) -> None:
-        """End it, whatever it is doing."""
-        self._ask(None)
-        # One that is busy has been interrupted. Unless it has its own group, Ctrl-C reached it too.
+        """End the child, whatever it is doing."""
+        self._send(None)
+        # If it is busy, we were interrupted. A child in our group got Ctrl-C too, and cleans up.
         self._reap((0 if self._group else 1) if self._is_busy else _EXIT_S)
 
     def kill(self) -> None:
-        """Any thread may do this. A call that is waiting then raises Crash."""
+        """Kill the child, from any thread. A call that is waiting then raises Crash."""
         self._process.kill()
 
-    def _ask(self, request: bytes | None) -> None:
+    def _send(self, request: bytes | None) -> None:
         assert self._process.stdin
-        with suppress(OSError, ValueError):  # It is dead already, as the listener will find.
+        with suppress(OSError, ValueError):  # The child is dead, which `_listen` will report.
             pickle.dump(request, self._process.stdin)
             self._process.stdin.flush()
 
     def _next_message(self, timeout_s: float) -> Message:
         deadline = time.monotonic() + timeout_s
         while True:
-            # A process that it forked may hold the pipe open, so its death is looked for too.
+            # A process that the child forked may hold the pipe open, so poll the child too.
             has_died = self._process.poll() is not None
             with suppress(Empty):
                 return self._messages.get(timeout=1 if has_died else min(_POLL_S, timeout_s))
@@ -195,18 +195,18 @@ class Child:
                 self._reap(0)
                 raise self._stall(timeout_s)
 
-    def _reap(self, patience_s: float) -> bool:
-        """Whether it ended by itself. A driver can hang as it unloads, and even outlast a kill."""
+    def _reap(self, wait_s: float) -> bool:
+        """Return whether the child exits in time, and kill it. A hung driver can outlast that."""
         assert self._process.stdin
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(patience_s)
+            self._process.wait(wait_s)
         has_ended = self._process.returncode is not None
         if self._group:
             self._group.end()
-        else:  # One of ours may have drafts in the warehouse, which it removes on SIGTERM.
+        else:  # SIGTERM lets our own code remove its half-written files from the warehouse.
             self._process.terminate()
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(child_server.TIDYING_S)
+                self._process.wait(child_server.CLEAN_UP_S)
         self.kill()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_S)
@@ -225,29 +225,28 @@ class Child:
                     with suppress(OSError, ValueError):  # The child must not wait on a full pipe.
                         print(text, end="", file=sys.stderr, flush=True)
                 else:
-                    self._last_words = (self._last_words + text)[-_LAST_WORDS_CHARACTERS:]
+                    self._last_output = (self._last_output + text)[-_KEPT_OUTPUT_CHARACTERS:]
 
     def _crash(self) -> Crash:
         status = self._process.returncode
         names = {-number: number.name for number in signal.Signals}
         cause = names.get(status, f"status {status}, by a call to exit")
-        return Crash(self._with_last_words(f"it crashed with {cause}"))
+        return Crash(self._with_output(f"it crashed with {cause}"))
 
     def _stall(self, timeout_s: float) -> Stall:
-        stalled = f"it made no progress for {timeout_s:g} s, and was ended"
-        return Stall(self._with_last_words(stalled))
+        return Stall(self._with_output(f"it made no progress for {timeout_s:g} s, and was ended"))
 
-    def _with_last_words(self, cause: str) -> str:
-        words = self._last_words.strip()
-        return f"{cause}:\n{words}" if words else cause
+    def _with_output(self, cause: str) -> str:
+        output = self._last_output.strip()
+        return f"{cause}:\n{output}" if output else cause
 
 
-class _Group:
+class _ProcessGroup:
     """A child's process group, with whatever the child has forked.
 
-    It must not outlive this process, even if that is killed while the child is stuck in C code.
-    So the child holds one end of an unused pipe. When our end closes, the kernel sends the group
-    SIGIO, which on Linux ends it.
+    The group must end with this process, even if we are killed while the child is stuck in C code.
+    So the child holds one end of an unused pipe. When our end closes, the operating system sends
+    SIGIO to the group, which on Linux ends it.
     """
 
     def __init__(self) -> None:
@@ -275,9 +274,12 @@ def _listen(stream: IO[bytes], messages: SimpleQueue[Message]) -> None:
     try:
         with stream, suppress(EOFError, pickle.UnpicklingError):
             for line in stream:
-                if line.endswith(child_server.MARK):
+                if line.endswith(child_server.START_MARK):
                     break
             while True:
                 messages.put(pickle.load(stream))
     finally:
         messages.put(("ended", None))
+
+
+naming, started = crash_context, start_for_user_code

@@ -1,4 +1,4 @@
-"""What runs inside a `child.Child`: it takes the parent's calls, and sends back what they give."""
+"""The main loop of a `child.Child`: it runs the parent's calls and sends back their results."""
 
 import logging
 import os
@@ -11,12 +11,12 @@ from queue import SimpleQueue
 from typing import IO
 
 from ..exceptions import SystemFailure, UlpmapError
-from .termination import tidy_termination
+from .termination import clean_exit_on_signals
 
-#: The messages begin after this, since Python's start-up may print too.
-MARK = b"ulpmap messages\n"
-#: How long a child has, after SIGTERM, to remove what it had begun to write.
-TIDYING_S = 2
+#: The parent skips everything up to this line, because Python's start-up may print too.
+START_MARK = b"ulpmap messages\n"
+#: How long a child has, after SIGTERM, to remove half-written files.
+CLEAN_UP_S = 2
 
 _to_parent: IO[bytes] | None = None
 _own_pid = 0
@@ -27,36 +27,36 @@ def has_parent() -> bool:
     return _to_parent is not None
 
 
-def report(label: str, share: float) -> None:
-    """Tell the parent's watcher of progress, which also starts its time limit afresh."""
-    _send("progress", (label, share))
+def report(label: str, fraction: float) -> None:
+    """Report the fraction of the work that is done. This restarts the parent's time limit."""
+    _send("progress", (label, fraction))
 
 
 def send(item: object) -> None:
-    """Give the parent's receiver an item, which also starts its time limit afresh."""
+    """Pass an item to the parent's `receiver`. This restarts the parent's time limit."""
     _send("item", item)
 
 
 def serve() -> None:
     global _to_parent, _own_pid
-    # The pipes move out of the way, since drivers and users' code print to standard output.
+    # Move the pipes to other descriptors, because drivers and users' code print to stdout.
     from_parent, _to_parent, _own_pid = os.dup(0), os.fdopen(os.dup(1), "wb"), os.getpid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    _to_parent.write(MARK)
+    _to_parent.write(START_MARK)
     _to_parent.flush()
     requests = SimpleQueue[bytes | None]()
-    threading.Thread(target=_hear_parent, args=(from_parent, requests), daemon=True).start()
+    threading.Thread(target=_read_requests, args=(from_parent, requests), daemon=True).start()
     logger = logging.getLogger("ulpmap")
     logger.setLevel(logging.INFO)
-    logger.addHandler(_Forwarder())
+    logger.addHandler(_LogForwarder())
     logger.propagate = False  # The user's code may set up logging of its own.
-    with tidy_termination():
+    with clean_exit_on_signals():
         while request := requests.get():
-            _obey(request)
+            _run_request(request)
 
 
-def _obey(request: bytes) -> None:
+def _run_request(request: bytes) -> None:
     try:
         function, arguments = pickle.loads(request)
         _send("result", function(*arguments))
@@ -69,25 +69,25 @@ def _obey(request: bytes) -> None:
 def _send(kind: str, content: object) -> None:
     assert _to_parent
     if os.getpid() != _own_pid:
-        # The user's code forked, and the copy has come back into ours. Only one of us may answer.
+        # The user's code forked, and this is the copy. Only the original process may answer.
         os._exit(0)
-    _to_parent.write(pickle.dumps((kind, content)))  # In one piece, since any thread may log.
+    _to_parent.write(pickle.dumps((kind, content)))  # One write, because any thread may log.
     _to_parent.flush()
 
 
-def _hear_parent(pipe: int, requests: SimpleQueue[bytes | None]) -> None:
-    """Pass requests on until the last, which is None. End the process if the parent goes."""
+def _read_requests(pipe: int, requests: SimpleQueue[bytes | None]) -> None:
+    """Queue requests until the last, which is None. Exit when the parent closes the pipe."""
     with suppress(EOFError, pickle.UnpicklingError), os.fdopen(pipe, "rb", closefd=False) as stream:
         while request := pickle.load(stream):
             requests.put(request)
         requests.put(None)
     os.read(pipe, 1)
     os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(TIDYING_S)
+    time.sleep(CLEAN_UP_S)
     os._exit(1)
 
 
-class _Forwarder(logging.Handler):
+class _LogForwarder(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if os.getpid() == _own_pid:
             _send("log", (record.levelno, record.getMessage()))

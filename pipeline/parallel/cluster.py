@@ -1,6 +1,7 @@
-"""Tasks on a Dask cluster. Dask places them, and runs those of a dead worker again.
+"""Running tasks on a Dask cluster.
 
-It is only told which workers a task may go to: those that have been vetted.
+Dask places the tasks, and reruns those of a worker that dies. This module only tells Dask which
+workers a task may go to: those that passed the checks in `worker_registry`.
 """
 
 # mypy: allow-untyped-calls
@@ -15,199 +16,196 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import distributed
 
 from ..exceptions import SystemFailure
 from . import dask_worker
-from .worker_registry import Question, Roster, opened
 from .tasks import Result, Task, in_order
+from .worker_registry import Question, WorkerRegistry
 
 Future: TypeAlias = "distributed.Future[bytes | None]"
 
-_CONNECTING_S = 5
-#: How long to wait for a first worker; and for another, such as a restarted one, after the last.
-_FIRST_WORKER_S = 5
-_NEXT_WORKER_S = 30
+_CONNECT_TIMEOUT_S = 5
+_FIRST_WORKER_TIMEOUT_S = 5
+#: How long to wait for another worker, such as a restarted one, when the last has gone.
+_NEXT_WORKER_TIMEOUT_S = 30
+_FETCH_TIMEOUT_S = 30
 _POLL_S = 0.5
-_FETCHING_S = 30
-_AHEAD_FOR_A_THREAD = 4
+_QUEUED_TASKS_PER_THREAD = 4
 
 
 @dataclass
-class _Sent:
+class _SubmittedTask:
     call: bytes
     future: Future
-    #: The workers that it may run on.
-    among: set[str]
+    allowed_workers: set[str]
 
 
 @dataclass(frozen=True)
 class Cluster:
-    roster: Roster
-    #: Set for a part of the cluster: what each worker is asked, and the answers that let it in.
-    _test: tuple[Question, Callable[[Any], bool]] | None = None
+    registry: WorkerRegistry
+    #: If this is set, a worker is used only if its answer to the question passes the test.
+    worker_filter: tuple[Question, Callable[[Any], bool]] | None = None
 
     is_remote = True
 
-    def answers(self, question: Question) -> dict[str, Any]:
-        """Each worker's answer, or the UlpmapError that it raised, by its address. Never empty."""
-        while not (found := self.roster.answers(question)):
-            self.members()
-        return found
+    def ask_all(self, question: Question) -> dict[str, Any]:
+        """As `WorkerRegistry.ask_all`, but wait until at least one worker has answered."""
+        while not (answers := self.registry.ask_all(question)):
+            self.usable_workers()
+        return answers
 
-    def those(self, question: Question, fits: Callable[[Any], bool]) -> Self:
-        """Only the workers, present and to come, whose answer fits."""
-        return replace(self, _test=(question, fits))
-
-    def members(self) -> dict[str, int]:
-        """The workers that may be given tasks, with their threads. There is at least one."""
-        deadline = time.monotonic() + _NEXT_WORKER_S
-        while not (found := self._members()):
-            if time.monotonic() > deadline:
-                raise SystemFailure(
-                    f"no worker at {self.roster.address} that can do this is left, and none has "
-                    f"come in {_NEXT_WORKER_S} s. The same command will carry on."
-                )
-            time.sleep(_POLL_S)
-        return found
+    def usable_workers(self) -> dict[str, int]:
+        """The thread count of each worker that may be given tasks. Waits for there to be one."""
+        return _wait_for_workers(
+            self._usable_now,
+            _NEXT_WORKER_TIMEOUT_S,
+            f"no worker at {self.registry.address} that can do this is left, and none has joined "
+            f"in {_NEXT_WORKER_TIMEOUT_S} s. Run the same command again to resume.",
+        )
 
     def results(self, tasks: Iterable[Task[Result]]) -> Generator[Result, None, None]:
-        members, reviewed_at = self.members(), time.monotonic()
-        pending: deque[_Sent] = deque()
+        workers, listed_at = self.usable_workers(), time.monotonic()
+        pending: deque[_SubmittedTask] = deque()
 
-        def start(task: Task[Result]) -> _Sent:
+        def start(task: Task[Result]) -> _SubmittedTask:
             call = pickle.dumps(task.call)
-            return _Sent(call, self._submit(call, members), set(members))
+            return _SubmittedTask(call, self._submit(call, workers), set(workers))
 
-        def review() -> None:
-            """Dask would wait for ever with a task whose workers have all gone."""
-            nonlocal members, reviewed_at
-            members, reviewed_at = self.members(), time.monotonic()
-            for sent in pending:
-                if not sent.among & members.keys() and not sent.future.done():
-                    self._send_again(sent, members)
+        def resubmit_orphans() -> None:
+            """Dask would wait for ever with a task whose allowed workers have all gone."""
+            nonlocal workers, listed_at
+            workers, listed_at = self.usable_workers(), time.monotonic()
+            for task in pending:
+                if not task.allowed_workers & workers.keys() and not task.future.done():
+                    self._resubmit(task, workers)
 
-        def finish(sent: _Sent) -> Result:
+        def finish(task: _SubmittedTask) -> Result:
             while True:
-                if time.monotonic() - reviewed_at > _POLL_S:
-                    review()
+                if time.monotonic() - listed_at > _POLL_S:
+                    resubmit_orphans()
                 with suppress(TimeoutError):
-                    if (reply := self._fetch(sent.future)) is not None:
-                        result: Result = opened(reply)
+                    if (reply := self._fetch(task.future)) is not None:
+                        result: Result = dask_worker.unpack(reply)
                         return result
-                    for name in sent.among:
-                        self.roster.forget(name)  # One is a stranger, so all are vetted again.
-                    review()
-                    self._send_again(sent, members)
+                    # An unchecked process took the task. Its address is unknown, so check all.
+                    for name in task.allowed_workers:
+                        self.registry.forget(name)
+                    resubmit_orphans()
+                    self._resubmit(task, workers)
 
         try:
-            ahead = _AHEAD_FOR_A_THREAD * sum(members.values())
-            yield from in_order(tasks, start, finish, pending, ahead)
+            most_pending = _QUEUED_TASKS_PER_THREAD * sum(workers.values())
+            yield from in_order(tasks, start, finish, pending, most_pending)
         finally:
-            for sent in pending:
-                sent.future.release()
+            for task in pending:
+                task.future.release()
 
-    def call_off(self) -> None:
-        """Threads that wait for results give up, and let go of their tasks."""
-        self.roster.is_called_off = True
+    def cancel(self) -> None:
+        """Make every thread that waits for results release its tasks and raise SystemFailure."""
+        self.registry.is_cancelled = True
 
-    def _members(self) -> dict[str, int]:
-        if self._test is None:
-            return self.roster.admitted()
-        question, fits = self._test
-        fitting = {name for name, answer in self.roster.answers(question).items() if fits(answer)}
-        return {name: n for name, n in self.roster.admitted().items() if name in fitting}
+    def _usable_now(self) -> dict[str, int]:
+        if self.worker_filter is None:
+            return self.registry.accepted()
+        question, test = self.worker_filter
+        passed = {name for name, answer in self.registry.ask_all(question).items() if test(answer)}
+        return {name: n for name, n in self.registry.accepted().items() if name in passed}
 
-    def _submit(self, call: bytes, among: Iterable[str]) -> Future:
-        key, roster = f"ulpmap-{uuid.uuid4().hex}", self.roster
+    def _submit(self, call: bytes, workers: Iterable[str]) -> Future:
+        key, registry = f"ulpmap-{uuid.uuid4().hex}", self.registry
         try:
-            future: Future = roster.client.submit(
-                dask_worker.perform, roster.command, call, key=key, workers=list(among)
+            future: Future = registry.client.submit(
+                dask_worker.run_task, registry.command_id, call, key=key, workers=list(workers)
             )
-        except Exception:  # A client that is cut off raises no type of its own.
-            roster.present()
+        except Exception:  # Dask has no exception type for a lost scheduler.
+            registry.connected()  # This raises a clear error if the scheduler is the cause.
             raise
         return future
 
-    def _send_again(self, sent: _Sent, among: Iterable[str]) -> None:
-        sent.future.release()
-        sent.among = set(among)
-        sent.future = self._submit(sent.call, sent.among)
+    def _resubmit(self, task: _SubmittedTask, workers: Iterable[str]) -> None:
+        task.future.release()
+        task.allowed_workers = set(workers)
+        task.future = self._submit(task.call, task.allowed_workers)
 
     def _fetch(self, future: Future) -> bytes | None:
-        """Raises TimeoutError if it is not there yet."""
+        """Get a task's reply. Raises TimeoutError if the task has not finished yet."""
         try:
             if not future.done():
                 future.exception(_POLL_S)
-            reply: bytes | None = future.result(_FETCHING_S)
+            reply: bytes | None = future.result(_FETCH_TIMEOUT_S)
         except distributed.KilledWorker as killed:
             raise SystemFailure(
-                f"{killed.allowed_failures + 1} workers died in turn on one task, the last being "
-                f"{killed.last_worker.address}: its log may say why"
+                f"{killed.allowed_failures + 1} workers died while running the same task. The log "
+                f"of the last one, {killed.last_worker.address}, may say why."
             ) from None
         except CancelledError:
             raise SystemFailure(
-                f"the scheduler at {self.roster.address} has gone, or has cancelled the work"
+                f"the scheduler at {self.registry.address} has gone, or has cancelled the work"
             ) from None
         return reply
 
 
 @contextmanager
 def connected(address: str, shared: Path) -> Iterator[Cluster]:
-    """`shared` is made if need be, but only once there are workers to look for it."""
+    """Connect and check the workers. The folder `shared` is created only once there are some."""
     client = _client(address)
     try:
-        roster = Roster(client, address, shared.absolute())
-        _await_a_worker(roster)
+        registry = WorkerRegistry(client, address, shared.absolute())
+        _wait_for_workers(
+            registry.connected,
+            _FIRST_WORKER_TIMEOUT_S,
+            f"the scheduler at {address} has no workers: start some with `dask worker {address}`",
+        )
         shared.mkdir(parents=True, exist_ok=True)
-        if not roster.admitted():
-            reasons = "; ".join(dict.fromkeys(roster.refused.values()))
+        if not registry.accepted():
+            reasons = "; ".join(dict.fromkeys(registry.refused.values()))
             raise SystemFailure(f"every worker at {address} is refused: {reasons}")
-        yield Cluster(roster)
+        yield Cluster(registry)
     finally:
         _close(client)
 
 
 def _close(client: distributed.Client) -> None:
-    """Closing cancels any attempt to reach a lost scheduler, which Dask logs as an error."""
+    """Closing cancels any attempt to reconnect. Dask logs that as an error, which is hidden."""
 
-    def is_news(record: logging.LogRecord) -> bool:
+    def is_real_error(record: logging.LogRecord) -> bool:
         return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
     log = logging.getLogger("distributed.client")
-    log.addFilter(is_news)
+    log.addFilter(is_real_error)
     try:
         with suppress(OSError):
-            client.close(timeout=_CONNECTING_S)
+            client.close(timeout=_CONNECT_TIMEOUT_S)
     finally:
-        log.removeFilter(is_news)
+        log.removeFilter(is_real_error)
 
 
 def _client(address: str) -> distributed.Client:
     try:
         security = distributed.Security()
-        # Found here, since a client that finds it cannot be closed.
-        is_certified = security.get_connection_args("client")["ssl_context"] is not None
-        if address.startswith("tls://") and not is_certified:
+        # Check first, because a client that fails for lack of a certificate cannot be closed.
+        has_certificate = security.get_connection_args("client")["ssl_context"] is not None
+        if address.startswith("tls://") and not has_certificate:
             raise ValueError("Dask's configuration (distributed.comm.tls) names no certificate")
         return distributed.Client(
-            address, timeout=_CONNECTING_S, set_as_default=False, security=security
+            address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False, security=security
         )
     except (OSError, RuntimeError, ValueError) as error:
         reason = re.sub("^in <.*>: ", "", str(error.__cause__ or "")) or error
         raise SystemFailure(f"cannot reach a Dask scheduler at {address}: {reason}") from None
 
 
-def _await_a_worker(roster: Roster) -> None:
-    deadline = time.monotonic() + _FIRST_WORKER_S
-    while not roster.present():
+def _wait_for_workers(
+    list_workers: Callable[[], dict[str, int]], timeout_s: float, message: str
+) -> dict[str, int]:
+    deadline = time.monotonic() + timeout_s
+    while not (workers := list_workers()):
         if time.monotonic() > deadline:
-            raise SystemFailure(
-                f"the scheduler at {roster.address} has no workers: start some with "
-                f"`dask worker {roster.address}`"
-            )
+            raise SystemFailure(message)
         time.sleep(_POLL_S)
+    return workers

@@ -1,4 +1,4 @@
-"""The way to a cluster. Dask is optional, so nothing imports it until one is asked for."""
+"""Connecting to a Dask scheduler. Dask is optional, so it is imported only for `--cluster`."""
 
 import importlib.util
 import re
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 _ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):(\d{1,5})")
 
 
-def require_reachable(address: str) -> None:
-    """Refuse what no waiting could mend."""
+def check_cluster_option(address: str) -> None:
+    """Raise at once if the address is malformed or Dask is not installed."""
     match = _ADDRESS.fullmatch(address)
     if not (match and 0 < int(match[1]) < 2**16):
         raise InputError(
@@ -28,14 +28,14 @@ def require_reachable(address: str) -> None:
         raise SystemFailure(f"--cluster needs the package distributed: {how_to_install('cluster')}")
 
 
-def reach(address: str, shared: Path) -> "AbstractContextManager[Cluster]":
-    """The workers at an address that run this ulpmap, and see the `shared` folder."""
-    require_reachable(address)
+def connect_to_cluster(address: str, shared: Path) -> "AbstractContextManager[Cluster]":
+    """Connect to a scheduler, and use its workers that have this ulpmap and can see `shared`."""
+    check_cluster_option(address)
     from .cluster import connected
 
     return connected(address, shared)
 
 
 def workers_at(address: str | None, shared: Path) -> AbstractContextManager[Workers]:
-    """With no address, this machine's cores."""
-    return nullcontext(LOCAL) if address is None else reach(address, shared)
+    """The workers of the cluster at `address`, or this machine's cores if that is None."""
+    return nullcontext(LOCAL) if address is None else connect_to_cluster(address, shared)

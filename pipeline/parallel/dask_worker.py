@@ -1,15 +1,14 @@
-"""A Dask worker's side. Calls cross as bytes, so that only a worker that is let in opens them.
+"""The functions that run on a Dask worker.
 
-`introduce` is asked of workers of any version, so its name and its answer must never change.
+A call is sent as pickled bytes, so that a worker unpickles it only after passing its checks.
+`introduce` is called on workers of any version, so its name and its result must never change.
 """
 
 import asyncio
 import logging
 import pickle
 import tempfile
-from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,46 +17,50 @@ import distributed
 from ..exceptions import SystemFailure, UlpmapError
 from .versions import versions
 
-Note = tuple[int, str]
+log = logging.getLogger(__name__)
 
-_notes = ContextVar[list[Note]]("notes")
-#: The commands that this very process has been introduced to.
-_commands: set[str] = set()
-
-
-@dataclass(frozen=True)
-class Reply:
-    notes: list[Note]
-    result: Any = None
-    failure: UlpmapError | None = None
+#: The level and text of each message that the current call has logged.
+_messages = ContextVar[list[tuple[int, str]]]("messages")
+#: The ids of the commands that have checked this process.
+_checked_by: set[str] = set()
 
 
-async def introduce(command: str, token: str) -> tuple[dict[str, str], str | None]:
-    """Its versions, and what keeps it from the folder in which the file `token` has been left."""
-    found = await asyncio.to_thread(lambda: (versions(), _obstacle(Path(token))))
-    _commands.add(command)
+async def introduce(command_id: str, token: str) -> tuple[dict[str, str], str | None]:
+    """This worker's versions, and why it cannot use the folder of the file `token`, if so."""
+    found = await asyncio.to_thread(lambda: (versions(), _folder_problem(Path(token))))
+    _checked_by.add(command_id)
     return found
 
 
 async def answer(call: bytes) -> bytes:
-    """Beside its tasks, so that a busy worker answers too."""
-    return await asyncio.to_thread(_reply, call)
+    """Run a call outside the task queue, so that a busy worker answers too."""
+    return await asyncio.to_thread(_reply_to, call)
 
 
-def perform(command: str, call: bytes) -> bytes | None:
-    """None from a process that has taken over another's address, and so is not yet vetted."""
-    return _reply(call) if command in _commands else None
+def run_task(command_id: str, call: bytes) -> bytes | None:
+    """Run a call. An unchecked process, which has reused a worker's address, returns None."""
+    return _reply_to(call) if command_id in _checked_by else None
 
 
-def stop_if_called_off() -> None:
-    """Dask cannot end a task that has begun, so a long one asks whether it is still wanted."""
+def unpack(reply: bytes) -> Any:
+    """On the client: log the call's messages, then return its result or raise its error."""
+    messages, result, failure = pickle.loads(reply)
+    for level, text in messages:
+        log.log(level, "%s", text)
+    if failure:
+        raise failure
+    return result
+
+
+def raise_if_cancelled() -> None:
+    """Dask cannot stop a running task, so a long task calls this from time to time."""
     worker = distributed.get_worker()
     task = worker.state.tasks.get(worker.get_current_task())
     if task is None or task.state == "cancelled":
         raise SystemFailure("the command has ended")
 
 
-def _obstacle(token: Path) -> str | None:
+def _folder_problem(token: Path) -> str | None:
     try:
         if not token.exists():
             there = "another folder is" if token.parent.exists() else "nothing is"
@@ -68,28 +71,28 @@ def _obstacle(token: Path) -> str | None:
     return None
 
 
-def _reply(call: bytes) -> bytes:
-    notes: list[Note] = []
-    before = _notes.set(notes)
+def _reply_to(call: bytes) -> bytes:
+    messages: list[tuple[int, str]] = []
+    previous = _messages.set(messages)
     logger = logging.getLogger("ulpmap")
     logger.setLevel(logging.INFO)
     logger.addHandler(_COLLECTOR)
+    result = failure = None
     try:
-        function: Callable[[], object] = pickle.loads(call)
-        reply = Reply(notes, function())
-    except UlpmapError as failure:
-        reply = Reply(notes, failure=failure)
+        result = pickle.loads(call)()
+    except UlpmapError as error:
+        failure = error
     except (ImportError, OSError, MemoryError) as error:
-        where = distributed.get_worker().address
-        reply = Reply(notes, failure=SystemFailure(f"on {where}: {str(error) or 'out of memory'}"))
+        address = distributed.get_worker().address
+        failure = SystemFailure(f"on {address}: {str(error) or 'out of memory'}")
     finally:
-        _notes.reset(before)
-    return pickle.dumps(reply)
+        _messages.reset(previous)
+    return pickle.dumps((messages, result, failure))
 
 
-class _Collector(logging.Handler):
+class _MessageCollector(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _notes.get([]).append((record.levelno, record.getMessage()))
+        _messages.get([]).append((record.levelno, record.getMessage()))
 
 
-_COLLECTOR = _Collector()
+_COLLECTOR = _MessageCollector()

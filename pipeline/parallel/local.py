@@ -1,9 +1,10 @@
-"""Tasks on this machine's cores.
+"""Running tasks on this machine's cores.
 
-Threads are enough, since Arrow, polars, DuckDB and NumPy let go of the interpreter, and unlike
-processes they cost no start-up.
+Threads are enough, because Arrow, polars, DuckDB and NumPy release the GIL. Unlike processes, they
+take no time to start.
 """
 
+import operator
 import os
 import threading
 from collections import deque
@@ -14,12 +15,12 @@ from itertools import chain, islice
 
 from .tasks import Result, Size, Task, in_order
 
-# Each is half a GiB. So memory stays under 2 GiB, however many cores there are.
+# A slot is half a GiB, so memory stays under 2 GiB however many cores there are.
 _SLOTS = 4
 
 
 class Local:
-    """Huge tasks take turns in the calling thread, where a signal stops them at once."""
+    """Huge tasks run one at a time in the calling thread, where a signal stops them at once."""
 
     is_remote = False
 
@@ -30,14 +31,14 @@ class Local:
         if len(first) < 2 or threads < 2:
             yield from (task.call() for task in chain(first, rest))
             return
-        pool, memory = ThreadPoolExecutor(threads), _Memory()
+        pool, memory = ThreadPoolExecutor(threads), _MemoryBudget()
 
         def start(task: Task[Result]) -> Callable[[], Result]:
             run = partial(memory.run, task)
             return run if task.size is Size.HUGE else pool.submit(run).result
 
         try:
-            yield from in_order(chain(first, rest), start, _wait, deque(), 2 * threads)
+            yield from in_order(chain(first, rest), start, operator.call, deque(), 2 * threads)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -45,12 +46,12 @@ class Local:
 LOCAL = Local()
 
 
-class _Memory:
+class _MemoryBudget:
     def __init__(self) -> None:
         self._free, self._changed = _SLOTS, threading.Condition()
 
     def run(self, task: Task[Result]) -> Result:
-        """Once there is room for it."""
+        """Wait until enough slots are free, then run the task."""
         slots = 1 if task.size is Size.SMALL else 2
         with self._changed:
             self._changed.wait_for(lambda: self._free >= slots)
@@ -64,11 +65,7 @@ class _Memory:
 
 
 def cores() -> int:
-    """Those that this process may use."""
+    """The number of cores that this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-def _wait(result: Callable[[], Result]) -> Result:
-    return result()

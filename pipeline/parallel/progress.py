@@ -1,4 +1,4 @@
-"""A progress bar on standard error, for a person who is watching, or word to a parent process."""
+"""Showing progress: as a bar on a terminal, or from a child process as reports to its parent."""
 
 import sys
 import threading
@@ -9,39 +9,42 @@ from typing import TypeVar
 from . import child
 
 Item = TypeVar("Item")
-Advance = Callable[[str, int], None]
+#: Called with a label and the number of units just finished.
+Progress = Callable[[str, int], None]
+
+_BAR_STEPS = 1000
 
 
 @contextmanager
-def progress(total: int, done: int = 0) -> Iterator[Advance]:
-    """A function to call with what is being worked on and how many more units are done."""
+def progress(total: int, done: int = 0) -> Iterator[Progress]:
+    """Show the progress of `total` units of work."""
     if child.has_parent():
         yield _reporter(total, done)
         return
-    # A terminal has room for one bar at a time, which is the main thread's.
+    # A terminal has room for one bar at a time, so only the main thread shows one.
     if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         yield lambda label, units: None
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress as Bar
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with Bar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=total, completed=done)
         yield lambda label, units: bar.update(task, description=label, advance=units)
 
 
-def _reporter(total: int, done: int) -> Advance:
+def _reporter(total: int, done: int) -> Progress:
     def advance(label: str, units: int) -> None:
         nonlocal done
         done += units
         child.report(label, done / max(total, 1))
 
-    advance("", 0)  # Compiling is over, which is progress too.
+    advance("", 0)  # Whatever came before, such as compiling, counts as progress too.
     return advance
 
 
-def watched(items: Sequence[Item], label: str) -> Iterator[Item]:
-    """The items, under a bar that counts them."""
+def with_progress(items: Sequence[Item], label: str) -> Iterator[Item]:
+    """Yield the items, and show how many are done."""
     if len(items) < 2:
         yield from items
         return
@@ -50,3 +53,20 @@ def watched(items: Sequence[Item], label: str) -> Iterator[Item]:
         for item in items:
             yield item
             advance(label, 1)
+
+
+def call_in_child(job: Callable[[], Item], timeout_s: float, *, echoes: bool = False) -> Item:
+    """Call a function in a child process, and show its progress here."""
+    with progress(_BAR_STEPS) as advance, child.Child(echoes=echoes) as process:
+        shown = 0
+
+        def show(label: str, fraction: float) -> None:
+            nonlocal shown
+            steps = round(fraction * _BAR_STEPS)
+            advance(label, steps - shown)
+            shown = steps
+
+        return process.call(job, timeout_s=timeout_s, watcher=show)
+
+
+watched = with_progress

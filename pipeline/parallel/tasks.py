@@ -1,4 +1,4 @@
-"""What a job asks of those that work for it."""
+"""Tasks, and the interface of whatever runs them: local threads or a cluster."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -11,7 +11,7 @@ Started = TypeVar("Started")
 
 
 class Size(Enum):
-    """How much of a machine a task may need."""
+    """How much memory and time a task may need."""
 
     #: Under half a GiB of memory, and a moment.
     SMALL = auto()
@@ -22,16 +22,16 @@ class Size(Enum):
 
     @classmethod
     def of(cls, amount: int, most_small: int, most_large: int) -> "Size":
-        return (
-            cls.SMALL if amount <= most_small else cls.LARGE if amount <= most_large else cls.HUGE
-        )
+        if amount <= most_small:
+            return cls.SMALL
+        return cls.LARGE if amount <= most_large else cls.HUGE
 
 
 @dataclass(frozen=True)
 class Task(Generic[Result]):
-    """It may be run twice, or half run. So it publishes no fact: its job does, from its result."""
+    """A task may be cut short or run twice, so only its caller may publish facts."""
 
-    #: For a cluster, both it and its result must pickle.
+    #: For a cluster, the function and its result must be picklable.
     call: Callable[[], Result]
     size: Size = Size.SMALL
 
@@ -42,7 +42,7 @@ class Workers(Protocol):
         """Whether tasks run in other processes, with another working folder and perhaps disk."""
 
     def results(self, tasks: Iterable[Task[Result]]) -> Generator[Result, None, None]:
-        """In the tasks' order, whichever ends first. Closing it calls off the rest."""
+        """Yield the results in the order of the tasks. Closing the generator cancels the rest."""
 
 
 def in_order(
@@ -50,18 +50,18 @@ def in_order(
     start: Callable[[Task[Result]], Started],
     finish: Callable[[Started], Result],
     started: deque[Started],
-    ahead: int,
+    most_started: int,
 ) -> Generator[Result, None, None]:
-    """Only so many tasks are `started` at once, so that waiting results cannot fill the memory."""
+    """Yield results in order. Limiting the started tasks keeps results from filling the memory."""
+
+    def finish_oldest() -> Result:
+        result = finish(started[0])
+        started.popleft()
+        return result
+
     for task in tasks:
         started.append(start(task))
-        if len(started) >= ahead:
-            yield _finished(started, finish)
+        if len(started) >= most_started:
+            yield finish_oldest()
     while started:
-        yield _finished(started, finish)
-
-
-def _finished(started: deque[Started], finish: Callable[[Started], Result]) -> Result:
-    result = finish(started[0])
-    started.popleft()
-    return result
+        yield finish_oldest()

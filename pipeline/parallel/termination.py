@@ -1,4 +1,4 @@
-"""Ending on SIGTERM or SIGHUP as on Ctrl-C, so that drafts and temporary files are removed."""
+"""Treating SIGTERM and SIGHUP like Ctrl-C, so that half-written files are removed on exit."""
 
 import os
 import signal
@@ -10,29 +10,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-_TIDYING_S = 20
+_CLEAN_UP_S = 20
 
 
 @contextmanager
-def tidy_termination() -> Iterator[None]:
+def clean_exit_on_signals() -> Iterator[None]:
     """Raise KeyboardInterrupt on a signal, and then exit with 128 plus the signal's number.
 
-    This is for the main thread of a process that is ulpmap's own, never for a library call.
+    Use this only in the main thread of ulpmap's own processes, and never in a library call.
     """
     received: list[int] = []
 
     def interrupt(number: int, frame: object) -> None:
-        if not received:  # A second signal must not interrupt the tidying.
+        if not received:  # A second signal must not interrupt the clean-up.
             received.append(number)
             raise KeyboardInterrupt
 
     for number in _SIGNALS:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
+        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup ignores SIGHUP.
             signal.signal(number, interrupt)
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
-    threading.Thread(target=_end_if_stuck, args=(reader,), daemon=True).start()
+    threading.Thread(target=_exit_if_stuck, args=(reader,), daemon=True).start()
     try:
         yield
     finally:
@@ -42,10 +42,13 @@ def tidy_termination() -> Iterator[None]:
             sys.exit(128 + received[0])
 
 
-def _end_if_stuck(signal_numbers: socket.socket) -> None:
-    """Python runs no signal handler while a driver hangs, and the signal must still end us."""
+def _exit_if_stuck(signal_numbers: socket.socket) -> None:
+    """Exit anyway if the clean-up never runs: Python handles no signal while a driver hangs."""
     with signal_numbers:
         while arrived := signal_numbers.recv(1):
             if arrived[0] in _SIGNALS:
-                time.sleep(_TIDYING_S)
+                time.sleep(_CLEAN_UP_S)
                 os._exit(128 + arrived[0])
+
+
+tidy_termination = clean_exit_on_signals

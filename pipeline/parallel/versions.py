@@ -1,4 +1,4 @@
-"""What must be the same on every machine, for a result not to depend on which one made it."""
+"""The versions that a worker must share with the client, so that both give the same results."""
 
 import functools
 import hashlib
@@ -13,16 +13,16 @@ _SOURCE = (".py", ".sql", ".toml", ".cl", ".cu", ".cuh", ".wgsl")
 
 
 def versions() -> dict[str, str]:
-    """By what to call each. Installs from two commits have one number, but not one build."""
+    """Two commits may have the same version number, so a hash of the source is included."""
     return {
         "ulpmap version": metadata.version("ulpmap"),
         "oracle version": str(oracle.VERSION),
-        "ulpmap build": _build(),
+        "ulpmap build": _source_hash(),
     }
 
 
 def difference(theirs: Mapping[str, str]) -> str | None:
-    """The first way in which a worker's `versions` are not ours."""
+    """Describe the first of a worker's `versions` that differs from ours, if any does."""
     for name, ours in versions().items():
         if theirs.get(name) != ours:
             return f"it has {name} {theirs.get(name)}, and this machine has {ours}"
@@ -30,8 +30,8 @@ def difference(theirs: Mapping[str, str]) -> str | None:
 
 
 @functools.cache
-def _build() -> str:
-    """Cached, since a process goes on running the code that it loaded."""
+def _source_hash() -> str:
+    """This is cached, because a process keeps running the code that it first loaded."""
     digest = hashlib.sha256()
     for package in _PACKAGES:
         for file in _sources(resources.files(package)):

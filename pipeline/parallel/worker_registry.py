@@ -1,4 +1,4 @@
-"""Which of a cluster's workers may work for this command. Each is vetted when it is first seen."""
+"""Which of a cluster's workers may run tasks. Each worker is checked when it is first seen."""
 
 # mypy: allow-untyped-calls
 
@@ -20,126 +20,117 @@ from . import dask_worker, versions
 
 log = logging.getLogger(__name__)
 
-#: Asked once of each worker that is let in. It must pickle.
+#: A function that is called once on each accepted worker. It must be picklable.
 Question = Callable[[], Any]
 
-_ANSWER_S = 120
-_LISTING_S = 20
-#: For the scheduler to notice that a worker has died.
-_NOTICING_S = 1
+_ANSWER_TIMEOUT_S = 120
+_LISTING_TIMEOUT_S = 20
+#: How long the scheduler may take to notice that a worker has died.
+_DEATH_NOTICE_S = 1
 _MOST_ASKED_AT_ONCE = 32
 
 
-class _Silence(SystemFailure):
+class _NoAnswer(SystemFailure):
     """A worker did not answer a question."""
 
 
-class Roster:
+class WorkerRegistry:
+    """The workers that one command has accepted or refused, by their addresses."""
+
     def __init__(self, client: distributed.Client, address: str, shared: Path) -> None:
         self.client, self.address = client, address
-        self.command = uuid.uuid4().hex
-        #: Why each worker that is refused is.
+        self.command_id = uuid.uuid4().hex
+        #: The reason for each refusal.
         self.refused: dict[str, str] = {}
-        self.is_called_off = False
+        self.is_cancelled = False
         self._shared = shared
-        self._threads: dict[str, int] = {}
+        self._accepted: dict[str, int] = {}
         self._answers: dict[Question, dict[str, Any]] = {}
         self._lock = threading.RLock()
 
-    def present(self) -> dict[str, int]:
-        """Every worker, with its number of threads. Whoever waits for one keeps asking this."""
-        if self.is_called_off:
+    def connected(self) -> dict[str, int]:
+        """Every worker's thread count. Each waiting loop calls this, and so sees a cancellation."""
+        if self.is_cancelled:
             raise SystemFailure("the command has ended")
         try:
-            threads: dict[str, int] = self.client.nthreads(callback_timeout=_LISTING_S)
-        except (OSError, RuntimeError, AttributeError):  # As a client fails when it is cut off.
+            threads: dict[str, int] = self.client.nthreads(callback_timeout=_LISTING_TIMEOUT_S)
+        except (OSError, RuntimeError, AttributeError):  # A disconnected client raises any of them.
             raise SystemFailure(f"the scheduler at {self.address} has gone") from None
         return threads
 
-    def admitted(self) -> dict[str, int]:
-        """Those that are there now and are not refused."""
+    def accepted(self) -> dict[str, int]:
+        """Check any new workers, and return the thread count of each one that has passed."""
         with self._lock:
-            present = self.present()
-            for name in self._threads.keys() - present.keys():
-                log.warning("worker %s has gone, so what it had not finished is done again", name)
+            connected = self.connected()
+            for name in self._accepted.keys() - connected.keys():
+                log.warning("worker %s has gone, so its unfinished tasks will be run again", name)
                 self.forget(name)
-            self.refused = {name: why for name, why in self.refused.items() if name in present}
-            if new := sorted(present.keys() - self._threads.keys() - self.refused.keys()):
-                self._threads |= {name: present[name] for name in self._vet(new)}
-            return dict(self._threads)
+            self.refused = {name: why for name, why in self.refused.items() if name in connected}
+            if new := sorted(connected.keys() - self._accepted.keys() - self.refused.keys()):
+                self._accepted |= {name: connected[name] for name in self._check(new)}
+            return dict(self._accepted)
 
-    def answers(self, question: Question) -> dict[str, Any]:
-        """From each worker that is admitted: its answer, or the UlpmapError that it raised."""
+    def ask_all(self, question: Question) -> dict[str, Any]:
+        """Each accepted worker's answer, or the UlpmapError that it raised."""
         with self._lock:
-            known = self._answers.setdefault(question, {})
-            unasked = self.admitted().keys() - known.keys()
-            for name, reply in self._ask(
-                unasked, dask_worker.answer, pickle.dumps(question)
-            ).items():
-                known[name] = _answer(reply)
-            if any(isinstance(known[name], _Silence) for name in unasked):
-                time.sleep(_NOTICING_S)
-                self.admitted()  # Forgets those that died before they could answer.
-            return dict(sorted(known.items()))
+            answers = self._answers.setdefault(question, {})
+            unasked = self.accepted().keys() - answers.keys()
+            replies = self._call_on(unasked, dask_worker.answer, pickle.dumps(question))
+            answers.update({name: _answer_in(reply) for name, reply in replies.items()})
+            if any(isinstance(answers[name], _NoAnswer) for name in unasked):
+                time.sleep(_DEATH_NOTICE_S)
+                self.accepted()  # This forgets the workers that died before they could answer.
+            return dict(sorted(answers.items()))
 
     def forget(self, name: str) -> None:
         with self._lock:
-            for known in (self._threads, *self._answers.values()):
+            for known in (self._accepted, *self._answers.values()):
                 known.pop(name, None)
 
-    def _vet(self, names: list[str]) -> list[str]:
-        """A file that is new proves that they see this folder, and not a copy at the same path."""
+    def _check(self, names: list[str]) -> list[str]:
+        """Return the workers that have our version of ulpmap and can use the shared folder."""
+        # A worker that sees a new file has this very folder, and not a copy at the same path.
         with tempfile.NamedTemporaryFile(dir=self._shared, prefix=".") as token:
-            replies = self._ask(names, dask_worker.introduce, self.command, token.name)
+            replies = self._call_on(names, dask_worker.introduce, self.command_id, token.name)
         for name, reply in replies.items():
-            if reason := _objection(reply):
+            if reason := _reason_to_refuse(reply):
                 log.warning("worker %s is refused: %s", name, reason)
                 self.refused[name] = reason
         return [name for name in replies if name not in self.refused]
 
-    def _ask(
+    def _call_on(
         self, names: Collection[str], function: Callable[..., Any], *arguments: object
     ) -> dict[str, Any]:
-        """Each one's reply, or what went wrong. One that is stuck keeps no other's from us."""
+        """Each worker's reply or exception. Separate calls let a stuck worker time out alone."""
 
-        def ask(name: str) -> Any:
+        def call(name: str) -> Any:
             try:
                 return self.client.run(
-                    function, *arguments, workers=[name], callback_timeout=_ANSWER_S
+                    function, *arguments, workers=[name], callback_timeout=_ANSWER_TIMEOUT_S
                 )[name]
             except Exception as error:  # Another version's code may raise anything.
                 return error
 
         pool = ThreadPoolExecutor(_MOST_ASKED_AT_ONCE)
         try:
-            return dict(zip(sorted(names), pool.map(ask, sorted(names)), strict=True))
+            return dict(zip(sorted(names), pool.map(call, sorted(names)), strict=True))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def opened(reply: bytes) -> Any:
-    """A call's notes, its result and its UlpmapError all arrive as if it had run here."""
-    found: dask_worker.Reply = pickle.loads(reply)
-    for level, text in found.notes:
-        log.log(level, "%s", text)
-    if found.failure:
-        raise found.failure
-    return found.result
-
-
-def _answer(reply: bytes | Exception) -> Any:
+def _answer_in(reply: bytes | Exception) -> Any:
     if isinstance(reply, Exception):
-        return _Silence(f"it gave no answer: {reply!r}")
+        return _NoAnswer(f"the worker gave no answer: {reply!r}")
     try:
-        return opened(reply)
+        return dask_worker.unpack(reply)
     except UlpmapError as failure:
         return failure
 
 
-def _objection(reply: tuple[dict[str, str], str | None] | Exception) -> str | None:
+def _reason_to_refuse(reply: tuple[dict[str, str], str | None] | Exception) -> str | None:
     if isinstance(reply, OSError):
         return f"it does not answer ({reply!r})"
     if isinstance(reply, Exception):
         return f"it does not have this version of ulpmap ({reply!r})"
-    theirs, obstacle = reply
-    return versions.difference(theirs) or obstacle
+    their_versions, folder_problem = reply
+    return versions.difference(their_versions) or folder_problem

@@ -1,7 +1,9 @@
-"""Judging billions of lanes: screened on the device, certified on the host."""
+"""Judging billions of lanes: the device screens them, and the host's oracle certifies the result.
 
-from .audit import Exam
-from .kernel_sweep import Outcome, sweep_kernel
-from .plan import Plan
+Calls go one way, and only the last two of these modules touch a device:
 
-__all__ = ["Exam", "Outcome", "Plan", "sweep_kernel"]
+    job.py           one whole sweep, from a `Request` to a stored run
+    shards.py        divides the kernels into steps, and merges the results
+    runners.py       opens the device, here or on a cluster's workers, and runs the steps
+    kernel_sweep.py  launches one kernel's blocks
+"""

@@ -1,4 +1,4 @@
-"""Lanes that the oracle has judged, and the choice of those that a sweep names."""
+"""Lanes that the oracle has judged, and the choice of the few that a sweep reports."""
 
 from typing import Any
 
@@ -35,21 +35,22 @@ def certify(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> Records:
     return lanes
 
 
-def summarised(sample: oracle.Sample) -> tuple[grading.Summary, Records]:
-    """The counts of some lanes of one binade, and those among which are the ones to name."""
+def summarise(sample: oracle.Sample) -> tuple[grading.Summary, Records]:
+    """Count some lanes of one binade, and pick those of them that may be reported."""
     is_right = sample.is_right
     others = sample[~is_right]
     graded = grading.grades(others)
-    is_odd = graded.ulp == INCOMPARABLE
-    contests: tuple[tuple[oracle.Sample, Mask, list[NDArray[Any]]], ...] = (
+    is_incomparable = graded.ulp == INCOMPARABLE
+    # Each entry is some lanes, those of them to choose from, and the keys to rank those by.
+    rankings: tuple[tuple[oracle.Sample, Mask, list[NDArray[Any]]], ...] = (
         (sample, is_right, [np.abs(sample.right.residual)]),
-        (others, ~is_odd, [graded.ulp, graded.error]),
-        (others, ~is_odd, [graded.error]),
-        (others, is_odd, []),
+        (others, ~is_incomparable, [graded.ulp, graded.error]),
+        (others, ~is_incomparable, [graded.error]),
+        (others, is_incomparable, []),
     )
-    winners = [(s, s.foremost(among, *sizes)) for s, among, sizes in contests if among.any()]
-    operand_bits = np.array([s.operand_bits[:, lane] for s, lane in winners]).T
-    out_bits = np.array([s.out_bits[lane] for s, lane in winners])
+    picks = [(s, s.foremost(among, *keys)) for s, among, keys in rankings if among.any()]
+    operand_bits = np.array([s.operand_bits[:, lane] for s, lane in picks]).T
+    out_bits = np.array([s.out_bits[lane] for s, lane in picks])
     counts = grading.summary(graded, len(sample) - len(others))
     return counts, certify(sample.kernel, operand_bits, out_bits)
 
@@ -58,26 +59,26 @@ def binades(lanes: Records) -> Indices:
     return np.array(lanes["operands"][:, 0] >> F32.fraction_width, np.intp)
 
 
-def named(lanes: Records, groups: Indices) -> tuple[Indices, Indices, Indices]:
-    """For each group: its worst lane, its largest error, its first incomparable lane; or -1."""
-    is_odd = lanes["ulp"] == INCOMPARABLE
-    comparable, odd = np.flatnonzero(~is_odd), np.flatnonzero(is_odd)
+def reported(lanes: Records, groups: Indices) -> tuple[Indices, Indices, Indices]:
+    """For each group, find its worst lane, largest error and first incomparable lane (or -1)."""
+    is_incomparable = lanes["ulp"] == INCOMPARABLE
+    comparable, incomparable = np.flatnonzero(~is_incomparable), np.flatnonzero(is_incomparable)
     return (
-        _first(lanes, groups, leading(groups, comparable, lanes["ulp"], lanes["error"])),
-        _first(lanes, groups, leading(groups, comparable, lanes["error"])),
-        _first(lanes, groups, odd),
+        _first(lanes, groups, largest_in_groups(groups, comparable, lanes["ulp"], lanes["error"])),
+        _first(lanes, groups, largest_in_groups(groups, comparable, lanes["error"])),
+        _first(lanes, groups, incomparable),
     )
 
 
-def keep_named(lanes: Records) -> Records:
-    """Only the lanes that some binade names, in order of their operands."""
-    chosen = np.unique(np.concatenate(named(lanes, binades(lanes))))
+def only_reported(lanes: Records) -> Records:
+    """The lanes that are reported for some binade, sorted by their operands."""
+    chosen = np.unique(np.concatenate(reported(lanes, binades(lanes))))
     kept = lanes[chosen[chosen >= 0]]
     return kept[np.lexsort(kept["operands"].T[::-1])]
 
 
-def leading(groups: Indices, among: Indices, *keys: NDArray[np.number]) -> Indices:
-    """Those of `among` that are largest in their group by each key in turn."""
+def largest_in_groups(groups: Indices, among: Indices, *keys: NDArray[np.number]) -> Indices:
+    """The indices in `among` that have the largest keys of their group. Later keys break ties."""
     for key in keys:
         values = key[among].astype(np.float64)
         among = among[values == group_maxima(groups[among], values)]
@@ -92,7 +93,7 @@ def group_maxima(groups: Indices, values: NDArray[np.float64]) -> NDArray[np.flo
 
 
 def _first(lanes: Records, groups: Indices, among: Indices) -> Indices:
-    among = leading(groups, among, *(~row for row in lanes["operands"].T if row.any()))
+    among = largest_in_groups(groups, among, *(~row for row in lanes["operands"].T if row.any()))
     first = np.full(BINADES, -1)
     first[groups[among]] = among
     return first

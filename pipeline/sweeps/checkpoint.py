@@ -1,4 +1,4 @@
-"""Saving an unfinished sweep. A checkpoint is no fact: no view or command ever shows one."""
+"""Saving an unfinished sweep. A checkpoint is not a fact, so no view or command shows it."""
 
 import logging
 import time
@@ -10,8 +10,8 @@ import numpy as np
 
 from ..exceptions import SystemFailure
 from ..warehouse.files import publishing
-from .plan import WHOLE, Plan, Share
-from .tally import Tally
+from .plan import WHOLE, Plan, Shard
+from .tally import SweepTally
 
 log = logging.getLogger(__name__)
 
@@ -19,37 +19,37 @@ _INTERVAL_S = 1.0
 
 
 class Checkpoint:
-    """One kernel's saved tally. Its path must name all that the tally depends on."""
+    """One kernel's saved tally. The path must change with anything that the tally depends on."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._label = f"{path.stem}."
+        self._prefix = f"{path.stem}."
         self._saved_at = time.monotonic()
 
-    def of_share(self, share: Share) -> "Checkpoint":
-        stem = f"{self._path.stem}.{share.number}-of-{share.of}"
-        return self if share == WHOLE else Checkpoint(self._path.with_stem(stem))
+    def of_shard(self, shard: Shard) -> "Checkpoint":
+        stem = f"{self._path.stem}.{shard.number}-of-{shard.of}"
+        return self if shard == WHOLE else Checkpoint(self._path.with_stem(stem))
 
-    def load(self, plan: Plan) -> Tally:
+    def load(self, plan: Plan) -> SweepTally:
         self._saved_at = time.monotonic()
         try:
             with np.load(self._path) as saved:
-                return Tally(**saved)
+                return SweepTally(**saved)
         except FileNotFoundError:
             pass
         except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
             log.warning(
                 "starting %s again: %s is damaged (%s)", plan.kernel.name, self._path, error
             )
-        return Tally.empty(plan)
+        return SweepTally.empty(plan)
 
-    def save_if_due(self, tally: Tally) -> None:
+    def save_if_due(self, tally: SweepTally) -> None:
         if time.monotonic() - self._saved_at >= _INTERVAL_S:
             self.save(tally)
 
-    def save(self, tally: Tally) -> None:
+    def save(self, tally: SweepTally) -> None:
         try:
-            with publishing(self._path, label=self._label) as draft, draft.open("wb") as file:
+            with publishing(self._path, label=self._prefix) as draft, draft.open("wb") as file:
                 np.savez(file, **vars(tally))
         except SystemFailure as failure:
             # The same sweep may have ended in another process, and discarded this draft.
@@ -58,8 +58,8 @@ class Checkpoint:
         self._saved_at = time.monotonic()
 
     def discard(self) -> None:
-        """With those of its shares, however many there have been, and drafts that a kill left."""
+        """Delete the file, the files of any shards, and drafts that a killed process left."""
         with suppress(FileNotFoundError):
             for path in self._path.parent.iterdir():
-                if path.name.removeprefix(".").startswith(self._label):
+                if path.name.removeprefix(".").startswith(self._prefix):
                     path.unlink(missing_ok=True)

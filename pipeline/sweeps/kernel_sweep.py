@@ -1,23 +1,22 @@
-"""Sweeping one kernel: pacing the launches, and falling back to the host when need be."""
+"""Sweeping one kernel on one device: pacing the launches, and falling back to the host."""
 
 import logging
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..backends.sweep_protocol import Judge, Screened, Sweeper
-from ..catalogue import Kernel
+from ..backends.contract import Judge, Sweeper
+from ..backends.sweep_protocol import ScreenResult
 from ..catalogue.inputs import blocks
 from ..exceptions import SystemFailure
-from ..floats import Mask
-from ..oracle import Sample
-from .audit import Distrust, Exam, audit
+from ..floats import Bits, Mask
+from . import worst_lanes
+from .audit import AuditFailed, AuditSample
 from .checkpoint import Checkpoint
-from .plan import WHOLE, Indices, Launch, Plan, Share
-from .tally import Tally
-from .worst_lanes import certify_leads
+from .plan import WHOLE, Indices, Launch, Plan, Shard
+from .tally import SweepTally, deferred_lanes
+from .verdicts import ProfileCheck, RerunResult
 
 log = logging.getLogger(__name__)
 
@@ -29,105 +28,151 @@ _FIRST_LAUNCH_BLOCKS = 4
 Advance = Callable[[int], None]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    plan: Plan
-    tally: Tally
-    #: `device` or `host`.
-    judged_on: str
-    #: A search's lanes that are in no block. The tally counts them too.
-    sample: Sample | None = None
+class KernelSweeper:
+    """One compiled kernel and its plan. `sweep`, `certify` and `rerun` are a sweep's steps."""
 
+    def __init__(self, sweeper: Sweeper, plan: Plan) -> None:
+        self._sweeper, self._plan = sweeper, plan
+        self._judge: Judge | SystemFailure | None = None
+        #: The caller may compute this in advance, while the driver compiles.
+        self.audit_sample: AuditSample | None = None
 
-def sweep_kernel(
-    sweeper: Sweeper,
-    judge: Judge | None,
-    plan: Plan,
-    exam: Exam,
-    checkpoint: Checkpoint,
-    advance: Advance,
-    share: Share = WHOLE,
-) -> Outcome:
-    """If the device has judged only a share, the merged shares have still to be concluded."""
-    tally, ours = checkpoint.load(plan), plan.blocks_of(share)
-    sizes = blocks.sizes(plan.orders)
-    if resumed := int(sizes[tally.done].sum()):
-        log.info("resuming %s: %s of its lanes are done", plan.kernel.name, f"{resumed:,}")
-        advance(resumed)
+    def judge(self) -> Judge | None:
+        """The device's judge, if it has one. The first call loads it."""
+        if self._judge is None:
+            try:
+                self._judge = self._sweeper.judge()
+            except SystemFailure as reason:
+                self._judge = reason
+                self._warn_of_host(reason)
+        return None if isinstance(self._judge, SystemFailure) else self._judge
 
-    def finished(wanted: Indices) -> None:
-        advance(int(sizes[wanted].sum()))
-        checkpoint.save_if_due(tally)
+    def sweep(
+        self,
+        advance: Advance,
+        *,
+        checkpoint: Checkpoint,
+        shard: Shard = WHOLE,
+        on_host: bool = False,
+        save_at_end: bool = False,
+    ) -> tuple[SweepTally, str]:
+        """Return the shard's tally, and where it was judged: `device` or `host`.
 
-    if judge:
+        Shards that the device judged still need `certify`, after they have been merged.
+        """
+        plan, tally = self._plan, checkpoint.load(self._plan)
+        ours, sizes = plan.blocks_of(shard), blocks.sizes(plan.specs)
+        if resumed := plan.lanes_in(tally.done):
+            log.info("resuming %s: %s of its lanes are done", plan.kernel.name, f"{resumed:,}")
+            advance(resumed)
+
+        def finished(positions: Indices) -> None:
+            advance(int(sizes[positions].sum()))
+            checkpoint.save_if_due(tally)
+
+        judged_on = "host"
+        if not on_host and (judge := self.judge()):
+            try:
+                margin = self._audit(judge)
+                self._screen(judge, tally, ours & ~tally.done, margin, finished)
+                if shard == WHOLE:
+                    self._certify(judge, tally, margin)
+                judged_on = "device"
+            except AuditFailed as reason:
+                self._warn_of_host(reason)
+        if judged_on == "host":
+            if tally.has_device_counts:  # They are not trusted, so start again.
+                advance(-plan.lanes_in(tally.done))
+                tally = SweepTally.empty(plan)
+            for block, operand_bits, out_bits in self._outputs(ours & ~tally.done):
+                tally.add_outputs(plan, block, operand_bits, out_bits)
+                finished(np.array([block]))
+        tally.prune()
+        if save_at_end:
+            checkpoint.save(tally)
+        return tally, judged_on
+
+    def certify(self, advance: Advance, *, tally: SweepTally) -> SweepTally | None:
+        """Certify the worst lanes of merged shards. None means that the host must judge instead."""
+        advance(0)
+        if not (judge := self.judge()):
+            return None
         try:
-            margin = audit(judge, plan.kernel, exam)
-            _screen(judge, plan, tally, ours, margin, finished)
-            if share == WHOLE:
-                certify_leads(judge, plan, tally, margin)
-            tally.thin()
-            return Outcome(plan, tally, "device")
-        except Distrust as reason:
-            warn_of_host(plan.kernel, reason)
-    if tally.rests_on_device:
-        advance(-int(sizes[tally.done].sum()))  # Nothing that a device counted can be kept.
-        tally = Tally.empty(plan)
-    for block, operand_bits, out_bits in plan.outputs(sweeper, ours & ~tally.done):
-        tally.add_outputs(plan, block, operand_bits, out_bits)
-        finished(np.array([block]))
-    tally.thin()
-    return Outcome(plan, tally, "host")
+            self._certify(judge, tally, self._audit(judge))
+        except AuditFailed as reason:
+            self._warn_of_host(reason)
+            return None
+        tally.prune()
+        return tally
 
+    def rerun(self, advance: Advance, *, check: ProfileCheck, shard: Shard) -> RerunResult:
+        """Run the blocks that the statistics do not prove again, and judge them by the profile."""
+        return check.judge_blocks(self._outputs(check.unproven_blocks(shard)), advance)
 
-def conclude(judge: Judge, plan: Plan, exam: Exam, tally: Tally) -> bool:
-    """Certify the worst lanes of merged shares. If that fails, the host must judge them all."""
-    try:
-        certify_leads(judge, plan, tally, audit(judge, plan.kernel, exam))
-    except Distrust as reason:
-        warn_of_host(plan.kernel, reason)
-        return False
-    tally.thin()
-    return True
+    def _audit(self, judge: Judge) -> int:
+        sample = self.audit_sample or AuditSample.of(self._plan)
+        return sample.margin(*judge.evaluate(sample.operands))
 
+    def _screen(
+        self,
+        judge: Judge,
+        tally: SweepTally,
+        wanted: Mask,
+        margin: int,
+        finished: Callable[[Indices], None],
+    ) -> None:
+        plan, set_size = self._plan, self._plan.block_sets.shape[1]
+        to_do, retries = plan.in_launch_order(wanted), list[Indices]()
+        in_flight: deque[tuple[Launch, Callable[[], ScreenResult]]] = deque()
+        size, depth = _FIRST_LAUNCH_BLOCKS, 1  # One small launch shows how fast the device is.
+        while len(to_do) or retries or in_flight:
+            while len(in_flight) < depth and (len(to_do) or retries):
+                count = max(min(size, judge.most_blocks) // set_size, 1) * set_size
+                chosen, to_do = (retries.pop(), to_do) if retries else np.split(to_do, [count])
+                launch = plan.launch(chosen)
+                if len(launch.specs) <= judge.most_blocks:
+                    in_flight.append((launch, judge.launch(launch.specs, margin)))
+                else:  # A resumed sweep's blocks may be spread over many half-finished sets.
+                    retries += np.array_split(chosen, 2)
+            launch, wait = in_flight.popleft()
+            found = wait()
+            if found.deferred is None:  # Too many lanes were undecided, so run it again in halves.
+                retries += np.array_split(launch.wanted, 2)
+                size = len(launch.wanted) // 2
+                continue
+            size = int(len(launch.specs) * _LAUNCH_S / max(found.device_seconds, 1e-9))
+            depth = judge.most_in_flight
+            tally.add_screened(plan, launch, found)
+            finished(launch.wanted)
 
-def warn_of_host(kernel: Kernel, reason: SystemFailure) -> None:
-    log.warning("%s is judged on the host, which is slow: %s", kernel.name, reason)
+    def _certify(self, judge: Judge, tally: SweepTally, margin: int) -> None:
+        """Check the device's worst lanes, then screen again for the lanes that nearly tie them."""
+        near_ties = worst_lanes.certify(self._plan, tally, margin)
+        pending = [near_ties] if len(near_ties) else []
+        while pending:
+            wanted, specs, rows = self._plan.launch(pending.pop())
+            specs["watch"][rows, 0] = tally.worst_lanes["worst_error"][wanted]
+            specs["watch"][rows, 1] = tally.worst_lanes["largest_error"][wanted]
+            fits = len(specs) <= judge.most_blocks
+            deferred = judge.launch(specs, margin)().deferred if fits else None
+            if deferred is not None:
+                tally.keep(deferred_lanes(self._plan, specs, deferred))
+            elif len(wanted) > 1:
+                pending += np.array_split(wanted, 2)
 
+    def _outputs(self, wanted: Mask) -> Iterator[tuple[int, Bits, Bits]]:
+        """Run each wanted block in its own set, and yield its position, operands and outputs."""
+        plan, wanted = self._plan, wanted.copy()
+        for block_set in plan.block_sets:
+            if not wanted[block_set].any():
+                continue
+            rows = self._sweeper.outputs(plan.specs[block_set])
+            for block, outputs in zip(block_set, rows, strict=True):
+                if wanted[block]:
+                    wanted[block] = False  # The last set may be padded with repeated blocks.
+                    spec = plan.specs[block : block + 1]
+                    offsets = np.arange(spec["first"][0], spec["last"][0] + 1, dtype=np.uint32)
+                    yield block, blocks.operands(spec, offsets, plan.kernel.arity), outputs[offsets]
 
-def _in_teams(plan: Plan, wanted: Mask) -> Indices:
-    """The wanted blocks, team by team."""
-    in_order = plan.teams.ravel()[: len(plan.orders)]
-    return in_order[wanted[in_order]]
-
-
-def _screen(
-    judge: Judge,
-    plan: Plan,
-    tally: Tally,
-    ours: Mask,
-    margin: int,
-    finished: Callable[[Indices], None],
-) -> None:
-    team = plan.teams.shape[1]
-    to_do, retries = _in_teams(plan, ours & ~tally.done), list[Indices]()
-    waiting: deque[tuple[Launch, Callable[[], Screened]]] = deque()
-    size, depth = _FIRST_LAUNCH_BLOCKS, 1  # One small launch shows how fast the device is.
-    while len(to_do) or retries or waiting:
-        while len(waiting) < depth and (len(to_do) or retries):
-            count = max(min(size, judge.most_orders) // team, 1) * team
-            wanted, to_do = (retries.pop(), to_do) if retries else np.split(to_do, [count])
-            launch = plan.launch(wanted)
-            if len(launch.orders) <= judge.most_orders:
-                waiting.append((launch, judge.launch(launch.orders, margin)))
-            else:  # A resumed sweep's blocks may be spread over teams that are part done.
-                retries += np.array_split(wanted, 2)
-        launch, wait = waiting.popleft()
-        found = wait()
-        if found.deferred is None:  # More undecided lanes than fit: run it again, in halves.
-            retries += np.array_split(launch.wanted, 2)
-            size = len(launch.wanted) // 2
-            continue
-        size = int(len(launch.orders) * _LAUNCH_S / max(found.device_seconds, 1e-9))
-        depth = judge.most_waiting
-        tally.add_screened(plan, launch, found)
-        finished(launch.wanted)
+    def _warn_of_host(self, reason: SystemFailure) -> None:
+        log.warning("%s is judged on the host, which is slow: %s", self._plan.kernel.name, reason)

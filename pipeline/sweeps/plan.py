@@ -1,8 +1,7 @@
-"""What a sweep of one kernel covers, and which of its references the host can state outright."""
+"""The blocks that a sweep of one kernel covers, and which of them have trivial references."""
 
 import functools
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -10,36 +9,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import oracle
-from ..backends.sweep_protocol import ORDER, Records, Sweeper
+from ..backends.sweep_protocol import BLOCK_SPEC, Records
 from ..catalogue import Kernel
 from ..catalogue.inputs import DEFAULT_LANES, blocks
 from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
-from ..floats import F32, Bits, Mask
+from ..floats import F32, Mask
 from ..floats.text import Range
 
 Indices = NDArray[np.intp]
 
-# Both ends of a binade, and two mantissas between them that are not round numbers.
+# Both ends of a binade, and two fractions between them that are not round numbers.
 _PROBES = np.array([0, 0x2A_AAAB, 0x61_C887, F32.fraction_mask], np.uint32)
 
 
 class Launch(NamedTuple):
     #: The blocks to judge, as positions in the plan.
     wanted: Indices
-    #: Their whole teams.
-    orders: Records
-    #: Where in `orders` each of `wanted` is.
-    slots: Indices
+    #: The whole sets that those blocks are in.
+    specs: Records
+    #: Where in `specs` each of `wanted` is.
+    rows: Indices
 
 
-class Share(NamedTuple):
-    """One of so many parts of a plan: every so-manyth team, so that the parts cost alike."""
+class Shard(NamedTuple):
+    """Part `number` of `of`. The block sets are divided round-robin, so shards cost the same."""
 
     number: int
     of: int
 
 
-WHOLE = Share(0, 1)
+WHOLE = Shard(0, 1)
 
 
 @dataclass(frozen=True)
@@ -47,115 +46,101 @@ class Plan:
     kernel: Kernel
     #: `exhaustive`, `range`, or `search`.
     coverage: str
-    orders: Records
-    #: Rows of positions in `orders`. A row's blocks share their vectors.
-    teams: Indices
+    specs: Records
+    #: Each row is a set of positions in `specs`. A vector has one lane from each block of a set.
+    block_sets: Indices
     #: Lanes that are left out because they have no reference.
     skipped: int
     seed: int
 
     @classmethod
-    def of(cls, kernel: Kernel, within: Range | None, lanes: int, team: int, seed: int) -> Self:
-        """Every input of a unary kernel, or those in a range; else a search of so many lanes.
+    def of(cls, kernel: Kernel, within: Range | None, lanes: int, set_size: int, seed: int) -> Self:
+        """Plan all of a unary kernel's inputs, or those `within` a range, or a search of `lanes`.
 
-        A search's first lanes give way to its sample, which is in no block.
+        A search's first lanes are left out here, because `search_sample` takes their place.
         """
         unary = kernel.arity == 1
         if unary:
             chosen = blocks.every_pattern(within)
         else:
             chosen = blocks.without_first(DEFAULT_LANES, blocks.search(lanes, seed))
-        orders = np.zeros(len(chosen), ORDER)
-        orders[list(blocks.BLOCK.names or ())] = chosen
-        orders["watch"] = -1
-        defined = _add_hints(kernel, orders) if unary else np.ones(len(orders), bool)
+        specs = np.zeros(len(chosen), BLOCK_SPEC)
+        specs[list(blocks.BLOCK.names or ())] = chosen
+        specs["watch"] = -1
+        defined = _mark_trivial(kernel, specs) if unary else np.ones(len(specs), bool)
         return cls(
             kernel,
             "search" if not unary else "range" if within else "exhaustive",
-            orders[defined],
-            blocks.teams(int(defined.sum()), team, seed),
+            specs[defined],
+            blocks.block_sets(int(defined.sum()), set_size, seed),
             int(blocks.sizes(chosen)[~defined].sum()),
             seed,
         )
 
     @property
     def lanes(self) -> int:
-        return int(blocks.sizes(self.orders).sum())
+        return int(blocks.sizes(self.specs).sum())
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.orders.tobytes() + self.teams.tobytes()).hexdigest()
+        return hashlib.sha256(self.specs.tobytes() + self.block_sets.tobytes()).hexdigest()
 
     @functools.cached_property
     def binades(self) -> Indices:
-        return np.array(self.orders["base"] >> F32.fraction_width, np.intp)
+        return np.array(self.specs["base"] >> F32.fraction_width, np.intp)
 
     @functools.cached_property
     def _places(self) -> Indices:
-        """Each block's position in the flattened teams."""
-        return np.argsort(self.teams.ravel()[: len(self.orders)])
+        """Each block's position in the flattened block sets."""
+        return np.argsort(self.block_sets.ravel()[: len(self.specs)])
 
-    def shares(self, most: int) -> list[Share]:
-        count = min(most, len(self.teams))
-        return [Share(number, count) for number in range(count)]
+    def shards(self, most: int) -> list[Shard]:
+        count = min(most, len(self.block_sets))
+        return [Shard(number, count) for number in range(count)]
 
-    def blocks_of(self, share: Share) -> Mask:
-        chosen: Mask = self._places // self.teams.shape[1] % share.of == share.number
+    def blocks_of(self, shard: Shard) -> Mask:
+        chosen: Mask = self._places // self.block_sets.shape[1] % shard.of == shard.number
         return chosen
 
     def lanes_in(self, chosen: Mask) -> int:
-        return int(blocks.sizes(self.orders)[chosen].sum())
+        return int(blocks.sizes(self.specs)[chosen].sum())
 
-    def outputs(self, sweeper: Sweeper, wanted: Mask) -> Iterator[tuple[int, Bits, Bits]]:
-        """Run the wanted blocks, each in its team. Gives their positions, operands and outputs."""
-        wanted = wanted.copy()
-        for team in self.teams:
-            if wanted[team].any():
-                for block, outputs in zip(team, sweeper.outputs(self.orders[team]), strict=True):
-                    if wanted[block]:
-                        wanted[block] = False  # A short last team is filled up with repeats.
-                        order = self.orders[block : block + 1]
-                        offsets = np.arange(
-                            order["first"][0], order["last"][0] + 1, dtype=np.uint32
-                        )
-                        yield (
-                            block,
-                            blocks.operands(order, offsets, self.kernel.arity),
-                            outputs[offsets],
-                        )
+    def in_launch_order(self, chosen: Mask) -> Indices:
+        """The positions of the chosen blocks, set by set."""
+        positions = self.block_sets.ravel()[: len(self.specs)]
+        return positions[chosen[positions]]
 
     def launch(self, wanted: Indices) -> Launch:
-        """A block's bits may depend on its team, so it is never run in any other."""
-        size = self.teams.shape[1]
-        place = self._places
-        rows, row_of = np.unique(place[wanted] // size, return_inverse=True)
-        slots = row_of * size + place[wanted] % size
-        orders = self.orders[self.teams[rows].ravel()]
-        orders["first"] = BLOCK_LANES
-        orders["first"][slots] = self.orders["first"][wanted]
-        return Launch(wanted, orders, slots)
+        """A block's outputs may depend on the other blocks of its set, so those are run too."""
+        size = self.block_sets.shape[1]
+        sets, set_of = np.unique(self._places[wanted] // size, return_inverse=True)
+        rows = set_of * size + self._places[wanted] % size
+        specs = self.specs[self.block_sets[sets].ravel()]
+        specs["first"] = BLOCK_LANES
+        specs["first"][rows] = self.specs["first"][wanted]
+        return Launch(wanted, specs, rows)
 
 
-def _add_hints(kernel: Kernel, orders: Records) -> NDArray[np.bool_]:
-    """Mark the binades whose reference is a constant or the operand, and say which have one.
+def _mark_trivial(kernel: Kernel, specs: Records) -> Mask:
+    """Mark as trivial the binades whose reference is a constant or the operand itself.
 
-    Probes are enough. Where a catalogue function, or its ratio to its operand, is the same at both
-    ends of a binade, it is monotonic there; the periodic ones are caught by the inner probes.
+    Returns which blocks have a reference at all. A few probes are enough: if a catalogue function,
+    or its ratio to its operand, is the same at both ends of a binade, then it is monotonic there.
+    The periodic functions are the exception, and the inner probes catch those.
     """
     probes = (np.arange(BINADES, dtype=np.uint32) << F32.fraction_width)[:, None] | _PROBES
     right = oracle.reference(kernel, probes.reshape(1, -1))
     ref, residual = right.bits.reshape(probes.shape), right.residual.reshape(probes.shape)
-    binade = orders["base"] >> F32.fraction_width
+    binade = specs["base"] >> F32.fraction_width
     if kernel.operands == "float":
         constant = ((ref == ref[:, :1]) & (residual == residual[:, :1])).all(axis=1)
         # At a power of two the residual also holds a sign, and the device leaves that lane alone.
         identity = (ref == probes).all(axis=1) & (residual[:, 1:] == 0).all(axis=1) & ~constant
-        orders["trivial"] = (constant | identity)[binade]
-        orders["ref_mask"] = (identity * 0xFFFF_FFFF)[binade]
-        orders["ref_bits"] = (ref[:, 0] * constant)[binade]
-        orders["residual"] = (residual[:, 0] * constant)[binade]
-        orders["flushed"] = F32.canonical(ref[:, 0])[
-            (orders["base"] & F32.sign) >> F32.fraction_width
-        ]
-    defined: NDArray[np.bool_] = right.defined[:: len(_PROBES)][binade]
+        specs["trivial"] = (constant | identity)[binade]
+        specs["ref_mask"] = (identity * (F32.sign | F32.magnitude_mask))[binade]
+        specs["ref_bits"] = (ref[:, 0] * constant)[binade]
+        specs["residual"] = (residual[:, 0] * constant)[binade]
+        binade_of_zero = (specs["base"] & F32.sign) >> F32.fraction_width
+        specs["flushed"] = F32.canonical(ref[:, 0])[binade_of_zero]
+    defined: Mask = right.defined[:: len(_PROBES)][binade]
     return defined

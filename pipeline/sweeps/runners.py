@@ -1,135 +1,195 @@
-"""Compiling a sweep's kernels, and getting a crew for them: a device here, or a cluster's team."""
+"""Where the steps of a sweep run: on a device of this machine, or on a cluster's workers."""
 
-from collections.abc import Sequence
+import socket
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from pathlib import Path
+from typing import Generic, TypeVar
 
 from .. import backends
-from ..backends import Device, Session, Variant
-from ..backends.build import Build, Unsuited, build
-from ..backends.cluster_devices import Team
-from ..backends.sweep_protocol import Sweeper
+from ..backends import DeviceChoice, Session, Variant
+from ..backends.build import Build
+from ..backends.cluster_devices import WorkerGroup, one_worker_group
+from ..backends.contract import ProgramRecord, Sweeper, map_compiled
 from ..catalogue import Kernel
-from ..exceptions import BuildError, InputError, SystemFailure
-from ..parallel.progress import progress
-from . import Exam, Plan, results
-from .device_sweeper import Progress, Result, Rig, Step
+from ..exceptions import BuildError, SystemFailure
+from ..floats import Bits
+from ..parallel.progress import Progress, progress
+from . import results, search_sample
+from .audit import AuditSample
+from .kernel_sweep import Advance, KernelSweeper
+from .plan import Plan
+from .request import Request
 
-Item = TypeVar("Item")
-
-
-@dataclass(frozen=True)
-class Listing:
-    """What a run records of a program that is on another machine."""
-
-    source: str
-    launch_size: int | None
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class _Compiled:
-    """What the workers made of the kernels that their device supports."""
+class Step(Generic[Result]):
+    """An independent piece of a sweep. Any worker with the same device gives the same result."""
 
-    device: Device
-    outcomes: dict[Kernel, Listing | BuildError]
+    plan: Plan
+    #: What the progress bar shows for it.
+    label: str
+    lanes: int
+    call: Callable[[KernelSweeper, Advance], Result]
 
-    def supports(self, kernel: Kernel, variant: Variant) -> bool:
-        return kernel in self.outcomes
+
+class LocalRunner:
+    workers = 1
+
+    def __init__(self, request: Request, session: Session) -> None:
+        self.request, self.device, self._session = request, session.device, session
+        self.hosts = self.checkpoint_owner = socket.gethostname()
+        self._sweepers: dict[Kernel, KernelSweeper] = {}
+
+    def compile(self) -> Build[Sweeper]:
+        request, kernels = self.request, list(self.request.plans)
+        # The host prepares its own part while the driver compiles.
+        with ThreadPoolExecutor(1) as host:
+            host.submit(results.warm_up, request.plans[kernels[0]])
+            audit_samples = host.submit(
+                lambda: {k: AuditSample.of(request.plans[k]) for k in kernels}
+            )
+            outcomes = _compile(kernels, request.variant, request.blocks_per_vector, self._session)
+            build = Build[Sweeper](self.device, request.variant).add(kernels, outcomes)
+            for kernel, sweeper in build.programs.items():
+                self._sweepers[kernel] = KernelSweeper(sweeper, request.plans[kernel])
+                self._sweepers[kernel].judge()
+        for kernel, kernel_sweeper in self._sweepers.items():
+            kernel_sweeper.audit_sample = audit_samples.result()[kernel]
+        return build
+
+    def run_search_samples(self, kernels: list[Kernel]) -> dict[Kernel, Bits | SystemFailure]:
+        variant, seed = self.request.variant, self.request.settings.seed
+        return _run_search_samples(kernels, variant, seed, self._session) if kernels else {}
+
+    def run(self, steps: Sequence[Step[Result]], show: Progress) -> list[Result | SystemFailure]:
+        return _run_steps(steps, self._sweepers, show)
 
 
-@dataclass(frozen=True)
-class TeamCrew:
-    """Each task opens the device anew, so the steps are dealt into one for each worker.
+class ClusterRunner:
+    """Every task opens the device and compiles again, so each worker gets only one per round.
 
-    Checkpoints keep a task of that size cheap to lose.
+    Checkpoints make it cheap to lose such a large task.
     """
 
-    team: Team
-    variant: Variant
-    #: How many blocks a vector draws on.
-    mixing: int
+    def __init__(self, request: Request, group: WorkerGroup) -> None:
+        self.request, self.device, self._group = request, group.device, group
+        #: Any worker of the group may resume another's checkpoint, so this names no host.
+        self.checkpoint_owner = f"a cluster's {group.device.processor or 'device'}"
 
     @property
-    def size(self) -> int:
-        return self.team.size
+    def workers(self) -> int:
+        return len(self._group.workers.usable_workers())
 
-    def do(self, steps: Sequence[Step[Result]], progress: Progress) -> list[Result | SystemFailure]:
+    @property
+    def hosts(self) -> str:
+        return ",".join(sorted(self._group.hosts))
+
+    def compile(self) -> Build[ProgramRecord]:
+        request, kernels = self.request, list(self.request.plans)
+        calls = [
+            partial(_compile_on_worker, batch, request.variant, request.blocks_per_vector)
+            for batch in self._batches(kernels)
+        ]
+        outcomes = {k: outcome for reply in self._group.run(calls) for k, outcome in reply.items()}
+        return Build[ProgramRecord](self.device, request.variant).add(kernels, outcomes)
+
+    def run_search_samples(self, kernels: list[Kernel]) -> dict[Kernel, Bits | SystemFailure]:
+        call = partial(
+            _run_search_samples, kernels, self.request.variant, self.request.settings.seed
+        )
+        return self._group.run([call])[0] if kernels else {}
+
+    def run(self, steps: Sequence[Step[Result]], show: Progress) -> list[Result | SystemFailure]:
         if not steps:
             return []
-        hands = _dealt(steps, self.size)
-        calls = [partial(_take_steps, hand, self.variant, self.mixing) for hand in hands]
-        played = self.team.do(calls)
+        calls = [
+            partial(_run_on_worker, batch, self.request.variant, self.request.blocks_per_vector)
+            for batch in self._batches(steps)
+        ]
+        replies = self._group.run(calls)
         for step in steps:
-            progress(step.label, step.lanes)
-        return [played[n % len(hands)][n // len(hands)] for n in range(len(steps))]
+            show(step.label, step.lanes)
+        return [replies[n % len(calls)][n // len(calls)] for n in range(len(steps))]
+
+    def _batches(self, items: Sequence[Result]) -> list[Sequence[Result]]:
+        """Divide the items among the workers, round-robin."""
+        count = min(self.workers, len(items))
+        return [items[first::count] for first in range(count)]
 
 
-def local_crew(
-    session: Session, plans: list[Plan], variant: Variant, mixing: int
-) -> tuple[Build[Sweeper], Rig]:
-    with ThreadPoolExecutor(1) as host:
-        preparing = host.submit(_prepare, plans)
-        kernels = [plan.kernel for plan in plans]
-        built = build(session, kernels, variant, partial(session.compile_sweeps, team=mixing))
-        rig = Rig(built.programs)
-        for kernel in built.programs:
-            rig.judge(kernel)
-    rig.exams = preparing.result()
-    return built, rig
+Runner = LocalRunner | ClusterRunner
 
 
-def team_crew(
-    team: Team, plans: list[Plan], variant: Variant, mixing: int
-) -> tuple[Build[Listing], TeamCrew]:
-    kernels = [plan.kernel for plan in plans]
-    calls = [partial(_listings, hand, variant, mixing) for hand in _dealt(kernels, team.size)]
-    found = {kernel: outcome for hand in team.do(calls) for kernel, outcome in hand.items()}
-    built = build(
-        _Compiled(team.device, found), kernels, variant, lambda kept, _: {k: found[k] for k in kept}
-    )
-    return built, TeamCrew(team, variant, mixing)
+@contextmanager
+def open_runner(
+    request: Request, device: DeviceChoice, cluster: str | WorkerGroup | None, shared: Path
+) -> Iterator[Runner]:
+    if cluster is None:
+        yield LocalRunner(request, backends.connect(device, request.variant))
+    else:
+        with one_worker_group(cluster, device, shared) as group:
+            yield ClusterRunner(request, group)
 
 
-def _prepare(plans: list[Plan]) -> dict[Kernel, Exam]:
-    """The host's share of start-up, which it does while the driver compiles."""
-    results.rehearse(plans[0])
-    return {plan.kernel: Exam.of(plan) for plan in plans}
+# The rest runs wherever the device is.
 
 
-def _dealt(items: Sequence[Item], hands: int) -> list[Sequence[Item]]:
-    return [items[first::hands] for first in range(min(hands, len(items)))]
-
-
-# The rest runs on workers.
-
-
-def _compiled(
-    kernels: Sequence[Kernel], variant: Variant, mixing: int, device: str
+def _compile(
+    kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int, session: Session
 ) -> dict[Kernel, Sweeper | BuildError]:
-    session = backends.connect(device)
-    try:
-        supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
-        return session.compile_sweeps(supported, variant, mixing) if supported else {}
-    except InputError as refusal:
-        raise Unsuited(str(refusal)) from None
+    supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
+    return session.compile_sweeps(supported, variant, blocks_per_vector) if supported else {}
 
 
-def _listings(
-    kernels: Sequence[Kernel], variant: Variant, mixing: int, device: str
-) -> dict[Kernel, Listing | BuildError]:
-    return {
-        kernel: made if isinstance(made, BuildError) else Listing(made.source, made.launch_size)
-        for kernel, made in _compiled(kernels, variant, mixing, device).items()
-    }
+def _compile_on_worker(
+    kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int, session: Session
+) -> dict[Kernel, ProgramRecord | BuildError]:
+    return map_compiled(ProgramRecord.of, _compile(kernels, variant, blocks_per_vector, session))
 
 
-def _take_steps(
-    steps: Sequence[Step[Result]], variant: Variant, mixing: int, device: str
+def _run_on_worker(
+    steps: Sequence[Step[Result]], variant: Variant, blocks_per_vector: int, session: Session
 ) -> list[Result | SystemFailure]:
-    kernels = list(dict.fromkeys(step.kernel for step in steps))
-    compiled = _compiled(kernels, variant, mixing, device)
-    rig = Rig({k: made for k, made in compiled.items() if not isinstance(made, BuildError)})
-    with progress(sum(step.lanes for step in steps)) as advance:
-        return rig.do(steps, advance)
+    plans = {step.plan.kernel: step.plan for step in steps}
+    sweepers = {
+        kernel: KernelSweeper(outcome, plans[kernel])
+        for kernel, outcome in _compile(list(plans), variant, blocks_per_vector, session).items()
+        if not isinstance(outcome, BuildError)
+    }
+    with progress(sum(step.lanes for step in steps)) as show:
+        return _run_steps(steps, sweepers, show)
+
+
+def _run_steps(
+    steps: Sequence[Step[Result]], sweepers: dict[Kernel, KernelSweeper], show: Progress
+) -> list[Result | SystemFailure]:
+    """A step that fails does not stop the others."""
+    done: list[Result | SystemFailure] = []
+    for step in steps:
+        try:
+            if step.plan.kernel not in sweepers:
+                raise SystemFailure("the kernel compiled on one worker, but not on another")
+            done.append(step.call(sweepers[step.plan.kernel], partial(show, step.label)))
+        except SystemFailure as failure:
+            done.append(failure)
+    return done
+
+
+def _run_search_samples(
+    kernels: Sequence[Kernel], variant: Variant, seed: int, session: Session
+) -> dict[Kernel, Bits | SystemFailure]:
+    outputs: dict[Kernel, Bits | SystemFailure] = {}
+    for kernel, program in session.compile(kernels, variant).items():
+        try:
+            if isinstance(program, BuildError):
+                raise program
+            outputs[kernel] = program.run(search_sample.operands(kernel, seed))
+        except SystemFailure as failure:
+            outputs[kernel] = failure
+    return outputs

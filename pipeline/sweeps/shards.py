@@ -1,126 +1,110 @@
-"""A sweep as steps for a crew, and their results put together as if one device had taken them all.
+"""Dividing a sweep into steps, and merging their results into exactly what one device would give.
 
-One rig sweeps each kernel whole. Several each take a share of its blocks; the worst lanes are then
-certified from the merged tally, just as one rig would from its own.
+A single worker sweeps each kernel whole. Several workers each take a shard of its blocks, and the
+worst lanes are then certified from the merged tally.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from ..analysis import check
-from ..analysis.check import Verdict, binades
+from ..analysis.check import Profile, Verdict
 from ..catalogue import Kernel
 from ..exceptions import SystemFailure
+from ..parallel.progress import progress
 from .checkpoint import Checkpoint
-from .device_sweeper import Crew, Progress, Result, Rig, Step
-from .kernel_sweep import Outcome
+from .kernel_sweep import KernelSweeper
 from .plan import Plan
-from .tally import Tally
-from .verdicts import Case, Findings
+from .results import KernelResult
+from .runners import Runner, Step
+from .tally import SweepTally
+from .verdicts import ProfileCheck, RerunResult
 
-# With so many kernels for each rig, whole ones balance well, and each is compiled only once.
-_WHOLE_KERNELS = 4
-#: Where a kernel was judged, if some rigs were trusted and others not.
+# With this many kernels for each worker, whole kernels balance well and are compiled only once.
+_ENOUGH_KERNELS_PER_WORKER = 4
+#: A value of `judged_on`, for a kernel of which only some shards were judged on the device.
 _BOTH = "both"
 
+Results = dict[Kernel, KernelResult | SystemFailure]
 
-@dataclass(frozen=True)
-class Sweeping:
-    crew: Crew
-    checkpoints: Mapping[Kernel, Checkpoint]
-    #: Told of each kernel that fails, which is then left out.
-    fail: Callable[[Kernel, SystemFailure], None]
 
-    def outcomes(
-        self, plans: Sequence[Plan], progress: Progress, *, saves_last: bool
-    ) -> list[Outcome]:
-        size = self.crew.size
-        rigs = 1 if len(plans) >= _WHOLE_KERNELS * size else size
-        sweep = partial(self._sweep, rigs=rigs, progress=progress)
-        outcomes = sweep(plans, on_host=False, saves_last=saves_last or size > 1)
-        merged = [o for o in outcomes.values() if len(o.plan.shares(rigs)) > 1]
-        doubted = [o.plan for o in merged if o.judged_on == _BOTH]
-        screened = {o.plan.kernel: o for o in merged if o.judged_on == "device"}
-        steps = [Step(k, k.name, 0, partial(Rig.conclude, outcome=o)) for k, o in screened.items()]
-        outcomes = {k: o for k, o in outcomes.items() if k not in screened and o.judged_on != _BOTH}
-        for kernel, (tally,) in self._do(steps, progress).items():
-            if tally is None:
-                doubted.append(screened[kernel].plan)
-            else:
-                outcomes[kernel] = replace(screened[kernel], tally=tally)
-        for plan in doubted:  # Nothing that a device counted can be kept.
-            progress(plan.kernel.name, -plan.lanes)
-        outcomes |= sweep(doubted, on_host=True, saves_last=True)
-        return [outcomes[plan.kernel] for plan in plans if plan.kernel in outcomes]
+def sweep(runner: Runner, checkpoints: Mapping[Kernel, Checkpoint], *, save_last: bool) -> Results:
+    """Sweep the kernels that have checkpoints. `save_last` saves the last one's finished tally."""
+    all_plans, workers = [runner.request.plans[kernel] for kernel in checkpoints], runner.workers
+    shards = 1 if len(all_plans) >= _ENOUGH_KERNELS_PER_WORKER * workers else workers
 
-    def verdicts(self, cases: Sequence[Case], progress: Progress) -> list[Verdict]:
-        """A device that fails now fails the sweep, since no kernel may go without its verdict."""
-        size = self.crew.size
-        steps = [
-            Step(
-                case.outcome.plan.kernel, f"judging {case.outcome.plan.kernel.name}", lanes,
-                partial(Rig.examine, case=case, share=share),
-            )
-            for case in cases
-            for share in case.outcome.plan.shares(size)
-            if (lanes := case.outcome.plan.lanes_in(case.wanted(share)))
-        ]  # fmt: skip
-        found = replace(self, fail=_give_up)._do(steps, progress)
-        return [
-            case.decide([*found.get(case.outcome.plan.kernel, []), *_of_sample(case)])
-            for case in cases
+    def sweep_round(plans: Sequence[Plan], *, on_host: bool, save_last: bool) -> Results:
+        steps = []
+        for plan in plans:
+            for shard in plan.shards(shards):
+                call = partial(
+                    KernelSweeper.sweep,
+                    shard=shard,
+                    checkpoint=checkpoints[plan.kernel].of_shard(shard),
+                    on_host=on_host,
+                    save_at_end=save_last or plan is not plans[-1],
+                )
+                steps.append(
+                    Step(plan, plan.kernel.name, plan.lanes_in(plan.blocks_of(shard)), call)
+                )
+        parts = list(zip(steps, runner.run(steps, show), strict=True))
+        return {p.kernel: _merge(p, [part for s, part in parts if s.plan is p]) for p in plans}
+
+    with progress(sum(plan.lanes for plan in all_plans)) as show:
+        results = sweep_round(all_plans, on_host=False, save_last=save_last or workers > 1)
+        merged = [
+            result
+            for result in results.values()
+            if isinstance(result, KernelResult) and len(result.plan.shards(shards)) > 1
         ]
-
-    def _sweep(
-        self, plans: Sequence[Plan], rigs: int, progress: Progress, on_host: bool, saves_last: bool
-    ) -> dict[Kernel, Outcome]:
+        untrusted = [result.plan for result in merged if result.judged_on == _BOTH]
         steps = [
-            Step(
-                plan.kernel, plan.kernel.name, plan.lanes_in(plan.blocks_of(share)),
-                partial(
-                    Rig.sweep, plan=plan, share=share, on_host=on_host,
-                    checkpoint=self.checkpoints[plan.kernel].of_share(share),
-                    saves_end=saves_last or plan is not plans[-1],
-                ),
-            )
-            for plan in plans
-            for share in plan.shares(rigs)
-        ]  # fmt: skip
-        parts = self._do(steps, progress)
-        # A small search is all sample, and has no blocks.
-        parts |= {p.kernel: [(Tally.empty(p), "host")] for p in plans if not p.lanes}
-        return {p.kernel: _merged(p, parts[p.kernel]) for p in plans if p.kernel in parts}
-
-    def _do(self, steps: Sequence[Step[Result]], progress: Progress) -> dict[Kernel, list[Result]]:
-        """The results of each kernel that has had no failure."""
-        done: dict[Kernel, list[Result]] = {}
-        failures: dict[Kernel, SystemFailure] = {}
-        for step, result in zip(steps, self.crew.do(steps, progress), strict=True):
-            if isinstance(result, SystemFailure):
-                failures.setdefault(step.kernel, result)
+            Step(r.plan, r.plan.kernel.name, 0, partial(KernelSweeper.certify, tally=r.tally))
+            for r in merged
+            if r.judged_on == "device"
+        ]
+        for step, tally in zip(steps, runner.run(steps, show), strict=True):
+            if tally is None:
+                untrusted.append(step.plan)
+            elif isinstance(tally, SystemFailure):
+                results[step.plan.kernel] = tally
             else:
-                done.setdefault(step.kernel, []).append(result)
-        for kernel, failure in failures.items():
-            done.pop(kernel, None)
-            self.fail(kernel, failure)
-        return done
+                results[step.plan.kernel] = KernelResult(step.plan, tally, "device")
+        for plan in untrusted:  # Nothing that a device counted for these kernels can be kept.
+            show(plan.kernel.name, -plan.lanes)
+        return results | sweep_round(untrusted, on_host=True, save_last=True)
 
 
-def _merged(plan: Plan, parts: list[tuple[Tally, str]]) -> Outcome:
-    tallies, places = zip(*parts, strict=True)
-    return Outcome(plan, Tally.merged(tallies), places[0] if len(set(places)) == 1 else _BOTH)
+def verdicts(runner: Runner, profile: Profile, results: Iterable[KernelResult]) -> list[Verdict]:
+    """The rows to store. A failure here fails the whole sweep, since every kernel needs its row."""
+    checks, workers = [ProfileCheck.of(profile, result) for result in results], runner.workers
+    steps = []
+    for check in checks:
+        plan = check.result.plan
+        for shard in plan.shards(workers):
+            if lanes := plan.lanes_in(check.unproven_blocks(shard)):
+                call = partial(KernelSweeper.rerun, check=check, shard=shard)
+                steps.append(Step(plan, f"judging {plan.kernel.name}", lanes, call))
+    reruns: dict[Kernel, list[RerunResult]] = {check.result.plan.kernel: [] for check in checks}
+    with progress(sum(check.unproven_lanes for check in checks)) as show:
+        for step, rerun in zip(steps, runner.run(steps, show), strict=True):
+            if isinstance(rerun, SystemFailure):
+                raise rerun
+            reruns[step.plan.kernel].append(rerun)
+    rows = [check.decide(reruns[check.result.plan.kernel]) for check in checks]
+    return [row | profile.columns_for(row["kernel"]) for row in rows]
 
 
-def _of_sample(case: Case) -> list[Findings]:
-    """A search's sample is on the host already, so its unproven lanes need not be run again."""
-    sample = case.outcome.sample
-    if sample is None:
-        return []
-    tally = check.Tally(sample.kernel.name)
-    tally.add(check.judge(case.profile, sample[binades.lie_in(sample, case.unproven)]))
-    return [Findings(tally, is_steady=True)]
-
-
-def _give_up(kernel: Kernel, failure: SystemFailure) -> None:
-    raise failure
+def _merge(
+    plan: Plan, parts: list[tuple[SweepTally, str] | SystemFailure]
+) -> KernelResult | SystemFailure:
+    if not parts:  # A small search is all sample, and has no blocks.
+        return KernelResult(plan, SweepTally.empty(plan), "host")
+    tallies, places = [], set()
+    for part in parts:
+        if isinstance(part, SystemFailure):
+            return part
+        tallies.append(part[0])
+        places.add(part[1])
+    return KernelResult(
+        plan, SweepTally.merged(tallies), _BOTH if len(places) > 1 else places.pop()
+    )

@@ -1,11 +1,12 @@
-"""A verdict on every input of a sweep.
+"""Judging every input of a sweep by a profile.
 
-Its statistics prove most binades. The device runs the others again, for the host to judge.
+The sweep's statistics prove that most binades pass. The device runs the other binades again, and
+the host judges their outputs one by one.
 """
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
@@ -13,86 +14,91 @@ from typing import Self
 import numpy as np
 
 from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge, unjudged_note
-from ..backends.sweep_protocol import Sweeper
 from ..exceptions import SystemFailure
 from ..floats import Bits, Mask
 from ..oracle import Sample
-from . import results
-from .kernel_sweep import Advance, Outcome
-from .plan import Share
+from .plan import Shard
+from .results import KernelResult, kept_lanes, statistics
 from .tally import checksum
 
 log = logging.getLogger(__name__)
 
-_CHUNK_LANES = 1 << 16  # As in the oracle, which then starts no threads of its own.
+_CHUNK_LANES = 1 << 16  # The oracle starts no threads of its own for a chunk of this size.
 _MOST_THREADS = 8
-_UNSTEADY = "the device gave other bits when it ran some inputs again"
+_NOT_REPEATABLE = "the device gave other bits when it ran some inputs again"
 
 
 @dataclass(frozen=True)
-class Findings:
+class RerunResult:
     tally: Tally
-    #: Whether every block gave the bits that it gave the first time.
-    is_steady: bool
+    #: Whether every block gave the same bits as it did in the sweep.
+    is_repeatable: bool
 
 
 @dataclass(frozen=True)
-class Case:
+class ProfileCheck:
+    """One kernel's verdict, while it is being worked out."""
+
     profile: Profile
-    outcome: Outcome
+    result: KernelResult
+    #: The lanes that the statistics prove.
     tally: Tally
-    #: Lanes, by binade.
+    #: The number of lanes in each of the other binades.
     unproven: dict[int, int]
 
     @classmethod
-    def of(cls, profile: Profile, outcome: Outcome) -> Self:
-        rows, kept = results.statistics(outcome).to_pylist()[1:], results.kept_lanes(outcome)
-        sample = Sample.of(outcome.plan.kernel, kept.operand_bits, kept.out_bits)
-        tally, unproven = binades.from_statistics(profile, rows, sample)
-        return cls(profile, outcome, tally, unproven)
+    def of(cls, profile: Profile, result: KernelResult) -> Self:
+        binade_rows, kept = statistics(result).to_pylist()[1:], kept_lanes(result)
+        sample = Sample.of(result.plan.kernel, kept.operand_bits, kept.out_bits)
+        return cls(profile, result, *binades.from_statistics(profile, binade_rows, sample))
 
     @property
     def unproven_lanes(self) -> int:
         return sum(self.unproven.values())
 
-    def wanted(self, share: Share) -> Mask:
-        plan = self.outcome.plan
-        return np.isin(plan.binades, list(self.unproven)) & plan.blocks_of(share)
+    def unproven_blocks(self, shard: Shard) -> Mask:
+        plan = self.result.plan
+        return np.isin(plan.binades, list(self.unproven)) & plan.blocks_of(shard)
 
-    def examine(self, sweeper: Sweeper, share: Share, advance: Advance) -> Findings:
-        """Run a share of the unproven blocks again."""
-        plan, is_steady = self.outcome.plan, True
-        tally = Tally(plan.kernel.name)
+    def judge_blocks(
+        self, blocks: Iterable[tuple[int, Bits, Bits]], advance: Callable[[int], None]
+    ) -> RerunResult:
+        """Judge blocks that were run again, each given as its position, operands and outputs."""
+        tally, is_repeatable = Tally(self.result.plan.kernel.name), True
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            for block, operand_bits, out_bits in plan.outputs(sweeper, self.wanted(share)):
+            for block, operand_bits, out_bits in blocks:
                 cuts = range(_CHUNK_LANES, len(out_bits), _CHUNK_LANES)
                 chunks = np.split(operand_bits, cuts, axis=1), np.split(out_bits, cuts)
                 for judged in pool.map(self._judge, *chunks):
                     tally.add(judged)
-                first_time = self.outcome.tally.checksums[block]
-                is_steady &= bool(checksum(operand_bits[0], out_bits) == first_time)
+                first_checksum = self.result.tally.checksums[block]
+                is_repeatable &= bool(checksum(operand_bits[0], out_bits) == first_checksum)
                 advance(len(out_bits))
-        return Findings(tally, is_steady)
+        return RerunResult(tally, is_repeatable)
 
-    def decide(self, findings: Sequence[Findings]) -> Verdict:
-        """From those of every share."""
-        plan, tally = self.outcome.plan, self.tally
-        if sum(found.tally.counts["lanes"] for found in findings) != self.unproven_lanes:
+    def decide(self, reruns: list[RerunResult]) -> Verdict:
+        """Combine the proven lanes with the results of every shard."""
+        plan, tally, sample = self.result.plan, self.tally, self.result.sample
+        parts = [rerun.tally for rerun in reruns]
+        if sample is not None:  # The host has a search's sample already, so it was not run again.
+            parts.append(Tally(plan.kernel.name))
+            parts[-1].add(judge(self.profile, sample[binades.lie_in(sample, self.unproven)]))
+        if sum(part.counts["lanes"] for part in parts) != self.unproven_lanes:
             raise SystemFailure(f"not every unproven lane of {plan.kernel.name} was judged once")
-        for found in findings:
-            tally.counts.update(found.tally.counts)
-            row = found.tally.row(plan.coverage)
+        for part in parts:
+            tally.counts.update(part.counts)
+            row = part.row(plan.coverage)
             for role in ("worst", "badly_wrong"):
                 if inputs := row[f"{role}_inputs"]:
                     out_bits = np.array([row[f"{role}_output"]], np.uint32)
                     tally.nominate(self._judge(np.array(inputs, np.uint32)[:, None], out_bits))
-        if all(found.is_steady for found in findings):
+        if all(rerun.is_repeatable for rerun in reruns):
             row = tally.row(plan.coverage)
             note = None if row["judged"] else unjudged_note(self.profile, plan.kernel.name)
             return row | {"note": note}
-        # What it did the first time was never judged, and may have been what kept these unproven.
-        log.warning("%s fails, since %s", plan.kernel.name, _UNSTEADY)
-        return tally.row(plan.coverage, _UNSTEADY) | {"verdict": "fail"}
+        # The first outputs were never judged, and they may be why these binades were unproven.
+        log.warning("%s fails, since %s", plan.kernel.name, _NOT_REPEATABLE)
+        return tally.row(plan.coverage, _NOT_REPEATABLE) | {"verdict": "fail"}
 
     def _judge(self, operand_bits: Bits, out_bits: Bits) -> Judged:
-        return judge(self.profile, Sample.of(self.outcome.plan.kernel, operand_bits, out_bits))
+        return judge(self.profile, Sample.of(self.result.plan.kernel, operand_bits, out_bits))

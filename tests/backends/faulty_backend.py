@@ -33,7 +33,7 @@ def _misbehave(how):
     if how == "hangs":
         Path("hung.pid").write_text(str(os.getpid()))
         ctypes.PyDLL(None).sleep(600)  # In C, and holding the interpreter's lock.
-    if how == "dawdles":
+    if how == "slow":
         time.sleep(1)
 
 
@@ -46,9 +46,9 @@ class _Session(numpy_device._Session):
 @dataclass
 class _Program:
     source: str
-    sound: object
+    real: object
     launch_size = None
 
     def run(self, operand_bits):
         _misbehave(self.source)
-        return self.sound.run(operand_bits)
+        return self.real.run(operand_bits)

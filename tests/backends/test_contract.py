@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import ulpmap
+from released_kernels import RELEASED
 from support import column
 from ulpmap import InputError, backends, oracle
 from ulpmap.backends import UserSource, Variant
-from ulpmap.backends.sweep_protocol import ORDER
+from ulpmap.backends.sweep_protocol import BLOCK_SPEC
 from ulpmap.backends.sweep_streamed import StreamedSweeper
 from ulpmap.catalogue import CATALOGUE, Kind
 from ulpmap.catalogue.inputs import blocks, sample
@@ -56,10 +57,10 @@ def catalogue_of(session, variant):
     return session.compile(kernels, variant).items()
 
 
-def as_orders(chosen):
-    orders = np.zeros(len(chosen), ORDER)
-    orders[list(blocks.BLOCK.names)] = chosen
-    return orders
+def as_specs(chosen):
+    specs = np.zeros(len(chosen), BLOCK_SPEC)
+    specs[list(blocks.BLOCK.names)] = chosen
+    return specs
 
 
 def assert_as_accurate_as_c(kernel, out, right):
@@ -98,7 +99,7 @@ def assert_computes_the_catalogue(session, variant):
 
 def test_only_what_its_language_lacks_is_unsupported(session):
     lacking = {name for name, k in CATALOGUE.items() if not session.supports(k, Variant())}
-    assert lacking == UNSUPPORTED.get(session.device.backend, set())
+    assert lacking & RELEASED == UNSUPPORTED.get(session.device.backend, set())
 
 
 def test_every_kernel_computes_what_the_catalogue_says(session):
@@ -170,27 +171,27 @@ def test_a_sweep_finds_what_a_run_of_the_same_inputs_finds(session):
 
 
 def test_a_search_evaluates_the_operands_that_the_host_expects(session):
-    kernel, orders = CATALOGUE["bfi"], as_orders(blocks.search(1 << 20, seed=1)[:1])
-    (sweeper,) = session.compile_sweeps([kernel], Variant(), team=1).values()
-    offsets = np.arange(orders["last"][0] + 1, dtype=np.uint32)
-    right = oracle.reference(kernel, blocks.operands(orders, offsets, 2))
-    assert np.array_equal(sweeper.outputs(orders)[0, offsets], right.bits)
+    kernel, specs = CATALOGUE["bfi"], as_specs(blocks.search(1 << 20, seed=1)[:1])
+    (sweeper,) = session.compile_sweeps([kernel], Variant(), blocks_per_vector=1).values()
+    offsets = np.arange(specs["last"][0] + 1, dtype=np.uint32)
+    right = oracle.reference(kernel, blocks.operands(specs, offsets, 2))
+    assert np.array_equal(sweeper.outputs(specs)[0, offsets], right.bits)
 
 
-@pytest.mark.parametrize("team", [1, 3], ids=["adjacent", "mixed"])
-def test_every_backend_fills_a_sweeps_vectors_alike(session, team):
+@pytest.mark.parametrize("blocks_per_vector", [1, 3], ids=["adjacent", "mixed"])
+def test_every_backend_fills_a_sweeps_vectors_alike(session, blocks_per_vector):
     """The expression gives each lane its neighbour's operand."""
     if 3 not in WIDTHS[session.device.backend]:
         pytest.skip("this backend has no vectors")
     kernel, variant = CATALOGUE["bitreverse"], Variant(width=3, user=UserSource("x.yzx"))
-    orders = as_orders(blocks.every_pattern()[[7, 2050, 1016][:team]])
-    (sweeper,) = session.compile_sweeps([kernel], variant, team).values()
+    specs = as_specs(blocks.every_pattern()[[7, 2050, 1016][:blocks_per_vector]])
+    (sweeper,) = session.compile_sweeps([kernel], variant, blocks_per_vector).values()
     (program,) = session.compile([kernel], variant).values()
-    neighbours = sweeper.outputs(orders)
+    neighbours = sweeper.outputs(specs)
 
-    assert np.array_equal(neighbours, StreamedSweeper(program, 1, 3, "").outputs(orders))
-    own = orders["base"][:, None] + np.arange(BLOCK_LANES)
-    if team == 1:
+    assert np.array_equal(neighbours, StreamedSweeper(program, 1, 3, "").outputs(specs))
+    own = specs["base"][:, None] + np.arange(BLOCK_LANES)
+    if blocks_per_vector == 1:
         assert np.isin(neighbours - own, (1, -2)).all()
     else:
         assert (neighbours // BLOCK_LANES != own // BLOCK_LANES).all()

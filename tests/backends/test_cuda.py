@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import ulpmap
+from released_kernels import RELEASED
 from support import column, command
 from ulpmap import InputError, SystemFailure
 from ulpmap.backends import UserSource, Variant
@@ -14,7 +15,7 @@ from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks, sample
 from ulpmap.exceptions import BuildError
 from ulpmap.floats import F32
-from ulpmap.sweeps import Plan
+from ulpmap.sweeps.plan import Plan
 
 pytest.importorskip("cupy", reason="CuPy is not installed")
 
@@ -57,8 +58,8 @@ def having(variant):
 
 
 def test_it_lacks_only_tanpi_and_has_the_intrinsics():
-    assert CATALOGUE.keys() - {kernel.name for kernel in having(Variant())} == {"tanpi"}
-    assert {kernel.name for kernel in having(Variant(native=True))} == NATIVE
+    assert RELEASED - {kernel.name for kernel in having(Variant())} == {"tanpi"}
+    assert {kernel.name for kernel in having(Variant(native=True))} & RELEASED == NATIVE
 
 
 @pytest.mark.parametrize("variant", [Variant(), Variant(native=True)], ids=lambda v: v.form)
@@ -132,7 +133,7 @@ def test_the_log_names_the_line_of_your_source(nvrtc):
         ptx(source.capture(CATALOGUE["tanh"], Variant(user=user)))
 
 
-def test_your_names_do_not_clash_with_the_harness(nvrtc):
+def test_your_names_do_not_clash_with_ulpmaps(nvrtc):
     variant = Variant(user=UserSource(CLASHING, "apply"))
     code = ptx(source.subject(CATALOGUE["tanh"], variant, GEOMETRY))
     assert "min.f32" in code
@@ -185,11 +186,11 @@ def test_one_wrong_input_of_your_source_is_caught_and_named(cuda, tmp_path):
 
 def test_a_sweep_gives_the_bits_that_a_capture_does(cuda):
     kernel = CATALOGUE["powf"]
-    (sweeper,) = cuda.compile_sweeps([kernel], Variant(), team=1).values()
-    order = Plan.of(kernel, None, 1 << 26, 1, 0).orders[:1]
-    offsets = np.arange(order["first"][0], order["last"][0] + 1, dtype=np.uint32)
-    expected = program(cuda, "powf").run(blocks.operands(order, offsets, 2))
-    assert np.array_equal(sweeper.outputs(order)[0, offsets], expected)
+    (sweeper,) = cuda.compile_sweeps([kernel], Variant(), blocks_per_vector=1).values()
+    spec = Plan.of(kernel, None, 1 << 26, 1, 0).specs[:1]
+    offsets = np.arange(spec["first"][0], spec["last"][0] + 1, dtype=np.uint32)
+    expected = program(cuda, "powf").run(blocks.operands(spec, offsets, 2))
+    assert np.array_equal(sweeper.outputs(spec)[0, offsets], expected)
 
 
 def test_an_unwritten_output_is_a_failure(cuda, monkeypatch):

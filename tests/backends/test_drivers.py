@@ -46,7 +46,7 @@ def command(*arguments):
 
 
 def test_pocl_stays_ahead_of_rusticl(pocl, rusticl):
-    drivers = [d.driver.split()[0] for d in backends.listed_apart("opencl") if d.type == "cpu"]
+    drivers = [d.driver.split()[0] for d in backends.list_in_child("opencl") if d.type == "cpu"]
     assert drivers.index("PoCL") < drivers.index("rusticl")
 
 
@@ -63,8 +63,8 @@ def test_rusticl_runs_the_catalogue_and_is_swept_on_the_host(rusticl):
 def test_a_launch_keeps_within_the_kernels_own_limit(opencl):
     (program,) = opencl.compile([CATALOGUE["sin"]], backends.Variant()).values()
     assert isinstance(program, session._Program)
-    hungry = SimpleNamespace(get_work_group_info=lambda *_: 16)
-    assert replace(program, entry=hungry).launch_size == 16
+    many_registers = SimpleNamespace(get_work_group_info=lambda *_: 16)
+    assert replace(program, entry=many_registers).launch_size == 16
 
 
 def test_a_sweep_keeps_within_its_kernels_own_limits(pocl, monkeypatch):

@@ -57,8 +57,8 @@ def test_a_bad_variant_is_refused(cli, pocl, warehouse, option, message):
     assert message in result.err
 
 
-def test_a_kernel_that_fails_to_build_does_not_stop_the_others(cli, pocl, plant):
-    plant("standard/ceil.cl", "floatN apply(floatN a) { return no_such_name; }\n")
+def test_a_kernel_that_fails_to_build_does_not_stop_the_others(cli, pocl, plant_code):
+    plant_code("ceil", opencl="no_such_name")
     result = run(cli, pocl, "--kernel=floor", "--kernel=ceil", "--kernel=trunc")
     assert (result.status, set(result.by_kernel)) == (3, {"floor", "trunc"})
     assert "ceil failed to build" in result.err
@@ -97,12 +97,12 @@ def test_without_a_linker_it_says_why_and_uses_numpy(pocl, tmp_path, linker):
     assert capture("--device=opencl").returncode == capture("--width=4").returncode == 3
 
 
-def test_like_devices_count_apart_and_a_driver_registered_twice_does_not(pocl, monkeypatch):
+def test_two_equal_devices_are_both_listed_but_a_driver_registered_twice_is_not(pocl, monkeypatch):
     monkeypatch.setenv("POCL_DEVICES", "pthread pthread")
     code = (
-        "from ulpmap.backends import _offered_by, opencl; once = opencl.discovery.handles();"
+        "from ulpmap.backends import _default_devices, opencl; once = opencl.discovery.handles();"
         "opencl.discovery.handles = lambda: once * 2;"
-        "print(sum(device.driver.startswith('PoCL 3.0') for device in _offered_by('opencl')))"
+        "print(sum(device.driver.startswith('PoCL 3.0') for device in _default_devices('opencl')))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "2\n"
 

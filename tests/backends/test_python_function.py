@@ -89,7 +89,7 @@ def test_a_function_that_ends_its_process_gives_status_3(cli, warehouse, functio
 @pytest.mark.parametrize(
     "command", [("run", *FLOOR), ("sweep", *FLOOR, "--range=1:1.01"), ("explain", "floor", "1.5")]
 )
-def test_every_command_keeps_a_function_apart(cli, command):
+def test_every_command_runs_a_function_in_a_child(cli, command):
     result = cli(*command, "--device=python:unruly:exits_at_once", "--timeout=200")
     assert (result.status, result.out, "by a call to exit" in result.err) == (3, "", True)
 

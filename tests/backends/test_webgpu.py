@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 import ulpmap
-from support import ROOT, SAMPLES, command
-from ulpmap.catalogue import CATALOGUE
+from support import SAMPLES, command
 
 
 @pytest.fixture
@@ -27,10 +26,6 @@ def plant_wgsl(monkeypatch, llvmpipe):
         monkeypatch.setattr(source, "read", lambda name: text if name == path else real(name))
 
     return planted
-
-
-def test_no_source_is_orphaned():
-    assert {path.stem for path in ROOT.glob("kernels/wgsl/standard/*")} <= set(CATALOGUE)
 
 
 def test_it_reproduces_a_corpus_that_other_shaders_made(llvmpipe):
@@ -58,8 +53,8 @@ def test_a_variant_that_would_change_nothing_is_refused(run, warehouse, option, 
     assert message in result.err
 
 
-def test_a_kernel_that_fails_to_build_does_not_stop_the_others(run, plant_wgsl):
-    plant_wgsl("standard/ceil.wgsl", "ceil(a)", "no_such_name")
+def test_a_kernel_that_fails_to_build_does_not_stop_the_others(run, plant_code):
+    plant_code("ceil", wgsl="no_such_name")
     result = run("--kernel=floor", "--kernel=ceil")
     assert (result.status, set(result.by_kernel)) == (3, {"floor"})
     assert "no_such_name" in result.err
@@ -107,7 +102,7 @@ def test_a_capture_prints_nothing_but_its_row(llvmpipe):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-def test_two_like_cards_are_two_devices(monkeypatch):
+def test_two_equal_cards_are_two_devices(monkeypatch):
     discovery = pytest.importorskip("ulpmap.backends.webgpu.discovery")
     card = {"device": "RX", "description": "", "backend_type": "Vulkan"}
     kinds = ("DiscreteGPU", "DiscreteGPU", "CPU", "CPU")

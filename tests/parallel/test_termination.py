@@ -33,10 +33,10 @@ def test_a_signal_removes_the_drafts(warehouse, number):
 def test_a_signal_ends_a_process_that_is_stuck_outside_python():
     code = """
 import ctypes
-from ulpmap import termination
-termination._TIDYING_S = 0.1
+from ulpmap.parallel import termination
+termination._CLEAN_UP_S = 0.1
 libc, mutex = ctypes.CDLL(None), ctypes.create_string_buffer(128)
-with termination.tidy_termination():
+with termination.clean_exit_on_signals():
     libc.pthread_mutex_lock(mutex)
     print(flush=True)
     libc.pthread_mutex_lock(mutex)

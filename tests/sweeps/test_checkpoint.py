@@ -6,16 +6,16 @@ import pytest
 
 from ulpmap.exceptions import SystemFailure
 from ulpmap.sweeps.checkpoint import Checkpoint
-from ulpmap.sweeps.plan import Share
+from ulpmap.sweeps.plan import Shard
 
 TALLY = SimpleNamespace(done=np.zeros(3, bool))
 
 
-def test_discarding_removes_its_shares_drafts_and_no_others(tmp_path, monkeypatch):
+def test_discarding_removes_its_shards_drafts_and_no_others(tmp_path, monkeypatch):
     folder, killed = tmp_path / "unfinished", tmp_path / "killed"
     with monkeypatch.context() as patch:
         patch.setattr(np, "savez", lambda *_, **__: shutil.copytree(folder, killed))
-        Checkpoint(folder / "ab.npz").of_share(Share(1, 2)).save(TALLY)
+        Checkpoint(folder / "ab.npz").of_shard(Shard(1, 2)).save(TALLY)
     Checkpoint(killed / "a.npz").discard()
     assert [path.suffix for path in killed.iterdir()] == [".draft"]
     Checkpoint(killed / "ab.npz").discard()

@@ -9,8 +9,10 @@ from ulpmap.backends import Variant
 from ulpmap.backends.opencl import sweeper as opencl_sweeper
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks
-from ulpmap.sweeps import Exam, Plan, results, sweep_kernel
+from ulpmap.sweeps import results
 from ulpmap.sweeps.checkpoint import Checkpoint
+from ulpmap.sweeps.kernel_sweep import KernelSweeper
+from ulpmap.sweeps.plan import Plan
 
 EXPONENTS = [
     0,
@@ -50,28 +52,29 @@ def session(request):
     return request.getfixturevalue(request.param)
 
 
-def patchwork(kernel):
+def sparse_plan(kernel):
     """A few lanes from both ends of many binades, and whole slices where results vary."""
     plan = Plan.of(kernel, None, 1 << 20, 1, 0)
     if kernel.arity > 1:
-        chosen, orders = blocks.search(96, 0), plan.orders[:96]
+        chosen, specs = blocks.search(96, 0), plan.specs[:96]
         chosen[:4] = blocks.search(1 << 26, 1)[[14, 18, 1, 3]]
-        orders[list(chosen.dtype.names)] = chosen
-        return replace(plan, orders=orders, teams=blocks.teams(len(orders), 1, 0))
-    at_an_end = np.isin(plan.orders["base"] >> 20 & 7, (0, 7))
-    orders = plan.orders[at_an_end & np.isin(plan.orders["base"] >> 23 & 255, EXPONENTS)]
-    orders["last"][::2] = 40
-    orders["first"][1::2] = blocks.BLOCK_LANES - 23
+        specs[list(chosen.dtype.names)] = chosen
+        return replace(plan, specs=specs, block_sets=blocks.block_sets(len(specs), 1, 0))
+    at_an_end = np.isin(plan.specs["base"] >> 20 & 7, (0, 7))
+    specs = plan.specs[at_an_end & np.isin(plan.specs["base"] >> 23 & 255, EXPONENTS)]
+    specs["last"][::2] = 40
+    specs["first"][1::2] = blocks.BLOCK_LANES - 23
     bases = [0, 0x33000000, 0x3F000000, 0xBF800000, 0x41000000, 0x4A000000, 0x7E000000, 0xFE000000]
-    orders["last"][np.isin(orders["base"], bases)] = 70_000
-    return replace(plan, orders=orders, teams=blocks.teams(len(orders), 1, 0))
+    specs["last"][np.isin(specs["base"], bases)] = 70_000
+    return replace(plan, specs=specs, block_sets=blocks.block_sets(len(specs), 1, 0))
 
 
-def facts(sweeper, judge, plan, folder):
-    outcome = sweep_kernel(
-        sweeper, judge, plan, Exam.of(plan), Checkpoint(folder), lambda lanes: None
+def facts(sweeper, plan, folder, *, on_host):
+    tally, judged_on = KernelSweeper(sweeper, plan).sweep(
+        lambda lanes: None, checkpoint=Checkpoint(folder), on_host=on_host
     )
-    return outcome.judged_on, results.statistics(outcome).to_pylist(), results.checksums(outcome)
+    result = results.KernelResult(plan, tally, judged_on)
+    return judged_on, results.statistics(result).to_pylist(), results.checksums(result)
 
 
 @pytest.mark.parametrize(
@@ -82,10 +85,10 @@ def test_the_device_counts_and_measures_as_the_host_does(session, name, tmp_path
     variant = Variant(options=FLUSHING[session.device.backend])
     if not session.supports(kernel, variant):
         pytest.skip(f"{session.device.language} has no {name}")
-    (sweeper,) = session.compile_sweeps([kernel], variant, team=1).values()
-    plan = patchwork(kernel)
-    where, rows, checksums = facts(sweeper, sweeper.judge(), plan, tmp_path / "device")
-    _, expected_rows, expected_checksums = facts(sweeper, None, plan, tmp_path / "host")
+    (sweeper,) = session.compile_sweeps([kernel], variant, blocks_per_vector=1).values()
+    plan = sparse_plan(kernel)
+    where, rows, checksums = facts(sweeper, plan, tmp_path / "device", on_host=False)
+    _, expected_rows, expected_checksums = facts(sweeper, plan, tmp_path / "host", on_host=True)
     assert where == "device"
     assert checksums == expected_checksums
     for row, expected in zip(rows, expected_rows, strict=True):

@@ -10,17 +10,17 @@ import pytest
 import ulpmap
 from support import DATA
 from ulpmap import corpus, oracle
-from ulpmap.backends.opencl import judge, source
+from ulpmap.backends.opencl import sweeper
+from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks
-from ulpmap.commands import sweep as sweeping
 from ulpmap.lanes import Lanes, Provenance
-from ulpmap.sweeps import audit, checkpoint
+from ulpmap.sweeps import audit, checkpoint, shards
 
 FAST_MATH = "-cl-fast-relaxed-math -cl-denorms-are-zero"
 
 
-def around(bits, reach=70_000):
-    low, high = sorted([bits - reach, bits + reach], reverse=bits >= 2**31)
+def around(bits, steps_each_way=70_000):
+    low, high = sorted([bits - steps_each_way, bits + steps_each_way], reverse=bits >= 2**31)
     return f"{low:#010x}:{high:#010x}"
 
 
@@ -175,9 +175,11 @@ EXP = {"kernels": ["exp"], "range": "1:1.3"}
         ("a == 0x1.02468ap0 ? (doubleN)3.0 : exp(a)", "does not confirm"),  # On one input only.
     ],
 )
-def test_a_bad_float64_judge_is_caught_and_the_host_judges(pocl, plant, caplog, fault, caught_by):
+def test_a_bad_float64_judge_is_caught_and_the_host_judges(
+    pocl, plant_code, caplog, fault, caught_by
+):
     honest = ulpmap.sweep(device=pocl, **EXP)
-    plant("judge/exp.cl", source.read("judge/exp.cl").replace("exponential(a, anchor)", fault))
+    plant_code("exp", judge=fault)
     fallen_back = ulpmap.sweep(device=pocl, **EXP)
     assert caught_by in caplog.text
     assert sorted(judged_on()) == ["device", "host"]
@@ -187,7 +189,7 @@ def test_a_bad_float64_judge_is_caught_and_the_host_judges(pocl, plant, caplog, 
 
 def test_a_device_without_float64_is_judged_on_the_host(pocl, monkeypatch, caplog):
     expected = ulpmap.sweep(device=pocl, width=3, **EXP).rows
-    monkeypatch.setattr(judge, "has_float64", lambda device: False)
+    monkeypatch.setattr(sweeper, "has_float64", lambda device: False)
     assert ulpmap.sweep(device=pocl, width=3, **EXP).rows == expected
     assert "no float64" in caplog.text
 
@@ -195,13 +197,13 @@ def test_a_device_without_float64_is_judged_on_the_host(pocl, monkeypatch, caplo
 def test_a_full_buffer_of_undecided_lanes_means_another_pass(pocl, monkeypatch):
     expected = ulpmap.sweep(device=pocl, **EXP).rows
     outcomes = []
-    deferred = judge.OpenCLJudge._deferred
+    deferred = sweeper.OpenCLJudge._deferred
 
     def watched(*arguments):
         outcomes.append(deferred(*arguments))
         return outcomes[-1]
 
-    monkeypatch.setattr(judge.OpenCLJudge, "_deferred", watched)
+    monkeypatch.setattr(sweeper.OpenCLJudge, "_deferred", watched)
     monkeypatch.setattr(audit, "_LEAST_MARGIN", 2**28 * 3 // 4)  # Most lanes are then undecided.
     assert ulpmap.sweep(device=pocl, **EXP).rows == expected
     assert any(outcome is None for outcome in outcomes)
@@ -231,7 +233,7 @@ def test_an_interrupted_sweep_is_not_shown_and_resumes(pocl, cli, monkeypatch, w
 
     with monkeypatch.context() as patched:
         patched.setattr(checkpoint, "_INTERVAL_S", 0)
-        patched.setattr(sweeping, "progress", interrupting)
+        patched.setattr(shards, "progress", interrupting)
         assert cli(*asked).status == 130
     assert ulpmap.sql("FROM runs").is_empty()
     assert "resuming" not in cli(*asked, "--options=-cl-mad-enable").err
@@ -241,6 +243,41 @@ def test_an_interrupted_sweep_is_not_shown_and_resumes(pocl, cli, monkeypatch, w
     assert "resuming ln: 33,554,433" in resumed.err
     assert "resuming exp" in resumed.err
     assert not list(warehouse.glob("unfinished/*"))
+
+
+def test_a_checkpoint_depends_on_its_own_kernel_and_on_no_other(monkeypatch, caplog):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def resumed(*kernels):
+        """Sweep, and stop just before the run is stored. Return the kernels that resumed."""
+        caplog.clear()
+        with pytest.raises(KeyboardInterrupt):
+            ulpmap.sweep(device="numpy", kernels=kernels, range="1:1.001")
+        return [name for name in kernels if f"resuming {name}:" in caplog.text]
+
+    caplog.set_level("INFO", "ulpmap")
+    monkeypatch.setattr(checkpoint, "_INTERVAL_S", 0)
+    monkeypatch.setattr("ulpmap.warehouse.RunWriter.commit", interrupt)
+    assert resumed("exp", "ln") == []
+    assert resumed("sin", "exp", "ln") == ["exp", "ln"]
+    monkeypatch.setitem(vars(CATALOGUE["ln"]), "version", CATALOGUE["ln"].version + 1)
+    assert resumed("sin", "exp", "ln") == ["sin", "exp"]
+
+
+def test_kernels_with_the_same_source_do_not_share_a_checkpoint(llvmpipe, monkeypatch):
+    """In WGSL, the source of an expression does not name its kernel."""
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    asked = {"device": llvmpipe, "expr": "x", "range": "1:1.001"}
+    expected = ulpmap.sweep(kernels=["tan"], **asked).rows
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patched.setattr(checkpoint, "_INTERVAL_S", 0)
+        patched.setattr("ulpmap.warehouse.RunWriter.commit", interrupt)
+        ulpmap.sweep(kernels=["sin"], **asked)
+    assert ulpmap.sweep(kernels=["tan"], **asked).rows == expected
 
 
 def test_two_sweeps_are_compared_block_by_block(pocl, cli):
@@ -307,12 +344,12 @@ def test_a_difference_that_no_kept_lane_shows_still_fails_a_diff(pocl, cli):
 
 
 def test_a_device_that_loses_lanes_is_a_failure(pocl, cli, monkeypatch):
-    launch = judge.OpenCLJudge.launch
+    launch = sweeper.OpenCLJudge.launch
 
     def lossy(*arguments):
         found = launch(*arguments)()
         return lambda: dataclasses.replace(found, counts=found.counts // 2)
 
-    monkeypatch.setattr(judge.OpenCLJudge, "launch", lossy)
+    monkeypatch.setattr(sweeper.OpenCLJudge, "launch", lossy)
     result = cli("sweep", f"--device={pocl}", "--kernel=exp", "--range=1:1.3")
     assert (result.status, "every lane" in result.err) == (3, True)

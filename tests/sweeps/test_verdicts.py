@@ -11,19 +11,19 @@ FAST_MATH = "-cl-fast-relaxed-math -cl-denorms-are-zero"
 ONE_WRONG = "as_float(as_uint(sin(x)) + 9 * (x == 0x1.00468ap+1f))"
 
 
-def around(bits, reach=40_000):
-    low, high = sorted([bits - reach, bits + reach], reverse=bits >= 2**31)
+def around(bits, steps_each_way=40_000):
+    low, high = sorted([bits - steps_each_way, bits + steps_each_way], reverse=bits >= 2**31)
     return f"{low:#010x}:{high:#010x}"
 
 
 @pytest.fixture
 def rerun(monkeypatch):
     """How many lanes went to the host."""
-    lanes, decide = [], verdicts.Case.decide
+    lanes, decide = [], verdicts.ProfileCheck.decide
     monkeypatch.setattr(
-        verdicts.Case,
+        verdicts.ProfileCheck,
         "decide",
-        lambda case, *a: lanes.append(case.unproven_lanes) or decide(case, *a),
+        lambda check, *a: lanes.append(check.unproven_lanes) or decide(check, *a),
     )
     return lanes
 

@@ -1,4 +1,4 @@
-"""The CUDA backend. CuPy reaches the driver and NVRTC, and does none of the computing."""
+"""The CUDA backend. CuPy is used only to call the driver and NVRTC, and computes nothing."""
 
 from .discovery import devices
 from .session import connect

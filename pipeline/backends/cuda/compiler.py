@@ -1,4 +1,4 @@
-"""Calling NVRTC. It needs no device.
+"""Compiling with NVRTC, which needs no device.
 
 CuPy's own ways to compile add `-ftz=true` to every program, so they are not used.
 """
@@ -11,9 +11,10 @@ from functools import partial
 
 from cupy.cuda import nvrtc
 
-from ...exceptions import BuildError, InputError
+from ...exceptions import BuildError
+from ..contract import UnsupportedVariant
 
-#: The judges' arithmetic must be done as it is written. C++20 defines their shifts of signed bits.
+#: The judges' arithmetic must not be fused or flushed. C++20 defines their signed shifts.
 JUDGE_OPTIONS = "--fmad=false --ftz=false --std=c++20 --disable-warnings"
 
 _INVALID_OPTION = 5
@@ -26,14 +27,14 @@ def version() -> tuple[int, int]:
 
 
 def target_for(capability: int) -> str:
-    """Machine code or, for a GPU that NVRTC is too old to know, PTX for the driver to finish."""
+    """Choose machine code or, if NVRTC is too old to know the GPU, PTX for the driver."""
     known = nvrtc.getSupportedArchs()
     older = [arch for arch in known if arch < capability]
     return f"compute_{max(older)}" if older and capability not in known else f"sm_{capability}"
 
 
 def build_each(texts: Sequence[str], target: str, options: str = "") -> list[bytes | BuildError]:
-    """Build many programs. NVRTC works on several at once, outside Python's lock."""
+    """Build many programs. NVRTC works on several at once, without holding the GIL."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(partial(_attempt, target=target, options=options), texts))
 
@@ -46,10 +47,10 @@ def _attempt(text: str, target: str, options: str) -> bytes | BuildError:
 
 
 def build(text: str, target: str, options: str = "") -> bytes:
-    """An image for the driver to load. A function needs no `__device__`."""
+    """Compile an image for the driver to load. Functions need not be marked `__device__`."""
     words = [f"--gpu-architecture={target}", "--device-as-default-execution-space"]
     if version() >= _FIRST_WITH_CACHE:
-        # Its cache does not tell --use_fast_math from none: whichever was built first serves both.
+        # NVRTC's cache ignores --use_fast_math, and would return whichever was built first.
         words.append("--no-cache")
     words += _split(options)
     program = nvrtc.createProgram(text, "ulpmap.cu", (), ())
@@ -59,10 +60,10 @@ def build(text: str, target: str, options: str = "") -> bytes:
     except nvrtc.NVRTCError as error:
         log = nvrtc.getProgramLog(program).strip() or str(error)
         if error.status == _INVALID_OPTION and options:
-            raise InputError(f"NVRTC does not accept the options {options!r}: {log}") from None
+            raise UnsupportedVariant(f"NVRTC refuses the options {options!r}: {log}") from None
         raise BuildError(log) from None
-    except RuntimeError:  # CuPy's way to say that the image is empty.
-        raise InputError(f"with the options {options!r}, NVRTC makes no {target} code") from None
+    except RuntimeError:  # CuPy raises this if the image is empty.
+        raise UnsupportedVariant(f"options {options!r} give no {target} code") from None
     finally:
         nvrtc.destroyProgram(program)
     return image
@@ -72,4 +73,4 @@ def _split(options: str) -> list[str]:
     try:
         return shlex.split(options)
     except ValueError as error:
-        raise InputError(f"cannot split the options {options!r} into words: {error}") from None
+        raise UnsupportedVariant(f"cannot split the options {options!r}: {error}") from None

@@ -18,17 +18,17 @@ _ERRORS = (runtime.CUDARuntimeError, driver.CUDADriverError)
 
 
 class Handle:
-    """Something of the driver's, given back when it is no longer used.
+    """A driver resource that is released when it is garbage-collected.
 
-    Once a kernel has faulted, giving back fails too, and CuPy's wrappers each print a traceback.
+    After a kernel has faulted, releasing fails too. CuPy's own wrappers would print tracebacks.
     """
 
     def __init__(self, value: int, release: Callable[[int], None]) -> None:
         self.value = value
-        weakref.finalize(self, _quietly, release, value)
+        weakref.finalize(self, _release_quietly, release, value)
 
 
-def _quietly(release: Callable[[int], None], value: int) -> None:
+def _release_quietly(release: Callable[[int], None], value: int) -> None:
     with suppress(*_ERRORS):
         release(value)
 
@@ -42,7 +42,7 @@ class Gpu:
 
     @contextmanager
     def doing(self, what: str) -> Iterator[None]:
-        """All calls to the driver go in here: CUDA sends them to the thread's current device."""
+        """Make this GPU the thread's current device. Every call to the driver must be inside."""
         try:
             with cuda.Device(self._index):
                 yield
@@ -68,13 +68,13 @@ class Gpu:
         return buffer
 
     def mark(self) -> Handle:
-        """An event that happens once all that has been started is done."""
+        """Record an event, which fires when all the work started so far is done."""
         event = Handle(runtime.eventCreate(), runtime.eventDestroy)
         runtime.eventRecord(event.value, self._stream.value)
         return event
 
     def seconds_between(self, earlier: Handle, later: Handle) -> float:
-        """Waits for the later mark."""
+        """Wait for the later event, and return the time between the two."""
         runtime.eventSynchronize(later.value)
         return float(runtime.eventElapsedTime(earlier.value, later.value)) / 1e3
 
@@ -94,7 +94,7 @@ class Buffer:
         runtime.memsetAsync(self.address, 0, size, self._stream.value)
 
     def write(self, array: NDArray[Any]) -> None:
-        """The driver takes its own copy of pageable memory before it returns."""
+        """The array may be freed at once, because the driver copies pageable memory first."""
         array = np.ascontiguousarray(array)
         self._copy(self.address, array.ctypes.data, array.nbytes, runtime.memcpyHostToDevice)
 
@@ -103,7 +103,7 @@ class Buffer:
         runtime.streamSynchronize(self._stream.value)
 
     def start_reading(self, like: NDArray[Any]) -> NDArray[Any]:
-        """An array that the stream will fill in, and that the next such call will overwrite."""
+        """Return an array that the stream will fill in. The next call overwrites that array."""
         self._copy(self._pinned.ptr, self.address, like.nbytes, runtime.memcpyDeviceToHost)
         return np.frombuffer(self._pinned, like.dtype, like.size).reshape(like.shape)
 
@@ -112,7 +112,7 @@ class Buffer:
 
     @cached_property
     def _pinned(self) -> Any:
-        """A copy to any other host memory would make the host wait for the device."""
+        """Only a copy into pinned memory lets the host go on without waiting for the device."""
         return cuda.alloc_pinned_memory(self._size)
 
 
@@ -125,9 +125,9 @@ class Entry:
     stream: Handle
 
     def start(self, grid: tuple[int, int], group: int, *arguments: Buffer | int) -> None:
-        """Start a grid of groups. Hosts are little-endian, so a number serves as 32 bits too."""
+        """Start a grid of groups. Hosts are little-endian, so a uint64 also serves as a uint32."""
         values = np.array([a.address if isinstance(a, Buffer) else a for a in arguments], np.uint64)
-        places = values.ctypes.data + values.itemsize * np.arange(len(values), dtype=np.uintp)
+        pointers = values.ctypes.data + values.itemsize * np.arange(len(values), dtype=np.uintp)
         driver.launchKernel(
-            self.function, *grid, 1, group, 1, 1, 0, self.stream.value, places.ctypes.data, 0
+            self.function, *grid, 1, group, 1, 1, 0, self.stream.value, pointers.ctypes.data, 0
         )

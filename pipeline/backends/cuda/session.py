@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 
 from ...catalogue import Kernel
-from ...exceptions import BuildError, InputError, SystemFailure
+from ...exceptions import BuildError, SystemFailure
 from ...floats import Bits
 from .. import poison
-from ..contract import Device, Program, Variant
-from ..sweep_protocol import Sweeper
+from ..contract import Device, Program, Sweeper, UnsupportedVariant, Variant
 from . import compiler, source, sweeper
 from .discovery import target_of
 from .gpu import Entry, Gpu
@@ -20,11 +19,8 @@ _GROUP_ITEMS = 128
 
 
 def connect(device: Device) -> "CudaSession":
-    try:
-        gpu, target = Gpu(device.index), target_of(device.index)
-        _probe(gpu, target)
-    except SystemFailure as failure:
-        raise SystemFailure(f"{device.name} ({device.driver}) cannot be used: {failure}") from None
+    gpu, target = Gpu(device.index), target_of(device.index)
+    _probe(gpu, target)
     return CudaSession(device, gpu, target)
 
 
@@ -36,7 +32,7 @@ def _probe(gpu: Gpu, target: str) -> None:
         entry.start((1, 1), 1, buffer)
         buffer.read(value)
     if value[0] != 42:
-        raise SystemFailure(f"expected 41 + 1 to be 42 on it, found {value[0]}")
+        raise SystemFailure(f"expected 41 + 1 to be 42; found {value[0]}")
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,7 @@ class CudaSession:
 
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
         if variant.width != 1:
-            raise InputError(
+            raise UnsupportedVariant(
                 f"CUDA's functions take scalars, so expected a width of 1; found {variant.width}"
             )
         return source.has_form(kernel, variant)
@@ -68,9 +64,9 @@ class CudaSession:
         }
 
     def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, team: int
+        self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
     ) -> dict[Kernel, Sweeper | BuildError]:
-        """At a width of 1, a team is always one block."""
+        """The width is always 1, so `blocks_per_vector` is 1 too."""
         return sweeper.compile_all(self.gpu, self.target, kernels, variant)
 
 
@@ -88,8 +84,8 @@ class _Program:
     def _launch(self, operand_bits: Bits, poison_bits: int) -> Bits:
         count = operand_bits.shape[1]
         out_bits = np.full(count, poison_bits, np.uint32)
-        given, out = self.gpu.holding(operand_bits), self.gpu.holding(out_bits)
+        inputs, out = self.gpu.holding(operand_bits), self.gpu.holding(out_bits)
         groups = -(-count // self.launch_size)
-        self.entry.start((groups, 1), self.launch_size, given, count, out)
+        self.entry.start((groups, 1), self.launch_size, inputs, count, out)
         out.read(out_bits)
         return out_bits

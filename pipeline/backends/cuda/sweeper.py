@@ -10,10 +10,10 @@ from ...catalogue import Kernel
 from ...catalogue.inputs.blocks import BLOCK_LANES
 from ...exceptions import BuildError
 from ...floats import Bits, Doubles
-from ..contract import Variant
-from ..sweep_fused import FusedJudge, Replies
-from ..sweep_layout import SLICES, Geometry, Mailbox, Workspace, most_blocks
-from ..sweep_protocol import Judge, Records, Sweeper
+from ..contract import Judge, Sweeper, Variant
+from ..sweep_fused import FusedJudge, HostCopies
+from ..sweep_layout import SLICES, Geometry, LaunchBuffers, Workspace, most_blocks
+from ..sweep_protocol import Records
 from . import compiler, source
 from .gpu import Buffer, Entry, Gpu
 
@@ -43,8 +43,8 @@ def compile_all(
 def _geometry_of(device: cuda.Device) -> Geometry:
     free_bytes, all_bytes = device.mem_info
     spare_bytes = min(free_bytes // 2, all_bytes // 16)
-    blocks = most_blocks(spare_bytes, device.attributes["MultiProcessorCount"], team=1)
-    # C++ cannot overload `?:`, so only on scalars does the judges' source mean the same in it.
+    blocks = most_blocks(spare_bytes, device.attributes["MultiProcessorCount"], blocks_per_vector=1)
+    # The judges' source uses `?:`, which C++ cannot overload for vectors, so they use scalars.
     return Geometry(blocks, judge_width=1)
 
 
@@ -61,10 +61,10 @@ class _Sweeper:
     def launch_size(self) -> int:
         return self.workspace.geometry.group
 
-    def outputs(self, orders: Records) -> Bits:
-        out_bits = np.empty((len(orders), BLOCK_LANES), np.uint32)
+    def outputs(self, specs: Records) -> Bits:
+        out_bits = np.empty((len(specs), BLOCK_LANES), np.uint32)
         with self.gpu.doing("running a kernel"):
-            self.start(orders, next(self.workspace.mailboxes).orders)
+            self.start(specs, next(self.workspace.launch_buffers).specs)
             self.workspace.outputs.read(out_bits)
         return out_bits
 
@@ -73,11 +73,13 @@ class _Sweeper:
             raise self.judge_image
         return CudaJudge(self.gpu, self.judge_image, self.workspace, self.start)
 
-    def start(self, orders: Records, buffer: Buffer) -> None:
-        """Send the orders and evaluate their blocks."""
-        groups = self.workspace.geometry.groups(orders, self.arity, width=1, team=1)
-        buffer.write(orders)
-        grid = (len(groups), len(orders))
+    def start(self, specs: Records, buffer: Buffer) -> None:
+        """Send the blocks' specs, and start the function under test on them."""
+        groups = self.workspace.geometry.work_groups(
+            specs, self.arity, width=1, blocks_per_vector=1
+        )
+        buffer.write(specs)
+        grid = (len(groups), len(specs))
         self.entry.start(grid, self.launch_size, buffer, groups.start, self.workspace.outputs)
 
 
@@ -87,49 +89,49 @@ class CudaJudge(FusedJudge[Buffer]):
         gpu: Gpu,
         image: bytes,
         workspace: Workspace[Buffer],
-        start_subject: Callable[[Records, Buffer], None],
+        start_function: Callable[[Records, Buffer], None],
     ) -> None:
-        self._gpu, self._start_subject = gpu, start_subject
+        self._gpu, self._start_function = gpu, start_function
         self._audit, self._screen, self._gather = gpu.entries(image, "audit", "screen", "gather")
-        super().__init__(workspace, team=1)
+        super().__init__(workspace, blocks_per_vector=1)
 
-    def _start_audit(self, operands: Bits, given: Buffer, results: Buffer) -> None:
+    def _start_audit(self, operands: Bits, inputs: Buffer, results: Buffer) -> None:
         count, group = operands.shape[1], self._workspace.geometry.group
         with self._gpu.doing("auditing its float64"):
-            given.write(operands)
-            self._audit.start((count // group, 1), group, given, count, results)
+            inputs.write(operands)
+            self._audit.start((count // group, 1), group, inputs, count, results)
 
     def _start_screen(
-        self, orders: Records, margin: int, box: Mailbox[Buffer], replies: Replies
+        self, specs: Records, margin: int, buffers: LaunchBuffers[Buffer], copies: HostCopies
     ) -> Callable[[], float]:
         gpu, space = self._gpu, self._workspace
         with gpu.doing("starting a sweep's launch"):
-            box.counts.clear(replies.counts.nbytes)
-            box.deferred.clear(8)
+            buffers.counts.clear(copies.counts.nbytes)
+            buffers.deferred.clear(8)
             started = gpu.mark()
-            self._start_subject(orders, box.orders)
+            self._start_function(specs, buffers.specs)
             self._screen.start(
-                (SLICES, len(orders)),
+                (SLICES, len(specs)),
                 space.geometry.group,
-                box.orders,
+                buffers.specs,
                 space.outputs,
                 margin,
-                box.counts,
-                space.slice_leads,
-                box.deferred,
+                buffers.counts,
+                space.slice_worst_lanes,
+                buffers.deferred,
             )
-            self._gather.start((len(orders), 1), 1, space.slice_leads, box.leads)
+            self._gather.start((len(specs), 1), 1, space.slice_worst_lanes, buffers.worst_lanes)
             arriving = (
-                box.counts.start_reading(replies.counts),
-                box.leads.start_reading(replies.leads),
-                box.deferred.start_reading(replies.head),
+                buffers.counts.start_reading(copies.counts),
+                buffers.worst_lanes.start_reading(copies.worst_lanes),
+                buffers.deferred.start_reading(copies.deferred_head),
             )
             ended = gpu.mark()
 
         def finish() -> float:
             with gpu.doing("running a sweep's launch"):
                 seconds = gpu.seconds_between(started, ended)
-            replies.counts[:], replies.leads[:], replies.head[:] = arriving
+            copies.counts[:], copies.worst_lanes[:], copies.deferred_head[:] = arriving
             return seconds
 
         return finish

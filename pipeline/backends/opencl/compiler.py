@@ -12,29 +12,29 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from ...catalogue import Kernel
-from ...exceptions import BuildError, InputError, SystemFailure
+from ...exceptions import BuildError, SystemFailure
 from ...parallel import child
-from ..contract import Variant
+from ..contract import UnsupportedVariant, Variant
 from . import pocl_target, source
 from .discovery import driver_errors, handles, is_pocl
 
 _MOST_WORKERS = 8
 _CACHED_S = 0.1
 
-# A build that has something in its log has still succeeded.
+# pyopencl warns about every build that succeeds with something in its log.
 warnings.filterwarnings("ignore", category=cl.CompilerWarning)
 
 
 class Entry(NamedTuple):
     kernel: cl.Kernel
-    #: The program that it would be on its own.
+    #: The source of a program that would hold only this kernel.
     source: str
 
 
 def build_entries(
     queue: cl.CommandQueue, kernels: Sequence[Kernel], variant: Variant, harness: source.Harness
 ) -> dict[Kernel, Entry | BuildError]:
-    """Build all together and, if that fails, by halves, to find the kernels at fault."""
+    """Build the kernels as one program. If that fails, bisect to find the ones at fault."""
     for each_lane in source.readings(variant):
         try:
             built = build(
@@ -62,24 +62,24 @@ def build_entries(
 
 
 def group_limit(kernel: cl.Kernel, device: cl.Device) -> int:
-    """The most work-items in a group. A kernel that needs many registers has under the device's."""
-    its_own = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
-    return int(min(its_own, device.max_work_group_size))
+    """The most work-items in a group. A kernel that needs many registers allows fewer."""
+    kernel_limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+    return int(min(kernel_limit, device.max_work_group_size))
 
 
 def build_each(queue: cl.CommandQueue, texts: Sequence[str]) -> list[cl.Program | BuildError]:
-    """Build many programs. A driver compiles one at a time, so other processes share the work."""
+    """Build many programs. A driver compiles one at a time, so child processes share the work."""
     started = time.perf_counter()
     built = [_attempt(queue, text) for text in texts[:1]]
     rest = texts[1:]
     workers = min(len(rest) // 2, (os.cpu_count() or 1) // 2, _MOST_WORKERS)
-    # PoCL's binaries take longer to get than to build, and a quick build came from a cache.
+    # Children do not help if the builds are cached, or on PoCL, whose binaries are slow to fetch.
     if workers < 2 or is_pocl(queue.device) or time.perf_counter() - started < _CACHED_S:
         return built + [_attempt(queue, text) for text in rest]
 
-    def binaries(share: Sequence[str]) -> dict[str, bytes]:
-        with suppress(SystemFailure):  # They are then built here, which says what is wrong.
-            return child.call(_binaries, handles().index(queue.device), share)
+    def binaries(some_texts: Sequence[str]) -> dict[str, bytes]:
+        with suppress(SystemFailure):  # They are then built here, which gives the real error.
+            return child.call(_binaries, handles().index(queue.device), some_texts)
         return {}
 
     with ThreadPoolExecutor(workers) as pool:
@@ -101,22 +101,22 @@ def _attempt(queue: cl.CommandQueue, code: str | bytes) -> cl.Program | BuildErr
 
 
 def build(queue: cl.CommandQueue, code: str | bytes, options: str = "") -> cl.Program:
-    """Build source or a binary. Warnings are off, since drivers print their count themselves."""
+    """Build source or a binary. Warnings are off, because some drivers print their count."""
     if isinstance(code, bytes):
         program = cl.Program(queue.context, [queue.device], [code])
     else:
         program = cl.Program(queue.context, code)
-    ours = "-w"
+    our_options = "-w"
     if target := pocl_target.corrected_target(queue.device):
-        # PoCL's cache would file this under the CPU that LLVM named, but it tells options apart.
-        ours += f" -DULPMAP_TARGET={target}"
+        # PoCL's cache key has the uncorrected CPU name. An option puts the real target in the key.
+        our_options += f" -DULPMAP_TARGET={target}"
     try:
         # False turns pyopencl's cache off. Drivers keep their own, and know when it is stale.
-        program.build(f"{ours} {options}", cache_dir=False)  # type: ignore[arg-type]
+        program.build(f"{our_options} {options}", cache_dir=False)  # type: ignore[arg-type]
     except cl.Error as error:
         log = str(error).partition("\n(options:")[0].split(">:\n", 1)[-1].strip()
         if error.code == cl.status_code.INVALID_BUILD_OPTIONS:
-            raise InputError(
+            raise UnsupportedVariant(
                 f"{queue.device.name} does not accept the build options {options!r}: {log}"
             ) from None
         raise BuildError(log or str(error)) from None

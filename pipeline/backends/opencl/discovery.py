@@ -9,8 +9,8 @@ from ...exceptions import SystemFailure
 from ..contract import Device
 from . import pocl_target
 
-#: Platforms that are the only ones for their hardware, so that a version alone names the driver.
-_VENDORS_OWN = ("NVIDIA", "AMD Accelerated", "Intel", "Apple", "ARM", "QUALCOMM")
+#: Each of these is the only platform for its hardware, so a version alone identifies the driver.
+_VENDOR_PLATFORMS = ("NVIDIA", "AMD Accelerated", "Intel", "Apple", "ARM", "QUALCOMM")
 
 
 @contextmanager
@@ -71,10 +71,10 @@ def _describe(handle: cl.Device, index: int) -> Device:
 
 
 def _driver(handle: cl.Device) -> str:
-    """Stored results know a device by its name and this. Rusticl and Clover share a version."""
+    """The platform and version. Rusticl and Clover list the same device with the same version."""
     platform = "PoCL" if is_pocl(handle) else handle.platform.name.strip()
     driver = handle.driver_version.strip()
-    if not platform.startswith(_VENDORS_OWN):
+    if not platform.startswith(_VENDOR_PLATFORMS):
         driver = f"{platform} {driver}"
     if target := pocl_target.corrected_target(handle):
         driver += f" for {target}"

@@ -1,8 +1,8 @@
 """Making the PoCL that pip installs compile for a CPU that matches its library of built-ins.
 
-PoCL 3.0 makes two choices apart. It picks its library of built-in functions by the CPU's feature
-flags, and it compiles kernels for the CPU that LLVM 14 names from the family and model. On CPUs
-that LLVM 14 does not know, the two disagree:
+PoCL 3.0 makes two independent choices. It picks its library of built-in functions by the CPU's
+feature flags, and it compiles kernels for the CPU that LLVM 14 names from the family and model. On
+CPUs that LLVM 14 does not know, the two disagree:
 
 - AMD Zen 4 is named `znver3`, which has no AVX-512, and gets the AVX-512 library. LLVM then aborts
   or hangs on wide vectors.
@@ -10,8 +10,8 @@ that LLVM 14 does not know, the two disagree:
 - Intel's CPUs since Raptor Lake are named `goldmont`, which has no AVX, and get the AVX2 library.
 
 Later PoCLs compile for the CPU that the library was built for. But 3.0 is the latest wheel, and it
-has no setting for either choice. So this module makes the same correction in the device's own
-record. It touches no other build of PoCL, and no device whose two choices agree.
+has no setting for either choice. So this module makes the same correction in PoCL's own device
+struct. It touches no other build of PoCL, and no device whose two choices agree.
 """
 
 import ctypes
@@ -57,7 +57,7 @@ class _StringMap(ctypes.Structure):
     ]
 
 
-#: The target of each device that was corrected, by its address. The driver reads these very bytes.
+#: The target of each corrected device, by its address. The driver holds pointers to these bytes.
 _targets: dict[int, bytes] = {}
 
 
@@ -90,7 +90,7 @@ def matching_cpu(named: str, features: Collection[str]) -> str:
 
 @functools.cache
 def cpu_features() -> frozenset[str]:
-    """As the wheel's own LLVM finds them. Under an emulator, /proc/cpuinfo may differ."""
+    """The features that the wheel's LLVM finds. Under an emulator, /proc/cpuinfo may differ."""
     known = ctypes.cast(_library().pocl_get_llvm_cpu_name, ctypes.c_void_p).value
     assert known
     found = _StringMap(item_size=_StringMap.KEY_AT)
@@ -108,7 +108,7 @@ def cpu_field(handle: cl.Device) -> ctypes.c_char_p:
 
 
 def is_from_wheel(handle: cl.Device) -> bool:
-    """Whether that very file provides the device. Another build has another record."""
+    """Whether the wheel's library provides the device. The offsets above fit no other build."""
     try:
         library = _library()
     except (OSError, AttributeError):  # It is not loaded, or this is Windows.

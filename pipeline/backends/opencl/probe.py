@@ -33,14 +33,13 @@ _INSTALL_POCL = (
 def probe(queue: cl.CommandQueue, options: str = "") -> None:
     (value,) = _run(queue, "probe.cl", options, np.array([41], np.uint32))
     if value != 42:
-        raise SystemFailure(f"expected 41 + 1 to be 42 on it, found {value}")
+        raise SystemFailure(f"expected 41 + 1 to be 42; found {value}")
 
 
 def probe_in_child(device: Device) -> None:
-    """Probe a PoCL in another process: it aborts or hangs if it cannot link, or mistakes the CPU.
+    """Probe PoCL in a child, because it aborts or hangs if it cannot link or mistakes the CPU.
 
-    That is slow, so a pass is remembered until the driver, its settings, the CPU or the linker
-    change.
+    That is slow, so a pass is cached until the driver, its settings, the CPU or the linker change.
     """
     linker = shutil.which("ld")
     settings = {name: value for name, value in os.environ.items() if name.startswith("POCL_")}
@@ -63,26 +62,26 @@ def probe_in_child(device: Device) -> None:
 
 
 def _probe_device(index: int, options: str) -> None:
-    given = np.arange(1, 33, dtype=np.float32)
+    values = np.arange(1, 33, dtype=np.float32)
     with driver_errors("running a simple kernel"):
         queue = cl.CommandQueue(cl.Context([handles()[index]]))
-        found = _run(queue, "probe_vectors.cl", options, given)
+        found = _run(queue, "probe_vectors.cl", options, values)
     # Far looser than any specification: this looks for garbage, and does not judge accuracy.
-    for lane in np.flatnonzero(~np.isclose(found, given**2, rtol=1e-2)):
+    for lane in np.flatnonzero(~np.isclose(found, values**2, rtol=1e-2)):
         raise SystemFailure(
-            f"expected exp(2 log {given[lane]:g}) to be {given[lane] ** 2:g} in a vector of 16; "
+            f"expected exp(2 log {values[lane]:g}) to be {values[lane] ** 2:g} in a vector of 16; "
             f"found {found[lane]:g}"
         )
 
 
-def _run(queue: cl.CommandQueue, path: str, options: str, given: NDArray[Any]) -> NDArray[Any]:
-    """What one work-item of the file's kernel `probe` makes of the array."""
+def _run(queue: cl.CommandQueue, path: str, options: str, values: NDArray[Any]) -> NDArray[Any]:
+    """Run one work-item of the file's kernel `probe` on the array, and return the result."""
     built = build(queue, source.read(path), options)
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    buffer = cl.Buffer(queue.context, flags, hostbuf=given)
+    buffer = cl.Buffer(queue.context, flags, hostbuf=values)
     entry = cl.Kernel(built, "probe")
     entry.set_args(buffer)
     cl.enqueue_nd_range_kernel(queue, entry, (1,), (1,))
-    found = np.empty_like(given)
+    found = np.empty_like(values)
     cl.enqueue_copy(queue, found, buffer)
     return found

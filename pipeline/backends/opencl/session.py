@@ -9,20 +9,19 @@ import numpy as np
 import pyopencl as cl
 
 from ...catalogue import Kernel
-from ...exceptions import BuildError, InputError, SystemFailure
+from ...exceptions import BuildError, InputError
 from ...floats import Bits
 from .. import poison
-from ..contract import Device, Program, Variant
-from ..sweep_protocol import Sweeper
+from ..contract import Device, Program, Sweeper, Variant, map_compiled
 from . import source, sweeper
-from .compiler import build_entries, group_limit
+from .compiler import Entry, build_entries, group_limit
 from .discovery import driver_errors, handles, is_pocl
 from .probe import probe, probe_in_child
 
-# One size for all launches, since PoCL compiles a kernel again for each.
+# One size for all launches, because PoCL compiles a kernel again for each size.
 _GROUP_ITEMS = 64
 _TIMED = cl.command_queue_properties.PROFILING_ENABLE
-# Each adds options to every build, the judges' too, and no run would record them.
+# These variables add options to every build, even a judge's, and no run would record them.
 _HIDDEN_OPTIONS = (
     "PYOPENCL_BUILD_OPTIONS",
     "POCL_EXTRA_BUILD_FLAGS",
@@ -34,15 +33,12 @@ _HIDDEN_OPTIONS = (
 def connect(device: Device) -> "OpenCLSession":
     _refuse_hidden_options()
     handle = handles()[device.index]
-    try:
-        if is_pocl(handle):
-            probe_in_child(device)
-        with driver_errors("running a trivial kernel"):
-            queue = cl.CommandQueue(cl.Context([handle]), properties=_TIMED)
-            if not is_pocl(handle):
-                probe(queue)
-    except SystemFailure as failure:
-        raise SystemFailure(f"{device.name} ({device.driver}) cannot be used: {failure}") from None
+    if is_pocl(handle):
+        probe_in_child(device)
+    with driver_errors("running a trivial kernel"):
+        queue = cl.CommandQueue(cl.Context([handle]), properties=_TIMED)
+        if not is_pocl(handle):
+            probe(queue)
     return OpenCLSession(device, queue)
 
 
@@ -50,8 +46,8 @@ def _refuse_hidden_options() -> None:
     for name in _HIDDEN_OPTIONS:
         if options := os.environ.get(name, "").strip():
             raise InputError(
-                f"${name} would add {options!r} to every OpenCL build, unrecorded: "
-                "unset it, and give them with --options, or as a candidate's `options`"
+                f"${name} would add {options!r} to every OpenCL build, and no run would record "
+                "that. Unset it, and use --options or a candidate's `options` instead."
             )
 
 
@@ -61,28 +57,22 @@ class OpenCLSession:
     queue: cl.CommandQueue
 
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
-        if variant.width not in source.WIDTHS:
-            widths = ", ".join(map(str, source.WIDTHS))
-            raise InputError(f"OpenCL's vector widths are {widths}; found {variant.width}")
+        variant.check_width("OpenCL", source.WIDTHS)
         return source.has_form(kernel, variant)
 
     def compile(
         self, kernels: Sequence[Kernel], variant: Variant
     ) -> dict[Kernel, Program | BuildError]:
+        def program(kernel: Kernel, entry: Entry) -> Program:
+            return _Program(entry.source, self.queue, entry.kernel, variant.width)
+
         harness = source.Harness("", source.read("capture.cl"))
-        return {
-            kernel: (
-                entry
-                if isinstance(entry, BuildError)
-                else _Program(entry.source, self.queue, entry.kernel, variant.width)
-            )
-            for kernel, entry in build_entries(self.queue, kernels, variant, harness).items()
-        }
+        return map_compiled(program, build_entries(self.queue, kernels, variant, harness))
 
     def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, team: int
+        self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
     ) -> dict[Kernel, Sweeper | BuildError]:
-        return sweeper.compile_all(self.queue, kernels, variant, team)
+        return sweeper.compile_all(self.queue, kernels, variant, blocks_per_vector)
 
 
 @dataclass(frozen=True)
@@ -107,8 +97,10 @@ class _Program:
         operands = np.ascontiguousarray(np.pad(operand_bits, ((0, 0), (0, padding))))
         out_bits = np.full(count + padding, poison_bits, np.uint32)
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        given, out = (cl.Buffer(self.queue.context, flags, hostbuf=a) for a in (operands, out_bits))
-        self.entry.set_args(given, np.uint32(len(out_bits)), out)
+        inputs, out = (
+            cl.Buffer(self.queue.context, flags, hostbuf=a) for a in (operands, out_bits)
+        )
+        self.entry.set_args(inputs, np.uint32(len(out_bits)), out)
         cl.enqueue_nd_range_kernel(self.queue, self.entry, (len(out_bits) // self.width,), (group,))
         cl.enqueue_copy(self.queue, out_bits, out)
         return out_bits[:count]

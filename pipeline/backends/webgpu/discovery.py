@@ -13,12 +13,12 @@ from wgpu.backends import wgpu_native
 from ...exceptions import SystemFailure
 from ..contract import Device
 
-# In order of preference. wgpu reaches OpenGL too, but that lists the same GPUs again, under other
-# names and with no word of their type.
+# In order of preference. OpenGL is left out: it lists the same GPUs again, under other names and
+# without their type.
 _APIS = ("vulkan", "metal", "d3d12")
 _TYPES = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "CPU": "cpu"}
 
-#: Where wgpu has no error of WebGPU's own to raise, it raises RuntimeError.
+#: wgpu raises RuntimeError for whatever has no error type in WebGPU.
 ERRORS = (wgpu.GPUError, wgpu.GPUPipelineError, RuntimeError)
 
 
@@ -44,7 +44,7 @@ def devices() -> list[Device]:
     found: list[Device] = []
     for index, adapter in enumerate(adapters()):
         device = _describe(adapter.info, index)
-        # WebGPU cannot tell two like cards from one that is listed twice. Running a card twice
+        # WebGPU cannot tell two equal cards from one that is listed twice. Running a card twice
         # does no harm, and leaving one out does.
         if device.type != "cpu":
             place = sum((d.name, d.api) == (device.name, device.api) for d in found)
@@ -78,7 +78,7 @@ def _describe(info: Mapping[str, str], index: int) -> Device:
 
 @contextmanager
 def _without_mesas_device_selection() -> Iterator[None]:
-    """That Vulkan layer puts the display's GPU first, and prints errors if there is no display."""
+    """Turn off Mesa's layer that puts the display's GPU first, and complains if there is none."""
     switch = "NODEVICE_SELECT"
     if switch in os.environ:
         yield

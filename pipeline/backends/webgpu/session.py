@@ -8,12 +8,11 @@ import numpy as np
 import wgpu
 
 from ...catalogue import CATALOGUE, Kernel
-from ...exceptions import BuildError, InputError, SystemFailure
+from ...exceptions import BuildError, SystemFailure
 from ...floats import Bits
 from .. import poison
-from ..contract import Device, Program, Variant
-from ..sweep_protocol import Sweeper
-from ..sweep_streamed import StreamedSweeper
+from ..contract import Device, Program, UnsupportedVariant, Variant
+from ..sweep_streamed import StreamingSession
 from . import source
 from .discovery import ERRORS, adapters, driver_errors
 
@@ -23,18 +22,15 @@ _FEATURES = {"shader-f16"}
 
 def connect(device: Device) -> "WebGPUSession":
     adapter = adapters()[device.index]
-    try:
-        with driver_errors("opening the device"):
-            gpu = adapter.request_device_sync(required_features=list(_FEATURES & adapter.features))
-            session = WebGPUSession(device, gpu, _layout(gpu))
-        _probe(session)
-    except SystemFailure as failure:
-        raise SystemFailure(f"{device.name} ({device.driver}) cannot be used: {failure}") from None
+    with driver_errors("opening the device"):
+        gpu = adapter.request_device_sync(required_features=list(_FEATURES & adapter.features))
+        session = WebGPUSession(device, gpu, _layout(gpu))
+    _probe(session)
     return session
 
 
 def _layout(gpu: wgpu.GPUDevice) -> wgpu.GPUPipelineLayout:
-    """The bindings of capture.wgsl. A user's code that needs any other then does not compile."""
+    """The bindings of capture.wgsl. User code that needs other bindings fails to compile."""
     entries = [
         {"binding": binding, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": access}}
         for binding, access in enumerate(("read-only-storage", "storage"))
@@ -49,41 +45,27 @@ def _probe(session: "WebGPUSession") -> None:
         raise program
     (count,) = program.run(np.array([[0b1011]], np.uint32))
     if count != 3:
-        raise SystemFailure(f"expected it to count 3 bits in 0b1011, found {count}")
+        raise SystemFailure(f"expected the bit count of 0b1011 to be 3; found {count}")
 
 
 @dataclass(frozen=True)
-class WebGPUSession:
-    device: Device
+class WebGPUSession(StreamingSession):
     gpu: wgpu.GPUDevice
     layout: wgpu.GPUPipelineLayout
+    why_no_judge = "WGSL has no float64"
 
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
-        if variant.width not in source.WIDTHS:
-            widths = ", ".join(map(str, source.WIDTHS))
-            raise InputError(f"WGSL's vector widths are {widths}; found {variant.width}")
+        variant.check_width("WGSL", source.WIDTHS)
         if variant.options:
-            raise InputError(f"WebGPU takes no compiler options; found {variant.options!r}")
+            raise UnsupportedVariant(f"WebGPU takes no compiler options; found {variant.options!r}")
         if variant.native:
-            raise InputError("WGSL has one form of each function, so --native does not apply")
+            raise UnsupportedVariant("WGSL has one form of each function, so no --native")
         return source.has_form(kernel, variant)
 
     def compile(
         self, kernels: Sequence[Kernel], variant: Variant
     ) -> dict[Kernel, Program | BuildError]:
         return {kernel: self._compile(kernel, variant) for kernel in kernels}
-
-    def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, team: int
-    ) -> dict[Kernel, Sweeper | BuildError]:
-        return {
-            kernel: (
-                program
-                if isinstance(program, BuildError)
-                else StreamedSweeper(program, kernel.arity, variant.width, "WGSL has no float64")
-            )
-            for kernel, program in self.compile(kernels, variant).items()
-        }
 
     def _compile(self, kernel: Kernel, variant: Variant) -> Program | BuildError:
         logs = []
@@ -118,15 +100,15 @@ class _Program:
         operands = np.ascontiguousarray(np.pad(operand_bits, ((0, 0), (0, -count % group_lanes))))
         poisoned = np.full(operands.shape[1], poison_bits, np.uint32)
         usage = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC
-        given, out = (
+        inputs, out = (
             self.gpu.create_buffer_with_data(data=bits, usage=usage)
             for bits in (operands, poisoned)
         )
         try:
-            self._dispatch([given, out], len(poisoned) // group_lanes)
+            self._dispatch([inputs, out], len(poisoned) // group_lanes)
             return np.frombuffer(self.gpu.queue.read_buffer(out), np.uint32, count).copy()
         finally:
-            given.destroy()
+            inputs.destroy()
             out.destroy()
 
     def _dispatch(self, buffers: Sequence[wgpu.GPUBuffer], groups: int) -> None:

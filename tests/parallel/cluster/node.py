@@ -28,17 +28,17 @@ def dies_writing(spared):
     sys.addaudithook(watch)
 
 
-def dies_unheard(spared):
+def dies_before_replying(spared):
     """When it has done all of a task, but has told nobody."""
     from ulpmap.parallel import dask_worker
 
-    perform, tasks = dask_worker.perform, itertools.count()
+    run_task, tasks = dask_worker.run_task, itertools.count()
 
-    def perform_and_die(*arguments):
-        reply = perform(*arguments)
+    def run_and_die(*arguments):
+        reply = run_task(*arguments)
         return die() if next(tasks) == int(spared) else reply
 
-    dask_worker.perform = perform_and_die
+    dask_worker.run_task = run_and_die
 
 
 def dies_sweeping(spared):
@@ -46,13 +46,13 @@ def dies_sweeping(spared):
     from ulpmap.parallel import dask_worker
 
     reports = itertools.count()
-    dask_worker.stop_if_called_off = lambda: next(reports) == int(spared) and die()
+    dask_worker.raise_if_cancelled = lambda: next(reports) == int(spared) and die()
 
 
 def dies_listing(_):
     from ulpmap.backends import cluster_devices
 
-    cluster_devices._inventory = lambda *_: die()
+    cluster_devices._list_devices = lambda *_: die()
 
 
 def oracle(version):

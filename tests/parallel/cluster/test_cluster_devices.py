@@ -16,7 +16,7 @@ import ulpmap
 from support import CLEAN_TEXT, command
 from ulpmap import InputError
 from ulpmap.backends import Device
-from ulpmap.backends.cluster_devices import Model, fleet_at
+from ulpmap.backends.cluster_devices import DeviceIdentity, worker_groups
 from ulpmap.exceptions import SystemFailure
 from ulpmap.warehouse import Facts, Warehouse
 
@@ -45,7 +45,7 @@ def test_a_shared_sweep_equals_a_local_one_though_a_worker_dies(cluster, pocl, w
 
 @pytest.mark.slow
 def test_a_capture_that_is_done_twice_is_stored_once(bare, warehouse):
-    workers = bare.add("dies_unheard=0")
+    workers = bare.add("dies_before_replying=0")
     Path("night.obs").write_text(CLEAN_TEXT)
     words = command("capture", "--device=numpy", "--inputs=night.obs", "--cluster", bare.address)
     with subprocess.Popen(words) as capturing:
@@ -58,7 +58,7 @@ def test_a_capture_that_is_done_twice_is_stored_once(bare, warehouse):
 
 
 @pytest.fixture
-def unlike(tmp_path):
+def other_libc(tmp_path):
     """The environment of a machine whose CPU has another C library, as do its processes."""
     (tmp_path / "site").mkdir()
     text = "import platform; platform.libc_ver = lambda: ('other', '1')"
@@ -67,9 +67,9 @@ def unlike(tmp_path):
 
 
 @pytest.mark.slow
-def test_like_devices_run_once_and_unlike_ones_each(cluster, unlike, cli):
+def test_equal_devices_run_once_and_different_ones_each(cluster, other_libc, cli):
     cluster.add("")
-    cluster.add("", **unlike)
+    cluster.add("", **other_libc)
     asked = ("--device=numpy", "--kernel=sin", "--cluster", cluster.address, "--format=json")
     result = cli("capture", "--lanes=99", *asked)
     assert (result.status, len(result.rows), len(ulpmap.runs())) == (0, 2, 2)
@@ -78,18 +78,22 @@ def test_like_devices_run_once_and_unlike_ones_each(cluster, unlike, cli):
         ulpmap.sweep(device="numpy", cluster=cluster.address)
 
 
-def test_only_a_devices_place_may_differ_between_like_ones():
+def test_only_a_devices_place_may_differ_between_equal_ones():
     card = {"backend": "cuda", "name": "H100", "type": "discrete", "driver": "580", "api": "cuda"}
 
-    def model(**changes):
-        return Model.of(Device(**card | changes, language="cuda-c"))
+    def identity(**changes):
+        return DeviceIdentity.of(Device(**card | changes, language="cuda-c"))
 
-    assert model() == model(index=1, place=1)
-    assert model() not in [model(driver="581"), model(name="H200"), model(compiler="NVRTC 13.1")]
+    assert identity() == identity(index=1, place=1)
+    assert identity() not in [
+        identity(driver="581"),
+        identity(name="H200"),
+        identity(compiler="NVRTC 13.1"),
+    ]
 
 
 @pytest.mark.slow
-def test_every_distinct_device_runs_and_an_unsuited_one_is_skipped(cluster, devices):
+def test_every_distinct_device_runs_and_one_without_the_variant_is_skipped(cluster, devices):
     cluster.add("", "dies_listing=")
     attempts = ulpmap.on_all_devices(ulpmap.capture, cluster=cluster.address, width=2, **SIN)
     assert [device.backend for device in attempts.skipped if device.type == "cpu"] == ["numpy"]
@@ -108,7 +112,7 @@ def test_a_device_that_no_worker_has_is_bad_usage(cluster, cli):
 
 
 @pytest.mark.slow
-def test_an_interrupted_sweep_stops_on_every_worker_and_resumes(cluster, unlike, warehouse):
+def test_an_interrupted_sweep_stops_on_every_worker_and_resumes(cluster, other_libc, warehouse):
     psutil = pytest.importorskip("psutil")
 
     def wait_until(condition):
@@ -133,7 +137,7 @@ def test_an_interrupted_sweep_stops_on_every_worker_and_resumes(cluster, unlike,
         saved = sorted(warehouse.glob("unfinished/*.npz"))
         return {path.name: np.load(path)["done"].sum() for path in saved}
 
-    cluster.add("", **unlike)
+    cluster.add("", **other_libc)
     interrupted(lambda: len(progress()) == 2)
     before, seen = progress(), []
 
@@ -147,15 +151,15 @@ def test_an_interrupted_sweep_stops_on_every_worker_and_resumes(cluster, unlike,
 
 
 @pytest.mark.slow
-def test_a_team_that_is_called_off_stops_waiting_for_its_workers(cluster, warehouse):
+def test_a_cancelled_worker_group_stops_waiting_for_its_workers(cluster, warehouse):
     with (
-        ThreadPoolExecutor(1) as leaders,
-        fleet_at(cluster.address, "numpy", Warehouse.at()) as fleet,
+        ThreadPoolExecutor(1) as threads,
+        worker_groups(cluster.address, "numpy", warehouse) as (groups, _),
     ):
-        (team,) = fleet.teams
-        leading = leaders.submit(ulpmap.sweep, device="numpy", kernels=["sin"], cluster=team)
-        while not (leading.done() or list(warehouse.glob("unfinished/*.npz"))):
+        (group,) = groups
+        sweeping = threads.submit(ulpmap.sweep, device="numpy", kernels=["sin"], cluster=group)
+        while not (sweeping.done() or list(warehouse.glob("unfinished/*.npz"))):
             time.sleep(0.1)
-        fleet.call_off()
+        group.workers.cancel()
         with pytest.raises(SystemFailure, match="the command has ended"):
-            leading.result(60)
+            sweeping.result(60)

@@ -10,7 +10,7 @@ import pytest
 import ulpmap
 from support import CLEAN_TEXT, rows
 from ulpmap import SystemFailure
-from ulpmap.fleet.ingest_task import Delivery
+from ulpmap.fleet.ingest_task import IngestTask
 from ulpmap.parallel import LOCAL, Size, Task, local
 from ulpmap.warehouse import Facts, Warehouse
 
@@ -63,18 +63,18 @@ def backwards(monkeypatch):
     """Ingest up to four files, each of which is read only once the next has been."""
 
     def ingest(*names):
-        read, ended = Delivery.read, {name: threading.Event() for name in names}
+        read, ended = IngestTask.read, {name: threading.Event() for name in names}
         following = dict(itertools.pairwise(names))
 
-        def read_late(delivery):
-            name = delivery.path.name
+        def read_late(task):
+            name = task.path.name
             assert name not in following or ended[following[name]].wait(30)
-            staged = read(delivery)
+            staged = read(task)
             ended[name].set()
             return staged
 
         with monkeypatch.context() as patched:
-            patched.setattr(Delivery, "read", read_late)
+            patched.setattr(IngestTask, "read", read_late)
             return ulpmap.ingest(names)
 
     return ingest
@@ -107,7 +107,7 @@ def test_a_failure_leaves_nothing_of_the_files_that_were_read_ahead(backwards, m
 
     for name in "abc":
         Path(name).write_text(CLEAN_TEXT.replace("Example", name))
-    monkeypatch.setattr("ulpmap.warehouse.staging.Stage.take", refuse)
+    monkeypatch.setattr("ulpmap.warehouse.staging.Stage.move_in", refuse)
     with pytest.raises(SystemFailure, match="no room"):
         backwards(*"abc")
     assert list(Path("warehouse/facts/data").iterdir()) == []

@@ -1,4 +1,4 @@
-"""A sweep that is cut into shares gives, to the byte, the facts of one that is not."""
+"""A sweep that is cut into shards gives, to the byte, the facts of one that is not."""
 
 import pickle
 from dataclasses import replace
@@ -7,38 +7,38 @@ import pytest
 
 import ulpmap
 from ulpmap import SystemFailure
-from ulpmap.analysis.check.profile_files import SHIPPED, load_profile
-from ulpmap.backends import cluster_devices  # noqa: F401 (It lets kernels be pickled.)
-from ulpmap.backends.opencl import source
+from ulpmap.analysis.check import SHIPPED, load_profile
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.floats.text import Range
 from ulpmap.lanes import Provenance
-from ulpmap.sweeps import Plan, device_sweeper
-from ulpmap.sweeps.tally import Tally
+from ulpmap.sweeps.kernel_sweep import KernelSweeper
+from ulpmap.sweeps.plan import Plan
+from ulpmap.sweeps.runners import LocalRunner
+from ulpmap.sweeps.tally import SweepTally
 
 # The ends of two blocks, and a whole one between them.
 THREE_BLOCKS = "0x3f7ff000:0x3f900fff"
 
 
-def by_wire(sent):
+def pickled(sent):
     return pickle.loads(pickle.dumps(sent))
 
 
 @pytest.fixture
 def both(monkeypatch, pocl):
     """Sweep alone and then as three, and hold the facts equal."""
-    do = device_sweeper.Rig.do
+    run = LocalRunner.run
 
     def sweep(**asked):
         steps = []
 
-        def do_apart(crew, some, progress):
+        def run_pickled(runner, some, progress):
             steps.extend(some)
-            return by_wire(do(crew, by_wire(some), progress))
+            return pickled(run(runner, pickled(some), progress))
 
         alone = ulpmap.sweep(device=pocl, **asked)
-        monkeypatch.setattr(device_sweeper.Rig, "size", 3)
-        monkeypatch.setattr(device_sweeper.Rig, "do", do_apart)
+        monkeypatch.setattr(LocalRunner, "workers", 3)
+        monkeypatch.setattr(LocalRunner, "run", run_pickled)
         shared = ulpmap.sweep(device=pocl, **asked)
         assert len(steps) > 1
         assert (shared.rows, shared.verdicts) == (alone.rows, alone.verdicts)
@@ -54,7 +54,7 @@ def test_a_range(both):
 
 
 @pytest.mark.slow
-def test_mixed_vectors_keep_their_teams(both):
+def test_mixed_vectors_keep_their_block_sets(both):
     leaking = "as_float2(as_uint2(x) ^ (as_uint2(x).yx >> 20 & 3u))"
     both(kernels=["absf"], expr=leaking, width=2, range=THREE_BLOCKS)
 
@@ -71,38 +71,40 @@ def test_a_search_with_verdicts(both):
 
 
 @pytest.mark.slow
-def test_a_judge_that_is_caught_only_after_merging_is_not_believed(both, plant, caplog):
+def test_a_judge_that_is_caught_only_after_merging_is_not_believed(both, plant_code, caplog):
     fault = "a == 0x1.1ffff0p0 ? (doubleN)3.0 : exp(a)"
-    plant("judge/exp.cl", source.read("judge/exp.cl").replace("exponential(a, anchor)", fault))
+    plant_code("exp", judge=fault)
     swept = both(kernels=["exp"], range="0x3f8f0000:0x3f90ffff")
     assert (caplog.text.count("does not confirm"), swept.rows["max_ulp"][0].as_py()) == (2, 1)
 
 
-def test_one_distrusted_rig_has_the_host_judge_every_share(pocl, monkeypatch):
+def test_one_untrusted_device_has_the_host_judge_every_shard(pocl, monkeypatch):
     asked = {"device": pocl, "kernels": ["exp"], "range": "0x3f8ff000:0x3f900fff"}
     alone = ulpmap.sweep(**asked)
     judges, judge = (
         iter([True, True, False]),
-        device_sweeper.Rig.judge,
-    )  # As it is built, then for each share.
-    monkeypatch.setattr(device_sweeper.Rig, "size", 2)
+        KernelSweeper.judge,
+    )  # As it is built, then for each shard.
+    monkeypatch.setattr(LocalRunner, "workers", 2)
     monkeypatch.setattr(
-        device_sweeper.Rig, "judge", lambda *given: judge(*given) if next(judges) else None
+        KernelSweeper, "judge", lambda *given: judge(*given) if next(judges) else None
     )
     assert ulpmap.sweep(**asked, warehouse="shared").rows == alone.rows
     found = ulpmap.sql("SELECT DISTINCT judged_on FROM stored_sweep_stats", warehouse="shared")
     assert found.rows() == [("host",)]
 
 
-def test_shares_that_miss_a_block_or_repeat_one_are_no_sweep():
+def test_shards_that_miss_a_block_or_repeat_one_are_no_sweep():
     plan = Plan.of(CATALOGUE["exp"], Range.parse(THREE_BLOCKS), 0, 1, 0)
-    parts = [replace(Tally.empty(plan), done=plan.blocks_of(share)) for share in plan.shares(9)]
-    assert Tally.merged(parts).done.all()
+    parts = [
+        replace(SweepTally.empty(plan), done=plan.blocks_of(shard)) for shard in plan.shards(9)
+    ]
+    assert SweepTally.merged(parts).done.all()
     for wrong in (parts[1:], [*parts, parts[0]]):
         with pytest.raises(SystemFailure, match="each of its blocks once"):
-            Tally.merged(wrong)
+            SweepTally.merged(wrong)
 
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_every_profile_can_be_sent_to_a_worker(name):
-    assert by_wire(load_profile(name, Provenance())).clauses
+    assert pickled(load_profile(name, Provenance())).clauses

@@ -14,8 +14,7 @@ import pytest
 import ulpmap
 from support import CLEAN_TEXT, obs
 from ulpmap import SystemFailure, oracle
-from ulpmap.parallel import Task, reach, versions
-from ulpmap.parallel import cluster as clusters
+from ulpmap.parallel import Task, connect_to_cluster, versions
 
 VIEWS = {
     "runs": "* EXCLUDE ingested_at",
@@ -48,7 +47,7 @@ def tables(warehouse):
 @pytest.mark.slow
 def test_workers_that_are_killed_mid_job_cost_a_retry_and_no_fact(cluster, cli, warehouse):
     nights(4)
-    jobs = {("ingest", "nights"): "dies_unheard=1", ("refresh",): "dies_writing=1"}
+    jobs = {("ingest", "nights"): "dies_before_replying=1", ("refresh",): "dies_writing=1"}
     for job, quirk in jobs.items():
         expected = cli(*job, "--format=json", "--warehouse=local")
         (doomed,) = cluster.add(quirk)
@@ -121,7 +120,7 @@ def test_a_workers_own_file_is_never_taken_for_ours(cluster, cli):
 
 
 @pytest.mark.slow
-def test_late_workers_are_vetted_and_take_over_from_the_dead(bare, cli):
+def test_late_workers_are_checked_and_take_over_from_the_dead(bare, cli):
     def replace_it():
         doomed.wait()
         late.extend(bare.add(f"oracle={oracle.VERSION + 1}"))
@@ -139,10 +138,10 @@ def test_late_workers_are_vetted_and_take_over_from_the_dead(bare, cli):
     assert f"{late[0].address} is refused: it has oracle version" in result.err
 
 
-def test_a_process_that_has_not_been_vetted_opens_no_task(cluster, tmp_path):
-    with reach(cluster.address, tmp_path) as workers:
-        workers.roster.command = "as if the worker had been restarted"
-        assert workers._submit(b"no pickle", workers.members()).result() is None
+def test_a_process_that_has_not_been_checked_opens_no_task(cluster, tmp_path):
+    with connect_to_cluster(cluster.address, tmp_path) as workers:
+        workers.registry.command_id = "as if the worker had been restarted"
+        assert workers._submit(b"no pickle", workers.usable_workers()).result() is None
         assert list(workers.results([Task(os.getpid)])) == [cluster.workers[0].pid]
 
 
@@ -153,8 +152,8 @@ def test_a_cluster_that_cannot_work_is_an_error_and_not_a_wait(bare, cli, monkey
         return result.err
 
     nights(3)
-    monkeypatch.setattr(clusters, "_FIRST_WORKER_S", 0)
-    monkeypatch.setattr(clusters, "_NEXT_WORKER_S", 0)
+    monkeypatch.setattr("ulpmap.parallel.cluster._FIRST_WORKER_TIMEOUT_S", 0)
+    monkeypatch.setattr("ulpmap.parallel.cluster._NEXT_WORKER_TIMEOUT_S", 0)
     assert "has no workers" in ingest()
     assert not warehouse.exists()
     bare.add("dies_writing=1")
@@ -166,7 +165,7 @@ def test_a_cluster_that_cannot_work_is_an_error_and_not_a_wait(bare, cli, monkey
 def test_a_scheduler_that_dies_is_an_error(bare, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
     bare.add("")
-    with reach(bare.address, tmp_path) as workers:
+    with connect_to_cluster(bare.address, tmp_path) as workers:
         threading.Timer(0.5, bare.scheduler.kill).start()
         with pytest.raises(SystemFailure, match=r"the scheduler at .* has gone"):
             list(workers.results([Task(signal.pause)]))
@@ -175,7 +174,7 @@ def test_a_scheduler_that_dies_is_an_error(bare, tmp_path, caplog, monkeypatch):
 
 def test_an_address_with_no_scheduler_is_an_error(cluster, cli, monkeypatch, warehouse):
     nights(1)
-    monkeypatch.setattr(clusters, "_CONNECTING_S", 0.3)
+    monkeypatch.setattr("ulpmap.parallel.cluster._CONNECT_TIMEOUT_S", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         result = cli("ingest", "nights", f"--cluster=127.0.0.1:{deaf.getsockname()[1]}")

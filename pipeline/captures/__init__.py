@@ -1,0 +1,1 @@
+"""Running kernels on chosen operands, and storing every lane."""

@@ -1,0 +1,133 @@
+"""One whole sweep: compile, sweep each kernel, apply any profile, and store the run."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from .. import oracle
+from ..analysis.check import SCHEMA, Profile, gate, load_profile, run_verdicts
+from ..analysis.completeness import NO_REFERENCE, Completeness
+from ..backends.build import Build, provenance_of
+from ..catalogue import Kernel
+from ..lanes.identity import content_id
+from ..query.run_names import Location
+from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
+from . import results, search_sample, shards
+from .checkpoint import Checkpoint
+from .request import Request
+from .runners import Runner
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    run: Run
+    #: The rows of `stats`, plus `coverage`. This is Arrow, because a device host may lack polars.
+    rows: pa.Table
+    #: The time to compile, with the rest of the start-up after the device was opened.
+    compile_seconds: float
+    #: The time from the audit, which is the first launch, until the run was stored.
+    sweep_seconds: float
+    #: If there was a profile: the rows of `check`, and a description of the profile.
+    verdicts: pa.Table | None = None
+    profile: str | None = None
+    #: Why the sweep fails its profile. Empty if it passes.
+    objections: tuple[str, ...] = ()
+    #: A description of everything that the profile did not judge.
+    skipped: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return not (self.objections or self.run.failures)
+
+
+def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, named: bool) -> Sweep:
+    """If the kernels were `named` by the user, a profile passes only if it judges every one."""
+    request, profile = runner.request, None
+    if profile_name is not None:
+        profile = load_profile(profile_name, provenance_of(runner.device, request.variant))
+    started = time.perf_counter()
+    build = runner.compile()
+    samples = runner.run_search_samples([k for k in build.programs if k.arity > 1])
+    sample_outputs = build.drop_failed(samples)
+    target.create()
+    compiled = time.perf_counter()
+
+    with _checkpoints(build, runner, target) as checkpoints:
+        swept = build.drop_failed(shards.sweep(runner, checkpoints, save_last=bool(profile)))
+        build.require_programs()
+        for kernel in swept.keys() & sample_outputs.keys():
+            swept[kernel] = search_sample.with_sample(swept[kernel], sample_outputs[kernel])
+        stats = pa.concat_tables(map(results.statistics, swept.values()))
+        verdicts = profile and shards.verdicts(runner, profile, swept.values())
+        with RunWriter(target) as writer:
+            for result in swept.values():
+                writer.add(results.kept_lanes(result))
+            writer.attach("sweep_stats", stats)
+            writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, swept.values())))
+            if verdicts:
+                writer.attach(
+                    "sweep_verdicts", pa.Table.from_pylist(verdicts, sweep_facts.VERDICTS)
+                )
+            run = writer.commit(replace(build.provenance(), host=runner.hosts), request.settings)
+        for kernel in swept:
+            checkpoints[kernel].discard()
+    stored = time.perf_counter()
+
+    sweep = Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
+    return _with_verdicts(sweep, profile, request, named) if profile else sweep
+
+
+@contextmanager
+def _checkpoints(
+    build: Build[Any], runner: Runner, target: Warehouse
+) -> Iterator[dict[Kernel, Checkpoint]]:
+    """Each file is named by what its own kernel's results depend on, and by no other kernel."""
+    device = replace(provenance_of(build.device, build.variant), host=runner.checkpoint_owner)
+    # Code that could change without our noticing gets names that no later sweep will look for.
+    shared = device.to_json() if build.is_self_contained else uuid.uuid4().hex
+    checkpoints = {}
+    for kernel, program in build.programs.items():
+        reference = kernel.name, kernel.version, oracle.VERSION
+        plan = runner.request.plans[kernel]
+        key = content_id(shared, reference, program.source, program.launch_size, plan.fingerprint)
+        checkpoints[kernel] = Checkpoint(target.unfinished.absolute() / f"{key}.npz")
+    try:
+        yield checkpoints
+    except KeyboardInterrupt:
+        then = "carry on" if build.is_self_contained else "start again"
+        log.warning("interrupted, so nothing is stored yet: the same command will %s", then)
+        raise
+    finally:
+        if not build.is_self_contained:
+            for checkpoint in checkpoints.values():
+                checkpoint.discard()
+
+
+def _with_verdicts(sweep: Sweep, profile: Profile, request: Request, named: bool) -> Sweep:
+    """Add the stored verdicts, and a row for each kernel that was asked for but has none."""
+    completeness = Completeness([kernel.name for kernel in request.kernels] if named else ())
+    for name, lanes in request.without_reference.items():
+        completeness.leave_out(NO_REFERENCE, lanes, name)
+    found = {row["kernel"]: row for row in run_verdicts.verdicts(sweep.run, profile)}
+    for name, failure in sweep.run.failures.items():
+        found[name] = gate.as_failed_run(gate.without_lanes(name), failure)
+    for name in set(completeness.named) - found.keys():
+        has_no_inputs = name in request.without_reference
+        why = "no input has a reference" if has_no_inputs else "the device has no such form of it"
+        found[name] = gate.without_lanes(name, why)
+    rows = gate.ranked(found.values())
+    completeness.add_verdicts(rows)
+    return replace(
+        sweep,
+        verdicts=pa.Table.from_pylist(rows, SCHEMA),
+        profile=str(profile),
+        objections=tuple(gate.problems(rows, completeness)),
+        skipped=tuple(completeness.omissions),
+    )
