@@ -1,4 +1,4 @@
-"""Assertions for tests of numerical code. They pass only on positive evidence."""
+"""The assertions of `ulpmap.testing`. They pass only on positive evidence."""
 
 import math
 import warnings
@@ -9,20 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import catalogue, oracle
-from .analysis.check import Profile, Tally, judge, load_profile, unjudged_note
-from .analysis.check.exact_value import Exact, value_at
-from .analysis.completeness import NO_REFERENCE, Completeness
-from .analysis.user_arrays import common_format, integer_bits, operands_as_bits, reference_bits
-from .exceptions import InputError
-from .floats import F32, INCOMPARABLE, Bits, Doubles, FloatFormat, Mask, distance
-from .floats.arrays import bits_of, on_host, own_dtype
-from .floats.distance import Class
-from .floats.mode import default_mode
-from .lanes import Provenance
-from .query.run_names import Location
+from .. import catalogue, oracle
+from .check import Profile, Tally, judge, load_profile, unjudged_note
+from .check.judging.exact_value import Exact, value_at
+from .completeness import NO_REFERENCE, Completeness
+from .user_arrays import common_format, integer_bits, operands_as_bits, reference_bits
+from ..exceptions import InputError
+from ..floats import F32, INCOMPARABLE, Bits, Doubles, FloatFormat, Mask, distance
+from ..floats.arrays import bits_of, on_host, own_dtype
+from ..floats.distance import Class
+from ..floats.mode import default_mode
+from ..lanes import Provenance
+from ..query.run_names import Location
 
-__all__ = ["assert_accurate", "assert_ulp"]
 
 
 def assert_ulp(
@@ -35,7 +34,7 @@ def assert_ulp(
     __tracebackhide__ = True
     target = common_format([actual], dtype)
     out, ref = bits_of(actual, target), bits_of(expected, target)
-    _require_alike(out.shape, ref.shape)
+    _require_same_shape(out.shape, ref.shape)
     # Only a wider type can say how far past the largest float an expected value lies.
     own = own_dtype(expected)
     given = own.values(bits_of(expected, own)) if own else on_host(expected).astype(np.float64)
@@ -56,11 +55,11 @@ def assert_accurate(
     subnormals: str | None = None,
     dtype: object = None,
 ) -> None:
-    """Fail unless `y` is the kernel of `x` (a tuple, for several operands), by one measure.
+    """Fail unless `y` is an accurate result of the kernel on `x` (a tuple, for several operands).
 
-    `max_ulp` counts whole steps from the reference. `max_error` counts gaps from the exact value.
-    `profile` is as for `check`, under these build `options` and for a device that declares these
-    `subnormals`. The last two measures need float32.
+    Give one limit. `max_ulp` counts whole steps from the reference, and `max_error` counts gaps
+    from the exact value. `profile` is as for `check`, given the build `options` and what the device
+    declares about `subnormals`. `max_error` and `profile` need float32.
     """
     __tracebackhide__ = True
     (chosen,) = catalogue.select([kernel])
@@ -73,7 +72,7 @@ def assert_accurate(
     out = bits_of(y, target) if gives_floats else integer_bits(y)
     given = x if isinstance(x, tuple) and chosen.arity > 1 else (x,)
     operands = operands_as_bits(chosen, given)
-    _require_alike(out.shape, operands.shape[1:])
+    _require_same_shape(out.shape, operands.shape[1:])
     rows = operands.reshape(chosen.arity, -1)
 
     def call(lane: int) -> str:
@@ -105,36 +104,36 @@ def assert_accurate(
         raise _failure(f"are over {limit:g} {unit}", wrong, size, target, out, ref, call, unit)
     completeness = Completeness([chosen.name], judged=Counter({chosen.name: int(defined.sum())}))
     completeness.leave_out(NO_REFERENCE, int((~defined).sum()))
-    _close(completeness, f"{chosen.name} has no reference for", out.size)
+    _require_complete(completeness, f"{chosen.name} has no reference for", out.size)
 
 
 def _assert_allowed(
-    sample: oracle.Sample, held_to: Profile, out: Bits, call: Callable[[int], str]
+    sample: oracle.Sample, profile: Profile, out: Bits, call: Callable[[int], str]
 ) -> None:
     __tracebackhide__ = True
-    judged, tally = judge(held_to, sample), Tally(sample.kernel.name)
+    judged, tally = judge(profile, sample), Tally(sample.kernel.name)
     tally.add(judged)
-    row = tally.row("sample", unjudged_note(held_to, sample.kernel.name))
+    row = tally.row("sample", unjudged_note(profile, sample.kernel.name))
     if row["verdict"] == "fail":
         is_worst = (row["worst_inputs"] == sample.operand_bits.T).all(axis=1)
         is_worst &= sample.out_bits == row["worst_output"]
         wrong, ref = judged.violates.reshape(out.shape), sample.right.bits.reshape(out.shape)
-        failure = _failure(f"violate {held_to.name}", wrong, is_worst, F32, out, ref, call, None)
+        failure = _failure(f"violate {profile.name}", wrong, is_worst, F32, out, ref, call, None)
         ends = (F32.shown(row[end]) for end in ("allowed_low", "allowed_high"))
         raise AssertionError(f"{failure}\n  allowed:  {' to '.join(ends)}")
     completeness = Completeness([sample.kernel.name])
     completeness.add_verdicts([row])
-    _close(completeness, f"{held_to.name} promises nothing of", out.size, stacklevel=4)
+    _require_complete(completeness, f"{profile.name} promises nothing of", out.size, stacklevel=4)
 
 
-def _close(
+def _require_complete(
     completeness: Completeness, why_not_judged: str, elements: int, stacklevel: int = 3
 ) -> None:
-    """With no wrong element found: fail if too little was judged, or warn of the rest."""
+    """Fail if no element was judged, and warn if only some were."""
     __tracebackhide__ = True
     count = f"{elements - completeness.judged.total():,} of {elements:,} elements"
-    if objections := completeness.problems:
-        raise AssertionError(f"{why_not_judged} {count}: {'; '.join(objections)}")
+    if problems := completeness.problems:
+        raise AssertionError(f"{why_not_judged} {count}: {'; '.join(problems)}")
     if completeness.left_out:
         warnings.warn(f"{why_not_judged} {count}: not judged", stacklevel=stacklevel)
 
@@ -145,7 +144,7 @@ def _limit(name: str, limit: object) -> float:
     return float(limit)
 
 
-def _require_alike(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
+def _require_same_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
     __tracebackhide__ = True
     if found != expected:
         raise AssertionError(f"expected the shape {expected}; found {found}")
@@ -154,9 +153,9 @@ def _require_alike(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
 
 
 def _steps(dtype: FloatFormat, out: Bits, ref: Bits, exact: Doubles) -> Doubles:
-    """An infinity stands for the binade after the largest float, as it does in a profile's `steps`.
+    """The distances in ulp, where an infinity stands for the binade after the largest float.
 
-    No finite output is near an exact value that lies beyond that binade.
+    If the exact value lies beyond that binade, every finite output is infinitely far from it.
     """
     steps = dtype.ulp(out, ref)
     is_beyond = np.abs(exact) >= 2.0 ** (dtype.max_exponent + 2)
@@ -164,7 +163,7 @@ def _steps(dtype: FloatFormat, out: Bits, ref: Bits, exact: Doubles) -> Doubles:
 
 
 def _errors(exact: Exact, out: Bits) -> Doubles:
-    """The `error` of `stats` takes every value past 2^128 for 2^128, and a limit must not."""
+    """The `error` of `stats`, but not clamped at 2^128, which would let a far-off output pass."""
     out_bits = out.ravel()
     errors = distance.error(out_bits, exact.ref_bits, exact.residual)
     with default_mode():
@@ -184,7 +183,7 @@ def _failure(
     call: Callable[[int], str] | None = None,
     unit: str | None = "ulp",
 ) -> AssertionError:
-    """The worst element is the largest in `size`."""
+    """The error to raise. It shows the element whose `size` is largest."""
     classes = Counter(_classes(dtype, out[wrong], ref[wrong]))
     counts = ", ".join(f"{classes[name]:,} {name}" for name in Class if classes[name])
     worst = int(np.argmax(size))
@@ -204,7 +203,7 @@ def _failure(
 
 
 def _classes(dtype: FloatFormat, out: Bits, ref: Bits) -> list[Class]:
-    """Here only a result can be seen to be flushed: a zero where a subnormal was expected."""
+    """Without operands, `flushed` can only mean a zero where a subnormal was expected."""
     is_tiny = (np.abs(dtype.values(ref)) < dtype.smallest_normal) & (dtype.ordinal(out) == 0)
     left, right = (F32.round(dtype.values(bits)) for bits in (out, ref))
     found = distance.classify(left, right, np.zeros((1, len(out)), np.uint32), is_tiny[None])

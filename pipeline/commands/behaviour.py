@@ -7,7 +7,7 @@ from typing import Unpack
 
 import polars as pl
 
-from ..analysis import behaviour as traits
+from ..analysis.behaviour import infer
 from ..catalogue import CATALOGUE
 from ..corpus import ReadOptions
 from ..exceptions import InputError
@@ -36,10 +36,10 @@ def behaviour(
     with opened(run, warehouse, kernels=kernels, **reading) as subject:
         if subject.sweep:
             raise InputError(
-                "a sweep keeps only its worst lanes, which would mislead: `ulpmap capture` a sample"
+                "a sweep keeps only its worst lanes, which would mislead: use `ulpmap capture`"
             )
         names = chosen_kernels(kernels, [subject])
         if unknown := [name for name in names if name not in CATALOGUE]:
             log.warning("left out, as unknown kernels: %s", ", ".join(unknown))
-        rows = traits.infer(references.samples(subject), names if kernels else CATALOGUE)
+        rows = infer(references.samples(subject), names if kernels else CATALOGUE)
         return Behaviour(pl.DataFrame(rows), describe(run, subject))

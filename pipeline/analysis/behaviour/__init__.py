@@ -9,8 +9,8 @@ from ...floats.mode import default_mode
 from ...oracle import Sample
 from . import choices, exactness
 from .elimination import Elimination
-from .evidence import NOT_DETERMINED, SCHEMA, Inquiry
-from .generated_nans import MadeNans
+from .evidence import NOT_DETERMINED, SCHEMA, TraitDetector
+from .generated_nans import GeneratedNans
 from .large_angles import Collapse
 
 __all__ = ["NOT_DETERMINED", "SCHEMA", "TRAITS", "VERSION", "infer"]
@@ -29,22 +29,22 @@ TRAITS = (
 
 def infer(samples: Iterable[Sample], kernels: Iterable[str] = CATALOGUE) -> pa.Table:
     """Every trait of the named kernels, determined or not, whether or not they have lanes."""
-    inquiries = {name: _inquiries(CATALOGUE[name]) for name in kernels if name in CATALOGUE}
+    detectors = {name: _detectors(CATALOGUE[name]) for name in kernels if name in CATALOGUE}
     for sample in samples:
         with default_mode():
             defined = sample[sample.right.defined]
-            for inquiry in inquiries.get(sample.kernel.name, ()):
-                inquiry.add(defined)
-    findings = [f for some in inquiries.values() for inquiry in some for f in inquiry.findings()]
+            for detector in detectors.get(sample.kernel.name, ()):
+                detector.add(defined)
+    findings = [f for some in detectors.values() for detector in some for f in detector.findings()]
     findings.sort(key=lambda finding: TRAITS.index(finding.trait))
     return pa.Table.from_pylist([vars(finding) for finding in findings], SCHEMA)
 
 
-def _inquiries(kernel: Kernel) -> list[Inquiry]:
+def _detectors(kernel: Kernel) -> list[TraitDetector]:
     questions = [*exactness.questions(kernel), *choices.questions(kernel)]
-    inquiries: list[Inquiry] = [Elimination(kernel, question) for question in questions]
+    detectors: list[TraitDetector] = [Elimination(kernel, question) for question in questions]
     if kernel.is_float and kernel.operands == "float":
-        inquiries.append(MadeNans(kernel))
+        detectors.append(GeneratedNans(kernel))
     if kernel.name in Collapse.KERNELS:
-        inquiries.append(Collapse(kernel))
-    return inquiries
+        detectors.append(Collapse(kernel))
+    return detectors

@@ -9,19 +9,19 @@ from ... import oracle
 from ...catalogue import CATALOGUE, Kernel
 from ...floats import F32, Doubles, Mask
 from ...oracle import Sample
-from . import half_rounding
-from .elimination import Question, Test, asking
+from . import float16_rounding
+from .elimination import Question, Test, one_trait
 
-_QUIET = 0x0040_0000
+_QUIET = F32.quiet_nan - F32.infinity
 _PAYLOAD = _QUIET - 1
 _INT_MIN, _INT_MAX = -(2.0**31), 2.0**31 - 1
 
 
 def questions(kernel: Kernel) -> Iterator[Question]:
-    yield from _OWN.get(kernel.name, ())
+    yield from _BY_KERNEL.get(kernel.name, ())
     if kernel.is_float and kernel.operands == "float":
         answers = {"kept": _keeps_payload, "replaced": lambda sample: ~_keeps_payload(sample)}
-        yield asking("nan_payload", _passes_a_payload, answers)
+        yield one_trait("nan_payload", _passes_a_payload, answers)
 
 
 def is_left_to_the_device(sample: Sample) -> Mask:
@@ -32,7 +32,7 @@ def is_left_to_the_device(sample: Sample) -> Mask:
 
 
 def _gives(value: Callable[..., Doubles | float]) -> Test:
-    """Whether the output is a function of the operands, once that is rounded to float32."""
+    """A test that the output equals this function of the operands, rounded to float32."""
     return lambda sample: sample.out == F32.values(F32.cast(value(*sample.operands)))
 
 
@@ -48,11 +48,9 @@ def _keeps_payload(sample: Sample) -> Mask:
 
 
 def _passes_a_payload(sample: Sample) -> Mask:
-    """The NaNs that devices make have all of these bits set, or none."""
-    nans, is_plain = (
-        F32.is_nan(sample.operand_bits),
-        np.isin(sample.operand_bits & _PAYLOAD, (0, _PAYLOAD)),
-    )
+    """A device's own NaN has all payload bits set or none, so such an operand shows nothing."""
+    nans = F32.is_nan(sample.operand_bits)
+    is_plain = np.isin(sample.operand_bits & _PAYLOAD, (0, _PAYLOAD))
     passes: Mask = nans.any(axis=0) & ~(nans & is_plain).any(axis=0) & F32.is_nan(sample.out_bits)
     return passes
 
@@ -64,10 +62,10 @@ def _unfused(sample: Sample) -> Mask:
 
 
 def _is_ordinary_fma(sample: Sample) -> Mask:
-    """Nothing in it could be flushed, or overflow."""
+    """Where no operand, product or result could be flushed or overflow."""
     a, b, c = sample.operands
     sizes = np.abs([a, b, a * b, np.where(c == 0, 1, c), F32.values(sample.right.bits)])
-    return np.array(((sizes >= 2.0**-100) & (sizes <= 2.0**126)).all(axis=0))
+    return np.array(((sizes >= 2.0**-100) & (sizes <= 2.0 ** (F32.max_exponent - 1))).all(axis=0))
 
 
 def _has_one_nan(quiet: bool, sample: Sample) -> Mask:
@@ -76,7 +74,8 @@ def _has_one_nan(quiet: bool, sample: Sample) -> Mask:
     return np.array(is_that_kind.any(axis=0) & ~nans.all(axis=0))
 
 
-def _selection(zero_in_order: int) -> list[Question]:
+def _min_max(zero_in_order: int) -> list[Question]:
+    """`zero_in_order` is the result for a pair of zeros if -0 counts as below +0."""
     of_nans: dict[str, Test] = {
         "suppressed": lambda s: ~F32.is_nan(s.out_bits),
         "propagated": lambda s: F32.is_nan(s.out_bits),
@@ -89,9 +88,9 @@ def _selection(zero_in_order: int) -> list[Question]:
         "second operand": lambda s: s.out_bits == s.operand_bits[1],
     }
     return [
-        asking("quiet_nan_operand", partial(_has_one_nan, True), of_nans),
-        asking("signalling_nan_operand", partial(_has_one_nan, False), of_nans),
-        asking(
+        one_trait("quiet_nan_operand", partial(_has_one_nan, True), of_nans),
+        one_trait("signalling_nan_operand", partial(_has_one_nan, False), of_nans),
+        one_trait(
             "signed_zeros",
             lambda s: F32.is_zero(s.operand_bits).all(axis=0) & np.not_equal(*s.operand_bits),
             of_zeros,
@@ -120,8 +119,8 @@ def _conversion(gives: Callable[[Callable[..., Doubles | float]], Test]) -> list
     }
     of_nan = fixed | {"INT_MAX": gives(lambda _: _INT_MAX)}
     return [
-        asking("out_of_range", _is_out_of_range, out_of_range),
-        asking("nan_to_integer", lambda sample: F32.is_nan(sample.operand_bits[0]), of_nan),
+        one_trait("out_of_range", _is_out_of_range, out_of_range),
+        one_trait("nan_to_integer", lambda sample: F32.is_nan(sample.operand_bits[0]), of_nan),
     ]
 
 
@@ -134,12 +133,12 @@ _TIES: dict[str, Test] = {
 }
 _FUSION: dict[str, Test] = {"fused": lambda s: s.out_bits == s.right.bits, "unfused": _unfused}
 
-_OWN: dict[str, list[Question]] = {
-    "fmaf": [asking("fma", _is_ordinary_fma, _FUSION)],
-    **{name: _selection(F32.sign) for name in ("minf", "fmin")},
-    **{name: _selection(0) for name in ("maxf", "fmax")},
-    "round": [asking("ties", _is_tie, _TIES)],
+_BY_KERNEL: dict[str, list[Question]] = {
+    "fmaf": [one_trait("fma", _is_ordinary_fma, _FUSION)],
+    **{name: _min_max(F32.sign) for name in ("minf", "fmin")},
+    **{name: _min_max(0) for name in ("maxf", "fmax")},
+    "round": [one_trait("ties", _is_tie, _TIES)],
     "cvti": _conversion(_gives),
     "cvtint": _conversion(_gives_integer),
-    **dict.fromkeys(("half", "packhalf"), half_rounding.QUESTIONS),
+    **dict.fromkeys(("half", "packhalf"), float16_rounding.QUESTIONS),
 }

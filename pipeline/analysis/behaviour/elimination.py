@@ -1,4 +1,4 @@
-"""Settling a question by ruling out every answer but one."""
+"""Answering a question about a kernel by ruling out every answer but one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...catalogue import Kernel
 from ...floats import Mask
 from ...oracle import Sample
-from .evidence import Finding, Groups, Witness
+from .evidence import Finding, LaneGroups, Witness
 
 #: The finding when the lanes rule out every answer.
 OTHER = "other"
@@ -20,39 +20,39 @@ Test = Callable[[Sample], Mask]
 
 @dataclass(frozen=True)
 class Question:
-    #: Usually one. Traits that only show together are asked together.
+    #: Usually one trait. Traits that can only be observed together share a question.
     traits: tuple[str, ...]
-    #: Each has a finding for each trait.
+    #: Each answer has a finding for each trait.
     answers: Sequence[tuple[str, ...]]
-    #: Which lanes are worth asking.
-    concerns: Test
+    #: Selects the lanes that the question is about.
+    is_relevant: Test
     #: For each answer, the lanes that it explains.
     explains: Callable[[Sample], Sequence[Mask]]
     #: Whether each answer includes those before it, so that the first one left is the finding.
-    is_ladder: bool = False
+    is_nested: bool = False
     #: How good a witness each lane makes.
     weight: Callable[[Sample], NDArray[Any]] | None = None
 
 
-def asking(trait: str, concerns: Test, answers: Mapping[str, Test]) -> Question:
+def one_trait(trait: str, is_relevant: Test, answers: Mapping[str, Test]) -> Question:
     names = [(name,) for name in answers]
-    return Question((trait,), names, concerns, lambda s: [fits(s) for fits in answers.values()])
+    return Question((trait,), names, is_relevant, lambda s: [fits(s) for fits in answers.values()])
 
 
 class Elimination:
     def __init__(self, kernel: Kernel, question: Question) -> None:
         self._kernel, self._question = kernel, question
-        # By the answers that explain a lane, with a bit for each.
-        self._groups = Groups()
+        # A lane's key has one bit set for each answer that explains the lane.
+        self._groups = LaneGroups()
 
     def add(self, sample: Sample) -> None:
         question = self._question
-        sample = sample[question.concerns(sample)]
+        sample = sample[question.is_relevant(sample)]
         if not len(sample):
             return
         fits = np.array(question.explains(sample))
-        telling = np.array(~fits.all(axis=0) | question.is_ladder)
-        sample, keys = sample[telling], (1 << np.arange(len(fits))) @ fits[:, telling]
+        informative = np.array(~fits.all(axis=0) | question.is_nested)
+        sample, keys = sample[informative], (1 << np.arange(len(fits))) @ fits[:, informative]
         self._groups.add(sample, keys, question.weight(sample) if question.weight else None)
 
     def findings(self) -> list[Finding]:
@@ -65,47 +65,47 @@ class Elimination:
         left = [answer for answer in every if not self._against(answer)]
         if not lanes:
             return Finding(*about)
-        if question.is_ladder:
+        if question.is_nested:
             keys = self._against(left[0] - 1) if left[0] else [*self._groups.lanes]
-            rung = question.answers[left[0]][position]
-            return Finding(*about, rung, lanes, [self._groups.witness(*keys)])
+            level = question.answers[left[0]][position]
+            return Finding(*about, level, lanes, [self._groups.witness(*keys)])
         findings = self._findings(left, position) or self._findings_alone(position)
         if len(findings) <= 1:
-            rivals = [a for a in every if question.answers[a][position] not in findings]
-            return Finding(*about, next(iter(findings), OTHER), lanes, self._witnesses(rivals))
+            others = [a for a in every if question.answers[a][position] not in findings]
+            return Finding(*about, next(iter(findings), OTHER), lanes, self._witnesses(others))
         if all(len(self._findings(left, other)) > 1 for other in range(len(question.traits))):
             witnesses = self._witnesses([answer for answer in every if answer not in left])
-            return Finding(*about, lanes=lanes, witnesses=witnesses, note=self._doubt(left))
+            return Finding(*about, lanes=lanes, witnesses=witnesses, note=self._remaining_answers(left))
         return Finding(*about)  # These lanes settle another trait, and say nothing of this one.
 
     def _findings(self, answers: list[int], position: int) -> list[str]:
         return list(dict.fromkeys(self._question.answers[answer][position] for answer in answers))
 
     def _findings_alone(self, position: int) -> list[str]:
-        """With no whole answer left, what each lane still admits of one trait.
+        """The findings for one trait that every lane allows, when no whole answer is left.
 
-        A lane that no answer explains tells only against the first.
+        A lane that no answer explains counts only against the question's first trait.
         """
         every = range(len(self._question.answers))
         keys = [key for key in self._groups.lanes if key or not position]
-        admitted = [self._findings([a for a in every if key >> a & 1], position) for key in keys]
-        return [
-            f for f in self._findings([*every], position) if all(f in some for some in admitted)
-        ]
+        allowed = [self._findings([a for a in every if key >> a & 1], position) for key in keys]
+        findings = self._findings([*every], position)
+        return [finding for finding in findings if all(finding in some for some in allowed)]
 
     def _against(self, answer: int) -> list[int]:
+        """The keys of the groups that rule out this answer."""
         return [key for key in self._groups.lanes if not key >> answer & 1]
 
-    def _witnesses(self, rivals: list[int]) -> list[Witness]:
+    def _witnesses(self, others: list[int]) -> list[Witness]:
         """A few lanes that between them rule out all of these answers."""
         witnesses = []
-        while rivals:
-            key = min(self._groups.lanes, key=lambda k: (sum(k >> r & 1 for r in rivals), k))
+        while others:
+            key = min(self._groups.lanes, key=lambda k: (sum(k >> r & 1 for r in others), k))
             witnesses.append(self._groups.witness(key))
-            rivals = [rival for rival in rivals if key >> rival & 1]
+            others = [other for other in others if key >> other & 1]
         return witnesses
 
-    def _doubt(self, left: list[int]) -> str:
+    def _remaining_answers(self, left: list[int]) -> str:
         answers = (", ".join(self._question.answers[answer]) for answer in left)
         traits = self._question.traits
         subject = f"({', '.join(traits)}) is " if len(traits) > 1 else ""

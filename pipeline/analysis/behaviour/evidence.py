@@ -1,4 +1,4 @@
-"""Lanes as evidence, and what is found from them."""
+"""Findings about a kernel's traits, and the lanes that are their evidence."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -34,38 +34,38 @@ class Finding:
     trait: str
     kernel: str
     finding: str = NOT_DETERMINED
-    #: How many bear on it.
+    #: The number of lanes that are relevant to the trait.
     lanes: int = 0
     witnesses: list[Witness] = field(default_factory=list)
     note: str | None = None
 
 
-class Inquiry(Protocol):
-    """Looks into some traits of one kernel, a batch at a time."""
+class TraitDetector(Protocol):
+    """Works out some traits of one kernel, from its lanes given a batch at a time."""
 
     def add(self, sample: Sample) -> None: ...
 
     def findings(self) -> list[Finding]: ...
 
 
-class Groups:
-    """Lanes by a whole number: how many each group has, and which one speaks for it."""
+class LaneGroups:
+    """Lanes grouped by an integer key. Each group keeps only its count and one witness."""
 
     def __init__(self) -> None:
         self.lanes: Counter[int] = Counter()
-        self._speakers: dict[int, tuple[float, Witness]] = {}
+        self._witnesses: dict[int, tuple[float, Witness]] = {}
 
     def add(self, sample: Sample, keys: NDArray[Any], weights: NDArray[Any] | None = None) -> None:
-        """The heaviest lane speaks, and then the one with the smallest operand bits."""
+        """The witness is the lane with the largest weight, and then the smallest operand bits."""
         weights = np.zeros(len(sample)) if weights is None else weights
         for key in np.unique(keys).tolist():
             members = keys == key
             lane = sample.foremost(members, weights)
             shown = (sample.operand_bits.T, sample.out_bits, sample.right.bits)
-            speaker = -float(weights[lane]), Witness(*(bits[lane].tolist() for bits in shown))
-            self._speakers[key] = min(self._speakers.get(key, speaker), speaker)
+            candidate = -float(weights[lane]), Witness(*(bits[lane].tolist() for bits in shown))
+            self._witnesses[key] = min(self._witnesses.get(key, candidate), candidate)
             self.lanes[key] += int(np.count_nonzero(members))
 
     def witness(self, *keys: int) -> Witness:
-        """The lane that speaks for these groups together."""
-        return min(self._speakers[key] for key in keys)[1]
+        """The best witness among these groups."""
+        return min(self._witnesses[key] for key in keys)[1]

@@ -10,12 +10,12 @@ import numpy as np
 from ...catalogue.conversions import half_outputs
 from ...floats import F16, F32, Doubles, Mask
 from ...oracle import Sample
-from .elimination import Question, asking
+from .elimination import Question, one_trait
 
 
 @dataclass(frozen=True)
 class _Halves:
-    """Each has a row for each operand."""
+    """Operands, their float16 outputs, and the float16s around them. A row for each operand."""
 
     given: Doubles
     out: Doubles
@@ -42,15 +42,15 @@ class _Halves:
 _Test = Callable[[_Halves], Mask]
 
 
-def _question(trait: str, concerns: _Test, answers: Mapping[str, _Test]) -> Question:
-    def bears(sample: Sample) -> Mask:
-        return np.array(concerns(_Halves.of(sample)).any(axis=0))
+def _question(trait: str, is_relevant: _Test, answers: Mapping[str, _Test]) -> Question:
+    def any_relevant(sample: Sample) -> Mask:
+        return np.array(is_relevant(_Halves.of(sample)).any(axis=0))
 
     def explains(fits: _Test, sample: Sample) -> Mask:
         halves = _Halves.of(sample)
-        return np.array((fits(halves) | ~concerns(halves)).all(axis=0))
+        return np.array((fits(halves) | ~is_relevant(halves)).all(axis=0))
 
-    return asking(trait, bears, {name: partial(explains, fits) for name, fits in answers.items()})
+    return one_trait(trait, any_relevant, {name: partial(explains, fits) for name, fits in answers.items()})
 
 
 def _is_nearest(halves: _Halves) -> Mask:

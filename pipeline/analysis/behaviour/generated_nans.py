@@ -1,24 +1,24 @@
-"""The NaN that a kernel makes of operands that are numbers."""
+"""The NaNs that a kernel returns when none of its operands is a NaN."""
 
 import numpy as np
 
 from ...catalogue import Kernel
 from ...floats import F32
 from ...oracle import Sample
-from .evidence import Finding, Groups
+from .evidence import Finding, LaneGroups
 
 _MOST_NAMED = 4
 
 
-class MadeNans:
+class GeneratedNans:
     def __init__(self, kernel: Kernel) -> None:
-        self._kernel, self._groups = kernel, Groups()
+        self._kernel, self._groups = kernel, LaneGroups()
         self._lanes = 0
 
     def add(self, sample: Sample) -> None:
         sample = sample[F32.is_nan(sample.out_bits) & ~F32.is_nan(sample.operand_bits).any(axis=0)]
         self._lanes += len(sample)
-        # Some devices leave bits of the operand in it, and then there is no end of patterns.
+        # Some devices leave operand bits in the NaN, so keep only a few distinct patterns.
         sample = sample[np.isin(sample.out_bits, np.unique(sample.out_bits)[: _MOST_NAMED + 1])]
         self._groups.add(sample, sample.out_bits)
 

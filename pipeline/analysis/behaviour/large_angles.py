@@ -1,19 +1,19 @@
-"""From which magnitude the trigonometry no longer knows the angle."""
+"""The magnitude from which range reduction fails, so that sin, cos and tan collapse."""
 
 import numpy as np
 
 from ...catalogue import Kernel
 from ...floats import F32
 from ...oracle import Sample
-from .evidence import NOT_DETERMINED, Finding, Groups
+from .evidence import NOT_DETERMINED, Finding, LaneGroups
 
-#: An output has collapsed if it is out by more than this; for `tan`, if its angle is.
-_LOST = 1 / 16
+#: An output has collapsed if it is off by more than this. For `tan`, the angle is compared.
+_COLLAPSE_ERROR = 1 / 16
 
-# Range reduction in float32 holds out until about here, so smaller operands cannot clear a device.
-_TELLING_BINADE = 24
+# Range reduction in float32 works up to about here, so smaller operands cannot rule out a collapse.
+_CONCLUSIVE_BINADE = F32.precision
 
-# A collapse takes at least a fifth of the lanes in so many sampled binades from its start.
+# In a collapse, at least a fifth of the lanes are wrong in this many sampled binades from its start.
 _NEAR_BINADES = 8
 
 
@@ -21,35 +21,34 @@ class Collapse:
     KERNELS = ("sin", "cos", "tan")
 
     def __init__(self, kernel: Kernel) -> None:
-        # By the operand's binade. The smallest lost lane speaks, and the largest sound one.
-        self._kernel, self._lost, self._sound = kernel, Groups(), Groups()
+        # By binade. The witnesses are the smallest wrong operand and the largest accurate one.
+        self._kernel, self._wrong, self._accurate = kernel, LaneGroups(), LaneGroups()
 
     def add(self, sample: Sample) -> None:
         sample = sample[np.isfinite(sample.operands[0]) & (np.abs(sample.operands[0]) >= 1)]
         out, right = sample.out, F32.values(sample.right.bits)
-        apart = (
-            np.sin(np.arctan(out) - np.arctan(right)) if self._kernel.name == "tan" else out - right
-        )
-        is_sound = np.abs(apart) <= _LOST
+        is_tan = self._kernel.name == "tan"
+        apart = np.sin(np.arctan(out) - np.arctan(right)) if is_tan else out - right
+        is_accurate = np.abs(apart) <= _COLLAPSE_ERROR
         size = (sample.operand_bits[0] & F32.magnitude_mask).astype(np.int64)
-        binade = (size >> F32.fraction_width) - 127
-        self._lost.add(sample[~is_sound], binade[~is_sound], -size[~is_sound])
-        self._sound.add(sample[is_sound], binade[is_sound], size[is_sound])
+        binade = (size >> F32.fraction_width) - F32.max_exponent
+        self._wrong.add(sample[~is_accurate], binade[~is_accurate], -size[~is_accurate])
+        self._accurate.add(sample[is_accurate], binade[is_accurate], size[is_accurate])
 
     def findings(self) -> list[Finding]:
-        lost, sound = self._lost, self._sound
-        about, lanes = ("collapse", self._kernel.name), lost.lanes.total() + sound.lanes.total()
-        for binade in sorted(lost.lanes):
+        wrong, accurate = self._wrong, self._accurate
+        about, lanes = ("collapse", self._kernel.name), wrong.lanes.total() + accurate.lanes.total()
+        for binade in sorted(wrong.lanes):
             # One wrong lane among right ones is a fault of another kind.
-            near = sorted(b for b in {*lost.lanes, *sound.lanes} if b >= binade)[:_NEAR_BINADES]
-            if 4 * sum(lost.lanes[b] for b in near) >= sum(sound.lanes[b] for b in near):
-                below = [b for b in sound.lanes if b < binade]
-                witnesses = [lost.witness(binade), *([sound.witness(*below)] if below else [])]
+            near = sorted(b for b in {*wrong.lanes, *accurate.lanes} if b >= binade)[:_NEAR_BINADES]
+            if 4 * sum(wrong.lanes[b] for b in near) >= sum(accurate.lanes[b] for b in near):
+                below = [b for b in accurate.lanes if b < binade]
+                witnesses = [wrong.witness(binade), *([accurate.witness(*below)] if below else [])]
                 return [Finding(*about, f"from 2^{binade}", lanes, witnesses)]
         if not lanes:
             return [Finding(*about)]
-        reach = max(sound.lanes)
-        witnesses = [sound.witness(reach), *([lost.witness(*lost.lanes)] if lost.lanes else [])]
-        finding = "none" if reach >= _TELLING_BINADE else NOT_DETERMINED
-        note = f"sound below 2^{reach + 1}" + ", but for isolated lanes" * bool(lost.lanes)
+        reach = max(accurate.lanes)
+        witnesses = [accurate.witness(reach), *([wrong.witness(*wrong.lanes)] if wrong.lanes else [])]
+        finding = "none" if reach >= _CONCLUSIVE_BINADE else NOT_DETERMINED
+        note = f"sound below 2^{reach + 1}" + ", but for isolated lanes" * bool(wrong.lanes)
         return [Finding(*about, finding, lanes, witnesses, note)]

@@ -1,22 +1,20 @@
-"""Whether a specification allows a device's outputs."""
+"""Whether a specification allows a device's outputs.
 
-from .lane_verdicts import Judged, judge
-from .profile import Profile
-from .profile_files import (
-    DEFAULT,
-    SHIPPED,
-    default_name,
-    fitting_names,
-    is_by_current_rules,
-    load_profile,
-    shipped_id,
-    shipped_rules_ids,
-)
-from .tally import OLDER_RULES, SCHEMA, Tally, Verdict
-from .unjudged_reasons import unjudged_note
+profiles/ reads what is allowed, judging/ applies it to lanes, and outputs/ presents the verdicts.
+The modules beside them work on whole runs.
+"""
+
+from .judging import binades
+from .judging.lane_verdicts import Judged, judge
+from .judging.tally import OLDER_RULES, SCHEMA, Tally, Verdict
+from .outputs import limits
+from .outputs.unjudged_notes import unjudged_note
+from .profiles import rules_ids
+from .profiles.files import SHIPPED, load_profile, shipped_rules_ids
+from .profiles.profile import Profile
+from .profiles.selection import default_name, fitting_names
 
 __all__ = [
-    "DEFAULT",
     "OLDER_RULES",
     "SCHEMA",
     "SHIPPED",
@@ -24,12 +22,13 @@ __all__ = [
     "Profile",
     "Tally",
     "Verdict",
+    "binades",
     "default_name",
     "fitting_names",
-    "is_by_current_rules",
     "judge",
+    "limits",
     "load_profile",
-    "shipped_id",
+    "rules_ids",
     "shipped_rules_ids",
     "unjudged_note",
 ]

@@ -1,4 +1,4 @@
-"""A file of the failures that are expected, by device and driver."""
+"""A file of the failures that are expected on some devices, and which violations it excuses."""
 
 import math
 from collections import Counter
@@ -6,130 +6,159 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 
-from ... import catalogue, corpus
+from ... import catalogue
 from ...catalogue import Kernel
 from ...floats import F32, Bits, Mask
 from ...floats.text import Range, parse_float
 from ...lanes import Provenance
-from .lane_verdicts import Judged
-from .tally import Tally, Verdict
-from .toml_files import Table, blaming, checked
+from ...toml_files import TomlTable, read_toml
+from ...warehouse import Run, references
+from ..stats import sweep_stats
+from . import Judged, Profile, Tally, Verdict, judge
 
 _PATTERNS = ("device", "driver", "backend", "options", "profile")
-_KEYS = dict.fromkeys((*_PATTERNS, "reason"), str) | {
-    "kernels": list,
-    "inputs": list,
-    "max_error": object,
-    "most_violations": int,
-}
 _WITNESS = ("worst_inputs", "worst_output", "worst_reference", "allowed_low", "allowed_high")
 
 #: A bit pattern, a range of floats, or None for any NaN.
 Operand = int | Range | None
 
 
-@dataclass(frozen=True)
-class Known:
-    """One entry, for one kernel."""
+class _Entry(TomlTable, frozen=True):
+    """A `[[failure]]` table. check.md describes each key."""
 
-    reason: str
-    #: The lanes that it is about, each with an operand for each of the kernel's. None for all.
-    inputs: tuple[tuple[Operand, ...], ...] | None
-    #: A larger error, or more violations, is a new failure.
-    max_error: float | None
-    most_violations: int | None
+    device: Annotated[str, Meta(min_length=1)]
+    kernels: Annotated[list[str], Meta(min_length=1)]
+    driver: str = "*"
+    backend: str = "*"
+    options: str = "*"
+    profile: str = "*"
+    reason: str = ""
+    inputs: list[Any] | None = None
+    max_error: float | None = None
+    most_violations: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.inputs == []:
+            raise ValueError("expected inputs to name some lanes; found an empty list")
+        if self.max_error is not None and not 0 <= self.max_error < math.inf:
+            raise ValueError(
+                f"expected max_error to be a finite number from 0; found {self.max_error}"
+            )
+        self.by_kernel()  # This reports a mistake even if the entry is for another device.
 
     @property
     def is_unlimited(self) -> bool:
         return (self.inputs, self.max_error, self.most_violations) == (None, None, None)
 
+    def by_kernel(self) -> dict[str, "KnownFailure"]:
+        found = {}
+        for kernel in catalogue.select(self.kernels):
+            if self.max_error is not None and not kernel.is_float:
+                raise ValueError(f"{kernel.name} gives integers, which have no error: give inputs")
+            inputs = [_lane(kernel, written) for written in self.inputs or ()]
+            found[kernel.name] = KnownFailure(self, inputs)
+        return found
+
+
+class _File(TomlTable, frozen=True):
+    failure: tuple[_Entry, ...] = ()
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    """One entry, for one of its kernels."""
+
+    entry: _Entry
+    #: The operands of each lane that the entry is about. Empty if it is about all lanes.
+    inputs: list[tuple[Operand, ...]]
+
     def covers(self, judged: Judged) -> Mask:
         covered = judged.violates.copy()
-        if self.inputs is not None:
+        if self.inputs:
             rows = judged.sample.operand_bits
             named = [np.all(list(map(_matches, lane, rows)), axis=0) for lane in self.inputs]
             covered &= np.any(named, axis=0)
-        if self.max_error is not None:
-            covered &= judged.error <= self.max_error  # A NaN has no error, so it is never within.
+        if self.entry.max_error is not None:
+            # A NaN against a number has a NaN for its error, so it is never within the limit.
+            covered &= judged.error <= self.entry.max_error
         return covered
 
 
-def read_known_failures(path: Path, stated: Provenance, profile: str) -> dict[str, list[Known]]:
-    """Those of the file's entries that fit this run, by kernel. The file's last comes first."""
-    actual, document = vars(stated) | {"profile": profile}, corpus.read_toml(path)
-    known: dict[str, list[Known]] = {}
-    with blaming(f"the known failures in {path}"):
-        for entry in reversed(checked(document, {"failure": list}).get("failure", ())):
-            checked(entry, _KEYS, required=("device", "kernels"))
-            fits = all(_fits(actual[name] or "", entry.get(name, "*")) for name in _PATTERNS)
-            for kernel in catalogue.select(map(str, entry["kernels"])):
-                found = _entry_for(kernel, entry)  # Even if it does not fit, to report its slips.
-                if fits:
-                    known.setdefault(kernel.name, []).append(found)
+def read_known_failures(
+    path: Path, stated: Provenance, profile: str
+) -> dict[str, list[KnownFailure]]:
+    """The entries that apply to this run, by kernel, with the file's last entry first."""
+    actual = vars(stated) | {"profile": profile}
+    known: dict[str, list[KnownFailure]] = {}
+    for entry in reversed(read_toml(path, _File).failure):
+        if all(_fits(actual[name] or "", getattr(entry, name)) for name in _PATTERNS):
+            for kernel, failure in entry.by_kernel().items():
+                known.setdefault(kernel, []).append(failure)
     return known
 
 
-def excused(
-    row: Verdict, entries: Sequence[Known], lanes: Iterable[Judged], largest_error: float
+def with_known_failures(
+    row: Verdict, known: Sequence[KnownFailure], run: Run, profile: Profile
 ) -> Verdict:
-    """A failing kernel's row, which is a known failure if an entry covers every violation.
+    """A failing kernel becomes a `known_failure` if the entries cover all of its violations."""
+    if row["verdict"] == "pass":
+        return row | {"note": "a known failure that now passes"}
+    if row["verdict"] != "fail":
+        return row
+    # A kernel that did not run, or a sweep's row with a note, may be wrong in ways that were not
+    # counted as violations. Only an entry with no limits excuses that.
+    if row["kernel"] in run.failures or not row["violations"] or (run.sweep and row["note"]):
+        return _as_known(row, known[:1]) if known[0].entry.is_unlimited else row
 
-    The first entry that covers a lane takes it. `lanes` may lack violations that a sweep only
-    counted. Of those, all that is known is that no error is over `largest_error`.
-    """
-    taken, new, seen = Counter[int](), Tally(row["kernel"]), 0
-    for judged in lanes:
+    # The first entry that covers a lane takes it.
+    taken, new, stored = Counter[int](), Tally(row["kernel"]), 0
+    for sample in (s for s in references.samples(run) if s.kernel.name == row["kernel"]):
+        judged = judge(profile, sample)
         left = judged.violates
-        seen += int(left.sum())
-        for number, entry in enumerate(entries):
-            covered = left & entry.covers(judged)
+        stored += int(left.sum())
+        for number, failure in enumerate(known):
+            covered = left & failure.covers(judged)
             taken[number] += int(covered.sum())
             left = left & ~covered
-        new.nominate(replace(judged, violates=left))
-    if uncovered := seen - taken.total():
+        new.add_witnesses(replace(judged, violates=left))
+    if uncovered := stored - taken.total():
         worst = {name: value for name, value in new.row("none").items() if name in _WITNESS}
         return row | worst | {"note": f"no known failure covers {uncovered:,} of its violations"}
-    if unseen := row["violations"] - seen:
-        for number, entry in enumerate(entries):
-            if entry.inputs is None and (
-                entry.max_error is None or largest_error <= entry.max_error
-            ):
-                taken[number] += unseen
-                break
-        else:
+    if unseen := row["violations"] - stored:
+        if (covering := _covering_unseen(known, run, row["kernel"])) is None:
             return row | {"note": f"{unseen:,} violations were not kept, and may be new failures"}
-    used = [(entries[number], count) for number, count in taken.items() if count]
-    for entry, count in used:
-        if entry.most_violations is not None and count > entry.most_violations:
-            return row | {"note": f"a known failure, but only of {entry.most_violations:,} lanes"}
-    return as_known(row, [entry for entry, _ in used])
+        taken[covering] += unseen
+    for number, count in taken.items():
+        if count and (most := known[number].entry.most_violations) is not None and count > most:
+            return row | {"note": f"a known failure, but only of {most:,} lanes"}
+    return _as_known(row, [known[number] for number, count in taken.items() if count])
 
 
-def as_known(row: Verdict, entries: Iterable[Known]) -> Verdict:
-    reasons = "; ".join(dict.fromkeys(entry.reason for entry in entries if entry.reason))
+def _covering_unseen(known: Sequence[KnownFailure], run: Run, kernel: str) -> int | None:
+    """The first entry that covers the violations that a sweep counted but did not keep.
+
+    All that is known of those lanes is that none has more than the sweep's largest error.
+    """
+    largest = math.inf
+    if run.sweep:
+        (stats,) = sweep_stats.statistics(run, kernels=[kernel]).to_pylist()
+        if not stats["incomparable"] and stats["max_error"] is not None:
+            largest = stats["max_error"]
+    for number, failure in enumerate(known):
+        limit = failure.entry.max_error
+        if not failure.inputs and (limit is None or largest <= limit):
+            return number
+    return None
+
+
+def _as_known(row: Verdict, used: Iterable[KnownFailure]) -> Verdict:
+    reasons = "; ".join(dict.fromkeys(each.entry.reason for each in used if each.entry.reason))
     return row | {"verdict": "known_failure", "note": reasons or row["note"]}
-
-
-def _entry_for(kernel: Kernel, entry: Table) -> Known:
-    inputs, max_error = entry.get("inputs"), entry.get("max_error")
-    if inputs == []:
-        raise ValueError("expected inputs to name some lanes; found an empty list")
-    if max_error is not None:
-        if type(max_error) not in (int, float) or not 0 <= max_error < math.inf:
-            raise ValueError(
-                f"expected max_error to be a finite number from 0; found {max_error!r}"
-            )
-        if not kernel.is_float:
-            raise ValueError(f"{kernel.name} gives integers, which have no error: state its inputs")
-    return Known(
-        entry.get("reason", ""),
-        None if inputs is None else tuple(_lane(kernel, each) for each in inputs),
-        max_error,
-        entry.get("most_violations"),
-    )
 
 
 def _lane(kernel: Kernel, written: object) -> tuple[Operand, ...]:
@@ -162,5 +191,5 @@ def _matches(operand: Operand, bits: Bits) -> Mask:
 
 
 def _fits(text: str, pattern: str) -> bool:
-    """Brackets stand for themselves, since devices' names have them."""
+    """Only `*` and `?` are wildcards. Brackets are not, since devices' names contain them."""
     return fnmatchcase(text.lower(), pattern.lower().replace("[", "[[]"))

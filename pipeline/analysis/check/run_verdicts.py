@@ -24,17 +24,16 @@ from . import (
     Verdict,
     binades,
     fitting_names,
-    is_by_current_rules,
     judge,
     load_profile,
     rules_ids,
     unjudged_note,
 )
 
-# Most lanes have the reference's bits, and of those it need only be asked whether anything is
-# promised. That is the same for every run with the same inputs, so it is kept, a bit a lane.
-_promises: dict[tuple[str, int, str], NDArray[np.uint8]] = {}
-_MOST_PROMISES = 2048  # Each is of one block at most: 32 MiB in all.
+# Most lanes have the reference's bits, so the only question is whether they are judged at all.
+# The answer is the same for every run with the same inputs, so it is cached, at one bit a lane.
+_unjudged_masks: dict[tuple[str, int, str], NDArray[np.uint8]] = {}
+_MOST_MASKS = 2048  # Each covers at most one block, which makes 32 MiB in all.
 
 
 def verdicts(run: Run, profile: Profile, kernels: Collection[str] | None = None) -> list[Verdict]:
@@ -51,7 +50,7 @@ def usual_verdicts(run: Run) -> pa.Table:
     profiles = [load_profile(name, run.provenance) for name in names]
     # A user's own profile cannot be applied again here, because only its verdicts are stored.
     rows = [
-        row if _is_current(run, row) else _marked_as_older(row)
+        row if _has_current_versions(run, row) else _marked_as_older(row)
         for row in stored
         if row["profile"] not in names
     ]
@@ -74,7 +73,7 @@ def _verdicts(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[l
 
 def _of_sample(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[list[Verdict]]:
     found = [{name: Tally(name) for name in names} for _ in profiles]
-    for number, sample in enumerate(references.samples(run)):
+    for block, sample in enumerate(references.samples(run)):
         if sample.kernel.name in names:
             is_right = sample.is_right
             others = sample[~is_right]
@@ -83,7 +82,7 @@ def _of_sample(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[
                 if profile.may_reject_reference(sample.kernel.name):
                     tally.add(judge(profile, sample))
                     continue
-                unjudged = _promises_nothing(profile, sample, run.input_set, number) & is_right
+                unjudged = _unjudged_if_right(profile, sample, run.input_set, block) & is_right
                 tally.add_unseen(len(sample) - len(others), int(np.count_nonzero(unjudged)))
                 if len(others):
                     tally.add(judge(profile, others))
@@ -93,48 +92,46 @@ def _of_sample(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[
     return [[tally.row("sample") for tally in tallies.values()] for tallies in found]
 
 
-def _promises_nothing(profile: Profile, sample: Sample, input_set: str, number: int) -> Mask:
-    key = input_set, number, profile.rules_id(sample.kernel.name)
-    if (packed := _promises.get(key)) is None:
+def _unjudged_if_right(profile: Profile, sample: Sample, input_set: str, block: int) -> Mask:
+    """The lanes that would be unjudged if every output were the reference."""
+    key = input_set, block, profile.rules_id(sample.kernel.name)
+    if (packed := _unjudged_masks.get(key)) is None:
         packed = np.packbits(judge(profile, replace(sample, out_bits=sample.right.bits)).unjudged)
-        if len(_promises) >= _MOST_PROMISES:
-            _promises.clear()
-        _promises[key] = packed
+        if len(_unjudged_masks) >= _MOST_MASKS:
+            _unjudged_masks.clear()
+        _unjudged_masks[key] = packed
     return np.unpackbits(packed, count=len(sample)).view(bool)
 
 
 def _of_sweep(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
+    """Reuse each stored verdict whose rules are unchanged, and judge the other kernels again."""
     current, older = {}, {}
     for stored in _stored(run):
-        row = {column: stored[column] for column in SCHEMA.names}
-        ids = profile.rules_id(row["kernel"]), profile.profile_id
-        if _is_current(run, stored) and stored["profile_id"] in ids:
-            # The note on an unjudged kernel names profiles, so it is written afresh.
-            is_unjudged = row["verdict"] == "unjudged"
-            current[row["kernel"]] = row | {"note": None} if is_unjudged else row
+        name, row = stored["kernel"], {column: stored[column] for column in SCHEMA.names}
+        if _has_current_versions(run, stored) and stored["profile_id"] == profile.rules_id(name):
+            # The note on an unjudged kernel names other profiles, so it is written afresh.
+            current[name] = row | {"note": None} if row["verdict"] == "unjudged" else row
         elif stored["profile"] == profile.name:
-            older[row["kernel"]] = row
-    if current.keys() >= set(names):
-        return [current[name] for name in names]
-    statistics, lanes = sweep_facts.read(run, "sweep_stats"), Lanes.concat(list(run.batches()))
-    return [
-        current.get(name)
-        or _reconciled(_from_stored_facts(run, profile, name, statistics, lanes), older.get(name))
-        for name in names
-    ]
+            older[name] = row
+    if stale := [name for name in names if name not in current]:
+        statistics, lanes = sweep_facts.read(run, "sweep_stats"), Lanes.concat(list(run.batches()))
+        for name in stale:
+            today = _from_stored_facts(run, profile, name, statistics, lanes)
+            current[name] = _reconciled(today, older.get(name))
+    return [current[name] for name in names]
 
 
 def _from_stored_facts(
     run: Run, profile: Profile, name: str, statistics: pa.Table, lanes: Lanes
 ) -> Verdict:
-    """What a sweep's statistics and kept lanes prove of one kernel."""
+    """What a sweep's statistics and kept lanes prove about one kernel."""
     whole, *parts = statistics.filter(pc.equal(statistics["kernel"], name)).to_pylist()
     its_lanes = lanes.only([name])
     kept = Sample.of(CATALOGUE[name], its_lanes.operand_bits, its_lanes.out_bits)
-    if _has_current_oracle(run):
+    if _has_current_reference(run, name):
         tally, unproven = binades.from_statistics(profile, parts, kept)
         left, unproven_lanes = kept[binades.lie_in(kept, unproven)], sum(unproven.values())
-    else:  # The statistics were measured against other references, so they prove nothing.
+    else:  # The statistics were measured against another reference, so they prove nothing.
         tally, left, unproven_lanes = Tally(name), kept, whole["lanes"]
     tally.add(judge(profile, left))
     unseen = unproven_lanes - len(left)
@@ -147,35 +144,34 @@ def _reconciled(today: Verdict, older: Verdict | None) -> Verdict:
     """Today's verdict if the stored facts settle it; otherwise the one that the sweep stored."""
     if older is None:
         return today
-    # A failure with no violation is a device that gave other bits when it was run again.
+    # A failure with no violation means that the device gave other bits when it was run again.
     if older["verdict"] == "fail" and not older["violations"]:
         return today | {"verdict": "fail", "note": older["note"]}
     if today["coverage"] == "partial" and today["verdict"] != "fail":
         return _marked_as_older(older)
-    if not today["judged"]:  # Its note will say why, which matters more.
+    if not today["judged"]:  # The note is needed to say why no lane was judged.
         return today
     history = f"judged again from what is stored; under older rules it was {older['verdict']}"
     return today | {"note": "; ".join(filter(None, [today["note"], history]))}
 
 
 def _marked_as_older(row: Verdict) -> Verdict:
-    """Its coverage becomes `partial`, so that no gate takes an old pass for a pass today."""
+    """The coverage becomes `partial`, so that no gate takes an old pass for a pass today."""
     note = f"{OLDER_RULES}: run `sweep --profile` again for today's verdict"
     return row | {"coverage": "partial", "note": "; ".join(filter(None, [note, row["note"]]))}
 
 
 def _stored(run: Run) -> list[Verdict]:
-    """What a sweep found while it had its device, with the columns `profile` and `profile_id`."""
+    """The verdicts that a sweep stored, with the columns `profile` and `profile_id`."""
     if "sweep_verdicts" not in run.files:
         return []
     return list(sweep_facts.read(run, "sweep_verdicts").to_pylist())
 
 
-def _is_current(run: Run, stored: Verdict) -> bool:
-    stored_id = stored["profile_id"]
-    is_current = rules_ids.has_current_versions if ":" in stored_id else is_by_current_rules
-    return _has_current_oracle(run) and is_current(stored_id)
+def _has_current_versions(run: Run, stored: Verdict) -> bool:
+    is_current = rules_ids.has_current_versions(stored["profile_id"])
+    return is_current and _has_current_reference(run, stored["kernel"])
 
 
-def _has_current_oracle(run: Run) -> bool:
+def _has_current_reference(run: Run, kernel: str) -> bool:
     return run.sweep is not None and run.sweep.oracle_version == oracle.VERSION

@@ -27,11 +27,11 @@ class Diff:
     rows: pl.DataFrame
     #: By `kernel` and `class`, over all the differences.
     summary: pl.DataFrame
-    #: Lanes that differ; for two sweeps, blocks.
+    #: The number of lanes that differ, or of blocks for two sweeps.
     differences: int
-    #: The distinct inputs that both sides have.
+    #: The number of distinct inputs that both sides have.
     compared_by_kernel: Counter[str]
-    #: The rows of a summary for the lanes that only one side has, even if they do not count.
+    #: The summary of the lanes that only one side has, even if `common` ignores them.
     one_sided: pl.DataFrame = field(default_factory=pl.DataFrame)
     #: The provenance of the left side and of the right.
     sources: tuple[str, ...] = ()
@@ -43,9 +43,11 @@ class Diff:
         return self.compared_by_kernel.total()
 
     def __bool__(self) -> bool:
-        raise TypeError(
-            "a diff could be true for agreeing or for differing: test its `differences`"
-        )
+        raise TypeError("the truth value of a diff is ambiguous: test its `differences`")
+
+
+def lanes_of(run: Run, kernels: list[str]) -> Iterable[Lanes]:
+    return (lanes.only(kernels) for lanes in run.batches())
 
 
 def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: int | None) -> Diff:
@@ -60,7 +62,7 @@ def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: 
         shared = left.join(right, on=pairs.KEY, how="semi").unique(pairs.KEY)
         for code, inputs in shared["code"].value_counts().iter_rows():
             compared[kernels[code].name] += inputs
-        found = pairs.explained(pairs.differences(left, right), kernels)
+        found = pairs.classified(pairs.differences(left, right), kernels)
         summaries.append(found.group_by("code", "class").agg(lanes=pl.len(), max_ulp=pl.max("ulp")))
         found = found.filter(~pl.col("class").is_in(ONE_SIDED)) if common else found
         rows.append(_first(found, limit))

@@ -18,7 +18,7 @@ _LEFT, _RIGHT = pl.col("left"), pl.col("right")
 
 
 def distinct(rows: Bits, side: str) -> pl.DataFrame:
-    """Each input's different outputs, from rows of kernel number, operands and output."""
+    """The distinct rows, each of which is a kernel's number, three operands and an output."""
     return pl.DataFrame(dict(zip([*KEY, side], rows.T.copy(), strict=True))).unique()
 
 
@@ -31,18 +31,18 @@ def differences(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     """A row for each output that only one side has for an input; null where it lacks the input.
 
     Where an input has several outputs, the unmatched ones are paired off in order, and any left
-    over face the other side's lowest. So the rows never multiply.
+    over are paired with the other side's lowest output. So the rows never multiply.
     """
     unmatched = [
         ours.join(theirs.rename({other: side}), on=[*KEY, side], how="anti")
         .sort(side)
-        .with_columns(turn=pl.int_range(pl.len()).over(KEY))
+        .with_columns(rank=pl.int_range(pl.len()).over(KEY))
         for ours, side, theirs, other in (
             (left, "left", right, "right"),
             (right, "right", left, "left"),
         )
     ]
-    paired = unmatched[0].join(unmatched[1], on=[*KEY, "turn"], how="full", coalesce=True)
+    paired = unmatched[0].join(unmatched[1], on=[*KEY, "rank"], how="full", coalesce=True)
     for lanes, side in ((left, "left"), (right, "right")):
         lacking = paired.filter(pl.col(side).is_null())
         lowest = lanes.join(lacking, on=KEY, how="semi").group_by(KEY).agg(lowest=pl.min(side))
@@ -51,7 +51,7 @@ def differences(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     return paired.select(*KEY, "left", "right")
 
 
-def explained(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFrame:
+def classified(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFrame:
     """The pairs with their `class` and `ulp`."""
     lanes = Lanes(
         tuple(kernels),
@@ -61,14 +61,14 @@ def explained(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFrame
         np.zeros(len(pairs), np.uint32),
     )
     right = pl.DataFrame(references.compute(lanes))
-    # A kernel that the catalogue lacks is taken for a float kernel.
+    # A kernel that the catalogue lacks is treated as a float kernel.
     integers = [
         code
         for code, (name, _) in enumerate(kernels)
         if name in CATALOGUE and not CATALOGUE[name].is_float
     ]
     is_float = ~pl.col("code").is_in(integers)
-    # A zero beside a subnormal is a flush whatever the reference, unless zero is the right answer.
+    # A zero against a subnormal counts as flushed, unless zero is the right answer.
     zero_is_wrong = (pl.col("ref_bits").fill_null(1) & F32.magnitude_mask) != 0
     has_subnormal = polars_distance.is_subnormal(_LEFT) | polars_distance.is_subnormal(_RIGHT)
     zero = pl.when(zero_is_wrong & has_subnormal).then(pl.lit(0, pl.UInt32))

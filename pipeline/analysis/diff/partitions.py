@@ -12,13 +12,13 @@ from ...lanes import Lanes, Signature
 PART_LANES = 1 << 20
 
 _ROW_WORDS = 5  # The kernel's number, three operands, the output.
-_MIXERS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F], np.uint32)
+_HASH_FACTORS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F], np.uint32)
 
 
 def partitions(
     sides: Sequence[Iterable[Lanes]], numbers: Mapping[Signature, int], lanes: int
 ) -> Iterator[list[Bits]]:
-    """For each part, each side's lanes as rows of five words. `lanes` is the most on a side."""
+    """Yield each part, as an array of rows for each side. `lanes` is the longer side's count."""
     parts = -(-lanes // PART_LANES)
     with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
         paths = [[Path(scratch, f"{s}-{part}") for part in range(parts)] for s in range(len(sides))]
@@ -32,8 +32,8 @@ def partitions(
 def _scatter(lanes: Lanes, numbers: Mapping[Signature, int], files: list[Path]) -> None:
     codes = lanes.recoded(numbers).view(np.uint32)
     rows = np.column_stack([codes, *lanes.operand_bits, lanes.out_bits])
-    mixed = (rows[:, :-1] * _MIXERS).sum(axis=1, dtype=np.uint32)
-    part = (mixed.astype(np.uint64) * len(files) >> 32).astype(np.intp)
+    hashed = (rows[:, :-1] * _HASH_FACTORS).sum(axis=1, dtype=np.uint32)
+    part = (hashed.astype(np.uint64) * len(files) >> 32).astype(np.intp)
     ends = np.bincount(part, minlength=len(files)).cumsum()
     pieces = np.split(rows[np.argsort(part, kind="stable")], ends[:-1])
     for path, piece in zip(files, pieces, strict=True):

@@ -16,7 +16,7 @@ _BLOCK = ["kernel", "first_bits", "last_bits", "key", "lanes"]
 def differing_blocks(
     left: Run, right: Run, kernels: list[str]
 ) -> tuple[pl.DataFrame, Counter[str]]:
-    """The blocks whose checksums differ or that one side lacks, and the lanes in shared ones."""
+    """The blocks whose checksums differ or that one side lacks, and the lanes compared."""
     ours, theirs = (
         pl.DataFrame(sweep_facts.read(run, "sweep_blocks"))
         .filter(pl.col("kernel").is_in(kernels))
@@ -49,12 +49,10 @@ def shared_but_unmatched(rows: pl.DataFrame) -> int:
 
 
 def classes(run: Run, kernels: list[str]) -> tuple[pl.DataFrame, Counter[str]]:
-    """How many of all its lanes differ from the reference, as a diff's summary; and of how many."""
+    """A diff's summary of a whole sweep against the reference, and the lanes compared."""
     counts = pl.DataFrame(sweep_stats.statistics(run, "class", kernels))
-    differing = counts.filter(pl.col("class") != Class.SAME.value).sort(
-        "kernel", maintain_order=True
-    )
-    return differing, lanes_by_kernel(counts)
+    differing = counts.filter(pl.col("class") != Class.SAME.value)
+    return differing.sort("kernel", maintain_order=True), lanes_by_kernel(counts)
 
 
 def lanes_by_kernel(rows: pl.DataFrame) -> Counter[str]:

@@ -1,4 +1,4 @@
-"""Running the statements in sql/stats over a run."""
+"""The statistics of a run's stored lanes, computed by the statements in sql/stats."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -29,7 +29,7 @@ _SPLIT_COLUMNS = {"binade": ["sign", "binade"], "class": ["class"]}
 
 class Statistics(NamedTuple):
     kernels: pa.Table
-    #: The same, split as was asked.
+    #: The same statistics, split by binade or class if that was asked for.
     parts: pa.Table
 
 
@@ -47,8 +47,8 @@ def compute(
 ) -> Statistics:
     """Statistics of some float kernels, against the reference or else a baseline run.
 
-    Counting is cheap and naming the worst lanes is not. So one scan counts, block by block, and a
-    second reads only the blocks that could hold a lane to name.
+    Counting is cheap, but finding the worst lanes is not. So a first scan counts each block, and a
+    second scan reads only the blocks that could hold a worst lane.
     """
     files = references.aligned(run)
     low, high = within.ordinals if within else (None, None)
@@ -88,7 +88,7 @@ def _pair(
     baseline: Run,
     kernels: Collection[str],
 ) -> None:
-    """Make `judged` a table of the lanes that the baseline can answer."""
+    """Create the table `judged`, of the lanes whose inputs the baseline has too."""
     answers = (
         batch
         for lanes in baseline.batches()

@@ -1,4 +1,4 @@
-"""A stored sweep's statistics. They are read from its facts: its lanes are only the few it kept."""
+"""A sweep's statistics, which are read as stored, because a sweep keeps only a few lanes."""
 
 import logging
 from collections.abc import Collection

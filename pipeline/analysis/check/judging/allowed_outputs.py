@@ -7,32 +7,35 @@ from typing import Self
 
 import numpy as np
 
-from ... import oracle
-from ...catalogue import Kernel
-from ...floats import F16, F32, Bits, Mask
+from .... import oracle
+from ....catalogue import Kernel
+from ....floats import F16, F32, Bits, Mask
 from . import bounds
 from .exact_value import Exact, Steps, at_least, at_most, bits_at, value_at
-from .formulas import Call, Term
+from ..profiles.formulas import Call, Term
 from .prescribed import forbids_flushing, is_prescribed
-from .profile import Clause, Profile
+from ..profiles.clauses import Clause
+from ..profiles.profile import Profile
 
 _DIVISIONS = ("divf", "rcp", "divrelaxed", "rcprelaxed")
 
 
 @dataclass(frozen=True)
 class Allowed:
-    #: The range, as steps. It means nothing where the reference is a NaN, which only a NaN meets.
+    #: The range, as steps. It is unused where the reference is a NaN: only a NaN passes there.
     low: Steps
     high: Steps
     #: Where nothing is promised.
     unjudged: Mask
-    #: Which clause took each lane, or -1.
+    #: The number of the clause that judges each lane, or -1.
     clause: Steps
-    #: Whether operands may be flushed; whether the result may be.
+    #: Whether subnormal operands may be flushed.
     may_flush: Mask
+    #: Whether the result may be flushed.
     may_be_zero: Mask
-    #: Whether a zero must have the reference's sign; whether one among the operands may lose its.
+    #: Whether a zero output must have the reference's sign.
     signed: Mask
+    #: Whether a zero operand may be treated as the zero of the other sign.
     may_flip: Mask
 
     @classmethod
@@ -43,14 +46,14 @@ class Allowed:
 
 
 def allowed(profile: Profile, exact: Exact, out: Steps | None = None) -> Allowed:
-    """`out` only says which lanes are worth settling exactly."""
+    """`out` does not change what is allowed. It shows which ends must be worked out exactly."""
     result = Allowed.nothing(len(exact.value))
     remaining = exact.defined.copy()
     for number, clause in enumerate(profile.clauses.get(exact.kernel.name, ())):
         fits = remaining & (clause.where(exact.operands) != 0) if clause.where else remaining
         lanes = np.flatnonzero(fits)
         remaining = remaining & ~fits
-        if len(lanes) and clause.outcome != "unjudged":
+        if len(lanes) and clause.rules.outcome != "unjudged":
             part = exact if len(lanes) == len(fits) else exact[lanes]
             found = _by_clause(profile, clause, part, None if out is None else out[lanes])
             for name, values in vars(found).items():
@@ -60,14 +63,14 @@ def allowed(profile: Profile, exact: Exact, out: Steps | None = None) -> Allowed
 
 
 def zeroings(operand_bits: Bits, eligible: Mask) -> Iterator[tuple[Steps, Bits]]:
-    """Each way to make zeros, of either sign, of some eligible operands.
+    """Each way to replace some of the eligible operands by zeros of either sign.
 
-    Gives the lanes that have it, and their operands then.
+    Yields the lanes in which that replacement is possible, and their operands after it.
     """
     some = np.flatnonzero(eligible.any(axis=0))
-    for zeros in (
-        itertools.product((None, 0, F32.sign), repeat=len(operand_bits)) if len(some) else ()
-    ):
+    if not len(some):
+        return
+    for zeros in itertools.product((None, 0, F32.sign), repeat=len(operand_bits)):
         rows = [row for row, zero in enumerate(zeros) if zero is not None]
         lanes = some[eligible[:, some][rows].all(axis=0)]
         if rows and len(lanes):
@@ -108,11 +111,8 @@ def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None
         unjudged &= ~(fixed | F32.is_nan(exact.ref_bits))
     flushing = ~forbids_flushing(exact, rules) & (rules.flushing == "allowed")
     is_tiny = (np.abs(exact.value) < F32.smallest_normal) & (exact.value != 0)
-    is_tiny |= (
-        (low < F32.smallest_normal_bits)
-        & (high > -F32.smallest_normal_bits)
-        & ((low != 0) | (high != 0))
-    )
+    reaches_subnormals = (low < F32.smallest_normal_bits) & (high > -F32.smallest_normal_bits)
+    is_tiny |= reaches_subnormals & ((low != 0) | (high != 0))
     may_be_zero = flushing & is_tiny & ~F32.is_nan(exact.ref_bits) & kernel.is_float
     if kernel.name == "unpackhalf" and rules.half_flushing == "allowed":
         may_be_zero |= (np.abs(exact.value) < F16.smallest_normal) & (exact.value != 0)
@@ -123,9 +123,9 @@ def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None
 
 
 def _interval(profile: Profile, term: Term, operand_bits: Bits) -> tuple[Steps, Steps, Mask]:
-    """All that an expression may give, each step being as wrong as the profile lets it be.
+    """The range of an expression if each step is as wrong as the profile allows.
 
-    The last array marks where a step could give a NaN, or leave its domain, and so anything.
+    The mask marks where a step could give a NaN or leave its domain, so any result is possible.
     """
     count = operand_bits.shape[1]
     if isinstance(term, int):
@@ -136,13 +136,11 @@ def _interval(profile: Profile, term: Term, operand_bits: Bits) -> tuple[Steps, 
         below, above = at_most(constant), at_least(constant)
         return below, below if (below == above).all() else above, np.zeros(count, bool)
     given = [_interval(profile, argument, operand_bits) for argument in term.arguments]
-    # Every step is monotonic between the ends of so narrow a range, once poles are set aside.
+    # Over such a narrow range every step is monotonic, except at the poles handled below.
     ends = [(low,) if low is high else (low, high) for low, high, _ in given]
     corners = np.hstack([bits_at(np.stack(corner)) for corner in itertools.product(*ends)])
     low, high, unbounded = _hull(profile, term.kernel, corners)
-    unbounded = np.vstack(
-        [unbounded.reshape(-1, count), *(anything for *_, anything in given)]
-    ).max(axis=0)
+    unbounded = np.vstack([unbounded.reshape(-1, count), *(mask for *_, mask in given)]).max(axis=0)
     if term.kernel.name in _DIVISIONS:
         unbounded |= (given[-1][0] <= 0) & (given[-1][1] >= 0)
     return low.reshape(-1, count).min(axis=0), high.reshape(-1, count).max(axis=0), unbounded

@@ -7,43 +7,45 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ...catalogue import Kernel, Kind
-from ...floats import F32, Mask
-from ...floats.distance import ERROR_BINS, Class
-from ...floats.mode import default_mode
-from ...oracle import Sample
+from ....catalogue import Kernel, Kind
+from ....floats import F32, Mask
+from ....floats.distance import ERROR_BINS, Class
+from ....floats.mode import default_mode
+from ....oracle import Sample
 from .allowed_outputs import allowed
-from .exact_value import DOUBT, Exact
-from .formulas import UNKNOWN, Span
+from .exact_value import UNCERTAINTY, Exact
+from ..profiles.formulas import UNKNOWN, Span
 from .lane_verdicts import judge
 from .prescribed import is_prescribed
-from .profile import Clause, Profile
+from ..profiles.clauses import Clause
+from ..profiles.profile import Profile
 from .tally import BADLY_WRONG, Tally
 
 #: A row of a sweep's statistics.
 Row = Mapping[str, Any]
 
-# A binade's ends, and each fraction of one bit, among which is its first odd half. A catalogue
-# function that has a NaN, a pole, an overflow or a prescribed result in a binade has one at these.
+# The fractions to probe in a binade: its two ends, and each fraction with one bit set. These
+# include the binade's first half-integer. If a catalogue function has a NaN, a pole, an overflow or
+# a prescribed result anywhere in a binade, it has one at a probe.
 _PROBES = np.array(
     [0, *(1 << bit for bit in range(F32.fraction_width)), F32.fraction_mask], np.uint32
 )
 
 # In the binades below this one, every catalogue function is monotonic.
-_FIRST_TO_TURN = -1
+_MONOTONIC_BELOW = -1
 
 
 def from_statistics(
     profile: Profile, rows: Iterable[Row], kept: Sample
 ) -> tuple[Tally, dict[int, int]]:
-    """What a sweep's binades prove; and the lanes of each other one, by its sign and exponent."""
+    """The tally of the proven binades, and the lane count of each other one by `_position`."""
     tally, unproven = Tally(kept.kernel.name), {}
     for row in rows:
         if (counts := _proven(profile, kept.kernel, row)) is None:
             unproven[_position(row)] = row["lanes"]
         else:
             tally.counts += counts
-    tally.nominate(judge(profile, kept[~lie_in(kept, unproven)]))
+    tally.add_witnesses(judge(profile, kept[~lie_in(kept, unproven)]))
     return tally, unproven
 
 
@@ -52,14 +54,17 @@ def lie_in(lanes: Sample, binades: Iterable[int]) -> Mask:
 
 
 def _position(row: Row) -> int:
-    return int((row["sign"] == "-") * (F32.sign >> F32.fraction_width) + row["binade"] + 127)
+    """A binade's sign bit and exponent field, as one number."""
+    sign = (row["sign"] == "-") * (F32.sign >> F32.fraction_width)
+    return int(sign + row["binade"] + F32.max_exponent)
 
 
 def _proven(profile: Profile, kernel: Kernel, row: Row) -> Counter[str] | None:
     """The counts of a `Tally` for the binade. None if its lanes must be looked at."""
     with default_mode():
         binade = _Binade.of(kernel, row)
-        outcomes = {binade.outcome(profile, c) for c in _candidates(profile, kernel, binade.spans)}
+        clauses = _possible_clauses(profile, kernel, binade.spans)
+        outcomes = {binade.outcome(profile, clause) for clause in clauses}
     if outcomes not in ({"pass"}, {"unjudged"}):
         return None
     counts = Counter(lanes=row["lanes"])
@@ -73,7 +78,7 @@ def _proven(profile: Profile, kernel: Kernel, row: Row) -> Counter[str] | None:
     return counts
 
 
-def _candidates(profile: Profile, kernel: Kernel, spans: list[Span]) -> Iterator[Clause | None]:
+def _possible_clauses(profile: Profile, kernel: Kernel, spans: list[Span]) -> Iterator[Clause | None]:
     """Each clause that may take some of these operands, and None if some may find no clause."""
     for clause in profile.clauses.get(kernel.name, ()):
         least, most = clause.where.span(spans) if clause.where else (1, 1)
@@ -88,7 +93,7 @@ def _candidates(profile: Profile, kernel: Kernel, spans: list[Span]) -> Iterator
 class _Binade:
     row: Row
     classes: dict[Class, int]
-    #: They speak for the whole binade only if the kernel is unary.
+    #: The probes represent the whole binade only if the kernel is unary.
     probes: Exact
     spans: list[Span]
 
@@ -104,7 +109,7 @@ class _Binade:
         self, profile: Profile, clause: Clause | None
     ) -> Literal["pass", "unjudged"] | None:
         """What holds for every lane that the clause takes. None if the statistics cannot tell."""
-        if clause is None or clause.outcome == "unjudged":
+        if clause is None or clause.rules.outcome == "unjudged":
             return "unjudged"
         kernel, row, special = self.probes.kernel, self.row, self.probes.is_special
         is_regular = kernel.arity == 1 and not special.any()
@@ -116,7 +121,7 @@ class _Binade:
         if clause.inherited or not all(0 <= a <= b < np.inf for a, b in spans.values()):
             return None
         is_right = self.classes[Class.SAME] + self.classes[Class.NAN_BITS] == row["lanes"]
-        if is_right or clause.outcome == "observed":
+        if is_right or clause.rules.outcome == "observed":
             return "pass"
         if row["incomparable"] or not is_regular or is_prescribed(self.probes, clause.rules).any():
             return None
@@ -130,14 +135,15 @@ class _Binade:
         return self.probes.kernel.arity > 1 or bool(allowed(profile, self.probes).unjudged.any())
 
     def _is_within(self, least: dict[str, float]) -> bool:
-        error = self.row["max_error"] * (1 + 2.0**-50) + DOUBT
+        """Whether the binade's largest error is within the least value that some limit has in it."""
+        error = self.row["max_error"] * (1 + 2.0**-50) + UNCERTAINTY
         takes_floats = self.probes.kernel.operands == "float"
-        is_monotonic = takes_floats and self.row["binade"] < _FIRST_TO_TURN
+        is_monotonic = takes_floats and self.row["binade"] < _MONOTONIC_BELOW
         widest_gap = self.probes.gap.max() if is_monotonic else np.inf
         is_normal = (self.probes.ref_bits & F32.magnitude_mask >= F32.smallest_normal_bits).all()
         return bool(
             error < least.get("ulp", 0)
             or self.row["max_ulp"] <= least.get("steps", -1)
             or error * widest_gap < max(least.get("abs", 0), least.get("abs_below", 0))
-            or (is_normal and error * 2.0**-F32.fraction_width < least.get("relative", 0))
+            or (is_normal and error * F32.epsilon < least.get("relative", 0))
         )

@@ -1,13 +1,13 @@
-"""The floats that each kind of direct bound admits."""
+"""The range of floats that a numeric limit, or correct rounding, allows."""
 
 from fractions import Fraction
 
 import numpy as np
 
-from ... import oracle
-from ...floats import F32, Doubles
-from .exact_value import DOUBT, Exact, Steps, at_least, at_most, value_at
-from .profile import Rules
+from .... import oracle
+from ....floats import F32, Doubles
+from .exact_value import UNCERTAINTY, Exact, Steps, at_least, at_most, value_at
+from ..profiles.clauses import Rules
 
 _LARGEST = F32.infinity - 1
 
@@ -16,12 +16,12 @@ Ends = tuple[Steps, Steps]
 
 
 def limited(kind: str, limit: Doubles, exact: Exact, rules: Rules, out: Steps | None) -> Ends:
-    """Given the outputs, the oracle settles any that lies too near an end to tell."""
+    """The range for one key of a clause, such as `ulp` or `abs`."""
     if kind == "steps":
         nearest = F32.ordinal(exact.ref_bits)
-        reach = np.minimum(limit, 2 * F32.infinity).astype(np.int64) * (
-            np.abs(exact.value) < 2 * F32.overflow
-        )
+        # An infinity stands for the binade after FLT_MAX. Beyond that, only the infinity passes.
+        reach = np.minimum(limit, 2 * F32.infinity).astype(np.int64)
+        reach *= np.abs(exact.value) < 2 * F32.overflow
         return np.maximum(nearest - reach, -F32.infinity), np.minimum(nearest + reach, F32.infinity)
     scale = exact.gap if kind == "ulp" else np.abs(exact.value) if kind == "relative" else 1.0
     radius = np.where(np.isfinite(exact.value), limit * scale, 0)
@@ -31,14 +31,18 @@ def limited(kind: str, limit: Doubles, exact: Exact, rules: Rules, out: Steps | 
 def around(
     exact: Exact, radius: Doubles, rules: Rules, out: Steps | None, strict: bool = False
 ) -> Ends:
+    """The floats within `radius` of the exact value; if `strict`, less than `radius` from it.
+
+    Where an output in `out` is too near an end for float64 to tell, the oracle decides.
+    """
     low, high = at_least(exact.value - radius), at_most(exact.value + radius)
     if strict:
         low += value_at(low) == exact.value - radius
         high -= value_at(high) == exact.value + radius
     if out is not None:
         apart = value_at(out) - exact.value
-        doubt = DOUBT * exact.gap + radius * 2.0**-50
-        doubtful = (np.abs(np.abs(apart) - radius) <= doubt) & (out != F32.ordinal(exact.ref_bits))
+        margin = UNCERTAINTY * exact.gap + radius * 2.0**-50
+        doubtful = (np.abs(np.abs(apart) - radius) <= margin) & (out != F32.ordinal(exact.ref_bits))
         for lane in np.flatnonzero(doubtful & np.isfinite(radius)):
             side = 1 if apart[lane] > 0 else -1
             # The output passes if the exact value comes at least this near to it.
@@ -55,18 +59,18 @@ def around(
 
 
 def neighbours(exact: Exact) -> Ends:
-    """The floats around each exact value, which are one float if it is that one."""
+    """The two floats around each exact value. They are equal if the value is itself a float."""
     return rounded(exact, "either neighbour", F32.ordinal(exact.ref_bits) + 1)
 
 
 def rounded(exact: Exact, rounding: str, out: Steps | None) -> Ends:
-    """What "correctly rounded" admits."""
+    """The floats that count as correctly rounded under a profile's `rounding` rule."""
     nearest = F32.ordinal(exact.ref_bits)
     if rounding == "nearest":
         return nearest, nearest.copy()
     side = np.sign(np.nan_to_num(exact.value - value_at(nearest))).astype(np.int64)
     if out is not None and exact.kernel.real:
-        is_close = np.abs(exact.value - value_at(nearest)) <= DOUBT * exact.gap
+        is_close = np.abs(exact.value - value_at(nearest)) <= UNCERTAINTY * exact.gap
         for lane in np.flatnonzero(is_close & (np.abs(out - nearest) == 1)):
             float_there = Fraction(value_at(nearest[lane : lane + 1])[0])
             side[lane] = oracle.compare(exact.kernel, exact.operand_bits[:, lane], float_there)

@@ -1,4 +1,4 @@
-"""What a clause allows of the kernels that convert to float16, 16-bit codes or int32.
+"""What a clause allows for the kernels that convert to float16, 16-bit codes or int32.
 
 Each component of such an output has at most two legal values, so no range is needed.
 """
@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...catalogue import Kernel
-from ...catalogue.conversions import half_outputs
-from ...floats import F16, F32, Bits, Doubles, Mask
+from ....catalogue import Kernel
+from ....catalogue.conversions import half_outputs
+from ....floats import F16, F32, Bits, Doubles, Mask
 from .exact_value import at_least, at_most, value_at
-from .profile import Clause
+from ..profiles.clauses import Clause
 
 #: The lowest operand that is not clamped, and the code for 1.
 _NORMALISED = {"packunorm": (0.0, 65535), "packsnorm": (-1.0, 32767)}
@@ -19,7 +19,7 @@ _NORMALISED = {"packunorm": (0.0, 65535), "packsnorm": (-1.0, 32767)}
 
 @dataclass(frozen=True)
 class Choices:
-    """The two legal values of each component, which are often equal. A row is a component."""
+    """The two legal values of each component, which are often equal. Each row is a component."""
 
     kernel: Kernel
     low: Doubles
@@ -29,14 +29,14 @@ class Choices:
     #: Which components may be flushed to zero.
     may_be_zero: Mask
 
-    def admit(self, out_bits: Bits, *, flushed: bool) -> Mask:
+    def allow(self, out_bits: Bits, *, flushed: bool) -> Mask:
         found = _components(self.kernel, out_bits)
         fits = self.may_be_zero & (found == 0) & flushed
         for legal in (self.low, self.high):
             has_sign = (np.signbit(found) == np.signbit(legal)) | (not self.signed)
             fits |= (found == legal) & has_sign | np.isnan(found) & np.isnan(legal)
-        admitted: Mask = np.logical_and.reduce(fits)
-        return admitted
+        allowed: Mask = np.logical_and.reduce(fits)
+        return allowed
 
     @property
     def ends(self) -> tuple[Bits, Bits]:
@@ -48,10 +48,10 @@ def choices(clause: Clause, kernel: Kernel, operand_bits: Bits) -> Choices | Non
     """None unless the kernel is such a conversion and the clause has rules for it."""
     if kernel.name in ("half", "packhalf"):
         return _halves(clause, kernel, operand_bits)
-    if clause.ties:
+    if clause.rules.ties:
         low, high = _codes(clause, kernel, F32.values(operand_bits))
-    elif clause.result is not None:
-        low = high = np.full(operand_bits.shape, float(clause.result))
+    elif clause.rules.result is not None:
+        low = high = np.full(operand_bits.shape, float(clause.rules.result))
     else:
         return None
     return Choices(kernel, low, high, signed=False, may_be_zero=np.zeros(low.shape, bool))
@@ -60,9 +60,9 @@ def choices(clause: Clause, kernel: Kernel, operand_bits: Bits) -> Choices | Non
 def _halves(clause: Clause, kernel: Kernel, operand_bits: Bits) -> Choices:
     operands = F32.values(operand_bits)
     inward, outward = F16.neighbours(operands)
-    if clause.half_rounding == "nearest":
+    if clause.rules.half_rounding == "nearest":
         inward = outward = operands.astype(np.float16).astype(np.float64)
-    elif clause.half_rounding == "toward zero":
+    elif clause.rules.half_rounding == "toward zero":
         outward = inward
     low, high = np.where(operands < 0, (outward, inward), (inward, outward))
     is_tiny = (np.abs(operands) < F16.smallest_normal) & (operands != 0)
@@ -71,13 +71,13 @@ def _halves(clause: Clause, kernel: Kernel, operand_bits: Bits) -> Choices:
 
 
 def _codes(clause: Clause, kernel: Kernel, operands: Doubles) -> tuple[Doubles, Doubles]:
-    """The operand is clamped, scaled in float32 and rounded to a whole number."""
+    """The lowest and highest legal code: the operand clamped, scaled in float32 and rounded."""
     lowest, scale = _NORMALISED[kernel.name]
-    product = np.clip(np.nan_to_num(operands), lowest, 1) * scale  # Exact, in 40 bits.
+    product = np.clip(np.nan_to_num(operands), lowest, 1) * scale  # Exact: it has 40 bits.
     low, high = _roundings(product, clause.rules.rounding)
-    if clause.ties == "even":
+    if clause.rules.ties == "even":
         return np.rint(low), np.rint(high)
-    if clause.ties == "either":
+    if clause.rules.ties == "either":
         return np.ceil(low - 0.5), np.floor(high + 0.5)
     # floor(0.5 + product), where the sum is rounded to float32 as well.
     least, _ = _roundings(low + 0.5, clause.rules.rounding)
@@ -97,6 +97,7 @@ def _roundings(values: Doubles, rounding: str) -> tuple[Doubles, Doubles]:
 
 
 def _components(kernel: Kernel, out_bits: Bits) -> Doubles:
+    """The values in each output, such as the two float16s of `packhalf`."""
     if kernel.name in _NORMALISED:
         codes = np.array([out_bits, out_bits >> 16]).astype(np.uint16)
         return (codes.view(np.int16) if kernel.name == "packsnorm" else codes).astype(np.float64)

@@ -1,4 +1,4 @@
-"""Exact results as bounds need them, and the floats that lie within a real interval."""
+"""Exact results in float64, and conversions between real numbers and steps."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,27 +6,29 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import oracle
-from ...catalogue import Kernel
-from ...floats import F32, Bits, Doubles, Mask, distance
-from ...floats.rounding import RESIDUAL_UNITS, Residuals
+from .... import oracle
+from ....catalogue import Kernel
+from ....floats import F32, Bits, Doubles, Mask, distance
+from ....floats.rounding import RESIDUAL_UNITS, Residuals
 
 #: Floats as signed steps from zero. The infinities are the steps after FLT_MAX.
 Steps = NDArray[np.int64]
 
-#: The oracle's residual is right to 2^-20 of a gap.
-DOUBT = 2.0**-19
+#: How far `Exact.value` may be off, in gaps. The oracle's residual is right to 2^-20 of a gap.
+UNCERTAINTY = 2.0**-19
 
 
 @dataclass(frozen=True)
 class Exact:
+    """Operands of one kernel, with the exact result of each lane."""
+
     kernel: Kernel
     operand_bits: Bits
     operands: Doubles
     ref_bits: Bits
     residual: Residuals
     defined: Mask
-    #: The result, to within `DOUBT` gaps. Past 2^128 it is its true size.
+    #: The result, to within `UNCERTAINTY` gaps. It is not clamped at 2^128.
     value: Doubles
     gap: Doubles
 
@@ -41,7 +43,8 @@ class Exact:
             right.bits & F32.sign, -1, 1
         )
         if kernel.is_float:
-            # Arithmetic is evaluated outright, which keeps what lies under one unit of a residual.
+            # A residual cannot describe a result past 2^128, or an arithmetic result that is off a
+            # float by less than one unit of the residual. So those are evaluated directly.
             is_past = F32.is_infinite(right.bits) & (right.residual == 0)
             lanes = np.flatnonzero(is_past) if kernel.real else slice(None)
             value[lanes] = kernel.evaluate(*(operands if takes_floats else operand_bits)[:, lanes])
@@ -81,4 +84,5 @@ def at_most(values: Doubles) -> Steps:
 
 
 def at_least(values: Doubles) -> Steps:
+    """The lowest float that is not below each value."""
     return -at_most(-values)

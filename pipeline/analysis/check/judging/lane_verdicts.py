@@ -1,27 +1,27 @@
-"""Holding outputs against what a profile allows."""
+"""Comparing each lane's output with what a profile allows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...floats import F32, Bits, Doubles, Mask, distance
-from ...floats.mode import default_mode
-from ...oracle import Sample
+from ....floats import F32, Bits, Doubles, Mask, distance
+from ....floats.mode import default_mode
+from ....oracle import Sample
 from . import conversions
 from .allowed_outputs import Allowed, allowed, evaluated, zeroings
 from .exact_value import Exact, bits_at
-from .profile import Profile
+from ..profiles.profile import Profile
 
 
 @dataclass(frozen=True)
 class Judged:
     sample: Sample
-    #: As `stats` has it: NaN between a NaN and a number. It is 0 for an integer kernel.
+    #: The `error` of `stats`: NaN between a NaN and a number. It is 0 for an integer kernel.
     error: Doubles
     #: At most one of these holds for a lane. With neither, it passes.
     violates: Mask
     unjudged: Mask
-    #: Whether it passes only because flushing is allowed.
+    #: Whether the lane passes only because flushing is allowed.
     flushed: Mask
     #: The range that is allowed with no flushing.
     low_bits: Bits
@@ -30,11 +30,11 @@ class Judged:
 
 @dataclass(frozen=True)
 class _Comparison:
-    """Outputs against what is allowed for their operands as given, with none of those flushed."""
+    """Outputs compared with what is allowed for their operands, with no operand flushed."""
 
     allowed: Allowed
     passes: Mask
-    #: Whether it passes if the result may be flushed as well.
+    #: Whether the lane passes if the result may be flushed as well.
     passes_flushed: Mask
     low_bits: Bits
     high_bits: Bits
@@ -49,11 +49,12 @@ def judge(profile: Profile, sample: Sample) -> Judged:
         unjudged = found.unjudged
         flushable = F32.is_subnormal(operand_bits) & found.may_flush & ~passes
         flippable = F32.is_zero(operand_bits) & found.may_flip & ~passes
-        plain |= flippable.any(axis=0) & ~flushable.any(axis=0)  # If it passes, not by flushing.
+        # A lane that passes only by changing the sign of a zero operand is not counted as flushed.
+        plain |= flippable.any(axis=0) & ~flushable.any(axis=0)
         for lanes, zeroed in zeroings(operand_bits, flushable | flippable):
             after = _compare(profile, Exact.of(kernel, zeroed), out_bits[lanes], signed=False)
             passes[lanes] |= after.passes_flushed & ~after.allowed.unjudged
-            # If flushing leads to where nothing is promised, a wrong output may have gone there.
+            # If nothing is promised for the flushed operands, any output could be legal.
             unjudged[lanes] |= after.allowed.unjudged & ~passes[lanes]
         unjudged |= _has_optional_nan(profile, exact, found, ~passes)
     ref = exact.ref_bits
@@ -78,10 +79,10 @@ def _compare(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> _C
     for number, clause in enumerate(profile.clauses.get(kernel.name, ())):
         lanes = np.flatnonzero((found.clause == number) & (~passes | clause.may_reject_reference))
         operand_bits, outputs = exact.operand_bits[:, lanes], out_bits[lanes]
-        passes[lanes] = clause.outcome == "observed"
+        passes[lanes] = clause.rules.outcome == "observed"
         if choices := conversions.choices(clause, kernel, operand_bits):
-            passes[lanes] |= choices.admit(outputs, flushed=False)
-            is_flushed[lanes] |= choices.admit(outputs, flushed=True)
+            passes[lanes] |= choices.allow(outputs, flushed=False)
+            is_flushed[lanes] |= choices.allow(outputs, flushed=True)
             if not clause.limits and not clause.inherited:
                 low_bits[lanes], high_bits[lanes] = choices.ends
         elif kernel.whole_float and clause.rules.zero_sign == "free":
@@ -96,7 +97,7 @@ def _compare(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> _C
 
 
 def _has_optional_nan(profile: Profile, exact: Exact, found: Allowed, among: Mask) -> Mask:
-    """Which of some lanes have a signalling NaN operand that the device need not support.
+    """Which lanes of `among` have a signalling NaN operand that the device need not support.
 
     Such a lane passes if it has the result of a quiet NaN, and is otherwise unjudged.
     """
@@ -104,8 +105,7 @@ def _has_optional_nan(profile: Profile, exact: Exact, found: Allowed, among: Mas
     numbers = [n for n, clause in enumerate(clauses) if clause.rules.signalling_nans == "optional"]
     if not numbers or exact.kernel.operands != "float" or not among.any():
         return np.zeros_like(among)
-    is_signalling = F32.is_nan(exact.operand_bits) & (
-        exact.operand_bits & F32.quiet_nan != F32.quiet_nan
-    )
+    bits = exact.operand_bits
+    is_signalling = F32.is_nan(bits) & (bits & F32.quiet_nan != F32.quiet_nan)
     optional: Mask = among & is_signalling.any(axis=0) & np.isin(found.clause, numbers)
     return optional

@@ -1,38 +1,16 @@
-"""The operands for which a specification prescribes the very result, such as cos(0) = 1.
+"""The operands for which a specification prescribes an exact result, such as cos(0) = 1.
 
 C's Annex F has a list of them. OpenCL and CUDA each differ from it in a few entries.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ...floats import F32, Doubles, Mask
+from ....floats import F32, Mask
 from .exact_value import Exact
-from .profile import Rules
+from ..profiles.clauses import Rules
 
-
-def _is_one(x: Doubles, *_: Doubles) -> Mask:
-    is_one: Mask = x == 1
-    return is_one
-
-
-def _multiple_of(step: float, offset: float = 0) -> Callable[[Doubles], Mask]:
-    return lambda x: np.fmod(np.abs(x), step) == offset
-
-
-_AT_ONE = dict.fromkeys(("ln", "log2", "log10", "acos", "acosh", "powf"), _is_one)
-_AT_HALF_TURNS = {
-    "sinpi": _multiple_of(1),
-    "cospi": _multiple_of(1, 0.5),
-    "tanpi": _multiple_of(0.5),
-}
-#: The operands that each list has besides zeros, infinities and NaNs.
-_POINTS: dict[str, dict[str, Callable[..., Mask]]] = {
-    "Annex F": {**_AT_ONE, **_AT_HALF_TURNS},
-    "OpenCL": {**_AT_ONE, **_AT_HALF_TURNS},
-    "CUDA": {**_AT_ONE},
-}
+#: CUDA prescribes nothing for these at whole and half turns.
+_NOT_IN_CUDA = ("sinpi", "cospi", "tanpi")
 
 #: OpenCL prescribes -0 for these when a negative operand rounds to zero.
 _ROUND_TO_MINUS_ZERO = ("ceil", "trunc", "roundeven", "roundaway", "round")
@@ -42,7 +20,7 @@ _CHANGED_BY_FLUSHING = ("ln", "log2", "log10", "powf", "atan2", "fmod")
 
 
 def is_prescribed(exact: Exact, rules: Rules) -> Mask:
-    """Where only the reference passes. If the result is no float, as pi/2, the bound holds."""
+    """Where only the reference passes. A listed result such as pi/2 keeps the usual bound."""
     prescribed: Mask = _is_listed(exact, rules) & (exact.value == F32.values(exact.ref_bits))
     return prescribed
 
@@ -74,6 +52,7 @@ def _is_listed(exact: Exact, rules: Rules) -> Mask:
     # No list gives erfc(0). OpenCL follows C99, which has no exp10, and adds only its infinities.
     if name != "erfc" and (rules.prescribed, name) != ("OpenCL", "exp10"):
         listed |= (operands == 0).any(axis=0)
-    if is_point := _POINTS[rules.prescribed].get(name):
+    is_point = exact.kernel.real.prescribed_at if exact.kernel.real else None
+    if is_point and not (rules.prescribed == "CUDA" and name in _NOT_IN_CUDA):
         listed |= is_point(*operands)
     return listed

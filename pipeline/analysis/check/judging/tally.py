@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...catalogue import Kind
-from ...floats import F32, Bits, Mask
+from ....catalogue import Kind
+from ....floats import F32, Bits, Mask
 from .lane_verdicts import Judged
 
-#: A lane that is no violation is badly wrong if its error is over this: half of a float's digits.
+#: An allowed lane is badly wrong if its error is over this, which loses half its digits.
 BADLY_WRONG = 2.0**12
 
-#: How the note starts on a stored sweep's verdict that only a device can judge again.
+#: The start of the note on a stored verdict whose rules have changed since the sweep.
 OLDER_RULES = "judged by older rules"
 
 _COUNTS = ("lanes", "judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
@@ -41,7 +41,7 @@ Verdict = dict[str, Any]
 class Tally:
     name: str
     counts: Counter[str] = field(default_factory=Counter)
-    #: For `worst` and `badly_wrong`: a key that is smallest for the lane to show, and its columns.
+    #: For `worst` and `badly_wrong`: the lane to show, as a sort key (least wins) and its columns.
     _witnesses: dict[str, tuple[tuple[float, ...], Verdict]] = field(default_factory=dict)
 
     def add(self, judged: Judged) -> None:
@@ -56,23 +56,26 @@ class Tally:
         }
         self.counts.update({name: int(np.count_nonzero(mask)) for name, mask in masks.items()})
         self.counts["lanes"] += len(differs)
-        self.nominate(judged)
+        self.add_witnesses(judged)
 
     def add_unseen(self, lanes: int, unjudged: int) -> None:
-        """Lanes that are not looked at, of which none is a violation."""
+        """Count lanes that are not examined, and that include no known violation."""
         self.counts.update(lanes=lanes, unjudged=unjudged)
 
-    def nominate(self, judged: Judged) -> None:
-        """Consider lanes as witnesses, without counting them."""
+    def merge(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        for role, witness in other._witnesses.items():
+            if role not in self._witnesses or witness[0] < self._witnesses[role][0]:
+                self._witnesses[role] = witness
+
+    def add_witnesses(self, judged: Judged) -> None:
+        """Keep any of these lanes that is the worst so far, without counting them."""
         if judged.violates.any():
             sample, out = judged.sample, F32.ordinal(judged.sample.out_bits)
-            beyond = np.maximum(
-                F32.ordinal(judged.low_bits) - out, out - F32.ordinal(judged.high_bits)
-            )
-            is_odd = F32.is_nan(sample.out_bits) != F32.is_nan(sample.right.bits)
-            size = (
-                np.where(is_odd, np.inf, beyond) if sample.kernel.is_float else np.zeros(len(out))
-            )
+            low, high = F32.ordinal(judged.low_bits), F32.ordinal(judged.high_bits)
+            is_incomparable = F32.is_nan(sample.out_bits) != F32.is_nan(sample.right.bits)
+            beyond = np.where(is_incomparable, np.inf, np.maximum(low - out, out - high))
+            size = beyond if sample.kernel.is_float else np.zeros(len(out))
             allowed = {"allowed_low": judged.low_bits, "allowed_high": judged.high_bits}
             self._consider("worst", judged, judged.violates, size, allowed)
         if (badly_wrong := _is_badly_wrong(judged)).any():

@@ -1,11 +1,12 @@
 """Verdicts as JUnit XML, which CI systems show."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from .tally import Verdict
+from ..judging.tally import Verdict
+from ..run_check import Check
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _TAGS = {"fail": "failure", "known_failure": "skipped", "unjudged": "skipped"}
@@ -19,14 +20,7 @@ class _Case(NamedTuple):
     text: str
 
 
-def document(
-    rows: Sequence[Verdict],
-    incomplete: Collection[str],
-    objections: Sequence[str],
-    left_out: Sequence[str],
-    run: str,
-    profile: str,
-) -> bytes:
+def document(result: Check, incomplete: Collection[str]) -> bytes:
     """A case for each kernel, and one for the gate, which can fail though no kernel does.
 
     The `incomplete` kernels had to be judged and were not, so their cases fail.
@@ -37,14 +31,15 @@ def document(
             "failure" if row["kernel"] in incomplete else _TAGS.get(row["verdict"]),
             _evidence(row),
         )
-        for row in rows
+        for row in result.rows.to_dicts()
     ]
-    cases.append(_Case(_GATE, "failure" if objections else None, "; ".join(objections)))
-    return _suite(run, [("profile", profile), *(("left_out", text) for text in left_out)], cases)
+    cases.append(_Case(_GATE, None if result.passed else "failure", "; ".join(result.objections)))
+    run, profile = result.sources
+    return _suite(run, [("profile", profile), *(("left_out", s) for s in result.skipped)], cases)
 
 
 def error_document(run: str, message: str) -> bytes:
-    """For a check that reached no verdict."""
+    """The document for a check that ended before it reached any verdict."""
     return _suite(run, [], [_Case(_GATE, "error", message)])
 
 

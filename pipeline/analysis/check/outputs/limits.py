@@ -4,24 +4,27 @@ import functools
 
 import numpy as np
 
-from ...catalogue import Kernel
-from ...floats import F32, Doubles
-from ...floats.mode import default_mode
-from .allowed_outputs import allowed
-from .exact_value import Exact, value_at
-from .profile import Clause, Profile
+from ....catalogue import Kernel
+from ....floats import F32, Doubles
+from ....floats.mode import default_mode
+from ..judging.allowed_outputs import allowed
+from ..judging.exact_value import Exact, value_at
+from ..profiles.clauses import Clause
+from ..profiles.profile import Profile
 
-_BINADES = 512
-_MANTISSAS = np.array([0x00_0001, 0x2A_AAAB, 0x55_5555, 0x7F_FFFF], np.uint32)
+_BINADES = 1 << F32.width - F32.fraction_width
+_THIRD = F32.fraction_mask // 3 + 1
+_FRACTIONS = np.array([1, _THIRD, 2 * _THIRD - 1, F32.fraction_mask], np.uint32)
 
 
 def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
     """The largest error allowed at a few operands of each sign and exponent; NaN if none is judged.
 
-    For several operands there is a limit only where it does not depend on them.
+    A kernel of several operands has a limit only if all of its bounds are in ulp or steps.
     """
     clauses = profile.clauses.get(kernel.name, ())
-    if not (clauses and kernel.is_float) or (kernel.arity > 1 and not all(map(_is_flat, clauses))):
+    has_limit = kernel.arity == 1 or all(map(_is_in_ulp, clauses))
+    if not (clauses and kernel.is_float and has_limit):
         return np.full(_BINADES, np.nan)
     with default_mode():
         exact = _probes(kernel)
@@ -30,7 +33,7 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
         limits = reach / exact.gap
         for number, clause in enumerate(clauses):
             # The range ends at floats, and so falls short of the stated number.
-            if _is_flat(clause):
+            if _is_in_ulp(clause):
                 lanes = found.clause == number
                 limits[lanes] = _stated(clause, exact.operands[:, lanes])
     limits[found.unjudged | exact.is_special] = np.nan
@@ -39,14 +42,13 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
 
 @functools.lru_cache(maxsize=1)
 def _probes(kernel: Kernel) -> Exact:
-    first = (
-        np.arange(_BINADES, dtype=np.uint32)[:, None] << F32.fraction_width | _MANTISSAS
-    ).ravel()
-    others = [np.full_like(first, 0x3FAA_AAAB)] * (kernel.arity - 1)
+    binades = np.arange(_BINADES, dtype=np.uint32)[:, None] << F32.fraction_width
+    first = (binades | _FRACTIONS).ravel()
+    others = [np.full_like(first, F32.round(4 / 3))] * (kernel.arity - 1)
     return Exact.of(kernel, np.array([first, *others]))
 
 
-def _is_flat(clause: Clause) -> bool:
+def _is_in_ulp(clause: Clause) -> bool:
     return not clause.inherited and clause.limits.keys() <= {"ulp", "steps"}
 
 

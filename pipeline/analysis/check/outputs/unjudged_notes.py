@@ -1,10 +1,11 @@
 """Why a profile judged none of a kernel's lanes, and which profile would."""
 
-from ...catalogue import CATALOGUE
-from .profile import Clause, Profile
-from .profile_files import load_profile
+from ....catalogue import CATALOGUE
+from ..profiles.clauses import Clause
+from ..profiles.profile import Profile
+from ..profiles.files import load_profile
 
-#: The profiles to suggest, from those that are written for fast hardware functions to strict ones.
+#: The profiles to suggest, starting with those written for fast hardware functions.
 _SUGGESTED = ("vulkan", "metal", "cuda", "opencl-full", "metal-precise", "exact")
 _MOST_SUGGESTIONS = 2
 
@@ -13,42 +14,42 @@ def unjudged_note(profile: Profile, kernel: str) -> str:
     if kernel not in CATALOGUE:
         return "an unknown kernel, which has no reference"
     clauses = profile.clauses.get(kernel, ())
-    if bounded := [clause for clause in clauses if clause.outcome != "unjudged"]:
-        gaps = "; ".join(_gaps(clauses, kernel, bounded))
-        reason = f"{profile.name} promises nothing of these lanes" + (gaps and f" ({gaps})")
+    if bounded := [clause for clause in clauses if clause.rules.outcome != "unjudged"]:
+        exclusions = "; ".join(_exclusions(clauses, kernel, bounded))
+        reason = f"{profile.name} promises nothing of these lanes" + (exclusions and f" ({exclusions})")
         return reason + _suggestion(profile, kernel, for_every_operand=True)
-    stated = next((clause.reason for clause in clauses if clause.reason), profile.reason)
+    stated = next((clause.rules.reason for clause in clauses if clause.rules.reason), profile.reason)
     reason = stated or f"{profile.name} has no bound for {kernel}"
     return reason + _suggestion(profile, kernel, for_every_operand=False)
 
 
-def _gaps(clauses: tuple[Clause, ...], kernel: str, bounded: list[Clause]) -> list[str]:
+def _exclusions(clauses: tuple[Clause, ...], kernel: str, bounded: list[Clause]) -> list[str]:
     """The ways in which a lane of a bounded kernel can be unjudged."""
-    gaps = [
-        clause.reason or f"it leaves out {clause.where.text}"
+    exclusions = [
+        clause.rules.reason or f"it leaves out {clause.where.text}"
         for clause in clauses
-        if clause.where and clause.outcome == "unjudged"
+        if clause.where and clause.rules.outcome == "unjudged"
     ]
     if all(clause.where for clause in bounded):
         domains = " or ".join(clause.where.text for clause in bounded if clause.where)
-        gaps.append(f"its bound holds only where {domains}")
+        exclusions.append(f"its bound holds only where {domains}")
     if any(clause.inherited for clause in bounded):
-        gaps.append("every step of its expression must stay finite and within its own domain")
+        exclusions.append("every step of its expression must stay finite and within its own domain")
     rules = [clause.rules for clause in bounded]
     if CATALOGUE[kernel].defined or any(each.specials == "undefined" for each in rules):
-        gaps.append("NaNs and infinities are not judged")
+        exclusions.append("NaNs and infinities are not judged")
     elif any(each.signalling_nans == "optional" for each in rules):
-        gaps.append("signalling NaNs need not be supported")
+        exclusions.append("signalling NaNs need not be supported")
     if any(each.overflow == "undefined" for each in rules):
-        gaps.append("a result that may overflow is not judged")
-    return gaps
+        exclusions.append("a result that may overflow is not judged")
+    return exclusions
 
 
 def _suggestion(profile: Profile, kernel: str, for_every_operand: bool) -> str:
     def bounds_it(name: str) -> bool:
         clauses = load_profile(name, profile.variant).clauses.get(kernel, ())
         return any(
-            clause.outcome == "judged" and (_is_unconditional(clause) or not for_every_operand)
+            clause.rules.outcome == "judged" and (_is_unconditional(clause) or not for_every_operand)
             for clause in clauses
         )
 

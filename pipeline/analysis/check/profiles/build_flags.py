@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterator
 
-from ...lanes import Provenance
+from ....lanes import Provenance
 
 #: The word after one of these is a macro or a path, even if it looks like a flag.
-_TAKE_A_WORD = ("-D", "-U", "-I", "-include", "--define-macro", "--include-path")
+_TAKE_AN_ARGUMENT = ("-D", "-U", "-I", "-include", "--define-macro", "--include-path")
 
 #: CUDA's settings, with the values that `--use_fast_math` gives to those that are not stated.
 _CUDA_FAST_MATH = {"--ftz": "true", "--prec-div": "false", "--prec-sqrt": "false"}
@@ -44,19 +44,19 @@ def flags_in_effect(options: str | None) -> frozenset[str]:
 
 
 def must_keep_subnormals(stated: Provenance) -> bool:
-    """Whether the device declares subnormals, and no OpenCL flag gave it leave to flush them."""
+    """Whether the device declares subnormals, and no OpenCL flag allows it to flush them."""
     may_flush = flags_in_effect(stated.options) & {"-cl-denorms-are-zero", *OPENCL_UNSAFE_MATH}
     return stated.subnormals == "supported" and not may_flush
 
 
 def _words(options: str) -> Iterator[str]:
-    """CUDA's flags come out in one spelling: `-ftz true` becomes `--ftz=true`."""
+    """Split as a shell does. CUDA's flags get one spelling: `-ftz true` becomes `--ftz=true`."""
     try:
         words = iter(shlex.split(options))
     except ValueError:  # An ingested run may state any text, such as a path with an apostrophe.
         words = iter(options.split())
     for word in words:
-        if word in _TAKE_A_WORD:
+        if word in _TAKE_AN_ARGUMENT:
             next(words, None)
             continue
         spelt = f"-{word}" if f"-{word.partition('=')[0]}" in _CUDA_NAMES else word

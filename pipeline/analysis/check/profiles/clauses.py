@@ -1,115 +1,157 @@
-"""Turning the `rules` and `kernels` tables of a profile's file into clauses."""
+"""A clause: what a profile promises for some of one kernel's operands."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, get_args, get_type_hints
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
-from ... import catalogue
-from ...catalogue import Kernel
-from .formulas import Formula, kernels_in, parse_term
-from .profile import Clause, Rules
-from .toml_files import Table, checked
+from msgspec.structs import asdict, replace
+
+from ....catalogue import Kernel
+from ....toml_files import TomlTable, convert
+from .formulas import Formula, Term, parse_term
+
+Expression = int | float | str
 
 _LIMITS = ("ulp", "steps", "abs", "abs_below", "relative")
-_RULES = {name: get_args(choices) for name, choices in get_type_hints(Rules).items()}
-_CHOICES = _RULES | {
-    "outcome": ("judged", "unjudged", "observed"),
-    "half_rounding": ("nearest", "toward zero", "either neighbour"),
-    "ties": ("even", "either", "up"),
+#: The keys that only some kernels take. The limits, `inherited` and `either` need a float kernel.
+_KERNELS_TAKING = {
+    "half_rounding": ("half", "packhalf"),
+    "any_direction": ("half", "packhalf"),
+    "ties": ("packunorm", "packsnorm"),
+    "result": ("cvti", "cvtint"),
 }
-_WORDS: dict[str, dict[str, Any]] = {"rounded": {}, "unjudged": {"outcome": "unjudged"}}
-
-_KEYS: dict[str, type] = {
-    **dict.fromkeys(("where", "outcome", "reason", *_RULES), str),
-    "if_flushing": bool,
-}
-_FLOAT_KEYS: dict[str, type] = {**dict.fromkeys((*_LIMITS, "inherited"), object), "either": list}
-_CONVERSION_KEYS: dict[str, dict[str, type]] = {
-    **{name: {"any_direction": bool, "half_rounding": str} for name in ("half", "packhalf")},
-    **{name: {"ties": str} for name in ("packunorm", "packsnorm")},
-    **{name: {"result": int} for name in ("cvti", "cvtint")},
-}
+_SHORTHANDS: dict[str, dict[str, str]] = {"rounded": {}, "unjudged": {"outcome": "unjudged"}}
 
 
-def clauses_of(sections: list[Table], keeps_subnormals: bool) -> dict[str, tuple[Clause, ...]]:
-    """Each kernel's clauses. A later section overrides an earlier one. Raises ValueError.
+class Rules(TomlTable, frozen=True):
+    """A `[rules]` table, which applies to every kernel. The defaults are the strictest choices."""
 
-    `keeps_subnormals` settles `flushing = "as declared"`.
-    """
-    rules, entries = Rules(), dict[Kernel, Any]()
-    for section in sections:
-        stated = checked(section.get("rules", {}), dict.fromkeys(_RULES, str))
-        rules = _with_rules(rules, stated, keeps_subnormals)
-        if section.get("only"):
-            entries.clear()
-        for names, entry in section.get("kernels", {}).items():
-            entries |= dict.fromkeys(catalogue.select(names.split() or [names]), entry)
-    clauses = {}
-    for kernel, entry in entries.items():
-        try:
-            parts = entry if isinstance(entry, list) else [entry]
-            parsed = (_clause(kernel, part, rules, keeps_subnormals) for part in parts)
-            clauses[kernel.name] = tuple(filter(None, parsed))
-        except ValueError as error:
-            raise ValueError(f"for {kernel.name}: {error}") from None
-    return clauses
-
-
-def require_no_cycle(clauses: Mapping[str, tuple[Clause, ...]]) -> None:
-    def visit(name: str, trail: tuple[str, ...]) -> None:
-        if name in trail:
-            raise ValueError(f"{name} inherits its accuracy from itself")
-        terms = [term for clause in clauses.get(name, ()) for term in clause.inherited]
-        for used in set[str]().union(*map(kernels_in, terms)):
-            visit(used, (*trail, name))
-
-    for name in clauses:
-        visit(name, ())
+    #: Which floats count as correctly rounded. The nearest one always does.
+    rounding: Literal["nearest", "nearest or toward zero", "either neighbour"] = "nearest"
+    #: Whether subnormal operands and results may be treated as zero. `as declared` becomes one of
+    #: the other two when the profile is loaded for a run.
+    flushing: Literal["forbidden", "allowed", "as declared"] = "forbidden"
+    #: Whether a conversion to or from float16 may treat a float16 subnormal as zero.
+    half_flushing: Literal["forbidden", "allowed"] = "forbidden"
+    #: Whether lanes with a NaN or an infinity are judged, and `prescribed` results are enforced.
+    specials: Literal["required", "undefined"] = "required"
+    #: Whose list of results, such as cos(0) = 1, must be met exactly.
+    prescribed: Literal["Annex F", "OpenCL", "CUDA", "none"] = "Annex F"
+    #: Whether a signalling NaN operand must give the result that a quiet NaN gives.
+    signalling_nans: Literal["as quiet", "optional"] = "as quiet"
+    zero_sign: Literal["required", "free"] = "required"
+    #: An infinity passes if the allowed range reaches 2^128, or if it goes past FLT_MAX.
+    #: With `undefined`, a lane whose range goes past FLT_MAX is unjudged.
+    overflow: Literal["2^128", "FLT_MAX", "undefined"] = "2^128"
+    #: Whether an inherited range is widened to be symmetric about the exact value.
+    inheritance: Literal["as evaluated", "symmetric"] = "as evaluated"
 
 
-def _with_rules(rules: Rules, table: Table, keeps_subnormals: bool) -> Rules:
-    for name, choices in _CHOICES.items():
-        if table.get(name, choices[0]) not in choices:
-            expected = " or ".join(map(repr, choices))
-            raise ValueError(f"expected {name} to be {expected}; found {table[name]!r}")
-    stated = {name: table[name] for name in _RULES if name in table}
-    if stated.get("flushing") == "as declared":
-        stated["flushing"] = "forbidden" if keeps_subnormals else "allowed"
-    return replace(rules, **stated)
+class ClauseTable(Rules, frozen=True):
+    """A clause as it is written. It may override any rule. profiles.md describes each key."""
+
+    where: str | None = None
+    ulp: Expression | None = None
+    steps: Expression | None = None
+    abs: Expression | None = None
+    abs_below: Expression | None = None
+    relative: Expression | None = None
+    inherited: str | tuple[str, ...] = ()
+    either: tuple[Expression, ...] = ()
+    half_rounding: Literal["nearest", "toward zero", "either neighbour"] = "nearest"
+    #: Another way to write `half_rounding = "either neighbour"`.
+    any_direction: bool = False
+    #: Where `packunorm` and `packsnorm` send a tie. None requires the reference's bits.
+    ties: Literal["even", "either", "up"] | None = None
+    #: The integer that a conversion to int32 must give, in place of the reference's.
+    result: int | None = None
+    #: `unjudged` if nothing is promised. `observed` if every output passes.
+    outcome: Literal["judged", "unjudged", "observed"] = "judged"
+    #: Why nothing is promised, for the verdict's note.
+    reason: str | None = None
+    #: The clause is dropped where flushing is forbidden.
+    if_flushing: bool = False
+
+    def __post_init__(self) -> None:
+        if not -(2**31) <= (self.result or 0) < 2**31:
+            raise ValueError(f"expected result to fit an int32; found {self.result}")
 
 
-def _clause(kernel: Kernel, entry: object, rules: Rules, keeps_subnormals: bool) -> Clause | None:
-    """None for an `if_flushing` clause where flushing is forbidden."""
-    table = _WORDS.get(entry) if isinstance(entry, str) else entry
+_DEFAULTS = asdict(ClauseTable())
+
+
+@dataclass(frozen=True)
+class Clause:
+    """A clause with its expressions parsed. If it has several bounds, the loosest one counts."""
+
+    #: The clause's own keys, together with the general rules that it does not override.
+    rules: ClauseTable
+    #: None takes every operand that no earlier clause has taken.
+    where: Formula | None
+    #: By key, such as `ulp`. A clause with no bound at all requires correct rounding.
+    limits: Mapping[str, Formula]
+    #: Equivalent expressions. Whatever any of them could give is allowed.
+    inherited: tuple[Term, ...]
+    #: Other results that pass, each computed with correct rounding at every step.
+    either: tuple[Term, ...]
+
+    @classmethod
+    def parse(
+        cls, kernel: Kernel, entry: object, rules: Mapping[str, Any], keeps_subnormals: bool
+    ) -> Self:
+        """Read one entry of `[kernels]` under the general `rules`.
+
+        `keeps_subnormals` decides `flushing = "as declared"`. Raises ValueError or InputError.
+        """
+        written = _written_keys(kernel, entry)
+        table = convert({**rules, **written}, ClauseTable)
+        if table.flushing == "as declared":
+            table = replace(table, flushing="forbidden" if keeps_subnormals else "allowed")
+        if table.any_direction and "half_rounding" not in written:
+            table = replace(table, half_rounding="either neighbour")
+        inherited = [table.inherited] if isinstance(table.inherited, str) else table.inherited
+        return cls(
+            table,
+            None if table.where is None else Formula.parse(table.where, kernel.arity),
+            {key: _limit(key, written[key], kernel.arity) for key in _LIMITS if key in written},
+            tuple(parse_term(text, kernel.arity) for text in inherited),
+            tuple(parse_term(text, kernel.arity) for text in table.either),
+        )
+
+    @property
+    def is_in_force(self) -> bool:
+        return not (self.rules.if_flushing and self.rules.flushing == "forbidden")
+
+    @property
+    def may_reject_reference(self) -> bool:
+        """Whether the specification defines some results differently from the catalogue."""
+        rules = self.rules
+        return rules.result is not None or rules.ties == "up" or rules.half_rounding == "toward zero"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keys that decide a verdict. Defaults are omitted, so a new key changes no old id."""
+        stated = asdict(replace(self.rules, reason=None))
+        return {key: value for key, value in stated.items() if value != _DEFAULTS[key]}
+
+
+def _written_keys(kernel: Kernel, entry: object) -> dict[str, Any]:
+    table = _SHORTHANDS.get(entry) if isinstance(entry, str) else entry
     if not isinstance(table, dict):
         raise ValueError(
             f'expected "rounded", "unjudged" or a table such as {{ulp = 2}}; found {entry!r}'
         )
-    float_keys = _FLOAT_KEYS if kernel.is_float else {}
-    checked(table, _KEYS | float_keys | _CONVERSION_KEYS.get(kernel.name, {}))
-    limits = {kind: Formula.parse(table[kind], kernel.arity) for kind in _LIMITS if kind in table}
-    for kind, limit in limits.items():
-        if limit.constant is not None and not 0 <= limit.constant < float("inf"):
-            raise ValueError(f"expected {kind} to be a finite number from 0; found {limit.text}")
-    if not -(2**31) <= table.get("result", 0) < 2**31:
-        raise ValueError(f"expected result to fit an int32; found {table['result']}")
-    inherited = table.get("inherited", [])
-    expressions = inherited if isinstance(inherited, list) else [inherited]
-    if not all(isinstance(text, str) for text in expressions):
-        raise ValueError(f"expected inherited to be text, or a list of it; found {inherited!r}")
-    direction = "either neighbour" if table.get("any_direction") else "nearest"
-    rules = _with_rules(rules, table, keeps_subnormals)
-    clause = Clause(
-        rules=rules,
-        where=Formula.parse(table["where"], kernel.arity) if "where" in table else None,
-        limits=limits,
-        inherited=tuple(parse_term(text, kernel.arity) for text in expressions),
-        either=tuple(parse_term(text, kernel.arity) for text in table.get("either", ())),
-        half_rounding=table.get("half_rounding", direction),
-        ties=table.get("ties"),
-        result=table.get("result"),
-        outcome=table.get("outcome", "judged"),
-        reason=table.get("reason"),
-        definition={key: table[key] for key in table if key != "reason"} | vars(rules),
-    )
-    return None if table.get("if_flushing") and clause.rules.flushing == "forbidden" else clause
+    for key in table:
+        if kernel.name not in _KERNELS_TAKING.get(key, [kernel.name]):
+            raise ValueError(f"found {key}, which is only for {' and '.join(_KERNELS_TAKING[key])}")
+        if key in (*_LIMITS, "inherited", "either") and not kernel.is_float:
+            raise ValueError(f"found {key}, which is only for kernels that give floats")
+    return table
+
+
+def _limit(key: str, written: Expression, arity: int) -> Formula:
+    limit = Formula.parse(written, arity)
+    if (constant := limit.constant) is not None and not 0 <= constant < math.inf:
+        raise ValueError(f"expected {key} to be a finite number from 0; found {limit.text}")
+    return limit

@@ -1,207 +1,179 @@
-"""Reading profiles from TOML, and choosing the one that a run calls for."""
+"""Reading a profile's TOML file, with the sections that apply to a run."""
 
 import functools
 import os
 import re
 from importlib import resources
 from pathlib import Path
+from typing import Any, Literal
 
-from ... import catalogue, corpus, oracle
-from ...catalogue import CATALOGUE
-from ...exceptions import InputError
-from ...lanes import Provenance
-from ...lanes.identity import content_id
-from . import rules_ids
-from .clause_tables import clauses_of, require_no_cycle
-from .flags import (
-    METAL_PRECISE_FUNCTIONS,
-    OPENCL_UNSAFE_MATH,
-    flags_in_effect,
-    must_keep_subnormals,
-)
-from .formulas import kernels_in, parse_term
+from .... import catalogue, oracle
+from ....catalogue import CATALOGUE, Kernel
+from ....exceptions import InputError
+from ....lanes import Provenance
+from ....lanes.identity import content_id
+from ....toml_files import TomlTable, convert, read_toml
+from . import rules_ids, selection
+from .build_flags import flags_in_effect, must_keep_subnormals
+from .clauses import Clause, Rules
+from .formulas import kernels_possibly_in
 from .profile import Profile
-from .toml_files import Table, blaming, checked
 
-_FOLDER = resources.files(__package__) / "profiles"
+_FOLDER = resources.files(__package__) / "shipped"
 SHIPPED = sorted(file.name.removesuffix(".toml") for file in _FOLDER.iterdir())
 
-#: Stands for the profile that a run's language, options and device call for.
-DEFAULT = "default"
-
 _FORMAT = 1
-#: Raise this whenever a verdict can change though no profile has. Stored ones are then not reused.
-_JUDGE_VERSION = 2
-_SECTION: dict[str, type] = {"rules": dict, "kernels": dict, "only": bool}
-_WHEN = _SECTION | {"flags": list, "unless": list, "options": str, "form": str, "reason": str}
-_TOP = _SECTION | {
-    "format": int,
-    "name": str,
-    "version": int,
-    "source": str,
-    "extends": str,
-    "when": list,
-}
-_FORMS = ("standard", "native", "user")
-
-_LANGUAGE_OF = {"opencl": "opencl-c", "cuda": "cuda-c", "webgpu": "wgsl", "metal": "msl"}
-_ONLY_DEFAULT = {"cuda-c": "cuda", "wgsl": "wgsl", "glsl": "vulkan", "spir-v": "vulkan"}
-_FAMILIES = {
-    "opencl-c": ("opencl-full", "opencl-embedded", "opencl-relaxed"),
-    "cuda-c": ("cuda",),
-    "msl": ("metal", "metal-precise"),
-    **dict.fromkeys(("vulkan", "glsl", "spir-v", "wgsl"), ("vulkan", "wgsl")),
-}
+#: The keys that say which runs a section applies to.
+_CONDITION = ("name", "extends", "flags", "unless", "options", "form")
 
 
-def fitting_names(stated: Provenance) -> list[str]:
-    """`exact`, and the profiles that the run's backend or language could be held to."""
-    language = _language(stated) or stated.backend or ""
-    names = ["exact", *_FAMILIES.get(language, ())]
-    if language == "opencl-c" and stated.device_profile == "embedded":
-        names.append("opencl-embedded-relaxed")
-    return names
+class _Section(TomlTable, frozen=True):
+    rules: dict[str, Any] = {}
+    #: By kernels' names, separated by spaces: a clause, or a list of clauses.
+    kernels: dict[str, Any] = {}
+    #: Whether to drop the kernels of all earlier sections.
+    only: bool = False
+
+    def entries(self) -> dict[Kernel, list[Any]]:
+        return {
+            kernel: entry if isinstance(entry, list) else [entry]
+            for names, entry in self.kernels.items()
+            for kernel in catalogue.select(names.split() or [names])
+        }
 
 
-def default_name(stated: Provenance) -> str | None:
-    """None if the run does not state its options, or its language has no profile."""
-    if stated.options is None:
-        return None
-    language, flags = _language(stated), flags_in_effect(stated.options)
-    if language == "opencl-c":
-        is_relaxed = bool(flags & OPENCL_UNSAFE_MATH)
-        if stated.device_profile == "embedded":
-            return "opencl-embedded-relaxed" if is_relaxed else "opencl-embedded"
-        return "opencl-relaxed" if is_relaxed else "opencl-full"
-    if language == "msl":
-        return "metal-precise" if flags & METAL_PRECISE_FUNCTIONS else "metal"
-    return _ONLY_DEFAULT.get(language or "")
+class _When(_Section, frozen=True):
+    """A section that applies only to some runs."""
+
+    flags: list[str] | None = None
+    unless: list[str] | None = None
+    options: str | None = None
+    form: Literal["standard", "native", "user"] | None = None
+    reason: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.flags, self.options, self.form) == (None, None, None):
+            raise ValueError("expected flags, options or a form, to say which runs it applies to")
+        if [] in (self.flags, self.unless):
+            raise ValueError('expected flags such as ["--ftz=true"]; found an empty list')
+        try:
+            re.compile(self.options or "")
+        except re.error as error:
+            raise ValueError(f"expected options to be a regular expression: {error}") from None
+
+    def applies_to(self, variant: Provenance) -> bool:
+        flags = flags_in_effect(variant.options)
+        return not flags.intersection(self.unless or ()) and bool(
+            (self.form and self.form == variant.form)
+            or (self.flags and flags.issuperset(self.flags))
+            or (self.options is not None and re.search(self.options, variant.options or ""))
+        )
 
 
-def _language(stated: Provenance) -> str | None:
-    return stated.language or _LANGUAGE_OF.get(stated.backend or "")
+class _File(_Section, frozen=True, kw_only=True):
+    format: int
+    name: str
+    version: int
+    source: str
+    extends: str | None = None
+    when: tuple[_When, ...] = ()
 
-
-def shipped_id() -> str:
-    """Changes with any verdict that a shipped profile gives."""
-    files = [_sections(name)[1] for name in SHIPPED]
-    return content_id(_JUDGE_VERSION, oracle.VERSION, _FAMILIES, files)
-
-
-def shipped_rules_ids() -> dict[str, str]:
-    """For each kernel, an id that changes with any verdict that a shipped profile gives it."""
-    general: list[object] = []
-    own = {name: list[object]() for name in CATALOGUE}
-    uses = {name: set[str]() for name in CATALOGUE}
-    for profile in SHIPPED:
-        for section in _sections(profile)[1]:
-            keys = section.keys() & {*_WHEN} - {"kernels"}
-            settings = [profile, len(general), {key: section[key] for key in keys}]
-            if section.keys() & {"format", "rules", "only", "reason"}:
-                general.append(settings)
-            for names, entry in section.get("kernels", {}).items():
-                used = _kernels_in(entry)
-                for kernel in catalogue.select(names.split()):
-                    own[kernel.name].append([settings, entry])
-                    uses[kernel.name] |= used
-    shared, ids = content_id(oracle.VERSION, _FAMILIES, general), {}
-    for name in CATALOGUE:
-        used_by_it = rules_ids.dependencies(name, uses.__getitem__)
-        ids[name] = content_id(shared, rules_ids.rules_id([own[k] for k in used_by_it], used_by_it))
-    return ids
-
-
-def _kernels_in(entry: object) -> set[str]:
-    tables = [t for t in (entry if isinstance(entry, list) else [entry]) if isinstance(t, dict)]
-    found = [table.get(key, []) for table in tables for key in ("inherited", "either")]
-    texts = [text for each in found for text in ([each] if isinstance(each, str) else each)]
-    return set[str]().union(*(kernels_in(parse_term(text, 3)) for text in texts))
-
-
-def is_by_current_rules(profile_id: str) -> bool:
-    """Whether this version of the judging code made the id. It needs no profile's file."""
-    return profile_id.startswith(f"r{_JUDGE_VERSION}-")
+    def __post_init__(self) -> None:
+        if not (self.name and self.source):
+            raise ValueError("expected a name and a source; found empty text")
+        if self.extends not in (None, *SHIPPED):
+            raise ValueError(f"expected extends to be one of {', '.join(SHIPPED)}")
 
 
 def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
-    """A shipped profile or a file, with those of its `when` sections that fit the run."""
-    if name == DEFAULT:
-        if (chosen := default_name(stated)) is None:
-            raise InputError(
-                f"give --profile, since none follows from the run's language and options: "
-                f"one of {', '.join(SHIPPED)}, or a TOML file"
-            )
-        name = chosen
+    """Load a shipped profile, a file, or `default`, for a run with this provenance."""
+    chosen = selection.default_name(stated) if name == "default" else os.fspath(name)
+    if chosen is None:
+        raise InputError(
+            f"the run's language and options do not select a profile, so give --profile: "
+            f"one of {', '.join(SHIPPED)}, or a TOML file"
+        )
     variant = Provenance(options=stated.options, form=stated.form, subnormals=stated.subnormals)
-    return (_shipped if name in SHIPPED else _loaded)(os.fspath(name), variant)
+    try:
+        if chosen in SHIPPED:
+            return _shipped_profile(chosen, variant)
+        return _profile(_user_file(Path(chosen)), variant)
+    except (InputError, ValueError, OverflowError, RecursionError) as error:
+        problem = str(error).removeprefix(f"{chosen}: ")
+        raise InputError(f"the profile {chosen} cannot be used: {problem}") from None
 
 
-def _loaded(name: str, variant: Provenance) -> Profile:
-    with blaming(f"the profile {name}"):
-        top, sections = _sections(name)
-        for section in sections:  # A mistake is found whether or not its section applies today.
-            clauses_of([section], keeps_subnormals=False)
-        fitting = [section for section in sections if _fits(section, variant)]
-        clauses = clauses_of(fitting, must_keep_subnormals(variant))
-        require_no_cycle(clauses)
-    tolerances = [[section.get(key) for key in _SECTION] for section in fitting]
-    flushing = {kernel: [c.rules.flushing for c in its] for kernel, its in clauses.items()}
-    identity = f"r{_JUDGE_VERSION}-{content_id(tolerances, flushing)}"
-    reason = next((s["reason"] for s in reversed(fitting) if "reason" in s), None)
-    return Profile(top["name"], top["version"], top["source"], identity, clauses, variant, reason)
+def shipped_rules_ids() -> dict[str, str]:
+    """For each kernel, an id that changes with any verdict that a shipped profile gives it.
+
+    It covers every section of every file, so it serves for all runs, whatever their options.
+    """
+    general: list[object] = [oracle.VERSION, selection.FAMILIES]
+    rows = {name: list[object]() for name in CATALOGUE}
+    uses = {name: set[str]() for name in CATALOGUE}
+    for file in map(_shipped_file, SHIPPED):
+        for section in (file, *file.when):
+            condition = [getattr(section, key, None) for key in _CONDITION]
+            reason = getattr(section, "reason", None)
+            if section is file or section.rules or section.only or reason:
+                general.append([condition, section.rules, section.only, reason])
+            for kernel, entry in section.entries().items():
+                rows[kernel.name].append([len(general), condition, entry])
+                for table in (table for table in entry if isinstance(table, dict)):
+                    for key in table.keys() & {"inherited", "either"}:
+                        uses[kernel.name] |= kernels_possibly_in(str(table[key]))
+    shared, own = content_id(general), {name: content_id(rows[name]) for name in CATALOGUE}
+    used = {name: rules_ids.reachable([name], uses.__getitem__) for name in CATALOGUE}
+    return {
+        name: rules_ids.rules_id([shared, [own[kernel] for kernel in kernels]], kernels)
+        for name, kernels in used.items()
+    }
 
 
-_shipped = functools.lru_cache(maxsize=64)(_loaded)
+@functools.lru_cache(maxsize=64)
+def _shipped_profile(name: str, variant: Provenance) -> Profile:
+    return _profile(_shipped_file(name), variant)
 
 
 @functools.cache
-def _shipped_table(name: str) -> Table:
+def _shipped_file(name: str) -> _File:
     with resources.as_file(_FOLDER / f"{name}.toml") as path:
-        return corpus.read_toml(path)
+        return read_toml(path, _File)
 
 
-def _sections(name: str) -> tuple[Table, list[Table]]:
-    """The file's top table, and every section that it has or inherits, in the order they apply."""
-    if name in SHIPPED:
-        top = _shipped_table(name)
-    elif Path(name).exists():
-        top = corpus.read_toml(Path(name))
-    else:
+def _user_file(path: Path) -> _File:
+    if not path.exists():
         raise ValueError(f"expected a TOML file or one of {', '.join(SHIPPED)}")
-    if top.get("format") != _FORMAT:
+    top = read_toml(path, dict[str, Any])
+    if top.get("format") != _FORMAT:  # A later format may have keys that this version lacks.
         raise ValueError(f"expected format = {_FORMAT}; found {top.get('format')!r}")
-    checked(top, _TOP, required=("name", "version", "source"))
-    if "extends" in top and top["extends"] not in SHIPPED:
-        raise ValueError(f"expected it to extend one of {', '.join(SHIPPED)}")
-    for section in top.get("when", ()):
-        _require_condition(checked(section, _WHEN))
-    inherited = _sections(top["extends"])[1] if "extends" in top else []
-    sections = [*inherited, top, *top.get("when", ())]
-    # Whatever depends on the variant comes after all that does not.
-    return top, sorted(sections, key=lambda section: "format" not in section)
+    return convert(top, _File)
 
 
-def _require_condition(section: Table) -> None:
-    has_condition = section.keys() & {"flags", "options", "form"}
-    if not has_condition or section.get("form", _FORMS[0]) not in _FORMS:
-        raise ValueError(
-            f"expected each `when` to have flags, options, or a form: {', '.join(_FORMS)}"
-        )
-    for key in section.keys() & {"flags", "unless"}:
-        if not section[key] or not all(isinstance(flag, str) for flag in section[key]):
-            raise ValueError(f'expected {key} such as ["--ftz=true"]; found {section[key]!r}')
-    try:
-        re.compile(section.get("options", ""))
-    except re.error as error:
-        raise ValueError(f"expected options to be a regular expression: {error}") from None
+def _profile(file: _File, variant: Provenance) -> Profile:
+    files = [file]
+    while base := files[0].extends:
+        files.insert(0, _shipped_file(base))
+    for section in (file, *file.when):  # Report a mistake even if its section does not apply.
+        convert(section.rules, Rules, "rules")
+        _clauses([section], keeps_subnormals=False)
+    applying = [when for each in files for when in each.when if when.applies_to(variant)]
+    clauses = _clauses([*files, *applying], must_keep_subnormals(variant))
+    reason = next((when.reason for when in reversed(applying) if when.reason is not None), None)
+    return Profile(file.name, file.version, file.source, clauses, variant, reason)
 
 
-def _fits(section: Table, variant: Provenance) -> bool:
-    flags = flags_in_effect(variant.options)
-    if flags.intersection(section.get("unless", ())):
-        return False
-    if "format" in section or section.get("form", "") == variant.form:
-        return True
-    if "flags" in section and flags.issuperset(section["flags"]):
-        return True
-    return "options" in section and bool(re.search(section["options"], variant.options or ""))
+def _clauses(sections: list[_Section], keeps_subnormals: bool) -> dict[str, tuple[Clause, ...]]:
+    """Each kernel's clauses. A later section overrides an earlier one."""
+    rules, entries = dict[str, Any](), dict[Kernel, list[Any]]()
+    for section in sections:
+        rules |= section.rules
+        entries = ({} if section.only else entries) | section.entries()
+    clauses = {}
+    for kernel, entry in entries.items():
+        try:
+            parsed = [Clause.parse(kernel, part, rules, keeps_subnormals) for part in entry]
+        except (InputError, ValueError) as error:
+            raise ValueError(f"for {kernel.name}: {error}") from None
+        clauses[kernel.name] = tuple(clause for clause in parsed if clause.is_in_force)
+    return clauses

@@ -1,20 +1,25 @@
-"""The expressions in a profile: formulas in float64, and terms made of float32 kernels."""
+"""The two kinds of expression in a profile.
+
+A `Formula` is a limit or a `where`, and is computed in float64. A `Term` is an `inherited` or
+`either` expression, in which every step is a float32 kernel.
+"""
 
 import ast
 import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
 
-from ... import catalogue
-from ...catalogue import CATALOGUE, Kernel
-from ...expressions import Language, parse
-from ...floats import Doubles
+from .... import catalogue
+from ....catalogue import CATALOGUE, Kernel
+from ....expressions import Language, parse
+from ....floats import Doubles
 
 OPERANDS = "xyz"
 CONSTANTS = {"pi": math.pi, "inf": math.inf}
@@ -30,7 +35,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
     ast.Eq: operator.eq, ast.NotEq: operator.ne,
 }  # fmt: skip
-# For any one operand, these rise or fall with it while it keeps its sign.
+# These are monotonic in each operand, as long as that operand keeps its sign.
 _MONOTONIC = (
     np.add, np.subtract, np.multiply, np.divide, np.negative, np.abs, np.floor, np.trunc, np.log2,
     np.log10, operator.lt, operator.le, operator.gt, operator.ge,
@@ -38,7 +43,7 @@ _MONOTONIC = (
 _LOGICAL = (np.logical_not, np.logical_and, np.logical_or)
 _KERNEL_OF = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "divf"}
 
-#: The lowest value and the highest. Both are NaN if nothing is known.
+#: An interval: the lowest and the highest value. Both are NaN if nothing is known.
 Span = tuple[float, float]
 UNKNOWN: Span = (math.nan, math.nan)
 
@@ -61,7 +66,7 @@ class Formula:
         return np.broadcast_to(_value(_ON_ARRAYS, self.tree, operands), operands.shape[1:])
 
     def span(self, operands: Sequence[Span]) -> Span:
-        """Bounds on its value over ranges of operands. A condition's are 0 or 1."""
+        """Bounds on the value over intervals of operands. A condition's bounds are 0 or 1."""
         with np.errstate(all="ignore"):
             return _as_span(_value(_ON_SPANS, self.tree, operands))
 
@@ -72,7 +77,7 @@ class Formula:
 
 @dataclass(frozen=True)
 class Call:
-    """A step of a float32 computation: a kernel, and what it is given."""
+    """A step of a float32 computation: a kernel and its arguments."""
 
     kernel: Kernel
     arguments: tuple["Term", ...]
@@ -83,7 +88,7 @@ Term = int | float | Call
 
 
 def parse_term(text: object, arity: int) -> Term:
-    """An expression of catalogue kernels and + - * /. Raises ValueError."""
+    """Parse an expression of catalogue kernels and + - * /. Raises ValueError."""
 
     def term(node: ast.expr) -> Term:
         if (constant := _constant(node)) is not None:
@@ -104,10 +109,15 @@ def parse_term(text: object, arity: int) -> Term:
     return term(parse(str(text), _MAX_LENGTH))
 
 
-def kernels_in(term: Term) -> set[str]:
-    if not isinstance(term, Call):
-        return set()
-    return {term.kernel.name}.union(*map(kernels_in, term.arguments))
+def kernels_in(terms: Iterable[Term]) -> set[str]:
+    calls = [term for term in terms if isinstance(term, Call)]
+    return {call.kernel.name for call in calls}.union(*(kernels_in(c.arguments) for c in calls))
+
+
+def kernels_possibly_in(text: str) -> set[str]:
+    """A superset of the kernels in an expression, which is much faster to find than by parsing."""
+    called = filter(None, map(catalogue.find, re.findall(r"(\w+)\s*\(", text)))
+    return {kernel.name for kernel in called}.union(_KERNEL_OF.values())
 
 
 def _constant(node: ast.expr) -> float | None:
@@ -123,6 +133,7 @@ def _as_span(value: Any) -> Span:
 
 
 def _over_spans(function: Callable[..., Any], *arguments: Any) -> Span:
+    """Interval arithmetic: evaluate at the corners where that is sound, or else give up."""
     spans = [_as_span(argument) for argument in arguments]
     if function in _LOGICAL:
         ends = [
@@ -147,7 +158,7 @@ def _cannot_hold(test: Callable[..., Any], spans: list[Span]) -> bool:
 
 
 def _over_arrays(function: Callable[..., Any], *arguments: Any) -> Doubles:
-    """A condition gives 0 or 1, so that it can be counted with."""
+    """A condition gives 0 or 1, so that it can be used in arithmetic."""
     return np.asarray(function(*arguments), np.float64)
 
 

@@ -9,15 +9,15 @@ a hash of the clauses, and the version of each kernel that the verdict depends o
 
 from collections.abc import Callable, Iterable
 
-from ...catalogue import CATALOGUE
-from ...lanes.identity import content_id
+from ....catalogue import CATALOGUE
+from ....lanes.identity import content_id
 
 #: Raise this whenever the judging code can give another verdict under an unchanged profile.
 JUDGE_VERSION = 2
 
 
 def rules_id(rules: object, kernels: Iterable[str]) -> str:
-    """`rules` is anything that JSON can hold. `kernels` are those whose references they use."""
+    """`rules` is anything that JSON can hold. `kernels` are all that the rules depend on."""
     versions = ",".join(map(_with_version, sorted(kernels)))
     return f"r{JUDGE_VERSION}-{content_id(rules)}:{versions}"
 
@@ -34,9 +34,9 @@ def has_current_versions(stored_id: str) -> bool:
     )
 
 
-def dependencies(kernel: str, uses: Callable[[str], Iterable[str]]) -> list[str]:
-    """The kernel and all the kernels that it uses, directly or through others, in sorted order."""
-    found, pending = set[str](), [kernel]
+def reachable(kernels: Iterable[str], uses: Callable[[str], Iterable[str]]) -> list[str]:
+    """These kernels and all that they use, directly or through others, in sorted order."""
+    found, pending = set[str](), [*kernels]
     while pending:
         if (name := pending.pop()) not in found:
             found.add(name)

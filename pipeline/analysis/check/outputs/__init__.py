@@ -1,0 +1,1 @@
+"""What is shown beside the verdicts: JUnit XML, notes, and the limits that the report draws."""

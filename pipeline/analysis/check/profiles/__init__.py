@@ -1,0 +1,1 @@
+"""What each specification allows: the profiles' files, and how they are read and chosen."""

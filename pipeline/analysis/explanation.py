@@ -1,0 +1,186 @@
+"""The rows of `explain`: one input's exact value, what profiles allow, and what devices return."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from .. import oracle
+from ..catalogue import Kernel
+from ..exceptions import InputError
+from ..floats import F32, INCOMPARABLE, Bits, distance
+from ..floats.arrays import bits_of
+from ..floats.mode import default_mode
+from ..floats.rounding import RESIDUAL_UNITS
+from ..floats.text import decimal_text, parse_float
+from ..lanes import Provenance
+from ..oracle import Sample
+from ..query.run_names import stored_run
+from ..warehouse import Facts, engine
+from .check import SHIPPED, Profile, fitting_names, judge, load_profile
+from .check.judging import bounds
+from .check.judging.exact_value import Exact, bits_at, value_at
+
+_DIGITS = 24
+
+_SCHEMA = pa.schema(
+    [
+        *((name, pa.string()) for name in ("what", "name", "value")),
+        *((name, pa.uint32()) for name in ("bits", "allowed_low", "allowed_high")),
+        ("ulp", pa.int64()),
+        ("error", pa.float64()),
+        ("violates", pa.list_(pa.string())),
+        *((name, pa.string()) for name in ("run_id", "note")),
+    ]
+)
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    kernel: str
+    #: The operands' bits.
+    inputs: tuple[int, ...]
+    #: The column `what` is `exact`, `below`, `above`, `reference`, `profile`, `stored` or `live`.
+    rows: pl.DataFrame
+
+    @classmethod
+    def of(cls, lane: Sample, rows: Iterable[Row]) -> "Explanation":
+        frame = pl.DataFrame(pa.Table.from_pylist([*rows], _SCHEMA))
+        return cls(lane.kernel.name, (*lane.operand_bits[:, 0].tolist(),), frame)
+
+
+def reference_lane(kernel: Kernel, operands: tuple[str | float, ...]) -> Sample:
+    """One lane with these operands, whose output is the reference."""
+    if len(operands) != kernel.arity:
+        raise InputError(f"{kernel.name} takes {kernel.arity} operand(s); found {len(operands)}")
+    operand_bits = np.array([[_parsed(kernel, operand)] for operand in operands], np.uint32)
+    right = oracle.reference(kernel, operand_bits)
+    if not right.defined[0]:
+        raise InputError(f"{kernel.name} has no reference for an infinity or a NaN")
+    return Sample(kernel, operand_bits, right.bits, right)
+
+
+def value_rows(lane: Sample) -> Iterator[Row]:
+    """The exact value, the floats around it, and the reference."""
+    kernel, right = lane.kernel, lane.right
+    note = None
+    if kernel.is_float:
+        with default_mode():
+            exact = Exact.of(kernel, lane.operand_bits, right)
+            digits = oracle.digits(kernel, lane.operand_bits[:, 0], _DIGITS)
+            ends = bounds.neighbours(exact) if np.isfinite(exact.value[0]) else ()
+        is_between = ends and ends[0] != ends[1]
+        # The value is no float, but is so near one that its digits look exact, as for tanh(1000).
+        looks_exact = is_between and "..." not in digits and abs(right.residual[0]) <= 1
+        yield {"what": "exact", "value": digits, "note": "to within 1e-200" if looks_exact else None}
+        if is_between:
+            for what, steps in zip(("below", "above"), ends, strict=True):
+                yield {"what": what, **_shown(kernel, bits_at(steps) | right.bits & F32.sign)}
+            note = _midpoint_note(exact)
+    yield {"what": "reference", "note": note, **_shown(kernel, right.bits)}
+
+
+def profile_row(profile: Profile, lane: Sample) -> Row:
+    """The range of outputs that a profile allows."""
+    row: Row = {"what": "profile", "name": profile.name}
+    judged = judge(profile, lane)
+    if judged.unjudged[0]:
+        return row | {"note": "nothing is promised"}
+    edges = ((judged.low_bits, -1), (judged.high_bits, 1))
+    ends = [_shown(lane.kernel, _exact_edge(profile, lane, *edge)) for edge in edges]
+    row |= {"allowed_low": ends[0]["bits"], "allowed_high": ends[1]["bits"]}
+    row["value"] = " to ".join(dict.fromkeys(end["value"] for end in ends))
+    zeroed = oracle.reference(lane.kernel, F32.flush(lane.operand_bits)).bits
+    others = (replace(lane, out_bits=bits) for bits in (zeroed, np.zeros(1, np.uint32)))
+    if any(judge(profile, other).flushed[0] for other in others):
+        row["note"] = "or what flushing gives"
+    return row
+
+
+def stored_rows(lane: Sample, facts: Facts) -> Iterator[Row]:
+    """Each output that a stored run of a device has for this input."""
+    from ..commands.sql import connected, failure_of
+    import duckdb
+
+    query = engine.statement("explain")
+    operands = dict(zip("abc", [*lane.operand_bits[:, 0].tolist(), 0, 0], strict=False))
+    facts.require_all("run")
+    run_ids = [
+        run.run_id
+        for run in facts.runs()
+        if lane.kernel.name in run.arities and run.provenance.kind == "device"
+    ]
+    if not run_ids:
+        return
+    try:
+        with connected(facts, query, run_ids) as connection:
+            found = connection.execute(query, {"kernel": lane.kernel.name, **operands}).fetchall()
+    except duckdb.Error as error:
+        raise failure_of(error, facts) from None
+    for out_bits, run_id in found:
+        answered = replace(lane, out_bits=np.array([out_bits], np.uint32))
+        row = device_row("stored", answered, stored_run(run_id, facts).provenance)
+        yield row | {"run_id": run_id}
+
+
+def device_row(what: str, lane: Sample, stated: Provenance) -> Row:
+    """A device's output, its distance from the reference, and the profiles that it violates."""
+    fitting = fitting_names(stated)
+    # A device with no language is judged by every profile, since a blank would look like a pass.
+    profiles = (load_profile(name, stated) for name in (fitting if fitting[1:] else SHIPPED))
+    row = {"what": what, "name": str(stated), **_shown(lane.kernel, lane.out_bits)}
+    row["violates"] = [profile.name for profile in profiles if judge(profile, lane).violates[0]]
+    if lane.kernel.is_float:
+        steps = int(F32.ulp(lane.out_bits, lane.right.bits)[0])
+        if steps == INCOMPARABLE:
+            return row | {"note": "a NaN against a number"}
+        error = distance.error(lane.out_bits, lane.right.bits, lane.right.residual)
+        row |= {"ulp": steps, "error": float(error[0])}
+    return row
+
+
+def _parsed(kernel: Kernel, operand: str | float) -> int:
+    if kernel.operands == "bits":
+        try:
+            return int(np.uint32(int(str(operand), 0)))
+        except (ValueError, OverflowError):
+            raise InputError(
+                f"expected an unsigned integer of 32 bits; found {operand!r}"
+            ) from None
+    if not isinstance(operand, str):
+        return int(bits_of(operand))
+    return F32.quiet_nan if operand.strip().lower() == "nan" else parse_float(operand)
+
+
+def _shown(kernel: Kernel, bits: Bits) -> Row:
+    pattern = int(bits[0])
+    is_float = kernel.is_float or kernel.whole_float
+    return {"bits": pattern, "value": decimal_text(pattern) if is_float else str(pattern)}
+
+
+def _midpoint_note(exact: Exact) -> str:
+    if not abs(exact.value[0]) < F32.overflow:
+        return "it overflows"
+    apart = 0.5 - abs(int(exact.residual[0])) / RESIDUAL_UNITS
+    if apart >= 1e-5:
+        return f"the exact value is {apart:.5f} of a gap from the midpoint"
+    below, above = (Fraction(value_at(steps)[0]) for steps in bounds.neighbours(exact))
+    if not oracle.compare(exact.kernel, exact.operand_bits[:, 0], (below + above) / 2):
+        return "the exact value is the midpoint, so it goes to the even float"
+    return "the exact value is within 0.00001 of a gap of the midpoint"
+
+
+def _exact_edge(profile: Profile, lane: Sample, edge: Bits, outward: int) -> Bits:
+    """`judge` works out an edge exactly only for an output that lies there, so try those nearby."""
+    if lane.kernel.is_float and not F32.is_nan(edge)[0]:
+        for bits in (bits_at(F32.ordinal(edge) + step) for step in (outward, 0, -outward)):
+            judged = judge(profile, replace(lane, out_bits=bits))
+            if not (judged.violates[0] or judged.flushed[0]):
+                return edge if F32.ordinal(bits) == F32.ordinal(edge) else bits
+    return edge
