@@ -10,10 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import catalogue, oracle
-from .check import Profile, Tally, judge, load_profile, unjudged_note
-from .check.judging.exact_value import Exact, value_at
-from .completeness import NO_REFERENCE, Completeness
-from .user_arrays import common_format, integer_bits, operands_as_bits, reference_bits
 from ..exceptions import InputError
 from ..floats import F32, INCOMPARABLE, Bits, Doubles, FloatFormat, Mask, distance
 from ..floats.arrays import bits_of, on_host, own_dtype
@@ -21,7 +17,10 @@ from ..floats.distance import Class
 from ..floats.mode import default_mode
 from ..lanes import Provenance
 from ..query.run_names import Location
-
+from .check import Profile, Tally, judge, load_profile, unjudged_note
+from .check.judging.exact_value import Exact, value_at
+from .completeness import NO_REFERENCE, Completeness
+from .user_arrays import common_format, integer_bits, operands_as_bits, reference_bits
 
 
 def assert_ulp(

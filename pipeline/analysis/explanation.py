@@ -78,7 +78,11 @@ def value_rows(lane: Sample) -> Iterator[Row]:
         is_between = ends and ends[0] != ends[1]
         # The value is no float, but is so near one that its digits look exact, as for tanh(1000).
         looks_exact = is_between and "..." not in digits and abs(right.residual[0]) <= 1
-        yield {"what": "exact", "value": digits, "note": "to within 1e-200" if looks_exact else None}
+        yield {
+            "what": "exact",
+            "value": digits,
+            "note": "to within 1e-200" if looks_exact else None,
+        }
         if is_between:
             for what, steps in zip(("below", "above"), ends, strict=True):
                 yield {"what": what, **_shown(kernel, bits_at(steps) | right.bits & F32.sign)}
@@ -105,8 +109,9 @@ def profile_row(profile: Profile, lane: Sample) -> Row:
 
 def stored_rows(lane: Sample, facts: Facts) -> Iterator[Row]:
     """Each output that a stored run of a device has for this input."""
-    from ..commands.sql import connected, failure_of
     import duckdb
+
+    from ..commands.sql import connected, failure_of
 
     query = engine.statement("explain")
     operands = dict(zip("abc", [*lane.operand_bits[:, 0].tolist(), 0, 0], strict=False))

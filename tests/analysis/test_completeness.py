@@ -1,4 +1,4 @@
-"""Every gate says yes only if all that it was asked for was read and judged."""
+"""Every gate passes only if everything that it was asked for was read and judged."""
 
 from pathlib import Path
 from xml.etree import ElementTree
@@ -99,8 +99,8 @@ def test_common_inputs_must_include_each_named_kernel(cli, corpus):
     assert cli("diff", *sides, "--same-device", *named).status == 1
 
 
-def test_a_kernel_that_did_not_build_stops_diff_and_sweep(cli, pocl, plant):
-    plant("standard/floor.cl", "not OpenCL")
+def test_a_kernel_that_did_not_build_stops_diff_and_sweep(cli, pocl, plant_code):
+    plant_code("floor", opencl="not OpenCL")
     run = ulpmap.capture(device=pocl, kernels=["ceil", "floor"], lanes=8).run_id
     result = cli("diff", run, run)
     assert (result.status, "did not run (floor)" in result.err) == (2, True)

@@ -6,7 +6,7 @@ import pytest
 
 import ulpmap
 from support import INPUTS, NAN, ROOT, SAMPLES, obs
-from ulpmap.analysis.check import profile_files
+from ulpmap.analysis.check.profiles import selection
 
 RIGHT, WRONG = ("rcp", 4.0, 0.25), ("sqrt", 4.0, 2.5)
 
@@ -101,8 +101,8 @@ def test_a_log_that_was_cut_short_fails(check, corpus):
     assert check(corpus(whole), "--expect", corpus(whole[:1])).status == 0
 
 
-def test_a_kernel_that_did_not_build_fails(check, pocl, plant):
-    plant("standard/cos.cl", "not OpenCL")
+def test_a_kernel_that_did_not_build_fails(check, pocl, plant_code):
+    plant_code("cos", opencl="not OpenCL")
     run = ulpmap.capture(device=pocl, kernels=["add", "cos"], lanes=8)
     assert verdicts(check(run.run_id)) == {"cos": "fail", "add": "pass"}
     assert check(run.run_id, "--kernel=add").status == 0
@@ -135,7 +135,7 @@ def test_a_known_failure_that_now_passes_is_reported(check, corpus):
 
 
 @pytest.mark.parametrize("text", ['[[failure]]\nkernels = ["sqrt"]', "[[failures]]", "failure = 1"])
-def test_a_slip_in_the_known_failures_is_refused(check, corpus, text):
+def test_a_mistake_in_the_known_failures_is_refused(check, corpus, text):
     Path("known.toml").write_text(text)
     assert check(corpus([WRONG]), "--known-failures=known.toml").status == 2
 
@@ -166,7 +166,7 @@ def test_the_verdicts_view_follows_the_tolerances(monkeypatch):
     checked = ulpmap.check(run).rows.sort("kernel")
     assert stored["opencl-full",].select(checked.columns).equals(checked)
     ulpmap.refresh()
-    monkeypatch.setattr(profile_files, "_FAMILIES", {"opencl-c": ["opencl-relaxed"]})
+    monkeypatch.setattr(selection, "FAMILIES", {"opencl-c": ["opencl-relaxed"]})
     assert [(b.table, b.reason) for b in ulpmap.refresh().built] == [
         ("verdicts", "changed tolerances")
     ]

@@ -50,7 +50,9 @@ def _question(trait: str, is_relevant: _Test, answers: Mapping[str, _Test]) -> Q
         halves = _Halves.of(sample)
         return np.array((fits(halves) | ~is_relevant(halves)).all(axis=0))
 
-    return one_trait(trait, any_relevant, {name: partial(explains, fits) for name, fits in answers.items()})
+    return one_trait(
+        trait, any_relevant, {name: partial(explains, fits) for name, fits in answers.items()}
+    )
 
 
 def _is_nearest(halves: _Halves) -> Mask:

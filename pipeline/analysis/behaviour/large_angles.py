@@ -13,7 +13,7 @@ _COLLAPSE_ERROR = 1 / 16
 # Range reduction in float32 works up to about here, so smaller operands cannot rule out a collapse.
 _CONCLUSIVE_BINADE = F32.precision
 
-# In a collapse, at least a fifth of the lanes are wrong in this many sampled binades from its start.
+# In a collapse, a fifth or more of the lanes are wrong in its first so many sampled binades.
 _NEAR_BINADES = 8
 
 
@@ -48,7 +48,10 @@ class Collapse:
         if not lanes:
             return [Finding(*about)]
         reach = max(accurate.lanes)
-        witnesses = [accurate.witness(reach), *([wrong.witness(*wrong.lanes)] if wrong.lanes else [])]
+        witnesses = [
+            accurate.witness(reach),
+            *([wrong.witness(*wrong.lanes)] if wrong.lanes else []),
+        ]
         finding = "none" if reach >= _CONCLUSIVE_BINADE else NOT_DETERMINED
         note = f"sound below 2^{reach + 1}" + ", but for isolated lanes" * bool(wrong.lanes)
         return [Finding(*about, finding, lanes, witnesses, note)]

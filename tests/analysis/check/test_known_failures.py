@@ -79,8 +79,8 @@ def test_an_entry_with_no_limits_shows_the_worst_lane_that_it_excused(cli, corpu
     assert "excused:\n  tanh(0x3f000000 0.5) = 0x7fc00000 nan" in result.out
 
 
-def test_a_limited_entry_does_not_excuse_a_kernel_that_did_not_run(pocl, plant):
-    plant("standard/tanh.cl", "not OpenCL")
+def test_a_limited_entry_does_not_excuse_a_kernel_that_did_not_run(pocl, plant_code):
+    plant_code("tanh", opencl="not OpenCL")
     run = ulpmap.capture(device=pocl, kernels=["ceil", "tanh"], lanes=8)
     verdicts = [row_of(run, entry)["verdict"] for entry in ("", "most_violations = 2")]
     assert verdicts == ["known_failure", "fail"]
@@ -112,10 +112,10 @@ def test_a_sweep_is_excused_only_by_what_it_stored(last_wrong, entry, verdict):
         ("tanh", 'inputs = ["one"]', "expected a decimal"),
         ("powf", "inputs = [1.0, 2.0]", "list of 2 operand"),
         ("tanh", "max_error = nan", "finite number"),
-        ("tanh", 'max_error = "1"', "finite number"),
+        ("tanh", 'max_error = "1"', "max_error, expected a number; found '1'"),
         ("bitcount", "max_error = 1", "have no error"),
     ],
 )
-def test_a_slip_in_an_entry_is_refused(corpus, kernel, entry, words):
+def test_a_mistake_in_an_entry_is_refused(corpus, kernel, entry, words):
     with pytest.raises(InputError, match=words):
         row_of(corpus([RIGHT]), entry, kernel=kernel)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import ulpmap
-from support import INF, NAN, ROOT, obs
+from support import INF, NAN, obs
 from ulpmap import oracle
-from ulpmap.analysis.check import judge, load_profile, unjudged_note
+from ulpmap.analysis.check import SHIPPED, judge, load_profile, unjudged_note
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import sample
 from ulpmap.lanes import Provenance
@@ -21,13 +21,15 @@ def suggested(note):
     return re.search(r"try --profile (.*)", note)[1].split(" or ")
 
 
-@pytest.mark.parametrize("name", sorted(f.stem for f in (ROOT / "kernels/opencl/native").iterdir()))
+@pytest.mark.parametrize("name", [name for name, k in CATALOGUE.items() if k.code.opencl_native])
 def test_an_opencl_native_form_is_pointed_to_profiles_that_judge_it(name):
     note = unjudged_note(load_profile("opencl-full", NATIVE), name)
     assert "OpenCL leaves the accuracy of native_ functions to the implementation" in note
     operands = np.hstack(list(sample(CATALOGUE[name], 100, 0)))
     lanes = oracle.Sample.of(CATALOGUE[name], operands, np.full_like(operands[0], NAN))
-    for other in suggested(note):
+    # A kernel that no profile names has no suggestion.
+    is_bounded = any(name in load_profile(other, NATIVE).clauses for other in SHIPPED)
+    for other in suggested(note) if is_bounded else ():
         assert judge(load_profile(other, NATIVE), lanes).violates.any(), other
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import NAN, ONE, ROOT, bits, column
 from ulpmap import InputError
 from ulpmap.analysis.check import SHIPPED, default_name, fitting_names, judge, load_profile
-from ulpmap.analysis.check.formulas import Formula
+from ulpmap.analysis.check.profiles.formulas import Formula
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli import options
 from ulpmap.lanes import Provenance
@@ -62,11 +62,9 @@ def test_a_users_profile_extends_a_shipped_one_and_is_named_by_its_tolerances():
     first = own('extends = "vulkan"\n[kernels]\nlog = { ulp = 1 }', encoding="utf-16")
     assert first.clauses["ln"][0].limits["ulp"].constant == 1
     assert first.clauses["sin"][0].limits["abs"].constant == 2**-11
-    assert (
-        own('extends = "vulkan" # A remark.\n[kernels]\nlog = {ulp=1}').profile_id
-        == first.profile_id
-    )
-    assert own('extends = "vulkan"\n[kernels]\nlog = { ulp = 2 }').profile_id != first.profile_id
+    same = own('extends = "vulkan" # A remark.\n[kernels]\nlog = {ulp=1}')
+    looser = own('extends = "vulkan"\n[kernels]\nlog = { ulp = 2 }')
+    assert same.rules_id("ln") == first.rules_id("ln") != looser.rules_id("ln")
 
 
 @pytest.mark.parametrize(
@@ -75,7 +73,7 @@ def test_a_users_profile_extends_a_shipped_one_and_is_named_by_its_tolerances():
         ("[kernels]\nsin = { ulp = nan }", "found 'nan'"),
         ("[kernels]\nsin = { ulp = inf }", "finite"),
         ("[kernels]\nsin = { ulp = -1 }", "finite"),
-        ("[kernels]\nsin = { ulps = 1 }", "found ulps"),
+        ("[kernels]\nsin = { ulps = 1 }", "found 'ulps'"),
         ("[kernels]\nsine = { ulp = 1 }", "unknown kernel"),
         ("[kernels]\nsin = 4", "such as"),
         ('[kernels]\nsin = { ulp = "2*y" }', "found 'y'"),
@@ -83,22 +81,27 @@ def test_a_users_profile_extends_a_shipped_one_and_is_named_by_its_tolerances():
         ('[kernels]\nsin = { inherited = "cos(x)" }\ncos = { inherited = "sin(x)" }', "itself"),
         ("[kernels]\nbitcount = { ulp = 1 }", "found ulp"),
         ('[rules]\nflushing = "yes"', "'forbidden' or 'allowed'"),
-        ('[[when]]\noptions = "-never"\nkernels = { sin = { ulps = 1 } }', "found ulps"),
-        ('[[when]]\nform = "natve"', "or a form"),
+        ('[[when]]\noptions = "-never"\nkernels = { sin = { ulps = 1 } }', "found 'ulps'"),
+        ('[[when]]\nform = "natve"', r"when\[1\].form, expected 'standard' or 'native' or 'user'"),
         ("[[when]]\nonly = true", "or a form"),
-        ('[when]\nform = "native"', "when to be a list"),
-        ("kernels = 3", "kernels to be a table"),
+        ('[when]\nform = "native"', "in when, expected a list"),
+        ("kernels = 3", "in kernels, expected a table"),
         (f'[kernels]\nsin = {{ ulp = "{"1+" * 900}1" }}', "at most 200"),
-        ('[[when]]\nflags = "-O3"', "flags to be a list"),
+        ('[[when]]\nflags = "-O3"', "flags, expected a list"),
         ("[[when]]\nflags = []", "expected flags such as"),
         ('[kernels]\npackunorm = { ties = "odd" }', "'even' or 'either' or 'up'"),
         ('[kernels]\nsin = { ties = "even" }', "found ties"),
         ("[kernels]\ncvti = { result = 2147483648 }", "fit an int32"),
-        ("[kernels]\nsin = { inherited = 3 }", "inherited to be text"),
+        ("[kernels]\nsin = { inherited = 3 }", "for sin: in inherited, expected text or a list"),
         ("[kernels", "cannot be used"),
+        ("[rules]\nulp = 1", "in rules, expected only the keys rounding"),
+        ("[kernels]\nsin = { ulp = true }", "in ulp, expected a whole number or a number or text"),
+        ('[kernels]\nsin = { where = "" }', "expected an expression"),
+        ('extends = "vulcan"', "expected extends to be one of cuda"),
+        ('[[when]]\noptions = "("', "a regular expression"),
     ],
 )
-def test_a_slip_in_a_profile_is_refused(text, complaint):
+def test_a_mistake_in_a_profile_is_refused(text, complaint):
     with pytest.raises(InputError, match=complaint):
         own(text)
 
@@ -106,7 +109,7 @@ def test_a_slip_in_a_profile_is_refused(text, complaint):
 def test_the_id_follows_what_is_declared_only_where_that_changes_a_verdict():
     def ids(name):
         declarations = (None, "unsupported", "supported")
-        return [load_profile(name, Provenance(subnormals=d)).profile_id for d in declarations]
+        return [load_profile(name, Provenance(subnormals=d)).rules_id("add") for d in declarations]
 
     unknown, unsupported, supported = ids("opencl-full")
     assert unknown == unsupported != supported

@@ -1,6 +1,7 @@
 """A sweep's verdicts: what its statistics prove, and what becomes of them when the rules change."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ import pytest
 import ulpmap
 from support import DATA, rows
 from ulpmap import oracle
-from ulpmap.analysis.check import OLDER_RULES, profile_files
+from ulpmap.analysis.check import OLDER_RULES, binades, rules_ids
+from ulpmap.catalogue import CATALOGUE
 
 
 def around(bits, reach=300):
@@ -46,19 +48,23 @@ def test_a_sweep_has_the_verdict_of_its_lanes(kernel, within, profile, verdict, 
     assert (swept["verdict"], swept["unjudged"] > 0) == (verdict, some_are_unjudged)
 
 
-@pytest.fixture(params=["rules", "oracle"])
+@pytest.fixture(params=["rules", "oracle", "tan", "cos"])
 def upgrade(request, monkeypatch):
-    """A function that makes all that was judged so far the work of an older release."""
+    """A function that makes all that was judged so far the work of an older release.
+
+    The sweeps are of tan, which inherits its bound from cos.
+    """
 
     def raise_version():
         if request.param == "rules":
-            monkeypatch.setattr(profile_files, "_JUDGE_VERSION", profile_files._JUDGE_VERSION + 1)
-        else:
+            monkeypatch.setattr(rules_ids, "JUDGE_VERSION", rules_ids.JUDGE_VERSION + 1)
+        elif request.param == "oracle":
             monkeypatch.setattr(oracle, "VERSION", oracle.VERSION + 1)
-        profile_files._shipped.cache_clear()
+        else:
+            kernel = CATALOGUE[request.param]
+            monkeypatch.setitem(CATALOGUE, kernel.name, replace(kernel, version=kernel.version + 1))
 
-    yield raise_version
-    profile_files._shipped.cache_clear()
+    return raise_version
 
 
 def swept(profile, device="numpy"):
@@ -105,3 +111,27 @@ def test_the_first_releases_verdict_is_proven_again_from_its_statistics(warehous
     assert (verdict, coverage, judged) == ("pass", "range", 8390)
     assert "under older rules it was pass" in note
     assert ulpmap.check("latest", profile="opencl-full").passed
+
+
+def test_the_first_releases_verdict_passes_no_gate_if_only_the_device_could_renew_it(
+    warehouse, monkeypatch
+):
+    shutil.copytree(DATA / "warehouse-1-judged", warehouse)
+    monkeypatch.setattr(binades, "_proven", lambda *_: None)
+    checked = ulpmap.check("latest", profile="opencl-full")
+    verdict, coverage, note = checked.rows["verdict", "coverage", "note"].row(0)
+    assert (verdict, coverage, checked.passed) == ("pass", "partial", False)
+    assert note.startswith(OLDER_RULES)
+
+
+def test_statistics_prove_nothing_once_their_kernels_reference_has_changed(monkeypatch):
+    run = ulpmap.sweep(device="numpy", kernels=["floor", "ceil"], range="1:1.001").run
+    assert ulpmap.check(run, profile="exact").passed
+    floor = CATALOGUE["floor"]
+    monkeypatch.setitem(CATALOGUE, "floor", replace(floor, version=floor.version + 1))
+    checked = ulpmap.check(run, profile="exact")
+    assert checked.rows["kernel", "verdict", "coverage"].rows() == [
+        ("ceil", "pass", "range"),
+        ("floor", "unjudged", "partial"),
+    ]
+    assert not checked.passed

@@ -10,12 +10,12 @@ import numpy as np
 from .... import oracle
 from ....catalogue import Kernel
 from ....floats import F16, F32, Bits, Mask
+from ..profiles.clauses import Clause
+from ..profiles.formulas import Call, Term
+from ..profiles.profile import Profile
 from . import bounds
 from .exact_value import Exact, Steps, at_least, at_most, bits_at, value_at
-from ..profiles.formulas import Call, Term
 from .prescribed import forbids_flushing, is_prescribed
-from ..profiles.clauses import Clause
-from ..profiles.profile import Profile
 
 _DIVISIONS = ("divf", "rcp", "divrelaxed", "rcprelaxed")
 

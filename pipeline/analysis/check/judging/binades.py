@@ -12,13 +12,13 @@ from ....floats import F32, Mask
 from ....floats.distance import ERROR_BINS, Class
 from ....floats.mode import default_mode
 from ....oracle import Sample
+from ..profiles.clauses import Clause
+from ..profiles.formulas import UNKNOWN, Span
+from ..profiles.profile import Profile
 from .allowed_outputs import allowed
 from .exact_value import UNCERTAINTY, Exact
-from ..profiles.formulas import UNKNOWN, Span
 from .lane_verdicts import judge
 from .prescribed import is_prescribed
-from ..profiles.clauses import Clause
-from ..profiles.profile import Profile
 from .tally import BADLY_WRONG, Tally
 
 #: A row of a sweep's statistics.
@@ -78,7 +78,9 @@ def _proven(profile: Profile, kernel: Kernel, row: Row) -> Counter[str] | None:
     return counts
 
 
-def _possible_clauses(profile: Profile, kernel: Kernel, spans: list[Span]) -> Iterator[Clause | None]:
+def _possible_clauses(
+    profile: Profile, kernel: Kernel, spans: list[Span]
+) -> Iterator[Clause | None]:
     """Each clause that may take some of these operands, and None if some may find no clause."""
     for clause in profile.clauses.get(kernel.name, ()):
         least, most = clause.where.span(spans) if clause.where else (1, 1)
@@ -135,7 +137,7 @@ class _Binade:
         return self.probes.kernel.arity > 1 or bool(allowed(profile, self.probes).unjudged.any())
 
     def _is_within(self, least: dict[str, float]) -> bool:
-        """Whether the binade's largest error is within the least value that some limit has in it."""
+        """Whether the largest error meets some limit, taken at its least in the binade."""
         error = self.row["max_error"] * (1 + 2.0**-50) + UNCERTAINTY
         takes_floats = self.probes.kernel.operands == "float"
         is_monotonic = takes_floats and self.row["binade"] < _MONOTONIC_BELOW

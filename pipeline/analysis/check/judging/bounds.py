@@ -6,8 +6,8 @@ import numpy as np
 
 from .... import oracle
 from ....floats import F32, Doubles
-from .exact_value import UNCERTAINTY, Exact, Steps, at_least, at_most, value_at
 from ..profiles.clauses import Rules
+from .exact_value import UNCERTAINTY, Exact, Steps, at_least, at_most, value_at
 
 _LARGEST = F32.infinity - 1
 

@@ -10,8 +10,8 @@ import numpy as np
 from ....catalogue import Kernel
 from ....catalogue.conversions import half_outputs
 from ....floats import F16, F32, Bits, Doubles, Mask
-from .exact_value import at_least, at_most, value_at
 from ..profiles.clauses import Clause
+from .exact_value import at_least, at_most, value_at
 
 #: The lowest operand that is not clamped, and the code for 1.
 _NORMALISED = {"packunorm": (0.0, 65535), "packsnorm": (-1.0, 32767)}

@@ -7,10 +7,10 @@ import numpy as np
 from ....floats import F32, Bits, Doubles, Mask, distance
 from ....floats.mode import default_mode
 from ....oracle import Sample
+from ..profiles.profile import Profile
 from . import conversions
 from .allowed_outputs import Allowed, allowed, evaluated, zeroings
 from .exact_value import Exact, bits_at
-from ..profiles.profile import Profile
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ C's Annex F has a list of them. OpenCL and CUDA each differ from it in a few ent
 import numpy as np
 
 from ....floats import F32, Mask
-from .exact_value import Exact
 from ..profiles.clauses import Rules
+from .exact_value import Exact
 
 #: CUDA prescribes nothing for these at whole and half turns.
 _NOT_IN_CUDA = ("sinpi", "cospi", "tanpi")

@@ -2,8 +2,8 @@
 
 from ....catalogue import CATALOGUE
 from ..profiles.clauses import Clause
-from ..profiles.profile import Profile
 from ..profiles.files import load_profile
+from ..profiles.profile import Profile
 
 #: The profiles to suggest, starting with those written for fast hardware functions.
 _SUGGESTED = ("vulkan", "metal", "cuda", "opencl-full", "metal-precise", "exact")
@@ -16,9 +16,13 @@ def unjudged_note(profile: Profile, kernel: str) -> str:
     clauses = profile.clauses.get(kernel, ())
     if bounded := [clause for clause in clauses if clause.rules.outcome != "unjudged"]:
         exclusions = "; ".join(_exclusions(clauses, kernel, bounded))
-        reason = f"{profile.name} promises nothing of these lanes" + (exclusions and f" ({exclusions})")
+        reason = f"{profile.name} promises nothing of these lanes" + (
+            exclusions and f" ({exclusions})"
+        )
         return reason + _suggestion(profile, kernel, for_every_operand=True)
-    stated = next((clause.rules.reason for clause in clauses if clause.rules.reason), profile.reason)
+    stated = next(
+        (clause.rules.reason for clause in clauses if clause.rules.reason), profile.reason
+    )
     reason = stated or f"{profile.name} has no bound for {kernel}"
     return reason + _suggestion(profile, kernel, for_every_operand=False)
 
@@ -49,7 +53,8 @@ def _suggestion(profile: Profile, kernel: str, for_every_operand: bool) -> str:
     def bounds_it(name: str) -> bool:
         clauses = load_profile(name, profile.variant).clauses.get(kernel, ())
         return any(
-            clause.rules.outcome == "judged" and (_is_unconditional(clause) or not for_every_operand)
+            clause.rules.outcome == "judged"
+            and (_is_unconditional(clause) or not for_every_operand)
             for clause in clauses
         )
 

@@ -127,7 +127,9 @@ class Clause:
     def may_reject_reference(self) -> bool:
         """Whether the specification defines some results differently from the catalogue."""
         rules = self.rules
-        return rules.result is not None or rules.ties == "up" or rules.half_rounding == "toward zero"
+        return (
+            rules.result is not None or rules.ties == "up" or rules.half_rounding == "toward zero"
+        )
 
     @property
     def settings(self) -> dict[str, Any]:

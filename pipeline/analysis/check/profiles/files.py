@@ -7,6 +7,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec import field
+
 from .... import catalogue, oracle
 from ....catalogue import CATALOGUE, Kernel
 from ....exceptions import InputError
@@ -28,9 +30,9 @@ _CONDITION = ("name", "extends", "flags", "unless", "options", "form")
 
 
 class _Section(TomlTable, frozen=True):
-    rules: dict[str, Any] = {}
+    rules: dict[str, Any] = field(default_factory=dict)
     #: By kernels' names, separated by spaces: a clause, or a list of clauses.
-    kernels: dict[str, Any] = {}
+    kernels: dict[str, Any] = field(default_factory=dict)
     #: Whether to drop the kernels of all earlier sections.
     only: bool = False
 
