@@ -40,8 +40,8 @@ def main() -> bool:
         peer.read_parquet(str(repeating)).select("* EXCLUDE lane").distinct().write_parquet(
             str(reference)
         )
-        for macro in engine.MACROS:
-            peer.execute(engine.statement(f"macros/{macro}"))
+        for statement in engine.preamble():
+            peer.execute(statement)
         files = {"device": str(run.path()), "reference": str(reference)}
         ours, theirs = best_times(
             [lambda: ulpmap.stats(run), lambda: peer.execute(HASH_JOIN, files).fetchall()], 3

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from ..catalogue import CATALOGUE
 from ..warehouse import Run
 from ..wording import plural
-from .check import OLDER_RULES, Verdict
+from .check import OLDER_RULES, UNKNOWN_KERNEL, Verdict
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Completeness:
             self.judged[name] += row["judged"]
             if (row["note"] or "").startswith(OLDER_RULES):
                 self.leave_out(OUTDATED, 1, name)
-            elif name not in CATALOGUE:
+            elif name not in CATALOGUE or row["note"] == UNKNOWN_KERNEL:
                 self.leave_out(UNKNOWN, row["lanes"], name)
             else:
                 reason = NOT_KEPT if row["coverage"] == "partial" else NOT_PROMISED

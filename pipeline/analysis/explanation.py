@@ -19,8 +19,10 @@ from ..floats.rounding import RESIDUAL_UNITS
 from ..floats.text import decimal_text, parse_float
 from ..lanes import Provenance
 from ..oracle import Sample
+from ..query.connections import connected
 from ..query.run_names import stored_run
 from ..warehouse import Facts, engine
+from ..warehouse.tables import Schema
 from .check import SHIPPED, Profile, fitting_names, judge, load_profile
 from .check.judging import bounds
 from .check.judging.exact_value import Exact, bits_at, value_at
@@ -107,11 +109,8 @@ def profile_row(profile: Profile, lane: Sample) -> Row:
     return row
 
 
-def stored_rows(lane: Sample, facts: Facts) -> Iterator[Row]:
+def stored_rows(lane: Sample, schema: Schema, facts: Facts) -> Iterator[Row]:
     """Each output that a stored run of a device has for this input."""
-    import duckdb
-
-    from ..commands.sql import connected, failure_of
 
     query = engine.statement("explain")
     operands = dict(zip("abc", [*lane.operand_bits[:, 0].tolist(), 0, 0], strict=False))
@@ -119,15 +118,12 @@ def stored_rows(lane: Sample, facts: Facts) -> Iterator[Row]:
     run_ids = [
         run.run_id
         for run in facts.runs()
-        if lane.kernel.name in run.arities and run.provenance.kind == "device"
+        if lane.kernel.name in run.known_kernels and run.provenance.kind == "device"
     ]
     if not run_ids:
         return
-    try:
-        with connected(facts, query, run_ids) as connection:
-            found = connection.execute(query, {"kernel": lane.kernel.name, **operands}).fetchall()
-    except duckdb.Error as error:
-        raise failure_of(error, facts) from None
+    with connected(schema, facts, query, run_ids) as connection:
+        found = connection.execute(query, {"kernel": lane.kernel.name, **operands}).fetchall()
     for out_bits, run_id in found:
         answered = replace(lane, out_bits=np.array([out_bits], np.uint32))
         row = device_row("stored", answered, stored_run(run_id, facts).provenance)

@@ -32,7 +32,7 @@ def _statistics(facts: Facts, run_id: str) -> list[pa.Table]:
     run = facts.run(run_id)
     if run is None or run.provenance.kind != "device":
         return []
-    kernels = [name for name, kernel in run.known_kernels.items() if kernel.is_float]
+    kernels = lane_stats.float_kernels(run)
     if run.sweep:
         stored = sweep_facts.read(run, "sweep_stats")
         stored = stored.filter(pc.is_in(stored["kernel"], pa.array(kernels, pa.string())))

@@ -39,7 +39,7 @@ def behaviour(
                 "a sweep keeps only its worst lanes, which would mislead: use `ulpmap capture`"
             )
         names = chosen_kernels(kernels, [subject])
-        if unknown := [name for name in names if name not in CATALOGUE]:
+        if unknown := [name for name in names if name not in subject.known_kernels]:
             log.warning("left out, as unknown kernels: %s", ", ".join(unknown))
         rows = infer(references.samples(subject), names if kernels else CATALOGUE)
         return Behaviour(pl.DataFrame(rows), describe(run, subject))

@@ -9,6 +9,7 @@ from ..backends.build import DeviceName, build, connect, variant_of
 from ..lanes import Provenance
 from ..query.run_names import Location
 from ..warehouse import Facts, Warehouse
+from .schema import SCHEMA
 
 
 def explain(
@@ -34,7 +35,7 @@ def explain(
     rows = [
         *explanation.value_rows(lane),
         *(explanation.profile_row(load_profile(name, stated), lane) for name in SHIPPED),
-        *explanation.stored_rows(lane, Facts.of(Warehouse.at(warehouse))),
+        *explanation.stored_rows(lane, SCHEMA, Facts.of(Warehouse.at(warehouse))),
     ]
     if device is not None or variant.user:
         session = connect(device, variant)

@@ -1,5 +1,6 @@
 """Every gate passes only if everything that it was asked for was read and judged."""
 
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -8,6 +9,7 @@ import pytest
 import ulpmap
 from support import INF, obs
 from ulpmap import InputError
+from ulpmap.catalogue import CATALOGUE
 
 RIGHT = ("sqrt", 4.0, 2.0)
 UNREADABLE = obs([RIGHT]) + "OBS|gpu|sqrt|1|0x41100000|0xZZ\n"
@@ -197,3 +199,12 @@ def test_an_expression_cannot_spoil_the_output(cli, pocl):
     result = cli("run", "--device", pocl, "--kernel=sqrt", "--lanes=2", noisy, "--format=json")
     assert (result.status, result.by_kernel["sqrt"]["lanes"]) == (0, 2)
     assert "noise" in result.err
+
+
+def test_a_stored_kernel_whose_name_now_has_another_arity_is_unknown(gate, corpus, monkeypatch):
+    run = ulpmap.ingest(corpus([RIGHT, ("fresh", 1.0, 42.0)]))[0].run.run_id
+    monkeypatch.setitem(CATALOGUE, "fresh", replace(CATALOGUE["add"], name="fresh"))
+    refused = gate(run)
+    assert refused.status in (1, 2)
+    assert "1 lane of an unknown kernel (fresh)" in refused.out + refused.err
+    assert gate(run, "--allow-unknown-kernels").status == 0

@@ -4,9 +4,10 @@ profiles/ reads what is allowed, judging/ applies it to lanes, and outputs/ pres
 The modules beside them work on whole runs.
 """
 
+from ...warehouse.sweep_facts import VERDICT_COLUMNS as SCHEMA
 from .judging import binades
 from .judging.lane_verdicts import Judged, judge
-from .judging.tally import OLDER_RULES, SCHEMA, Tally, Verdict
+from .judging.tally import OLDER_RULES, UNKNOWN_KERNEL, Tally, Verdict
 from .outputs import limits
 from .outputs.unjudged_notes import unjudged_note
 from .profiles import rules_ids
@@ -18,6 +19,7 @@ __all__ = [
     "OLDER_RULES",
     "SCHEMA",
     "SHIPPED",
+    "UNKNOWN_KERNEL",
     "Judged",
     "Profile",
     "Tally",

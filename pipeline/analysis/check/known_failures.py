@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,7 @@ from msgspec import Meta
 
 from ... import catalogue
 from ...catalogue import Kernel
-from ...floats import F32, Bits, Mask
+from ...floats import Bits, FloatFormat, Mask
 from ...floats.text import Range, parse_float
 from ...lanes import Provenance
 from ...toml_files import TomlTable, read_toml
@@ -77,11 +78,11 @@ class KnownFailure:
     #: The operands of each lane that the entry is about. Empty if it is about all lanes.
     inputs: list[tuple[Operand, ...]]
 
-    def covers(self, judged: Judged) -> Mask:
+    def covers(self, judged: Judged, dtype: FloatFormat) -> Mask:
         covered = judged.violates.copy()
         if self.inputs:
-            rows = judged.sample.operand_bits
-            named = [np.all(list(map(_matches, lane, rows)), axis=0) for lane in self.inputs]
+            rows, matches = judged.sample.operand_bits, partial(_matches, dtype)
+            named = [np.all(list(map(matches, lane, rows)), axis=0) for lane in self.inputs]
             covered &= np.any(named, axis=0)
         if self.entry.max_error is not None:
             # A NaN against a number has a NaN for its error, so it is never within the limit.
@@ -122,7 +123,7 @@ def with_known_failures(
         left = judged.violates
         stored += int(left.sum())
         for number, failure in enumerate(known):
-            covered = left & failure.covers(judged)
+            covered = left & failure.covers(judged, run.dtype)
             taken[number] += int(covered.sum())
             left = left & ~covered
         new.add_witnesses(replace(judged, violates=left))
@@ -181,13 +182,13 @@ def _operand(written: object) -> Operand:
     return None if text == "nan" else Range.parse(text) if ":" in text else parse_float(text)
 
 
-def _matches(operand: Operand, bits: Bits) -> Mask:
+def _matches(dtype: FloatFormat, operand: Operand, bits: Bits) -> Mask:
     if operand is None:
-        return F32.is_nan(bits)
+        return dtype.is_nan(bits)
     if isinstance(operand, int):
         return np.equal(bits, operand)
     low, high = operand.ordinals
-    return (low <= F32.ordinal(bits)) & (F32.ordinal(bits) <= high)
+    return (low <= dtype.ordinal(bits)) & (dtype.ordinal(bits) <= high)
 
 
 def _fits(text: str, pattern: str) -> bool:

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ... import oracle
 from ...catalogue import CATALOGUE
 from ...floats import Mask
 from ...lanes import Lanes
@@ -19,6 +18,7 @@ from . import (
     OLDER_RULES,
     SCHEMA,
     SHIPPED,
+    UNKNOWN_KERNEL,
     Profile,
     Tally,
     Verdict,
@@ -64,9 +64,12 @@ def _verdicts(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[l
         found = [_of_sweep(run, profile, names) for profile in profiles]
     else:
         found = _of_sample(run, profiles, names)
+    known = run.known_kernels
     for profile, rows in zip(profiles, found, strict=True):
         for row in rows:
-            if not row["judged"] and not row["note"]:
+            if row["kernel"] not in known:
+                row["note"] = UNKNOWN_KERNEL
+            elif not row["judged"] and not row["note"]:
                 row["note"] = unjudged_note(profile, row["kernel"])
     return found
 
@@ -86,8 +89,9 @@ def _of_sample(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[
                 tally.add_unseen(len(sample) - len(others), int(np.count_nonzero(unjudged)))
                 if len(others):
                     tally.add(judge(profile, others))
+    unknown = set(names) - run.known_kernels.keys()
     for (name, _), lanes in run.kernels.items():
-        for tallies in found if name in names and name not in CATALOGUE else ():
+        for tallies in found if name in unknown else ():
             tallies[name].add_unseen(lanes, unjudged=lanes)
     return [[tally.row("sample") for tally in tallies.values()] for tallies in found]
 
@@ -128,7 +132,7 @@ def _from_stored_facts(
     whole, *parts = statistics.filter(pc.equal(statistics["kernel"], name)).to_pylist()
     its_lanes = lanes.only([name])
     kept = Sample.of(CATALOGUE[name], its_lanes.operand_bits, its_lanes.out_bits)
-    if _has_current_reference(run, name):
+    if run.has_current_oracle(name):
         tally, unproven = binades.from_statistics(profile, parts, kept)
         left, unproven_lanes = kept[binades.lie_in(kept, unproven)], sum(unproven.values())
     else:  # The statistics were measured against another reference, so they prove nothing.
@@ -170,8 +174,4 @@ def _stored(run: Run) -> list[Verdict]:
 
 def _has_current_versions(run: Run, stored: Verdict) -> bool:
     is_current = rules_ids.has_current_versions(stored["profile_id"])
-    return is_current and _has_current_reference(run, stored["kernel"])
-
-
-def _has_current_reference(run: Run, kernel: str) -> bool:
-    return run.sweep is not None and run.sweep.oracle_version == oracle.VERSION
+    return is_current and run.has_current_oracle(stored["kernel"])

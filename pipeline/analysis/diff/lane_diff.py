@@ -62,7 +62,7 @@ def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: 
         shared = left.join(right, on=pairs.KEY, how="semi").unique(pairs.KEY)
         for code, inputs in shared["code"].value_counts().iter_rows():
             compared[kernels[code].name] += inputs
-        found = pairs.classified(pairs.differences(left, right), kernels)
+        found = pairs.classified(pairs.differences(left, right), kernels, runs[0].dtype)
         summaries.append(found.group_by("code", "class").agg(lanes=pl.len(), max_ulp=pl.max("ulp")))
         found = found.filter(~pl.col("class").is_in(ONE_SIDED)) if common else found
         rows.append(_first(found, limit))

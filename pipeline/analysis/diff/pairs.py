@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ...catalogue import CATALOGUE
-from ...floats import F32, Bits, polars_distance
+from ...floats import Bits, FloatFormat, polars_distance
 from ...floats.distance import Class
 from ...lanes import Lanes, Signature
 from ...lanes.batch import OPERAND_COLUMNS
 from ...warehouse import references
+from ...warehouse.run import known_kernels
 
 KEY = ["code", *OPERAND_COLUMNS]
 
@@ -51,7 +51,9 @@ def differences(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     return paired.select(*KEY, "left", "right")
 
 
-def classified(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFrame:
+def classified(
+    pairs: pl.DataFrame, kernels: Sequence[Signature], dtype: FloatFormat
+) -> pl.DataFrame:
     """The pairs with their `class` and `ulp`."""
     lanes = Lanes(
         tuple(kernels),
@@ -62,14 +64,13 @@ def classified(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFram
     )
     right = pl.DataFrame(references.compute(lanes))
     # A kernel that the catalogue lacks is treated as a float kernel.
+    known = known_kernels(kernels)
     integers = [
-        code
-        for code, (name, _) in enumerate(kernels)
-        if name in CATALOGUE and not CATALOGUE[name].is_float
+        i for i, (name, _) in enumerate(kernels) if name in known and not known[name].is_float
     ]
     is_float = ~pl.col("code").is_in(integers)
     # A zero against a subnormal counts as flushed, unless zero is the right answer.
-    zero_is_wrong = (pl.col("ref_bits").fill_null(1) & F32.magnitude_mask) != 0
+    zero_is_wrong = (pl.col("ref_bits").fill_null(1) & dtype.magnitude_mask) != 0
     has_subnormal = polars_distance.is_subnormal(_LEFT) | polars_distance.is_subnormal(_RIGHT)
     zero = pl.when(zero_is_wrong & has_subnormal).then(pl.lit(0, pl.UInt32))
     flushed = pl.concat_list("flushed_bits", zero)

@@ -5,7 +5,6 @@ from collections import Counter
 
 import polars as pl
 
-from ...catalogue import CATALOGUE
 from ...exceptions import InputError
 from ...warehouse import Run
 from ...wording import counted
@@ -69,7 +68,7 @@ def _against_reference(
     if no_reference:
         log.warning("skipped, with no reference: %s", counted(no_reference))
     for name, lanes in no_reference.items():
-        completeness.leave_out(NO_REFERENCE if name in CATALOGUE else UNKNOWN, lanes, name)
+        completeness.leave_out(NO_REFERENCE if name in run.known_kernels else UNKNOWN, lanes, name)
     if not run.sweep:
         return result
     log.info("the counts are of the whole sweep, and the lanes shown are among those that it kept")

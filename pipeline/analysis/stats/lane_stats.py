@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...catalogue import CATALOGUE
 from ...floats.text import Range
 from ...lanes.batch import SCHEMA as LANES
 from ...warehouse import engine, references
@@ -34,7 +33,7 @@ class Statistics(NamedTuple):
 
 
 def float_kernels(run: Run) -> list[str]:
-    return [name for name in run.arities if name in CATALOGUE and CATALOGUE[name].is_float]
+    return [name for name, kernel in run.known_kernels.items() if kernel.is_float]
 
 
 def compute(

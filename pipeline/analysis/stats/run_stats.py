@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ...catalogue import CATALOGUE
+from ...catalogue import Kernel
 from ...exceptions import InputError
 from ...floats.text import Range
 from ...warehouse import Run
@@ -63,21 +63,22 @@ def from_rows(
     missing -= Counter(dict(rows.group_by("kernel").agg(pl.sum("lanes")).iter_rows()))
     skipped: dict[str, dict[str, int]] = {}
     for name, lanes in missing.items():
-        skipped.setdefault(_why_skipped(name, within, baseline), {})[name] = lanes
+        reason = _why_skipped(run.known_kernels.get(name), within, baseline)
+        skipped.setdefault(reason, {})[name] = lanes
     for reason, counts in skipped.items():
         log.warning("left out, %s: %s", reason, counted(counts))
     set_aside = run.set_aside + (baseline.set_aside if baseline else 0)
     return Stats(rows, (*sources,), skipped, set_aside)
 
 
-def _why_skipped(kernel: str, within: Range | None, baseline: Run | None) -> str:
-    if kernel not in CATALOGUE:
+def _why_skipped(kernel: Kernel | None, within: Range | None, baseline: Run | None) -> str:
+    if kernel is None:
         return "as unknown kernels, which have no reference"
-    if not CATALOGUE[kernel].is_float:
+    if not kernel.is_float:
         return "as integer kernels, which `diff` compares"
     causes = {
         f"outside {within}": within,
         "not in the baseline": baseline,
-        "with no reference": CATALOGUE[kernel].defined and not baseline,
+        "with no reference": kernel.defined and not baseline,
     }
     return " or ".join(cause for cause, possible in causes.items() if possible)

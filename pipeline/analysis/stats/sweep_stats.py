@@ -6,7 +6,6 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import oracle
 from ...backends.sweep_protocol import CLASSES
 from ...warehouse import Run, sweep_facts
 
@@ -17,10 +16,9 @@ _CLASS_ROWS = pa.schema([("kernel", pa.string()), ("class", pa.string()), ("lane
 
 def statistics(run: Run, by: str | None = None, kernels: Collection[str] = ()) -> pa.Table:
     """The rows of `stats`. By class, a sweep has only the number of lanes."""
-    if run.sweep and run.sweep.oracle_version != oracle.VERSION:
-        log.warning(
-            "oracle %s judged this sweep; only sweeping again renews it", run.sweep.oracle_version
-        )
+    shown = [name for name in run.arities if not kernels or name in kernels]
+    if older := [name for name in shown if not run.has_current_oracle(name)]:
+        log.warning("an older oracle judged %s: sweep again for today's figures", ", ".join(older))
     stats = sweep_facts.read(run, "sweep_stats")
     if kernels:
         stats = stats.filter(pc.is_in(stats["kernel"], pa.array(list(kernels))))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ....catalogue import Kind
 from ....floats import F32, Bits, Mask
+from ....warehouse.sweep_facts import VERDICT_COLUMNS
 from .lane_verdicts import Judged
 
 #: An allowed lane is badly wrong if its error is over this, which loses half its digits.
@@ -17,23 +18,12 @@ BADLY_WRONG = 2.0**12
 
 #: The start of the note on a stored verdict whose rules have changed since the sweep.
 OLDER_RULES = "judged by older rules"
+#: The note on a kernel that the catalogue lacks, or has with another number of operands.
+UNKNOWN_KERNEL = "an unknown kernel, which has no reference"
 
-_COUNTS = ("lanes", "judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
+_COUNTS = [column.name for column in VERDICT_COLUMNS if column.type == pa.int64()]
 
-SCHEMA = pa.schema(
-    [
-        *((name, pa.string()) for name in ("kernel", "verdict", "coverage")),
-        *((name, pa.int64()) for name in _COUNTS),
-        ("worst_inputs", pa.list_(pa.uint32())),
-        *((name, pa.uint32()) for name in ("worst_output", "worst_reference")),
-        *((name, pa.uint32()) for name in ("allowed_low", "allowed_high")),
-        ("badly_wrong_inputs", pa.list_(pa.uint32())),
-        *((name, pa.uint32()) for name in ("badly_wrong_output", "badly_wrong_reference")),
-        ("note", pa.string()),
-    ]
-)
-
-#: A row of `SCHEMA`.
+#: A row of `VERDICT_COLUMNS`.
 Verdict = dict[str, Any]
 
 
@@ -82,12 +72,14 @@ class Tally:
             size = np.nan_to_num(judged.error, nan=np.inf)
             self._consider("badly_wrong", judged, badly_wrong, size, {})
 
+    nominate = add_witnesses
+
     def row(self, coverage: str, note: str | None = None) -> Verdict:
         counts = {name: self.counts[name] for name in _COUNTS}
         counts["judged"] = counts["lanes"] - counts["unjudged"]
         has_passed = counts["judged"] and coverage != "partial"
         verdict = "fail" if counts["violations"] else "pass" if has_passed else "unjudged"
-        row: Verdict = dict.fromkeys(SCHEMA.names) | counts
+        row: Verdict = dict.fromkeys(VERDICT_COLUMNS.names) | counts
         for _, columns in self._witnesses.values():
             row |= columns
         return row | {"kernel": self.name, "verdict": verdict, "coverage": coverage, "note": note}

@@ -11,8 +11,6 @@ _MOST_SUGGESTIONS = 2
 
 
 def unjudged_note(profile: Profile, kernel: str) -> str:
-    if kernel not in CATALOGUE:
-        return "an unknown kernel, which has no reference"
     clauses = profile.clauses.get(kernel, ())
     if bounded := [clause for clause in clauses if clause.rules.outcome != "unjudged"]:
         exclusions = "; ".join(_exclusions(clauses, kernel, bounded))
