@@ -112,7 +112,8 @@ def _of_sweep(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
     current, older = {}, {}
     for stored in _stored(run):
         name, row = stored["kernel"], {column: stored[column] for column in SCHEMA.names}
-        if _has_current_versions(run, stored) and stored["profile_id"] == profile.rules_id(name):
+        ids = profile.rules_id(name), profile.profile_id
+        if _has_current_versions(run, stored) and stored["profile_id"] in ids:
             # The note on an unjudged kernel names other profiles, so it is written afresh.
             current[name] = row | {"note": None} if row["verdict"] == "unjudged" else row
         elif stored["profile"] == profile.name:
