@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from .. import catalogue
 from ..analysis.user_arrays import operands_as_bits, reference_bits
 from ..floats import F32, format_named
-from .ulp_distance import ulp_distance as ulp_distance
 
 
 def reference(kernel: str, *operands: object, dtype: object = "f32") -> NDArray[Any]:
