@@ -1,6 +1,6 @@
--- ulpmap's views, as `ulpmap refresh` left them. In the warehouse's folder, run:
+-- ulpmap's views, as of the last `ulpmap refresh`. In the warehouse's folder, run:
 --     duckdb -init derived/views.sql
--- This first statement fails, and so stops the rest, once there are newer facts.
+-- This first statement fails, and so stops the rest, if the warehouse has newer facts.
 CREATE TABLE stored_facts AS
 WITH counts AS (
     SELECT

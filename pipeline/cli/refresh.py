@@ -19,11 +19,13 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="First ingest this folder's new files.")
     ] = None,
     every: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Do it again so often, such as 15m.")
+        str | None, typer.Option(metavar="TIME", help="Repeat at this interval, such as 15m.")
     ] = None,
     settle: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="Leave files that changed so recently. Default: 60s."),
+        typer.Option(
+            metavar="TIME", help="Skip files that changed within this time. Default: 60s."
+        ),
     ] = None,
     device: opt.StatedDevice = None,
     backend: opt.StatedText = None,

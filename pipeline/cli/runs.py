@@ -20,7 +20,7 @@ def command(
     labels: opt.OfLabels = None,
     since: opt.Since = None,
     until: opt.Until = None,
-    retired: Annotated[bool, typer.Option("--retired", help="The retired runs instead.")] = False,
+    retired: Annotated[bool, typer.Option("--retired", help="List the retired runs.")] = False,
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:

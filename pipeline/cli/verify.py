@@ -20,12 +20,12 @@ def command(
         bool, typer.Option("--repair", help="Write lost manifests again, from the index.")
     ] = False,
     older_than: Annotated[
-        str, typer.Option(metavar="TIME", help="How long a file must lie still to be abandoned.")
+        str, typer.Option(metavar="TIME", help="An unused file counts as abandoned at this age.")
     ] = "1h",
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
-    """Check every stored file against its manifest. Exits 0 only if all are read and whole."""
+    """Check every stored file against its manifest. Exits 0 only if every file is intact."""
     from ..commands.verify import verify
     from ..wording import plural
     from .output import print_heading, print_records

@@ -1,4 +1,4 @@
-"""`refresh`: take in what an inbox holds, and rebuild what is stale."""
+"""`refresh`: ingest an inbox's new files, and rebuild what is stale."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from .schema import SCHEMA
 
 @dataclass(frozen=True)
 class Refresh:
-    #: Each `table` that gained rows, their `run_ids`, and the `reason`.
+    #: For each `table` that was built: the `run_ids` of its new rows, and the `reason`.
     built: list[Built]
     ingested: list[Ingested]
 
@@ -47,7 +47,8 @@ def refresh(
 ) -> Refresh:
     """Ingest the inbox's new files, as `ingest` would, then build what is missing or stale.
 
-    With `cluster`, a Dask scheduler's address, its workers do both. `report` is a page to write.
+    If `cluster` is a Dask scheduler's address, its workers do both steps. If `report` is a path,
+    the HTML report is then written there.
     """
     stated = {
         "device": device,
@@ -76,8 +77,8 @@ def refresh_from(
         run_ids = facts.run_ids()
         fresh = table_builder.refresh(facts, run_ids, SCHEMA.tables, full=full, workers=workers)
         fresh.require_whole()
-        renewed = table_builder.build_missing_references(facts, run_ids, workers)
-    built = [*fresh.built, *[Built("references", renewed, "missing files")] * bool(renewed)]
+        again = table_builder.build_missing_references(facts, run_ids, workers)
+    built = [*fresh.built, Built("references", again, "missing files")] if again else fresh.built
     views.write_script(SCHEMA, facts, fresh)
     for table in fresh.tables.values():
         table.remove_unlisted()

@@ -3,7 +3,6 @@
 from ..query.retirement import Runs, set_retired
 from ..query.run_names import Location
 from ..warehouse import Run
-from .restore import restore as restore
 
 
 def retire(runs: Runs, *, reason: str | None = None, warehouse: Location = None) -> list[Run]:

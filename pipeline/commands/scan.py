@@ -17,7 +17,7 @@ from .schema import SCHEMA
 def scan(view: str, *, runs: Sequence[RunName] = (), warehouse: Location = None) -> pl.LazyFrame:
     """A view as a polars lazy frame, over the warehouse as it is now.
 
-    Only the columns that are used are read. With `runs`, so are only those runs' lanes and tables.
+    Only the columns that the frame uses are read. With `runs`, no other run's files are read.
     """
     names = views.view_names()
     if view not in names:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from ..analysis import tables as analysis
-from ..blas.facts import TALLIES
+from ..blas import facts as blas
 from ..fleet import fingerprints
 from ..ml import ops
 from ..ml.facts import CONTENDERS
@@ -11,7 +11,7 @@ from ..warehouse import kinds
 from ..warehouse.tables import Schema, Table
 
 SCHEMA = Schema(
-    kinds=(kinds.RUN, kinds.ARRIVAL, kinds.SUITE, kinds.TUNING),
+    kinds=(kinds.RUN, kinds.ARRIVAL, blas.SUITE, kinds.TUNING),
     tables=(
         analysis.KERNEL_STATS,
         analysis.BINADE_STATS,
@@ -21,9 +21,7 @@ SCHEMA = Schema(
         ),
         analysis.VERDICTS,
         analysis.BEHAVIOUR,
-        Table.from_sql(
-            "fixture_tallies", kinds.SUITE, "fixture_runs", "stats/fixture_tallies", TALLIES
-        ),
+        blas.TALLIES_TABLE,
         Table.from_sql("contenders", kinds.TUNING, "trials", "stats/contenders", CONTENDERS),
     ),
     constants={

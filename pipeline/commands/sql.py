@@ -29,8 +29,6 @@ def sql_as_arrow(query: str | os.PathLike[str], warehouse: Location) -> pa.Table
 from functools import partial  # noqa: E402
 
 from ..query import connections  # noqa: E402
-from .connect import connect as connect  # noqa: E402
-from .scan import scan as scan  # noqa: E402
 
 failure_of = connections.failure_of
 connected = partial(connections.connected, SCHEMA)

@@ -1,4 +1,4 @@
-"""`verify`: check every stored file, and clear what has been abandoned."""
+"""`verify`: check every stored file, and remove abandoned ones."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +14,14 @@ from .schema import SCHEMA
 
 DEFAULT_AGE = "1h"
 
-_CURE = "put each back. --repair mends a manifest that the index has, and --clean a derived file"
+_ADVICE = (
+    "put each file back from a copy. --repair writes a manifest again from the index, and --clean "
+    "removes a damaged derived file"
+)
 _FAULTS = {
-    "damaged": SkipReason("file", "found damaged or unreadable", _CURE),
-    "missing": SkipReason("file", "found missing", _CURE),
-    "orphaned": SkipReason(
-        "data file",
-        "with no manifest",
-        "put it back, or remove the file",
-    ),
+    "damaged": SkipReason("file", "found damaged or unreadable", _ADVICE),
+    "missing": SkipReason("file", "found missing", _ADVICE),
+    "orphaned": SkipReason("data file", "with no manifest", "put it back, or remove the file"),
 }
 
 
@@ -32,11 +31,11 @@ class Verified:
     files: int
     #: Each has a `path`, a `detail` and a `problem`: damaged, missing, orphaned or abandoned.
     findings: list[Finding]
-    #: The paths that were cleared.
+    #: The paths that were removed.
     removed: list[Path]
     #: The manifests that were written again.
     repaired: list[Path]
-    #: The facts' files that were found whole, and all files that could not be vouched for.
+    #: How many files of facts were found intact, and how many files were not, by reason.
     completeness: Completeness
 
     @property
@@ -54,28 +53,28 @@ def verify(
     older_than: str | float = DEFAULT_AGE,
     warehouse: Location = None,
 ) -> Verified:
-    """Hold every file against its manifest.
+    """Check every file against its manifest.
 
     With `clean`, remove abandoned files that have not changed for `older_than`, and damaged derived
     files, which the next refresh builds again. No fact is ever removed. With `repair`, write each
-    lost manifest again if the index has its facts. The result says what was found before either.
+    lost manifest again if the index has its facts. The findings describe the state before both.
     """
     age_s = parse_duration(older_than)
     target = Warehouse.existing(warehouse)
     tables = [table.name for table in SCHEMA.tables]
     checks = verification.checks(target, tables)
     faults = [fault for check in watched(checks, "verifying") for fault in check.findings()]
-    # Listed again, since writers have gone on meanwhile.
+    # Listed again, because other processes may have written files during the checks.
     named = {check.path for check in (*checks, *verification.checks(target, tables))}
     strays = list(verification.abandoned(target, named, age_s))
     removed = []
     if clean:
-        spoilt = [fault for fault in faults if fault.path.is_relative_to(target.derived)]
+        derived = [fault for fault in faults if fault.path.is_relative_to(target.derived)]
         # Finished data that no manifest names may be all that is left of a run, so it stays.
-        litter = [
+        unused = [
             s for s in strays if s.path.parent != target.data or s.path.suffix == DRAFT_SUFFIX
         ]
-        removed = [finding.path for finding in (*spoilt, *litter) if finding.path.exists()]
+        removed = [finding.path for finding in (*derived, *unused) if finding.path.exists()]
         with storage_errors(f"clean {target.root}"):
             for path in removed:
                 path.unlink(missing_ok=True)

@@ -23,7 +23,7 @@ SCHEMA = pa.schema(
 
 
 class Signature(NamedTuple):
-    """A kernel as a run knows it. It need not be in the catalogue."""
+    """A kernel's name and arity in a run. The kernel need not be in the catalogue."""
 
     name: str
     arity: int
@@ -44,7 +44,7 @@ class Lanes:
 
     @classmethod
     def of(cls, name: str, operand_bits: Bits, out_bits: Bits, first_lane: int = 0) -> Self:
-        """Consecutive lanes of one kernel, from as many rows as it has operands."""
+        """Consecutive lanes of one kernel. `operand_bits` has one row for each operand."""
         arity, count = operand_bits.shape
         return cls(
             (Signature(name, arity),),
@@ -103,12 +103,12 @@ class Lanes:
         return self if wanted.all() else self[wanted.take(self.codes)]
 
     def recoded(self, positions: Mapping[Signature, int]) -> NDArray[np.int32]:
-        """The codes under another numbering, which must hold every kernel that has lanes."""
+        """`codes`, renumbered by `positions`, which must include every kernel that has lanes."""
         numbering = np.array([positions.get(kernel, -1) for kernel in self.kernels], np.int32)
         return numbering.take(self.codes)
 
     def by_kernel(self) -> Iterator[tuple[Signature, Selection]]:
-        """Each kernel that has lanes here, in order of first appearance, and where they are."""
+        """Each kernel that has lanes here, in order of first appearance, with its selection."""
         if not len(self):
             return
         if self.codes.min() == self.codes.max():

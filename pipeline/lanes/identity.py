@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..floats import F32
 from .batch import MAX_ARITY, Lanes, Signature
 from .provenance import Provenance
 
@@ -18,7 +19,7 @@ class Fingerprint:
     """A running hash of lanes, in order. Lane numbers are left out."""
 
     def __init__(self) -> None:
-        #: Lanes for each kernel, in order of first appearance.
+        #: The number of lanes of each kernel, in order of first appearance.
         self.counts: Counter[Signature] = Counter()
         self._inputs = [hashlib.sha256() for _ in range(1 + MAX_ARITY)]
         self._outputs = hashlib.sha256()
@@ -39,7 +40,8 @@ class Fingerprint:
     @property
     def input_set(self) -> str:
         """Equal for runs with the same kernels and operands, row for row."""
-        return content_id("f32", list(self.counts), [digest.hexdigest() for digest in self._inputs])
+        digests = [digest.hexdigest() for digest in self._inputs]
+        return content_id(F32.name, list(self.counts), digests)
 
     @property
     def lane_set(self) -> str:

@@ -17,7 +17,7 @@ STATED_FIELDS = (
     "captured_at", "subnormals", "device_profile",
 )  # fmt: skip
 
-#: What a device may declare of itself, and the words for each.
+#: The capabilities that a device may declare, and the allowed values of each.
 DECLARATIONS = {
     "subnormals": ("supported", "unsupported"),
     "device_profile": ("full", "embedded"),
@@ -40,7 +40,7 @@ _SUPPORT_WORDS = {
 
 @dataclass(frozen=True)
 class Provenance:
-    """What is stated of a run. None means unknown. All of it goes into the run's id."""
+    """The device and settings of a run. None means unknown. Every field is part of the run's id."""
 
     backend: str | None = None
     device: str | None = None
@@ -76,7 +76,7 @@ class Provenance:
     def from_text(
         cls, stated: Mapping[str, str | None], labels: Mapping[str, str] | None = None
     ) -> Self:
-        """From `STATED_FIELDS` as a person would write them."""
+        """Parse the `STATED_FIELDS` from text, as found in options, columns and paths."""
         values: dict[str, Any] = {name: text for name, text in stated.items() if text is not None}
         for name in values.keys() & {"backend", "device_type", "api", "language"}:
             values[name] = values[name].lower()
@@ -118,7 +118,7 @@ class Provenance:
         return {name: value for name, value in stated.items() if value is not None}
 
     def completed_by(self, other: Self) -> Self:
-        """With the other's fields and labels wherever this one has none."""
+        """Fill in the missing fields and labels from `other`."""
         lacking = {name: value for name, value in vars(other).items() if vars(self)[name] is None}
         return replace(self, **lacking, labels=_pairs(dict(other.labels + self.labels)))
 
@@ -134,9 +134,9 @@ class Provenance:
 
     @property
     def model(self) -> str | None:
-        """The device's name, less the versions that Mesa's drivers list in brackets after it.
+        """The device's name, without the versions that Mesa's drivers list in brackets after it.
 
-        `sql/macros/device_model.sql` is the same, and a test holds the two equal.
+        sql/macros/device_model.sql computes the same, and a test holds the two equal.
         """
         return self.device and _BRACKETS.sub(_without_versions, self.device)
 
@@ -175,7 +175,7 @@ def parse_labels(labels: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
 
 
 def _declared(name: str, text: str) -> str:
-    """The word in `DECLARATIONS`. What clinfo prints is taken too: Yes, No or FULL_PROFILE."""
+    """Normalise a value of `DECLARATIONS`. clinfo's Yes, No and FULL_PROFILE are accepted too."""
     word = text.strip().lower().removesuffix("_profile")
     if name == "subnormals":
         word = _SUPPORT_WORDS.get(word, word)

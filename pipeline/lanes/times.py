@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from ..exceptions import InputError
 
-# File names cannot hold colons everywhere, so any of the usual stand-ins may part a time's fields.
+# File names cannot hold colons everywhere, so a time's fields may also be separated by - _ or ..
 _MOMENT = re.compile(
     r"(\d{4})[-_./]?(\d\d)[-_./]?(\d\d)"
     r"(?:[T _-](\d\d)[-_.:]?(\d\d)(?:[-_.:]?(\d\d)(\.\d+)?)?\s?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?",
@@ -18,7 +18,7 @@ _PART = re.compile(r"(\d+\.?\d*)([smhd])", re.ASCII)
 def parse_moment(text: str) -> datetime:
     """A date, year first, with a time and a zone if they are known. With no zone it is UTC.
 
-    Seconds or milliseconds since 1970 are taken too: pandas writes the latter in JSON.
+    Seconds or milliseconds since 1970 are accepted too: pandas writes the latter in JSON.
     """
     if re.fullmatch(r"1[0-9]{9}([0-9]{3})?", digits := text.strip()):
         return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=int(digits.ljust(13, "0")))

@@ -58,7 +58,7 @@ def open_views(
     with_lanes: bool = True,
 ) -> tuple[engine.Connection, list[str]]:
     """A new connection after `views.create`, and each reason why its views withhold rows."""
-    connection = engine.connect()
+    connection = engine.connect(code=views.code_behind(query))
     try:
         defined = views.create(
             connection, schema, facts, run_ids, query=query, unchecked=unchecked,

@@ -1,4 +1,4 @@
-"""From a corpus file to its runs, written but not yet published."""
+"""Reading a corpus file into runs, which are written but not yet published."""
 
 import logging
 from contextlib import ExitStack
@@ -24,10 +24,13 @@ def load(
     stack: ExitStack,
     supplied: Provenance = _UNSTATED,
 ) -> dict[Provenance, RunWriter]:
-    """A writer for each run, whose files last as long as the stack. `supplied` fills the gaps."""
+    """A writer for each run in the file. Closing `stack` removes the files of unfinished writers.
+
+    `supplied` gives the fields of provenance that the file does not state.
+    """
     writers: dict[Provenance, RunWriter] = {}
     completed: dict[Provenance, Provenance] = {}
-    has_adopted_lanes = False
+    has_lanes_before_device = False
     for stated, lanes in corpus.read(content, reading):
         if stated not in completed:
             provenance = stated.completed_by(supplied)
@@ -39,7 +42,7 @@ def load(
                 and provenance not in writers
             ):
                 writers = {provenance: writers[completed.pop(_UNSTATED)]}
-                has_adopted_lanes = True
+                has_lanes_before_device = True
             completed[stated] = provenance
         if completed[stated] not in writers:
             if len(writers) == MAX_RUNS_IN_A_FILE:
@@ -48,13 +51,13 @@ def load(
                 )
             writers[completed[stated]] = stack.enter_context(RunWriter(target))
         writers[completed[stated]].add(lanes)
-    if has_adopted_lanes and len(writers) > 1:
+    if has_lanes_before_device and len(writers) > 1:
         raise InputError(
             "it has lanes before it names any device, and then names several. Add an OBS|gpudev "
             "record at its start, to say which device gave those lanes."
         )
-    if has_adopted_lanes:
-        log.warning("%s has lanes before it names its device; they are taken as that one's", name)
+    if has_lanes_before_device:
+        log.warning("%s has lanes before it names its device; they count as that device's", name)
     counts = (f"{plural(count, 'row')} {reason}" for reason, count in reading.skipped.items())
     skipped = f"skipped {', '.join(counts)}"
     if not writers:

@@ -18,6 +18,7 @@ def set_retired(names: Runs, retired: bool, reason: str | None, warehouse: Locat
         stored_run(name, facts) for name in ([names] if isinstance(names, str | Run) else names)
     ]
     runs = {run.run_id: run for run in named}.values()
+    # A lost manifest may have changed these runs' state, so they always get a new fact.
     in_doubt = facts.unknown("run")
     for run in runs:
         if run.retired == retired and run.run_id not in in_doubt:

@@ -1,4 +1,4 @@
-"""From what a user calls a run (an id, `latest` or a file) to a stored run."""
+"""Finding the run that a RUN argument means: an id, `latest` or a file."""
 
 import logging
 import os
@@ -31,9 +31,9 @@ def opened(
     kernels: Sequence[str] = (),
     **reading: Unpack[corpus.ReadOptions],
 ) -> Iterator[Run]:
-    """A file is loaded into a warehouse of its own, which lasts as long as the block.
+    """The named run. A file is loaded into a temporary warehouse, which lasts for the block.
 
-    If `kernels` names just one, it is the kernel of a table that has no column for one.
+    If a file has no kernel column and `kernels` has one name, all its lanes are of that kernel.
     """
     require_read_options(reading)
     if isinstance(name, Run):
@@ -42,8 +42,8 @@ def opened(
         with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
             named = [kernels] if isinstance(kernels, str) else kernels
             kernel = named[0] if len(named) == 1 else None
-            told = corpus.Reading(Path(name).name, kernel=kernel, **reading)
-            yield _load(Path(name), Warehouse(Path(scratch)), told)
+            options = corpus.Reading(Path(name).name, kernel=kernel, **reading)
+            yield _load(Path(name), Warehouse(Path(scratch)), options)
     else:
         run = stored_run(name, Facts.of(Warehouse.at(warehouse)))
         if run.retired:
@@ -57,7 +57,7 @@ def opened(
 
 
 def require_read_options(keywords: Iterable[str]) -> None:
-    """A function that collects these in `**reading` must still refuse a misspelt keyword."""
+    """Refuse a misspelt keyword, which a function's `**reading` would otherwise accept."""
     if unexpected := set(keywords) - corpus.ReadOptions.__optional_keys__:
         raise TypeError(f"got an unexpected keyword argument {min(unexpected)!r}")
 
@@ -86,7 +86,7 @@ def describe(name: RunName, run: Run) -> str:
 def chosen_kernels(
     names: Iterable[str], runs: Sequence[Run], also: Iterable[str] = ()
 ) -> list[str]:
-    """The named kernels, which some run must have; all of theirs when none is named."""
+    """The named kernels, each of which some run must have. With no names, all the runs' kernels."""
     present = dict.fromkeys([*(name for run in runs for name in run.arities), *also])
     chosen = []
     for name in [names] if isinstance(names, str) else names:
@@ -110,7 +110,7 @@ def _load(path: Path, scratch: Warehouse, reading: corpus.Reading) -> Run:
             differing = ", ".join(name for name in first if first[name] != second[name])
             raise InputError(
                 f"expected one device; found {' and '.join(map(str, list(writers)[:5]))}, which "
-                f"differ in {differing}. `ulpmap ingest` stores each as a run of its own."
+                f"differ in {differing}. `ulpmap ingest` stores each as a separate run."
             )
         ((provenance, writer),) = writers.items()
         return writer.finish(provenance, set_aside=reading.rejects.count, skipped=reading.skipped)

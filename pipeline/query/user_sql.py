@@ -25,7 +25,7 @@ def execute(schema: Schema, facts: Facts, text: str) -> pa.Table:
         _require_read_only(text)
         try:
             return _try_named_runs_first(schema, facts, text, text)
-        except duckdb.CatalogException:  # The query may name a view in a way that we missed.
+        except duckdb.CatalogException:  # The query may name a view or a macro indirectly.
             return _try_named_runs_first(schema, facts, text, None)
     except duckdb.Error as error:
         raise failure_of(error, facts) from None

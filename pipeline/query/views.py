@@ -1,4 +1,4 @@
-"""The warehouse as SQL. A view is defined, and its tables refreshed, only when it is wanted."""
+"""The warehouse as SQL. A view is defined, and its tables refreshed, only when it is needed."""
 
 import functools
 import re
@@ -44,6 +44,13 @@ def view_names() -> list[str]:
     return [name for name, statement in definitions().items() if "CREATE VIEW" in statement]
 
 
+def code_behind(query: str | None) -> list[str] | None:
+    """The query and the definitions of the views that it reads. None if it may need every view."""
+    if query is None or _LISTS_ALL_VIEWS.search(query):
+        return None
+    return [query, *(definitions().get(name, "") for name in _needs(_read_by(query)))]
+
+
 def create(
     connection: engine.Connection,
     schema: Schema,
@@ -64,8 +71,7 @@ def create(
     - the rows of the `unchecked` runs, each with the reason given there;
     - all lanes, if `with_lanes` is off.
     """
-    wants_all = query is None or _LISTS_ALL_VIEWS.search(query)
-    wanted = _needs(definitions() if wants_all else _read_by(query or ""))
+    wanted = _needs(definitions() if code_behind(query) is None else _read_by(query or ""))
     tables = table_sources(schema)
     needed = [tables[source] for source in wanted if source in tables]
     fresh = table_builder.refresh(facts, run_ids, needed, must_store=False)

@@ -1,4 +1,4 @@
-"""The data folder: facts that only grow, and what is derived from them."""
+"""The data folder: append-only facts, and the references and tables derived from them."""
 
 from .facts import Facts
 from .run import Run

@@ -1,4 +1,4 @@
-"""The record of one file's being ingested, and the file of its rejected lines."""
+"""An arrival: the record that one file was ingested, and which runs it gave."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -16,24 +16,25 @@ class Arrival:
     arrived_at: datetime
     #: The absolute path, or `standard input`.
     file: str
-    #: Of the content, once expanded.
+    #: The size and hash are of the content after decompression.
     bytes: int
     sha256: str
-    #: Names the options that it was read with.
+    #: An id of the options that the file was read with.
     settings: str
     run_ids: tuple[str, ...]
     lanes: int
-    #: Bad lines, and good rows that are not lanes, such as those of another type than float32.
+    #: The number of unreadable lines.
     rejected: int
+    #: The number of readable rows that are not lanes, such as rows of float64.
     skipped: int
-    #: The last arrival of the same file, if the file still begins with all that it held then.
+    #: The previous arrival of the same file, if the file has only been appended to since.
     grew_from: str | None
-    #: The runs of that part which it retired.
+    #: The runs of the shorter file, which this arrival retired.
     superseded: tuple[str, ...]
     files: Mapping[str, StoredFile]
     #: How many times this path has given this content and these runs before.
     repeat: int = 0
-    #: `skipped` by reason. It is stored only where a run's own fact may not have the same counts.
+    #: `skipped`, split by reason. Stored only if the run's own fact may have other counts.
     skipped_by_reason: Mapping[str, int] = field(default_factory=dict)
 
     @property
@@ -50,16 +51,16 @@ class Arrival:
 
     def to_fact(self) -> Fact:
         body = asdict(self)
-        for name in ("repeat", "skipped_by_reason"):  # Without these, format 1 can hold it.
+        for name in ("repeat", "skipped_by_reason"):  # Format 1 lacks these fields.
             if not body[name]:
                 del body[name]
         return Fact("arrival", self.arrival_id, body.pop("arrived_at"), body)
 
 
 def as_arrived(run: Run, arrivals: Sequence[Arrival]) -> Run:
-    """The run with what its arrivals, oldest first, add to its own fact.
+    """Add to a run what its arrivals say. They must be sorted oldest first.
 
-    Its counts of unreadable and skipped lines are those of the last file that gave it.
+    The counts of unreadable and skipped lines come from the last file that gave the run.
     """
     if not arrivals:
         return run
@@ -73,10 +74,10 @@ def as_arrived(run: Run, arrivals: Sequence[Arrival]) -> Run:
 
 
 def arrival_times(run_id: str, arrivals: Sequence[Arrival]) -> tuple[datetime, ...]:
-    """Each time that a file brought the run. `sql/history/parts/run_times.sql` is the same.
+    """Each time that a file gave the run. sql/history/parts/run_times.sql computes the same.
 
-    A file that has only grown does not bring the run again. The runs of one file are a
-    microsecond apart, which keeps them in the file's order.
+    A file that has only grown does not count again. The runs of one file are put a microsecond
+    apart, which keeps them in the file's order.
     """
     ids = {arrival.arrival_id for arrival in arrivals} if len(arrivals) > 1 else set()
     return tuple(

@@ -1,4 +1,4 @@
-"""An in-memory DuckDB that knows the macros in sql/ and the catalogue."""
+"""An in-memory DuckDB that knows the macros in sql/ and the catalogue's kernels."""
 
 import functools
 import os
@@ -25,7 +25,7 @@ _FOLDER = resources.files("ulpmap._sql")
 _OPEN_FILES = Path("/proc/self/fd")
 
 _COMMENT = re.compile("--.*")
-_CALL = re.compile(r"(\w+)\(")
+_CALL = re.compile(r'(\w+)"?\s*\(')
 
 
 @functools.cache
@@ -49,14 +49,16 @@ def code_of(names: Iterable[str]) -> list[str]:
     return [" ".join(without_comments(sql).split()) for sql in (*code, *_macros_called_by(code))]
 
 
-def preamble() -> list[str]:
-    """The statements that every other statement may rely on."""
+def preamble(code: Iterable[str] | None = None) -> list[str]:
+    """Statements that define the catalogue, and the macros that `code` calls or else all macros."""
+    if code is None:
+        code = [f"{name}()" for name in F32.sql_macros() | statements("macros")]
     rows = (f"('{k.name}', {n}, {k.arity}, '{k.kind}')" for n, k in enumerate(CATALOGUE.values()))
     integers = ", ".join(f"'{name}'" for name, k in CATALOGUE.items() if not k.is_float)
     raised = ", ".join(f"'{name}': {k.version}" for name, k in CATALOGUE.items() if k.version > 1)
     return [
         "SET GLOBAL TimeZone = 'UTC';",
-        *_macros_called_by(f"{name}()" for name in statements("macros")),
+        *_macros_called_by(code),
         f"CREATE MACRO oracle_version() AS {oracle.VERSION};",
         f"CREATE MACRO raised_kernel_versions() AS MAP {{{raised}}}::MAP(VARCHAR, INTEGER);",
         f"CREATE MACRO is_integer_kernel(name) AS name IN ({integers});",
@@ -70,7 +72,7 @@ def _macros_called_by(code: Iterable[str]) -> list[str]:
 
     def visit(sql: str) -> None:
         for name in _CALL.findall(without_comments(sql)):
-            if macro := unvisited.pop(name, None):
+            if macro := unvisited.pop(name.lower(), None):
                 visit(macro)
                 ordered.append(macro)
 
@@ -79,8 +81,11 @@ def _macros_called_by(code: Iterable[str]) -> list[str]:
     return ordered
 
 
-def connect(memory_limit: str | None = None) -> Connection:
-    """A query that needs more memory than the limit spills to the temporary folder."""
+def connect(memory_limit: str | None = None, code: Iterable[str] | None = None) -> Connection:
+    """A query that needs more memory than the limit spills to the temporary folder.
+
+    Pass the SQL that will be run as `code` to save the time of defining unused macros.
+    """
     settings: dict[str, Any] = {
         "temp_directory": _spill_folder(),
         "autoinstall_known_extensions": False,
@@ -90,7 +95,7 @@ def connect(memory_limit: str | None = None) -> Connection:
     if memory_limit:
         settings["memory_limit"] = memory_limit
     connection = duckdb.connect(config=settings)
-    connection.execute("\n".join(["SET enable_progress_bar = false;", *preamble()]))
+    connection.execute("\n".join(["SET enable_progress_bar = false;", *preamble(code)]))
     return connection
 
 

@@ -1,4 +1,4 @@
-"""Stored files: written so that a crash leaves none in part, and checked before they are read."""
+"""Writing files so that a crash never leaves half of one, and checking them before reading."""
 
 import errno
 import hashlib
@@ -18,9 +18,9 @@ from ..exceptions import SystemFailure
 
 DRAFT_SUFFIX = ".draft"
 
-#: How a file system says that it has no such sync. CIFS gives EINVAL for a folder.
+#: The errors of a file system that does not support a kind of sync. CIFS gives EINVAL for a folder.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EBADF)
-#: Between tries to replace a file that is open on Windows: about ten seconds in all.
+#: The waits between tries to replace a file that is open on Windows: about ten seconds in all.
 _WAITS_S = tuple(0.01 * 2**turn for turn in range(10))
 
 _READING_ERRORS = (
@@ -38,7 +38,7 @@ class WriteFailure(SystemFailure):
 
 @dataclass(frozen=True)
 class Checked:
-    """A Parquet file whose every byte has been held against a SHA-256.
+    """A Parquet file whose every byte has been checked against a SHA-256.
 
     Parquet's own checksums leave out page headers and the footer, where one wrong bit can change
     values silently, or abort the reader.
@@ -58,9 +58,9 @@ class Checked:
 
 @dataclass(frozen=True)
 class StoredFile:
-    """A data file, as its manifest vouches for it."""
+    """A data file, as its manifest describes it."""
 
-    #: From the warehouse's root, with forward slashes.
+    #: Relative to the warehouse, with forward slashes.
     path: str
     bytes: int
     sha256: str
@@ -94,13 +94,13 @@ def storage_errors(doing: str) -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: Path, cure: str = "Run `ulpmap verify`") -> Iterator[None]:
-    """Blame a stored file for whatever goes wrong while it is read."""
+def reading(path: Path, advice: str = "Run `ulpmap verify`") -> Iterator[None]:
+    """Report any failure to read or parse a stored file as Damage to that file."""
     try:
         yield
     except _READING_ERRORS as error:
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-        raise Damage(f"{path} is damaged or missing: {cause}. {cure}.") from None
+        raise Damage(f"{path} is damaged or missing: {cause}. {advice}.") from None
 
 
 def draft_in(folder: Path, label: str = "") -> Path:
@@ -134,13 +134,8 @@ def publishing(path: Path, *, replace: bool = True, label: str = "") -> Iterator
             draft.unlink(missing_ok=True)
 
 
-def seal(root: Path, path: Path) -> StoredFile:
-    """Make a finished data file's content durable, and describe it."""
-    sync(path)
-    return describe(root, path)
-
-
 def passes(check: Callable[[Path], object], path: Path) -> bool:
+    """Whether `check(path)` finds no damage."""
     try:
         check(path)
     except Damage:
@@ -173,7 +168,7 @@ def sync(path: Path) -> None:
 
 
 def _flush(descriptor: int) -> None:
-    if sys.platform == "darwin":  # Its fsync leaves the data in the drive's own cache.
+    if sys.platform == "darwin":  # On macOS, fsync leaves the data in the drive's own cache.
         import fcntl
 
         try:

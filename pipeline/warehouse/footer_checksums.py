@@ -1,6 +1,7 @@
-"""Parquet files that vouch for themselves, with a SHA-256 of their name and bytes in the footer.
+"""Parquet files that carry a SHA-256 of their own name and bytes in the footer.
 
-They are the ones that anybody may replace at any time, so a manifest could not be kept in step.
+The index and the references use this. Any process may replace them at any time, so a separate
+manifest could not be kept up to date.
 """
 
 import hashlib
@@ -17,7 +18,7 @@ from .files import Checked, arrow_file, publishing, reading
 
 _MARK = b"ulpmap-sha256:"
 _DIGITS = 64
-# Only the Arrow schema and the writer's name follow the stamp.
+# Only the Arrow schema and the writer's name follow the checksum.
 _TAIL_BYTES = 1 << 14
 _CHUNK_BYTES = 1 << 18
 
@@ -26,13 +27,13 @@ _CHUNK_BYTES = 1 << 18
 def writing(
     path: Path, writer: Callable[[pa.NativeFile], pq.ParquetWriter]
 ) -> Iterator[pq.ParquetWriter]:
-    """A draft to write tables to, which is stamped and becomes `path` if the block succeeds."""
+    """Write tables to a draft, which gets its checksum and becomes `path` if the block succeeds."""
     with publishing(path) as draft:
         with arrow_file(draft, "wb") as sink, writer(sink) as tables:
             yield tables
             tables.add_key_value_metadata({"checksum": _MARK + b"0" * _DIGITS})
         with draft.open("r+b") as file:
-            place, digest = _due(path.name, file)
+            place, digest = _expected_checksum(path.name, file)
             file.seek(place)
             file.write(digest)
 
@@ -40,15 +41,15 @@ def writing(
 def checked(path: Path) -> Checked:
     """Raises Damage unless the file is as it was written, and under the same name."""
     with reading(path), path.open("rb") as file:
-        place, digest = _due(path.name, file)
+        place, digest = _expected_checksum(path.name, file)
         file.seek(place)
         if file.read(_DIGITS) != digest:
             raise ValueError("its checksum does not match")
     return Checked(path)
 
 
-def _due(name: str, file: BinaryIO) -> tuple[int, bytes]:
-    """Where the digits belong, and what they should be."""
+def _expected_checksum(name: str, file: BinaryIO) -> tuple[int, bytes]:
+    """The offset of the checksum's digits in the file, and the digits that should be there."""
     tail_start = file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
     before, mark, after = file.read().rpartition(_MARK)
     if not mark:

@@ -33,10 +33,6 @@ ARRIVAL = Kind("arrival", "arrival_id", {"rejects": REJECTS})
 
 
 def __getattr__(name: str) -> Kind:
-    if name == "SUITE":
-        from ..blas.facts import RUNS
-
-        return Kind("suite", "suite_id", {"fixture_runs": RUNS})
     if name == "TUNING":
         from ..ml.facts import CANDIDATES, TRIALS
 

@@ -18,18 +18,18 @@ def only_in_index(table: pa.Table, lost: Mapping[str, str]) -> dict[tuple[str, s
         return {}
     rows = table.select(["manifest", "kind", "key"]).to_pylist()
     # After two warehouses are merged, a fact may be in several manifests.
-    whole = {(row["kind"], row["key"]) for row in rows if row["manifest"] not in lost}
+    readable = {(row["kind"], row["key"]) for row in rows if row["manifest"] not in lost}
     return {
         (row["kind"], row["key"]): lost[row["manifest"]]
         for row in rows
-        if (row["kind"], row["key"]) not in whole
+        if (row["kind"], row["key"]) not in readable
     }
 
 
 def unknown(
     warehouse: Warehouse, table: pa.Table, lost: Mapping[str, str], kind: str
 ) -> dict[str, str]:
-    """The keys of the facts of a kind that lost manifests outside the index may add or change."""
+    """The keys of the facts of a kind that a lost manifest, never indexed, may add or change."""
     if not lost:
         return {}
     known = set(zip(table["kind"].to_pylist(), table["key"].to_pylist(), strict=True))
@@ -42,8 +42,8 @@ def unknown(
         if first_kind == kind:
             found[key] = reason
         elif kind == "run" and first_kind == "arrival":
-            # Its new runs have left their data files. It may also have brought an old run back,
-            # and its own key stands for that.
+            # The arrival's new runs are known from their data files. It may also have restored an
+            # old run. We cannot tell which, so the arrival's own key stands in for that run.
             owners = (
                 path.name.partition(".")[0] for path in warehouse.data.glob("*.lanes.parquet")
             )
@@ -57,7 +57,7 @@ def unknown(
 
 
 def last_turns(retirement_keys: Iterable[str]) -> dict[str, int]:
-    """Each run's highest turn, from keys of the form `<run id>-<turn>`."""
+    """The number of each run's last retirement, from keys of the form `<run id>-<turn>`."""
     turns: dict[str, int] = {}
     for run_id, _, turn in (key.partition("-") for key in retirement_keys):
         if turn.isdecimal():

@@ -109,9 +109,8 @@ def compute(lanes: Lanes) -> pa.Table:
     defined = np.zeros(len(lanes), bool)
     owners = [np.empty(0, np.intp)]
     flushed: list[Bits] = [np.empty(0, np.uint32)]
-    known = known_kernels(lanes.kernels)
-    for (name, _), where in lanes.by_kernel():
-        if kernel := known.get(name):
+    for signature, where in lanes.by_kernel():
+        if kernel := known_kernels([signature]).get(signature.name):
             operand_bits = lanes.operand_bits[:, where]
             right = oracle.reference(kernel, operand_bits)
             ref_bits[where], residual[where], defined[where] = (

@@ -1,4 +1,4 @@
-"""Where things are in a warehouse, and its format's version."""
+"""The layout of a warehouse's folder, and the version of its format."""
 
 import json
 import os
@@ -49,7 +49,7 @@ class Warehouse:
 
     @classmethod
     def existing(cls, folder: str | os.PathLike[str] | None = None) -> Self:
-        """As `at`, for a command that a mistyped folder must not satisfy."""
+        """Like `at`, but the warehouse must exist, so that a mistyped folder is an error."""
         warehouse = cls.at(folder)
         if not (warehouse.marker.exists() or warehouse.log.is_dir()):
             raise InputError(
@@ -59,7 +59,7 @@ class Warehouse:
         return warehouse
 
     def stated_format(self) -> int:
-        """The format in the marker, or 0 if there is no marker. A newer format is refused."""
+        """The format that ulpmap.json states, or 0 if it is missing. A newer format is refused."""
         if not self.marker.exists():
             return 0
         with reading(self.marker, "Delete it: each manifest states its format too"):
@@ -70,13 +70,13 @@ class Warehouse:
     def create(self, needed_format: int = 1) -> None:
         """Make the warehouse if it is not there, and raise its format if that is lower."""
         if self.stated_format() < needed_format:
-            # Format 1 never replaces a marker, which another writer may just have raised.
+            # Writing format 1 must not replace a marker that another writer has just raised.
             with publishing(self.marker, replace=needed_format > 1) as draft:
                 draft.write_text(json.dumps({"format": needed_format}) + "\n")
 
     @property
     def own_paths(self) -> list[Path]:
-        """What ulpmap writes in the folder, which may hold anything else beside."""
+        """The paths that ulpmap writes. The user may keep other files in the folder."""
         return [self.marker, self.log.parent, self.derived, self.unfinished]
 
     @property

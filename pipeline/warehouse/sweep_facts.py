@@ -1,4 +1,4 @@
-"""What a sweep stores beside its kept lanes. Only a device can make these again."""
+"""The tables that a sweep stores with its kept lanes. Only a device can make them again."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -65,10 +65,11 @@ def read(run: Run, role: str) -> pa.Table:
 
 
 def ranked(stats: pa.Table, *, by_binade: bool = False) -> pa.Table:
-    """The kernels' rows, or their binades', in the order of `stats`, with integer kernels last."""
+    """The rows by kernel or by binade, sorted as `stats` sorts them, with integer kernels last."""
     totals = stats.filter(pc.is_null(stats["binade"]))
 
     def rank(row: dict[str, int]) -> tuple[float, int, object]:
+        # With no distance, a float kernel is worst of all, and an integer kernel goes last.
         no_distance = float("inf") if row["incomparable"] else -1 / (1 + row["diverged"])
         worst = no_distance if row["max_ulp"] is None else row["max_ulp"]
         return -worst, -row["incomparable"], row["kernel"]

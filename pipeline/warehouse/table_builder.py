@@ -86,7 +86,8 @@ def refresh(
     A damaged fact does not stop the others. Workers compute the rows, and this process stores them.
     Without `must_store`, rows that cannot be written to the warehouse are kept in memory.
     """
-    runs = facts.files(kinds.RUN.name, run_ids) if tables else []
+    needs_runs = any(table.kind is kinds.RUN for table in tables)
+    runs = facts.files(kinds.RUN.name, run_ids) if needs_runs else []
     kernels = {run.key: run.kernels for run in runs}
     updates = [_TableUpdate(facts, table, kernels, full, must_store) for table in tables]
     stale: dict[FactName, list[_TableUpdate]] = {}

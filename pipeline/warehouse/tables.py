@@ -95,9 +95,10 @@ def _rows_from_sql(
     flat = pa.schema(column for column in kind.files[role] if not pa.types.is_nested(column.type))
     with stored.open() as file:
         fact_rows = kinds.completed(file.read(flat.names), flat)
-    with engine.connect() as connection:
+    select = engine.statement(statement)
+    with engine.connect(code=[select]) as connection:
         connection.register("fact_rows", fact_rows)
-        return connection.sql(engine.statement(statement)).to_arrow_table()
+        return connection.sql(select).to_arrow_table()
 
 
 def refresh(facts: Facts, run_ids: Sequence[str], names: Sequence[str]) -> Any:

@@ -16,7 +16,7 @@ from ..lanes import Lanes, Provenance
 from ..lanes.batch import Batcher
 from ..lanes.identity import Fingerprint, content_id
 from . import index, kinds, log
-from .files import StoredFile, arrow_file, draft_in, move, seal, storage_errors, sync
+from .files import StoredFile, arrow_file, describe, draft_in, move, storage_errors, sync
 from .run import Run, SweepSettings, known_kernels
 from .store import Warehouse
 
@@ -61,10 +61,11 @@ class Drafts:
             for file in (*self._writers, *self._sinks):
                 file.close()
             for role, draft in self._paths.items():
-                sealed = seal(root, draft)
+                sync(draft)
+                stored = describe(root, draft)
                 # With the hash in the name, no writer or merge can overwrite different content.
-                path = draft.with_name(f"{owner}.{sealed.sha256[:HASH_DIGITS]}.{role}.parquet")
-                files[role] = replace(sealed, path=path.relative_to(root).as_posix())
+                path = draft.with_name(f"{owner}.{stored.sha256[:HASH_DIGITS]}.{role}.parquet")
+                files[role] = replace(stored, path=path.relative_to(root).as_posix())
                 move(draft, path)
             if files:
                 sync(self._warehouse.data)
@@ -104,13 +105,13 @@ class RunWriter(Drafts):
     ) -> Run:
         """Put the run's files in place. Readers see the run only once its fact is published."""
         self._write(self._batcher.drain())
-        prints = self._fingerprint
-        run_id = prints.run_id(provenance)
+        hashed = self._fingerprint
+        run_id = hashed.run_id(provenance)
         files = self._place(run_id)
-        swept = known_kernels(prints.counts) if sweep else {}
+        swept = known_kernels(hashed.counts) if sweep else {}
         return Run(
-            self._warehouse.root, run_id, provenance, datetime.now(UTC), prints.input_set,
-            prints.lane_set, prints.counts, files, sweep, set_aside, skipped=dict(skipped or {}),
+            self._warehouse.root, run_id, provenance, datetime.now(UTC), hashed.input_set,
+            hashed.lane_set, hashed.counts, files, sweep, set_aside, skipped=dict(skipped or {}),
             kernel_versions={name: k.version for name, k in swept.items() if k.version != 1},
         )  # fmt: skip
 

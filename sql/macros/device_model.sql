@@ -1,4 +1,4 @@
--- A device's name, less the versions that Mesa's drivers list in brackets after it.
+-- A device's name, without the versions that Mesa's drivers list in brackets after it.
 CREATE MACRO device_model(name) AS
     regexp_replace(name, ' \([^()]+\)$', '') || coalesce(' (' || nullif(array_to_string([
         item FOR item IN string_split(regexp_extract(name, ' \(([^()]+)\)$', 1), ', ')

@@ -1,5 +1,6 @@
--- How far an output is from a target, on one scale: 0 for the same bits; a half for the other zero
--- or another NaN; then the distance; 2^32 between a NaN and a number. A wrong integer is 1.
+-- How far an output is from a target, as one number. It is 0 for the same bits, 0.5 for the other
+-- zero or another NaN, 2^32 between a NaN and a number, and otherwise the distance in ulp.
+-- For an integer kernel, any wrong output gives 1.
 CREATE MACRO grade(out, target, is_float) AS
     CASE
         WHEN target IS NULL THEN NULL

@@ -1,3 +1,3 @@
--- `ulpmap history` asks of many lanes in several passes, each over the kernels that this lists.
+-- Whether a kernel is in the current pass. `ulpmap history` splits a large question into passes.
 CREATE MACRO is_in_this_pass(kernel) AS
     coalesce(kernel IN getvariable('pass_kernels')::VARCHAR[], true);

@@ -1,4 +1,4 @@
--- One row is one trial or imported certificate of one fact, less its evidence. Key: trial_id.
+-- One row is one trial or imported certificate of one fact, with only what ranking needs. Key: trial_id.
 SELECT
     trial_id, backend, op, dtype, shape, batch, quant, tolerance, tolerance_id, oracle_version,
     device, driver, candidate, candidate_id, config, admitted, problem, tier, tier4_elements,

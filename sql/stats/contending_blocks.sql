@@ -1,4 +1,4 @@
--- One row is a block that may hold a lane that the statistics name. Key: block.
+-- One row is a block that may hold a worst lane, which `stats` must show. Key: block.
 SELECT DISTINCT block
 FROM tallies
 JOIN peaks USING (part)

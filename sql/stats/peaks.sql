@@ -1,4 +1,5 @@
--- One row is one kernel's part: its counts, and what the lanes to name must reach. Key: part.
+-- One row is one part (a kernel, or a binade or class of one): its counts, and the peak values that
+-- identify its worst lanes. Key: part.
 CREATE TEMPORARY TABLE peaks AS
 SELECT
     part,
@@ -9,7 +10,7 @@ SELECT
     max(severity) AS peak_severity,
     max(max_error) AS peak_error,
     min(first_incomparable_bits) AS odd_bits,
-    -- Where every lane is perfect they all tie, and the smallest operand decides.
+    -- If no lane has any error, all lanes tie, and the one with the smallest operand is shown.
     if(peak_severity = 0 AND odd_bits IS NULL, min(first_bits), NULL) AS perfect_bits
 FROM tallies
 GROUP BY part;

@@ -1,8 +1,8 @@
 -- One row is the statistics of one kernel's part, worst kernel first.
 -- Key: kernel, sign, binade, class. `judged` need hold only the contending blocks.
--- Each kernel has a row for the whole too, which `is_whole`.
+-- Each kernel also has a row of totals, where `is_whole` is true.
 WITH witnesses AS (
-    -- The smallest struct is the lane to name: ties go to the smallest operand bits.
+    -- The smallest struct is the lane to show: ties go to the smallest operand bits.
     SELECT
         part,
         min({

@@ -1,7 +1,7 @@
 -- One row is the best admitted candidate and config for one key, under one tolerance matrix, of
 -- those that one device certified. Key: the key's six columns, tolerance_id, device, driver.
 -- Times are never ranked across devices. A test holds this equal to ml/cache/ranking.py.
--- A winner of older gates is shown, with is_current false, until today's gates have tried its key.
+-- A winner under older gates is shown, with is_current false, until its key is tried again.
 CREATE VIEW autotune_cache AS
 WITH each_once AS (
     SELECT
@@ -16,7 +16,7 @@ WITH each_once AS (
     QUALIFY row_number() OVER (PARTITION BY trial_id ORDER BY inherited, rank DESC) = 1
 ),
 
-weighed AS (
+with_history AS (
     SELECT
         *,
         bool_or(is_wrong) OVER (PARTITION BY subject) AS wrong_anywhere,
@@ -30,9 +30,9 @@ weighed AS (
         on_key AS (PARTITION BY key, tolerance, device, driver)
 ),
 
-standing AS (
+eligible AS (
     SELECT *
-    FROM weighed
+    FROM with_history
     WHERE admitted AND coalesce(last_passed, true)
         AND (is_current OR (NOT is_retried AND oracle_version = newest_version))
         AND NOT wrong_there AND NOT (inherited AND wrong_anywhere)
@@ -45,7 +45,7 @@ SELECT
     backend, op, dtype, shape, batch, quant, tolerance, device, driver, candidate, config, admitted,
     warm_ns, max_ulp, inherited, tier, tier4_elements, host, tried_at, trial_id, candidate_id,
     tolerance_id, oracle_version, allowance_used, batch_invariant, is_current
-FROM standing
+FROM eligible
 QUALIFY row_number() OVER (
     PARTITION BY key, tolerance_id, device, driver
     ORDER BY is_current DESC, inherited, warm_ns, rank, trial_id

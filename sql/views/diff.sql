@@ -1,6 +1,6 @@
 -- One row is one difference between two runs, as `ulpmap diff` gives it. Each is named by its id,
 -- or a unique prefix. Where an input has several outputs, the unmatched ones are paired off in
--- order, and any left over face the other side's lowest.
+-- order, and any that remain are paired with the other side's lowest output.
 CREATE MACRO diff(left_run, right_run) AS TABLE
 WITH lefts AS (FROM side_of_diff(left_run)),
 

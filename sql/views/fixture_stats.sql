@@ -1,6 +1,6 @@
 -- One row is one routine of one suite, as `ulpmap fixtures` printed it. Key: suite_id, routine.
--- `worst_so_far` goes over the suites up to this one that measured the same thing in the same place.
--- A replay of one case says nothing of a library's worst, and is left out.
+-- `worst_so_far` covers this and earlier suites with the same library, device, options and metric.
+-- A replay of one case says nothing about a library's worst error, and is left out.
 CREATE VIEW fixture_stats AS
 WITH asked AS (
     SELECT * EXCLUDE routines, unnest(routines, recursive := true)

@@ -1,4 +1,4 @@
--- One row is one time that a run was retired or restored. Key: run_id, turn. The last turn holds.
+-- One row is one time that a run was retired or restored. Key: run_id, turn. The last turn counts.
 CREATE VIEW retirements AS
 WITH changes AS (
     SELECT

@@ -1,5 +1,5 @@
--- One row is one input of one run, with its outputs in order. A name that is not one run's is an
--- error, since an empty diff would read as agreement.
+-- One row is one input of one run, with its outputs in order. A prefix that does not match exactly
+-- one run is an error, since an empty diff would read as agreement.
 CREATE MACRO side_of_diff(prefix) AS TABLE
 WITH matching AS (
     SELECT count(*) AS matches, min(run_id) AS run_id, bool_or(is_sweep) AS is_sweep

@@ -129,7 +129,7 @@ def test_the_inbox_leaves_what_is_unfinished_and_reads_nothing_twice():
 @pytest.mark.parametrize(
     "words", ["--every=soon", "--every=0", "--every=1s --full", "--every=1s --host=x", "--inbox=no"]
 )
-def test_a_slip_in_the_options_ends_the_command(cli, words):
+def test_a_bad_option_ends_the_command(cli, words):
     add(1)
     assert cli("refresh", *words.split()).status == 2
 

@@ -75,6 +75,13 @@ def test_views_are_there_however_they_are_named(runs, query):
     assert len(rows(query)) == 3
 
 
+@pytest.mark.parametrize(
+    "call", ["ULP (1, 3)", '"ulp"(1, 3)', "(FROM query('SELECT u' || 'lp(1, 3)'))"]
+)
+def test_macros_are_there_however_they_are_called(runs, call):
+    assert rows(f"SELECT {call}") == [(2,)]
+
+
 def test_a_query_may_be_explained_or_come_from_a_file(cli, runs):
     assert cli("sql", "EXPLAIN FROM lanes").status == 0
     Path("my query.sql").write_text("-- Runs.\nSELECT count(*) AS n FROM runs;\n", "utf-16")

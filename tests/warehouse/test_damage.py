@@ -75,7 +75,7 @@ def test_the_whole_of_a_large_reference_is_checked(warehouse):
     assert ulpmap.verify().is_whole
 
 
-def test_another_input_sets_reference_is_not_believed(warehouse):
+def test_another_input_sets_reference_is_not_used(warehouse):
     runs = [ulpmap.capture(device="numpy", kernels=["sin"], lanes=500, seed=n) for n in (1, 2)]
     ulpmap.refresh()
     right = [ulpmap.stats(run).rows.rows() for run in runs]
@@ -106,7 +106,7 @@ def test_a_damaged_table_is_built_again(run, warehouse, job):
     assert ulpmap.verify().is_whole
 
 
-def test_a_damaged_marker_has_a_cure(run, warehouse):
+def test_a_damaged_marker_says_what_to_do(run, warehouse):
     (warehouse / "ulpmap.json").write_text("{")
     with pytest.raises(SystemFailure, match="Delete it"):
         ulpmap.verify()

@@ -13,7 +13,7 @@ from support import INPUTS, flip_a_byte, rows
 from ulpmap import SystemFailure
 from ulpmap.warehouse import files, integrity
 
-LANES = 8000  # Enough for a file's check to be noted.
+LANES = 8000  # Enough for a file's quick hash to be saved.
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_a_query_that_names_one_run_and_reads_all_gets_all(runs):
     assert len(rows(f"FROM kernel_stats WHERE run_id <> '{runs[0].run_id}'")) == 2
 
 
-def test_sha256_is_computed_once_and_decides_if_a_note_is_wrong(runs, warehouse, monkeypatch):
+def test_sha256_is_computed_once_and_decides_if_a_saved_hash_is_wrong(runs, warehouse, monkeypatch):
     def counting(path, sha256):
         hashed.append(path)
         return files.checked_against(path, sha256)

@@ -81,7 +81,7 @@ def test_a_lost_retirement_never_brings_its_run_back(runs, warehouse, lose, cli)
     assert len(ulpmap.history("regressions")) == 1
 
 
-def test_ingesting_the_file_again_mends_its_manifest_and_keeps_the_order(runs, warehouse, lose):
+def test_ingesting_the_file_again_repairs_its_manifest_and_keeps_the_order(runs, warehouse, lose):
     (file,) = rows(f"SELECT file FROM arrivals WHERE run_id = '{runs[0].run_id}'")[0]
     lose(manifest_of(warehouse, runs[0]))
     ulpmap.ingest(file)

@@ -9,6 +9,7 @@ import pytest
 import ulpmap
 from support import contents
 from ulpmap import InputError, SystemFailure
+from ulpmap.floats import F32
 from ulpmap.lanes import Lanes, Provenance, rebatch
 from ulpmap.warehouse import Facts, RunWriter, Warehouse
 
@@ -24,7 +25,7 @@ def store(folder, batches=LANES, provenance=DEVICE):
         return run.commit(provenance)
 
 
-def test_the_id_is_pinned_and_blind_to_batching(tmp_path):
+def test_the_id_is_pinned_and_independent_of_batching(tmp_path):
     assert store(tmp_path / "a").run_id == "1c7080bd9b8352d098f5"
     assert store(tmp_path / "b", rebatch(LANES, 77)).run_id == store(tmp_path / "a").run_id
 
@@ -77,3 +78,18 @@ def test_a_run_is_found_by_prefix_or_as_the_latest(warehouse):
     initials = [run.run_id[0] for run in runs]
     with pytest.raises(InputError, match="give more"):
         found.find(max(initials, key=initials.count))
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f64"])
+def test_a_run_of_another_dtype_is_refused_by_name_and_stops_no_other(warehouse, cli, dtype):
+    run = store(warehouse)
+    fact = run.to_fact()
+    other = fact._replace(key="0" * len(run.run_id), body=fact.body | {"dtype": dtype})
+    Facts.of(Warehouse(warehouse)).publish([other])
+    queries = (["sql", f"FROM {view}"] for view in ("lanes", "errors", "kernel_stats"))
+    for command in (["stats", other.key], ["refresh"], *queries):
+        result = cli(*command)
+        assert (result.status, f"has the dtype {dtype}" in result.err) == (2, True)
+    assert Facts.of(Warehouse(warehouse)).run(run.run_id).dtype == F32
+    assert cli("stats", run.run_id).status == cli("verify").status == 0
+    assert sorted(ulpmap.sql("FROM runs")["dtype"]) == sorted(["f32", dtype])
