@@ -5,13 +5,13 @@ import pyarrow as pa
 from ..analysis import tables as analysis
 from ..blas import facts as blas
 from ..fleet import fingerprints
+from ..ml import facts as ml
 from ..ml import ops
-from ..ml.facts import CONTENDERS
 from ..warehouse import kinds
 from ..warehouse.tables import Schema, Table
 
 SCHEMA = Schema(
-    kinds=(kinds.RUN, kinds.ARRIVAL, blas.SUITE, kinds.TUNING),
+    kinds=(kinds.RUN, kinds.ARRIVAL, blas.SUITE, ml.TUNING),
     tables=(
         analysis.KERNEL_STATS,
         analysis.BINADE_STATS,
@@ -22,11 +22,11 @@ SCHEMA = Schema(
         analysis.VERDICTS,
         analysis.BEHAVIOUR,
         blas.TALLIES_TABLE,
-        Table.from_sql("contenders", kinds.TUNING, "trials", "stats/contenders", CONTENDERS),
+        ml.CONTENDERS_TABLE,
     ),
     constants={
         "op_versions": lambda: pa.table(
-            {"op": list(ops.VERSIONS), "version": list(ops.VERSIONS.values())}
+            {"op": list(ops.versions()), "version": list(ops.versions().values())}
         ),
         "undetermined_behaviour": analysis.undetermined_behaviour,
     },

@@ -30,11 +30,3 @@ def completed(rows: pa.Table, columns: pa.Schema) -> pa.Table:
 #: The role `lanes` is not listed, because query/sources.py reads lanes in a way of their own.
 RUN = Kind("run", "run_id", {"sweep_stats": sweep_facts.STATS, "sweep_blocks": sweep_facts.BLOCKS})
 ARRIVAL = Kind("arrival", "arrival_id", {"rejects": REJECTS})
-
-
-def __getattr__(name: str) -> Kind:
-    if name == "TUNING":
-        from ..ml.facts import CANDIDATES, TRIALS
-
-        return Kind("tuning", "tuning_id", {"trials": TRIALS, "candidates": CANDIDATES})
-    raise AttributeError(name)

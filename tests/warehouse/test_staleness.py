@@ -151,7 +151,8 @@ def test_a_kernels_new_version_marks_only_its_own_sweeps(changed_catalogue, ware
 
 
 def test_a_new_op_rebuilds_nothing(runs, monkeypatch):
-    monkeypatch.setitem(ops.VERSIONS, "novel", 1)
+    versions = ops.versions()
+    monkeypatch.setattr(ops, "versions", lambda: versions | {"novel": 1})
     assert built() == {}
     assert rows("SELECT version FROM op_versions WHERE op = 'novel'") == [(1,)]
 
