@@ -16,6 +16,9 @@ from .recipes import Draw, Operands, Recipe, Sizes, from_normal, spread, trimmed
 _MOST_WHOLE = 127
 #: Sums of whole numbers are exact in float32 up to 2^24. This leaves room for other algorithms.
 _MOST_EXACT_SUM = 2**22
+#: The outputs that it takes to show a bias in 16 bits, and the most calls and operand elements
+#: that are spent to get them.
+_BIAS_OUTPUTS, _MOST_BIAS_CALLS, _MOST_BIAS_ELEMENTS = 1024, 64, 2**22
 
 
 def _matmul(context: Context, a: Doubles, b: Doubles) -> Estimate:
@@ -135,9 +138,20 @@ def _whole(draw: Draw) -> Iterator[Operands]:
     k = draw.sizes.k
     most = min(_most_exact(draw), max(math.isqrt(int(32_000 / math.sqrt(k))), 1))  # Within f16.
     most_weight = _most_weight(draw, most)
-    for _ in draw.random_calls:
-        a = draw.whole(min(most * most // most_weight, _MOST_WHOLE), draw.shapes[0])
-        yield a, draw.whole(most_weight, draw.shapes[1])
+    # Beside int4 weights `a` must be large, or f16 would hold a short sum with no rounding.
+    most_a = min(most * most // most_weight, 2**F16.precision if draw.dtype is F16 else _MOST_WHOLE)
+    for _ in range(_calls_to_show_bias(draw)):
+        yield draw.whole(most_a, draw.shapes[0]), draw.whole(most_weight, draw.shapes[1])
+
+
+def _calls_to_show_bias(draw: Draw) -> int:
+    """With quantised weights no other case shows a bias, and only inexact outputs show one."""
+    if draw.dtype is F32:  # Every output is exact.
+        return len(draw.random_calls)
+    batch, m, n, _ = draw.sizes
+    affordable = _MOST_BIAS_ELEMENTS // sum(map(math.prod, draw.shapes))
+    wanted = min(math.ceil(_BIAS_OUTPUTS / (batch * m * n)), affordable, _MOST_BIAS_CALLS)
+    return max(wanted, len(draw.random_calls))
 
 
 def _most_exact(draw: Draw) -> int:

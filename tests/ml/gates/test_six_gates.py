@@ -67,7 +67,7 @@ def test_two_that_each_write_half_the_output_both_fail():
         assert "was not written" in trial.worst
 
 
-def test_a_returned_output_cannot_live_on_an_earlier_answer():
+def test_a_returned_output_cannot_rely_on_an_earlier_answer():
     body = """
     kept = {}
     def f(x, LAZY):
@@ -81,20 +81,20 @@ def test_a_returned_output_cannot_live_on_an_earlier_answer():
     ]
 
 
-def test_an_operand_that_is_spoilt_is_caught_and_restored():
+def test_an_operand_that_is_overwritten_is_caught_and_restored():
     body = """
-    def f(x, SPOIL):
+    def f(x, OVERWRITE):
         out = right(x)
-        if SPOIL:
+        if OVERWRITE:
             x[...] = 0
         return out
     """
-    spoiler, other = tune(python("p", body, parameters={"SPOIL": [1, 0]})).trials
-    assert "wrote to an operand" in spoiler.reason
+    writer, other = tune(python("p", body, parameters={"OVERWRITE": [1, 0]})).trials
+    assert "wrote to an operand" in writer.reason
     assert other.admitted
 
 
-def test_a_candidate_that_exits_forks_or_prints_spoils_no_other(capfd):
+def test_a_candidate_that_exits_forks_or_prints_affects_no_other(capfd):
     body = """
     import ctypes, os, sys, time
     def f(x, WAY):

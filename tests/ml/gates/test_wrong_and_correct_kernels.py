@@ -169,6 +169,24 @@ def test_weights_may_be_dequantised_to_the_dtype(dtype):
     assert trial.admitted, trial.reason
 
 
+@pytest.mark.parametrize(
+    ("key", "quant"),
+    [
+        ("f16 4x32x512", "int4"), ("f16 8x8x64", "int4"), ("f16 1x16x4096", "int8"),
+        ("bf16 1x16x4096", "int8"), ("bf16 4x4x32", "int4"),
+    ],
+)  # fmt: skip
+def test_truncation_shows_in_a_small_quantised_matmul(key, quant):
+    product = "widened(x) @ weights(b, scales, x.shape[2], block)"
+    wrong, right = (
+        trial_of(f"matmul {key}", f"{narrow}({product}, x.dtype)", quant=quant)
+        for narrow in ("truncated", "narrowed")
+    )
+    assert right.admitted, right.reason
+    assert wrong.gates[0].result == "fail"
+    assert "a bias toward zero" in wrong.gates[0].detail
+
+
 def test_a_kernel_is_judged_within_its_constraints():
     aligned = "(widened(x) @ widened(b)).astype(x.dtype)[:, :, : b.shape[2] // 8 * 8]"
     result = f"{aligned} * (x.shape[2] % 8 == 0)"
