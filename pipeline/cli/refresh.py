@@ -54,7 +54,7 @@ def command(
     from ..fleet.inbox import Inbox
     from ..fleet.ingest_options import IngestOptions
     from ..fleet.ingestion import require_none_refused
-    from ..parallel import require_reachable
+    from ..parallel import check_cluster_option
     from .output import print_records
     from .schedule import repeat
 
@@ -72,7 +72,7 @@ def command(
     # Parsed once, so that a bad option ends the command, and does not just fail each round.
     watched = Inbox.parse(inbox, settle, how)
     if cluster is not None:
-        require_reachable(cluster)
+        check_cluster_option(cluster)
     if full and every is not None:
         raise InputError("--full cannot go with --every: each round would rebuild everything")
 

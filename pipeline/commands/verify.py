@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..analysis.completeness import Completeness, SkipReason
 from ..lanes.times import parse_duration
-from ..parallel.progress import watched
+from ..parallel.progress import with_progress
 from ..query.run_names import Location
 from ..warehouse import Facts, Warehouse, index, verification
 from ..warehouse.files import DRAFT_SUFFIX, storage_errors
@@ -63,7 +63,7 @@ def verify(
     target = Warehouse.existing(warehouse)
     tables = [table.name for table in SCHEMA.tables]
     checks = verification.checks(target, tables)
-    faults = [fault for check in watched(checks, "verifying") for fault in check.findings()]
+    faults = [fault for check in with_progress(checks, "verifying") for fault in check.findings()]
     # Listed again, because other processes may have written files during the checks.
     named = {check.path for check in (*checks, *verification.checks(target, tables))}
     strays = list(verification.abandoned(target, named, age_s))

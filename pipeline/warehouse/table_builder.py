@@ -13,7 +13,7 @@ from ..exceptions import SystemFailure
 from ..lanes import Signature
 from ..lanes.identity import content_id
 from ..parallel import LOCAL, Size, Task, Workers
-from ..parallel.progress import watched
+from ..parallel.progress import with_progress
 from . import engine, integrity, kinds, references
 from .facts import Facts
 from .files import Damage, WriteFailure
@@ -101,7 +101,7 @@ def refresh(
     readable = [(name, some) for name, some in stale.items() if name not in failures]
     tasks = (_rows_task(facts, name, [u.table for u in some], workers) for name, some in readable)
     with closing(workers.results(tasks)) as results:
-        for (kind, key), some in watched(readable, "refreshing"):
+        for (kind, key), some in with_progress(readable, "refreshing"):
             rows = next(results)
             if isinstance(rows, Damage):
                 failures[kind, key] = str(rows)
@@ -166,7 +166,7 @@ def _build_references(
     ]
     tried: dict[str, Damage | None] = {}
     with closing(workers.results(tasks)) as results:
-        for _ in watched(tasks, "computing references"):
+        for _ in with_progress(tasks, "computing references"):
             tried |= next(results)
     damaged = {key: damage for key, damage in tried.items() if damage}
     return [key for key in tried if key not in damaged], damaged

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import pyarrow as pa
 
@@ -99,10 +99,3 @@ def _rows_from_sql(
     with engine.connect(code=[select]) as connection:
         connection.register("fact_rows", fact_rows)
         return connection.sql(select).to_arrow_table()
-
-
-def refresh(facts: Facts, run_ids: Sequence[str], names: Sequence[str]) -> Any:
-    from ..commands.schema import SCHEMA
-    from . import table_builder
-
-    return table_builder.refresh(facts, run_ids, [t for t in SCHEMA.tables if t.name in names])

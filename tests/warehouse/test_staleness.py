@@ -9,10 +9,10 @@ import pytest
 import ulpmap
 from support import DATA, contents, rows
 from ulpmap.analysis import tables as analysis
-from ulpmap.analysis.check import profile_files
+from ulpmap.analysis.check.profiles import files as profile_files
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.ml import ops
-from ulpmap.warehouse import Facts, Warehouse, engine, segments, table_builder
+from ulpmap.warehouse import Warehouse, engine, segments
 from ulpmap.warehouse.files import WriteFailure
 
 JUDGED = ["references", "kernel_stats", "binade_stats", "distributions", "verdicts", "behaviour"]
@@ -42,8 +42,7 @@ def every_view():
 
 def forget_cached_rules():
     analysis.undetermined_behaviour.cache_clear()
-    for function in vars(profile_files).values():
-        getattr(function, "cache_clear", lambda: None)()
+    profile_files._shipped_profile.cache_clear()
 
 
 @pytest.fixture
@@ -104,6 +103,7 @@ def test_lanes_of_another_arity_are_not_judged_as_the_new_kernel(ingest, changed
     with changed_catalogue(new_kernel()):
         assert rows("SELECT ref_bits FROM errors") == [(None,)]
         assert rows("FROM kernel_stats") == []
+        assert rows("SELECT DISTINCT lanes, judged FROM verdicts") == [(1, 0)]
 
 
 def test_a_kernels_new_version_rebuilds_only_its_own_runs(runs, warehouse, changed_catalogue):
@@ -157,16 +157,13 @@ def test_a_new_op_rebuilds_nothing(runs, monkeypatch):
     assert rows("SELECT version FROM op_versions WHERE op = 'novel'") == [(1,)]
 
 
-def test_changed_rules_for_one_kernel_rebuild_only_its_verdicts(runs, warehouse):
-    ids = analysis.VERDICTS.kernel_versions["tolerances"]()
-
-    def built_with(**changed):
-        table = replace(analysis.VERDICTS, kernel_versions={"tolerances": lambda: ids | changed})
-        done = table_builder.refresh(Facts.of(Warehouse(warehouse)), runs, [table])
-        return [(b.table, b.run_ids, b.reason) for b in done.built]
-
-    assert built_with(sin="changed", novel="new") == []
-    assert built_with(cbrt="changed") == [("verdicts", [runs[1]], "changed tolerances")]
+def test_a_new_row_in_a_profile_rebuilds_only_that_kernels_verdicts(runs, changed_catalogue):
+    profile = profile_files._shipped_file("wgsl").kernels
+    with changed_catalogue(new_kernel()), pytest.MonkeyPatch.context() as patch:
+        patch.setitem(profile, "novel", {"ulp": 3})
+        assert built() == {}
+        patch.setitem(profile, "cbrt", {"ulp": 3})
+        assert built() == {"verdicts": ([runs[1]], "changed tolerances")}
 
 
 @pytest.mark.parametrize(
