@@ -14,9 +14,8 @@ from ..ops.key import Key
 from . import runners
 from .bundle import Bundle, Config
 from .memory import Call, lay_out_call
-from .runners.contract import Outcome, RunConditions, Runner
+from .runners.contract import DeviceLimit, Outcome, RunConditions, Runner
 from .runners.kernels import KernelRunner
-from .runners.limits import DeviceLimit
 
 Result = TypeVar("Result")
 
@@ -71,19 +70,17 @@ class Worker:
 
     def run(self, case: Case) -> Outcome:
         """Run a case on fresh copies of its arrays. The case is sent to the child only once."""
-        unsent = (
-            None
-            if case in self._sent
-            else lay_out_call(self._key, case.sizes, case.operands, case.layouts)
-        )
-        return self._call("error", _run, self._sent.setdefault(case, len(self._sent)), unsent)
+        if case in self._sent:
+            return self._call("error", _run, self._sent[case], None)
+        call = lay_out_call(self._key, case.sizes, case.operands, case.layouts)
+        return self._call("error", _run, self._sent.setdefault(case, len(self._sent)), call)
 
     def time(self, case: Case) -> list[int]:
         """Time warm runs of a case that has been run already. The time limit is for each run."""
         return self._call("error", _time, self._sent[case])
 
     def conditions(self) -> RunConditions:
-        return self._call("error", _surroundings)
+        return self._call("error", _conditions)
 
     def loop_limit(self, case: Case) -> str | None:
         """For a kernel's case that has been run: how the device cut its loops short, if it did."""
@@ -166,5 +163,5 @@ def _loop_limit(number: int) -> str | None:
     return _ChildState.runner.loop_limit(_ChildState.calls[number])
 
 
-def _surroundings() -> RunConditions:
+def _conditions() -> RunConditions:
     return _ChildState.runner.conditions()

@@ -6,7 +6,6 @@ import numpy as np
 
 from ...floats import F32
 from ...floats.mode import default_mode
-from ..candidates.runners import limits
 from ..candidates.runners.contract import Outcome
 from ..candidates.worker import Worker
 from ..ops.cases import Case
@@ -24,12 +23,15 @@ def limit_behind(
     """The device limit that explains this wrong output, if any. The worker must still hold the
     case.
     """
-    if limits.may_end_loops(settings.device) and (limit := worker.loop_limit(case)):
+    device = settings.device
+    if "llvmpipe" in device.name and (limit := worker.loop_limit(case)):  # Vulkan and OpenCL alike.
         return limit
-    if not limits.may_flush(settings.device) or outcome.memory_fault:
+    # CUDA flushes only if a kernel asks it to, and WGSL always may. No probe could rule flushing
+    # out: Rusticl keeps subnormals in sums, and flushes them in `exp`.
+    if device.backend == "cuda" or device.subnormals == "supported" or outcome.memory_fault:
         return None
     if _is_wrong_only_by_flushing(case, outcome, golden, settings):
-        return f"{limits.FLUSHES}, and this kernel needs them"
+        return "the device does not promise to keep subnormals, and this kernel needs them"
     return None
 
 

@@ -6,6 +6,7 @@ import statistics
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 
 from ...exceptions import InputError
 from ...lanes.identity import content_id
-from ..candidates.bundle import Bundle, config_text
+from ..candidates.bundle import Bundle, Config, config_text
 from ..candidates.candidate import Candidate, CandidateConfig
 from ..candidates.description import read_candidate
 from ..candidates.runners.contract import Outcome
@@ -34,14 +35,14 @@ _REPLAYS = 3
 
 
 def run_trial(
-    subject: CandidateConfig,
+    config: CandidateConfig,
     settings: TrialSettings,
     case_set: Callable[[], CaseSet],
     worker: Worker,
     lock: DeviceLock,
 ) -> Trial:
     """`case_set` waits for the cases to be ready, so it is not called until the build is done."""
-    run = _TrialRun(subject, settings, case_set, worker)
+    run = _TrialRun(config.candidate, config.config, settings, case_set, worker)
     with suppress(CandidateError):
         with lock.shared():
             run.build()
@@ -59,18 +60,17 @@ class _GateFailed(Exception):
     """Its arguments are the `problem` and a description."""
 
 
+@dataclass
 class _TrialRun:
     """Each gate is a method that returns its evidence, or raises `_GateFailed`."""
 
-    def __init__(
-        self,
-        subject: CandidateConfig,
-        settings: TrialSettings,
-        case_set: Callable[[], CaseSet],
-        worker: Worker,
-    ) -> None:
-        (self._candidate, self._config), self._settings = subject, settings
-        self._case_set, self._worker = case_set, worker
+    _candidate: Candidate
+    _config: Config
+    _settings: TrialSettings
+    _case_set: Callable[[], CaseSet]
+    _worker: Worker
+
+    def __post_init__(self) -> None:
         self._gates = {name: Gate(name, NOT_RUN, "") for name in GATES}
         self._problems: list[tuple[str, str]] = []
         self._measured: dict[str, Any] = {"switches": "{}"}
@@ -94,8 +94,8 @@ class _TrialRun:
         except _GateFailed as failed:
             self._fail(name, *failed.args)
         except CandidateError as error:
-            blamed = "timing" if error.problem == "timeout" else name
-            self._fail(blamed, error.problem, f"{self._current_case}: {error}")
+            at_fault = "timing" if error.problem == "timeout" else name
+            self._fail(at_fault, error.problem, f"{self._current_case}: {error}")
             raise
 
     def oracle(self) -> str:
@@ -134,9 +134,7 @@ class _TrialRun:
             return evidence
         is_invariant = self._measured["batch_invariant"] = self._is_batch_invariant()
         if self.has_memory_fault:
-            raise _GateFailed(
-                NUMERICAL, "with the rows regrouped, the candidate wrote outside its output"
-            )
+            raise _GateFailed(NUMERICAL, "with the rows regrouped, there was a stray write")
         return f"{evidence}; {'' if is_invariant else 'not '}batch-invariant"
 
     def timing(self) -> str:
@@ -156,13 +154,10 @@ class _TrialRun:
         clock, switches, untracked = self._worker.conditions()
         self._measured |= {"clock": clock, "switches": json.dumps(switches, sort_keys=True)}
         candidate, key = self._candidate, self._settings.key
-        if fault := "; ".join(
-            filter(
-                None, [candidate.setting_conflict(key), *untracked, _identity_fault(candidate, key)]
-            )
-        ):
-            raise _GateFailed("identity", fault)
-        return f"{key} leads to {candidate.bundle.id}"
+        faults = [candidate.setting_conflict(key), *untracked, _identity_fault(candidate, key)]
+        if any(faults):
+            raise _GateFailed("identity", "; ".join(filter(None, faults)))
+        return f"{key} is cached as candidate {candidate.bundle.id}"
 
     def record(self) -> Trial:
         settings, golden, candidate = self._settings, self._case_set().golden, self._candidate
@@ -170,8 +165,8 @@ class _TrialRun:
         admitted = all(gate.result == PASS for gate in self._gates.values())
         totals, op = self._scores.totals(), key.op_name
         # A wrong number counts even if a crash kept its gate from finishing.
-        blamed = self._scores.totals([case for case, limit in self._limits.items() if not limit])
-        wrong = [(NUMERICAL, blamed["worst"])] if blamed["violations"] else []
+        at_fault = self._scores.totals([case for case, limit in self._limits.items() if not limit])
+        wrong = [(NUMERICAL, at_fault["worst"])] if at_fault["violations"] else []
         problems = [*self._problems, *wrong]
         problem, reason = min(problems, key=lambda p: p[0] != NUMERICAL, default=(None, None))
         if problem in (NUMERICAL, LIMIT) and self._would_practical_admit():
@@ -261,9 +256,7 @@ class _TrialRun:
         """Only a trial under `strict` can tell, since it has run all of `practical`'s cases."""
         matrix, op = self._settings.tolerances, self._settings.key.op_name
         others = [self._gates[name].result for name in ("timing", "replay", "cache_key")]
-        if not matrix.is_strict_for(op):
-            return False
-        if set(others) != {PASS} or self.has_memory_fault:
+        if not matrix.is_strict_for(op) or set(others) != {PASS} or self.has_memory_fault:
             return False
         scores = self._scores_under(load_tolerances(PRACTICAL))
         ordinary = [case for case in self._outcomes if not case.is_extreme]

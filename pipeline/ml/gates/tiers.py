@@ -114,7 +114,7 @@ def _hardware(forced: int | None) -> Iterator[Device]:
     """Ask a backend only once it is needed. No machine has both Metal and CUDA."""
     for backend, tiers in (("cuda", (2,)), ("webgpu", (1, 3))):
         if forced is None or forced in tiers:
-            yield from golden_devices(backends.listed_apart(backend), forced)
+            yield from golden_devices(backends.list_in_child(backend), forced)
 
 
 def _run_kernel(

@@ -73,7 +73,7 @@ def _with_reads(trial: Trial, worker: Worker) -> Trial:
     """Add all that the process has read, since a module may remember an earlier config's reads."""
     read = reads.from_journal(worker.scratch, trial.candidate_id)
     trial = replace(trial, reads=read.text)
-    # The trial reached the last gate, so nothing was raised.
+    # Only the last gate sets `clock`. A trial that got so far has no exception's message in it.
     if trial.clock or trial.reason is None:
         return trial
     gates = [

@@ -17,9 +17,3 @@ OPS = {op.name: op for op in _SHIPPED}
 
 def versions() -> dict[str, int]:
     return {name: op.version for name, op in OPS.items()}
-
-
-def __getattr__(name: str) -> dict[str, int]:
-    if name == "VERSIONS":
-        return versions()
-    raise AttributeError(name)

@@ -17,8 +17,7 @@ from ulpmap.ml.candidates import discovery, runners
 from ulpmap.ml.candidates.description import read_candidate
 from ulpmap.ml.candidates.memory import lay_out_call
 from ulpmap.ml.candidates.runners import opencl as opencl_runner
-from ulpmap.ml.candidates.runners.contract import Outcome
-from ulpmap.ml.candidates.runners.limits import DeviceLimit
+from ulpmap.ml.candidates.runners.contract import DeviceLimit, Outcome
 from ulpmap.ml.gates import device_limits
 from ulpmap.ml.gates.golden import Allowance, Golden
 from ulpmap.ml.ops.cases import Case

@@ -24,7 +24,7 @@ def builder(key: Key, device: Device, arrays: str | None) -> Builder:
     """For kernels, open the device. For callables, import the library that `arrays` names."""
     if arrays:
         return partial(CallableRunner, framework(arrays, device), key)
-    queue = importlib.import_module(f".{device.backend}", __name__).open_queue(device)
+    queue = importlib.import_module(f".{device.backend}", __name__).DeviceQueue(device)
     return lambda bundle, config, folder: KernelRunner(queue, key, bundle, config)
 
 

@@ -1,8 +1,9 @@
-"""`Runner`: the interface of a candidate that has been built."""
+"""`Runner`: the interface of a built candidate, and the device limits that it may meet."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from ....exceptions import SystemFailure
 from ..memory import Array, Call
 
 #: Runs a prepared call, waits for it, and returns its time in ns.
@@ -31,3 +32,17 @@ class Runner(Protocol):
     def prepare_timing(self, call: Call) -> Timed: ...
 
     def conditions(self) -> RunConditions: ...
+
+
+class DeviceLimit(SystemFailure):
+    """A kernel needs more than its device has. That says nothing about other devices."""
+
+
+def require_at_most(needed: int, limit: int, what: str, whose: str = "the device's") -> None:
+    if needed > limit:
+        raise DeviceLimit(f"the kernel needs {needed:,} {what}, and {whose} limit is {limit:,}")
+
+
+def require_each_at_most(needed: Sequence[int], limits: Sequence[int], what: str) -> None:
+    for axis, size, limit in zip("xyz", needed, limits, strict=False):
+        require_at_most(size, limit, f"{what} along {axis}")

@@ -16,20 +16,15 @@ from ..bundle import Bundle, Config
 from ..memory import GUARD_BYTES, Array
 from ..signature import Launch
 from .clocks import CheckedClock
-from .contract import Timed
+from .contract import Timed, require_at_most, require_each_at_most
 from .kernels import Queue, c_source
-from .limits import require_at_most, require_each_at_most
 
 # The driver reads as many arguments as the kernel has. Any that were not given are then 0.
 _MOST_ARGUMENTS = 128
 _MAX_THREADS_PER_BLOCK = 0  # A CUfunction_attribute.
 
 
-def open_queue(device: Device) -> Queue:
-    return _Queue(device)
-
-
-class _Queue:
+class DeviceQueue(Queue):
     def __init__(self, device: Device) -> None:
         self._gpu, self._target = Gpu(device.index), target_of(device.index)
         with self._gpu.doing("opening the device"):

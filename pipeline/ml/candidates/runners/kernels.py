@@ -15,8 +15,8 @@ from ..memory import GUARD_BYTES, OUT, Array, Call
 from ..signature import Launch, constants, launch_of
 from .clocks import CheckedClock
 from .contract import Outcome, RunConditions, Timed
-from .limits import ENDS_LOOPS
 
+_ENDS_LOOPS = "llvmpipe silently ends a work-item's loops after 65,535 iterations in all"
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*("[^"\n]*"|<(?:/|\.\.)[^>\n]*>)')
 _SEARCH_PATH = re.compile(r"(?:^|\s)(-I|-include|--include-path|--pre-include)")
 #: Stands for an operand that the key lacks, so that one kernel serves keys with and without it.
@@ -82,8 +82,8 @@ class KernelRunner:
         try:
             watch = self._loop_watch
         except BuildError:
-            return f"{ENDS_LOOPS}, and this kernel could not be checked for that"
-        return f"{ENDS_LOOPS}, and this kernel needs more" if watch(*self._loaded(call)) else None
+            return f"{_ENDS_LOOPS}, and this kernel could not be checked for that"
+        return f"{_ENDS_LOOPS}, and this kernel needs more" if watch(*self._loaded(call)) else None
 
     @cached_property
     def _loop_watch(self) -> LoopWatch:

@@ -19,9 +19,8 @@ from ..bundle import Bundle, Config
 from ..memory import GUARD_BYTES, Array
 from ..signature import BUFFERS, EPS, STRIDES, Launch
 from .clocks import CheckedClock
-from .contract import Timed
+from .contract import DeviceLimit, Timed, require_at_most, require_each_at_most
 from .kernels import LoopWatch, WatchingQueue, c_source
-from .limits import DeviceLimit, require_at_most, require_each_at_most
 
 #: Each optional type, with the words by which a compiler's error names it.
 _OPTIONAL_TYPES = {
@@ -32,18 +31,14 @@ _LOCAL_BYTES = cl.kernel_work_group_info.LOCAL_MEM_SIZE
 _LOOP_WATCH = """
 __kernel void ulpmap_watch({parameters}, volatile __global uint *watch) {{
     {entry}({arguments});
-    uint turns = 0;
-    while (turns < watch[0]) turns++;
-    if (turns != watch[0]) watch[1] = 1;
+    uint ulpmap_count = 0;
+    while (ulpmap_count < watch[0]) ulpmap_count++;
+    if (ulpmap_count != watch[0]) watch[1] = 1;
 }}
 """
 
 
-def open_queue(device: Device) -> WatchingQueue:
-    return _Queue(device)
-
-
-class _Queue:
+class DeviceQueue(WatchingQueue):
     def __init__(self, device: Device) -> None:
         self._device = handles()[device.index]
         timed = cl.command_queue_properties.PROFILING_ENABLE

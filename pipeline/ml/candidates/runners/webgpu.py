@@ -16,9 +16,8 @@ from ..bundle import Bundle, Config
 from ..memory import GUARD_BYTES, OUT, Array
 from ..signature import BUFFERS, Launch
 from .clocks import CheckedClock
-from .contract import Timed
+from .contract import DeviceLimit, Timed, require_at_most, require_each_at_most
 from .kernels import LoopWatch, WatchingQueue
-from .limits import DeviceLimit, require_at_most, require_each_at_most
 
 _TIMESTAMPS, _FLOAT16 = "timestamp-query", "shader-f16"
 _USAGE = wgpu.BufferUsage
@@ -29,22 +28,18 @@ _WATCH_ENTRY = "ulpmap_watch"
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _BUILTIN = re.compile(r"@\s*builtin\s*\([^)]*\)")
 _LOOP_WATCH = """
-@group(0) @binding({binding}) var<storage, read_write> ulpmap_turns: array<u32, 2>;
+@group(0) @binding({binding}) var<storage, read_write> ulpmap_loop: array<u32, 2>;
 
 {attributes} fn {name}({parameters}) {{
     {entry}({arguments});
-    var turns = 0u;
-    while (turns < ulpmap_turns[0]) {{ turns++; }}
-    if (turns != ulpmap_turns[0]) {{ ulpmap_turns[1] = 1u; }}
+    var ulpmap_count = 0u;
+    while (ulpmap_count < ulpmap_loop[0]) {{ ulpmap_count++; }}
+    if (ulpmap_count != ulpmap_loop[0]) {{ ulpmap_loop[1] = 1u; }}
 }}
 """
 
 
-def open_queue(device: Device) -> WatchingQueue:
-    return _Queue(device)
-
-
-class _Queue:
+class DeviceQueue(WatchingQueue):
     def __init__(self, device: Device) -> None:
         adapter = adapters()[device.index]
         features = {_FLOAT16, _TIMESTAMPS} & adapter.features
