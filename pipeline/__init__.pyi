@@ -1,5 +1,4 @@
 from .commands.admit import admit as admit
-from .commands.admit import tune as tune
 from .commands.behaviour import behaviour as behaviour
 from .commands.cache import cache_export as cache_export
 from .commands.cache import cache_import as cache_import
@@ -29,6 +28,7 @@ from .commands.scan import scan as scan
 from .commands.sql import sql as sql
 from .commands.stats import stats as stats
 from .commands.sweep import sweep as sweep
+from .commands.tune import tune as tune
 from .commands.ulp_distance import ulp_distance as ulp_distance
 from .commands.verify import verify as verify
 from .exceptions import InputError as InputError
