@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..exceptions import SystemFailure, UlpmapError
-from ..parallel.termination import tidy_termination
+from ..parallel.termination import clean_exit_on_signals
 from . import (
     admit,
     behaviour,
@@ -109,7 +109,7 @@ def invoke(arguments: Sequence[str]) -> None:
 
 
 def main(*command: str) -> None:
-    with tidy_termination():
+    with clean_exit_on_signals():
         invoke([*command, *sys.argv[1:]])
 
 
