@@ -1,11 +1,13 @@
-"""The part of a device's judge that OpenCL and CUDA share.
+"""The part of a fused sweep that OpenCL and CUDA share.
 
 In a fused sweep, the device makes the operands, evaluates them and judges the outputs.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Generic, NamedTuple
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Self
 
 import numpy as np
 
@@ -13,12 +15,7 @@ from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats import Bits, Doubles
 from ..lanes import MAX_ARITY
 from . import sweep_protocol
-from .sweep_layout import (
-    LAUNCHES_IN_FLIGHT,
-    Buffer,
-    LaunchBuffers,
-    Workspace,
-)
+from .sweep_layout import LAUNCHES_IN_FLIGHT, Buffer, LaunchBuffers, Workspace
 from .sweep_protocol import Records, ScreenResult
 
 # This many deferred lanes are read back with the counts. A launch rarely has more.
@@ -34,56 +31,96 @@ class HostCopies(NamedTuple):
     deferred_head: Bits
 
 
-class FusedJudge(ABC, Generic[Buffer]):
-    """A `Judge`, whose subclass makes the calls to the driver."""
+@dataclass
+class FusedSweeper(ABC, Generic[Buffer]):
+    """A `Sweeper` that is also its own `Judge`. A subclass makes the calls to the driver."""
 
-    most_in_flight = LAUNCHES_IN_FLIGHT
+    source: str
+    workspace: Workspace[Buffer]
+    arity: int
+    width: int
+    blocks_per_vector: int
 
-    def __init__(self, workspace: Workspace[Buffer], blocks_per_vector: int) -> None:
-        self.most_blocks = workspace.geometry.blocks
-        self._workspace = workspace
+    def __post_init__(self) -> None:
+        self.launch_size = self.workspace.geometry.group
+        self.most_blocks, self.most_in_flight = self.workspace.geometry.blocks, LAUNCHES_IN_FLIGHT
+
+    def outputs(self, specs: Records) -> Bits:
+        out_bits = np.empty((len(specs), BLOCK_LANES), np.uint32)
+        with self._doing("running a kernel"):
+            self._start_function(specs, next(self.workspace.launch_buffers).specs)
+            self._read(self.workspace.outputs, out_bits)
+        return out_bits
+
+    def judge(self) -> Self:
+        self._load_judge()
         # Drivers finish compiling and allocating on first use, so warm up with empty launches.
-        idle = np.zeros(blocks_per_vector, sweep_protocol.BLOCK_SPEC)
+        idle = np.zeros(self.blocks_per_vector, sweep_protocol.BLOCK_SPEC)
         idle["first"] = BLOCK_LANES
         for wait in [self.launch(idle, 0) for _ in range(LAUNCHES_IN_FLIGHT)]:
             wait()
         self.evaluate(np.zeros((1, 1), np.uint32))
+        return self
 
     def evaluate(self, operand_bits: Bits) -> tuple[Doubles, Doubles]:
-        space = self._workspace
+        space = self.workspace
         arity, count = operand_bits.shape
-        operands = np.zeros((MAX_ARITY, count + -count % space.geometry.group), np.uint32)
+        operands = np.zeros((MAX_ARITY, count + -count % self.launch_size), np.uint32)
         operands[:arity, :count] = operand_bits
         results = np.empty((operands.shape[1], 2))
         # No launch is in flight, so these two buffers are free, and each holds several megabytes.
-        self._start_audit(operands, next(space.launch_buffers).deferred, space.outputs)
-        self._read(space.outputs, results)
+        with self._doing("auditing its float64"):
+            self._start_audit(operands, next(space.launch_buffers).deferred, space.outputs)
+            self._read(space.outputs, results)
         return results[:count, 0].copy(), results[:count, 1].copy()
 
     def launch(self, specs: Records, margin: int) -> Callable[[], ScreenResult]:
-        buffers = next(self._workspace.launch_buffers)
+        buffers = next(self.workspace.launch_buffers)
         copies = HostCopies(
             np.empty((len(specs), sweep_protocol.COUNTS), np.uint32),
             np.empty(len(specs), sweep_protocol.WORST_LANES),
             np.empty((1 + _DEFERRED_AT_ONCE, 2), np.uint32),
         )
-        finish = self._start_screen(specs, margin, buffers, copies)
+        with self._doing("starting a sweep's launch"):
+            finish = self._start_screen(specs, margin, buffers, copies)
 
         def wait() -> ScreenResult:
-            seconds = finish()
-            deferred = self._deferred(copies.deferred_head, buffers.deferred)
+            with self._doing("running a sweep's launch"):
+                seconds = finish()
+                deferred = self._deferred(copies.deferred_head, buffers.deferred)
             return ScreenResult(copies.counts, copies.worst_lanes, deferred, seconds)
 
         return wait
 
-    def _deferred(self, deferred_head: Bits, buffer: Buffer) -> Bits | None:
-        count = int(deferred_head[0, 0])
+    def _deferred(self, head: Bits, buffer: Buffer) -> Bits | None:
+        count = int(head[0, 0])
         if count > sweep_protocol.DEFERRED_LANES:
             return None
         if count > _DEFERRED_AT_ONCE:
-            deferred_head = np.empty((1 + count, 2), np.uint32)
-            self._read(buffer, deferred_head)
-        return deferred_head[1 : 1 + count]
+            head = np.empty((1 + count, 2), np.uint32)
+            self._read(buffer, head)
+        return head[1 : 1 + count]
+
+    def _work_groups(self, specs: Records) -> range:
+        """The work-groups of the function under test that cover these blocks' offsets."""
+        group_vectors = self.launch_size * self.workspace.geometry.turns
+        group_lanes = group_vectors * self.width // self.blocks_per_vector
+        first, last = int(specs["first"].min()), int(specs["last"].max())
+        if self.blocks_per_vector > 1 and self.arity == 1:
+            first, last = 0, BLOCK_LANES - 1  # Scrambled offsets may lie anywhere in a block.
+        return range(min(first, last) // group_lanes, last // group_lanes + 1)
+
+    @abstractmethod
+    def _doing(self, what: str) -> AbstractContextManager[None]:
+        """The context for calls to the driver. It turns the driver's errors into SystemFailure."""
+
+    @abstractmethod
+    def _load_judge(self) -> None:
+        """Raises SystemFailure, with the reason, if there is no judge."""
+
+    @abstractmethod
+    def _start_function(self, specs: Records, buffer: Buffer) -> object:
+        """Send the blocks' specs to `buffer`, and start the function under test on them."""
 
     @abstractmethod
     def _start_audit(self, operands: Bits, inputs: Buffer, results: Buffer) -> None:

@@ -7,7 +7,6 @@ from typing import Generic, TypeVar
 
 from ..catalogue.inputs.blocks import BLOCK_LANES
 from . import sweep_protocol
-from .sweep_protocol import Records
 
 Buffer = TypeVar("Buffer")
 
@@ -31,14 +30,6 @@ class Geometry:
     group: int = 128
     #: Vectors that each work-item of the function under test evaluates.
     turns: int = 32
-
-    def work_groups(self, specs: Records, arity: int, width: int, blocks_per_vector: int) -> range:
-        """The work-groups of the function under test that cover these blocks' offsets."""
-        group_lanes = self.group * self.turns * width // blocks_per_vector
-        first, last = int(specs["first"].min()), int(specs["last"].max())
-        if blocks_per_vector > 1 and arity == 1:  # Scrambled offsets may lie anywhere in a block.
-            first, last = 0, BLOCK_LANES - 1
-        return range(min(first, last) // group_lanes, last // group_lanes + 1)
 
 
 def most_blocks(spare_bytes: int, compute_units: int, blocks_per_vector: int) -> int:

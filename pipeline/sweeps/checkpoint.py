@@ -27,7 +27,7 @@ class Checkpoint:
         self._saved_at = time.monotonic()
 
     def of_shard(self, shard: Shard) -> "Checkpoint":
-        stem = f"{self._path.stem}.{shard.number}-of-{shard.of}"
+        stem = f"{self._path.stem}.{shard.number}-of-{shard.total}"
         return self if shard == WHOLE else Checkpoint(self._path.with_stem(stem))
 
     def load(self, plan: Plan) -> SweepTally:

@@ -32,10 +32,10 @@ class Launch(NamedTuple):
 
 
 class Shard(NamedTuple):
-    """Part `number` of `of`. The block sets are divided round-robin, so shards cost the same."""
+    """One of `total` parts of a plan. Block sets are divided round-robin, to even out the cost."""
 
     number: int
-    of: int
+    total: int
 
 
 WHOLE = Shard(0, 1)
@@ -90,7 +90,7 @@ class Plan:
         return np.array(self.specs["base"] >> F32.fraction_width, np.intp)
 
     @functools.cached_property
-    def _places(self) -> Indices:
+    def _order(self) -> Indices:
         """Each block's position in the flattened block sets."""
         return np.argsort(self.block_sets.ravel()[: len(self.specs)])
 
@@ -99,7 +99,7 @@ class Plan:
         return [Shard(number, count) for number in range(count)]
 
     def blocks_of(self, shard: Shard) -> Mask:
-        chosen: Mask = self._places // self.block_sets.shape[1] % shard.of == shard.number
+        chosen: Mask = self._order // self.block_sets.shape[1] % shard.total == shard.number
         return chosen
 
     def lanes_in(self, chosen: Mask) -> int:
@@ -113,8 +113,8 @@ class Plan:
     def launch(self, wanted: Indices) -> Launch:
         """A block's outputs may depend on the other blocks of its set, so those are run too."""
         size = self.block_sets.shape[1]
-        sets, set_of = np.unique(self._places[wanted] // size, return_inverse=True)
-        rows = set_of * size + self._places[wanted] % size
+        sets, set_of = np.unique(self._order[wanted] // size, return_inverse=True)
+        rows = set_of * size + self._order[wanted] % size
         specs = self.specs[self.block_sets[sets].ravel()]
         specs["first"] = BLOCK_LANES
         specs["first"][rows] = self.specs["first"][wanted]

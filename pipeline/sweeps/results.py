@@ -77,11 +77,10 @@ def statistics(result: KernelResult) -> pa.Table:
 
     kept = tally.kept
     overall = certified.reported(kept, np.zeros(len(kept), np.intp))
+    by_binade = certified.reported(kept, certified.binades(kept))
     worst, largest, first_incomparable = (
         np.concatenate([whole[:1], each[used]])
-        for whole, each in zip(
-            overall, certified.reported(kept, certified.binades(kept)), strict=True
-        )
+        for whole, each in zip(overall, by_binade, strict=True)
     )
     is_integer = np.full(len(counts), not kernel.is_float)
     no_distance = (worst < 0) | is_integer

@@ -197,13 +197,13 @@ def test_a_device_without_float64_is_judged_on_the_host(pocl, monkeypatch, caplo
 def test_a_full_buffer_of_undecided_lanes_means_another_pass(pocl, monkeypatch):
     expected = ulpmap.sweep(device=pocl, **EXP).rows
     outcomes = []
-    deferred = sweeper.OpenCLJudge._deferred
+    deferred = sweeper.OpenCLSweeper._deferred
 
     def watched(*arguments):
         outcomes.append(deferred(*arguments))
         return outcomes[-1]
 
-    monkeypatch.setattr(sweeper.OpenCLJudge, "_deferred", watched)
+    monkeypatch.setattr(sweeper.OpenCLSweeper, "_deferred", watched)
     monkeypatch.setattr(audit, "_LEAST_MARGIN", 2**28 * 3 // 4)  # Most lanes are then undecided.
     assert ulpmap.sweep(device=pocl, **EXP).rows == expected
     assert any(outcome is None for outcome in outcomes)
@@ -344,12 +344,12 @@ def test_a_difference_that_no_kept_lane_shows_still_fails_a_diff(pocl, cli):
 
 
 def test_a_device_that_loses_lanes_is_a_failure(pocl, cli, monkeypatch):
-    launch = sweeper.OpenCLJudge.launch
+    launch = sweeper.OpenCLSweeper.launch
 
     def lossy(*arguments):
         found = launch(*arguments)()
         return lambda: dataclasses.replace(found, counts=found.counts // 2)
 
-    monkeypatch.setattr(sweeper.OpenCLJudge, "launch", lossy)
+    monkeypatch.setattr(sweeper.OpenCLSweeper, "launch", lossy)
     result = cli("sweep", f"--device={pocl}", "--kernel=exp", "--range=1:1.3")
     assert (result.status, "every lane" in result.err) == (3, True)

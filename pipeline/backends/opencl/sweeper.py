@@ -1,6 +1,7 @@
 """A fused sweep on an OpenCL device: the function under test, and its float64 judge."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,12 +9,11 @@ import numpy as np
 import pyopencl as cl
 
 from ...catalogue import Kernel
-from ...catalogue.inputs.blocks import BLOCK_LANES
 from ...exceptions import BuildError, SystemFailure
 from ...floats import Bits, Doubles
 from .. import sources
-from ..contract import Judge, Sweeper, Variant, map_compiled
-from ..sweep_fused import FusedJudge, HostCopies
+from ..contract import Sweeper, Variant, map_compiled
+from ..sweep_fused import FusedSweeper, HostCopies
 from ..sweep_layout import SLICES, Geometry, LaunchBuffers, Workspace, most_blocks
 from ..sweep_protocol import Records
 from . import source
@@ -45,7 +45,7 @@ def compile_all(
 
     def sweeper(kernel: Kernel, entry: Entry) -> Sweeper:
         shape = kernel.arity, variant.width, blocks_per_vector
-        return _Sweeper(entry.source, queue, workspace, entry.kernel, *shape, judges[kernel])
+        return OpenCLSweeper(entry.source, workspace, *shape, queue, entry.kernel, judges[kernel])
 
     return map_compiled(sweeper, entries)
 
@@ -89,106 +89,61 @@ def _fitting_group(
     return 1 << most.bit_length() - 1
 
 
-@dataclass(frozen=True)
-class _Sweeper:
-    source: str
+@dataclass
+class OpenCLSweeper(FusedSweeper[cl.Buffer]):
     queue: cl.CommandQueue
-    workspace: Workspace[cl.Buffer]
-    entry: cl.Kernel
-    arity: int
-    width: int
-    blocks_per_vector: int
+    function: cl.Kernel
     judge_program: cl.Program | SystemFailure
 
-    @property
-    def launch_size(self) -> int:
-        return self.workspace.geometry.group
+    def _doing(self, what: str) -> AbstractContextManager[None]:
+        return driver_errors(what)
 
-    def outputs(self, specs: Records) -> Bits:
-        out_bits = np.empty((len(specs), BLOCK_LANES), np.uint32)
-        with driver_errors("running a kernel"):
-            self.start(specs, next(self.workspace.launch_buffers).specs)
-            cl.enqueue_copy(self.queue, out_bits, self.workspace.outputs)
-        return out_bits
-
-    def judge(self) -> Judge:
+    def _load_judge(self) -> None:
         if isinstance(self.judge_program, SystemFailure):
             raise self.judge_program
-        return OpenCLJudge(
-            self.queue, self.judge_program, self.workspace, self.start, self.blocks_per_vector
-        )
-
-    def start(self, specs: Records, buffer: cl.Buffer) -> list[cl.Event]:
-        """Send the blocks' specs, and start the function under test on them."""
-        queue, geometry = self.queue, self.workspace.geometry
-        groups = geometry.work_groups(specs, self.arity, self.width, self.blocks_per_vector)
-        sent = cl.enqueue_copy(queue, buffer, specs, is_blocking=False)
-        self.entry.set_args(buffer, np.uint32(groups.start), self.workspace.outputs)
-        size = (len(groups) * geometry.group, len(specs) // self.blocks_per_vector)
-        return [sent, cl.enqueue_nd_range_kernel(queue, self.entry, size, (geometry.group, 1))]
-
-
-class OpenCLJudge(FusedJudge[cl.Buffer]):
-    def __init__(
-        self,
-        queue: cl.CommandQueue,
-        program: cl.Program,
-        workspace: Workspace[cl.Buffer],
-        start_function: Callable[[Records, cl.Buffer], list[cl.Event]],
-        blocks_per_vector: int,
-    ) -> None:
-        self._queue, self._start_function = queue, start_function
         with driver_errors("loading a judge"):
             self._audit, self._screen, self._gather = (
-                cl.Kernel(program, name) for name in ("audit", "screen", "gather")
+                cl.Kernel(self.judge_program, name) for name in ("audit", "screen", "gather")
             )
-        super().__init__(workspace, blocks_per_vector)
+
+    def _start_function(self, specs: Records, buffer: cl.Buffer) -> list[cl.Event]:
+        groups, group = self._work_groups(specs), self.launch_size
+        sent = cl.enqueue_copy(self.queue, buffer, specs, is_blocking=False)
+        self.function.set_args(buffer, np.uint32(groups.start), self.workspace.outputs)
+        size = (len(groups) * group, len(specs) // self.blocks_per_vector)
+        return [sent, cl.enqueue_nd_range_kernel(self.queue, self.function, size, (group, 1))]
 
     def _start_audit(self, operands: Bits, inputs: cl.Buffer, results: cl.Buffer) -> None:
-        count, group = operands.shape[1], self._workspace.geometry.group
-        with driver_errors("auditing its float64"):
-            cl.enqueue_copy(self._queue, inputs, operands)
-            self._audit.set_args(inputs, np.uint32(count), results)
-            cl.enqueue_nd_range_kernel(self._queue, self._audit, (count,), (group,))
+        count = operands.shape[1]
+        cl.enqueue_copy(self.queue, inputs, operands)
+        self._audit.set_args(inputs, np.uint32(count), results)
+        cl.enqueue_nd_range_kernel(self.queue, self._audit, (count,), (self.launch_size,))
 
     def _start_screen(
         self, specs: Records, margin: int, buffers: LaunchBuffers[cl.Buffer], copies: HostCopies
     ) -> Callable[[], float]:
-        queue, space = self._queue, self._workspace
-        group = space.geometry.group
-        with driver_errors("starting a sweep's launch"):
-            cl.enqueue_fill_buffer(queue, buffers.counts, _ZERO, 0, copies.counts.nbytes)
-            cl.enqueue_fill_buffer(queue, buffers.deferred, _ZERO, 0, 8)
-            sent, function = self._start_function(specs, buffers.specs)
-            self._screen.set_args(
-                buffers.specs,
-                space.outputs,
-                np.uint32(margin),
-                buffers.counts,
-                space.slice_worst_lanes,
-                buffers.deferred,
-            )
-            size = (SLICES * group, len(specs))
-            screen = cl.enqueue_nd_range_kernel(queue, self._screen, size, (group, 1))
-            self._gather.set_args(space.slice_worst_lanes, buffers.worst_lanes)
-            cl.enqueue_nd_range_kernel(queue, self._gather, (len(specs),), (1,))
-            reads = [
-                cl.enqueue_copy(queue, array, buffer, is_blocking=False)
-                for array, buffer in (
-                    (copies.counts, buffers.counts),
-                    (copies.worst_lanes, buffers.worst_lanes),
-                    (copies.deferred_head, buffers.deferred),
-                )
-            ]
-            queue.flush()
+        queue, space, group = self.queue, self.workspace, self.launch_size
+        cl.enqueue_fill_buffer(queue, buffers.counts, _ZERO, 0, copies.counts.nbytes)
+        cl.enqueue_fill_buffer(queue, buffers.deferred, _ZERO, 0, 8)
+        sent, function = self._start_function(specs, buffers.specs)
+        inputs = buffers.specs, space.outputs, np.uint32(margin)
+        self._screen.set_args(*inputs, buffers.counts, space.slice_worst_lanes, buffers.deferred)
+        size = (SLICES * group, len(specs))
+        screen = cl.enqueue_nd_range_kernel(queue, self._screen, size, (group, 1))
+        self._gather.set_args(space.slice_worst_lanes, buffers.worst_lanes)
+        cl.enqueue_nd_range_kernel(queue, self._gather, (len(specs),), (1,))
+        reads = [
+            cl.enqueue_copy(queue, copies.counts, buffers.counts, is_blocking=False),
+            cl.enqueue_copy(queue, copies.worst_lanes, buffers.worst_lanes, is_blocking=False),
+            cl.enqueue_copy(queue, copies.deferred_head, buffers.deferred, is_blocking=False),
+        ]
+        queue.flush()
 
         def finish() -> float:
-            with driver_errors("running a sweep's launch"):
-                cl.wait_for_events([sent, *reads])
-                return (screen.profile.end - function.profile.start) / 1e9
+            cl.wait_for_events([sent, *reads])
+            return (screen.profile.end - function.profile.start) / 1e9
 
         return finish
 
     def _read(self, buffer: cl.Buffer, into: Bits | Doubles) -> None:
-        with driver_errors("reading a judge's results"):
-            cl.enqueue_copy(self._queue, into, buffer)
+        cl.enqueue_copy(self.queue, into, buffer)
