@@ -5,13 +5,18 @@ may pass only if the record has no `problems`.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..catalogue import CATALOGUE
 from ..warehouse import Run
 from ..wording import plural
-from .check import OLDER_RULES, UNKNOWN_KERNEL, Verdict
+
+#: The start of the note on a stored verdict whose rules have changed since the sweep.
+OLDER_RULES = "judged by older rules"
+#: The note on a kernel that the catalogue lacks, or has with another number of operands.
+UNKNOWN_KERNEL = "an unknown kernel, which has no reference"
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class Completeness:
         for wording, rows in run.skipped.items():
             self.leave_out(SkipReason("row", wording), rows)
 
-    def add_verdicts(self, rows: Iterable[Verdict]) -> None:
+    def add_verdicts(self, rows: Iterable[Mapping[str, Any]]) -> None:
         for row in rows:
             name = row["kernel"]
             self.judged[name] += row["judged"]

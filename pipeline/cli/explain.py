@@ -16,7 +16,7 @@ def command(
         typer.Argument(metavar="OPERAND...", help="Each a decimal, a hex float or 8 hex digits."),
     ],
     device: Annotated[
-        str | None, typer.Option(metavar="BACKEND[:NAME]", help="Ask this device too, now.")
+        str | None, typer.Option(metavar="BACKEND[:NAME]", help="Also compute it on this device.")
     ] = None,
     timeout: opt.Timeout = None,
     options: opt.BuildOptions = "",
@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Show one input's exact result, what each profile allows, and what devices return."""
     from ..commands.explain import explain
-    from ..commands.on_all_devices import on_one_device
+    from .device_jobs import on_one_device
     from .tables.explain import print_explanation
 
     # Unknown options are let through so that -1.5 can be an operand.

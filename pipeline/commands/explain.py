@@ -5,7 +5,9 @@ from dataclasses import replace
 from .. import catalogue
 from ..analysis import explanation
 from ..analysis.check import SHIPPED, load_profile
-from ..backends.build import DeviceName, build, connect, variant_of
+from ..backends import DeviceChoice, connect
+from ..backends.build import build
+from ..backends.variant_options import parse_variant
 from ..lanes import Provenance
 from ..query.run_names import Location
 from ..warehouse import Facts, Warehouse
@@ -15,7 +17,7 @@ from .schema import SCHEMA
 def explain(
     kernel: str,
     *operands: str | float,
-    device: DeviceName = None,
+    device: DeviceChoice = None,
     options: str = "",
     native: bool = False,
     expr: str | None = None,
@@ -30,7 +32,7 @@ def explain(
     """
     (chosen,) = catalogue.select([kernel])
     lane = explanation.reference_lane(chosen, operands)
-    variant = variant_of([chosen], 1, options, native, expr, source, entry)
+    variant = parse_variant(1, options, native, expr, source, entry)
     stated = Provenance(options=variant.options, form=variant.form)
     rows = [
         *explanation.value_rows(lane),
@@ -38,8 +40,7 @@ def explain(
         *explanation.stored_rows(lane, SCHEMA, Facts.of(Warehouse.at(warehouse))),
     ]
     if device is not None or variant.user:
-        session = connect(device, variant)
-        built = build(session, [chosen], variant, session.compile)
+        built = build(connect(device, variant), [chosen], variant)
         answered = replace(lane, out_bits=built.programs[chosen].run(lane.operand_bits))
         rows.append(explanation.device_row("live", answered, built.provenance()))
     return explanation.Explanation.of(lane, rows)

@@ -5,14 +5,11 @@ from contextlib import ExitStack
 from typing import Unpack, get_args
 
 from ..analysis.stats.lane_stats import Split
-from ..analysis.stats.run_stats import Stats, from_rows, measure
+from ..analysis.stats.run_stats import Stats, measure
 from ..corpus import ReadOptions
 from ..exceptions import InputError
 from ..floats.text import Range
 from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
-
-__all__ = ["Stats", "accounted", "stats"]
-accounted = from_rows
 
 
 def stats(

@@ -86,12 +86,7 @@ class ProfileCheck:
         if sum(part.counts["lanes"] for part in parts) != self.unproven_lanes:
             raise SystemFailure(f"not every unproven lane of {plan.kernel.name} was judged once")
         for part in parts:
-            tally.counts.update(part.counts)
-            row = part.row(plan.coverage)
-            for role in ("worst", "badly_wrong"):
-                if inputs := row[f"{role}_inputs"]:
-                    out_bits = np.array([row[f"{role}_output"]], np.uint32)
-                    tally.nominate(self._judge(np.array(inputs, np.uint32)[:, None], out_bits))
+            tally.merge(part)
         if all(rerun.is_repeatable for rerun in reruns):
             row = tally.row(plan.coverage)
             note = None if row["judged"] else unjudged_note(self.profile, plan.kernel.name)

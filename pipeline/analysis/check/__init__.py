@@ -5,9 +5,10 @@ The modules beside them work on whole runs.
 """
 
 from ...warehouse.sweep_facts import VERDICT_COLUMNS as SCHEMA
+from ..completeness import OLDER_RULES
 from .judging import binades
 from .judging.lane_verdicts import Judged, judge
-from .judging.tally import OLDER_RULES, UNKNOWN_KERNEL, Tally, Verdict
+from .judging.tally import Tally, Verdict
 from .outputs import limits
 from .outputs.unjudged_notes import unjudged_note
 from .profiles import rules_ids
@@ -19,7 +20,6 @@ __all__ = [
     "OLDER_RULES",
     "SCHEMA",
     "SHIPPED",
-    "UNKNOWN_KERNEL",
     "Judged",
     "Profile",
     "Tally",

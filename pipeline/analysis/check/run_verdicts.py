@@ -14,11 +14,10 @@ from ...lanes import Lanes
 from ...oracle import Sample
 from ...warehouse import references, sweep_facts
 from ...warehouse.run import Run
+from ..completeness import OLDER_RULES, UNKNOWN_KERNEL
 from . import (
-    OLDER_RULES,
     SCHEMA,
     SHIPPED,
-    UNKNOWN_KERNEL,
     Profile,
     Tally,
     Verdict,
@@ -112,8 +111,7 @@ def _of_sweep(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
     current, older = {}, {}
     for stored in _stored(run):
         name, row = stored["kernel"], {column: stored[column] for column in SCHEMA.names}
-        ids = profile.rules_id(name), profile.profile_id
-        if _has_current_versions(run, stored) and stored["profile_id"] in ids:
+        if _has_current_versions(run, stored) and stored["profile_id"] == profile.rules_id(name):
             # The note on an unjudged kernel names other profiles, so it is written afresh.
             current[name] = row | {"note": None} if row["verdict"] == "unjudged" else row
         elif stored["profile"] == profile.name:

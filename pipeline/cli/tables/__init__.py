@@ -1,3 +1,1 @@
 """Each command's result as a table for people, in a module named for the command."""
-
-from .stats import print_stats as print_stats

@@ -16,11 +16,6 @@ from .lane_verdicts import Judged
 #: An allowed lane is badly wrong if its error is over this, which loses half its digits.
 BADLY_WRONG = 2.0**12
 
-#: The start of the note on a stored verdict whose rules have changed since the sweep.
-OLDER_RULES = "judged by older rules"
-#: The note on a kernel that the catalogue lacks, or has with another number of operands.
-UNKNOWN_KERNEL = "an unknown kernel, which has no reference"
-
 _COUNTS = [column.name for column in VERDICT_COLUMNS if column.type == pa.int64()]
 
 #: A row of `VERDICT_COLUMNS`.
@@ -71,8 +66,6 @@ class Tally:
         if (badly_wrong := _is_badly_wrong(judged)).any():
             size = np.nan_to_num(judged.error, nan=np.inf)
             self._consider("badly_wrong", judged, badly_wrong, size, {})
-
-    nominate = add_witnesses
 
     def row(self, coverage: str, note: str | None = None) -> Verdict:
         counts = {name: self.counts[name] for name in _COUNTS}

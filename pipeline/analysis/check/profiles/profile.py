@@ -40,10 +40,6 @@ class Profile:
         """The id of the whole profile, until its last users have switched to `rules_id`."""
         return rules_ids.rules_id([self.rules_id(name) for name in self.clauses], self.clauses)
 
-    @property
-    def columns(self) -> dict[str, str]:
-        return {"profile": self.name, "profile_id": self.profile_id}
-
     def columns_for(self, kernel: str) -> dict[str, str]:
         """The columns that are stored beside a kernel's verdict."""
         return {"profile": self.name, "profile_id": self.rules_id(kernel)}
