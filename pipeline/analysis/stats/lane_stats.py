@@ -57,7 +57,7 @@ def compute(
     def batches(blocks: Iterable[int] | None) -> Iterator[pa.RecordBatch]:
         return references.judged(files, kernels, blocks, with_flushed=split == "class")
 
-    with engine.connect(_MEMORY_LIMIT) as connection:
+    with engine.connect(_MEMORY_LIMIT, code=engine.statements("stats").values()) as connection:
         if baseline:
             _pair(connection, batches(None), baseline, kernels)
 
