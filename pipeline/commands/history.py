@@ -156,7 +156,7 @@ def _ask(
 
     def answer(part: Pass) -> pl.DataFrame:
         query = (
-            f"FROM placed_{name}" if name in _OF_CHANGES else engine.statement(f"history/{name}")
+            f"FROM {name}_with_position" if name in _OF_CHANGES else engine.statement(f"history/{name}")
         )
         with over(part, query) as connection:
             return as_frame(connection.sql(query).to_arrow_table())
@@ -170,7 +170,7 @@ def _ask(
     ]
     with over(Pass(run_ids), *layout, *evidence) as connection:
         for query, lack in evidence.items():
-            if not connection.execute(query, {"asked": asked_ids}).fetchall():
+            if not connection.execute(query, {"selected": asked_ids}).fetchall():
                 raise InputError(f"nothing was compared: {lack}")
         timeline, listed = (as_frame(connection.sql(query).to_arrow_table()) for query in layout)
     passes = planned(name, timeline, listed)

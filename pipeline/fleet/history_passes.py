@@ -10,9 +10,9 @@ import polars as pl
 
 #: For each question that groups lanes by input, the view of the kernels whose lanes it needs.
 LISTINGS = {
-    "regressions": "changing_kernels",
-    "first_change": "changing_kernels",
-    "nondeterminism": "doubtful_kernels",
+    "regressions": "changed_kernels",
+    "first_change": "changed_kernels",
+    "nondeterminism": "possibly_unstable_kernels",
     "agreement": "latest_kernels",
     "odd_one_out": "latest_kernels",
 }

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from importlib import resources
 
 from ..analysis.behaviour import TRAITS
-from . import charts, history, overview
+from . import charts, driver_history, overview
 from .content import Content
 
 __all__ = ["Content", "render"]
@@ -34,7 +34,7 @@ def render(content: Content) -> str:
         made_at=datetime.now(UTC),
         grid=grid,
         shades=overview.SHADES,
-        histories=history.of(content),
+        histories=driver_history.of(content),
         traits=TRAITS,
         behaviour=overview.behaviour(content),
         style=(assets / "report.css").read_text(encoding="utf-8"),

@@ -1,4 +1,4 @@
--- One row is one kernel on one device and variant, from its latest run; the worst device first.
+-- One row is one kernel on one device and variant, from its latest run, with the worst device first.
 SELECT kernel, device, variant, driver, run_id, kernel_scores.* EXCLUDE (run_id, kernel)
 FROM timeline_kernels
 JOIN kernel_scores USING (run_id, kernel)

@@ -1,4 +1,4 @@
--- One row is one kernel of one device and variant under one driver, from its latest run there.
+-- One row is one kernel on one device and variant, from the latest run with each driver.
 SELECT
     device, variant, kernel, driver, step, run_id, kernel_scores.* EXCLUDE (run_id, kernel)
 FROM timeline_kernels

@@ -1,47 +1,47 @@
--- One row is two devices or variants, and whether their latest runs agree bit for bit on common inputs.
--- Series that gave the same outputs for an input form a camp. Few sets of camps occur, so pairs
--- are counted for each such set, and not for each input.
-WITH camps AS (
+-- One row is a pair of devices or variants, and whether their latest runs give the same bits for common inputs.
+-- For each input, the series are partitioned into groups that gave the same outputs. Few different
+-- partitions occur, so pairs of series are counted once for each partition, not once for each input.
+WITH output_groups AS (
     SELECT kernel, in0_bits, in1_bits, in2_bits, list_sort(list(series)) AS members
     FROM latest_kernels
-    JOIN sampled_inputs('latest_kernels') USING (run_id, kernel)
+    JOIN outputs_by_input('latest_kernels') USING (run_id, kernel)
     GROUP BY kernel, in0_bits, in1_bits, in2_bits, outputs
 ),
 
-splits AS (
-    SELECT kernel, split, count(*) AS inputs
+partitions AS (
+    SELECT kernel, member_lists, count(*) AS inputs
     FROM (
-        SELECT kernel, list_sort(list(members)) AS split
-        FROM camps
+        SELECT kernel, list_sort(list(members)) AS member_lists
+        FROM output_groups
         GROUP BY kernel, in0_bits, in1_bits, in2_bits
     )
     GROUP BY ALL
 ),
 
-sides AS (
-    SELECT split_id, kernel, inputs, camp[1] AS leader, unnest(camp) AS series
-    FROM (SELECT row_number() OVER () AS split_id, kernel, inputs, split FROM splits),
-        unnest(split) AS each(camp)
+memberships AS (
+    SELECT partition_id, kernel, inputs, members[1] AS group_id, unnest(members) AS series
+    FROM (SELECT row_number() OVER () AS partition_id, * FROM partitions),
+        unnest(member_lists) AS each(members)
 ),
 
-counted AS (
+pair_counts AS (
     SELECT
         a.series AS one, b.series AS other, sum(a.inputs)::BIGINT AS common,
-        sum(if(a.leader <> b.leader, a.inputs, 0))::BIGINT AS differing,
-        list_sort(list(DISTINCT a.kernel) FILTER (a.leader <> b.leader)) AS differing_kernels
-    FROM sides AS a
-    JOIN sides AS b ON a.split_id = b.split_id AND a.series < b.series
+        sum(if(a.group_id <> b.group_id, a.inputs, 0))::BIGINT AS differing,
+        list_sort(list(DISTINCT a.kernel) FILTER (a.group_id <> b.group_id)) AS differing_kernels
+    FROM memberships AS a
+    JOIN memberships AS b ON a.partition_id = b.partition_id AND a.series < b.series
     GROUP BY ALL
 ),
 
-named AS (SELECT DISTINCT series, device, variant FROM latest_kernels)
+series_names AS (SELECT DISTINCT series, device, variant FROM latest_kernels)
 
 SELECT
     a.device, a.variant, b.device AS other_device, b.variant AS other_variant,
-    counted.differing = 0 AS agree,  -- NULL with no common input, which is no evidence.
-    coalesce(counted.common, 0) AS common, coalesce(counted.differing, 0) AS differing,
-    coalesce(counted.differing_kernels, []) AS differing_kernels
-FROM named AS a
-JOIN named AS b ON a.series < b.series
-LEFT JOIN counted ON (one, other) = (a.series, b.series)
-ORDER BY counted.differing NULLS LAST, a.series, b.series;
+    pair_counts.differing = 0 AS agree,  -- NULL if the two have no input in common.
+    coalesce(pair_counts.common, 0) AS common, coalesce(pair_counts.differing, 0) AS differing,
+    coalesce(pair_counts.differing_kernels, []) AS differing_kernels
+FROM series_names AS a
+JOIN series_names AS b ON a.series < b.series
+LEFT JOIN pair_counts ON (one, other) = (a.series, b.series)
+ORDER BY pair_counts.differing NULLS LAST, a.series, b.series;

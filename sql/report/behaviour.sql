@@ -1,4 +1,4 @@
--- One row is the kernels of one device and variant that have one finding for one trait.
+-- One row is one finding for one trait on one device and variant, with the kernels that show it.
 SELECT series, trait, finding, list(kernel ORDER BY kernel) AS kernels
 FROM latest
 JOIN behaviour USING (run_id, kernel)

@@ -1,4 +1,4 @@
--- One row is one of `latest`, with its counts and worst lanes.
+-- One row is one cell of the overview: a row of `latest`, with its statistics and its worst lanes.
 SELECT
     series, run_id, kernel, driver, classes, histogram,
     coalesce(coverage, if(is_sweep, 'sweep', 'sample')) AS coverage,

@@ -1,5 +1,5 @@
--- One row is one kernel of a run whose statistics or bits differ from the run before it in its series.
--- Which way it went is told from the statistics, so it is certain only where both had the same inputs.
+-- One row is one kernel of a run whose statistics or bits differ from the previous run of its series.
+-- `is_worse` is judged from the statistics, so it is certain only if the two runs had the same inputs.
 WITH measured AS (
     SELECT
         series, position, run_id, kernel, max_error, incomparable,
@@ -8,7 +8,7 @@ WITH measured AS (
         [
             coalesce(incomparable, 0), coalesce(max_ulp, 0), coalesce(max_error, 0),
             coalesce(mean_ulp, 0),
-            -- Wrong lanes that have no distance: an integer kernel's, or zeros of the other sign.
+            -- Wrong lanes that have no distance: wrong integers, or zeros of the wrong sign.
             if(is_integer_kernel(kernel), list_sum(classes[2:]), classes[2])
         ] AS score
     FROM appearances

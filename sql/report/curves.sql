@@ -1,5 +1,5 @@
--- One row is one of `latest` among the chosen series, with its largest error in each binade.
--- A slot is a binade's sign and exponent bits. -1 stands for a NaN against a number.
+-- One row is a row of `latest` in one of the series in $series, with its largest error in each binade.
+-- A slot numbers a binade by its sign and exponent bits. An error of -1 means a NaN against a number.
 WITH binades AS (
     SELECT
         series, kernel,

@@ -1,4 +1,4 @@
--- One row is the latest trial of one config, for a key on a device under a tolerance matrix.
+-- One row is the latest trial of one config, for one key, device and tolerance matrix, or the winner.
 SELECT
     concat_ws(' ', backend, op, dtype, shape, 'batch', batch, 'quant', quant)
         || concat_ws(', ', '', tolerance, device, driver) AS key,

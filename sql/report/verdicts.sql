@@ -1,4 +1,4 @@
--- One row is one of `latest` under a profile.
+-- One row is the verdict of one profile on a row of `latest`.
 SELECT
     series, run_id, kernel, profile, profile_id, verdict, verdicts.coverage, violations, note,
     worst_inputs, worst_output, worst_reference

@@ -1,2 +1,2 @@
--- One row is a run that was asked about, and is not of the first device and variant.
-SELECT run_id FROM timeline WHERE series > 1 AND run_id IN $asked LIMIT 1;
+-- One row is a selected run outside the first series, which shows that there are at least two.
+SELECT run_id FROM timeline WHERE series > 1 AND run_id IN $selected LIMIT 1;

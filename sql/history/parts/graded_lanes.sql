@@ -1,5 +1,6 @@
--- One row is one lane with its `grade` against the reference or, if `baseline` is set, the nearest
--- of that run's outputs. The grade is NULL where there is nothing to measure it by.
+-- One row is one lane with its `grade`, which says how far the output is from the reference (see
+-- macros/grade.sql). If the variable `baseline` is set, the lane is graded against the nearest output
+-- of that run instead. The grade is NULL if there is no reference or baseline output for the input.
 CREATE VIEW graded_lanes AS
 WITH targets AS (
     SELECT kernel, in0_bits, in1_bits, in2_bits, list(DISTINCT out_bits) AS outputs
@@ -12,7 +13,7 @@ graded AS (
     SELECT
         run_id, kernel, in0_bits, in1_bits, in2_bits, out_bits,
         NOT is_integer_kernel(kernel) AS is_float,
-        -- The reference has one NaN, and no device is held to its bits.
+        -- A device need not match the bits of the reference's NaN, so any NaN is exact.
         if(is_float AND is_nan(out_bits) AND is_nan(ref_bits), 0, grade(out_bits, ref_bits, is_float))
             AS grade
     FROM errors
@@ -25,7 +26,7 @@ graded AS (
     FROM lanes
     LEFT JOIN targets USING (kernel, in0_bits, in1_bits, in2_bits)
     WHERE getvariable('baseline') IS NOT NULL
-        AND (SELECT if(count(*) > 0, true, error('the baseline is not a run''s id')) FROM targets)
+        AND (SELECT if(count(*) > 0, true, error('the variable `baseline` is not a run id')) FROM targets)
 )
 
 SELECT * EXCLUDE is_float, if(is_float AND grade < 4294967296, floor(grade), NULL)::BIGINT AS ulp

@@ -1,5 +1,5 @@
--- One row is one kernel of one run, measured against the reference or the baseline.
--- Key: run_id, kernel. Against a baseline, every lane whose bits differ from it has diverged.
+-- One row is the statistics of one kernel of one run, against the reference or the baseline.
+-- Key: run_id, kernel. Against a baseline, a lane counts as diverged if its bits differ at all.
 CREATE VIEW kernel_scores AS
 SELECT run_id, kernel, coverage, lanes, diverged, incomparable, max_ulp, mean_ulp, max_error
 FROM kernel_stats

@@ -1,6 +1,6 @@
--- One row is one input of a sample, with its distinct outputs in order, for the runs and kernels
--- that a view lists. Key: run_id, kernel, in0_bits, in1_bits, in2_bits.
-CREATE MACRO sampled_inputs(listing) AS TABLE
+-- One row is one input of one sample, with the sorted list of its distinct outputs. `listing` names a
+-- view of the runs and kernels to include. Key: run_id, kernel, in0_bits, in1_bits, in2_bits.
+CREATE MACRO outputs_by_input(listing) AS TABLE
 SELECT
     run_id, kernel, in0_bits, in1_bits, in2_bits,
     list_sort(list_distinct(list(out_bits))) AS outputs

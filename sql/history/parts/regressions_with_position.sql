@@ -1,5 +1,6 @@
--- One row is one of `regressions`, with its place in the history. Key: position, kernel.
-CREATE VIEW placed_regressions AS
+-- One row is a row of `regressions`, with its series, position and time, by which `ulpmap history`
+-- filters and sorts. Key: position, kernel.
+CREATE VIEW regressions_with_position AS
 SELECT
     after.device, after.variant, kernel,
     CASE
@@ -14,8 +15,8 @@ SELECT
     inputs, outputs_before, outputs_after,
     changes.previous_run_id, changes.run_id, after.series, after.position, after.time
 FROM (FROM sample_changes UNION ALL BY NAME FROM sweep_changes) AS changes
-JOIN placed_successions AS placed USING (run_id, previous_run_id, kernel)
-JOIN appearances AS after ON after.position = placed.position
+JOIN run_pairs_with_position AS pairs USING (run_id, previous_run_id, kernel)
+JOIN appearances AS after ON after.position = pairs.position
 JOIN timeline AS before ON before.run_id = changes.previous_run_id
 WHERE has_changed OR lost > 0
 ORDER BY after.series, after.position, kernel;

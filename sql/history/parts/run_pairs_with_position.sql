@@ -1,12 +1,13 @@
--- One row is one kernel at one appearance of a run, and the last earlier run of its series that had
--- that kernel; or a kernel that the run just before had, and this one lacks. Key: position, kernel.
-CREATE VIEW placed_successions AS
+-- One row is one kernel of a run at one position, paired with the last earlier run of the series that
+-- had the kernel. A kernel that the run lacks, but the run just before it had, gets a row too, so that
+-- lost coverage shows. Key: position, kernel.
+CREATE VIEW run_pairs_with_position AS
 WITH consecutive AS (
     SELECT position, run_id, lag(run_id) OVER (PARTITION BY series ORDER BY position) AS previous_run_id
     FROM appearances
 ),
 
-kernels_asked AS (
+selected_kernels AS (
     FROM run_kernels WHERE coalesce(kernel IN getvariable('kernel_names')::VARCHAR[], true)
 )
 
@@ -14,10 +15,10 @@ SELECT
     position, run_id, kernel, arity,
     lag(run_id) OVER (PARTITION BY series, kernel ORDER BY position) AS previous_run_id
 FROM appearances
-JOIN kernels_asked USING (run_id)
+JOIN selected_kernels USING (run_id)
 QUALIFY previous_run_id IS NOT NULL
 UNION ALL
 SELECT position, consecutive.run_id, before.kernel, before.arity, previous_run_id
 FROM consecutive
-JOIN kernels_asked AS before ON before.run_id = previous_run_id
-ANTI JOIN kernels_asked AS after ON after.run_id = consecutive.run_id AND after.kernel = before.kernel;
+JOIN selected_kernels AS before ON before.run_id = previous_run_id
+ANTI JOIN selected_kernels AS after ON after.run_id = consecutive.run_id AND after.kernel = before.kernel;

@@ -1,14 +1,14 @@
--- One row is one succession between samples that are not the same, compared input by input.
--- Key: run_id, previous_run_id, kernel. Of several outputs for one input, the worst counts.
+-- One row is one of `changed_run_pairs`, compared input by input. Key: run_id, previous_run_id, kernel.
+-- If a run has several outputs for one input, the worst of them counts.
 CREATE VIEW sample_changes AS
-WITH pairs AS (FROM changed_successions WHERE is_in_this_pass(kernel)),
+WITH pairs AS (FROM changed_run_pairs WHERE is_in_this_pass(kernel)),
 
 inputs AS (
     SELECT
         run_id AS source_id, kernel, in0_bits, in1_bits, in2_bits,
         list_sort(list_distinct(list(out_bits))) AS outputs, max(grade) AS grade, max(ulp) AS ulp
     FROM graded_lanes
-    SEMI JOIN (FROM changing_kernels WHERE is_in_this_pass(kernel)) USING (run_id, kernel)
+    SEMI JOIN (FROM changed_kernels WHERE is_in_this_pass(kernel)) USING (run_id, kernel)
     GROUP BY ALL
 ),
 
@@ -39,7 +39,7 @@ counted AS (
         count(*) FILTER (was IS NULL) AS gained,
         max(ulp_was) FILTER (now IS NOT NULL) AS max_ulp_before,
         max(ulp_now) FILTER (was IS NOT NULL) AS max_ulp_after,
-        -- The input that worsened most, or else that improved most.
+        -- The example is the input that got worse by most or, if none did, that improved most.
         min({
             improved: coalesce(worsening, 0) <= 0, size: -abs(coalesce(worsening, 0)),
             inputs: [in0_bits, in1_bits, in2_bits], was: was, now: now

@@ -1,8 +1,9 @@
--- One row is one succession between sweeps, which have the same inputs. Key: run_id, kernel.
--- Their lanes are not kept, so checksums say whether any changed, and binades which way.
+-- One row is one of `run_pairs`, for two sweeps. Key: run_id, kernel.
+-- The sweeps of a series have the same inputs, but keep few lanes. So their checksums show whether any
+-- output changed, and the statistics of each binade show whether it got better or worse.
 CREATE VIEW sweep_changes AS
 WITH pairs AS (
-    SELECT * FROM successions SEMI JOIN (FROM timeline WHERE is_sweep) USING (run_id)
+    SELECT * FROM run_pairs SEMI JOIN (FROM timeline WHERE is_sweep) USING (run_id)
 ),
 
 checksums AS (
@@ -14,17 +15,17 @@ checksums AS (
 binades AS (
     SELECT
         run_id, kernel, sign, binade, max_ulp,
-        -- classes[2] is zero_sign.
-        [incomparable, coalesce(max_ulp, 0), diverged, coalesce(mean_ulp, 0), classes[2]] AS faults
+        -- For each of these, larger is worse. classes[2] counts zeros of the wrong sign.
+        [incomparable, coalesce(max_ulp, 0), diverged, coalesce(mean_ulp, 0), classes[2]] AS measures
     FROM stored_sweep_stats
     WHERE binade IS NOT NULL
 ),
 
-trends AS (
+directions AS (
     SELECT
         pairs.run_id, pairs.kernel,
-        bool_or(true IN [pair[2] > pair[1] FOR pair IN list_zip(was.faults, now.faults)]) AS has_worse,
-        bool_or(true IN [pair[2] < pair[1] FOR pair IN list_zip(was.faults, now.faults)]) AS has_better,
+        bool_or(true IN [pair[2] > pair[1] FOR pair IN list_zip(was.measures, now.measures)]) AS has_worse,
+        bool_or(true IN [pair[2] < pair[1] FOR pair IN list_zip(was.measures, now.measures)]) AS has_better,
         max(was.max_ulp) AS max_ulp_before, max(now.max_ulp) AS max_ulp_after
     FROM pairs
     JOIN binades AS now USING (run_id, kernel)
@@ -37,8 +38,8 @@ trends AS (
 SELECT
     pairs.run_id, previous_run_id, pairs.kernel,
     coalesce(now.lanes, 0) AS common, was.lanes - common AS lost, 0 AS gained,
-    trends.* EXCLUDE (run_id, kernel), was.sums <> now.sums AS has_changed
+    directions.* EXCLUDE (run_id, kernel), was.sums <> now.sums AS has_changed
 FROM pairs
 LEFT JOIN checksums AS now USING (run_id, kernel)
-LEFT JOIN trends USING (run_id, kernel)
+LEFT JOIN directions USING (run_id, kernel)
 JOIN checksums AS was ON was.run_id = previous_run_id AND was.kernel = pairs.kernel;
