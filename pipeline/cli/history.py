@@ -13,7 +13,7 @@ _ROWS_IN_A_TABLE = 200
 
 def command(
     question: Annotated[
-        str | None, typer.Argument(metavar="[QUESTION]", help="Leave it out to list them.")
+        str | None, typer.Argument(metavar="[QUESTION]", help="Leave it out to list the questions.")
     ] = None,
     device: opt.OfDevice = None,
     driver: opt.OfDriver = None,
@@ -30,7 +30,9 @@ def command(
     ] = None,
     operands: Annotated[
         list[str] | None,
-        typer.Option("--operand", metavar="VALUE", help="Only this input: once for each operand."),
+        typer.Option(
+            "--operand", metavar="VALUE", help="Only this input. Repeat for each operand."
+        ),
     ] = None,
     limit: Annotated[
         int | None,
@@ -39,7 +41,7 @@ def command(
     form: opt.OutputFormat = Format.TABLE,
     warehouse: opt.Warehouse = None,
 ) -> None:
-    """Ask what changed: regressions, first_change, across_drivers, agreement and more."""
+    """Compare stored runs across time and devices: regressions, agreement and more."""
     from ..commands.history import history, questions
     from .output import print_heading, print_records, print_rows
 
@@ -47,7 +49,7 @@ def command(
         print_records(("question", "row"), list(questions().items()), form)
         return
     if limit is not None and limit < 0:
-        raise InputError(f"expected a limit from 0; found {limit}")
+        raise InputError(f"expected --limit to be 0 or more; found {limit}")
     rows = history(
         question,
         device=device,

@@ -12,7 +12,7 @@ from .options import Format
 def command(
     run: Annotated[
         str | None,
-        typer.Argument(metavar="[RUN]", help="One run or file. Default: the whole warehouse."),
+        typer.Argument(metavar="[RUN]", help="A run or a file. Default: the whole warehouse."),
     ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")
@@ -23,14 +23,10 @@ def command(
     encoding: opt.Encoding = None,
     warehouse: opt.Warehouse = None,
 ) -> None:
-    """Write one HTML page that opens offline."""
+    """Write a report of the devices' accuracy, as one HTML page that opens offline."""
     from ..commands.report import report
     from .output import print_heading
 
-    path = report(
-        run,
-        output,
-        warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan, encoding),
-    )
+    reading = opt.reading(values, round_float64, empty_is_nan, encoding)
+    path = report(run, output, warehouse=warehouse, **reading)
     print_heading([f"wrote {path}"], Format.JSON)

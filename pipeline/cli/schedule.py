@@ -1,4 +1,4 @@
-"""Running a job again and again, until the process is told to stop."""
+"""The schedule of `refresh --every`: repeat a job until SIGTERM or SIGINT."""
 
 import logging
 import signal
@@ -15,14 +15,14 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class _Stop(BaseException):
-    """Raised wherever the job has got to. Every write is safe to abandon, and tidies up."""
+    """Interrupts the job at any point. That is safe, since a write is published only when whole."""
 
 
 def repeat(job: Callable[[], None], every: str) -> None:
-    """Start a round so often, or as soon as the last has ended. A bad one is only reported."""
+    """Start a round once each period, or when the last has ended. A failed round is only logged."""
     period_s = parse_duration(every)
     if period_s <= 0:
-        raise InputError(f"expected --every to be longer than nothing; found {every!r}")
+        raise InputError(f"expected --every to be more than zero; found {every!r}")
     stopping = False
 
     def stop(*_: object) -> None:
@@ -37,10 +37,10 @@ def repeat(job: Callable[[], None], every: str) -> None:
             started = time.monotonic()
             try:
                 job()
-            except Exception as error:  # A library may hand `_Stop` back as an error of its own.
+            except Exception as error:  # A library may wrap `_Stop` in an error of its own.
                 if not stopping:
                     expected = isinstance(error, UlpmapError | OSError)
-                    log.error("in this round: %s", error if expected else repr(error))
+                    log.error("this round failed: %s", error if expected else repr(error))
             sys.stdout.flush()
             if not stopping:
                 time.sleep(max(started + period_s - time.monotonic(), 0))

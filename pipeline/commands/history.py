@@ -156,7 +156,9 @@ def _ask(
 
     def answer(part: Pass) -> pl.DataFrame:
         query = (
-            f"FROM {name}_with_position" if name in _OF_CHANGES else engine.statement(f"history/{name}")
+            f"FROM {name}_with_position"
+            if name in _OF_CHANGES
+            else engine.statement(f"history/{name}")
         )
         with over(part, query) as connection:
             return as_frame(connection.sql(query).to_arrow_table())

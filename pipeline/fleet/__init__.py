@@ -1,1 +1,1 @@
-"""The user's machines: ingesting their files, and their history."""
+"""Ingest the files that the user's machines produce, and compare their runs over time."""

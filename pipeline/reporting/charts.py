@@ -1,35 +1,34 @@
-"""The data from which the page's scripts draw."""
+"""The JSON data from which the page's scripts draw the charts."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from ..analysis.check import SHIPPED, Profile, limits, load_profile
+from ..analysis.check import SHIPPED, limits, load_profile
 from ..catalogue import CATALOGUE
-from ..floats import Doubles
+from ..floats import F32, Doubles
 from ..floats.distance import ERROR_BINS, Class
 from . import replay
 from .content import Content, Row, grouped, is_by_older_rules, label
 
-_SLOTS = 512
+#: A curve has a slot for each combination of the sign and exponent bits.
+_SLOTS = 1 << F32.width - F32.fraction_width
 
 
 def data(content: Content) -> dict[str, Any]:
     series = {row["series"]: row for row in content.series}
     curves = {(row["series"], row["kernel"]): _curve(row) for row in content.curves}
     verdicts = grouped(content.verdicts, "series", "kernel")
-    profiles = _profiles(content)
     kernels = {}
     for name, cells in sorted(grouped(content.cells, "kernel").items()):
         kernel, keys = CATALOGUE[name], [(cell["series"], name) for cell in cells]
-        wanted = {row["profile_id"] for key in keys for row in verdicts[key]} & profiles.keys()
         kernels[name] = {
             "definition": kernel.definition,
             "arity": kernel.arity,
             "takesFloats": kernel.operands == "float",
             "givesFloat": kernel.is_float or kernel.whole_float,
-            "limits": {i: _coded(limits.by_binade(profiles[i], kernel)) for i in sorted(wanted)},
+            "limits": _limits(content, name, [row for key in keys for row in verdicts[key]]),
             "entries": [
                 _entry(cell, verdicts[key]) | {"curve": curves.get(key)}
                 for cell, key in zip(cells, keys, strict=True)
@@ -47,22 +46,30 @@ def data(content: Content) -> dict[str, Any]:
     }
 
 
-def _profiles(content: Content) -> dict[str, Profile]:
-    """By id. A user's own cannot be drawn, since only its verdicts are stored."""
-    firsts = (rows[0] for rows in grouped(content.verdicts, "profile_id").values())
-    loaded = (
-        load_profile(row["profile"], content.provenance[row["run_id"]])
-        for row in firsts
-        if row["profile"] in SHIPPED
-    )
-    return {profile.profile_id: profile for profile in loaded}
+def _limits(content: Content, kernel: str, verdicts: list[Row]) -> dict[str, list[int]]:
+    """The curve of allowed error for each `profile_id` among a kernel's verdicts.
+
+    A user's own profile has none, and nor do older rules, since only their verdicts are stored.
+    """
+    shipped = (row for row in verdicts if row["profile"] in SHIPPED)
+    curves = {}
+    for rules_id, (row, *_) in sorted(grouped(shipped, "profile_id").items()):
+        profile = load_profile(row["profile"], content.provenance[row["run_id"]])
+        if profile.rules_id(kernel) == rules_id:
+            curves[rules_id] = _encoded(limits.by_binade(profile, CATALOGUE[kernel]))
+    return curves
 
 
 def _entry(cell: Row, verdicts: list[Row]) -> Row:
     lanes = []
     if cell["diverged"]:
         lanes.append(
-            ["furthest", cell["worst_inputs"], cell["worst_output"], cell["worst_reference"]]
+            [
+                "furthest from the reference",
+                cell["worst_inputs"],
+                cell["worst_output"],
+                cell["worst_reference"],
+            ]
         )
     if cell["incomparable"]:
         lanes.append(["NaN against a number", cell["incomparable_inputs"], None, None])
@@ -84,11 +91,15 @@ def _entry(cell: Row, verdicts: list[Row]) -> Row:
 def _curve(row: Row) -> list[int]:
     errors = np.full(_SLOTS, np.nan)
     errors[row["slots"]] = np.array(row["errors"], float)
-    return _coded(errors)
+    return _encoded(errors)
 
 
-def _coded(errors: Doubles) -> list[int]:
-    """To three digits, or to hundredths: 1000 p + d stands for d 10^(p - 2). -2 is for no error."""
+def _encoded(errors: Doubles) -> list[int]:
+    """Pack errors as small integers, to three digits and never finer than hundredths.
+
+    The code 1000 p + d stands for d * 10^(p - 2). The code -2 means that there is no value, and -1
+    that a NaN was compared with a number.
+    """
     known = np.where(np.isfinite(errors), errors, -2)
     power = np.floor(np.log10(np.maximum(known * 1.0006, 1)))
     codes = np.where(known < 0, known, 1000 * power + np.rint(known / 10 ** (power - 2)))

@@ -1,4 +1,4 @@
-"""What a report shows, as the statements in sql/report give it."""
+"""The rows that a report shows. Each list is the result of the file of that name in sql/report."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,10 +8,6 @@ from ..analysis.check import OLDER_RULES
 from ..lanes import Provenance
 
 Row = dict[str, Any]
-
-#: Only so many devices and variants have their errors drawn binade by binade, which is most of
-#: the file's size.
-MOST_CURVES = 100
 
 
 @dataclass(frozen=True)
@@ -26,17 +22,17 @@ class Content:
     behaviour: list[Row]
     fixtures: list[Row]
     trials: list[Row]
-    #: Of the runs in `cells`, by id.
+    #: The provenance of each run in `cells`, by run id.
     provenance: Mapping[str, Provenance]
 
 
 def is_by_older_rules(verdict: Row) -> bool:
-    """Whether it is a sweep's old verdict, which only its device can renew."""
+    """Whether the rules have changed since a sweep was judged. Only its device can judge again."""
     return str(verdict["note"]).startswith(OLDER_RULES)
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
-    """By one column's value, or by a tuple of several."""
+    """Group rows by one column's value, or by a tuple of several columns' values."""
     groups: dict[Any, list[Row]] = {}
     for row in rows:
         key = row[keys[0]] if len(keys) == 1 else tuple(row[name] for name in keys)

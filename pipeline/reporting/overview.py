@@ -1,4 +1,4 @@
-"""The tables that have a row for each device: errors by kernel, and behaviour by trait."""
+"""The report's two tables with a row for each device: errors by kernel, and behaviour by trait."""
 
 import bisect
 import math
@@ -9,7 +9,7 @@ from ..analysis.check import default_name
 from ..catalogue import CATALOGUE
 from .content import Content, Row, grouped, is_by_older_rules, label
 
-#: The largest error of each shade, and what to call it.
+#: The largest error that each shade of a cell stands for, and its text in the legend.
 SHADES = {
     0.5: "correctly rounded", 1: "≤ 1", 2: "≤ 2", 4: "≤ 4", 16: "≤ 16", 4096: "≤ 4,096",
     math.inf: "more",
@@ -23,44 +23,44 @@ class Cell:
     text: str
     shade: int
     order: float
-    #: The profiles that it fails.
+    #: The profiles that the kernel fails.
     fails: list[str]
 
 
 @dataclass(frozen=True)
-class Line:
+class DeviceRow:
     series: Row
     label: str
     coverage: str
-    #: The profile that its language and options call for.
+    #: The default profile for the run's language and options.
     profile: str | None
-    #: For each profile, how many kernels have each verdict, and how many of those are `older`.
+    #: For each profile, the number of kernels with each verdict, and judged by `older` rules.
     verdicts: dict[str, Counter[str]]
     cells: dict[str, Cell]
 
 
 @dataclass(frozen=True)
 class Grid:
-    #: Worst first, each with its aliases.
+    #: Each kernel's aliases. The kernels with the largest errors come first.
     kernels: dict[str, tuple[str, ...]]
-    lines: list[Line]
+    rows: list[DeviceRow]
     profiles: list[str]
 
 
 def grid(content: Content) -> Grid:
     cells, verdicts = grouped(content.cells, "series"), grouped(content.verdicts, "series")
-    lines = [
-        _line(content, series, cells[series["series"]], verdicts[series["series"]])
+    rows = [
+        _device_row(content, series, cells[series["series"]], verdicts[series["series"]])
         for series in sorted(content.series, key=label)
         if series["series"] in cells
     ]
     shades: dict[str, list[int]] = {}
-    for line in lines:
-        for kernel, cell in line.cells.items():
+    for row in rows:
+        for kernel, cell in row.cells.items():
             shades.setdefault(kernel, []).append(cell.shade)
     kernels = sorted(shades, key=lambda kernel: (-sum(shades[kernel]), kernel))
     aliases = {name: CATALOGUE[name].aliases if name in CATALOGUE else () for name in kernels}
-    return Grid(aliases, lines, sorted({row["profile"] for row in content.verdicts}))
+    return Grid(aliases, rows, sorted({row["profile"] for row in content.verdicts}))
 
 
 def behaviour(content: Content) -> list[tuple[str, dict[str, list[Row]]]]:
@@ -74,7 +74,7 @@ def behaviour(content: Content) -> list[tuple[str, dict[str, list[Row]]]]:
 
 
 def error_text(error: float | None, incomparable: int = 0) -> str:
-    """Four characters or so. `!` marks a NaN against a number."""
+    """An error in about four characters. `!` is added if a NaN was compared with a number."""
     if error is None:
         text = ""
     elif error < 999.5:
@@ -84,9 +84,9 @@ def error_text(error: float | None, incomparable: int = 0) -> str:
     return text + "!" * bool(incomparable)
 
 
-def _line(content: Content, series: Row, cells: list[Row], verdicts: list[Row]) -> Line:
+def _device_row(content: Content, series: Row, cells: list[Row], verdicts: list[Row]) -> DeviceRow:
     by_kernel = grouped(verdicts, "kernel")
-    return Line(
+    return DeviceRow(
         series,
         label(series),
         ", ".join(sorted({cell["coverage"] for cell in cells})),

@@ -1,40 +1,78 @@
-"""The HTML report: one file, made from the aggregate tables, that needs nothing else."""
+"""Run the queries in sql/report, and render their rows as one HTML page."""
 
 import base64
 import gzip
 import json
+import logging
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from importlib import resources
+from typing import Any
+
+import duckdb
 
 from ..analysis.behaviour import TRAITS
+from ..commands.sql import connected, failure_of
+from ..query.run_names import stored_run
+from ..warehouse import Facts, engine
 from . import charts, driver_history, overview
-from .content import Content
+from .content import Content, Row
 
-__all__ = ["Content", "render"]
+log = logging.getLogger(__name__)
 
+_RUN_QUERIES = ("series", "cells", "verdicts", "steps", "changes", "behaviour")
+_ROUTINE_QUERIES = ("fixtures", "trials")
 _SCRIPTS = ("page.js", "overview.js", "plots.js", "kernel.js", "routines.js", "start.js")
+#: The curves of error by binade make up most of the file, so only this many series get them.
+_MAX_CURVES = 100
 
 
-def render(content: Content) -> str:
+def html(facts: Facts, run_ids: Collection[str] | None, title: str) -> str:
+    """The report of some runs, or of the whole warehouse if `run_ids` is None."""
+    statements = engine.statements("report")
+    if run_ids:  # Such a page shows no fixtures or trials, so their files need not be checked.
+        statements = {name: sql for name, sql in statements.items() if name not in _ROUTINE_QUERIES}
+    try:
+        with connected(facts, "\n".join(statements.values()), run_ids) as connection:
+
+            def rows(name: str, **parameters: object) -> Iterator[Row]:
+                batches = connection.sql(statements[name], params=parameters).to_arrow_reader(256)
+                return (row for batch in batches for row in batch.to_pylist())
+
+            connection.execute("SET VARIABLE run_ids = ?", [run_ids])
+            connection.execute(statements["latest"])
+            tables: dict[str, Any] = {name: list(rows(name)) for name in _RUN_QUERIES}
+            tables |= {name: [] if run_ids else list(rows(name)) for name in _ROUTINE_QUERIES}
+            series = [row["series"] for row in tables["series"]]
+            if len(series) > _MAX_CURVES:
+                log.info("errors by binade are drawn only for the %s newest devices", _MAX_CURVES)
+            curves = rows("curves", series=series[:_MAX_CURVES])
+            shown = dict.fromkeys(cell["run_id"] for cell in tables["cells"])
+            provenance = {run_id: stored_run(run_id, facts).provenance for run_id in shown}
+            return _render(Content(title, curves=curves, provenance=provenance, **tables))
+    except duckdb.Error as error:
+        raise failure_of(error, facts) from None
+
+
+def _render(content: Content) -> str:
     import jinja2
     from plotly.offline import get_plotlyjs
 
     assets = resources.files(__package__) / "assets"
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "assets"),
+        loader=jinja2.PackageLoader(__package__, "assets"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.filters["error"] = overview.error_text
-    grid = overview.grid(content)
     return templates.get_template("report.html").render(
         content=content,
         made_at=datetime.now(UTC),
-        grid=grid,
+        grid=overview.grid(content),
         shades=overview.SHADES,
-        histories=driver_history.of(content),
+        histories=driver_history.histories(content),
         traits=TRAITS,
         behaviour=overview.behaviour(content),
         style=(assets / "report.css").read_text(encoding="utf-8"),
@@ -45,5 +83,5 @@ def render(content: Content) -> str:
 
 
 def _packed(text: str) -> str:
-    """Small, and with no character that HTML could mistake."""
+    """Gzip keeps the page small, and base64 has no character that is special in HTML."""
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()

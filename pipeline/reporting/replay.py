@@ -1,4 +1,4 @@
-"""The command that runs a lane again."""
+"""Build the command line that the report shows beside a bad lane, to run that lane again."""
 
 import shlex
 
@@ -6,36 +6,39 @@ from ..backends import BACKENDS, python_function
 from ..lanes import Provenance
 
 
-def template(run_id: str, stated: Provenance, is_sweep: bool) -> str:
-    """With `{kernel}` and `{inputs}` to fill in. With no such device, it shows what is stored."""
-    selector = _selector(stated)
+def template(run_id: str, provenance: Provenance, is_sweep: bool) -> str:
+    """The page fills in `{kernel}` and `{inputs}`.
+
+    If no `--device` can select the run's device, the command only shows the stored outputs.
+    """
+    selector = _selector(provenance)
     if selector is None:
         return "ulpmap explain {kernel} {inputs}"
     words = ["--device", selector]
-    if stated.options:
-        words.append(f"--options={stated.options}")
-    if stated.form == "native":
+    if provenance.options:
+        words.append(f"--options={provenance.options}")
+    if provenance.form == "native":
         words.append("--native")
-    elif stated.source:
-        words += _own_code(stated.source)
-    if (stated.width or 1) > 1:
-        words += ["--width", str(stated.width)]
-        # A lane's neighbours in its vector can matter, so they are run again too.
+    elif provenance.source:
+        words += _user_code_options(provenance.source)
+    if (provenance.width or 1) > 1:
+        words += ["--width", str(provenance.width)]
+        # The other lanes of a vector can affect the result, so the whole run is repeated.
         again = "sweep" if is_sweep else f"run --inputs {run_id}"
         return f"ulpmap {again} --kernel {{kernel}} {shlex.join(words)}"
     return f"ulpmap explain {{kernel}} {{inputs}} {shlex.join(words)}"
 
 
-def _selector(stated: Provenance) -> str | None:
-    if stated.backend == python_function.BACKEND:
-        module, _, name = (stated.device or "").rpartition(".")
+def _selector(provenance: Provenance) -> str | None:
+    if provenance.backend == python_function.BACKEND:
+        module, _, name = (provenance.device or "").rpartition(".")
         can_be_imported = name.isidentifier() and module != "__main__"
         return f"{python_function.PREFIX}{module}:{name}" if can_be_imported else None
-    is_known = stated.backend in BACKENDS and stated.device is not None
-    return f"{stated.backend}:{stated.device}" if is_known else None
+    is_known = provenance.backend in BACKENDS and provenance.device is not None
+    return f"{provenance.backend}:{provenance.device}" if is_known else None
 
 
-def _own_code(source: str) -> list[str]:
+def _user_code_options(source: str) -> list[str]:
     first, _, _ = source.partition("\n")
     entry = first.removeprefix("// entry: ")
     return [f"--expr={source}"] if entry == first else ["--source", "FILE", "--entry", entry]

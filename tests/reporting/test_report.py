@@ -165,7 +165,7 @@ def test_refresh_writes_it_even_with_no_device(opened, warehouse, cli):
     page = opened(warehouse.with_name("again.html"))
     for view in VIEWS:
         visit(page, view)
-    expect(page.locator("#overview")).to_contain_text("No device's runs")
+    expect(page.locator("#overview")).to_contain_text("There are no runs of a device")
 
 
 @pytest.mark.slow

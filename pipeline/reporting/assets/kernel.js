@@ -1,9 +1,9 @@
-// One kernel across devices.
+// The Kernel view: one kernel's errors on each device.
 
-const MOST_OVERLAID = COLOURS.length;
+const MAX_CURVES = COLOURS.length;
 const NAN_AGAINST_NUMBER = -1;
-const LEAST_ERROR = 0.1;
-const MOST_ERROR = 1e9;
+const MIN_ERROR = 0.1;
+const MAX_ERROR = 1e9;
 
 // Binades from the most negative to the most positive, as their sign and exponent bits.
 const SLOTS = Array.from({ length: 512 }, (_, x) => (x < 256 ? 511 - x : x - 256));
@@ -15,7 +15,7 @@ const BINADE_NAMES = SLOTS.map((slot) => {
 
 function showKernel(data, name) {
   if (!Object.keys(data.kernels).length) return;
-  offer(byId("kernel-choice"), Object.keys(data.kernels), "sin");
+  setOptions(byId("kernel-choice"), Object.keys(data.kernels), "sin");
   if (Object.hasOwn(data.kernels, name)) byId("kernel-choice").value = name;
   name = byId("kernel-choice").value;
   const kernel = data.kernels[name];
@@ -25,15 +25,15 @@ function showKernel(data, name) {
     .map((entry) => ({ ...entry, curve: entry.curve?.map(decoded) }))
     .sort((a, b) => b.max_error - a.max_error);
   const distinct = merged(entries.filter((entry) => entry.curve));
-  const drawn = distinct.slice(0, MOST_OVERLAID);
+  const drawn = distinct.slice(0, MAX_CURVES);
   const profiles = entries.flatMap((entry) => entry.verdicts.map(([profile]) => profile));
   const limited = [...new Set(profiles)].filter((p) => limitsOf(kernel, entries, p).length);
-  offer(byId("limit-choice"), limited.sort(), limited.includes("opencl-full") ? "opencl-full" : null);
+  setOptions(byId("limit-choice"), limited.sort(), limited.includes("opencl-full") ? "opencl-full" : null);
 
   byId("definition").textContent = kernel.definition;
   byId("kernel-note").textContent =
     drawn.length < distinct.length
-      ? `The charts show the worst ${drawn.length} of ${distinct.length} curves. Filter to see others.`
+      ? `The charts show the worst ${drawn.length} of ${distinct.length} curves. Use the device filter to see the others.`
       : "";
   byId("float-charts").hidden = !drawn.length;
   if (drawn.length) {
@@ -44,7 +44,7 @@ function showKernel(data, name) {
   fillWorst(data, name, entries);
 }
 
-/** The inverse of `_coded` in charts.py. */
+/** The inverse of `_encoded` in charts.py. */
 function decoded(code) {
   if (code < 0) return code === NAN_AGAINST_NUMBER ? code : null;
   return Number(`${code % 1000}e${Math.floor(code / 1000) - 2}`);
@@ -55,11 +55,11 @@ function merged(entries) {
   const groups = Map.groupBy(entries, (entry) => String([entry.coverage, entry.curve, entry.histogram]));
   return [...groups.values()].map(([first, ...alike]) => ({
     ...first,
-    label: first.label + (alike.length ? `, and ${alike.length} alike` : ""),
+    label: first.label + (alike.length ? `, and ${alike.length} more with the same errors` : ""),
   }));
 }
 
-/** A profile has a limit for each set of options that changes it. */
+/** A profile can have several limits, since build options can change what it allows. */
 function limitsOf(kernel, entries, profile) {
   const verdicts = entries.flatMap((entry) => entry.verdicts).filter(([name]) => name === profile);
   const limits = verdicts.map(([, id]) => kernel.limits[id]?.map(decoded) ?? []);
@@ -67,9 +67,9 @@ function limitsOf(kernel, entries, profile) {
   return [...distinct.values()].filter((limit) => limit.some((value) => value !== null));
 }
 
-const traceName = (entry) => plain(`${entry.label} (${entry.coverage})`);
+const traceName = (entry) => escaped(`${entry.label} (${entry.coverage})`);
 
-/** A sweep of a binade or two has next to no line. */
+/** A sweep of only a few binades draws a very short line, so it gets large markers. */
 function markerSize({ coverage, curve }) {
   if (coverage === "sample") return 5;
   return curve.filter((error) => error !== null).length < 8 ? 10 : 2;
@@ -79,11 +79,11 @@ function drawCurves(kernel, entries, limits) {
   const errors = entries.flatMap((entry) => entry.curve);
   const lowestLimit = Math.min(...limits.flat().filter((limit) => limit !== null), Infinity);
   const highest = Math.max(2, ...errors, lowestLimit < Infinity ? lowestLimit : 0);
-  const top = Math.min(highest * 1.5, MOST_ERROR);
+  const top = Math.min(highest * 1.5, MAX_ERROR);
   const hasNans = errors.includes(NAN_AGAINST_NUMBER);
-  const nanLevel = top * (top / LEAST_ERROR) ** 0.08;
+  const nanLevel = top * (top / MIN_ERROR) ** 0.08;
   const place = (error) =>
-    error === NAN_AGAINST_NUMBER ? nanLevel : Math.min(Math.max(error, LEAST_ERROR), top);
+    error === NAN_AGAINST_NUMBER ? nanLevel : Math.min(Math.max(error, MIN_ERROR), top);
   const trace = (curve, y) => ({
     y: SLOTS.map((slot) => (curve[slot] === null ? null : y(curve[slot]))),
     text: SLOTS.map((slot, x) => {
@@ -92,7 +92,7 @@ function drawCurves(kernel, entries, limits) {
     }),
     hoverinfo: "text+name",
   });
-  // A sweep has seen everything between its points, and a sample has not.
+  // A sweep is drawn as a line, since it covers every input between its points. A sample does not.
   const traces = entries.map((entry, number) => ({
     ...trace(entry.curve, place),
     name: traceName(entry),
@@ -103,14 +103,14 @@ function drawCurves(kernel, entries, limits) {
   traces.push(
     ...limits.map((limit, number) => ({
       ...trace(limit, (error) => error),
-      name: `limit: ${plain(byId("limit-choice").value)}`,
+      name: `limit: ${escaped(byId("limit-choice").value)}`,
       showlegend: !number,
       mode: "lines",
       line: { color: INK, width: 1.5, dash: "dash", shape: "hvh" },
     })),
   );
 
-  const yaxis = clampedAxis("error", LEAST_ERROR, top, ["≤ 0.1", top < MOST_ERROR ? "" : "≥ 1e9"]);
+  const yaxis = clampedAxis("error", MIN_ERROR, top, ["≤ 0.1", top < MAX_ERROR ? "" : "≥ 1e9"]);
   if (hasNans) {
     yaxis.tickvals.push(nanLevel);
     yaxis.ticktext.push("NaN");
@@ -185,7 +185,7 @@ function fillWorst(data, name, entries) {
       ];
     }),
   );
-  fillTable("worst", ["device", "lane", "operands", "output", "reference", "to replay it"], rows);
+  fillTable("worst", ["device", "lane", "operands", "output", "reference", "command to run it again"], rows);
 }
 
 const hex = (bits) => `0x${bits.toString(16).padStart(8, "0")}`;

@@ -1,4 +1,4 @@
-// Sorting, filtering and marking the table of devices by kernels.
+// The Overview: sort and filter the table of devices and kernels, and mark its failures.
 
 function showOverview() {
   const grid = byId("grid");
@@ -22,7 +22,7 @@ function sortGrid(heading) {
   const sign = heading.ariaSort === "descending" ? 1 : -1;
   for (const other of heading.parentNode.cells) other.ariaSort = null;
   heading.ariaSort = sign > 0 ? "ascending" : "descending";
-  // A device that lacks the kernel goes last, whichever way.
+  // A device that lacks the kernel goes last in either direction.
   const order = (row) => sign * Number(row.cells[heading.cellIndex].dataset.order ?? sign * 1e300);
   body.append(...[...body.rows].sort((a, b) => order(a) - order(b)));
 }

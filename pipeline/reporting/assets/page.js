@@ -1,4 +1,4 @@
-// What every view shares. Names are only ever set as text, never as HTML.
+// Helpers for every view. Names come from users' files, so they are set as text and never as HTML.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -28,13 +28,13 @@ function numberText(value) {
   return value.toLocaleString("en", Number.isInteger(value) ? {} : { maximumSignificantDigits: 4 });
 }
 
-/** Keeps the choice, if it is still on offer. */
-function offer(select, names, preferred) {
+/** Replace the options of a <select>. Its selection is kept if it is among the new names. */
+function setOptions(select, names, preferred) {
   const chosen = [select.value, preferred].find((name) => names.includes(name)) ?? names[0];
   select.replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
 }
 
-/** Commas part alternatives, and each word of one must occur. */
+/** Commas separate alternatives. A name matches if it contains every word of one alternative. */
 function matcher(input) {
   const alternatives = input.value.toLowerCase().split(",").map((part) => part.match(/\S+/g));
   const wanted = alternatives.filter(Boolean);

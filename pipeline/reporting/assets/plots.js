@@ -1,4 +1,4 @@
-// One look for every chart.
+// The colours, layout and axes that all charts share.
 
 // Okabe and Ito's colours, which readers of any colour vision can tell apart.
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f", "#000"];
@@ -8,8 +8,8 @@ const INK = "#1c2128";
 const colour = (number) => COLOURS[number % COLOURS.length];
 const symbol = (number) => SYMBOLS[number % SYMBOLS.length];
 
-/** Plotly reads tags in any label, and fills in `%{...}`. */
-const plain = (text) => String(text).replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+/** Escape a label, since Plotly would interpret HTML tags and `%{...}` in it. */
+const escaped = (text) => String(text).replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
 function plot(id, traces, { xaxis, yaxis, ...more }) {
   const axis = { gridcolor: "#eaeef2", linecolor: "#d8dee4", zeroline: false, automargin: true };
@@ -26,7 +26,7 @@ function plot(id, traces, { xaxis, yaxis, ...more }) {
   Plotly.react(byId(id), traces, layout, { displayModeBar: false, responsive: true });
 }
 
-/** A logarithmic axis has no zero and no infinity, so each gets a place at an end. */
+/** A logarithmic axis cannot show zero or infinity, so values are clamped to labelled ends. */
 function clampedAxis(title, least, most, [leastText, mostText]) {
   const decades = Math.log10(most / least);
   const ticks = [];

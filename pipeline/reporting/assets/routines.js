@@ -1,20 +1,20 @@
-// Fixtures against their thresholds, and tuning as error against time.
+// The Fixtures view (BLAS errors against their thresholds) and the Tuning view (error against time).
 
-const LEAST_SHARE = 0.01;
-const MOST_SHARE = 10;
+const MIN_SHARE = 0.01;
+const MAX_SHARE = 10;
 
 function showFixtures(data) {
   if (!data.fixtures.length) return;
   const rows = data.fixtures.filter((row) => isShownDevice(row.subject));
   const share = ({ worst, threshold }) =>
-    worst === 0 ? LEAST_SHARE : Math.min(Math.max((worst ?? Infinity) / threshold, LEAST_SHARE), MOST_SHARE);
+    worst === 0 ? MIN_SHARE : Math.min(Math.max((worst ?? Infinity) / threshold, MIN_SHARE), MAX_SHARE);
   const ran = rows.filter((row) => row.verdict !== "missing");
   const traces = [...Map.groupBy(ran, (row) => row.subject)].map(([subject, its], number) => ({
-    name: plain(subject),
+    name: escaped(subject),
     mode: "markers",
-    x: its.map((row) => plain(row.routine)),
+    x: its.map((row) => escaped(row.routine)),
     y: its.map(share),
-    text: its.map((row) => plain(`${row.metric} ${numberText(row.worst ?? Infinity)} of ${row.threshold}`)),
+    text: its.map((row) => escaped(`${row.metric} ${numberText(row.worst ?? Infinity)} of ${row.threshold}`)),
     hoverinfo: "x+text+name",
     marker: {
       size: 10,
@@ -27,7 +27,7 @@ function showFixtures(data) {
     scattermode: "group",
     scattergap: 0.4,
     xaxis: { type: "category" },
-    yaxis: clampedAxis("worst ÷ threshold", LEAST_SHARE, MOST_SHARE, ["≤ 0.01", "≥ 10"]),
+    yaxis: clampedAxis("worst ÷ threshold", MIN_SHARE, MAX_SHARE, ["≤ 0.01", "≥ 10"]),
     shapes: [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1, line, label: { text: "threshold", textposition: "end" } }],
   });
   const inOrder = rows.toSorted((a, b) => (b.verdict === "fail") - (a.verdict === "fail"));
@@ -43,14 +43,14 @@ function showFixtures(data) {
 
 function trialMark(row) {
   const text = row.is_winner ? "the winner" : row.admitted ? "admitted" : row.reason;
-  if (!row.is_current) return verdictMark(null, `${text}, by older gates: run ulpmap tune again`);
+  if (!row.is_current) return verdictMark(null, `${text}, but the gates have changed since: run ulpmap tune again`);
   return verdictMark(row.admitted ? "pass" : "fail", text);
 }
 
 function showTuning(data) {
   if (!data.trials.length) return;
   const shown = data.trials.filter((row) => isShownDevice(row.key));
-  offer(byId("key-choice"), [...new Set(shown.map((row) => row.key))]);
+  setOptions(byId("key-choice"), [...new Set(shown.map((row) => row.key))]);
   const rows = shown.filter((row) => row.key === byId("key-choice").value);
   const timed = rows.filter((row) => row.warm_ns !== null);
   const most = Math.max(4, ...timed.map((row) => row.max_ulp ?? 0)) * 3;
@@ -59,7 +59,7 @@ function showTuning(data) {
     mode: "markers",
     x: its.map((row) => row.warm_ns / 1000),
     y: its.map((row) => Math.max(row.max_ulp ?? most, 0.3)),
-    text: its.map((row) => plain(`${row.candidate} ${row.config}: ${row.max_ulp ?? "NaN"} ulp`)),
+    text: its.map((row) => escaped(`${row.candidate} ${row.config}: ${row.max_ulp ?? "NaN"} ulp`)),
     hoverinfo: "x+text",
   });
   const current = timed.filter((row) => row.is_current);
@@ -69,13 +69,13 @@ function showTuning(data) {
     trace("rejected", current.filter((row) => !row.admitted), { size: 9, color: colour(1), symbol: "x" }),
     trace("the winner", timed.filter((row) => row.is_winner), { size: 20, color: INK, symbol: "star-open", line: { width: 2 } }),
   ];
-  if (older.length) traces.push(trace("by older gates", older, { size: 9, color: INK, symbol: "circle-open" }));
+  if (older.length) traces.push(trace("judged by older gates", older, { size: 9, color: INK, symbol: "circle-open" }));
   plot("trial-chart", traces, {
     xaxis: { title: { text: "warm time (µs)" }, type: "log", tickformat: ",~r" },
     yaxis: clampedAxis("largest distance (ulp)", 0.3, most, ["0", timed.some((row) => row.max_ulp === null) ? "NaN" : ""]),
   });
   const untimed = rows.length - timed.length;
-  byId("trial-note").textContent = untimed ? `${untimed} of ${rows.length} trials have no time, and are only in the table.` : "";
+  byId("trial-note").textContent = untimed ? `${untimed} of ${rows.length} trials were not timed, so they appear only in the table.` : "";
   fillTable(
     "trial-table",
     ["candidate", "config", "warm time (µs)", "largest distance", "allowance used (%)", "batch-invariant", "verdict"],

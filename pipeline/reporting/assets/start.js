@@ -1,4 +1,4 @@
-// Unpacking the page's data, and showing the view that the address names.
+// Unpack the page's data, and show the view that the URL's fragment names.
 
 async function unpacked(id) {
   const bytes = Uint8Array.from(atob(byId(id).textContent), (sign) => sign.charCodeAt(0));
