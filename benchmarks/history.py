@@ -1,4 +1,4 @@
-"""What 1,000 stored runs cost beside 10: adding and refreshing one, and querying `kernel_stats`."""
+"""Compare warehouses of 1,000 and 10 runs: the time to add a run, and to query `kernel_stats`."""
 
 import argparse
 import itertools
@@ -15,7 +15,7 @@ import ulpmap
 
 SAMPLE = Path(__file__).parent.parent / "warehouse" / "samples" / "h200-opencl.obs"
 FEW = 10
-# Enough to take in one of the merges that come every eighth run.
+# The derived tables' files are merged at every eighth run, so this includes one merge.
 ROUNDS = 8
 
 QUERIES = {
@@ -47,7 +47,7 @@ def main() -> bool:
             ulpmap.refresh(warehouse=warehouse)
 
         def compare(label: str, job: Callable[[Path], object]) -> bool:
-            """Means, in one process, so that start-up hides nothing. The two take turns."""
+            """Alternate between the warehouses in one process, so that start-up time is left out."""
             times: dict[Path, list[float]] = {warehouse: [] for warehouse in warehouses}
             for _, warehouse in itertools.product(range(ROUNDS), warehouses):
                 start = time.perf_counter()

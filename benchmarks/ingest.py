@@ -1,4 +1,4 @@
-"""`ingest` to committed Parquet, beside a plain Python parse; its memory; and bytes per lane."""
+"""Measure `ingest`: its speed beside a plain Python parser, its memory, and its bytes per lane."""
 
 import argparse
 import itertools
@@ -16,7 +16,7 @@ LINE_BYTES = 46
 
 
 def python_parse(path: Path) -> dict[tuple[str | int, ...], int]:
-    """The peer checks nothing, hashes nothing and stores nothing."""
+    """The baseline. Unlike `ingest`, it checks, hashes and stores nothing."""
     lanes = {}
     with path.open() as file:
         for line in file:
@@ -42,7 +42,7 @@ def main() -> bool:
     parser.add_argument("--lanes", type=int, default=8_000_000)
     parser.add_argument("--large-bytes", type=int, default=2 * 10**9)
     asked = parser.parse_args()
-    with tempfile.TemporaryDirectory(dir=".") as name:  # On a real disk, since it is synced.
+    with tempfile.TemporaryDirectory(dir=".") as name:  # A real disk, so that syncs count.
         folder, fresh = Path(name), itertools.count()
         lanes = capture(folder, asked.lanes, "a.obs", "a.csv", "a.obs.zst")
         text = (folder / "a.obs").read_bytes()

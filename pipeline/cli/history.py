@@ -42,7 +42,8 @@ def command(
     warehouse: opt.Warehouse = None,
 ) -> None:
     """Compare stored runs across time and devices: regressions, agreement and more."""
-    from ..commands.history import history, questions
+    from ..commands.history import history
+    from ..fleet.history import questions
     from .output import print_heading, print_records, print_rows
 
     if question is None:

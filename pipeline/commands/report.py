@@ -9,6 +9,7 @@ from ..query.run_names import Location, RunName, describe, opened, require_read_
 from ..reporting import page
 from ..warehouse import Facts, Warehouse
 from ..warehouse.output_files import output_file
+from .schema import SCHEMA
 
 
 def report(
@@ -23,7 +24,8 @@ def report(
     path = Path(output or "")
     with output_file(path, [run]) as draft:
         if run is None:
-            html = page.html(Facts.of(Warehouse.existing(warehouse)), None, "the whole warehouse")
+            facts = Facts.of(Warehouse.existing(warehouse))
+            html = page.html(SCHEMA, facts, None, "the whole warehouse")
         else:
             with opened(run, warehouse, **reading) as subject:
                 if subject.provenance.kind != "device" or subject.retired:
@@ -31,6 +33,6 @@ def report(
                 facts = Facts.of(Warehouse(subject.root))
                 if not facts.has_run(subject.run_id):  # A file's run is in a temporary warehouse.
                     facts.publish([subject.to_fact()])
-                html = page.html(facts, [subject.run_id], describe(run, subject))
+                html = page.html(SCHEMA, facts, [subject.run_id], describe(run, subject))
         draft.write_text(html, encoding="utf-8", errors="backslashreplace")
     return path

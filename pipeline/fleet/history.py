@@ -1,191 +1,186 @@
-"""`history`: the named queries in sql/history, over a choice of runs."""
+"""Answer the named questions in sql/history, over the runs that the user's filters select."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 
-import duckdb
 import polars as pl
 
 from ..exceptions import InputError
-from ..fleet.history_passes import LISTINGS, Pass, joined, planned
 from ..floats.text import parse_float
 from ..parallel.progress import watched
 from ..query import views
-from ..query.run_names import Location, RunName, describe, opened
-from ..warehouse import Facts, Run, Warehouse, engine
+from ..query.connections import as_frame, connected
+from ..query.run_filters import kernel_names, period, select
+from ..query.run_names import RunName, describe, opened
+from ..warehouse import Facts, Run, engine
 from ..warehouse.files import Damage
+from ..warehouse.tables import Schema
 from ..wording import counted
-from .runs import kernel_names, period, select
-from .sql import as_frame, connected, failure_of
+from . import history_passes
+from .history_passes import KERNELS_READ, Pass
 
 log = logging.getLogger(__name__)
 
-# The others compare bits between devices' runs, so have no use for a baseline or a sweep's totals.
-_MEASURING = ("across_devices", "across_drivers", "regressions")
-_OF_ONE_INPUT = ("first_change", "odd_one_out")
-_OF_CHANGES = ("regressions", "first_change")
+# The other questions only compare bits, so they can use neither a baseline nor a sweep's totals.
+_MEASURING_ERRORS = ("across_devices", "across_drivers", "regressions")
+_TAKING_OPERANDS = ("first_change", "odd_one_out")
+_COMPARING_OVER_TIME = ("regressions", "first_change")
+_COMPARING_DEVICES = ("agreement", "odd_one_out")
+
+_Connect = Callable[[Pass, str], AbstractContextManager[engine.Connection]]
 
 
 def questions() -> dict[str, str]:
-    """Each query's name, and what one of its rows is."""
+    """What one row of each question is, from the first line of its SQL file."""
     first_lines = (engine.statement(f"history/{name}").partition("\n")[0] for name in views.HISTORY)
     described = (line.removeprefix("-- One row is ").rstrip(".") for line in first_lines)
     return dict(zip(views.HISTORY, described, strict=True))
 
 
-def history(
-    question: str,
-    *,
-    device: str | None = None,
-    driver: str | None = None,
-    host: str | None = None,
-    kernels: Sequence[str] = (),
-    labels: Mapping[str, str] | Sequence[str] = (),
-    since: str | datetime | None = None,
-    until: str | datetime | None = None,
-    order_by: str | None = None,
-    baseline: RunName | None = None,
-    operands: Sequence[str] = (),
-    warehouse: Location = None,
-) -> pl.DataFrame:
-    """Answer a named question about the runs that fit the filters, which are those of `runs`.
+@dataclass(frozen=True)
+class HistoryQuery:
+    """A question's name, with the arguments of `ulpmap.history`."""
 
-    Runs are in order of time, or of the label `order_by`. They are measured against the reference,
-    or against `baseline`.
-    """
-    name = question.lower().replace("-", "_")
-    _require_fitting(name, baseline, operands)
-    facts = Facts.of(Warehouse.existing(warehouse))
-    for run_id, reason in facts.unknown("run").items():
-        doubtful = facts.run(run_id)
-        if doubtful is None or select([doubtful], device, None, host, (), labels, None, None):
-            raise Damage(f"the history may lack a run, or have one that is retired: {reason}")
-    devices = [run for run in facts.runs() if run.provenance.kind == "device"]
-    asked = select(devices, device, driver, host, (), labels, since, until)
-    # What a driver or a night changed is seen only beside the runs before it.
-    chosen = (
-        select(devices, device, None, host, (), labels, None, None)
-        if asked and name in _OF_CHANGES
-        else asked
-    )
-    usable = _usable(chosen, order_by, with_sweeps=name in _MEASURING and baseline is None)
-    run_ids = [run.run_id for run in usable]
-    if absent := set(kernel_names(kernels)).difference(*(run.arities for run in usable)):
-        raise InputError(f"none of these runs has the kernel {', '.join(sorted(absent))}")
-    first, last = period(since, until)
-    variables = {
-        "until": last.isoformat() if last and name not in _OF_CHANGES else None,
-        "kernel_names": kernel_names(kernels) or None,
-        "order_by": order_by,
-        "operands": [parse_float(text) for text in operands] or None,
-    }
-    with ExitStack() as stack:
-        guests = []
-        if baseline is not None:
-            target = stack.enter_context(opened(baseline, warehouse))
-            if target.sweep:
-                raise InputError("a sweep keeps few lanes, so it cannot be a baseline")
-            log.info("measured against %s", describe(baseline, target))
-            variables["baseline"] = target.run_id
-            guests = [] if target.run_id in run_ids else [target]
-        asked_ids = [run.run_id for run in asked]
-        rows = _ask(facts, name, variables, run_ids, guests, asked_ids)
-    if name not in _OF_CHANGES:
-        return rows
-    time = pl.col("time")
-    is_in_period = time.is_between(time if first is None else first, time if last is None else last)
-    rows = rows.filter(pl.col("run_id").is_in(asked_ids), is_in_period)
-    return rows.drop("series", "position", "time")
+    name: str
+    device: str | None
+    driver: str | None
+    host: str | None
+    kernels: Sequence[str]
+    labels: Mapping[str, str] | Sequence[str]
+    since: str | datetime | None
+    until: str | datetime | None
+    order_by: str | None
+    baseline: RunName | None
+    operands: Sequence[str]
 
+    def __post_init__(self) -> None:
+        if self.name not in views.HISTORY:
+            names = ", ".join(views.HISTORY)
+            raise InputError(f"expected one of the questions {names}; found {self.name!r}")
+        if self.baseline is not None and self.name not in _MEASURING_ERRORS:
+            names = ", ".join(_MEASURING_ERRORS)
+            raise InputError(f"--baseline is only for {names}; {self.name} just compares bits")
+        if self.operands and self.name not in _TAKING_OPERANDS:
+            raise InputError(f"--operand is only for {' and '.join(_TAKING_OPERANDS)}")
 
-def _require_fitting(name: str, baseline: RunName | None, operands: Sequence[str]) -> None:
-    if name not in views.HISTORY:
-        raise InputError(
-            f"expected one of the questions {', '.join(views.HISTORY)}; found {name!r}"
-        )
-    if baseline is not None and name not in _MEASURING:
-        raise InputError(f"--baseline is for {', '.join(_MEASURING)}; {name} only compares bits")
-    if operands and name not in _OF_ONE_INPUT:
-        raise InputError(f"--operand is for {' and '.join(_OF_ONE_INPUT)}")
+    def answer(self, schema: Schema, facts: Facts) -> pl.DataFrame:
+        selected_ids, run_ids = self._choose_runs(facts)
+        is_over_time = self.name in _COMPARING_OVER_TIME
+        first, last = period(self.since, self.until)
+        variables = {
+            "until": last.isoformat() if last and not is_over_time else None,
+            "kernel_names": kernel_names(self.kernels) or None,
+            "order_by": self.order_by,
+            "operands": [parse_float(text) for text in self.operands] or None,
+        }
+        extra_runs = []
+        # Without a baseline, the other questions need only the derived tables.
+        with_lanes = self.name in KERNELS_READ or self.baseline is not None
 
-
-def _usable(runs: list[Run], order_by: str | None, with_sweeps: bool) -> list[Run]:
-    usable, left_out = [], Counter[str]()
-    for run in runs:
-        steps = {"driver": run.provenance.driver} | dict(run.provenance.labels)
-        if run.sweep and not with_sweeps:
-            left_out["sweeps, which keep few lanes"] += 1
-        elif order_by is not None and steps.get(order_by) is None:
-            left_out[f"with no label {order_by}"] += 1
-        else:
-            usable.append(run)
-    if not usable:
-        why = f": left out are those {counted(left_out, 'run')}" if left_out else ""
-        raise InputError(f"no device's run fits{why}. `ulpmap runs` lists them.")
-    if left_out:
-        log.warning("left out: %s", counted(left_out, "run"))
-    return usable
-
-
-def _ask(
-    facts: Facts,
-    name: str,
-    variables: Mapping[str, object],
-    run_ids: list[str],
-    guests: list[Run],
-    asked_ids: list[str],
-) -> pl.DataFrame:
-    # The other questions are answered from the derived tables, unless there is a baseline.
-    with_lanes = name in LISTINGS or "baseline" in variables
-
-    @contextmanager
-    def over(part: Pass, *queries: str) -> Iterator[engine.Connection]:
-        text = "\n".join(queries)
-        with connected(facts, text, part.run_ids, guests, with_lanes=with_lanes) as connection:
-            try:
+        @contextmanager
+        def connect(part: Pass, query: str) -> Iterator[engine.Connection]:
+            with connected(
+                schema, facts, query, part.run_ids, extra_runs, with_lanes=with_lanes
+            ) as connection:
                 engine.keep_joins_as_written(connection)
-                chosen = {"run_ids": part.run_ids, "pass_kernels": part.kernels, **variables}
-                for variable, value in chosen.items():
+                values = {"run_ids": part.run_ids, "pass_kernels": part.kernels, **variables}
+                for variable, value in values.items():
                     connection.execute(f"SET VARIABLE {variable} = ?", [value])
                 yield connection
-            except duckdb.Error as error:
-                raise failure_of(error, facts) from None
 
-    def answer(part: Pass) -> pl.DataFrame:
-        query = (
-            f"FROM {name}_with_position"
-            if name in _OF_CHANGES
-            else engine.statement(f"history/{name}")
-        )
-        with over(part, query) as connection:
-            return as_frame(connection.sql(query).to_arrow_table())
+        with ExitStack() as stack:
+            if self.baseline is not None:
+                baseline = stack.enter_context(opened(self.baseline, facts.warehouse.root))
+                if baseline.sweep:
+                    raise InputError("a sweep keeps few lanes, so it cannot be a baseline")
+                log.info("measured against %s", describe(self.baseline, baseline))
+                variables["baseline"] = baseline.run_id
+                if baseline.run_id not in run_ids:
+                    extra_runs.append(baseline)
+            rows = self._run_passes(connect, run_ids, selected_ids)
+        if not is_over_time:
+            return rows
+        time = pl.col("time")
+        in_period = time.is_between(first or time, last or time)
+        rows = rows.filter(pl.col("run_id").is_in(selected_ids), in_period)
+        return rows.drop("series", "position", "time")
 
-    if name not in LISTINGS:
-        return answer(Pass(run_ids))
-    evidence = _evidence(name, bool(variables["operands"]))
-    layout = [
-        "SELECT run_id, series, position FROM timeline ORDER BY series",
-        f"SELECT series, run_id, kernel, lanes FROM {LISTINGS[name]}",
-    ]
-    with over(Pass(run_ids), *layout, *evidence) as connection:
-        for query, lack in evidence.items():
-            if not connection.execute(query, {"selected": asked_ids}).fetchall():
-                raise InputError(f"nothing was compared: {lack}")
-        timeline, listed = (as_frame(connection.sql(query).to_arrow_table()) for query in layout)
-    passes = planned(name, timeline, listed)
-    return joined(name, [answer(part) for part in watched(passes, "comparing")], timeline)
+    def _choose_runs(self, facts: Facts) -> tuple[list[str], list[str]]:
+        """The ids of the runs that the filters select, and of the runs that must be read."""
 
+        def of_any_driver_or_date(runs: list[Run]) -> list[Run]:
+            return select(runs, self.device, host=self.host, labels=self.labels)
 
-def _evidence(name: str, has_operands: bool) -> dict[str, str]:
-    """Queries that must each give a row, and what is lacking if one does not."""
-    needed = {}
-    if name in _OF_CHANGES:
-        needed["earlier_run"] = "no run has an earlier one of its device and variant"
-    elif name in ("agreement", "odd_one_out"):
-        needed["other_device"] = "there is only one device and variant"
-    if has_operands:
-        needed["named_input"] = "no run has that input"
-    return {engine.statement(f"history/evidence/{query}"): lack for query, lack in needed.items()}
+        for run_id, reason in facts.unknown("run").items():
+            run = facts.run(run_id)
+            if run is None or of_any_driver_or_date([run]):
+                raise Damage(f"the history may lack a run, or include a retired one: {reason}")
+        runs = of_any_driver_or_date([r for r in facts.runs() if r.provenance.kind == "device"])
+        selected = select(runs, driver=self.driver, since=self.since, until=self.until)
+        # To show what one driver or one night changed, the runs before it are needed too.
+        needed = self._usable(runs if selected and self.name in _COMPARING_OVER_TIME else selected)
+        if absent := set(kernel_names(self.kernels)).difference(*(run.arities for run in needed)):
+            raise InputError(f"none of these runs has the kernel {', '.join(sorted(absent))}")
+        return [run.run_id for run in selected], [run.run_id for run in needed]
+
+    def _usable(self, runs: list[Run]) -> list[Run]:
+        usable, left_out = [], Counter[str]()
+        with_sweeps = self.name in _MEASURING_ERRORS and self.baseline is None
+        for run in runs:
+            labels = {"driver": run.provenance.driver} | dict(run.provenance.labels)
+            if run.sweep and not with_sweeps:
+                left_out["sweeps, which keep few lanes"] += 1
+            elif self.order_by is not None and labels.get(self.order_by) is None:
+                left_out[f"runs with no label {self.order_by}"] += 1
+            else:
+                usable.append(run)
+        if not usable:
+            why = f" Left out: {counted(left_out, 'run')}." if left_out else ""
+            raise InputError(f"no run of a device fits.{why} `ulpmap runs` lists the stored runs.")
+        if left_out:
+            log.warning("left out: %s", counted(left_out, "run"))
+        return usable
+
+    def _run_passes(
+        self, connect: _Connect, run_ids: list[str], selected_ids: list[str]
+    ) -> pl.DataFrame:
+        name, query = self.name, engine.statement(f"history/{self.name}")
+        if name in _COMPARING_OVER_TIME:
+            query = f"FROM {name}_with_position"
+
+        def run_pass(part: Pass) -> pl.DataFrame:
+            with connect(part, query) as connection:
+                return as_frame(connection.sql(query).to_arrow_table())
+
+        if name not in KERNELS_READ:
+            return run_pass(Pass(run_ids))
+        evidence = self._evidence()
+        planning = [
+            "SELECT run_id, series, position FROM timeline ORDER BY series",
+            f"SELECT series, run_id, kernel, lanes FROM {KERNELS_READ[name]}",
+        ]
+        with connect(Pass(run_ids), "\n".join([*planning, *evidence])) as connection:
+            for check, problem in evidence.items():
+                if not connection.execute(check, {"selected": selected_ids}).fetchall():
+                    raise InputError(f"nothing was compared: {problem}")
+            timeline, sizes = (as_frame(connection.sql(sql).to_arrow_table()) for sql in planning)
+        passes = watched(history_passes.plan(name, timeline, sizes), "comparing")
+        return history_passes.merge(name, [run_pass(part) for part in passes], timeline)
+
+    def _evidence(self) -> dict[str, str]:
+        """An empty answer is good news only if something was compared.
+
+        Each of these queries must therefore give a row. Its value is the problem if it gives none.
+        """
+        needed = {}
+        if self.name in _COMPARING_OVER_TIME:
+            needed["earlier_run"] = "no run has an earlier run of the same device and variant"
+        if self.name in _COMPARING_DEVICES:
+            needed["other_device"] = "there is only one device and variant"
+        if self.operands:
+            needed["named_input"] = "no run has that input"
+        return {engine.statement(f"history/evidence/{file}"): why for file, why in needed.items()}

@@ -1,6 +1,7 @@
-"""Asking a question of more lanes than fit in memory: in passes, whose answers are then joined.
+"""Split a history question into passes that each fit in memory, and merge their answers.
 
-No question compares lanes of different kernels, and most compare only those of one series.
+This is possible because no question compares lanes of different kernels, and most compare only
+lanes of one series (one device and variant).
 """
 
 from collections.abc import Sequence
@@ -8,8 +9,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-#: For each question that groups lanes by input, the view of the kernels whose lanes it needs.
-LISTINGS = {
+#: For each question that reads lanes, the view that lists the runs and kernels that it reads.
+KERNELS_READ = {
     "regressions": "changed_kernels",
     "first_change": "changed_kernels",
     "nondeterminism": "possibly_unstable_kernels",
@@ -17,8 +18,8 @@ LISTINGS = {
     "odd_one_out": "latest_kernels",
 }
 
-_MOST_LANES = 1 << 21  # About 1 GiB, as lists of outputs.
-_MOST_RUNS = 100  # A view of errors is slow to plan beyond that.
+_MAX_LANES = 1 << 21  # Grouped into lists of outputs, they take about 1 GiB.
+_MAX_RUNS = 100  # With more runs, DuckDB is slow to plan the view `errors`.
 
 _PAIR = ("device", "variant", "other_device", "other_variant")
 
@@ -26,40 +27,40 @@ _PAIR = ("device", "variant", "other_device", "other_variant")
 @dataclass(frozen=True)
 class Pass:
     run_ids: list[str]
-    #: None for all.
+    #: None means every kernel.
     kernels: list[str] | None = None
 
 
-def planned(question: str, timeline: pl.DataFrame, listed: pl.DataFrame) -> list[Pass]:
-    """From the timeline's runs, and the `series, run_id, kernel, lanes` that the question needs."""
-    if LISTINGS[question] == "latest_kernels":
-        run_ids = listed["run_id"].unique().to_list()
-        return [Pass(run_ids, kernels) for kernels in _kernel_groups(listed)]
-    passes, gathered, lanes = [], list[str](), 0
+def plan(question: str, timeline: pl.DataFrame, sizes: pl.DataFrame) -> list[Pass]:
+    """`sizes` has the `series`, `run_id`, `kernel` and `lanes` of all that the question reads."""
+    if KERNELS_READ[question] == "latest_kernels":  # It compares series, so each pass has them all.
+        run_ids = sizes["run_id"].unique().to_list()
+        return [Pass(run_ids, kernels) for kernels in _kernel_groups(sizes)]
+    passes, pending, lanes = [], list[str](), 0
     for (series,), runs in timeline.group_by("series", maintain_order=True):
-        needed, run_ids = listed.filter(series=series), runs["run_id"].to_list()
-        size = int(needed["lanes"].sum())
-        if size > _MOST_LANES:
-            passes += [Pass(run_ids, kernels) for kernels in _kernel_groups(needed)]
+        its_sizes, run_ids = sizes.filter(series=series), runs["run_id"].to_list()
+        size = int(its_sizes["lanes"].sum())
+        if size > _MAX_LANES:
+            passes += [Pass(run_ids, kernels) for kernels in _kernel_groups(its_sizes)]
             continue
-        if gathered and (lanes + size > _MOST_LANES or len(gathered) + len(run_ids) > _MOST_RUNS):
-            passes, gathered, lanes = [*passes, Pass(gathered)], [], 0
-        gathered, lanes = gathered + run_ids, lanes + size
-    return [*passes, *[Pass(gathered)] * bool(gathered)]
+        if pending and (lanes + size > _MAX_LANES or len(pending) + len(run_ids) > _MAX_RUNS):
+            passes, pending, lanes = [*passes, Pass(pending)], [], 0
+        pending, lanes = pending + run_ids, lanes + size
+    return [*passes, Pass(pending)] if pending else passes
 
 
-def _kernel_groups(listed: pl.DataFrame) -> list[list[str]]:
-    groups, lanes = list[list[str]](), _MOST_LANES
-    for kernel, size in listed.group_by("kernel").agg(pl.sum("lanes")).sort("kernel").iter_rows():
-        if lanes + size > _MOST_LANES:
+def _kernel_groups(sizes: pl.DataFrame) -> list[list[str]]:
+    groups, lanes = list[list[str]](), _MAX_LANES
+    for kernel, size in sizes.group_by("kernel").agg(pl.sum("lanes")).sort("kernel").iter_rows():
+        if lanes + size > _MAX_LANES:
             groups, lanes = [*groups, []], 0
         groups[-1].append(kernel)
         lanes += size
     return groups
 
 
-def joined(question: str, answers: Sequence[pl.DataFrame], timeline: pl.DataFrame) -> pl.DataFrame:
-    """In the order that one pass would have given."""
+def merge(question: str, answers: Sequence[pl.DataFrame], timeline: pl.DataFrame) -> pl.DataFrame:
+    """Give the rows that a single pass would have given, in the same order."""
     rows = pl.concat(answers)
     if len(answers) == 1:
         return rows
@@ -70,10 +71,9 @@ def joined(question: str, answers: Sequence[pl.DataFrame], timeline: pl.DataFram
         is_compared = pl.col("common") > 0
         pairs = pairs.with_columns(agree=pl.when(is_compared).then(pl.col("differing") == 0))
         return pairs.sort(~is_compared, "differing", *_PAIR, nulls_last=True).select(rows.columns)
-    keys = ["series", *["position"] * (question != "odd_one_out"), "kernel"]
-    # A pass numbers only its own series. Its positions hold, since it has all runs of each series.
-    lacking = timeline.drop("position") if "position" in rows.columns else timeline
-    placed = rows.drop("series", strict=False).join(
-        lacking, on="run_id", how="left", maintain_order="left"
-    )
-    return placed.sort(keys, maintain_order=True).select(rows.columns)
+    keys = ["series", "kernel"] if question == "odd_one_out" else ["series", "position", "kernel"]
+    # Each pass numbers its own series from 1, so take `series` from the whole timeline.
+    # A pass has every run of its series, so its own `position` still orders them.
+    order = timeline.drop("position") if "position" in rows.columns else timeline
+    keyed = rows.drop("series", strict=False).join(order, "run_id", "left", maintain_order="left")
+    return keyed.sort(keys, maintain_order=True).select(rows.columns)

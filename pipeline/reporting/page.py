@@ -9,12 +9,11 @@ from datetime import UTC, datetime
 from importlib import resources
 from typing import Any
 
-import duckdb
-
 from ..analysis.behaviour import TRAITS
-from ..commands.sql import connected, failure_of
+from ..query.connections import connected
 from ..query.run_names import stored_run
 from ..warehouse import Facts, engine
+from ..warehouse.tables import Schema
 from . import charts, driver_history, overview
 from .content import Content, Row
 
@@ -27,31 +26,28 @@ _SCRIPTS = ("page.js", "overview.js", "plots.js", "kernel.js", "routines.js", "s
 _MAX_CURVES = 100
 
 
-def html(facts: Facts, run_ids: Collection[str] | None, title: str) -> str:
+def html(schema: Schema, facts: Facts, run_ids: Collection[str] | None, title: str) -> str:
     """The report of some runs, or of the whole warehouse if `run_ids` is None."""
     statements = engine.statements("report")
     if run_ids:  # Such a page shows no fixtures or trials, so their files need not be checked.
         statements = {name: sql for name, sql in statements.items() if name not in _ROUTINE_QUERIES}
-    try:
-        with connected(facts, "\n".join(statements.values()), run_ids) as connection:
+    with connected(schema, facts, "\n".join(statements.values()), run_ids) as connection:
 
-            def rows(name: str, **parameters: object) -> Iterator[Row]:
-                batches = connection.sql(statements[name], params=parameters).to_arrow_reader(256)
-                return (row for batch in batches for row in batch.to_pylist())
+        def rows(name: str, **parameters: object) -> Iterator[Row]:
+            batches = connection.sql(statements[name], params=parameters).to_arrow_reader(256)
+            return (row for batch in batches for row in batch.to_pylist())
 
-            connection.execute("SET VARIABLE run_ids = ?", [run_ids])
-            connection.execute(statements["latest"])
-            tables: dict[str, Any] = {name: list(rows(name)) for name in _RUN_QUERIES}
-            tables |= {name: [] if run_ids else list(rows(name)) for name in _ROUTINE_QUERIES}
-            series = [row["series"] for row in tables["series"]]
-            if len(series) > _MAX_CURVES:
-                log.info("errors by binade are drawn only for the %s newest devices", _MAX_CURVES)
-            curves = rows("curves", series=series[:_MAX_CURVES])
-            shown = dict.fromkeys(cell["run_id"] for cell in tables["cells"])
-            provenance = {run_id: stored_run(run_id, facts).provenance for run_id in shown}
-            return _render(Content(title, curves=curves, provenance=provenance, **tables))
-    except duckdb.Error as error:
-        raise failure_of(error, facts) from None
+        connection.execute("SET VARIABLE run_ids = ?", [run_ids])
+        connection.execute(statements["latest"])
+        tables: dict[str, Any] = {name: list(rows(name)) for name in _RUN_QUERIES}
+        tables |= {name: [] if run_ids else list(rows(name)) for name in _ROUTINE_QUERIES}
+        series = [row["series"] for row in tables["series"]]
+        if len(series) > _MAX_CURVES:
+            log.info("errors by binade are drawn only for the %s newest devices", _MAX_CURVES)
+        curves = rows("curves", series=series[:_MAX_CURVES])
+        shown = dict.fromkeys(cell["run_id"] for cell in tables["cells"])
+        provenance = {run_id: stored_run(run_id, facts).provenance for run_id in shown}
+        return _render(Content(title, curves=curves, provenance=provenance, **tables))
 
 
 def _render(content: Content) -> str:

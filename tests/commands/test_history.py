@@ -12,7 +12,7 @@ TWO, THREE = bits(2.0), bits(3.0)
 
 @pytest.fixture
 def night(corpus):
-    """Ingest lanes as the next day's capture. sqrt(1), sqrt(4) and sqrt(9) make errors plain."""
+    """Ingest lanes as the next day's capture. sqrt(1), sqrt(4) and sqrt(9) are exact."""
     days = iter(range(1, 29))
 
     def ingest(lanes, device="GPU", **stated):
@@ -38,7 +38,7 @@ def test_every_query_in_the_folder_is_named_and_documented():
     )
 
 
-def test_one_kernel_across_devices_takes_each_ones_latest_run_with_it(night):
+def test_one_kernel_across_devices_takes_the_latest_run_that_has_the_kernel(night):
     night(roots(9), "A"), night(roots(1), "A"), night([("absf", 1, 1)], "A"), night(roots(2), "B")
     night(roots(3), "A", options="-fast")
     ulpmap.ref("latest", "reference.obs")
@@ -136,7 +136,7 @@ def test_a_change_with_no_distance_is_still_seen(night, kernel, operand, before,
     assert ask("regressions", "verdict") == [(verdict,)]
 
 
-def test_a_label_orders_runs_by_its_numbers_where_clocks_lie(night, caplog):
+def test_a_label_orders_runs_by_its_numbers_when_the_clocks_are_wrong(night, caplog):
     for build, off in (("1.10", 0), ("1.9", 3)):
         night(roots(off), labels={"build": build})
     assert ask("regressions", "verdict") == [("regression",)]
@@ -161,7 +161,7 @@ def test_sweeps_are_compared_by_their_checksums_and_binades(pocl, monkeypatch):
     def sweep(expr):
         return ulpmap.sweep(device=pocl, kernels=["absf"], expr=expr, range="1:1.001").run
 
-    # The same source must stand for two drivers' results, so the variant is blinded to it.
+    # The same source must stand for two drivers' results, so the source is kept out of the variant.
     monkeypatch.setattr("ulpmap.backends.build.Build._user_source", lambda self: None)
     sweep("x"), sweep("x"), sweep("x == 1.0f ? 2.0f : x"), sweep("x")
     assert ask("regressions", "verdict lost max_ulp_after") == [
@@ -181,7 +181,7 @@ def test_the_first_run_in_which_a_lane_changed(night):
     assert ask("first_change", "outputs_after", operands=["1.0"]) == [([ONE + 3],)]
 
 
-def test_devices_agree_only_on_evidence(night):
+def test_devices_with_no_common_input_neither_agree_nor_differ(night):
     night(roots(0, 5), "A"), night(roots(0, 0), "A"), night(roots(0, 0, 1), "B")
     night(roots(0, 1), "C"), night([("absf", 1, 1)], "D")
     assert ask("agreement", "device other_device agree common differing")[:4] == [
@@ -248,7 +248,7 @@ def test_a_question_about_nothing_is_an_error_and_not_an_all_clear(night, cli, w
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("question", history_passes.LISTINGS)
+@pytest.mark.parametrize("question", history_passes.KERNELS_READ)
 def test_many_passes_give_what_the_view_does(question, night, monkeypatch):
     rng = np.random.default_rng(0)
     for device in "ABCABCAABD":
@@ -261,5 +261,5 @@ def test_many_passes_give_what_the_view_does(question, night, monkeypatch):
         night(lanes, device, driver="1")
     whole = ulpmap.sql(f"FROM {question}")
     assert len(whole) > 1
-    monkeypatch.setattr(history_passes, "_MOST_LANES", 40)
+    monkeypatch.setattr(history_passes, "_MAX_LANES", 40)
     assert ulpmap.history(question).equals(whole)

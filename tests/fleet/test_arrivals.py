@@ -1,4 +1,4 @@
-"""Files with no date that bring what an earlier file brought."""
+"""Files with no date that repeat the runs of an earlier file."""
 
 import json
 import shutil
@@ -32,7 +32,7 @@ def latest():
 
 
 @pytest.mark.parametrize("names", ["abc", "aaa", "aab"])
-def test_a_bug_that_comes_back_is_back(cli, warehouse, names):
+def test_a_bug_that_comes_back_is_a_regression(cli, warehouse, names):
     first, fixed, back = map(arrive, names, (BAD, GOOD, BAD))
     assert [each.status for each in (first, fixed, back)] == ["new", "new", "returned"]
     assert back.run.run_id == first.run.run_id
@@ -50,7 +50,7 @@ def test_a_bug_that_comes_back_is_back(cli, warehouse, names):
     assert contents(warehouse / "facts") == before
 
 
-def test_the_report_shows_each_turn():
+def test_the_report_shows_the_fix_and_the_regression():
     list(map(arrive, "abc", (BAD, GOOD, BAD)))
     with ulpmap.connect() as connection:
         changes = connection.sql(engine.statement("report/changes")).filter("kernel = 'floor'")
@@ -70,18 +70,18 @@ def test_the_report_shows_each_turn():
         ([("sqrt", 0, 0)], [("sqrt", 0, 0x80000000)], "▲ sqrt"),
     ],
 )
-def test_the_report_shows_changes_that_move_no_distance(before, after, shown):
+def test_the_report_shows_changes_that_leave_the_distances_the_same(before, after, shown):
     arrive("a", obs(before)), arrive("a", obs(after))
     assert shown in ulpmap.report().read_text(encoding="utf-8")
 
 
-def test_every_turn_is_in_order_in_one_pass_or_many(monkeypatch):
+def test_every_change_is_in_order_in_one_pass_or_many(monkeypatch):
     for text in (BAD, GOOD, BAD, GOOD, BAD):
         arrive("a", text)
         arrive("b", text.replace("Test GPU", "Another"))
     whole = ulpmap.history("regressions")
     assert whole["verdict"].to_list() == ["fix", "fix", "regression", "regression"] * 4
-    monkeypatch.setattr(history_passes, "_MOST_LANES", 1)
+    monkeypatch.setattr(history_passes, "_MAX_LANES", 1)
     assert ulpmap.history("regressions").equals(whole)
 
 
@@ -94,7 +94,7 @@ def test_a_period_chooses_among_a_runs_arrivals():
     assert (len(ulpmap.runs(until=between)), len(ulpmap.runs(since=between))) == (2, 1)
 
 
-def test_the_same_file_sent_again_or_only_grown_brings_nothing_back():
+def test_the_same_file_sent_again_or_only_grown_does_not_return_its_run():
     arrive("a", BAD), arrive("b", GOOD)
     assert [arrive("a", text).status for text in (BAD, BAD + "done\n")] == ["known", "known"]
     assert (verdicts(), latest().run_id) == (["fix"], ulpmap.runs()[-1].run_id)
@@ -164,7 +164,7 @@ def test_each_arrival_has_its_own_rejects(warehouse):
     assert (rows(query), ulpmap.verify(older_than=0).findings) == ([(2, 2)], [])
 
 
-def test_so_are_its_skipped_rows():
+def test_a_runs_skipped_rows_are_those_of_its_last_file():
     table = "kernel,dtype,input,output\nfloor,f32,1.5,1\n"
     for name, count in zip("abc", (0, 2, 0), strict=True):
         arrive(f"{name}.csv", table + "floor,f64,1.5,1\n" * count)

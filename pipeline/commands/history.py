@@ -1,0 +1,38 @@
+"""`history`: compare the stored runs across time and across devices."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+import polars as pl
+
+from ..fleet.history import HistoryQuery
+from ..query.run_names import Location, RunName
+from ..warehouse import Facts, Warehouse
+from .schema import SCHEMA
+
+
+def history(
+    question: str,
+    *,
+    device: str | None = None,
+    driver: str | None = None,
+    host: str | None = None,
+    kernels: Sequence[str] = (),
+    labels: Mapping[str, str] | Sequence[str] = (),
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    order_by: str | None = None,
+    baseline: RunName | None = None,
+    operands: Sequence[str] = (),
+    warehouse: Location = None,
+) -> pl.DataFrame:
+    """Answer a named question about the runs that fit the filters, which are those of `runs`.
+
+    Runs are put in order of time, or of the label `order_by`. Errors are measured against the
+    reference, or against the run `baseline`.
+    """
+    name = question.lower().replace("-", "_")
+    query = HistoryQuery(
+        name, device, driver, host, kernels, labels, since, until, order_by, baseline, operands
+    )
+    return query.answer(SCHEMA, Facts.of(Warehouse.existing(warehouse)))
