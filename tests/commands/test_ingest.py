@@ -16,6 +16,8 @@ from ulpmap.lanes.times import parse_moment
 
 CLEAN = INPUTS / "clean.obs"
 MORE = "OBS|gpu|sin|0|0x0|0x0\n"
+# Windows-1251 would read this device's é as a Cyrillic letter.
+WINDOWS_1252 = obs([("sin", 1.0, 0.5)], device="Café GPU").encode("cp1252")
 
 
 def put(name, content=CLEAN_TEXT):
@@ -82,7 +84,7 @@ def test_strict_refuses_a_file_with_a_bad_line(cli):
     assert rows("FROM rejects") == []
 
 
-def test_every_bad_line_is_kept_and_a_strict_diff_remembers(cli, corpus):
+def test_every_bad_line_is_kept_and_fails_a_strict_diff(cli, corpus):
     run = run_of(corpus(CLEAN_TEXT + "OBS|gpu|sin|0|0x1|?\n" * 1000))
     assert rows("SELECT count(*), min(line), max(line), min(run_id) FROM rejects") == [
         (1000, 5, 1004, run.run_id)
@@ -137,7 +139,7 @@ def test_times_are_read_as_files_are_named(text):
     "option",
     [
         "--captured-at=01/02/2026", "--captured-at=2026-13-01", "--label=build", "--kernel=",
-        "--path-pattern={a}/{a}", "--path-pattern={host", "--values=octal",
+        "--path-pattern={a}/{a}", "--path-pattern={host", "--values=octal", "--encoding=morse",
     ],
 )  # fmt: skip
 def test_a_bad_option_stores_nothing(cli, warehouse, option):
@@ -154,7 +156,7 @@ def test_an_export_ingests_back_as_the_same_run(name):
         assert run_of(name, warehouse="elsewhere").run_id == run.run_id
 
 
-def test_names_are_only_data(cli, tmp_path):
+def test_names_from_a_file_are_never_run_or_printed_raw(cli, tmp_path):
     device, kernel = "=cmd()'; DROP VIEW runs; --/../\x1b[2J\u202e", "@sum('../x')"
     path = put(os.fsdecode(b"it's \xff.obs"), obs([(kernel, 1, 2)], device="x"))
     run = run_of(path, driver=device)
@@ -228,7 +230,7 @@ def test_joined_exports_keep_their_own_provenance(name):
     assert [result.run for result in ulpmap.ingest(put(name, joined))] == runs
 
 
-def test_ingesting_again_mends_a_damaged_run():
+def test_ingesting_again_repairs_a_damaged_run():
     flip_a_byte(run_of(CLEAN).path())
     assert not ulpmap.verify().is_whole
     ulpmap.ingest(CLEAN)
@@ -259,3 +261,30 @@ def test_runs_are_filtered_and_in_order_of_capture(cli, option, drivers):
     ulpmap.ingest(CLEAN, driver="2", host="b", captured_at="2026-01-02T23:00")
     ulpmap.ingest(CLEAN, driver="1", labels="n=1", captured_at="2026-01-01")
     assert "".join(row["driver"] for row in cli("runs", option, "--format=json").rows) == drivers
+
+
+@pytest.mark.parametrize("words", [["ingest", "in"], ["refresh", "--inbox=in", "--settle=0"]])
+def test_a_file_refused_for_its_encoding_is_read_when_the_encoding_is_given(cli, words):
+    put("in/a.obs", WINDOWS_1252)
+    refused = cli(*words)
+    assert (refused.status, "--encoding" in refused.err) == (2, True)
+    assert cli(*words, "--encoding=windows-1252").status == 0
+    assert rows("SELECT device FROM runs") == [("Café GPU",)]
+
+
+def test_the_inbox_reads_a_file_again_only_when_the_encoding_changes():
+    def devices(encoding):
+        done = ulpmap.refresh(inbox="in", settle=0, encoding=encoding)
+        return [result.run.provenance.device for result in done.ingested]
+
+    put("in/a.obs", WINDOWS_1252)
+    assert devices("windows-1251") == ["Caf\u0439 GPU"]
+    assert (devices("windows-1252"), devices("windows-1252")) == (["Café GPU"], [])
+
+
+def test_a_log_that_needs_an_encoding_once_it_has_grown_supersedes_its_earlier_part():
+    part = run_of(put("night.obs"))
+    put("night.obs", (CLEAN_TEXT + MORE).encode() + WINDOWS_1252)
+    assert [result.status for result in ulpmap.ingest("night.obs")] == ["refused"]
+    assert len(ulpmap.ingest("night.obs", encoding="windows-1252")) == 2
+    assert [run.run_id for run in ulpmap.runs(retired=True)] == [part.run_id]
