@@ -47,7 +47,7 @@ def main() -> bool:
             ulpmap.refresh(warehouse=warehouse)
 
         def compare(label: str, job: Callable[[Path], object]) -> bool:
-            """Alternate between the warehouses in one process, so that start-up time is left out."""
+            """Alternate between the warehouses in one process, to leave out start-up time."""
             times: dict[Path, list[float]] = {warehouse: [] for warehouse in warehouses}
             for _, warehouse in itertools.product(range(ROUNDS), warehouses):
                 start = time.perf_counter()

@@ -1,15 +1,11 @@
 """The options and the output of `ulpmap ingest`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ..exceptions import InputError
 from . import options as opt
 from .options import Format
-
-if TYPE_CHECKING:
-    from ..fleet.ingestion import Ingested
 
 
 def command(
@@ -45,6 +41,7 @@ def command(
 ) -> None:
     """Store the runs that corpus files hold. If a file is refused, store the rest and exit 2."""
     from ..commands.ingest import ingest
+    from ..fleet.ingestion import require_none_refused
     from .output import print_records
 
     results = ingest(
@@ -74,10 +71,3 @@ def command(
     # In a table the errors are left out, since standard error has already shown them.
     print_records(columns[:-1] if form is Format.TABLE else columns, rows, form)
     require_none_refused(results)
-
-
-def require_none_refused(results: list["Ingested"]) -> None:
-    if refused := sum(result.status == "refused" for result in results):
-        files = len({result.file for result in results})
-        rest = "; the rest are stored" if refused < files else ""
-        raise InputError(f"{refused:,} of {files:,} file(s) refused{rest}")

@@ -11,8 +11,7 @@ from .. import corpus
 from ..exceptions import InputError
 from ..fleet.incoming_files import find_files
 from ..fleet.ingest_options import IngestOptions
-from ..fleet.ingestion import Ingested as Ingested
-from ..fleet.ingestion import ingest_files
+from ..fleet.ingestion import Ingested, ingest_files
 from ..parallel import workers_at
 from ..query.run_names import Location
 from ..text_files import STANDARD_INPUT, name_of

@@ -77,7 +77,7 @@ class HistoryQuery:
             "order_by": self.order_by,
             "operands": [parse_float(text) for text in self.operands] or None,
         }
-        extra_runs = []
+        extra_runs: list[Run] = []
         # Without a baseline, the other questions need only the derived tables.
         with_lanes = self.name in KERNELS_READ or self.baseline is not None
 

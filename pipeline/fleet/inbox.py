@@ -87,6 +87,3 @@ def _load(cache_path: Path) -> dict[str, list[str]]:
         stored = json.loads(cache_path.read_bytes())
         return {file: [str(stamp), *map(str, ids)] for file, (stamp, *ids) in stored.items()}
     return {}
-
-
-inbox_of, collect = Inbox.parse, Inbox.ingest

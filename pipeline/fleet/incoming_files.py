@@ -2,11 +2,10 @@
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..exceptions import InputError
 from ..text_files import STANDARD_INPUT, name_of
 from ..warehouse import Warehouse
 
@@ -67,15 +66,3 @@ def recorded_name(path: Path) -> str:
     """The name of a file in its arrival: the absolute path, or `standard input`."""
     absolute = Path(os.path.abspath(path))  # noqa: PTH100 (A link keeps its own name.)
     return name_of(path if path == STANDARD_INPUT else absolute)
-
-
-def parse_labels(labels: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
-    """From a mapping, or from texts of the form `key=value`."""
-    if isinstance(labels, Mapping):
-        return {key: str(value) for key, value in labels.items()}
-    parsed: dict[str, str] = {}
-    for label in [labels] if isinstance(labels, str) else labels:
-        key, equals, value = label.partition("=")
-        if not key or not equals or parsed.setdefault(key, value) != value:
-            raise InputError(f"expected a label as key=value, with each key once; found {label!r}")
-    return parsed

@@ -12,9 +12,8 @@ from ..corpus.names import canonical_name
 from ..exceptions import InputError
 from ..lanes import Provenance
 from ..lanes.identity import content_id
-from ..lanes.provenance import STATED_FIELDS
+from ..lanes.provenance import STATED_FIELDS, parse_labels
 from ..query.run_names import require_read_options
-from .incoming_files import parse_labels
 
 _TOKEN = re.compile(r"(\{\w+\}|\*)")
 # A date may contain the `-` or `_` that separates it from the next field, so it has its own regex.

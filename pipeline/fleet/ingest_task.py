@@ -110,7 +110,3 @@ def _size_and_mtime(path: Path) -> tuple[int, int] | None:
 
 
 Delivery = IngestTask
-
-
-class Intake:
-    of = IngestOptions.parse

@@ -3,7 +3,7 @@
 WITH binades AS (
     SELECT
         series, kernel,
-        if(sign = '-', 256, 0) + binade + 127 AS slot,
+        if(sign = '-', f32_sign() >> f32_fraction_width(), 0) + binade + f32_max_exponent() AS slot,
         if(incomparable > 0, -1, max_error) AS error
     FROM latest
     JOIN binade_stats USING (run_id, kernel)
