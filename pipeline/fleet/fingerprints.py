@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..floats import Bits
 from ..warehouse.run import Run
+from ..warehouse.tables import Table
 
 SCHEMA = pa.schema(
     [
@@ -51,3 +52,6 @@ def _has_one_output_per_input(rows: Bits) -> bool:
     order = np.argsort(keys)
     keys, outputs = keys[order], rows[order, 3]
     return not ((keys[1:] == keys[:-1]) & (outputs[1:] != outputs[:-1])).any()
+
+
+TABLE = Table.of_device_runs("fingerprints", SCHEMA, of, uses_references=False)

@@ -11,7 +11,7 @@ import polars as pl
 
 from ..exceptions import InputError
 from ..floats.text import parse_float
-from ..parallel.progress import watched
+from ..parallel.progress import with_progress
 from ..query import views
 from ..query.connections import as_frame, connected
 from ..query.run_filters import kernel_names, period, select
@@ -168,7 +168,7 @@ class HistoryQuery:
                 if not connection.execute(check, {"selected": selected_ids}).fetchall():
                     raise InputError(f"nothing was compared: {problem}")
             timeline, sizes = (as_frame(connection.sql(sql).to_arrow_table()) for sql in planning)
-        passes = watched(history_passes.plan(name, timeline, sizes), "comparing")
+        passes = with_progress(history_passes.plan(name, timeline, sizes), "comparing")
         return history_passes.merge(name, [run_pass(part) for part in passes], timeline)
 
     def _evidence(self) -> dict[str, str]:

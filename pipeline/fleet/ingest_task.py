@@ -107,6 +107,3 @@ def _size_and_mtime(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return (status.st_size, status.st_mtime_ns) if status and stat.S_ISREG(status.st_mode) else None
-
-
-Delivery = IngestTask

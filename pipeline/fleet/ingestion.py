@@ -10,7 +10,7 @@ from typing import Literal
 from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..parallel import Workers
-from ..parallel.progress import watched
+from ..parallel.progress import with_progress
 from ..text_files import name_of
 from ..warehouse import Facts, Run, index
 from ..warehouse.staging import Stage, staging
@@ -52,14 +52,14 @@ def ingest_files(
         ]
         submitted = (task.for_workers(is_remote=workers.is_remote) for task in tasks)
         with closing(workers.results(submitted)) as outcomes:
-            for task in watched(tasks, "ingesting"):
+            for task in with_progress(tasks, "ingesting"):
                 staged = next(outcomes) or _read_locally(task)
                 if isinstance(staged, InputError):
                     results.append(_refused(task.path, str(staged)))
                 else:
                     results += _store(task, staged, facts)
     if any(result.run for result in results):
-        index.take_note(facts.warehouse)
+        index.update(facts.warehouse)
     return results
 
 
@@ -96,9 +96,9 @@ def _store(task: IngestTask, staged: StagedFile, facts: Facts) -> list[Ingested]
         log.warning("%s has kernels with no reference: %s", name_of(task.path), names)
     files = stage.renamed(staged.arrival.files, arrival.arrival_id)
     if duplicate:
-        stage.mend(duplicate.files, files)
+        stage.replace_damaged(duplicate.files, files)
     else:
-        arrivals.publish(replace(arrival, files=stage.take(files)), new, facts, stored_at)
+        arrivals.publish(replace(arrival, files=stage.move_in(files)), new, facts, stored_at)
     results = []
     for before in runs:
         run = before if before in new else facts.run(before.run_id) or before
@@ -111,9 +111,9 @@ def _move_or_repair(run: Run, stage: Stage, facts: Facts, stored_at: datetime | 
     """Move a new run's files into the warehouse, or replace a stored run's damaged files."""
     stored = facts.run(run.run_id)
     if stored is None:
-        moved = stage.take_run(run, facts.warehouse)
+        moved = stage.move_run_in(run, facts.warehouse)
         return replace(moved, ingested_at=stored_at) if stored_at else moved
-    stage.mend(stored.files, run.files)
+    stage.replace_damaged(stored.files, run.files)
     return stored
 
 

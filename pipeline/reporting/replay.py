@@ -2,7 +2,7 @@
 
 import shlex
 
-from ..backends import BACKENDS, python_function
+from ..backends import selector_for
 from ..lanes import Provenance
 
 
@@ -11,7 +11,7 @@ def template(run_id: str, provenance: Provenance, is_sweep: bool) -> str:
 
     If no `--device` can select the run's device, the command only shows the stored outputs.
     """
-    selector = _selector(provenance)
+    selector = selector_for(provenance.backend, provenance.device)
     if selector is None:
         return "ulpmap explain {kernel} {inputs}"
     words = ["--device", selector]
@@ -27,15 +27,6 @@ def template(run_id: str, provenance: Provenance, is_sweep: bool) -> str:
         again = "sweep" if is_sweep else f"run --inputs {run_id}"
         return f"ulpmap {again} --kernel {{kernel}} {shlex.join(words)}"
     return f"ulpmap explain {{kernel}} {{inputs}} {shlex.join(words)}"
-
-
-def _selector(provenance: Provenance) -> str | None:
-    if provenance.backend == python_function.BACKEND:
-        module, _, name = (provenance.device or "").rpartition(".")
-        can_be_imported = name.isidentifier() and module != "__main__"
-        return f"{python_function.PREFIX}{module}:{name}" if can_be_imported else None
-    is_known = provenance.backend in BACKENDS and provenance.device is not None
-    return f"{provenance.backend}:{provenance.device}" if is_known else None
 
 
 def _user_code_options(source: str) -> list[str]:

@@ -162,7 +162,7 @@ def test_sweeps_are_compared_by_their_checksums_and_binades(pocl, monkeypatch):
         return ulpmap.sweep(device=pocl, kernels=["absf"], expr=expr, range="1:1.001").run
 
     # The same source must stand for two drivers' results, so the source is kept out of the variant.
-    monkeypatch.setattr("ulpmap.backends.build.Build._user_source", lambda self: None)
+    monkeypatch.setattr("ulpmap.backends.Variant.stored_source", None)
     sweep("x"), sweep("x"), sweep("x == 1.0f ? 2.0f : x"), sweep("x")
     assert ask("regressions", "verdict lost max_ulp_after") == [
         ("regression", 0, 1 << 23),
