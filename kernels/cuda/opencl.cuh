@@ -1,5 +1,5 @@
-// As much of scalar OpenCL C as ../opencl/sweep and ../opencl/judge use, so that CUDA sweeps with
-// the very same source. It comes after the function under test, which never sees these names.
+// The parts of scalar OpenCL C that ../opencl/sweep and the kernels' judges use, so that CUDA can
+// share their source. This comes after the function under test, which never sees these names.
 
 typedef unsigned int uint;
 typedef unsigned long long ulong;
@@ -27,12 +27,13 @@ template <typename To, typename From> __device__ To reinterpreted(From value)
 #define convert_float static_cast<float>
 #define convert_double static_cast<double>
 
-// Mathematics. The rest has the same names in CUDA.
+// Mathematics. The other functions have the same names in CUDA.
+// The F32_ constants are defined after this file, and before any use of these macros.
 
 #undef NAN
 #undef INFINITY
-#define NAN as_float(0x7fc00000u)
-#define INFINITY as_float(0x7f800000u)
+#define NAN as_float(F32_QUIET_NAN)
+#define INFINITY as_float(F32_INFINITY)
 #define M_LOG2E 0x1.71547652b82fep+0
 #define M_LOG10E 0x1.bcb7b1526e50ep-2
 
@@ -75,7 +76,7 @@ __device__ uint atomic_inc(uint *total) { return atomicAdd(total, 1u); }
 
 // Keywords. These come last, since they change the meaning of plain C++.
 
-#undef __global__ // It expands to the word `global`, which is about to mean nothing.
+#undef __global__ // It expands to the word `global`, which is defined as nothing below.
 #define kernel extern "C" __attribute__((__global__))
 #define global
 #define local

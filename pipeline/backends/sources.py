@@ -97,7 +97,7 @@ def subject_source(read: Reader, geometry: Geometry, blocks_per_vector: int) -> 
         "BLOCK_LANES": BLOCK_LANES,
         "GROUP": geometry.group,
         "TURNS": geometry.turns,
-        "TEAM": blocks_per_vector,
+        "SET_SIZE": blocks_per_vector,
     }
     return with_macros(macros, read("sweep/subject.cl"))
 

@@ -1,9 +1,6 @@
-// A sweep's operands, made on the device. `inputs/blocks.py` is the same on the host.
-// Integers only, so that no build option can change an operand.
-
-#define SIGN 0x80000000u
-#define MAGNITUDE 0x7fffffffu
-#define INFINITE 0x7f800000u
+// A sweep's operands, made on the device. catalogue/inputs/blocks.py does the same on the host.
+// This uses only integers, so that no build option can change an operand.
+// The F32_ constants, here and in the rest of this folder, come from `FloatFormat.c_defines`.
 
 // PoCL never inlines a builtin, and a call spills every vector register. So the loops that see
 // every lane use operators, and reach a vector's lanes through a union.
@@ -14,7 +11,7 @@ typedef union {
     uint each[WIDTH];
 } UlpmapLanes;
 
-// `backends/screening.py` says what the fields mean.
+// BLOCK_SPEC in backends/sweep_protocol.py says what the fields mean.
 typedef struct {
     uint base, key, step, first, last;
     uint trivial, ref_mask, ref_bits;
@@ -30,37 +27,40 @@ uintN ulpmap_mix(uintN x)
     return x ^ (x >> 16);
 }
 
-// In equal shares: any bits; a magnitude like `near`; a moderate one; all but equal to +-near.
-uintN ulpmap_companion(uintN random, uintN near)
+// A further operand. Four kinds are equally likely: any bits, a magnitude like that of `near`,
+// a moderate magnitude, and a value almost equal to +-near.
+uintN ulpmap_further_operand(uintN random, uintN near)
 {
     uintN style = ulpmap_mix(random);
-    uintN kept = random & 0x807fffffu;
-    uintN alike = clamp(((near >> 23) & 255u) + (style >> 27), 16u, 270u) - 16u;
+    uintN kept = random & (F32_SIGN | F32_FRACTION_MASK);
+    uintN alike = clamp(((near >> F32_FRACTION_WIDTH) & 255u) + (style >> 27), 16u, 270u) - 16u;
     uintN moderate = 119u + (style >> 28);
     style &= 3u;
     return style == 0u   ? random
-           : style == 1u ? kept | (alike << 23)
-           : style == 2u ? kept | (moderate << 23)
+           : style == 1u ? kept | (alike << F32_FRACTION_WIDTH)
+           : style == 2u ? kept | (moderate << F32_FRACTION_WIDTH)
                          : near ^ (random & 0x800000ffu);
 }
 
 // |a * b|, truncated. Its exponent may wrap.
 uintN ulpmap_product(uintN a, uintN b)
 {
-    uintN mantissa = mul_hi((a << 8) | SIGN, (b << 8) | SIGN);
+    uintN mantissa = mul_hi((a << 8) | 0x80000000u, (b << 8) | 0x80000000u);
     uintN carry = mantissa >> 31;
-    return (((a >> 23) + (b >> 23) + carry - 128u) << 23) + (mantissa >> (7u + carry));
+    return (((a >> F32_FRACTION_WIDTH) + (b >> F32_FRACTION_WIDTH) + carry - 128u)
+            << F32_FRACTION_WIDTH) + (mantissa >> (7u + carry));
 }
 
-// With one operand, every pattern in turn. With more, the first still rises with the offset.
+// Operand number `row` at an offset in a block. A kernel of one operand gets every bit pattern in
+// turn. With more operands they are pseudo-random, but the first still rises with the offset.
 INLINE uintN ulpmap_operand(int row, int arity, uintN base, uintN key, uintN step, uintN offset)
 {
     if (arity == 1)
         return base + offset;
     uintN random = ulpmap_mix((offset * 0x9e3779b9u) ^ key);
     uintN a = base + ((offset * step + mul_hi(random, step)) >> 9);
-    uintN b = ulpmap_companion(ulpmap_mix(random + 1u), a);
-    uintN c = ulpmap_companion(ulpmap_mix(random + 2u), ulpmap_product(a, b));
+    uintN b = ulpmap_further_operand(ulpmap_mix(random + 1u), a);
+    uintN c = ulpmap_further_operand(ulpmap_mix(random + 2u), ulpmap_product(a, b));
     return row == 0 ? a : row == 1 ? b : c;
 }
 

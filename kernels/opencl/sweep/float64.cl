@@ -1,12 +1,15 @@
-// What the judges in ../judge are written with.
+// Types and helper functions for judges, which compute a kernel's reference in float64.
 //
-// A judge defines `exact(a[, b[, c]])`: the catalogue's `evaluate`, on doubleN or uintN. It may
-// also define two macros.
-//   SIDE(power, a, b)     The catalogue's `side`, for one lane: the sign of |result| - power.
-//   PREPARE(first, last)  A double4 that is worked out once for each slice of neighbouring
-//                         operands, and that `exact` gets as one more argument.
+// Three fields of a kernel's `Code`, in the catalogue, become its judge.
+//   judge          The function `exact(a[, b[, c]])`, on doubleN or uintN. It must agree with the
+//                  kernel's `evaluate`. Longer judges are files in ../judge.
+//   judge_side     The macro SIDE(power, a, b), on scalars. It is `RealFunction.side` for one lane:
+//                  the sign of |result| - power, or UNKNOWN. It is optional.
+//   judge_prepare  The macro PREPARE(first, last), on the operands at the two ends of a slice. Its
+//                  double4 is computed once a slice, and `exact` gets it as `prepared`. It is
+//                  optional, and only for kernels of one operand.
 //
-// CUDA compiles the judges and this folder too, as C++ with a WIDTH of 1. So they must be right on
+// CUDA compiles the judges and this folder too, as C++ with a WIDTH of 1. So they must work on
 // scalars, and use only what ../../cuda/opencl.cuh provides.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -19,7 +22,7 @@
 #define convert_doubleN N(convert_double)
 #define convert_longN N(convert_long)
 
-// What C++ spells differently. It would read the commas of a vector literal as operators.
+// These differ in CUDA. For example, C++ would read the commas of a vector literal as operators.
 #ifndef __CUDACC__
 #define make_uint2 (uint2)
 #define make_uint4 (uint4)
@@ -48,9 +51,9 @@ INLINE double two_to(int exponent)
 // The value of float32 bits, even on a device that flushes float32 subnormals.
 doubleN widen(uintN bits)
 {
-    doubleN tiny = convert_doubleN(as_intN(bits & 0x007fffffu)) * 0x1p-149;
+    doubleN tiny = convert_doubleN(as_intN(bits & F32_FRACTION_MASK)) * 0x1p-149;
     doubleN value = convert_doubleN(as_floatN(bits));
-    return select(value, copysign(tiny, value), convert_longN((bits & INFINITE) == 0u));
+    return select(value, copysign(tiny, value), convert_longN((bits & F32_INFINITY) == 0u));
 }
 
 // a + b, with the last bit set if inexact.

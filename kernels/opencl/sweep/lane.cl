@@ -1,13 +1,12 @@
-// Judging one lane in full, as `floats/distance.py` does on the host, and counting it.
+// Judging one lane in full, as floats/distance.py does on the host, and adding it to the counts.
 
 #ifndef SIDE
 #define SIDE(power, a, b) UNKNOWN
 #endif
 
-#define UNITS 0x1p29 // Of a residual, in one gap.
-#define QUIET_NAN 0x7fc00000u
-#define SMALLEST_NORMAL 0x00800000u
-#define NOBODY 0xffffffffu
+#define UNITS 0x1p29 // One gap between floats, in the units of a residual.
+#define GAP_BIAS (F32_MAX_EXPONENT + F32_FRACTION_WIDTH) // A gap is 2^(exponent field - GAP_BIAS).
+#define NO_LANE 0xffffffffu
 
 #if GROUP == 1
 #define ADD(counts, index, amount) (counts)[index] += (amount)
@@ -15,33 +14,34 @@
 #define ADD(counts, index, amount) atomic_add((counts) + (index), (amount))
 #endif
 
-// The lanes to name, as far as the device can tell. A negative error means that there is none.
+// The lanes that the device picks for the report: the one with the most ulp, the one with the
+// largest error, and the first incomparable one. A negative error means that there is no such lane.
 typedef struct {
     double worst_error, largest_error;
     uint worst_ulp, worst_offset, worst_out;
     uint largest_offset, largest_out;
-    uint odd_offset, odd_out; // The first incomparable lane.
+    uint incomparable_offset, incomparable_out;
     uint unused;
-} Leads;
+} WorstLanes;
 
-// What a work-item knows and has found.
+// One work-item's inputs and running totals.
 typedef struct {
     global const Block *block;
     global uint2 *deferred;
     local uint *counts;
     uint slot, margin;
     ulong total_ulp;
-    Leads leads;
+    WorstLanes worst;
 } Item;
 
-Leads no_leads(void)
+WorstLanes no_worst(void)
 {
-    Leads leads = {-1.0, -1.0, 0, NOBODY, 0, NOBODY, 0, NOBODY, 0, 0};
-    return leads;
+    WorstLanes worst = {-1.0, -1.0, 0, NO_LANE, 0, NO_LANE, 0, NO_LANE, 0, 0};
+    return worst;
 }
 
 // Ties go to the smaller offset, which has the smaller operand bits.
-void merge(Leads *into, Leads from)
+void merge(WorstLanes *into, WorstLanes from)
 {
     if (from.worst_ulp != into->worst_ulp       ? from.worst_ulp > into->worst_ulp
         : from.worst_error != into->worst_error ? from.worst_error > into->worst_error
@@ -57,19 +57,19 @@ void merge(Leads *into, Leads from)
         into->largest_offset = from.largest_offset;
         into->largest_out = from.largest_out;
     }
-    if (from.odd_offset < into->odd_offset) {
-        into->odd_offset = from.odd_offset;
-        into->odd_out = from.odd_out;
+    if (from.incomparable_offset < into->incomparable_offset) {
+        into->incomparable_offset = from.incomparable_offset;
+        into->incomparable_out = from.incomparable_out;
     }
 }
 
-void nominate(Leads *leads, uint offset, uint out, uint ulp, double error)
+void consider_lane(WorstLanes *worst, uint offset, uint out, uint ulp, double error)
 {
-    Leads lane = {error, error, ulp, offset, out, offset, out, NOBODY, 0, 0};
-    merge(leads, lane);
+    WorstLanes lane = {error, error, ulp, offset, out, offset, out, NO_LANE, 0, 0};
+    merge(worst, lane);
 }
 
-// Leave a lane to the host. The first entry counts them all, even those that find no room.
+// Leave a lane to the host. The first entry counts all such lanes, even those that do not fit.
 void defer(Item *item, uint offset, uint out)
 {
     uint place = atomic_inc((global uint *)item->deferred);
@@ -79,25 +79,25 @@ void defer(Item *item, uint offset, uint out)
 
 bool is_nan_bits(uint bits)
 {
-    return (bits & MAGNITUDE) > INFINITE;
+    return (bits & F32_MAGNITUDE_MASK) > F32_INFINITY;
 }
 
 bool is_subnormal_bits(uint bits)
 {
-    return (bits & MAGNITUDE) - 1u < SMALLEST_NORMAL - 1u;
+    return (bits & F32_MAGNITUDE_MASK) - 1u < F32_SMALLEST_NORMAL_BITS - 1u;
 }
 
 uint canonical(uint bits)
 {
-    return is_nan_bits(bits) ? QUIET_NAN : (bits & MAGNITUDE) ? bits : 0u;
+    return is_nan_bits(bits) ? F32_QUIET_NAN : (bits & F32_MAGNITUDE_MASK) ? bits : 0u;
 }
 
 // The value of bits that are not a NaN. An infinity counts as 2^128.
 double finite_value(uint bits)
 {
-    int exponent = (bits >> 23) & 255;
-    int mantissa = (bits & 0x007fffffu) | (exponent ? SMALLEST_NORMAL : 0u);
-    return ((bits & SIGN) ? -mantissa : mantissa) * two_to(max(exponent, 1) - 150);
+    int exponent = (bits >> F32_FRACTION_WIDTH) & 255;
+    int mantissa = (bits & F32_FRACTION_MASK) | (exponent ? F32_SMALLEST_NORMAL_BITS : 0u);
+    return ((bits & F32_SIGN) ? -mantissa : mantissa) * two_to(max(exponent, 1) - GAP_BIAS);
 }
 
 // Round to float32, with no float32 arithmetic, which the device might flush.
@@ -106,25 +106,26 @@ uint round_to_float32(double value, int *residual)
     *residual = 0;
     ulong magnitude = as_ulong(value) & 0x7fffffffffffffffUL;
     if (magnitude > 0x7ff0000000000000UL)
-        return QUIET_NAN;
+        return F32_QUIET_NAN;
     magnitude = min(magnitude, as_ulong(0x1p128));
-    int exponent = max((int)(magnitude >> 52) - 1023, -126);
-    double gaps = as_double(magnitude) * two_to(23 - exponent);
+    int exponent = max((int)(magnitude >> 52) - 1023, F32_MIN_EXPONENT);
+    double gaps = as_double(magnitude) * two_to(F32_FRACTION_WIDTH - exponent);
     double whole = (gaps + 0x1p52) - 0x1p52;
     *residual = (int)((gaps - whole) * UNITS);
-    return ((uint)(as_ulong(value) >> 32) & SIGN) | (((exponent + 126) << 23) + (uint)whole);
+    return ((uint)(as_ulong(value) >> 32) & F32_SIGN) |
+           (((exponent - F32_MIN_EXPONENT) << F32_FRACTION_WIDTH) + (uint)whole);
 }
 
 double side_of(uint ref, uint a, uint b)
 {
     // Infinities and NaNs keep their meaning here, and subnormals their sign.
-    double x = (a & INFINITE) == INFINITE ? as_float(a) : finite_value(a);
-    double y = (b & INFINITE) == INFINITE ? as_float(b) : finite_value(b);
-    double power = finite_value(ref & MAGNITUDE);
+    double x = (a & F32_INFINITY) == F32_INFINITY ? as_float(a) : finite_value(a);
+    double y = (b & F32_INFINITY) == F32_INFINITY ? as_float(b) : finite_value(b);
+    double power = finite_value(ref & F32_MAGNITUDE_MASK);
     return SIDE(power, x, y);
 }
 
-// The reference and its residual; false if float64 is too near a boundary to be believed.
+// Set the reference and its residual. Returns false if the float64 result is too near a boundary.
 bool decide(Item *item, uint4 operands, uint out, double exact_value, uint *ref, int *residual)
 {
     global const Block *block = item->block;
@@ -139,7 +140,8 @@ bool decide(Item *item, uint4 operands, uint out, double exact_value, uint *ref,
     if (abs(*residual) >= (1u << 28) - item->margin)
         return false;
     // Which side of a power of two the result is on matters only to an output that is wrong.
-    bool is_power = !(*ref & 0x007fffffu) && (*ref & MAGNITUDE) - 1u < INFINITE - 1u;
+    bool is_power = !(*ref & F32_FRACTION_MASK) &&
+                    (*ref & F32_MAGNITUDE_MASK) - 1u < F32_INFINITY - 1u;
     if (!is_power || abs(*residual) > item->margin || out == *ref)
         return true;
     double side = side_of(*ref, operands.x, operands.y);
@@ -155,14 +157,16 @@ uint classify(Item *item, uint a, uint out, uint ref, int residual)
         return CLASS_SAME;
     if (canonical(out) == canonical(ref))
         return is_nan_bits(ref) ? CLASS_NAN_BITS : CLASS_ZERO_SIGN;
-    bool tiny = is_subnormal_bits(ref) || ((ref & MAGNITUDE) == SMALLEST_NORMAL && residual < 0);
+    bool tiny = is_subnormal_bits(ref) ||
+                ((ref & F32_MAGNITUDE_MASK) == F32_SMALLEST_NORMAL_BITS && residual < 0);
     if (tiny && canonical(out) == 0u)
         return CLASS_FLUSHED;
     if (FLOAT_OPERANDS && is_subnormal_bits(a) && canonical(out) == item->block->flushed)
         return CLASS_FLUSHED;
     if (is_nan_bits(out) || is_nan_bits(ref))
         return CLASS_NAN_VS_NUMBER;
-    bool infinite = (out & MAGNITUDE) == INFINITE || (ref & MAGNITUDE) == INFINITE;
+    bool infinite = (out & F32_MAGNITUDE_MASK) == F32_INFINITY ||
+                    (ref & F32_MAGNITUDE_MASK) == F32_INFINITY;
     return infinite ? CLASS_INFINITE : CLASS_VALUE;
 }
 
@@ -172,7 +176,7 @@ uint histogram_bin(double error)
     return clamp((int)((as_long(error) - 1) >> 52) - 1021, 0, BINS - 1);
 }
 
-// On a second look at a block, lanes that all but tie with one of its leads go to the host.
+// When a block is run again, lanes that almost tie with one of its worst lanes go to the host.
 bool is_watched(Item *item, double error)
 {
     double slack = 4 * item->margin / UNITS + error * 0x1p-48;
@@ -186,7 +190,7 @@ bool is_watched(Item *item, double error)
     return near;
 }
 
-// `exact_value` of an integer kernel is its output bits as a number.
+// For an integer kernel, `exact_value` is the expected output bits as a number.
 void judge_lane(Item *item, uint offset, uint4 operands, uint out, double exact_value)
 {
     uint ulp = 0;
@@ -209,18 +213,19 @@ void judge_lane(Item *item, uint offset, uint4 operands, uint out, double exact_
     ADD(item->counts, classify(item, operands.x, out, ref, residual), 1u);
     if (is_nan_bits(out) != is_nan_bits(ref)) {
         ADD(item->counts, COUNT_INCOMPARABLE, 1u);
-        if (offset < item->leads.odd_offset) {
-            item->leads.odd_offset = offset;
-            item->leads.odd_out = out;
+        if (offset < item->worst.incomparable_offset) {
+            item->worst.incomparable_offset = offset;
+            item->worst.incomparable_out = out;
         }
         return;
     }
     if (!is_nan_bits(ref)) {
-        uint ours = out & MAGNITUDE, right = ref & MAGNITUDE;
-        ulp = ((out ^ ref) & SIGN) ? ours + right : abs_diff(ours, right);
+        uint ours = out & F32_MAGNITUDE_MASK, right = ref & F32_MAGNITUDE_MASK;
+        ulp = ((out ^ ref) & F32_SIGN) ? ours + right : abs_diff(ours, right);
         int below = (int)right - (residual <= 0);
-        double apart = finite_value(out ^ (ref & SIGN)) - finite_value(right);
-        error = fabs(apart * two_to(150 - max(below >> 23, 1)) - residual / UNITS);
+        double apart = finite_value(out ^ (ref & F32_SIGN)) - finite_value(right);
+        error = fabs(apart * two_to(GAP_BIAS - max(below >> F32_FRACTION_WIDTH, 1)) -
+                     residual / UNITS);
     }
     if (is_watched(item, error))
         defer(item, offset, out);
@@ -229,5 +234,5 @@ void judge_lane(Item *item, uint offset, uint4 operands, uint out, double exact_
     if (ulp)
         ADD(item->counts, COUNT_DIVERGED, 1u);
     item->total_ulp += ulp;
-    nominate(&item->leads, offset, out, ulp, error);
+    consider_lane(&item->worst, offset, out, ulp, error);
 }

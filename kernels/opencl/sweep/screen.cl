@@ -2,6 +2,7 @@
 //
 // Nearly every lane is ordinary: within two gaps of a normal result, and not near a boundary.
 // Those are counted a vector at a time, in 32-bit integers. The rest go to `judge_lane`.
+// A turn is one step of a work-item's loop, in which it handles one vector.
 
 #define SLICES (BLOCK_LANES / SLICE_LANES)
 #define STRIDE (GROUP * WIDTH)
@@ -12,7 +13,7 @@
 #define OPERAND(row) \
     ulpmap_operand(row, ARITY, (uintN)block.base, (uintN)block.key, (uintN)block.step, offsets)
 
-// Ordinary lanes, from how many lie in each of the first four half gaps.
+// Count the ordinary lanes. `halves` holds how many have errors up to 0.5, 1, 1.5 and 2 gaps.
 void count_ordinary(Item *item, uint4 halves, uint nan_bits)
 {
     uint diverged = halves.y + halves.z + halves.w;
@@ -47,9 +48,10 @@ INLINE void screen_slice(Item *item, global const uint *outputs, uint start, con
     const Block block = *item->block;
     const uint margin = item->margin;
     const double4 prepared = trivial ? UNPREPARED : prepare_slice(block.base + start);
-    const bool any_subnormal = ARITY > 1 || !(block.base & INFINITE);
+    const bool any_subnormal = ARITY > 1 || !(block.base & F32_INFINITY);
     const bool ref_is_nan = !INTEGER && is_nan_bits(block.ref_bits);
-    const uint right_above = ref_is_nan ? INFINITE : MAGNITUDE; // Any NaN does for a NaN.
+    // Any NaN matches a NaN.
+    const uint right_above = ref_is_nan ? F32_INFINITY : F32_MAGNITUDE_MASK;
     const int trivial_error = abs(block.residual);
     const uintN positions = ulpmap_positions();
 
@@ -76,7 +78,7 @@ INLINE void screen_slice(Item *item, global const uint *outputs, uint start, con
             if (trivial) {
                 uintN ref = (a & block.ref_mask) | block.ref_bits;
                 exact_value = PASTE(convert_, Exact)(ref);
-                ordinary = MASK((out == ref) | ((out & MAGNITUDE) > right_above));
+                ordinary = MASK((out == ref) | ((out & F32_MAGNITUDE_MASK) > right_above));
                 error = trivial_error;
             } else {
                 exact_value = evaluate(a, b, c, prepared, any_subnormal);
@@ -89,14 +91,14 @@ INLINE void screen_slice(Item *item, global const uint *outputs, uint start, con
             sums += checksum(a, out);
             if (trivial) {
                 packed -= as_uintN(ordinary);
-                nan_bits -= as_uintN(ordinary & MASK(out != QUIET_NAN));
+                nan_bits -= as_uintN(ordinary & MASK(out != F32_QUIET_NAN));
                 top_offset = top_error < 0 ? offsets : top_offset; // Until a lane is ordinary.
                 top_error = ordinary ? error : top_error;
             } else {
                 packed += as_uintN(ordinary) & ((uintN)1u << (as_uintN(error >> 25) & 24u));
-                intN leads = ordinary & (error > top_error);
-                top_offset = leads ? offsets : top_offset;
-                top_error = leads ? error : top_error;
+                intN is_top = ordinary & (error > top_error);
+                top_offset = is_top ? offsets : top_offset;
+                top_error = is_top ? error : top_error;
             }
             if (!every(ordinary))
                 judge_lanes(item, ~ordinary, offset, a, b, c, out, convert_doubleN(exact_value));
@@ -120,10 +122,10 @@ INLINE void screen_slice(Item *item, global const uint *outputs, uint start, con
     }
     uint ulp = (error + (1 << 28) - 1) >> 29;
     if (error >= 0)
-        nominate(&item->leads, offset, outputs[offset], ulp, error / UNITS);
+        consider_lane(&item->worst, offset, outputs[offset], ulp, error / UNITS);
 }
 
-// No lane counts as ordinary where a range ends inside the slice, or where errors are watched.
+// Judge each lane in full. This is for a slice in which a range ends, or whose errors are watched.
 void judge_slice(Item *item, global const uint *outputs, uint start)
 {
     const Block block = *item->block;
@@ -146,18 +148,19 @@ void judge_slice(Item *item, global const uint *outputs, uint start)
     ADD(item->counts, COUNT_CHECKSUM, sum_of(sums));
 }
 
-// The second dimension counts blocks. Counts are added up for each block, and leads for each slice.
+// The second dimension counts blocks. Counts are kept per block, and worst lanes per slice.
 kernel void screen(global const Block *blocks, global const uint *outputs, uint margin,
-                   global uint *block_counts, global Leads *slice_leads, global uint2 *deferred)
+                   global uint *block_counts, global WorstLanes *slice_worst,
+                   global uint2 *deferred)
 {
     GROUP_SHARED uint counts[COUNTS];
-    GROUP_SHARED Leads leads[GROUP];
+    GROUP_SHARED WorstLanes worst[GROUP];
     uint me = get_local_id(0), slot = get_global_id(1), start = get_group_id(0) * SLICE_LANES;
     for (uint index = me; index < COUNTS; index += GROUP)
         counts[index] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    Item item = {blocks + slot, deferred, counts, slot, margin, 0, no_leads()};
+    Item item = {blocks + slot, deferred, counts, slot, margin, 0, no_worst()};
     outputs += (size_t)slot * BLOCK_LANES;
     uint end = start + SLICE_LANES - 1, first = blocks[slot].first, last = blocks[slot].last;
     if (start <= last && end >= first) {
@@ -172,25 +175,25 @@ kernel void screen(global const Block *blocks, global const uint *outputs, uint 
     for (uint limb = 0; item.total_ulp; limb++, item.total_ulp >>= 16)
         ADD(counts, COUNT_TOTAL_ULP + limb, (uint)item.total_ulp & 0xffffu);
 
-    Leads ours = item.leads;
+    WorstLanes ours = item.worst;
     for (uint stride = GROUP / 2; stride; stride /= 2) {
         if (me >= stride && me < 2 * stride)
-            leads[me] = ours;
+            worst[me] = ours;
         barrier(CLK_LOCAL_MEM_FENCE);
         if (me < stride)
-            merge(&ours, leads[me + stride]);
+            merge(&ours, worst[me + stride]);
     }
     if (me == 0)
-        slice_leads[slot * SLICES + get_group_id(0)] = ours;
+        slice_worst[slot * SLICES + get_group_id(0)] = ours;
     for (uint index = me; index < COUNTS; index += GROUP)
         if (counts[index])
             atomic_add(block_counts + slot * COUNTS + index, counts[index]);
 }
 
-kernel void gather(global const Leads *slice_leads, global Leads *block_leads)
+kernel void gather(global const WorstLanes *slice_worst, global WorstLanes *block_worst)
 {
-    Leads leads = no_leads();
+    WorstLanes worst = no_worst();
     for (uint slice = 0; slice < SLICES; slice++)
-        merge(&leads, slice_leads[get_global_id(0) * SLICES + slice]);
-    block_leads[get_global_id(0)] = leads;
+        merge(&worst, slice_worst[get_global_id(0) * SLICES + slice]);
+    block_worst[get_global_id(0)] = worst;
 }

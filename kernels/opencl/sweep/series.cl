@@ -1,7 +1,7 @@
 // Sines, logarithms and exponentials in float64, several times as fast as a math library's. They
-// can be, since their operands have 24 bits and a slice's operands are near one another.
+// are faster because their operands have only 24 bits, and a slice's operands are close together.
 
-#pragma OPENCL FP_CONTRACT ON // These are right either way, and quicker fused.
+#pragma OPENCL FP_CONTRACT ON // These are accurate with or without fusing, and faster with it.
 
 // 1/pi, 24 bits at a time.
 constant uint ONE_OVER_PI[] = {
@@ -13,7 +13,8 @@ constant uint ONE_OVER_PI[] = {
 // The first two parts have 29 bits, so their products with m are exact.
 double4 half_turns_per_step(double operand)
 {
-    int e = clamp((int)((as_long(operand) >> 52) & 0x7ff) - 1023, -126, 127) - 23;
+    int e = clamp((int)((as_long(operand) >> 52) & 0x7ff) - 1023, F32_MIN_EXPONENT,
+                  F32_MAX_EXPONENT) - F32_FRACTION_WIDTH;
     double4 parts = make_double4(0.0, 0.0, 0.0, two_to(-e));
     for (int i = 0; i < 11; i++) {
         double term = ONE_OVER_PI[i] * two_to(e - 24 * (i + 1));

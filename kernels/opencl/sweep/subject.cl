@@ -1,36 +1,37 @@
 // Evaluates `apply` on whole blocks, and leaves each block's outputs in the order of its offsets.
 // This is the only sweep code that the user's build options reach.
 //
-// The second dimension counts teams of TEAM blocks. In a team of one, a vector holds neighbouring
-// offsets. Otherwise TEAM is WIDTH, and each lane of a vector comes from another block. Blocks then
-// move on one lane every 4096 vectors, and each scrambles its offsets in its own way, or all lanes
-// would share their low bits. (A search's operands are scrambled already.)
+// The second dimension counts sets of SET_SIZE blocks. If SET_SIZE is 1, a vector holds adjacent
+// offsets. Otherwise SET_SIZE is WIDTH, and each lane of a vector comes from a different block. The
+// blocks then rotate by one lane every 4096 vectors. Each block also scrambles its offsets in its
+// own way, so that the lanes do not share their low bits. (A search is scrambled already.)
 kernel void ENTRY(global const Block *blocks, uint first_group, global uint *outputs)
 {
     uint start = (first_group + get_group_id(0)) * GROUP * TURNS + get_local_id(0);
     UlpmapLanes member, base, key, step, scramble;
     for (int lane = 0; lane < WIDTH; lane++) {
-        member.each[lane] = (lane + start / 4096) % TEAM; // GROUP * TURNS divides 4096.
-        global const Block *block = blocks + get_global_id(1) * TEAM + member.each[lane];
+        member.each[lane] = (lane + start / 4096) % SET_SIZE; // GROUP * TURNS divides 4096.
+        global const Block *block = blocks + get_global_id(1) * SET_SIZE + member.each[lane];
         base.each[lane] = block->base;
         key.each[lane] = block->key;
         step.each[lane] = block->step;
     }
     scramble.all = ARITY == 1 ? ulpmap_mix(base.all + member.all) % BLOCK_LANES : (uintN)0u;
-    global uint *out = outputs + get_global_id(1) * TEAM * BLOCK_LANES;
+    global uint *out = outputs + get_global_id(1) * SET_SIZE * BLOCK_LANES;
 
     for (uint turn = 0; turn < TURNS; turn++) {
         uint item = start + turn * GROUP;
-        uintN offset = TEAM == 1 ? item * WIDTH + ulpmap_positions() : item ^ scramble.all;
+        uintN offset = SET_SIZE == 1 ? item * WIDTH + ulpmap_positions() : item ^ scramble.all;
 #define OPERAND(row) AS_OPERAND(ulpmap_operand(row, ARITY, base.all, key.all, step.all, offset))
         UlpmapLanes result = {as_uintN(apply(OPERANDS))};
 #undef OPERAND
-#if TEAM == 1 && WIDTH != 3
+#if SET_SIZE == 1 && WIDTH != 3
         ((global uintN *)out)[item] = result.all;
 #else
         for (uint lane = 0; lane < WIDTH; lane++) {
-            if (TEAM > 1)
-                out[member.each[lane] * BLOCK_LANES + (item ^ scramble.each[lane])] = result.each[lane];
+            if (SET_SIZE > 1)
+                out[member.each[lane] * BLOCK_LANES + (item ^ scramble.each[lane])] =
+                    result.each[lane];
             else if (item * WIDTH + lane < BLOCK_LANES)
                 out[item * WIDTH + lane] = result.each[lane];
         }

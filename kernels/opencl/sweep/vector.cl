@@ -23,7 +23,7 @@
 #define Exact doubleN
 #endif
 
-#define is_normal(bits) (((bits) & INFINITE) != 0u)
+#define is_normal(bits) (((bits) & F32_INFINITY) != 0u)
 
 INLINE Exact evaluate(uintN a, uintN b, uintN c, double4 prepared, bool any_subnormal)
 {
@@ -63,13 +63,14 @@ INLINE intN screen_vector(uintN out, Exact exact_value, uint margin, intN *error
     uintN apart = out - ref;
     intN signed_units = as_intN((apart << 29) - as_uintN(residual));
     uintN units = signed_units < 0 ? -as_uintN(signed_units) : as_uintN(signed_units);
-    uintN binade = (ref + as_uintN(residual >> 31)) & 0xff800000u;
+    uintN binade = (ref + as_uintN(residual >> 31)) & (F32_SIGN | F32_INFINITY);
     *error = as_intN(units);
-    // Half gaps are the boundaries; but an output that is all but exact is right on either side.
+    // The boundaries are at each half gap. An output that is almost exact is right on either side.
     intN clear = (((units + margin) & 0x0fffffffu) > 2u * margin) | (units <= margin);
-    intN normal = (ref & MAGNITUDE) - (SMALLEST_NORMAL + 3u) < INFINITE - SMALLEST_NORMAL - 6u;
+    intN normal = (ref & F32_MAGNITUDE_MASK) - (F32_SMALLEST_NORMAL_BITS + 3u) <
+                  F32_INFINITY - F32_SMALLEST_NORMAL_BITS - 6u;
     return MASK(clear & normal & (apart + 2u <= 4u) & (units < 1u << 30) &
-                (out - binade <= SMALLEST_NORMAL));
+                (out - binade <= F32_SMALLEST_NORMAL_BITS));
 #endif
 }
 
