@@ -82,9 +82,6 @@ def plant(monkeypatch):
     real = source.read
 
     def planted(path, text):
-        if path.startswith(("standard/", "judge/")):
-            field = "judge" if path.startswith("judge/") else "opencl"
-            monkeypatch.setitem(vars(CATALOGUE[path.split("/")[1][:-3]].code), field, path)
         monkeypatch.setattr(source, "read", lambda name: text if name == path else real(name))
 
     return planted
@@ -120,7 +117,7 @@ def llvmpipe(devices):
 def has_rusticl():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RUSTICL_ENABLE", "llvmpipe")
-        return any(device.platform == "rusticl" for device in backends.listed_apart("opencl"))
+        return any(device.platform == "rusticl" for device in backends.list_in_child("opencl"))
 
 
 @pytest.fixture

@@ -130,6 +130,8 @@ KERNELS = (
     Kernel("frexpmant", 1, EXACT, "frexp's mantissa, in [0.5, 1); no reference for inf and NaN",
            lambda a: np.frexp(a)[0],
            Code("intN exponent;\nfrexp(a, &exponent)", cuda="int exponent;\nfrexpf(a, &exponent)",
-                wgsl="frexp(a).fract", judge="judge/frexpmant.cl"),
+                wgsl="frexp(a).fract",
+                judge="longN mantissa = (as_longN(a) & ~0x7ff0000000000000) | ((long)1022 << 52);\n"
+                      "a == 0.0 ? a : as_doubleN(mantissa)"),
            defined=np.isfinite),
 )  # fmt: skip

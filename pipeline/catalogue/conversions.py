@@ -97,7 +97,9 @@ KERNELS = (
                      cuda="// Not casts: they are undefined out of range, so the compiler may make "
                           "truncf of the pair.\n__int2float_rn(__float2int_rz(a))",
                      wgsl=_SATURATED + "bitcast<u32N>(f32N(i32N(a)))",
-                     judge="judge/cvti.cl", numpy_in_float64=True),
+                     judge="doubleN whole = isnan(a) ? (doubleN)0.0 : "
+                           "clamp(trunc(a), -0x1p31, 0x1p31) + 0.0;\n"
+                           "as_uintN(convert_floatN(whole))", numpy_in_float64=True),
                 whole_float=True),
     _to_integer("cvtint", 1, INTEGER,
                 "to int32 toward zero, as the integer's bits; saturates, and NaN gives 0",
@@ -105,13 +107,17 @@ KERNELS = (
                 Code(_UNSATURATED + "convert_intN(a)", opencl_signed=True,
                      cuda="// Not a cast, which is undefined out of range.\n__float2int_rz(a)",
                      wgsl=_SATURATED + "bitcast<u32N>(i32N(a))",
-                     judge="judge/cvtint.cl", numpy_in_float64=True),
+                     judge="doubleN whole = isnan(a) ? (doubleN)0.0 : "
+                           "clamp(trunc(a), -0x1p31, 0x1p31 - 1.0);\n"
+                           "as_uintN(convert_intN(whole))", numpy_in_float64=True),
                 aliases=("f32_to_i32",)),
     Kernel("frexpexp", 1, INTEGER, "frexp's exponent as an int32; no reference for inf and NaN",
            lambda a: np.frexp(a)[1].view(np.uint32),
            Code("intN exponent;\nfrexp(a, &exponent);\nexponent", opencl_signed=True,
                 cuda="int exponent;\nfrexpf(a, &exponent);\nexponent",
-                wgsl="bitcast<u32N>(frexp(a).exp)", judge="judge/frexpexp.cl"),
+                wgsl="bitcast<u32N>(frexp(a).exp)",
+                judge="longN exponent = ((as_longN(a) >> 52) & 0x7ff) - 1022;\n"
+                      "as_uintN(convert_intN(a == 0.0 ? (longN)0 : exponent))"),
            defined=np.isfinite),
     _on_bits("bitcount", 1, INTEGER, "the number of bits set", np.bitwise_count,
              Code("popcount(a)", cuda="__popc(a)", wgsl="countOneBits(a)",

@@ -1,14 +1,16 @@
+import pickle
 from collections import Counter
 
 import pytest
 
+from released_kernels import RELEASED
 from support import ROOT
 from ulpmap import InputError, catalogue
 from ulpmap.catalogue import CATALOGUE
 
 
-def test_it_has_the_probes_kernels_and_the_further_ones():
-    kinds = Counter(kernel.kind for kernel in CATALOGUE.values())
+def test_it_has_every_kernel_of_the_first_release():
+    kinds = Counter(CATALOGUE[name].kind for name in RELEASED)
     assert kinds == {"exact": 26, "approximate": 35, "integer": 12}
 
 
@@ -38,8 +40,19 @@ def test_an_unknown_name_gets_a_suggestion():
         catalogue.select(["tanhh"])
 
 
-def test_each_kernel_has_opencl_source_and_no_source_is_orphaned():
+def test_a_kernel_is_pickled_by_name():
+    assert all(pickle.loads(pickle.dumps(kernel)) is kernel for kernel in CATALOGUE.values())
+
+
+def test_the_declarations_name_exactly_the_per_kernel_files_that_exist():
     folder = ROOT / "kernels" / "opencl"
-    for form in ("standard", "judge"):
-        assert {path.stem for path in (folder / form).iterdir()} == set(CATALOGUE)
-    assert {path.stem for path in (folder / "native").iterdir()} < set(CATALOGUE)
+    declared = {text for k in CATALOGUE.values() for text in (k.code.opencl, k.code.judge)}
+    files = {path for form in ("standard", "judge") for path in (folder / form).iterdir()}
+    assert files == {folder / text for text in declared if text.endswith(".cl")}
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_a_judge_declares_only_what_a_sweep_can_use(name):
+    kernel = CATALOGUE[name]
+    assert not kernel.code.judge_prepare or kernel.arity == 1
+    assert not kernel.code.judge_side or kernel.real.side

@@ -35,7 +35,7 @@ def build_entries(
     queue: cl.CommandQueue, kernels: Sequence[Kernel], variant: Variant, harness: source.Harness
 ) -> dict[Kernel, Entry | BuildError]:
     """Build the kernels as one program. If that fails, bisect to find the ones at fault."""
-    for each_lane in source.readings(variant):
+    for each_lane in source.calling_modes(variant):
         try:
             built = build(
                 queue, source.program(kernels, variant, harness, each_lane), variant.options

@@ -30,7 +30,7 @@ def entry_point(kernel: Kernel) -> str:
     return f"ulpmap_run_{kernel.name}"
 
 
-def readings(variant: Variant) -> tuple[bool, ...]:
+def calling_modes(variant: Variant) -> tuple[bool, ...]:
     """The values of `each_lane` to try: a user's function may take vectors, or only scalars."""
     return (False, True) if variant.user and variant.user.entry and variant.width > 1 else (False,)
 

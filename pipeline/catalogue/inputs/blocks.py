@@ -76,9 +76,6 @@ def block_sets(count: int, size: int, seed: int) -> NDArray[np.intp]:
     return np.resize(shuffled, (-(-count // size), size))
 
 
-teams = block_sets
-
-
 def operands(blocks: Blocks, offsets: Bits, arity: int) -> Bits:
     """One row for each operand, at these offsets. Give one block, or one for each offset."""
     if arity == 1:
@@ -93,9 +90,6 @@ def mix(x: Bits) -> Bits:
     x = (x ^ x >> 16) * 0x85EBCA6B
     x = (x ^ x >> 13) * 0xC2B2AE35
     return x ^ x >> 16
-
-
-_mix = mix
 
 
 def _high_word(a: Bits, b: Bits) -> Bits:

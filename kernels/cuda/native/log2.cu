@@ -1,4 +1,0 @@
-__device__ float apply(float a)
-{
-    return __log2f(a);
-}

@@ -1,4 +1,0 @@
-__device__ unsigned apply(unsigned a)
-{
-    return (a >> 8) & 0xffu;
-}

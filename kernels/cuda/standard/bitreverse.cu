@@ -1,4 +1,0 @@
-__device__ unsigned apply(unsigned a)
-{
-    return __brev(a);
-}

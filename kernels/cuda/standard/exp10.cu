@@ -1,4 +1,0 @@
-__device__ float apply(float a)
-{
-    return exp10f(a);
-}

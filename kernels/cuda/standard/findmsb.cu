@@ -1,4 +1,0 @@
-__device__ unsigned apply(unsigned a)
-{
-    return 31 - __clz(a);
-}

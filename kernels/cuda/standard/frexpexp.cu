@@ -1,6 +1,0 @@
-__device__ unsigned apply(float a)
-{
-    int exponent;
-    frexpf(a, &exponent);
-    return exponent;
-}

@@ -1,5 +1,0 @@
-__device__ float apply(float a)
-{
-    int exponent;
-    return frexpf(a, &exponent);
-}

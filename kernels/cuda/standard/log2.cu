@@ -1,4 +1,0 @@
-__device__ float apply(float a)
-{
-    return log2f(a);
-}

@@ -1,4 +1,0 @@
-__device__ float apply(unsigned a)
-{
-    return from_half(a);
-}

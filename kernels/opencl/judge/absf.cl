@@ -1,4 +1,0 @@
-doubleN exact(doubleN a)
-{
-    return fabs(a);
-}

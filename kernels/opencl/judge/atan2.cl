@@ -1,4 +1,0 @@
-doubleN exact(doubleN a, doubleN b)
-{
-    return atan2(a, b);
-}

@@ -1,4 +1,0 @@
-uintN exact(uintN a)
-{
-    return (a << 16) >> 24;
-}

@@ -1,4 +1,0 @@
-uintN exact(uintN a, uintN b)
-{
-    return a ^ ((a ^ (b << 8)) & 0xff00u);
-}

@@ -1,6 +1,0 @@
-#define SIDE(power, a, b) (power == 1.0 ? isinf(a) - 1.0 : UNKNOWN)
-
-doubleN exact(doubleN a)
-{
-    return erf(a);
-}

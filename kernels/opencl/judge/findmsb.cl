@@ -1,4 +1,0 @@
-uintN exact(uintN a)
-{
-    return highest_bit(a);
-}

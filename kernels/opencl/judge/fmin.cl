@@ -1,4 +1,0 @@
-doubleN exact(doubleN a, doubleN b)
-{
-    return smaller(a, b);
-}

@@ -1,4 +1,0 @@
-doubleN exact(doubleN a)
-{
-    return sum_to_odd(a, -floor(a));
-}

@@ -1,4 +1,0 @@
-doubleN exact(doubleN a)
-{
-    return a * 0.5;
-}

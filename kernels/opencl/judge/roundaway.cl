@@ -1,4 +1,0 @@
-doubleN exact(doubleN a)
-{
-    return copysign(floor(fabs(a) + 0.5), a);
-}

@@ -1,4 +1,0 @@
-doubleN exact(doubleN a)
-{
-    return 1.0 / sqrt(a);
-}

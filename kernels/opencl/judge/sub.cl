@@ -1,4 +1,0 @@
-doubleN exact(doubleN a, doubleN b)
-{
-    return sum_to_odd(a, -b);
-}

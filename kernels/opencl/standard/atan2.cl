@@ -1,4 +1,0 @@
-floatN apply(floatN a, floatN b)
-{
-    return atan2(a, b);
-}

@@ -1,4 +1,0 @@
-uintN apply(uintN a)
-{
-    return (a >> 8) & 0xffu;
-}

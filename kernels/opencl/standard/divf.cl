@@ -1,4 +1,0 @@
-floatN apply(floatN a, floatN b)
-{
-    return a / b;
-}

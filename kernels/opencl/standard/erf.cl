@@ -1,4 +1,0 @@
-floatN apply(floatN a)
-{
-    return erf(a);
-}

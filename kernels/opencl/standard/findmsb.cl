@@ -1,4 +1,0 @@
-uintN apply(uintN a)
-{
-    return 31u - clz(a);
-}

@@ -1,4 +1,0 @@
-floatN apply(floatN a, floatN b, floatN c)
-{
-    return fma(a, b, c);
-}

@@ -1,6 +1,0 @@
-intN apply(floatN a)
-{
-    intN exponent;
-    frexp(a, &exponent);
-    return exponent;
-}

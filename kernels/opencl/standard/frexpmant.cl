@@ -1,5 +1,0 @@
-floatN apply(floatN a)
-{
-    intN exponent;
-    return frexp(a, &exponent);
-}

@@ -1,4 +1,0 @@
-floatN apply(uintN a)
-{
-    return ulpmap_from_half(a);
-}

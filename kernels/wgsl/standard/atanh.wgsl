@@ -1,3 +1,0 @@
-fn apply(a: f32N) -> f32N {
-    return atanh(a);
-}

@@ -1,3 +1,0 @@
-fn apply(a: u32N) -> u32N {
-    return firstTrailingBit(a);
-}

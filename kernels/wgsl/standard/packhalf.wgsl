@@ -1,3 +1,0 @@
-fn apply(a: f32, b: f32) -> u32 {
-    return pack2x16float(vec2(a, b));
-}
