@@ -14,7 +14,7 @@ from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..catalogue.kernel import AS_OPENCL
 from ..floats import F32
 from . import sweep_protocol
-from .sweep_layout import SLICE_LANES, Geometry
+from .sweep_fused import SLICE_LANES, Geometry
 
 #: Returns the text of a file in kernels/opencl.
 Reader = Callable[[str], str]

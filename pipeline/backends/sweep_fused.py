@@ -1,13 +1,14 @@
-"""The part of a fused sweep that OpenCL and CUDA share.
+"""The part of a fused sweep that OpenCL and CUDA share: its work-groups, buffers and launches.
 
 In a fused sweep, the device makes the operands, evaluates them and judges the outputs.
 """
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Self
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -15,11 +16,65 @@ from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats import Bits, Doubles
 from ..lanes import MAX_ARITY
 from . import sweep_protocol
-from .sweep_layout import LAUNCHES_IN_FLIGHT, Buffer, LaunchBuffers, Workspace
 from .sweep_protocol import Records, ScreenResult
 
+Buffer = TypeVar("Buffer")
+
+#: The part of a block that one work-group screens. The judges' series need it to be 1/128 binade.
+SLICE_LANES = 1 << 16
+SLICES = BLOCK_LANES // SLICE_LANES
+
+#: The device works on one launch while the host certifies the results of another.
+_LAUNCHES_IN_FLIGHT = 3
+
+_BLOCK_BYTES = 4 * BLOCK_LANES
 # This many deferred lanes are read back with the counts. A launch rarely has more.
 _DEFERRED_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Geometry:
+    #: The most blocks in a launch, which is a whole number of block sets.
+    blocks: int
+    #: The judge's own vector width, which has nothing to do with the variant's.
+    judge_width: int
+    #: Work-items in a group. The defaults suit a GPU.
+    group: int = 128
+    #: Vectors that each work-item of the function under test evaluates.
+    turns: int = 32
+
+    @staticmethod
+    def most_blocks(spare_bytes: int, compute_units: int, blocks_per_vector: int = 1) -> int:
+        blocks = min(spare_bytes // _BLOCK_BYTES, 8 * compute_units, 1024)
+        return max(blocks // blocks_per_vector, 1) * blocks_per_vector
+
+
+@dataclass(frozen=True)
+class LaunchBuffers(Generic[Buffer]):
+    """The buffers of one launch, which must last until the host has read them."""
+
+    specs: Buffer
+    counts: Buffer
+    worst_lanes: Buffer
+    deferred: Buffer
+
+
+class Workspace(Generic[Buffer]):
+    """Device memory that all the kernels of a sweep share."""
+
+    def __init__(self, geometry: Geometry, allocate: Callable[[int], Buffer]) -> None:
+        self.geometry = geometry
+        blocks = geometry.blocks
+        self.outputs = allocate(blocks * _BLOCK_BYTES)
+        self.slice_worst_lanes = allocate(blocks * SLICES * sweep_protocol.WORST_LANES.itemsize)
+        sizes = (
+            blocks * sweep_protocol.BLOCK_SPEC.itemsize,
+            blocks * sweep_protocol.COUNTS * 4,
+            blocks * sweep_protocol.WORST_LANES.itemsize,
+            (1 + sweep_protocol.DEFERRED_LANES) * 8,
+        )
+        buffers = [LaunchBuffers(*map(allocate, sizes)) for _ in range(_LAUNCHES_IN_FLIGHT)]
+        self.launch_buffers = itertools.cycle(buffers)
 
 
 class HostCopies(NamedTuple):
@@ -43,7 +98,7 @@ class FusedSweeper(ABC, Generic[Buffer]):
 
     def __post_init__(self) -> None:
         self.launch_size = self.workspace.geometry.group
-        self.most_blocks, self.most_in_flight = self.workspace.geometry.blocks, LAUNCHES_IN_FLIGHT
+        self.most_blocks, self.most_in_flight = self.workspace.geometry.blocks, _LAUNCHES_IN_FLIGHT
 
     def outputs(self, specs: Records) -> Bits:
         out_bits = np.empty((len(specs), BLOCK_LANES), np.uint32)
@@ -57,7 +112,7 @@ class FusedSweeper(ABC, Generic[Buffer]):
         # Drivers finish compiling and allocating on first use, so warm up with empty launches.
         idle = np.zeros(self.blocks_per_vector, sweep_protocol.BLOCK_SPEC)
         idle["first"] = BLOCK_LANES
-        for wait in [self.launch(idle, 0) for _ in range(LAUNCHES_IN_FLIGHT)]:
+        for wait in [self.launch(idle, 0) for _ in range(_LAUNCHES_IN_FLIGHT)]:
             wait()
         self.evaluate(np.zeros((1, 1), np.uint32))
         return self

@@ -1,6 +1,6 @@
 """Judging billions of lanes: the device screens them, and the host's oracle certifies the result.
 
-Calls go one way, and only the last two of these modules touch a device:
+Calls go one way, and only the last two of these modules call a backend:
 
     job.py           one whole sweep, from a `Request` to a stored run
     shards.py        divides the kernels into steps, and merges the results

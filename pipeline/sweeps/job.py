@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -21,7 +22,7 @@ from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
 from . import results, search_sample, shards
 from .checkpoint import Checkpoint
 from .request import Request
-from .runners import Runner
+from .runners import Runner, run_search_samples
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +55,10 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         profile = load_profile(profile_name, provenance_of(runner.device, request.variant))
     started = time.perf_counter()
     build = runner.compile()
-    samples = runner.run_search_samples([k for k in build.programs if k.arity > 1])
-    sample_outputs = build.drop_failed(samples)
+    sample_outputs = {}
+    if searched := [kernel for kernel in build.programs if kernel.arity > 1]:
+        run_samples = partial(run_search_samples, searched, request.variant, request.settings.seed)
+        sample_outputs = build.drop_failed(runner.call(run_samples))
     target.create()
     compiled = time.perf_counter()
 

@@ -1,7 +1,7 @@
 """Where the steps of a sweep run: on a device of this machine, or on a cluster's workers."""
 
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,6 +25,7 @@ from .plan import Plan
 from .request import Request
 
 Result = TypeVar("Result")
+_Compile = Callable[[Iterable[Kernel], Session], dict[Kernel, Sweeper | BuildError]]
 
 
 @dataclass(frozen=True)
@@ -47,25 +48,20 @@ class LocalRunner:
         self._sweepers: dict[Kernel, KernelSweeper] = {}
 
     def compile(self) -> Build[Sweeper]:
-        request, kernels = self.request, list(self.request.plans)
-        # The host prepares its own part while the driver compiles.
-        with ThreadPoolExecutor(1) as host:
-            host.submit(results.warm_up, request.plans[kernels[0]])
-            audit_samples = host.submit(
-                lambda: {k: AuditSample.of(request.plans[k]) for k in kernels}
-            )
-            outcomes = _compile(kernels, request.variant, request.blocks_per_vector, self._session)
-            build = Build[Sweeper](self.device, request.variant).add(kernels, outcomes)
+        request, plans = self.request, self.request.plans
+        with ThreadPoolExecutor(1) as host:  # The host does its part while the driver compiles.
+            host.submit(results.warm_up, next(iter(plans.values())))
+            audit_samples = {kernel: host.submit(AuditSample.of, plans[kernel]) for kernel in plans}
+            outcomes = _compile(request.variant, request.blocks_per_vector, plans, self._session)
+            build = Build[Sweeper](self.device, request.variant).add(list(plans), outcomes)
             for kernel, sweeper in build.programs.items():
-                self._sweepers[kernel] = KernelSweeper(sweeper, request.plans[kernel])
+                self._sweepers[kernel] = KernelSweeper(sweeper, plans[kernel])
                 self._sweepers[kernel].judge()
-        for kernel, kernel_sweeper in self._sweepers.items():
-            kernel_sweeper.audit_sample = audit_samples.result()[kernel]
+                self._sweepers[kernel].audit_sample = audit_samples[kernel].result()
         return build
 
-    def run_search_samples(self, kernels: list[Kernel]) -> dict[Kernel, Bits | SystemFailure]:
-        variant, seed = self.request.variant, self.request.settings.seed
-        return _run_search_samples(kernels, variant, seed, self._session) if kernels else {}
+    def call(self, function: Callable[[Session], Result]) -> Result:
+        return function(self._session)
 
     def run(self, steps: Sequence[Step[Result]], show: Progress) -> list[Result | SystemFailure]:
         return _run_steps(steps, self._sweepers, show)
@@ -79,6 +75,7 @@ class ClusterRunner:
 
     def __init__(self, request: Request, group: WorkerGroup) -> None:
         self.request, self.device, self._group = request, group.device, group
+        self._compile = partial(_compile, request.variant, request.blocks_per_vector)
         #: Any worker of the group may resume another's checkpoint, so this names no host.
         self.checkpoint_owner = f"a cluster's {group.device.processor or 'device'}"
 
@@ -91,34 +88,25 @@ class ClusterRunner:
         return ",".join(sorted(self._group.hosts))
 
     def compile(self) -> Build[ProgramRecord]:
-        request, kernels = self.request, list(self.request.plans)
-        calls = [
-            partial(_compile_on_worker, batch, request.variant, request.blocks_per_vector)
-            for batch in self._batches(kernels)
-        ]
+        kernels = list(self.request.plans)
+        calls = [partial(_compile_on_worker, self._compile, some) for some in self._divide(kernels)]
         outcomes = {k: outcome for reply in self._group.run(calls) for k, outcome in reply.items()}
-        return Build[ProgramRecord](self.device, request.variant).add(kernels, outcomes)
+        return Build[ProgramRecord](self.device, self.request.variant).add(kernels, outcomes)
 
-    def run_search_samples(self, kernels: list[Kernel]) -> dict[Kernel, Bits | SystemFailure]:
-        call = partial(
-            _run_search_samples, kernels, self.request.variant, self.request.settings.seed
-        )
-        return self._group.run([call])[0] if kernels else {}
+    def call(self, function: Callable[[Session], Result]) -> Result:
+        return self._group.run([function])[0]
 
     def run(self, steps: Sequence[Step[Result]], show: Progress) -> list[Result | SystemFailure]:
         if not steps:
             return []
-        calls = [
-            partial(_run_on_worker, batch, self.request.variant, self.request.blocks_per_vector)
-            for batch in self._batches(steps)
-        ]
+        calls = [partial(_run_on_worker, self._compile, some) for some in self._divide(steps)]
         replies = self._group.run(calls)
         for step in steps:
             show(step.label, step.lanes)
         return [replies[n % len(calls)][n // len(calls)] for n in range(len(steps))]
 
-    def _batches(self, items: Sequence[Result]) -> list[Sequence[Result]]:
-        """Divide the items among the workers, round-robin."""
+    def _divide(self, items: Sequence[Result]) -> list[Sequence[Result]]:
+        """Give each worker some of the items, round-robin."""
         count = min(self.workers, len(items))
         return [items[first::count] for first in range(count)]
 
@@ -141,25 +129,25 @@ def open_runner(
 
 
 def _compile(
-    kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int, session: Session
+    variant: Variant, blocks_per_vector: int, kernels: Iterable[Kernel], session: Session
 ) -> dict[Kernel, Sweeper | BuildError]:
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
     return session.compile_sweeps(supported, variant, blocks_per_vector) if supported else {}
 
 
 def _compile_on_worker(
-    kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int, session: Session
+    compile: _Compile, kernels: Sequence[Kernel], session: Session
 ) -> dict[Kernel, ProgramRecord | BuildError]:
-    return map_compiled(ProgramRecord.of, _compile(kernels, variant, blocks_per_vector, session))
+    return map_compiled(ProgramRecord.of, compile(kernels, session))
 
 
 def _run_on_worker(
-    steps: Sequence[Step[Result]], variant: Variant, blocks_per_vector: int, session: Session
+    compile: _Compile, steps: Sequence[Step[Result]], session: Session
 ) -> list[Result | SystemFailure]:
     plans = {step.plan.kernel: step.plan for step in steps}
     sweepers = {
         kernel: KernelSweeper(outcome, plans[kernel])
-        for kernel, outcome in _compile(list(plans), variant, blocks_per_vector, session).items()
+        for kernel, outcome in compile(plans, session).items()
         if not isinstance(outcome, BuildError)
     }
     with progress(sum(step.lanes for step in steps)) as show:
@@ -181,7 +169,7 @@ def _run_steps(
     return done
 
 
-def _run_search_samples(
+def run_search_samples(
     kernels: Sequence[Kernel], variant: Variant, seed: int, session: Session
 ) -> dict[Kernel, Bits | SystemFailure]:
     outputs: dict[Kernel, Bits | SystemFailure] = {}

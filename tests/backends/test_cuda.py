@@ -10,7 +10,7 @@ from released_kernels import RELEASED
 from support import column, command
 from ulpmap import InputError, SystemFailure
 from ulpmap.backends import UserSource, Variant
-from ulpmap.backends.sweep_layout import Geometry
+from ulpmap.backends.sweep_fused import Geometry
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks, sample
 from ulpmap.exceptions import BuildError

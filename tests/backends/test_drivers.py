@@ -12,7 +12,7 @@ import pytest
 import ulpmap
 from ulpmap import backends
 from ulpmap.backends.opencl import discovery, session, sweeper
-from ulpmap.backends.sweep_layout import Geometry
+from ulpmap.backends.sweep_fused import Geometry
 from ulpmap.catalogue import CATALOGUE
 
 

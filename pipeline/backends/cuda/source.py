@@ -9,7 +9,7 @@ from ...catalogue import Kernel
 from .. import sources
 from ..contract import UserSource, Variant
 from ..sources import USER_EXPRESSION, marked, with_macros
-from ..sweep_layout import Geometry
+from ..sweep_fused import Geometry
 
 ENTRY = "ulpmap_run"
 

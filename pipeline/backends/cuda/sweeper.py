@@ -10,8 +10,7 @@ from ...catalogue import Kernel
 from ...exceptions import BuildError
 from ...floats import Bits, Doubles
 from ..contract import Sweeper, Variant
-from ..sweep_fused import FusedSweeper, HostCopies
-from ..sweep_layout import SLICES, Geometry, LaunchBuffers, Workspace, most_blocks
+from ..sweep_fused import SLICES, FusedSweeper, Geometry, HostCopies, LaunchBuffers, Workspace
 from ..sweep_protocol import Records
 from . import compiler, source
 from .gpu import Buffer, Entry, Gpu
@@ -44,7 +43,7 @@ def compile_all(
 def _geometry_of(device: cuda.Device) -> Geometry:
     free_bytes, all_bytes = device.mem_info
     spare_bytes = min(free_bytes // 2, all_bytes // 16)
-    blocks = most_blocks(spare_bytes, device.attributes["MultiProcessorCount"], blocks_per_vector=1)
+    blocks = Geometry.most_blocks(spare_bytes, device.attributes["MultiProcessorCount"])
     # The judges' source uses `?:`, which C++ cannot overload for vectors, so they use scalars.
     return Geometry(blocks, judge_width=1)
 

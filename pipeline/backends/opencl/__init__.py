@@ -1,6 +1,4 @@
 """The OpenCL backend."""
 
-from .discovery import devices
-from .session import connect
-
-__all__ = ["connect", "devices"]
+from .discovery import devices as devices
+from .session import connect as connect

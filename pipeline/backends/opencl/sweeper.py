@@ -13,8 +13,7 @@ from ...exceptions import BuildError, SystemFailure
 from ...floats import Bits, Doubles
 from .. import sources
 from ..contract import Sweeper, Variant, map_compiled
-from ..sweep_fused import FusedSweeper, HostCopies
-from ..sweep_layout import SLICES, Geometry, LaunchBuffers, Workspace, most_blocks
+from ..sweep_fused import SLICES, FusedSweeper, Geometry, HostCopies, LaunchBuffers, Workspace
 from ..sweep_protocol import Records
 from . import source
 from .compiler import Entry, build_each, build_entries, group_limit
@@ -66,7 +65,7 @@ def has_float64(device: cl.Device) -> bool:
 
 def geometry_of(device: cl.Device, blocks_per_vector: int) -> Geometry:
     spare_bytes = min(device.max_mem_alloc_size, device.global_mem_size // 16)
-    blocks = most_blocks(spare_bytes, device.max_compute_units, blocks_per_vector)
+    blocks = Geometry.most_blocks(spare_bytes, device.max_compute_units, blocks_per_vector)
     if device.type & cl.device_type.CPU:  # A CPU is fastest with few, long work-items.
         return Geometry(blocks, judge_width=8, group=1, turns=4096)
     group = min(Geometry.group, 1 << device.max_work_group_size.bit_length() - 1)
