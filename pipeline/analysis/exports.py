@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import corpus, oracle
 from ..catalogue import CATALOGUE
-from ..corpus import obs_writer
+from ..corpus.text_writers import write_obs
 from ..lanes import Lanes, Provenance
 from ..query.run_names import Location, RunName
 from ..warehouse import Run
@@ -43,14 +43,15 @@ def write_run(
     """Write `batches`, which come from `source`, to `output` or else to standard output."""
     if source.sweep:
         log.info(
-            "these are only the %s that the sweep kept: its worst", plural(source.lanes, "lane")
+            "these are only the %s that the sweep kept, which are its worst",
+            plural(source.lanes, "lane"),
         )
     if lines := unreadable_lines(source):  # So that the copy cannot pass where the original fails.
         labels = dict(provenance.labels) | {UNREADABLE_LABEL: str(lines)}
         provenance = replace(provenance, labels=tuple(sorted(labels.items())))
     if output is None or output == "-":
         sys.stdout.flush()
-        obs_writer.write(sys.stdout.buffer, provenance, batches)
+        write_obs(sys.stdout.buffer, provenance, batches)
         sys.stdout.buffer.flush()
         return
     with output_file(Path(output), [name]) as path:

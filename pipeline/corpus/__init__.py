@@ -1,4 +1,9 @@
-"""Corpus files. A format is one module; reading tells them apart by content, writing by name."""
+"""Reading and writing corpus files, which hold lanes.
+
+`read` recognises a format by the file's content. `write` chooses one by the file's name.
+The subpackages `readers` and `parsing` need polars. The modules beside this one do not, so a host
+that has only a device can still write every format and read ulpmap's own Parquet.
+"""
 
 import importlib
 import re
@@ -12,7 +17,7 @@ import pyarrow as pa
 from ..exceptions import InputError, SystemFailure
 from ..lanes import Lanes, Provenance
 from ..text_files import read_text
-from . import csv_writer, obs_writer, parquet
+from . import parquet, text_writers
 from .reading import Notation, Reading, ReadOptions, Rejects
 from .streams import Content, opened
 
@@ -30,48 +35,49 @@ __all__ = [
 ]
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
-_ONLY_READ = (".json", ".jsonl", ".ndjson", ".feather", ".arrow", ".npz", ".npy", ".xlsx")
+_READ_ONLY_SUFFIXES = (".json", ".jsonl", ".ndjson", ".feather", ".arrow", ".npz", ".npy", ".xlsx")
 
-#: The module that reads each binary format but Parquet, by how its files begin.
+#: The readers of binary formats other than Parquet, and the first bytes of their files.
 _BINARY = {
     "feather": re.compile(rb"ARROW1|\xff{4}..\0\0", re.DOTALL),
     "npz": re.compile(rb"PK\x03\x04.{26}[^/\0]{1,255}?\.npy", re.DOTALL),
 }
-#: How other kinds of file begin, and what to do with each.
-_UNREAD = (
+#: The first bytes of files that cannot be read, and the advice for each kind.
+_REFUSED = (
     (
         rb"\xd0\xcf\x11\xe0|PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)",
-        "it is a spreadsheet or another office document. Save it as CSV.",
+        "this is a spreadsheet or another office document. Save it as CSV.",
     ),
-    (rb"\x93NUMPY", "it is one array, with no names: use numpy.savez(file, input=x, output=y)"),
-    (rb"FEA1", "it is in Feather's first format: save it again as Feather 2, or as Parquet"),
-    (rb"\x80[\x02-\x05]", "it is a Python pickle, which is never loaded: save it as Parquet"),
-    # Zip, 7z, xz, bzip2, gzip or zstd within either, and tar. Plain members would be read as one.
+    (rb"\x93NUMPY", "this array has no names: use numpy.savez(file, input=x, output=y)"),
+    (rb"FEA1", "this is Feather version 1: save it again as Feather 2, or as Parquet"),
+    (rb"\x80[\x02-\x05]", "this is a Python pickle, which is never loaded: save it as Parquet"),
+    # Zip, 7z, xz, bzip2, a second layer of gzip or zstd, and tar. If an archive's members were
+    # stored uncompressed, they would otherwise be read as one file.
     (
         rb"PK\x03\x04|7z\xbc\xaf|\xfd7zXZ|BZh\d1AY|\x1f\x8b|\x28\xb5\x2f\xfd|.{257}ustar[\0 ]",
-        "it is an archive, or is compressed in another way: unpack it first",
+        "this is an archive, or is not compressed with gzip or zstd alone: unpack it first",
     ),
 )
 
 
 def read(content: Content, reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
-    """A file's lanes, in order within each run, with the provenance of each batch."""
+    """Yield a file's lanes in batches, each with its provenance. A run's lanes stay in order."""
     head = content.file.peek(512)
     if head.startswith(parquet.MAGIC):
-        with content.whole() as whole, parquet.corpus(whole) as file:
-            parquet.require_room(file, content)
+        with content.seekable_file() as whole, parquet.open_corpus(whole) as file:
+            parquet.check_expanded_size(file, content)
             if parquet.is_export(file):
-                yield from parquet.read(file)
+                yield from parquet.read_export(file)
             else:
-                yield from _reader("parquet_table").read(whole, file, content, reading)
+                yield from _reader("arrow_table").read_parquet(whole, file, content, reading)
     elif binary := next((name for name, magic in _BINARY.items() if magic.match(head)), None):
-        with content.whole() as whole:
+        with content.seekable_file() as whole:
             yield from _reader(binary).read(whole, content, reading)
     else:
-        for magic, advice in _UNREAD:
+        for magic, advice in _REFUSED:
             if re.match(magic, head, re.DOTALL):
                 raise InputError(advice)
-        yield from _reader("text_corpus").read(content.file, reading)
+        yield from _reader("text").read(content.file, reading)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -85,7 +91,7 @@ def write(path: Path, name: str, provenance: Provenance, batches: Iterable[Lanes
     named = Path(name.lower())
     compression = _COMPRESSIONS.get(named.suffix)
     suffix = Path(named.stem).suffix if compression else named.suffix
-    if suffix in _ONLY_READ:
+    if suffix in _READ_ONLY_SUFFIXES:
         raise InputError(f"cannot write {name}: expected .obs, .csv, .tsv or .parquet")
     if suffix in (".parquet", ".pq") and compression:
         raise InputError(f"cannot write {name}: only text can be compressed")
@@ -94,17 +100,17 @@ def write(path: Path, name: str, provenance: Provenance, batches: Iterable[Lanes
         return
     with path.open("wb") as plain, pa.output_stream(plain, compression) as file:
         if suffix in (".csv", ".tsv"):
-            csv_writer.write(file, provenance, batches, "," if suffix == ".csv" else "\t")
+            text_writers.write_csv(file, provenance, batches, "," if suffix == ".csv" else "\t")
         else:
-            obs_writer.write(file, provenance, batches)
+            text_writers.write_obs(file, provenance, batches)
 
 
 def _reader(name: str) -> ModuleType:
-    """Imported late, since it needs polars and a bare device host has none."""
+    """Import a reader only when it is needed, since polars may not be installed."""
     try:
         importlib.import_module("polars")
     except ImportError:
         raise SystemFailure(
             "reading this file needs polars: install it, or export the run as Parquet"
         ) from None
-    return importlib.import_module(f".{name}", __package__)
+    return importlib.import_module(f".readers.{name}", __package__)

@@ -11,7 +11,7 @@ MAX_NAME_CHARACTERS = 128
 
 
 def canonical_name(name: str) -> str | None:
-    """The catalogue's name for it, else the name in lower case. None if it cannot be a name."""
+    """The catalogue's name for a kernel, or else `name` in lower case. None if it is invalid."""
     name = name.strip().lower()
     if not (0 < len(name) <= MAX_NAME_CHARACTERS and name.isprintable() and "|" not in name):
         return None
@@ -19,7 +19,7 @@ def canonical_name(name: str) -> str | None:
     return known.name if known else name
 
 
-def require_few_kernels(count: int) -> None:
+def check_kernel_count(count: int) -> None:
     if count > MAX_KERNELS:
         raise InputError(f"expected at most {MAX_KERNELS:,} kernels in one file; found more")
 

@@ -15,12 +15,12 @@ from ..exceptions import InputError
 from ..lanes import MAX_ARITY, Lanes, Provenance, Signature, rebatch
 from ..lanes.batch import SCHEMA
 from ..lanes.identity import Fingerprint
-from .names import canonical_name, require_few_kernels
+from .names import canonical_name, check_kernel_count
 from .streams import Content
 
 MAGIC = b"PAR1"
 
-#: Lanes in a block, which is one row group. Files that are aligned by row share their blocks.
+#: Lanes in a block, which is one row group. Files whose rows correspond have the same blocks.
 BLOCK_LANES = 1 << 17
 
 _FORMAT = 1
@@ -28,7 +28,7 @@ _METADATA_KEY = b"ulpmap"
 
 
 def writer(sink: pa.NativeFile | IO[bytes], schema: pa.Schema = SCHEMA) -> pq.ParquetWriter:
-    """Bit patterns hardly compress, so nothing is, and the columns that repeat are encoded."""
+    """A writer that encodes the repetitive columns. It does not compress, as bits hardly do."""
     repeating = ["kernel", "in1_bits", "in2_bits"]
     return pq.ParquetWriter(
         sink,
@@ -68,55 +68,57 @@ def write(path: Path, provenance: Provenance, batches: Iterable[Lanes]) -> None:
 
 
 @contextmanager
-def corpus(source: IO[bytes]) -> Iterator[pq.ParquetFile]:
-    """A user's file, which is blamed for whatever goes wrong while it is read."""
+def open_corpus(source: IO[bytes]) -> Iterator[pq.ParquetFile]:
+    """Open a user's Parquet file. Any failure to read it in the block becomes an InputError."""
     try:
         yield pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"it cannot be read as a Parquet corpus: {error}") from None
+        raise InputError(f"the file cannot be read as a Parquet corpus: {error}") from None
 
 
-def require_room(file: pq.ParquetFile, content: Content) -> None:
-    """Refuses a file whose footer shows that it would expand too far."""
+def check_expanded_size(file: pq.ParquetFile, content: Content) -> None:
+    """Refuse a file whose footer shows that it would expand too far."""
     groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
     values = [
         max((group.column(at).num_values for at in range(group.num_columns)), default=0)
         for group in groups
     ]
-    content.require_room(max(sum(group.total_byte_size for group in groups), 8 * sum(values)))
+    content.check_expanded_size(
+        max(sum(group.total_byte_size for group in groups), 8 * sum(values))
+    )
 
 
 def is_export(file: pq.ParquetFile) -> bool:
     return _METADATA_KEY in (file.metadata.metadata or {})
 
 
-def read(file: pq.ParquetFile) -> Iterator[tuple[Provenance, Lanes]]:
-    """One of ulpmap's exports."""
+def read_export(file: pq.ParquetFile) -> Iterator[tuple[Provenance, Lanes]]:
+    """Read a file that `write` made, and check that its content matches its run id."""
     stated = json.loads(file.metadata.metadata[_METADATA_KEY])
     if stated["format"] > _FORMAT:
         raise ValueError(f"it has format {stated['format']}, and this ulpmap reads {_FORMAT}")
     if stated["dtype"] != "f32":
         raise ValueError(f"expected float32 lanes; found {stated['dtype']}")
-    require_few_kernels(len(stated["arities"]))
+    check_kernel_count(len(stated["arities"]))
     provenance, fingerprint = Provenance.from_json(stated["provenance"]), Fingerprint()
     for batch in file.iter_batches(BLOCK_LANES, columns=SCHEMA.names):
         lanes = Lanes.from_arrow(pa.table(batch).cast(SCHEMA), stated["arities"])
         fingerprint.add(lanes)
-        yield provenance, _checked(lanes)
-    # Page checksums cover neither the pages' headers nor this record.
+        yield provenance, _with_checked_kernels(lanes)
+    # Page checksums cover neither the page headers nor the metadata.
     if not fingerprint.counts or fingerprint.run_id(provenance) != stated["run_id"]:
         raise ValueError(
-            f"it is not run {stated['run_id']}, as it says: it is damaged, or was edited and kept "
-            f"its `ulpmap` metadata"
+            f"its metadata names run {stated['run_id']}, but its lanes are not that run. It is "
+            f"damaged, or it was edited and kept its `ulpmap` metadata."
         )
 
 
-def _checked(lanes: Lanes) -> Lanes:
+def _with_checked_kernels(lanes: Lanes) -> Lanes:
     for (name, arity), where in lanes.by_kernel():
         known = catalogue.find(name)
         fits = arity == known.arity if known else 1 <= arity <= MAX_ARITY
         if canonical_name(name) is None or not fits or lanes.operand_bits[arity:, where].any():
             raise ValueError(f"the rows of {name!r} do not fit that kernel")
-    # A name that a later catalogue knows as an alias is read as that kernel.
+    # The catalogue may have gained an alias for a name since the file was written.
     kernels = (Signature(canonical_name(name) or name, arity) for name, arity in lanes.kernels)
     return replace(lanes, kernels=tuple(kernels))

@@ -1,4 +1,4 @@
-"""What a reader is told about one file, and its account of what it did not take."""
+"""The options for reading one file, and the record of what was left out of it."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, TypedDict, get_args
 import pyarrow as pa
 
 from ..exceptions import InputError
+from ..wording import plural
+from .decoding import decoder_for
 
 #: What bare digits are: bits in hex, a value in decimal, or bits as an unsigned integer.
 Notation = Literal["hex", "decimal", "uint"]
@@ -32,7 +34,7 @@ class Reject(NamedTuple):
 class Rejects:
     """How many lines of a file were set aside, and the first few."""
 
-    #: Given every one of them, in tables of `REJECTS`.
+    #: Called with all the rejected lines, in tables that have the schema `REJECTS`.
     keep: Callable[[pa.Table], None] | None = None
     count: int = 0
     first: list[Reject] = field(default_factory=list)
@@ -44,14 +46,14 @@ class Rejects:
             self.keep(rejects.cast(REJECTS))
 
     def __str__(self) -> str:
-        lines = [f"{self.count:,} line{'s' * (self.count != 1)} set aside", *map(str, self.first)]
+        lines = [f"{plural(self.count, 'line')} set aside", *map(str, self.first)]
         if self.count > len(self.first):
             lines.append(f"and {self.count - len(self.first):,} more")
         return "\n  ".join(lines)
 
 
 class ReadOptions(TypedDict, total=False):
-    """What the user says of a file that could be read in several ways. See `Reading`."""
+    """The user's options for a file that could be read in several ways. See `Reading`."""
 
     values: Notation | None
     round_float64: bool
@@ -61,15 +63,17 @@ class ReadOptions(TypedDict, total=False):
 
 @dataclass
 class Reading:
+    """The options for one file. Its reader fills in the fields that say what was left out."""
+
     #: The file's name, without its folder.
     name: str = ""
     values: Notation | None = None
     #: The kernel of a table that has no column for one.
     kernel: str | None = None
     rejects: Rejects = field(default_factory=Rejects)
-    #: Good rows that are left out, by a reason that reads after a count: "of type float64".
+    #: Counts of valid rows that were left out. A key follows its count: "of type float64".
     skipped: Counter[str] = field(default_factory=Counter)
-    #: Doubts about what was taken.
+    #: Warnings about lanes that were read, but may be wrong.
     warnings: list[str] = field(default_factory=list)
     #: The headings of a table's columns that were not read.
     unread: list[str] = field(default_factory=list)
@@ -85,3 +89,4 @@ class Reading:
     def __post_init__(self) -> None:
         if self.values not in (None, *get_args(Notation)):
             raise InputError(f"expected --values to be hex, decimal or uint; found {self.values!r}")
+        decoder_for(self.encoding)  # Refuse an unknown name, even if the file is not text.

@@ -1,4 +1,4 @@
-"""A file's content as one stream of bytes: expanded within a limit, counted and hashed."""
+"""A file's content as a stream of bytes: decompressed within a limit, counted and hashed."""
 
 import gzip
 import hashlib
@@ -18,7 +18,8 @@ from ..text_files import STANDARD_INPUT as STANDARD_INPUT
 from ..text_files import name_of as name_of
 from ..text_files import open_input
 
-#: Corpora shrink 3 to 20 times. A file may expand to the allowance plus this many times its size.
+#: Real corpora compress 3 to 20 times. To stop a decompression bomb, a file may expand only to
+#: the allowance plus this many times its size.
 MAX_EXPANSION = 250
 EXPANSION_ALLOWANCE_BYTES = 16 << 20
 
@@ -27,8 +28,8 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # A frame, or pzstd's skippable one.
 
 
-class _Counted(io.RawIOBase):
-    """Reads fill their buffer, so a peek at a pipe sees as much as one at a file."""
+class _CountingReader(io.RawIOBase):
+    """Counts bytes. Each read fills its buffer, so `peek` sees as much of a pipe as of a file."""
 
     def __init__(self, source: Any) -> None:
         self._source = source
@@ -43,20 +44,20 @@ class _Counted(io.RawIOBase):
         except (OSError, EOFError, zlib.error) as error:
             reason = getattr(error, "strerror", None) or f"the file is damaged: {error}"
             raise InputError(reason) from None
-        self._saw(memoryview(buffer)[:count])
+        self._on_read(memoryview(buffer)[:count])
         self.size += count
         return count
 
-    def _saw(self, piece: memoryview) -> None:
+    def _on_read(self, piece: memoryview) -> None:
         pass
 
 
-class Content(_Counted):
-    """What a file holds. `size` and `sha256` are of as much of `file` as has been read."""
+class Content(_CountingReader):
+    """A file's decompressed bytes. `size` and `sha256` cover what has been read from `file`."""
 
     def __init__(self, stored: IO[bytes], prefix_bytes: int) -> None:
-        self._stored, self._packed = stored, _Counted(stored)
-        packed = io.BufferedReader(self._packed)
+        self._stored, self._compressed = stored, _CountingReader(stored)
+        packed = io.BufferedReader(self._compressed)
         magic = packed.peek(4)
         self._is_plain = not magic.startswith((_GZIP_MAGIC, *_ZSTD_MAGICS))
         if self._is_plain:
@@ -66,7 +67,7 @@ class Content(_Counted):
         else:
             super().__init__(pa.CompressedInputStream(packed, "zstd"))
         self._hash, self._prefix_bytes = hashlib.sha256(), prefix_bytes
-        #: The hash of the first `prefix_bytes`, if there is more than that.
+        #: The hash of the first `prefix_bytes`, or None if the content is no longer than that.
         self.prefix_sha256: str | None = None
         raw: io.RawIOBase = self
         self.file: io.BufferedReader = io.BufferedReader(raw, _BUFFER_BYTES)
@@ -75,15 +76,15 @@ class Content(_Counted):
     def sha256(self) -> str:
         return self._hash.hexdigest()
 
-    def require_room(self, expanded_bytes: int) -> None:
-        if expanded_bytes > EXPANSION_ALLOWANCE_BYTES + MAX_EXPANSION * self._packed.size:
+    def check_expanded_size(self, expanded_bytes: int) -> None:
+        if expanded_bytes > EXPANSION_ALLOWANCE_BYTES + MAX_EXPANSION * self._compressed.size:
             raise InputError(
-                f"it expands to over {MAX_EXPANSION} times its size, which no corpus does. "
-                f"If it is one, expand it first."
+                f"the file expands to over {MAX_EXPANSION} times its size, which no corpus does. "
+                f"If it really is a corpus, decompress it first."
             )
 
     @contextmanager
-    def whole(self) -> Iterator[IO[bytes]]:
+    def seekable_file(self) -> Iterator[IO[bytes]]:
         """The whole content as a file, for a format that is read from its end."""
         if self._is_plain and self._stored.seekable():
             while self.file.read(_BUFFER_BYTES):
@@ -94,8 +95,8 @@ class Content(_Counted):
             shutil.copyfileobj(self.file, copy, _BUFFER_BYTES)
             yield copy
 
-    def _saw(self, piece: memoryview) -> None:
-        self.require_room(self.size + len(piece))
+    def _on_read(self, piece: memoryview) -> None:
+        self.check_expanded_size(self.size + len(piece))
         cut = self._prefix_bytes - self.size
         if 0 <= cut < len(piece):
             prefix = self._hash.copy()
@@ -106,6 +107,6 @@ class Content(_Counted):
 
 @contextmanager
 def opened(path: Path, prefix_bytes: int = 0) -> Iterator[Content]:
-    """A file or standard input. Whatever the block finds wrong with it is said with its name."""
+    """Open a file or standard input. An InputError raised in the block gains the file's name."""
     with open_input(path) as stored:
         yield Content(stored, prefix_bytes)

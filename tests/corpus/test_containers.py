@@ -9,15 +9,16 @@ import pytest
 
 from support import CLEAN, INF, NAN, ONE, read
 from ulpmap import InputError
-from ulpmap.corpus import arrow_table, lines, streams
+from ulpmap.corpus import streams
+from ulpmap.corpus.readers import arrow_table, lines
 from ulpmap.lanes import Provenance
 
 ROWS = 1 << 12
 
 
-@pytest.mark.parametrize("block_characters", [10, 1000])
-def test_each_json_object_may_name_its_keys_its_own_way(corpus, monkeypatch, block_characters):
-    monkeypatch.setattr(lines, "_BLOCK_CHARACTERS", block_characters)
+@pytest.mark.parametrize("block_bytes", [10, 1000])
+def test_each_json_object_may_name_its_keys_its_own_way(corpus, monkeypatch, block_bytes):
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", block_bytes)
     text = (
         '{"kernel": "rcp", "input": "0x40400000", "output": 0.3333333, "more": {"a": [1]}}\n\n'
         '{"result": 0.0, "op": "abs", "x": -0.0}\n'

@@ -9,9 +9,9 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
+import ulpmap.corpus
 from support import CLEAN, NAN, ONE, SIGN, bits, read
 from ulpmap import InputError
-from ulpmap import corpus as formats
 from ulpmap.lanes import Provenance
 
 
@@ -53,9 +53,9 @@ def saved(request, tmp_path):
 
 
 def skipped_in(path):
-    reading = formats.Reading()
-    with formats.opened(path) as content:
-        lanes = sum(len(lanes) for _, lanes in formats.read(content, reading))
+    reading = ulpmap.corpus.Reading()
+    with ulpmap.corpus.opened(path) as content:
+        lanes = sum(len(lanes) for _, lanes in ulpmap.corpus.read(content, reading))
     return lanes, dict(reading.skipped), reading.rejects.count
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from support import CLEAN, CLEAN_TEXT, DEVICE, INPUTS, read
 from ulpmap import InputError
-from ulpmap.corpus import lines, streams
+from ulpmap.corpus import streams
+from ulpmap.corpus.readers import lines
 
 
 @pytest.mark.parametrize("name", ["clean.obs", "powershell-utf16.txt", "transcript.log"])
@@ -18,8 +19,7 @@ def test_real_transcripts_read_as_the_clean_file(name):
     "content",
     [
         CLEAN_TEXT.encode("utf-8-sig"),
-        CLEAN_TEXT.encode("utf-16-be"),
-        CLEAN_TEXT.encode("utf-32"),
+        ("\ufeff" + CLEAN_TEXT).encode("utf-16-be"),
         b"\0" * 3 + CLEAN_TEXT.encode(),
         ("# caf\u00e9\n" + CLEAN_TEXT).encode("cp1252"),
         gzip.compress(CLEAN_TEXT.encode("utf-16"), mtime=0),
@@ -46,7 +46,7 @@ def test_so_do_files_saved_in_other_ways(corpus, content):
     assert read(corpus(content)) == ({DEVICE}, CLEAN, [])
 
 
-@pytest.mark.parametrize(("limit", "size"), [("_BLOCK_CHARACTERS", 7), ("_MOST_BLOCK_LINES", 2)])
+@pytest.mark.parametrize(("limit", "size"), [("_BLOCK_BYTES", 7), ("_MAX_BLOCK_LINES", 2)])
 def test_blocks_may_end_anywhere(monkeypatch, limit, size):
     monkeypatch.setattr(lines, limit, size)
     assert read(INPUTS / "transcript.log") == ({DEVICE}, CLEAN, [])

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+import ulpmap.corpus
 from support import CLEAN, CLEAN_TEXT, DEVICE, read
 from ulpmap import InputError
-from ulpmap import corpus as formats
-from ulpmap.corpus import obs_records
+from ulpmap.corpus.readers import obs
 from ulpmap.lanes import Lanes, Provenance
 
 WIDE = "OBS|gpuop|dot|0|0x9|0x1|0x2|0x3|{}\n"
@@ -15,7 +15,7 @@ WIDE = "OBS|gpuop|dot|0|0x9|0x1|0x2|0x3|{}\n"
 def exported(path, count, provenance=DEVICE):
     words = np.arange(count, dtype=np.uint32)
     batches = [Lanes.of("absf", part[None], part) for part in np.array_split(words, 2)]
-    formats.write(path, path.name, provenance, batches)
+    ulpmap.corpus.write(path, path.name, provenance, batches)
     return path.read_text()
 
 
@@ -52,7 +52,7 @@ def test_lanes_of_four_operands_are_compared_and_exported(cli, corpus, tmp_path)
 
 
 def test_too_many_fourth_operands_are_set_aside(corpus, monkeypatch):
-    monkeypatch.setattr(obs_records, "MAX_WIDE_KERNELS", 1)
+    monkeypatch.setattr(obs, "MAX_WIDE_KERNELS", 1)
     _, lanes, (reject,) = read(corpus("".join(map(WIDE.format, ["0x4", "0x5", "0x4"]))))
     assert (len(lanes), reject.line) == (2, 2)
 
@@ -101,14 +101,14 @@ def test_an_export_that_states_no_length_is_read(corpus, text):
 @pytest.mark.parametrize("name", ["x.obs", "x.csv"])
 def test_an_export_of_a_cvti_that_gave_integers_reads_back(tmp_path, name):
     lanes = Lanes.of("cvti", np.uint32([[0x40600000]]), np.uint32([3]))
-    formats.write(tmp_path / name, name, DEVICE, [lanes])
+    ulpmap.corpus.write(tmp_path / name, name, DEVICE, [lanes])
     assert read(tmp_path / name)[1] == [("cvti", 0x40600000, 3)]
 
 
 def test_devices_that_take_turns_give_one_batch_each(corpus):
     text = "".join(f"OBS|gpudev|cl|d{n % 2}|cpu\nOBS|gpu|sin|0|{n:#x}|0x0\n" for n in range(100))
-    with formats.opened(corpus(text)) as content:
-        batches = list(formats.read(content, formats.Reading()))
+    with ulpmap.corpus.opened(corpus(text)) as content:
+        batches = list(ulpmap.corpus.read(content, ulpmap.corpus.Reading()))
     found = [(stated.device, lanes.operand_bits[0].tolist()) for stated, lanes in batches]
     assert found == [("d0", list(range(0, 100, 2))), ("d1", list(range(1, 100, 2)))]
 

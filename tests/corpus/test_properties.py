@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import ulpmap.corpus
 from support import CLEAN, CLEAN_TEXT, DEVICE, INF, SIGN, read
 from ulpmap import InputError
-from ulpmap import corpus as formats
 from ulpmap.lanes import Lanes, Provenance
 
 reusing_files = settings(
@@ -43,7 +43,7 @@ def write(path, provenance, lanes):
         Lanes.of(kernel, np.array([operands], np.uint32).T, np.array([out], np.uint32))
         for kernel, *operands, out in lanes
     ]
-    formats.write(path, path.name, provenance, [Lanes.concat(batches)])
+    ulpmap.corpus.write(path, path.name, provenance, [Lanes.concat(batches)])
     return path
 
 

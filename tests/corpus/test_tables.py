@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import ulpmap.corpus
 from support import CLEAN, INPUTS, NAN, ONE, SIGN, bits, read
 from ulpmap import InputError
-from ulpmap import corpus as formats
-from ulpmap.corpus import lines
+from ulpmap.corpus.readers import lines
 from ulpmap.lanes import Provenance
 
 TABLE = "kernel,input,output\nrcp,0x40400000,0x3eaaaaaa\nabsf,0x80000000,0x0\n"
@@ -123,7 +123,7 @@ def test_a_decimal_is_rounded_once(corpus):
 
 @pytest.mark.parametrize("last", ["3f800000", "0x3f800000"])
 def test_a_late_value_that_overturns_the_early_ones_refuses_the_file(corpus, monkeypatch, last):
-    monkeypatch.setattr(lines, "_BLOCK_CHARACTERS", 30)
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", 30)
     with pytest.raises(InputError, match="look like decimal at first"):
         read(corpus("kernel,input,output\n" + "absf,1,1\n" * 9 + f"absf,{last},{last}\n"))
 
@@ -158,9 +158,9 @@ def test_a_table_of_one_kernel_must_be_told_which(corpus):
 def test_numpys_validation_sets_give_their_float32_rows(path):
     rows = [line.split(",") for line in path.read_text().splitlines() if line.startswith("np.")]
     expected = [(int(x, 16), int(y, 16)) for kind, x, y, _ in rows if kind == "np.float32"]
-    reading = formats.Reading(path.name)
-    with formats.opened(path) as content:
-        list(formats.read(content, reading))
+    reading = ulpmap.corpus.Reading(path.name)
+    with ulpmap.corpus.opened(path) as content:
+        list(ulpmap.corpus.read(content, reading))
     _, lanes, rejects = read(path)
     assert expected
     assert ([lane[1:] for lane in lanes], rejects) == (expected, [])
@@ -214,3 +214,18 @@ def test_so_is_parquet_whose_metadata_is_not_ours(tmp_path, stated):
     pq.write_table(table.replace_schema_metadata({"ulpmap": stated}), tmp_path / "other")
     with pytest.raises(InputError, match="cannot be read as a Parquet corpus"):
         read(tmp_path / "other")
+
+
+def test_a_separator_in_a_quoted_heading_does_not_shift_the_columns(corpus):
+    text = 'kernel,"note, if any",input,output,flags\nsin,,0x1,0x2,0x3\n'
+    assert read(corpus(text))[1:] == ([("sin", 1, 2)], [])
+
+
+def test_rows_keep_their_order_and_line_numbers_however_each_is_quoted(corpus):
+    rows = [
+        "sin,0x1,0x1,A", '"sin","0x2",0x2,"A"', 'sin, "0x3" ,0x3, "A"', 'sin,"0x4"4,0x4,A',
+        'sin",0x5,0x5,"A', "sin,0x6,0x6,A,", "sin,0X7,0x7,A", '"sin",0x8,0x8,A',
+    ]  # fmt: skip
+    _, lanes, rejects = read(corpus("\n".join(["kernel,x,out,note", *rows, ""])))
+    assert [lane[1] for lane in lanes] == [1, 2, 3, 5, 6, 7, 8]
+    assert [reject.line for reject in rejects] == [5]

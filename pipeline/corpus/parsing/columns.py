@@ -1,17 +1,17 @@
-"""The columns of a table of lanes, in any format, as its headings name them."""
+"""Finding the role of each column of a table, such as `kernel` or `out_bits`, from its heading."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ..exceptions import InputError
-from ..lanes.batch import OPERAND_COLUMNS
-from ..lanes.provenance import STATED_FIELDS
-from .qualifiers import Qualifier
+from ...exceptions import InputError
+from ...lanes.batch import OPERAND_COLUMNS
+from ...lanes.provenance import STATED_FIELDS
+from .row_filters import RowFilter
 
-# Each column's headings: in lower case, without punctuation or a last word that names a notation.
-# Operands are taken in this order, whichever of them are there.
+# The headings for each role, in lower case, without punctuation or a last word such as `hex`.
+# The operand columns that a table has become in0, in1 and in2, in the order of these rows.
 _OPERANDS = (
     ("input", "in", "operand", "arg", "x", "a", "in0", "input0", "operand0", "arg0", "x0"),
     ("in1", "input1", "operand1", "arg1", "x1", "y", "b"),
@@ -26,24 +26,24 @@ _HEADINGS = {
     **{name: (name.replace("_", ""),) for name in ("lane", "provenance", *STATED_FIELDS)},
     **{f"operand {rank}": headings for rank, headings in enumerate(_OPERANDS)},
 }
-_COLUMN_OF = {heading: name for name, headings in _HEADINGS.items() for heading in headings}
+_ROLE_OF = {heading: name for name, headings in _HEADINGS.items() for heading in headings}
 _INDEX = re.compile(r"|index|__index_level_\d+__|Unnamed: \d+")
 _NOTATION_WORD = re.compile("(bits|hex|value|decimal)$")
 
-#: How the meaning of a column begins if it may give a row's float type or rounding mode.
-QUALIFIER = "qualifier "
+#: The prefix of the role of a column that may give a row's float type or rounding mode.
+FILTER_ROLE = "filter "
 
 
-def meaning(heading: str) -> str | None:
+def column_role(heading: str) -> str | None:
     if label := re.fullmatch(r'[\s"]*label[:.]\s*([^"]*[^\s"])[\s"]*', heading, re.IGNORECASE):
         return f"label:{label[1]}"
     word = re.sub(r"[\W_]+", "", heading.lower())
     plainer = re.sub(r"[\W_]+", "", re.sub(r"\(.*\)|\[.*\]", "", heading.lower()))
-    name = _COLUMN_OF.get(word) or _COLUMN_OF.get(_NOTATION_WORD.sub("", plainer))
-    return name or (QUALIFIER + word if Qualifier.of(heading) else None)
+    name = _ROLE_OF.get(word) or _ROLE_OF.get(_NOTATION_WORD.sub("", plainer))
+    return name or (FILTER_ROLE + word if RowFilter.of(heading) else None)
 
 
-def lacking_columns(headings: Sequence[str]) -> str:
+def missing_columns_message(headings: Sequence[str]) -> str:
     """The message for headings that are not those of a table of lanes."""
     found = ", ".join(repr(heading.strip(' "')[:40]) for heading in headings[:20]) or "none"
     return (
@@ -55,13 +55,15 @@ def lacking_columns(headings: Sequence[str]) -> str:
 @dataclass(frozen=True)
 class Layout:
     headings: tuple[str, ...]
-    #: The position of each column that is read, by what it means.
+    #: The position of each column that is read, by its role.
     positions: dict[str, int]
 
     @classmethod
     def of(cls, headings: Sequence[str]) -> Self | None:
         """None if these are not the headings of a table of lanes."""
-        found = [(name, at) for at, heading in enumerate(headings) if (name := meaning(heading))]
+        found = [
+            (name, at) for at, heading in enumerate(headings) if (name := column_role(heading))
+        ]
         positions = dict(found)
         operands = sorted(name for name in positions if name.startswith("operand "))
         if "out_bits" not in positions or not (operands or "inputs" in positions):
@@ -85,7 +87,7 @@ class Layout:
 
     @property
     def unread(self) -> list[str]:
-        """The headings of the other columns, but for a data frame's index."""
+        """The headings of the columns that are not read, except a data frame's index."""
         others = (
             h.strip(' "#')
             for at, h in enumerate(self.headings)

@@ -1,7 +1,8 @@
-"""From the fields of any format to checked lanes.
+"""Turning the fields of any format into checked lanes.
 
-Nearly every line of a large file is plain, and a format reads those in bulk. The rest come here
-as text, where each is read with every allowance, or is set aside with its reason.
+In a large file nearly every line is well formed, with its values in hex. The readers parse those
+in bulk, on the fast path. The other lines arrive here as text, on the slow path, where each is
+read in any of the accepted forms or is set aside with a reason.
 """
 
 import re
@@ -11,15 +12,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from .. import catalogue
-from ..floats import F32
-from ..lanes import MAX_ARITY, Lanes, Signature
-from ..lanes.batch import OPERAND_COLUMNS
-from .conversions import ConversionCheck
-from .names import MAX_NAME_CHARACTERS, canonical_name, require_few_kernels
+from ... import catalogue
+from ...floats import F32
+from ...lanes import MAX_ARITY, Lanes, Signature
+from ...lanes.batch import OPERAND_COLUMNS
+from ..decoding import ENCODING_ADVICE, UNDECODABLE
+from ..names import MAX_NAME_CHARACTERS, canonical_name, check_kernel_count
+from ..reading import Reading
+from .plausibility import ConversionCheck, StatedLength, is_cut_output
 from .precision import PrecisionCheck
-from .reading import Reading
-from .truncation import StatedLength, is_cut_output
 from .values import Column
 
 VALUE_COLUMNS = (*OPERAND_COLUMNS, "out_bits")
@@ -30,8 +31,8 @@ _WHOLE_HEX = re.compile("(0[xX])?[0-9a-fA-F]{8}")
 _TOTALS = ("Total", "TOTAL", "Totals")
 _BAD_NAME = f"expected a kernel's name, of at most {MAX_NAME_CHARACTERS} printable characters"
 
-#: Gives `line` and `text` for line numbers.
-Texts = Callable[[pl.Series], pl.DataFrame]
+#: A function from line numbers to a frame of `line` and `text`.
+LineTexts = Callable[[pl.Series], pl.DataFrame]
 
 
 @dataclass
@@ -52,42 +53,41 @@ class FieldParser:
     _lanes_before: int = 0
 
     def parse(
-        self, plain: pl.DataFrame | None, fields: pl.DataFrame, texts: Texts
+        self, fast: pl.DataFrame | None, fields: pl.DataFrame, texts: LineTexts
     ) -> tuple[pl.DataFrame, Lanes]:
         """A block's good rows, in order, and their lanes.
 
-        `plain` is from `Cells.rows`. `fields` has the others: `line`; `kernel`, `lane` and the
-        values as text; the `reason`, if the format has found the line wanting; and `last`, the
-        value that the file ends in, if it does. Other columns of both are passed on.
+        `fast` has the fast path's rows: `line`, `kernel`, `lane`, `arity` and the values as bits.
+        `fields` has the other rows: `line`; `kernel`, `lane` and the values as text; a `reason`
+        if the reader has rejected the line; and `last`, the value that ends a file with no final
+        line break. Any other columns of either are passed on.
         """
-        if plain is not None and len(plain):
+        if fast is not None and len(fast):
             for column in self.columns.values():
                 column.has_0x = True
-        parts = [] if plain is None else [plain]
+        parts = [] if fast is None else [fast]
         bad = []
-        if len(fields) or plain is None:
+        if len(fields) or fast is None:
             read = self._read(fields)
             bad.append(read.filter(pl.col("reason").is_not_null()).select("line", "reason"))
             good = read.filter(pl.col("reason").is_null()).drop("reason")
-            parts += [good] * (len(good) > 0 or plain is None)
+            parts += [good] * (len(good) > 0 or fast is None)
         rows = (
             parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed").sort("line")
         )
         lanes, reasons = self._lanes(rows)
-        for check in (lambda *_: reasons, self._cut_output, self._too_few_digits):
+        for check in (lambda *_: reasons, self._cut_output_reason, self._few_digits_reason):
             if (faults := check(rows, lanes)) is not None:
                 bad.append(rows.select("line", reason=faults).drop_nulls())
                 rows, lanes = rows.filter(faults.is_null()), lanes[faults.is_null().to_numpy()]
         if any(map(len, bad)):
-            rejects = pl.concat(bad).sort("line")
-            text = texts(rejects["line"])["text"].str.slice(0, MAX_REJECT_CHARACTERS)
-            self.reading.rejects.extend(rejects.insert_column(1, text).to_arrow())
+            self._set_aside(pl.concat(bad).sort("line"), texts)
         self._lanes_before += len(rows)
         self._conversions.add(lanes)
         return rows, lanes
 
     def finish(self, is_export: bool = False) -> None:
-        """Refuses the file for what only the whole of it shows."""
+        """Make the checks that need the whole file."""
         left_out = self.reading.rejects.count + self.reading.skipped.total()
         self.length.require(self._lanes_before + left_out)
         for column in self.columns.values():
@@ -95,6 +95,14 @@ class FieldParser:
         self.precision.finish()
         if not is_export:  # An export holds what a device gave, however wrong.
             self._conversions.finish()
+
+    def _set_aside(self, rejects: pl.DataFrame, texts: LineTexts) -> None:
+        text = texts(rejects["line"])["text"].str.slice(0, MAX_REJECT_CHARACTERS)
+        advice = f". The line has bytes that cannot be decoded: {ENCODING_ADVICE}"
+        note = pl.when(text.str.contains(UNDECODABLE)).then(pl.lit(advice)).otherwise(pl.lit(""))
+        shown = text.str.replace_all(UNDECODABLE, "\ufffd")
+        table = rejects.select("line", text=shown, reason=pl.col("reason") + note).to_arrow()
+        self.reading.rejects.extend(table)
 
     def _read(self, fields: pl.DataFrame) -> pl.DataFrame:
         found = ((name, catalogue.find(name)) for name in fields["kernel"].drop_nulls().unique())
@@ -111,7 +119,7 @@ class FieldParser:
                 .then(pl.lit("expected a kernel's name"))
                 .when(pl.col("lane").is_not_null() & (lane.fill_null(-1) < 0))
                 .then(pl.lit("expected a lane number")),
-                self._thousands(fields),
+                self._thousands_reason(fields),
             ),
         )
         usable = fields["reason"].is_null()
@@ -141,14 +149,14 @@ class FieldParser:
             arity=pl.sum_horizontal(pl.col(OPERAND_COLUMNS).is_not_null()).cast(pl.UInt8),
             reason=pl.coalesce(
                 "reason",
-                pl.when(pl.col("last").str.contains(self._short_hex())).then(
+                pl.when(pl.col("last").str.contains(self._short_hex_pattern())).then(
                     pl.lit("the file ends in a value of under 8 digits, which may be cut short")
                 ),
                 *(values["reason"] for values in parsed.values()),
             ),
         )
 
-    def _thousands(self, fields: pl.DataFrame) -> pl.Expr:
+    def _thousands_reason(self, fields: pl.DataFrame) -> pl.Expr:
         """The reason to set aside 1.024 in a file that has decimal commas, or the reverse."""
         values = pl.col(VALUE_COLUMNS)
 
@@ -169,14 +177,15 @@ class FieldParser:
         reason = "a point or a comma here may mark thousands: write numbers without such marks"
         return pl.when(is_unclear).then(pl.lit(reason))
 
-    def _cut_output(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Series | None:
+    def _cut_output_reason(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Series | None:
         """The reason to set aside a last lane that ends in a decimal, with no line break."""
         last = rows["last"][-1] if len(rows) and "last" in rows.columns else None
         if last is None or _WHOLE_HEX.fullmatch(last):
             return None
         line = rows["line"][-1]
         is_cut = is_cut_output(last, lanes[-1:])
-        # People type short numbers and leave off the line break, so the others must be longer.
+        # People type short numbers and omit the line break, so suspect this one only if it is
+        # shorter than another output.
         digits = rows.get_column("out_bits/digits", default=pl.Series([0])).fill_null(0)
         if is_cut and rows["ends_in_output"][-1] and (digits > digits[-1]).any():
             reason = (
@@ -190,36 +199,36 @@ class FieldParser:
             )
         return None
 
-    def _too_few_digits(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Series | None:
-        unclear = self.precision.unclear(rows, lanes)
+    def _few_digits_reason(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Series | None:
+        unclear = self.precision.ambiguous_lanes(rows, lanes)
         if not unclear.any():
             return None
         return pl.select(
             pl.when(pl.Series(unclear)).then(pl.lit(self.precision.reason))
         ).to_series()
 
-    def _short_hex(self) -> str:
-        """A cut leaves `0` of `0x3f`, and of `0.5`."""
+    def _short_hex_pattern(self) -> str:
+        """Matches a hex value of under 8 digits. A lone `0` may be all that is left of 0x3f."""
         bare_is_hex = self.reading.values == "hex" or any(
-            column.has_bare_hex or column.vouched_hex for column in self.columns.values()
+            column.has_bare_hex or column.hex_by_default for column in self.columns.values()
         )
         has_0x = any(column.has_0x for column in self.columns.values())
         return f"^((0[xX]){'?' * bare_is_hex}[0-9a-fA-F]{{0,7}}{'|0' * has_0x})$"
 
     def _lanes(self, rows: pl.DataFrame) -> tuple[Lanes, pl.Series | None]:
         """All the rows as lanes and, if some do not fit their kernels, why not."""
-        stretches = rows["kernel"].rle().struct.unnest()
-        given = stretches["value"].unique(maintain_order=True)
-        positions = stretches["value"].cast(pl.Enum(given)).to_physical().to_numpy()
+        spans = rows["kernel"].rle().struct.unnest()
+        given = spans["value"].unique(maintain_order=True)
+        positions = spans["value"].cast(pl.Enum(given)).to_physical().to_numpy()
         names = [canonical_name(name) for name in given]
         distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
-        require_few_kernels(len(self._arities.keys() | distinct.keys() - {None}))
+        check_kernel_count(len(self._arities.keys() | distinct.keys() - {None}))
         numbering = np.array([distinct[name] for name in names], np.int32)
-        codes = np.repeat(numbering[positions], stretches["len"].to_numpy())
+        codes = np.repeat(numbering[positions], spans["len"].to_numpy())
 
         found = rows["arity"].to_numpy()
         for name, code in distinct.items():
-            if name and name not in self._arities:  # The catalogue says, or else its first row.
+            if name and name not in self._arities:  # An unknown kernel's first row decides.
                 known = catalogue.find(name)
                 self._arities[name] = known.arity if known else int(found[(codes == code).argmax()])
         kernels = tuple(

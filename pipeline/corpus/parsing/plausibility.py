@@ -1,29 +1,28 @@
-"""Signs that a file, or a line of it, has lost its end."""
+"""Noticing a file that parses, but is truncated or has integers where floats belong.
 
-import re
+Some checks compare outputs with quick estimates of the right ones. The estimates only show how a
+file was written. They never judge a device.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from ..exceptions import InputError
-from ..floats import F32
-from ..floats.text import decimal_text
-from ..lanes import Lanes
-from .estimates import estimated
-from .lines import Block
+from ... import catalogue
+from ...exceptions import InputError
+from ...floats import F32, Doubles, Mask
+from ...floats.mode import default_mode
+from ...floats.text import decimal_text
+from ...lanes import Lanes, Signature
 
-WRAPPED = "its last value seems to go on in the next line, as if a terminal had wrapped it"
-
-_SHORT_HEX_AT_END = re.compile(r"(?i)[|,;\s](0(?:x[0-9a-f]{0,7})?)$")
-_WHOLE_HEX = re.compile(r"(?i)0x[0-9a-f]{8}")
+_CVTI = Signature("cvti", 1)
 
 
 @dataclass
 class StatedLength:
-    """What the exports in a file say of their length. Each marks its start and its end."""
+    """The number of lanes that a file's exports claim. Each export marks its start and end."""
 
-    #: How to make the file readable, for one who has shortened it on purpose.
+    #: How to make the file readable, for a user who has shortened it on purpose.
     remedy: str
     starts: int = 0
     ends: int = 0
@@ -34,7 +33,7 @@ class StatedLength:
         self.lanes += lanes
 
     def require(self, rows: int) -> None:
-        """`rows` counts the lines that were set aside too."""
+        """Refuse a truncated export. `rows` includes the lines that were set aside."""
         if self.starts > self.ends:
             fault = f"it ends after {rows:,} lanes, before the count that closes an export"
         elif rows < self.lanes:
@@ -42,31 +41,51 @@ class StatedLength:
         else:
             return
         raise InputError(
-            f"it is an export that was cut short: {fault}. Copy or export it again. If you left "
-            f"lanes out on purpose, {self.remedy}."
+            f"the file is an export that was cut short: {fault}. Copy or export it again. If you "
+            f"left lanes out on purpose, {self.remedy}."
         )
 
 
-def wrapped_lines(block: Block, others: pl.DataFrame) -> list[int]:
-    """The lines that end in part of a hex value whose other digits are the whole next line."""
-    is_rest = others["text"].str.contains("^[xX]?[0-9a-fA-F]{1,8}$")
-    if not is_rest.any():
-        return []
-    rests = others.filter(is_rest, pl.col("line") > block.first_line)
-    before = block.lines(rests["line"] - 1)
-    return [
-        line
-        for (line, text), rest in zip(before.iter_rows(), rests["text"], strict=True)
-        if (start := _SHORT_HEX_AT_END.search(text)) and _WHOLE_HEX.fullmatch(start[1] + rest)
-    ]
+@dataclass
+class ConversionCheck:
+    """Notices a file that gives integers as the outputs of `cvti`, which returns floats."""
+
+    _lanes: int = 0
+    _integers: int = 0
+    _example: str = ""
+
+    def add(self, lanes: Lanes) -> None:
+        if _CVTI not in lanes.kernels:
+            return
+        lanes = lanes.only([_CVTI.name])
+        operands = F32.values(lanes.operand_bits[0])
+        # Below 1, the integer and the float are both 0. From 2^29, an integer's bits may also be
+        # those of a whole float.
+        is_decisive = (np.abs(operands) >= 1) & (np.abs(operands) < 2.0**29)
+        is_integer = is_decisive & (np.abs(lanes.out_bits.view(np.int32) - operands) < 1)
+        self._lanes += int(is_decisive.sum())
+        self._integers += int(is_integer.sum())
+        if is_integer.any() and not self._example:
+            at = is_integer.argmax()
+            self._example = f"cvti({operands[at]:.9g}) = {lanes.out_bits[at]:#010x}"
+
+    def finish(self) -> None:
+        """Refuse if most outputs are integers. A few are a device's errors, to be judged later."""
+        if 2 * self._integers > self._lanes:
+            raise InputError(
+                f"cvti returns the integer converted back to a float, so cvti(3.5) is 3.0, or "
+                f"0x40400000; found integers, such as {self._example}. The kernel cvtint returns "
+                f"the integer itself: name it in the file, or give --kernel cvtint if the file "
+                f"names none."
+            )
 
 
 def is_cut_output(text: str, lane: Lanes) -> bool | None:
     """Whether a decimal that ends the file is only the start of its lane's right output.
 
-    None if the output is not the right one, and may have been cut or not.
+    None means that there is no way to tell: the output is wrong, or the kernel is unknown.
     """
-    (value,), (known,) = estimated(lane)
+    (value,), (known,) = estimate_outputs(lane)
     if not known:
         return None
     right = F32.cast([value])
@@ -75,3 +94,27 @@ def is_cut_output(text: str, lane: Lanes) -> bool | None:
     forms = (decimal_text(int(right[0])), f"{value:.9g}", f"{value:.17g}", f"{value:.18e}")
     text = text.lower().replace(",", ".")
     return any(form.startswith(text) for form in forms) or None
+
+
+def estimate_outputs(lanes: Lanes) -> tuple[Doubles, Mask]:
+    """Each lane's right output as a float32's value, and whether its kernel has one."""
+    values, known = np.full(len(lanes), np.nan), np.zeros(len(lanes), bool)
+    with default_mode():
+        for (name, arity), where in lanes.by_kernel():
+            kernel = catalogue.find(name)
+            if kernel is None or not (kernel.is_float or kernel.whole_float):
+                continue
+            operands = lanes.operand_bits[:arity, where]
+            result = kernel.evaluate(
+                *(operands if kernel.operands == "bits" else F32.values(operands))
+            )
+            values[where] = F32.values(F32.cast(result) if kernel.is_float else result)
+            known[where] = True
+    return values, known
+
+
+def seem_wrong(lanes: Lanes) -> tuple[Mask, Mask]:
+    """The lanes whose outputs are not their estimates, and those that have an estimate."""
+    values, known = estimate_outputs(lanes)
+    outputs = F32.values(lanes.out_bits)
+    return known & (values != outputs) & ~(np.isnan(values) & np.isnan(outputs)), known

@@ -1,9 +1,10 @@
 """Finding decimals that were printed with too few digits to tell float32s apart.
 
-No one value shows it: 0.841471 is what %g makes of sixteen float32s, and is also the shortest
-decimal of one of them. A column of outputs does show it, in either of two ways. It may hold values
-that are longer than their shortest decimals, so that a format must have set their length. Or it
-may hold too many short ones, among the outputs that seem wrong, for that to be chance.
+One value cannot show this. 0.841471 is what %g prints for sixteen float32s, but it is also the
+shortest decimal of one of them. A column of outputs can show it, in two ways:
+
+- Some values are longer than their shortest decimals, so a format must have set their length.
+- Among the outputs that seem wrong, too many are short for that to be chance.
 """
 
 from dataclasses import dataclass
@@ -12,17 +13,22 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ..exceptions import InputError
-from ..floats import F32, Bits, Doubles, Mask
-from ..lanes import Lanes
-from ..lanes.batch import OPERAND_COLUMNS
-from .decimals import WRITTEN, written
-from .estimates import estimated, seem_wrong
+from ...exceptions import InputError
+from ...floats import F32, Bits, Doubles, Mask
+from ...lanes import Lanes
+from ...lanes.batch import OPERAND_COLUMNS
+from .plausibility import estimate_outputs, seem_wrong
 
-_SAMPLE = 4096
+#: The columns that `count_digits` returns.
+DIGIT_COLUMNS = ("number", "digits", "places", "zeros", "has_exponent")
+
+# Shortest decimals are printed without an exponent up to 1e16 or more, so from this size they may
+# be padded with zeros: NumPy writes the float32 123456792 as 123456790.0.
+_LEAST_PADDED = 1e7
+_SAMPLE_SIZE = 4096
 #: A relative error that the loss of a few last digits does not explain.
-_FAR = 1e-3
-#: What `DataFrame.to_json` keeps unless told otherwise. It uses exponents only outside this range.
+_LARGE_ERROR = 1e-3
+#: The places that pandas' `to_json` keeps by default, and the range in which it uses no exponent.
 _PANDAS_PLACES, _PANDAS_RANGE = 10, (1e-15, 1e15)
 _ADVICE = (
     "write the file again with 9 significant digits (%.9g) or with bits, or give "
@@ -30,9 +36,61 @@ _ADVICE = (
 )
 
 
+def count_digits(text: pl.Series) -> pl.DataFrame:
+    """Describe how each finite decimal is written. For -0.0120 the result is:
+
+    `number` -0.012, significant `digits` 3, `places` 4 and trailing `zeros` 1.
+    An exponent moves the places: 1.5e-3 has 4, and 1e3 has -3.
+    """
+    mantissa, exponent = pl.col("field_0"), pl.col("field_1")
+    figures, fraction = pl.col("figures"), pl.col("fraction")
+    digits = figures.str.len_bytes().cast(pl.Int32)
+    zeros = digits - figures.str.strip_chars_end("0").str.len_bytes().cast(pl.Int32)
+    is_padded = (
+        exponent.is_null()
+        & (pl.col("number").abs() >= _LEAST_PADDED)
+        & (fraction <= pl.col("zeros").clip(upper_bound=1))
+    )
+    padding = pl.when(is_padded).then("zeros").otherwise(0)
+    after_point = mantissa.str.len_bytes() - mantissa.str.find(".", literal=True) - 1
+    return (
+        text.str.split_exact("e", 1)
+        .struct.unnest()
+        .with_columns(
+            number=text.cast(pl.Float64, strict=False),
+            figures=mantissa.str.replace(".", "", literal=True).str.strip_chars_start("+-0"),
+            fraction=after_point.cast(pl.Int32).fill_null(0),
+        )
+        .with_columns(digits=digits, zeros=zeros)
+        .select(
+            "number",
+            digits=pl.col("digits") - padding,
+            places=fraction - exponent.cast(pl.Int32, strict=False).fill_null(0) - padding,
+            zeros=pl.col("zeros") - padding,
+            has_exponent=exponent.is_not_null(),
+        )
+    )
+
+
+def differs_from_float32(decimals: pl.DataFrame) -> pl.Series:
+    """Whether each decimal, from `count_digits`, differs in any digit from the float in `bits`."""
+    nearest = pl.col("bits").reinterpret(dtype=pl.Float32)
+    number = pl.col("number")
+    # The second term allows for the rounding of `number` itself to a double.
+    slack = 0.5 * 10.0 ** -pl.col("places").cast(pl.Float64) + number.abs() * 1.01 * 2.0**-53
+    differs = ((nearest.cast(pl.Float64) - number).abs() > slack).fill_null(False)
+    found = decimals.select(differs).to_series()
+    if not found.any():
+        return found
+    # At a power of two the shortest decimal need not be the nearest: 2^-96 is 1.2621775e-29.
+    is_shortest = nearest.cast(pl.String).cast(pl.Float64) == number
+    is_shortest &= (pl.col("zeros") == 0) & (pl.col("digits") <= 9)
+    return decimals.select(differs & ~is_shortest).to_series()
+
+
 @dataclass(frozen=True)
 class _Decimals:
-    """One column's values, as `decimals.written` gives them. All are NaN for any other cell."""
+    """One column's decimals, from `count_digits`. They are NaN for a cell that has none."""
 
     bits: Bits
     number: Doubles
@@ -43,7 +101,7 @@ class _Decimals:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, name: str, bits: Bits) -> Self:
-        parts = (rows[f"{name}/{part}"].cast(pl.Float64).to_numpy() for part in WRITTEN)
+        parts = (rows[f"{name}/{part}"].cast(pl.Float64).to_numpy() for part in DIGIT_COLUMNS)
         return cls(bits & F32.magnitude_mask, *parts)
 
     @property
@@ -60,11 +118,11 @@ class _Decimals:
         return positional & ~np.isnan(size)
 
     @property
-    def most_digits(self) -> int:
+    def max_digits(self) -> int:
         return int(np.nanmax(self.digits, initial=0))
 
     @property
-    def most_places(self) -> int | None:
+    def max_places(self) -> int | None:
         """None if some value has an exponent, and so the column has no fixed number of places."""
         positional = self.positional
         if self.has_exponent[positional].any():
@@ -73,25 +131,25 @@ class _Decimals:
 
     def has_needless_digits(self, among: Mask) -> bool:
         """Whether any of these values is longer than its shortest decimal."""
-        sample = np.flatnonzero(among & (self.digits >= 5))[:_SAMPLE]
-        shortest = written(pl.Series(self.bits[sample].view(np.float32)).cast(pl.String))
+        sample = np.flatnonzero(among & (self.digits >= 5))[:_SAMPLE_SIZE]
+        shortest = count_digits(pl.Series(self.bits[sample].view(np.float32)).cast(pl.String))
         return bool((self.digits[sample] > shortest["digits"].to_numpy()).any())
 
 
 @dataclass(frozen=True)
-class _Format:
-    """The most that a format writes: significant digits as in %g, or places as in %f."""
+class _PrintFormat:
+    """A format's limits: significant digits as in %g, or decimal places as in %f."""
 
     digits: int | None = None
     places: int | None = None
 
     def last_place(self, values: _Decimals) -> Doubles:
-        """The last place that it would write of each value. NaN where it sets no limit."""
+        """The last decimal place that the format prints of each value. NaN if it is unlimited."""
         last = np.full(len(values.bits), np.nan)
-        if self.digits is not None and values.most_digits <= self.digits:
+        if self.digits is not None and values.max_digits <= self.digits:
             last = np.where(values.digits > 0, values.places - values.digits + self.digits, last)
-        most_places = values.most_places
-        if self.places is not None and most_places is not None and most_places <= self.places:
+        max_places = values.max_places
+        if self.places is not None and max_places is not None and max_places <= self.places:
             last = np.where(values.positional, np.fmin(last, self.places), last)
         return last
 
@@ -103,12 +161,12 @@ class _Format:
 
 @dataclass
 class PrecisionCheck:
-    """Follows one file, block by block."""
+    """Looks for a format with too few digits in one file, block by block."""
 
     is_json: bool = False
-    _format: _Format | None = None
+    _format: _PrintFormat | None = None
     _lanes: int = 0
-    _unclear: int = 0
+    _ambiguous: int = 0
 
     @property
     def reason(self) -> str:
@@ -117,7 +175,7 @@ class PrecisionCheck:
             advice = f"pandas' to_json loses small values, so use its to_parquet; or {advice}"
         return f"{self._format} are too few digits to tell float32s apart here: {advice}"
 
-    def unclear(self, rows: pl.DataFrame, lanes: Lanes) -> Mask:
+    def ambiguous_lanes(self, rows: pl.DataFrame, lanes: Lanes) -> Mask:
         """The lanes with a value that several float32s would have been printed as."""
         self._lanes += len(lanes)
         names = (*OPERAND_COLUMNS, "out_bits")
@@ -126,41 +184,43 @@ class PrecisionCheck:
             for name, bits in zip(names, (*lanes.operand_bits, lanes.out_bits), strict=True)
             if f"{name}/number" in rows.columns
         }
-        unclear = np.zeros(len(lanes), bool)
+        ambiguous = np.zeros(len(lanes), bool)
         if not columns:
-            return unclear
+            return ambiguous
         if self.is_json and _is_from_pandas(list(columns.values())):
-            self._format = _Format(places=_PANDAS_PLACES)
+            self._format = _PrintFormat(places=_PANDAS_PLACES)
         elif "out_bits" in columns:
-            found = _format_of(columns["out_bits"], lanes) or _padded(list(columns.values()))
+            found = _format_of(columns["out_bits"], lanes) or _zero_padded_format(
+                list(columns.values())
+            )
             self._format = found or self._format
         if self._format is None:
-            return unclear
-        doubtful, is_lost = unclear.copy(), unclear.copy()
+            return ambiguous
+        doubtful, is_lost = ambiguous.copy(), ambiguous.copy()
         for values in columns.values():
             last = self._format.last_place(values)
             is_shared = _distance_to_neighbour(values) <= 0.5 * 10.0**-last
             doubtful |= is_shared
-            is_lost |= 10.0**-last > _FAR * np.abs(values.number)
+            is_lost |= 10.0**-last > _LARGE_ERROR * np.abs(values.number)
             is_round = (values.places - values.zeros < last - 1) | (values.digits == 1)
-            unclear |= is_shared & values.inexact & ~is_round
-        # A round number, such as 0.0, 0.5 or 1e-10, is believed unless its lane then seems wrong in
-        # a way that the printing could explain.
-        rest = np.flatnonzero(doubtful & ~unclear)
-        right, outputs = estimated(lanes[rest])[0], F32.values(lanes.out_bits[rest])
-        is_near = np.isclose(outputs, right, rtol=_FAR, atol=0)
-        unclear[rest] = seem_wrong(lanes[rest])[0] & (is_near | is_lost[rest])
-        self._unclear += int(unclear.sum())
-        return unclear
+            ambiguous |= is_shared & values.inexact & ~is_round
+        # A round number, such as 0.0, 0.5 or 1e-10, is accepted, unless its lane then seems wrong
+        # in a way that the printing could explain.
+        rest = np.flatnonzero(doubtful & ~ambiguous)
+        right, outputs = estimate_outputs(lanes[rest])[0], F32.values(lanes.out_bits[rest])
+        is_near = np.isclose(outputs, right, rtol=_LARGE_ERROR, atol=0)
+        ambiguous[rest] = seem_wrong(lanes[rest])[0] & (is_near | is_lost[rest])
+        self._ambiguous += int(ambiguous.sum())
+        return ambiguous
 
     def finish(self) -> None:
-        if 2 * self._unclear > self._lanes:
-            raise InputError(f"in {self._unclear:,} of its {self._lanes:,} lanes, {self.reason}")
+        if 2 * self._ambiguous > self._lanes:
+            raise InputError(f"in {self._ambiguous:,} of its {self._lanes:,} lanes, {self.reason}")
 
 
 def _is_from_pandas(columns: list[_Decimals]) -> bool:
     """Other writers of JSON give the digits that a value needs, and a small value an exponent."""
-    places = [values.most_places for values in columns]
+    places = [values.max_places for values in columns]
     if any(most is None or most > _PANDAS_PLACES for most in places):
         return False
     return any(
@@ -170,41 +230,41 @@ def _is_from_pandas(columns: list[_Decimals]) -> bool:
     )
 
 
-def _format_of(outputs: _Decimals, lanes: Lanes) -> _Format | None:
+def _format_of(outputs: _Decimals, lanes: Lanes) -> _PrintFormat | None:
     """The format that limits these outputs, if there is evidence of one."""
-    digits = outputs.most_digits
-    found = _Format(digits if digits < 9 else None, _fixed_places(outputs))
-    if found == _Format():
+    digits = outputs.max_digits
+    found = _PrintFormat(digits if digits < 9 else None, _fixed_places(outputs))
+    if found == _PrintFormat():
         return None
     last = found.last_place(outputs)
     if outputs.has_needless_digits(outputs.places == last):
         return found
-    # A float32 has a decimal this short only with a chance of its gap over the last place's unit.
+    # The chance that a float32 has a decimal this short is its gap over the last place's unit.
     gap = F32.values(outputs.bits + np.uint32(1)) - F32.values(outputs.bits)
     chance = gap * 10.0**last
-    sample = np.flatnonzero(outputs.inexact & (chance < 1))[:_SAMPLE]
+    sample = np.flatnonzero(outputs.inexact & (chance < 1))[:_SAMPLE_SIZE]
     wrong, known = seem_wrong(lanes[sample])
     sample = sample[wrong | (~known & (digits >= 5))]
     distinct = sample[np.unique(outputs.bits[sample], return_index=True)[1]]
-    # A few very short outputs are what people type, and are taken at their word. Six digits are
-    # what C and C++ print unless told otherwise, so less evidence is needed for those.
+    # A few very short outputs were probably typed by hand, so they are accepted. C and C++ print
+    # six digits by default, so less evidence is needed for that length.
     least, limit = (2, 1e-3) if digits == 6 else (4 if digits >= 4 else 16, 1e-6)
     is_unlikely = np.log(chance[distinct]).sum() < np.log(limit)
     return found if len(distinct) >= least and is_unlikely else None
 
 
-def _padded(columns: list[_Decimals]) -> _Format | None:
-    """%f, if every value has the same places and some, like 2.000000, are padded to have them."""
+def _zero_padded_format(columns: list[_Decimals]) -> _PrintFormat | None:
+    """Recognise %f: every value has the same places, and some are padded, as 2.000000 is."""
     places = np.concatenate([values.places for values in columns])
     stated = np.unique(places[~np.isnan(places)])
     if len(stated) == 1 and stated[0] >= 4 and any((values.zeros >= 3).any() for values in columns):
-        return _Format(places=int(stated[0]))
+        return _PrintFormat(places=int(stated[0]))
     return None
 
 
 def _fixed_places(outputs: _Decimals) -> int | None:
     """The number of places, if values of different sizes all have it. Zeros may be left off."""
-    places = outputs.most_places
+    places = outputs.max_places
     inexact = outputs.places[outputs.inexact & outputs.positional]
     if places is None or not len(inexact) or np.mean(inexact >= places - 1) < 0.8:
         return None
@@ -213,7 +273,7 @@ def _fixed_places(outputs: _Decimals) -> int | None:
 
 
 def _distance_to_neighbour(values: _Decimals) -> Doubles:
-    """From each decimal to the second nearest float32."""
+    """The distance from each decimal to its second nearest float32."""
     size, bits = np.abs(values.number), values.bits
     above = F32.values(bits + np.uint32(1)) - size
     below = np.where(bits > 0, size - F32.values(bits - np.uint32(1)), np.inf)

@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
+from ..decoding import UNDECODABLE
+
 # NumPy writes float32 as <f4. The integer types are those of an integer kernel's rows.
 _FLOAT32 = re.compile(r"(np|numpy|torch)?(float32|f32|fp32|f4|float|single|binary32|u?int32)")
 _OTHER_TYPE = re.compile(
@@ -26,7 +28,7 @@ _DIRECTED = re.compile(
         r"|trunc(ate)?|chop|nearmaxmag|(near(est)?)?(ties?|half)?(to)?(away(fromzero)?|up|down)"
     )
 )
-#: Modes that can be nothing else, as `up`, `max` or `default` can.
+#: The beginnings of names that must be modes. `up`, `max` and `default` could be something else.
 _UNMISTAKABLE = re.compile("r|fe|mpfr|to|near|ties")
 
 _TYPE_HEADINGS = ("type", "datatype", "precision", "prec", "format", "fmt")
@@ -34,16 +36,19 @@ _MODE_HEADING = re.compile(r"(fp|fe)?(round(ing)?|rnd|r)(mode|dir|direction)|rou
 _MAYBE_MODE_HEADING = re.compile(r".*(round|rnd).*|.*mode|rm|rc|dir|direction|fenv")
 
 
-class _Verdict(NamedTuple):
-    """Why a row is skipped, or why it is set aside. With neither, it is a lane."""
+class _Exclusion(NamedTuple):
+    """Why a row is skipped, or why it is set aside. If both are None, the row is a lane."""
 
     skipped: str | None = None
     reason: str | None = None
 
 
 @dataclass
-class Qualifier:
-    """One such column. Under a heading like `mode` or `type`, its cells show whether it is one."""
+class RowFilter:
+    """A column of float types or rounding modes.
+
+    A heading such as `mode` or `type` is not certain to be one, so the cells decide.
+    """
 
     heading: str
     is_type: bool
@@ -59,40 +64,40 @@ class Qualifier:
         return None
 
     def keeps(self, cells: pl.Series) -> pl.Series:
-        return ~cells.fill_null("").is_in(list(self._verdicts(cells)))
+        return ~cells.fill_null("").is_in(list(self._exclusions(cells)))
 
     def applied(self, fields: pl.DataFrame, name: str, skipped: Counter[str]) -> pl.DataFrame:
-        """The rows less those that are skipped, and with a `reason` where the cell is unclear."""
-        verdicts = self._verdicts(fields[name])
+        """Drop and count the skipped rows. Give a `reason` to rows whose cell is not understood."""
+        exclusions = self._exclusions(fields[name])
         cell = pl.col(name).fill_null("")
-        skips = {text: v.skipped for text, v in verdicts.items() if v.skipped}
-        reasons = {text: v.reason for text, v in verdicts.items() if v.reason}
+        skips = {text: v.skipped for text, v in exclusions.items() if v.skipped}
+        reasons = {text: v.reason for text, v in exclusions.items() if v.reason}
         is_skipped = cell.is_in(list(skips)) & pl.col("reason").is_null()
         for text, count in fields.filter(is_skipped).group_by(name).len().sort(name).rows():
             skipped[skips[text]] += count
         reason = cell.replace_strict(reasons, default=None, return_dtype=pl.String)
         return fields.filter(~is_skipped).with_columns(reason=pl.coalesce("reason", reason))
 
-    def _verdicts(self, cells: pl.Series) -> dict[str, _Verdict]:
-        """For each distinct cell whose rows are not lanes."""
+    def _exclusions(self, cells: pl.Series) -> dict[str, _Exclusion]:
+        """The exclusion for each distinct cell whose rows are not lanes."""
         if not self.is_certain:  # It may hold a measurement, such as `rounding_error`.
             cells = cells.filter(cells.str.contains(r"[a-df-zA-DF-Z]|^\s*\d\s*$"))
             cells = cells.filter(~cells.str.contains("0[xX]"))
         words = {text: _word(text) for text in cells.fill_null("").unique()}
-        verdicts = self._types(words) if self.is_type else self._modes(words)
-        return {text: verdict for text, verdict in verdicts.items() if any(verdict)}
+        exclusions = self._types(words) if self.is_type else self._modes(words)
+        return {text: exclusion for text, exclusion in exclusions.items() if any(exclusion)}
 
-    def _types(self, words: dict[str, str]) -> dict[str, _Verdict]:
-        unclear = _Verdict(
+    def _types(self, words: dict[str, str]) -> dict[str, _Exclusion]:
+        unclear = _Exclusion(
             reason="expected a float type, such as float32" * self.is_certain or None
         )
         return {
-            text: _Verdict(f"of type {text.strip()}") if _OTHER_TYPE.fullmatch(word) else unclear
+            text: _Exclusion(f"of type {text.strip()}") if _OTHER_TYPE.fullmatch(word) else unclear
             for text, word in words.items()
             if not _FLOAT32.fullmatch(word)
         }
 
-    def _modes(self, words: dict[str, str]) -> dict[str, _Verdict]:
+    def _modes(self, words: dict[str, str]) -> dict[str, _Exclusion]:
         stated = set(words.values()) - {""}
         modes = {word for word in stated if _NEAREST.fullmatch(word) or _DIRECTED.fullmatch(word)}
         self.is_certain |= any(map(_UNMISTAKABLE.match, modes))
@@ -100,16 +105,17 @@ class Qualifier:
         is_numbered &= stated <= set("01234")
         if not (self.is_certain or is_numbered or modes == stated):
             return {}
-        unclear = _Verdict(
+        unclear = _Exclusion(
             reason=f"expected a rounding mode by name, such as RN, RZ, RU or RD, under "
             f"{self.heading.strip()!r}. Rename that column if it holds something else"
         )
         return {
-            text: _Verdict(f"of rounding mode {text.strip()}") if word in modes else unclear
+            text: _Exclusion(f"of rounding mode {text.strip()}") if word in modes else unclear
             for text, word in words.items()
             if word and not _NEAREST.fullmatch(word)
         }
 
 
 def _word(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.lower())
+    """Lower case without punctuation. Undecodable text stays, since an empty mode means RN."""
+    return re.sub(rf"[^\w{UNDECODABLE}]|_", "", text.lower())

@@ -9,24 +9,25 @@ from itertools import pairwise
 
 import polars as pl
 
-from .. import catalogue
-from ..exceptions import InputError
-from ..lanes import Lanes, Provenance
-from ..lanes.batch import OPERAND_COLUMNS
-from ..lanes.provenance import MAX_RUNS_IN_A_FILE, STATED_FIELDS
-from .columns import QUALIFIER, Layout
-from .csv_writer import FIRST_ROW, LANES_IN_ALL
-from .fields import VALUE_COLUMNS, FieldParser, Texts
+from ... import catalogue
+from ...exceptions import InputError
+from ...lanes import Lanes, Provenance
+from ...lanes.batch import OPERAND_COLUMNS
+from ...lanes.provenance import MAX_RUNS_IN_A_FILE, STATED_FIELDS
+from ..decoding import require_decoded
+from ..reading import Notation, Reading
+from ..text_writers import FIRST_ROW, LANES_IN_ALL
+from .columns import FILTER_ROLE, Layout
+from .fields import VALUE_COLUMNS, FieldParser, LineTexts
+from .plausibility import StatedLength
 from .precision import PrecisionCheck
-from .qualifiers import Qualifier
-from .reading import Notation, Reading
-from .truncation import StatedLength
-from .values import EMPTY, Column, Stored
+from .row_filters import RowFilter
+from .values import EMPTY, Column, StoredType
 
 _NUMPY_SET = re.compile(r"umath-validation-set-([a-z0-9]+)")
 
-#: A leading quote keeps a spreadsheet from running a name. One is taken off again here.
-_GUARDED = r"^'('*[=+\-@#])"
+#: The ' that an export puts before a name, so that a spreadsheet does not run it as a formula.
+_FORMULA_GUARD = r"^'('*[=+\-@#])"
 
 _TIME_BY_ROW = (
     "captured_at differs by row, and each time would be a run of its own. It is the time of a "
@@ -41,19 +42,19 @@ class TableReader:
         self,
         layout: Layout,
         reading: Reading,
-        types: Mapping[str, tuple[Stored, Notation | None]] | None = None,
+        types: Mapping[str, tuple[StoredType, Notation | None]] | None = None,
         decimal_comma: bool = False,
         is_json: bool = False,
     ) -> None:
-        """`types` has what a binary file's column types say of the values."""
+        """For a binary file, `types` has each value column's stored type and notation."""
         self._reading = reading
         kernel = None if "kernel" in layout.positions else _only_kernel(reading)
         optional = ("lane", "provenance", *OPERAND_COLUMNS)
         self._defaults = dict.fromkeys(optional, pl.lit(None, pl.String))
         self._defaults["kernel"] = pl.lit(kernel, pl.String)
-        self._qualifiers: dict[str, Qualifier] = {}
+        self._filters: dict[str, RowFilter] = {}
         self._recorded: str | None = None
-        self.widen(layout)
+        self.add_columns(layout)
         reading.unread = layout.unread
         columns = {}
         for name in VALUE_COLUMNS:
@@ -61,7 +62,7 @@ class TableReader:
             stored, notation = (types or {}).get(name, (None, None))
             notation = notation or reading.values or ("hex" if "hex" in heading else None)
             columns[name] = Column(
-                "the output" if name == "out_bits" else "an operand",
+                name,
                 reading,
                 "uint" if stored == "integer" and notation == "hex" else notation,
                 stored,
@@ -74,49 +75,46 @@ class TableReader:
             reading, columns, length, padded=True, precision=PrecisionCheck(is_json)
         )
 
-    def widen(self, layout: Layout) -> None:
-        """Go on with more columns, as when a later line of JSON has a new key."""
+    def add_columns(self, layout: Layout) -> None:
+        """Continue with a wider layout, as when a later line of JSON has a new key."""
         self._layout = layout
         self._stated = [n for n in layout.positions if n in STATED_FIELDS or n.startswith("label:")]
         for name, position in layout.positions.items():
-            if name.startswith(QUALIFIER) and (found := Qualifier.of(layout.headings[position])):
-                self._qualifiers.setdefault(name, found)
+            if name.startswith(FILTER_ROLE) and (found := RowFilter.of(layout.headings[position])):
+                self._filters.setdefault(name, found)
 
     def fields(self, cells: pl.LazyFrame) -> pl.LazyFrame:
-        """Adds each column under its meaning to cells that are named by their positions."""
-        positions = self._layout.positions
-        named = {name: pl.col(str(position)) for name, position in positions.items()}
-        if "inputs" in named:
-            parts = named.pop("inputs").str.extract_all(r"[^\s,;\[\]()]+")
+        """Complete cells that are named by role: add absent columns, and split `inputs`."""
+        named = {n: value for n, value in self._defaults.items() if n not in self._layout.positions}
+        if "inputs" in self._layout.positions:
+            parts = pl.col("inputs").str.extract_all(r"[^\s,;\[\]()]+")
             for index, name in enumerate(OPERAND_COLUMNS):  # A fourth makes the third unreadable.
                 part = parts.list.slice(index, 2 if name == OPERAND_COLUMNS[-1] else 1)
                 named[name] = part.list.join(" ").replace("", None)
-        return cells.with_columns(**self._defaults | named)
+        return cells.with_columns(**named)
 
-    def plain(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Those rows of `Cells.rows` whose other cells also need no closer look."""
-        rows = rows.with_columns(
-            **{n: e for n, e in self._defaults.items() if n not in rows.columns}
-        )
-        kept = [qualifier.keeps(rows[name]) for name, qualifier in self._qualifiers.items()]
+    def keep_fast(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Keep the rows whose kernel, operand count and filter cells also suit the fast path."""
+        rows = rows.with_columns(**{n: e for n, e in self._defaults.items() if n not in rows})
+        kept = [row_filter.keeps(rows[name]) for name, row_filter in self._filters.items()]
         if "in1_bits" in self._layout.positions and len(rows):  # An empty operand may be a NaN.
-            stretches = rows["kernel"].rle().struct.unnest()
-            needed = pl.DataFrame({"kernel": stretches["value"]}).select(_arity(stretches["value"]))
-            repeated = needed.to_series().to_numpy().repeat(stretches["len"].to_numpy())
+            spans = rows["kernel"].rle().struct.unnest()
+            needed = pl.DataFrame({"kernel": spans["value"]}).select(_arity(spans["value"]))
+            repeated = needed.to_series().to_numpy().repeat(spans["len"].to_numpy())
             kept.append(pl.Series(rows["arity"].to_numpy() >= repeated))
         return rows.filter(*kept, ~pl.col("kernel").str.starts_with("'")).with_columns(
             pl.col("provenance").str.strip_chars().replace("", None)
         )
 
     def runs(
-        self, plain: pl.DataFrame | None, fields: pl.DataFrame, texts: Texts
+        self, fast: pl.DataFrame | None, fields: pl.DataFrame, texts: LineTexts
     ) -> Iterator[tuple[Provenance, Lanes]]:
-        """A block's lanes, by provenance. `plain` and `fields` are as for `FieldParser.parse`.
+        """A block's lanes, by provenance. `fast` and `fields` are as for `FieldParser.parse`.
 
         `fields` may say, in `has/<operand>`, which rows have a cell for that operand at all.
         """
-        records = self._records([fields] if plain is None else [plain, fields])
-        rows, lanes = self._parser.parse(plain, self._checked(fields), texts)
+        records = self._provenance_cells([fields] if fast is None else [fast, fields])
+        rows, lanes = self._parser.parse(fast, self._prepared(fields), texts)
         # A `provenance` cell holds until the next one, even if its own row is set aside.
         held = pl.Series([self._recorded, *records["provenance"]], dtype=pl.String)
         self._recorded = held[-1]
@@ -144,14 +142,14 @@ class TableReader:
             (_provenance(stated, rows["line"][where[0]]), lanes[where.to_numpy()])
             for stated, where in zip(groups.select(keys).to_dicts(), groups["index"], strict=True)
         ]
-        _require_times_of_runs(runs)
+        _refuse_times_by_row(runs)
         yield from runs
 
     def finish(self) -> None:
         self._parser.finish(is_export=self._recorded is not None)
 
-    def _records(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
-        """The `provenance` cells in order, less what an export says in them of its length."""
+    def _provenance_cells(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        """The `provenance` cells in order. An export's marks of its length are noted here."""
         cells = pl.concat(part.select("line", "provenance").drop_nulls() for part in parts)
         cells, only_counts = cells.sort("line"), []
         is_marked = pl.col("provenance").str.contains(f'{FIRST_ROW}|{LANES_IN_ALL}|^"?\\{{[^}}]*$')
@@ -162,14 +160,15 @@ class TableReader:
                 if LANES_IN_ALL in record:
                     self._parser.length.end(int(record[LANES_IN_ALL]))
             except (ValueError, TypeError, OverflowError, RecursionError):
-                raise InputError(f"line {line}: its provenance is damaged or cut short") from None
+                raise InputError(f"line {line}: the provenance is damaged or cut short") from None
             if list(record) == [LANES_IN_ALL]:
                 only_counts.append(line)
         return cells.filter(~pl.col("line").is_in(only_counts))
 
-    def _checked(self, fields: pl.DataFrame) -> pl.DataFrame:
-        for name, qualifier in self._qualifiers.items():
-            fields = qualifier.applied(fields, name, self._reading.skipped)
+    def _prepared(self, fields: pl.DataFrame) -> pl.DataFrame:
+        """Apply the row filters, and put `EMPTY` in each empty cell whose value is needed."""
+        for name, row_filter in self._filters.items():
+            fields = row_filter.applied(fields, name, self._reading.skipped)
         arity = _arity(fields["kernel"])
         needed = {
             "in0_bits": pl.lit(True),
@@ -184,7 +183,7 @@ class TableReader:
         empty = {name: pl.when(is_needed).then(pl.lit(EMPTY)) for name, is_needed in needed.items()}
         return fields.with_columns(
             *(pl.coalesce(name, empty[name]) for name in VALUE_COLUMNS),
-            pl.col("kernel").str.replace(_GUARDED, "${1}"),
+            pl.col("kernel").str.replace(_FORMULA_GUARD, "${1}"),
             pl.col("lane").fill_null(pl.lit("" if "lane" in self._layout.positions else None)),
         )
 
@@ -207,6 +206,8 @@ def _only_kernel(reading: Reading) -> str:
 
 
 def _provenance(cells: dict[str, str | None], line: int) -> Provenance:
+    for name, text in cells.items():
+        require_decoded(line, f"the {name} cell", text)
     labels = {n.removeprefix("label:"): text for n, text in cells.items() if ":" in n and text}
     texts = {name: cells.get(name) for name in STATED_FIELDS}
     for name in ("width", "subnormals"):  # pandas writes 4.0 in a column that has gaps.
@@ -220,12 +221,12 @@ def _provenance(cells: dict[str, str | None], line: int) -> Provenance:
             recorded_one = Provenance.from_json(record)
             return replace(stated, failures=recorded_one.failures).completed_by(recorded_one)
     except (InputError, ValueError, TypeError, RecursionError) as error:
-        raise InputError(f"line {line}: its provenance cannot be read: {error}") from None
+        raise InputError(f"line {line}: the provenance cannot be read: {error}") from None
     return stated
 
 
-def _require_times_of_runs(runs: list[tuple[Provenance, Lanes]]) -> None:
-    """Refuses a log of when each lane ran: single rows that differ only by seconds."""
+def _refuse_times_by_row(runs: list[tuple[Provenance, Lanes]]) -> None:
+    """Refuse a log of when each lane ran: single rows that differ only by seconds."""
     if len({replace(provenance, captured_at=None) for provenance, _ in runs}) * 2 > len(runs):
         return
     times = sorted({p.captured_at for p, lanes in runs if p.captured_at and len(lanes) == 1})

@@ -1,7 +1,7 @@
 """Values as files write them: bit patterns in hex, hex floats and decimals.
 
-Bare digits, such as 40400000, could be any of three things. They are read as the user says, or as
-the rest of their column shows; never by a guess.
+Bare digits, such as 40400000, could be bits in hex, bits in decimal, or a number. They are read as
+the user says, or as the rest of their column shows. They are never guessed at.
 """
 
 from dataclasses import dataclass
@@ -9,17 +9,17 @@ from typing import Literal
 
 import polars as pl
 
-from ..exceptions import InputError
-from ..floats import F32
-from ..floats.text import is_float32, parse_float
-from .decimals import WRITTEN, disagree, written
-from .reading import Notation, Reading
+from ...exceptions import InputError
+from ...floats import F32
+from ...floats.text import is_float32, parse_float
+from ..reading import Notation, Reading
+from .precision import DIGIT_COLUMNS, count_digits, differs_from_float32
 
 #: Stands for a value that a lane needs and that its table leaves empty.
 EMPTY = "null"
 
 #: The type of a column in a binary file. A float32 comes as the digits of its bits.
-Stored = Literal["float32", "float64", "integer"]
+StoredType = Literal["float32", "float64", "integer"]
 
 _BITS = r"^0x0*[0-9a-f]{1,8}$"
 _WIDE_BITS = r"^(0x)?[0-9a-f]{16}$"
@@ -30,37 +30,38 @@ _WHOLE = r"^-?[0-9]+$"
 _SMALL_WHOLE = r"^-?(0+|[1-9][0-9]{0,5})$"
 #: Whole numbers that cannot be 32 bits in hex.
 _NOT_HEX = r"^(-[1-9][0-9]*|[1-9][0-9]{8,9})$"
-#: What R, spreadsheets, databases and Microsoft's C library write.
-_SPELLINGS = {
+#: How R, spreadsheets, databases and Microsoft's C library write missing values, NaN and infinity.
+_OTHER_SPELLINGS = {
     **dict.fromkeys(("na", "n/a", "#n/a", "<na>", "none", "\\n"), EMPTY),
     **{f"{sign}nan({kind})": f"{sign}nan" for sign in ("", "-") for kind in ("ind", "snan")},
     **{f"{sign}\u221e": f"{sign}inf" for sign in ("", "+", "-")},
 }
 
-_SETTLE = (
+_VALUES_ADVICE = (
     "--values hex (bits), --values decimal (a number) or --values uint (bits as a signed or "
     "unsigned integer)"
 )
 _UNREADABLE = "expected {} as bits (0x3f800000), a hex float (0x1.8p1) or a decimal (1.5)"
-_ROUND = "give --round-float64 to round each value to its nearest float32"
+_ROUND_ADVICE = "give --round-float64 to round each value to its nearest float32"
+_NO_REASON = pl.lit(None, pl.String)
 
 
 @dataclass
 class Column:
     """One column of values, and what has been seen in it so far."""
 
-    #: For messages: `an operand` or `the output`.
-    what: str
+    #: One of `VALUE_COLUMNS`.
+    name: str
     reading: Reading
     notation: Notation | None = None
-    stored: Stored | None = None
+    stored: StoredType | None = None
     #: Whether its heading says that it holds bit patterns.
     holds_bits: bool = False
     #: Whether its format says that eight bare digits are hex.
-    vouched_hex: bool = False
-    #: Whether 1,234 has a decimal comma, as it does where cells are parted by semicolons.
+    hex_by_default: bool = False
+    #: Whether 1,234 has a decimal comma, as it does where semicolons separate the cells.
     decimal_comma: bool = False
-    #: What its format's writers leave empty, for messages.
+    #: For messages: the values that pandas writes as empty cells in this format.
     left_empty: str = "NaN"
 
     has_0x: bool = False
@@ -72,11 +73,16 @@ class Column:
     #: How bare digits have been read, on the evidence so far.
     inferred: Notation | None = None
 
+    @property
+    def what(self) -> str:
+        return "the output" if self.name == "out_bits" else "an operand"
+
     def cleaned(self, text: pl.Series) -> pl.Series:
+        """Normalise case, minus signs, decimal commas, C's `f` suffix and `_OTHER_SPELLINGS`."""
         text = text.str.to_lowercase()
         if not text.str.contains(r"[^0-9a-fx.+-]|\..*f$").any():
             return text
-        text = text.str.replace_all("\u2212", "-", literal=True).replace(_SPELLINGS)
+        text = text.str.replace_all("\u2212", "-", literal=True).replace(_OTHER_SPELLINGS)
         has_comma = text.str.contains(r"^[+-]?[0-9]+,[0-9]+(e[+-]?[0-9]+)?$")
         if not self.decimal_comma:
             has_comma &= ~text.str.contains(r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$")
@@ -94,7 +100,7 @@ class Column:
         self.require_consistent()
 
     def require_consistent(self) -> None:
-        """A file is read in blocks, and a later one may overturn what an earlier one showed."""
+        """Refuse the file if a later block contradicts how earlier bare digits were read."""
         against = {
             "hex": self.has_decimals or self.has_signs,
             "decimal": self.has_bare_hex or self.has_0x,
@@ -103,11 +109,11 @@ class Column:
         if self.inferred and against[self.inferred]:
             raise InputError(
                 f"bare digits for {self.what} look like {self.inferred} at first, but later "
-                f"values do not: give {_SETTLE}"
+                f"values do not: give {_VALUES_ADVICE}"
             )
 
     def parse(self, cells: pl.DataFrame, file_has_bare_hex: bool) -> pl.DataFrame:
-        """Each cell's `bits` or a `reason`, and the columns of `written` if there are decimals.
+        """Give each cell's `bits` or a `reason`, and `DIGIT_COLUMNS` if there are decimals.
 
         A cell has its `line`; its cleaned `text`; whether its kernel has an integer there
         (`is_integer`) or any whole number (`is_whole`); and whether it `may_be_cut`.
@@ -146,17 +152,21 @@ class Column:
             bits = pl.coalesce(bits, pl.when(is_wide & ~is_integer).then(narrowed))
         cells = cells.with_columns(bits=self._or_nan(bits))
         reason = (
-            self._unless_read()
+            self._reason_if_missing()
             .when(form == "ambiguous")
-            .then(pl.lit(f"expected {self.what} with 0x or a decimal point, or else {_SETTLE}"))
+            .then(
+                pl.lit(f"expected {self.what} with 0x or a decimal point, or else {_VALUES_ADVICE}")
+            )
             .when(is_mangled)
             .then(pl.lit(f"expected {self.what} as bits; found a decimal (see --values decimal)"))
             .when(is_integer)
             .then(pl.lit(f"expected {self.what} as bits (0x00000003) or a whole number of 32 bits"))
             .when(is_wide)
-            .then(pl.lit(f"{self.what} has 16 hex digits, as float64 data has: {_ROUND}"))
+            .then(pl.lit(f"{self.what} has 16 hex digits, as float64 data has: {_ROUND_ADVICE}"))
             .when(is_decimal | text.is_in(list(rounded)))
-            .then(pl.lit(f"{self.what} is too large for float32, so may be float64: {_ROUND}"))
+            .then(
+                pl.lit(f"{self.what} is too large for float32, so may be float64: {_ROUND_ADVICE}")
+            )
             .otherwise(pl.lit(_UNREADABLE.format(self.what)))
         )
         cells = cells.with_columns(reason=reason if cells["bits"].has_nulls() else _NO_REASON)
@@ -165,7 +175,7 @@ class Column:
         return self._only_float32(cells, [word for word in fitting if not is_float32(word)])
 
     def _with_forms(self, cells: pl.DataFrame, file_has_bare_hex: bool) -> pl.DataFrame:
-        """Adds each cell's `form`, and whether it `is_decimal`, or `is_mangled` bits."""
+        """Add each cell's `form`, `is_decimal`, and `is_mangled` (bits turned into a decimal)."""
         text = pl.col("text")
         is_bare = text.str.contains(_BARE) & ~text.str.contains("^0+$")
         is_negative = text.str.contains("^-0*[1-9][0-9]*$")
@@ -195,15 +205,15 @@ class Column:
         return cells.with_columns(is_decimal=is_decimal & ~is_mangled, is_mangled=is_mangled)
 
     def _bare_notation(self, bare: pl.DataFrame, file_has_bare_hex: bool) -> pl.Expr:
-        """How to read bare digits; null where that is in doubt. Refuses if the whole column is."""
+        """How to read each cell of bare digits, or null if in doubt. Raises if nothing tells."""
         if self.notation:
             return pl.lit(self.notation)
         text = pl.col("text")
         is_eight = text.str.len_bytes() == 8
         has_numbers = self.has_decimals or self.has_signs
         file_has_bare_hex &= self.stored is None
-        eight_are_hex = (self.vouched_hex or file_has_bare_hex) and not has_numbers
-        if self.has_0x or self.vouched_hex or (self.has_bare_hex and has_numbers):
+        eight_are_hex = (self.hex_by_default or file_has_bare_hex) and not has_numbers
+        if self.has_0x or self.hex_by_default or (self.has_bare_hex and has_numbers):
             return pl.when(is_eight & eight_are_hex).then(pl.lit("hex"))
         notation: Notation = "decimal"
         if self.has_bare_hex or (eight_are_hex and bare.filter(~is_eight).is_empty()):
@@ -218,7 +228,7 @@ class Column:
             )
             if len(doubtful):
                 line, found = doubtful.select("line", "text").row(0)
-                raise InputError(f"line {line}: {found} is ambiguous: give {_SETTLE}")
+                raise InputError(f"line {line}: {found} is ambiguous: give {_VALUES_ADVICE}")
         self.inferred = notation if len(bare) else self.inferred
         return pl.lit(notation)
 
@@ -226,12 +236,12 @@ class Column:
         """A float32 keeps its bits. Where a kernel has an integer, its value counts instead."""
         bits = pl.col("text").cast(pl.UInt32, strict=False)
         number = bits.reinterpret(dtype=pl.Float32).cast(pl.Float64)
-        whole = _integer_bits(pl.when(number.abs() <= 2**24).then(number))
+        whole = _integer_bits(pl.when(number.abs() <= 2**F32.precision).then(number))
         bits = pl.when(pl.col("is_integer") & (not self.holds_bits)).then(whole).otherwise(bits)
-        reason = self._unless_read().otherwise(
+        reason = self._reason_if_missing().otherwise(
             pl.lit(
                 f"expected {self.what} as a whole number, and a float32 column holds those only "
-                f"up to 2^24: store it as uint32"
+                f"up to 2^{F32.precision}: store it as uint32"
             )
         )
         return cells.with_columns(bits=self._or_nan(bits)).select("bits", reason=reason)
@@ -260,8 +270,8 @@ class Column:
         is_nan = (pl.col("text") == EMPTY) & ~pl.col("is_integer")
         return pl.when(is_nan).then(pl.lit(F32.quiet_nan, pl.UInt32)).otherwise(bits)
 
-    def _unless_read(self) -> "pl.expr.whenthen.ChainedThen":
-        """The start of every `reason`."""
+    def _reason_if_missing(self) -> "pl.expr.whenthen.ChainedThen":
+        """The first branches of every `reason`: for cells that were read, or are empty."""
         text, missing = pl.col("text"), f"{self.what} is missing"
         advice = f"pandas writes {self.left_empty} as an empty cell or a null"
         return (
@@ -274,7 +284,7 @@ class Column:
         )
 
     def _only_float32(self, cells: pl.DataFrame, wide_hex_floats: list[str]) -> pl.DataFrame:
-        """Refuses the file if a value has digits that its nearest float32 does not have."""
+        """Refuse the file if a value has digits that its nearest float32 does not have."""
         is_finite = pl.col("is_decimal") & ~pl.col("is_integer")
         is_finite &= (pl.col("bits") & F32.magnitude_mask) < F32.infinity
         decimals = cells.select(pl.when(is_finite).then("text")).to_series()
@@ -284,26 +294,23 @@ class Column:
             nearest = cells["bits"].reinterpret(dtype=pl.Float32).cast(pl.Float64)
             is_float64 = decimals.cast(pl.Float64) != nearest
         elif decimals.count():
-            cells = cells.hstack(written(decimals))
-            is_float64 |= disagree(cells)
-            passed_on += WRITTEN
-        for line, text in cells.filter(is_float64, ~pl.col("may_be_cut"))["line", "text"][
-            :1
-        ].rows():
+            cells = cells.hstack(count_digits(decimals))
+            is_float64 |= differs_from_float32(cells)
+            passed_on += DIGIT_COLUMNS
+        refused = cells.filter(is_float64, ~pl.col("may_be_cut"))
+        if len(refused):
+            line, text = refused.select("line", "text").row(0)
             as_bits = text.removesuffix(".0").lstrip("-").isdigit()
             raise InputError(
                 f"line {line}: {self.what}, {text[:40]}, is not a float32, so this seems to be "
                 f"float64 data, which cannot be judged as float32. Store the float32 values that "
-                f"the device took and gave, or {_ROUND}."
+                f"the device took and gave, or {_ROUND_ADVICE}."
                 + " If they are bits, store them as integers and give --values uint."
                 * as_bits
             )
-        cut = f"the last value is no float32: it is cut short, or else {_ROUND}"
+        cut = f"the last value is not a float32. If it is not cut short, {_ROUND_ADVICE}"
         reason = pl.when(is_float64).then(pl.lit(cut)).otherwise("reason")
         return cells.with_columns(reason=reason).select(passed_on)
-
-
-_NO_REASON = pl.lit(None, pl.String)
 
 
 def _integer_bits(number: pl.Expr) -> pl.Expr:

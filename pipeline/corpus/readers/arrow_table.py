@@ -1,26 +1,29 @@
-"""Reading typed columns: Parquet, Feather and .npz files. Cells are judged as those of CSV are."""
+"""Reading the typed columns of Parquet, Feather and .npz files, by the same rules as CSV cells."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import IO
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from ..exceptions import InputError
-from ..lanes import Lanes, Provenance
-from .columns import QUALIFIER, Layout, lacking_columns
-from .fields import VALUE_COLUMNS
-from .parquet import BLOCK_LANES
-from .reading import Notation, Reading
-from .streams import Content
-from .table import TableReader
-from .values import EMPTY, Stored
+from ...exceptions import InputError
+from ...lanes import Lanes, Provenance
+from ..parquet import BLOCK_LANES
+from ..parsing.columns import FILTER_ROLE, Layout, missing_columns_message
+from ..parsing.fields import VALUE_COLUMNS
+from ..parsing.table import TableReader
+from ..parsing.values import EMPTY, StoredType
+from ..reading import Notation, Reading
+from ..streams import Content
 
-LEAST_LANE_BYTES = 8
-MOST_BLOCK_BYTES = 32 << 20
+_VALUE_ROLES = (*VALUE_COLUMNS, "inputs")
+_MIN_LANE_BYTES = 8
+MAX_BLOCK_BYTES = 32 << 20
 
-#: Gives the rows of the named columns.
+#: A function that reads the named columns.
 Batches = Callable[[list[str]], Iterable[pa.RecordBatch]]
 
 
@@ -29,11 +32,11 @@ def read(
 ) -> Iterator[tuple[Provenance, Lanes]]:
     layout = Layout.of(schema.names)
     if layout is None:
-        raise InputError(lacking_columns(schema.names))
+        raise InputError(missing_columns_message(schema.names))
     for name, position in list(layout.positions.items()):
         column = schema.field(position)
         if not _is_readable(_item_type(column.type)):
-            if not name.startswith(QUALIFIER):
+            if not name.startswith(FILTER_ROLE):
                 raise InputError(f"expected numbers or text in {column.name}; found {column.type}")
             del layout.positions[name]
     types = {}
@@ -42,11 +45,11 @@ def read(
         if at is not None and (found := _value_type(schema.field(at))):
             types[name] = found
     table = TableReader(layout, reading, types)
-    positions = sorted(layout.positions.values())
+    roles = {schema.names[at]: role for role, at in layout.positions.items()}
     first_row = 1
-    for batch in _blocks(batches([schema.names[at] for at in positions]), content):
+    for batch in _blocks(batches([name for name in schema.names if name in roles]), content):
         cells = pl.DataFrame(
-            {str(at): _text(batch[schema.names[at]], _is_value(layout, at)) for at in positions}
+            {role: _text(batch[name], role in _VALUE_ROLES) for name, role in roles.items()}
         ).with_columns(line=pl.int_range(pl.len()) + first_row)
         fields = table.fields(cells.lazy()).with_columns(
             last=pl.lit(None, pl.String), reason=pl.lit(None, pl.String)
@@ -56,23 +59,51 @@ def read(
     table.finish()
 
 
+def read_parquet(
+    source: IO[bytes], file: pq.ParquetFile, content: Content, reading: Reading
+) -> Iterator[tuple[Provenance, Lanes]]:
+    """Read Parquet that another program wrote, within the limit on its expanded size."""
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
+    # Keep text dictionary-encoded until its size is known. The delta encodings have no dictionary.
+    # In DELTA_BYTE_ARRAY each value may repeat the one before, so read that a few rows at a time.
+    delta = {c.path_in_schema for c in texts if any("DELTA" in name for name in c.encodings)}
+    prefixed = [c for c in texts if "DELTA_BYTE_ARRAY" in c.encodings]
+    file = pq.ParquetFile(
+        source,
+        metadata=file.metadata,
+        read_dictionary=sorted({chunk.path_in_schema for chunk in texts} - delta),
+        page_checksum_verification=True,
+        pre_buffer=False,
+    )
+    longest = max((chunk.total_uncompressed_size for chunk in prefixed), default=1)
+    rows = min(max(8 * MAX_BLOCK_BYTES // longest, 16), BLOCK_LANES)
+
+    def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
+        for group in range(file.num_row_groups):
+            yield from file.iter_batches(rows, [group], names)
+
+    yield from read(file.schema_arrow, batches, content, reading)
+
+
 def _blocks(batches: Iterable[pa.RecordBatch], content: Content) -> Iterator[pa.Table]:
     """Blocks of a bounded size. Each batch is measured before its dictionaries are expanded."""
     expanded_bytes = 0
     pending: list[pa.RecordBatch] = []
     pending_rows = pending_bytes = 0
     for batch in filter(len, batches):
-        content.require_room(expanded_bytes + LEAST_LANE_BYTES * len(batch))
+        content.check_expanded_size(expanded_bytes + _MIN_LANE_BYTES * len(batch))
         batch.validate(full=True)
-        size = LEAST_LANE_BYTES * len(batch) + sum(map(_text_bytes, batch.columns))
+        size = _MIN_LANE_BYTES * len(batch) + sum(map(_text_bytes, batch.columns))
         expanded_bytes += size
-        content.require_room(expanded_bytes)
-        step = max(min(BLOCK_LANES, len(batch) * MOST_BLOCK_BYTES // size), 1)
+        content.check_expanded_size(expanded_bytes)
+        step = max(min(BLOCK_LANES, len(batch) * MAX_BLOCK_BYTES // size), 1)
         for start in range(0, len(batch), step):
             pending.append(batch.slice(start, step))
             pending_rows += len(pending[-1])
             pending_bytes += size * len(pending[-1]) // len(batch)
-            if 2 * pending_rows > BLOCK_LANES or 2 * pending_bytes > MOST_BLOCK_BYTES:
+            if 2 * pending_rows > BLOCK_LANES or 2 * pending_bytes > MAX_BLOCK_BYTES:
                 yield pa.Table.from_batches(pending)
                 pending, pending_rows, pending_bytes = [], 0, 0
     if pending:
@@ -117,12 +148,8 @@ def _is_readable(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def _is_value(layout: Layout, position: int) -> bool:
-    return position in map(layout.positions.get, (*VALUE_COLUMNS, "inputs"))
-
-
-def _value_type(column: pa.Field) -> tuple[Stored, Notation | None] | None:
-    """What the column's type, with its name, says of the digits that `_text` makes of it."""
+def _value_type(column: pa.Field) -> tuple[StoredType, Notation | None] | None:
+    """A value column's stored type, and the notation of the digits that `_text` makes of it."""
     kind, holds_bits = _item_type(column.type), "bits" in column.name.lower()
     if kind == pa.float32():
         return "float32", "uint"
@@ -138,7 +165,7 @@ def _value_type(column: pa.Field) -> tuple[Stored, Notation | None] | None:
 
 
 def _text(column: pa.ChunkedArray, float32_as_bits: bool) -> pl.Series:
-    """A float32 value becomes its bits, so that a NaN keeps them."""
+    """A column as text. A float32 value becomes its bits, so that a NaN keeps its payload."""
     item = _item_type(column.type)
     if _is_list(column.type):
         lists = pl.Series(column)

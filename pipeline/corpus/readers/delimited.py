@@ -6,25 +6,24 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
 
-import numpy as np
 import polars as pl
 
-from ..exceptions import InputError
-from ..floats import Bits
-from ..lanes import Lanes, Provenance
-from ..lanes.batch import OPERAND_COLUMNS
-from .cells import Cells
-from .columns import QUALIFIER, Layout, lacking_columns, meaning
-from .fields import VALUE_COLUMNS
-from .lines import Block, ahead
-from .reading import Reading
-from .table import TableReader
-from .truncation import WRAPPED, wrapped_lines
+from ...exceptions import InputError
+from ...lanes import Lanes, Provenance
+from ...lanes.batch import OPERAND_COLUMNS
+from ..decoding import require_decoded
+from ..parsing.columns import FILTER_ROLE, Layout, column_role, missing_columns_message
+from ..parsing.fields import VALUE_COLUMNS
+from ..parsing.table import TableReader
+from ..reading import Reading
+from .cells import count_cells, fast_rows, split_headings, split_lines
+from .lines import WRAPPED, Block, parse_ahead
 
-#: A space stands for any run of spaces.
+#: A space here stands for any amount of white space.
 _SEPARATORS = ",;\t| "
+#: The header must be within this many lines of the start.
 _TITLE_LINES = 100
-_LONGEST_HEADER = 4096
+_MAX_HEADER_BYTES = 4096
 _VALUE = re.compile(r"(?i)[+-]?((0x)?[0-9a-f.,]*[0-9][0-9a-fp.,+-]*|[a-f]{8}|inf|infinity|nan)")
 
 
@@ -38,39 +37,42 @@ class Header:
 
 
 def find_header(block: Block) -> Header | None:
-    """The first header with a kernel column, or failing that the first that cannot be prose."""
+    """Find the first header with a kernel column, or else the first that cannot be prose."""
     lines = block.head(_TITLE_LINES + 1)
     titles = lines.head(_TITLE_LINES).filter(~pl.col("text").str.contains(r"OBS\|"))
-    headers = [_aligned(header, lines) for header in _headers(titles)]
+    headers = [_aligned_with_rows(header, lines) for header in _headers(titles)]
     named = [header for header in headers if "kernel" in header.layout.positions]
     others = (h for h in headers if h.separator != " " or _has_values_below(h, lines))
     return next(iter(named or others), None)
 
 
-def lacking_header(block: Block) -> str | None:
-    """What is wrong with the line that is most like a header, if any is like one."""
+def explain_missing_header(block: Block) -> None:
+    """For a file with no lanes. If it looks like a table, raise an error about its header."""
     rows = [
-        text.lstrip("# ").split(None if separator == " " else separator)
-        for text in block.head(_TITLE_LINES)["text"].str.slice(0, _LONGEST_HEADER)
+        (line, split_headings(text.lstrip("# ")[:_MAX_HEADER_BYTES], separator))
+        for line, text in block.head(_TITLE_LINES).iter_rows()
         for separator in _SEPARATORS
     ]
-    tables = [row for row in rows if len(row) > 1 and any(map(_is_lane_heading, row))]
-    if tables:
-        return lacking_columns(max(tables, key=lambda row: sum(map(_is_lane_heading, row))))
-    for index, row in enumerate(rows):
+
+    def refuse(line: int, headings: list[str]) -> None:
+        require_decoded(line, "a heading", *headings)
+        raise InputError(missing_columns_message(headings))
+
+    if likely := [(n, row) for n, row in rows if len(row) > 1 and any(map(_is_lane_heading, row))]:
+        refuse(*max(likely, key=lambda found: sum(map(_is_lane_heading, found[1]))))
+    for index, (_, row) in enumerate(rows):
         if len(row) > 1 and all(_VALUE.fullmatch(cell.strip()) for cell in row[-2:]):
             above = index - len(_SEPARATORS)
-            if above >= 0 and len(rows[above]) == len(row):
-                return lacking_columns(rows[above])
-            return (
-                "expected a header above its rows of values; found none. Add a first line that "
-                "names the columns, such as input and output, parted as the values are."
+            if above >= 0 and len(rows[above][1]) == len(row):
+                refuse(*rows[above])
+            raise InputError(
+                "expected a header above the rows of values; found none. Add a first line that "
+                "names the columns, such as input and output, with the same separator as the rows."
             )
-    return None
 
 
 def require_no_table(lines: pl.DataFrame) -> None:
-    """For the lines of a transcript that are no OBS records, which are otherwise passed over."""
+    """Refuse a transcript whose other lines hold a table, since its lanes would be ignored."""
     lines = lines.filter(~pl.col("text").str.contains("(?i)OBS"))
     likely = lines.filter(
         pl.col("text").str.contains(r"(?i)\b(in(put|0)|[ax])(\b|_|\d|s).*(out|res)")
@@ -78,33 +80,36 @@ def require_no_table(lines: pl.DataFrame) -> None:
     for header in _headers(likely.head(_TITLE_LINES)):
         if _rows_among(lines.filter(pl.col("line") == header.line + 1), header):
             raise InputError(
-                f"it has OBS records, and also a table that begins at line {header.line}: put "
-                f"each in a file of its own"
+                f"the file has OBS records, and also a table that begins at line {header.line}: "
+                f"put each in a file of its own"
             )
 
 
 def _rows_among(lines: pl.DataFrame, header: Header) -> list[int]:
-    """The lines that have this header's cells, with a value for the operand and the output."""
+    """The numbers of the lines that fit this header, with values for the operand and output."""
+    if lines.is_empty():
+        return []
     positions = header.layout.positions
-    valued = [positions[name] for name in ("in0_bits", "out_bits") if name in positions]
-    split = lines.select("line", "text", cells=_split(pl.col("text"), header.separator))
+    value_positions = [positions[name] for name in ("in0_bits", "out_bits") if name in positions]
+    count = len(header.layout.headings)
+    split = lines.select("line", "text", cells=split_lines(lines["text"], header.separator, count))
     return [
         line
         for line, text, cells in split.iter_rows()
-        if len(cells) == len(header.layout.headings)
+        if len(cells) == count
         and not text.startswith("#")
-        and all(_VALUE.fullmatch(cells[at]) for at in valued)
+        and all(_VALUE.fullmatch(cells[at]) for at in value_positions)
     ]
 
 
 def _is_lane_heading(heading: str) -> bool:
-    """`a` is left out, since any prose has it."""
-    name = meaning(heading) or QUALIFIER
-    return heading != "a" and not name.startswith(QUALIFIER)
+    """Whether a table of lanes could have this heading. `a` is too common in prose to count."""
+    name = column_role(heading) or FILTER_ROLE
+    return heading != "a" and not name.startswith(FILTER_ROLE)
 
 
 def _row_below(header: Header, lines: pl.DataFrame) -> list[str]:
-    """The cells of the first row under a header that is parted by spaces."""
+    """The cells of the first row under a space-separated header."""
     below = lines.filter(pl.col("line") > header.line, pl.col("text").str.contains(r"^[^#].*\w"))
     return str(below["text"][0]).split() if len(below) else []
 
@@ -115,8 +120,8 @@ def _has_values_below(header: Header, lines: pl.DataFrame) -> bool:
     return len(row) == len(header.layout.headings) and all(_VALUE.match(row[at]) for at in values)
 
 
-def _aligned(header: Header, lines: pl.DataFrame) -> Header:
-    """Where spaces part the cells, the first heading may have no column, or a column no heading.
+def _aligned_with_rows(header: Header, lines: pl.DataFrame) -> Header:
+    """Correct a space-separated header that has one heading too many or too few.
 
     `numpy.savetxt` puts `#` before its header, and a printed data frame has an unnamed index.
     """
@@ -125,7 +130,7 @@ def _aligned(header: Header, lines: pl.DataFrame) -> Header:
     headings, row = header.layout.headings, _row_below(header, lines)
     if headings[0] == "#" and len(row) != len(headings):
         headings = headings[1:]
-    elif len(row) == len(headings) + 1 and row[0] == "0" and meaning(headings[0]) == "kernel":
+    elif len(row) == len(headings) + 1 and row[0] == "0" and column_role(headings[0]) == "kernel":
         headings = ("", *headings)
     return replace(header, layout=Layout.of(headings) or header.layout)
 
@@ -133,19 +138,20 @@ def _aligned(header: Header, lines: pl.DataFrame) -> Header:
 def read(
     blocks: Iterable[Block], header: Header, reading: Reading
 ) -> Iterator[tuple[Provenance, Lanes]]:
+    require_decoded(header.line, "a heading", *header.layout.headings)
     table = TableReader(header.layout, reading, decimal_comma=header.separator == ";")
     text = pl.col("text")
     is_blank = text.str.contains(rf'^[\s"{re.escape(header.separator)}:=-]*$')
-    can_be_plain = not (
+    has_fast_path = not (
         header.separator == " " or header.prefixed or "inputs" in header.layout.positions
     )
-    parse = partial(_plain_rows, header=header, table=table)
-    for block, plain in ahead(blocks, parse) if can_be_plain else zip(blocks, repeat(None)):
-        others = block.other_lines(pl.Series(dtype=pl.Int64) if plain is None else plain["line"])
-        wrapped = wrapped_lines(block, others)
-        if wrapped and plain is not None:
-            plain = plain.filter(~pl.col("line").is_in(wrapped))
-            others = block.other_lines(plain["line"])
+    parse = partial(_fast_rows, header=header, table=table)
+    for block, fast in parse_ahead(blocks, parse) if has_fast_path else zip(blocks, repeat(None)):
+        others = block.lines_except(fast)
+        wrapped = block.wrapped_lines(others)
+        if wrapped and fast is not None:
+            fast = fast.filter(~pl.col("line").is_in(wrapped))
+            others = block.lines_except(fast)
         above = _rows_among(others.filter(pl.col("line") < header.line), header)
         is_above = pl.col("line").is_in(above)
         others = others.filter(
@@ -160,22 +166,22 @@ def read(
             .then(pl.lit(f"this row is above the header: move line {header.line} to the top"))
             .otherwise("reason")
         )
-        yield from table.runs(plain, fields, block.lines)
+        yield from table.runs(fast, fields, block.lines)
     table.finish()
 
 
 def _headers(lines: pl.DataFrame) -> Iterator[Header]:
     text = pl.col("text")
-    likely = text.str.contains("(?i)out|result") & (text.str.len_bytes() <= _LONGEST_HEADER)
+    likely = text.str.contains("(?i)out|result") & (text.str.len_bytes() <= _MAX_HEADER_BYTES)
     for line, content in lines.filter(likely).select("line", "text").iter_rows():
         for separator in _SEPARATORS:
-            first, *others = content.split(None if separator == " " else separator)
+            first, *others = split_headings(content, separator)
             prefix, _, last_word = first.strip().rpartition(" ")
-            prefixed = bool(prefix.strip("# ") and meaning(last_word))
+            prefixed = bool(prefix.strip("# ") and column_role(last_word))
             try:
                 layout = Layout.of([last_word if prefixed else first, *others])
             except InputError as error:
-                if separator == " ":  # Prose may name anything twice.
+                if separator == " ":  # This is probably prose, which may repeat a word.
                     break
                 raise InputError(f"line {line}: {error}") from None
             if layout:
@@ -184,10 +190,10 @@ def _headers(lines: pl.DataFrame) -> Iterator[Header]:
 
 
 def _without_repeats(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """Joined files repeat their header. Rows under a different one would be misread."""
+    """Drop the repeated headers of concatenated files. Refuse a header with other columns."""
     repeats = [r for r in _headers(lines) if r.separator != " " or header.separator == " "]
     for again in repeats:
-        columns = _aligned(again, lines).layout.positions
+        columns = _aligned_with_rows(again, lines).layout.positions
         if (again.separator, columns) != (header.separator, header.layout.positions):
             raise InputError(
                 f"line {again.line} is a header with other columns than line {header.line}: "
@@ -196,53 +202,39 @@ def _without_repeats(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
     return lines.filter(~pl.col("line").is_in([again.line for again in repeats]))
 
 
-def _plain_rows(block: Block, header: Header, table: TableReader) -> pl.DataFrame:
-    positions = header.layout.positions
-    cells = Cells(block, header.separator)
-    plain = (cells.counts == len(header.layout.headings)) & cells.lack('"#\x1b\ufeff\x00')
-    plain[: max(header.line + 1 - block.first_line, 0)] = False
-    lane = None
-    if "lane" in positions:
-        lane, is_number = cells.number(positions["lane"])
-        plain &= is_number
-    values, arity = [], np.zeros(len(plain), np.uint8)
-    for index, name in enumerate(VALUE_COLUMNS):
-        bits: Bits = np.zeros(len(plain), np.uint32)
-        if name in positions:
-            bits, valid = cells.bits(positions[name])
-            if name in OPERAND_COLUMNS:
-                arity += (valid := valid & (arity == index))
-            plain &= valid | (cells.is_empty(positions[name]) & (name in OPERAND_COLUMNS[1:]))
-            bits *= valid
-        values.append((name, bits))
-    texts = {n: at for n, at in positions.items() if n not in ("lane", "inputs", *VALUE_COLUMNS)}
-    return table.plain(cells.rows(plain, texts, lane, values, arity))
+def _fast_rows(block: Block, header: Header, table: TableReader) -> pl.DataFrame:
+    """The complete, unquoted rows whose values are all 0x bit patterns."""
+    separator, count = header.separator, len(header.layout.headings)
+    chosen = count_cells(block, separator, '"#\x1b\ufeff\x00') == count
+    chosen[: max(header.line + 1 - block.first_line, 0)] = False
+    return table.keep_fast(fast_rows(block, chosen, separator, count, header.layout.positions))
 
 
 def _fields(
     lines: pl.DataFrame, header: Header, table: TableReader, unterminated_line: int
 ) -> pl.DataFrame:
+    """The slow path: split any lines, and give a `reason` to those that are malformed."""
     count, positions = len(header.layout.headings), header.layout.positions
     cells = pl.col("cells")
 
-    def cell(position: int) -> pl.Expr:
-        found = cells.list.get(position, null_on_oob=True)
-        if header.prefixed and position == 0:
-            found = found.str.extract(r"(\S*)$")
-        return found.replace("", None).alias(str(position))
-
-    valued = [positions[name] + 1 for name in (*VALUE_COLUMNS, "inputs") if name in positions]
+    named = {name: cells.list.get(at, null_on_oob=True) for name, at in positions.items()}
+    if header.prefixed:
+        named |= {n: named[n].str.extract(r"(\S*)$") for n, at in positions.items() if at == 0}
+    value_positions = [
+        positions[name] + 1 for name in (*VALUE_COLUMNS, "inputs") if name in positions
+    ]
     is_last = (pl.col("line") == unterminated_line) & ~pl.col("text").str.ends_with('"')
     needed = [positions[name] for name in ("inputs", "in0_bits", "out_bits") if name in positions]
-    # An export's first row ends in its provenance, which says that a count is to follow.
+    # An export's first row ends in its provenance. If that cell is lost, so is the sign that the
+    # file is an export, whose length must be checked.
     ends = positions["out_bits"], positions.get("provenance", -1)
     is_first = pl.col("line") == header.line + 1
     ends_early = (cells.list.len() == ends[0] + 1) | (is_first & (cells.list.len() == ends[1] + 1))
     last_value = cells.list.last().str.extract(r"(\S+)$")
-    split = lines.lazy().with_columns(cells=_split(pl.col("text"), header.separator))
+    split = lines.lazy().with_columns(cells=split_lines(lines["text"], header.separator, count))
     fields = split.with_columns(
-        *map(cell, range(count)),
-        last=pl.when(is_last & cells.list.len().is_in(valued)).then(last_value),
+        *(cell.replace("", None).alias(name) for name, cell in named.items()),
+        last=pl.when(is_last & cells.list.len().is_in(value_positions)).then(last_value),
         reason=pl.when(pl.col("text").str.count_matches('"', literal=True) % 2 == 1)
         .then(pl.lit("a quote is not closed on its line"))
         .when(cells.list.slice(count).list.join("") != "")
@@ -261,15 +253,4 @@ def _fields(
             if name in positions
         },
     )
-    return table.fields(fields).select(pl.exclude(r"^\d+$", "cells", "text")).collect()
-
-
-def _split(text: pl.Expr, separator: str) -> pl.Expr:
-    """Trimmed cells, without their quotes."""
-    if separator == " ":
-        text = text.str.replace_all(r"\s+", " ")
-    mark = re.escape(separator).replace("\\\t", "\t").replace("\\ ", " ")
-    cells = (text + separator).str.extract_all(rf'( *"([^"]|"")*" *|[^{mark}]*){mark}')
-    cell = pl.element().str.strip_suffix(separator).str.strip_chars()
-    unquoted = cell.str.extract('^"(.*)"$').str.replace_all('""', '"', literal=True)
-    return cells.list.eval(pl.coalesce(unquoted, cell).str.strip_chars())
+    return table.fields(fields).drop("cells", "text").collect()

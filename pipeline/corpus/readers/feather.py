@@ -7,19 +7,19 @@ from typing import IO
 
 import pyarrow as pa
 
-from ..exceptions import InputError
-from ..lanes import Lanes, Provenance
+from ...exceptions import InputError
+from ...lanes import Lanes, Provenance
+from ..reading import Reading
+from ..streams import Content
 from . import arrow_table
-from .reading import Reading
-from .streams import Content
 
 _FILE_MAGIC = b"ARROW1"
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 #: A footer's entry for one message: its offset, and the sizes of its metadata and its body.
 _BLOCK = struct.Struct("<qi4xq")
 _BUFFER = struct.Struct("<qq")
-#: A damaged length can ask for any amount of memory.
-_FAULTS = (pa.ArrowException, OSError, EOFError, ValueError, MemoryError, struct.error)
+#: MemoryError is here because a damaged length can ask for any amount of memory.
+_READ_ERRORS = (pa.ArrowException, OSError, EOFError, ValueError, MemoryError, struct.error)
 
 
 def read(
@@ -31,7 +31,7 @@ def read(
         source.seek(0)
         reader = pa.ipc.open_file(source) if is_file else None
         messages = _file_messages(source) if is_file else _stream_messages(source)
-        content.require_room(sum(map(_expanded_bytes, messages)))
+        content.check_expanded_size(sum(map(_expanded_bytes, messages)))
         if reader is None:
             source.seek(0)
             stream = pa.ipc.open_stream(source)
@@ -41,9 +41,9 @@ def read(
         yield from arrow_table.read(
             schema, lambda names: (batch.select(names) for batch in stored), content, reading
         )
-    except _FAULTS as error:
+    except _READ_ERRORS as error:
         raise InputError(
-            f"it cannot be read as a Feather or Arrow file: {str(error) or 'it is damaged'}"
+            f"the file cannot be read as a Feather or Arrow file: {str(error) or 'it is damaged'}"
         ) from None
 
 
@@ -62,20 +62,22 @@ def _file_messages(source: IO[bytes]) -> Iterator[pa.ipc.Message]:
     source.seek(end - size)
     footer = source.read(size)
     for field in (2, 3):
-        for offset, _, _ in _vector(footer, _field(footer, _target(footer, 0), field), _BLOCK):
+        for offset, _, _ in _vector(
+            footer, _field(footer, _follow_offset(footer, 0), field), _BLOCK
+        ):
             source.seek(offset)
             yield pa.ipc.read_message(source)
 
 
 def _expanded_bytes(message: pa.ipc.Message) -> int:
-    """What a message's buffers say that they expand to, which pyarrow gives no way to ask.
+    """The size of a message's buffers once decompressed. pyarrow has no way to ask for it.
 
     The fields are numbered as in Arrow's Message.fbs and File.fbs.
     """
     if message.type not in ("record batch", "dictionary") or message.body is None:
         return 0
     metadata = message.metadata.to_pybytes()
-    batch = _field(metadata, _target(metadata, 0), 2)
+    batch = _field(metadata, _follow_offset(metadata, 0), 2)
     if message.type == "dictionary":
         batch = _field(metadata, batch, 1)
     if not _field(metadata, batch, 3):  # It is not compressed.
@@ -85,7 +87,7 @@ def _expanded_bytes(message: pa.ipc.Message) -> int:
     return sum(max(size, 0) for size in sizes)
 
 
-def _target(data: bytes, at: int) -> int:
+def _follow_offset(data: bytes, at: int) -> int:
     return at + int(struct.unpack_from("<I", data, at)[0])
 
 
@@ -95,7 +97,7 @@ def _field(data: bytes, table: int, index: int) -> int:
     if 4 + 2 * index >= struct.unpack_from("<H", data, layout)[0]:
         return 0
     offset = struct.unpack_from("<H", data, layout + 4 + 2 * index)[0]
-    return _target(data, table + offset) if offset else 0
+    return _follow_offset(data, table + offset) if offset else 0
 
 
 def _vector(data: bytes, at: int, item: struct.Struct) -> Iterator[tuple[int, ...]]:

@@ -1,7 +1,7 @@
 """Reading JSON Lines: one object a line, whose keys are a table's headings.
 
-Python's own parser is used since it gives each number as it was written, takes NaN and Infinity,
-and fails on one line at a time.
+Python's parser is used because it can give each number as it was written, accepts NaN and
+Infinity, and lets one bad line be set aside.
 """
 
 import functools
@@ -10,15 +10,16 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from ..exceptions import InputError
-from ..lanes import Lanes, Provenance
-from ..lanes.batch import OPERAND_COLUMNS
-from .columns import Layout, lacking_columns
-from .fields import VALUE_COLUMNS
+from ...exceptions import InputError
+from ...lanes import Lanes, Provenance
+from ...lanes.batch import OPERAND_COLUMNS
+from ..decoding import UNDECODABLE, require_decoded
+from ..parsing.columns import Layout, missing_columns_message
+from ..parsing.fields import VALUE_COLUMNS
+from ..parsing.table import TableReader
+from ..parsing.values import EMPTY
+from ..reading import Reading
 from .lines import Block
-from .reading import Reading
-from .table import TableReader
-from .values import EMPTY
 
 MAX_COLUMNS = 256
 
@@ -34,7 +35,7 @@ _ONE_A_LINE = (
 
 
 def is_json(block: Block) -> bool:
-    """Whether its first lines are mostly objects, or begin one JSON document."""
+    """Whether the block's first lines are mostly objects, or begin one JSON document."""
     text = block.head(_TITLE_LINES)["text"].str.strip_chars()
     text = text.filter(~text.str.contains("^(#|//|```|$)"))
     if text.is_empty():
@@ -47,23 +48,23 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
     table: TableReader | None = None
     columns = _Columns()
     for block in blocks:
-        lines = block.other_lines(pl.Series(dtype=pl.Int64))
+        lines = block.lines_except()
         lines = lines.with_columns(pl.col("text").str.strip_chars().str.strip_suffix(","))
         lines = lines.filter(~pl.col("text").str.contains(r"^(#|//|```|[\[\]]?$)"))
         if lines.is_empty():
             continue
-        rows = [columns.row(text) for text in lines["text"]]
+        rows = [columns.row(line, text) for line, text in lines.iter_rows()]
         layout = columns.layout
         if layout is None:
             is_list = rows[0]["reason"] == _ONE_A_LINE or lines["text"][0] == "{"
             advice = ". To convert a JSON list, use jq -c '.[]'." * is_list
             raise InputError(f"line {lines['line'][0]}: {rows[0]['reason']}{advice}")
         table = table or TableReader(layout, reading, is_json=True)
-        table.widen(layout)
+        table.add_columns(layout)
         reading.unread = list(columns.unread)
-        names = {str(at): name for name, at in layout.positions.items()} | {"reason": "reason"}
+        names = [*layout.positions, "reason"]
         cells = pl.DataFrame(
-            {key: [row.get(name) for row in rows] for key, name in names.items()},
+            {name: [row.get(name) for row in rows] for name in names},
             dict.fromkeys(names, pl.String),
         ).with_columns(
             lines["line"],
@@ -79,12 +80,12 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
 
 
 class _Columns:
-    """The columns that a file's objects have had so far. Each object may name them its own way."""
+    """The columns seen so far. Different objects may use different keys for one column."""
 
     def __init__(self) -> None:
-        #: The first heading of each column, by its meaning.
+        #: The first heading of each column, by the column's role.
         self._headings: dict[str, str] = {}
-        self._layout_of = functools.lru_cache(4096)(self._admit)
+        self._layout_of = functools.lru_cache(4096)(self._add_keys)
         self.unread: dict[str, None] = {}
 
     @property
@@ -94,17 +95,21 @@ class _Columns:
         positions = {name: at for at, name in enumerate(self._headings)}
         return Layout(tuple(self._headings.values()), positions)
 
-    def row(self, text: str) -> dict[str, str | None]:
-        """A line's cells by their meanings, or else its `reason`."""
+    def row(self, line: int, text: str) -> dict[str, str | None]:
+        """A line's cells by their roles, or else the `reason` to set the line aside."""
         try:
             pairs = _DECODER.decode(text)
         except (ValueError, RecursionError) as error:
             return {"reason": f"{_ONE_A_LINE} ({getattr(error, 'msg', 'nested too deep')})"}
         if not isinstance(pairs, tuple):
             return {"reason": _ONE_A_LINE}
-        positions = self._layout_of(tuple(key for key, _ in pairs))
+        keys = tuple(key for key, _ in pairs)
+        is_decoded = UNDECODABLE not in text
+        if not is_decoded:
+            require_decoded(line, "a key", *keys)
+        positions = self._layout_of(keys)
         if isinstance(positions, str):
-            return {"reason": _printable(positions)}
+            return {"reason": _without_surrogates(positions)}
         cells = {name: pairs[at][1] for name, at in positions.items()}
         if "inputs" in cells or type(cells["in0_bits"]) is list:
             operands = cells.pop("inputs" if "inputs" in cells else "in0_bits")
@@ -117,25 +122,26 @@ class _Columns:
                 return {"reason": "expected the operands in one list, or each under its own key"}
             cells.update(zip(OPERAND_COLUMNS, listed, strict=False))
         if isinstance(cells.get("provenance"), tuple):
-            cells["provenance"] = json.dumps(json.loads(text)[pairs[positions["provenance"]][0]])
+            record = json.loads(text)[keys[positions["provenance"]]]
+            cells["provenance"] = json.dumps(record, ensure_ascii=is_decoded)
         for name, value in cells.items():
             if isinstance(value, str):
-                cells[name] = _printable(value).strip() or None
+                cells[name] = _without_surrogates(value).strip() or None
             elif isinstance(value, bool):
                 cells[name] = str(value).lower()
             elif value is not None:
                 return {"reason": f"found a list or an object as a value, but {_ONE_A_LINE}"}
         return cells
 
-    def _admit(self, keys: tuple[str, ...]) -> dict[str, int] | str:
-        """The position of each meaning among an object's keys, or why it is no lane."""
-        keys = tuple(map(_printable, keys))
+    def _add_keys(self, keys: tuple[str, ...]) -> dict[str, int] | str:
+        """Note an object's keys. Return the position of each role, or a reason to reject it."""
+        keys = tuple(map(_without_surrogates, keys))
         try:
             layout = Layout.of(keys)
         except InputError as error:
             return str(error)
         if layout is None:
-            return lacking_columns(keys)
+            return missing_columns_message(keys)
         headings = {name: keys[at] for name, at in layout.positions.items() if name != "inputs"}
         for name in OPERAND_COLUMNS:
             headings.setdefault(name, layout.heading(name) or layout.heading("in0_bits"))
@@ -152,6 +158,6 @@ class _Columns:
         return layout.positions
 
 
-def _printable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which no UTF-8 can hold."""
+def _without_surrogates(text: str) -> str:
+    """JSON can escape half of a surrogate pair, which UTF-8 cannot encode."""
     return text if text.isascii() else text.encode(errors="replace").decode()

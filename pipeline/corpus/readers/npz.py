@@ -14,15 +14,15 @@ import pyarrow as pa
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from ..exceptions import InputError
-from ..lanes import Lanes, Provenance
+from ...exceptions import InputError
+from ...lanes import Lanes, Provenance
+from ..parquet import BLOCK_LANES
+from ..parsing.columns import Layout, column_role, missing_columns_message
+from ..reading import Reading
+from ..streams import Content
 from . import arrow_table
-from .columns import Layout, lacking_columns, meaning
-from .parquet import BLOCK_LANES
-from .reading import Reading
-from .streams import Content
 
-_FAULTS = (
+_READ_ERRORS = (
     zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, ValueError,
     RuntimeError, SyntaxError, TokenError,
 )  # fmt: skip
@@ -42,8 +42,8 @@ class _Array:
     @classmethod
     def of(cls, archive: zipfile.ZipFile, name: str) -> Self:
         file = archive.open(f"{name}.npy")
-        is_first = npy.read_magic(file) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        is_version_1 = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
         shape, is_fortran, dtype = read_header(file)
         if dtype.kind not in "biufUSM" or not dtype.itemsize:
             raise InputError(
@@ -77,8 +77,8 @@ def read(
     try:
         with zipfile.ZipFile(source) as archive:
             yield from _read(archive, content, reading)
-    except _FAULTS as error:
-        raise InputError(f"it cannot be read as a NumPy .npz file: {error}") from None
+    except _READ_ERRORS as error:
+        raise InputError(f"the file cannot be read as a NumPy .npz file: {error}") from None
 
 
 def _read(
@@ -87,15 +87,15 @@ def _read(
     names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     layout = Layout.of(names)
     if layout is None:
-        raise InputError(lacking_columns(names))
-    content.require_room(sum(member.file_size for member in archive.infolist()))
-    arrays = {name: _Array.of(archive, name) for name in names if meaning(name)}
+        raise InputError(missing_columns_message(names))
+    content.check_expanded_size(sum(member.file_size for member in archive.infolist()))
+    arrays = {name: _Array.of(archive, name) for name in names if column_role(name)}
     output = arrays[names[layout.positions["out_bits"]]]
     count = math.prod(output.shape)
     for array in arrays.values():
         array.width = _width(array, output)
     lane_bytes = sum(array.width * array.dtype.itemsize for array in arrays.values())
-    step = max(min(BLOCK_LANES, arrow_table.MOST_BLOCK_BYTES // lane_bytes), 1)
+    step = max(min(BLOCK_LANES, arrow_table.MAX_BLOCK_BYTES // lane_bytes), 1)
 
     def batches(wanted: list[str]) -> Iterator[pa.RecordBatch]:
         for start in range(0, count, step):
@@ -113,7 +113,7 @@ def _width(array: _Array, output: _Array) -> int:
         return 1
     if math.prod(array.shape) == 1:
         return 0
-    if meaning(array.name) == "inputs" and array.shape[:-1] == output.shape and array.shape[-1]:
+    if column_role(array.name) == "inputs" and array.shape[:-1] == output.shape and array.shape[-1]:
         return array.shape[-1]
     raise InputError(
         f"expected the array {array.name} to have the shape of {output.name}, {output.shape}, or "

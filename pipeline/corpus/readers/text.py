@@ -1,32 +1,37 @@
-"""Telling the text formats apart."""
+"""Deciding which format a text file has, and reading it."""
 
 import io
 import itertools
 from collections.abc import Iterator
 
-from ..exceptions import InputError
-from ..lanes import Lanes, Provenance
+from ...exceptions import InputError
+from ...lanes import Lanes, Provenance
+from ..reading import Reading
 from . import delimited, json_lines, lines, obs
-from .obs_records import is_obs
-from .reading import Reading
 
 
 def read(file: io.BufferedReader, reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
-    blocks = lines.blocks(file)
+    blocks = lines.blocks(file, reading.encoding)
     first = next(blocks, None)
     if first is None:
         raise InputError("the file is empty")
     blocks = itertools.chain([first], blocks)
-    if first.data.startswith(b"OBS|gpu", first.starts[0]):  # The usual case needs no search.
+    if first.data.startswith(b"OBS|gpu"):  # The usual case needs no search.
         yield from obs.read(blocks, reading)
-    elif json_lines.is_json(first) and not is_obs(first):
+    elif json_lines.is_json(first) and not obs.is_obs(first):
         yield from json_lines.read(blocks, reading)
-    elif (header := delimited.find_header(first)) and not is_obs(first):
+    elif (header := delimited.find_header(first)) and not obs.is_obs(first):
         yield from delimited.read(blocks, header, reading)
     else:
         has_lanes = False
         for batch in obs.read(blocks, reading):
             has_lanes = True
             yield batch
-        if not (has_lanes or is_obs(first)) and (fault := delimited.lacking_header(first)):
-            raise InputError(fault)
+        if has_lanes or obs.is_obs(first):
+            return
+        if b"\0" in first.data:
+            raise InputError(
+                "expected text; found NUL bytes and no lanes. If the file is UTF-16 with no "
+                "byte-order mark, give --encoding utf-16le or utf-16be."
+            )
+        delimited.explain_missing_header(first)
