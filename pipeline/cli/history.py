@@ -30,9 +30,7 @@ def command(
     ] = None,
     operands: Annotated[
         list[str] | None,
-        typer.Option(
-            "--operand", metavar="VALUE", help="Only this input. Repeat for each operand."
-        ),
+        typer.Option("--operand", metavar="VALUE", help="Only this input. Repeat per operand."),
     ] = None,
     limit: Annotated[
         int | None,

@@ -21,11 +21,7 @@ def command(
     subnormals: opt.StatedSubnormals = None,
     device_profile: opt.StatedDeviceProfile = None,
     captured_at: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DATE",
-            help="The capture time of files that state none, in UTC unless a zone is given.",
-        ),
+        str | None, typer.Option(metavar="DATE", help="For files with no date. Default zone: UTC.")
     ] = None,
     labels: opt.StatedLabels = None,
     path_pattern: opt.PathPattern = None,

@@ -1,9 +1,11 @@
 """Find the files to ingest under the paths that the user gave."""
 
-import os
-import stat
+# Unlike the methods of Path, the tests in os.path do not raise if `stat` fails.
+# ruff: noqa: PTH100, PTH110, PTH112, PTH113
+
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from os.path import abspath, exists, isdir, isfile
 from pathlib import Path
 
 from ..text_files import STANDARD_INPUT, name_of
@@ -39,30 +41,22 @@ def find_files(paths: Iterable[Path], warehouse: Warehouse) -> FileListing:
                 listing.ignored += 1
             elif path.name in own and path.resolve() == own[path.name]:
                 continue
-            elif stat.S_ISDIR(mode := _mode(path)):
+            elif isdir(path):
                 walk(path)
-            elif stat.S_ISREG(mode):
+            elif isfile(path) or not exists(path):  # Opening a broken link will report the error.
                 listing.files.setdefault(recorded_name(path), path)
             else:
                 listing.ignored += 1
 
     for path in paths:
-        if path != STANDARD_INPUT and stat.S_ISDIR(_mode(path)):
+        if path != STANDARD_INPUT and isdir(path):
             walk(path)
         else:
             listing.files.setdefault(recorded_name(path), path)
     return listing
 
 
-def _mode(path: Path) -> int:
-    """If `stat` fails, treat the path as a regular file, so that opening it reports the error."""
-    try:
-        return path.stat().st_mode
-    except OSError:
-        return stat.S_IFREG
-
-
 def recorded_name(path: Path) -> str:
     """The name of a file in its arrival: the absolute path, or `standard input`."""
-    absolute = Path(os.path.abspath(path))  # noqa: PTH100 (A link keeps its own name.)
+    absolute = Path(abspath(path))  # Not `resolve`, since a link keeps its own name.
     return name_of(path if path == STANDARD_INPUT else absolute)

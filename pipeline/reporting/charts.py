@@ -1,6 +1,5 @@
 """The JSON data from which the page's scripts draw the charts."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ _SLOTS = 1 << F32.width - F32.fraction_width
 
 
 def data(content: Content) -> dict[str, Any]:
-    series = {row["series"]: row for row in content.series}
     curves = {(row["series"], row["kernel"]): _curve(row) for row in content.curves}
     verdicts = grouped(content.verdicts, "series", "kernel")
     kernels = {}
@@ -34,15 +32,15 @@ def data(content: Content) -> dict[str, Any]:
                 for cell, key in zip(cells, keys, strict=True)
             ],
         }
-    is_sweep = {cell["run_id"]: series[cell["series"]]["is_sweep"] for cell in content.cells}
+    is_sweep = {cell["run_id"]: cell["is_sweep"] for cell in content.cells}
     return {
-        "labels": {number: label(row) for number, row in series.items()},
+        "labels": {row["series"]: label(row) for row in content.series},
         "replay": {i: replay.template(i, p, is_sweep[i]) for i, p in content.provenance.items()},
         "classes": list(Class),
         "bins": ERROR_BINS,
         "kernels": kernels,
-        "fixtures": [row | {"worst": _finite(row["worst"])} for row in content.fixtures],
-        "trials": [row | {"max_ulp": _finite(row["max_ulp"])} for row in content.trials],
+        "fixtures": content.fixtures,
+        "trials": content.trials,
     }
 
 
@@ -61,24 +59,14 @@ def _limits(content: Content, kernel: str, verdicts: list[Row]) -> dict[str, lis
 
 
 def _entry(cell: Row, verdicts: list[Row]) -> Row:
-    lanes = []
-    if cell["diverged"]:
-        lanes.append(
-            [
-                "furthest from the reference",
-                cell["worst_inputs"],
-                cell["worst_output"],
-                cell["worst_reference"],
-            ]
-        )
+    lanes = [["furthest from the reference", *_worst_lane(cell)]] if cell["diverged"] else []
     if cell["incomparable"]:
         lanes.append(["NaN against a number", cell["incomparable_inputs"], None, None])
     violating: dict[tuple[Any, ...], list[str]] = {}
     for row in (row for row in verdicts if row["worst_inputs"]):
-        lane = (tuple(row["worst_inputs"]), row["worst_output"], row["worst_reference"])
-        violating.setdefault(lane, []).append(row["profile"])
+        violating.setdefault(_worst_lane(row), []).append(row["profile"])
     lanes += [[f"violates {', '.join(names)}", *lane] for lane, names in violating.items()]
-    kept = ("series", "run_id", "driver", "coverage", "max_error", "classes", "histogram")
+    kept = ("series", "run_id", "coverage", "max_error", "classes", "histogram")
     return {name: cell[name] for name in kept} | {
         "worst": lanes,
         "verdicts": [
@@ -86,6 +74,10 @@ def _entry(cell: Row, verdicts: list[Row]) -> Row:
             for row in verdicts
         ],
     }
+
+
+def _worst_lane(row: Row) -> tuple[Any, ...]:
+    return tuple(row["worst_inputs"] or ()), row["worst_output"], row["worst_reference"]
 
 
 def _curve(row: Row) -> list[int]:
@@ -104,7 +96,3 @@ def _encoded(errors: Doubles) -> list[int]:
     power = np.floor(np.log10(np.maximum(known * 1.0006, 1)))
     codes = np.where(known < 0, known, 1000 * power + np.rint(known / 10 ** (power - 2)))
     return list(codes.astype(int).tolist())
-
-
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None

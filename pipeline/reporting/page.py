@@ -14,7 +14,7 @@ from ..query.connections import connected
 from ..query.run_names import stored_run
 from ..warehouse import Facts, engine
 from ..warehouse.tables import Schema
-from . import charts, driver_history, overview
+from . import charts, html_tables
 from .content import Content, Row
 
 log = logging.getLogger(__name__)
@@ -39,15 +39,15 @@ def html(schema: Schema, facts: Facts, run_ids: Collection[str] | None, title: s
 
         connection.execute("SET VARIABLE run_ids = ?", [run_ids])
         connection.execute(statements["latest"])
-        tables: dict[str, Any] = {name: list(rows(name)) for name in _RUN_QUERIES}
-        tables |= {name: [] if run_ids else list(rows(name)) for name in _ROUTINE_QUERIES}
-        series = [row["series"] for row in tables["series"]]
+        results: dict[str, Any] = {name: list(rows(name)) for name in _RUN_QUERIES}
+        results |= {name: [] if run_ids else list(rows(name)) for name in _ROUTINE_QUERIES}
+        series = [row["series"] for row in results["series"]]
         if len(series) > _MAX_CURVES:
             log.info("errors by binade are drawn only for the %s newest devices", _MAX_CURVES)
         curves = rows("curves", series=series[:_MAX_CURVES])
-        shown = dict.fromkeys(cell["run_id"] for cell in tables["cells"])
+        shown = dict.fromkeys(cell["run_id"] for cell in results["cells"])
         provenance = {run_id: stored_run(run_id, facts).provenance for run_id in shown}
-        return _render(Content(title, curves=curves, provenance=provenance, **tables))
+        return _render(Content(title, curves=curves, provenance=provenance, **results))
 
 
 def _render(content: Content) -> str:
@@ -62,15 +62,15 @@ def _render(content: Content) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["error"] = overview.error_text
+    templates.filters["error"] = html_tables.error_text
     return templates.get_template("report.html").render(
         content=content,
         made_at=datetime.now(UTC),
-        grid=overview.grid(content),
-        shades=overview.SHADES,
-        histories=driver_history.histories(content),
+        grid=html_tables.grid(content),
+        shades=html_tables.SHADES,
+        histories=html_tables.histories(content),
         traits=TRAITS,
-        behaviour=overview.behaviour(content),
+        behaviour=html_tables.behaviour(content),
         style=(assets / "report.css").read_text(encoding="utf-8"),
         script="\n".join((assets / name).read_text(encoding="utf-8") for name in _SCRIPTS),
         plotly=_packed(get_plotlyjs()),

@@ -1,6 +1,6 @@
 -- One row is one cell of the overview: a row of `latest`, with its statistics and its worst lanes.
 SELECT
-    series, run_id, kernel, driver, classes, histogram,
+    series, run_id, kernel, is_sweep, classes, histogram,
     coalesce(coverage, if(is_sweep, 'sweep', 'sample')) AS coverage,
     kernel_stats.* EXCLUDE (run_id, kernel, coverage)
 FROM latest

@@ -5,8 +5,8 @@ SELECT
         nullif(thresholds, 'wgblas') || ' thresholds'
     ) AS subject,
     routine, metric, threshold, verdict, runs, failed + directed_failed AS failed,
-    greatest(worst, directed_worst) AS worst
-FROM fixture_stats
+    if(isfinite(largest), largest, NULL) AS worst -- The page's JSON cannot hold an infinity.
+FROM (SELECT *, greatest(worst, directed_worst) AS largest FROM fixture_stats)
 QUALIFY row_number() OVER (
     PARTITION BY subject, routine, metric ORDER BY captured_at DESC, suite_id
 ) = 1
