@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -29,7 +29,7 @@ _WITNESS = ("worst_inputs", "worst_output", "worst_reference", "allowed_low", "a
 Operand = int | Range | None
 
 
-class _Entry(TomlTable, frozen=True):
+class KnownFailure(TomlTable, frozen=True):
     """A `[[failure]]` table. check.md describes each key."""
 
     device: Annotated[str, Meta(min_length=1)]
@@ -50,44 +50,29 @@ class _Entry(TomlTable, frozen=True):
             raise ValueError(
                 f"expected max_error to be a finite number from 0; found {self.max_error}"
             )
-        self.by_kernel()  # This reports a mistake even if the entry is for another device.
+        for kernel in catalogue.select(self.kernels):  # Even if the entry is for another device.
+            if self.max_error is not None and not kernel.is_float:
+                raise ValueError(f"{kernel.name} gives integers, which have no error: give inputs")
+            for written in self.inputs or ():
+                _lane(kernel, written)
 
     @property
     def is_unlimited(self) -> bool:
         return (self.inputs, self.max_error, self.most_violations) == (None, None, None)
 
-    def by_kernel(self) -> dict[str, "KnownFailure"]:
-        found = {}
-        for kernel in catalogue.select(self.kernels):
-            if self.max_error is not None and not kernel.is_float:
-                raise ValueError(f"{kernel.name} gives integers, which have no error: give inputs")
-            inputs = [_lane(kernel, written) for written in self.inputs or ()]
-            found[kernel.name] = KnownFailure(self, inputs)
-        return found
+    def covers(self, judged: Judged, dtype: FloatFormat) -> Mask:
+        covered, sample = judged.violates.copy(), judged.sample
+        if self.inputs:
+            lanes = (_lane(sample.kernel, written) for written in self.inputs)
+            named = [[*map(partial(_matches, dtype), lane, sample.operand_bits)] for lane in lanes]
+            covered &= np.all(named, axis=1).any(axis=0)
+        if self.max_error is not None:
+            covered &= judged.error <= self.max_error  # An incomparable lane's error is NaN.
+        return covered
 
 
 class _File(TomlTable, frozen=True):
-    failure: tuple[_Entry, ...] = ()
-
-
-@dataclass(frozen=True)
-class KnownFailure:
-    """One entry, for one of its kernels."""
-
-    entry: _Entry
-    #: The operands of each lane that the entry is about. Empty if it is about all lanes.
-    inputs: list[tuple[Operand, ...]]
-
-    def covers(self, judged: Judged, dtype: FloatFormat) -> Mask:
-        covered = judged.violates.copy()
-        if self.inputs:
-            rows, matches = judged.sample.operand_bits, partial(_matches, dtype)
-            named = [np.all(list(map(matches, lane, rows)), axis=0) for lane in self.inputs]
-            covered &= np.any(named, axis=0)
-        if self.entry.max_error is not None:
-            # A NaN against a number has a NaN for its error, so it is never within the limit.
-            covered &= judged.error <= self.entry.max_error
-        return covered
+    failure: tuple[KnownFailure, ...] = ()
 
 
 def read_known_failures(
@@ -98,8 +83,8 @@ def read_known_failures(
     known: dict[str, list[KnownFailure]] = {}
     for entry in reversed(read_toml(path, _File).failure):
         if all(_fits(actual[name] or "", getattr(entry, name)) for name in _PATTERNS):
-            for kernel, failure in entry.by_kernel().items():
-                known.setdefault(kernel, []).append(failure)
+            for kernel in catalogue.select(entry.kernels):
+                known.setdefault(kernel.name, []).append(entry)
     return known
 
 
@@ -114,7 +99,7 @@ def with_known_failures(
     # A kernel that did not run, or a sweep's row with a note, may be wrong in ways that were not
     # counted as violations. Only an entry with no limits excuses that.
     if row["kernel"] in run.failures or not row["violations"] or (run.sweep and row["note"]):
-        return _as_known(row, known[:1]) if known[0].entry.is_unlimited else row
+        return _as_known(row, known[:1]) if known[0].is_unlimited else row
 
     # The first entry that covers a lane takes it.
     taken, new, stored = Counter[int](), Tally(row["kernel"]), 0
@@ -135,7 +120,7 @@ def with_known_failures(
             return row | {"note": f"{unseen:,} violations were not kept, and may be new failures"}
         taken[covering] += unseen
     for number, count in taken.items():
-        if count and (most := known[number].entry.most_violations) is not None and count > most:
+        if count and (most := known[number].most_violations) is not None and count > most:
             return row | {"note": f"a known failure, but only of {most:,} lanes"}
     return _as_known(row, [known[number] for number, count in taken.items() if count])
 
@@ -151,14 +136,14 @@ def _covering_unseen(known: Sequence[KnownFailure], run: Run, kernel: str) -> in
         if not stats["incomparable"] and stats["max_error"] is not None:
             largest = stats["max_error"]
     for number, failure in enumerate(known):
-        limit = failure.entry.max_error
+        limit = failure.max_error
         if not failure.inputs and (limit is None or largest <= limit):
             return number
     return None
 
 
 def _as_known(row: Verdict, used: Iterable[KnownFailure]) -> Verdict:
-    reasons = "; ".join(dict.fromkeys(each.entry.reason for each in used if each.entry.reason))
+    reasons = "; ".join(dict.fromkeys(each.reason for each in used if each.reason))
     return row | {"verdict": "known_failure", "note": reasons or row["note"]}
 
 

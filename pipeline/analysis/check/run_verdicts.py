@@ -12,22 +12,11 @@ from ...catalogue import CATALOGUE
 from ...floats import Mask
 from ...lanes import Lanes
 from ...oracle import Sample
-from ...warehouse import references, sweep_facts
-from ...warehouse.run import Run
+from ...warehouse import Run, references, sweep_facts
 from ..completeness import OLDER_RULES, UNKNOWN_KERNEL
-from . import (
-    SCHEMA,
-    SHIPPED,
-    Profile,
-    Tally,
-    Verdict,
-    binades,
-    fitting_names,
-    judge,
-    load_profile,
-    rules_ids,
-    unjudged_note,
-)
+from . import SCHEMA, SHIPPED, Profile, Tally, Verdict, binades, judge, load_profile, rules_ids
+from .outputs.unjudged_notes import unjudged_note
+from .profiles.selection import fitting_names
 
 # Most lanes have the reference's bits, so the only question is whether they are judged at all.
 # The answer is the same for every run with the same inputs, so it is cached, at one bit a lane.

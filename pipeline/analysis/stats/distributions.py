@@ -6,8 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...oracle import grading
-from ...warehouse import references, sweep_facts
-from ...warehouse.run import Run
+from ...warehouse import Run, references, sweep_facts
 
 SCHEMA = pa.schema(sweep_facts.STATS.field(name) for name in ("kernel", "classes", "histogram"))
 
