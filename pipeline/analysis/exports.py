@@ -17,7 +17,7 @@ from ..query.run_names import Location, RunName
 from ..warehouse import Run
 from ..warehouse.output_files import output_file
 from ..wording import plural
-from .account import UNREADABLE_LABEL, unreadable_lines
+from .completeness import UNREADABLE_LABEL, unreadable_lines
 
 log = logging.getLogger(__name__)
 

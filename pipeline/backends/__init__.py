@@ -160,9 +160,6 @@ def list_in_child(name: str) -> list[Device]:
         return []
 
 
-listed_apart = list_in_child
-
-
 def _first_that_works(devices: Iterable[Device]) -> Session:
     failure = None
     for device in devices:

@@ -12,7 +12,7 @@ from ..exceptions import BuildError, SystemFailure
 from ..exceptions import require_between as require_between
 from ..lanes import Provenance
 from ..lanes.identity import content_id
-from . import USER_CODE_BACKENDS, DeviceChoice
+from . import USER_CODE_BACKENDS
 from . import connect as connect
 from .contract import Compiled, Device, Program, Session, UnsupportedVariant, Variant
 
@@ -128,12 +128,3 @@ def _entry_hint(variant: Variant) -> str:
         f"neither scalars nor vectors of --width {variant.width}, or does not return float32 (for "
         "an integer kernel, an unsigned integer)."
     )
-
-
-DeviceName = DeviceChoice
-
-
-def variant_of(kernels: Sequence[Kernel], *options: Any) -> Variant:
-    from .variant_options import parse_variant
-
-    return parse_variant(*options)

@@ -45,11 +45,3 @@ def admit(
     configs = [candidate.configs_to_try(key, wanted)[0] for candidate in chosen]
     settings = TrialSettings.from_options(key, matrix, oracle, device, timeout, latency)
     return judge(configs, settings, Warehouse.at(warehouse), again, use_imported=not same_device)
-
-
-def __getattr__(name: str) -> Any:
-    from .tune import tune
-
-    if name == "tune":
-        return tune
-    raise AttributeError(name)

@@ -47,9 +47,3 @@ def on_all_devices(
     if not (attempts.done or attempts.failed or attempts.unlisted):
         raise InputError("every device was skipped, so nothing was run")
     return attempts
-
-
-def on_one_device(*arguments: Any, **options: Any) -> Any:
-    from ..cli.device_jobs import on_one_device
-
-    return on_one_device(*arguments, **options)

@@ -24,11 +24,3 @@ def sql_as_arrow(query: str | os.PathLike[str], warehouse: Location) -> pa.Table
     is_file = not isinstance(query, str) or re.fullmatch(r"(?i)-|[^\n;']*\.sql", query)
     text = read_text(Path(query)) if is_file else str(query)
     return user_sql.execute(SCHEMA, Facts.of(Warehouse.existing(warehouse)), text)
-
-
-from functools import partial  # noqa: E402
-
-from ..query import connections  # noqa: E402
-
-failure_of = connections.failure_of
-connected = partial(connections.connected, SCHEMA)

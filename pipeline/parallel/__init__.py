@@ -4,8 +4,6 @@ from .connection import check_cluster_option, connect_to_cluster, workers_at
 from .local import LOCAL
 from .tasks import Size, Task, Workers
 
-require_reachable = check_cluster_option
-
 __all__ = [
     "LOCAL", "Size", "Task", "Workers", "check_cluster_option", "connect_to_cluster", "workers_at",
 ]  # fmt: skip

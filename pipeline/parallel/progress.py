@@ -67,6 +67,3 @@ def call_in_child(job: Callable[[], Item], timeout_s: float, *, echoes: bool = F
             shown = steps
 
         return process.call(job, timeout_s=timeout_s, watcher=show)
-
-
-watched = with_progress

@@ -49,6 +49,3 @@ def _exit_if_stuck(signal_numbers: socket.socket) -> None:
             if arrived[0] in _SIGNALS:
                 time.sleep(_CLEAN_UP_S)
                 os._exit(128 + arrived[0])
-
-
-tidy_termination = clean_exit_on_signals

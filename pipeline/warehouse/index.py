@@ -90,9 +90,6 @@ def update(warehouse: Warehouse) -> None:
         load(warehouse)
 
 
-take_note = update
-
-
 def stored(warehouse: Warehouse) -> pa.Table | None:
     """The stored index, or None if it is missing or cannot be read."""
     try:

@@ -35,11 +35,6 @@ class Profile:
         either = kernels_in(term for c in self.clauses.get(kernel, ()) for term in c.either)
         return rules_ids.rules_id([kernel, rules], {*bounded, *either})
 
-    @property
-    def profile_id(self) -> str:
-        """The id of the whole profile, until its last users have switched to `rules_id`."""
-        return rules_ids.rules_id([self.rules_id(name) for name in self.clauses], self.clauses)
-
     def columns_for(self, kernel: str) -> dict[str, str]:
         """The columns that are stored beside a kernel's verdict."""
         return {"profile": self.name, "profile_id": self.rules_id(kernel)}
