@@ -5,15 +5,13 @@ import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from ..catalogue import Kernel
 from ..exceptions import BuildError, SystemFailure
-from ..exceptions import require_between as require_between
 from ..lanes import Provenance
 from ..lanes.identity import content_id
 from . import USER_CODE_BACKENDS
-from . import connect as connect
 from .contract import Compiled, Device, Program, Session, UnsupportedVariant, Variant
 
 log = logging.getLogger(__name__)
@@ -77,16 +75,12 @@ class Build(Generic[AnyCompiled]):
         has_headers = "include" in f"{self.variant.options} {self.variant.stored_source}"
         return not (has_headers or self.device.backend in USER_CODE_BACKENDS)
 
-    def _user_source(self) -> str | None:
-        return self.variant.stored_source
-
     def provenance(self) -> Provenance:
         launch_sizes = {program.launch_size for program in self.programs.values()}
         return replace(
             provenance_of(self.device, self.variant),
             launch_size=launch_sizes.pop() if len(launch_sizes) == 1 else None,
             source_hash=content_id([program.source for program in self.programs.values()]),
-            source=self._user_source(),
             captured_at=datetime.now(UTC),
             failures=tuple(sorted(self.failures.items())),
         )
@@ -112,9 +106,7 @@ def provenance_of(device: Device, variant: Variant) -> Provenance:
     )
 
 
-def build(
-    session: Session, kernels: Sequence[Kernel], variant: Variant, _: Any = None
-) -> Build[Program]:
+def build(session: Session, kernels: Sequence[Kernel], variant: Variant) -> Build[Program]:
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
     outcomes = session.compile(supported, variant) if supported else {}
     return Build[Program](session.device, variant).add(kernels, outcomes)

@@ -18,8 +18,6 @@ from .contract import Device, Program, Session, UnsupportedVariant, Variant
 from .sweep_streamed import StreamingSession
 from .user_modules import import_object
 
-BACKEND, PREFIX = "python", "python:"
-
 Function = Callable[..., Any]
 
 

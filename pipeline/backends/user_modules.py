@@ -31,6 +31,3 @@ def as_ulpmap_error(doing: str, error: BaseException) -> UlpmapError:
     if isinstance(error, SystemExit):
         kind = SystemFailure
     return kind(f"{doing}: {type(error).__name__}: {error}")
-
-
-imported, blame = import_object, as_ulpmap_error

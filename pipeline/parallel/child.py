@@ -280,6 +280,3 @@ def _listen(stream: IO[bytes], messages: SimpleQueue[Message]) -> None:
                 messages.put(pickle.load(stream))
     finally:
         messages.put(("ended", None))
-
-
-naming, started = crash_context, start_for_user_code

@@ -30,8 +30,8 @@ _INSTALL_POCL = (
 )
 
 
-def probe(queue: cl.CommandQueue, options: str = "") -> None:
-    (value,) = _run(queue, "probe.cl", options, np.array([41], np.uint32))
+def probe(queue: cl.CommandQueue) -> None:
+    (value,) = _run(queue, "probe.cl", "", np.array([41], np.uint32))
     if value != 42:
         raise SystemFailure(f"expected 41 + 1 to be 42; found {value}")
 

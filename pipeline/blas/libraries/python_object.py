@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...backends.user_modules import blame, imported
+from ...backends.user_modules import as_ulpmap_error, import_object
 from ...exceptions import InputError
 from ...lanes import Provenance
 from ..cases.case import LibraryChoices
@@ -13,12 +13,12 @@ from .library import Function, Library
 
 def load(given: object) -> Library:
     """`given` is an object, a module, a dict, or a class that takes no arguments."""
-    library = imported(given) if isinstance(given, str) else given
+    library = import_object(given) if isinstance(given, str) else given
     if isinstance(library, type):
         try:
             library = library()
         except Exception as error:
-            raise blame(f"cannot make a {library.__name__}", error) from None
+            raise as_ulpmap_error(f"cannot make a {library.__name__}", error) from None
 
     def member(name: str) -> Any:
         return library.get(name) if isinstance(library, Mapping) else getattr(library, name, None)

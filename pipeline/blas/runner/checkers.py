@@ -174,7 +174,7 @@ class ChildChecker:
         self._child = None
 
     def _start(self) -> SuiteInfo:
-        self._child = child.started()
+        self._child = child.start_for_user_code()
         own = [str(name) for name in self._request.routines if ":" in str(name)]
         loading = f"cannot load {' and '.join([*own, str(self._request.library)])}"
         try:
@@ -187,7 +187,7 @@ class ChildChecker:
 
     def _call(self, doing: str, timeout_s: float, function: Callable[..., Any], *given: Any) -> Any:
         assert self._child
-        with child.naming(doing):
+        with child.crash_context(doing):
             return self._child.call(function, *given, timeout_s=timeout_s)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...backends.user_modules import imported
+from ...backends.user_modules import import_object
 from ...exceptions import InputError, require_between
 from ..cases.case import Case
 from ..routines import BLAS, DEFAULT_THRESHOLDS, THRESHOLDS
@@ -46,7 +46,7 @@ class Request:
         for name in self.routines or BLAS:
             routine: object = name
             if isinstance(name, str):
-                routine = imported(name) if ":" in name else BLAS.get(name.lower())
+                routine = import_object(name) if ":" in name else BLAS.get(name.lower())
             if not isinstance(routine, Routine):
                 wanted = f"one of {', '.join(BLAS)}, or module:object for a Routine"
                 raise InputError(f"expected {wanted}; found {name!r}")
