@@ -1,10 +1,13 @@
 """The options and the output of `ulpmap capture`."""
 
+import typer
+
 from . import options as opt
 from .options import Format
 
 
 def command(
+    context: typer.Context,
     device: opt.Device = None,
     timeout: opt.Timeout = None,
     kernels: opt.Kernels = None,
@@ -28,28 +31,10 @@ def command(
 ) -> None:
     """Run kernels on a device and store the run."""
     from ..commands.capture import capture
-    from .device_jobs import on_chosen_devices
+    from .device_jobs import job_keywords, on_chosen_devices
     from .output import print_records
 
-    results = on_chosen_devices(
-        capture,
-        device,
-        timeout,
-        cluster,
-        kernels=kernels or (),
-        width=width,
-        options=options,
-        native=native,
-        expr=expr,
-        source=source,
-        entry=entry,
-        lanes=lanes,
-        seed=seed,
-        inputs=inputs,
-        every=every,
-        warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan, encoding),
-    )
+    results = on_chosen_devices(capture, **job_keywords(context))
     rows = []
     for stored in results.done:
         stated = stored.provenance

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+
+import typer
 
 from .. import backends
 from ..backends.child_session import connect_in_child
@@ -36,12 +39,20 @@ class DeviceResults(Generic[Result]):
             raise SystemFailure(f"{stored} is stored, but these failed: {'; '.join(failed)}")
 
 
+def job_keywords(context: typer.Context, without: Sequence[str] = ()) -> dict[str, Any]:
+    """A command's options as the keywords of its function, which gives them the same names."""
+    return {
+        name: value.value if isinstance(value, Enum) else value
+        for name, value in context.params.items()
+        if value is not None and name not in ("form", *without)
+    }
+
+
 def on_chosen_devices(
     job: Callable[..., Result],
-    device: str | None,
-    timeout: float | None,
+    device: str | None = None,
+    timeout: float | None = None,
     cluster: str | None = None,
-    /,
     **options: Any,
 ) -> DeviceResults[Result]:
     if cluster is not None:
@@ -73,7 +84,7 @@ def on_one_device(
     if not (Path(source).is_file() if source else expr):
         return job(device=device, **options)
     timeout_s = child.time_limit(timeout)
-    code = f"{options['entry']} of {source}" if source else "your expression"
+    code = f"{options.get('entry')} of {source}" if source else "your expression"
     with with_inputs_opened(options) as keywords, child.crash_context(f"running {code} failed"):
         keywords |= {"device": device, "source": source and Path(source).resolve()}
         return call_in_child(partial(job, **keywords), timeout_s, echoes=True)

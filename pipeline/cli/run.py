@@ -1,10 +1,13 @@
 """The options and the output of `ulpmap run`."""
 
+import typer
+
 from . import options as opt
 from .options import Format
 
 
 def command(
+    context: typer.Context,
     device: opt.Device = None,
     timeout: opt.Timeout = None,
     kernels: opt.Kernels = None,
@@ -29,29 +32,10 @@ def command(
 ) -> None:
     """Run kernels on a device, judge them against the oracle, and print their errors."""
     from ..commands.run import run
-    from .device_jobs import on_chosen_devices
+    from .device_jobs import job_keywords, on_chosen_devices
     from .device_results import RunTable, print_run_tables
 
-    results = on_chosen_devices(
-        run,
-        device,
-        timeout,
-        kernels=kernels or (),
-        width=width,
-        options=options,
-        native=native,
-        expr=expr,
-        source=source,
-        entry=entry,
-        lanes=lanes,
-        seed=seed,
-        inputs=inputs,
-        every=every,
-        by=by.value if by else None,
-        range=range,
-        warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan, encoding),
-    )
+    results = on_chosen_devices(run, **job_keywords(context))
     tables = [
         RunTable(outcome.run, outcome.stats.rows.to_arrow(), outcome.stats.sources)
         for outcome in results.done

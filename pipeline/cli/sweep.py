@@ -7,6 +7,7 @@ from .options import Format
 
 
 def command(
+    context: typer.Context,
     device: opt.Device = None,
     timeout: opt.Timeout = None,
     kernels: opt.Kernels = None,
@@ -30,28 +31,10 @@ def command(
     from ..analysis.stats import sweep_stats
     from ..commands.sweep import sweep
     from ..query import run_names
-    from .device_jobs import on_chosen_devices
+    from .device_jobs import job_keywords, on_chosen_devices
     from .device_results import RunTable, print_run_tables, print_sweep_verdicts
 
-    results = on_chosen_devices(
-        sweep,
-        device,
-        timeout,
-        cluster,
-        kernels=kernels or (),
-        width=width,
-        options=options,
-        native=native,
-        expr=expr,
-        source=source,
-        entry=entry,
-        range=range,
-        order=order.value,
-        lanes=lanes,
-        seed=seed,
-        profile=profile,
-        warehouse=warehouse,
-    )
+    results = on_chosen_devices(sweep, **job_keywords(context, without=["by"]))
     tables = [
         RunTable(
             swept.run,

@@ -39,11 +39,9 @@ def on_all_devices(
         if cluster is None:
             attempts = on_local_devices(job, timeout)
         else:
-            wanted, shared = (
-                "all" if device is None else device,
-                Warehouse.at(options.get("warehouse")),
-            )
-            attempts = on_cluster_devices(job, cluster, wanted, shared.root, timeout)
+            wanted = "all" if device is None else device
+            shared = Warehouse.at(options.get("warehouse")).root
+            attempts = on_cluster_devices(job, cluster, wanted, shared, timeout)
     if not (attempts.done or attempts.failed or attempts.unlisted):
         raise InputError("every device was skipped, so nothing was run")
     return attempts
