@@ -41,7 +41,6 @@ USER_CODE_BACKENDS = {"python": Registration(".python_function")}
 LISTING_TIMEOUT_S = 60.0
 
 _TYPES_BEST_FIRST = ("discrete", "integrated", "accelerator", "cpu")
-_LISTING_CRASHED = "the %s backend could not list its devices: %s"
 
 
 @dataclass(frozen=True)
@@ -117,16 +116,22 @@ def matching(wanted: str) -> list[Device]:
     raise InputError(f"unknown device {wanted!r}: the {name} devices here are {names}")
 
 
-def survey(timeout_s: float = LISTING_TIMEOUT_S) -> Survey:
-    """List every backend's devices, each in a child process, so that no driver is loaded here."""
-    with ThreadPoolExecutor(len(BACKENDS)) as pool:
-        listings = {name: pool.submit(_devices_from_child, name, timeout_s) for name in BACKENDS}
+def survey(timeout_s: float = LISTING_TIMEOUT_S, only: str | None = None) -> Survey:
+    """List the devices of every backend, or `only` one, without loading any driver here."""
+
+    def list_devices_in_child(name: str) -> list[Device]:
+        _require_extra(name)  # This check is not worth starting a process for.
+        return child.call(devices_of, name, timeout_s=timeout_s)
+
+    names = [only] if only else list(BACKENDS)
+    with ThreadPoolExecutor(len(names)) as pool:
+        listings = {name: pool.submit(list_devices_in_child, name) for name in names}
     found = Survey()
     for name, listing in listings.items():
         try:
             found.devices.extend(listing.result())
         except child.Crash as crash:
-            log.warning(_LISTING_CRASHED, name, crash)
+            log.warning("the %s backend could not list its devices: %s", name, crash)
             found.crashed[name] = str(crash)
         except SystemFailure as failure:
             found.absent[name] = str(failure)
@@ -152,12 +157,7 @@ def devices_of(name: str) -> list[Device]:
 
 def list_in_child(name: str) -> list[Device]:
     """One backend's devices, best first, without loading its driver here. There may be none."""
-    try:
-        return _best_first(_devices_from_child(name, LISTING_TIMEOUT_S))
-    except SystemFailure as failure:
-        if isinstance(failure, child.Crash):
-            log.warning(_LISTING_CRASHED, name, failure)
-        return []
+    return survey(only=name).devices
 
 
 def _first_that_works(devices: Iterable[Device]) -> Session:
@@ -199,11 +199,6 @@ def _without_duplicates(devices: Iterable[Device]) -> list[Device]:
     for device in devices:
         firsts.setdefault(replace(device, index=0), device)
     return list(firsts.values())
-
-
-def _devices_from_child(name: str, timeout_s: float) -> list[Device]:
-    _require_extra(name)  # This check is not worth starting a process for.
-    return child.call(devices_of, name, timeout_s=timeout_s)
 
 
 def _require_extra(name: str) -> None:

@@ -12,7 +12,7 @@ from ..exceptions import BuildError, SystemFailure
 from ..lanes import Provenance
 from ..lanes.identity import content_id
 from . import USER_CODE_BACKENDS
-from .contract import Compiled, Device, Program, Session, UnsupportedVariant, Variant
+from .contract import Compiled, Device, Outcomes, Program, Session, UnsupportedVariant, Variant
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +29,7 @@ class Build(Generic[AnyCompiled]):
     programs: dict[Kernel, AnyCompiled] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
-    def add(
-        self, kernels: Sequence[Kernel], outcomes: Mapping[Kernel, AnyCompiled | BuildError]
-    ) -> Self:
+    def add(self, kernels: Sequence[Kernel], outcomes: Outcomes[AnyCompiled]) -> Self:
         """Record what the compiler made of `kernels`. Those with no outcome are unsupported."""
         if unsupported := ", ".join(kernel.name for kernel in kernels if kernel not in outcomes):
             message = f"unsupported, with no {self.variant.form} form on this device: {unsupported}"

@@ -8,10 +8,9 @@ from typing import Any
 
 from .. import backends
 from ..catalogue import Kernel
-from ..exceptions import BuildError
 from ..floats import Bits
 from ..parallel import child
-from .contract import Device, Program, ProgramRecord, Session, Variant, map_compiled
+from .contract import Device, Outcomes, Program, ProgramRecord, Session, Variant, map_compiled
 from .sweep_streamed import StreamingSession
 
 
@@ -34,9 +33,7 @@ class _ChildSession(StreamingSession):
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
         return bool(self.call(_supports, kernel, variant))
 
-    def compile(
-        self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]:
+    def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
         def proxy(kernel: Kernel, record: ProgramRecord) -> Program:
             return _ChildProgram(
                 record.source, record.launch_size, partial(self.call, _run, kernel)
@@ -67,7 +64,7 @@ def _supports(kernel: Kernel, variant: Variant) -> bool:
     return _Open.session.supports(kernel, variant)
 
 
-def _compile(kernels: list[Kernel], variant: Variant) -> dict[Kernel, ProgramRecord | BuildError]:
+def _compile(kernels: list[Kernel], variant: Variant) -> Outcomes[ProgramRecord]:
     outcomes = _Open.session.compile(kernels, variant)
     _Open.programs.update(outcomes)
     return map_compiled(ProgramRecord.of, outcomes)

@@ -1,6 +1,7 @@
 """What every backend provides: it describes its devices, compiles kernels, and runs them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -11,6 +12,9 @@ from .sweep_protocol import Records, ScreenResult
 
 Before = TypeVar("Before")
 After = TypeVar("After")
+
+#: For each kernel, what the compiler made of it, or why it did not compile.
+Outcomes = dict[Kernel, After | BuildError]
 
 
 @dataclass(frozen=True)
@@ -150,22 +154,23 @@ class Sweeper(Compiled, Protocol):
         """Raises SystemFailure, with the reason, if the device cannot judge."""
 
 
-class Session(Protocol):
+@dataclass(frozen=True)
+class Session(ABC):
     """A device that is open and known to work. Each method may raise UnsupportedVariant."""
 
-    @property
-    def device(self) -> Device: ...
+    device: Device
 
+    @abstractmethod
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
         """Whether the device has this kernel in the variant's form."""
 
-    def compile(
-        self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]: ...
+    @abstractmethod
+    def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]: ...
 
+    @abstractmethod
     def compile_sweeps(
         self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
-    ) -> dict[Kernel, Sweeper | BuildError]:
+    ) -> Outcomes[Sweeper]:
         """`blocks_per_vector` is 1, or the width if each lane comes from a different block."""
 
 
@@ -189,9 +194,17 @@ class UserCodeBackend(Protocol):
         """The selector that loads a device of this name again, if there is one."""
 
 
+def or_build_error(build: Callable[..., After], *arguments: object) -> After | BuildError:
+    """Call a compiler, and return its error in place of raising it."""
+    try:
+        return build(*arguments)
+    except BuildError as failure:
+        return failure
+
+
 def map_compiled(
-    convert: Callable[[Kernel, Before], After], outcomes: Mapping[Kernel, Before | BuildError]
-) -> dict[Kernel, After | BuildError]:
+    convert: Callable[[Kernel, Before], After], outcomes: Outcomes[Before]
+) -> Outcomes[After]:
     """Convert each kernel that compiled, and pass the errors of the others through."""
     return {
         kernel: outcome if isinstance(outcome, BuildError) else convert(kernel, outcome)

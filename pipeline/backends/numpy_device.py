@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..catalogue import Kernel
-from ..exceptions import BuildError
 from ..floats import F32, Bits
-from .contract import Device, Program, Session, UnsupportedVariant, Variant
+from .contract import Device, Outcomes, Program, Session, UnsupportedVariant, Variant
 from .sweep_streamed import StreamingSession
 
 
@@ -37,9 +36,7 @@ class _Session(StreamingSession):
             )
         return True
 
-    def compile(
-        self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]:
+    def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
         return {kernel: _Program(kernel) for kernel in kernels}
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import Kernel
-from ..exceptions import BuildError, InputError, SystemFailure
+from ..exceptions import InputError, SystemFailure
 from ..floats import Bits
 from ..floats.arrays import bits_of, on_host, own_dtype
 from ..floats.mode import default_mode
-from .contract import Device, Program, Session, UnsupportedVariant, Variant
+from .contract import Device, Outcomes, Program, Session, UnsupportedVariant, Variant
 from .sweep_streamed import StreamingSession
 from .user_modules import import_object
 
@@ -57,9 +57,7 @@ class _Session(StreamingSession):
             )
         return True
 
-    def compile(
-        self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]:
+    def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
         if len(kernels) != 1:
             raise InputError("a Python function needs exactly one --kernel: the one it computes")
         return {kernels[0]: _Program(kernels[0], self.function)}

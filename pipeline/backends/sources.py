@@ -6,7 +6,7 @@ their hashes are equal. So avoid changing that text without need, even its comme
 
 import functools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import resources
 
 from ..catalogue import Kernel
@@ -14,10 +14,8 @@ from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..catalogue.kernel import AS_OPENCL
 from ..floats import F32
 from . import sweep_protocol
+from .contract import UserSource, Variant
 from .sweep_fused import SLICE_LANES, Geometry
-
-#: Returns the text of a file in kernels/opencl.
-Reader = Callable[[str], str]
 
 #: The name of the function that wraps a user's `--expr`.
 USER_EXPRESSION = "ulpmap_expression"
@@ -53,6 +51,10 @@ def expression(kernel: Kernel, language: str, native: bool = False) -> str | Non
     return re.sub(r"(\w)\(", r"\1f(", opencl) if language == "cuda" else opencl
 
 
+def has_form(language: str, kernel: Kernel, variant: Variant) -> bool:
+    return bool(variant.user or expression(kernel, language, variant.native))
+
+
 def function(opening: str, code: str) -> str:
     """A function's source, from its text up to the `{` and a declared expression."""
     *lines, result = code.splitlines()
@@ -72,9 +74,20 @@ def parameters(kernel: Kernel, pattern: str, names: str = "abc") -> str:
     return ", ".join(map(pattern.format, names[: kernel.arity]))
 
 
-def vectors(read: Reader, width: int) -> str:
+def user_function(
+    kernel: Kernel, user: UserSource, float_type: str, bits_type: str, qualifier: str = ""
+) -> str:
+    """The user's own file, or a C function that returns the user's expression."""
+    if user.entry:
+        return marked("your source", user.text)
+    takes, gives = types(kernel, float_type, bits_type)
+    opening = f"{qualifier}{gives} {USER_EXPRESSION}({parameters(kernel, takes + ' {}', 'xyz')})"
+    return f"{opening} {{ return\n{marked('your expression', user.text)}; }}\n"
+
+
+def vectors(width: int) -> str:
     """The definitions of `floatN` and the other vector types."""
-    return f"#define WIDTH {width}\n" + read("vectors.cl")
+    return f"#define WIDTH {width}\n" + read("opencl", "vectors.cl")
 
 
 def operand_macros(kernel: Kernel) -> dict[str, object]:
@@ -86,12 +99,12 @@ def operand_macros(kernel: Kernel) -> dict[str, object]:
     }
 
 
-def blocks_source(read: Reader) -> str:
+def blocks_source() -> str:
     """The code that makes a sweep's operands on the device."""
-    return F32.c_defines() + read("sweep/blocks.cl")
+    return F32.c_defines() + _sweep_files("blocks")
 
 
-def subject_source(read: Reader, geometry: Geometry, blocks_per_vector: int) -> str:
+def subject_source(geometry: Geometry, blocks_per_vector: int) -> str:
     """A sweep's entry point for the function under test. `blocks_source` must come before it."""
     macros = {
         "BLOCK_LANES": BLOCK_LANES,
@@ -99,10 +112,10 @@ def subject_source(read: Reader, geometry: Geometry, blocks_per_vector: int) -> 
         "TURNS": geometry.turns,
         "SET_SIZE": blocks_per_vector,
     }
-    return with_macros(macros, read("sweep/subject.cl"))
+    return with_macros(macros, _sweep_files("subject"))
 
 
-def judge_source(read: Reader, kernel: Kernel, geometry: Geometry) -> str:
+def judge_source(kernel: Kernel, geometry: Geometry) -> str:
     """The program that judges a sweep's outputs, with entry points `audit`, `screen`, `gather`."""
     macros = {
         "ARITY": kernel.arity,
@@ -118,19 +131,22 @@ def judge_source(read: Reader, kernel: Kernel, geometry: Geometry) -> str:
             for name in ("DIVERGED", "INCOMPARABLE", "HISTOGRAM", "TOTAL_ULP", "CHECKSUM")
         },
     }
-    before = blocks_source(read) + read("sweep/float64.cl") + read("sweep/series.cl")
-    after = read("sweep/lane.cl") + read("sweep/vector.cl") + read("sweep/screen.cl")
-    text = before + _float64_reference(read, kernel) + after
-    return vectors(read, geometry.judge_width) + with_macros(macros, text)
+    helpers = blocks_source() + _sweep_files("float64", "series")
+    text = helpers + _float64_reference(kernel) + _sweep_files("lane", "vector", "screen")
+    return vectors(geometry.judge_width) + with_macros(macros, text)
 
 
-def _float64_reference(read: Reader, kernel: Kernel) -> str:
+def _sweep_files(*names: str) -> str:
+    return "".join(read("opencl", f"sweep/{name}.cl") for name in names)
+
+
+def _float64_reference(kernel: Kernel) -> str:
     """The kernel's own part of the judge. kernels/opencl/sweep/float64.cl describes it."""
     code, judge = kernel.code, expression(kernel, "judge") or ""
     macros = {"PREPARE(first, last)": code.judge_prepare, "SIDE(power, a, b)": code.judge_side}
     defines = "".join(f"#define {name} ({value})\n" for name, value in macros.items() if value)
     if judge.endswith(".cl"):
-        return defines + read(judge)
+        return defines + read("opencl", judge)
     takes, gives = types(kernel, "doubleN", "uintN")
     prepared = ", double4 prepared" if code.judge_prepare else ""
     opening = f"{gives} exact({parameters(kernel, takes + ' {}')}{prepared})\n{{"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..catalogue.inputs.blocks import BLOCK, BLOCK_LANES
 from ..floats import Bits
-from ..floats.distance import Class
+from ..floats.distance import ERROR_BINS, Class
 
 Records = NDArray[np.void]
 
@@ -51,7 +51,7 @@ NO_LANE = 0xFFFF_FFFF
 #: Every class but `only_left` and `only_right`.
 CLASSES = tuple(Class)[:-2]
 #: Bin n holds the errors up to 2^(n - 1), and the last bin holds all the rest.
-BINS = 27
+BINS = len(ERROR_BINS) + 1
 
 # Positions in a block's counts, which begin with the classes. TOTAL_ULP is four 16-bit limbs.
 DIVERGED = len(CLASSES)

@@ -4,7 +4,6 @@ Judging on the host costs far more than the transfers, so such a backend needs n
 Vectors are filled exactly as `kernels/opencl/sweep/subject.cl` fills them, and a test checks that.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,9 +12,9 @@ import numpy as np
 from ..catalogue import Kernel
 from ..catalogue.inputs import blocks
 from ..catalogue.inputs.blocks import BLOCK_LANES
-from ..exceptions import BuildError, SystemFailure
+from ..exceptions import SystemFailure
 from ..floats import Bits
-from .contract import Device, Judge, Program, Sweeper, Variant, map_compiled
+from .contract import Judge, Outcomes, Program, Session, Sweeper, Variant, map_compiled
 from .sweep_protocol import Records
 
 #: After this many vectors, each block moves to the next lane, so that it meets every position.
@@ -23,20 +22,14 @@ _VECTORS_PER_POSITION = 4096
 
 
 @dataclass(frozen=True)
-class StreamingSession(ABC):
-    """A base class for a `Session`, which provides `compile_sweeps` in terms of `compile`."""
+class StreamingSession(Session):
+    """A session that provides `compile_sweeps` in terms of `compile`."""
 
-    device: Device
     why_no_judge = "this device runs on the host"
-
-    @abstractmethod
-    def compile(
-        self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]: ...
 
     def compile_sweeps(
         self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
-    ) -> dict[Kernel, Sweeper | BuildError]:
+    ) -> Outcomes[Sweeper]:
         def streamed(kernel: Kernel, program: Program) -> Sweeper:
             return StreamedSweeper(program, kernel.arity, variant.width, self.why_no_judge)
 

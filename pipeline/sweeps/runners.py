@@ -13,7 +13,7 @@ from .. import backends
 from ..backends import DeviceChoice, Session, Variant
 from ..backends.build import Build
 from ..backends.cluster_devices import WorkerGroup, one_worker_group
-from ..backends.contract import ProgramRecord, Sweeper, map_compiled
+from ..backends.contract import Outcomes, ProgramRecord, Sweeper, map_compiled
 from ..catalogue import Kernel
 from ..exceptions import BuildError, SystemFailure
 from ..floats import Bits
@@ -25,7 +25,7 @@ from .plan import Plan
 from .request import Request
 
 Result = TypeVar("Result")
-_Compile = Callable[[Iterable[Kernel], Session], dict[Kernel, Sweeper | BuildError]]
+_Compile = Callable[[Iterable[Kernel], Session], Outcomes[Sweeper]]
 
 
 @dataclass(frozen=True)
@@ -130,14 +130,14 @@ def open_runner(
 
 def _compile(
     variant: Variant, blocks_per_vector: int, kernels: Iterable[Kernel], session: Session
-) -> dict[Kernel, Sweeper | BuildError]:
+) -> Outcomes[Sweeper]:
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
     return session.compile_sweeps(supported, variant, blocks_per_vector) if supported else {}
 
 
 def _compile_on_worker(
     compile: _Compile, kernels: Sequence[Kernel], session: Session
-) -> dict[Kernel, ProgramRecord | BuildError]:
+) -> Outcomes[ProgramRecord]:
     return map_compiled(ProgramRecord.of, compile(kernels, session))
 
 

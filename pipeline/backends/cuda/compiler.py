@@ -5,14 +5,13 @@ CuPy's own ways to compile add `-ftz=true` to every program, so they are not use
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from cupy.cuda import nvrtc
 
 from ...exceptions import BuildError
-from ..contract import UnsupportedVariant
+from ..contract import UnsupportedVariant, or_build_error
 
 #: The judges' arithmetic must not be fused or flushed. C++20 defines their signed shifts.
 JUDGE_OPTIONS = "--fmad=false --ftz=false --std=c++20 --disable-warnings"
@@ -33,17 +32,10 @@ def target_for(capability: int) -> str:
     return f"compute_{max(older)}" if older and capability not in known else f"sm_{capability}"
 
 
-def build_each(texts: Sequence[str], target: str, options: str = "") -> list[bytes | BuildError]:
+def build_each(texts: Iterable[str], target: str, options: str = "") -> list[bytes | BuildError]:
     """Build many programs. NVRTC works on several at once, without holding the GIL."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(partial(_attempt, target=target, options=options), texts))
-
-
-def _attempt(text: str, target: str, options: str) -> bytes | BuildError:
-    try:
-        return build(text, target, options)
-    except BuildError as failure:
-        return failure
+        return list(pool.map(lambda text: or_build_error(build, text, target, options), texts))
 
 
 def build(text: str, target: str, options: str = "") -> bytes:

@@ -7,10 +7,19 @@ from functools import partial
 import numpy as np
 
 from ...catalogue import Kernel
-from ...exceptions import BuildError, SystemFailure
+from ...exceptions import SystemFailure
 from ...floats import Bits
 from .. import poison
-from ..contract import Device, Program, Sweeper, UnsupportedVariant, Variant
+from ..contract import (
+    Device,
+    Outcomes,
+    Program,
+    Session,
+    Sweeper,
+    UnsupportedVariant,
+    Variant,
+    map_compiled,
+)
 from . import compiler, source, sweeper
 from .discovery import target_of
 from .gpu import Entry, Gpu
@@ -36,8 +45,7 @@ def _probe(gpu: Gpu, target: str) -> None:
 
 
 @dataclass(frozen=True)
-class CudaSession:
-    device: Device
+class CudaSession(Session):
     gpu: Gpu
     #: What NVRTC compiles for, such as `sm_90`.
     target: str
@@ -49,23 +57,18 @@ class CudaSession:
             )
         return source.has_form(kernel, variant)
 
-    def compile(
-        self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]:
-        texts = [source.capture(kernel, variant) for kernel in kernels]
-        images = compiler.build_each(texts, self.target, variant.options)
-        return {
-            kernel: (
-                image
-                if isinstance(image, BuildError)
-                else _Program(text, self.gpu, self.gpu.entry(image, source.ENTRY))
-            )
-            for kernel, text, image in zip(kernels, texts, images, strict=True)
-        }
+    def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
+        texts = {kernel: source.capture(kernel, variant) for kernel in kernels}
+        images = compiler.build_each(texts.values(), self.target, variant.options)
+
+        def program(kernel: Kernel, image: bytes) -> Program:
+            return _Program(texts[kernel], self.gpu, self.gpu.entry(image, source.ENTRY))
+
+        return map_compiled(program, dict(zip(texts, images, strict=True)))
 
     def compile_sweeps(
         self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
-    ) -> dict[Kernel, Sweeper | BuildError]:
+    ) -> Outcomes[Sweeper]:
         """The width is always 1, so `blocks_per_vector` is 1 too."""
         return sweeper.compile_all(self.gpu, self.target, kernels, variant)
 

@@ -7,18 +7,14 @@ from functools import partial
 
 from ...catalogue import Kernel
 from .. import sources
-from ..contract import UserSource, Variant
+from ..contract import Variant
 from ..sources import USER_EXPRESSION, marked, with_macros
 from ..sweep_fused import Geometry
 
 ENTRY = "ulpmap_run"
 
 read = partial(sources.read, "cuda")
-read_opencl = partial(sources.read, "opencl")
-
-
-def has_form(kernel: Kernel, variant: Variant) -> bool:
-    return bool(variant.user or sources.expression(kernel, "cuda", variant.native))
+has_form = partial(sources.has_form, "cuda")
 
 
 def capture(kernel: Kernel, variant: Variant) -> str:
@@ -29,15 +25,15 @@ def subject(kernel: Kernel, variant: Variant, geometry: Geometry) -> str:
     """The program that runs the function under test in a sweep."""
     harness = (
         read("opencl.cuh"),
-        sources.vectors(read_opencl, width=1),
-        sources.blocks_source(read_opencl),
-        sources.subject_source(read_opencl, geometry, blocks_per_vector=1),
+        sources.vectors(width=1),
+        sources.blocks_source(),
+        sources.subject_source(geometry, blocks_per_vector=1),
     )
     return _program(kernel, variant, "".join(harness))
 
 
 def judge(kernel: Kernel, geometry: Geometry) -> str:
-    return _in_namespace(read("opencl.cuh") + sources.judge_source(read_opencl, kernel, geometry))
+    return _in_namespace(read("opencl.cuh") + sources.judge_source(kernel, geometry))
 
 
 def _program(kernel: Kernel, variant: Variant, harness: str) -> str:
@@ -45,7 +41,8 @@ def _program(kernel: Kernel, variant: Variant, harness: str) -> str:
     macros = {"ENTRY": ENTRY, "TAKES": takes, **sources.operand_macros(kernel)}
     if variant.user:
         macros |= {"FUNCTION": variant.user.entry or USER_EXPRESSION, "GIVES": gives}
-        own, function = _user_function(kernel, variant.user), read("user.cu")
+        own = sources.user_function(kernel, variant.user, "float", "unsigned", "__device__ ")
+        function = read("user.cu")
     else:
         own, function = "", read("prelude.cu") + _declared_function(kernel, variant)
     return own + _in_namespace(with_macros(macros, function + harness))
@@ -61,12 +58,3 @@ def _declared_function(kernel: Kernel, variant: Variant) -> str:
     gives = "float" if kernel.whole_float else gives
     opening = f"__device__ {gives} apply({sources.parameters(kernel, takes + ' {}')})\n{{"
     return marked(f"{variant.form}/{kernel.name}.cu", sources.function(opening, code))
-
-
-def _user_function(kernel: Kernel, user: UserSource) -> str:
-    if user.entry:
-        return marked("your source", user.text)
-    takes, gives = sources.types(kernel, "float", "unsigned")
-    parameters = sources.parameters(kernel, takes + " {}", "xyz")
-    body = marked("your expression", user.text)
-    return f"__device__ {gives} {USER_EXPRESSION}({parameters}) {{ return\n{body}; }}\n"

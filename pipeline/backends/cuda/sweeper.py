@@ -9,7 +9,7 @@ from cupy import cuda
 from ...catalogue import Kernel
 from ...exceptions import BuildError
 from ...floats import Bits, Doubles
-from ..contract import Sweeper, Variant
+from ..contract import Outcomes, Sweeper, Variant
 from ..sweep_fused import SLICES, FusedSweeper, Geometry, HostCopies, LaunchBuffers, Workspace
 from ..sweep_protocol import Records
 from . import compiler, source
@@ -18,7 +18,7 @@ from .gpu import Buffer, Entry, Gpu
 
 def compile_all(
     gpu: Gpu, target: str, kernels: Sequence[Kernel], variant: Variant
-) -> dict[Kernel, Sweeper | BuildError]:
+) -> Outcomes[Sweeper]:
     """Build the functions under test with the user's options, and their judges without."""
     with gpu.doing("allocating a sweep's buffers"):
         geometry = _geometry_of(cuda.Device())
@@ -28,7 +28,7 @@ def compile_all(
     judges = compiler.build_each(
         [source.judge(kernel, geometry) for kernel in kernels], target, compiler.JUDGE_OPTIONS
     )
-    sweepers: dict[Kernel, Sweeper | BuildError] = {}
+    sweepers: Outcomes[Sweeper] = {}
     for kernel, text, image, judge in zip(kernels, texts, images, judges, strict=True):
         if isinstance(image, BuildError):
             sweepers[kernel] = image

@@ -14,7 +14,7 @@ import pyopencl as cl
 from ...catalogue import Kernel
 from ...exceptions import BuildError, SystemFailure
 from ...parallel import child
-from ..contract import UnsupportedVariant, Variant
+from ..contract import Outcomes, UnsupportedVariant, Variant, or_build_error
 from . import pocl_target, source
 from .discovery import driver_errors, handles, is_pocl
 
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
 
 def build_entries(
     queue: cl.CommandQueue, kernels: Sequence[Kernel], variant: Variant, harness: source.Harness
-) -> dict[Kernel, Entry | BuildError]:
+) -> Outcomes[Entry]:
     """Build the kernels as one program. If that fails, bisect to find the ones at fault."""
     for each_lane in source.calling_modes(variant):
         try:
@@ -54,11 +54,8 @@ def build_entries(
     if len(kernels) == 1:
         return {kernels[0]: failure}
     middle = len(kernels) // 2
-    first, second = (
-        build_entries(queue, half, variant, harness)
-        for half in (kernels[:middle], kernels[middle:])
-    )
-    return first | second
+    first_half = build_entries(queue, kernels[:middle], variant, harness)
+    return first_half | build_entries(queue, kernels[middle:], variant, harness)
 
 
 def group_limit(kernel: cl.Kernel, device: cl.Device) -> int:
@@ -70,12 +67,12 @@ def group_limit(kernel: cl.Kernel, device: cl.Device) -> int:
 def build_each(queue: cl.CommandQueue, texts: Sequence[str]) -> list[cl.Program | BuildError]:
     """Build many programs. A driver compiles one at a time, so child processes share the work."""
     started = time.perf_counter()
-    built = [_attempt(queue, text) for text in texts[:1]]
+    built = [or_build_error(build, queue, text) for text in texts[:1]]
     rest = texts[1:]
     workers = min(len(rest) // 2, (os.cpu_count() or 1) // 2, _MOST_WORKERS)
     # Children do not help if the builds are cached, or on PoCL, whose binaries are slow to fetch.
     if workers < 2 or is_pocl(queue.device) or time.perf_counter() - started < _CACHED_S:
-        return built + [_attempt(queue, text) for text in rest]
+        return built + [or_build_error(build, queue, text) for text in rest]
 
     def binaries(some_texts: Sequence[str]) -> dict[str, bytes]:
         with suppress(SystemFailure):  # They are then built here, which gives the real error.
@@ -84,20 +81,13 @@ def build_each(queue: cl.CommandQueue, texts: Sequence[str]) -> list[cl.Program 
 
     with ThreadPoolExecutor(workers) as pool:
         found = ChainMap(*pool.map(binaries, (rest[start::workers] for start in range(workers))))
-    return built + [_attempt(queue, found.get(text, text)) for text in rest]
+    return built + [or_build_error(build, queue, found.get(text, text)) for text in rest]
 
 
 def _binaries(index: int, texts: Sequence[str]) -> dict[str, bytes]:
     with driver_errors("compiling"):
         queue = cl.CommandQueue(cl.Context([handles()[index]]))
         return {text: build(queue, text).binaries[0] for text in texts}
-
-
-def _attempt(queue: cl.CommandQueue, code: str | bytes) -> cl.Program | BuildError:
-    try:
-        return build(queue, code)
-    except BuildError as failure:
-        return failure
 
 
 def build(queue: cl.CommandQueue, code: str | bytes, options: str = "") -> cl.Program:

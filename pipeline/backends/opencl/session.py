@@ -9,10 +9,10 @@ import numpy as np
 import pyopencl as cl
 
 from ...catalogue import Kernel
-from ...exceptions import BuildError, InputError
+from ...exceptions import InputError
 from ...floats import Bits
 from .. import poison
-from ..contract import Device, Program, Sweeper, Variant, map_compiled
+from ..contract import Device, Outcomes, Program, Session, Sweeper, Variant, map_compiled
 from . import source, sweeper
 from .compiler import Entry, build_entries, group_limit
 from .discovery import driver_errors, handles, is_pocl
@@ -52,17 +52,14 @@ def _refuse_hidden_options() -> None:
 
 
 @dataclass(frozen=True)
-class OpenCLSession:
-    device: Device
+class OpenCLSession(Session):
     queue: cl.CommandQueue
 
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
         variant.check_width("OpenCL", source.WIDTHS)
         return source.has_form(kernel, variant)
 
-    def compile(
-        self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]:
+    def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
         def program(kernel: Kernel, entry: Entry) -> Program:
             return _Program(entry.source, self.queue, entry.kernel, variant.width)
 
@@ -71,7 +68,7 @@ class OpenCLSession:
 
     def compile_sweeps(
         self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
-    ) -> dict[Kernel, Sweeper | BuildError]:
+    ) -> Outcomes[Sweeper]:
         return sweeper.compile_all(self.queue, kernels, variant, blocks_per_vector)
 
 

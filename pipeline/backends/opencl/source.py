@@ -1,6 +1,7 @@
 """Building an OpenCL program from kernels' declarations and the files in kernels/opencl."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ...catalogue import Kernel
@@ -10,20 +11,15 @@ from ..sources import USER_EXPRESSION, marked, with_macros
 
 WIDTHS = (1, 2, 3, 4, 8, 16)
 
+read = partial(sources.read, "opencl")
+has_form = partial(sources.has_form, "opencl")
+
 
 class Harness(NamedTuple):
     """The code around the functions under test: `shared` comes once, and `entry` after each."""
 
     shared: str
     entry: str
-
-
-def read(path: str) -> str:
-    return sources.read("opencl", path)
-
-
-def has_form(kernel: Kernel, variant: Variant) -> bool:
-    return bool(variant.user or sources.expression(kernel, "opencl", variant.native))
 
 
 def entry_point(kernel: Kernel) -> str:
@@ -39,7 +35,7 @@ def program(
     kernels: Sequence[Kernel], variant: Variant, harness: Harness, each_lane: bool = False
 ) -> str:
     """One program with an entry point for each kernel, because each build has a high fixed cost."""
-    parts = [sources.vectors(read, variant.width), read("prelude.cl"), harness.shared]
+    parts = [sources.vectors(variant.width), read("prelude.cl"), harness.shared]
     for kernel in kernels:
         macros = {
             "apply": f"ulpmap_apply_{kernel.name}",
@@ -47,7 +43,7 @@ def program(
             **sources.operand_macros(kernel),
         }
         if variant.user:
-            parts.append(_user_function(kernel, variant.user))
+            parts.append(sources.user_function(kernel, variant.user, "floatN", "uintN"))
             function = _user_adapter(kernel, variant.user, each_lane)
         else:
             function = _declared_function(kernel, variant)
@@ -63,15 +59,6 @@ def _declared_function(kernel: Kernel, variant: Variant) -> str:
     gives = "floatN" if kernel.whole_float else "intN" if kernel.code.opencl_signed else gives
     opening = f"{gives} apply({sources.parameters(kernel, takes + ' {}')})\n{{"
     return marked(f"{variant.form}/{kernel.name}.cl", sources.function(opening, code))
-
-
-def _user_function(kernel: Kernel, user: UserSource) -> str:
-    if user.entry:
-        return marked("your source", user.text)
-    takes, gives = sources.types(kernel, "floatN", "uintN")
-    parameters = sources.parameters(kernel, takes + " {}", "xyz")
-    body = marked("your expression", user.text)
-    return f"{gives} {USER_EXPRESSION}({parameters}) {{ return\n{body}; }}\n"
 
 
 def _user_adapter(kernel: Kernel, user: UserSource, each_lane: bool) -> str:

@@ -12,7 +12,7 @@ from ...catalogue import Kernel
 from ...exceptions import BuildError, SystemFailure
 from ...floats import Bits, Doubles
 from .. import sources
-from ..contract import Sweeper, Variant, map_compiled
+from ..contract import Outcomes, Sweeper, Variant, map_compiled
 from ..sweep_fused import SLICES, FusedSweeper, Geometry, HostCopies, LaunchBuffers, Workspace
 from ..sweep_protocol import Records
 from . import source
@@ -24,14 +24,12 @@ _ZERO = np.zeros(1, np.uint32)
 
 def compile_all(
     queue: cl.CommandQueue, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
-) -> dict[Kernel, Sweeper | BuildError]:
+) -> Outcomes[Sweeper]:
     """Build the functions under test with the user's options, and their judges with none."""
     geometry = geometry_of(queue.device, blocks_per_vector)
     while True:
-        harness = source.Harness(
-            sources.blocks_source(source.read),
-            sources.subject_source(source.read, geometry, blocks_per_vector),
-        )
+        subject = sources.subject_source(geometry, blocks_per_vector)
+        harness = source.Harness(sources.blocks_source(), subject)
         entries = build_entries(queue, kernels, variant, harness)
         built = {k: it.kernel for k, it in entries.items() if not isinstance(it, BuildError)}
         judges = _compile_judges(queue, list(built), geometry)
@@ -55,7 +53,7 @@ def _compile_judges(
     """Each kernel's judge, or why it has none."""
     if not has_float64(queue.device):
         return dict.fromkeys(kernels, SystemFailure("the device has no float64"))
-    texts = [sources.judge_source(source.read, kernel, geometry) for kernel in kernels]
+    texts = [sources.judge_source(kernel, geometry) for kernel in kernels]
     return dict(zip(kernels, build_each(queue, texts), strict=True))
 
 

@@ -11,7 +11,7 @@ from ...catalogue import CATALOGUE, Kernel
 from ...exceptions import BuildError, SystemFailure
 from ...floats import Bits
 from .. import poison
-from ..contract import Device, Program, UnsupportedVariant, Variant
+from ..contract import Device, Outcomes, Program, UnsupportedVariant, Variant
 from ..sweep_streamed import StreamingSession
 from . import source
 from .discovery import ERRORS, adapters, driver_errors
@@ -62,9 +62,7 @@ class WebGPUSession(StreamingSession):
             raise UnsupportedVariant("WGSL has one form of each function, so no --native")
         return source.has_form(kernel, variant)
 
-    def compile(
-        self, kernels: Sequence[Kernel], variant: Variant
-    ) -> dict[Kernel, Program | BuildError]:
+    def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
         return {kernel: self._compile(kernel, variant) for kernel in kernels}
 
     def _compile(self, kernel: Kernel, variant: Variant) -> Program | BuildError:
@@ -79,7 +77,7 @@ class WebGPUSession(StreamingSession):
             except ERRORS as error:
                 logs.append(str(error).strip())
             else:
-                return _Program(text, self.gpu, pipeline, variant.width, source.LAUNCH_SIZE)
+                return _Program(text, self.gpu, pipeline, variant.width)
         return BuildError("\n\n".join(dict.fromkeys(logs)))
 
 
@@ -89,7 +87,7 @@ class _Program:
     gpu: wgpu.GPUDevice
     pipeline: wgpu.GPUComputePipeline
     width: int
-    launch_size: int
+    launch_size: int = source.LAUNCH_SIZE
 
     def run(self, operand_bits: Bits) -> Bits:
         with driver_errors("running a kernel"):

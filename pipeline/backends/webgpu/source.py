@@ -16,10 +16,7 @@ LAUNCH_SIZE = 64
 _VECTORS, _SCALARS = "whole_vector.wgsl", "each_lane.wgsl"
 
 read = partial(sources.file_text, "wgsl")
-
-
-def has_form(kernel: Kernel, variant: Variant) -> bool:
-    return bool(variant.user or sources.expression(kernel, "wgsl", variant.native))
+has_form = partial(sources.has_form, "wgsl")
 
 
 def shaders(kernel: Kernel, variant: Variant) -> list[str]:
