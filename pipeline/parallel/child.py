@@ -22,12 +22,9 @@ from typing import IO, Any, Self, TypeVar
 
 from ..exceptions import InputError, SystemFailure
 from . import child_server
-from .child_server import has_parent, report, send
-
-__all__ = [
-    "TIMEOUT_S", "Child", "Crash", "Stall", "call", "crash_context", "has_parent", "report", "send",
-    "start_for_user_code", "time_limit",
-]  # fmt: skip
+from .child_server import has_parent as has_parent
+from .child_server import report as report
+from .child_server import send as send
 
 log = logging.getLogger(__name__)
 

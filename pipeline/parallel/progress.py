@@ -10,9 +10,7 @@ from . import child
 
 Item = TypeVar("Item")
 #: Called with a label and the number of units just finished.
-Progress = Callable[[str, int], None]
-
-_BAR_STEPS = 1000
+Progress = Callable[[str, float], None]
 
 
 @contextmanager
@@ -33,8 +31,8 @@ def progress(total: int, done: int = 0) -> Iterator[Progress]:
         yield lambda label, units: bar.update(task, description=label, advance=units)
 
 
-def _reporter(total: int, done: int) -> Progress:
-    def advance(label: str, units: int) -> None:
+def _reporter(total: int, done: float) -> Progress:
+    def advance(label: str, units: float) -> None:
         nonlocal done
         done += units
         child.report(label, done / max(total, 1))
@@ -57,13 +55,12 @@ def with_progress(items: Sequence[Item], label: str) -> Iterator[Item]:
 
 def call_in_child(job: Callable[[], Item], timeout_s: float, *, echoes: bool = False) -> Item:
     """Call a function in a child process, and show its progress here."""
-    with progress(_BAR_STEPS) as advance, child.Child(echoes=echoes) as process:
-        shown = 0
+    with progress(total=1) as advance, child.Child(echoes=echoes) as process:
+        shown = 0.0
 
         def show(label: str, fraction: float) -> None:
             nonlocal shown
-            steps = round(fraction * _BAR_STEPS)
-            advance(label, steps - shown)
-            shown = steps
+            advance(label, fraction - shown)
+            shown = fraction
 
         return process.call(job, timeout_s=timeout_s, watcher=show)

@@ -11,7 +11,7 @@ import ulpmap
 from support import CLEAN_TEXT, rows
 from ulpmap import SystemFailure
 from ulpmap.fleet.ingest_task import IngestTask
-from ulpmap.parallel import LOCAL, Size, Task, local
+from ulpmap.parallel import LOCAL, Size, Task
 from ulpmap.warehouse import Facts, Warehouse
 
 MORE = "OBS|gpu|sin|0|0x0|0x0\n"
@@ -19,7 +19,7 @@ MORE = "OBS|gpu|sin|0|0x0|0x0\n"
 
 @pytest.fixture(autouse=True)
 def many_cores(monkeypatch):
-    monkeypatch.setattr(local, "cores", lambda: 256)
+    monkeypatch.setattr("ulpmap.parallel.tasks.cores", lambda: 256)
 
 
 def test_only_a_few_run_at_once_or_ahead_however_many_cores_there_are():
