@@ -19,7 +19,7 @@ from ..catalogue import Kernel
 from ..lanes.identity import content_id
 from ..query.run_names import Location
 from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
-from . import results, search_sample, shards
+from . import results, shards
 from .checkpoint import Checkpoint
 from .request import Request
 from .runners import Runner, run_search_samples
@@ -55,10 +55,9 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         profile = load_profile(profile_name, provenance_of(runner.device, request.variant))
     started = time.perf_counter()
     build = runner.compile()
-    sample_outputs = {}
-    if searched := [kernel for kernel in build.programs if kernel.arity > 1]:
-        run_samples = partial(run_search_samples, searched, request.variant, request.settings.seed)
-        sample_outputs = build.drop_failed(runner.call(run_samples))
+    samples = {k: request.plans[k].sample_operands() for k in build.programs if k.arity > 1}
+    run_samples = partial(run_search_samples, samples, request.variant)
+    sample_outputs = build.drop_failed(runner.call(run_samples)) if samples else {}
     target.create()
     compiled = time.perf_counter()
 
@@ -66,7 +65,7 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         swept = build.drop_failed(shards.sweep(runner, checkpoints, save_last=bool(profile)))
         build.require_programs()
         for kernel in swept.keys() & sample_outputs.keys():
-            swept[kernel] = search_sample.with_sample(swept[kernel], sample_outputs[kernel])
+            swept[kernel] = swept[kernel].with_sample(samples[kernel], sample_outputs[kernel])
         stats = pa.concat_tables(map(results.statistics, swept.values()))
         verdicts = profile and shards.verdicts(runner, profile, swept.values())
         with RunWriter(target) as writer:
@@ -75,9 +74,8 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
             writer.attach("sweep_stats", stats)
             writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, swept.values())))
             if verdicts:
-                writer.attach(
-                    "sweep_verdicts", pa.Table.from_pylist(verdicts, sweep_facts.VERDICTS)
-                )
+                verdict_table = pa.Table.from_pylist(verdicts, sweep_facts.VERDICTS)
+                writer.attach("sweep_verdicts", verdict_table)
             run = writer.commit(replace(build.provenance(), host=runner.hosts), request.settings)
         for kernel in swept:
             checkpoints[kernel].discard()

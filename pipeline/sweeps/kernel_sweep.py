@@ -11,10 +11,10 @@ from ..backends.sweep_protocol import ScreenResult
 from ..catalogue.inputs import blocks
 from ..exceptions import SystemFailure
 from ..floats import Bits, Mask
-from . import worst_lanes
-from .audit import AuditFailed, AuditSample
+from .audit import AuditFailed, AuditSample, certify_worst_lanes
 from .checkpoint import Checkpoint
 from .plan import WHOLE, Indices, Launch, Plan, Shard
+from .results import KernelResult
 from .tally import SweepTally, deferred_lanes
 from .verdicts import ProfileCheck, RerunResult
 
@@ -55,19 +55,16 @@ class KernelSweeper:
         shard: Shard = WHOLE,
         on_host: bool = False,
         save_at_end: bool = False,
-    ) -> tuple[SweepTally, str]:
-        """Return the shard's tally, and where it was judged: `device` or `host`.
-
-        Shards that the device judged still need `certify`, after they have been merged.
-        """
+    ) -> KernelResult:
+        """Sweep a shard. Shards that the device judged need `certify` once they are merged."""
         plan, tally = self._plan, checkpoint.load(self._plan)
-        ours, sizes = plan.blocks_of(shard), blocks.sizes(plan.specs)
+        ours = plan.blocks_of(shard)
         if resumed := plan.lanes_in(tally.done):
             log.info("resuming %s: %s of its lanes are done", plan.kernel.name, f"{resumed:,}")
             advance(resumed)
 
         def finished(positions: Indices) -> None:
-            advance(int(sizes[positions].sum()))
+            advance(plan.lanes_in(positions))
             checkpoint.save_if_due(tally)
 
         judged_on = "host"
@@ -90,9 +87,9 @@ class KernelSweeper:
         tally.prune()
         if save_at_end:
             checkpoint.save(tally)
-        return tally, judged_on
+        return KernelResult(plan, tally, judged_on)
 
-    def certify(self, advance: Advance, *, tally: SweepTally) -> SweepTally | None:
+    def certify(self, advance: Advance, *, tally: SweepTally) -> KernelResult | None:
         """Certify the worst lanes of merged shards. None means that the host must judge instead."""
         advance(0)
         if not (judge := self.judge()):
@@ -103,7 +100,7 @@ class KernelSweeper:
             self._warn_of_host(reason)
             return None
         tally.prune()
-        return tally
+        return KernelResult(self._plan, tally, "device")
 
     def rerun(self, advance: Advance, *, check: ProfileCheck, shard: Shard) -> RerunResult:
         """Run the blocks that the statistics do not prove again, and judge them by the profile."""
@@ -147,7 +144,7 @@ class KernelSweeper:
 
     def _certify(self, judge: Judge, tally: SweepTally, margin: int) -> None:
         """Check the device's worst lanes, then screen again for the lanes that nearly tie them."""
-        near_ties = worst_lanes.certify(self._plan, tally, margin)
+        near_ties = certify_worst_lanes(self._plan, tally, margin)
         pending = [near_ties] if len(near_ties) else []
         while pending:
             wanted, specs, rows = self._plan.launch(pending.pop())

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from .. import oracle
 from ..backends.sweep_protocol import BLOCK_SPEC, Records
 from ..catalogue import Kernel
-from ..catalogue.inputs import DEFAULT_LANES, blocks
+from ..catalogue.inputs import DEFAULT_LANES, blocks, sample
 from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
-from ..floats import F32, Mask
+from ..floats import F32, Bits, Mask
 from ..floats.text import Range
 
 Indices = NDArray[np.intp]
@@ -57,7 +57,7 @@ class Plan:
     def of(cls, kernel: Kernel, within: Range | None, lanes: int, set_size: int, seed: int) -> Self:
         """Plan all of a unary kernel's inputs, or those `within` a range, or a search of `lanes`.
 
-        A search's first lanes are left out here, because `search_sample` takes their place.
+        A search's first lanes are left out here, because its `sample_operands` take their place.
         """
         unary = kernel.arity == 1
         if unary:
@@ -94,6 +94,13 @@ class Plan:
         """Each block's position in the flattened block sets."""
         return np.argsort(self.block_sets.ravel()[: len(self.specs)])
 
+    def sample_operands(self) -> Bits:
+        """The part of a search that the host chooses: the lanes that `run` samples by default.
+
+        The device's own random operands would almost never be a pair of zeros, infinities or NaNs.
+        """
+        return np.hstack(list(sample(self.kernel, DEFAULT_LANES, self.seed)))
+
     def shards(self, most: int) -> list[Shard]:
         count = min(most, len(self.block_sets))
         return [Shard(number, count) for number in range(count)]
@@ -102,7 +109,7 @@ class Plan:
         chosen: Mask = self._order // self.block_sets.shape[1] % shard.total == shard.number
         return chosen
 
-    def lanes_in(self, chosen: Mask) -> int:
+    def lanes_in(self, chosen: Mask | Indices) -> int:
         return int(blocks.sizes(self.specs)[chosen].sum())
 
     def in_launch_order(self, chosen: Mask) -> Indices:

@@ -1,7 +1,7 @@
 """A kernel's finished sweep, and the tables that are stored for it."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from ..backends import sweep_protocol
 from ..backends.sweep_protocol import CLASSES, HISTOGRAM, TOTAL_ULP, Records
 from ..catalogue.inputs import blocks
 from ..corpus import parquet
-from ..floats import F32, Mask
+from ..floats import F32, Bits, Mask
 from ..lanes import Lanes
 from ..oracle import Sample
 from ..warehouse import sweep_facts
@@ -28,6 +28,12 @@ class KernelResult:
     judged_on: str
     #: The lanes of a search that are in no block. The tally counts them too.
     sample: Sample | None = None
+
+    def with_sample(self, operand_bits: Bits, out_bits: Bits) -> "KernelResult":
+        """Count a search's sample in its tally."""
+        self.tally.add_certified(certified.certify(self.plan.kernel, operand_bits, out_bits))
+        self.tally.prune()
+        return replace(self, sample=Sample.of(self.plan.kernel, operand_bits, out_bits))
 
 
 def warm_up(plan: Plan) -> None:

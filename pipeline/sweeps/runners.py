@@ -18,7 +18,7 @@ from ..catalogue import Kernel
 from ..exceptions import BuildError, SystemFailure
 from ..floats import Bits
 from ..parallel.progress import Progress, progress
-from . import results, search_sample
+from . import results
 from .audit import AuditSample
 from .kernel_sweep import Advance, KernelSweeper
 from .plan import Plan
@@ -170,14 +170,14 @@ def _run_steps(
 
 
 def run_search_samples(
-    kernels: Sequence[Kernel], variant: Variant, seed: int, session: Session
+    samples: dict[Kernel, Bits], variant: Variant, session: Session
 ) -> dict[Kernel, Bits | SystemFailure]:
     outputs: dict[Kernel, Bits | SystemFailure] = {}
-    for kernel, program in session.compile(kernels, variant).items():
+    for kernel, program in session.compile(list(samples), variant).items():
         try:
             if isinstance(program, BuildError):
                 raise program
-            outputs[kernel] = program.run(search_sample.operands(kernel, seed))
+            outputs[kernel] = program.run(samples[kernel])
         except SystemFailure as failure:
             outputs[kernel] = failure
     return outputs

@@ -43,9 +43,8 @@ def sweep(runner: Runner, checkpoints: Mapping[Kernel, Checkpoint], *, save_last
                     on_host=on_host,
                     save_at_end=save_last or plan is not plans[-1],
                 )
-                steps.append(
-                    Step(plan, plan.kernel.name, plan.lanes_in(plan.blocks_of(shard)), call)
-                )
+                lanes = plan.lanes_in(plan.blocks_of(shard))
+                steps.append(Step(plan, plan.kernel.name, lanes, call))
         parts = list(zip(steps, runner.run(steps, show), strict=True))
         return {p.kernel: _merge(p, [part for s, part in parts if s.plan is p]) for p in plans}
 
@@ -62,13 +61,11 @@ def sweep(runner: Runner, checkpoints: Mapping[Kernel, Checkpoint], *, save_last
             for r in merged
             if r.judged_on == "device"
         ]
-        for step, tally in zip(steps, runner.run(steps, show), strict=True):
-            if tally is None:
+        for step, certified in zip(steps, runner.run(steps, show), strict=True):
+            if certified is None:
                 untrusted.append(step.plan)
-            elif isinstance(tally, SystemFailure):
-                results[step.plan.kernel] = tally
             else:
-                results[step.plan.kernel] = KernelResult(step.plan, tally, "device")
+                results[step.plan.kernel] = certified
         for plan in untrusted:  # Nothing that a device counted for these kernels can be kept.
             show(plan.kernel.name, -plan.lanes)
         return results | sweep_round(untrusted, on_host=True, save_last=True)
@@ -94,17 +91,14 @@ def verdicts(runner: Runner, profile: Profile, results: Iterable[KernelResult]) 
     return [row | profile.columns_for(row["kernel"]) for row in rows]
 
 
-def _merge(
-    plan: Plan, parts: list[tuple[SweepTally, str] | SystemFailure]
-) -> KernelResult | SystemFailure:
+def _merge(plan: Plan, parts: list[KernelResult | SystemFailure]) -> KernelResult | SystemFailure:
     if not parts:  # A small search is all sample, and has no blocks.
         return KernelResult(plan, SweepTally.empty(plan), "host")
     tallies, places = [], set()
     for part in parts:
         if isinstance(part, SystemFailure):
             return part
-        tallies.append(part[0])
-        places.add(part[1])
-    return KernelResult(
-        plan, SweepTally.merged(tallies), _BOTH if len(places) > 1 else places.pop()
-    )
+        tallies.append(part.tally)
+        places.add(part.judged_on)
+    judged_on = _BOTH if len(places) > 1 else places.pop()
+    return KernelResult(plan, SweepTally.merged(tallies), judged_on)

@@ -17,13 +17,13 @@ from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge, un
 from ..exceptions import SystemFailure
 from ..floats import Bits, Mask
 from ..oracle import Sample
+from ..oracle.reference import CHUNK_LANES
 from .plan import Shard
 from .results import KernelResult, kept_lanes, statistics
 from .tally import checksum
 
 log = logging.getLogger(__name__)
 
-_CHUNK_LANES = 1 << 16  # The oracle starts no threads of its own for a chunk of this size.
 _MOST_THREADS = 8
 _NOT_REPEATABLE = "the device gave other bits when it ran some inputs again"
 
@@ -67,7 +67,8 @@ class ProfileCheck:
         tally, is_repeatable = Tally(self.result.plan.kernel.name), True
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
             for block, operand_bits, out_bits in blocks:
-                cuts = range(_CHUNK_LANES, len(out_bits), _CHUNK_LANES)
+                # The oracle starts no threads of its own for a chunk of this size.
+                cuts = range(CHUNK_LANES, len(out_bits), CHUNK_LANES)
                 chunks = np.split(operand_bits, cuts, axis=1), np.split(out_bits, cuts)
                 for judged in pool.map(self._judge, *chunks):
                     tally.add(judged)

@@ -70,11 +70,10 @@ def sparse_plan(kernel):
 
 
 def facts(sweeper, plan, folder, *, on_host):
-    tally, judged_on = KernelSweeper(sweeper, plan).sweep(
+    result = KernelSweeper(sweeper, plan).sweep(
         lambda lanes: None, checkpoint=Checkpoint(folder), on_host=on_host
     )
-    result = results.KernelResult(plan, tally, judged_on)
-    return judged_on, results.statistics(result).to_pylist(), results.checksums(result)
+    return result.judged_on, results.statistics(result).to_pylist(), results.checksums(result)
 
 
 @pytest.mark.parametrize(
