@@ -1,29 +1,13 @@
 """Floating-point formats: bit patterns, rounding, distances, and how values are written."""
 
-from .format import (
-    BF16,
-    F16,
-    F32,
-    FORMATS,
-    INCOMPARABLE,
-    Bits,
-    Doubles,
-    FloatFormat,
-    Mask,
-    Selection,
-    format_named,
-)
-
-__all__ = [
-    "BF16",
-    "F16",
-    "F32",
-    "FORMATS",
-    "INCOMPARABLE",
-    "Bits",
-    "Doubles",
-    "FloatFormat",
-    "Mask",
-    "Selection",
-    "format_named",
-]
+from .format import BF16 as BF16
+from .format import F16 as F16
+from .format import F32 as F32
+from .format import FORMATS as FORMATS
+from .format import INCOMPARABLE as INCOMPARABLE
+from .format import Bits as Bits
+from .format import Doubles as Doubles
+from .format import FloatFormat as FloatFormat
+from .format import Mask as Mask
+from .format import Selection as Selection
+from .format import format_named as format_named

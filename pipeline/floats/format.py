@@ -6,7 +6,6 @@ A value of any format is held as its bit pattern, in the low bits of a uint32.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
@@ -26,12 +25,11 @@ Selection = slice | NDArray[np.intp] | Mask
 INCOMPARABLE = -1
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class FloatFormat:
     """A format laid out as in IEEE 754: a sign bit, a biased exponent and a fraction.
 
-    The properties that are `int` are bit patterns, masks or exponents. Those that are `float` are
-    values. The examples in their comments are float32's.
+    Never change one after it is made. The examples in the comments are float32's.
     """
 
     name: str
@@ -40,77 +38,30 @@ class FloatFormat:
     #: The number of bits in the stored fraction, which is one less than the precision.
     fraction_width: int
 
-    @cached_property
-    def sign(self) -> int:
-        """0x80000000, which is also the pattern of -0."""
-        return 1 << self.width - 1
+    def __post_init__(self) -> None:
+        # Bit patterns and masks.
+        self.sign = 1 << self.width - 1  # 0x80000000, which is also -0.
+        self.magnitude_mask = self.sign - 1  # 0x7fffffff.
+        self.smallest_normal_bits = 1 << self.fraction_width  # 0x00800000.
+        self.fraction_mask = self.smallest_normal_bits - 1  # 0x007fffff, the largest subnormal.
+        self.infinity = self.sign - self.smallest_normal_bits  # 0x7f800000, the exponent's mask.
+        #: 0x7fc00000, the one NaN that references use.
+        self.quiet_nan = self.infinity | self.smallest_normal_bits >> 1
 
-    @cached_property
-    def magnitude_mask(self) -> int:
-        """0x7fffffff."""
-        return self.sign - 1
+        #: 24. Every whole number up to 2^precision is exact.
+        self.precision = self.fraction_width + 1
+        # The exponents of the largest binade, the smallest normal and the smallest subnormal.
+        self.max_exponent = self.infinity >> self.precision  # 127, which is also the bias.
+        self.min_exponent = 1 - self.max_exponent  # -126.
+        self.subnormal_exponent = self.min_exponent - self.fraction_width  # -149.
 
-    @cached_property
-    def fraction_mask(self) -> int:
-        """0x007fffff, which is also the pattern of the largest subnormal."""
-        return self.smallest_normal_bits - 1
-
-    @cached_property
-    def smallest_normal_bits(self) -> int:
-        """0x00800000."""
-        return 1 << self.fraction_width
-
-    @cached_property
-    def infinity(self) -> int:
-        """0x7f800000, which is also the mask of the exponent field."""
-        return self.sign - self.smallest_normal_bits
-
-    @cached_property
-    def quiet_nan(self) -> int:
-        """0x7fc00000, the one NaN that references use."""
-        return self.infinity | self.smallest_normal_bits >> 1
-
-    @cached_property
-    def precision(self) -> int:
-        """24. Every whole number up to 2^precision is exact."""
-        return self.fraction_width + 1
-
-    @cached_property
-    def max_exponent(self) -> int:
-        """127, the exponent of the largest binade. It is also the bias."""
-        return self.infinity >> self.fraction_width + 1
-
-    @cached_property
-    def min_exponent(self) -> int:
-        """-126, the exponent of the smallest normal binade."""
-        return 1 - self.max_exponent
-
-    @cached_property
-    def subnormal_exponent(self) -> int:
-        """-149, the exponent of the smallest subnormal."""
-        return self.min_exponent - self.fraction_width
-
-    @cached_property
-    def epsilon(self) -> float:
-        """2^-23, the gap between 1 and the next float."""
-        return 2.0**-self.fraction_width
-
-    @cached_property
-    def smallest_subnormal(self) -> float:
-        return 2.0**self.subnormal_exponent
-
-    @cached_property
-    def smallest_normal(self) -> float:
-        return 2.0**self.min_exponent
-
-    @cached_property
-    def largest(self) -> float:
-        return 2.0**self.max_exponent * (2 - self.epsilon)
-
-    @cached_property
-    def overflow(self) -> float:
-        """2^128. When an error is measured, an infinity or any larger value counts as this."""
-        return 2.0 ** (self.max_exponent + 1)
+        # Values.
+        self.epsilon = 2.0**-self.fraction_width  # The gap between 1 and the next float.
+        self.smallest_subnormal = 2.0**self.subnormal_exponent
+        self.smallest_normal = 2.0**self.min_exponent
+        self.largest = 2.0**self.max_exponent * (2 - self.epsilon)
+        #: 2^128. When an error is measured, an infinity or any larger value counts as this.
+        self.overflow = 2.0 ** (self.max_exponent + 1)
 
     def c_defines(self) -> str:
         """The constants for OpenCL C and CUDA, such as `#define F32_SIGN 0x80000000u`."""
@@ -223,7 +174,7 @@ class FloatFormat:
         return f"{value:.{9 if self.width == 32 else 5}g} (0x{bits:0{self.width // 4}x})"
 
 
-# The properties that SQL and device code are given.
+# The constants that SQL and device code are given.
 _PATTERNS = (
     "sign", "magnitude_mask", "fraction_mask", "smallest_normal_bits", "infinity", "quiet_nan",
 )  # fmt: skip

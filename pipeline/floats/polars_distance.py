@@ -16,9 +16,8 @@ def _ordinal(bits: pl.Expr) -> pl.Expr:
 
 
 def _canonical(bits: pl.Expr) -> pl.Expr:
-    merged = (
-        pl.when(_is_nan(bits)).then(F32.quiet_nan).when((bits & F32.magnitude_mask) == 0).then(0)
-    )
+    is_zero = (bits & F32.magnitude_mask) == 0
+    merged = pl.when(_is_nan(bits)).then(F32.quiet_nan).when(is_zero).then(0)
     return merged.otherwise(bits).cast(pl.UInt32)
 
 

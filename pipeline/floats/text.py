@@ -41,9 +41,8 @@ def parse_float(text: str) -> int:
     if match := _HEX_FLOAT.fullmatch(word):
         return sign | F32.round_fraction(_hex_value(match))
     if match := _PI.fullmatch(word):
-        return sign | F32.round_fraction(
-            Fraction(match[1] or 1) * Fraction(math.pi) / int(match[2] or 1)
-        )
+        multiple = Fraction(match[1] or 1) / int(match[2] or 1)
+        return sign | F32.round_fraction(multiple * Fraction(math.pi))
     raise InputError(
         f"expected a decimal (1.5e-3), a hex float (0x1.8p3), a bit pattern (0x3f800000), "
         f"inf or a multiple of pi (pi/2); found {text!r}"
@@ -78,10 +77,7 @@ class Range:
         if not colon:
             raise InputError(f"expected a range as LO:HI, such as -pi:pi; found {text!r}")
         parsed = cls(parse_float(low.strip() or "-inf"), parse_float(high.strip() or "inf"))
-        if (
-            max(parsed.low_bits & F32.magnitude_mask, parsed.high_bits & F32.magnitude_mask)
-            > F32.infinity
-        ):
+        if F32.is_nan(np.array([parsed.low_bits, parsed.high_bits], np.uint32)).any():
             raise InputError(f"expected numbers at both ends of the range {text!r}; found a NaN")
         if parsed.ordinals[0] > parsed.ordinals[1]:
             raise InputError(f"the range {text!r} is empty: give its lower end first")

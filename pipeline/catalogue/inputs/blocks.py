@@ -18,8 +18,10 @@ BLOCK = np.dtype([(name, np.uint32) for name in ("base", "key", "step", "first",
 
 Blocks = NDArray[np.void]
 
-# The binades of both signs from 2^-8 to 2^8.
-_MODERATE = np.array([sign | exponent for sign in (0, 256) for exponent in range(119, 135)])
+_TOP_FIELD = F32.infinity >> F32.fraction_width  # The largest exponent field, and its mask.
+# The 16 exponent fields from 2^-8 to 2^8, and their binades of both signs.
+_MODERATE_FIELDS = range(F32.max_exponent - 8, F32.max_exponent + 8)
+_MODERATE = np.array([sign | field for sign in (0, BINADES // 2) for field in _MODERATE_FIELDS])
 
 
 def every_pattern(within: Range | None = None) -> Blocks:
@@ -100,8 +102,9 @@ def _further(random: Bits, near: Bits) -> Bits:
     """A further operand: any bits, like `near` in size, moderate, or almost equal to +-near."""
     style = mix(random)
     kept = random & (F32.sign | F32.fraction_mask)
-    similar = np.clip((near >> F32.fraction_width & 255) + (style >> 27), 16, 270) - 16
-    moderate = 119 + (style >> 28)
+    near_field = near >> F32.fraction_width & _TOP_FIELD
+    similar = np.clip(near_field + (style >> 27), 16, _TOP_FIELD + 15) - 16
+    moderate = _MODERATE_FIELDS.start + (style >> 28)
     rescaled = (kept | exponent << F32.fraction_width for exponent in (similar, moderate))
     chosen: Bits = np.choose(style & 3, [random, *rescaled, near ^ random & (F32.sign | 0xFF)])
     return chosen
@@ -111,6 +114,8 @@ def _product(a: Bits, b: Bits) -> Bits:
     """|a * b|, truncated. Its exponent may wrap."""
     mantissa = _high_word(a << 8 | F32.sign, b << 8 | F32.sign)
     carry = mantissa >> 31
-    exponent = (a >> F32.fraction_width) + (b >> F32.fraction_width) + carry - 128
+    exponent = (
+        (a >> F32.fraction_width) + (b >> F32.fraction_width) + carry - (F32.max_exponent + 1)
+    )
     product: Bits = (exponent << F32.fraction_width) + (mantissa >> 7 + carry)
     return product
