@@ -1,4 +1,4 @@
-"""Testing a device's judge against the oracle: its float64 first, and its worst lanes afterwards."""
+"""Testing a device's judge against the oracle: first its float64, and then its worst lanes."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -77,7 +77,7 @@ class WebGPUSession(StreamingSession):
             except ERRORS as error:
                 logs.append(str(error).strip())
             else:
-                return _Program(text, self.gpu, pipeline, variant.width)
+                return _Program(text, self.gpu, pipeline, variant.width, source.LAUNCH_SIZE)
         return BuildError("\n\n".join(dict.fromkeys(logs)))
 
 
@@ -87,7 +87,7 @@ class _Program:
     gpu: wgpu.GPUDevice
     pipeline: wgpu.GPUComputePipeline
     width: int
-    launch_size: int = source.LAUNCH_SIZE
+    launch_size: int
 
     def run(self, operand_bits: Bits) -> Bits:
         with driver_errors("running a kernel"):
