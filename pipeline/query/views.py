@@ -46,7 +46,7 @@ def view_names() -> list[str]:
 
 def code_behind(query: str | None) -> list[str] | None:
     """The query and the definitions of the views that it reads. None if it may need every view."""
-    if query is None or _LISTS_ALL_VIEWS.search(query):
+    if query is None or _LISTS_ALL_VIEWS.search(engine.without_comments(query)):
         return None
     return [query, *(definitions().get(name, "") for name in _needs(_read_by(query)))]
 
