@@ -50,7 +50,8 @@ def test_the_whole_public_api_is_documented():
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
-        text = (path.parent / target if target else path).read_text(errors="replace")
+        linked = path.parent / target if target else path
+        text = "" if linked.is_dir() else linked.read_text(errors="replace")
         headings = [
             re.sub(r"[^\w -]", "", h).lower().replace(" ", "-")
             for h in re.findall(r"(?m)^#+ (.*)", text)

@@ -46,6 +46,10 @@ def _behaviour(run: Run) -> pa.Table:
     return behaviour.SCHEMA.empty_table() if run.sweep else behaviour.infer(references.samples(run))
 
 
+def _traits_version() -> int:
+    return behaviour.VERSION
+
+
 @cache
 def undetermined_behaviour() -> pa.Table:
     """The findings for a kernel with no lanes, which the view gives for newly added kernels."""
@@ -61,5 +65,5 @@ VERDICTS = replace(
 )
 BEHAVIOUR = replace(
     Table.of_device_runs("behaviour", behaviour.SCHEMA, _behaviour),
-    versions={"traits": lambda: behaviour.VERSION},
+    versions={"traits": _traits_version},
 )

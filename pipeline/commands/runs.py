@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from ..query.run_filters import kernel_names as kernel_names
-from ..query.run_filters import period as period
-from ..query.run_filters import select as select
+from ..query.run_filters import select
 from ..query.run_names import Location
 from ..warehouse import Facts, Run, Warehouse
 

@@ -8,7 +8,7 @@ from ..fleet import fingerprints
 from ..ml import facts as ml
 from ..ml import ops
 from ..warehouse import kinds
-from ..warehouse.tables import Schema, Table
+from ..warehouse.tables import Schema
 
 SCHEMA = Schema(
     kinds=(kinds.RUN, kinds.ARRIVAL, blas.SUITE, ml.TUNING),
@@ -16,9 +16,7 @@ SCHEMA = Schema(
         analysis.KERNEL_STATS,
         analysis.BINADE_STATS,
         analysis.DISTRIBUTIONS,
-        Table.of_device_runs(
-            "fingerprints", fingerprints.SCHEMA, fingerprints.of, uses_references=False
-        ),
+        fingerprints.TABLE,
         analysis.VERDICTS,
         analysis.BEHAVIOUR,
         blas.TALLIES_TABLE,

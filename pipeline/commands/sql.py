@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from ..query import user_sql
-from ..query.connections import as_frame as as_frame
+from ..query.connections import as_frame
 from ..query.run_names import Location
 from ..text_files import read_text
 from ..warehouse import Facts, Warehouse

@@ -77,8 +77,6 @@ class Stage(Warehouse):
                 log.warning("%s was damaged or missing, and %s", stored[role].path, outcome)
             (self.root / copy.path).unlink(missing_ok=True)
 
-    take, take_run, mend = move_in, move_run_in, replace_damaged
-
     def _destination(self, file: StoredFile) -> StoredFile:
         path = self.data.parent / Path(file.path).name
         return replace(file, path=path.relative_to(self.root).as_posix())

@@ -184,6 +184,6 @@ def test_a_bare_device_host_needs_neither_polars_nor_duckdb(arguments, status):
 
 def test_each_command_is_a_function_of_the_api():
     for command in app.registered_commands:
-        name = command.callback.__name__
+        name = command.name
         assert getattr(ulpmap, name).__name__ == name
         assert name in ulpmap.__all__

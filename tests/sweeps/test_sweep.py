@@ -334,7 +334,7 @@ def test_a_sweep_is_in_the_tables_with_its_coverage(pocl, cli, monkeypatch):
 
     monkeypatch.setattr(oracle, "VERSION", oracle.VERSION + 1)
     assert ulpmap.sql("SELECT older_oracle FROM runs").item()
-    assert "only sweeping again" in cli("stats", "latest").err
+    assert "sweep again" in cli("stats", "latest").err
 
 
 def test_a_difference_that_no_kept_lane_shows_still_fails_a_diff(pocl, cli):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -57,6 +58,7 @@ def test_an_unrefreshed_warehouse_that_cannot_be_written_gives_the_same_answers(
 
     def everything():
         page = ulpmap.report(output=Path.cwd() / "report.html").read_text()
+        page = re.sub("Made .* UTC", "", page)
         counted = ulpmap.connect().cursor().sql("SELECT count(error) FROM errors").fetchall()
         return answers(cli), page, counted, Counter(ulpmap.scan("errors").collect().rows())
 

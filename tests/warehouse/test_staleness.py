@@ -8,6 +8,7 @@ import pytest
 
 import ulpmap
 from support import DATA, contents, rows
+from ulpmap import catalogue
 from ulpmap.analysis import tables as analysis
 from ulpmap.analysis.check.profiles import files as profile_files
 from ulpmap.catalogue import CATALOGUE
@@ -53,6 +54,7 @@ def changed_catalogue():
             with pytest.MonkeyPatch.context() as patch:
                 for kernel in kernels:
                     patch.setitem(CATALOGUE, kernel.name, kernel)
+                    patch.setitem(catalogue._BY_ANY_NAME, kernel.name, kernel)
                 forget_cached_rules()
                 yield
         finally:
@@ -163,6 +165,7 @@ def test_a_new_row_in_a_profile_rebuilds_only_that_kernels_verdicts(runs, change
         patch.setitem(profile, "novel", {"ulp": 3})
         assert built() == {}
         patch.setitem(profile, "cbrt", {"ulp": 3})
+        forget_cached_rules()
         assert built() == {"verdicts": ([runs[1]], "changed tolerances")}
 
 
