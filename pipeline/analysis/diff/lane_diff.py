@@ -58,19 +58,19 @@ def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: 
     for left_rows, right_rows in partitions(sides, numbers, max(run.lanes for run in runs)):
         left, right = pairs.distinct(left_rows, "left"), pairs.distinct(right_rows, "right")
         for counts, side in zip(unstable.values(), (left, right), strict=True):
-            counts.update(kernels[code].name for code in pairs.unstable(side)["code"])
+            repeated = side.group_by(pairs.KEY).len().filter(pl.col("len") > 1)
+            counts.update(kernels[code].name for code in repeated["code"])
         shared = left.join(right, on=pairs.KEY, how="semi").unique(pairs.KEY)
         for code, inputs in shared["code"].value_counts().iter_rows():
             compared[kernels[code].name] += inputs
-        found = pairs.classified(pairs.differences(left, right), kernels, runs[0].dtype)
+        found = pairs.classified(pairs.differences(left, right), kernels)
         summaries.append(found.group_by("code", "class").agg(lanes=pl.len(), max_ulp=pl.max("ulp")))
         found = found.filter(~pl.col("class").is_in(ONE_SIDED)) if common else found
         rows.append(_first(found, limit))
     for name, counts in unstable.items():
         if counts:
-            log.warning(
-                "the %s has several answers for one input: %s", name, counted(counts, "input")
-            )
+            inputs = counted(counts, "input")
+            log.warning("the %s has several answers for one input: %s", name, inputs)
     summary = _summary(pl.concat(summaries), kernels)
     one_sided = summary.filter(pl.col("class").is_in(ONE_SIDED))
     if common:
@@ -87,6 +87,7 @@ def _first(rows: pl.DataFrame, limit: int | None) -> pl.DataFrame:
 
 
 def _lookup(values: Sequence[object]) -> pl.Expr:
+    """The value for each row's kernel, from a list that has one for every kernel."""
     return pl.lit(pl.Series(values)).gather(pl.col("code"))
 
 

@@ -1,30 +1,25 @@
-"""Comparing two sets of lanes in polars: which outputs differ, and why."""
+"""Comparing two sets of lanes: which outputs differ, and why."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from ...floats import Bits, FloatFormat, polars_distance
+from ... import oracle
+from ...catalogue import Kernel
+from ...floats import F32, INCOMPARABLE, Bits, distance
 from ...floats.distance import Class
 from ...lanes import Lanes, Signature
 from ...lanes.batch import OPERAND_COLUMNS
-from ...warehouse import references
 from ...warehouse.run import known_kernels
 
 KEY = ["code", *OPERAND_COLUMNS]
-
-_LEFT, _RIGHT = pl.col("left"), pl.col("right")
 
 
 def distinct(rows: Bits, side: str) -> pl.DataFrame:
     """The distinct rows, each of which is a kernel's number, three operands and an output."""
     return pl.DataFrame(dict(zip([*KEY, side], rows.T.copy(), strict=True))).unique()
-
-
-def unstable(side: pl.DataFrame) -> pl.DataFrame:
-    """The inputs that have more than one output."""
-    return side.group_by(KEY).len().filter(pl.col("len") > 1)
 
 
 def differences(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
@@ -51,38 +46,38 @@ def differences(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     return paired.select(*KEY, "left", "right")
 
 
-def classified(
-    pairs: pl.DataFrame, kernels: Sequence[Signature], dtype: FloatFormat
-) -> pl.DataFrame:
-    """The pairs with their `class` and `ulp`."""
-    lanes = Lanes(
-        tuple(kernels),
-        pairs["code"].to_numpy().astype(np.int32),
-        np.zeros(len(pairs), np.int64),
-        np.stack([pairs[name].to_numpy() for name in OPERAND_COLUMNS]),
-        np.zeros(len(pairs), np.uint32),
+def classified(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFrame:
+    """The pairs with their `class` and `ulp`. An unknown kernel is taken to give floats."""
+    codes, *operand_bits, left, right = (bits.fill_null(0).to_numpy() for bits in pairs)
+    numbers = np.arange(len(pairs))
+    lanes = Lanes(tuple(kernels), codes.view(np.int32), numbers, np.stack(operand_bits), left)
+    classes = np.full(len(pairs), list(Class).index(Class.VALUE))
+    ulp = np.full(len(pairs), INCOMPARABLE)
+    for signature, where in lanes.by_kernel():
+        kernel = known_kernels([signature]).get(signature.name)
+        if kernel is None or kernel.is_float:
+            outputs = left[where], right[where]
+            classes[where] = _float_classes(kernel, lanes.operand_bits[:, where], *outputs)
+            ulp[where] = F32.ulp(*outputs)
+    one_sided = pl.coalesce(
+        pl.when(pl.col("right").is_null()).then(pl.lit(Class.ONLY_LEFT.value)),
+        pl.when(pl.col("left").is_null()).then(pl.lit(Class.ONLY_RIGHT.value)),
     )
-    right = pl.DataFrame(references.compute(lanes))
-    # A kernel that the catalogue lacks is treated as a float kernel.
-    known = known_kernels(kernels)
-    integers = [
-        i for i, (name, _) in enumerate(kernels) if name in known and not known[name].is_float
-    ]
-    is_float = ~pl.col("code").is_in(integers)
-    # A zero against a subnormal counts as flushed, unless zero is the right answer.
-    zero_is_wrong = (pl.col("ref_bits").fill_null(1) & dtype.magnitude_mask) != 0
-    has_subnormal = polars_distance.is_subnormal(_LEFT) | polars_distance.is_subnormal(_RIGHT)
-    zero = pl.when(zero_is_wrong & has_subnormal).then(pl.lit(0, pl.UInt32))
-    flushed = pl.concat_list("flushed_bits", zero)
-    return pairs.hstack(right).select(
-        *pairs.columns,
-        pl.when(_RIGHT.is_null())
-        .then(pl.lit(Class.ONLY_LEFT.value))
-        .when(_LEFT.is_null())
-        .then(pl.lit(Class.ONLY_RIGHT.value))
-        .when(is_float)
-        .then(polars_distance.classify(_LEFT, _RIGHT, flushed))
-        .otherwise(pl.lit(Class.VALUE.value))
-        .alias("class"),
-        ulp=pl.when(is_float).then(polars_distance.ulp(_LEFT, _RIGHT)),
+    return pairs.with_columns(
+        one_sided.fill_null(pl.Series([c.value for c in Class]).gather(classes)).alias("class"),
+        ulp=pl.when(one_sided.is_null(), pl.Series(ulp != INCOMPARABLE)).then(pl.Series(ulp)),
     )
+
+
+def _float_classes(
+    kernel: Kernel | None, operand_bits: Bits, left: Bits, right: Bits
+) -> NDArray[np.intp]:
+    """A zero against a subnormal also counts as flushed, unless zero is the right answer."""
+    flushed = np.zeros((1, len(left)), np.uint32)
+    applies = (F32.is_subnormal(left) | F32.is_subnormal(right))[None]
+    if kernel:
+        reference = oracle.reference(kernel, operand_bits)
+        applies &= ~(reference.defined & F32.is_zero(reference.bits))
+        outputs, explains = oracle.flushed_outputs(kernel, operand_bits, reference)
+        flushed, applies = np.vstack([flushed, outputs]), np.vstack([applies, explains])
+    return distance.classify(left, right, flushed, applies)
