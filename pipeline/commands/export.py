@@ -4,13 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
-from ..analysis.exports import REFERENCE_PROVENANCE, with_reference_outputs, write_run
+from ..analysis.exports import write_run
 from ..corpus import ReadOptions
 from ..query.run_names import Location, RunName, chosen_kernels, opened
-from ..warehouse.output_files import output_file
-from .ref import ref as ref
-
-REFERENCE, answered, writing = REFERENCE_PROVENANCE, with_reference_outputs, output_file
 
 
 def export(
@@ -27,6 +23,5 @@ def export(
         if source.sweep:
             provenance = replace(provenance, labels=(("kept_from_sweep", source.run_id),))
         names = chosen_kernels(kernels, [source])
-        write_run(
-            run, source, output, provenance, (lanes.only(names) for lanes in source.batches())
-        )
+        batches = (lanes.only(names) for lanes in source.batches())
+        write_run(run, source, output, provenance, batches)

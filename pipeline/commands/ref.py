@@ -34,7 +34,6 @@ def ref(
         first = next(filter(len, batches), None)
         if first is None:
             raise InputError(f"no lane has a reference: {counted(skipped)}")
-        rest = filter(len, batches)
-        write_run(run, source, output, REFERENCE_PROVENANCE, itertools.chain([first], rest))
+        write_run(run, source, output, REFERENCE_PROVENANCE, itertools.chain([first], batches))
     if skipped:
         log.warning("skipped, with no reference: %s", counted(skipped))

@@ -10,29 +10,16 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import pyarrow as pa
 
 from ..exceptions import InputError, SystemFailure
 from ..lanes import Lanes, Provenance
-from ..text_files import read_text
 from . import parquet, text_writers
 from .reading import Notation, Reading, ReadOptions, Rejects
 from .streams import Content, opened
 
-__all__ = [
-    "Content",
-    "Notation",
-    "ReadOptions",
-    "Reading",
-    "Rejects",
-    "opened",
-    "read",
-    "read_text",
-    "read_toml",
-    "write",
-]
+__all__ = ["Content", "Notation", "ReadOptions", "Reading", "Rejects", "opened", "read", "write"]
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 _READ_ONLY_SUFFIXES = (".json", ".jsonl", ".ndjson", ".feather", ".arrow", ".npz", ".npy", ".xlsx")
@@ -80,12 +67,6 @@ def read(content: Content, reading: Reading) -> Iterator[tuple[Provenance, Lanes
         yield from _reader("text").read(content.file, reading)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    from .. import toml_files
-
-    return toml_files.read_toml(path, dict[str, Any])
-
-
 def write(path: Path, name: str, provenance: Provenance, batches: Iterable[Lanes]) -> None:
     """Write to `path` in the format, and with the compression, that `name` calls for."""
     named = Path(name.lower())
@@ -93,9 +74,9 @@ def write(path: Path, name: str, provenance: Provenance, batches: Iterable[Lanes
     suffix = Path(named.stem).suffix if compression else named.suffix
     if suffix in _READ_ONLY_SUFFIXES:
         raise InputError(f"cannot write {name}: expected .obs, .csv, .tsv or .parquet")
-    if suffix in (".parquet", ".pq") and compression:
-        raise InputError(f"cannot write {name}: only text can be compressed")
     if suffix in (".parquet", ".pq"):
+        if compression:
+            raise InputError(f"cannot write {name}: only text can be compressed")
         parquet.write(path, provenance, batches)
         return
     with path.open("wb") as plain, pa.output_stream(plain, compression) as file:

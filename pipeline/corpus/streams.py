@@ -14,8 +14,6 @@ from typing import IO, Any
 import pyarrow as pa
 
 from ..exceptions import InputError
-from ..text_files import STANDARD_INPUT as STANDARD_INPUT
-from ..text_files import name_of as name_of
 from ..text_files import open_input
 
 #: Real corpora compress 3 to 20 times. To stop a decompression bomb, a file may expand only to

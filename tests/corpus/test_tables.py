@@ -229,3 +229,15 @@ def test_rows_keep_their_order_and_line_numbers_however_each_is_quoted(corpus):
     _, lanes, rejects = read(corpus("\n".join(["kernel,x,out,note", *rows, ""])))
     assert [lane[1] for lane in lanes] == [1, 2, 3, 5, 6, 7, 8]
     assert [reject.line for reject in rejects] == [5]
+
+
+@pytest.mark.parametrize("value", ["1,234.5", "1.234,5", "1\u00a0234,5", "1.234.567"])
+def test_thousands_marks_are_named_as_the_fault(corpus, value):
+    _, lanes, (reject,) = read(corpus(f"kernel;x;out\nabs;{value};1,5\n"))
+    assert lanes == []
+    assert "thousands" in reject.reason
+
+
+def test_nul_padding_is_not_part_of_a_device_name(corpus):
+    text = "device,kernel,x,out\nA\0\0,sin,0x0,0x0\nA,sin,0x0,0x0\n"
+    assert read(corpus(text))[0] == {Provenance(device="A")}

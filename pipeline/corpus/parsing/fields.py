@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from ... import catalogue
+from ...catalogue import Kernel
 from ...floats import F32
 from ...lanes import MAX_ARITY, Lanes, Signature
 from ...lanes.batch import OPERAND_COLUMNS
@@ -25,6 +26,9 @@ from .values import Column
 
 VALUE_COLUMNS = (*OPERAND_COLUMNS, "out_bits")
 MAX_REJECT_CHARACTERS = 4096
+SHORT_LAST_VALUE = "the file ends in a value of under 8 digits, which may be cut short"
+#: The fast path's result where it takes no lines.
+NO_ROWS = pl.DataFrame(schema={"line": pl.Int64, "provenance": pl.String})
 
 _WHOLE_HEX = re.compile("(0[xX])?[0-9a-fA-F]{8}")
 #: How a spreadsheet labels a row of sums.
@@ -33,6 +37,11 @@ _BAD_NAME = f"expected a kernel's name, of at most {MAX_NAME_CHARACTERS} printab
 
 #: A function from line numbers to a frame of `line` and `text`.
 LineTexts = Callable[[pl.Series], pl.DataFrame]
+
+
+def kernels_among(names: pl.Series) -> dict[str, Kernel]:
+    """The catalogue's kernels, by the names that a file gives them."""
+    return {name: found for name in names.drop_nulls().unique() if (found := catalogue.find(name))}
 
 
 @dataclass
@@ -53,7 +62,7 @@ class FieldParser:
     _lanes_before: int = 0
 
     def parse(
-        self, fast: pl.DataFrame | None, fields: pl.DataFrame, texts: LineTexts
+        self, fast: pl.DataFrame, fields: pl.DataFrame, texts: LineTexts
     ) -> tuple[pl.DataFrame, Lanes]:
         """A block's good rows, in order, and their lanes.
 
@@ -62,24 +71,25 @@ class FieldParser:
         if the reader has rejected the line; and `last`, the value that ends a file with no final
         line break. Any other columns of either are passed on.
         """
-        if fast is not None and len(fast):
+        rows, bad = fast, []
+        if len(fast):
             for column in self.columns.values():
                 column.has_0x = True
-        parts = [] if fast is None else [fast]
-        bad = []
-        if len(fields) or fast is None:
+        if len(fields) or not len(fast):
             read = self._read(fields)
-            bad.append(read.filter(pl.col("reason").is_not_null()).select("line", "reason"))
+            bad.append(read.select("line", "reason").drop_nulls())
             good = read.filter(pl.col("reason").is_null()).drop("reason")
-            parts += [good] * (len(good) > 0 or fast is None)
-        rows = (
-            parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed").sort("line")
-        )
-        lanes, reasons = self._lanes(rows)
-        for check in (lambda *_: reasons, self._cut_output_reason, self._few_digits_reason):
-            if (faults := check(rows, lanes)) is not None:
-                bad.append(rows.select("line", reason=faults).drop_nulls())
-                rows, lanes = rows.filter(faults.is_null()), lanes[faults.is_null().to_numpy()]
+            if not len(fast):
+                rows = good
+            elif len(good):
+                rows = pl.concat([fast, good], how="diagonal_relaxed").sort("line")
+        lanes = self._lanes(rows)
+        for check in (self._misfit_reason, self._cut_output_reason, self._few_digits_reason):
+            if (reason := check(rows, lanes)) is not None:
+                reasons = rows.select("line", reason=reason)
+                bad.append(reasons.drop_nulls())
+                is_good = reasons["reason"].is_null()
+                rows, lanes = rows.filter(is_good), lanes[is_good.to_numpy()]
         if any(map(len, bad)):
             self._set_aside(pl.concat(bad).sort("line"), texts)
         self._lanes_before += len(rows)
@@ -105,8 +115,7 @@ class FieldParser:
         self.reading.rejects.extend(table)
 
     def _read(self, fields: pl.DataFrame) -> pl.DataFrame:
-        found = ((name, catalogue.find(name)) for name in fields["kernel"].drop_nulls().unique())
-        known = {name: kernel for name, kernel in found if kernel}
+        known = kernels_among(fields["kernel"])
         takes_integers = [name for name, k in known.items() if k.operands == "bits"]
         gives_whole = [name for name, k in known.items() if not k.is_float]
         gives_integers = [name for name in gives_whole if not known[name].whole_float]
@@ -139,6 +148,7 @@ class FieldParser:
                 may_be_cut=(pl.col("last") == pl.col(name)) & has_others,
             )
             parsed[name] = column.parse(cells.fill_null(False), has_bare_hex)
+        ends_in_short_hex = pl.col("last").str.contains(self._short_hex_pattern())
         return fields.with_columns(
             *(
                 part.alias(name if part.name == "bits" else f"{name}/{part.name}")
@@ -149,9 +159,7 @@ class FieldParser:
             arity=pl.sum_horizontal(pl.col(OPERAND_COLUMNS).is_not_null()).cast(pl.UInt8),
             reason=pl.coalesce(
                 "reason",
-                pl.when(pl.col("last").str.contains(self._short_hex_pattern())).then(
-                    pl.lit("the file ends in a value of under 8 digits, which may be cut short")
-                ),
+                pl.when(ends_in_short_hex).then(pl.lit(SHORT_LAST_VALUE)),
                 *(values["reason"] for values in parsed.values()),
             ),
         )
@@ -177,7 +185,7 @@ class FieldParser:
         reason = "a point or a comma here may mark thousands: write numbers without such marks"
         return pl.when(is_unclear).then(pl.lit(reason))
 
-    def _cut_output_reason(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Series | None:
+    def _cut_output_reason(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Expr | None:
         """The reason to set aside a last lane that ends in a decimal, with no line break."""
         last = rows["last"][-1] if len(rows) and "last" in rows.columns else None
         if last is None or _WHOLE_HEX.fullmatch(last):
@@ -192,20 +200,16 @@ class FieldParser:
                 "the file ends in the first digits of the right output, so it seems to be cut "
                 "short. If the value is whole, end its line"
             )
-            return rows.select(pl.when(pl.col("line") == line).then(pl.lit(reason))).to_series()
+            return pl.when(pl.col("line") == line).then(pl.lit(reason))
         if is_cut is not False:
             self.reading.warnings.append(
                 f"line {line} has no line break, so its last number may have been cut short"
             )
         return None
 
-    def _few_digits_reason(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Series | None:
-        unclear = self.precision.ambiguous_lanes(rows, lanes)
-        if not unclear.any():
-            return None
-        return pl.select(
-            pl.when(pl.Series(unclear)).then(pl.lit(self.precision.reason))
-        ).to_series()
+    def _few_digits_reason(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Expr | None:
+        unclear = pl.Series(self.precision.ambiguous_lanes(rows, lanes))
+        return pl.when(unclear).then(pl.lit(self.precision.reason)) if unclear.any() else None
 
     def _short_hex_pattern(self) -> str:
         """Matches a hex value of under 8 digits. A lone `0` may be all that is left of 0x3f."""
@@ -215,8 +219,7 @@ class FieldParser:
         has_0x = any(column.has_0x for column in self.columns.values())
         return f"^((0[xX]){'?' * bare_is_hex}[0-9a-fA-F]{{0,7}}{'|0' * has_0x})$"
 
-    def _lanes(self, rows: pl.DataFrame) -> tuple[Lanes, pl.Series | None]:
-        """All the rows as lanes and, if some do not fit their kernels, why not."""
+    def _lanes(self, rows: pl.DataFrame) -> Lanes:
         spans = rows["kernel"].rle().struct.unnest()
         given = spans["value"].unique(maintain_order=True)
         positions = spans["value"].cast(pl.Enum(given)).to_physical().to_numpy()
@@ -238,8 +241,11 @@ class FieldParser:
         if numbers.has_nulls():
             numbers = pl.int_range(len(rows), eager=True) + self._lanes_before
         *operand_bits, out_bits = (rows[name].fill_null(0).to_numpy() for name in VALUE_COLUMNS)
-        lanes = Lanes(kernels, codes, numbers.to_numpy(), np.stack(operand_bits), out_bits)
+        return Lanes(kernels, codes, numbers.to_numpy(), np.stack(operand_bits), out_bits)
 
+    def _misfit_reason(self, rows: pl.DataFrame, lanes: Lanes) -> pl.Expr | None:
+        """Why lanes do not fit their kernels. Harmless extra operands are zeroed in `lanes`."""
+        kernels, codes, found = lanes.kernels, lanes.codes, rows["arity"].to_numpy()
         expected = np.array([kernel.arity for kernel in kernels], np.uint8).take(codes)
         wrong = found != expected
         if self.padded and wrong.any():
@@ -252,8 +258,8 @@ class FieldParser:
             lanes.operand_bits[MAX_ARITY - 1, has_more] = 0
             wrong &= ~has_more
         if not wrong.any():
-            return lanes, None
+            return None
         kernel = pl.Series([signature.name for signature in kernels]).gather(codes)
         reason = pl.format("{} takes {} operand(s), found {}", kernel, pl.Series(expected), "arity")
         reason = pl.when(kernel == "").then(pl.lit(_BAD_NAME)).otherwise(reason)
-        return lanes, rows.select(pl.when(pl.Series(wrong)).then(reason)).to_series()
+        return pl.when(pl.Series(wrong)).then(reason)

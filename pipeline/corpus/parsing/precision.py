@@ -7,6 +7,7 @@ shortest decimal of one of them. A column of outputs can show it, in two ways:
 - Among the outputs that seem wrong, too many are short for that to be chance.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -187,12 +188,10 @@ class PrecisionCheck:
         ambiguous = np.zeros(len(lanes), bool)
         if not columns:
             return ambiguous
-        if self.is_json and _is_from_pandas(list(columns.values())):
+        if self.is_json and _is_from_pandas(columns.values()):
             self._format = _PrintFormat(places=_PANDAS_PLACES)
         elif "out_bits" in columns:
-            found = _format_of(columns["out_bits"], lanes) or _zero_padded_format(
-                list(columns.values())
-            )
+            found = _format_of(columns["out_bits"], lanes) or _zero_padded_format(columns.values())
             self._format = found or self._format
         if self._format is None:
             return ambiguous
@@ -218,7 +217,7 @@ class PrecisionCheck:
             raise InputError(f"in {self._ambiguous:,} of its {self._lanes:,} lanes, {self.reason}")
 
 
-def _is_from_pandas(columns: list[_Decimals]) -> bool:
+def _is_from_pandas(columns: Collection[_Decimals]) -> bool:
     """Other writers of JSON give the digits that a value needs, and a small value an exponent."""
     places = [values.max_places for values in columns]
     if any(most is None or most > _PANDAS_PLACES for most in places):
@@ -253,7 +252,7 @@ def _format_of(outputs: _Decimals, lanes: Lanes) -> _PrintFormat | None:
     return found if len(distinct) >= least and is_unlikely else None
 
 
-def _zero_padded_format(columns: list[_Decimals]) -> _PrintFormat | None:
+def _zero_padded_format(columns: Collection[_Decimals]) -> _PrintFormat | None:
     """Recognise %f: every value has the same places, and some are padded, as 2.000000 is."""
     places = np.concatenate([values.places for values in columns])
     stated = np.unique(places[~np.isnan(places)])

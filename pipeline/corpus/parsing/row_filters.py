@@ -88,9 +88,8 @@ class RowFilter:
         return {text: exclusion for text, exclusion in exclusions.items() if any(exclusion)}
 
     def _types(self, words: dict[str, str]) -> dict[str, _Exclusion]:
-        unclear = _Exclusion(
-            reason="expected a float type, such as float32" * self.is_certain or None
-        )
+        reason = "expected a float type, such as float32"
+        unclear = _Exclusion(reason=reason if self.is_certain else None)
         return {
             text: _Exclusion(f"of type {text.strip()}") if _OTHER_TYPE.fullmatch(word) else unclear
             for text, word in words.items()

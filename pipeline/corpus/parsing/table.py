@@ -9,7 +9,6 @@ from itertools import pairwise
 
 import polars as pl
 
-from ... import catalogue
 from ...exceptions import InputError
 from ...lanes import Lanes, Provenance
 from ...lanes.batch import OPERAND_COLUMNS
@@ -18,7 +17,7 @@ from ..decoding import require_decoded
 from ..reading import Notation, Reading
 from ..text_writers import FIRST_ROW, LANES_IN_ALL
 from .columns import FILTER_ROLE, Layout
-from .fields import VALUE_COLUMNS, FieldParser, LineTexts
+from .fields import VALUE_COLUMNS, FieldParser, LineTexts, kernels_among
 from .plausibility import StatedLength
 from .precision import PrecisionCheck
 from .row_filters import RowFilter
@@ -107,13 +106,13 @@ class TableReader:
         )
 
     def runs(
-        self, fast: pl.DataFrame | None, fields: pl.DataFrame, texts: LineTexts
+        self, fast: pl.DataFrame, fields: pl.DataFrame, texts: LineTexts
     ) -> Iterator[tuple[Provenance, Lanes]]:
         """A block's lanes, by provenance. `fast` and `fields` are as for `FieldParser.parse`.
 
         `fields` may say, in `has/<operand>`, which rows have a cell for that operand at all.
         """
-        records = self._provenance_cells([fields] if fast is None else [fast, fields])
+        records = self._provenance_cells([fast, fields])
         rows, lanes = self._parser.parse(fast, self._prepared(fields), texts)
         # A `provenance` cell holds until the next one, even if its own row is set aside.
         held = pl.Series([self._recorded, *records["provenance"]], dtype=pl.String)
@@ -123,20 +122,21 @@ class TableReader:
         if not self._stated and held.n_unique() == 1:
             yield _provenance({"provenance": held[0]}, rows["line"][0]), lanes
             return
+        # A name that comes from a fixed-width C buffer is padded with NULs.
+        unpadded = (pl.col(name).str.strip_chars_end("\0") for name in self._stated)
         rows = rows.select(
             "line",
-            *(pl.col(name).str.strip_chars().replace("", None) for name in self._stated),
+            *(cell.str.strip_chars().replace("", None) for cell in unpadded),
             provenance=held.gather(records["line"].search_sorted(rows["line"], "right")),
         )
         keys = ["provenance", *self._stated]
         groups = rows.with_row_index().group_by(keys, maintain_order=True).agg("index")
         if len(groups) > MAX_RUNS_IN_A_FILE:
             differing = [name for name in keys if groups[name].n_unique() > 1]
+            advice = f". {_TIME_BY_ROW}" if "captured_at" in differing else ""
             raise InputError(
                 f"expected at most {MAX_RUNS_IN_A_FILE} runs in one file; found more, told apart "
-                f"by the columns {', '.join(differing)}"
-                + f". {_TIME_BY_ROW}"
-                * ("captured_at" in differing)
+                f"by the columns {', '.join(differing)}{advice}"
             )
         runs = [
             (_provenance(stated, rows["line"][where[0]]), lanes[where.to_numpy()])
@@ -190,8 +190,7 @@ class TableReader:
 
 def _arity(kernels: pl.Series) -> pl.Expr:
     """How many operands each row's kernel takes; 1 if the catalogue lacks it."""
-    found = {name: catalogue.find(name) for name in kernels.drop_nulls().unique()}
-    arities = {name: kernel.arity for name, kernel in found.items() if kernel}
+    arities = {name: kernel.arity for name, kernel in kernels_among(kernels).items()}
     return pl.col("kernel").replace_strict(arities, default=1, return_dtype=pl.UInt8)
 
 

@@ -27,6 +27,8 @@ _HEX_FLOAT = r"^[+-]?0x([0-9a-f]{1,64}\.?[0-9a-f]{0,64}|\.[0-9a-f]{1,64})p[+-]?[
 _DECIMAL = r"^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,4})?|inf|infinity|nan)$"
 _BARE = r"^[0-9a-f]+$"
 _WHOLE = r"^-?[0-9]+$"
+_NEGATIVE = r"^-0*[1-9][0-9]*$"
+_GROUPED = r"^[+-]?[0-9]{1,3}([,\s][0-9]{3}|\.[0-9]{3}[.,])"
 _SMALL_WHOLE = r"^-?(0+|[1-9][0-9]{0,5})$"
 #: Whole numbers that cannot be 32 bits in hex.
 _NOT_HEX = r"^(-[1-9][0-9]*|[1-9][0-9]{8,9})$"
@@ -91,7 +93,7 @@ class Column:
 
     def observe(self, text: pl.Series) -> None:
         bare, decimal = text.str.contains(_BARE), text.str.contains(_DECIMAL)
-        negative = text.str.contains("^-0*[1-9][0-9]*$")
+        negative = text.str.contains(_NEGATIVE)
         self.has_0x |= text.str.contains(_BITS).any()
         self.has_bare_hex |= (bare & ~decimal & text.str.len_bytes().is_in([8, 16])).any()
         self.has_decimals |= (decimal & ~bare & ~negative).any()
@@ -129,8 +131,8 @@ class Column:
         rounded = {word: parse_float(word) for word in hex_floats}
         rounds = self.reading.round_float64
         fitting = {
-            w: bits
-            for w, bits in rounded.items()
+            word: bits
+            for word, bits in rounded.items()
             if rounds or bits & F32.magnitude_mask < F32.infinity
         }
         hex_digits = text.str.strip_prefix("0x")
@@ -157,6 +159,8 @@ class Column:
             .then(
                 pl.lit(f"expected {self.what} with 0x or a decimal point, or else {_VALUES_ADVICE}")
             )
+            .when(text.str.contains(_GROUPED))
+            .then(pl.lit(f"expected {self.what} without marks between its thousands"))
             .when(is_mangled)
             .then(pl.lit(f"expected {self.what} as bits; found a decimal (see --values decimal)"))
             .when(is_integer)
@@ -178,7 +182,7 @@ class Column:
         """Add each cell's `form`, `is_decimal`, and `is_mangled` (bits turned into a decimal)."""
         text = pl.col("text")
         is_bare = text.str.contains(_BARE) & ~text.str.contains("^0+$")
-        is_negative = text.str.contains("^-0*[1-9][0-9]*$")
+        is_negative = text.str.contains(_NEGATIVE)
         bare = self._bare_notation(cells.filter(is_bare | is_negative), file_has_bare_hex)
         notation = self.notation or self.inferred
         cells = cells.with_columns(
@@ -300,13 +304,12 @@ class Column:
         refused = cells.filter(is_float64, ~pl.col("may_be_cut"))
         if len(refused):
             line, text = refused.select("line", "text").row(0)
-            as_bits = text.removesuffix(".0").lstrip("-").isdigit()
+            is_whole = text.removesuffix(".0").lstrip("-").isdigit()
+            advice = " If they are bits, store them as integers and give --values uint."
             raise InputError(
                 f"line {line}: {self.what}, {text[:40]}, is not a float32, so this seems to be "
                 f"float64 data, which cannot be judged as float32. Store the float32 values that "
-                f"the device took and gave, or {_ROUND_ADVICE}."
-                + " If they are bits, store them as integers and give --values uint."
-                * as_bits
+                f"the device took and gave, or {_ROUND_ADVICE}.{advice if is_whole else ''}"
             )
         cut = f"the last value is not a float32. If it is not cut short, {_ROUND_ADVICE}"
         reason = pl.when(is_float64).then(pl.lit(cut)).otherwise("reason")

@@ -13,7 +13,7 @@ from ...exceptions import InputError
 from ...lanes import Lanes, Provenance
 from ..parquet import BLOCK_LANES
 from ..parsing.columns import FILTER_ROLE, Layout, missing_columns_message
-from ..parsing.fields import VALUE_COLUMNS
+from ..parsing.fields import NO_ROWS, VALUE_COLUMNS
 from ..parsing.table import TableReader
 from ..parsing.values import EMPTY, StoredType
 from ..reading import Notation, Reading
@@ -54,7 +54,7 @@ def read(
         fields = table.fields(cells.lazy()).with_columns(
             last=pl.lit(None, pl.String), reason=pl.lit(None, pl.String)
         )
-        yield from table.runs(None, fields.collect(), partial(_row_texts, batch, first_row))
+        yield from table.runs(NO_ROWS, fields.collect(), partial(_row_texts, batch, first_row))
         first_row += len(batch)
     table.finish()
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import repeat
 
 import polars as pl
 
@@ -13,16 +12,14 @@ from ...lanes import Lanes, Provenance
 from ...lanes.batch import OPERAND_COLUMNS
 from ..decoding import require_decoded
 from ..parsing.columns import FILTER_ROLE, Layout, column_role, missing_columns_message
-from ..parsing.fields import VALUE_COLUMNS
+from ..parsing.fields import NO_ROWS, VALUE_COLUMNS
 from ..parsing.table import TableReader
 from ..reading import Reading
 from .cells import count_cells, fast_rows, split_headings, split_lines
-from .lines import WRAPPED, Block, parse_ahead
+from .lines import TITLE_LINES, WRAPPED, Block, parse_ahead
 
 #: A space here stands for any amount of white space.
 _SEPARATORS = ",;\t| "
-#: The header must be within this many lines of the start.
-_TITLE_LINES = 100
 _MAX_HEADER_BYTES = 4096
 _VALUE = re.compile(r"(?i)[+-]?((0x)?[0-9a-f.,]*[0-9][0-9a-fp.,+-]*|[a-f]{8}|inf|infinity|nan)")
 
@@ -38,8 +35,8 @@ class Header:
 
 def find_header(block: Block) -> Header | None:
     """Find the first header with a kernel column, or else the first that cannot be prose."""
-    lines = block.head(_TITLE_LINES + 1)
-    titles = lines.head(_TITLE_LINES).filter(~pl.col("text").str.contains(r"OBS\|"))
+    lines = block.head(TITLE_LINES + 1)
+    titles = lines.head(TITLE_LINES).filter(~pl.col("text").str.contains(r"OBS\|"))
     headers = [_aligned_with_rows(header, lines) for header in _headers(titles)]
     named = [header for header in headers if "kernel" in header.layout.positions]
     others = (h for h in headers if h.separator != " " or _has_values_below(h, lines))
@@ -50,7 +47,7 @@ def explain_missing_header(block: Block) -> None:
     """For a file with no lanes. If it looks like a table, raise an error about its header."""
     rows = [
         (line, split_headings(text.lstrip("# ")[:_MAX_HEADER_BYTES], separator))
-        for line, text in block.head(_TITLE_LINES).iter_rows()
+        for line, text in block.head(TITLE_LINES).iter_rows()
         for separator in _SEPARATORS
     ]
 
@@ -77,7 +74,7 @@ def require_no_table(lines: pl.DataFrame) -> None:
     likely = lines.filter(
         pl.col("text").str.contains(r"(?i)\b(in(put|0)|[ax])(\b|_|\d|s).*(out|res)")
     )
-    for header in _headers(likely.head(_TITLE_LINES)):
+    for header in _headers(likely.head(TITLE_LINES)):
         if _rows_among(lines.filter(pl.col("line") == header.line + 1), header):
             raise InputError(
                 f"the file has OBS records, and also a table that begins at line {header.line}: "
@@ -142,16 +139,8 @@ def read(
     table = TableReader(header.layout, reading, decimal_comma=header.separator == ";")
     text = pl.col("text")
     is_blank = text.str.contains(rf'^[\s"{re.escape(header.separator)}:=-]*$')
-    has_fast_path = not (
-        header.separator == " " or header.prefixed or "inputs" in header.layout.positions
-    )
-    parse = partial(_fast_rows, header=header, table=table)
-    for block, fast in parse_ahead(blocks, parse) if has_fast_path else zip(blocks, repeat(None)):
-        others = block.lines_except(fast)
-        wrapped = block.wrapped_lines(others)
-        if wrapped and fast is not None:
-            fast = fast.filter(~pl.col("line").is_in(wrapped))
-            others = block.lines_except(fast)
+    for block, parsed in parse_ahead(blocks, partial(_fast_rows, header=header, table=table)):
+        fast, others, wrapped = block.divide(parsed)
         above = _rows_among(others.filter(pl.col("line") < header.line), header)
         is_above = pl.col("line").is_in(above)
         others = others.filter(
@@ -205,6 +194,8 @@ def _without_repeats(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
 def _fast_rows(block: Block, header: Header, table: TableReader) -> pl.DataFrame:
     """The complete, unquoted rows whose values are all 0x bit patterns."""
     separator, count = header.separator, len(header.layout.headings)
+    if separator == " " or header.prefixed or "inputs" in header.layout.positions:
+        return NO_ROWS
     chosen = count_cells(block, separator, '"#\x1b\ufeff\x00') == count
     chosen[: max(header.line + 1 - block.first_line, 0)] = False
     return table.keep_fast(fast_rows(block, chosen, separator, count, header.layout.positions))
@@ -216,7 +207,6 @@ def _fields(
     """The slow path: split any lines, and give a `reason` to those that are malformed."""
     count, positions = len(header.layout.headings), header.layout.positions
     cells = pl.col("cells")
-
     named = {name: cells.list.get(at, null_on_oob=True) for name, at in positions.items()}
     if header.prefixed:
         named |= {n: named[n].str.extract(r"(\S*)$") for n, at in positions.items() if at == 0}

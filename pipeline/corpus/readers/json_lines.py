@@ -15,15 +15,14 @@ from ...lanes import Lanes, Provenance
 from ...lanes.batch import OPERAND_COLUMNS
 from ..decoding import UNDECODABLE, require_decoded
 from ..parsing.columns import Layout, missing_columns_message
-from ..parsing.fields import VALUE_COLUMNS
+from ..parsing.fields import NO_ROWS, VALUE_COLUMNS
 from ..parsing.table import TableReader
 from ..parsing.values import EMPTY
 from ..reading import Reading
-from .lines import Block
+from .lines import TITLE_LINES, Block
 
 MAX_COLUMNS = 256
 
-_TITLE_LINES = 100
 # An object comes as a tuple of pairs, so that a repeated key is seen.
 _DECODER = json.JSONDecoder(
     parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=tuple
@@ -36,7 +35,7 @@ _ONE_A_LINE = (
 
 def is_json(block: Block) -> bool:
     """Whether the block's first lines are mostly objects, or begin one JSON document."""
-    text = block.head(_TITLE_LINES)["text"].str.strip_chars()
+    text = block.head(TITLE_LINES)["text"].str.strip_chars()
     text = text.filter(~text.str.contains("^(#|//|```|$)"))
     if text.is_empty():
         return False
@@ -48,7 +47,7 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
     table: TableReader | None = None
     columns = _Columns()
     for block in blocks:
-        lines = block.lines_except()
+        lines = block.lines_except(NO_ROWS)
         lines = lines.with_columns(pl.col("text").str.strip_chars().str.strip_suffix(","))
         lines = lines.filter(~pl.col("text").str.contains(r"^(#|//|```|[\[\]]?$)"))
         if lines.is_empty():
@@ -57,7 +56,7 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
         layout = columns.layout
         if layout is None:
             is_list = rows[0]["reason"] == _ONE_A_LINE or lines["text"][0] == "{"
-            advice = ". To convert a JSON list, use jq -c '.[]'." * is_list
+            advice = ". To convert a JSON list, use jq -c '.[]'." if is_list else ""
             raise InputError(f"line {lines['line'][0]}: {rows[0]['reason']}{advice}")
         table = table or TableReader(layout, reading, is_json=True)
         table.add_columns(layout)
@@ -74,7 +73,7 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
             ),
             last=pl.lit(None, pl.String),
         )
-        yield from table.runs(None, table.fields(cells.lazy()).collect(), block.lines)
+        yield from table.runs(NO_ROWS, table.fields(cells.lazy()).collect(), block.lines)
     if table:
         table.finish()
 

@@ -16,6 +16,8 @@ from ...exceptions import InputError
 from ..decoding import decoder_for
 
 MAX_LINE_BYTES = 1 << 22
+#: A table's header or first JSON object must be within this many lines of the start.
+TITLE_LINES = 100
 WRAPPED = "the last value seems to continue on the next line, as if a terminal had wrapped it"
 
 _BLOCK_BYTES = 1 << 23
@@ -68,15 +70,25 @@ class Block:
     def head(self, count: int) -> pl.DataFrame:
         return self.lines(pl.int_range(min(count, self.count), eager=True) + self.first_line)
 
-    def lines_except(self, taken: pl.DataFrame | None = None) -> pl.DataFrame:
+    def lines_except(self, taken: pl.DataFrame) -> pl.DataFrame:
         """The lines that are not empty, and are not in the `line` column of `taken`."""
         wanted = np.diff(self.offsets) > 1
         wanted[-1] |= bool(self.unterminated_line)
-        if taken is not None:
-            wanted[taken["line"].to_numpy() - self.first_line] = False
+        wanted[taken["line"].to_numpy() - self.first_line] = False
         return self.lines(pl.Series(np.flatnonzero(wanted) + self.first_line))
 
-    def wrapped_lines(self, others: pl.DataFrame) -> list[int]:
+    def divide(self, fast: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, list[int]]:
+        """The fast path's rows, the other lines, and the numbers of the lines that were wrapped.
+
+        A wrapped line looks well formed, so it is taken back from the fast path here.
+        """
+        others = self.lines_except(fast)
+        if wrapped := self._wrapped_lines(others):
+            fast = fast.filter(~pl.col("line").is_in(wrapped))
+            others = self.lines_except(fast)
+        return fast, others, wrapped
+
+    def _wrapped_lines(self, others: pl.DataFrame) -> list[int]:
         """The lines that end within a hex value whose remaining digits are a line of `others`."""
         is_rest = others["text"].str.contains("^[xX]?[0-9a-fA-F]{1,8}$")
         if not is_rest.any():

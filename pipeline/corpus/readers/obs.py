@@ -10,12 +10,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from ... import catalogue
 from ...exceptions import InputError
 from ...lanes import MAX_ARITY, Lanes, Provenance
 from ..decoding import UNDECODABLE, require_decoded
 from ..names import with_extra_operands
-from ..parsing.fields import VALUE_COLUMNS, FieldParser
+from ..parsing.fields import NO_ROWS, SHORT_LAST_VALUE, VALUE_COLUMNS, FieldParser, kernels_among
 from ..parsing.plausibility import StatedLength
 from ..parsing.values import Column
 from ..reading import Reading
@@ -60,18 +59,15 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
     provenance: Provenance | None = None
     wide_kernels: set[str] = set()
     is_export = False
-    for block, fast in parse_ahead(blocks, _fast_rows):
-        others = block.lines_except(fast)
-        if wrapped := block.wrapped_lines(others):
-            fast = fast.filter(~pl.col("line").is_in(wrapped))
-            others = block.lines_except(fast)
+    for block, parsed in parse_ahead(blocks, _fast_rows):
+        fast, others, wrapped = block.divide(parsed)
         require_no_table(others)
         records = _records_in(block, others)
         _read_version_and_length(records, length)
         is_export |= bool(length.starts) or "ulpmap" in records["tag"].to_list()
         headers = records.filter(pl.col("tag").is_in(["gpudev", "ulpmap"]))
         fields = _lane_fields(records.filter(_IS_LANE), block, wrapped, wide_kernels)
-        rows, lanes = parser.parse(fast if len(fast) else None, fields, block.lines)
+        rows, lanes = parser.parse(fast, fields, block.lines)
         stated, which = _provenances(headers, provenance)
         provenance = stated[which[-1]]
         for owner, its_lanes in _by_provenance(lanes, rows["line"], headers["line"], which):
@@ -94,7 +90,7 @@ def _fast_rows(block: Block) -> pl.DataFrame:
             rows = rows.filter(pl.col("start").str.ends_with("OBS"), tag=tag, arity=arity)
             parts.append(rows.select("line", "kernel", "lane", "arity", *VALUE_COLUMNS))
     if not parts:
-        return pl.DataFrame(schema={"line": pl.Int64})
+        return NO_ROWS
     return parts[0] if len(parts) == 1 else pl.concat(parts).sort("line")
 
 
@@ -211,19 +207,14 @@ def _lane_fields(
     """
     if records.is_empty():  # This is usual, and planning the query below would take time.
         return _NO_FIELDS
-    found = {name: catalogue.find(name) for name in records["f1"].drop_nulls().unique()}
     # A `gpuop` record has at least two operands. `FieldParser` rejects one for a unary kernel.
-    arities = {name: max(kernel.arity, 2) for name, kernel in found.items() if kernel}
+    arities = {name: max(kernel.arity, 2) for name, kernel in kernels_among(records["f1"]).items()}
     unary = pl.col("tag") == "gpu"
     has_0x = [pl.col(f"f{index}").str.contains("^0[xX]").fill_null(False) for index in range(4, 8)]
-    hex_operands = (
-        pl.when(~has_0x[0])
-        .then(MAX_ARITY + 1)
-        .when(~has_0x[2])
-        .then(2)
-        .when(~has_0x[3])
-        .then(3)
-        .otherwise(MAX_ARITY + 1)
+    hex_operands = pl.coalesce(
+        pl.when(has_0x[0] & ~has_0x[2]).then(2),
+        pl.when(has_0x[0] & ~has_0x[3]).then(3),
+        MAX_ARITY + 1,
     )
     known = pl.col("f1").replace_strict(arities, default=None, return_dtype=pl.Int32)
     records = records.with_columns(
@@ -272,7 +263,7 @@ def _with_wide_kernels(
         if not (count and all(map(_OPERAND.fullmatch, texts[:count]))):
             reasons[at] = "expected a fourth operand, and any after it, as bits (0x3f800000)"
         elif line == unterminated_line and count == len(texts) and len(texts[-1]) < 10:
-            reasons[at] = "the file ends in a value of under 8 digits, which may be cut short"
+            reasons[at] = SHORT_LAST_VALUE
         else:
             name = with_extra_operands(kernels[at], [int(text, 16) for text in texts[:count]])
             if name in seen or len(seen) < MAX_WIDE_KERNELS:
