@@ -80,11 +80,8 @@ def value_rows(lane: Sample) -> Iterator[Row]:
         is_between = ends and ends[0] != ends[1]
         # The value is no float, but is so near one that its digits look exact, as for tanh(1000).
         looks_exact = is_between and "..." not in digits and abs(right.residual[0]) <= 1
-        yield {
-            "what": "exact",
-            "value": digits,
-            "note": "to within 1e-200" if looks_exact else None,
-        }
+        caveat = "to within 1e-200" if looks_exact else None
+        yield {"what": "exact", "value": digits, "note": caveat}
         if is_between:
             for what, steps in zip(("below", "above"), ends, strict=True):
                 yield {"what": what, **_shown(kernel, bits_at(steps) | right.bits & F32.sign)}
@@ -111,7 +108,6 @@ def profile_row(profile: Profile, lane: Sample) -> Row:
 
 def stored_rows(lane: Sample, schema: Schema, facts: Facts) -> Iterator[Row]:
     """Each output that a stored run of a device has for this input."""
-
     query = engine.statement("explain")
     operands = dict(zip("abc", [*lane.operand_bits[:, 0].tolist(), 0, 0], strict=False))
     facts.require_all("run")
@@ -134,7 +130,7 @@ def device_row(what: str, lane: Sample, stated: Provenance) -> Row:
     """A device's output, its distance from the reference, and the profiles that it violates."""
     fitting = fitting_names(stated)
     # A device with no language is judged by every profile, since a blank would look like a pass.
-    profiles = (load_profile(name, stated) for name in (fitting if fitting[1:] else SHIPPED))
+    profiles = (load_profile(name, stated) for name in (fitting if len(fitting) > 1 else SHIPPED))
     row = {"what": what, "name": str(stated), **_shown(lane.kernel, lane.out_bits)}
     row["violates"] = [profile.name for profile in profiles if judge(profile, lane).violates[0]]
     if lane.kernel.is_float:

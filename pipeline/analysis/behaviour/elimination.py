@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...catalogue import Kernel
 from ...floats import Mask
 from ...oracle import Sample
-from .evidence import Finding, LaneGroups, Witness
+from .evidence import NOT_DETERMINED, Finding, LaneGroups, Witness
 
 #: The finding when the lanes rule out every answer.
 OTHER = "other"
@@ -75,9 +75,7 @@ class Elimination:
             return Finding(*about, next(iter(findings), OTHER), lanes, self._witnesses(others))
         if all(len(self._findings(left, other)) > 1 for other in range(len(question.traits))):
             witnesses = self._witnesses([answer for answer in every if answer not in left])
-            return Finding(
-                *about, lanes=lanes, witnesses=witnesses, note=self._remaining_answers(left)
-            )
+            return Finding(*about, NOT_DETERMINED, lanes, witnesses, self._remaining_answers(left))
         return Finding(*about)  # These lanes settle another trait, and say nothing of this one.
 
     def _findings(self, answers: list[int], position: int) -> list[str]:

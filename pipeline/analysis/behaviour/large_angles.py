@@ -13,7 +13,7 @@ _COLLAPSE_ERROR = 1 / 16
 # Range reduction in float32 works up to about here, so smaller operands cannot rule out a collapse.
 _CONCLUSIVE_BINADE = F32.precision
 
-# In a collapse, a fifth or more of the lanes are wrong in its first so many sampled binades.
+# A collapse needs a fifth of the lanes to be wrong, over this many sampled binades from its start.
 _NEAR_BINADES = 8
 
 
@@ -48,10 +48,9 @@ class Collapse:
         if not lanes:
             return [Finding(*about)]
         reach = max(accurate.lanes)
-        witnesses = [
-            accurate.witness(reach),
-            *([wrong.witness(*wrong.lanes)] if wrong.lanes else []),
-        ]
+        witnesses, note = [accurate.witness(reach)], f"sound below 2^{reach + 1}"
+        if wrong.lanes:
+            witnesses.append(wrong.witness(*wrong.lanes))
+            note += ", but for isolated lanes"
         finding = "none" if reach >= _CONCLUSIVE_BINADE else NOT_DETERMINED
-        note = f"sound below 2^{reach + 1}" + ", but for isolated lanes" * bool(wrong.lanes)
         return [Finding(*about, finding, lanes, witnesses, note)]

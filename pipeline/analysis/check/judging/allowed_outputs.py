@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -38,16 +37,13 @@ class Allowed:
     #: Whether a zero operand may be treated as the zero of the other sign.
     may_flip: Mask
 
-    @classmethod
-    def nothing(cls, count: int) -> Self:
-        steps = (np.zeros(count, np.int64) for _ in range(2))
-        flags = (np.zeros(count, bool) for _ in range(4))
-        return cls(next(steps), next(steps), np.ones(count, bool), np.full(count, -1), *flags)
-
 
 def allowed(profile: Profile, exact: Exact, out: Steps | None = None) -> Allowed:
     """`out` does not change what is allowed. It shows which ends must be worked out exactly."""
-    result = Allowed.nothing(len(exact.value))
+    count = len(exact.value)
+    low, high = np.zeros((2, count), np.int64)
+    flags = np.zeros((4, count), bool)
+    result = Allowed(low, high, np.ones(count, bool), np.full(count, -1), *flags)
     remaining = exact.defined.copy()
     for number, clause in enumerate(profile.clauses.get(exact.kernel.name, ())):
         fits = remaining & (clause.where(exact.operands) != 0) if clause.where else remaining

@@ -39,9 +39,8 @@ class Exact:
         operands = F32.values(operand_bits) if takes_floats else operand_bits.astype(np.float64)
         gap = distance.gap_around(right.bits, right.residual)
         size = np.minimum(F32.values(right.bits & F32.magnitude_mask), F32.overflow)
-        value = (size + right.residual / RESIDUAL_UNITS * gap) * np.where(
-            right.bits & F32.sign, -1, 1
-        )
+        sign = np.where(right.bits & F32.sign, -1, 1)
+        value = sign * (size + right.residual / RESIDUAL_UNITS * gap)
         if kernel.is_float:
             # A residual cannot describe a result past 2^128, or an arithmetic result that is off a
             # float by less than one unit of the residual. So those are evaluated directly.
@@ -55,10 +54,9 @@ class Exact:
     @property
     def is_special(self) -> Mask:
         """Where an operand or the reference is an infinity or a NaN."""
-        has_special_result = (
-            self.ref_bits & F32.magnitude_mask >= F32.infinity
-        ) & self.kernel.is_float
-        special: Mask = has_special_result | ~np.isfinite(self.operands).all(axis=0)
+        special: Mask = np.logical_or.reduce(~np.isfinite(self.operands))
+        if self.kernel.is_float:
+            special |= self.ref_bits & F32.magnitude_mask >= F32.infinity
         return special
 
     def __getitem__(self, lanes: NDArray[np.intp]) -> Self:

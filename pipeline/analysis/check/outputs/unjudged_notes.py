@@ -14,15 +14,12 @@ def unjudged_note(profile: Profile, kernel: str) -> str:
     clauses = profile.clauses.get(kernel, ())
     if bounded := [clause for clause in clauses if clause.rules.outcome != "unjudged"]:
         exclusions = "; ".join(_exclusions(clauses, kernel, bounded))
-        reason = f"{profile.name} promises nothing of these lanes" + (
-            exclusions and f" ({exclusions})"
-        )
-        return reason + _suggestion(profile, kernel, for_every_operand=True)
-    stated = next(
-        (clause.rules.reason for clause in clauses if clause.rules.reason), profile.reason
-    )
-    reason = stated or f"{profile.name} has no bound for {kernel}"
-    return reason + _suggestion(profile, kernel, for_every_operand=False)
+        reason = f"{profile.name} promises nothing of these lanes"
+        reason += f" ({exclusions})" if exclusions else ""
+    else:
+        stated = next((c.rules.reason for c in clauses if c.rules.reason), profile.reason)
+        reason = stated or f"{profile.name} has no bound for {kernel}"
+    return reason + _suggestion(profile, kernel, for_every_operand=bool(bounded))
 
 
 def _exclusions(clauses: tuple[Clause, ...], kernel: str, bounded: list[Clause]) -> list[str]:

@@ -84,7 +84,8 @@ class _File(_Section, frozen=True, kw_only=True):
         if not (self.name and self.source):
             raise ValueError("expected a name and a source; found empty text")
         if self.extends not in (None, *SHIPPED):
-            raise ValueError(f"expected extends to be one of {', '.join(SHIPPED)}")
+            names = ", ".join(SHIPPED)
+            raise ValueError(f"expected extends to be one of {names}; found {self.extends!r}")
 
 
 def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
