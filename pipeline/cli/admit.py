@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Take candidate kernels through the six gates. Exits 1 if any is rejected."""
     from ..commands.admit import admit
-    from .tables.admit import print_gates
+    from .tables.trials import print_gates
 
     chosen: dict[str, str] = {}
     for item in (item for text in config or () for item in text.split(",")):

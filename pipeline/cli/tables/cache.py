@@ -6,7 +6,7 @@ from ...ml.cache.cache_file import CacheSummary
 from ...ml.cache.lookup import Hit, Miss
 from ..options import Format
 from ..output import print_heading, print_records
-from .admit import (
+from .trials import (
     certified_where,
     invariance_text,
     tier_text,

@@ -5,7 +5,7 @@ from ...ml.gates.trial import FAIL, Trial
 from ...wording import plural
 from ..options import Format
 from ..output import print_heading, print_rows, print_table
-from .admit import (
+from .trials import (
     heading,
     invariance_text,
     time_text,
