@@ -5,6 +5,7 @@ eps is float32's epsilon, 2^-23.
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,35 +66,23 @@ def _distance(output: Doubles, expected: Expected) -> Doubles:
     return np.where(steps == INCOMPARABLE, np.inf, steps)
 
 
-def _forward(output: Doubles, expected: Expected) -> Doubles:
-    return _scaled_error(output, _as_exact(expected))
+def _forward(output: Doubles, expected: Expected, *, gamma: bool = False) -> Doubles:
+    return _scaled_error(output, _as_exact(expected), gamma)
 
 
-def _backward(output: Doubles, expected: Expected) -> Doubles:
-    return _scaled_error(*_both_sides(output, expected))
+def _backward(output: Doubles, expected: Expected, *, gamma: bool = False) -> Doubles:
+    """Compare an equation's right side with its left side, after the output is put in."""
+    if not isinstance(expected, Equation):
+        raise InputError("the backward metric needs a reference that returns an Equation")
+    return _scaled_error(np.asarray(expected.right, np.float64), expected.left(output), gamma)
 
 
-def _forward_gamma(output: Doubles, expected: Expected) -> Doubles:
-    return _scaled_error(output, _with_gamma_bound(_as_exact(expected)))
-
-
-def _backward_gamma(output: Doubles, expected: Expected) -> Doubles:
-    right, left = _both_sides(output, expected)
-    return _scaled_error(right, _with_gamma_bound(left))
-
-
-def _with_gamma_bound(exact: Exact) -> Exact:
+def _gamma_bound(exact: Exact) -> Doubles:
     """r roundings give a term a relative error of at most gamma = (1 + eps/2)^r - 1."""
     assert exact.abs_sum is not None
     gamma = np.expm1(exact.roundings * np.log1p(F32.epsilon / 2))
-    return Exact(exact.value, np.multiply(exact.abs_sum, gamma / F32.epsilon))
-
-
-def _both_sides(output: Doubles, expected: Expected) -> tuple[Doubles, Exact]:
-    """An equation's right side, and its left side with the output put in."""
-    if not isinstance(expected, Equation):
-        raise InputError("the backward metric needs a reference that returns an Equation")
-    return np.asarray(expected.right, np.float64), expected.left(output)
+    bound: Doubles = np.multiply(exact.abs_sum, gamma / F32.epsilon)
+    return bound
 
 
 def _as_exact(expected: Expected) -> Exact:
@@ -102,11 +91,12 @@ def _as_exact(expected: Expected) -> Exact:
     return expected
 
 
-def _scaled_error(found: Doubles, exact: Exact) -> Doubles:
+def _scaled_error(found: Doubles, exact: Exact, gamma: bool) -> Doubles:
     """The error in units of eps * bound. Any error is infinite if the bound is 0 or not finite."""
-    if exact.bound is None:
+    bound = _gamma_bound(exact) if gamma else exact.bound
+    if bound is None:
         raise InputError("the forward and backward metrics need a bound: use Exact(value, bound)")
-    error, bound = np.abs(found - np.asarray(exact.value, np.float64)), np.asarray(exact.bound)
+    error, bound = np.abs(found - np.asarray(exact.value, np.float64)), np.asarray(bound)
     is_right_overflow = np.isinf(found) & (F32.cast(found) == F32.cast(exact.value))
     scaled = np.where(np.isfinite(bound), error / (F32.epsilon * bound), np.inf)
     return np.where((error == 0) | is_right_overflow, 0.0, scaled)
@@ -121,6 +111,6 @@ FORWARD = Metric("forward", _forward)
 #: abs(residual) / (eps * bound).
 BACKWARD = Metric("backward", _backward)
 #: abs(output - value) / (gamma * abs_sum). It is at most 1 for any order of summing.
-FORWARD_GAMMA = Metric("forward-gamma", _forward_gamma)
+FORWARD_GAMMA = Metric("forward-gamma", partial(_forward, gamma=True))
 #: abs(residual) / (gamma * abs_sum).
-BACKWARD_GAMMA = Metric("backward-gamma", _backward_gamma)
+BACKWARD_GAMMA = Metric("backward-gamma", partial(_backward, gamma=True))

@@ -111,9 +111,7 @@ class Matrix(Operand):
 
     @property
     def implied_scalars(self) -> tuple[Scalar, ...]:
-        return (
-            LeadingDimension(f"ld{self.name}", lambda scalars: max(1, self._lines(scalars)[1])),
-        )
+        return (LeadingDimension(f"ld{self.name}", lambda s: max(1, self._lines(s)[1])),)
 
     def shape(self, scalars: Scalars) -> tuple[int, int]:
         rows, columns = _length_of(self.rows, scalars), _length_of(self.columns, scalars)

@@ -43,27 +43,23 @@ class Routine:
     directed: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
+        if mistake := self._first_mistake():
+            raise self.declaration_error(mistake)
+
+    def _first_mistake(self) -> str | None:
         if not isinstance(self.metric, Metric):
-            raise self.declaration_error(f"expected a Metric; found {self.metric!r}")
+            return f"expected a Metric; found {self.metric!r}"
         if not (isinstance(self.threshold, int | float) and 0 <= self.threshold < math.inf):
-            raise self.declaration_error(
-                f"expected a finite threshold, 0 or more; found {self.threshold!r}"
-            )
+            return f"expected a finite threshold, 0 or more; found {self.threshold!r}"
         if self.returns not in ("real", "index", None):
-            raise self.declaration_error(
-                f"expected `returns` to be real or index; found {self.returns!r}"
-            )
+            return f"expected `returns` to be real or index; found {self.returns!r}"
         if not self.outputs:
-            raise self.declaration_error(
-                "expected an operand whose role is out or inout, or a return value"
-            )
+            return "expected an operand whose role is out or inout, or a return value"
         names = [parameter.name for parameter in self._with_implied]
         if len({*names, RESULT}) <= len(names):
-            raise self.declaration_error(f"expected distinct names, none `{RESULT}`; found {names}")
+            return f"expected distinct names, none `{RESULT}`; found {names}"
         if unknown := set(self._reference_parameters) - set(names):
-            raise self.declaration_error(
-                f"its reference takes {min(unknown)}, which is not among {names}"
-            )
+            return f"its reference takes {min(unknown)}, which is not among {names}"
         simplest: dict[str, Any] = {}
         try:
             for scalar in self.scalars:
@@ -72,9 +68,8 @@ class Routine:
                 operand.stored(simplest)
                 operand.is_read(simplest)
         except KeyError as name:
-            raise self.declaration_error(
-                f"an operand needs the scalar {name}, which is not declared"
-            ) from None
+            return f"an operand needs the scalar {name}, which is not declared"
+        return None
 
     def declaration_error(self, what: str) -> InputError:
         return InputError(f"the routine {self.name}: {what}")
@@ -87,10 +82,8 @@ class Routine:
     def scalars(self) -> list[Scalar]:
         """The declared scalars, and then the implied ones, which may depend on them."""
         declared = [p for p in self.parameters if not isinstance(p, Operand)]
-        return [
-            *declared,
-            *(scalar for operand in self.operands for scalar in operand.implied_scalars),
-        ]
+        implied = [scalar for operand in self.operands for scalar in operand.implied_scalars]
+        return [*declared, *implied]
 
     @cached_property
     def sizes(self) -> list[Size]:

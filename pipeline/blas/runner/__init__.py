@@ -1,8 +1,7 @@
 """Running cases on a library. suite.py is the way in, and each module uses the next:
 
-suite.py          all the routines of one `ulpmap fixtures`, and storing them
-checkers.py       loading the library, in this process or in a child
-routine_check.py  one routine's cases, and shrinking its failures
-outcome.py        one case
-judgement.py      whether that case's outputs are right
+suite.py      all the routines of one `ulpmap fixtures`, and storing them
+checkers.py   one routine's cases and shrinking its failures, in this process or in a child
+outcome.py    one case
+judgement.py  whether that case's outputs are right
 """

@@ -12,21 +12,44 @@ import msgspec
 
 from ...exceptions import InputError
 from ...parallel import child
-from ..cases.case import Case
+from ..cases.case import Case, LibraryChoices, number_text
+from ..cases.directed import directed_cases
+from ..cases.random_cases import random_cases, shrink
 from ..libraries import open_library
 from ..results import Failure, Kind, Problem, Row, SuiteInfo
 from ..routines import BLAS, is_standard
+from ..routines.routine import Routine
 from ..routines.scalars import Choice
 from .known_failures import KnownFailure, read_known_failures, with_excuse
 from .outcome import Outcome, run_case
 from .request import Request
-from .routine_check import PlannedCase, check_routine, plan
 
 #: Takes the row of each case that has run, and each failure.
 Receiver = Callable[[Row | Failure], None]
 
 # A directed case with more elements is stored without its bits, since its text gives them again.
 _MOST_STORED_ELEMENTS = 10_000
+# Limits on all the cases that are tried for one failure, so that a large case shrinks in seconds.
+_MOST_SHRINKING_ATTEMPTS = 1000
+_MOST_SHRINKING_ELEMENTS = 20_000_000
+_MOST_ELEMENTS_SHOWN = 16
+
+
+class PlannedCase(NamedTuple):
+    kind: Kind
+    #: A random case's number, or a directed case's name.
+    name: str
+    case: Case
+
+
+def plan(
+    routine: Routine, choices: LibraryChoices, runs: int, seed: int, subnormals: bool
+) -> list[PlannedCase]:
+    drawn = random_cases(routine, choices, runs, seed, subnormals)
+    return [
+        *(PlannedCase(Kind.RANDOM, str(number), case) for number, case in enumerate(drawn)),
+        *(PlannedCase(Kind.DIRECTED, *named) for named in directed_cases(routine, choices).items()),
+    ]
 
 
 class _Started(NamedTuple):
@@ -37,7 +60,7 @@ class _Started(NamedTuple):
 
 
 class Checker:
-    """Checks routines in this process. Call `plan`, then `check`, for each of `info.routines`."""
+    """Checks routines in this process. For each of `info.routines`, call `plan` and `check`."""
 
     def __init__(self, request: Request, on_start: Callable[[_Started], None] | None = None):
         self._request, self._on_start = request, on_start
@@ -73,7 +96,8 @@ class Checker:
 
     def plan(self, index: int) -> int:
         """Make one routine's cases. Returns how many are skipped as the library lacks a choice."""
-        request, choices, routine = self._request, self._library.choices, self._routines[index][1]
+        request, choices = self._request, self._library.choices
+        self._given_name, routine = self._routines[index]
         self._function = self._library.function(routine)
         if self._function is None:
             cases = []
@@ -88,26 +112,26 @@ class Checker:
         ]
         return len(cases) - len(self._cases)
 
-    def check(self, index: int, receiver: Receiver) -> None:
-        given_name, routine = self._routines[index]
-        function, replay = self._function, partial(self._request.replay, given_name)
+    def check(self, receiver: Receiver) -> None:
+        """Run every planned case. Then shrink the first failure of each kind and problem."""
+        firsts: dict[tuple[Kind, Problem], tuple[PlannedCase, Outcome]] = {}
+        for planned in self._cases:
+            outcome = self._run(*planned)
+            receiver(_finished_row(planned, outcome))
+            if outcome.failed and (problem := outcome.judgement.problem):
+                firsts.setdefault((planned.kind, problem), (planned, outcome))
 
-        def run(planned: PlannedCase) -> Outcome:
-            assert function is not None
-            if self._on_start:
-                self._on_start(_Started(_row(planned), replay(planned.case)))
-            outcome = run_case(function, planned.case)
-            return with_excuse(outcome, self._known.get(routine.name, ()), function)
-
-        def record(planned: PlannedCase, outcome: Outcome) -> None:
-            row = _row(planned) | {"verdict": outcome.verdict, "excuse": outcome.excuse}
-            row |= {key: getattr(outcome.judgement, key) for key in ("value", "problem", "detail")}
-            if planned.kind is not Kind.DIRECTED or planned.case.elements <= _MOST_STORED_ELEMENTS:
-                row |= {"operand_bits": outcome.operand_bits, "output_bits": outcome.output_bits}
-            receiver(row)
-
-        for failure in check_routine(self._cases, self._library.choices, run, record, replay):
-            receiver(failure)
+        reported: set[str] = set()
+        for (kind, name, _), outcome in firsts.values():
+            rerun = partial(self._run, Kind.SHRUNK, name)
+            if kind is not Kind.STATED:
+                outcome = _smallest_failure(rerun, outcome, self._library.choices)
+            if str(outcome.case) not in reported:
+                reported.add(str(outcome.case))
+                confirmed = _fails_alike(rerun(outcome.case), outcome)
+                if kind is not Kind.STATED:
+                    receiver(_finished_row(PlannedCase(Kind.SHRUNK, name, outcome.case), outcome))
+                receiver(self._failure(outcome, kind.describe(name), confirmed))
 
     def finish(self) -> str | None:
         """How the library failed as it was unloaded. In this process it stays loaded."""
@@ -115,6 +139,25 @@ class Checker:
 
     def close(self) -> None:
         pass
+
+    def _run(self, kind: Kind, name: str, case: Case) -> Outcome:
+        assert self._function is not None
+        if self._on_start:
+            replay = self._request.replay(self._given_name, case)
+            self._on_start(_Started(_row(PlannedCase(kind, name, case)), replay))
+        outcome = run_case(self._function, case)
+        return with_excuse(outcome, self._known.get(case.routine.name, ()), self._function)
+
+    def _failure(self, outcome: Outcome, origin: str, confirmed: bool) -> Failure:
+        case, replay = outcome.case, self._request.replay(self._given_name, outcome.case)
+        problem, detail = str(outcome.judgement.problem), str(outcome.judgement.detail)
+        shown = {
+            operand: " ".join(map(number_text, bits.tolist()))
+            for operand, bits in outcome.operand_bits.items()
+            if operand not in case.scalars and 0 < len(bits) <= _MOST_ELEMENTS_SHOWN
+        }
+        name = case.routine.name
+        return Failure(name, problem, origin, str(case), shown, detail, confirmed, replay)
 
 
 class ChildChecker:
@@ -134,7 +177,7 @@ class ChildChecker:
         skipped: int = self._call(f"cannot prepare {name}", timeout_s, _plan, index)
         return skipped
 
-    def check(self, index: int, receiver: Receiver) -> None:
+    def check(self, receiver: Receiver) -> None:
         started: _Started | None = None
 
         def receive(item: _Started | Row | Failure) -> None:
@@ -146,7 +189,7 @@ class ChildChecker:
 
         assert self._child
         try:
-            self._child.call(_check, index, timeout_s=self._timeout_s, receiver=receive)
+            self._child.call(_check, timeout_s=self._timeout_s, receiver=receive)
         except child.Crash as crash:
             self.close()
             if started is None:
@@ -191,6 +234,29 @@ class ChildChecker:
             return self._child.call(function, *given, timeout_s=timeout_s)
 
 
+def _fails_alike(outcome: Outcome, failure: Outcome) -> bool:
+    return outcome.failed and outcome.judgement.problem == failure.judgement.problem
+
+
+def _smallest_failure(
+    run: Callable[[Case], Outcome], failure: Outcome, choices: LibraryChoices
+) -> Outcome:
+    """Each case is run once, so a library that fails only at times cannot confuse the search."""
+    tried: dict[str, Outcome | None] = {str(failure.case): failure}
+    elements = 0
+
+    def fails(case: Case) -> bool:
+        nonlocal elements
+        affordable = len(tried) <= _MOST_SHRINKING_ATTEMPTS and elements < _MOST_SHRINKING_ELEMENTS
+        if affordable and str(case) not in tried:
+            elements += case.elements
+            outcome = run(case)
+            tried[str(case)] = outcome if _fails_alike(outcome, failure) else None
+        return tried.get(str(case)) is not None
+
+    return tried[str(shrink(failure.case, choices, fails))] or failure
+
+
 def _row(planned: PlannedCase) -> Row:
     """The columns that are known before the case runs."""
     case = planned.case
@@ -205,6 +271,14 @@ def _row(planned: PlannedCase) -> Row:
         "operand_bits": {},
         "output_bits": {},
     }
+
+
+def _finished_row(planned: PlannedCase, outcome: Outcome) -> Row:
+    row = _row(planned) | {"verdict": outcome.verdict, "excuse": outcome.excuse}
+    row |= {key: getattr(outcome.judgement, key) for key in ("value", "problem", "detail")}
+    if planned.kind is not Kind.DIRECTED or planned.case.elements <= _MOST_STORED_ELEMENTS:
+        row |= {"operand_bits": outcome.operand_bits, "output_bits": outcome.output_bits}
+    return row
 
 
 # The rest runs in the child process.
@@ -225,5 +299,5 @@ def _plan(index: int) -> int:
     return _checker.plan(index)
 
 
-def _check(index: int) -> None:
-    _checker.check(index, child.send)
+def _check() -> None:
+    _checker.check(child.send)

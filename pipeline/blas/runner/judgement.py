@@ -19,7 +19,7 @@ from ..results import Problem
 from ..routines import BLAS, is_standard
 from ..routines.operands import Matrix
 from ..routines.routine import RESULT, Routine
-from .non_finite import NonFiniteRule, finite_call, non_finite_rules, value_of
+from .non_finite import NonFiniteCheck, check_non_finite, finite_call, value_of
 
 
 @dataclass(frozen=True)
@@ -117,9 +117,9 @@ def _judge_outputs(call: Call, outputs: list[_Output], must_be_exact: bool) -> J
     finite = call if is_finite else finite_call(call)
     expected = finite.expected()
     if not is_finite:
-        rules = non_finite_rules(call, expected)
-        special = _wrong_non_finite(outputs, rules)
-        outputs = [_finite_part(output, rules[output.name]) for output in outputs]
+        checks = check_non_finite(call, expected, {o.name: o.found for o in outputs})
+        special = _wrong_non_finite(outputs, checks)
+        outputs = [_finite_part(output, checks[output.name]) for output in outputs]
     for name, found, _ in outputs:
         if (is_nan := np.isnan(found)).any():
             detail = _nan_detail(call, _element(name, np.argwhere(is_nan)[0]))
@@ -155,25 +155,25 @@ def _nan_detail(call: Call, element: str) -> str:
 
 
 def _wrong_non_finite(
-    outputs: list[_Output], rules: Mapping[str, NonFiniteRule]
+    outputs: list[_Output], checks: Mapping[str, NonFiniteCheck]
 ) -> Judgement | None:
-    masks = [o.written & rules[o.name].required & ~rules[o.name].is_met(o.found) for o in outputs]
+    masks = [o.written & checks[o.name].wrong for o in outputs]
     for (name, found, _), wrong in zip(outputs, masks, strict=True):
         if wrong.any():
             where = tuple(np.argwhere(wrong)[0])
             every = np.hstack([o.found[mask] for o, mask in zip(outputs, masks, strict=True)])
             detail = (
                 f"The routine gave {_shown(F32.cast(found[where]))} for {_element(name, where)}, "
-                f"but IEEE arithmetic on these arguments gives {rules[name].value[where]}."
+                f"but IEEE arithmetic on these arguments gives {checks[name].value[where]}."
             )
             return Judgement(None, Problem.SPECIAL, detail, tuple(np.unique(every).tolist()))
     return None
 
 
-def _finite_part(output: _Output, rule: NonFiniteRule) -> _Output:
-    """Leave out the elements that `rule` has judged, and make them finite for the metric."""
-    judged = output.written & (rule.required | rule.is_met(output.found))
-    found = np.where(judged, rule.finite_value, output.found)
+def _finite_part(output: _Output, check: NonFiniteCheck) -> _Output:
+    """Leave out the elements that `check` has judged, and make them finite for the metric."""
+    judged = output.written & check.judged
+    found = np.where(judged, check.finite_value, output.found)
     return _Output(output.name, found, output.written & ~judged)
 
 

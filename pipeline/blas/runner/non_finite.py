@@ -19,29 +19,17 @@ from ..routines.operands import Symmetric, Triangular
 
 
 @dataclass(frozen=True)
-class NonFiniteRule:
-    """What is required of the elements of one output."""
+class NonFiniteCheck:
+    """How the elements of one output compare with what NaN and infinity require of them."""
 
     #: The result of IEEE arithmetic on the real arguments.
     value: Doubles
     #: The result with a finite number in place of each NaN and infinity.
     finite_value: Doubles
-    #: The elements that must be NaN or infinite.
-    required: Mask
-    #: The elements that may be either, since only a term with a zero factor makes them non-finite.
-    optional: Mask
-    #: Whether a NaN in `value` may be an infinity instead, because such terms may be skipped.
-    infinity_for_nan: bool
-    #: Whether an infinity in `value` may be NaN instead, because such terms may be added.
-    nan_for_infinity: bool
-
-    def is_met(self, found: Doubles) -> Mask:
-        """Where the output is NaN or infinite, and is allowed to be."""
-        is_nan, wants_nan = np.isnan(found), np.isnan(self.value)
-        fits = (found == self.value) | (is_nan & wants_nan)
-        fits = fits | (wants_nan & self.infinity_for_nan) | (is_nan & self.nan_for_infinity)
-        met: Mask = ~np.isfinite(found) & (self.optional | (self.required & fits))
-        return met
+    #: The elements that must be NaN or infinite, and are something else.
+    wrong: Mask
+    #: The elements that need no metric: they must be NaN or infinite, or may be and are.
+    judged: Mask
 
 
 def finite_call(call: Call, stand_in: float = 1.0) -> Call:
@@ -57,12 +45,15 @@ def finite_call(call: Call, stand_in: float = 1.0) -> Call:
     return Call(call.routine, scalars, operands)
 
 
-def non_finite_rules(call: Call, with_one: Mapping[str, Expected]) -> dict[str, NonFiniteRule]:
-    """The rule for each output. `with_one` is the reference's answer for `finite_call(call)`."""
+def check_non_finite(
+    call: Call, with_one: Mapping[str, Expected], outputs: Mapping[str, Doubles]
+) -> dict[str, NonFiniteCheck]:
+    """Check each output. `with_one` is the reference's answer for `finite_call(call)`."""
     skips_zeros = call.routine.skips_zeros
+    # If a term with a zero factor is skipped, what would have been NaN may be an infinity.
     infinity_for_nan = skips_zeros and any(np.isinf(values).any() for values in call.numbers())
     with_two = finite_call(call, 2.0).expected() if skips_zeros else with_one
-    rules = {}
+    checks = {}
     for name, expected in call.expected().items():
         value, finite_value = value_of(expected), value_of(with_one[name])
         depends = finite_value != value_of(with_two[name])
@@ -71,18 +62,19 @@ def non_finite_rules(call: Call, with_one: Mapping[str, Expected]) -> dict[str, 
             raise InputError(
                 f"BLAS does not define {call.routine.name}'s result when it divides by infinity"
             )
+        if (found := outputs.get(name)) is None:  # The call writes nothing there.
+            continue
         if isinstance(expected, Equation):  # A library may multiply by a block's whole inverse.
             reached = non_finite | ~np.isfinite(expected.left(value).value)
+        # An element may be either if only a term with a zero factor makes it non-finite.
         optional = reached & ~depends & skips_zeros
-        rules[name] = NonFiniteRule(
-            value,
-            finite_value,
-            non_finite & ~optional,
-            optional,
-            infinity_for_nan,
-            _adds_zeros(call),
-        )
-    return rules
+        required = non_finite & ~optional
+        is_nan, wants_nan = np.isnan(found), np.isnan(value)
+        fits = (found == value) | (is_nan & wants_nan)
+        fits = fits | (wants_nan & infinity_for_nan) | (is_nan & _adds_zeros(call))
+        met = ~np.isfinite(found) & (optional | (required & fits))
+        checks[name] = NonFiniteCheck(value, finite_value, required & ~met, required | met)
+    return checks
 
 
 def _adds_zeros(call: Call) -> bool:

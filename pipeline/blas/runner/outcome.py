@@ -47,9 +47,8 @@ def run_case(function: Function, case: Case, poison_unread: bool = True) -> Outc
     except UlpmapError:
         raise
     except SystemExit as error:
-        judgement = Judgement(
-            None, Problem.CRASHED, f"The routine called sys.exit({error.code!r})."
-        )
+        detail = f"The routine called sys.exit({error.code!r})."
+        judgement = Judgement(None, Problem.CRASHED, detail)
     except Exception as error:
         detail = f"The routine raised {type(error).__name__}: {error}"
         judgement = Judgement(None, Problem.RAISED, detail)

@@ -36,10 +36,6 @@ class Request:
             names = " or ".join(THRESHOLDS)
             raise InputError(f"expected --thresholds {names}; found {self.thresholds!r}")
 
-    def stored_settings(self) -> dict[str, object]:
-        settings = {name: getattr(self, name) for name in ("seed", "subnormals", "thresholds")}
-        return settings | {"is_replay": self.case is not None}
-
     def load_routines(self) -> list[tuple[RoutineName, Routine]]:
         """Each routine to check, with the name that it was given by. This may import user code."""
         chosen: dict[str, tuple[RoutineName, Routine]] = {}

@@ -1,24 +1,33 @@
 """Running a suite: checking each routine that was asked for, and storing every case."""
 
+import json
 import logging
 import os
+import socket
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from ...exceptions import InputError, SystemFailure
+from ...floats import F32
 from ...parallel import child
 from ...parallel.progress import progress
 from ...warehouse import Warehouse
+from ...warehouse.writer import FactWriter
 from ...wording import plural
-from ..results import ROUTINE_COLUMNS, Failure, Fixtures, RoutineResult, Row
-from ..storage import SuiteWriter
+from .. import facts
+from ..results import ROUTINE_COLUMNS, Failure, Fixtures, RoutineResult, Row, SuiteInfo
+from ..routines.routine import VERSION
 from .checkers import Checker, ChildChecker
 from .request import Request
 
 log = logging.getLogger(__name__)
+
+_BLOCK_BYTES = 4 << 20
 
 
 def run_suite(request: Request, timeout: float | None, warehouse: Warehouse | None) -> Fixtures:
@@ -33,12 +42,12 @@ def run_suite(request: Request, timeout: float | None, warehouse: Warehouse | No
                 advance(routine["routine"], 0)
                 skipped.append(checker.plan(index))
                 results.append(RoutineResult(routine))
-                checker.check(index, partial(_receive, results[-1], writer))
+                checker.check(partial(_receive, results[-1], writer))
                 advance(routine["routine"], 1)
             at_exit, suite_id = checker.finish(), None
             # A stored suite cannot record a crash at exit, so its rows would read as a pass.
             if writer and at_exit is None:
-                suite_id = writer.commit_suite(info, skipped, request.stored_settings())
+                suite_id = writer.commit_suite(info, skipped, request)
     except SystemExit as error:  # A user's `sys.exit(0)` must not end the caller as a success.
         raise SystemFailure(f"the library or a routine called sys.exit({error.code!r})") from error
     if count := sum(skipped):
@@ -74,6 +83,49 @@ def _checker(request: Request, timeout: float | None) -> Checker | ChildChecker:
             "give each as 'module:object'"
         )
     return Checker(request)
+
+
+class SuiteWriter(FactWriter):
+    """Stores a suite as one fact, with a row for each case that was run."""
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        super().__init__(warehouse, facts.SUITE)
+        self._rows: list[Row] = []
+        self._bytes = 0
+
+    def record(self, row: Row) -> None:
+        self._rows.append(row)
+        arrays = (*row["operand_bits"].values(), *row["output_bits"].values())
+        self._bytes += sum(array.nbytes for array in arrays)
+        if self._bytes >= _BLOCK_BYTES:
+            self._flush()
+
+    def commit_suite(self, info: SuiteInfo, skipped: Sequence[int], request: Request) -> str:
+        """`skipped` counts, for each routine, the cases that the library does not support."""
+        self._flush()
+        # JSON has no NaN or infinity, so such a value in an entry is stored as text.
+        text = json.dumps(info.known_failures)
+        entries = json.loads(text, parse_constant=lambda name: str(float(name)))
+        body = {
+            "dtype": F32.name,
+            "library": info.library,
+            "library_version": info.version,
+            "provenance": replace(info.provenance, host=socket.gethostname()).to_json(),
+            "choices": info.choices,
+            "reference_version": VERSION,
+            "routines": [r | {"skipped": n} for r, n in zip(info.routines, skipped, strict=True)],
+            "known_failures": list(map(json.dumps, entries)),
+            "seed": request.seed,
+            "subnormals": request.subnormals,
+            "thresholds": request.thresholds,
+            "is_replay": request.case is not None,
+        }
+        return self.commit(body).key
+
+    def _flush(self) -> None:
+        if self._rows:
+            self.write("fixture_runs", pa.Table.from_pylist(self._rows, facts.RUNS))
+        self._rows, self._bytes = [], 0
 
 
 def _receive(result: RoutineResult, writer: SuiteWriter | None, item: Row | Failure) -> None:
