@@ -12,9 +12,9 @@ import numpy as np
 from blas_faults import CHOICES, RULES, Mutant, mutant, right
 from harness import heading, verdict
 
+from ulpmap.blas.runner.checkers import plan
 from ulpmap.blas.runner.judgement import judge
 from ulpmap.blas.runner.outcome import run_case
-from ulpmap.blas.runner.routine_check import plan
 from ulpmap.commands.fixtures import DEFAULT_RUNS
 from ulpmap.routines import BLAS
 

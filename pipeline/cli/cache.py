@@ -35,7 +35,7 @@ def lookup(
 ) -> None:
     """Find the best certified kernel for a key. Exits 1 on a miss, and says what differed."""
     from ..commands.cache import cache_lookup
-    from .tables.cache import print_answer
+    from .tables.trials import print_answer
 
     answer = cache_lookup(
         candidates or (), backend=backend, op=op, shape=shape, dtype=dtype, batch=batch,
@@ -55,7 +55,7 @@ def export(
 ) -> None:
     """Write the certificates, with their kernels' source, to one file to ship."""
     from ..commands.cache import cache_export
-    from .tables.cache import print_summary
+    from .tables.trials import print_summary
 
     print_summary(cache_export(output, warehouse=warehouse), form)
 
@@ -68,6 +68,6 @@ def import_(
 ) -> None:
     """Store an exported file's certificates. No code is run, and a damaged file is refused."""
     from ..commands.cache import cache_import
-    from .tables.cache import print_summary
+    from .tables.trials import print_summary
 
     print_summary(cache_import(file, warehouse=warehouse), form)

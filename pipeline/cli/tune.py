@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Judge and time every config, and cache the fastest admitted. Exits 1 if none is admitted."""
     from ..commands.tune import tune
-    from .tables.tune import print_ranking
+    from .tables.trials import print_ranking
 
     verdicts = tune(
         candidates or (), backend=backend, op=op, shape=shape, dtype=dtype, batch=batch,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..exceptions import InputError
 from ..ml.cache import cache_file
-from ..ml.cache.loaded_cache import Cache
+from ..ml.cache.lookup import Cache
 from ..ml.gates.tiers import tier_named
 from ..ml.ops.tolerances import STRICT, load_tolerances
 

@@ -1,57 +1,33 @@
 """The facts that `admit`, `tune` and `cache import` store, and the table derived from them."""
 
-from collections.abc import Iterable
-
+import msgspec
 import pyarrow as pa
 
 from ..warehouse.kinds import Kind
 from ..warehouse.tables import Table
+from .gates.trial import Count, FloatBits, Gate, Moment, Trial
 
+_TEXT = pa.string()
+#: The column type for each type of field in a `Trial`.
+_COLUMN_TYPES = {
+    **dict.fromkeys((str, str | None), _TEXT),
+    **dict.fromkeys((bool, bool | None), pa.bool_()),
+    **dict.fromkeys((float, float | None), pa.float64()),
+    **dict.fromkeys((Count, Count | None), pa.int64()),
+    FloatBits | None: pa.uint32(),
+    Moment: pa.timestamp("us", "UTC"),
+    list[str]: pa.list_(_TEXT),
+    list[int]: pa.list_(pa.int64()),
+    list[Gate]: pa.list_(pa.struct((name, _TEXT) for name in Gate.__struct_fields__)),
+}
 
-def _columns(kind: pa.DataType, names: str) -> Iterable[tuple[str, pa.DataType]]:
-    return ((name, kind) for name in names.split())
-
-
-_TEXT, _COUNT = pa.string(), pa.int64()
-
-#: The columns that format 1 has.
-FIRST_TRIALS = pa.schema(
-    [
-        *_columns(_TEXT, "trial_id backend op dtype shape"),
-        ("batch", _COUNT),
-        *_columns(_TEXT, "quant candidate candidate_id config device driver host"),
-        ("tried_at", pa.timestamp("us", "UTC")),
-        *_columns(_TEXT, "tolerance tolerance_id"),
-        *_columns(_COUNT, "oracle_version tier"),
-        ("oracle_device", _TEXT),
-        ("admitted", pa.bool_()),
-        *_columns(_TEXT, "problem reason"),
-        ("gates", pa.list_(pa.struct(_columns(_TEXT, "gate result detail")))),
-        *_columns(pa.list_(_TEXT), "layouts shapes"),
-        *_columns(_COUNT, "elements tier4_elements violations incomparable max_ulp golden_max_ulp"),
-        ("worst", _TEXT),
-        *_columns(pa.uint32(), "worst_bits worst_golden_bits"),
-        ("switches", _TEXT),
-        ("timeout_s", pa.float64()),
-        *_columns(_COUNT, "latency_budget_ns build_ns cold_ns warm_ns"),
-        ("samples_ns", pa.list_(_COUNT)),
-        *_columns(_TEXT, "clock imported_from"),
-        ("rank", _COUNT),
-    ]
-)
-
-#: A row for each trial, or imported certificate: the fields of `gates.trial.Trial`.
-TRIALS = pa.schema(
-    [
-        *FIRST_TRIALS,
-        *_columns(pa.float64(), "worst_abs_error worst_rel_error allowance_used"),
-        ("batch_invariant", pa.bool_()),
-        ("reads", _TEXT),
-    ]
-)
+#: A row for each trial, or imported certificate.
+TRIALS = pa.schema((f.name, _COLUMN_TYPES[f.type]) for f in msgspec.structs.fields(Trial))
+#: The columns that format 1 lacks.
+FORMAT_2_COLUMNS = TRIALS.names[TRIALS.names.index("rank") + 1 :]
 
 #: A row for each candidate that those trials name. `bundle` is JSON, and holds the source.
-CANDIDATES = pa.schema(_columns(_TEXT, "candidate_id candidate path bundle"))
+CANDIDATES = pa.schema((name, _TEXT) for name in ("candidate_id", "candidate", "path", "bundle"))
 
 TUNING = Kind("tuning", "tuning_id", {"trials": TRIALS, "candidates": CANDIDATES})
 

@@ -32,7 +32,7 @@ def store(warehouse: Warehouse, trials: Sequence[Trial], sources: Mapping[str, S
         for each, name in names.items()
     ]
     rows = as_table(trials)
-    added = rows.drop_columns(facts.FIRST_TRIALS.names)
+    added = rows.select(facts.FORMAT_2_COLUMNS)
     needs_format_2 = any(column.null_count < len(rows) for column in added.columns) or any(
         sources[each].bundle.size_constraints for each in names
     )

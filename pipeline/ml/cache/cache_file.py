@@ -68,20 +68,8 @@ def exportable(trials: Iterable[Trial]) -> list[Trial]:
 
 def encoded(certificates: Iterable[Trial], bundles: Mapping[str, Bundle]) -> bytes:
     listed = sorted(certificates, key=lambda t: (t.key, t.tolerance_id, t.rank or 0, t.trial_id))
-    content = {
-        "certificates": [
-            {
-                name: value
-                for name, value in msgspec.to_builtins(trial).items()
-                if name not in _LOCAL
-            }
-            | {"tried_at": trial.tried_at.isoformat()}
-            for trial in listed
-        ],
-        "candidates": {
-            t.candidate_id: msgspec.to_builtins(bundles[t.candidate_id]) for t in listed
-        },
-    }
+    candidates = {t.candidate_id: msgspec.to_builtins(bundles[t.candidate_id]) for t in listed}
+    content = {"certificates": list(map(_as_json, listed)), "candidates": candidates}
     whole = {"kind": _KIND, "format": FORMAT, "sha256": _checksum(content), **content}
     return (json.dumps(whole, indent=1) + "\n").encode()
 
@@ -112,6 +100,11 @@ def read(path: Path) -> Contents:
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"the cache file {path} is damaged: {error!r}") from None
     return contents
+
+
+def _as_json(trial: Trial) -> dict[str, Any]:
+    fields = msgspec.to_builtins(trial) | {"tried_at": trial.tried_at.isoformat()}
+    return {name: value for name, value in fields.items() if name not in _LOCAL}
 
 
 def _untimed(trial: Trial) -> Trial:

@@ -106,11 +106,8 @@ class CertifiedKernel:
         kind, shape = self._arrays.type_of(self._types[name]), self._shapes[name]
         found = getattr(array, "dtype", type(array)), tuple(getattr(array, "shape", ()))
         if found[0] != kind or shape not in (found[1], (1, *found[1])):
-            raise InputError(
-                "expected {} to be {} {}, as it was certified; found {} {}".format(
-                    name, kind, shape, *found
-                )
-            )
+            wanted = f"{name} to be {kind} {shape}, as it was certified"
+            raise InputError(f"expected {wanted}; found {found[0]} {found[1]}")
         return self._arrays.dense(array).reshape(shape)
 
 

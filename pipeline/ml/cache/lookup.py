@@ -1,8 +1,11 @@
 """Looking a key up among certificates: a hit, or a miss that says which part differed."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from ...exceptions import InputError
 from ..candidates import environment
@@ -10,10 +13,13 @@ from ..candidates.bundle import Bundle, config_text
 from ..candidates.candidate import Candidate
 from ..gates.trial import NUMERICAL, DeviceId, Trial
 from ..ops.cases import CONTIGUOUS, LAYOUTS
-from ..ops.key import Key
+from ..ops.key import Key, Shape
 from ..ops.tolerances import Tolerances
-from . import ranking
+from . import cache_file, ranking
 from .certified_kernel import CertifiedKernel, changes_since
+
+# A server may see any number of shapes.
+_MOST_ANSWERS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -85,99 +91,140 @@ class Miss:
         raise InputError(f"the cache has no such kernel: {self.reason}")
 
 
+class _Remembered(NamedTuple):
+    answer: Hit | Miss
+    #: The certificates of the key's callables, and what had changed for each at that time.
+    watched: list[Trial]
+    changes: list[str]
+
+
+@dataclass(eq=False, repr=False)
+class Cache:
+    """An exported cache in memory. It remembers each answer until what a callable reads changes."""
+
+    _contents: cache_file.Contents
+    _tolerances: Tolerances
+    _tier: int | None
+    _here: DeviceId | None
+    _same_device: bool
+    _batch_invariant: bool
+
+    def __post_init__(self) -> None:
+        self._by_key = ranking.grouped(self._contents.certificates, lambda trial: trial.key)
+        self._bundles = self._contents.bundles
+        self._answers: dict[object, _Remembered] = {}
+
+    def keys(self) -> list[Key]:
+        return sorted(self._by_key)
+
+    def lookup(
+        self,
+        backend: str,
+        op: str,
+        dtype: object,
+        shape: Shape,
+        batch: int = 1,
+        quant: str = "none",
+        layout: str = CONTIGUOUS,
+        batch_invariant: bool = False,
+    ) -> Hit | Miss:
+        question = backend, op, dtype, shape, batch, quant, layout, batch_invariant
+        try:
+            answer, watched, changes = self._answers[question]
+        except KeyError:
+            pass
+        except TypeError:
+            if not isinstance(shape, list | np.ndarray):
+                raise
+            return self.lookup(backend, op, dtype, tuple(shape), *question[4:])
+        else:
+            if not watched or list(map(changes_since, watched)) == changes:
+                return answer
+        key = Key.of(backend, op, dtype, shape, batch, quant)
+        request = Request(
+            key, self._tolerances, layout, self._tier, None, self._here, self._same_device,
+            batch_invariant or self._batch_invariant,
+        )  # fmt: skip
+        if len(self._answers) >= _MOST_ANSWERS:
+            self._answers.clear()
+        callables = (t for t in self._by_key.get(key, ()) if self._bundles[t.candidate_id].arrays)
+        watched = list({(t.candidate_id, t.reads, t.switches): t for t in callables}.values())
+        changes = list(map(changes_since, watched))
+        answer = look_up(request, self._by_key, self._bundles)
+        self._answers[question] = _Remembered(answer, watched, changes)
+        return answer
+
+
 def look_up(
     request: Request, by_key: Mapping[Key, Sequence[Trial]], bundles: Mapping[str, Bundle]
 ) -> Hit | Miss:
     every = by_key.get(request.key)
     if not every:
         return _nearest(request.key, list(by_key))
-    trials: Sequence[Trial] = [trial for trial in every if trial.is_current]
-    if not trials:
+    current = [trial for trial in every if trial.is_current]
+    if not current:
         return Miss(("oracle_version",), _other_version(_outdated_passes(every, request) or every))
-    for part, narrow, explain in _filters(request, bundles):
-        if not (kept := narrow(trials)):
-            if outdated := _outdated_passes(every, request):
-                reason = f"{explain(trials)}. Also, {_other_version(outdated)}"
-                return Miss((part, "oracle_version"), reason)
-            return Miss((part,), explain(trials))
-        trials = kept
-    return Hit(trials[0], trials[0].is_own(request.here), bundles[trials[0].candidate_id])
+    answer = _best(current, request, bundles)
+    if isinstance(answer, Miss) and (outdated := _outdated_passes(every, request)):
+        reason = f"{answer.reason}. Also, {_other_version(outdated)}"
+        return Miss((*answer.parts, "oracle_version"), reason)
+    return answer
 
 
-_Trials = Sequence[Trial]
-#: The miss's part, a function that keeps the trials that fit, and one that explains why none does.
-_Filter = tuple[str, Callable[[_Trials], _Trials], Callable[[_Trials], str]]
-
-
-def _filters(request: Request, bundles: Mapping[str, Bundle]) -> Iterator[_Filter]:
-    def by_field(
-        part: str, wanted: object, fits: Callable[[Trial], bool], has: Callable[[Trial], object]
-    ) -> _Filter:
-        def explain(trials: _Trials) -> str:
-            cached = " or ".join(sorted({str(has(trial)) for trial in trials}))
-            return f"{part} differs: the cache has {cached}, not {wanted}"
-
-        return part, lambda trials: list(filter(fits, trials)), explain
-
+def _best(trials: Sequence[Trial], request: Request, bundles: Mapping[str, Bundle]) -> Hit | Miss:
+    """Narrow the trials by each part of the request. The first part that leaves none is a miss."""
     matrix, here = request.tolerances, request.here
     matrix_id = matrix.id_of(request.key.op_name)
-    yield by_field(
-        "tolerance", f"{matrix.name} ({matrix_id[:8]})",
-        lambda t: t.tolerance_id == matrix_id, lambda t: f"{t.tolerance} ({t.tolerance_id[:8]})",
-    )  # fmt: skip
-    difference = _Differences(request, bundles)
-    yield (
-        "candidate",
-        lambda trials: [trial for trial in trials if not difference.of(trial)],
-        lambda trials: "candidate differs: " + "; ".join(sorted(set(map(difference.of, trials)))),
-    )
-    yield "verdict", lambda trials: ranking.valid_passes(trials, here), _rejection
-    yield by_field("tier", request.tier, lambda t: request.tier in (None, t.tier), lambda t: t.tier)
-    layout = request.layout
-    yield by_field("layout", layout, lambda t: layout in t.layouts, lambda t: ", ".join(t.layouts))
-    if request.batch_invariant:
-        yield (
-            "batch_invariant",
-            lambda trials: [t for t in trials if t.batch_invariant],
-            _not_invariant,
-        )
-    if request.same_device:
+    if not (same_limits := [t for t in trials if t.tolerance_id == matrix_id]):
+        cached = (f"{t.tolerance} ({t.tolerance_id[:8]})" for t in trials)
+        return _differs("tolerance", cached, f"{matrix.name} ({matrix_id[:8]})")
+    changes = list(_candidate_changes(same_limits, request, bundles))
+    if not (same_code := [t for t, change in zip(same_limits, changes, strict=True) if not change]):
+        return Miss(("candidate",), "candidate differs: " + "; ".join(sorted(set(changes))))
+    if not (passes := ranking.valid_passes(same_code, here)):
+        return Miss(("verdict",), _rejection(same_code))
+    if not (at_tier := [t for t in passes if request.tier in (None, t.tier)]):
+        return _differs("tier", (str(t.tier) for t in passes), request.tier)
+    if not (laid_out := [t for t in at_tier if request.layout in t.layouts]):
+        return _differs("layout", (", ".join(t.layouts) for t in at_tier), request.layout)
+    if not (invariant := [t for t in laid_out if t.batch_invariant or not request.batch_invariant]):
+        why = f"In the best, {laid_out[0].label}, a row's bits depend on the other rows"
+        return Miss(("batch_invariant",), f"no admitted candidate is batch-invariant. {why}")
+    if not (usable := [t for t in invariant if t.device_id == here or not request.same_device]):
         wanted = "{} ({})".format(*here) if here else "any device of this machine"
-        yield by_field(
-            "device", wanted, lambda t: t.device_id == here, lambda t: f"{t.device} ({t.driver})"
-        )
+        return _differs("device", (f"{t.device} ({t.driver})" for t in invariant), wanted)
+    return Hit(usable[0], usable[0].is_own(here), bundles[usable[0].candidate_id])
 
 
-class _Differences:
-    """Describes how a trial's candidate differs from what would run here. "" if it does not."""
+def _differs(part: str, cached: Iterable[str], wanted: object) -> Miss:
+    listed = " or ".join(sorted(set(cached)))
+    return Miss((part,), f"{part} differs: the cache has {listed}, not {wanted}")
 
-    def __init__(self, request: Request, bundles: Mapping[str, Bundle]) -> None:
-        self._named, self._bundles = request.candidates, bundles
-        self._spaces = {
-            each.bundle.id: set(map(config_text, each.configs(request.key)))
-            for each in self._named or ()
-            if not each.setting_conflict(request.key)
-        }
-        self._library_changes: dict[str, str] = {}
 
-    def of(self, trial: Trial) -> str:
-        bundle = self._bundles[trial.candidate_id]
-        if self._named is not None and trial.config not in self._spaces.get(bundle.id, ()):
-            same_name = [each for each in self._named if each.name == trial.candidate]
-            if not same_name:
-                return f"{trial.candidate} was not asked for"
+def _candidate_changes(
+    trials: Sequence[Trial], request: Request, bundles: Mapping[str, Bundle]
+) -> Iterator[str]:
+    """For each trial, how its candidate differs from what would run here. "" if it does not."""
+    named, version = request.candidates, functools.cache(environment.version)
+    configs = {
+        each.bundle.id: set(map(config_text, each.configs(request.key)))
+        for each in named or ()
+        if not each.setting_conflict(request.key)
+    }
+    for trial in trials:
+        bundle, name = bundles[trial.candidate_id], trial.candidate
+        if named is None or trial.config in configs.get(bundle.id, ()):
+            now = {library: version(library) for library in bundle.libraries}
+            changes = environment.changes(bundle.libraries, now) or changes_since(trial)
+            yield changes and f"for {name}, {changes}"
+        elif same_name := [each for each in named if each.name == name]:
             changed = same_name[0].bundle.differences(bundle) or ["configs or settings"]
-            return f"{trial.candidate} has changed in its {' and '.join(changed)}"
-        if bundle.arrays is None:
-            return ""
-        if bundle.id not in self._library_changes:
-            now = {name: environment.version(name) for name in bundle.libraries}
-            self._library_changes[bundle.id] = environment.changes(bundle.libraries, now)
-        changes = self._library_changes[bundle.id] or changes_since(trial)
-        return changes and f"for {trial.candidate}, {changes}"
+            yield f"{name} has changed in its {' and '.join(changed)}"
+        else:
+            yield f"{name} was not asked for"
 
 
-def _outdated_passes(trials: _Trials, request: Request) -> list[Trial]:
+def _outdated_passes(trials: Sequence[Trial], request: Request) -> list[Trial]:
     """The matching passes whose candidates were judged only under another version of the op."""
     named = None if request.candidates is None else {each.name for each in request.candidates}
     asked = [
@@ -190,13 +237,12 @@ def _outdated_passes(trials: _Trials, request: Request) -> list[Trial]:
     return [trial for trial in asked if trial.admitted and trial.candidate not in tried]
 
 
-def _other_version(trials: _Trials) -> str:
+def _other_version(trials: Sequence[Trial]) -> str:
     last = max(trials, key=lambda trial: (trial.admitted, trial.tried_at))
     current = last.key.declaration.version
     verdict = "admitted" if last.admitted else "rejected"
-    age, remedy = (
-        ("older", "") if last.oracle_version < current else ("newer", "upgrade ulpmap, or ")
-    )
+    age = "older" if last.oracle_version < current else "newer"
+    remedy = "" if age == "older" else "upgrade ulpmap, or "
     return (
         f"{last.label} was {verdict} under {last.tolerance} on {last.device}, "
         f"{last.tried_at:%Y-%m-%d}, by {age} gates (oracle_version {last.oracle_version}, and this "
@@ -204,14 +250,7 @@ def _other_version(trials: _Trials) -> str:
     )
 
 
-def _not_invariant(trials: _Trials) -> str:
-    return (
-        f"no admitted candidate is batch-invariant. In the best, {trials[0].label}, a row's bits "
-        f"depend on the other rows"
-    )
-
-
-def _rejection(trials: _Trials) -> str:
+def _rejection(trials: Sequence[Trial]) -> str:
     failed = [trial for trial in trials if not trial.admitted]
     last = max(failed, key=lambda trial: (trial.problem == NUMERICAL, trial.tried_at))
     return f"no candidate is admitted. {last.label} was rejected on {last.device}: {last.reason}"

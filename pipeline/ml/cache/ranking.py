@@ -41,12 +41,8 @@ def valid_passes(trials: Iterable[Trial], here: DeviceId | None) -> list[Trial]:
 
     def order(trial: Trial) -> tuple[object, ...]:
         nearness = (trial.device_id != here, here is None or trial.device != here[0])
-        return (
-            *nearness,
-            -last_certified[trial.device_id],
-            trial.device_id,
-            *order_on_device(trial),
-        )
+        recency = -last_certified[trial.device_id]
+        return *nearness, recency, trial.device_id, *order_on_device(trial)
 
     return sorted(passes, key=order)
 

@@ -71,12 +71,8 @@ class Bundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
             "environment": "precision switches",
             "size_constraints": "constraints",
         }
-        theirs = msgspec.structs.asdict(other)
-        return [
-            names.get(n, n)
-            for n, value in msgspec.structs.asdict(self).items()
-            if value != theirs[n]
-        ]
+        changed = (n for n in self.__struct_fields__ if getattr(self, n) != getattr(other, n))
+        return [names.get(name, name) for name in changed]
 
 
 def config_text(config: Config) -> str:

@@ -96,9 +96,7 @@ def own_modules(files: Iterable[list[str]]) -> set[str]:
 
 
 def distributions(modules: Iterable[str]) -> set[str]:
-    """The distributions that provide the modules. Most have the module's name, which is tried
-    first.
-    """
+    """The distributions that provide the modules. Most are named for their module."""
     return {
         name
         for module in modules

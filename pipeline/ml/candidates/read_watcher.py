@@ -21,7 +21,7 @@ from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from . import environment, path_tracer, read_hooks, reads
+from . import environment, read_hooks, reads
 from .bundle import Bundle
 
 #: For each module, the prefixes of variables that it reads natively, or before the hooks are in.
@@ -98,7 +98,7 @@ class ReadWatcher:
     def tracing(self) -> Iterator[None]:
         """Find the paths that the callable computes. This slows Python code down."""
         try:
-            with path_tracer.tracing(self._own_folder, self._notify):
+            with read_hooks.tracing(self._own_folder, self._notify):
                 yield
         finally:
             self._notify("traced")

@@ -142,10 +142,7 @@ def from_journal(scratch: Path, candidate_id: str) -> Reads:
 
 
 def variable_hash(name: str, salt: str) -> str | None:
-    return value_hash(name, os.environ.get(name), salt)
-
-
-def value_hash(name: str, value: str | None, salt: str) -> str | None:
+    value = os.environ.get(name)
     return None if value is None else _slow_hash(os.fsencode(value), f"{salt} {name}")
 
 
@@ -184,15 +181,9 @@ def _path_of(name: str) -> str:
 
 
 def _with_prefixes(names: Iterable[str], prefixes: list[str]) -> list[str]:
-    return [
-        name
-        for name in names
-        if name.startswith(tuple(prefixes))
-        and not any(
-            kind.fullmatch(name)
-            for kind in (VOLATILE_VARIABLES, SESSION_VARIABLES, CACHE_AND_LOG_VARIABLES)
-        )
-    ]
+    ignored = (VOLATILE_VARIABLES, SESSION_VARIABLES, CACHE_AND_LOG_VARIABLES)
+    prefixed = (name for name in names if name.startswith(tuple(prefixes)))
+    return [name for name in prefixed if not any(kind.fullmatch(name) for kind in ignored)]
 
 
 def _distinct(hashes: Hashes) -> Hashes:

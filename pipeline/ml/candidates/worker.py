@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 from ...backends import Device
 from ...exceptions import SystemFailure, UlpmapError
@@ -14,7 +14,7 @@ from ..ops.key import Key
 from . import runners
 from .bundle import Bundle, Config
 from .memory import Call, lay_out_call
-from .runners.contract import DeviceLimit, Outcome, RunConditions, Runner
+from .runners.contract import DeviceLimit, Outcome, RunConditions
 from .runners.kernels import KernelRunner
 
 Result = TypeVar("Result")
@@ -42,14 +42,11 @@ class Worker:
     def __init__(self, key: Key, device: Device, timeout_s: float) -> None:
         self._key, self._device, self._timeout_s = key, device, timeout_s
         self._child: Child | None = None
-        self._scratch = tempfile.TemporaryDirectory(prefix="ulpmap-", ignore_cleanup_errors=True)
+        self._folder = tempfile.TemporaryDirectory(prefix="ulpmap-", ignore_cleanup_errors=True)
+        #: The folder that callables' files are copied to. It survives a crash.
+        self.scratch = Path(self._folder.name)
         self._sent: dict[Case, int] = {}
         self._callable_id: str | None = None
-
-    @property
-    def scratch(self) -> Path:
-        """The folder that callables' files are copied to. It survives a crash."""
-        return Path(self._scratch.name)
 
     def build(self, bundle: Bundle, config: Config) -> int:
         """Build a config, and return how long that took in ns."""
@@ -61,30 +58,31 @@ class Worker:
         if self._child is None:
             self._child = Child(runs_user_code=True)
             # Starting the process does not count against the candidate's time limit.
-            opening = (_open, self._key, self._device, bundle.arrays)
+            opening = (_InChild.open, self._key, self._device, bundle.arrays)
             if callable_id:  # A missing array library must fail only this candidate.
                 self._call("build", *opening, timeout_s=TIMEOUT_S)
             else:
-                self._child.call(_reporting_failures, *opening)
-        return self._call("build", _build, bundle, config, self.scratch)
+                self._child.call(_invoke, *opening)
+        return self._call("build", _InChild.build, bundle, config, self.scratch)
 
     def run(self, case: Case) -> Outcome:
         """Run a case on fresh copies of its arrays. The case is sent to the child only once."""
         if case in self._sent:
-            return self._call("error", _run, self._sent[case], None)
+            return self._call("error", _InChild.run, self._sent[case], None)
         call = lay_out_call(self._key, case.sizes, case.operands, case.layouts)
-        return self._call("error", _run, self._sent.setdefault(case, len(self._sent)), call)
+        number = self._sent[case] = len(self._sent)
+        return self._call("error", _InChild.run, number, call)
 
     def time(self, case: Case) -> list[int]:
         """Time warm runs of a case that has been run already. The time limit is for each run."""
-        return self._call("error", _time, self._sent[case])
+        return self._call("error", _InChild.time, self._sent[case])
 
     def conditions(self) -> RunConditions:
-        return self._call("error", _conditions)
+        return self._call("error", _InChild.conditions)
 
     def loop_limit(self, case: Case) -> str | None:
         """For a kernel's case that has been run: how the device cut its loops short, if it did."""
-        return self._call("error", _loop_limit, self._sent[case])
+        return self._call("error", _InChild.loop_limit, self._sent[case])
 
     def restart(self) -> None:
         if self._child:
@@ -97,17 +95,16 @@ class Worker:
 
     def close(self) -> None:
         self.restart()
-        self._scratch.cleanup()
+        self._folder.cleanup()
 
     def _call(
-        self, problem: str, function: Callable[..., Result], *arguments: Any, timeout_s: float = 0
+        self, problem: str, method: Callable[..., Result], *arguments: Any, timeout_s: float = 0
     ) -> Result:
         assert self._child
+        invoke: Callable[..., Result] = _invoke
+        timeout_s = timeout_s or self._timeout_s
         try:
-            reporting: Callable[..., Result] = _reporting_failures
-            return self._child.call(
-                reporting, function, *arguments, timeout_s=timeout_s or self._timeout_s
-            )
+            return self._child.call(invoke, method, *arguments, timeout_s=timeout_s)
         except UlpmapError as failure:
             if isinstance(failure, Crash):
                 problem = "timeout" if isinstance(failure, Stall) else "crash"
@@ -118,50 +115,44 @@ class Worker:
             raise CandidateError(problem, str(failure)[:_MOST_MESSAGE_CHARACTERS]) from None
 
 
-class _ChildState:
-    """What the child process keeps between calls."""
+class _InChild:
+    """What the child process keeps between calls, and what it can be asked to do."""
 
-    builder: runners.Builder
-    runner: Runner
-    calls: ClassVar[dict[int, Call]] = {}
+    def open(self, key: Key, device: Device, arrays: str | None) -> None:
+        self._builder = runners.builder(key, device, arrays)
+        self._calls: dict[int, Call] = {}
+
+    def build(self, bundle: Bundle, config: Config, scratch: Path) -> int:
+        started = time.perf_counter_ns()
+        self._runner = self._builder(bundle, config, scratch)
+        return time.perf_counter_ns() - started
+
+    def run(self, number: int, call: Call | None) -> Outcome:
+        if call:
+            self._calls[number] = call
+        return self._runner.run(self._calls[number])
+
+    def time(self, number: int) -> list[int]:
+        launch = self._runner.prepare_timing(self._calls[number])
+        launch()  # New memory is slow the first time.
+        samples: list[int] = []
+        until = time.perf_counter_ns() + _TIMING_NS
+        while len(samples) < (_MOST_RUNS if time.perf_counter_ns() < until else _LEAST_RUNS):
+            report("timing", 0)
+            samples.append(launch())
+        return samples
+
+    def loop_limit(self, number: int) -> str | None:
+        assert isinstance(self._runner, KernelRunner)
+        return self._runner.loop_limit(self._calls[number])
+
+    def conditions(self) -> RunConditions:
+        return self._runner.conditions()
 
 
-def _reporting_failures(function: Callable[..., Result], *arguments: Any) -> Result:
+_in_child = _InChild()
+
+
+def _invoke(method: Callable[..., Result], *arguments: Any) -> Result:
     with runners.as_system_failure():
-        return function(*arguments)
-
-
-def _open(key: Key, device: Device, arrays: str | None) -> None:
-    _ChildState.builder = runners.builder(key, device, arrays)
-
-
-def _build(bundle: Bundle, config: Config, scratch: Path) -> int:
-    started = time.perf_counter_ns()
-    _ChildState.runner = _ChildState.builder(bundle, config, scratch)
-    return time.perf_counter_ns() - started
-
-
-def _run(number: int, call: Call | None) -> Outcome:
-    if call:
-        _ChildState.calls[number] = call
-    return _ChildState.runner.run(_ChildState.calls[number])
-
-
-def _time(number: int) -> list[int]:
-    launch = _ChildState.runner.prepare_timing(_ChildState.calls[number])
-    launch()  # New memory is slow the first time.
-    samples: list[int] = []
-    until = time.perf_counter_ns() + _TIMING_NS
-    while len(samples) < (_MOST_RUNS if time.perf_counter_ns() < until else _LEAST_RUNS):
-        report("timing", 0)
-        samples.append(launch())
-    return samples
-
-
-def _loop_limit(number: int) -> str | None:
-    assert isinstance(_ChildState.runner, KernelRunner)
-    return _ChildState.runner.loop_limit(_ChildState.calls[number])
-
-
-def _conditions() -> RunConditions:
-    return _ChildState.runner.conditions()
+        return method(_in_child, *arguments)

@@ -20,9 +20,7 @@ _MOST_GAIN = 2**10
 def limit_behind(
     case: Case, outcome: Outcome, golden: Golden, settings: TrialSettings, worker: Worker
 ) -> str | None:
-    """The device limit that explains this wrong output, if any. The worker must still hold the
-    case.
-    """
+    """The limit that explains this wrong output, if any. The worker must still hold the case."""
     device = settings.device
     if "llvmpipe" in device.name and (limit := worker.loop_limit(case)):  # Vulkan and OpenCL alike.
         return limit
@@ -40,9 +38,8 @@ def _is_wrong_only_by_flushing(
 ) -> bool:
     allowance = Allowance.of(settings.key, settings.tolerances)
     # A norm divides a line of subnormals by the root of eps.
-    largest_error = (
-        F32.smallest_normal * _MOST_GAIN / math.sqrt(settings.key.settings.get("eps", 1))
-    )
+    eps = settings.key.settings.get("eps", 1)
+    largest_error = F32.smallest_normal * _MOST_GAIN / math.sqrt(eps)
     with default_mode():
         errors = np.abs(allowance.dtype.values(outcome.out) - golden.reference.value)
     corrected = np.where((errors > 0) & (errors <= largest_error), golden.bits, outcome.out)

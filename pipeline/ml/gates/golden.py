@@ -119,11 +119,8 @@ class Golden:
         # Most elements have the golden bits, and need no further look.
         differing = np.flatnonzero((found != self.bits) | unwritten)
         differing = differing if len(differing) else np.zeros(1, np.intp)
-        out, golden, missing = (
-            found.take(differing),
-            self.bits.take(differing),
-            unwritten.take(differing),
-        )
+        out, golden = found.take(differing), self.bits.take(differing)
+        missing = unwritten.take(differing)
         value, bound = self.value.take(differing), reference.bound.take(differing)
         wrong = ~allowance.holds(out, golden, value, bound) | missing
         steps = from_exact = np.where(missing, -1, dtype.ulp(out, golden))
@@ -181,10 +178,9 @@ class Golden:
         if not np.isfinite(error):
             return Worst(share, text, bits, golden)
         relative = error / abs(exact) if exact and np.isfinite(error / abs(exact)) else None
-        sizes = [
-            f"off by {error:.3g}",
-            *([f"a relative error of {relative:.3g}"] if relative else []),
-        ]
+        sizes = [f"off by {error:.3g}"]
+        if relative:
+            sizes.append(f"a relative error of {relative:.3g}")
         if 0 < (steps := int(dtype.ulp(pair[:1], pair[1:])[0])) <= _MOST_STEPS_SHOWN:
             sizes.append(f"{steps} ulp")
         used = "where no error is allowed" if share == np.inf else f"which is {share_text(share)}"

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -14,13 +15,13 @@ from ..candidates.candidate import CandidateConfig, ConfigId
 from ..ops.cases import Case, CaseMaker, Cases, require_size_limit
 from ..ops.key import Key
 from ..ops.tolerances import Tolerances
-from .durations import parse_latency
 from .golden import Allowance
 from .scores import ScoreCache
 from .tiers import GoldenOutputs, golden_outputs, tier_named
 from .trial import DeviceId
 
 TIMEOUT_S = 60.0
+_NS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class TrialSettings:
         tolerances.limit(key.op_name)
         if not (math.isfinite(timeout) and 0 < timeout <= 86400):
             raise InputError(f"expected a --timeout over 0 s and at most a day; found {timeout}")
-        tier, budget_ns = tier_named(oracle), None if latency is None else parse_latency(latency)
+        tier, budget_ns = tier_named(oracle), None if latency is None else _parse_latency(latency)
         found = device_choice.device_for(key.backend, device)
         return cls(key, found, tolerances, tier, float(timeout), budget_ns)
 
@@ -83,3 +84,17 @@ def prepare_cases(settings: TrialSettings, configs: Sequence[CandidateConfig]) -
         golden = golden_outputs(key, list(judged), allowance, settings.tier)
     device_check.result()
     return CaseSet(by_config, golden)
+
+
+def duration_text(ns: int) -> str:
+    unit = next((unit for unit, size in _NS.items() if ns >= size), "ns")
+    return f"{ns / _NS[unit]:.4g} {unit}"
+
+
+def _parse_latency(text: str) -> int:
+    """Return the time in ns. The text must state its unit."""
+    spelt = str(text).strip().lower().replace("\N{MICRO SIGN}", "u")
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d*)?) ?([mun]?s)", spelt, re.ASCII)
+    if not match or (ns := round(float(match[1]) * _NS[match[2]])) < 1:
+        raise InputError(f"expected a latency such as 50us or 1.5ms; found {text!r}")
+    return ns

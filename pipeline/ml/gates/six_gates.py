@@ -3,9 +3,10 @@
 import json
 import socket
 import statistics
+import threading
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -16,7 +17,7 @@ import numpy as np
 from ...exceptions import InputError
 from ...lanes.identity import content_id
 from ..candidates.bundle import Bundle, Config, config_text
-from ..candidates.candidate import Candidate, CandidateConfig
+from ..candidates.candidate import Candidate
 from ..candidates.description import read_candidate
 from ..candidates.runners.contract import Outcome
 from ..candidates.worker import LIMIT, CandidateError, Worker
@@ -24,36 +25,46 @@ from ..ops.cases import Case, Cases
 from ..ops.key import Key
 from ..ops.tolerances import PRACTICAL, Tolerances, load_tolerances
 from .device_limits import limit_behind
-from .device_lock import DeviceLock
-from .durations import duration_text
 from .golden import Allowance
 from .scores import Scores
-from .settings import CaseSet, TrialSettings
+from .settings import CaseSet, TrialSettings, duration_text
 from .trial import FAIL, GATES, LATENCY, NOT_RUN, NUMERICAL, PASS, PRACTICAL_ADMITS, Gate, Trial
 
 _REPLAYS = 3
 
 
-def run_trial(
-    config: CandidateConfig,
-    settings: TrialSettings,
-    case_set: Callable[[], CaseSet],
-    worker: Worker,
-    lock: DeviceLock,
-) -> Trial:
-    """`case_set` waits for the cases to be ready, so it is not called until the build is done."""
-    run = _TrialRun(config.candidate, config.config, settings, case_set, worker)
-    with suppress(CandidateError):
-        with lock.shared():
-            run.build()
-            for gate in (run.oracle, run.layout, run.shapes, run.replay):
-                run.run_gate(gate)
-        with lock.exclusive():
-            run.run_gate(run.timing)
-        run.run_gate(run.cache_key)
-    if run.has_memory_fault:
-        worker.restart()  # The candidate may have written beyond the guards.
-    return run.record()
+class DeviceLock:
+    """Any number of workers may build and check on a device, but timing is exclusive."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._working = self._timing = 0
+        self._timer = threading.Lock()
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._timing)
+            self._working += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._working -= 1
+                self._changed.notify_all()
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        with self._changed:
+            self._timing += 1
+            self._changed.wait_for(lambda: not self._working)
+        try:
+            with self._timer:
+                yield
+        finally:
+            with self._changed:
+                self._timing -= 1
+                self._changed.notify_all()
 
 
 class _GateFailed(Exception):
@@ -61,12 +72,13 @@ class _GateFailed(Exception):
 
 
 @dataclass
-class _TrialRun:
+class TrialRun:
     """Each gate is a method that returns its evidence, or raises `_GateFailed`."""
 
     _candidate: Candidate
     _config: Config
     _settings: TrialSettings
+    #: Waits for the cases to be ready, so it is not called until the build is done.
     _case_set: Callable[[], CaseSet]
     _worker: Worker
 
@@ -78,16 +90,29 @@ class _TrialRun:
         self._outcomes: dict[Case, Outcome] = {}
         #: For each failing case, the device limit that explains it, or None if none does.
         self._limits: dict[Case, str | None] = {}
-        self.has_memory_fault = False
+        self._has_memory_fault = False
 
-    def build(self) -> None:
+    def run(self, lock: DeviceLock) -> Trial:
+        with suppress(CandidateError):
+            with lock.shared():
+                self._build()
+                for gate in (self.oracle, self.layout, self.shapes, self.replay):
+                    self._run_gate(gate)
+            with lock.exclusive():
+                self._run_gate(self.timing)
+            self._run_gate(self.cache_key)
+        if self._has_memory_fault:
+            self._worker.restart()  # The candidate may have written beyond the guards.
+        return self._record()
+
+    def _build(self) -> None:
         try:
             self._measured["build_ns"] = self._worker.build(self._candidate.bundle, self._config)
         except CandidateError as error:
             self._problems.append((error.problem, f"build: {error}"))
             raise
 
-    def run_gate(self, gate: Callable[[], str]) -> None:
+    def _run_gate(self, gate: Callable[[], str]) -> None:
         name = gate.__name__
         try:
             self._gates[name] = Gate(name, PASS, gate())
@@ -119,7 +144,7 @@ class _TrialRun:
         first = self._outcomes[plain].out
         problem = LIMIT if self._limits.get(plain) else NUMERICAL
         for number in range(2, _REPLAYS + 2):
-            again, _, memory_fault = self._run(plain)
+            again, _, memory_fault = self._run_case(plain)
             if memory_fault:
                 raise _GateFailed(problem, f"in run {number}, {memory_fault}")
             if differing := np.argwhere(again != first).tolist():
@@ -133,7 +158,7 @@ class _TrialRun:
         if self._problems:  # The config is rejected already, so no look-up needs the next test.
             return evidence
         is_invariant = self._measured["batch_invariant"] = self._is_batch_invariant()
-        if self.has_memory_fault:
+        if self._has_memory_fault:
             raise _GateFailed(NUMERICAL, "with the rows regrouped, there was a stray write")
         return f"{evidence}; {'' if is_invariant else 'not '}batch-invariant"
 
@@ -159,7 +184,7 @@ class _TrialRun:
             raise _GateFailed("identity", "; ".join(filter(None, faults)))
         return f"{key} is cached as candidate {candidate.bundle.id}"
 
-    def record(self) -> Trial:
+    def _record(self) -> Trial:
         settings, golden, candidate = self._settings, self._case_set().golden, self._candidate
         key, device = settings.key, settings.device
         admitted = all(gate.result == PASS for gate in self._gates.values())
@@ -202,16 +227,16 @@ class _TrialRun:
         key, case_set = self._settings.key, self._case_set()
         return Scores(key, Allowance.of(key, matrix), case_set.golden.by_case, case_set.scores)
 
-    def _run(self, case: Case) -> Outcome:
+    def _run_case(self, case: Case) -> Outcome:
         self._current_case = str(case)
         outcome = self._worker.run(case)
-        self.has_memory_fault |= bool(outcome.memory_fault)
+        self._has_memory_fault |= bool(outcome.memory_fault)
         return outcome
 
     def _judge(self, cases: Sequence[Case]) -> str:
         for case in cases:
             if case not in self._outcomes:
-                self._outcomes[case] = outcome = self._run(case)
+                self._outcomes[case] = outcome = self._run_case(case)
                 self._scores.add(case, outcome.out)
                 if self._scores.totals([case])["violations"]:
                     # Do this now, since a later case may crash the worker.
@@ -245,10 +270,10 @@ class _TrialRun:
     def _is_batch_invariant(self) -> bool:
         """Whether each row gave the same bits, whichever other rows were in the call."""
         regroupings = self._cases.regroupings
-        source = self._run(regroupings[0].source).out[0]
+        source = self._run_case(regroupings[0].source).out[0]
         for case, _, lines, axis in regroupings:
             expected = np.stack([source.take(some, axis - 1) for some in lines])
-            if not np.array_equal(self._run(case).out, expected):
+            if not np.array_equal(self._run_case(case).out, expected):
                 return False
         return True
 
@@ -256,7 +281,7 @@ class _TrialRun:
         """Only a trial under `strict` can tell, since it has run all of `practical`'s cases."""
         matrix, op = self._settings.tolerances, self._settings.key.op_name
         others = [self._gates[name].result for name in ("timing", "replay", "cache_key")]
-        if not matrix.is_strict_for(op) or set(others) != {PASS} or self.has_memory_fault:
+        if not matrix.is_strict_for(op) or set(others) != {PASS} or self._has_memory_fault:
             return False
         scores = self._scores_under(load_tolerances(PRACTICAL))
         ordinary = [case for case in self._outcomes if not case.is_extreme]

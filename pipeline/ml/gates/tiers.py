@@ -51,9 +51,7 @@ def tier_of(device: Device) -> int | None:
 
 
 def golden_devices(devices: Sequence[Device], forced: int | None) -> list[Device]:
-    """The devices that can give golden outputs, best first. A CPU counts only if its tier is
-    forced.
-    """
+    """The devices for golden outputs, best first. A CPU counts only if its tier is forced."""
     fitting = [
         device
         for device in devices

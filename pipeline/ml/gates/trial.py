@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from ..candidates.candidate import ConfigId
 from ..ops import OPS
 from ..ops.key import Key
 
@@ -25,8 +24,9 @@ DeviceId = tuple[str, str]
 
 
 # The ranges of the warehouse's columns. They are checked when a cache file is read.
-_Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-_Bits = Annotated[int, Meta(ge=0, lt=2**32)]
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+FloatBits = Annotated[int, Meta(ge=0, lt=2**32)]
+Moment = Annotated[datetime, Meta(tz=True)]
 
 
 class Gate(Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,14 +36,14 @@ class Gate(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Trial(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """docs/reference/ml.md says what each field holds."""
+    """The fields are the stored columns, in order. docs/reference/ml.md says what each holds."""
 
     trial_id: str
     backend: str
     op: str
     dtype: str
     shape: str
-    batch: _Count
+    batch: Count
     quant: str
     candidate: str
     candidate_id: str
@@ -51,11 +51,11 @@ class Trial(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     device: str
     driver: str
     host: str
-    tried_at: Annotated[datetime, Meta(tz=True)]
+    tried_at: Moment
     tolerance: str
     tolerance_id: str
-    oracle_version: _Count
-    tier: _Count
+    oracle_version: Count
+    tier: Count
     oracle_device: str | None
     admitted: bool
     problem: str | None
@@ -63,25 +63,26 @@ class Trial(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     gates: list[Gate]
     layouts: list[str]
     shapes: list[str]
-    elements: _Count
-    tier4_elements: _Count
-    violations: _Count
-    incomparable: _Count
-    max_ulp: _Count | None
-    golden_max_ulp: _Count | None
+    elements: Count
+    tier4_elements: Count
+    violations: Count
+    incomparable: Count
+    max_ulp: Count | None
+    golden_max_ulp: Count | None
     worst: str | None
-    worst_bits: _Bits | None
-    worst_golden_bits: _Bits | None
+    worst_bits: FloatBits | None
+    worst_golden_bits: FloatBits | None
     switches: str
     timeout_s: float
-    latency_budget_ns: _Count | None
-    build_ns: _Count | None = None
-    cold_ns: _Count | None = None
-    warm_ns: _Count | None = None
+    latency_budget_ns: Count | None
+    build_ns: Count | None = None
+    cold_ns: Count | None = None
+    warm_ns: Count | None = None
     samples_ns: list[int] = []
     clock: str | None = None
     imported_from: str | None = None
-    rank: _Count | None = None
+    rank: Count | None = None
+    # Format 2 added the rest.
     worst_abs_error: float | None = None
     worst_rel_error: float | None = None
     allowance_used: float | None = None
@@ -107,7 +108,8 @@ class Trial(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.device, self.driver
 
     @property
-    def config_id(self) -> ConfigId:
+    def config_id(self) -> tuple[str, str]:
+        """The `id` of the `CandidateConfig` that was judged."""
         return self.candidate_id, self.config
 
     @property

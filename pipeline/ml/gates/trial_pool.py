@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from ..candidates import reads
 from ..candidates.candidate import CandidateConfig
 from ..candidates.worker import Worker
-from .device_lock import DeviceLock
 from .settings import TrialSettings, prepare_cases
-from .six_gates import run_trial
+from .six_gates import DeviceLock, TrialRun
 from .trial import FAIL, NUMERICAL, Trial
 
 _MOST_WORKERS = 8
@@ -49,7 +48,7 @@ def run_trials(
     def work(worker: Worker) -> None:
         with closing(worker):
             while each := _next(waiting):
-                trial = run_trial(each, settings, case_set.result, worker, lock)
+                trial = TrialRun(*each, settings, case_set.result, worker).run(lock)
                 ended.put(_with_reads(trial, worker) if each.candidate.bundle.arrays else trial)
                 if deadline is not None and time.monotonic() >= deadline:
                     waiting.clear()

@@ -1,18 +1,10 @@
 """The ML ops. Each is one `Op` declaration, from which its keys, cases and references follow."""
 
 from . import activations, add_and_concat, matmul, reductions
+from .op import Op
 
-_SHIPPED = [
-    matmul.MATMUL,
-    reductions.SOFTMAX,
-    reductions.LAYER_NORM,
-    reductions.RMS_NORM,
-    activations.SILU,
-    activations.GELU,
-    add_and_concat.ADD,
-    add_and_concat.CONCAT,
-]
-OPS = {op.name: op for op in _SHIPPED}
+_MODULES = (matmul, reductions, activations, add_and_concat)
+OPS: dict[str, Op] = {op.name: op for module in _MODULES for op in module.OPS}
 
 
 def versions() -> dict[str, int]:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...floats import F16, F32, Doubles, Mask
-from .estimate import FLUSH_ERROR, Context, Estimate, by_element
-from .op import Limit, Op, Setting
+from .op import FLUSH_ERROR, Context, Estimate, Limit, Op, Setting, by_element
 from .recipes import Draw, Operands, Recipe, Sizes, from_normal, trimmed
 
 #: The relative error of the float64 estimates. It allows for an exponent of up to 120 that is off
@@ -99,3 +98,4 @@ GELU = Op(
     settings=(_FORM,), aliases={"gelu_erf": "gelu(form=erf)", "gelu_tanh": "gelu(form=tanh)"},
     strict=Limit(2), practical=Limit(2, factor=1),
 )  # fmt: skip
+OPS = (SILU, GELU)

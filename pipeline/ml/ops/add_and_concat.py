@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from ...floats import Doubles
-from .estimate import Context, Estimate
-from .op import AXIS, Limit, Op, Shapes
+from .op import AXIS, Context, Estimate, Limit, Op, Shapes
 from .recipes import Draw, Operands, Recipe, Sizes, from_normal, trimmed
 
 
@@ -48,3 +47,4 @@ CONCAT = Op(
     ),
     strict=Limit(0, bits=True), practical=Limit(0, bits=True),
 )  # fmt: skip
+OPS = (ADD, CONCAT)

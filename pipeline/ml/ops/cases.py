@@ -36,8 +36,7 @@ class Case:
     name: str
     sizes: Sizes
     operands: StoredOperands = field(repr=False)
-    #: The layout of each operand that is strided or transposed. A broadcast has strides of 0
-    #: already.
+    #: Which operands are strided or transposed. A broadcast operand has strides of 0 instead.
     layouts: Mapping[str, str] = field(default_factory=dict)
     is_extreme: bool = False
     is_exact: bool = False

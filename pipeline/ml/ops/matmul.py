@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...floats import F16, F32, Doubles, FloatFormat, Mask
-from .estimate import FLUSH_ERROR, Context, Estimate, any_along, round_to_odd
-from .op import Limit, Op, Shapes
+from .op import FLUSH_ERROR, Context, Estimate, Limit, Op, Shapes, any_along, round_to_odd
 from .recipes import Draw, Operands, Recipe, Sizes, from_normal, spread, trimmed
 
 #: The largest whole number that f16, bf16 and an int8 weight all hold.
@@ -243,3 +242,4 @@ MATMUL = Op(
     strict=Limit(1), practical=Limit(1, factor=1), takes_quantised_weights=True,
     rows_to_regroup=partial(Recipe, make=_rounding_noise, is_exact=True),
 )  # fmt: skip
+OPS = (MATMUL,)

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...floats import F32, Doubles
-from .estimate import FLUSH_ERROR, Context, Estimate, any_along, by_element
-from .op import AXIS, EPS, Limit, Op
+from .op import AXIS, EPS, FLUSH_ERROR, Context, Estimate, Limit, Op, any_along, by_element
 from .recipes import Draw, Operands, Recipe, Sizes, from_normal, spread, trimmed
 
 #: The relative error of the float64 estimates, as 2^9 roundings. That is more than a pairwise sum
@@ -282,3 +281,4 @@ RMS_NORM = Op(
     recipes=partial(_norm_recipes, centred=False),
     strict=Limit(1), practical=Limit(1, factor=1), reduces_lines=True,
 )  # fmt: skip
+OPS = (SOFTMAX, LAYER_NORM, RMS_NORM)

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...floats import FORMATS, Bits, Doubles, Mask
 from ...floats.mode import default_mode
-from .estimate import Context
 from .key import Key
+from .op import Context
 
 # This precision adds a row of squares of float32s with no rounding at all.
 _MP = mpmath.MPContext()

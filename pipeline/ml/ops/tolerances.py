@@ -2,14 +2,11 @@
 
 import hashlib
 import json
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
-
-from msgspec import Meta, structs
+from typing import Any
 
 from ...exceptions import InputError
 from ...toml_files import TomlTable, convert, read_toml
@@ -44,21 +41,8 @@ class Tolerances:
         return self.id_of(op) == load_tolerances(STRICT).id_of(op)
 
 
-class _LimitTable(TomlTable, frozen=True):
-    ulp: Annotated[int, Meta(ge=0, le=2**32)]
-    factor: Annotated[float, Meta(ge=0)] = 0.0
-    bits: bool = False
-    statistics: bool = True
-
-    def __post_init__(self) -> None:
-        if self.factor == math.inf:
-            raise ValueError("expected a finite factor; found inf")
-        if self.bits and (self.ulp or self.factor):
-            raise ValueError("expected `bits = true` only where `ulp` and `factor` are 0")
-
-
 class _MatrixFile(TomlTable, frozen=True):
-    ops: dict[str, _LimitTable]
+    ops: dict[str, Limit]
     format: int = _FORMAT
     name: str | None = None
     extremes: bool = True
@@ -85,5 +69,4 @@ def load_tolerances(name: str | os.PathLike[str]) -> Tolerances:
         file = convert(table, _MatrixFile)
     except InputError as error:
         raise InputError(f"the tolerance matrix {name} cannot be used: {error}") from None
-    limits = {op: Limit(**structs.asdict(limit)) for op, limit in file.ops.items()}
-    return Tolerances(Path(name).stem if file.name is None else file.name, file.extremes, limits)
+    return Tolerances(Path(name).stem if file.name is None else file.name, file.extremes, file.ops)

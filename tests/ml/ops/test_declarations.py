@@ -11,9 +11,8 @@ from ulpmap.backends import Device
 from ulpmap.ml.gates import tiers
 from ulpmap.ml.ops import OPS
 from ulpmap.ml.ops.cases import CaseMaker
-from ulpmap.ml.ops.estimate import Estimate
 from ulpmap.ml.ops.key import Key
-from ulpmap.ml.ops.op import Limit, Op
+from ulpmap.ml.ops.op import Estimate, Limit, Op
 from ulpmap.ml.ops.reference import reference
 
 NEGATE = Op(

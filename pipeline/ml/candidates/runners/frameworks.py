@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
-from numpy.lib.stride_tricks import as_strided
 
 from ....backends import Device
 from ....exceptions import InputError
@@ -62,8 +61,7 @@ class NumPy:
         return Extent(*byte_bounds(array), max(array.nbytes, getattr(array.base, "nbytes", 0)))
 
     def view(self, memory: Any, guarded: GuardedArray) -> Any:
-        steps = [stride * memory.itemsize for stride in guarded.strides]
-        return as_strided(memory[guarded.start :], guarded.shape, steps)
+        return guarded.within(memory)
 
     def download(self, array: Any, like: Array) -> Array:
         return np.array(array).view(like.dtype)
@@ -109,9 +107,8 @@ class Torch(NumPy):
         memory.view(self._torch.uint8).copy_(self._torch.from_numpy(contents.view(np.uint8).copy()))
 
     def extent(self, array: Any) -> Extent:
-        last = sum(
-            (size - 1) * step for size, step in zip(array.shape, array.stride(), strict=True)
-        )
+        axes = zip(array.shape, array.stride(), strict=True)
+        last = sum((size - 1) * step for size, step in axes)
         start, held_bytes = array.data_ptr(), array.untyped_storage().nbytes()
         return Extent(start, start + (last + 1) * array.element_size(), held_bytes)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,7 +21,6 @@ _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*("[^"\n]*"|<(?:/|\.\.)[^>
 _SEARCH_PATH = re.compile(r"(?:^|\s)(-I|-include|--include-path|--pre-include)")
 #: Stands for an operand that the key lacks, so that one kernel serves keys with and without it.
 _NOTHING = np.zeros(2 * GUARD_BYTES, np.uint8)
-
 
 #: Runs a kernel, and tells whether the device ended any of its loops early.
 LoopWatch = Callable[[Launch, Mapping[str, Any]], bool]
@@ -41,16 +40,13 @@ class Queue(Protocol):
     def prepare(self, kernel: Any, launch: Launch, buffers: Mapping[str, Any]) -> Timed:
         """The kernel sees each buffer from the end of its first guard."""
 
-
-@runtime_checkable
-class WatchingQueue(Queue, Protocol):
-    """A queue whose device may be llvmpipe, which ends long loops and raises no error."""
-
     def watch_loops(self, bundle: Bundle, constants: Config) -> LoopWatch:
         """Build a wrapper that calls the kernel and then tries a loop of three iterations.
 
         Once a work-item has used up llvmpipe's limit, each later loop ends after one iteration.
+        A queue that is never on llvmpipe needs no wrapper.
         """
+        return lambda launch, buffers: False
 
 
 class KernelRunner:
@@ -87,7 +83,6 @@ class KernelRunner:
 
     @cached_property
     def _loop_watch(self) -> LoopWatch:
-        assert isinstance(self._queue, WatchingQueue)
         return self._queue.watch_loops(self._bundle, {**constants(self._key), **self._config})
 
     def _prepared(self, call: Call) -> tuple[Timed, dict[str, Any]]:

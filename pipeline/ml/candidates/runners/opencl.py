@@ -20,7 +20,7 @@ from ..memory import GUARD_BYTES, Array
 from ..signature import BUFFERS, EPS, STRIDES, Launch
 from .clocks import CheckedClock
 from .contract import DeviceLimit, Timed, require_at_most, require_each_at_most
-from .kernels import LoopWatch, WatchingQueue, c_source
+from .kernels import LoopWatch, Queue, c_source
 
 #: Each optional type, with the words by which a compiler's error names it.
 _OPTIONAL_TYPES = {
@@ -38,7 +38,7 @@ __kernel void ulpmap_watch({parameters}, volatile __global uint *watch) {{
 """
 
 
-class DeviceQueue(WatchingQueue):
+class DeviceQueue(Queue):
     def __init__(self, device: Device) -> None:
         self._device = handles()[device.index]
         timed = cl.command_queue_properties.PROFILING_ENABLE

@@ -17,7 +17,7 @@ from ..memory import GUARD_BYTES, OUT, Array
 from ..signature import BUFFERS, Launch
 from .clocks import CheckedClock
 from .contract import DeviceLimit, Timed, require_at_most, require_each_at_most
-from .kernels import LoopWatch, WatchingQueue
+from .kernels import LoopWatch, Queue
 
 _TIMESTAMPS, _FLOAT16 = "timestamp-query", "shader-f16"
 _USAGE = wgpu.BufferUsage
@@ -39,7 +39,7 @@ _LOOP_WATCH = """
 """
 
 
-class DeviceQueue(WatchingQueue):
+class DeviceQueue(Queue):
     def __init__(self, device: Device) -> None:
         adapter = adapters()[device.index]
         features = {_FLOAT16, _TIMESTAMPS} & adapter.features
