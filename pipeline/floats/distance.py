@@ -1,6 +1,6 @@
 """The error and the class of float32 outputs, in NumPy.
 
-A property test holds the polars and SQL forms equal to these.
+A property test holds the SQL forms equal to these.
 """
 
 from enum import StrEnum

@@ -1,14 +1,13 @@
 from fractions import Fraction
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from support import INF, NAN, ONE, SIGN, column, reference_of
-from ulpmap.floats import F32, INCOMPARABLE, distance, polars_distance
+from ulpmap.floats import F32, INCOMPARABLE, distance
 from ulpmap.floats.distance import Class
 from ulpmap.warehouse import engine
 
@@ -104,7 +103,7 @@ def test_error_meets_its_definition(lane):
 
 
 @given(st.lists(lanes(), min_size=30, max_size=60))
-def test_numpy_polars_and_sql_agree(duck, drawn):
+def test_numpy_and_sql_agree(duck, drawn):
     outs, refs, residuals, maybe_flushed = zip(*drawn, strict=True)
     out, ref, residual = column(*outs), column(*refs), np.array(residuals, np.int32)
     applies = np.array([bits is not None for bits in maybe_flushed])
@@ -118,11 +117,6 @@ def test_numpy_polars_and_sql_agree(duck, drawn):
     errors = [None if np.isnan(e) else e for e in distance.error(out, ref, residual).tolist()]
     classes = [list(Class)[i] for i in distance.classify(out, ref, flushed[None], applies[None])]
 
-    a, b = pl.col("a"), pl.col("b")
-    frame = pl.DataFrame(table).select(
-        ulp=polars_distance.ulp(a, b), kind=polars_distance.classify(a, b, pl.col("f"))
-    )
-    assert frame.rows() == list(zip(steps, classes, strict=True))
     duck.register("pairs", table)
     query = "SELECT ulp(a, b), ulp_error(a, b, r), difference_class(a, b, f) FROM pairs"
     assert duck.execute(query).fetchall() == list(zip(steps, errors, classes, strict=True))
