@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
-
-import typer
 
 from .. import backends
 from ..backends.child_session import connect_in_child
@@ -39,15 +36,6 @@ class DeviceResults(Generic[Result]):
             raise SystemFailure(f"{stored} is stored, but these failed: {'; '.join(failed)}")
 
 
-def job_keywords(context: typer.Context, without: Sequence[str] = ()) -> dict[str, Any]:
-    """A command's options as the keywords of its function, which gives them the same names."""
-    return {
-        name: value.value if isinstance(value, Enum) else value
-        for name, value in context.params.items()
-        if value is not None and name not in ("form", *without)
-    }
-
-
 def on_chosen_devices(
     job: Callable[..., Result],
     device: str | None = None,
@@ -68,7 +56,7 @@ def on_chosen_devices(
 
 
 def on_one_device(
-    job: Callable[..., Result], device: str | None, timeout: float | None, /, **options: Any
+    job: Callable[..., Result], device: str | None, timeout: float | None = None, **options: Any
 ) -> Result:
     """Call a job. Any code of the user's own runs in a child process, under the time limit."""
     if device is not None and backends.names_user_code(device):

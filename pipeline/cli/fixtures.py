@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Exit, Option
 
@@ -12,65 +12,53 @@ from .options import Format
 
 log = logging.getLogger(__name__)
 
-_Routines = Annotated[
-    list[str] | None,
-    Option(
-        "--routine", metavar="NAME",
-        help="Check only this routine, or module:object for one of your own. May be repeated.",
-    ),
-]  # fmt: skip
-_Library = Annotated[
-    str,
-    Option(
-        metavar="NAME", help="builtin, scipy, cublas, module:object, or a CBLAS library's path."
-    ),
-]
-_Device = Annotated[
-    str | None,
-    Option(
-        metavar="BACKEND[:NAME]", help="Where builtin or cublas runs. Default: the best device."
-    ),
-]
-_Options = Annotated[str, Option(metavar="TEXT", help="OpenCL build options for builtin.")]
-_Runs = Annotated[int | None, Option(metavar="N", help="Random cases per routine. Default: 100.")]
-_Seed = Annotated[int | None, Option(metavar="N", help="Seed of the random cases. Default: 0.")]
-_Subnormals = Annotated[
-    bool, Option("--subnormals", help="Also draw values below 1e-3, down to the subnormals.")
-]
-_Case = Annotated[
-    str | None, Option(metavar="TEXT", help="Run one case of one --routine, such as n=3,incx=-2.")
-]
-_Thresholds = Annotated[
-    str,
-    Option(
-        metavar="NAME", help="wgblas, or blas for the bounds that hold for any order of summing."
-    ),
-]
-_KnownFailures = Annotated[
-    Path | None, Option(metavar="FILE", help="A TOML file that lists the failures to expect.")
-]
-_Timeout = Annotated[
-    float | None,
-    Option(metavar="SECONDS", help="Fail a case that takes longer than this. Default: 300."),
-]
-_NoStore = Annotated[bool, Option("--no-store", help="Do not store the results.")]
+
+class Options(opt.Common, total=False):
+    routines: Annotated[
+        list[str],
+        Option(
+            "--routine", metavar="NAME",
+            help="Check only this routine, or module:object for one of your own. May be repeated.",
+        ),
+    ]  # fmt: skip
+    library: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="builtin (the default), scipy, cublas, module:object, or a CBLAS library's path.",
+        ),
+    ]
+    device: Annotated[
+        str,
+        Option(metavar="BACKEND[:NAME]", help="Where builtin or cublas runs. Default: the best."),
+    ]
+    options: Annotated[str, Option(metavar="TEXT", help="OpenCL build options for builtin.")]
+    runs: Annotated[int, Option(metavar="N", help="Random cases per routine. Default: 100.")]
+    seed: Annotated[int, Option(metavar="N", help="Seed of the random cases. Default: 0.")]
+    subnormals: Annotated[bool, Option(help="Also draw values below 1e-3, down to the subnormals.")]
+    case: Annotated[
+        str, Option(metavar="TEXT", help="Run one case of one --routine, such as n=3,incx=-2.")
+    ]
+    thresholds: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="wgblas (the default), or blas for the bounds that hold for any order of summing.",
+        ),
+    ]
+    known_failures: Annotated[
+        Path, Option(metavar="FILE", help="A TOML file that lists the failures to expect.")
+    ]
+    timeout: Annotated[
+        float,
+        Option(metavar="SECONDS", help="Fail a case that takes longer than this. Default: 300."),
+    ]
 
 
 def command(
-    routines: _Routines = None,
-    library: _Library = "builtin",
-    device: _Device = None,
-    options: _Options = "",
-    runs: _Runs = None,
-    seed: _Seed = None,
-    subnormals: _Subnormals = False,
-    case: _Case = None,
-    thresholds: _Thresholds = "wgblas",
-    known_failures: _KnownFailures = None,
-    timeout: _Timeout = None,
-    no_store: _NoStore = False,
+    no_store: Annotated[bool, Option("--no-store", help="Do not store the results.")] = False,
     form: opt.OutputFormat = Format.TABLE,
-    warehouse: opt.Warehouse = None,
+    **keywords: Unpack[Options],
 ) -> None:
     """Check a library's BLAS routines on random and directed cases."""
     from ..commands.fixtures import fixtures
@@ -78,27 +66,14 @@ def command(
     from .output import print_heading, print_rows
 
     # A time limit makes `fixtures` use a child process, so a library cannot crash the command.
-    if timeout is None and (library != "builtin" or any(":" in name for name in routines or ())):
-        timeout = child.TIMEOUT_S
-    done = fixtures(
-        routines=routines or (),
-        library=library,
-        device=device,
-        options=options,
-        runs=runs,
-        seed=seed,
-        subnormals=subnormals,
-        case=case,
-        thresholds=thresholds,
-        known_failures=known_failures,
-        timeout=timeout,
-        store=not no_store,
-        warehouse=warehouse,
-    )
+    has_own_routine = any(":" in name for name in keywords.get("routines", ()))
+    if has_own_routine or keywords.get("library", "builtin") != "builtin":
+        keywords.setdefault("timeout", child.TIMEOUT_S)
+    done = fixtures(store=not no_store, **keywords)
     version = f" ({done.library_version})" if done.library_version else ""
     device = f" on {done.provenance}" if done.provenance.device else ""
     print_heading([f"{done.library}{version}{device}\n"], form)
-    hidden = ["replay"] if known_failures else ["replay", "known"]
+    hidden = ["replay"] if "known_failures" in keywords else ["replay", "known"]
     rows = done.rows.drop_columns(hidden) if form is Format.TABLE else done.rows
     print_rows(rows, form, hide_empty=True)
     print_heading([f"\n{text}" for text in (*done.excused, *done.failures, done.summary)], form)

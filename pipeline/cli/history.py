@@ -1,8 +1,8 @@
 """The options and the output of `ulpmap history`."""
 
-from typing import Annotated
+from typing import Annotated, Unpack
 
-import typer
+from typer import Argument, Option
 
 from ..exceptions import InputError
 from . import options as opt
@@ -11,33 +11,26 @@ from .options import Format
 _ROWS_IN_A_TABLE = 200
 
 
+class Options(opt.RunFilters, total=False):
+    order_by: Annotated[str, Option(metavar="LABEL", help="Order runs by this label, not by time.")]
+    baseline: Annotated[
+        str, Option(metavar="RUN", help="Measure against this run, not the reference.")
+    ]
+    operands: Annotated[
+        list[str], Option("--operand", metavar="VALUE", help="Only this input. Repeat per operand.")
+    ]
+
+
 def command(
     question: Annotated[
-        str | None, typer.Argument(metavar="[QUESTION]", help="Leave it out to list the questions.")
-    ] = None,
-    device: opt.OfDevice = None,
-    driver: opt.OfDriver = None,
-    host: opt.OfHost = None,
-    kernels: opt.Kernels = None,
-    labels: opt.OfLabels = None,
-    since: opt.Since = None,
-    until: opt.Until = None,
-    order_by: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Order runs by this label, not by time.")
-    ] = None,
-    baseline: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Measure against this run, not the reference.")
-    ] = None,
-    operands: Annotated[
-        list[str] | None,
-        typer.Option("--operand", metavar="VALUE", help="Only this input. Repeat per operand."),
+        str | None, Argument(metavar="[QUESTION]", help="Leave it out to list the questions.")
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Rows to print. Default: 200 in a table, otherwise all."),
+        Option(metavar="N", help="Rows to print. Default: 200 in a table, otherwise all."),
     ] = None,
     form: opt.OutputFormat = Format.TABLE,
-    warehouse: opt.Warehouse = None,
+    **keywords: Unpack[Options],
 ) -> None:
     """Compare stored runs across time and devices: regressions, agreement and more."""
     from ..commands.history import history
@@ -49,20 +42,7 @@ def command(
         return
     if limit is not None and limit < 0:
         raise InputError(f"expected --limit to be 0 or more; found {limit}")
-    rows = history(
-        question,
-        device=device,
-        driver=driver,
-        host=host,
-        kernels=kernels or (),
-        labels=labels or (),
-        since=since,
-        until=until,
-        order_by=order_by,
-        baseline=baseline,
-        operands=operands or (),
-        warehouse=warehouse,
-    )
+    rows = history(question, **keywords)
     shown = rows.slice(0, _ROWS_IN_A_TABLE if limit is None and form is Format.TABLE else limit)
     print_rows(shown.to_arrow(), form, hide_empty=True)
     if len(shown) < len(rows):

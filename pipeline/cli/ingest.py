@@ -1,63 +1,32 @@
 """The options and the output of `ulpmap ingest`."""
 
-from typing import Annotated
+from typing import Annotated, Unpack
 
-import typer
+from typer import Argument, Option
 
 from . import options as opt
 from .options import Format
 
 
+class Options(opt.Ingesting, total=False):
+    captured_at: Annotated[
+        str, Option(metavar="DATE", help="For files with no date. Default zone: UTC.")
+    ]
+
+
 def command(
     paths: Annotated[
-        list[str],
-        typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input."),
+        list[str], Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
     ],
-    device: opt.StatedDevice = None,
-    backend: opt.StatedText = None,
-    driver: opt.StatedText = None,
-    host: opt.StatedText = None,
-    options: opt.StatedText = None,
-    subnormals: opt.StatedSubnormals = None,
-    device_profile: opt.StatedDeviceProfile = None,
-    captured_at: Annotated[
-        str | None, typer.Option(metavar="DATE", help="For files with no date. Default zone: UTC.")
-    ] = None,
-    labels: opt.StatedLabels = None,
-    path_pattern: opt.PathPattern = None,
-    values: opt.Values = None,
-    round_float64: opt.RoundFloat64 = False,
-    empty_is_nan: opt.EmptyIsNan = False,
-    encoding: opt.Encoding = None,
-    kernel: opt.TableKernel = None,
-    strict: opt.StrictFiles = False,
-    cluster: opt.Cluster = None,
     form: opt.OutputFormat = Format.TABLE,
-    warehouse: opt.Warehouse = None,
+    **keywords: Unpack[Options],
 ) -> None:
     """Store the runs that corpus files hold. If a file is refused, store the rest and exit 2."""
     from ..commands.ingest import ingest
     from ..fleet.ingestion import require_none_refused
     from .output import print_records
 
-    results = ingest(
-        paths,
-        device=device,
-        backend=backend,
-        driver=driver,
-        host=host,
-        options=options,
-        subnormals=subnormals,
-        device_profile=device_profile,
-        captured_at=captured_at,
-        labels=labels or (),
-        path_pattern=path_pattern,
-        kernel=kernel,
-        strict=strict,
-        cluster=cluster,
-        warehouse=warehouse,
-        **opt.reading(values, round_float64, empty_is_nan, encoding),
-    )
+    results = ingest(paths, **keywords)
     columns = ("file", "status", "run_id", "device", "lanes", "rejected", "skipped", "error")
     rows: list[tuple[object, ...]] = []
     for result in results:

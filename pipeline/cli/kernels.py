@@ -1,10 +1,12 @@
 """The options and the output of `ulpmap kernels`."""
 
+from typing import Unpack
+
 from . import options as opt
 from .options import Format
 
 
-def command(form: opt.OutputFormat = Format.TABLE, warehouse: opt.Warehouse = None) -> None:
+def command(form: opt.OutputFormat = Format.TABLE, **_: Unpack[opt.Common]) -> None:
     """List the catalogue."""
     from ..commands.kernels import kernels
     from .output import print_records

@@ -3,41 +3,16 @@
 import io
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from ..exceptions import SystemFailure, UlpmapError
 from ..parallel.termination import clean_exit_on_signals
-from . import (
-    admit,
-    behaviour,
-    cache,
-    capture,
-    check,
-    devices,
-    diff,
-    explain,
-    export,
-    fixtures,
-    history,
-    ingest,
-    kernels,
-    ref,
-    refresh,
-    report,
-    restore,
-    retire,
-    run,
-    runs,
-    sql,
-    stats,
-    sweep,
-    tune,
-    verify,
-)
+from . import cache, explain
 from .messages import show_messages
-from .parsing import Command
+from .parsing import register
 
 _BROKEN_PIPE = 141
 
@@ -49,18 +24,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (
-    run, sweep, capture, devices, kernels,
-    stats, diff, ref, export, check, behaviour,
-    fixtures, admit, tune,
-    ingest, refresh, verify, retire, restore,
-    runs, history, sql, report,
-):  # fmt: skip
-    app.command(module.__name__.rpartition(".")[2], cls=Command)(module.command)
+#: In the order of `--help`. Each is the function `command` in the module of that name.
+_COMMANDS = (
+    "run", "sweep", "capture", "devices", "kernels",
+    "stats", "diff", "ref", "export", "check", "behaviour",
+    "fixtures", "admit", "tune",
+    "ingest", "refresh", "verify", "retire", "restore",
+    "runs", "history", "sql", "report",
+)  # fmt: skip
+for name in _COMMANDS:
+    register(app, name, import_module(f".{name}", __package__).command)
 # So that a negative operand is not taken for an option.
-app.command("explain", cls=Command, context_settings={"ignore_unknown_options": True})(
-    explain.command
-)
+register(app, "explain", explain.command, ignore_unknown_options=True)
 app.add_typer(cache.app, name="cache")
 
 

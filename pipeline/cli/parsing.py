@@ -1,10 +1,46 @@
-"""Parsing a command line so that a repeated option is never silently dropped."""
+"""Making a function into a command: its groups of options, and refusing a repeated option."""
 
 import copy
-from typing import Any
+from collections.abc import Callable
+from inspect import Parameter, signature
+from typing import Annotated, Any, Required, get_args, get_origin
 
 import typer
 from typer.core import TyperCommand, TyperOption
+
+from .options import Reading
+
+
+def register(app: typer.Typer, name: str, function: Callable[..., None], **settings: Any) -> None:
+    """Add a command. Each key of the TypedDict that describes its `**keywords` becomes an option.
+
+    The function gets only the keywords that the user gave.
+    """
+    *own, keywords = signature(function).parameters.values()
+    (group,) = get_args(keywords.annotation)
+    options = sorted(group.__annotations__.items(), key=lambda o: o[0] in Reading.__annotations__)
+    parameters = [*own, *(_parameter(*option) for option in options)]
+
+    def command(**given: Any) -> None:
+        unset = [key for key, _ in options if given[key] is None or given[key] is False]
+        function(**{key: value for key, value in given.items() if key not in unset})
+
+    command.__doc__ = function.__doc__
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    vars(command)["__signature__"] = signature(function).replace(parameters=parameters)
+    app.command(name, cls=Command, context_settings=settings)(command)
+
+
+def _parameter(name: str, annotation: Any) -> Parameter:
+    if get_origin(annotation) is Required:
+        return Parameter(name, Parameter.KEYWORD_ONLY, annotation=get_args(annotation)[0])
+    kind, option = get_args(annotation)
+    if kind is bool:  # Naming the flag keeps typer from adding a --no- form.
+        option = typer.Option("--" + name.replace("_", "-"), help=option.help)
+    default = False if kind is bool else None
+    return Parameter(
+        name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )
 
 
 class Command(TyperCommand):

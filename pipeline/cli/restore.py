@@ -1,5 +1,7 @@
 """The options and the output of `ulpmap restore`."""
 
+from typing import Unpack
+
 from . import options as opt
 from .options import Format
 from .runs import print_runs
@@ -9,9 +11,9 @@ def command(
     runs: opt.StoredRuns,
     reason: opt.Reason = None,
     form: opt.OutputFormat = Format.TABLE,
-    warehouse: opt.Warehouse = None,
+    **keywords: Unpack[opt.Common],
 ) -> None:
     """Bring retired runs back."""
     from ..commands.restore import restore
 
-    print_runs(restore(runs, reason=reason, warehouse=warehouse), form)
+    print_runs(restore(runs, reason=reason, **keywords), form)

@@ -1,9 +1,9 @@
 """The options and the output of `ulpmap runs`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-import typer
+from typer import Option
 
 from . import options as opt
 from .options import Format
@@ -12,33 +12,15 @@ if TYPE_CHECKING:
     from ..warehouse import Run
 
 
-def command(
-    device: opt.OfDevice = None,
-    driver: opt.OfDriver = None,
-    host: opt.OfHost = None,
-    kernels: opt.Kernels = None,
-    labels: opt.OfLabels = None,
-    since: opt.Since = None,
-    until: opt.Until = None,
-    retired: Annotated[bool, typer.Option("--retired", help="List the retired runs.")] = False,
-    form: opt.OutputFormat = Format.TABLE,
-    warehouse: opt.Warehouse = None,
-) -> None:
+class Options(opt.RunFilters, total=False):
+    retired: Annotated[bool, Option(help="List the retired runs.")]
+
+
+def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) -> None:
     """List the stored runs, oldest first."""
     from ..commands.runs import runs
 
-    chosen = runs(
-        device=device,
-        driver=driver,
-        host=host,
-        kernels=kernels or (),
-        labels=labels or (),
-        since=since,
-        until=until,
-        retired=retired,
-        warehouse=warehouse,
-    )
-    print_runs(chosen, form)
+    print_runs(runs(**keywords), form)
 
 
 def print_runs(chosen: Iterable["Run"], form: Format) -> None:

@@ -1,9 +1,9 @@
 """The options and the output of `ulpmap verify`."""
 
 import logging
-from typing import Annotated
+from typing import Annotated, Unpack
 
-import typer
+from typer import Exit, Option
 
 from . import options as opt
 from .messages import printable
@@ -12,25 +12,21 @@ from .options import Format
 log = logging.getLogger(__name__)
 
 
-def command(
-    clean: Annotated[
-        bool, typer.Option("--clean", help="Remove abandoned files, and damaged derived ones.")
-    ] = False,
-    repair: Annotated[
-        bool, typer.Option("--repair", help="Write lost manifests again, from the index.")
-    ] = False,
+class Options(opt.Common, total=False):
+    clean: Annotated[bool, Option(help="Remove abandoned files, and damaged derived ones.")]
+    repair: Annotated[bool, Option(help="Write lost manifests again, from the index.")]
     older_than: Annotated[
-        str, typer.Option(metavar="TIME", help="An unused file counts as abandoned at this age.")
-    ] = "1h",
-    form: opt.OutputFormat = Format.TABLE,
-    warehouse: opt.Warehouse = None,
-) -> None:
+        str, Option(metavar="TIME", help="An unused file is abandoned at this age. Default: 1h.")
+    ]
+
+
+def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) -> None:
     """Check every stored file against its manifest. Exits 0 only if every file is intact."""
     from ..commands.verify import verify
     from ..wording import plural
     from .output import print_heading, print_records
 
-    result = verify(clean=clean, repair=repair, older_than=older_than, warehouse=warehouse)
+    result = verify(**keywords)
     rows = [
         (printable(str(f.path)), f.problem, f.detail, f.path in result.removed)
         for f in result.findings
@@ -43,4 +39,4 @@ def command(
     print_heading([f"{plural(result.files, 'file')} checked; {faults:,} damaged or missing"], form)
     if not result.is_whole:
         print_heading(result.completeness.problems, form)
-        raise typer.Exit(1)
+        raise Exit(1)

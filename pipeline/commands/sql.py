@@ -20,7 +20,7 @@ def sql(query: str | os.PathLike[str], *, warehouse: Location = None) -> pl.Data
     return as_frame(sql_as_arrow(query, warehouse))
 
 
-def sql_as_arrow(query: str | os.PathLike[str], warehouse: Location) -> pa.Table:
+def sql_as_arrow(query: str | os.PathLike[str], warehouse: Location = None) -> pa.Table:
     is_file = not isinstance(query, str) or re.fullmatch(r"(?i)-|[^\n;']*\.sql", query)
     text = read_text(Path(query)) if is_file else str(query)
     return user_sql.execute(SCHEMA, Facts.of(Warehouse.existing(warehouse)), text)

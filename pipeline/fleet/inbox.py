@@ -39,7 +39,7 @@ class Inbox:
         if folder is not None:
             settle_s = _DEFAULT_SETTLE_S if settle is None else parse_duration(settle)
             return cls(Path(folder), settle_s, options)
-        if settle is not None or options != IngestOptions.parse({}):
+        if settle is not None or options != IngestOptions.parse():
             raise InputError("--settle and the options for reading files need --inbox")
         return None
 

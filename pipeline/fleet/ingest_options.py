@@ -1,7 +1,7 @@
 """The options that `ingest` and `refresh --inbox` share, checked once before any file is read."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -13,7 +13,6 @@ from ..exceptions import InputError
 from ..lanes import Provenance
 from ..lanes.identity import content_id
 from ..lanes.provenance import STATED_FIELDS, parse_labels
-from ..query.run_names import require_read_options
 
 _TOKEN = re.compile(r"(\{\w+\}|\*)")
 # A date may contain the `-` or `_` that separates it from the next field, so it has its own regex.
@@ -54,6 +53,24 @@ class PathPattern:
         return Provenance.from_text(fields, labels)
 
 
+class IngestKeywords(corpus.ReadOptions, total=False):
+    """The first seven, and the labels, are used for files that do not state them."""
+
+    device: str | None
+    backend: str | None
+    driver: str | None
+    host: str | None
+    options: str | None
+    subnormals: str | None
+    device_profile: str | None
+    labels: Mapping[str, str] | Sequence[str]
+    path_pattern: str | None
+    #: The kernel of a table that has no kernel column.
+    kernel: str | None
+    #: Whether to refuse a file that has a bad line.
+    strict: bool
+
+
 @dataclass(frozen=True)
 class IngestOptions:
     #: Fills in the provenance that neither a file nor its path states.
@@ -66,23 +83,21 @@ class IngestOptions:
 
     @classmethod
     def parse(
-        cls,
-        stated: Mapping[str, str | datetime | None],
-        labels: Mapping[str, str] | Iterable[str] = (),
-        path_pattern: str | None = None,
-        strict: bool = False,
-        kernel: str | None = None,
-        **reading: Unpack[corpus.ReadOptions],
+        cls, captured_at: str | datetime | None = None, **keywords: Unpack[IngestKeywords]
     ) -> Self:
+        if unexpected := keywords.keys() - IngestKeywords.__optional_keys__:
+            raise TypeError(f"got an unexpected keyword argument {min(unexpected)!r}")
+        kernel, pattern = keywords.get("kernel"), keywords.get("path_pattern")
         if kernel is not None and canonical_name(kernel) is None:
             raise InputError(f"expected a kernel's name; found {kernel!r}")
-        require_read_options(reading)
+        given = {"captured_at": captured_at, **keywords}
+        texts = {name: str(given[name]) for name in STATED_FIELDS if given.get(name) is not None}
+        defaults = Provenance.from_text(texts, parse_labels(keywords.get("labels", ())))
+        names = corpus.ReadOptions.__optional_keys__
+        reading = cast(corpus.ReadOptions, {name: given[name] for name in names if given.get(name)})
         corpus.Reading(**reading)  # Raises if an option has a bad value.
-        given = cast(corpus.ReadOptions, {name: value for name, value in reading.items() if value})
-        texts = {name: None if value is None else str(value) for name, value in stated.items()}
-        pattern = None if path_pattern is None else PathPattern.parse(path_pattern)
-        defaults = Provenance.from_text(texts, parse_labels(labels))
-        return cls(defaults, pattern, given, kernel, strict)
+        parsed = None if pattern is None else PathPattern.parse(pattern)
+        return cls(defaults, parsed, reading, kernel, keywords.get("strict", False))
 
     @cached_property
     def settings(self) -> str:

@@ -200,9 +200,9 @@ def test_the_options_for_reading_and_declaring_reach_the_run(cli, words):
 
 
 def test_settings_that_the_first_release_stored_still_match():
-    assert IngestOptions.parse({}, round_float64=False).settings == "315d33a7edd758ae5a07"
+    assert IngestOptions.parse(round_float64=False).settings == "315d33a7edd758ae5a07"
     assert (
-        IngestOptions.parse({"driver": "2"}, kernel="sin", values="uint").settings
+        IngestOptions.parse(driver="2", kernel="sin", values="uint").settings
         == "99360dc3500b71722504"
     )
-    assert IngestOptions.parse({}, round_float64=True).settings != IngestOptions.parse({}).settings
+    assert IngestOptions.parse(round_float64=True).settings != IngestOptions.parse().settings
