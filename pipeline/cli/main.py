@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from typing import Annotated
 
@@ -88,13 +89,4 @@ def main(*command: str) -> None:
         invoke([*command, *sys.argv[1:]])
 
 
-def gpuref() -> None:
-    main("ref")
-
-
-def gpudiff() -> None:
-    main("diff")
-
-
-def gpustats() -> None:
-    main("stats")
+gpuref, gpudiff, gpustats = (partial(main, name) for name in ("ref", "diff", "stats"))

@@ -4,8 +4,8 @@ import logging
 
 import duckdb
 
-from ..query.connections import open_views
 from ..query.run_names import Location
+from ..query.views import open_views
 from ..warehouse import Facts, Warehouse
 from .schema import SCHEMA
 

@@ -6,6 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from ..fleet.history import HistoryQuery
+from ..query.run_filters import RunFilters
 from ..query.run_names import Location, RunName
 from ..warehouse import Facts, Warehouse
 from .schema import SCHEMA
@@ -32,7 +33,6 @@ def history(
     reference, or against the run `baseline`.
     """
     name = question.lower().replace("-", "_")
-    query = HistoryQuery(
-        name, device, driver, host, kernels, labels, since, until, order_by, baseline, operands
-    )
+    filters = RunFilters(device, driver, host, kernels, labels, since, until)
+    query = HistoryQuery(name, filters, order_by, baseline, operands)
     return query.answer(SCHEMA, Facts.of(Warehouse.existing(warehouse)))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from ..query.run_filters import select
+from ..query.run_filters import RunFilters
 from ..query.run_names import Location
 from ..warehouse import Facts, Run, Warehouse
 
@@ -22,4 +22,4 @@ def runs(
 ) -> list[Run]:
     """The runs that fit every filter, oldest first. With `retired`, the retired ones instead."""
     every = Facts.of(Warehouse.existing(warehouse)).runs(retired=retired)
-    return select(every, device, driver, host, kernels, labels, since, until)
+    return RunFilters(device, driver, host, kernels, labels, since, until).select(every)

@@ -12,8 +12,6 @@ from ..warehouse.files import DRAFT_SUFFIX, storage_errors
 from ..warehouse.verification import Check, Finding
 from .schema import SCHEMA
 
-DEFAULT_AGE = "1h"
-
 _ADVICE = (
     "put each file back from a copy. --repair writes a manifest again from the index, and --clean "
     "removes a damaged derived file"
@@ -50,7 +48,7 @@ def verify(
     *,
     clean: bool = False,
     repair: bool = False,
-    older_than: str | float = DEFAULT_AGE,
+    older_than: str | float = "1h",
     warehouse: Location = None,
 ) -> Verified:
     """Check every file against its manifest.

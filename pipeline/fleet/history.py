@@ -2,10 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -14,7 +13,7 @@ from ..floats.text import parse_float
 from ..parallel.progress import with_progress
 from ..query import views
 from ..query.connections import as_frame, connected
-from ..query.run_filters import kernel_names, period, select
+from ..query.run_filters import RunFilters
 from ..query.run_names import RunName, describe, opened
 from ..warehouse import Facts, Run, engine
 from ..warehouse.files import Damage
@@ -46,13 +45,7 @@ class HistoryQuery:
     """A question's name, with the arguments of `ulpmap.history`."""
 
     name: str
-    device: str | None
-    driver: str | None
-    host: str | None
-    kernels: Sequence[str]
-    labels: Mapping[str, str] | Sequence[str]
-    since: str | datetime | None
-    until: str | datetime | None
+    filters: RunFilters
     order_by: str | None
     baseline: RunName | None
     operands: Sequence[str]
@@ -70,10 +63,10 @@ class HistoryQuery:
     def answer(self, schema: Schema, facts: Facts) -> pl.DataFrame:
         selected_ids, run_ids = self._choose_runs(facts)
         is_over_time = self.name in _COMPARING_OVER_TIME
-        first, last = period(self.since, self.until)
+        first, last = self.filters.period
         variables = {
             "until": last.isoformat() if last and not is_over_time else None,
-            "kernel_names": kernel_names(self.kernels) or None,
+            "kernel_names": self.filters.kernel_names or None,
             "order_by": self.order_by,
             "operands": [parse_float(text) for text in self.operands] or None,
         }
@@ -111,19 +104,16 @@ class HistoryQuery:
 
     def _choose_runs(self, facts: Facts) -> tuple[list[str], list[str]]:
         """The ids of the runs that the filters select, and of the runs that must be read."""
-
-        def of_any_driver_or_date(runs: list[Run]) -> list[Run]:
-            return select(runs, self.device, host=self.host, labels=self.labels)
-
+        series_filters = replace(self.filters, kernels=(), driver=None, since=None, until=None)
         for run_id, reason in facts.unknown("run").items():
             run = facts.run(run_id)
-            if run is None or of_any_driver_or_date([run]):
+            if run is None or series_filters.select([run]):
                 raise Damage(f"the history may lack a run, or include a retired one: {reason}")
-        runs = of_any_driver_or_date([r for r in facts.runs() if r.provenance.kind == "device"])
-        selected = select(runs, driver=self.driver, since=self.since, until=self.until)
+        runs = series_filters.select([r for r in facts.runs() if r.provenance.kind == "device"])
+        selected = replace(self.filters, kernels=()).select(runs)
         # To show what one driver or one night changed, the runs before it are needed too.
         needed = self._usable(runs if selected and self.name in _COMPARING_OVER_TIME else selected)
-        if absent := set(kernel_names(self.kernels)).difference(*(run.arities for run in needed)):
+        if absent := set(self.filters.kernel_names).difference(*(run.arities for run in needed)):
             raise InputError(f"none of these runs has the kernel {', '.join(sorted(absent))}")
         return [run.run_id for run in selected], [run.run_id for run in needed]
 

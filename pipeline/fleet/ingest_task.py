@@ -13,10 +13,10 @@ from ..exceptions import InputError
 from ..parallel import Size, Task
 from ..query.corpus_runs import load
 from ..text_files import STANDARD_INPUT, name_of
-from ..warehouse import Run
+from ..warehouse import Run, kinds
 from ..warehouse.arrival import Arrival
 from ..warehouse.staging import Stage
-from ..warehouse.writer import RejectsWriter
+from ..warehouse.writer import FactWriter
 from ..wording import plural
 from .incoming_files import recorded_name
 from .ingest_options import IngestOptions
@@ -72,11 +72,11 @@ class IngestTask:
     def _read(self) -> StagedFile:
         path, options, file = self.path, self.options, recorded_name(self.path)
         with ExitStack() as stack:
-            rejects = stack.enter_context(RejectsWriter(self.stage))
+            rejects = stack.enter_context(FactWriter(self.stage, kinds.ARRIVAL))
             reading = corpus.Reading(
                 path.name,
                 kernel=options.kernel,
-                rejects=corpus.Rejects(rejects.add),
+                rejects=corpus.Rejects(partial(rejects.write, "rejects")),
                 **options.reading,
             )
             with corpus.opened(path, self.previous.bytes if self.previous else 0) as content:
@@ -96,7 +96,7 @@ class IngestTask:
                 tuple(run.run_id for run in runs), sum(run.lanes for run in runs), rejected,
                 reading.skipped.total(), grew_from=None, superseded=(), files={},
             )  # fmt: skip
-            files = rejects.finish(arrival.arrival_id)
+            files = rejects.place(arrival.arrival_id)
         return StagedFile(replace(arrival, files=files), runs, content.prefix_sha256)
 
 

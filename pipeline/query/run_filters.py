@@ -1,6 +1,7 @@
 """Choosing runs by the filters that `runs` and `history` share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from ..corpus.names import canonical_name
@@ -11,48 +12,47 @@ from ..warehouse import Run
 _DATE_CHARACTERS = len("2026-01-01")
 
 
-def select(
-    among: list[Run],
-    device: str | None = None,
-    driver: str | None = None,
-    host: str | None = None,
-    kernels: Sequence[str] = (),
-    labels: Mapping[str, str] | Sequence[str] = (),
-    since: str | datetime | None = None,
-    until: str | datetime | None = None,
-) -> list[Run]:
-    """The runs that fit every filter, oldest first."""
-    names, wanted_labels = set(kernel_names(kernels)), parse_labels(labels).items()
-    first, last = period(since, until)
+@dataclass(frozen=True)
+class RunFilters:
+    device: str | None = None
+    driver: str | None = None
+    host: str | None = None
+    kernels: Sequence[str] = ()
+    labels: Mapping[str, str] | Sequence[str] = ()
+    since: str | datetime | None = None
+    until: str | datetime | None = None
 
-    def fits(run: Run) -> bool:
-        stated = run.provenance
-        return (
-            _is_device(device, stated.backend, stated.device)
-            and _has(driver, stated.driver)
-            and _has(host, stated.host)
-            and (not names or not names.isdisjoint(run.arities))
-            and wanted_labels <= dict(stated.labels).items()
-            and any((first or time) <= time <= (last or time) for time in run.times)
-        )
+    @property
+    def kernel_names(self) -> list[str]:
+        given = [self.kernels] if isinstance(self.kernels, str) else self.kernels
+        return [canonical_name(name) or name for name in given]
 
-    return sorted(filter(fits, among), key=lambda run: (run.time, run.run_id))
+    @property
+    def period(self) -> tuple[datetime | None, datetime | None]:
+        """The first and the last moment that the filters allow."""
+        first = None if self.since is None else parse_moment(str(self.since))
+        last = None if self.until is None else parse_moment(str(self.until))
+        if last and len(str(self.until).strip()) <= _DATE_CHARACTERS:  # A date is its whole day.
+            last += timedelta(days=1, microseconds=-1)
+        return first, last
 
+    def select(self, among: list[Run]) -> list[Run]:
+        """The runs that fit every filter, oldest first."""
+        names, labels = set(self.kernel_names), parse_labels(self.labels).items()
+        first, last = self.period
 
-def period(
-    since: str | datetime | None, until: str | datetime | None
-) -> tuple[datetime | None, datetime | None]:
-    """The first and the last moment that the filters allow."""
-    first = None if since is None else parse_moment(str(since))
-    last = None if until is None else parse_moment(str(until))
-    if last and len(str(until).strip()) <= _DATE_CHARACTERS:  # A date alone is its whole day.
-        last += timedelta(days=1, microseconds=-1)
-    return first, last
+        def fits(run: Run) -> bool:
+            stated = run.provenance
+            return (
+                _is_device(self.device, stated.backend, stated.device)
+                and _has(self.driver, stated.driver)
+                and _has(self.host, stated.host)
+                and (not names or not names.isdisjoint(run.arities))
+                and labels <= dict(stated.labels).items()
+                and any((first or time) <= time <= (last or time) for time in run.times)
+            )
 
-
-def kernel_names(kernels: Sequence[str]) -> list[str]:
-    given = [kernels] if isinstance(kernels, str) else kernels
-    return [canonical_name(name) or name for name in given]
+        return sorted(filter(fits, among), key=lambda run: (run.time, run.run_id))
 
 
 def _is_device(wanted: str | None, backend: str | None, name: str | None) -> bool:

@@ -8,7 +8,8 @@ import pyarrow as pa
 from ..exceptions import InputError
 from ..warehouse import Facts, engine
 from ..warehouse.tables import Schema
-from .connections import failure_of, open_views
+from .connections import failure_of
+from .views import open_views
 
 # CREATE makes tables only in memory. Settings are locked, so SET can only set a variable.
 _READ_ONLY = ("SELECT", "CREATE", "SET", "EXPLAIN", "MULTI")

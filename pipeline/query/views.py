@@ -1,16 +1,23 @@
 """The warehouse as SQL. A view is defined, and its tables refreshed, only when it is needed."""
 
 import functools
+import logging
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
+import duckdb
+
+from ..exceptions import SystemFailure
 from ..warehouse import engine, index, integrity, kinds, references, table_builder
 from ..warehouse.facts import Facts
 from ..warehouse.files import publishing
 from ..warehouse.run import Run, checked
 from ..warehouse.tables import Schema
+from ..wording import plural
 from .sources import JUDGED_LANES, Sources, file_sources, table_sources, unstored_name
+
+log = logging.getLogger(__name__)
 
 #: The named history queries. Each is a plain SELECT, and a view of the same name.
 HISTORY = (
@@ -20,13 +27,6 @@ HISTORY = (
 
 _READ = re.compile(r'(?i)\b(?:FROM|JOIN|DESCRIBE|SUMMARIZE|PIVOT)\s+"?(\w+)')
 _LISTS_ALL_VIEWS = re.compile(r"(?i)\bshow\b|information_schema|duckdb_|sqlite_|pragma")
-
-
-class Defined(NamedTuple):
-    #: The facts whose rows in the derived tables had to be built first.
-    refreshed: list[table_builder.FactName]
-    #: Each reason why some rows are withheld.
-    withheld: list[str]
 
 
 @functools.cache
@@ -51,18 +51,16 @@ def code_behind(query: str | None) -> list[str] | None:
     return [query, *(definitions().get(name, "") for name in _needs(_read_by(query)))]
 
 
-def create(
-    connection: engine.Connection,
+def open_views(
     schema: Schema,
     facts: Facts,
+    query: str | None,
     run_ids: Collection[str],
-    *,
-    query: str | None = None,
-    unchecked: Mapping[str, str] | None = None,
+    unchecked: Mapping[str, str],
     extra_runs: Sequence[Run] = (),
     with_lanes: bool = True,
-) -> Defined:
-    """Define the views that a query names, or every view, over the given runs.
+) -> tuple[engine.Connection, list[str]]:
+    """A connection with the views that a query names, or every view, and why rows are withheld.
 
     Every file behind the views is checked first, and derived files that are stale or damaged are
     rebuilt. Some rows are withheld, which means that a query that needs them fails:
@@ -71,13 +69,17 @@ def create(
     - the rows of the `unchecked` runs, each with the reason given there;
     - all lanes, if `with_lanes` is off.
     """
-    wanted = _needs(definitions() if code_behind(query) is None else _read_by(query or ""))
+    code = code_behind(query)
+    connection = engine.connect(code=code)
+    wanted = _needs(definitions() if code is None else _read_by(query or ""))
     tables = table_sources(schema)
     needed = [tables[source] for source in wanted if source in tables]
     fresh = table_builder.refresh(facts, run_ids, needed, must_store=False)
+    for kind, count in Counter(kind for kind, _ in fresh.stale).items():
+        log.info("refreshed the tables for %s first", plural(count, kind))
     unread = () if with_lanes else ("stored_lanes", "stored_judged_lanes")
     read = [source for source in wanted if source not in unread]
-    withheld = _withheld(schema, facts, read, run_ids, fresh, unchecked or {})
+    withheld = _withheld(schema, facts, read, run_ids, fresh, unchecked)
     reasons = [reason for by_key in withheld.values() for reason in by_key.values()]
     withheld |= {source: dict.fromkeys(run_ids, "lanes were not asked for") for source in unread}
     for run in extra_runs:
@@ -95,9 +97,17 @@ def create(
         connection.from_arrow(facts.table).create("stored_facts")
     prefix = engine.folder_name(facts.warehouse.root) + "/"
     sources = Sources(schema, facts, run_ids, fresh, prefix, extra_runs, withheld, unreferenced)
-    for statement in _statements(sources, wanted):
-        connection.execute(statement)
-    return Defined(fresh.stale, list(dict.fromkeys(reasons)))
+    try:
+        for statement in _statements(sources, wanted):
+            connection.execute(statement)
+    except duckdb.Error as error:
+        raise unreadable_file(error) from None
+    return connection, list(dict.fromkeys(reasons))
+
+
+def unreadable_file(error: duckdb.Error) -> SystemFailure:
+    cause = str(error).splitlines()[0]
+    return SystemFailure(f"a stored file cannot be read: {cause}. Run `ulpmap verify`.")
 
 
 def write_script(schema: Schema, facts: Facts, fresh: table_builder.Refreshed) -> None:

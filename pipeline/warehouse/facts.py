@@ -184,14 +184,10 @@ class Facts:
 
     def retirement(self, run_id: str, retired: bool, reason: str | None) -> Fact:
         """The fact that would retire a run, or restore it."""
-        turn = 1 + lost_manifests.last_turns([*self.keys("retirement"), *self._lost_turns()]).get(
-            run_id, 0
-        )
+        lost = [key for kind, key in map(log.first_fact_of, self.lost) if kind == "retirement"]
+        turn = 1 + lost_manifests.last_turns([*self.keys("retirement"), *lost]).get(run_id, 0)
         body = {"run_id": run_id, "turn": turn, "retired": retired, "reason": reason}
         return Fact("retirement", f"{run_id}-{turn}", datetime.now(UTC), body)
-
-    def _lost_turns(self) -> list[str]:
-        return [key for kind, key in map(log.first_fact_of, self.lost) if kind == "retirement"]
 
     def _latest(self) -> Run | None:
         """The run that was stored last. A run with no capture time counts from its last arrival."""

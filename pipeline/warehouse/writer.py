@@ -54,8 +54,8 @@ class Drafts:
         self._sinks.append(arrow_file(self._fresh(role), "wb"))
         return self._sinks[-1]
 
-    def _place(self, owner: str) -> dict[str, StoredFile]:
-        """Give the drafts their final names."""
+    def place(self, owner: str) -> dict[str, StoredFile]:
+        """Give the drafts their final names. Readers see them once a manifest names them."""
         root, files = self._warehouse.root, {}
         with storage_errors(self._doing):
             for file in (*self._writers, *self._sinks):
@@ -107,7 +107,7 @@ class RunWriter(Drafts):
         self._write(self._batcher.drain())
         hashed = self._fingerprint
         run_id = hashed.run_id(provenance)
-        files = self._place(run_id)
+        files = self.place(run_id)
         swept = known_kernels(hashed.counts) if sweep else {}
         return Run(
             self._warehouse.root, run_id, provenance, datetime.now(UTC), hashed.input_set,
@@ -152,20 +152,7 @@ class FactWriter(Drafts):
         """Publish the fact under a new key, even if an earlier fact has the same content."""
         now = datetime.now(UTC)
         key = content_id(self._kind.name, body, now.isoformat(), uuid.uuid4().hex)
-        files = {role: asdict(file) for role, file in self._place(key).items()}
+        files = {role: asdict(file) for role, file in self.place(key).items()}
         fact = log.Fact(self._kind.name, key, now, {**body, "files": files})
         index.publish(self._warehouse, [fact])
         return fact
-
-
-class RejectsWriter(FactWriter):
-    """Writes one file's rejected lines. The caller publishes the arrival, along with its runs."""
-
-    def __init__(self, warehouse: Warehouse) -> None:
-        super().__init__(warehouse, kinds.ARRIVAL)
-
-    def add(self, rejects: pa.Table) -> None:
-        self.write("rejects", rejects)
-
-    def finish(self, arrival_id: str) -> dict[str, StoredFile]:
-        return self._place(arrival_id)
