@@ -1,1 +1,1 @@
-"""Admitting and tuning the kernels of machine learning ops, and the autotune cache."""
+"""Admitting and tuning ML kernels, and the autotune cache. Start at admission.py."""

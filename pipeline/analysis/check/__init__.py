@@ -1,7 +1,7 @@
 """Whether a specification allows a device's outputs.
 
 profiles/ reads what is allowed, judging/ applies it to lanes, and outputs/ presents the verdicts.
-The modules beside them work on whole runs.
+The modules beside them work on whole runs. Start at run_check.py.
 """
 
 from ...warehouse.sweep_facts import VERDICT_COLUMNS as SCHEMA
