@@ -108,7 +108,7 @@ def test_a_kernel_that_did_not_build_stops_diff_and_sweep(cli, pocl, plant_code)
     assert (result.status, "did not run (floor)" in result.err) == (2, True)
     assert cli("diff", run, run, "--kernel=ceil").status == 0
     swept = ulpmap.sweep(device=pocl, kernels=["ceil", "floor"], range="1:1.001", profile="exact")
-    assert swept.objections[0] == "these fail: floor"
+    assert swept.objections[0] == "failing kernels: floor"
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def test_a_search_tries_the_special_operands(pocl, lanes):
         )  # fmt: skip
 
     right, wrong = search("x + y"), search("NAN")
-    assert (right.objections, wrong.objections) == ((), ("these fail: add",))
+    assert (right.objections, wrong.objections) == ((), ("failing kernels: add",))
     (row,) = wrong.verdicts.to_pylist()
     assert (row["lanes"], row["violations"], row["worst_inputs"]) == (max(lanes, 16_384), 4, [0, 0])
     assert ulpmap.diff(right.run, wrong.run).differences == 1

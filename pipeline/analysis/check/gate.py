@@ -26,7 +26,7 @@ def as_failed_run(row: Verdict, failure: str) -> Verdict:
 def problems(rows: Sequence[Verdict], completeness: Completeness) -> list[str]:
     """Why the gate fails. To pass, some kernel must pass, none may fail, and none be incomplete."""
     failed = [row["kernel"] for row in rows if row["verdict"] == "fail"]
-    found = [f"these fail: {', '.join(failed)}"] if failed else []
+    found = [f"failing kernels: {', '.join(failed)}"] if failed else []
     found += completeness.problems
     if not found and not any(row["verdict"] == "pass" for row in rows):
         found.append("nothing passed")

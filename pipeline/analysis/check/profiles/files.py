@@ -93,8 +93,8 @@ def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
     chosen = selection.default_name(stated) if name == "default" else os.fspath(name)
     if chosen is None:
         raise InputError(
-            f"the run's language and options do not select a profile, so give --profile: "
-            f"one of {', '.join(SHIPPED)}, or a TOML file"
+            "the run's language or build options are unknown, so it has no default profile: "
+            f"give --profile with one of {', '.join(SHIPPED)}, or a TOML file"
         )
     variant = Provenance(options=stated.options, form=stated.form, subnormals=stated.subnormals)
     try:
