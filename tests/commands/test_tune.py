@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 import ulpmap
-from planting import flags, lookup, python, tune
+from made_up_candidates import flags, lookup, python, tune
 from support import command, flip_a_byte, rows
 from ulpmap.ml.ops import OPS
 from ulpmap.ml.stored_trials import StoredTrials

@@ -3,7 +3,7 @@
 import re
 
 import ulpmap
-from planting import python, tune
+from made_up_candidates import python, tune
 from support import ROOT
 from ulpmap.ml.candidates import description, discovery
 from ulpmap.ml.gates.tiers import TIERS

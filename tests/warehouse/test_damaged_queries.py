@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 import pytest
 
-import planting
+import made_up_candidates
 import ulpmap
 from support import INPUTS, flip_a_byte, rows
 from ulpmap import SystemFailure
@@ -141,7 +141,7 @@ def test_a_refresh_prepares_the_quick_check_for_readers_who_cannot_write(monkeyp
 def test_every_other_kind_of_fact_is_checked_too(warehouse):
     ulpmap.ingest(INPUTS / "cut-off.obs")
     ulpmap.sweep(device="numpy", kernels=["sin"], range="1:1.0001")
-    planting.admit([planting.python("good")])
+    made_up_candidates.admit([made_up_candidates.python("good")])
     views = {
         "rejects": "rejects", "sweep_stats": "sweep_classes", "sweep_blocks": "sweep_blocks",
         "trials": "trials", "candidates": "candidates",
@@ -153,7 +153,7 @@ def test_every_other_kind_of_fact_is_checked_too(warehouse):
             rows(f"SELECT count(*) FROM {view}")
         if role in ("trials", "candidates"):
             with pytest.raises(SystemFailure, match=path.name):
-                planting.lookup()
+                made_up_candidates.lookup()
         assert rows("FROM lanes")
         flip_a_byte(path)
         assert rows(f"FROM {view}")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-import planting
+import made_up_candidates
 import ulpmap
 from support import ONE, contents, flip_a_byte, rows
 from ulpmap import SystemFailure
@@ -106,12 +106,16 @@ def test_a_run_that_a_merged_manifest_also_holds_is_not_lost(runs, warehouse, co
 
 
 def test_the_cache_answers_only_if_every_trial_is_there(runs, warehouse, lose):
-    planting.admit([planting.python("good")])
+    made_up_candidates.admit([made_up_candidates.python("good")])
     path = manifest_of(warehouse, runs[0])
     lose(path)
-    assert planting.lookup()
+    assert made_up_candidates.lookup()
     name = lose(min(warehouse.glob("facts/log/tuning-*")))
-    for job in (planting.lookup, lambda: rows("FROM trials"), lambda: rows("FROM autotune_cache")):
+    for job in (
+        made_up_candidates.lookup,
+        lambda: rows("FROM trials"),
+        lambda: rows("FROM autotune_cache"),
+    ):
         with pytest.raises(SystemFailure, match=name):
             job()
     assert ulpmap.report(runs[1].run_id, "page.html").exists()

@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 import ulpmap
-from planting import SILU, admit, describe, flags, lookup, python, tune
+from made_up_candidates import SILU, admit, describe, flags, lookup, python, tune
 from support import flip_a_byte, rows
 from ulpmap import InputError
 from ulpmap.ml.cache import cache_file, ranking

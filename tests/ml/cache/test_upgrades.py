@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import ulpmap
-from planting import SILU, flags, lookup, python, tune
+from made_up_candidates import SILU, flags, lookup, python, tune
 from support import DATA, rows
 from ulpmap.ml.candidates import signature
 from ulpmap.ml.ops import OPS

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from planting import describe, python
+from made_up_candidates import describe, python
 from ulpmap import InputError
 from ulpmap.ml.candidates import discovery
 from ulpmap.ml.candidates.description import read_candidate

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ulpmap
-from planting import SILU, admit, flags, lookup, python, tune
+from made_up_candidates import SILU, admit, flags, lookup, python, tune
 from support import rows
 from ulpmap import InputError
 

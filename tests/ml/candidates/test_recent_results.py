@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from planting import admit, python, tune
+from made_up_candidates import admit, python, tune
 from ulpmap.backends import Device
 from ulpmap.ml.candidates import device_choice, runners
 from ulpmap.ml.candidates.description import read_candidate

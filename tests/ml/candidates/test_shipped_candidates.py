@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ulpmap
-from planting import describe
+from made_up_candidates import describe
 from ulpmap.floats import FORMATS
 from ulpmap.ml.candidates import discovery
 from ulpmap.ml.candidates.runners.kernels import c_source

@@ -9,7 +9,7 @@ import pyopencl as cl
 import pytest
 
 import ulpmap
-from planting import admit, describe
+from made_up_candidates import admit, describe
 from ulpmap.backends import Device
 from ulpmap.floats import F32
 from ulpmap.ml.cache.cache_file import exportable

@@ -2,7 +2,7 @@
 
 import pytest
 
-from planting import admit, failed_gates, lookup, python, tune
+from made_up_candidates import admit, failed_gates, lookup, python, tune
 from ulpmap.ml.candidates.description import read_candidate
 from ulpmap.ml.candidates.discovery import SHIPPED
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from planting import admit, describe, failed_gates, flags, python, tune
+from made_up_candidates import admit, describe, failed_gates, flags, python, tune
 
 FAULTS = """
 import itertools, time

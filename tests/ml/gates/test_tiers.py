@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ulpmap
-from planting import admit, flags
+from made_up_candidates import admit, flags
 from ulpmap.backends import Device
 from ulpmap.floats import F32, FORMATS
 from ulpmap.ml.candidates.description import read_candidate

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from planting import admit, python, tune
+from made_up_candidates import admit, python, tune
 from support import ROOT
 
 HELPERS = (

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from planting import admit
+from made_up_candidates import admit
 from ulpmap import InputError
 from ulpmap.backends import Device
 from ulpmap.ml.gates import tiers
