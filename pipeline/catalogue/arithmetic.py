@@ -82,7 +82,7 @@ KERNELS = (
            unrounded=lambda mp, a, b, c: a * b + c, aliases=("fma",)),
     Kernel("fmod", 2, EXACT, "remainder of a / b, with the sign of a", np.fmod,
            Code("fmod(a, b)", wgsl="// WGSL allows a - b * trunc(a / b) with each step rounded, "
-                                   "where C's fmod is exact.\na % b")),
+                                   "where C's fmod is exact.\na % b", judge="judge/fmod.cl")),
     _RCP,
     _SQRT,
     _relaxed(_RCP, "rcprelaxed",
