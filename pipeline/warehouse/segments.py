@@ -92,17 +92,26 @@ class Segments:
         parts = []
         for part in self.parts:
             if kept := {key: v for key, v in part.versions.items() if key not in keys}:
-                parts.append(Segment(part.file, kept, tuple(part.versions.keys() - kept.keys())))
+                stale = (*part.stale, *(part.versions.keys() - kept.keys()))
+                parts.append(Segment(part.file, kept, stale))
         return replace(self, parts=tuple(parts))
 
     def rows_of(self, key: str) -> pa.Table:
         """One fact's rows, without the first column, which is the key."""
-        pieces = self._read(self.holding([key]))
-        return pa.concat_tables(p.filter(pc.equal(p[0], key)) for p in pieces).remove_column(0)
+        return pa.concat_tables(self.keyed_rows([key])).remove_column(0)
+
+    def keyed_rows(self, keys: Collection[str]) -> Iterator[pa.Table]:
+        """These facts' rows, in pieces."""
+        return (rows.filter(pc.field(0).isin(keys)) for rows in self._read(self.holding(keys)))
+
+    def compacted(self) -> Self:
+        """Write the files that have stale rows again without them. No reader sees this yet."""
+        parts = (self._merge([p], self._schema_of(p)) if p.stale else p for p in self.parts)
+        return replace(self, parts=tuple(parts))
 
     def with_rows(self, versions: Mapping[str, str], rows: pa.Table) -> Self:
         """Write a new file, which no reader sees until `publish`."""
-        parts = tuple(self._merge([p], rows.schema) if p.stale else p for p in self.parts)
+        parts = self.compacted().parts
         parts += (self._write(versions, rows.schema, [rows]),)
         small = [part for part in parts if len(part.versions) < _LARGE_RUNS]
         if len(small) >= _MOST_SMALL:
@@ -144,6 +153,10 @@ class Segments:
                 writer.write_table(rows.cast(schema), parquet.BLOCK_LANES)
         with storage_errors(f"write {path}"):
             return Segment(describe(self.warehouse.root, path), versions)
+
+    def _schema_of(self, part: Segment) -> pa.Schema:
+        with part.file.checked(self.warehouse.root).open() as file:
+            return file.schema_arrow
 
     def _read(self, parts: list[Segment]) -> Iterator[pa.Table]:
         for part in parts:

@@ -19,3 +19,12 @@ def test_a_merge_keeps_each_facts_rows(warehouse, monkeypatch, count):
     (merged,) = segments.paths
     assert pq.read_metadata(merged).num_rows == 8 * count
     assert all(segments.rows_of(key)["number"].to_pylist() == [*range(count)] for key in "abcdefgh")
+
+
+def test_rows_can_be_removed_without_adding_any(warehouse):
+    rows = pa.table([[*"abc"], range(3)], schema=SCHEMA)
+    segments = Segments(Warehouse(warehouse), "numbers", {})
+    segments = segments.with_rows(dict.fromkeys("abc", ""), rows)
+    segments.without_rows_of(["a"]).without_rows_of(["c"]).compacted().publish()
+    stored = Segments.stored(Warehouse(warehouse), "numbers")
+    assert (stored.versions, pq.read_table(*stored.paths)) == ({"b": ""}, rows[1:2])
