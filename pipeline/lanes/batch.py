@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -111,8 +112,10 @@ class Lanes:
         """Each kernel that has lanes here, in order of first appearance, with its selection."""
         if not len(self):
             return
-        if self.codes.min() == self.codes.max():
-            yield self.kernels[self.codes[0]], slice(None)
+        if (self.codes[:-1] <= self.codes[1:]).all():  # The usual case, in which nothing is copied.
+            starts = np.flatnonzero(self.codes[:-1] != self.codes[1:]) + 1
+            for start, end in pairwise([0, *starts.tolist(), len(self)]):
+                yield self.kernels[self.codes[start]], slice(start, end)
             return
         order = np.argsort(self.codes, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(self.codes[order])) + 1)

@@ -1,8 +1,9 @@
 """Comparing each lane's output with what a profile allows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....floats import F32, Bits, Doubles, Mask, distance
 from ....floats.mode import default_mode
@@ -26,6 +27,13 @@ class Judged:
     #: The range that is allowed with no flushing.
     low_bits: Bits
     high_bits: Bits
+
+    def spread_over(self, sample: Sample, places: NDArray[np.intp]) -> "Judged":
+        """The verdicts of a sample whose lanes are equal to the lanes at these places here."""
+        arrays = {
+            name: array.take(places) for name, array in vars(self).items() if name != "sample"
+        }
+        return Judged(sample, **arrays)
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,19 @@ def judge(profile: Profile, sample: Sample) -> Judged:
     violates, flushed = ~passes & ~unjudged, passes & ~plain & ~unjudged
     error = distance.error(out_bits, ref, exact.residual) if kernel.is_float else np.zeros(len(ref))
     return Judged(sample, error, violates, unjudged, flushed, first.low_bits, first.high_bits)
+
+
+def unjudged_if_right(profile: Profile, sample: Sample) -> Mask:
+    """The lanes that would be unjudged if every output were the reference."""
+    clauses, right = profile.clauses.get(sample.kernel.name, ()), sample.right
+    doubtful = np.ones(len(sample), bool)
+    if clauses and clauses[0].judges_all_finite_lanes:
+        magnitudes = np.vstack([sample.operand_bits, right.bits]) & F32.magnitude_mask
+        doubtful = ~right.defined | (magnitudes >= F32.infinity).any(axis=0)
+    unjudged = np.zeros(len(sample), bool)
+    if doubtful.any():
+        unjudged[doubtful] = judge(profile, replace(sample, out_bits=right.bits)[doubtful]).unjudged
+    return unjudged
 
 
 def _compare(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> _Comparison:

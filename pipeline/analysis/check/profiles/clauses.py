@@ -132,6 +132,14 @@ class Clause:
         )
 
     @property
+    def judges_all_finite_lanes(self) -> bool:
+        """Whether nothing but a NaN, an infinity or a missing reference leaves a lane unjudged."""
+        if self.where or self.inherited or self.rules.overflow == "undefined":
+            return False
+        has_fixed_limits = all(limit.constant is not None for limit in self.limits.values())
+        return has_fixed_limits and self.rules.outcome != "unjudged"
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The keys that decide a verdict. Defaults are omitted, so a new key changes no old id."""
         stated = asdict(replace(self.rules, reason=None))

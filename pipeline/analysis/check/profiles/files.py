@@ -96,7 +96,7 @@ def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
             "the run's language or build options are unknown, so it has no default profile: "
             f"give --profile with one of {', '.join(SHIPPED)}, or a TOML file"
         )
-    variant = Provenance(options=stated.options, form=stated.form, subnormals=stated.subnormals)
+    variant = variant_of(stated)
     try:
         if chosen in SHIPPED:
             return _shipped_profile(chosen, variant)
@@ -104,6 +104,11 @@ def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
     except (InputError, ValueError, OverflowError, RecursionError) as error:
         problem = str(error).removeprefix(f"{chosen}: ")
         raise InputError(f"the profile {chosen} cannot be used: {problem}") from None
+
+
+def variant_of(stated: Provenance) -> Provenance:
+    """The only fields that decide what a profile with a given name allows."""
+    return Provenance(options=stated.options, form=stated.form, subnormals=stated.subnormals)
 
 
 def shipped_rules_ids() -> dict[str, str]:
@@ -150,16 +155,17 @@ def _user_file(path: Path) -> _File:
     top = read_toml(path, dict[str, Any])
     if top.get("format") != _FORMAT:  # A later format may have keys that this version lacks.
         raise ValueError(f"expected format = {_FORMAT}; found {top.get('format')!r}")
-    return convert(top, _File)
+    file = convert(top, _File)
+    for section in (file, *file.when):  # Report a mistake even if its section does not apply.
+        convert(section.rules, Rules, "rules")
+        _clauses([section], keeps_subnormals=False)
+    return file
 
 
 def _profile(file: _File, variant: Provenance) -> Profile:
     files = [file]
     while base := files[0].extends:
         files.insert(0, _shipped_file(base))
-    for section in (file, *file.when):  # Report a mistake even if its section does not apply.
-        convert(section.rules, Rules, "rules")
-        _clauses([section], keeps_subnormals=False)
     applying = [when for each in files for when in each.when if when.applies_to(variant)]
     clauses = _clauses([*files, *applying], must_keep_subnormals(variant))
     reason = next((when.reason for when in reversed(applying) if when.reason is not None), None)

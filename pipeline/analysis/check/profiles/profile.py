@@ -1,7 +1,7 @@
 """A tolerance profile, as it applies to one run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ....lanes import Provenance
 from . import rules_ids
@@ -21,6 +21,7 @@ class Profile:
     variant: Provenance
     #: Why a kernel has no clause, if the profile says.
     reason: str | None = None
+    _rules_ids: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         for kernel in self.clauses:
@@ -29,6 +30,11 @@ class Profile:
 
     def rules_id(self, kernel: str) -> str:
         """An id that changes with anything that can change this kernel's verdict."""
+        if not rules_ids.has_current_versions(self._rules_ids.get(kernel, "")):
+            self._rules_ids[kernel] = self._new_rules_id(kernel)
+        return self._rules_ids[kernel]
+
+    def _new_rules_id(self, kernel: str) -> str:
         bounded = rules_ids.reachable([kernel], self._inherits_from)
         rules = {name: [c.settings for c in self.clauses.get(name, ())] for name in bounded}
         # An `either` expression is correctly rounded, so its kernels' own clauses do not matter.
