@@ -2,19 +2,29 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..floats import Bits
+from ..warehouse import sweep_facts
 from ..warehouse.run import Run
+from ..warehouse.run_batches import RunBatch
 from ..warehouse.tables import Table
+
+#: Raise this whenever a row can change. The stored table is then rebuilt.
+VERSION = 2
 
 SCHEMA = pa.schema(
     [
         ("kernel", pa.string()),
         ("lanes", pa.int64()),
-        ("fingerprint", pa.string()),  # A hash of the operands and outputs, in order.
+        # A hash of the operands and outputs, in order. For a sweep, a hash of its blocks.
+        ("fingerprint", pa.string()),
         ("is_steady", pa.bool_()),  # Whether each input is known to have only one output.
     ]
 )
@@ -26,7 +36,24 @@ _HASH_MULTIPLIERS = np.array(
 )
 
 
-def of(run: Run) -> pa.Table:
+def _of_samples(batch: RunBatch) -> Iterator[pa.Table]:
+    return map(_of_lanes, batch.runs)
+
+
+def _of_sweep(run: Run) -> pa.Table:
+    """A sweep keeps few lanes, but the checksums of its blocks cover every lane that it ran."""
+    rows, blocks = _of_lanes(run), sweep_facts.read(run, "sweep_blocks")
+    digests = []
+    for name in rows["kernel"].to_pylist():
+        its_blocks = blocks.filter(pc.equal(blocks["kernel"], name)).drop_columns("kernel")
+        its_blocks = its_blocks.sort_by([(key, "ascending") for key in its_blocks.column_names])
+        numbers = np.column_stack([column.to_numpy() for column in its_blocks.columns])
+        digests.append(hashlib.sha256(numbers.astype("<i8").tobytes()).hexdigest())
+    place = SCHEMA.get_field_index("fingerprint")
+    return rows.set_column(place, "fingerprint", pa.array(digests, pa.string()))
+
+
+def _of_lanes(run: Run) -> pa.Table:
     hashes = {kernel: hashlib.sha256() for kernel in run.kernels}
     held, unread, steady = defaultdict[object, list[Bits]](list), Counter(run.kernels), set()
     for lanes in run.batches():
@@ -48,10 +75,21 @@ def of(run: Run) -> pa.Table:
 
 def _has_one_output_per_input(rows: Bits) -> bool:
     """A hash collision can only give false, which is safe: `history` then reads the lanes."""
-    keys = rows[:, :3] @ _HASH_MULTIPLIERS
-    order = np.argsort(keys)
+    keys = reduce(np.add, map(np.multiply, rows.T, _HASH_MULTIPLIERS))
+    # `argsort` is slow, so it gets only the keys whose top bits are those of a repeated key.
+    ordered, may_repeat = np.sort(keys), np.zeros(1 << 16, bool)
+    may_repeat[ordered[1:][ordered[1:] == ordered[:-1]] >> 48] = True
+    lanes = np.flatnonzero(may_repeat.take((keys >> 48).view(np.int64)))
+    order = lanes[np.argsort(keys[lanes])]
     keys, outputs = keys[order], rows[order, 3]
     return not ((keys[1:] == keys[:-1]) & (outputs[1:] != outputs[:-1])).any()
 
 
-TABLE = Table.of_device_runs("fingerprints", SCHEMA, of, uses_references=False)
+def _version() -> int:
+    return VERSION
+
+
+TABLE = replace(
+    Table.of_device_runs("fingerprints", SCHEMA, _of_samples, _of_sweep, uses_references=False),
+    versions={"fingerprints": _version},
+)

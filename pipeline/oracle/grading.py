@@ -1,5 +1,7 @@
 """Comparing outputs with their references: each lane's class, ulp and error, and their totals."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,20 +26,43 @@ class Sample:
     operand_bits: Bits
     out_bits: Bits
     right: Reference
+    #: If the lanes come from several runs, the number of each lane's run, in rising order.
+    run_numbers: NDArray[np.intp] | None = None
 
     @classmethod
     def of(cls, kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> "Sample":
         return cls(kernel, operand_bits[: kernel.arity], out_bits, reference(kernel, operand_bits))
 
+    @classmethod
+    def joined(cls, numbered: Sequence[tuple[int, "Sample"]]) -> "Sample":
+        """Samples of one kernel as one. Each comes with the number of its run."""
+        numbers, parts = zip(*numbered, strict=True)
+        arrays = ((part.operand_bits, part.out_bits, *vars(part.right).values()) for part in parts)
+        operand_bits, out_bits, *right = (np.hstack(some) for some in zip(*arrays, strict=True))
+        run_numbers = np.repeat(numbers, [len(part) for part in parts])
+        return cls(parts[0].kernel, operand_bits, out_bits, Reference(*right), run_numbers)
+
     def __getitem__(self, chosen: Mask) -> "Sample":
         if chosen.all():
             return self
         lanes = np.flatnonzero(chosen)
-        operand_bits = self.operand_bits.take(lanes, axis=1)
-        return Sample(self.kernel, operand_bits, self.out_bits.take(lanes), self.right[lanes])
+        operand_bits, out_bits = self.operand_bits.take(lanes, axis=1), self.out_bits.take(lanes)
+        run_numbers = None if self.run_numbers is None else self.run_numbers.take(lanes)
+        return Sample(self.kernel, operand_bits, out_bits, self.right[lanes], run_numbers)
 
     def __len__(self) -> int:
         return len(self.out_bits)
+
+    def distinct(self) -> tuple["Sample", NDArray[np.intp]]:
+        """The lanes without their runs and most repeats, and each lane's place among those."""
+        order = np.argsort(self.operand_bits[0].astype(np.uint64) << 32 | self.out_bits)
+        bits = np.vstack([self.operand_bits, self.out_bits]).take(order, axis=1)
+        is_new = np.ones(len(self), bool)
+        is_new[1:] = (bits[:, 1:] != bits[:, :-1]).any(axis=0)
+        places = np.empty(len(self), np.intp)
+        places[order] = is_new.cumsum() - 1
+        bits = bits.compress(is_new, axis=1)
+        return Sample(self.kernel, bits[:-1], bits[-1], self.right[order[is_new]]), places
 
     def foremost(self, among: Mask, *sizes: NDArray[Any]) -> int:
         """The chosen lane with the largest sizes, compared in turn. The lowest bits break ties."""
@@ -47,6 +72,36 @@ class Sample:
         for bits in (*self.operand_bits, self.out_bits):
             lanes = lanes[bits[lanes] == bits[lanes].min()]
         return int(lanes[0])
+
+    def foremost_of_groups(
+        self, among: Mask, groups: NDArray[np.intp], size: NDArray[Any]
+    ) -> NDArray[np.intp]:
+        """What `foremost` gives for each group that has a chosen lane, in the order of the groups.
+
+        `groups` has a small number from 0 for each lane. No size may be a NaN.
+        """
+        lanes = np.flatnonzero(among)
+        for key in (-size, *self.operand_bits, self.out_bits):
+            if not len(lanes):
+                break
+            its_groups, keys = groups.take(lanes), key.take(lanes)
+            least = np.full(its_groups.max() + 1, keys.max())
+            np.minimum.at(least, its_groups, keys)
+            lanes = lanes[keys == least.take(its_groups)]
+        return lanes[np.unique(groups[lanes], return_index=True)[1]]
+
+    def count_by_run(self, chosen: Mask) -> Counter[int]:
+        """The number of chosen lanes in each run."""
+        if self.run_numbers is None or not chosen.any():
+            return Counter({0: int(np.count_nonzero(chosen))})
+        starts = np.searchsorted(self.run_numbers, np.arange(self.run_numbers[-1] + 2))
+        counts = np.diff(np.searchsorted(np.flatnonzero(chosen), starts))
+        return Counter(dict(enumerate(counts.tolist())))
+
+    @property
+    def runs(self) -> NDArray[np.intp]:
+        """The number of each lane's run. A run that is alone has the number 0."""
+        return np.zeros(len(self), np.intp) if self.run_numbers is None else self.run_numbers
 
     @property
     def is_right(self) -> Mask:

@@ -13,6 +13,7 @@ from ..lanes.identity import ID_DIGITS
 from ..warehouse import engine, kinds, references, table_builder
 from ..warehouse.facts import FactFiles, Facts
 from ..warehouse.run import Run
+from ..warehouse.table_update import wanted_keys
 from ..warehouse.tables import Schema, Table
 from ..warehouse.writer import HASH_DIGITS
 
@@ -106,7 +107,7 @@ class Sources:
         return branches
 
     def _derived(self, source: str, table: Table) -> list[str]:
-        shown = set(table_builder.wanted_keys(self.facts, table.kind, self.run_ids))
+        shown = set(wanted_keys(self.facts, table.kind, self.run_ids))
         shown.difference_update(self.withheld.get(source, ()))
         parts = self.fresh.tables[table.name].holding(shown)
         # A file with stale rows is read apart, since another file has new rows with the same keys.

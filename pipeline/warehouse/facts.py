@@ -62,10 +62,11 @@ class Facts:
             logger.warning("%s more manifest(s) cannot be read", f"{more:,}")
         return facts
 
-    def only(self, key: str, *, absolute: bool) -> Self:
-        """A snapshot of one fact. `absolute` makes its paths valid in another working folder."""
+    def only(self, keys: Collection[str], *, absolute: bool) -> Self:
+        """A snapshot of some facts. `absolute` makes its paths valid in another working folder."""
         warehouse = Warehouse(self.warehouse.root.absolute()) if absolute else self.warehouse
-        return type(self)(warehouse, self.table.filter(pc.equal(self.table["key"], key)), self.lost)
+        chosen = pc.is_in(self.table["key"], pa.array(list(keys), pa.string()))
+        return type(self)(warehouse, self.table.filter(chosen), self.lost)
 
     def publish(self, facts: Sequence[Fact]) -> None:
         log.publish(self.warehouse, facts)
@@ -171,6 +172,16 @@ class Facts:
         parsed = [tuple(map(Signature._make, json.loads(s))) for s in lists.dictionary.to_pylist()]
         found["kernels"] = [parsed[place] for place in lists.indices.to_pylist()]
         return list(map(FactFiles, *(found[name] for name in FactFiles._fields)))
+
+    def runs_by_lane_set(self) -> dict[str, list[str]]:
+        """Run ids, oldest first. Check each: for speed, the bodies are searched and not parsed."""
+        rows = self._of_kind("run", "body")
+        found = pc.extract_regex(rows["body"], '"lane_set": "(?P<id>[0-9a-f]+)"')
+        groups: dict[str, list[str]] = {}
+        lane_sets = pc.struct_field(found, "id").to_pylist()
+        for lane_set, run_id in zip(lane_sets, rows["key"].to_pylist(), strict=True):
+            groups.setdefault(lane_set, []).append(run_id)
+        return groups
 
     def arrivals(self, mentioning: str) -> list[Arrival]:
         """The arrivals of the file with this path, or of the run with this id, oldest first."""

@@ -1,36 +1,29 @@
 """Building the references, and the rows of derived tables, that are missing or stale."""
 
 import functools
-import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from .. import oracle
 from ..exceptions import SystemFailure
-from ..lanes import Signature
-from ..lanes.identity import content_id
 from ..parallel import LOCAL, Size, Task, Workers
 from ..parallel.progress import with_progress
-from . import engine, integrity, kinds, references
+from . import integrity, kinds, references, run_batches
 from .facts import Facts
 from .files import Damage, WriteFailure
-from .run import Run
+from .run import Run, checked
 from .segments import Segments
-from .tables import Table
+from .table_update import CHANGED_KERNELS, NEW_ORACLE, FactName, TableUpdate
+from .tables import Batch, Table
+from .twins import Plan, Twins
 
-# Rows are stored after this many facts or seconds, so a crash loses no more work than that.
-_STORE_AFTER_FACTS = 64
-_STORE_AFTER_S = 30
-# The most lanes in a run whose task counts as small, and as large.
-_TASK_SIZES = (1 << 17, 1 << 21)
-_NEW_ORACLE = "a new oracle version"
-_CHANGED_KERNELS = "changed kernels"
+# The most lanes in a task that counts as small, and as large.
+_TASK_SIZES = (1 << 17, run_batches.MOST_LANES)
 
-#: A fact's kind and key.
-FactName = tuple[str, str]
+#: For each batch: its keys, and either each table's rows or the damage that stopped it.
+_Computed = list[tuple[Sequence[str], list[pa.Table] | Damage]]
 
 
 @dataclass(frozen=True)
@@ -67,11 +60,6 @@ class Refreshed:
             )
 
 
-def wanted_keys(facts: Facts, kind: kinds.Kind, run_ids: Collection[str]) -> Collection[str]:
-    """The facts that a table must cover: the given runs, or every fact of any other kind."""
-    return run_ids if kind.name == kinds.RUN.name else facts.keys(kind.name)
-
-
 def refresh(
     facts: Facts,
     run_ids: Collection[str],
@@ -84,13 +72,14 @@ def refresh(
     """Build the rows that are missing or stale, or with `full` all rows.
 
     A damaged fact does not stop the others. Workers compute the rows, and this process stores them.
+    A run with the same lanes as another gets a copy of that run's rows.
     Without `must_store`, rows that cannot be written to the warehouse are kept in memory.
     """
     needs_runs = any(table.kind is kinds.RUN for table in tables)
     runs = facts.files(kinds.RUN.name, run_ids) if needs_runs else []
     kernels = {run.key: run.kernels for run in runs}
-    updates = [_TableUpdate(facts, table, kernels, full, must_store) for table in tables]
-    stale: dict[FactName, list[_TableUpdate]] = {}
+    updates = [TableUpdate(facts, table, kernels, full, must_store) for table in tables]
+    stale: dict[FactName, list[TableUpdate]] = {}
     for update in updates:
         for key in update.missing:
             stale.setdefault((update.table.kind.name, key), []).append(update)
@@ -98,27 +87,24 @@ def refresh(
     lacking = judged if full else _without_references(facts, judged)
     referenced, damaged = _build_references(facts, lacking, must_store, workers)
     failures = {(kinds.RUN.name, key): str(damage) for key, damage in damaged.items()}
-    readable = [(name, some) for name, some in stale.items() if name not in failures]
-    tasks = (_rows_task(facts, name, [u.table for u in some], workers) for name, some in readable)
-    with closing(workers.results(tasks)) as results:
-        for (kind, key), some in with_progress(readable, "refreshing"):
-            rows = next(results)
-            if isinstance(rows, Damage):
-                failures[kind, key] = str(rows)
-                continue
-            for update, its_rows in zip(some, rows, strict=True):
-                update.add(key, its_rows)
+    twins = Twins(facts)
+    while True:  # A second round has work only if a damaged run's twin must take its place.
+        plans = {update: update.plan(twins, failures) for update in updates}
+        if not any(plan.computed or plan.copied for plan in plans.values()):
+            break
+        failures |= _compute(facts, twins, plans, workers)
+        failures |= _copy(twins, plans, failures)
     for update in updates:
         update.store()
         if full:  # Readers have used the old table until now.
             update.segments.publish()
-    built = [Built(u.table.name, u.added, u.reason) for u in updates if u.added]
+    built = [Built(u.table.name, added, u.reason) for u in updates if (added := u.added())]
     if referenced:
-        causes = [c for u in updates for c in (_NEW_ORACLE, _CHANGED_KERNELS) if c in u.reason]
+        causes = [c for u in updates for c in (NEW_ORACLE, CHANGED_KERNELS) if c in u.reason]
         reason = "asked for" if full else next(iter(causes), "new inputs")
         built.insert(0, Built("references", referenced, reason))
     stored = {u.table.name: u.segments for u in updates}
-    unstored = {u.table.name: pa.concat_tables(u.pending.values()) for u in updates if u.pending}
+    unstored = {u.table.name: pa.concat_tables(u.pending) for u in updates if u.pending}
     return Refreshed(stored, built, list(stale), failures, unstored)
 
 
@@ -161,7 +147,7 @@ def _build_references(
     if not by_input_set:
         return [], {}
     tasks = [
-        Task(functools.partial(_build_from_first_readable, runs, must_store), _size(runs[0]))
+        Task(functools.partial(_build_from_first_readable, runs, must_store), _size(runs[:1]))
         for runs in by_input_set.values()
     ]
     tried: dict[str, Damage | None] = {}
@@ -188,117 +174,76 @@ def _build_from_first_readable(runs: Sequence[Run], must_store: bool) -> dict[st
     return tried
 
 
-def _rows_task(
-    facts: Facts, name: FactName, tables: Sequence[Table], workers: Workers
-) -> Task[list[pa.Table] | Damage]:
-    """The task carries only the one fact that it needs, so it stays small in a large warehouse."""
-    kind, key = name
-    alone = facts.only(key, absolute=workers.is_remote)
-    run = alone.run(key) if kind == kinds.RUN.name else None
-    return Task(functools.partial(_rows, alone, key, tables), _size(run) if run else Size.LARGE)
+def _compute(
+    facts: Facts, twins: Twins, plans: Mapping[TableUpdate, Plan], workers: Workers
+) -> dict[FactName, str]:
+    """Compute rows, in batches of facts that the same tables need. Returns the damaged facts."""
+    needs: dict[FactName, list[TableUpdate]] = {}
+    for update, plan in plans.items():
+        for key in plan.computed:
+            needs.setdefault((update.table.kind.name, key), []).append(update)
+    alike: dict[tuple[TableUpdate, ...], list[str]] = {}
+    for (_, key), needing in needs.items():
+        alike.setdefault(tuple(needing), []).append(key)
+    jobs = [
+        (some, *batch)
+        for some, keys in alike.items()
+        for batch in _batches(some[0].table.kind, keys, twins)
+    ]
+    # A task carries only the facts that it needs, so it stays small in a large warehouse.
+    only = functools.partial(facts.only, absolute=workers.is_remote)
+    tasks = (
+        Task(functools.partial(_rows, only(keys), keys, [u.table for u in some]), size)
+        for some, keys, size in jobs
+    )
+    failures = {}
+    with closing(workers.results(tasks)) as results:
+        for some, *_ in with_progress(jobs, "refreshing"):
+            for keys, rows in next(results):
+                if isinstance(rows, Damage):
+                    failures[some[0].table.kind.name, keys[0]] = str(rows)
+                    continue
+                for update, its_rows in zip(some, rows, strict=True):
+                    update.add(keys, its_rows)
+    return failures
 
 
-def _rows(facts: Facts, key: str, tables: Sequence[Table]) -> list[pa.Table] | Damage:
+def _batches(kind: kinds.Kind, keys: list[str], twins: Twins) -> Iterator[tuple[list[str], Size]]:
+    if kind is not kinds.RUN:
+        yield from (([key], Size.LARGE) for key in keys)
+        return
+    for runs in run_batches.split(filter(None, map(twins.run, keys))):
+        yield [run.run_id for run in runs], _size(runs)
+
+
+def _rows(facts: Facts, keys: Sequence[str], tables: Sequence[Table]) -> _Computed:
+    """A batch that meets damage is halved, until each damaged fact is alone."""
     try:
-        return [table.keyed_rows(facts, key) for table in tables]
+        batch = Batch(facts, keys)
+        return [(keys, [table.keyed(keys, table.rows(batch)) for table in tables])]
     except Damage as damage:
-        return damage
+        if len(keys) == 1:
+            return [(keys, damage)]
+    middle = len(keys) // 2
+    return _rows(facts, keys[:middle], tables) + _rows(facts, keys[middle:], tables)
 
 
-def _size(run: Run) -> Size:
-    return Size.of(run.lanes, *_TASK_SIZES)
-
-
-class _TableUpdate:
-    """One table during a refresh: which stored rows are kept, and which are added.
-
-    Stored rows depend on the table's recipe, which all facts share, and on their own run's
-    version, which covers only the kernels in that run.
-    """
-
-    def __init__(
-        self,
-        facts: Facts,
-        table: Table,
-        kernels: dict[str, tuple[Signature, ...]],
-        full: bool,
-        must_store: bool,
-    ) -> None:
-        self.table = table
-        self._kernel_causes = [
-            *([_CHANGED_KERNELS] if table.uses_references else []),
-            *(f"changed {what}" for what in table.kernel_versions),
-        ]
-        self._kernel_versions = [versions() for versions in table.kernel_versions.values()]
-        version_of = functools.cache(self._version)
-        keys = wanted_keys(facts, table.kind, kernels)
-        self._versions = {key: version_of(kernels.get(key, ())) for key in keys}
-        empty = Segments(facts.warehouse, table.name, self._recipe())
-        self.segments, self.reason = (empty, "asked for") if full else self._reusable(empty)
-        kept = self.segments.versions
-        self.missing = [key for key in keys if key not in kept]
-        self.added: list[str] = []
-        #: The rows that are not stored yet, by their fact's key.
-        self.pending: dict[str, pa.Table] = {}
-        self._full, self._must_store, self._is_writable = full, must_store, True
-        self._stored_at = time.monotonic()
-
-    def add(self, key: str, rows: pa.Table) -> None:
-        self.added.append(key)
-        self.pending[key] = rows
-        is_overdue = time.monotonic() - self._stored_at > _STORE_AFTER_S
-        if is_overdue or len(self.pending) >= _STORE_AFTER_FACTS:
-            self.store()
-
-    def store(self) -> None:
-        if self.pending and self._is_writable:
-            try:
-                versions = {key: self._versions[key] for key in self.pending}
-                rows = pa.concat_tables(self.pending.values())
-                self.segments, self.pending = self.segments.with_rows(versions, rows), {}
-                if not self._full:
-                    self.segments.publish()
-            except WriteFailure:
-                if self._must_store:
-                    raise
-                self._is_writable = False
-        self._stored_at = time.monotonic()
-
-    def _recipe(self) -> dict[str, object]:
-        recipe = {what: version() for what, version in self.table.versions.items()}
-        if self.table.statements:
-            recipe["SQL"] = content_id(engine.code_of(self.table.statements))
-        return recipe | {"oracle": oracle.VERSION} if self.table.uses_references else recipe
-
-    def _version(self, kernels: tuple[Signature, ...]) -> str:
-        """An id for each of `_kernel_causes`, with spaces between."""
-        ids = [references.kernels_id(kernels)] if self.table.uses_references else []
-        for versions in self._kernel_versions:
-            ids.append(content_id([versions.get(kernel.name) for kernel in kernels]))
-        return " ".join(ids)
-
-    def _reusable(self, empty: Segments) -> tuple[Segments, str]:
-        """The stored rows that are still valid, and the reason why any others must be built."""
+def _copy(
+    twins: Twins, plans: Mapping[TableUpdate, Plan], failed: Collection[FactName]
+) -> dict[FactName, str]:
+    """Give runs their twins' rows. Returns the runs whose own lanes are damaged, which get none."""
+    copied = (key for plan in plans.values() for key in plan.copied)
+    failures = {}
+    for run in filter(None, map(twins.run, dict.fromkeys(copied))):
         try:
-            stored = Segments.stored(empty.warehouse, empty.table) or empty
-        except Damage:
-            return empty, "a damaged manifest"
-        if stored.recipe != empty.recipe:
-            changed = [what for what, now in empty.recipe.items() if stored.recipe.get(what) != now]
-            if "oracle" in changed:  # Other versions may include the oracle's, and add no news.
-                return empty, _NEW_ORACLE
-            return empty, " and ".join(f"changed {what}" for what in changed or ["code"])
-        present = stored.present()
-        whole = present.without_damaged(present.holding(self._versions))
-        old = {key: v for key, v in whole.versions.items() if self._versions.get(key, v) != v}
-        if old:
-            changes = {(version, self._versions[key]) for key, version in old.items()}
-            causes = [
-                cause
-                for place, cause in enumerate(self._kernel_causes)
-                if any(now.split()[place] not in before for before, now in changes)
-            ]
-            return whole.without_rows_of(old), " and ".join(causes or [_CHANGED_KERNELS])
-        if whole != present:
-            return whole, "damaged files"
-        return whole, f"new {self.table.kind.name}s" if whole == stored else "missing files"
+            checked(run)
+        except Damage as damage:
+            failures[kinds.RUN.name, run.run_id] = str(damage)
+    lost = {key for kind, key in (*failed, *failures) if kind == kinds.RUN.name}
+    for update, plan in plans.items():
+        update.copy({key: twin for key, twin in plan.copied.items() if key not in lost})
+    return failures
+
+
+def _size(runs: Sequence[Run]) -> Size:
+    return Size.of(sum(run.lanes for run in runs), *_TASK_SIZES)

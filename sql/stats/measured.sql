@@ -1,8 +1,9 @@
 -- One row is one lane of `judged` that has a reference and lies in the range, with its distance,
 -- its error, and the cell that it counts towards.
 --
--- A cell is block << 32 | kernel number << 16 | binade or class. Its low word is the part: one row
--- of the result. DuckDB groups by one number in two thirds of the time that three columns take.
+-- A cell is block << 32 | kernel number << 16 | run number << 9 | sign and binade, or class. Its
+-- low word is the part: one row of the result. A run that is measured alone has the number 0.
+-- DuckDB groups by one number in two thirds of the time that three columns take.
 CREATE MACRO measured(split, low, high) AS TABLE
 SELECT
     CASE split

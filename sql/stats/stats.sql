@@ -1,5 +1,5 @@
 -- One row is the statistics of one kernel's part, worst kernel first.
--- Key: kernel, sign, binade, class. `judged` need hold only the contending blocks.
+-- Key: run, kernel, sign, binade, class. `judged` need hold only the contending blocks.
 -- Each kernel also has a row of totals, where `is_whole` is true.
 WITH witnesses AS (
     -- The smallest struct is the lane to show: ties go to the smallest operand bits.
@@ -23,7 +23,9 @@ WITH witnesses AS (
 ),
 
 named AS (
-    SELECT part >> 16 AS number, part, lanes, comparable, diverged, total_ulp, worst, largest, odd
+    SELECT
+        (part >> 9) & 127 AS run, part >> 16 AS number, part,
+        lanes, comparable, diverged, total_ulp, worst, largest, odd
     FROM witnesses
     JOIN peaks USING (part)
 ),
@@ -32,18 +34,18 @@ totals AS (
     FROM named
     UNION ALL
     SELECT
-        number, NULL, sum(lanes)::BIGINT, sum(comparable)::BIGINT, sum(diverged)::BIGINT,
+        run, number, NULL, sum(lanes)::BIGINT, sum(comparable)::BIGINT, sum(diverged)::BIGINT,
         sum(total_ulp), min(worst), min(largest), min(odd)
     FROM named
-    GROUP BY number
+    GROUP BY run, number
 ),
 
 parts AS (
     SELECT
-        kernel, part IS NULL AS is_whole,
+        run, kernel, part IS NULL AS is_whole,
         if((part << f32_fraction_width()) & f32_sign() = 0, '+', '-') AS sign,
         binade(part << f32_fraction_width()) AS binade,
-        classes()[part & 65535] AS class,
+        classes()[part & 511] AS class,
         lanes,
         comparable - diverged AS exact,
         diverged,
@@ -63,8 +65,9 @@ parts AS (
 SELECT *
 FROM parts
 ORDER BY
+    run,
     -- A kernel with no comparable lane at all has no distance, and is the worst there is.
-    max(max_ulp) OVER (PARTITION BY kernel) DESC NULLS FIRST,
-    sum(incomparable) OVER (PARTITION BY kernel) DESC,
+    max(max_ulp) OVER (PARTITION BY run, kernel) DESC NULLS FIRST,
+    sum(incomparable) OVER (PARTITION BY run, kernel) DESC,
     kernel,
     sign, binade, max_ulp DESC NULLS FIRST, class;

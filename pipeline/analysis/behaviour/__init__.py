@@ -1,6 +1,6 @@
 """What an emulator must copy, inferred from a device's lanes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
@@ -13,7 +13,7 @@ from .evidence import NOT_DETERMINED, SCHEMA, TraitDetector
 from .generated_nans import GeneratedNans
 from .large_angles import Collapse
 
-__all__ = ["NOT_DETERMINED", "SCHEMA", "TRAITS", "VERSION", "infer"]
+__all__ = ["NOT_DETERMINED", "SCHEMA", "TRAITS", "VERSION", "infer", "infer_by_run"]
 
 #: Raise this whenever a finding can change. The stored table is then rebuilt.
 VERSION = 1
@@ -29,15 +29,23 @@ TRAITS = (
 
 def infer(samples: Iterable[Sample], kernels: Iterable[str] = CATALOGUE) -> pa.Table:
     """Every trait of the named kernels, determined or not, whether or not they have lanes."""
+    return next(infer_by_run(samples, 1, kernels))
+
+
+def infer_by_run(
+    samples: Iterable[Sample], runs: int, kernels: Iterable[str] = CATALOGUE
+) -> Iterator[pa.Table]:
+    """What `infer` gives for each of several runs, whose lanes are mixed in the samples."""
     detectors = {name: _detectors(CATALOGUE[name]) for name in kernels if name in CATALOGUE}
     for sample in samples:
         with default_mode():
             defined = sample[sample.right.defined]
             for detector in detectors.get(sample.kernel.name, ()):
                 detector.add(defined)
-    findings = [f for some in detectors.values() for detector in some for f in detector.findings()]
-    findings.sort(key=lambda finding: TRAITS.index(finding.trait))
-    return pa.Table.from_pylist([vars(finding) for finding in findings], SCHEMA)
+    for run in range(runs):
+        findings = [f for some in detectors.values() for each in some for f in each.findings(run)]
+        findings.sort(key=lambda finding: TRAITS.index(finding.trait))
+        yield pa.Table.from_pylist([vars(finding) for finding in findings], SCHEMA)
 
 
 def _detectors(kernel: Kernel) -> list[TraitDetector]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...catalogue import Kernel
 from ...floats import Mask
 from ...oracle import Sample
-from .evidence import NOT_DETERMINED, Finding, LaneGroups, Witness
+from .evidence import NOT_DETERMINED, Finding, GroupsByRun, LaneGroups, Witness
 
 #: The finding when the lanes rule out every answer.
 OTHER = "other"
@@ -43,7 +43,7 @@ class Elimination:
     def __init__(self, kernel: Kernel, question: Question) -> None:
         self._kernel, self._question = kernel, question
         # A lane's key has one bit set for each answer that explains the lane.
-        self._groups = LaneGroups()
+        self._groups = GroupsByRun()
 
     def add(self, sample: Sample) -> None:
         question = self._question
@@ -52,19 +52,28 @@ class Elimination:
             return
         fits = np.array(question.explains(sample))
         informative = np.array(~fits.all(axis=0) | question.is_nested)
-        sample, keys = sample[informative], (1 << np.arange(len(fits))) @ fits[:, informative]
-        self._groups.add(sample, keys, question.weight(sample) if question.weight else None)
+        keys = (fits << np.arange(len(fits), dtype=np.int16)[:, None]).sum(axis=0, dtype=np.int16)
+        weights = question.weight(sample) if question.weight else None
+        self._groups.add(sample, informative, keys, weights)
 
-    def findings(self) -> list[Finding]:
-        return [self._finding(position) for position in range(len(self._question.traits))]
+    def findings(self, run: int) -> list[Finding]:
+        conclusion = _Conclusion(self._kernel, self._question, self._groups[run])
+        return [conclusion.finding(position) for position in range(len(self._question.traits))]
 
-    def _finding(self, position: int) -> Finding:
+
+class _Conclusion:
+    """What one run's groups of lanes say about a question."""
+
+    def __init__(self, kernel: Kernel, question: Question, groups: LaneGroups) -> None:
+        self._kernel, self._question, self._groups = kernel, question, groups
+
+    def finding(self, position: int) -> Finding:
         question, lanes = self._question, self._groups.lanes.total()
         about = question.traits[position], self._kernel.name
-        every = range(len(question.answers))
-        left = [answer for answer in every if not self._against(answer)]
         if not lanes:
             return Finding(*about)
+        every = range(len(question.answers))
+        left = [answer for answer in every if not self._against(answer)]
         if question.is_nested:
             keys = self._against(left[0] - 1) if left[0] else [*self._groups.lanes]
             level = question.answers[left[0]][position]

@@ -1,6 +1,6 @@
 """Findings about a kernel's traits, and the lanes that are their evidence."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -8,9 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...floats import Mask
 from ...oracle import Sample
 
 NOT_DETERMINED = "not determined"
+
+# Keys below this can number their groups as they are.
+_SMALL_KEYS = 256
 
 _WITNESS = [("inputs", pa.list_(pa.uint32())), ("output", pa.uint32()), ("reference", pa.uint32())]
 SCHEMA = pa.schema(
@@ -41,11 +45,11 @@ class Finding:
 
 
 class TraitDetector(Protocol):
-    """Works out some traits of one kernel, from its lanes given a batch at a time."""
+    """Works out some traits of one kernel, for each run, from lanes given a batch at a time."""
 
     def add(self, sample: Sample) -> None: ...
 
-    def findings(self) -> list[Finding]: ...
+    def findings(self, run: int) -> list[Finding]: ...
 
 
 class LaneGroups:
@@ -55,17 +59,37 @@ class LaneGroups:
         self.lanes: Counter[int] = Counter()
         self._witnesses: dict[int, tuple[float, Witness]] = {}
 
-    def add(self, sample: Sample, keys: NDArray[Any], weights: NDArray[Any] | None = None) -> None:
-        """The witness is the lane with the largest weight, and then the smallest operand bits."""
-        weights = np.zeros(len(sample)) if weights is None else weights
-        for key in np.unique(keys).tolist():
-            members = keys == key
-            lane = sample.foremost(members, weights)
-            shown = (sample.operand_bits.T, sample.out_bits, sample.right.bits)
-            candidate = -float(weights[lane]), Witness(*(bits[lane].tolist() for bits in shown))
-            self._witnesses[key] = min(self._witnesses.get(key, candidate), candidate)
-            self.lanes[key] += int(np.count_nonzero(members))
+    def add(self, key: int, lanes: int, weight: float, witness: Witness) -> None:
+        self.lanes[key] += lanes
+        self._witnesses[key] = min(self._witnesses.get(key, (-weight, witness)), (-weight, witness))
 
     def witness(self, *keys: int) -> Witness:
         """The best witness among these groups."""
         return min(self._witnesses[key] for key in keys)[1]
+
+
+class GroupsByRun(defaultdict[int, LaneGroups]):
+    """The groups of each run, by the run's number."""
+
+    def __init__(self) -> None:
+        super().__init__(LaneGroups)
+
+    def add(
+        self, sample: Sample, among: Mask, keys: NDArray[Any], weights: NDArray[Any] | None = None
+    ) -> None:
+        """Add the chosen lanes, whose keys must not be negative.
+
+        A group's witness is the lane with the largest weight, and then the smallest operand bits.
+        """
+        if not among.any():
+            return
+        weights = np.zeros(len(sample)) if weights is None else weights
+        places = keys if keys.max() < _SMALL_KEYS else np.unique(keys, return_inverse=True)[1]
+        groups = sample.runs * (int(places.max()) + 1) + places
+        lanes = sample.foremost_of_groups(among, groups, weights)
+        counts = np.bincount(groups[among])[groups[lanes]]
+        shown = (sample.operand_bits.T, sample.out_bits, sample.right.bits)
+        witnesses = map(Witness, *(bits[lanes].tolist() for bits in shown))
+        columns = (sample.runs[lanes], keys[lanes], counts, weights[lanes])
+        for run, *group in zip(*(column.tolist() for column in columns), witnesses, strict=True):
+            self[run].add(*group)

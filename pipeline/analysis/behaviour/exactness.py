@@ -18,6 +18,8 @@ from .elimination import Question
 # if the output is further than this from it.
 _FAR_ULP = 1 << 12
 
+_ONE_BITS = F32.max_exponent << F32.fraction_width
+
 
 def questions(kernel: Kernel) -> Iterator[Question]:
     last = "approximate" if kernel.is_float else "different"
@@ -40,6 +42,13 @@ def questions(kernel: Kernel) -> Iterator[Question]:
 
 
 def _accuracy_levels(sample: Sample) -> list[Mask]:
+    differs = ~sample.is_right
+    levels = np.ones((4, len(sample)), bool)
+    levels[:-1, differs] = _exact_levels(sample[differs])
+    return list(levels)
+
+
+def _exact_levels(sample: Sample) -> list[Mask]:
     kernel, out, ref = sample.kernel, sample.out_bits, sample.right.bits
     exact = (out == ref) | (F32.is_nan(out) & F32.is_nan(ref) & kernel.is_float)
     special = choices.is_left_to_the_device(sample)
@@ -55,16 +64,18 @@ def _accuracy_levels(sample: Sample) -> list[Mask]:
         special |= both_zero & kernel.whole_float
     if kernel.operands == "float":
         special |= (~np.isfinite(sample.operands) | (sample.operands == 0)).any(axis=0)
-    return [exact, exact | flushed, exact | flushed | special, np.ones(len(out), bool)]
+    return [exact, exact | flushed, exact | flushed | special]
 
 
 def _witness_weight(sample: Sample) -> NDArray[np.float64]:
     """Prefer the most wrong lane. Among right lanes, prefer the one that is hardest to round."""
     if not sample.kernel.is_float:
         return np.array(sample.out_bits != sample.right.bits, np.float64)
-    is_ordinary = np.isfinite(sample.out) & (np.abs(sample.out) >= 1)
-    hardness = (np.abs(sample.right.residual) + is_ordinary / 2) / RESIDUAL_UNITS
-    weight: NDArray[np.float64] = _apart(sample, sample.right.bits) + hardness
+    size, differs = sample.out_bits & F32.magnitude_mask, ~sample.is_right
+    is_ordinary = (size >= _ONE_BITS) & (size < F32.infinity)
+    weight: NDArray[np.float64] = (np.abs(sample.right.residual) + is_ordinary / 2) / RESIDUAL_UNITS
+    others = sample[differs]
+    weight[differs] += _apart(others, others.right.bits)
     return weight
 
 

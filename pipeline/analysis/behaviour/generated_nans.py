@@ -1,32 +1,39 @@
 """The NaNs that a kernel returns when none of its operands is a NaN."""
 
+from collections import Counter
+
 import numpy as np
 
 from ...catalogue import Kernel
 from ...floats import F32
 from ...oracle import Sample
-from .evidence import Finding, LaneGroups
+from .evidence import Finding, GroupsByRun
 
 _MOST_NAMED = 4
 
 
 class GeneratedNans:
     def __init__(self, kernel: Kernel) -> None:
-        self._kernel, self._groups = kernel, LaneGroups()
-        self._lanes = 0
+        self._kernel, self._groups = kernel, GroupsByRun()
+        self._lanes = Counter[int]()
 
     def add(self, sample: Sample) -> None:
-        sample = sample[F32.is_nan(sample.out_bits) & ~F32.is_nan(sample.operand_bits).any(axis=0)]
-        self._lanes += len(sample)
-        # Some devices leave operand bits in the NaN, so keep only a few distinct patterns.
-        sample = sample[np.isin(sample.out_bits, np.unique(sample.out_bits)[: _MOST_NAMED + 1])]
-        self._groups.add(sample, sample.out_bits)
+        is_made = F32.is_nan(sample.out_bits) & ~F32.is_nan(sample.operand_bits).any(axis=0)
+        self._lanes += sample.count_by_run(is_made)
+        sample = sample[is_made]
+        # Some devices leave operand bits in the NaN, so keep only a few patterns of each run.
+        run_starts = sample.runs.astype(np.int64) << 32
+        distinct, places = np.unique(run_starts | sample.out_bits, return_inverse=True)
+        rank_in_run = places - np.searchsorted(distinct, run_starts)
+        sample = sample[rank_in_run <= _MOST_NAMED]
+        self._groups.add(sample, np.ones(len(sample), bool), sample.out_bits)
 
-    def findings(self) -> list[Finding]:
-        patterns = sorted(self._groups.lanes)
+    def findings(self, run: int) -> list[Finding]:
+        groups = self._groups[run]
+        patterns = sorted(groups.lanes)
         if not patterns:
             return [Finding("nan_made", self._kernel.name)]
         named = " or ".join(f"{bits:#010x}" for bits in patterns)
         finding = named if len(patterns) <= _MOST_NAMED else "varies"
-        witnesses = [self._groups.witness(bits) for bits in patterns[:_MOST_NAMED]]
-        return [Finding("nan_made", self._kernel.name, finding, self._lanes, witnesses)]
+        witnesses = [groups.witness(bits) for bits in patterns[:_MOST_NAMED]]
+        return [Finding("nan_made", self._kernel.name, finding, self._lanes[run], witnesses)]

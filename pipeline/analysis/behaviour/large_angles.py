@@ -5,7 +5,7 @@ import numpy as np
 from ...catalogue import Kernel
 from ...floats import F32
 from ...oracle import Sample
-from .evidence import NOT_DETERMINED, Finding, LaneGroups
+from .evidence import NOT_DETERMINED, Finding, GroupsByRun
 
 #: An output has collapsed if it is off by more than this. For `tan`, the angle is compared.
 _COLLAPSE_ERROR = 1 / 16
@@ -22,7 +22,7 @@ class Collapse:
 
     def __init__(self, kernel: Kernel) -> None:
         # By binade. The witnesses are the smallest wrong operand and the largest accurate one.
-        self._kernel, self._wrong, self._accurate = kernel, LaneGroups(), LaneGroups()
+        self._kernel, self._wrong, self._accurate = kernel, GroupsByRun(), GroupsByRun()
 
     def add(self, sample: Sample) -> None:
         sample = sample[np.isfinite(sample.operands[0]) & (np.abs(sample.operands[0]) >= 1)]
@@ -32,11 +32,11 @@ class Collapse:
         is_accurate = np.abs(apart) <= _COLLAPSE_ERROR
         size = (sample.operand_bits[0] & F32.magnitude_mask).astype(np.int64)
         binade = (size >> F32.fraction_width) - F32.max_exponent
-        self._wrong.add(sample[~is_accurate], binade[~is_accurate], -size[~is_accurate])
-        self._accurate.add(sample[is_accurate], binade[is_accurate], size[is_accurate])
+        self._wrong.add(sample, ~is_accurate, binade, -size)
+        self._accurate.add(sample, is_accurate, binade, size)
 
-    def findings(self) -> list[Finding]:
-        wrong, accurate = self._wrong, self._accurate
+    def findings(self, run: int) -> list[Finding]:
+        wrong, accurate = self._wrong[run], self._accurate[run]
         about, lanes = ("collapse", self._kernel.name), wrong.lanes.total() + accurate.lanes.total()
         for binade in sorted(wrong.lanes):
             # One wrong lane among right ones is a fault of another kind.

@@ -1,98 +1,80 @@
 """A stored run's verdicts under a profile. No device is needed."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Hashable, Iterator
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ...catalogue import CATALOGUE
-from ...floats import Mask
 from ...lanes import Lanes
 from ...oracle import Sample
-from ...warehouse import Run, references, sweep_facts
+from ...warehouse import Run, sweep_facts
+from ...warehouse.run_batches import RunBatch
 from ..completeness import OLDER_RULES, UNKNOWN_KERNEL
 from . import SCHEMA, SHIPPED, Profile, Tally, Verdict, binades, judge, load_profile, rules_ids
 from .outputs.unjudged_notes import unjudged_note
+from .profiles.files import variant_of
 from .profiles.selection import fitting_names
-
-# Most lanes have the reference's bits, so the only question is whether they are judged at all.
-# The answer is the same for every run with the same inputs, so it is cached, at one bit a lane.
-_unjudged_masks: dict[tuple[str, int, str], NDArray[np.uint8]] = {}
-_MOST_MASKS = 2048  # Each covers at most one block, which makes 32 MiB in all.
+from .sample_verdicts import sample_tallies
 
 
 def verdicts(run: Run, profile: Profile, kernels: Collection[str] | None = None) -> list[Verdict]:
     """A row for each of the run's kernels, or for those named, in the run's order."""
     names = [name for name in run.arities if kernels is None or name in kernels]
-    return _verdicts(run, [profile], names)[0]
+    if run.sweep:
+        return _with_notes(run, profile, _of_sweep(run, profile, names))
+    (tallies,) = sample_tallies(RunBatch([run]), [[profile]], names)
+    return _with_notes(run, profile, [tally.row("sample") for tally in tallies.values()])
 
 
-def usual_verdicts(run: Run) -> pa.Table:
-    """The run's rows of the `verdicts` table."""
+def usual_settings(run: Run) -> Hashable:
+    """All that `usual_for_samples` takes from a run, apart from its lanes."""
+    return tuple(fitting_names(run.provenance)), variant_of(run.provenance)
+
+
+def usual_for_samples(batch: RunBatch) -> Iterator[pa.Table]:
+    """Each run's rows of the `verdicts` table."""
+    profiles = [
+        [load_profile(name, run.provenance) for name in fitting_names(run.provenance)]
+        for run in batch.runs
+    ]
+    found = sample_tallies(batch, profiles)
+    for run, its_profiles, tallies in zip(batch.runs, profiles, found, strict=True):
+        rows = []
+        for profile in its_profiles:
+            its_rows = [tallies[profile.rules_id(name)].row("sample") for name in run.arities]
+            rows += _as_stored(run, profile, its_rows)
+        yield pa.Table.from_pylist(rows, sweep_facts.VERDICTS)
+
+
+def usual_for_sweep(run: Run) -> pa.Table:
+    """A sweep's rows of the `verdicts` table."""
     stored = _stored(run)
     swept_with = [row["profile"] for row in stored if row["profile"] in SHIPPED]
     names = dict.fromkeys([*fitting_names(run.provenance), *swept_with])
-    profiles = [load_profile(name, run.provenance) for name in names]
     # A user's own profile cannot be applied again here, because only its verdicts are stored.
     rows = [
         row if _has_current_versions(run, row) else _marked_as_older(row)
         for row in stored
         if row["profile"] not in names
     ]
-    for profile, its_rows in zip(profiles, _verdicts(run, profiles, [*run.arities]), strict=True):
-        rows += [row | profile.columns_for(row["kernel"]) for row in its_rows]
+    for profile in (load_profile(name, run.provenance) for name in names):
+        rows += _as_stored(run, profile, _of_sweep(run, profile, [*run.arities]))
     return pa.Table.from_pylist(rows, sweep_facts.VERDICTS)
 
 
-def _verdicts(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[list[Verdict]]:
-    if run.sweep:
-        found = [_of_sweep(run, profile, names) for profile in profiles]
-    else:
-        found = _of_sample(run, profiles, names)
+def _as_stored(run: Run, profile: Profile, rows: list[Verdict]) -> list[Verdict]:
+    return [row | profile.columns_for(row["kernel"]) for row in _with_notes(run, profile, rows)]
+
+
+def _with_notes(run: Run, profile: Profile, rows: list[Verdict]) -> list[Verdict]:
     known = run.known_kernels
-    for profile, rows in zip(profiles, found, strict=True):
-        for row in rows:
-            if row["kernel"] not in known:
-                row["note"] = UNKNOWN_KERNEL
-            elif not row["judged"] and not row["note"]:
-                row["note"] = unjudged_note(profile, row["kernel"])
-    return found
-
-
-def _of_sample(run: Run, profiles: Sequence[Profile], names: list[str]) -> list[list[Verdict]]:
-    found = [{name: Tally(name) for name in names} for _ in profiles]
-    for block, sample in enumerate(references.samples(run)):
-        if sample.kernel.name in names:
-            is_right = sample.is_right
-            others = sample[~is_right]
-            for profile, tallies in zip(profiles, found, strict=True):
-                tally = tallies[sample.kernel.name]
-                if profile.may_reject_reference(sample.kernel.name):
-                    tally.add(judge(profile, sample))
-                    continue
-                unjudged = _unjudged_if_right(profile, sample, run.input_set, block) & is_right
-                tally.add_unseen(len(sample) - len(others), int(np.count_nonzero(unjudged)))
-                if len(others):
-                    tally.add(judge(profile, others))
-    unknown = set(names) - run.known_kernels.keys()
-    for (name, _), lanes in run.kernels.items():
-        for tallies in found if name in unknown else ():
-            tallies[name].add_unseen(lanes, unjudged=lanes)
-    return [[tally.row("sample") for tally in tallies.values()] for tallies in found]
-
-
-def _unjudged_if_right(profile: Profile, sample: Sample, input_set: str, block: int) -> Mask:
-    """The lanes that would be unjudged if every output were the reference."""
-    key = input_set, block, profile.rules_id(sample.kernel.name)
-    if (packed := _unjudged_masks.get(key)) is None:
-        packed = np.packbits(judge(profile, replace(sample, out_bits=sample.right.bits)).unjudged)
-        if len(_unjudged_masks) >= _MOST_MASKS:
-            _unjudged_masks.clear()
-        _unjudged_masks[key] = packed
-    return np.unpackbits(packed, count=len(sample)).view(bool)
+    for row in rows:
+        if row["kernel"] not in known:
+            row["note"] = UNKNOWN_KERNEL
+        elif not row["judged"] and not row["note"]:
+            row["note"] = unjudged_note(profile, row["kernel"])
+    return rows
 
 
 def _of_sweep(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:

@@ -1,9 +1,11 @@
 """The statistics of a run's stored lanes, computed by the statements in sql/stats."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -50,14 +52,11 @@ def compute(
     second scan reads only the blocks that could hold a worst lane.
     """
     files = references.aligned(run)
-    low, high = within.ordinals if within else (None, None)
-    parameters = {"split": split or "", "low": low, "high": high}
-    measured, tallies, peaks, contending_blocks, stats = map(engine.statement, STATEMENTS)
 
     def batches(blocks: Iterable[int] | None) -> Iterator[pa.RecordBatch]:
         return references.judged(files, kernels, blocks, with_flushed=split == "class")
 
-    with engine.connect(_MEMORY_LIMIT, code=engine.statements("stats").values()) as connection:
+    with connect() as connection:
         if baseline:
             _pair(connection, batches(None), baseline, kernels)
 
@@ -67,18 +66,48 @@ def compute(
             return engine.streaming(connection, "judged", references.JUDGED, batches(blocks))
 
         with judged():
-            connection.execute(measured)
-            connection.execute(tallies, parameters)
-        connection.execute(peaks)
-        engine.keep_joins_as_written(connection)
-        with judged([block for (block,) in connection.execute(contending_blocks).fetchall()]):
-            table = connection.sql(stats, params=parameters).to_arrow_table()
+            tally(connection, split, within)
+        return conclude(connection, judged, 1, split, within)[0]
 
-    def rows(is_whole: bool, split: Split | None) -> pa.Table:
+
+def connect() -> engine.Connection:
+    return engine.connect(_MEMORY_LIMIT, code=map(engine.statement, STATEMENTS))
+
+
+def tally(connection: engine.Connection, split: Split | None, within: Range | None = None) -> None:
+    """The first scan of `judged`, which makes the table `tallies`."""
+    connection.execute(engine.statement("stats/measured"))
+    connection.execute(engine.statement("stats/tallies"), _parameters(split, within))
+
+
+def conclude(
+    connection: engine.Connection,
+    judged: Callable[[list[int]], AbstractContextManager[None]],
+    runs: int,
+    split: Split | None,
+    within: Range | None = None,
+) -> list[Statistics]:
+    """The second scan, which gives each run's rows. `judged` offers the blocks that it is given."""
+    connection.execute(engine.statement("stats/peaks"))
+    engine.keep_joins_as_written(connection)
+    contending = connection.execute(engine.statement("stats/contending_blocks")).fetchall()
+    with judged([block for (block,) in contending]):
+        query = connection.sql(engine.statement("stats/stats"), params=_parameters(split, within))
+        table = query.to_arrow_table()
+
+    def by_run(is_whole: bool, split: Split | None) -> list[pa.Table]:
         unused = [name for key, names in _SPLIT_COLUMNS.items() if key != split for name in names]
-        return table.filter(pc.field("is_whole") == is_whole).drop_columns(["is_whole", *unused])
+        rows = table.filter(pc.field("is_whole") == is_whole)
+        starts = np.searchsorted(rows["run"].to_numpy(), np.arange(runs + 1)).tolist()
+        rows = rows.drop_columns(["run", "is_whole", *unused])
+        return [rows[start:end] for start, end in pairwise(starts)]
 
-    return Statistics(rows(True, None), rows(False, split))
+    return list(map(Statistics, by_run(True, None), by_run(False, split)))
+
+
+def _parameters(split: Split | None, within: Range | None) -> dict[str, object]:
+    low, high = within.ordinals if within else (None, None)
+    return {"split": split or "", "low": low, "high": high}
 
 
 def _pair(

@@ -1,6 +1,7 @@
 """One kernel's counts and witnesses, over as many batches as it has."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,18 +31,7 @@ class Tally:
     _witnesses: dict[str, tuple[tuple[float, ...], Verdict]] = field(default_factory=dict)
 
     def add(self, judged: Judged) -> None:
-        sample = judged.sample
-        differs = _is_legal(judged) & ~judged.unjudged & ~sample.is_right
-        masks = {
-            "violations": judged.violates,
-            "unjudged": judged.unjudged,
-            "flushed": judged.flushed,
-            "observations": differs & (sample.kernel.kind is not Kind.APPROXIMATE),
-            "badly_wrong": _is_badly_wrong(judged),
-        }
-        self.counts.update({name: int(np.count_nonzero(mask)) for name, mask in masks.items()})
-        self.counts["lanes"] += len(differs)
-        self.add_witnesses(judged)
+        add_by_run({0: self}, judged)
 
     def add_unseen(self, lanes: int, unjudged: int) -> None:
         """Count lanes that are not examined, and that include no known violation."""
@@ -50,22 +40,16 @@ class Tally:
     def merge(self, other: "Tally") -> None:
         self.counts.update(other.counts)
         for role, witness in other._witnesses.items():
-            if role not in self._witnesses or witness[0] < self._witnesses[role][0]:
-                self._witnesses[role] = witness
+            self.consider(role, *witness)
 
     def add_witnesses(self, judged: Judged) -> None:
         """Keep any of these lanes that is the worst so far, without counting them."""
-        if judged.violates.any():
-            sample, out = judged.sample, F32.ordinal(judged.sample.out_bits)
-            low, high = F32.ordinal(judged.low_bits), F32.ordinal(judged.high_bits)
-            is_incomparable = F32.is_nan(sample.out_bits) != F32.is_nan(sample.right.bits)
-            beyond = np.where(is_incomparable, np.inf, np.maximum(low - out, out - high))
-            size = beyond if sample.kernel.is_float else np.zeros(len(out))
-            allowed = {"allowed_low": judged.low_bits, "allowed_high": judged.high_bits}
-            self._consider("worst", judged, judged.violates, size, allowed)
-        if (badly_wrong := _is_badly_wrong(judged)).any():
-            size = np.nan_to_num(judged.error, nan=np.inf)
-            self._consider("badly_wrong", judged, badly_wrong, size, {})
+        _add_witnesses({0: self}, judged)
+
+    def consider(self, role: str, key: tuple[float, ...], columns: Verdict) -> None:
+        """Keep a witness if it is the best so far in its role."""
+        if role not in self._witnesses or key < self._witnesses[role][0]:
+            self._witnesses[role] = key, columns
 
     def row(self, coverage: str, note: str | None = None) -> Verdict:
         counts = {name: self.counts[name] for name in _COUNTS}
@@ -77,16 +61,47 @@ class Tally:
             row |= columns
         return row | {"kernel": self.name, "verdict": verdict, "coverage": coverage, "note": note}
 
-    def _consider(
-        self, role: str, judged: Judged, among: Mask, size: NDArray[Any], more: dict[str, Bits]
-    ) -> None:
-        sample, lane = judged.sample, judged.sample.foremost(among, size)
-        inputs = sample.operand_bits[:, lane].tolist()
-        key = (-float(size[lane]), *inputs)
-        if role not in self._witnesses or key < self._witnesses[role][0]:
-            shown = {f"{role}_output": sample.out_bits, f"{role}_reference": sample.right.bits}
-            columns = {name: int(bits[lane]) for name, bits in (shown | more).items()}
-            self._witnesses[role] = key, columns | {f"{role}_inputs": inputs}
+
+def add_by_run(tallies: Mapping[int, Tally], judged: Judged) -> None:
+    """Add each lane to the tally that has its run's number."""
+    sample = judged.sample
+    differs = _is_legal(judged) & ~judged.unjudged & ~sample.is_right
+    masks = {
+        "lanes": np.ones(len(sample), bool),
+        "violations": judged.violates,
+        "unjudged": judged.unjudged,
+        "flushed": judged.flushed,
+        "observations": differs & (sample.kernel.kind is not Kind.APPROXIMATE),
+        "badly_wrong": _is_badly_wrong(judged),
+    }
+    for name, mask in masks.items():
+        counts = sample.count_by_run(mask)
+        for run, tally in tallies.items():
+            tally.counts[name] += counts[run]
+    _add_witnesses(tallies, judged)
+
+
+def _add_witnesses(tallies: Mapping[int, Tally], judged: Judged) -> None:
+    sample = judged.sample
+
+    def offer(role: str, among: Mask, size: NDArray[Any], more: dict[str, Bits]) -> None:
+        shown = {f"{role}_output": sample.out_bits, f"{role}_reference": sample.right.bits} | more
+        runs = sample.runs
+        for lane in sample.foremost_of_groups(among, runs, size).tolist():
+            inputs = sample.operand_bits[:, lane].tolist()
+            columns = {name: int(bits[lane]) for name, bits in shown.items()}
+            key = (-float(size[lane]), *inputs)
+            tallies[runs[lane]].consider(role, key, columns | {f"{role}_inputs": inputs})
+
+    if judged.violates.any():
+        out, low, high = map(F32.ordinal, (sample.out_bits, judged.low_bits, judged.high_bits))
+        is_incomparable = F32.is_nan(sample.out_bits) != F32.is_nan(sample.right.bits)
+        beyond = np.where(is_incomparable, np.inf, np.maximum(low - out, out - high))
+        size = beyond if sample.kernel.is_float else np.zeros(len(out))
+        allowed = {"allowed_low": judged.low_bits, "allowed_high": judged.high_bits}
+        offer("worst", judged.violates, size, allowed)
+    if (badly_wrong := _is_badly_wrong(judged)).any():
+        offer("badly_wrong", badly_wrong, np.nan_to_num(judged.error, nan=np.inf), {})
 
 
 def _is_legal(judged: Judged) -> Mask:
