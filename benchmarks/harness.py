@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 _MEASURE = """
@@ -34,10 +35,14 @@ def best_times(contenders: Sequence[Callable[[], object]], rounds: int) -> list[
     return best
 
 
-def cost(*arguments: str) -> Cost:
-    """Of one ulpmap command. A child starts with its parent's peak, so a small process runs it."""
+def cost(*arguments: str, code: Path | None = None) -> Cost:
+    """Of one ulpmap command. A child starts with its parent's peak, so a small process runs it.
+
+    `code` is a folder with another version of the package, which then runs instead.
+    """
+    environment = os.environ | ({"PYTHONPATH": str(code)} if code else {})
     command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "ulpmap", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     status, seconds, cpu_seconds, peak = map(float, done.stdout.split())
     if status not in (0, 1):
         raise SystemExit(f"ulpmap {' '.join(arguments)} failed:\n{done.stderr}")
