@@ -1,3 +1,4 @@
+from .commands.accept import accept as accept
 from .commands.admit import admit as admit
 from .commands.behaviour import behaviour as behaviour
 from .commands.cache import cache_export as cache_export
@@ -16,6 +17,7 @@ from .commands.ingest import ingest as ingest
 from .commands.kernels import kernels as kernels
 from .commands.load_cache import load_cache as load_cache
 from .commands.on_all_devices import on_all_devices as on_all_devices
+from .commands.purge import purge as purge
 from .commands.ref import ref as ref
 from .commands.reference import reference as reference
 from .commands.refresh import refresh as refresh
@@ -27,7 +29,9 @@ from .commands.runs import runs as runs
 from .commands.scan import scan as scan
 from .commands.sql import sql as sql
 from .commands.stats import stats as stats
+from .commands.status import status as status
 from .commands.sweep import sweep as sweep
+from .commands.sync import sync as sync
 from .commands.tune import tune as tune
 from .commands.ulp_distance import ulp_distance as ulp_distance
 from .commands.verify import verify as verify

@@ -1,6 +1,10 @@
-"""Counts as they are written in messages."""
+"""Counts and names as they are written in messages."""
 
+import re
 from collections.abc import Mapping
+
+# Control characters, bidirectional overrides, and the surrogates of a path that is not UTF-8.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plural(count: int, unit: str) -> str:
@@ -10,3 +14,8 @@ def plural(count: int, unit: str) -> str:
 def counted(counts: Mapping[str, int], unit: str = "lane") -> str:
     """`sin (3 lanes), cos (1 lane)`."""
     return ", ".join(f"{name} ({plural(count, unit)})" for name, count in sorted(counts.items()))
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a name from a file cannot control the terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

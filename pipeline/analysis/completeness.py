@@ -96,9 +96,14 @@ class Completeness:
         return [self._described(reason) for reason in self.left_out]
 
     @property
+    def unaccepted_omissions(self) -> list[str]:
+        """What was left out and could have changed the answer, each with its remedy."""
+        return [f"left out {self._described(r)}: {r.remedy}" for r in self._unaccepted]
+
+    @property
     def problems(self) -> list[str]:
         """Why the gate cannot pass, even if every judged lane is right."""
-        found = [f"left out {self._described(r)}: {r.remedy}" for r in self._unaccepted]
+        found = self.unaccepted_omissions
         if lacking := [name for name in self.named if not self.judged[name]]:
             found.append(f"nothing was judged of {', '.join(lacking)}{self._why(lacking)}")
         elif not self.judged.total():

@@ -21,6 +21,10 @@ log = logging.getLogger(__name__)
 DeviceChoice = str | Callable[..., Any] | Session | None
 
 
+class UnknownDevice(InputError):
+    """The backend works, but has no device of that name."""
+
+
 @dataclass(frozen=True)
 class Registration:
     module: str
@@ -113,7 +117,7 @@ def matching(wanted: str) -> list[Device]:
     if matches := exact or by_name or by_driver:
         return _without_duplicates(matches)
     names = ", ".join(f"#{d.index} {d.name!r} ({d.driver})" for d in devices)
-    raise InputError(f"unknown device {wanted!r}: the {name} devices here are {names}")
+    raise UnknownDevice(f"unknown device {wanted!r}: the {name} devices here are {names}")
 
 
 def survey(timeout_s: float = LISTING_TIMEOUT_S, only: str | None = None) -> Survey:

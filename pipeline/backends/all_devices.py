@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -39,13 +39,22 @@ class Attempts(Generic[Result]):
     unlisted: dict[str, str] = field(default_factory=dict)
 
 
-def on_local_devices(job: Callable[..., Result], timeout_s: float) -> Attempts[Result]:
-    """Call `job(device=...)` for each device, each time in a new child process."""
+def on_local_devices(
+    job: Callable[..., Result],
+    timeout_s: float,
+    around: Callable[[Device], AbstractContextManager[None]],
+) -> Attempts[Result]:
+    """Call `job(device=...)` for each device, in a new child process, within `around(device)`."""
+
+    def call(device: Device) -> Result:
+        with around(device):
+            return call_in_child(partial(_call, job, device), timeout_s)
+
     found = backends.survey(min(timeout_s, backends.LISTING_TIMEOUT_S))
     attempts = Attempts[Result](unlisted=found.crashed)
     for device in found.devices:
         log.info("running on %s", device)
-        _attempt(attempts, device, partial(call_in_child, partial(_call, job, device), timeout_s))
+        _attempt(attempts, device, partial(call, device))
     return attempts
 
 

@@ -12,12 +12,12 @@ _OTHER_FLOATS = re.compile(r"\b(?:(?:double|half)(?:N|\d*)|__half|f64|f16)\b")
 
 
 def parse_variant(
-    width: int,
-    options: str,
-    native: bool,
-    expr: str | None,
-    source: str | os.PathLike[str] | None,
-    entry: str | None,
+    width: int = 1,
+    options: str = "",
+    native: bool = False,
+    expr: str | None = None,
+    source: str | os.PathLike[str] | None = None,
+    entry: str | None = None,
 ) -> Variant:
     if (expr is not None) + (source is not None) + native > 1:
         raise InputError("give only one of --expr, --source and --native")

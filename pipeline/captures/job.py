@@ -17,6 +17,7 @@ from ..parallel.progress import progress
 from ..warehouse import Run, RunWriter, Warehouse
 from ..warehouse.index import publish
 from ..warehouse.staging import staging
+from .failures import recording_failure
 from .operands import OperandOptions, Operands
 
 _BYTES_PER_VALUE = 4
@@ -35,7 +36,8 @@ def run_capture(
         variant.check_kernels(list(operands.sizes))
         _require_disk_space(target, operands.sizes)
         if cluster is None or stage is None:
-            run = _write_run(operands, variant, target, backends.connect(device, variant))
+            with recording_failure(target, device, variant, is_sweep=False):
+                run = _write_run(operands, variant, target, backends.connect(device, variant))
         else:
             with one_worker_group(cluster, device, target.root) as group:
                 (staged,) = group.run([partial(_write_run, operands, variant, stage)])

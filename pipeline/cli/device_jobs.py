@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from .. import backends
 from ..backends.child_session import connect_in_child
 from ..captures.operands import with_inputs_opened
-from ..commands.on_all_devices import on_all_devices
+from ..commands.on_all_devices import on_all_devices, recording_crash
 from ..exceptions import InputError, SystemFailure
 from ..parallel import child
 from ..parallel.progress import call_in_child
@@ -75,4 +75,5 @@ def on_one_device(
     code = f"{options.get('entry')} of {source}" if source else "your expression"
     with with_inputs_opened(options) as keywords, child.crash_context(f"running {code} failed"):
         keywords |= {"device": device, "source": source and Path(source).resolve()}
-        return call_in_child(partial(job, **keywords), timeout_s, echoes=True)
+        with recording_crash(job, keywords, device):
+            return call_in_child(partial(job, **keywords), timeout_s, echoes=True)

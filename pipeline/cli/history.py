@@ -12,7 +12,13 @@ _ROWS_IN_A_TABLE = 200
 
 
 class Options(opt.RunFilters, total=False):
-    order_by: Annotated[str, Option(metavar="LABEL", help="Order runs by this label, not by time.")]
+    order_by: Annotated[
+        str,
+        Option(
+            metavar="LABEL",
+            help="Compare across hosts, in order of this label, of `driver` or of `time`.",
+        ),
+    ]
     baseline: Annotated[
         str, Option(metavar="RUN", help="Measure against this run, not the reference.")
     ]
@@ -44,6 +50,8 @@ def command(
         raise InputError(f"expected --limit to be 0 or more; found {limit}")
     rows = history(question, **keywords)
     shown = rows.slice(0, _ROWS_IN_A_TABLE if limit is None and form is Format.TABLE else limit)
+    if form is Format.TABLE and {"host", "hosts"} <= {*rows.columns}:
+        shown = shown.drop("host")
     print_rows(shown.to_arrow(), form, hide_empty=True)
     if len(shown) < len(rows):
         print_heading([f"\nthe first {len(shown):,} of {len(rows):,} rows (see --limit)"], form)

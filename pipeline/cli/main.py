@@ -30,8 +30,8 @@ _COMMANDS = (
     "run", "sweep", "capture", "devices", "kernels",
     "stats", "diff", "ref", "export", "check", "behaviour",
     "fixtures", "admit", "tune",
-    "ingest", "refresh", "verify", "retire", "restore",
-    "runs", "history", "sql", "report",
+    "ingest", "refresh", "sync", "verify", "retire", "restore", "purge",
+    "status", "accept", "runs", "history", "sql", "report",
 )  # fmt: skip
 for name in _COMMANDS:
     register(app, name, import_module(f".{name}", __package__).command)

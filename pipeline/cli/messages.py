@@ -1,17 +1,11 @@
 """Notes, warnings and errors, which go to standard error."""
 
 import logging
-import re
 import sys
 
-# Control characters, bidirectional overrides, and the surrogates of a path that is not UTF-8.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from ..wording import printable
+
 _LABELS = {logging.INFO: "note", logging.WARNING: "warning", logging.ERROR: "error"}
-
-
-def printable(text: str) -> str:
-    """Escape control characters, so that a name from a file cannot control the terminal."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 class _Handler(logging.Handler):

@@ -17,14 +17,18 @@ class Format(StrEnum):
     CSV = "csv"
 
 
-_RUN = "A run id or a unique prefix of one, `latest`, a corpus file, or - for standard input."
+RUN_HELP = (
+    "A run id or a unique prefix of one, `latest`, `latest:host=NAME`, a corpus file, or - for "
+    "standard input."
+)
 
-RunArgument = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]
+RunArgument = Annotated[str, Argument(metavar="RUN", help=RUN_HELP, show_default=False)]
 OtherRun = Annotated[
     str | None, Argument(metavar="[RUN]", help="A second run, in place of the reference.")
 ]
 StoredRuns = Annotated[
-    list[str], Argument(metavar="RUN...", help="Run ids, unique prefixes, or `latest`.")
+    list[str] | None,
+    Argument(metavar="[RUN]...", help="Run ids, prefixes or `latest`. Or give filters instead."),
 ]
 OutputFormat = Annotated[Format, Option("--format", help="How to print the rows.")]
 OutputFile = Annotated[
@@ -64,6 +68,7 @@ Range = Annotated[
     str,
     Option(metavar="LO:HI", help="Count only operands from LO to HI: decimals, hex floats or pi."),
 ]
+Junit = Annotated[Path, Option(metavar="FILE", help="Also write JUnit XML.")]
 Reason = Annotated[str | None, Option(metavar="TEXT", help="The reason, which is stored.")]
 
 _LACKING = "Used for files that do not state this themselves."
@@ -117,6 +122,26 @@ class Waivers(TypedDict, total=False):
     allow_rejects: Annotated[bool, Option(help="Pass even if some lines could not be read.")]
     allow_unknown_kernels: Annotated[
         bool, Option(help="Pass even if ulpmap does not know a kernel.")
+    ]
+
+
+class Criteria(Waivers, total=False):
+    """What `check` holds a run to."""
+
+    profile: Profile
+    known_failures: Annotated[
+        Path, Option(metavar="FILE", help="Failures to expect, by device and driver, in TOML.")
+    ]
+
+
+class StatusCriteria(Criteria, total=False):
+    silent_after: Annotated[
+        str,
+        Option(
+            metavar="TIME",
+            help="A host is silent if its last run is older than this, such as 36h. Default: if it "
+            "has missed its usual interval while other hosts reported.",
+        ),
     ]
 
 
@@ -212,19 +237,21 @@ class Ingesting(Reading, total=False):
     ]
 
 
-class RunFilters(Common, total=False):
+class HostFilters(Common, total=False):
     device: Annotated[
-        str,
-        Option(
-            metavar="NAME", help="Only runs of this backend, or with this in their device's name."
-        ),
+        str, Option(metavar="NAME", help="Only this backend or device, by its name or part of it.")
     ]
-    driver: Annotated[str, Option(metavar="TEXT", help="Only runs with this in their driver.")]
-    host: Annotated[str, Option(metavar="TEXT", help="Only runs with this in their host.")]
-    kernels: Kernels
+    driver: Annotated[
+        str, Option(metavar="TEXT", help="Only this driver, by its name or part of it.")
+    ]
+    host: Annotated[str, Option(metavar="TEXT", help="Only this host, by its name or part of it.")]
     labels: Annotated[
         list[str],
         Option("--label", metavar="KEY=VALUE", help="Only runs with this label. May be repeated."),
     ]
+
+
+class RunFilters(HostFilters, total=False):
+    kernels: Kernels
     since: Annotated[str, Option(metavar="DATE", help="Only runs from this date or time on.")]
     until: Annotated[str, Option(metavar="DATE", help="Only runs up to this date or time.")]

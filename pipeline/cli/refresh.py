@@ -6,18 +6,24 @@ from typing import Annotated, Unpack
 
 from typer import Option
 
-from ..exceptions import InputError
+from ..exceptions import InputError, UlpmapError
 from . import options as opt
 from .options import Format
 
 log = logging.getLogger(__name__)
 
 
-class Options(opt.Ingesting, total=False):
+class Options(opt.Ingesting, opt.StatusCriteria, total=False):
     full: Annotated[bool, Option(help="Rebuild everything.")]
     inbox: Annotated[Path, Option(metavar="DIR", help="First ingest this folder's new files.")]
     settle: Annotated[
         str, Option(metavar="TIME", help="Skip files that changed within this time. Default: 60s.")
+    ]
+    tables: Annotated[
+        Path, Option(metavar="DIR", help="Keep a table for each .sql file in this folder.")
+    ]
+    publish: Annotated[
+        Path, Option(metavar="DIR", help="Keep the current tables here, as plain Parquet files.")
     ]
     report: Annotated[Path, Option(metavar="FILE", help="Then write the HTML report here.")]
 
@@ -29,26 +35,28 @@ def command(
     form: opt.OutputFormat = Format.TABLE,
     **keywords: Unpack[Options],
 ) -> None:
-    """Build the references and tables that are missing or stale, once or on a schedule."""
-    from ..commands.refresh import RefreshJob
+    """Build the references and tables that are missing or stale, once or on a schedule.
+
+    The options of `status`, such as --profile, are for the status that --publish writes.
+    """
+    from ..commands.refresh import Refresh, RefreshJob
     from ..fleet.ingestion import require_none_refused
-    from .output import print_records
     from .schedule import repeat
+    from .tables.refresh import print_round
 
     # Parsed once, so that a bad option ends the command, and does not just fail each round.
-    job = RefreshJob.parse(**keywords)
+    job = RefreshJob(**keywords)
     if job.full and every is not None:
         raise InputError("--full cannot go with --every: each round would rebuild everything")
 
     def one_round() -> None:
-        done = job.run()
-        for result in done.ingested:
-            if result.run:
-                log.info("%s gave run %s (%s)", result.file, result.run.run_id, result.status)
-        if done.built or form is not Format.TABLE:
-            rows = [(built.table, len(built.run_ids), built.reason) for built in done.built]
-            print_records(("table", "runs", "reason"), rows, form)
-        elif every is None:
+        done = Refresh()
+        try:
+            job.run(done)
+        except UlpmapError:  # A scheduler must still learn what the round did before that.
+            print_round(done, form)
+            raise
+        if not print_round(done, form) and every is None:
             log.info("nothing is stale")
         require_none_refused(done.ingested)
 

@@ -8,12 +8,12 @@ from .runs import print_runs
 
 
 def command(
-    runs: opt.StoredRuns,
+    runs: opt.StoredRuns = None,
     reason: opt.Reason = None,
     form: opt.OutputFormat = Format.TABLE,
-    **keywords: Unpack[opt.Common],
+    **keywords: Unpack[opt.RunFilters],
 ) -> None:
     """Bring retired runs back."""
     from ..commands.restore import restore
 
-    print_runs(restore(runs, reason=reason, **keywords), form)
+    print_runs(restore(runs or (), reason=reason, **keywords), form)

@@ -8,12 +8,12 @@ from .runs import print_runs
 
 
 def command(
-    runs: opt.StoredRuns,
+    runs: opt.StoredRuns = None,
     reason: opt.Reason = None,
     form: opt.OutputFormat = Format.TABLE,
-    **keywords: Unpack[opt.Common],
+    **keywords: Unpack[opt.RunFilters],
 ) -> None:
     """Hide runs from every view and table. Nothing is deleted."""
     from ..commands.retire import retire
 
-    print_runs(retire(runs, reason=reason, **keywords), form)
+    print_runs(retire(runs or (), reason=reason, **keywords), form)

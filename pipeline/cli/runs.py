@@ -36,7 +36,7 @@ def print_runs(chosen: Iterable["Run"], form: Format) -> None:
             ("width", pa.int64()),
             ("labels", pa.map_(pa.string(), pa.string())),
             *((name, pa.int64()) for name in ("kernels", "lanes")),
-            *((name, pa.bool_()) for name in ("is_sweep", "retired")),
+            *((name, pa.bool_()) for name in ("is_sweep", "retired", "purged")),
         ]
     )
     rows = [

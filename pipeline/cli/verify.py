@@ -5,8 +5,8 @@ from typing import Annotated, Unpack
 
 from typer import Exit, Option
 
+from ..wording import printable
 from . import options as opt
-from .messages import printable
 from .options import Format
 
 log = logging.getLogger(__name__)

@@ -1,24 +1,25 @@
-"""`check`: whether a run is within a tolerance profile."""
+"""`check`: whether a run, or each of a selection of runs, is within a tolerance profile."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
+from datetime import datetime
 from typing import Unpack
 
-from ..analysis.check import load_profile
-from ..analysis.check.known_failures import read_known_failures
+from ..analysis.check import many_runs
 from ..analysis.check.outputs import junit_xml
-from ..analysis.check.run_check import Check, check_run
-from ..analysis.completeness import Completeness, waivers
+from ..analysis.check.run_check import Check, Criteria, check_run
 from ..corpus import ReadOptions
-from ..exceptions import InputError, UlpmapError
+from ..exceptions import InputError
+from ..fleet.timelines import timelines_of
+from ..query.run_filters import Labels, RunFilters
 from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
-from ..warehouse import Run
-from ..warehouse.output_files import output_file
+from ..warehouse import Facts, Run, Warehouse
+from ..warehouse.facts import LATEST
+from .schema import SCHEMA
 
 
 def check(
-    run: RunName,
+    run: RunName | None = None,
     *,
     profile: Location = None,
     kernels: Sequence[str] = (),
@@ -27,44 +28,73 @@ def check(
     allow_rejects: bool = False,
     allow_unknown_kernels: bool = False,
     junit: Location = None,
+    device: str | None = None,
+    driver: str | None = None,
+    host: str | None = None,
+    labels: Labels = (),
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
     warehouse: Location = None,
     **reading: Unpack[ReadOptions],
 ) -> Check:
     """Judge each kernel by a shipped profile or a file. The default follows the run's language.
 
     A kernel that lacks any of the lanes of `expect` fails. `junit` names an XML file to write.
+    With the filters of `runs` and no `run`, every run that fits is judged. With the filters and
+    `latest`, only the latest of those for each host, device and variant is.
     """
-
-    def write_junit(document: bytes) -> None:
-        if junit is not None:
-            with output_file(Path(junit), [run, expect, profile, known_failures]) as path:
-                path.write_bytes(document)
-
-    # Even if this check is killed, CI must not find an earlier check's file and show that instead.
-    name = run.run_id if isinstance(run, Run) else str(run)
-    if junit is not None and Path(junit).is_file():
-        write_junit(junit_xml.error_document(name, "the check did not finish"))
-    with ExitStack() as stack:
-        try:
-            if run == expect == "-":
-                raise InputError("only one of the two runs can come from standard input")
-            subject, *expected = (
-                stack.enter_context(opened(each, warehouse, kernels=kernels, **reading))
-                for each in (run, expect)
-                if each is not None
-            )
-            if subject.provenance.kind != "device":
-                raise InputError("expected a device's run; found a reference, which always passes")
-            rules, known = load_profile(profile or "default", subject.provenance), {}
-            if known_failures is not None:
-                known = read_known_failures(Path(known_failures), subject.provenance, rules.name)
-            names = chosen_kernels(kernels, [subject, *expected], subject.failures)
-            waived = waivers(allow_rejects, allow_unknown_kernels)
-            completeness = Completeness(names if kernels else (), waived)
-            source = describe(run, subject)
-            result = check_run(subject, source, rules, names, known, completeness, *expected)
-        except UlpmapError as failure:
-            write_junit(junit_xml.error_document(name, str(failure)))
-            raise
-    write_junit(junit_xml.document(result, completeness.incomplete_kernels))
+    criteria = Criteria(profile, known_failures, allow_rejects, allow_unknown_kernels)
+    name = run.run_id if isinstance(run, Run) else str(run or "the selected runs")
+    with junit_xml.reporting(junit, "check", name, [run, expect, profile, known_failures]) as write:
+        if RunFilters(device, driver, host, (), labels, since, until):
+            if run not in (None, LATEST) or expect is not None:
+                raise InputError(
+                    "filters such as --host cannot go with --expect, or with a run but `latest`"
+                )
+            filters = RunFilters(device, driver, host, kernels, labels, since, until)
+            result = _check_selection(filters, run == LATEST, criteria, warehouse)
+        elif run is None:
+            raise InputError("expected a run, or filters such as --host; found neither")
+        else:
+            result = _check_one(run, expect, kernels, criteria, warehouse, reading)
+        write(
+            [junit_xml.suite_of(part) for _, part in result.parts] or [junit_xml.suite_of(result)]
+        )
     return result
+
+
+def _check_one(
+    run: RunName,
+    expect: RunName | None,
+    kernels: Sequence[str],
+    criteria: Criteria,
+    warehouse: Location,
+    reading: ReadOptions,
+) -> Check:
+    if run == expect == "-":
+        raise InputError("only one of the two runs can come from standard input")
+    with ExitStack() as stack:
+        subject, *expected = (
+            stack.enter_context(opened(each, warehouse, kernels=kernels, **reading))
+            for each in (run, expect)
+            if each is not None
+        )
+        if subject.provenance.kind != "device":
+            raise InputError("expected a device's run; found a reference, which always passes")
+        names = chosen_kernels(kernels, [subject, *expected], subject.failures)
+        source, golden = describe(run, subject), next(iter(expected), None)
+        return check_run(subject, source, criteria, names, bool(kernels), golden)
+
+
+def _check_selection(
+    filters: RunFilters, only_latest: bool, criteria: Criteria, warehouse: Location
+) -> Check:
+    facts = Facts.of(Warehouse.existing(warehouse))
+    facts.require_all("run")
+    runs = [run for run in filters.select(facts.all_runs) if run.provenance.kind == "device"]
+    if only_latest:
+        runs = [run for timeline in timelines_of(runs) for run in timeline.latest_runs]
+    if not runs:
+        raise InputError("no run of a device fits those filters. `ulpmap runs` lists the runs.")
+    kernels = chosen_kernels(filters.kernel_names, runs) if filters.kernels else []
+    return many_runs.combined(runs, [*many_runs.check_each(SCHEMA, facts, runs, criteria, kernels)])

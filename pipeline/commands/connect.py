@@ -4,6 +4,7 @@ import logging
 
 import duckdb
 
+from ..query import user_tables
 from ..query.run_names import Location
 from ..query.views import open_views
 from ..warehouse import Facts, Warehouse
@@ -22,4 +23,5 @@ def connect(*, warehouse: Location = None) -> duckdb.DuckDBPyConnection:
     for reason in withheld:
         if reason not in facts.lost.values():  # `Facts.of` has warned of lost manifests.
             log.warning("%s", reason)
+    user_tables.create_views(connection, facts)
     return connection

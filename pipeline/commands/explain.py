@@ -10,7 +10,8 @@ from ..backends.build import build
 from ..backends.variant_options import parse_variant
 from ..lanes import Provenance
 from ..query.run_names import Location
-from ..warehouse import Facts, Warehouse
+from ..warehouse import Warehouse
+from ..warehouse.purging import read_beside_purges
 from .schema import SCHEMA
 
 
@@ -37,7 +38,9 @@ def explain(
     rows = [
         *explanation.value_rows(lane),
         *(explanation.profile_row(load_profile(name, stated), lane) for name in SHIPPED),
-        *explanation.stored_rows(lane, SCHEMA, Facts.of(Warehouse.at(warehouse))),
+        *read_beside_purges(
+            Warehouse.at(warehouse), lambda facts: [*explanation.stored_rows(lane, SCHEMA, facts)]
+        ),
     ]
     if device is not None or variant.user:
         built = build(connect(device, variant), [chosen], variant)

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import partial
 
 import polars as pl
 
 from ..fleet.history import HistoryQuery
 from ..query.run_filters import RunFilters
 from ..query.run_names import Location, RunName
-from ..warehouse import Facts, Warehouse
+from ..warehouse import Warehouse
+from ..warehouse.purging import read_beside_purges
 from .schema import SCHEMA
 
 
@@ -29,10 +31,10 @@ def history(
 ) -> pl.DataFrame:
     """Answer a named question about the runs that fit the filters, which are those of `runs`.
 
-    Runs are put in order of time, or of the label `order_by`. Errors are measured against the
-    reference, or against the run `baseline`.
+    Each host's runs are put in order of time. With `order_by`, the runs of all hosts are put in
+    order of that label. Errors are measured against the reference, or against the run `baseline`.
     """
     name = question.lower().replace("-", "_")
     filters = RunFilters(device, driver, host, kernels, labels, since, until)
     query = HistoryQuery(name, filters, order_by, baseline, operands)
-    return query.answer(SCHEMA, Facts.of(Warehouse.existing(warehouse)))
+    return read_beside_purges(Warehouse.existing(warehouse), partial(query.answer, SCHEMA))

@@ -40,8 +40,10 @@ def ingest(
         raise InputError("expected a path; found an empty one")
     listing = find_files(map(Path, given), target)
     if listing.ignored:
-        log.info("ignored %s (hidden, *.part or not a file)", plural(listing.ignored, "path"))
-    if not (listing.files or listing.unreadable):
+        log.info(
+            "ignored %s (hidden, *.part, a marker or not a file)", plural(listing.ignored, "path")
+        )
+    if not (listing.files or listing.refused):
         log.warning("there are no files to ingest")
     for path in listing.files.values():
         if cluster is not None and (path == STANDARD_INPUT or path.is_fifo()):

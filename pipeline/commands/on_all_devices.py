@@ -1,15 +1,22 @@
 """`on_all_devices`: `run`, `capture` or `sweep` on every device."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from ..backends import Device, DeviceChoice
 from ..backends.all_devices import Attempts, Result, on_cluster_devices, on_local_devices
+from ..backends.variant_options import parse_variant
+from ..captures.failures import record_failure
 from ..captures.operands import with_inputs_opened
 from ..exceptions import InputError
 from ..parallel import child
 from ..warehouse import Warehouse
+from .sweep import sweep
+
+_VARIANT = inspect.signature(parse_variant).parameters
 
 
 def on_all_devices(
@@ -35,9 +42,9 @@ def on_all_devices(
     child.time_limit(timeout)
     device = options.pop("device", None)
     with with_inputs_opened(options) as keywords:
-        job = partial(job, **keywords)
+        recording, job = partial(recording_crash, job, keywords), partial(job, **keywords)
         if cluster is None:
-            attempts = on_local_devices(job, timeout)
+            attempts = on_local_devices(job, timeout, recording)
         else:
             wanted = "all" if device is None else device
             shared = Warehouse.at(options.get("warehouse")).root
@@ -45,3 +52,17 @@ def on_all_devices(
     if not (attempts.done or attempts.failed or attempts.unlisted):
         raise InputError("every device was skipped, so nothing was run")
     return attempts
+
+
+@contextmanager
+def recording_crash(
+    job: Callable[..., object], options: Mapping[str, Any], device: DeviceChoice | Device
+) -> Iterator[None]:
+    """Store the crash of a child process that runs the job, since the child itself cannot."""
+    try:
+        yield
+    except child.Crash as crash:
+        variant = parse_variant(**{name: options[name] for name in _VARIANT if name in options})
+        target, is_sweep = Warehouse.at(options.get("warehouse")), job is sweep
+        record_failure(target, device, variant, crash, is_sweep=is_sweep)
+        raise

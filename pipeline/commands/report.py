@@ -1,5 +1,6 @@
 """`report`: write one HTML page for a run, or for the whole warehouse."""
 
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -9,6 +10,7 @@ from ..query.run_names import Location, RunName, describe, opened, require_read_
 from ..reporting import page
 from ..warehouse import Facts, Warehouse
 from ..warehouse.output_files import output_file
+from ..warehouse.purging import read_beside_purges
 from .schema import SCHEMA
 
 
@@ -24,8 +26,8 @@ def report(
     path = Path(output or "")
     with output_file(path, [run]) as draft:
         if run is None:
-            facts = Facts.of(Warehouse.existing(warehouse))
-            html = page.html(SCHEMA, facts, None, "the whole warehouse")
+            render = partial(page.html, SCHEMA, run_ids=None, title="the whole warehouse")
+            html = read_beside_purges(Warehouse.existing(warehouse), render)
         else:
             with opened(run, warehouse, **reading) as subject:
                 if subject.provenance.kind != "device" or subject.retired:

@@ -1,12 +1,14 @@
 """`sweep`: judge every input of unary kernels, or search those of the others."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Literal
 
 from .. import catalogue
 from ..backends import DeviceChoice
 from ..backends.cluster_devices import WorkerGroup
 from ..backends.variant_options import parse_variant
+from ..captures.failures import recording_failure
 from ..floats.text import Range
 from ..query.run_names import Location
 from ..sweeps.job import Sweep, run_sweep
@@ -44,5 +46,9 @@ def sweep(
     variant = parse_variant(width, options, native, expr, source, entry)
     within = None if range is None else Range.parse(range)
     request = Request.of(selected, variant, within, order, lanes, seed or 0)
-    with open_runner(request, device, cluster, target.root) as runner:
+    recording = recording_failure(target, device, variant, is_sweep=True)
+    with (
+        recording if cluster is None else nullcontext(),
+        open_runner(request, device, cluster, target.root) as runner,
+    ):
         return run_sweep(runner, profile, target, named=bool(kernels))

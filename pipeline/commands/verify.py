@@ -63,7 +63,9 @@ def verify(
     checks = verification.checks(target, tables)
     faults = [fault for check in with_progress(checks, "verifying") for fault in check.findings()]
     # Listed again, because other processes may have written files during the checks.
-    named = {check.path for check in (*checks, *verification.checks(target, tables))}
+    still_named = {check.path for check in verification.checks(target, tables)}
+    faults = [fault for fault in faults if fault.path in still_named]  # The rest were purged.
+    named = still_named.union(check.path for check in checks)
     strays = list(verification.abandoned(target, named, age_s))
     removed = []
     if clean:

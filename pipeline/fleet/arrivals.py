@@ -1,6 +1,7 @@
 """Decide how to record a file's arrival, given the earlier arrivals from the same path.
 
-The file may be the same one sent twice, may have grown, or may repeat the runs of an earlier file.
+The file may be the same one sent twice, may have grown, may now be read in another way, or may
+repeat the runs of an earlier file.
 """
 
 import itertools
@@ -11,7 +12,8 @@ from datetime import UTC, datetime
 from ..text_files import STANDARD_INPUT, name_of
 from ..warehouse import Facts, Run
 from ..warehouse.arrival import Arrival
-from ..warehouse.log import name_for
+from ..warehouse.log import Fact, name_for
+from .ingest_options import IngestOptions
 from .ingest_task import StagedFile
 
 log = logging.getLogger(__name__)
@@ -22,9 +24,11 @@ _SUPERSEDED = "superseded: "
 _ARRIVED_AGAIN = "arrived again: "
 
 
-def previous(file: str, settings: str, facts: Facts) -> Arrival | None:
-    """The file's last arrival with these settings: the one that the file may have grown from."""
-    earlier = [arrival for arrival in facts.arrivals(file) if arrival.settings == settings]
+def previous(file: str, options: IngestOptions, facts: Facts) -> Arrival | None:
+    """The file's last arrival, if a new one could supersede it."""
+    earlier = [
+        a for a in facts.arrivals(file) if options.corrects or a.settings == options.settings
+    ]
     return earlier[-1] if earlier and file != name_of(STANDARD_INPUT) else None
 
 
@@ -45,7 +49,7 @@ def new(staged: StagedFile, previous: Arrival | None, facts: Facts) -> Arrival:
         arrival = replace(arrival, skipped_by_reason=staged.runs[0].skipped)
     if same := _with_same_content(incoming, facts):  # Only the counts differ, as after an upgrade.
         return replace(arrival, grew_from=same.arrival_id)
-    if previous and staged.prefix_sha256 == previous.sha256:
+    if previous and previous.sha256 in (staged.prefix_sha256, incoming.sha256):
         superseded = _superseded_runs(previous, incoming.run_ids, facts)
         return replace(arrival, grew_from=previous.arrival_id, superseded=superseded)
     return arrival
@@ -66,16 +70,25 @@ def original_time(arrival: Arrival, facts: Facts) -> datetime | None:
 def publish(arrival: Arrival, new_runs: list[Run], facts: Facts, at: datetime | None) -> None:
     """Store the arrival, its new runs, and the retirements and restorations that it causes."""
     arrival = replace(arrival, arrived_at=at or datetime.now(UTC))
-    reason = f"{_SUPERSEDED}{arrival.file} has grown"
-    changes = [facts.retirement(run_id, True, reason) for run_id in arrival.superseded]
-    changes += [
-        facts.retirement(run_id, False, _ARRIVED_AGAIN + arrival.file)
+    is_reread = any(each.sha256 == arrival.sha256 for each in facts.arrivals(arrival.file)[-1:])
+    cause = f"{arrival.file} {'is now read in another way' if is_reread else 'has grown'}"
+    returning = [
+        run_id
         for run_id in arrival.run_ids
-        if facts.is_retired(run_id) and not _user_has_decided(run_id, facts)
+        if facts.is_retired(run_id)
+        and not (facts.is_purged(run_id) or _user_has_decided(run_id, facts))
     ]
+    changes: list[Fact] = []
+    if arrival.superseded or returning:
+        changes += facts.next_retirements(
+            arrival.superseded, retired=True, reason=_SUPERSEDED + cause
+        )
+        changes += facts.next_retirements(
+            returning, retired=False, reason=_ARRIVED_AGAIN + arrival.file
+        )
     facts.publish([arrival.to_fact(), *(run.to_fact() for run in new_runs), *changes])
     for run_id in arrival.superseded:
-        log.info("%s has grown, so its earlier part, run %s, is retired", arrival.file, run_id)
+        log.info("%s, so its earlier run %s is retired", cause, run_id)
 
 
 def _with_same_content(incoming: Arrival, facts: Facts) -> Arrival | None:
@@ -85,25 +98,27 @@ def _with_same_content(incoming: Arrival, facts: Facts) -> Arrival | None:
         # Standard input has no path, so only the warehouse's very last arrival can be the same.
         earlier = [each for each in earlier[-1:] if each.arrival_id == facts.keys("arrival")[-1]]
     unchanged = itertools.takewhile(lambda each: each.sha256 == incoming.sha256, reversed(earlier))
-    return next((each for each in unchanged if each.run_ids == incoming.run_ids), None)
+    replaced = {each.grew_from for each in earlier}
+    same = (each for each in unchanged if each.run_ids == incoming.run_ids)
+    return next((each for each in same if each.arrival_id not in replaced), None)
 
 
 def _superseded_runs(previous: Arrival, run_ids: tuple[str, ...], facts: Facts) -> tuple[str, ...]:
-    """The runs to retire now that a file has grown from `previous`, and holds `run_ids`.
+    """The runs of `previous` to retire, now that its file gives `run_ids` instead.
 
-    A run is kept if a user has restored it, or if a file that has not grown also holds it.
+    A run is kept if a user has restored it, or if another file still gives it.
     """
 
-    def has_grown(arrival: Arrival) -> bool:
+    def is_replaced(arrival: Arrival) -> bool:
         later = facts.arrivals(arrival.file)
         return arrival == previous or any(each.grew_from == arrival.arrival_id for each in later)
 
     superseded = []
     for run_id in (run_id for run_id in previous.run_ids if run_id not in run_ids):
         if facts.is_retired(run_id):
-            message = "an earlier part of %s, run %s, is retired, but the longer file's run is not"
+            message = "%s gave run %s before, which is retired, but its new run is not"
             log.warning(message, previous.file, run_id)
-        elif not _user_has_decided(run_id, facts) and all(map(has_grown, facts.arrivals(run_id))):
+        elif not _user_has_decided(run_id, facts) and all(map(is_replaced, facts.arrivals(run_id))):
             superseded.append(run_id)
     return tuple(superseded)
 

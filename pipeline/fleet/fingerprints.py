@@ -9,8 +9,8 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from ..floats import Bits
 from ..warehouse import sweep_facts
 from ..warehouse.run import Run
 from ..warehouse.run_batches import RunBatch
@@ -23,17 +23,22 @@ SCHEMA = pa.schema(
     [
         ("kernel", pa.string()),
         ("lanes", pa.int64()),
-        # A hash of the operands and outputs, in order. For a sweep, a hash of its blocks.
+        # A hash of the distinct lanes, in any order. For a sweep, a hash of its blocks.
         ("fingerprint", pa.string()),
         ("is_steady", pa.bool_()),  # Whether each input is known to have only one output.
     ]
 )
 
-# `is_steady` needs a kernel's lanes in memory, so it is false for kernels with more than this.
+# Sorting needs a kernel's lanes in memory. With more than this, the fingerprint also depends on
+# their order, and `is_steady` is false. Both only make `history` read lanes that it need not.
 _MAX_LANES = 1 << 18
 _HASH_MULTIPLIERS = np.array(
-    [0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64
+    [0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0xD6E8FEB86659FD93], np.uint64
 )
+
+
+#: A 64-bit hash of each input, or of each lane. Two outputs for one input never share a hash.
+_Keys = NDArray[np.uint64]
 
 
 def _of_samples(batch: RunBatch) -> Iterator[pa.Table]:
@@ -55,34 +60,30 @@ def _of_sweep(run: Run) -> pa.Table:
 
 def _of_lanes(run: Run) -> pa.Table:
     hashes = {kernel: hashlib.sha256() for kernel in run.kernels}
-    held, unread, steady = defaultdict[object, list[Bits]](list), Counter(run.kernels), set()
+    held, unread, steady = defaultdict[object, list[_Keys]](list), Counter(run.kernels), set()
     for lanes in run.batches():
-        rows = np.column_stack([*lanes.operand_bits, lanes.out_bits])
+        inputs = reduce(np.add, map(np.multiply, lanes.operand_bits, _HASH_MULTIPLIERS))
+        keys = np.stack([inputs, inputs + lanes.out_bits * _HASH_MULTIPLIERS[-1]])
         for kernel, where in lanes.by_kernel():
-            its_rows = rows[where]
-            hashes[kernel].update(its_rows.data)
-            unread[kernel] -= len(its_rows)
-            if run.kernels[kernel] <= _MAX_LANES:
-                held[kernel].append(its_rows)
-                if not unread[kernel] and _has_one_output_per_input(
-                    np.concatenate(held.pop(kernel))
-                ):
+            if run.kernels[kernel] > _MAX_LANES:
+                hashes[kernel].update(keys[1, where].data)
+                continue
+            held[kernel].append(keys[:, where])
+            unread[kernel] -= held[kernel][-1].shape[1]
+            if not unread[kernel]:
+                its_inputs, its_lanes = map(_distinct, np.hstack(held.pop(kernel)))
+                hashes[kernel].update(its_lanes.data)
+                if len(its_inputs) == len(its_lanes):
                     steady.add(kernel)
     names, digests = [k.name for k in hashes], [each.hexdigest() for each in hashes.values()]
     columns = [names, list(run.kernels.values()), digests, [k in steady for k in hashes]]
     return pa.table(columns, schema=SCHEMA)
 
 
-def _has_one_output_per_input(rows: Bits) -> bool:
-    """A hash collision can only give false, which is safe: `history` then reads the lanes."""
-    keys = reduce(np.add, map(np.multiply, rows.T, _HASH_MULTIPLIERS))
-    # `argsort` is slow, so it gets only the keys whose top bits are those of a repeated key.
-    ordered, may_repeat = np.sort(keys), np.zeros(1 << 16, bool)
-    may_repeat[ordered[1:][ordered[1:] == ordered[:-1]] >> 48] = True
-    lanes = np.flatnonzero(may_repeat.take((keys >> 48).view(np.int64)))
-    order = lanes[np.argsort(keys[lanes])]
-    keys, outputs = keys[order], rows[order, 3]
-    return not ((keys[1:] == keys[:-1]) & (outputs[1:] != outputs[:-1])).any()
+def _distinct(keys: _Keys) -> _Keys:
+    """As `np.unique`, which is several times slower."""
+    ordered = np.sort(keys)
+    return ordered.compress(np.append(True, ordered[1:] != ordered[:-1]))
 
 
 def _version() -> int:

@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -21,6 +21,7 @@ from ..warehouse.tables import Schema
 from ..wording import counted
 from . import history_passes
 from .history_passes import KERNELS_READ, Pass
+from .timelines import without_future_dates
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,13 @@ _TAKING_OPERANDS = ("first_change", "odd_one_out")
 _COMPARING_OVER_TIME = ("regressions", "first_change")
 _COMPARING_DEVICES = ("agreement", "odd_one_out")
 
-_Connect = Callable[[Pass, str], AbstractContextManager[engine.Connection]]
+_APPEARANCES = """
+SELECT run_id, series, position, time, driver, step, input_set, lane_set, is_sweep
+FROM appearances ORDER BY position
+"""
+
+#: Gives the rows of a query over some runs.
+_Ask = Callable[[Pass, str], pl.DataFrame]
 
 
 def questions() -> dict[str, str]:
@@ -70,20 +77,24 @@ class HistoryQuery:
             "order_by": self.order_by,
             "operands": [parse_float(text) for text in self.operands] or None,
         }
-        extra_runs: list[Run] = []
-        # Without a baseline, the other questions need only the derived tables.
-        with_lanes = self.name in KERNELS_READ or self.baseline is not None
+        baseline: Run | None = None
 
-        @contextmanager
-        def connect(part: Pass, query: str) -> Iterator[engine.Connection]:
+        def ask(part: Pass, query: str) -> pl.DataFrame:
+            # Without a baseline, the other questions need only the derived tables.
+            with_lanes = self.name in KERNELS_READ or self.baseline is not None
+            extra = [baseline] if baseline and baseline.run_id not in part.run_ids else []
             with connected(
-                schema, facts, query, part.run_ids, extra_runs, with_lanes=with_lanes
+                schema,
+                facts.of_runs(part.run_ids),
+                query,
+                part.run_ids,
+                extra,
+                with_lanes=with_lanes,
             ) as connection:
                 engine.keep_joins_as_written(connection)
-                values = {"run_ids": part.run_ids, "pass_kernels": part.kernels, **variables}
-                for variable, value in values.items():
+                for variable, value in {"pass_kernels": part.kernels, **variables}.items():
                     connection.execute(f"SET VARIABLE {variable} = ?", [value])
-                yield connection
+                return as_frame(connection.sql(query).to_arrow_table())
 
         with ExitStack() as stack:
             if self.baseline is not None:
@@ -92,28 +103,39 @@ class HistoryQuery:
                     raise InputError("a sweep keeps few lanes, so it cannot be a baseline")
                 log.info("measured against %s", describe(self.baseline, baseline))
                 variables["baseline"] = baseline.run_id
-                if baseline.run_id not in run_ids:
-                    extra_runs.append(baseline)
-            rows = self._run_passes(connect, run_ids, selected_ids)
+            appearances = ask(Pass(run_ids), _APPEARANCES)
+            self._require_evidence(ask, appearances, pl.col("run_id").is_in(selected_ids))
+            rows = self._run_passes(ask, appearances)
         if not is_over_time:
             return rows
         time = pl.col("time")
         in_period = time.is_between(first or time, last or time)
         rows = rows.filter(pl.col("run_id").is_in(selected_ids), in_period)
-        return rows.drop("series", "position", "time")
+        query = engine.statement(f"history/{self.name}")  # It joins the hosts that agree.
+        with engine.connect(code=[query]) as connection:
+            connection.register(f"{self.name}_by_host", rows.to_arrow())
+            return as_frame(connection.sql(query).to_arrow_table())
 
     def _choose_runs(self, facts: Facts) -> tuple[list[str], list[str]]:
-        """The ids of the runs that the filters select, and of the runs that must be read."""
-        series_filters = replace(self.filters, kernels=(), driver=None, since=None, until=None)
+        """The ids of the runs that the filters select, and of the runs in their timelines."""
+        of_timelines = replace(self.filters, kernels=(), driver=None, since=None, until=None)
+        every = [run for run in facts.all_runs if run.provenance.kind == "device"]
+        is_relevant = of_timelines.provenance_test([run.provenance for run in every])
         for run_id, reason in facts.unknown("run").items():
             run = facts.run(run_id)
-            if run is None or series_filters.select([run]):
+            if run is None or is_relevant(run.provenance):
                 raise Damage(f"the history may lack a run, or include a retired one: {reason}")
-        runs = series_filters.select([r for r in facts.runs() if r.provenance.kind == "device"])
-        selected = replace(self.filters, kernels=()).select(runs)
+        selected = replace(self.filters, kernels=()).select(every)
         # To show what one driver or one night changed, the runs before it are needed too.
-        needed = self._usable(runs if selected and self.name in _COMPARING_OVER_TIME else selected)
-        if absent := set(self.filters.kernel_names).difference(*(run.arities for run in needed)):
+        with_earlier = selected and self.name in _COMPARING_OVER_TIME
+        runs = of_timelines.select(every) if with_earlier else selected
+        needed = self._usable(without_future_dates(runs))
+        kernels = {
+            name
+            for each in {run.input_set: run for run in needed}.values()
+            for name in each.arities
+        }
+        if absent := set(self.filters.kernel_names) - kernels:
             raise InputError(f"none of these runs has the kernel {', '.join(sorted(absent))}")
         return [run.run_id for run in selected], [run.run_id for run in needed]
 
@@ -121,7 +143,11 @@ class HistoryQuery:
         usable, left_out = [], Counter[str]()
         with_sweeps = self.name in _MEASURING_ERRORS and self.baseline is None
         for run in runs:
-            labels = {"driver": run.provenance.driver} | dict(run.provenance.labels)
+            labels = {
+                "driver": run.provenance.driver,
+                "time": run.time,
+                **dict(run.provenance.labels),
+            }
             if run.sweep and not with_sweeps:
                 left_out["sweeps, which keep few lanes"] += 1
             elif self.order_by is not None and labels.get(self.order_by) is None:
@@ -135,42 +161,34 @@ class HistoryQuery:
             log.warning("left out: %s", counted(left_out, "run"))
         return usable
 
-    def _run_passes(
-        self, connect: _Connect, run_ids: list[str], selected_ids: list[str]
-    ) -> pl.DataFrame:
-        name, query = self.name, engine.statement(f"history/{self.name}")
-        if name in _COMPARING_OVER_TIME:
-            query = f"FROM {name}_with_position"
-
-        def run_pass(part: Pass) -> pl.DataFrame:
-            with connect(part, query) as connection:
-                return as_frame(connection.sql(query).to_arrow_table())
-
-        if name not in KERNELS_READ:
-            return run_pass(Pass(run_ids))
-        evidence = self._evidence()
-        planning = [
-            "SELECT run_id, series, position FROM timeline ORDER BY series",
-            f"SELECT series, run_id, kernel, lanes FROM {KERNELS_READ[name]}",
-        ]
-        with connect(Pass(run_ids), "\n".join([*planning, *evidence])) as connection:
-            for check, problem in evidence.items():
-                if not connection.execute(check, {"selected": selected_ids}).fetchall():
-                    raise InputError(f"nothing was compared: {problem}")
-            timeline, sizes = (as_frame(connection.sql(sql).to_arrow_table()) for sql in planning)
-        passes = with_progress(history_passes.plan(name, timeline, sizes), "comparing")
-        return history_passes.merge(name, [run_pass(part) for part in passes], timeline)
-
-    def _evidence(self) -> dict[str, str]:
-        """An empty answer is good news only if something was compared.
-
-        Each of these queries must therefore give a row. Its value is the problem if it gives none.
-        """
-        needed = {}
-        if self.name in _COMPARING_OVER_TIME:
-            needed["earlier_run"] = "no run has an earlier run of the same device and variant"
-        if self.name in _COMPARING_DEVICES:
-            needed["other_device"] = "there is only one device and variant"
+    def _require_evidence(self, ask: _Ask, appearances: pl.DataFrame, is_selected: pl.Expr) -> None:
+        """An empty answer is good news only if something was compared."""
+        selected = appearances.filter(is_selected)
+        has_earlier = pl.col("position") > pl.min("position").over("series")
+        if (
+            self.name in _COMPARING_OVER_TIME
+            and appearances.filter(is_selected & has_earlier).is_empty()
+        ):
+            raise InputError(
+                "nothing was compared: no run has an earlier run of the same host, device and "
+                "variant. `--order-by time` compares across hosts."
+            )
+        if self.name in _COMPARING_DEVICES and selected["series"].n_unique() < 2:
+            raise InputError("nothing was compared: there is only one host, device and variant")
         if self.operands:
-            needed["named_input"] = "no run has that input"
-        return {engine.statement(f"history/evidence/{file}"): why for file, why in needed.items()}
+            examples = selected.unique("input_set")["run_id"].to_list()
+            if ask(Pass(examples), "FROM lanes_of_operands LIMIT 1").is_empty():
+                raise InputError("nothing was compared: no run has that input")
+
+    def _run_passes(self, ask: _Ask, appearances: pl.DataFrame) -> pl.DataFrame:
+        name, needed = self.name, history_passes.needed_runs(self.name, appearances)
+        query = f"FROM {name}_by_host" if name in _COMPARING_OVER_TIME else f"FROM {name}"
+        if name not in KERNELS_READ:
+            return ask(Pass(needed), query)
+        sizes = ask(Pass(needed), f"SELECT run_id, kernel, lanes FROM {KERNELS_READ[name]}")
+        timeline = (
+            appearances.filter(pl.col("run_id").is_in(needed)).select("run_id", "series").unique()
+        )
+        passes = history_passes.plan(name, timeline.sort("series"), sizes.join(timeline, "run_id"))
+        answers = [ask(part, query) for part in with_progress(passes or [Pass([])], "comparing")]
+        return history_passes.merge(name, answers, appearances)

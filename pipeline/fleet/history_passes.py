@@ -1,7 +1,7 @@
-"""Split a history question into passes that each fit in memory, and merge their answers.
+"""Choose the runs that a history question must read, and split it into passes that fit in memory.
 
-This is possible because no question compares lanes of different kernels, and most compare only
-lanes of one series (one device and variant).
+Splitting is possible because no question compares lanes of different kernels, and most compare
+only lanes of one series.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,9 @@ KERNELS_READ = {
 _MAX_LANES = 1 << 21  # Grouped into lists of outputs, they take about 1 GiB.
 _MAX_RUNS = 100  # With more runs, DuckDB is slow to plan the view `errors`.
 
-_PAIR = ("device", "variant", "other_device", "other_variant")
+_ONE, _OTHER = (
+    [f"{side}{name}" for name in ("device", "variant", "host")] for side in ("", "other_")
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,21 @@ class Pass:
     run_ids: list[str]
     #: None means every kernel.
     kernels: list[str] | None = None
+
+
+def needed_runs(question: str, appearances: pl.DataFrame) -> list[str]:
+    """The runs without which the answer could differ. `appearances` is in order of position.
+
+    Most nights repeat the night before, so years of history come down to a few runs.
+    """
+    if KERNELS_READ.get(question) == "changed_kernels":
+        results = pl.when("is_sweep").then("run_id").otherwise("lane_set")
+        neighbours = (results.shift(step).over("series") for step in (1, -1))
+        appearances = appearances.filter(pl.any_horizontal(results != each for each in neighbours))
+    elif question != "nondeterminism":  # Runs with one input set have the same kernels.
+        keys = ["driver", "step"] if question == "across_drivers" else []
+        appearances = appearances.unique(["series", "input_set", *keys], keep="last")
+    return appearances["run_id"].unique().sort().to_list()
 
 
 def plan(question: str, timeline: pl.DataFrame, sizes: pl.DataFrame) -> list[Pass]:
@@ -59,21 +76,30 @@ def _kernel_groups(sizes: pl.DataFrame) -> list[list[str]]:
     return groups
 
 
-def merge(question: str, answers: Sequence[pl.DataFrame], timeline: pl.DataFrame) -> pl.DataFrame:
-    """Give the rows that a single pass would have given, in the same order."""
+def merge(
+    question: str, answers: Sequence[pl.DataFrame], appearances: pl.DataFrame
+) -> pl.DataFrame:
+    """Give the rows that a single pass over every run would have given, in the same order."""
     rows = pl.concat(answers)
+    if "position" in rows.columns:  # Each pass has numbered only its own runs.
+        positions = appearances.select("run_id", "time", "position")
+        placed = rows.drop("position").join(positions, ["run_id", "time"], "left")
+        return placed.select(rows.columns)
     if len(answers) == 1:
         return rows
     if question == "agreement":
-        pairs = rows.group_by(_PAIR).agg(
-            pl.sum("common", "differing"), pl.col("differing_kernels").explode().drop_nulls().sort()
+        counts = ["common", "differing", "differing_kernels"]
+        pairs = rows.group_by(*_ONE, *_OTHER).agg(
+            pl.sum("common", "differing"),
+            pl.col("differing_kernels").explode().drop_nulls().sort(),
+            pl.exclude(counts).first(),
         )
         is_compared = pl.col("common") > 0
         pairs = pairs.with_columns(agree=pl.when(is_compared).then(pl.col("differing") == 0))
-        return pairs.sort(~is_compared, "differing", *_PAIR, nulls_last=True).select(rows.columns)
+        return pairs.sort(~is_compared, "differing", *_ONE, *_OTHER, nulls_last=True).select(
+            rows.columns
+        )
     keys = ["series", "kernel"] if question == "odd_one_out" else ["series", "position", "kernel"]
-    # Each pass numbers its own series from 1, so take `series` from the whole timeline.
-    # A pass has every run of its series, so its own `position` still orders them.
-    order = timeline.drop("position") if "position" in rows.columns else timeline
-    keyed = rows.drop("series", strict=False).join(order, "run_id", "left", maintain_order="left")
+    order = appearances.select("run_id", "series", "position").unique("run_id", keep="last")
+    keyed = rows.join(order, "run_id", "left", maintain_order="left")
     return keyed.sort(keys, maintain_order=True).select(rows.columns)

@@ -38,7 +38,7 @@ class Inbox:
         """None if no folder is given."""
         if folder is not None:
             settle_s = _DEFAULT_SETTLE_S if settle is None else parse_duration(settle)
-            return cls(Path(folder), settle_s, options)
+            return cls(Path(folder), settle_s, replace(options, is_inbox=True))
         if settle is not None or options != IngestOptions.parse():
             raise InputError("--settle and the options for reading files need --inbox")
         return None
@@ -74,7 +74,7 @@ class Inbox:
         results = ingest_files(ready, self.options, facts, workers)
         stored: dict[str, list[str]] = {}
         for result in results:
-            if result.run:  # A refused file is not cached, so every round tries it again.
+            if result.run:  # A refused file is tried in every round, in case the cause has gone.
                 stored.setdefault(result.file, [stamps[result.file]]).append(result.run.run_id)
         if stored:
             with publishing(cache_path) as draft:

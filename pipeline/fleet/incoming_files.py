@@ -3,6 +3,8 @@
 # Unlike the methods of Path, the tests in os.path do not raise if `stat` fails.
 # ruff: noqa: PTH100, PTH110, PTH112, PTH113
 
+import re
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from os.path import abspath, exists, isdir, isfile
@@ -11,15 +13,21 @@ from pathlib import Path
 from ..text_files import STANDARD_INPUT, name_of
 from ..warehouse import Warehouse
 
+# Hidden files, unfinished uploads, and what Spark, Hadoop and Windows leave beside data files.
+_IGNORED = re.compile(
+    r"(?is)\..*|.*\.part|_SUCCESS|_temporary|_(common_)?metadata|_(started|committed)_\d+"
+    r"|Thumbs\.db|desktop\.ini"
+)
+
 
 @dataclass
 class FileListing:
     #: Each file, by the name that its arrival records.
     files: dict[str, Path] = field(default_factory=dict)
-    #: How many entries were hidden, named `*.part`, or not regular files.
+    #: How many entries were hidden, unfinished, another tool's markers, or not regular files.
     ignored: int = 0
-    #: The error for each folder that could not be listed.
-    unreadable: dict[Path, str] = field(default_factory=dict)
+    #: The reason for each folder that could not be listed, and each part of another warehouse.
+    refused: dict[Path, str] = field(default_factory=dict)
 
 
 def find_files(paths: Iterable[Path], warehouse: Warehouse) -> FileListing:
@@ -27,17 +35,30 @@ def find_files(paths: Iterable[Path], warehouse: Warehouse) -> FileListing:
     own = {path.name: path.resolve() for path in warehouse.own_paths}
     listing, visited = FileListing(), set()
 
+    def is_other_warehouse(path: Path) -> bool:
+        root = _warehouse_around(path.resolve())
+        if root is None or root == warehouse.root.resolve():
+            return False
+        command = shlex.join(["ulpmap", "sync", name_of(root), name_of(warehouse.root)])
+        listing.refused[path] = (
+            f"{name_of(path)} belongs to another warehouse, whose data files do not state their "
+            f"device, host or date. To copy its runs, use: {command}"
+        )
+        return True
+
     def walk(folder: Path) -> None:
         if folder.resolve() in visited:  # A symbolic link has led back to this folder.
             return
         visited.add(folder.resolve())
+        if is_other_warehouse(folder):
+            return
         try:
             entries = sorted(folder.iterdir())
         except OSError as error:
-            listing.unreadable[folder] = f"cannot read {folder}: {error.strerror}"
+            listing.refused[folder] = f"cannot read {folder}: {error.strerror}"
             return
         for path in entries:
-            if path.name.startswith(".") or path.name.lower().endswith(".part"):
+            if _IGNORED.fullmatch(path.name):
                 listing.ignored += 1
             elif path.name in own and path.resolve() == own[path.name]:
                 continue
@@ -51,9 +72,18 @@ def find_files(paths: Iterable[Path], warehouse: Warehouse) -> FileListing:
     for path in paths:
         if path != STANDARD_INPUT and isdir(path):
             walk(path)
-        else:
+        elif path == STANDARD_INPUT or not is_other_warehouse(path):
             listing.files.setdefault(recorded_name(path), path)
     return listing
+
+
+def _warehouse_around(path: Path) -> Path | None:
+    """The warehouse that this path is, or whose own files it is among."""
+    for inner in (path, *path.parents):
+        root = inner.parent if inner.name in ("facts", "derived") else path
+        if isdir(Warehouse(root).log):
+            return root
+    return None
 
 
 def recorded_name(path: Path) -> str:

@@ -1,6 +1,5 @@
 """The options that `ingest` and `refresh --inbox` share, checked once before any file is read."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,44 +12,7 @@ from ..exceptions import InputError
 from ..lanes import Provenance
 from ..lanes.identity import content_id
 from ..lanes.provenance import STATED_FIELDS, parse_labels
-
-_TOKEN = re.compile(r"(\{\w+\}|\*)")
-# A date may contain the `-` or `_` that separates it from the next field, so it has its own regex.
-_DATE = (
-    r"\d{4}[-_./]?\d\d[-_./]?\d\d"
-    r"(?:[T _-]\d\d(?:[-_.:]?\d\d){1,2}(?:\.\d+)?(?:Z|UTC|[+-]\d\d:?\d\d)?)?"
-)
-
-
-@dataclass(frozen=True)
-class PathPattern:
-    """Reads provenance from the end of a path, as in `{host}/{driver}/{captured_at}.obs`."""
-
-    text: str
-    _names: tuple[str, ...]
-    _regex: re.Pattern[str]
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        parts = _TOKEN.split(text)
-        names = tuple(token[1:-1] for token in parts[1::2] if token != "*")
-        if not names or len(set(names)) < len(names) or re.search("[{}]", "".join(parts[::2])):
-            raise InputError(
-                f"expected a path pattern that names each field once, such as "
-                f"'{{host}}/{{driver}}/{{captured_at}}.obs'; found {text!r}"
-            )
-        special = {"*": "[^/]*", "{captured_at}": f"({_DATE})"}
-        parts[::2] = map(re.escape, parts[::2])
-        parts[1::2] = (special.get(token, "([^/]+?)") for token in parts[1::2])
-        return cls(text, names, re.compile(rf"(?:^|/){''.join(parts)}(?:\.gz|\.zst)?\Z"))
-
-    def provenance(self, path: str) -> Provenance:
-        match = self._regex.search(path)
-        if match is None:
-            raise InputError(f"the path does not match --path-pattern {self.text!r}")
-        labels = dict(zip(self._names, match.groups(), strict=True))
-        fields = {name: labels.pop(name, None) for name in STATED_FIELDS}
-        return Provenance.from_text(fields, labels)
+from .path_provenance import PathPattern, partitions
 
 
 class IngestKeywords(corpus.ReadOptions, total=False):
@@ -80,6 +42,8 @@ class IngestOptions:
     reading: corpus.ReadOptions
     kernel: str | None
     strict: bool
+    #: Whether these are an inbox's options, which are the same for every file in every round.
+    is_inbox: bool = False
 
     @classmethod
     def parse(
@@ -98,6 +62,22 @@ class IngestOptions:
         corpus.Reading(**reading)  # Raises if an option has a bad value.
         parsed = None if pattern is None else PathPattern.parse(pattern)
         return cls(defaults, parsed, reading, kernel, keywords.get("strict", False))
+
+    def for_path(self, path: str) -> tuple[Provenance, str | None]:
+        """The provenance and the kernel for a file that does not state them itself."""
+        in_folders, kernel = partitions(path)
+        stated = in_folders.completed_by(self.defaults)
+        if self.pattern:
+            stated = self.pattern.provenance(path).completed_by(stated)
+        return stated, kernel or self.kernel
+
+    @property
+    def corrects(self) -> bool:
+        """Whether reading a known file under these options replaces its earlier runs.
+
+        A plain `ingest` does not, since one file may stand for several drivers or labels.
+        """
+        return self.is_inbox or self.pattern is not None
 
     @cached_property
     def settings(self) -> str:

@@ -10,16 +10,20 @@ from pathlib import Path
 
 from .. import corpus
 from ..exceptions import InputError
+from ..lanes import Provenance
+from ..lanes.times import is_in_future
 from ..parallel import Size, Task
 from ..query.corpus_runs import load
 from ..text_files import STANDARD_INPUT, name_of
 from ..warehouse import Run, kinds
 from ..warehouse.arrival import Arrival
+from ..warehouse.files import sha256_of
 from ..warehouse.staging import Stage
 from ..warehouse.writer import FactWriter
 from ..wording import plural
 from .incoming_files import recorded_name
 from .ingest_options import IngestOptions
+from .refusals import RefusedFile
 
 _MAX_SMALL_BYTES = 4 << 20
 _MAX_LARGE_BYTES = 128 << 20
@@ -39,22 +43,37 @@ class StagedFile:
     prefix_sha256: str | None
 
 
+class _DatedInFuture(InputError):
+    def __init__(self, path: Path, provenance: Provenance) -> None:
+        super().__init__(
+            f"{name_of(path)}: it is dated {provenance.captured_at:%Y-%m-%d}, which is in the "
+            f"future, so it would stay the latest run. Correct the date, and its host's clock."
+        )
+        self.provenance = provenance
+
+
 @dataclass(frozen=True)
 class IngestTask:
     path: Path
     options: IngestOptions
     stage: Stage
-    #: The file's last arrival with the same settings.
+    #: The arrival that the file may have grown from, or whose reading this one corrects.
     previous: Arrival | None
 
-    def read(self) -> StagedFile | InputError:
-        """Return the error of a refused file, so that the rest of the batch goes on."""
+    def read(self) -> StagedFile | RefusedFile:
+        """A refusal is returned and not raised, so that the rest of the batch goes on."""
+        file, stated = recorded_name(self.path), Provenance()
         try:
-            return self._read()
-        except InputError as refusal:
-            return refusal
+            try:
+                stated, kernel = self.options.for_path(file)
+            except InputError as error:
+                raise InputError(f"{name_of(self.path)}: {error}") from None
+            return self._read(file, stated, kernel)
+        except InputError as error:
+            stated = error.provenance if isinstance(error, _DatedInFuture) else stated
+            return RefusedFile(file, str(error), stated, _sha256(self.path))
 
-    def for_workers(self, *, is_remote: bool) -> Task[StagedFile | InputError | None]:
+    def for_workers(self, *, is_remote: bool) -> Task[StagedFile | RefusedFile | None]:
         """The task's result is None if a remote worker cannot see the file that we see."""
         stamp = _size_and_mtime(self.path)
         if is_remote:
@@ -64,29 +83,29 @@ class IngestTask:
         weight = 1 if self.path.suffix.lower() in _TEXT_SUFFIXES else _COMPRESSION_RATIO
         return Task(self.read, Size.of(stamp[0] * weight, _MAX_SMALL_BYTES, _MAX_LARGE_BYTES))
 
-    def _read_if_same(self, stamp: tuple[int, int] | None) -> StagedFile | InputError | None:
+    def _read_if_same(self, stamp: tuple[int, int] | None) -> StagedFile | RefusedFile | None:
         """Another machine may have a different file at the same path."""
         is_same = stamp and _size_and_mtime(self.path) == stamp and os.access(self.path, os.R_OK)
         return self.read() if is_same else None
 
-    def _read(self) -> StagedFile:
-        path, options, file = self.path, self.options, recorded_name(self.path)
+    def _read(self, file: str, defaults: Provenance, kernel: str | None) -> StagedFile:
+        path, options = self.path, self.options
         with ExitStack() as stack:
             rejects = stack.enter_context(FactWriter(self.stage, kinds.ARRIVAL))
             reading = corpus.Reading(
                 path.name,
-                kernel=options.kernel,
+                kernel=kernel,
                 rejects=corpus.Rejects(partial(rejects.write, "rejects")),
                 **options.reading,
             )
             with corpus.opened(path, self.previous.bytes if self.previous else 0) as content:
-                defaults = options.defaults
-                if options.pattern:
-                    defaults = options.pattern.provenance(file).completed_by(defaults)
                 writers = load(content, reading, name_of(path), self.stage, stack, defaults)
                 rejected = reading.rejects.count
                 if options.strict and rejected:
                     raise InputError(f"--strict refuses it: it has {plural(rejected, 'bad line')}")
+            for stated in writers:
+                if stated.captured_at and is_in_future(stated.captured_at):
+                    raise _DatedInFuture(path, stated)
             runs = [
                 writer.finish(provenance, set_aside=rejected, skipped=reading.skipped)
                 for provenance, writer in writers.items()
@@ -98,6 +117,13 @@ class IngestTask:
             )  # fmt: skip
             files = rejects.place(arrival.arrival_id)
         return StagedFile(replace(arrival, files=files), runs, content.prefix_sha256)
+
+
+def _sha256(path: Path) -> str | None:
+    try:
+        return sha256_of(path) if _size_and_mtime(path) else None
+    except OSError:
+        return None
 
 
 def _size_and_mtime(path: Path) -> tuple[int, int] | None:

@@ -4,24 +4,26 @@ import logging
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import Path
 from typing import Literal
 
 from ..catalogue import CATALOGUE
 from ..exceptions import InputError
+from ..lanes import Provenance
 from ..parallel import Workers
 from ..parallel.progress import with_progress
 from ..text_files import name_of
 from ..warehouse import Facts, Run, index
 from ..warehouse.staging import Stage, staging
-from . import arrivals
+from ..wording import plural
+from . import arrivals, refusals
 from .incoming_files import FileListing, recorded_name
 from .ingest_options import IngestOptions
 from .ingest_task import IngestTask, StagedFile
+from .refusals import RefusedFile
 
 log = logging.getLogger(__name__)
 
-Status = Literal["new", "known", "returned", "retired", "refused"]
+Status = Literal["new", "known", "returned", "retired", "purged", "refused"]
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Ingested:
     """One run of one file, or a file that was refused."""
 
     file: str
-    #: A run that was already stored is `known`, unless it is `retired`, or it has no date and has
-    #: `returned` after another run of its device.
+    #: A run that was already stored is `known`, unless it is `retired` or `purged`, or it has no
+    #: date and has `returned` after another run of its device.
     status: Status
     run: Run | None = None
     #: Counted over the whole file: its bad lines, and its valid rows that are not float32 lanes.
@@ -44,21 +46,26 @@ def ingest_files(
     listing: FileListing, options: IngestOptions, facts: Facts, workers: Workers
 ) -> list[Ingested]:
     """The files are stored in the listing's order, whichever of them is read first."""
-    results = [_refused(folder, reason) for folder, reason in listing.unreadable.items()]
+    results: list[Ingested] = []
+    refused = [
+        RefusedFile(recorded_name(path), reason, Provenance())
+        for path, reason in listing.refused.items()
+    ]
     with staging(facts.warehouse, is_remote=workers.is_remote) as stage:
         tasks = [
-            IngestTask(path, options, stage, arrivals.previous(name, options.settings, facts))
+            IngestTask(path, options, stage, arrivals.previous(name, options, facts))
             for name, path in listing.files.items()
         ]
+        results += (result for each in refused for result in _refuse(each, options, facts))
         submitted = (task.for_workers(is_remote=workers.is_remote) for task in tasks)
         with closing(workers.results(submitted)) as outcomes:
             for task in with_progress(tasks, "ingesting"):
                 staged = next(outcomes) or _read_locally(task)
-                if isinstance(staged, InputError):
-                    results.append(_refused(task.path, str(staged)))
+                if isinstance(staged, RefusedFile):
+                    results += _refuse(staged, options, facts)
                 else:
                     results += _store(task, staged, facts)
-    if any(result.run for result in results):
+    if results and facts.warehouse.exists():
         index.update(facts.warehouse)
     return results
 
@@ -67,10 +74,10 @@ def require_none_refused(results: list[Ingested]) -> None:
     if refused := sum(result.status == "refused" for result in results):
         files = len({result.file for result in results})
         rest = "; the rest are stored" if refused < files else ""
-        raise InputError(f"{refused:,} of {files:,} file(s) refused{rest}")
+        raise InputError(f"refused {refused:,} of {plural(files, 'file')}{rest}")
 
 
-def _read_locally(task: IngestTask) -> StagedFile | InputError:
+def _read_locally(task: IngestTask) -> StagedFile | RefusedFile:
     staged = task.read()
     if isinstance(staged, StagedFile):
         message = "%s was read on this machine: a worker cannot see it, or it has just changed"
@@ -78,9 +85,18 @@ def _read_locally(task: IngestTask) -> StagedFile | InputError:
     return staged
 
 
-def _refused(path: Path, reason: str) -> Ingested:
-    log.error("%s", reason)
-    return Ingested(recorded_name(path), "refused", error=reason)
+def _refuse(refused: RefusedFile, options: IngestOptions, facts: Facts) -> list[Ingested]:
+    """An inbox reports a file only in the round that first meets it.
+
+    A plain `ingest` always reports it, and stores the refusal only if it is a host's upload.
+    """
+    is_upload = refused.provenance.host and refused.sha256
+    if options.is_inbox or (is_upload and facts.warehouse.exists()):
+        is_news = refusals.record(refused, facts)
+        if options.is_inbox and not is_news:
+            return []
+    log.error("%s", refused.reason)
+    return [Ingested(refused.file, "refused", error=refused.reason)]
 
 
 def _store(task: IngestTask, staged: StagedFile, facts: Facts) -> list[Ingested]:
@@ -95,6 +111,8 @@ def _store(task: IngestTask, staged: StagedFile, facts: Facts) -> list[Ingested]
         names = ", ".join(sorted(unknown)[:10])
         log.warning("%s has kernels with no reference: %s", name_of(task.path), names)
     files = stage.renamed(staged.arrival.files, arrival.arrival_id)
+    if all(map(facts.is_purged, arrival.run_ids)):
+        files = {}
     if duplicate:
         stage.replace_damaged(duplicate.files, files)
     else:
@@ -103,6 +121,7 @@ def _store(task: IngestTask, staged: StagedFile, facts: Facts) -> list[Ingested]
     for before in runs:
         run = before if before in new else facts.run(before.run_id) or before
         status = "new" if before in new else _status_of_known(before, run, facts)
+        status = "purged" if facts.is_purged(run.run_id) else status
         results.append(Ingested(arrival.file, status, run, arrival.rejected, arrival.skipped))
     return results
 
@@ -110,6 +129,10 @@ def _store(task: IngestTask, staged: StagedFile, facts: Facts) -> list[Ingested]
 def _move_or_repair(run: Run, stage: Stage, facts: Facts, stored_at: datetime | None) -> Run:
     """Move a new run's files into the warehouse, or replace a stored run's damaged files."""
     stored = facts.run(run.run_id)
+    if facts.is_purged(run.run_id):  # Its files stay in the stage, and are deleted with it.
+        return stored or replace(
+            run, root=facts.warehouse.root, files={}, retired=True, purged=True
+        )
     if stored is None:
         moved = stage.move_run_in(run, facts.warehouse)
         return replace(moved, ingested_at=stored_at) if stored_at else moved

@@ -1,5 +1,6 @@
 """Where a run's lanes came from."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -16,6 +17,14 @@ STATED_FIELDS = (
     "backend", "device", "device_type", "driver", "api", "language", "options", "width", "host",
     "captured_at", "subnormals", "device_profile",
 )  # fmt: skip
+
+#: What else people call those fields, in lower case and without punctuation.
+OTHER_NAMES = {
+    **dict.fromkeys(("hostname", "machine"), "host"),
+    **dict.fromkeys(("gpu", "gpuname", "devicename"), "device"),
+    "driverversion": "driver",
+    **dict.fromkeys(("date", "capturedate"), "captured_at"),
+}
 
 #: The capabilities that a device may declare, and the allowed values of each.
 DECLARATIONS = {
@@ -140,6 +149,27 @@ class Provenance:
         """
         return self.device and _BRACKETS.sub(_without_versions, self.device)
 
+    @property
+    def driver_or_name(self) -> str | None:
+        """The driver or, if none is stated, a device's name that has versions in it."""
+        return self.driver or (None if self.device == self.model else self.device)
+
+    @property
+    def variant(self) -> str:
+        """The backend and each setting that is not the default, in words."""
+        digest = (
+            self.source and hashlib.md5(self.source.encode(), usedforsecurity=False).hexdigest()
+        )
+        parts = [
+            self.backend,
+            self.api if self.api != self.backend else None,
+            self.options,
+            f"width {self.width}" if self.width not in (None, 1) else None,
+            self.form if self.form != "standard" else None,
+            digest and f"source {digest[:8]}",
+        ]
+        return ", ".join(filter(None, parts))
+
     def is_same_device(self, other: Self) -> bool:
         named = self.kind == "device" and self.device is not None
         return named and (self.backend, self.model) == (other.backend, other.model)
@@ -160,6 +190,14 @@ class Provenance:
 
 
 _FIELDS = {field.name for field in fields(Provenance)}
+
+
+def field_named(name: str) -> str | None:
+    """Which of the `STATED_FIELDS` a name such as `Driver version` means."""
+    word = re.sub(r"[\W_]+", "", name.lower())
+    return OTHER_NAMES.get(word) or next(
+        (f for f in STATED_FIELDS if f.replace("_", "") == word), None
+    )
 
 
 def parse_labels(labels: Mapping[str, str] | Iterable[str]) -> dict[str, str]:

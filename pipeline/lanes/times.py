@@ -36,6 +36,25 @@ def parse_moment(text: str) -> datetime:
     )
 
 
+def is_in_future(moment: datetime) -> bool:
+    """Whether a clock must have been wrong. A day is allowed for a local time with no zone."""
+    return moment > datetime.now(UTC) + timedelta(days=1)
+
+
+def moment_text(moment: datetime) -> str:
+    """`2026-03-01 14:30` in UTC, or only the date if the time is midnight."""
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+
+def duration_text(duration: timedelta) -> str:
+    """`3d4h`, `5h` or `12m`, as `parse_duration` reads them."""
+    hours, minutes = divmod(max(round(duration.total_seconds() / 60), 0), 60)
+    days, hours = divmod(hours, 24)
+    return (
+        f"{days}d{hours}h".replace("d0h", "d") if days else f"{hours}h" if hours else f"{minutes}m"
+    )
+
+
 def parse_duration(duration: str | float) -> float:
     """Seconds, from a number of them or from text such as `90s`, `15m` or `1h30m`."""
     text = str(duration).strip().lower()

@@ -1,15 +1,35 @@
-"""Choosing runs by the filters that `runs` and `history` share."""
+"""Choosing runs by the filters that `runs`, `history`, `status` and other commands share."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Self, TypedDict
 
 from ..corpus.names import canonical_name
+from ..exceptions import InputError
+from ..lanes import Provenance
 from ..lanes.provenance import parse_labels
 from ..lanes.times import parse_moment
 from ..warehouse import Run
 
 _DATE_CHARACTERS = len("2026-01-01")
+_TEXT_KEYS = ("device", "driver", "host", "since", "until")
+# A comma may also be part of a value, as in `device=llvmpipe (LLVM 15.0.6, 256 bits)`.
+_BEFORE_KEY = re.compile(r",\s*(?=[\w.-]+=)")
+
+Labels = Mapping[str, str] | Sequence[str]
+
+
+class FilterOptions(TypedDict, total=False):
+    """The filters as keywords of a command's function. `kernels` is always named apart."""
+
+    device: str | None
+    driver: str | None
+    host: str | None
+    labels: Labels
+    since: str | datetime | None
+    until: str | datetime | None
 
 
 @dataclass(frozen=True)
@@ -18,9 +38,26 @@ class RunFilters:
     driver: str | None = None
     host: str | None = None
     kernels: Sequence[str] = ()
-    labels: Mapping[str, str] | Sequence[str] = ()
+    labels: Labels = ()
     since: str | datetime | None = None
     until: str | datetime | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("device", "driver", "host"):
+            # An unset shell variable must not make `retire --host "$h"` choose every run.
+            if (text := getattr(self, name)) is not None and not text.strip():
+                raise InputError(f"expected a name for the {name}; found empty text")
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `host=h1,device=H100`. Any key that is not a filter's name is a label."""
+        pairs = parse_labels(_BEFORE_KEY.split(text))
+        device, driver, host, since, until = (pairs.pop(key, None) for key in _TEXT_KEYS)
+        kernels = [pairs.pop("kernel")] if "kernel" in pairs else []
+        return cls(device, driver, host, kernels, pairs, since, until)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
 
     @property
     def kernel_names(self) -> list[str]:
@@ -36,30 +73,59 @@ class RunFilters:
             last += timedelta(days=1, microseconds=-1)
         return first, last
 
-    def select(self, among: list[Run]) -> list[Run]:
-        """The runs that fit every filter, oldest first."""
-        names, labels = set(self.kernel_names), parse_labels(self.labels).items()
-        first, last = self.period
+    def select(self, every: Collection[Run], *, retired: bool = False) -> list[Run]:
+        """The runs that fit every filter, oldest first. `every` must have the retired runs too."""
+        names, (first, last) = set(self.kernel_names), self.period
+        has_provenance = self.provenance_test([run.provenance for run in every])
 
         def fits(run: Run) -> bool:
-            stated = run.provenance
             return (
-                _is_device(self.device, stated.backend, stated.device)
-                and _has(self.driver, stated.driver)
-                and _has(self.host, stated.host)
+                run.retired == retired
+                and has_provenance(run.provenance)
                 and (not names or not names.isdisjoint(run.arities))
-                and labels <= dict(stated.labels).items()
                 and any((first or time) <= time <= (last or time) for time in run.times)
             )
 
-        return sorted(filter(fits, among), key=lambda run: (run.time, run.run_id))
+        return sorted(filter(fits, every), key=lambda run: (run.time, run.ingested_at, run.run_id))
+
+    def provenance_test(self, known: Collection[Provenance]) -> Callable[[Provenance], bool]:
+        """A test of the device, driver, host and labels. `known` gives the names that exist."""
+        labels = parse_labels(self.labels).items()
+        hosts = _matching(self.host, {stated.host for stated in known})
+        drivers = _matching(self.driver, {stated.driver for stated in known})
+        devices = _matching_devices(self.device, {(p.backend, p.device) for p in known})
+        return lambda stated: (
+            stated.host in hosts
+            and stated.driver in drivers
+            and (stated.backend, stated.device) in devices
+            and labels <= dict(stated.labels).items()
+        )
 
 
-def _is_device(wanted: str | None, backend: str | None, name: str | None) -> bool:
-    """`BACKEND`, `BACKEND:part of a name`, or just part of a name."""
-    its_backend, _, part = (wanted or "").partition(":")
-    return _has(wanted, name) or (its_backend.lower() == backend and _has(part, name))
+def _matching(wanted: str | None, names: set[str | None]) -> set[str | None]:
+    """A whole name matches only itself, so `h1` is not `h10`. Other text matches any part."""
+    if wanted is None:
+        return names
+    whole = {name for name in names if name and name.lower() == wanted.lower()}
+    return {*whole} or {name for name in names if wanted.lower() in (name or "").lower()}
 
 
-def _has(part: str | None, text: str | None) -> bool:
-    return (part or "").lower() in (text or "").lower()
+def _matching_devices(
+    wanted: str | None, devices: set[tuple[str | None, str | None]]
+) -> set[tuple[str | None, str | None]]:
+    """`wanted` is `BACKEND`, `BACKEND:NAME` or `NAME`. A model's name counts as a whole name."""
+
+    def named(text: str | None) -> set[str | None]:
+        names = {name for _, name in devices}
+        models = {name: (Provenance(device=name).model or "").lower() for name in names}
+        return {name for name in names if text and models[name] == text.lower()} or _matching(
+            text, names
+        )
+
+    backend, _, part = (wanted or "").partition(":")
+    by_name, by_part = named(wanted), named(part or None)
+    return {
+        (its_backend, name)
+        for its_backend, name in devices
+        if name in by_name or (its_backend == backend.lower() and name in by_part)
+    }

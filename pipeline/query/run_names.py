@@ -11,16 +11,20 @@ from typing import Unpack
 
 from .. import catalogue, corpus
 from ..exceptions import InputError
+from ..lanes.times import moment_text
 from ..text_files import name_of
 from ..warehouse import Facts, Run, Warehouse
 from ..warehouse.facts import LATEST
 from ..wording import plural
 from .corpus_runs import load
+from .run_filters import RunFilters
 
 log = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str] | None
 RunName = str | os.PathLike[str] | Run
+
+_LATEST_OF = f"{LATEST}:"
 
 
 @contextmanager
@@ -46,7 +50,7 @@ def opened(
             yield _load(Path(name), Warehouse(Path(scratch)), options)
     else:
         run = stored_run(name, Facts.of(Warehouse.at(warehouse)))
-        if run.retired:
+        if run.retired and not run.purged:
             log.warning("run %s is retired", run.run_id)
         if run.failures:
             log.warning("run %s lacks kernels that failed: %s", run.run_id, ", ".join(run.failures))
@@ -64,6 +68,8 @@ def require_read_options(keywords: Iterable[str]) -> None:
 
 def stored_run(name: RunName, facts: Facts) -> Run:
     wanted, root = name.run_id if isinstance(name, Run) else str(name), facts.warehouse.root
+    if wanted.startswith(_LATEST_OF):
+        return _latest_of(wanted.removeprefix(_LATEST_OF), facts)
     run = facts.find(wanted) if wanted else None
     if run is None and name == LATEST:
         raise InputError(f"the warehouse {root} has no runs: `ulpmap run` makes one")
@@ -97,7 +103,31 @@ def chosen_kernels(
     return list(dict.fromkeys(chosen) or present)
 
 
+def _latest_of(filters: str, facts: Facts) -> Run:
+    """The newest run of a device that fits filters such as `host=h1,device=H100`."""
+    facts.require_all("run")
+    selected = RunFilters.parse(filters).select(facts.all_runs)
+    runs = [r for r in selected if r.provenance.kind == "device" and not r.is_dated_in_future]
+    if not runs:
+        raise InputError(f"no run fits {filters!r}. `ulpmap runs` lists the stored runs.")
+    run = runs[-1]
+    tied = {(r.provenance.host, r.provenance.model, r.variant) for r in runs if r.time == run.time}
+    if len(tied) > 1:
+        found = "; ".join(sorted(" ".join(filter(None, each)) for each in tied)[:5])
+        raise InputError(
+            f"{len(tied)} runs fit {filters!r} and are equally new ({found}): add a filter such "
+            f"as device=NAME, or give a run's id"
+        )
+    where = f" on {run.provenance.host}" if run.provenance.host else ""
+    log.info(
+        "the latest of %s is run %s, of %s%s", filters, run.run_id, moment_text(run.time), where
+    )
+    return run
+
+
 def _is_file(name: str | os.PathLike[str]) -> bool:
+    if isinstance(name, str) and name.startswith(_LATEST_OF):
+        return False
     could_be_id = isinstance(name, str) and re.fullmatch("[0-9a-fA-F]+", name)
     return name != LATEST and (not could_be_id or Path(name).is_file())
 

@@ -54,8 +54,8 @@ class Sources:
     run_ids: Collection[str]
     #: The derived tables, fresh for those runs.
     fresh: table_builder.Refreshed
-    #: What goes before each path in the warehouse: its root and a slash, or nothing.
-    prefix: str
+    #: The warehouse's root and a slash. None in the shell's script, which has them in a variable.
+    prefix: str | None
     #: Runs outside `run_ids` or outside the warehouse. Only `stored_lanes` has their rows.
     extra_runs: Sequence[Run] = ()
     #: For each source, the keys of the facts whose rows cannot be given, and the reasons.
@@ -74,15 +74,21 @@ class Sources:
         elif source in file_sources(self.schema):
             kind, role = file_sources(self.schema)[source]
             columns = kind.keyed(_LANES if role == "lanes" else kind.files[role])
-            paths = [self.prefix + path for f in self._owners(source) for path in f.in_role(role)]
+            paths = [self.located(path) for f in self._owners(source) for path in f.in_role(role)]
             for run in self.extra_runs if role == "lanes" else ():
-                paths.append(f"{engine.folder_name(run.root)}/{run.files[role].path}")
+                paths.append(path_text(f"{engine.folder_name(run.root)}/{run.files[role].path}"))
             branches = [_by_owner(paths, role, columns)] if paths else []
         else:
             return None
         if reasons := self.withheld.get(source):
             branches.append(_failing(columns, reasons))
         return _union(branches or [_nothing(columns)])
+
+    def located(self, path: str) -> str:
+        """An SQL expression for where a file of the warehouse is."""
+        if self.prefix is None:
+            return f"getvariable('warehouse') || {path_text(path)}"
+        return path_text(self.prefix + path)
 
     @functools.cached_property
     def _runs(self) -> list[FactFiles]:
@@ -100,8 +106,8 @@ class Sources:
             if run.key in self.unreferenced:
                 rows = unstored_name(run.key)
             else:
-                lanes = _parquet(self.prefix + path for path in run.in_role("lanes"))
-                right = _parquet([self.prefix + file_name(run.input_set, run.kernels)])
+                lanes = _parquet(map(self.located, run.in_role("lanes")))
+                right = _parquet([self.located(file_name(run.input_set, run.kernels))])
                 rows = f"{lanes} AS lane_rows POSITIONAL JOIN {right} AS reference_rows"
             branches.append(f"SELECT {_text(run.key)} AS run_id, * FROM {rows}")
         return branches
@@ -115,9 +121,12 @@ class Sources:
         branches = []
         for group in filter(None, groups):
             hidden = {key for part in group for key in part.versions if key not in shown}
-            keys = ", ".join(map(_text, sorted(hidden.union(group[0].stale))))
-            files = _parquet(self.prefix + part.file.path for part in group)
-            condition = f" WHERE {table.kind.key} NOT IN ({keys})" if keys else ""
+            hidden.update(group[0].stale)
+            visible = {key for part in group for key in part.versions} - hidden
+            test, keys = ("IN", visible) if len(visible) < len(hidden) else ("NOT IN", hidden)
+            files = _parquet(self.located(part.file.path) for part in group)
+            listed = ", ".join(map(_text, sorted(keys)))
+            condition = f" WHERE {table.kind.key} {test} ({listed})" if keys else ""
             branches.append(f"FROM {files}{condition}")
         if table.name in self.fresh.unstored:
             branches.append(f"FROM {unstored_name(table.name)}")
@@ -188,8 +197,13 @@ def _union(selects: list[str]) -> str:
 
 
 def _parquet(paths: Iterable[str], more: str = "") -> str:
-    names = ", ".join(_text(glob.escape(path)) for path in paths)
-    return f"read_parquet([{names}], hive_partitioning = false{more})"
+    """Each path is an SQL expression."""
+    return f"read_parquet([{', '.join(paths)}], hive_partitioning = false{more})"
+
+
+def path_text(path: str) -> str:
+    """A string literal that DuckDB takes as exactly this path, and not as a pattern."""
+    return _text(glob.escape(path))
 
 
 def _text(value: str) -> str:

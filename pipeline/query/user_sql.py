@@ -1,16 +1,24 @@
 """Running a user's own SQL, which may read the warehouse and other files but may write nothing."""
 
 import re
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import duckdb
 import pyarrow as pa
 
 from ..exceptions import InputError
-from ..warehouse import Facts, engine
+from ..plain_rows import distinct_names
+from ..warehouse import Facts
 from ..warehouse.tables import Schema
+from . import user_tables
 from .connections import failure_of
 from .views import open_views
 
+Result = TypeVar("Result")
+Consumer = Callable[[duckdb.DuckDBPyRelation], Result]
+
+_BATCH_ROWS = 1 << 17
 # CREATE makes tables only in memory. Settings are locked, so SET can only set a variable.
 _READ_ONLY = ("SELECT", "CREATE", "SET", "EXPLAIN", "MULTI")
 # These can appear inside a statement of any kind: a COPY may be in a SELECT's WITH clause.
@@ -20,14 +28,14 @@ _ID_PREFIX = re.compile(r"'([0-9a-f]{2,})%?'")
 _NOT_NAMED = "a run that it does not name"
 
 
-def execute(schema: Schema, facts: Facts, text: str) -> pa.Table:
-    """The result of the last statement in `text`."""
+def execute(schema: Schema, facts: Facts, text: str, consume: Consumer[Result]) -> Result:
+    """Give `consume` the rows of the last statement in `text`. It may be called more than once."""
     try:
         _require_read_only(text)
         try:
-            return _try_named_runs_first(schema, facts, text, text)
+            return _try_named_runs_first(schema, facts, text, text, consume)
         except duckdb.CatalogException:  # The query may name a view or a macro indirectly.
-            return _try_named_runs_first(schema, facts, text, None)
+            return _try_named_runs_first(schema, facts, text, None, consume)
     except duckdb.Error as error:
         raise failure_of(error, facts) from None
 
@@ -39,35 +47,51 @@ def _require_read_only(text: str) -> None:
     encoded = text.encode()
     writes = any(_WRITING.match(encoded, start) for start, _ in duckdb.tokenize(text))
     if writes or not set(kinds).issubset(_READ_ONLY):
-        raise InputError(
-            "expected a SELECT: `sql` only reads. For a file, add `--format csv > FILE`."
-        )
+        raise InputError("expected a SELECT: `sql` only reads. To write a file, give `-o FILE`.")
 
 
 def _try_named_runs_first(
-    schema: Schema, facts: Facts, text: str, views_of: str | None
-) -> pa.Table:
+    schema: Schema, facts: Facts, text: str, views_of: str | None, consume: Consumer[Result]
+) -> Result:
     """If a query has run ids in it, first check and open only the files of those runs.
 
     The other runs' rows are withheld. If the query fails for that reason, it is run over every run.
     """
+
+    def result(run_ids: list[str], unchecked: dict[str, str]) -> Result:
+        with open_views(schema, facts, views_of, run_ids, unchecked)[0] as connection:
+            user_tables.create_views(connection, facts, named_in=text)
+            connection.execute("SET lock_configuration = true")
+            rows = connection.sql(text)
+            if rows is None:
+                raise InputError("expected the last statement to be a SELECT")
+            return consume(rows)
+
     every, unknown = facts.run_ids(), facts.unknown("run")
     prefixes = tuple(_ID_PREFIX.findall(text))
     named = [run_id for run_id in every if run_id.startswith(prefixes)]
     if 0 < len(named) < len(every):
         others = dict.fromkeys(set(every).difference(named), _NOT_NAMED)
         try:
-            return _result(open_views(schema, facts, views_of, named, others | unknown)[0], text)
+            return result(named, others | unknown)
         except duckdb.Error as error:
             if _NOT_NAMED not in str(error):
                 raise
-    return _result(open_views(schema, facts, views_of, every, unknown)[0], text)
+    return result(every, unknown)
 
 
-def _result(connection: engine.Connection, text: str) -> pa.Table:
-    with connection:
-        connection.execute("SET lock_configuration = true")
-        rows = connection.sql(text)
-        if rows is None:
-            raise InputError("expected the last statement to be a SELECT")
-        return rows.to_arrow_table()
+def as_stream(rows: duckdb.DuckDBPyRelation) -> pa.RecordBatchReader:
+    """The rows in batches, with no two columns of one name."""
+    reader = rows.to_arrow_reader(_BATCH_ROWS)
+    names = distinct_names(reader.schema.names)
+    schema = pa.schema(
+        field.with_name(name) for field, name in zip(reader.schema, names, strict=True)
+    )
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from (batch.rename_columns(names) for batch in reader)
+        except (OSError, pa.ArrowException) as error:  # This is how Arrow passes on DuckDB's error.
+            raise duckdb.Error(str(error)) from None
+
+    return pa.RecordBatchReader.from_batches(schema, batches())

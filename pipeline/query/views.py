@@ -9,9 +9,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 import duckdb
 
 from ..exceptions import SystemFailure
-from ..warehouse import engine, index, integrity, kinds, references, table_builder
+from ..warehouse import engine, integrity, kinds, references, table_builder
 from ..warehouse.facts import Facts
-from ..warehouse.files import publishing
 from ..warehouse.run import Run, checked
 from ..warehouse.tables import Schema
 from ..wording import plural
@@ -21,8 +20,8 @@ log = logging.getLogger(__name__)
 
 #: The named history queries. Each is a plain SELECT, and a view of the same name.
 HISTORY = (
-    "across_devices", "across_drivers", "regressions", "first_change", "agreement", "odd_one_out",
-    "nondeterminism",
+    "across_devices", "across_drivers", "regressions", "first_change", "agreement",
+    "agreement_groups", "odd_one_out", "nondeterminism",
 )  # fmt: skip
 
 _READ = re.compile(r'(?i)\b(?:FROM|JOIN|DESCRIBE|SUMMARIZE|PIVOT)\s+"?(\w+)')
@@ -76,7 +75,8 @@ def open_views(
     needed = [tables[source] for source in wanted if source in tables]
     fresh = table_builder.refresh(facts, run_ids, needed, must_store=False)
     for kind, count in Counter(kind for kind, _ in fresh.stale).items():
-        log.info("refreshed the tables for %s first", plural(count, kind))
+        names = ", ".join(built.table for built in fresh.built)
+        log.info("refreshed the tables for %s first: %s", plural(count, kind), names)
     unread = () if with_lanes else ("stored_lanes", "stored_judged_lanes")
     read = [source for source in wanted if source not in unread]
     withheld = _withheld(schema, facts, read, run_ids, fresh, unchecked)
@@ -110,20 +110,17 @@ def unreadable_file(error: duckdb.Error) -> SystemFailure:
     return SystemFailure(f"a stored file cannot be read: {cause}. Run `ulpmap verify`.")
 
 
-def write_script(schema: Schema, facts: Facts, fresh: table_builder.Refreshed) -> None:
-    """Write derived/views.sql, which defines the same views in the plain DuckDB shell."""
-    root = facts.warehouse.root
-    sources = Sources(schema, facts, facts.run_ids(), fresh, "")
-    opening = engine.statement("shell").format(
-        index=index.path_for(facts.warehouse).relative_to(root).as_posix(),
-        log=facts.warehouse.log.relative_to(root).as_posix(),
-        manifests=len(facts.table["manifest"].unique()),
+def for_the_shell(schema: Schema, facts: Facts, fresh: table_builder.Refreshed) -> str:
+    """The statements that define every view in the DuckDB shell, given `stored_facts`."""
+    sources = Sources(schema, facts, facts.run_ids(), fresh, None)
+    return "\n".join([*engine.preamble(), *_statements(sources, _needs(definitions()))])
+
+
+def is_taken(schema: Schema, name: str) -> bool:
+    """Whether one of ulpmap's own views or sources has this name."""
+    return name in {*definitions(), *schema.constants, "kernels"} or name.startswith(
+        ("stored_", "unstored_")
     )
-    statements = [opening, *engine.preamble(), *_statements(sources, _needs(definitions()))]
-    script, path = "\n".join(statements).encode(), facts.warehouse.derived / "views.sql"
-    if not (path.exists() and path.read_bytes() == script):
-        with publishing(path) as draft:
-            draft.write_bytes(script)
 
 
 def _withheld(

@@ -41,4 +41,4 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
 
 
 def label(series: Row) -> str:
-    return " · ".join(filter(None, (series["device"], series["variant"])))
+    return " · ".join(filter(None, (series["device"], series["variant"], series["host"])))

@@ -27,9 +27,9 @@ class Arrival:
     rejected: int
     #: The number of readable rows that are not lanes, such as rows of float64.
     skipped: int
-    #: The previous arrival of the same file, if the file has only been appended to since.
+    #: The previous arrival of the same file, if the file is the same or has only been appended to.
     grew_from: str | None
-    #: The runs of the shorter file, which this arrival retired.
+    #: The runs of that arrival which this one retired.
     superseded: tuple[str, ...]
     files: Mapping[str, StoredFile]
     #: How many times this path has given this content and these runs before.
@@ -45,8 +45,7 @@ class Arrival:
     @classmethod
     def from_fact(cls, fact: Fact) -> Self:
         lists = {name: tuple(fact.body[name]) for name in ("run_ids", "superseded")}
-        files = {role: StoredFile(**file) for role, file in fact.body["files"].items()}
-        values: dict[str, Any] = fact.body | lists | {"files": files}
+        values: dict[str, Any] = fact.body | lists | {"files": fact.files}
         return cls(fact.at, **values)
 
     def to_fact(self) -> Fact:

@@ -3,7 +3,7 @@
 import functools
 import json
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 
 from ..exceptions import InputError
 from ..lanes import Signature
+from ..lanes.identity import content_id
 from . import index, log, lost_manifests
 from .arrival import Arrival, as_arrived
-from .files import Checked, Damage, StoredFile
+from .files import Checked, Damage
 from .log import Fact
 from .run import Run, stored_format
 from .store import Warehouse
@@ -54,8 +55,11 @@ class Facts:
         self.lost = dict(lost or {})
 
     @classmethod
-    def of(cls, warehouse: Warehouse, *, rebuild: bool = False) -> Self:
+    def of(cls, warehouse: Warehouse, *, rebuild: bool = False, quiet: bool = False) -> Self:
+        """The facts as they are now. Unless `quiet`, this warns of manifests that are lost."""
         facts = cls(warehouse, *index.load(warehouse, rebuild=rebuild))
+        if quiet:
+            return facts
         for reason in list(facts.lost.values())[:_MOST_WARNINGS]:
             logger.warning("%s", reason)
         if (more := len(facts.lost) - _MOST_WARNINGS) > 0:
@@ -68,12 +72,20 @@ class Facts:
         chosen = pc.is_in(self.table["key"], pa.array(list(keys), pa.string()))
         return type(self)(warehouse, self.table.filter(chosen), self.lost)
 
+    def of_runs(self, run_ids: Collection[str]) -> Self:
+        """A snapshot of these runs and their arrivals, over which views are quick to define."""
+        rows = {self._rows["run", run_id] for run_id in run_ids}
+        rows.update(row for run_id in run_ids for row in self._arrival_rows.get(run_id, ()))
+        snapshot = type(self)(self.warehouse, self.table.take(pa.array(sorted(rows), pa.int64())))
+        snapshot._damage = self._damage
+        return snapshot
+
     def publish(self, facts: Sequence[Fact]) -> None:
         log.publish(self.warehouse, facts)
         name = log.name_for(facts[0])
         self.table, lost = index.with_manifests(self.table, self.warehouse, [name])
         self.lost = {other: why for other, why in self.lost.items() if other != name} | lost
-        for cached in ("_rows", "_arrival_rows", "_damage"):
+        for cached in ("all_runs", "_rows", "_arrival_rows", "_damage"):
             vars(self).pop(cached, None)
 
     def repair(self, keys: Collection[str] | None = None) -> list[str]:
@@ -106,30 +118,52 @@ class Facts:
         for reason in self.unknown(kind).values():
             raise Damage(reason)
 
-    def run_ids(self, *, retired: bool = False) -> list[str]:
-        """The ids of the runs that are not retired (or that are), in the order they were stored."""
+    def run_ids(self) -> list[str]:
+        """The ids of the runs that are not retired, in the order they were stored."""
         runs = self._of_kind("run")
-        runs = runs.filter(pc.equal(runs["is_retired"], retired))
-        ids: list[str] = runs["key"].to_pylist()
+        ids: list[str] = runs["key"].filter(pc.invert(runs["is_retired"])).to_pylist()
         return ids
 
     def run(self, run_id: str) -> Run | None:
-        fact = self._fact("run", run_id)
-        if fact is None:
+        row = self._rows.get(("run", run_id))
+        if row is None:
             return None
-        run = Run.from_fact(self.warehouse.root, fact, self.is_retired(run_id))
-        run = as_arrived(run, self._arrivals_of(run_id))
-        return replace(run, damage=self.damage("run", run_id))
+        return next(self._runs_in(self.table.slice(row, 1), {run_id: self.arrivals_of(run_id)}))
 
-    def runs(self, *, retired: bool = False) -> list[Run]:
-        return [run for run_id in self.run_ids(retired=retired) if (run := self.run(run_id))]
+    @functools.cached_property
+    def all_runs(self) -> list[Run]:
+        """Every run, retired or not, in the order they were stored."""
+        arrivals: dict[str, list[Arrival]] = {}
+        for arrival in map(Arrival.from_fact, self.of_kind("arrival")):
+            for run_id in arrival.run_ids:
+                arrivals.setdefault(run_id, []).append(arrival)
+        return list(self._runs_in(self._of_kind("run", "at", "body", "is_purged"), arrivals))
+
+    def runs(self) -> list[Run]:
+        return [run for run in self.all_runs if not run.retired]
+
+    def of_kind(self, kind: str) -> Iterator[Fact]:
+        """Every fact of a kind, oldest first."""
+        return index.facts_in(self._of_kind(kind, "at", "body"))
+
+    @property
+    def state_id(self) -> str:
+        """An id that changes whenever a manifest is added or removed."""
+        return content_id(sorted(self.table["manifest"].unique().to_pylist()))
+
+    def has(self, kind: str, key: str) -> bool:
+        return (kind, key) in self._rows
 
     def has_run(self, run_id: str) -> bool:
-        return ("run", run_id) in self._rows
+        return self.has("run", run_id)
 
     def is_retired(self, run_id: str) -> bool:
         row = self._rows.get(("run", run_id))
         return row is not None and self.table["is_retired"][row].as_py()
+
+    def is_purged(self, run_id: str) -> bool:
+        """This may be known of a run that the warehouse does not have, after a sync."""
+        return self.has("purge", run_id)
 
     def find(self, name: str) -> Run | None:
         """The run with this id or unique prefix of one, or the `latest` that is not retired."""
@@ -155,15 +189,18 @@ class Facts:
         if damage := self.damage(kind, key):
             raise Damage(damage)
         fact = self._fact(kind, key)
-        file = fact.body["files"].get(role) if fact else None
-        return StoredFile(**file).checked(self.warehouse.root) if file else None
+        file = fact.files.get(role) if fact else None
+        return file.checked(self.warehouse.root) if file else None
 
     def files(self, kind: str, keys: Collection[str] | None = None) -> list[FactFiles]:
         """The files of each fact of a kind, or of those with these keys, oldest first."""
-        rows = self._of_kind(kind, "input_set", "run_dtype", "signatures", "paths", "sha256s")
+        rows = self._of_kind(
+            kind, "input_set", "run_dtype", "signatures", "paths", "sha256s", "is_purged"
+        )
+        rows = rows.filter(pc.invert(rows["is_purged"]))
         if keys is not None:
             rows = rows.filter(pc.is_in(rows["key"], pa.array(list(keys), pa.string())))
-        found = rows.drop_columns(["kind", "is_retired", "signatures"]).to_pydict()
+        found = rows.drop_columns(["kind", "is_retired", "is_purged", "signatures"]).to_pydict()
         for key, dtype in zip(found["key"], found.pop("run_dtype"), strict=True):
             if kind == "run":
                 stored_format(key, dtype)  # SQL reads these files without making a `Run`.
@@ -193,12 +230,26 @@ class Facts:
         found = [f for f in self._mentioning("retirement", run_id) if f.body["run_id"] == run_id]
         return sorted(found, key=lambda fact: fact.body["turn"])
 
-    def retirement(self, run_id: str, retired: bool, reason: str | None) -> Fact:
-        """The fact that would retire a run, or restore it."""
-        lost = [key for kind, key in map(log.first_fact_of, self.lost) if kind == "retirement"]
-        turn = 1 + lost_manifests.last_turns([*self.keys("retirement"), *lost]).get(run_id, 0)
-        body = {"run_id": run_id, "turn": turn, "retired": retired, "reason": reason}
-        return Fact("retirement", f"{run_id}-{turn}", datetime.now(UTC), body)
+    def next_retirements(
+        self, run_ids: Iterable[str], *, retired: bool, reason: str | None
+    ) -> Iterator[Fact]:
+        """The facts that would retire these runs, or restore them."""
+        turns = lost_manifests.last_turns([*self.keys("retirement"), *self._lost_turns()])
+        for run_id in run_ids:
+            turn = 1 + turns.get(run_id, 0)
+            body = {"run_id": run_id, "turn": turn, "retired": retired, "reason": reason}
+            yield Fact("retirement", f"{run_id}-{turn}", datetime.now(UTC), body)
+
+    def _runs_in(self, rows: pa.Table, arrivals: Mapping[str, list[Arrival]]) -> Iterator[Run]:
+        flags = (rows[name].to_pylist() for name in ("is_retired", "is_purged"))
+        for fact, retired, purged in zip(index.facts_in(rows), *flags, strict=True):
+            run = Run.from_fact(self.warehouse.root, fact, retired, purged)
+            run = as_arrived(run, arrivals.get(fact.key, ()))
+            damage = self.damage("run", fact.key)
+            yield replace(run, damage=damage) if damage else run
+
+    def _lost_turns(self) -> list[str]:
+        return [key for kind, key in map(log.first_fact_of, self.lost) if kind == "retirement"]
 
     def _latest(self) -> Run | None:
         """The run that was stored last. A run with no capture time counts from its last arrival."""
@@ -208,8 +259,9 @@ class Facts:
 
         run_ids = self.run_ids()
         returned = [run_id for run_id in run_ids if len(self._arrival_rows.get(run_id, [])) > 1]
-        candidates = filter(None, map(self.run, [*run_ids[-1:], *returned]))
-        latest = max(candidates, key=stored_at, default=None)
+        newest_first = filter(None, map(self.run, reversed(run_ids)))
+        last = next((run for run in newest_first if not run.is_dated_in_future), None)
+        latest = max(filter(None, [last, *map(self.run, returned)]), key=stored_at, default=None)
         for run_id, reason in self.unknown("run").items():
             other = self.run(run_id)
             if other is None or latest is None or stored_at(other) >= stored_at(latest):
@@ -222,7 +274,7 @@ class Facts:
         rows = enumerate(zip(*columns, strict=True))
         return {(kind, key): row for row, (kind, key, is_first) in rows if is_first}
 
-    def _arrivals_of(self, run_id: str) -> list[Arrival]:
+    def arrivals_of(self, run_id: str) -> list[Arrival]:
         rows = self._arrival_rows.get(run_id, [])
         return [Arrival.from_fact(next(index.facts_in(self.table.slice(row, 1)))) for row in rows]
 

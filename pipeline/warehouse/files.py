@@ -73,7 +73,7 @@ class StoredFile:
 def checked_against(path: Path, sha256: str) -> Checked:
     """Raises Damage unless the file has this SHA-256."""
     with reading(path):
-        if _sha256(path) != sha256:
+        if sha256_of(path) != sha256:
             raise ValueError("its checksum does not match")
     return Checked(path)
 
@@ -94,7 +94,7 @@ def storage_errors(doing: str) -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: Path, advice: str = "Run `ulpmap verify`") -> Iterator[None]:
+def reading(path: Path | str, advice: str = "Run `ulpmap verify`") -> Iterator[None]:
     """Report any failure to read or parse a stored file as Damage to that file."""
     try:
         yield
@@ -144,10 +144,10 @@ def passes(check: Callable[[Path], object], path: Path) -> bool:
 
 
 def describe(root: Path, path: Path) -> StoredFile:
-    return StoredFile(path.relative_to(root).as_posix(), path.stat().st_size, _sha256(path))
+    return StoredFile(path.relative_to(root).as_posix(), path.stat().st_size, sha256_of(path))
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -30,4 +30,4 @@ def can_hold(kind: str, body: Mapping[str, Any]) -> bool:
         return _ARRIVAL.issuperset(body)
     if kind == "tuning":  # A trial's new fields are in its data file, so the body says so.
         return "format" not in body
-    return kind in ("retirement", "suite")
+    return kind in ("retirement", "suite", "failure", "acceptance")

@@ -18,8 +18,8 @@ from .files import Checked, arrow_file, publishing, reading
 
 _MARK = b"ulpmap-sha256:"
 _DIGITS = 64
-# Only the Arrow schema and the writer's name follow the checksum.
-_TAIL_BYTES = 1 << 14
+# Only the Arrow schema and the writer's name follow the checksum. This allows for 5,000 columns.
+_TAIL_BYTES = 1 << 19
 _CHUNK_BYTES = 1 << 18
 
 

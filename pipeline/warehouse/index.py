@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..exceptions import UlpmapError
-from . import footer_checksums, log
+from . import footer_checksums, log, sequence
 from .files import Damage, WriteFailure
 from .log import Fact
 from .store import Warehouse
@@ -36,12 +36,15 @@ SCHEMA = pa.schema(
         ("run_ids", _TEXTS),  # The runs that an arrival gave.
         ("paths", _TEXTS),
         ("sha256s", _TEXTS),
+        ("sequence", pa.int64()),  # See sequence.py.
         # A merged warehouse may hold a fact twice. Only the first copy counts.
         ("is_first", pa.bool_()),
         ("is_retired", pa.bool_()),
+        # True for a purged run, and for an arrival that gave only purged runs.
+        ("is_purged", pa.bool_()),
     ]
 )
-_LOGGED = pa.schema(list(SCHEMA)[:-2])
+_LOGGED = pa.schema(list(SCHEMA)[:-3])
 
 
 class Index(NamedTuple):
@@ -68,9 +71,10 @@ def load(warehouse: Warehouse, *, rebuild: bool = False) -> Index:
         for name in sorted(deleted):
             logger.warning("%s is missing, and its facts are now forgotten", warehouse.log / name)
         table = table.filter(pc.invert(_is_in(table, deleted)))
-    elif not (changed or deleted) and known is not None:
+    elif not (changed or deleted or known is None or known["sequence"].null_count):
         return Index(known, {})
     found = with_manifests(table, warehouse, changed if rebuild else changed | deleted)
+    found = _numbered(found, warehouse, table)
     if (listed or path_for(warehouse).exists()) and not (known and known.equals(found.table)):
         # Reading must work in a read-only warehouse.
         with suppress(WriteFailure), footer_checksums.writing(path_for(warehouse), _writer) as file:
@@ -141,6 +145,23 @@ def facts_in(rows: pa.Table) -> Iterator[Fact]:
         yield Fact(kind, key, at.replace(tzinfo=UTC), json.loads(body))
 
 
+def _numbered(index: Index, warehouse: Warehouse, before: pa.Table) -> Index:
+    """Fill in the column `sequence`, keeping the numbers that the table had `before`."""
+    table, lost = index
+    pairs = zip(before["manifest"].to_pylist(), before["sequence"].to_pylist(), strict=True)
+    known = {name: number for name, number in pairs if number is not None}
+    names = table["manifest"].unique().to_pylist()
+    numbers = sequence.numbers(warehouse, known, names)
+    # Another writer may have published and numbered a manifest since the log was listed. A reader
+    # that saw a larger number without that manifest would miss it for good.
+    unlisted = numbers.keys() - known.keys() - set(names)
+    if newer := [name for name in unlisted if (warehouse.log / name).exists()]:
+        table, also_lost = with_manifests(table, warehouse, newer)
+        lost |= also_lost
+    column = pa.array(map(numbers.get, table["manifest"].to_pylist()), pa.int64())
+    return Index(table.set_column(SCHEMA.get_field_index("sequence"), "sequence", column), lost)
+
+
 def _row(fact: Fact, manifest: str, status: str) -> dict[str, Any]:
     files = fact.body.get("files", {}).values()
     is_run = fact.kind == "run"
@@ -162,12 +183,17 @@ def _sorted_and_flagged(logged: pa.Table) -> pa.Table:
     table = logged.sort_by([(name, "ascending") for name in ("at", "key", "kind", "manifest")])
     identities = list(zip(table["kind"].to_pylist(), table["key"].to_pylist(), strict=True))
     firsts = {identity: row for row, identity in reversed(list(enumerate(identities)))}
-    retired = _retired(table)
+    purged = {key for kind, key in identities if kind == "purge"}
+    retired = _retired(table) | purged
+    is_purged = [kind == "run" and key in purged for kind, key in identities]
+    for row, run_ids in enumerate(table["run_ids"].to_pylist() if purged else ()):
+        is_purged[row] |= bool(run_ids) and purged.issuperset(run_ids)
     return pa.table(
         [
             *table.columns,
             [firsts[identity] == row for row, identity in enumerate(identities)],
             [kind == "run" and key in retired for kind, key in identities],
+            is_purged,
         ],
         schema=SCHEMA,
     )

@@ -3,18 +3,18 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import first_format
-from .files import passes, publishing, reading
+from .files import StoredFile, passes, publishing, reading
 from .store import FORMAT, Warehouse, check_format
 
 
 class Fact(NamedTuple):
-    #: `retirement`, or the name of a `kinds.Kind`.
+    #: The name of a `kinds.Kind`, or `retirement`, `purge`, `failure` or `acceptance`.
     kind: str
     #: Facts of one kind with one key are the same fact, and the earliest one counts.
     key: str
@@ -22,13 +22,23 @@ class Fact(NamedTuple):
     #: Anything that JSON can hold. Its `files`, if any, are `StoredFile`s by role.
     body: dict[str, Any]
 
+    @property
+    def files(self) -> dict[str, StoredFile]:
+        return {role: StoredFile(**file) for role, file in self.body.get("files", {}).items()}
+
+    def is_purged(self, purged_runs: Set[str]) -> bool:
+        """Whether this is a purged run, or an arrival that gave only purged runs."""
+        if self.kind == "arrival":
+            return purged_runs >= set(self.body["run_ids"])
+        return self.kind == "run" and self.key in purged_runs
+
 
 def publish(warehouse: Warehouse, facts: Sequence[Fact]) -> None:
     """Write one manifest, which is named for its first fact.
 
     If several writers publish the same fact, the first manifest wins, unless it is damaged.
     """
-    version = 1 if all(first_format.can_hold(fact.kind, fact.body) for fact in facts) else 2
+    version = format_for(facts)
     warehouse.create(version)
     listed = [fact._asdict() | {"at": fact.at.isoformat()} for fact in facts]
     manifest = {"format": version, "sha256": _checksum(listed, version), "facts": listed}
@@ -37,13 +47,17 @@ def publish(warehouse: Warehouse, facts: Sequence[Fact]) -> None:
         draft.write_text(json.dumps(manifest) + "\n")
 
 
+def format_for(facts: Sequence[Fact]) -> int:
+    return 1 if all(first_format.can_hold(fact.kind, fact.body) for fact in facts) else 2
+
+
 def name_for(first: Fact) -> str:
     return f"{first.kind}-{first.key}.json"
 
 
 def first_fact_of(name: str) -> tuple[str, str]:
     """The kind and the key that a manifest's name gives."""
-    kind, _, key = name.removesuffix(".json").partition("-")
+    kind, _, key = name.partition(".")[0].partition("-")
     return kind, key
 
 
@@ -52,11 +66,11 @@ def listing(warehouse: Warehouse) -> dict[str, str]:
     if not warehouse.log.exists():
         return {}
     with reading(warehouse.log), os.scandir(warehouse.log) as entries:
-        return {
-            entry.name: status_of(entry)
-            for entry in entries
-            if entry.name.endswith(".json") and not entry.name.startswith(".")
-        }
+        return {entry.name: status_of(entry) for entry in entries if is_manifest(entry.name)}
+
+
+def is_manifest(name: str) -> bool:
+    return name.endswith(".json") and not name.startswith(".")
 
 
 def status_of(manifest: os.DirEntry[str] | Path) -> str:
@@ -69,18 +83,22 @@ def status_of(manifest: os.DirEntry[str] | Path) -> str:
 
 def load(path: Path) -> list[Fact]:
     with reading(path):
-        manifest = json.loads(path.read_bytes())
-        version, listed = manifest["format"], manifest.get("facts")
-        checksum = manifest.get("sha256")
-        if version > FORMAT or checksum != _checksum(listed, version):
-            if any(checksum == _checksum(listed, known) for known in range(1, FORMAT + 1)):
-                raise ValueError(f"its checksum is for another format than the stated {version}")
-            check_format(version, path)
-            raise ValueError("its checksum does not match")
-        facts = [Fact(**f | {"at": datetime.fromisoformat(f["at"])}) for f in listed]
-        if name_for(facts[0]).removesuffix(".json") not in path.name:
-            raise ValueError(f"it is a copy of {name_for(facts[0])}")
-        return facts
+        return parse(path.read_bytes(), path.name, path)
+
+
+def parse(content: bytes, name: str, where: Path | str) -> list[Fact]:
+    """The facts in a manifest of this name. Call it within `reading`, which reports damage."""
+    manifest = json.loads(content)
+    version, listed, checksum = manifest["format"], manifest.get("facts"), manifest.get("sha256")
+    if version > FORMAT or checksum != _checksum(listed, version):
+        if any(checksum == _checksum(listed, known) for known in range(1, FORMAT + 1)):
+            raise ValueError(f"its checksum is for another format than the stated {version}")
+        check_format(version, where)
+        raise ValueError("its checksum does not match")
+    facts = [Fact(**f | {"at": datetime.fromisoformat(f["at"])}) for f in listed]
+    if name_for(facts[0]).removesuffix(".json") not in name:
+        raise ValueError(f"it is a copy of {name_for(facts[0])}")
+    return facts
 
 
 def _checksum(facts: list[dict[str, Any]], version: int) -> str:

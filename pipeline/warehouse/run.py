@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Self
 
@@ -11,8 +13,11 @@ from ..catalogue import CATALOGUE, Kernel
 from ..exceptions import InputError
 from ..floats import F32, FloatFormat
 from ..lanes import Lanes, Provenance, Signature
+from ..lanes.times import is_in_future
 from .files import Checked, Damage, StoredFile
 from .log import Fact
+
+_KERNEL_FIELDS = itemgetter("kernel", "arity", "lanes")
 
 
 @dataclass(frozen=True)
@@ -57,9 +62,11 @@ class Run:
     dtype: FloatFormat = field(default=F32, repr=False)
     #: For a sweep, the `Kernel.version` that judged each kernel, wherever that is not 1.
     kernel_versions: Mapping[str, int] = field(default_factory=dict, repr=False)
+    #: Whether its data has been deleted. A purged run is retired for good.
+    purged: bool = field(default=False, repr=False)
 
     @classmethod
-    def from_fact(cls, root: Path, fact: Fact, retired: bool = False) -> Self:
+    def from_fact(cls, root: Path, fact: Fact, retired: bool = False, purged: bool = False) -> Self:
         stored = fact.body
         return cls(
             root,
@@ -68,14 +75,15 @@ class Run:
             fact.at,
             stored["input_set"],
             stored["lane_set"],
-            {Signature(k["kernel"], k["arity"]): k["lanes"] for k in stored["kernels"]},
-            {role: StoredFile(**file) for role, file in stored["files"].items()},
+            _lane_counts(tuple(map(_KERNEL_FIELDS, stored["kernels"]))),
+            fact.files,
             stored["sweep"] and SweepSettings(**stored["sweep"]),
             stored["set_aside"],
             retired,
             stored.get("skipped", {}),
             dtype=stored_format(fact.key, stored["dtype"]),
             kernel_versions=stored.get("kernel_versions", {}),
+            purged=purged,
         )
 
     def to_fact(self) -> Fact:
@@ -107,6 +115,28 @@ class Run:
     def time(self) -> datetime:
         """The time by which runs are sorted."""
         return self.times[-1]
+
+    @property
+    def is_dated_in_future(self) -> bool:
+        """Whether a wrong clock dated the run. It would otherwise stay the latest for good."""
+        return is_in_future(self.time)
+
+    @property
+    def variant(self) -> str:
+        """How the device was run, in words. sql/history/parts/appearances.sql computes the same."""
+        if self.sweep is None:
+            return self.provenance.variant
+        order, seed = self.sweep.order, self.sweep.seed
+        words = [
+            "sweep",
+            self.sweep.range,
+            self.sweep.search_lanes,
+            order != "adjacent" and order,
+            seed and f"seed {seed}",
+        ]
+        return ", ".join(
+            filter(None, [self.provenance.variant, " ".join(map(str, filter(None, words)))])
+        )
 
     @property
     def failures(self) -> dict[str, str]:
@@ -141,6 +171,11 @@ class Run:
         yield from lanes_in(checked(self), self.arities)
 
 
+@lru_cache(maxsize=256)  # A lab's thousands of runs have only a few lists of kernels.
+def _lane_counts(kernels: tuple[tuple[str, int, int], ...]) -> Mapping[Signature, int]:
+    return {Signature(name, arity): lanes for name, arity, lanes in kernels}
+
+
 def stored_format(run_id: str, dtype: str) -> FloatFormat:
     """The format of a stored run. A later version of ulpmap may have stored another one."""
     if dtype != F32.name:
@@ -163,6 +198,8 @@ def known_kernels(kernels: Iterable[Signature]) -> dict[str, Kernel]:
 def checked(run: Run, role: str = "lanes") -> Checked:
     if run.damage:
         raise Damage(run.damage)
+    if run.purged and not (role in run.files and run.path(role).exists()):
+        raise InputError(f"run {run.run_id} has been purged, so its data is gone")
     return run.files[role].checked(run.root)
 
 

@@ -17,7 +17,7 @@ FORMAT = 2
 _URL = re.compile(r"(?i)([a-z][a-z0-9+.-]+):/")
 
 
-def check_format(found: int, where: Path) -> None:
+def check_format(found: int, where: Path | str) -> None:
     if found > FORMAT:
         raise InputError(
             f"{where} has warehouse format {found}, and this ulpmap reads up to format {FORMAT}: "
@@ -38,7 +38,7 @@ class Warehouse:
         if url := _URL.match(warehouse.root.as_posix()):
             raise InputError(
                 f"expected the warehouse to be a folder's path; found a URL that begins with "
-                f"{url[1]}://. Give a plain path, and mount remote storage first."
+                f"{url[1]}://. Use `ulpmap sync` to copy its facts to a folder."
             )
         if warehouse.root.exists() and not warehouse.root.is_dir():
             raise InputError(
@@ -51,12 +51,15 @@ class Warehouse:
     def existing(cls, folder: str | os.PathLike[str] | None = None) -> Self:
         """Like `at`, but the warehouse must exist, so that a mistyped folder is an error."""
         warehouse = cls.at(folder)
-        if not (warehouse.marker.exists() or warehouse.log.is_dir()):
+        if not warehouse.exists():
             raise InputError(
                 f"there is no warehouse at {warehouse.root}: `ulpmap run` or `ulpmap ingest` "
                 f"makes one"
             )
         return warehouse
+
+    def exists(self) -> bool:
+        return self.marker.exists() or self.log.is_dir()
 
     def stated_format(self) -> int:
         """The format that ulpmap.json states, or 0 if it is missing. A newer format is refused."""
@@ -77,7 +80,12 @@ class Warehouse:
     @property
     def own_paths(self) -> list[Path]:
         """The paths that ulpmap writes. The user may keep other files in the folder."""
-        return [self.marker, self.log.parent, self.derived, self.unfinished]
+        return [self.marker, self.log.parent, self.sequence, self.derived, self.unfinished]
+
+    def require_outside(self, path: Path) -> None:
+        """Refuse an output that would be among ulpmap's own files."""
+        if any(path.resolve().is_relative_to(own.resolve()) for own in self.own_paths):
+            raise InputError(f"{path} is among the warehouse's own files: choose another place")
 
     @property
     def marker(self) -> Path:
@@ -92,8 +100,20 @@ class Warehouse:
         return self.root / "facts" / "data"
 
     @property
+    def sequence(self) -> Path:
+        return self.root / "sequence"
+
+    @property
     def derived(self) -> Path:
         return self.root / "derived"
+
+    @property
+    def comparisons(self) -> Path:
+        return self.derived / "comparisons.parquet"
+
+    @property
+    def user_tables(self) -> Path:
+        return self.derived / "user_tables"
 
     @property
     def unfinished(self) -> Path:

@@ -57,7 +57,7 @@ def checks(warehouse: Warehouse, tables: Iterable[str]) -> list[Check]:
     def add_self_checked(path: Path, what: str) -> None:
         add(path, what, partial(passes, footer_checksums.checked, path))
 
-    readable, kernels_by_input_set = set(), {}
+    readable, kernels_by_input_set, logged = set(), {}, []
     for name in sorted(names | known):
         try:
             facts = log.load(warehouse.log / name)
@@ -65,13 +65,20 @@ def checks(warehouse: Warehouse, tables: Iterable[str]) -> list[Check]:
         except Damage:
             facts = index.facts_of(indexed, name) if name in known else []
         add(warehouse.log / name, "a manifest", partial(readable.__contains__, name))
-        for fact in facts:
-            if fact.kind == "run":
-                kernels_by_input_set[fact.body["input_set"]] = fact.body["kernels"]
-            for role, file in fact.body.get("files", {}).items():
-                add_listed(StoredFile(**file), f"the {role} of {fact.kind} {fact.key}")
+        logged += facts
+    purged = {fact.key for fact in logged if fact.kind == "purge"}
+    for fact in logged:
+        if fact.kind == "run":
+            kernels_by_input_set[fact.body["input_set"]] = fact.body["kernels"]
+        for role, file in fact.files.items():
+            if not fact.is_purged(purged) or (warehouse.root / file.path).exists():
+                add_listed(file, f"the {role} of {fact.kind} {fact.key}")
     if index.path_for(warehouse).exists():
         add_self_checked(index.path_for(warehouse), "the index")
+    if warehouse.comparisons.exists():
+        add_self_checked(warehouse.comparisons, "the comparisons of `status`")
+    for path in sorted(warehouse.user_tables.glob("*.parquet")):
+        add_self_checked(path, "one of your own tables")
     for table in tables:
         try:
             segments = Segments.stored(warehouse, table)
@@ -125,6 +132,12 @@ def _files(warehouse: Warehouse) -> Iterator[Path]:
             raise Damage(f"cannot list {error.filename}, so cannot check it: {error.strerror}")
 
     yield from warehouse.root.glob(f".{'[0-9a-f]' * 32}{DRAFT_SUFFIX}")
-    for top in (warehouse.data, warehouse.log, warehouse.derived, warehouse.unfinished):
+    for top in (
+        warehouse.data,
+        warehouse.log,
+        warehouse.sequence,
+        warehouse.derived,
+        warehouse.unfinished,
+    ):
         for folder, _, names in os.walk(top, onerror=refuse_unreadable):
             yield from (Path(folder, name) for name in sorted(names))

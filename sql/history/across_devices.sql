@@ -1,6 +1,7 @@
--- One row is one kernel on one device and variant, from its latest run, with the worst device first.
-SELECT kernel, device, variant, driver, run_id, kernel_scores.* EXCLUDE (run_id, kernel)
+-- One row is one kernel in one timeline, from its latest run, with the worst device first.
+SELECT
+    kernel, device, variant, host, driver, time, run_id, kernel_scores.* EXCLUDE (run_id, kernel)
 FROM timeline_kernels
 JOIN kernel_scores USING (run_id, kernel)
 WHERE is_latest
-ORDER BY kernel, max_ulp DESC NULLS FIRST, incomparable DESC, max_error DESC, device, variant;
+ORDER BY kernel, max_ulp DESC NULLS FIRST, incomparable DESC, max_error DESC, series;

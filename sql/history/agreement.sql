@@ -1,4 +1,4 @@
--- One row is a pair of devices or variants, and whether their latest runs give the same bits for common inputs.
+-- One row is a pair of timelines, and whether their latest runs give the same bits for common inputs.
 -- For each input, the series are partitioned into groups that gave the same outputs. Few different
 -- partitions occur, so pairs of series are counted once for each partition, not once for each input.
 WITH output_groups AS (
@@ -34,13 +34,19 @@ pair_counts AS (
     GROUP BY ALL
 ),
 
-series_names AS (SELECT DISTINCT series, device, variant FROM latest_kernels)
+series_names AS (
+    SELECT series, device, variant, unnest(arg_max(struct_pack(host, driver, time), position))
+    FROM latest_kernels
+    GROUP BY series, device, variant
+)
 
 SELECT
-    a.device, a.variant, b.device AS other_device, b.variant AS other_variant,
+    a.device, a.variant, a.host, b.device AS other_device, b.variant AS other_variant,
+    b.host AS other_host,
     pair_counts.differing = 0 AS agree,  -- NULL if the two have no input in common.
     coalesce(pair_counts.common, 0) AS common, coalesce(pair_counts.differing, 0) AS differing,
-    coalesce(pair_counts.differing_kernels, []) AS differing_kernels
+    coalesce(pair_counts.differing_kernels, []) AS differing_kernels,
+    a.driver, a.time, b.driver AS other_driver, b.time AS other_time
 FROM series_names AS a
 JOIN series_names AS b ON a.series < b.series
 LEFT JOIN pair_counts ON (one, other) = (a.series, b.series)

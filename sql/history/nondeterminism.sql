@@ -26,9 +26,9 @@ unstable AS (
 )
 
 SELECT
-    device, variant, driver, kernel, count(*) AS unstable_inputs,
+    device, variant, host, driver, time, kernel, count(*) AS unstable_inputs,
     min(operands) AS inputs, arg_min(outputs, operands) AS outputs, run_id, other_run_id
 FROM unstable
 JOIN timeline USING (run_id)
-GROUP BY device, variant, driver, kernel, run_id, other_run_id, position
-ORDER BY device, variant, position, kernel, other_run_id NULLS FIRST;
+GROUP BY device, variant, host, driver, time, series, kernel, run_id, other_run_id, position
+ORDER BY series, position, kernel, other_run_id NULLS FIRST;

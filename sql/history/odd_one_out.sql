@@ -1,24 +1,35 @@
 -- One row is one input on which one device or variant differs, while at least two others all agree.
+-- Among the hosts of a single device and variant, it is one host that differs from two or more.
 WITH output_groups AS (
     SELECT
         kernel, [in0_bits, in1_bits, in2_bits][:arity] AS inputs, outputs,
-        count(*) AS members, min(run_id) AS run_id
+        list(run_id) AS run_ids, list_distinct(list((device, variant))) AS devices
     FROM latest_kernels
     JOIN outputs_by_input('latest_kernels') USING (run_id, kernel)
     WHERE coalesce(inputs = getvariable('operands')::UINTEGER[], true)
     GROUP BY ALL
 ),
 
-one_against_many AS (
+two_answers AS (
     SELECT
-        kernel, inputs, arg_min(run_id, members) AS run_id, arg_min(outputs, members) AS outputs,
-        arg_max(outputs, members) AS others_outputs, max(members) AS others
+        kernel, inputs,
+        arg_min(struct_pack(run_ids, devices, outputs), (len(devices), len(run_ids))) AS odd,
+        arg_max(struct_pack(run_ids, devices, outputs), (len(devices), len(run_ids))) AS rest
     FROM output_groups
     GROUP BY ALL
-    HAVING count(*) = 2 AND min(members) = 1 AND max(members) >= 2
+    HAVING count(*) = 2
+),
+
+one_against_many AS (
+    SELECT
+        kernel, inputs, unnest(odd.run_ids) AS run_id, odd.outputs, rest.outputs AS others_outputs,
+        len(rest.run_ids) AS others
+    FROM two_answers
+    WHERE len(odd.devices) = 1
+        AND (len(rest.devices) >= 2 OR odd.devices = rest.devices AND len(odd.run_ids) = 1 AND others >= 2)
 )
 
-SELECT device, variant, kernel, inputs, outputs, others_outputs, others, run_id
+SELECT device, variant, host, driver, time, kernel, inputs, outputs, others_outputs, others, run_id
 FROM one_against_many
 JOIN timeline USING (run_id)
-ORDER BY device, variant, kernel, inputs;
+ORDER BY series, kernel, inputs;

@@ -1,4 +1,10 @@
--- One row is one kernel that changed or lost inputs between consecutive runs of a device and variant.
-SELECT * EXCLUDE (series, position, time)
-FROM regressions_with_position
-ORDER BY series, position, kernel;
+-- One row is one kernel that changed or lost inputs between consecutive runs of a timeline.
+-- If a driver update made the same change on several hosts, they share the row of the first.
+SELECT
+    time, host, list_sort(list_distinct(list(host) OVER same_change)) AS hosts,
+    * EXCLUDE (time, host, position, change_id),
+    max(time) OVER same_change AS last_time
+FROM regressions_by_host
+WINDOW same_change AS (PARTITION BY device, variant, kernel, change_id)
+QUALIFY position = min(position) OVER same_change
+ORDER BY device, variant, position, kernel;

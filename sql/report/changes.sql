@@ -12,7 +12,6 @@ WITH measured AS (
             if(is_integer_kernel(kernel), list_sum(classes[2:]), classes[2])
         ] AS score
     FROM appearances
-    JOIN (SELECT run_id, input_set FROM runs) USING (run_id)
     JOIN stored_distributions USING (run_id)
     LEFT JOIN kernel_stats USING (run_id, kernel)
     LEFT JOIN stored_fingerprints USING (run_id, kernel)

@@ -2,7 +2,7 @@
 CREATE VIEW all_runs AS
 WITH parsed AS (
     SELECT
-        key AS run_id, "at" AS ingested_at, is_retired,
+        key AS run_id, "at" AS ingested_at, is_retired, is_purged, sequence,
         unnest(json_transform(body, '{
             "dtype": "VARCHAR", "input_set": "VARCHAR", "lane_set": "VARCHAR",
             "set_aside": "BIGINT", "kernels": [{"kernel": "VARCHAR", "lanes": "BIGINT"}],
@@ -55,7 +55,7 @@ SELECT
         ]
     ) AS older_oracle,
     provenance.subnormals, provenance.device_profile,
-    is_retired AS retired
+    sequence, is_retired AS retired, is_purged AS purged
 FROM parsed
 LEFT JOIN last_arrivals USING (run_id)
 ORDER BY coalesce(provenance.captured_at, ingested_at), run_id;

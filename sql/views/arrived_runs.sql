@@ -3,7 +3,7 @@
 CREATE VIEW arrived_runs AS
 WITH parsed AS (
     SELECT
-        key AS arrival_id, "at" AS arrived_at, run_ids,
+        key AS arrival_id, "at" AS arrived_at, run_ids, sequence,
         unnest(json_transform(body, '{
             "file": "VARCHAR", "bytes": "BIGINT", "sha256": "VARCHAR", "lanes": "BIGINT",
             "rejected": "BIGINT", "skipped": "BIGINT", "grew_from": "VARCHAR",

@@ -5,7 +5,7 @@ WITH changes AS (
         unnest(json_transform(body, '{
             "run_id": "VARCHAR", "turn": "INTEGER", "retired": "BOOLEAN", "reason": "VARCHAR"
         }')),
-        "at" AS changed_at
+        "at" AS changed_at, sequence
     FROM stored_facts
     WHERE kind = 'retirement' AND is_first
 )

@@ -1,22 +1,59 @@
 """The result of `check`: a run's verdicts, after its known failures and its expected lanes."""
 
 import logging
+import os
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
 
 from ...exceptions import InputError
 from ...floats.distance import Class
+from ...lanes import Provenance
+from ...query.run_names import Location
 from ...warehouse import Run
 from ...wording import plural
-from ..completeness import UNREADABLE, Completeness, unreadable_lines
+from ..completeness import UNREADABLE, Completeness, unreadable_lines, waivers
 from ..diff import lane_diff, sweep_diff
-from . import SCHEMA, Profile, gate, run_verdicts
-from .known_failures import KnownFailure, with_known_failures
+from . import SCHEMA, Verdict, default_name, gate, load_profile, run_verdicts
+from .known_failures import read_known_failures, with_known_failures
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What runs are held to. Each field is the option of `check` of the same name."""
+
+    profile: Location = None
+    known_failures: Location = None
+    allow_rejects: bool = False
+    allow_unknown_kernels: bool = False
+
+    def profile_name(self, run: Run) -> str | None:
+        """A shipped profile's name or a file's path. None if no profile fits the run."""
+        is_default = self.profile in (None, "", "default")
+        return default_name(run.provenance) if is_default else os.fspath(self.profile or "")
+
+    def validate(self) -> None:
+        """Report a mistake in either file now, even if no run will need it."""
+        if self.profile not in (None, "", "default"):
+            load_profile(self.profile or "", Provenance())
+        if self.known_failures is not None:
+            read_known_failures(Path(self.known_failures), Provenance(), "")
+
+    def as_options(self) -> list[str]:
+        paths = {"--profile": self.profile, "--known-failures": self.known_failures}
+        flags = {
+            "--allow-rejects": self.allow_rejects,
+            "--allow-unknown-kernels": self.allow_unknown_kernels,
+        }
+        return [
+            *(f"{option}={os.fspath(path)}" for option, path in paths.items() if path),
+            *(option for option, is_given in flags.items() if is_given),
+        ]
 
 
 @dataclass(frozen=True)
@@ -31,6 +68,13 @@ class Check:
     now_passing: tuple[str, ...]
     #: Everything that was not judged, in words.
     skipped: tuple[str, ...]
+    #: The profile's name.
+    profile: str | None = None
+    #: The objections that are about what was left out, and the kernels that any objection is about.
+    unaccepted_omissions: tuple[str, ...] = ()
+    incomplete: frozenset[str] = frozenset()
+    #: For a selection, each run and its own result.
+    parts: tuple[tuple[Run, "Check"], ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -43,15 +87,23 @@ class Check:
 def check_run(
     run: Run,
     source: str,
-    profile: Profile,
+    criteria: Criteria,
     kernels: list[str],
-    known: dict[str, list[KnownFailure]],
-    completeness: Completeness,
+    are_named: bool,
     expected: Run | None = None,
+    stored: list[Verdict] | None = None,
 ) -> Check:
-    """Judge the named kernels, and record in `completeness` what was left out."""
+    """Judge these kernels. If the user named them, some lane of each must be judged.
+
+    `stored` are the run's verdicts under the profile, if they have been worked out before.
+    """
+    profile, known = load_profile(criteria.profile or "default", run.provenance), {}
+    if criteria.known_failures is not None:
+        known = read_known_failures(Path(criteria.known_failures), run.provenance, profile.name)
+    waived = waivers(criteria.allow_rejects, criteria.allow_unknown_kernels)
+    completeness = Completeness(kernels if are_named else (), waived)
     missing = _missing_lanes(run, expected, kernels) if expected else Counter()
-    found = {row["kernel"]: row for row in run_verdicts.verdicts(run, profile, kernels)}
+    found = {row["kernel"]: row for row in stored or run_verdicts.verdicts(run, profile, kernels)}
     rows = []
     for name in kernels:
         row = found.get(name) or gate.without_lanes(name)
@@ -76,6 +128,9 @@ def check_run(
         (*gate.problems(rows, completeness),),
         (*now_passing,),
         (*completeness.omissions,),
+        profile.name,
+        (*completeness.unaccepted_omissions,),
+        frozenset(completeness.incomplete_kernels),
     )
 
 

@@ -66,7 +66,7 @@ def from_rows(
         reason = _why_skipped(run.known_kernels.get(name), within, baseline)
         skipped.setdefault(reason, {})[name] = lanes
     for reason, counts in skipped.items():
-        log.warning("left out, %s: %s", reason, counted(counts))
+        log.warning("these lanes are left out, %s: %s", reason, counted(counts))
     set_aside = run.set_aside + (baseline.set_aside if baseline else 0)
     return Stats(rows, (*sources,), skipped, set_aside)
 

@@ -6,9 +6,10 @@ import pyarrow as pa
 
 from ...analysis.behaviour import NOT_DETERMINED
 from ...floats.text import decimal_text
+from ...plain_rows import Row, plain_rows
 from ...wording import plural
 from ..options import Format
-from ..output import Row, plain_rows, print_heading, print_rows, print_table
+from ..output import print_heading, print_rows, print_table
 from .lanes import lane_text, output_text
 
 _KERNELS_WIDTH = 36

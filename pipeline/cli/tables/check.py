@@ -2,15 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from rich.text import Text
 
 from ...analysis.check.gate import VERDICTS
+from ...lanes.times import moment_text
+from ...plain_rows import Row, cell_text, plain_rows
 from ...wording import plural
 from ..options import Format
-from ..output import Row, cell_text, plain_rows, print_heading, print_rows, print_table
+from ..output import print_heading, print_rows, print_table
 from .lanes import lane_text, output_text
+
+if TYPE_CHECKING:
+    from ...analysis.check.run_check import Check
 
 _COUNTS = ("judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
 _STYLES = {"fail": "bold red", "known_failure": "yellow", "pass": "green", "unjudged": "dim"}
@@ -42,6 +48,31 @@ def print_verdicts(
     else:
         print_rows(table, form)
     print_heading([*(f"not judged: {text}" for text in skipped), conclusion(table, problems)], form)
+
+
+def print_selection(result: "Check", form: Format) -> None:
+    """The table has a row for each run. JSON and CSV have a row for each kernel of each run."""
+    if form is Format.TABLE:
+        rows: list[list[str | Text]] = []
+        for run, part in result.parts:
+            stated, verdict = run.provenance, "pass" if part.passed else "fail"
+            where = moment_text(run.time), stated.host, stated.device, stated.driver, part.profile
+            cells = map(cell_text, (run.run_id, *where))
+            rows.append([*cells, Text(verdict, style=_STYLES[verdict]), "; ".join(part.objections)])
+        print_table(
+            ["run_id", "time", "host", "device", "driver", "profile", "verdict", "why"], rows
+        )
+        print()
+    else:
+        print_rows(result.rows.to_arrow(), form)
+    failed, runs = (
+        sum(not part.passed for _, part in result.parts),
+        plural(len(result.parts), "run"),
+    )
+    unjudged = plural(int(result.rows["unjudged"].sum()), "lane")
+    outcome = f"FAILED: {failed:,} of {runs}" if failed else f"PASSED: {runs}"
+    objections = () if form is Format.TABLE else result.objections
+    print_heading([*objections, f"{outcome} ({unjudged} unjudged)"], form)
 
 
 def conclusion(table: pa.Table, problems: Sequence[str]) -> str:

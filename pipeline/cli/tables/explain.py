@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from ...plain_rows import cell_text, plain_rows
 from ..options import Format
-from ..output import cell_text, plain_rows, print_heading, print_rows, print_table
+from ..output import print_heading, print_rows, print_table
 from .lanes import call_text
 
 #: For each table: the values of `what` whose rows it shows, and the heading of each column.

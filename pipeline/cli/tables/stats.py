@@ -6,8 +6,9 @@ import pyarrow as pa
 from rich.text import Text
 
 from ...catalogue import CATALOGUE
+from ...plain_rows import Row, cell_text, plain_rows
 from ..options import Format
-from ..output import Row, cell_text, plain_rows, print_heading, print_rows, print_table
+from ..output import print_heading, print_rows, print_table
 from .lanes import operand_text, with_value
 
 _KEYS = ("kernel", "coverage", "sign", "binade", "class")

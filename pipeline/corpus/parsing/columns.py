@@ -7,7 +7,7 @@ from typing import Self
 
 from ...exceptions import InputError
 from ...lanes.batch import OPERAND_COLUMNS
-from ...lanes.provenance import STATED_FIELDS
+from ...lanes.provenance import OTHER_NAMES, STATED_FIELDS
 from .row_filters import RowFilter
 
 # The headings for each role, in lower case, without punctuation or a last word such as `hex`.
@@ -37,10 +37,15 @@ FILTER_ROLE = "filter "
 def column_role(heading: str) -> str | None:
     if label := re.fullmatch(r'[\s"]*label[:.]\s*([^"]*[^\s"])[\s"]*', heading, re.IGNORECASE):
         return f"label:{label[1]}"
-    word = re.sub(r"[\W_]+", "", heading.lower())
-    plainer = re.sub(r"[\W_]+", "", re.sub(r"\(.*\)|\[.*\]", "", heading.lower()))
-    name = _ROLE_OF.get(word) or _ROLE_OF.get(_NOTATION_WORD.sub("", plainer))
+    word, plainer = _word(heading), _word(re.sub(r"\(.*\)|\[.*\]", "", heading))
+    name = (
+        _ROLE_OF.get(word) or OTHER_NAMES.get(word) or _ROLE_OF.get(_NOTATION_WORD.sub("", plainer))
+    )
     return name or (FILTER_ROLE + word if RowFilter.of(heading) else None)
+
+
+def _word(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading.lower())
 
 
 def missing_columns_message(headings: Sequence[str]) -> str:
@@ -64,6 +69,10 @@ class Layout:
         found = [
             (name, at) for at, heading in enumerate(headings) if (name := column_role(heading))
         ]
+        # A column such as `gpu` is read only if no column, such as `device`, has a better claim.
+        others = [(name, at) for name, at in found if _word(headings[at]) in OTHER_NAMES]
+        found = [column for column in found if column not in others]
+        found += {name: at for name, at in reversed(others) if name not in dict(found)}.items()
         positions = dict(found)
         operands = sorted(name for name in positions if name.startswith("operand "))
         if "out_bits" not in positions or not (operands or "inputs" in positions):

@@ -1,14 +1,17 @@
 -- One row is one run of a device at one position in the history. Key: position.
--- A series is all the runs of one device model and variant. A run with no date appears a second time
--- if it arrives again after another run of its series.
+-- A series is one timeline: all the runs of one device model and variant on one host. A run with no
+-- date appears a second time if it arrives again after another run of its series.
 -- `position` numbers the rows in order of time. If the variable `order_by` names a label, the rows
--- are ordered by that label first (its value is `step`), and runs without the label are left out.
+-- are ordered by that label first (its value is `step`), runs without the label are left out, and a
+-- series has the runs of every host.
 CREATE VIEW appearances AS
 WITH device_runs AS (
     SELECT
-        run_id, model AS device, host, labels, source_hash, lane_set, is_sweep,
+        run_id, model AS device, host, labels, source_hash, input_set, lane_set, is_sweep,
         coalesce(runs.driver, nullif(runs.device, model)) AS driver, -- Mesa puts it in the name.
-        time,
+        time, ingested_at,
+        if(getvariable('order_by') IS NULL, host, NULL) AS series_host,
+        -- This must match `Run.variant` in pipeline/warehouse/run.py.
         concat_ws(
             ', ', backend, nullif(api, backend), nullif(options, ''), 'width ' || nullif(width, 1),
             nullif(form, 'standard'), 'source ' || md5(source)[:8],
@@ -20,6 +23,7 @@ WITH device_runs AS (
     FROM runs
     JOIN run_times USING (run_id)
     WHERE kind = 'device'
+        AND time <= now() + INTERVAL 1 DAY -- A later date is from a wrong clock.
         AND coalesce(run_id IN getvariable('run_ids')::VARCHAR[], true)
         AND coalesce(time <= getvariable('until')::TIMESTAMPTZ, true)
         AND (getvariable('baseline') IS NULL OR NOT is_sweep)
@@ -30,17 +34,23 @@ with_steps AS (
         *,
         coalesce(
             labels[getvariable('order_by')::VARCHAR],
-            if(getvariable('order_by')::VARCHAR = 'driver', driver, NULL)
+            CASE getvariable('order_by')::VARCHAR
+                WHEN 'driver' THEN driver
+                WHEN 'time' THEN strftime(time, '%Y-%m-%d %H:%M:%S')
+            END
         ) AS step
     FROM device_runs
-    WINDOW in_series AS (PARTITION BY device, variant ORDER BY natural_order(step), time, run_id)
+    WINDOW in_series AS (
+        PARTITION BY device, variant, series_host
+        ORDER BY natural_order(step), time, ingested_at, run_id
+    )
     QUALIFY run_id IS DISTINCT FROM lag(run_id) OVER in_series
 )
 
 SELECT
-    *,
-    dense_rank() OVER (ORDER BY device, variant) AS series,
-    row_number() OVER (ORDER BY natural_order(step), time, run_id) AS position
+    * EXCLUDE (ingested_at, series_host),
+    dense_rank() OVER (ORDER BY device, variant, series_host) AS series,
+    row_number() OVER (ORDER BY natural_order(step), time, ingested_at, run_id) AS position
 FROM with_steps
 WHERE getvariable('order_by') IS NULL
     OR (SELECT if(count(step) > 0, true, error('no run has the label `order_by`')) FROM with_steps)

@@ -1,0 +1,78 @@
+"""Storing the fact that a capture or a sweep gave no run, so that `status` can show it."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from .. import backends
+from ..backends import Device, DeviceChoice, Variant
+from ..exceptions import SystemFailure, UlpmapError
+from ..lanes import Provenance
+from ..lanes.identity import content_id
+from ..query.run_filters import RunFilters
+from ..warehouse import Facts, Warehouse, index
+from ..warehouse.failures import Failure
+
+
+@contextmanager
+def recording_failure(
+    target: Warehouse, device: DeviceChoice, variant: Variant, *, is_sweep: bool
+) -> Iterator[None]:
+    """Store a failure of this machine's device in the block, and then raise it."""
+    try:
+        yield
+    except (SystemFailure, backends.UnknownDevice) as error:
+        record_failure(target, device, variant, error, is_sweep=is_sweep)
+        raise
+
+
+def record_failure(
+    target: Warehouse,
+    device: DeviceChoice | Device,
+    variant: Variant,
+    error: UlpmapError,
+    *,
+    is_sweep: bool,
+) -> None:
+    """This makes no new warehouse, and raises no error of its own that would hide the first."""
+    with suppress(UlpmapError):
+        if target.exists() and (stated := _expected_device(target, device, error)):
+            stated = replace(
+                stated,
+                host=socket.gethostname(),
+                options=variant.options,
+                width=variant.width,
+                form=variant.form,
+                source=variant.stored_source,
+            )
+            now = datetime.now(UTC)
+            key = content_id(stated.to_json(), now.isoformat())
+            failure = Failure(key, now, stated, str(error), is_sweep=is_sweep)
+            index.publish(target, [failure.to_fact()])
+
+
+def _expected_device(
+    target: Warehouse, device: DeviceChoice | Device, failure: Exception
+) -> Provenance | None:
+    """What is known of the device. None if it is the user's own function, or a mistyped name."""
+    if device is None:
+        return Provenance()
+    if callable(device) or (isinstance(device, str) and backends.names_user_code(device)):
+        return None
+    if not isinstance(device, str):
+        found = device if isinstance(device, Device) else device.device
+        is_users = found.backend in backends.USER_CODE_BACKENDS
+        return None if is_users else Provenance(found.backend, found.name)
+    if isinstance(failure, backends.UnknownDevice):  # It has gone, if this host has run it before.
+        filters = RunFilters(device=device, host=socket.gethostname())
+        earlier = filters.select(Facts.of(target, quiet=True).all_runs)
+        return (
+            Provenance(earlier[-1].provenance.backend, earlier[-1].provenance.device)
+            if earlier
+            else None
+        )
+    with suppress(UlpmapError):
+        return _expected_device(target, backends.matching(device)[0], failure)
+    return Provenance(backend=device.partition(":")[0].strip().lower())

@@ -1,0 +1,1 @@
+"""The state of each host's devices. rows.py joins the problems that the other modules find."""

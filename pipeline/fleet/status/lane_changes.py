@@ -1,0 +1,124 @@
+"""How one run's results differ from another's, kernel by kernel.
+
+The view `regressions` counts the same in SQL, and a test holds the two equal. This copy lets
+`status` choose each comparison from the result of the one before.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ... import oracle
+from ...analysis.diff.lane_diff import lanes_of
+from ...analysis.diff.partitions import partitions
+from ...catalogue import Kernel
+from ...floats import F32, INCOMPARABLE, Bits, Doubles
+from ...lanes.batch import OPERAND_COLUMNS
+from ...warehouse import Run, sweep_facts
+
+#: Raise this whenever a `Change` can come out differently. Saved comparisons are then made again.
+VERSION = 1
+
+_KEY = ["code", *OPERAND_COLUMNS]
+_NAN_AGAINST_NUMBER = 2.0**32
+
+
+@dataclass
+class Change:
+    """Counts are of inputs or, between two sweeps, of binades."""
+
+    changed: int = 0
+    #: Those that are further from the reference than before.
+    worse: int = 0
+    #: Those that only the first run has.
+    lost: int = 0
+    #: How much further from the reference the second run is in all. Negative if it is nearer.
+    worsening: float = 0.0
+    #: The most that any one got worse by, and that one in words.
+    most_worsening: float = -np.inf
+    example: str = ""
+
+
+def changes(before: Run, after: Run, kernels: Collection[str]) -> dict[str, Change]:
+    """Both runs must have these kernels, and both must be samples or else sweeps."""
+    found = {name: Change() for name in kernels}
+    if after.sweep:
+        _add_binades(found, before, after)
+        return found
+    signatures = sorted({kernel for run in (before, after) for kernel in run.kernels})
+    sides = [lanes_of(run, [*kernels]) for run in (before, after)]
+    numbers = {signature: number for number, signature in enumerate(signatures)}
+    for was, now in partitions(sides, numbers, max(before.lanes, after.lanes)):
+        joined = _outputs(was, "was").join(_outputs(now, "now"), on=_KEY, how="left")
+        differing = joined.filter(pl.col("was").ne_missing(pl.col("now"))).sort(_KEY)
+        for (code,), rows in differing.partition_by("code", as_dict=True).items():
+            name, arity = signatures[code]
+            found[name].lost += rows["now"].null_count()
+            if len(common := rows.drop_nulls("now")):
+                _add_inputs(found[name], name, arity, after.known_kernels.get(name), common)
+    return found
+
+
+def _outputs(rows: Bits, side: str) -> pl.DataFrame:
+    """For each input, its distinct outputs in order."""
+    lanes = pl.DataFrame(dict(zip([*_KEY, side], rows.T.copy(), strict=True)))
+    return lanes.unique().sort(side).group_by(_KEY).agg(side)
+
+
+def _add_inputs(
+    change: Change, name: str, arity: int, kernel: Kernel | None, rows: pl.DataFrame
+) -> None:
+    worsening = np.zeros(len(rows))
+    if kernel:
+        right = oracle.reference(kernel, rows.select(OPERAND_COLUMNS).to_numpy().T.copy())
+        was, now = (_grades(kernel, rows[side], right.bits) for side in ("was", "now"))
+        worsening = np.where(right.defined, now - was, 0)
+    change.changed += len(rows)
+    change.worse += int(np.count_nonzero(worsening > 0))
+    change.worsening += float(worsening.sum())
+    if (most := float(worsening.max())) > change.most_worsening:
+        row = rows.row(int(worsening.argmax()), named=True)
+        operands = ", ".join(f"{row[column]:#010x}" for column in OPERAND_COLUMNS[:arity])
+        first, second = (" or ".join(f"{bits:#010x}" for bits in row[s]) for s in ("was", "now"))
+        change.most_worsening, change.example = most, f"{name}({operands}) is {second}, not {first}"
+
+
+def _grades(kernel: Kernel, outputs: pl.Series, ref_bits: Bits) -> Doubles:
+    """How far each input's worst output is from the reference, as in sql/macros/grade.sql."""
+    counts = outputs.list.len().to_numpy().astype(np.intp)
+    out, ref = outputs.explode().to_numpy(), ref_bits.repeat(counts)
+    grades = np.ones(len(out))
+    if kernel.is_float:
+        steps = F32.ulp(out, ref)
+        grades = np.where(steps == INCOMPARABLE, _NAN_AGAINST_NUMBER, np.maximum(steps, 0.5))
+        grades[F32.is_nan(out) & F32.is_nan(ref)] = 0
+    return np.maximum.reduceat(np.where(out == ref, 0, grades), counts.cumsum() - counts)
+
+
+def _add_binades(found: Mapping[str, Change], before: Run, after: Run) -> None:
+    """A sweep keeps few lanes, so it is compared as in sql/history/parts/sweep_changes.sql."""
+    earlier = dict(_measures(before))
+    for change in found.values():
+        change.changed = 1  # The checksums differ, even if no binade's statistics do.
+    for (name, sign, binade), now in _measures(after):
+        if name in found and (was := earlier.get((name, sign, binade), now)) != now:
+            change = found[name]
+            change.worse += any(new > old for old, new in zip(was, now, strict=True))
+            change.worsening += 1 if now > was else -1
+            if now[1] - was[1] > change.most_worsening:
+                change.most_worsening = now[1] - was[1]
+                change.example = (
+                    f"the largest distance of {name} in binade {sign}2^{binade} is {now[1]:,} ulp, "
+                    f"against {was[1]:,}"
+                )
+
+
+def _measures(run: Run) -> Iterator[tuple[tuple[str, str, int], list[Any]]]:
+    """For each of a binade's measures, larger is worse. The last counts zeros of the wrong sign."""
+    for row in sweep_facts.read(run, "sweep_stats").to_pylist():
+        if row["binade"] is not None:
+            sizes = (row[name] or 0 for name in ("incomparable", "max_ulp", "diverged", "mean_ulp"))
+            yield (row["kernel"], row["sign"], row["binade"]), [*sizes, row["classes"][1]]

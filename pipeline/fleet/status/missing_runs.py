@@ -1,0 +1,90 @@
+"""Which refused files and failed captures have not been followed by a run."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+
+from ...lanes.times import is_in_future, moment_text
+from ...warehouse import Facts
+from ...warehouse.failures import KIND, Failure
+from ..timelines import Timeline
+from .problem import Problem
+
+_SETTINGS = ("backend", "options", "width", "form", "source")
+
+
+def unresolved(
+    facts: Facts, timelines: Sequence[Timeline], accepted: Collection[str]
+) -> Iterator[tuple[Failure, Timeline | None]]:
+    """Each such failure, newest first, with each timeline that lacks a run because of it.
+
+    A host's failure that fits none of its timelines comes with None.
+    """
+    by_host: dict[str | None, list[Timeline]] = {}
+    for timeline in timelines:
+        by_host.setdefault(timeline.host, []).append(timeline)
+    retired_at = _last_retirements(facts)
+    # Only the last failure of each file counts.
+    last = {f.file or f.failure_id: f for f in map(Failure.from_fact, facts.of_kind(KIND))}
+    for failure in sorted(last.values(), key=_time, reverse=True):
+        host, stated = failure.provenance.host, failure.provenance
+        if failure.failure_id in accepted or not (host or stated.device or stated.captured_at):
+            continue
+        fitting = [timeline for timeline in by_host.get(host, ()) if _fits(failure, timeline)]
+        # A path may spell a device's name in its own way, but a capture has the real name.
+        others = [
+            t for t in by_host.get(host, ()) if failure.file or stated.model in (None, t.device)
+        ]
+        if any(_has_run_after(failure, timeline) for timeline in fitting or others):
+            continue
+        if failure.file and any(
+            a.arrived_at > failure.failed_at for a in facts.arrivals(failure.file)
+        ):
+            continue
+        if not fitting and host and retired_at.get(host, failure.failed_at) <= failure.failed_at:
+            yield failure, None
+        yield from ((failure, t) for t in fitting if t.last.time != stated.captured_at)
+
+
+def problem(failure: Failure) -> Problem:
+    time, reason = _time(failure), failure.reason.partition("\n")[0]
+    if failure.file:
+        evidence, view = f"its upload of {moment_text(time)} was refused: {reason}", "refusals"
+    else:
+        evidence, view = f"its capture of {moment_text(time)} failed: {reason}", "failed_captures"
+    command = ["sql", f"FROM {view} WHERE failure_id = '{failure.failure_id}'"]
+    return Problem("failing", time, evidence, command, failure.failure_id)
+
+
+def _time(failure: Failure) -> datetime:
+    return _date(failure) or failure.failed_at
+
+
+def _date(failure: Failure) -> datetime | None:
+    captured_at = failure.provenance.captured_at
+    return None if captured_at is None or is_in_future(captured_at) else captured_at
+
+
+def _fits(failure: Failure, timeline: Timeline) -> bool:
+    """Whether the timeline has everything that the failure states."""
+    run, stated = timeline.last.run, failure.provenance
+    return (
+        stated.model in (None, timeline.device)
+        and failure.is_sweep in (None, run.sweep is not None)
+        and all(
+            getattr(stated, name) in (None, getattr(run.provenance, name)) for name in _SETTINGS
+        )
+    )
+
+
+def _has_run_after(failure: Failure, timeline: Timeline) -> bool:
+    if date := _date(failure):
+        return timeline.last.time > date
+    run = timeline.last.run
+    return max([run.ingested_at, *run.arrival_times]) > failure.failed_at
+
+
+def _last_retirements(facts: Facts) -> dict[str | None, datetime]:
+    """By host. Retiring a host's runs also takes its earlier failures out of `status`."""
+    hosts = {run.run_id: run.provenance.host for run in facts.all_runs if run.retired}
+    changes = (fact for fact in facts.of_kind("retirement") if fact.body["run_id"] in hosts)
+    return {hosts[fact.body["run_id"]]: fact.at for fact in changes}

@@ -1,0 +1,130 @@
+"""The rows of `status`: each timeline that the filters choose, with all of its problems."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from ...analysis.check import many_runs
+from ...analysis.check.run_check import Check, Criteria
+from ...query.run_filters import RunFilters
+from ...warehouse import Facts, Run
+from ...warehouse.failures import KIND as FAILURE
+from ...warehouse.tables import Schema
+from ...wording import plural
+from ..timelines import Appearance, Timeline, timelines_of
+from . import missing_runs, regressions
+from .acceptances import Acceptances
+from .comparisons import Comparisons
+from .peers import Peers
+from .problem import STATES, Problem, listed
+from .silence import Silence
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StatusRow:
+    host: str | None
+    device: str | None
+    variant: str
+    #: None if the host has only failed, and has no run of this device and variant.
+    last: Appearance | None
+    #: The profile that judged the last run, if one did.
+    profile: str | None
+    problems: list[Problem]
+
+    @property
+    def state(self) -> str:
+        return self.problems[0].state if self.problems else "ok"
+
+
+def status_rows(
+    schema: Schema,
+    facts: Facts,
+    filters: RunFilters,
+    criteria: Criteria | None,
+    silent_after: timedelta | None,
+) -> list[StatusRow]:
+    """The filters choose rows by their last run. Every host still counts as a peer.
+
+    With no `criteria`, no run is judged by a profile.
+    """
+    facts.require_all("run")
+    facts.require_all(FAILURE)
+    every = timelines_of(run for run in facts.runs() if run.provenance.kind == "device")
+    accepted = Acceptances.of(facts)
+    missing = [*missing_runs.unresolved(facts, every, accepted.failure_ids)]
+    known = [*(run.provenance for run in facts.all_runs), *(f.provenance for f, _ in missing)]
+    is_chosen = filters.provenance_test(known)
+    chosen = [timeline for timeline in every if is_chosen(timeline.last.run.provenance)]
+
+    models = {timeline.device for timeline in chosen}
+    related = [timeline for timeline in every if timeline.device in models]
+    comparisons = Comparisons(schema, facts, (run for t in related for _, run in t.appearances))
+    peers, silence = Peers(related, comparisons), Silence(every, datetime.now(UTC), silent_after)
+    latest = [run for timeline in chosen for run in timeline.latest_runs]
+    checks = _checks(schema, facts, latest, criteria) if criteria else {}
+    rows = []
+    for timeline in chosen:
+        accepted_runs, since_accepted = accepted.split(timeline)
+        problems = [
+            *(missing_runs.problem(failure) for failure, its in missing if its is timeline),
+            *(_failed_checks(timeline, checks, criteria, peers) if criteria else ()),
+            *regressions.problems(since_accepted, comparisons),
+            *peers.problems(timeline, accepted_runs),
+            *silence.problems(timeline),
+        ]
+        check = checks.get(timeline.last.run.run_id)
+        profile = check.profile if check is not None and check.rows["judged"].sum() else None
+        rows.append(
+            StatusRow(
+                timeline.host, timeline.device, timeline.variant, timeline.last, profile, problems
+            )
+        )
+    comparisons.save()
+
+    alone: dict[tuple[str | None, str | None, str], list[Problem]] = {}
+    for failure, its in missing:
+        if its is None and is_chosen(stated := failure.provenance):
+            key = stated.host, stated.model, stated.variant
+            alone.setdefault(key, []).append(missing_runs.problem(failure))
+    rows += (StatusRow(*key, None, None, problems) for key, problems in alone.items())
+    return sorted(rows, key=_order)
+
+
+def _order(row: StatusRow) -> tuple[int, str, str, str]:
+    """Problems first, and then by host, with h2 before h10."""
+    host = re.sub("[0-9]+", lambda digits: digits[0].zfill(25), row.host or "")
+    return STATES.index(row.state), host, row.device or "", row.variant
+
+
+def _checks(
+    schema: Schema, facts: Facts, runs: Sequence[Run], criteria: Criteria
+) -> dict[str, Check]:
+    """By run id. A run whose language and options select no profile has no check."""
+    judged = [run for run in runs if criteria.profile_name(run)]
+    if unjudged := len(runs) - len(judged):
+        message = "no profile fits %s, whose language or options are not stated: see --profile"
+        log.warning(message, plural(unjudged, "latest run"))
+    checks = many_runs.check_each(schema, facts, judged, criteria)
+    return {run.run_id: check for run, check in zip(judged, checks, strict=True)}
+
+
+def _failed_checks(
+    timeline: Timeline, checks: dict[str, Check], criteria: Criteria, peers: Peers
+) -> Iterator[Problem]:
+    """A profile that promises nothing for a variant, as for `native_` forms, is no problem."""
+    for run in timeline.latest_runs:
+        if (check := checks.get(run.run_id)) is not None:
+            command = ["check", run.run_id, *criteria.as_options()]
+            if failed := check.rows.filter(verdict="fail")["kernel"].to_list():
+                since = min(peers.first_with(timeline, kernel).time for kernel in failed)
+                yield Problem("failing", since, f"{listed(failed)}: fails {check.profile}", command)
+            for omission in check.unaccepted_omissions:
+                yield Problem("failing", timeline.last.time, f"its check {omission}", command)
+        elif run.failures:
+            evidence = f"{listed([*run.failures])}: did not run"
+            command = ["check", run.run_id, "--profile=exact"]
+            yield Problem("failing", timeline.last.time, evidence, command)

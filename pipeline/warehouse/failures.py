@@ -1,0 +1,37 @@
+"""The record that a host gave no run: its file was refused, or its capture failed wholly."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from ..lanes import Provenance
+from .log import Fact
+
+KIND = "failure"
+
+
+@dataclass(frozen=True)
+class Failure:
+    failure_id: str
+    failed_at: datetime
+    #: As much as is known of the run that was expected.
+    provenance: Provenance
+    reason: str
+    #: The file that was refused, as its arrival would name it. None for a capture.
+    file: str | None = None
+    #: Whether a capture was a sweep. None for a file.
+    is_sweep: bool | None = None
+
+    @classmethod
+    def from_fact(cls, fact: Fact) -> Self:
+        body, stated = fact.body, Provenance.from_json(fact.body["provenance"])
+        return cls(fact.key, fact.at, stated, body["reason"], body["file"], body["is_sweep"])
+
+    def to_fact(self) -> Fact:
+        body = {
+            "provenance": self.provenance.to_json(),
+            "reason": self.reason.encode(errors="backslashreplace").decode(),
+            "file": self.file,
+            "is_sweep": self.is_sweep,
+        }
+        return Fact(KIND, self.failure_id, self.failed_at, body)
