@@ -5,13 +5,16 @@ import itertools
 import json
 import os
 import platform
+import shutil
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import s3_server
 from support import obs
 from ulpmap import backends
 from ulpmap.backends.opencl import source
@@ -186,3 +189,21 @@ def changed_mode(request):
             libm.fesetenv(saved)
 
     return changed
+
+
+@pytest.fixture(scope="session")
+def s3_process(tmp_path_factory):
+    installed = Path(sys.prefix, "seaweedfs", "bin")
+    program = shutil.which("weed", path=f"{installed}{os.pathsep}{os.environ['PATH']}")
+    if program is None:
+        lacking("needs SeaweedFS: micromamba create -p .venv/seaweedfs -c conda-forge seaweedfs")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # So that only loopback is ever asked.
+        with s3_server.running(program, tmp_path_factory.mktemp("s3")) as server:
+            yield server
+
+
+@pytest.fixture
+def s3(s3_process):
+    """An S3 server, with an empty prefix for this test. In CI, its absence is a failure."""
+    return s3_process.with_new_prefix()

@@ -68,6 +68,7 @@ def replay(shell, block):
 @pytest.mark.parametrize("guide", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda path: path.stem)
 def test_a_guide_prints_what_it_shows(guide, shell, warehouse, pocl, monkeypatch):
     shutil.copytree(SAMPLES, warehouse / "samples")
+    shutil.copytree(guide.parent, "docs/guides")
     monkeypatch.syspath_prepend(warehouse.parent)
     blocks = BLOCK.findall(guide.read_text())
     assert "console" in [language for _, language, _ in blocks]

@@ -34,7 +34,8 @@ def ask(question, columns, **keywords):
 def test_every_query_in_the_folder_is_named_and_documented():
     assert {path.stem for path in ROOT.glob("sql/history/*.sql")} == set(views.HISTORY)
     assert all(
-        f"| `{name}` |" in (ROOT / "docs/reference/fleet.md").read_text() for name in views.HISTORY
+        f"| `{name}` |" in (ROOT / "docs/reference/history.md").read_text()
+        for name in views.HISTORY
     )
 
 

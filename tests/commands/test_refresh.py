@@ -144,7 +144,7 @@ def test_a_schedule_survives_bad_rounds_and_stops_cleanly(warehouse, busy):
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         wait_for("expected the inbox")
         drop("bad.obs", "?")
-        wait_for("1 of 1 file(s) refused")
+        wait_for("refused 1 of 1 file")
         drop("good.part")
         Path("inbox/good.part").rename("inbox/good.obs")
         wait_for("good.obs gave run")
