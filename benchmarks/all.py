@@ -8,7 +8,7 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 NAMES = (
     "oracle", "stats", "ingest", "main_job", "fixtures", "tune", "refresh",
-    "sweep", "history", "damage", "admission", "blas_mutants", "memory", "scale",
+    "sweep", "history", "status", "damage", "admission", "blas_mutants", "memory", "scale",
 )  # fmt: skip
 
 
