@@ -90,10 +90,9 @@ class HistoryQuery:
                 part.run_ids,
                 extra,
                 with_lanes=with_lanes,
+                variables={"pass_kernels": part.kernels, **variables},
             ) as connection:
                 engine.keep_joins_as_written(connection)
-                for variable, value in {"pass_kernels": part.kernels, **variables}.items():
-                    connection.execute(f"SET VARIABLE {variable} = ?", [value])
                 return as_frame(connection.sql(query).to_arrow_table())
 
         with ExitStack() as stack:

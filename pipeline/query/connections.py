@@ -1,6 +1,6 @@
 """DuckDB connections that have the warehouse's views, and what their errors mean to the user."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import duckdb
@@ -24,6 +24,7 @@ def connected(
     extra_runs: Sequence[Run] = (),
     *,
     with_lanes: bool = True,
+    variables: Mapping[str, object] | None = None,
 ) -> Iterator[engine.Connection]:
     """A connection with the views that `query` names, over `run_ids`. Each defaults to all.
 
@@ -34,7 +35,7 @@ def connected(
     unknown = facts.unknown("run") if run_ids is None else {}
     chosen = facts.run_ids() if run_ids is None else run_ids
     connection, withheld = views.open_views(
-        schema, facts, query, chosen, unknown, extra_runs, with_lanes
+        schema, facts, query, chosen, unknown, extra_runs, with_lanes, variables
     )
     with connection:
         if withheld:

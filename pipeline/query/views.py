@@ -24,6 +24,9 @@ HISTORY = (
     "agreement_groups", "odd_one_out", "nondeterminism",
 )  # fmt: skip
 
+# DuckDB plans a view again for each place that reads it, which takes seconds for these small ones.
+_OFTEN_READ = ("runs", "run_kernels", "appearances", "sample_kernels", "changed_run_pairs")
+
 _READ = re.compile(r'(?i)\b(?:FROM|JOIN|DESCRIBE|SUMMARIZE|PIVOT)\s+"?(\w+)')
 _LISTS_ALL_VIEWS = re.compile(r"(?i)\bshow\b|information_schema|duckdb_|sqlite_|pragma")
 
@@ -58,6 +61,7 @@ def open_views(
     unchecked: Mapping[str, str],
     extra_runs: Sequence[Run] = (),
     with_lanes: bool = True,
+    variables: Mapping[str, object] | None = None,
 ) -> tuple[engine.Connection, list[str]]:
     """A connection with the views that a query names, or every view, and why rows are withheld.
 
@@ -67,6 +71,9 @@ def open_views(
     - the rows of a damaged fact;
     - the rows of the `unchecked` runs, each with the reason given there;
     - all lanes, if `with_lanes` is off.
+
+    Give `variables` if the query will set no others. The views that depend on them are then
+    computed only once.
     """
     code = code_behind(query)
     connection = engine.connect(code=code)
@@ -98,7 +105,10 @@ def open_views(
     prefix = engine.folder_name(facts.warehouse.root) + "/"
     sources = Sources(schema, facts, run_ids, fresh, prefix, extra_runs, withheld, unreferenced)
     try:
-        for statement in _statements(sources, wanted):
+        for name, value in (variables or {}).items():
+            connection.execute(f"SET VARIABLE {name} = ?", [value])
+        as_tables = _OFTEN_READ if variables is not None and not reasons else ()
+        for statement in _statements(sources, wanted, as_tables):
             connection.execute(statement)
     except duckdb.Error as error:
         raise unreadable_file(error) from None
@@ -161,9 +171,13 @@ def _withheld(
     return withheld
 
 
-def _statements(sources: Sources, names: Iterable[str]) -> Iterator[str]:
+def _statements(
+    sources: Sources, names: Iterable[str], as_tables: Collection[str] = ()
+) -> Iterator[str]:
     for name in names:
-        if name in definitions():
+        if name in as_tables:
+            yield definitions()[name].replace("CREATE VIEW", "CREATE TABLE")
+        elif name in definitions():
             yield definitions()[name]
         elif select := sources.select(name):
             yield f"CREATE VIEW {name} AS {select};"

@@ -31,13 +31,13 @@ def html(schema: Schema, facts: Facts, run_ids: Collection[str] | None, title: s
     statements = engine.statements("report")
     if run_ids:  # Such a page shows no fixtures or trials, so their files need not be checked.
         statements = {name: sql for name, sql in statements.items() if name not in _ROUTINE_QUERIES}
-    with connected(schema, facts, "\n".join(statements.values()), run_ids) as connection:
+    queries = "\n".join(statements.values())
+    with connected(schema, facts, queries, run_ids, variables={"run_ids": run_ids}) as connection:
 
         def rows(name: str, **parameters: object) -> Iterator[Row]:
             batches = connection.sql(statements[name], params=parameters).to_arrow_reader(256)
             return (row for batch in batches for row in batch.to_pylist())
 
-        connection.execute("SET VARIABLE run_ids = ?", [run_ids])
         connection.execute(statements["latest"])
         results: dict[str, Any] = {name: list(rows(name)) for name in _RUN_QUERIES}
         results |= {name: [] if run_ids else list(rows(name)) for name in _ROUTINE_QUERIES}
