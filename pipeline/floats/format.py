@@ -160,7 +160,8 @@ class FloatFormat:
     def ordinal(self, bits: Bits) -> NDArray[np.int64]:
         """Signed steps from zero, so that neighbouring floats differ by 1."""
         magnitude = np.asarray(bits & self.magnitude_mask, np.int64)
-        return np.where(bits & self.sign, -magnitude, magnitude)
+        # `np.where` would take several times as long, since signs are hard to predict.
+        return np.asarray(magnitude * (1 - 2 * (bits & self.sign != 0).astype(np.int8)))
 
     def ulp(self, left: Bits, right: Bits) -> NDArray[np.int64]:
         """Whole steps between floats, or `INCOMPARABLE` between a NaN and a number."""

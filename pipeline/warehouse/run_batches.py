@@ -1,5 +1,6 @@
 """Runs taken together, so that the fixed cost of judging a kernel is paid once for all."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
@@ -43,15 +44,21 @@ class RunBatch:
         return result
 
 
-def split(runs: Iterable[Run]) -> Iterator[list[Run]]:
-    """Cut runs into lists that each fit in one batch, keeping their order."""
-    batch, used = list[Run](), 0.0
+def split(runs: Sequence[Run], threads: int) -> Iterator[list[Run]]:
+    """Cut runs into lists that each fit in one batch, keeping their order.
+
+    Unless there is little to do, the lists are cut so that each thread gets an equal share.
+    """
+    total = sum(map(_share, runs))
+    count = threads * math.ceil(total / threads) if total > 0.5 else 1
+    batch, used, done, made = list[Run](), 0.0, 0.0, 1
     for run in runs:
-        if batch and used + _share(run) > 1:
+        share = _share(run)
+        if batch and (used + share > 1 or done + share / 2 > total * made / count):
             yield batch
-            batch, used = [], 0.0
+            batch, used, made = [], 0.0, made + 1
         batch.append(run)
-        used += _share(run)
+        used, done = used + share, done + share
     if batch:
         yield batch
 

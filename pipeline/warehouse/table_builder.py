@@ -22,6 +22,9 @@ from .twins import Plan, Twins
 # The most lanes in a task that counts as small, and as large.
 _TASK_SIZES = (1 << 17, run_batches.MOST_LANES)
 
+# This many large tasks fit in memory at once.
+_THREADS = 2
+
 #: For each batch: its keys, and either each table's rows or the damage that stopped it.
 _Computed = list[tuple[Sequence[str], list[pa.Table] | Damage]]
 
@@ -212,7 +215,7 @@ def _batches(kind: kinds.Kind, keys: list[str], twins: Twins) -> Iterator[tuple[
     if kind is not kinds.RUN:
         yield from (([key], Size.LARGE) for key in keys)
         return
-    for runs in run_batches.split(filter(None, map(twins.run, keys))):
+    for runs in run_batches.split([*filter(None, map(twins.run, keys))], _THREADS):
         yield [run.run_id for run in runs], _size(runs)
 
 

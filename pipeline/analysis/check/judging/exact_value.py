@@ -39,7 +39,7 @@ class Exact:
         operands = F32.values(operand_bits) if takes_floats else operand_bits.astype(np.float64)
         gap = distance.gap_around(right.bits, right.residual)
         size = np.minimum(F32.values(right.bits & F32.magnitude_mask), F32.overflow)
-        sign = np.where(right.bits & F32.sign, -1, 1)
+        sign = 1 - 2 * (right.bits & F32.sign != 0).astype(np.int8)
         value = sign * (size + right.residual / RESIDUAL_UNITS * gap)
         if kernel.is_float:
             # A residual cannot describe a result past 2^128, or an arithmetic result that is off a
@@ -60,7 +60,11 @@ class Exact:
         return special
 
     def __getitem__(self, lanes: NDArray[np.intp]) -> Self:
-        arrays = {name: array[..., lanes] for name, array in vars(self).items() if name != "kernel"}
+        arrays = {
+            name: array.take(lanes, axis=-1)
+            for name, array in vars(self).items()
+            if name != "kernel"
+        }
         return replace(self, **arrays)
 
 
