@@ -83,7 +83,9 @@ class Warehouse:
         return [self.marker, self.log.parent, self.sequence, self.derived, self.unfinished]
 
     def require_outside(self, path: Path) -> None:
-        """Refuse an output that would be among ulpmap's own files."""
+        """Refuse an output that is a URL, or that would be among ulpmap's own files."""
+        if url := _URL.match(path.as_posix()):
+            raise InputError(f"expected a path to write to; found a URL that begins with {url[1]}://")
         if any(path.resolve().is_relative_to(own.resolve()) for own in self.own_paths):
             raise InputError(f"{path} is among the warehouse's own files: choose another place")
 

@@ -59,7 +59,7 @@ def test_only_changed_files_are_replaced_and_an_open_one_stays_whole(add):
 
 
 @pytest.mark.parametrize(
-    "words", ["--publish=warehouse/derived", "--publish=in/out --inbox=in", "--profile=exact"]
+    "words", ["--publish=warehouse/derived", "--publish=in/out --inbox=in", "--profile=exact", "--publish=s3://a/b"]
 )
 def test_options_that_cannot_work_are_refused(add, cli, words):
     add("a"), Path("in").mkdir()
