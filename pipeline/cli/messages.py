@@ -1,6 +1,7 @@
 """Notes, warnings and errors, which go to standard error."""
 
 import logging
+import re
 import sys
 
 from ..wording import printable
@@ -8,10 +9,18 @@ from ..wording import printable
 _LABELS = {logging.INFO: "note", logging.WARNING: "warning", logging.ERROR: "error"}
 
 
+def without_credentials(text: str) -> str:
+    """A message may quote an argument, and that may be a URL such as s3://KEY:SECRET@bucket."""
+    return re.sub(r"(\w:/{1,2})[^\s/:@]+:\S*@", r"\1***@", text)
+
+
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # sys.stderr is looked up each time, because a progress bar replaces it while shown.
-        print(f"{_LABELS[record.levelno]}: {printable(record.getMessage())}", file=sys.stderr)
+        print(
+            f"{_LABELS[record.levelno]}: {printable(without_credentials(record.getMessage()))}",
+            file=sys.stderr,
+        )
 
 
 def show_messages() -> logging.Logger:

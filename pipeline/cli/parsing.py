@@ -8,6 +8,7 @@ from typing import Annotated, Any, Required, get_args, get_origin
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from .messages import without_credentials
 from .options import Reading
 
 
@@ -62,4 +63,9 @@ class Command(TyperCommand):
             if len(values) > 1:
                 found = " and ".join(map(repr, values))
                 raise typer.BadParameter(f"expected one value; found {found}", ctx, option)
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # typer does not export the class of its usage errors.
+            if "message" in vars(error):
+                vars(error)["message"] = without_credentials(vars(error)["message"])
+            raise

@@ -25,7 +25,7 @@ def accept(
 
     The result has those rows as they were. Each one's last run becomes its baseline.
     """
-    filters = RunFilters(device, driver, host, labels=labels)
+    filters = RunFilters(device, driver, host, labels=labels, whole_words=True)
     if not reason.strip():
         raise InputError("expected a reason; found empty text")
     if not filters:

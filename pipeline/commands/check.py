@@ -93,7 +93,7 @@ def _check_selection(
     facts.require_all("run")
     runs = [run for run in filters.select(facts.all_runs) if run.provenance.kind == "device"]
     if only_latest:
-        runs = [run for timeline in timelines_of(runs) for run in timeline.latest_runs]
+        runs = [run for timeline in timelines_of(runs) for run in timeline.last.runs]
     if not runs:
         raise InputError("no run of a device fits those filters. `ulpmap runs` lists the runs.")
     kernels = chosen_kernels(filters.kernel_names, runs) if filters.kernels else []

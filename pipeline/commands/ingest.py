@@ -15,6 +15,7 @@ from ..parallel import workers_at
 from ..query.run_names import Location
 from ..text_files import STANDARD_INPUT, name_of
 from ..warehouse import Facts, Warehouse
+from ..warehouse.store import require_local
 from ..wording import plural
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,9 @@ def ingest(
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     if "" in given:
         raise InputError("expected a path; found an empty one")
+    for path in map(Path, given):
+        if not os.path.lexists(path):
+            require_local(path)
     listing = find_files(map(Path, given), target)
     if listing.ignored:
         log.info(

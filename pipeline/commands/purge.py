@@ -35,7 +35,9 @@ def purge(
     """
     facts = Facts.of(Warehouse.existing(warehouse))
     facts.require_all("run")  # A lost manifest may have restored a run.
-    chosen = named_or_filtered(facts, runs, RunFilters(kernels=kernels, **filters), retired=True)
+    chosen = named_or_filtered(
+        facts, runs, RunFilters(kernels=kernels, whole_words=True, **filters), retired=True
+    )
     if live := [run.run_id for run in chosen if not run.retired]:
         raise InputError(
             f"expected retired runs; found {', '.join(live)}. Run `ulpmap retire` first."

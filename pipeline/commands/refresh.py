@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Unpack, cast
 
 from ..analysis.check.run_check import Criteria
-from ..exceptions import InputError
+from ..exceptions import InputError, UlpmapError
 from ..fleet import own_tables, publication
 from ..fleet.inbox import Inbox
 from ..fleet.ingest_options import IngestKeywords, IngestOptions
@@ -108,7 +108,12 @@ class RefreshJob:
             if self.full:
                 Facts.of(target, rebuild=True, quiet=True)
                 target.comparisons.unlink(missing_ok=True)
-            read_beside_purges(target, partial(self._build, done, workers))
+            try:
+                read_beside_purges(target, partial(self._build, done, workers))
+            except UlpmapError:
+                if self._publish is not None:
+                    publication.withdraw(Path(self._publish))
+                raise
         if self._report is not None:
             write_report(output=self._report, warehouse=self._warehouse)
         if failed := [outcome.reason for outcome in done.tables if outcome.action == "failed"]:

@@ -18,4 +18,6 @@ def restore(
     **filters: Unpack[FilterOptions],
 ) -> list[Run]:
     """Bring back the named runs, or all the retired runs that fit the filters of `runs`."""
-    return set_retired(runs, RunFilters(kernels=kernels, **filters), False, reason, warehouse)
+    return set_retired(
+        runs, RunFilters(kernels=kernels, whole_words=True, **filters), False, reason, warehouse
+    )

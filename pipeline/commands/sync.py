@@ -4,7 +4,7 @@ import os
 
 from ..exceptions import InputError
 from ..query.run_names import Location
-from ..warehouse import Warehouse, index
+from ..warehouse import Warehouse
 from ..warehouse.fact_folders import LocalFolder, fact_folder
 from ..warehouse.files import Damage
 from ..warehouse.syncing import Synced, copy_missing
@@ -29,11 +29,7 @@ def sync(
     if len(local) == 2 and local[0].root.resolve() == local[1].root.resolve():
         raise InputError(f"expected two warehouses; found {origin.name} twice")
     result = copy_missing(origin, destination, verify=verify)
-    if isinstance(destination, LocalFolder):
-        index.update(destination.warehouse)
-    # Only the index can tell that a manifest has been deleted.
-    lost = index.load(origin.warehouse).lost.values() if isinstance(origin, LocalFolder) else ()
-    if damaged := [*result.damaged] or [*lost]:
+    if damaged := result.damaged:
         raise Damage(
             f"{result.manifests:,} manifest(s) were copied, but {len(damaged):,} could not be:\n"
             + "\n".join(damaged[:10])

@@ -29,7 +29,27 @@ def previous(file: str, options: IngestOptions, facts: Facts) -> Arrival | None:
     earlier = [
         a for a in facts.arrivals(file) if options.corrects or a.settings == options.settings
     ]
+    # An arrival that gave only purged runs has replaced nothing, so an earlier one still stands.
+    standing = [a for a in earlier if not all(map(facts.is_retired, a.run_ids))]
+    if (
+        standing
+        and all(map(facts.is_purged, earlier[-1].run_ids))
+        and standing[-1].sha256 == earlier[-1].sha256
+    ):
+        earlier = standing
     return earlier[-1] if earlier and file != name_of(STANDARD_INPUT) else None
+
+
+def purged_before(staged: StagedFile, previous: Arrival | None, facts: Facts) -> list[Run]:
+    """The runs that the file gave last time, if it is unchanged and all of them have been purged.
+
+    Under other options it would give runs with new ids, and so bring the purged lanes back.
+    """
+    if previous is None or previous.sha256 != staged.arrival.sha256:
+        return []
+    runs = [*filter(None, map(facts.run, previous.run_ids))]
+    retired_by_user = all(run.purged and not _was_superseded(run.run_id, facts) for run in runs)
+    return runs if retired_by_user else []
 
 
 def duplicate_of(incoming: Arrival, facts: Facts) -> Arrival | None:
@@ -49,7 +69,9 @@ def new(staged: StagedFile, previous: Arrival | None, facts: Facts) -> Arrival:
         arrival = replace(arrival, skipped_by_reason=staged.runs[0].skipped)
     if same := _with_same_content(incoming, facts):  # Only the counts differ, as after an upgrade.
         return replace(arrival, grew_from=same.arrival_id)
-    if previous and previous.sha256 in (staged.prefix_sha256, incoming.sha256):
+    # Runs that are purged cannot take the place of others, or the file would have none left.
+    is_usable = not all(map(facts.is_purged, incoming.run_ids))
+    if previous and is_usable and previous.sha256 in (staged.prefix_sha256, incoming.sha256):
         superseded = _superseded_runs(previous, incoming.run_ids, facts)
         return replace(arrival, grew_from=previous.arrival_id, superseded=superseded)
     return arrival
@@ -127,3 +149,10 @@ def _user_has_decided(run_id: str, facts: Facts) -> bool:
     """Whether a user has retired or restored the run. `ingest` never overrides that."""
     reasons = (change.body["reason"] or "" for change in facts.retirements(run_id))
     return not all(reason.startswith((_SUPERSEDED, _ARRIVED_AGAIN)) for reason in reasons)
+
+
+def _was_superseded(run_id: str, facts: Facts) -> bool:
+    return any(
+        (change.body["reason"] or "").startswith(_SUPERSEDED)
+        for change in facts.retirements(run_id)[-2:]
+    )

@@ -32,7 +32,7 @@ _COMPARING_OVER_TIME = ("regressions", "first_change")
 _COMPARING_DEVICES = ("agreement", "odd_one_out")
 
 _APPEARANCES = """
-SELECT run_id, series, position, time, driver, step, input_set, lane_set, is_sweep
+SELECT run_id, series, part, position, time, driver, step, input_set, lane_set, is_sweep
 FROM appearances ORDER BY position
 """
 
@@ -163,7 +163,7 @@ class HistoryQuery:
     def _require_evidence(self, ask: _Ask, appearances: pl.DataFrame, is_selected: pl.Expr) -> None:
         """An empty answer is good news only if something was compared."""
         selected = appearances.filter(is_selected)
-        has_earlier = pl.col("position") > pl.min("position").over("series")
+        has_earlier = pl.col("position") > pl.min("position").over("series", "part")
         if (
             self.name in _COMPARING_OVER_TIME
             and appearances.filter(is_selected & has_earlier).is_empty()

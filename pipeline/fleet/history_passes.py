@@ -40,8 +40,13 @@ def needed_runs(question: str, appearances: pl.DataFrame) -> list[str]:
     """
     if KERNELS_READ.get(question) == "changed_kernels":
         results = pl.when("is_sweep").then("run_id").otherwise("lane_set")
-        neighbours = (results.shift(step).over("series") for step in (1, -1))
-        appearances = appearances.filter(pl.any_horizontal(results != each for each in neighbours))
+        neighbours = (results.shift(step).over("series", "part") for step in (1, -1))
+        is_needed = pl.any_horizontal(results != each for each in neighbours)
+        # The runs that first show each part to be one are needed too, or a pass would mix parts.
+        shared = appearances.filter(pl.col("input_set").n_unique().over("series", "time") > 1)
+        firsts = shared.unique(["series", "part"], keep="first").select("series", "time")
+        showing = shared.join(firsts, ["series", "time"], "semi")
+        appearances = pl.concat([appearances.filter(is_needed), showing])
     elif question != "nondeterminism":  # Runs with one input set have the same kernels.
         keys = ["driver", "step"] if question == "across_drivers" else []
         appearances = appearances.unique(["series", "input_set", *keys], keep="last")

@@ -46,8 +46,7 @@ def ingest_files(
     listing: FileListing, options: IngestOptions, facts: Facts, workers: Workers
 ) -> list[Ingested]:
     """The files are stored in the listing's order, whichever of them is read first."""
-    results: list[Ingested] = []
-    refused = [
+    outcomes: list[Ingested | RefusedFile] = [
         RefusedFile(recorded_name(path), reason, Provenance())
         for path, reason in listing.refused.items()
     ]
@@ -56,15 +55,19 @@ def ingest_files(
             IngestTask(path, options, stage, arrivals.previous(name, options, facts))
             for name, path in listing.files.items()
         ]
-        results += (result for each in refused for result in _refuse(each, options, facts))
         submitted = (task.for_workers(is_remote=workers.is_remote) for task in tasks)
-        with closing(workers.results(submitted)) as outcomes:
+        with closing(workers.results(submitted)) as read:
             for task in with_progress(tasks, "ingesting"):
-                staged = next(outcomes) or _read_locally(task)
-                if isinstance(staged, RefusedFile):
-                    results += _refuse(staged, options, facts)
-                else:
-                    results += _store(task, staged, facts)
+                staged = next(read) or _read_locally(task)
+                outcomes += (
+                    [staged] if isinstance(staged, RefusedFile) else _store(task, staged, facts)
+                )
+    # Refusals are stored last, so that `status` does not take this batch's runs for later ones.
+    results = [
+        result
+        for each in outcomes
+        for result in ([each] if isinstance(each, Ingested) else _refuse(each, options, facts))
+    ]
     if results and facts.warehouse.exists():
         index.update(facts.warehouse)
     return results
@@ -100,6 +103,8 @@ def _refuse(refused: RefusedFile, options: IngestOptions, facts: Facts) -> list[
 
 
 def _store(task: IngestTask, staged: StagedFile, facts: Facts) -> list[Ingested]:
+    if task.options.is_inbox and (purged := arrivals.purged_before(staged, task.previous, facts)):
+        return [Ingested(staged.arrival.file, "purged", run) for run in purged]
     stage, duplicate = task.stage, arrivals.duplicate_of(staged.arrival, facts)
     arrival = duplicate or arrivals.new(staged, task.previous, facts)
     for name in facts.repair({arrival.arrival_id, *arrival.run_ids}):

@@ -5,6 +5,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from ..warehouse.tables import Schema
 # A query that reads the clock or a file of its own can change though the warehouse does not.
 _VOLATILE = re.compile(
     r"""(?i)\b(now|today|(get_)?current_\w+|localtime\w*|random|glob|read_\w+|\w+_scan)\b"""
-    r"""|'[^']*\.(csv|tsv|parquet|json\w*|gz|zst)'|\bfrom\s+\S*\.(csv|tsv|parquet|json)"""
+    r"|\.(csv|tsv|parquet|(nd)?jsonl?|gz|zst)\b"
 )
 
 
@@ -54,12 +55,15 @@ def refresh(
             yield Outcome(name, "failed", str(error))
     own = {name for name in paths if not views.is_taken(schema, name)}
     reads = {name: _tables_in(query) & own - {name} for name, query in queries.items()}
-    try:
-        order = [name for name in graphlib.TopologicalSorter(reads).static_order() if name in reads]
-    except graphlib.CycleError as error:
-        raise InputError(
-            f"in {folder}, these tables read each other: {', '.join(error.args[1][1:])}"
-        ) from None
+    sorter = graphlib.TopologicalSorter(reads)
+    with suppress(graphlib.CycleError):  # The sorter still gives the tables outside the cycle.
+        sorter.prepare()
+    order: list[str] = []
+    while ready := sorter.get_ready():
+        order += (name for name in ready if name in reads)
+        sorter.done(*ready)
+    for name in sorted(reads.keys() - set(order)):
+        yield Outcome(name, "failed", f"{name_of(paths[name])} needs tables that read each other")
     built: dict[str, str] = {}
     for name in order:
         if lacking := sorted(reads[name] - built.keys()):

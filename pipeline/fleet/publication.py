@@ -1,6 +1,6 @@
 """A folder of plain Parquet files with the current tables, for tools that do not have ulpmap."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -33,9 +33,13 @@ def publish(
     if stamped_files.stamp_of(path) != stamp:
         stamped_files.write(path, status.to_reader(), stamp)
         yield path
-    # A table of the user's that has gone or is stale must not look current. Other files are theirs.
+    withdraw(folder, keep=[*states, "status"])
+
+
+def withdraw(folder: Path, keep: Collection[str] = ()) -> None:
+    """Remove published tables, since a stale one must not look current. Other files are left."""
     for path in folder.glob("*.parquet"):
-        if path.stem not in (*states, "status") and "published" in stamped_files.stamp_of(path):
+        if path.stem not in keep and "published" in stamped_files.stamp_of(path):
             with storage_errors(f"delete {path}"):
                 path.unlink(missing_ok=True)
 

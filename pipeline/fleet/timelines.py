@@ -1,26 +1,48 @@
-"""A timeline: the runs of one device model and variant on one host, in order of time."""
+"""A timeline: the captures of one device model and variant on one host, in order of time."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from typing import NamedTuple
+from datetime import datetime, timedelta
 
 from ..lanes.times import moment_text
 from ..warehouse import Run
 
 log = logging.getLogger(__name__)
 
+#: Dated runs that follow each other within this time are one capture.
+SAME_CAPTURE = timedelta(minutes=3)
 
-class Appearance(NamedTuple):
-    """A run at one time. A run with no date appears each time that it arrives."""
 
-    time: datetime
-    run: Run
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """All that a timeline reported at one time.
+
+    That is usually one run. It is several if the results came in parts, or from two like cards.
+    """
+
+    #: Each run and its time, oldest first. A run with no date has the time of one of its arrivals.
+    timed_runs: list[tuple[datetime, Run]]
+
+    @property
+    def time(self) -> datetime:
+        return self.timed_runs[-1][0]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for _, run in self.timed_runs]
+
+    @property
+    def run(self) -> Run:
+        """The last of the runs."""
+        return self.timed_runs[-1][1]
+
+    @property
+    def driver(self) -> str | None:
+        return self.run.provenance.driver_or_name
 
     def __str__(self) -> str:
-        driver = self.run.provenance.driver_or_name
-        return moment_text(self.time) + (f" (driver {driver})" if driver else "")
+        return moment_text(self.time) + (f" (driver {self.driver})" if self.driver else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,37 +52,20 @@ class Timeline:
     host: str | None
     device: str | None
     variant: str
-    appearances: list[Appearance]
+    captures: list[Capture]
 
     @property
-    def last(self) -> Appearance:
-        return self.appearances[-1]
-
-    @property
-    def latest_by_kernel(self) -> dict[str, Run]:
-        """Runs with one time are one capture, as when each kernel has a file of its own."""
-        found: dict[str, Run] = {}
-        for time, run in reversed(self.appearances):
-            if time < self.last.time:
-                break
-            found = dict.fromkeys([*run.arities, *run.failures], run) | found
-        return found
-
-    @property
-    def latest_runs(self) -> list[Run]:
-        return list({run.run_id: run for run in self.latest_by_kernel.values()}.values())
+    def last(self) -> Capture:
+        return self.captures[-1]
 
 
 def timelines_of(runs: Iterable[Run]) -> list[Timeline]:
     """Runs that name no host form their own timelines."""
-    found: dict[tuple[str | None, str | None, str], list[Appearance]] = {}
+    found: dict[tuple[str | None, str | None, str], list[tuple[datetime, Run]]] = {}
     for run in without_future_dates(runs):
         key = run.provenance.host, run.provenance.model, run.variant
-        found.setdefault(key, []).extend(Appearance(time, run) for time in run.times)
-    return [
-        Timeline(*key, sorted(each, key=lambda a: (a.time, a.run.ingested_at, a.run.run_id)))
-        for key, each in found.items()
-    ]
+        found.setdefault(key, []).extend((time, run) for time in run.times)
+    return [Timeline(*key, [*_captures(timed_runs)]) for key, timed_runs in found.items()]
 
 
 def without_future_dates(runs: Iterable[Run]) -> list[Run]:
@@ -73,3 +78,21 @@ def without_future_dates(runs: Iterable[Run]) -> list[Run]:
         else:
             kept.append(run)
     return kept
+
+
+def _captures(timed_runs: list[tuple[datetime, Run]]) -> Iterator[Capture]:
+    together: list[tuple[datetime, Run]] = []
+    for time, run in sorted(timed_runs, key=lambda r: (r[0], r[1].ingested_at, r[1].run_id)):
+        if together and not _belongs_with(together, time, run):
+            yield Capture(together)
+            together = []
+        together = [each for each in together if not run.replaces(each[1])] + [(time, run)]
+    yield Capture(together)
+
+
+def _belongs_with(earlier: list[tuple[datetime, Run]], time: datetime, run: Run) -> bool:
+    """Many nights' files may arrive at once, so an undated run must also add only new kernels."""
+    if time - earlier[-1][0] > SAME_CAPTURE:
+        return False
+    is_dated = run.provenance.captured_at is not None
+    return is_dated or all(run.kernels.keys().isdisjoint(other.kernels) for _, other in earlier)

@@ -47,7 +47,7 @@ def set_retired(
     for fact in facts.next_retirements(changing, retired=retired, reason=reason):
         publish(facts.warehouse, [fact])
     facts = Facts.of(facts.warehouse, quiet=True)
-    runs = [stored_run(run, facts) for run in runs]
+    runs = [facts.run(run.run_id) or run for run in runs]
     if overtaken := [run.run_id for run in runs if run.retired != retired]:
         raise SystemFailure(f"another command changed {', '.join(overtaken)} at the same time")
     return runs

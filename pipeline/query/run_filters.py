@@ -41,6 +41,8 @@ class RunFilters:
     labels: Labels = ()
     since: str | datetime | None = None
     until: str | datetime | None = None
+    #: Whether part of a name must be whole words, as it must for a command that changes runs.
+    whole_words: bool = False
 
     def __post_init__(self) -> None:
         for name in ("device", "driver", "host"):
@@ -57,7 +59,7 @@ class RunFilters:
         return cls(device, driver, host, kernels, pairs, since, until)
 
     def __bool__(self) -> bool:
-        return any(vars(self).values())
+        return any(value for name, value in vars(self).items() if name != "whole_words")
 
     @property
     def kernel_names(self) -> list[str]:
@@ -91,9 +93,9 @@ class RunFilters:
     def provenance_test(self, known: Collection[Provenance]) -> Callable[[Provenance], bool]:
         """A test of the device, driver, host and labels. `known` gives the names that exist."""
         labels = parse_labels(self.labels).items()
-        hosts = _matching(self.host, {stated.host for stated in known})
-        drivers = _matching(self.driver, {stated.driver for stated in known})
-        devices = _matching_devices(self.device, {(p.backend, p.device) for p in known})
+        hosts = self._matching(self.host, {stated.host for stated in known})
+        drivers = self._matching(self.driver, {stated.driver for stated in known})
+        devices = self._matching_devices(self.device, {(p.backend, p.device) for p in known})
         return lambda stated: (
             stated.host in hosts
             and stated.driver in drivers
@@ -101,31 +103,31 @@ class RunFilters:
             and labels <= dict(stated.labels).items()
         )
 
+    def _matching(self, wanted: str | None, names: set[str | None]) -> set[str | None]:
+        """A whole name matches only itself, so `h1` is not `h10`. Other text matches any part."""
+        if wanted is None:
+            return names
+        whole = {name for name in names if name and name.lower() == wanted.lower()}
+        part = re.escape(wanted)
+        part = rf"(?<![^\W_]){part}(?![^\W_])" if self.whole_words else part
+        return {*whole} or {name for name in names if re.search(part, name or "", re.IGNORECASE)}
 
-def _matching(wanted: str | None, names: set[str | None]) -> set[str | None]:
-    """A whole name matches only itself, so `h1` is not `h10`. Other text matches any part."""
-    if wanted is None:
-        return names
-    whole = {name for name in names if name and name.lower() == wanted.lower()}
-    return {*whole} or {name for name in names if wanted.lower() in (name or "").lower()}
+    def _matching_devices(
+        self, wanted: str | None, devices: set[tuple[str | None, str | None]]
+    ) -> set[tuple[str | None, str | None]]:
+        """`wanted` is `BACKEND`, `BACKEND:NAME` or `NAME`. A model's name is a whole name too."""
 
+        def named(text: str | None) -> set[str | None]:
+            names = {name for _, name in devices}
+            models = {name: (Provenance(device=name).model or "").lower() for name in names}
+            return {
+                name for name in names if text and models[name] == text.lower()
+            } or self._matching(text, names)
 
-def _matching_devices(
-    wanted: str | None, devices: set[tuple[str | None, str | None]]
-) -> set[tuple[str | None, str | None]]:
-    """`wanted` is `BACKEND`, `BACKEND:NAME` or `NAME`. A model's name counts as a whole name."""
-
-    def named(text: str | None) -> set[str | None]:
-        names = {name for _, name in devices}
-        models = {name: (Provenance(device=name).model or "").lower() for name in names}
-        return {name for name in names if text and models[name] == text.lower()} or _matching(
-            text, names
-        )
-
-    backend, _, part = (wanted or "").partition(":")
-    by_name, by_part = named(wanted), named(part or None)
-    return {
-        (its_backend, name)
-        for its_backend, name in devices
-        if name in by_name or (its_backend == backend.lower() and name in by_part)
-    }
+        backend, _, part = (wanted or "").partition(":")
+        by_name, by_part = named(wanted), named(part or None)
+        return {
+            (its_backend, name)
+            for its_backend, name in devices
+            if name in by_name or (its_backend == backend.lower() and name in by_part)
+        }

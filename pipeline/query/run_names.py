@@ -68,6 +68,8 @@ def require_read_options(keywords: Iterable[str]) -> None:
 
 def stored_run(name: RunName, facts: Facts) -> Run:
     wanted, root = name.run_id if isinstance(name, Run) else str(name), facts.warehouse.root
+    if isinstance(name, Run) and (stored := facts.run(wanted)):
+        return stored
     if wanted.startswith(_LATEST_OF):
         return _latest_of(wanted.removeprefix(_LATEST_OF), facts)
     run = facts.find(wanted) if wanted else None
@@ -111,12 +113,12 @@ def _latest_of(filters: str, facts: Facts) -> Run:
     if not runs:
         raise InputError(f"no run fits {filters!r}. `ulpmap runs` lists the stored runs.")
     run = runs[-1]
-    tied = {(r.provenance.host, r.provenance.model, r.variant) for r in runs if r.time == run.time}
+    tied = [other for other in runs if other.time == run.time and not run.replaces(other)]
     if len(tied) > 1:
-        found = "; ".join(sorted(" ".join(filter(None, each)) for each in tied)[:5])
+        found = "; ".join(f"{other.run_id}: {other.provenance}" for other in tied[:5])
         raise InputError(
-            f"{len(tied)} runs fit {filters!r} and are equally new ({found}): add a filter such "
-            f"as device=NAME, or give a run's id"
+            f"{len(tied)} runs fit {filters!r} and are equally new ({found}). Add a filter such as "
+            f"device=NAME, or give a run's id. `check latest --host NAME` judges them all."
         )
     where = f" on {run.provenance.host}" if run.provenance.host else ""
     log.info(

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from ..lanes.identity import content_id
+from ..text_files import STANDARD_INPUT, name_of
 from .files import StoredFile
 from .log import Fact
 from .run import Run
@@ -69,7 +70,10 @@ def as_arrived(run: Run, arrivals: Sequence[Arrival]) -> Run:
         total = {"of another type than float32": last.skipped} if last.skipped else {}
         skipped = last.skipped_by_reason or total
     times = arrival_times(run.run_id, arrivals)
-    return replace(run, set_aside=last.rejected, skipped=skipped, arrival_times=times)
+    file = None if last.file == name_of(STANDARD_INPUT) else (last.file, last.arrived_at)
+    return replace(
+        run, set_aside=last.rejected, skipped=skipped, arrival_times=times, last_file=file
+    )
 
 
 def arrival_times(run_id: str, arrivals: Sequence[Arrival]) -> tuple[datetime, ...]:

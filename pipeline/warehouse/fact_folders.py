@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.fs
 
 from ..exceptions import InputError, SystemFailure
+from . import index, log
 from .files import publishing, reading
 from .integrity import size_of
 from .store import Warehouse, check_format
@@ -24,6 +25,8 @@ _URL = re.compile(r"(?is)([a-z][a-z0-9+.-]+)://(.*)")
 #: The settings in a URL's query that are no secret.
 _PLAIN_SETTINGS = ("scheme", "region", "endpoint_override", "allow_bucket_creation")
 _MARKER = "ulpmap.json"
+# An object store has no index, so this file says which manifests it should have.
+_MANIFEST_LIST = "derived/manifests.txt"
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
@@ -47,6 +50,11 @@ class FactFolder(Protocol):
 
     def create(self, needed_format: int) -> None:
         """As `Warehouse.create`."""
+
+    def known_manifests(self) -> set[str]:
+        """The names that `remember_manifests` has seen, by which a deleted one is noticed."""
+
+    def remember_manifests(self) -> None: ...
 
 
 def fact_folder(location: str | os.PathLike[str]) -> FactFolder:
@@ -81,6 +89,13 @@ class LocalFolder:
             draft.open("wb") as file,
         ):
             shutil.copyfileobj(content, file)
+
+    def known_manifests(self) -> set[str]:
+        table = index.stored(self.warehouse)
+        return set() if table is None else set(table["manifest"].to_pylist())
+
+    def remember_manifests(self) -> None:
+        index.update(self.warehouse)
 
 
 class ObjectStore:
@@ -143,6 +158,18 @@ class ObjectStore:
     def create(self, needed_format: int) -> None:
         if self.stated_format() < needed_format:
             self.write(_MARKER, io.BytesIO(json.dumps({"format": needed_format}).encode() + b"\n"))
+
+    def known_manifests(self) -> set[str]:
+        try:
+            with self.open(_MANIFEST_LIST) as file:
+                return set(file.read().decode(errors="replace").splitlines())
+        except FileNotFoundError:
+            return set()
+
+    def remember_manifests(self) -> None:
+        known = self.known_manifests()
+        if new := set(filter(log.is_manifest, self.sizes("facts/log"))) - known:
+            self.write(_MANIFEST_LIST, io.BytesIO("\n".join(sorted(known | new)).encode()))
 
     @contextmanager
     def _errors(self, doing: str) -> Iterator[None]:

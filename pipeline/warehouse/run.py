@@ -64,6 +64,8 @@ class Run:
     kernel_versions: Mapping[str, int] = field(default_factory=dict, repr=False)
     #: Whether its data has been deleted. A purged run is retired for good.
     purged: bool = field(default=False, repr=False)
+    #: The last file that gave the run, and when. None for a captured run, or standard input.
+    last_file: tuple[str, datetime] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def from_fact(cls, root: Path, fact: Fact, retired: bool = False, purged: bool = False) -> Self:
@@ -162,6 +164,11 @@ class Run:
             return False
         known = CATALOGUE.get(kernel)
         return known is not None and known.version == self.kernel_versions.get(kernel, 1)
+
+    def replaces(self, other: "Run") -> bool:
+        """Whether this run came from a file that was written over the other run's file."""
+        ours, theirs = self.last_file, other.last_file
+        return bool(ours and theirs and ours[0] == theirs[0] and ours[1] > theirs[1])
 
     def path(self, role: str = "lanes") -> Path:
         return self.root / self.files[role].path

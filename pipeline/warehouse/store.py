@@ -27,6 +27,13 @@ def check_format(found: int, where: Path | str) -> None:
         raise ValueError(f"there is no format {found}")
 
 
+def require_local(path: Path) -> None:
+    if url := _URL.match(path.as_posix()):
+        raise InputError(
+            f"expected a path; found a URL that begins with {url[1]}://. Only `sync` takes one."
+        )
+
+
 @dataclass(frozen=True)
 class Warehouse:
     root: Path
@@ -35,11 +42,7 @@ class Warehouse:
     def at(cls, folder: str | os.PathLike[str] | None = None) -> Self:
         """The given folder, else $ULPMAP_WAREHOUSE, else ./warehouse. Nothing is created."""
         warehouse = cls(Path(folder or os.environ.get("ULPMAP_WAREHOUSE") or "warehouse"))
-        if url := _URL.match(warehouse.root.as_posix()):
-            raise InputError(
-                f"expected the warehouse to be a folder's path; found a URL that begins with "
-                f"{url[1]}://. Use `ulpmap sync` to copy its facts to a folder."
-            )
+        require_local(warehouse.root)
         if warehouse.root.exists() and not warehouse.root.is_dir():
             raise InputError(
                 f"expected the warehouse {warehouse.root} to be a folder; found a file"
@@ -84,8 +87,7 @@ class Warehouse:
 
     def require_outside(self, path: Path) -> None:
         """Refuse an output that is a URL, or that would be among ulpmap's own files."""
-        if url := _URL.match(path.as_posix()):
-            raise InputError(f"expected a path to write to; found a URL that begins with {url[1]}://")
+        require_local(path)
         if any(path.resolve().is_relative_to(own.resolve()) for own in self.own_paths):
             raise InputError(f"{path} is among the warehouse's own files: choose another place")
 

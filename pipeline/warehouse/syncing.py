@@ -50,12 +50,16 @@ class _Manifest(NamedTuple):
 
 def copy_missing(source: FactFolder, target: FactFolder, *, verify: bool) -> Synced:
     """With `verify`, the target's existing files are read and checked, and not only their sizes."""
+    expected = source.known_manifests()  # Before the listing, so that a new one cannot seem lost.
     names = [name for name in source.sizes(_LOG) if log.is_manifest(name)]
     if not (source.stated_format() or names):
         raise InputError(f"there is no warehouse at {source.name}")
     result, manifests = Synced(), list[_Manifest]()
     for read in _in_threads(lambda name: _or_damage(lambda: _read(source, name)), names, "reading"):
         result.damaged.append(str(read)) if isinstance(read, Damage) else manifests.append(read)
+    result.damaged += (
+        f"{source.name}/{_LOG}/{name} is missing" for name in sorted(expected - set(names))
+    )
     target.create(max((log.format_for(manifest.facts) for manifest in manifests), default=1))
     copier = _Copier(source, target, manifests, verify)
     # A purge or a retirement goes before its run, which must never seem damaged or live meanwhile.
@@ -75,6 +79,7 @@ def copy_missing(source: FactFolder, target: FactFolder, *, verify: bool) -> Syn
             if outcome.name:  # One at a time and oldest first, so the target has an earlier state.
                 copier.copy_manifest(manifest, outcome.name, replace=outcome.is_replacement)
                 result.manifests += 1
+    target.remember_manifests()
     return result
 
 

@@ -13,6 +13,7 @@ import pytest
 import ulpmap
 from support import NAN, ONE, SIGN, bits, flip_a_byte, obs, rows
 from ulpmap import InputError, SystemFailure
+from ulpmap.fleet import timelines
 from ulpmap.fleet.status import lane_changes
 from ulpmap.fleet.timelines import timelines_of
 from ulpmap.lanes import Lanes, Provenance
@@ -101,9 +102,75 @@ def test_a_lost_kernel_is_a_regression_but_a_file_for_each_kernel_is_not(night):
     assert row_of("a")["evidence"] == "sqrt: missing since 2026-01-03, against 2026-01-02"
 
 
-def test_a_corrected_file_of_the_same_date_counts(night):
-    night(1, "a", roots(0)), night(2, "a", roots(7)), night(2, "a", roots(0))
+def test_a_file_that_is_written_again_for_the_same_date_replaces_the_first():
+    for day, off in ((1, 0), (2, 7), (2, 0)):
+        drop(f"a/2026-01-0{day}.obs", obs(roots(off)))
+        one_round()
     assert states() == {"a": "ok"}
+    assert ulpmap.check("latest:host=a", profile="vulkan")
+
+
+@pytest.mark.parametrize("minutes", [0, 1])
+def test_a_second_card_hides_no_fault_of_the_first(night, cli, minutes):
+    for day, off in ((1, 0), (2, 256), (3, 256)):
+        night(day, "a", roots(off), labels="card=0")
+        night(day + minutes / 1440, "a", roots(0), labels="card=1")
+    row = row_of("a")
+    assert (row["state"], row["since"].day) == ("regressed", 2)
+    assert cli(*shlex.split(row["command"])[1:]).status == 1
+    assert states(profile="vulkan") == {"a": "failing"}
+    assert not ulpmap.check("latest", host="a", profile="vulkan")
+    ulpmap.accept(host="a", reason="known")
+    night(4, "a", roots(256), labels="card=0"), night(4 + minutes / 1440, "a", roots(0))
+    assert states() == {"a": "ok"}
+
+
+def test_a_night_in_several_parts_is_judged_whole(night, cli):
+    for day, off in ((1, 0), (2, 0), (3, 0), (4, 9), (5, 9)):
+        night(day, "a", roots(off)), night(day, "a", roots(0, 0, 0)[1:])
+    assert "sqrt: worse since 2026-01-04" in row_of("a")["evidence"]
+    assert ulpmap.history("regressions")["verdict"].to_list() == ["regression"]
+    assert ulpmap.history("regressions").equals(ulpmap.sql("FROM regressions"))
+    assert cli("check", "latest:host=a", "--profile=vulkan").status == 2
+
+
+def test_undated_files_of_other_kernels_are_one_capture(corpus):
+    for _ in range(2):
+        ulpmap.ingest([corpus(roots(0)), corpus([("absf", 1.0, 1.0)])], host="a")
+    assert states() == {"a": "ok"}
+    ulpmap.ingest(corpus(roots(0)), host="a")
+    assert states() == {"a": "regressed"}
+
+
+def test_retiring_old_runs_changes_no_state(night):
+    for day in range(1, 6):
+        for host, off in (("broken", day > 2), ("accepted", 2 * (day > 1)), ("b", 0), ("c", 0)):
+            night(day, host, roots(int(off)), driver="1" if host == "broken" else "2")
+        if day == 2:
+            ulpmap.accept(host="accepted", reason="known")
+    before = states()
+    assert len(ulpmap.retire(until="2026-01-04")) == 14
+    ulpmap.purge(yes=True)
+    assert states() == before == {"broken": "regressed", "accepted": "ok", "b": "ok", "c": "ok"}
+
+
+def test_a_refused_file_is_not_hidden_by_the_others_of_its_night():
+    def upload(day, *texts):
+        for minute, text in enumerate(texts):
+            drop(f"a/2026-01-0{day}T03:0{minute}.obs", text)
+        one_round()
+        return ulpmap.status().rows["state"].to_list()
+
+    first, second = obs(roots(0), "G"), obs(roots(0), "H")
+    assert upload(1, first, second) == ["ok", "ok"]
+    assert upload(2, "junk", second) == ["failing", "failing"]
+    assert upload(3, first, second) == ["ok", "ok"]
+
+
+def test_a_card_that_has_gone_is_silent_while_its_neighbour_reports(night):
+    for day in range(1, 5):
+        night(day, "a", roots(0), "Stays"), day < 3 and night(day, "a", roots(0), "Goes")
+    assert ulpmap.status().rows["state"].to_list() == ["silent", "ok"]
 
 
 @pytest.mark.parametrize(
@@ -239,7 +306,7 @@ def test_silence_is_by_each_hosts_own_interval(night):
     night(2, "once", roots(0))
     assert states() == {"missed": "silent", "once": "silent", "nightly": "ok", "weekly": "ok"}
     assert set(states(silent_after="36h").values()) == {"silent"}
-    assert ulpmap.status(silent_after="36500d")
+    assert states(silent_after="36500d") == states()
 
 
 def test_a_host_whose_hour_has_not_come_is_not_silent(corpus):
@@ -290,6 +357,7 @@ def test_saved_comparisons_are_reused_and_never_trusted_when_damaged(night, ware
 
 def test_sweeps_are_held_to_their_earlier_binades(pocl, monkeypatch):
     def sweep(expr):
+        monkeypatch.setattr(timelines, "SAME_CAPTURE", timedelta(0))
         ulpmap.sweep(device=pocl, kernels=["absf"], expr=expr, range="1:1.001")
         return ulpmap.status(profile="wgsl").rows["evidence"][0] or ""
 
@@ -314,7 +382,7 @@ def test_changes_are_counted_as_the_view_counts_them(night):
     counted = [
         (after.run_id, kernel, change.changed, change.worse, change.lost)
         for before, after in pairwise(runs)
-        for kernel, change in lane_changes.changes(before, after, after.arities).items()
+        for kernel, change in lane_changes.changes([before], [after], after.arities).items()
         if change.changed or change.lost
     ]
     assert len(counted) > 15

@@ -59,7 +59,13 @@ def test_only_changed_files_are_replaced_and_an_open_one_stays_whole(add):
 
 
 @pytest.mark.parametrize(
-    "words", ["--publish=warehouse/derived", "--publish=in/out --inbox=in", "--profile=exact", "--publish=s3://a/b"]
+    "words",
+    [
+        "--publish=warehouse/derived",
+        "--publish=in/out --inbox=in",
+        "--profile=exact",
+        "--publish=s3://a/b",
+    ],
 )
 def test_options_that_cannot_work_are_refused(add, cli, words):
     add("a"), Path("in").mkdir()
@@ -84,7 +90,11 @@ def test_own_tables_build_on_each_other_and_are_rebuilt_only_when_stale(add, cli
 
 
 def test_a_table_that_reads_a_file_or_the_clock_is_always_rebuilt(add):
-    add("a"), table("owners", "FROM 'owners.csv'"), table("mine", "SELECT owner FROM owners")
+    (
+        add("a"),
+        table("owners", 'SELECT owner FROM runs, "owners.csv"'),
+        table("mine", "SELECT owner FROM owners"),
+    )
     for owner in ("first", "second"):
         Path("owners.csv").write_text(f"host,owner\na,{owner}\n")
         refreshed()
@@ -108,8 +118,16 @@ def test_a_bad_table_is_named_and_stops_no_other(add, cli, name, text):
 
 def test_tables_that_read_each_other_are_refused(add):
     add("a"), table("one", "FROM other"), table("other", "FROM one")
+    table("worst", WORST)
     with pytest.raises(InputError, match="read each other"):
-        refreshed()
+        refreshed(publish="out")
+    assert Path("out/worst.parquet").exists()
+
+
+def test_a_round_that_fails_leaves_no_stale_table_published(add, cli):
+    add("a"), ulpmap.refresh(publish="out")
+    flip_a_byte(add("a", 9).path())
+    assert (cli("refresh", "--publish=out").status, [*Path("out").iterdir()]) == (3, [])
 
 
 def test_sql_writes_parquet_with_the_bits_and_csv_as_it_prints_it(add, cli):

@@ -23,6 +23,14 @@ def test_every_fact_is_there():
     assert skipped == {"f0b4c87dca74b46eac40": {"of type f64": 1}}
 
 
+def test_a_labs_failures_acceptances_and_purges_are_there():
+    shutil.copytree(DATA / "warehouse-2-lab", "lab")
+    assert ulpmap.verify(older_than=0, warehouse="lab").findings == []
+    states = ulpmap.status(warehouse="lab").rows.select("host", "state").rows()
+    assert states == [("b", "failing"), ("a", "ok")]
+    assert [run.purged for run in ulpmap.runs(retired=True, warehouse="lab")] == [True]
+
+
 def test_the_run_that_came_back_is_the_latest(cli):
     assert "d2c05ca5590a86395941" in cli("stats", "latest").err
     assert rows("SELECT verdict FROM regressions") == [("fix",), ("regression",)]

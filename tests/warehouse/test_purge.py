@@ -33,8 +33,8 @@ def runs():
     return [found[name] for name in texts]
 
 
-def one_round():
-    return ulpmap.refresh(inbox="inbox", path_pattern="{host}/{captured_at}.obs").ingested
+def one_round(**more):
+    return ulpmap.refresh(inbox="inbox", path_pattern="{host}/{captured_at}.obs", **more).ingested
 
 
 def data(warehouse):
@@ -56,6 +56,29 @@ def test_a_whole_driver_or_device_chooses_itself_alone(corpus):
         ulpmap.ingest(corpus([("sqrt", 1.0, ONE)], device=f"GPU {name}"), driver=f"580.{name}")
     for keywords in ({"driver": "580.1"}, {"device": "gpu 1"}, {"device": "vulkan:GPU 1"}):
         assert [run.provenance.driver for run in ulpmap.runs(**keywords)] == ["580.1"]
+
+
+def test_commands_that_change_runs_match_only_whole_words(corpus, cli):
+    ulpmap.ingest(corpus([("sqrt", 1.0, ONE)], device="NVIDIA H100"), host="h10", driver="12.0.1")
+    for option in ("--host=h1", "--driver=2", "--device=H10"):
+        assert (len(cli("runs", option, "--format=json").rows), cli("retire", option).status) == (
+            1,
+            2,
+        )
+    assert len(ulpmap.retire(device="h100", driver="12")) == 1
+
+
+def test_other_options_bring_no_purged_run_back(runs):
+    ulpmap.retire(host="h1"), ulpmap.purge(yes=True)
+    one_round(labels="site=a")
+    assert [run.provenance.host for run in ulpmap.runs()] == ["h10"]
+
+
+def test_a_stray_option_and_a_purge_do_not_lose_the_files_runs(runs):
+    one_round(labels="stray=1"), ulpmap.purge(yes=True)
+    for labels in ((), (), "right=1"):
+        one_round(labels=labels), ulpmap.purge(yes=True)
+        assert rows("SELECT count(*) FROM lanes") == [(3,)]
 
 
 def test_purge_shows_first_and_then_deletes_just_what_it_showed(runs, cli, warehouse):

@@ -102,6 +102,25 @@ def test_a_deleted_manifest_is_not_backed_up_in_silence(add, warehouse, cli):
     assert cli("sync", "warehouse", "backup").status == 3
 
 
+@pytest.mark.slow
+def test_a_restore_from_a_store_that_has_lost_a_manifest_says_so(add, s3, cli):
+    ulpmap.retire(run := add(0))
+    ulpmap.sync("warehouse", s3.url("a"))
+    s3.files().delete_file(s3.path(f"a/facts/log/retirement-{run.run_id}-1.json"))
+    result = cli("sync", s3.url("a"), "restored")
+    assert (result.status, "retirement" in result.err) == (3, True)
+    assert ulpmap.sync("warehouse", s3.url("a")).manifests == 1
+
+
+def test_no_command_prints_the_credentials_in_a_url(add, cli):
+    add(0)
+    url = "s3://KEY:hush@bucket/x"
+    commands = "ingest ", "refresh --publish=", "refresh --inbox=", "sync a b ", "stats "
+    for words in ((command + url).split() for command in commands):
+        result = cli(*words)
+        assert (result.status, "hush" in result.out + result.err) == (2, False)
+
+
 def test_a_backup_puts_back_what_is_missing_and_with_verify_what_is_damaged(add, backup, warehouse):
     missing, damaged = add(0), add(1)
     before = facts_in("warehouse")

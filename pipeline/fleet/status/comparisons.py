@@ -1,7 +1,9 @@
-"""Comparing runs by their fingerprints, so that any two sets of results are read only once."""
+"""Comparing captures by their fingerprints, so that any two sets of results are read only once."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from datetime import datetime
+from itertools import product, takewhile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,6 +14,7 @@ from ...query.connections import connected
 from ...warehouse import Facts, Run, footer_checksums
 from ...warehouse.files import Damage, WriteFailure
 from ...warehouse.tables import Schema
+from ..timelines import Capture, Timeline
 from . import lane_changes
 from .lane_changes import Change
 
@@ -25,11 +28,15 @@ FROM stored_fingerprints GROUP BY run_id
 class Comparisons:
     """What was worked out is kept in derived/comparisons.parquet, for the next morning."""
 
-    def __init__(self, schema: Schema, facts: Facts, runs: Iterable[Run]) -> None:
-        examples = {results_id(run): run.run_id for run in runs}
+    def __init__(self, schema: Schema, facts: Facts, timelines: Iterable[Timeline]) -> None:
+        runs = (run for each in timelines for capture in each.captures for run in capture.runs)
+        examples = {_results_id(run): run.run_id for run in runs}
         with connected(schema, facts, _QUERY, set(examples.values())) as connection:
             by_run = dict(connection.sql(_QUERY).fetchall())
-        self._fingerprints = {key: by_run[run_id] for key, run_id in examples.items()}
+        self._of_runs: dict[str, dict[str, str]] = {
+            key: by_run[run_id] for key, run_id in examples.items()
+        }
+        self._of_captures: dict[frozenset[str], dict[str, str]] = {}
         self._path = facts.warehouse.comparisons
         self._known: dict[str, Change] = {}
         with suppress(Damage), footer_checksums.checked(self._path).open() as file:
@@ -37,18 +44,47 @@ class Comparisons:
                 self._known = {row.pop("key"): Change(**row) for row in file.read().to_pylist()}
         self._saved_count = len(self._known)
 
-    def fingerprints(self, run: Run) -> dict[str, str]:
-        found: dict[str, str] = self._fingerprints[results_id(run)]
-        return found
+    def fingerprints(self, capture: Capture) -> dict[str, str]:
+        """By kernel. Where several of its runs have a kernel, their fingerprints are joined."""
+        if (key := results_of(capture)) not in self._of_captures:
+            by_kernel: dict[str, set[str]] = {}
+            for kernel, fingerprint in (
+                item for each in key for item in self._of_runs[each].items()
+            ):
+                by_kernel.setdefault(kernel, set()).add(fingerprint)
+            self._of_captures[key] = {k: "+".join(sorted(by_kernel[k])) for k in sorted(by_kernel)}
+        return self._of_captures[key]
 
-    def between(self, before: Run, after: Run, kernels: Collection[str]) -> dict[str, Change]:
+    def unchanged_since(self, timeline: Timeline, capture: Capture, kernel: str) -> datetime:
+        """Since when a kernel had given the results that it gave in this capture."""
+        earlier = reversed(timeline.captures[: timeline.captures.index(capture) + 1])
+        results = self.fingerprints(capture).get(kernel)
+        same = takewhile(lambda each: self.fingerprints(each).get(kernel) == results, earlier)
+        return min(each.time for each in same)
+
+    def runs_that_show(self, before: Capture, after: Capture, kernel: str) -> list[str]:
+        """The ids of a run from each capture, between which `diff` shows a kernel's change."""
+
+        def promise(pair: tuple[Run, Run]) -> tuple[bool, bool, bool]:
+            was, now = (self._of_runs[_results_id(run)].get(kernel) for run in pair)
+            return (
+                was is not None,
+                pair[0].input_set == pair[1].input_set and was != now,
+                was != now,
+            )
+
+        return [run.run_id for run in max(product(before.runs, after.runs), key=promise)]
+
+    def between(
+        self, before: Capture, after: Capture, kernels: Collection[str]
+    ) -> dict[str, Change]:
         """The change in each of these kernels whose fingerprint differs."""
         was, now = self.fingerprints(before), self.fingerprints(after)
         keys = {
             name: _key(name, was[name], now[name]) for name in kernels if was[name] != now[name]
         }
         if unknown := [name for name, key in keys.items() if key not in self._known]:
-            for name, change in lane_changes.changes(before, after, unknown).items():
+            for name, change in lane_changes.changes(before.runs, after.runs, unknown).items():
                 self._known[keys[name]] = change
         return {name: self._known[key] for name, key in keys.items()}
 
@@ -62,8 +98,13 @@ class Comparisons:
                 file.write_table(pa.Table.from_pylist(rows, _SAVED))
 
 
-def results_id(run: Run) -> str:
-    """Equal for runs with equal results. A sweep's lanes are only a few of its results."""
+def results_of(capture: Capture) -> frozenset[str]:
+    """Equal for captures with equal results."""
+    return frozenset(map(_results_id, capture.runs))
+
+
+def _results_id(run: Run) -> str:
+    """A sweep's lanes are only a few of its results."""
     return run.run_id if run.sweep else run.lane_set
 
 

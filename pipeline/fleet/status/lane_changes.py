@@ -1,11 +1,12 @@
-"""How one run's results differ from another's, kernel by kernel.
+"""How one capture's results differ from another's, kernel by kernel.
 
 The view `regressions` counts the same in SQL, and a test holds the two equal. This copy lets
 `status` choose each comparison from the result of the one before.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ...catalogue import Kernel
 from ...floats import F32, INCOMPARABLE, Bits, Doubles
 from ...lanes.batch import OPERAND_COLUMNS
 from ...warehouse import Run, sweep_facts
+from ...warehouse.run import known_kernels
 
 #: Raise this whenever a `Change` can come out differently. Saved comparisons are then made again.
 VERSION = 1
@@ -42,23 +44,27 @@ class Change:
     example: str = ""
 
 
-def changes(before: Run, after: Run, kernels: Collection[str]) -> dict[str, Change]:
-    """Both runs must have these kernels, and both must be samples or else sweeps."""
+def changes(
+    before: Sequence[Run], after: Sequence[Run], kernels: Collection[str]
+) -> dict[str, Change]:
+    """Each side's runs are taken together. They must all be samples, or else all be sweeps."""
     found = {name: Change() for name in kernels}
-    if after.sweep:
+    if after[0].sweep:
         _add_binades(found, before, after)
         return found
-    signatures = sorted({kernel for run in (before, after) for kernel in run.kernels})
-    sides = [lanes_of(run, [*kernels]) for run in (before, after)]
+    signatures = sorted({kernel for run in (*before, *after) for kernel in run.kernels})
+    known = known_kernels(signatures)
+    sides = [chain(*(lanes_of(run, [*kernels]) for run in runs)) for runs in (before, after)]
+    most_lanes = max(sum(run.lanes for run in runs) for runs in (before, after))
     numbers = {signature: number for number, signature in enumerate(signatures)}
-    for was, now in partitions(sides, numbers, max(before.lanes, after.lanes)):
+    for was, now in partitions(sides, numbers, most_lanes):
         joined = _outputs(was, "was").join(_outputs(now, "now"), on=_KEY, how="left")
         differing = joined.filter(pl.col("was").ne_missing(pl.col("now"))).sort(_KEY)
         for (code,), rows in differing.partition_by("code", as_dict=True).items():
             name, arity = signatures[code]
             found[name].lost += rows["now"].null_count()
             if len(common := rows.drop_nulls("now")):
-                _add_inputs(found[name], name, arity, after.known_kernels.get(name), common)
+                _add_inputs(found[name], name, arity, known.get(name), common)
     return found
 
 
@@ -98,12 +104,12 @@ def _grades(kernel: Kernel, outputs: pl.Series, ref_bits: Bits) -> Doubles:
     return np.maximum.reduceat(np.where(out == ref, 0, grades), counts.cumsum() - counts)
 
 
-def _add_binades(found: Mapping[str, Change], before: Run, after: Run) -> None:
+def _add_binades(found: Mapping[str, Change], before: Sequence[Run], after: Sequence[Run]) -> None:
     """A sweep keeps few lanes, so it is compared as in sql/history/parts/sweep_changes.sql."""
-    earlier = dict(_measures(before))
+    earlier = _measures(before)
     for change in found.values():
         change.changed = 1  # The checksums differ, even if no binade's statistics do.
-    for (name, sign, binade), now in _measures(after):
+    for (name, sign, binade), now in _measures(after).items():
         if name in found and (was := earlier.get((name, sign, binade), now)) != now:
             change = found[name]
             change.worse += any(new > old for old, new in zip(was, now, strict=True))
@@ -116,9 +122,13 @@ def _add_binades(found: Mapping[str, Change], before: Run, after: Run) -> None:
                 )
 
 
-def _measures(run: Run) -> Iterator[tuple[tuple[str, str, int], list[Any]]]:
+def _measures(runs: Sequence[Run]) -> dict[tuple[str, str, int], list[Any]]:
     """For each of a binade's measures, larger is worse. The last counts zeros of the wrong sign."""
-    for row in sweep_facts.read(run, "sweep_stats").to_pylist():
+    worst: dict[tuple[str, str, int], list[Any]] = {}
+    for row in (row for run in runs for row in sweep_facts.read(run, "sweep_stats").to_pylist()):
         if row["binade"] is not None:
-            sizes = (row[name] or 0 for name in ("incomparable", "max_ulp", "diverged", "mean_ulp"))
-            yield (row["kernel"], row["sign"], row["binade"]), [*sizes, row["classes"][1]]
+            key = row["kernel"], row["sign"], row["binade"]
+            sizes = [row[name] or 0 for name in ("incomparable", "max_ulp", "diverged", "mean_ulp")]
+            sizes.append(row["classes"][1])
+            worst[key] = [*map(max, sizes, worst.get(key, sizes))]
+    return worst

@@ -1,15 +1,18 @@
 """Which refused files and failed captures have not been followed by a run."""
 
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from ...lanes.times import is_in_future, moment_text
 from ...warehouse import Facts
 from ...warehouse.failures import KIND, Failure
-from ..timelines import Timeline
+from ..timelines import SAME_CAPTURE, Timeline
 from .problem import Problem
 
 _SETTINGS = ("backend", "options", "width", "form", "source")
+# A failure may fit several timelines. After this long, a run of any of them closes it for all, so
+# that a weekly timeline is not blamed for a nightly file.
+_NEXT_ROUND = timedelta(hours=6)
 
 
 def unresolved(
@@ -34,7 +37,9 @@ def unresolved(
         others = [
             t for t in by_host.get(host, ()) if failure.file or stated.model in (None, t.device)
         ]
-        if any(_has_run_after(failure, timeline) for timeline in fitting or others):
+        if fitting and any(_has_run_after(failure, t, _NEXT_ROUND) for t in fitting):
+            continue
+        if not fitting and any(_has_run_after(failure, t) for t in others):
             continue
         if failure.file and any(
             a.arrived_at > failure.failed_at for a in facts.arrivals(failure.file)
@@ -42,7 +47,7 @@ def unresolved(
             continue
         if not fitting and host and retired_at.get(host, failure.failed_at) <= failure.failed_at:
             yield failure, None
-        yield from ((failure, t) for t in fitting if t.last.time != stated.captured_at)
+        yield from ((failure, t) for t in fitting if not _has_run_after(failure, t))
 
 
 def problem(failure: Failure) -> Problem:
@@ -76,11 +81,13 @@ def _fits(failure: Failure, timeline: Timeline) -> bool:
     )
 
 
-def _has_run_after(failure: Failure, timeline: Timeline) -> bool:
-    if date := _date(failure):
-        return timeline.last.time > date
-    run = timeline.last.run
-    return max([run.ingested_at, *run.arrival_times]) > failure.failed_at
+def _has_run_after(failure: Failure, timeline: Timeline, by: timedelta = timedelta(0)) -> bool:
+    """The other files of the same round do not count, since a refusal is stored after them."""
+    last, date = timeline.last, _date(failure)
+    if date and last.time > date + max(by, SAME_CAPTURE):
+        return True
+    stored_at = max(time for run in last.runs for time in (run.ingested_at, *run.arrival_times))
+    return stored_at > failure.failed_at + by and (date is None or last.time >= date)
 
 
 def _last_retirements(facts: Facts) -> dict[str | None, datetime]:

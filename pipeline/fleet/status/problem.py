@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from ...warehouse import Run
+
 #: A timeline with several problems has the first of these states that applies.
 STATES = ("failing", "regressed", "silent", "ok")
 
@@ -21,6 +23,8 @@ class Problem:
     command: Sequence[str]
     #: Set if the problem is a refused file or a failed capture.
     failure_id: str | None = None
+    #: The earlier runs without which the problem could not be seen.
+    baseline: Sequence[Run] = ()
 
 
 def listed(names: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """Whether a timeline is worse than it was, or has lost coverage.
 
 Each kernel has a baseline, which is its last results that were no worse than the baseline before.
-Later runs are held to that, so a fault still shows after a second night with the same fault.
+Later captures are held to that, so a fault still shows after a second night with the same fault.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from ...wording import plural
-from ..timelines import Appearance
-from .comparisons import Comparisons, results_id
+from ..timelines import Capture
+from .comparisons import Comparisons, results_of
 from .lane_changes import Change
 from .problem import Problem, kernel_options, listed
 
@@ -18,10 +18,9 @@ from .problem import Problem, kernel_options, listed
 @dataclass(frozen=True)
 class _Setback:
     kernel: str
-    baseline: Appearance
-    #: The first of the runs, up to the latest, that fall short of the baseline.
-    first: Appearance
-    latest: Appearance
+    baseline: Capture
+    #: The first of the captures, up to the latest, that fall short of the baseline.
+    first: Capture
     #: None if the latest capture lacks the kernel.
     change: Change | None
 
@@ -32,65 +31,46 @@ class _Setback:
         return "worse" if self.change.worse else "short of inputs"
 
 
-def problems(appearances: Sequence[Appearance], comparisons: Comparisons) -> Iterator[Problem]:
-    groups: dict[tuple[str, str, str], list[_Setback]] = {}
-    for each in _setbacks(appearances, comparisons):
-        key = each.what, each.baseline.run.run_id, each.latest.run.run_id
-        groups.setdefault(key, []).append(each)
-    for (what, baseline_id, latest_id), setbacks in groups.items():
+def problems(captures: Sequence[Capture], comparisons: Comparisons) -> Iterator[Problem]:
+    groups: dict[tuple[str, Capture], list[_Setback]] = {}
+    for each in _setbacks(captures, comparisons):
+        groups.setdefault((each.what, each.baseline), []).append(each)
+    for (what, baseline), setbacks in groups.items():
         kernels = sorted(each.kernel for each in setbacks)
-        first = min((each.first for each in setbacks), key=lambda appearance: appearance.time)
+        first = min((each.first for each in setbacks), key=lambda capture: capture.time)
         changes = [each.change for each in setbacks if each.change]
-        evidence = f"{listed(kernels)}: {what} since {first}, against {setbacks[0].baseline}"
+        evidence = f"{listed(kernels)}: {what} since {first}, against {baseline}"
         if what == "worse":
             count = plural(sum(c.worse for c in changes), "binade" if first.run.sweep else "input")
             evidence += f", on {count}; {max(changes, key=lambda c: c.most_worsening).example}"
         elif changes:
             evidence += f"; {plural(sum(change.lost for change in changes), 'input')} lost"
-        command = ["diff", baseline_id, latest_id, *kernel_options(kernels)]
-        yield Problem("regressed", first.time, evidence, command)
+        run_ids = comparisons.runs_that_show(baseline, captures[-1], kernels[0])
+        command = ["diff", *run_ids, *kernel_options(kernels)]
+        yield Problem("regressed", first.time, evidence, command, baseline=baseline.runs)
 
 
-def _setbacks(appearances: Sequence[Appearance], comparisons: Comparisons) -> list[_Setback]:
-    baselines: dict[str, Appearance] = {}
+def _setbacks(captures: Sequence[Capture], comparisons: Comparisons) -> list[_Setback]:
+    baselines: dict[str, Capture] = {}
     setbacks: dict[str, _Setback] = {}
-
-    def fall_short(kernel: str, first: Appearance, last: Appearance, change: Change | None) -> None:
-        first = setbacks[kernel].first if kernel in setbacks else first
-        setbacks[kernel] = _Setback(kernel, baselines[kernel], first, last, change)
-
-    for firsts, lasts in _distinct_captures(appearances):
-        # If two runs of one capture have a kernel, the later one is a correction.
-        owners = {
-            kernel: place
-            for place, appearance in enumerate(lasts)
-            for kernel in comparisons.fingerprints(appearance.run)
-        }
-        for kernel in baselines.keys() - owners.keys():
-            fall_short(kernel, firsts[-1], lasts[-1], None)
-        pairs: dict[tuple[str, int], list[str]] = {}
-        for kernel, place in owners.items():
-            baseline = baselines.setdefault(kernel, lasts[place])
-            pairs.setdefault((baseline.run.run_id, place), []).append(kernel)
-        for (_, place), kernels in pairs.items():
-            changes = comparisons.between(baselines[kernels[0]].run, lasts[place].run, kernels)
-            for kernel in kernels:
-                if (change := changes.get(kernel)) and (change.worse or change.lost):
-                    fall_short(kernel, firsts[place], lasts[place], change)
-                else:
-                    baselines[kernel] = lasts[place]
-                    setbacks.pop(kernel, None)
-    return list(setbacks.values())
-
-
-def _distinct_captures(
-    appearances: Sequence[Appearance],
-) -> Iterator[tuple[list[Appearance], list[Appearance]]]:
-    """The first and the last of each streak of captures with equal results.
-
-    A capture is all the runs that have one time.
-    """
-    captures = ([*runs] for _, runs in groupby(appearances, lambda appearance: appearance.time))
-    for _, equal in groupby(captures, lambda capture: [results_id(a.run) for a in capture]):
+    for _, equal in groupby(captures, results_of):  # Most nights repeat the night before.
         streak = [*equal]
-        yield streak[0], streak[-1]
+        first, last = streak[0], streak[-1]
+        present = comparisons.fingerprints(last)
+        falling_short: dict[str, Change | None] = dict.fromkeys(baselines.keys() - present.keys())
+        by_baseline: dict[Capture, list[str]] = {}
+        for kernel in present:
+            by_baseline.setdefault(baselines.get(kernel, last), []).append(kernel)
+        for baseline, kernels in by_baseline.items():
+            changes = comparisons.between(baseline, last, kernels).items()
+            falling_short |= {
+                name: change for name, change in changes if change.worse or change.lost
+            }
+        baselines |= dict.fromkeys(present.keys() - falling_short.keys(), last)
+        setbacks = {
+            name: _Setback(
+                name, baselines[name], setbacks[name].first if name in setbacks else first, change
+            )
+            for name, change in falling_short.items()
+        }
+    return [setbacks[name] for name in sorted(setbacks)]

@@ -13,7 +13,7 @@ from ...warehouse import Facts, Run
 from ...warehouse.failures import KIND as FAILURE
 from ...warehouse.tables import Schema
 from ...wording import plural
-from ..timelines import Appearance, Timeline, timelines_of
+from ..timelines import Capture, Timeline, timelines_of
 from . import missing_runs, regressions
 from .acceptances import Acceptances
 from .comparisons import Comparisons
@@ -30,10 +30,11 @@ class StatusRow:
     device: str | None
     variant: str
     #: None if the host has only failed, and has no run of this device and variant.
-    last: Appearance | None
+    last: Capture | None
     #: The profile that judged the last run, if one did.
     profile: str | None
     problems: list[Problem]
+    accepted: Capture | None = None
 
     @property
     def state(self) -> str:
@@ -54,7 +55,7 @@ def status_rows(
     facts.require_all("run")
     facts.require_all(FAILURE)
     every = timelines_of(run for run in facts.runs() if run.provenance.kind == "device")
-    accepted = Acceptances.of(facts)
+    accepted = Acceptances(facts)
     missing = [*missing_runs.unresolved(facts, every, accepted.failure_ids)]
     known = [*(run.provenance for run in facts.all_runs), *(f.provenance for f, _ in missing)]
     is_chosen = filters.provenance_test(known)
@@ -62,25 +63,31 @@ def status_rows(
 
     models = {timeline.device for timeline in chosen}
     related = [timeline for timeline in every if timeline.device in models]
-    comparisons = Comparisons(schema, facts, (run for t in related for _, run in t.appearances))
+    comparisons = Comparisons(schema, facts, related)
     peers, silence = Peers(related, comparisons), Silence(every, datetime.now(UTC), silent_after)
-    latest = [run for timeline in chosen for run in timeline.latest_runs]
+    latest = [run for timeline in chosen for run in timeline.last.runs]
     checks = _checks(schema, facts, latest, criteria) if criteria else {}
     rows = []
     for timeline in chosen:
-        accepted_runs, since_accepted = accepted.split(timeline)
+        last_accepted, since_accepted = accepted.split(timeline)
         problems = [
             *(missing_runs.problem(failure) for failure, its in missing if its is timeline),
-            *(_failed_checks(timeline, checks, criteria, peers) if criteria else ()),
+            *(_failed_checks(timeline, checks, criteria, comparisons) if criteria else ()),
             *regressions.problems(since_accepted, comparisons),
-            *peers.problems(timeline, accepted_runs),
+            *peers.problems(timeline, last_accepted),
             *silence.problems(timeline),
         ]
         check = checks.get(timeline.last.run.run_id)
         profile = check.profile if check is not None and check.rows["judged"].sum() else None
         rows.append(
             StatusRow(
-                timeline.host, timeline.device, timeline.variant, timeline.last, profile, problems
+                timeline.host,
+                timeline.device,
+                timeline.variant,
+                timeline.last,
+                profile,
+                problems,
+                last_accepted,
             )
         )
     comparisons.save()
@@ -92,6 +99,19 @@ def status_rows(
             alone.setdefault(key, []).append(missing_runs.problem(failure))
     rows += (StatusRow(*key, None, None, problems) for key, problems in alone.items())
     return sorted(rows, key=_order)
+
+
+def baseline_ids(schema: Schema, facts: Facts, going: set[str]) -> set[str]:
+    """Those of these runs that were accepted, or that a regression is measured against.
+
+    Without them, a timeline that keeps its last capture would change its state.
+    """
+    needed: list[Run] = []
+    for row in status_rows(schema, facts, RunFilters(), None, None):
+        if row.last and row.last.run.run_id not in going:
+            needed += row.accepted.runs if row.accepted else ()
+            needed += (run for problem in row.problems for run in problem.baseline)
+    return going.intersection(run.run_id for run in needed)
 
 
 def _order(row: StatusRow) -> tuple[int, str, str, str]:
@@ -113,14 +133,14 @@ def _checks(
 
 
 def _failed_checks(
-    timeline: Timeline, checks: dict[str, Check], criteria: Criteria, peers: Peers
+    timeline: Timeline, checks: dict[str, Check], criteria: Criteria, comparisons: Comparisons
 ) -> Iterator[Problem]:
     """A profile that promises nothing for a variant, as for `native_` forms, is no problem."""
-    for run in timeline.latest_runs:
+    for run in timeline.last.runs:
         if (check := checks.get(run.run_id)) is not None:
             command = ["check", run.run_id, *criteria.as_options()]
             if failed := check.rows.filter(verdict="fail")["kernel"].to_list():
-                since = min(peers.first_with(timeline, kernel).time for kernel in failed)
+                since = min(comparisons.unchanged_since(timeline, timeline.last, k) for k in failed)
                 yield Problem("failing", since, f"{listed(failed)}: fails {check.profile}", command)
             for omission in check.unaccepted_omissions:
                 yield Problem("failing", timeline.last.time, f"its check {omission}", command)

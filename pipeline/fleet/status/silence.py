@@ -23,8 +23,8 @@ class Silence:
     ) -> None:
         self._now, self._limit = now, limit
         self._usual = {timeline: _usual_interval(timeline) for timeline in timelines}
-        newest = {t.host: t.last.time for t in sorted(timelines, key=lambda t: t.last.time)}
-        #: The two hosts that reported last. At least one of them is not any given host.
+        newest = {_source(t): t.last.time for t in sorted(timelines, key=lambda t: t.last.time)}
+        #: The two that reported last. At least one of them is not any given source.
         self._newest = sorted(newest.items(), key=lambda item: item[1])[-2:]
         # A host that has reported only once is expected as often as the others.
         if known := {t: usual for t, usual in self._usual.items() if usual}:
@@ -33,26 +33,32 @@ class Silence:
 
     def problems(self, timeline: Timeline) -> Iterator[Problem]:
         last, usual = timeline.last.time, self._usual[timeline]
-        others = max((time for host, time in self._newest if host != timeline.host), default=last)
+        others = max(
+            (time for source, time in self._newest if source != _source(timeline)), default=last
+        )
         command = ["runs", *([f"--host={timeline.host}"] if timeline.host else [])]
         evidence = f"no run since {moment_text(last)}"
-        if self._limit is not None:
-            if self._now - last > self._limit:
-                evidence += f", which is over {duration_text(self._limit)} ago"
-                yield Problem("silent", last + self._limit, evidence, command)
+        if self._limit is not None and self._now - last > self._limit:
+            evidence += f", which is over {duration_text(self._limit)} ago"
+            yield Problem("silent", last + self._limit, evidence, command)
         elif usual and self._has_missed(last + usual, usual, others):
             evidence += (
-                f"; one is usual every {duration_text(usual)}, and other hosts have reported up "
+                f"; one is usual every {duration_text(usual)}, and others have reported up "
                 f"to {moment_text(others)}"
             )
             yield Problem("silent", last + usual, evidence, command)
 
     def _has_missed(self, due: datetime, usual: timedelta, others: datetime) -> bool:
-        """Other hosts must have made this round, and the run must be late by a tenth."""
+        """Others must have made this round, and the run must be late by a tenth."""
         return others >= due - min(usual / 4, _MOST_EARLY) and self._now >= due + usual / 10
 
 
+def _source(timeline: Timeline) -> tuple[str | None, str | None]:
+    """Another device in the same host is as good a witness as another host."""
+    return timeline.host, timeline.device
+
+
 def _usual_interval(timeline: Timeline) -> timedelta | None:
-    gaps = (later.time - earlier.time for earlier, later in pairwise(timeline.appearances))
+    gaps = (later.time - earlier.time for earlier, later in pairwise(timeline.captures))
     recent = [gap for gap in gaps if gap >= _SHORTEST_GAP][-_RECENT_GAPS:]
     return median_low(recent) if recent else None

@@ -4,6 +4,8 @@
 -- `position` numbers the rows in order of time. If the variable `order_by` names a label, the rows
 -- are ordered by that label first (its value is `step`), runs without the label are left out, and a
 -- series has the runs of every host.
+-- If a series has runs of different inputs with one date, each is a `part` of the capture, and is
+-- compared only with the same part of other captures.
 CREATE VIEW appearances AS
 WITH device_runs AS (
     SELECT
@@ -38,9 +40,10 @@ with_steps AS (
                 WHEN 'driver' THEN driver
                 WHEN 'time' THEN strftime(time, '%Y-%m-%d %H:%M:%S')
             END
-        ) AS step
+        ) AS step,
+        min(input_set) OVER same_time <> max(input_set) OVER same_time AS shares_its_time
     FROM device_runs
-    WINDOW in_series AS (
+    WINDOW same_time AS (PARTITION BY device, variant, host, time), in_series AS (
         PARTITION BY device, variant, series_host
         ORDER BY natural_order(step), time, ingested_at, run_id
     )
@@ -48,7 +51,9 @@ with_steps AS (
 )
 
 SELECT
-    * EXCLUDE (ingested_at, series_host),
+    * EXCLUDE (ingested_at, series_host, shares_its_time),
+    if(bool_or(shares_its_time) OVER (PARTITION BY device, variant, series_host, input_set), input_set, '')
+        AS part,
     dense_rank() OVER (ORDER BY device, variant, series_host) AS series,
     row_number() OVER (ORDER BY natural_order(step), time, ingested_at, run_id) AS position
 FROM with_steps

@@ -3,7 +3,9 @@
 -- lost coverage shows. Key: position, kernel.
 CREATE VIEW run_pairs_with_position AS
 WITH consecutive AS (
-    SELECT position, run_id, lag(run_id) OVER (PARTITION BY series ORDER BY position) AS previous_run_id
+    SELECT
+        position, run_id,
+        lag(run_id) OVER (PARTITION BY series, part ORDER BY position) AS previous_run_id
     FROM appearances
 ),
 
@@ -13,7 +15,7 @@ selected_kernels AS (
 
 SELECT
     position, run_id, kernel, arity,
-    lag(run_id) OVER (PARTITION BY series, kernel ORDER BY position) AS previous_run_id
+    lag(run_id) OVER (PARTITION BY series, part, kernel ORDER BY position) AS previous_run_id
 FROM appearances
 JOIN selected_kernels USING (run_id)
 QUALIFY previous_run_id IS NOT NULL
