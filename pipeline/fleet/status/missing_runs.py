@@ -56,7 +56,7 @@ def problem(failure: Failure) -> Problem:
         evidence, view = f"its upload of {moment_text(time)} was refused: {reason}", "refusals"
     else:
         evidence, view = f"its capture of {moment_text(time)} failed: {reason}", "failed_captures"
-    command = ["sql", f"FROM {view} WHERE failure_id = '{failure.failure_id}'"]
+    command = ["sql", f"FROM {view} WHERE failure_id = $${failure.failure_id}$$"]
     return Problem("failing", time, evidence, command, failure.failure_id)
 
 
