@@ -16,9 +16,10 @@ from support import CLEAN_TEXT, obs
 from ulpmap import SystemFailure, oracle
 from ulpmap.parallel import Task, connect_to_cluster, versions
 
+# When a fact arrived, and its number, belong to one warehouse.
 VIEWS = {
-    "runs": "* EXCLUDE ingested_at",
-    "arrivals": "* EXCLUDE arrived_at",
+    "runs": "* EXCLUDE (ingested_at, sequence)",
+    "arrivals": "* EXCLUDE (arrived_at, sequence)",
     **dict.fromkeys(
         ("rejects", "errors", "kernel_stats", "binade_stats", "verdicts", "behaviour"), "*"
     ),
