@@ -1,5 +1,6 @@
 """The options and the output of `ulpmap refresh`."""
 
+import gc
 import logging
 from pathlib import Path
 from typing import Annotated, Unpack
@@ -11,6 +12,10 @@ from . import options as opt
 from .options import Format
 
 log = logging.getLogger(__name__)
+
+# A round makes many small objects that are not garbage. At Python's default threshold, the cycle
+# collector takes over a tenth of the time. A library must not change it, so only the command does.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
 class Options(opt.Ingesting, opt.StatusCriteria, total=False):
@@ -60,7 +65,12 @@ def command(
             log.info("nothing is stale")
         require_none_refused(done.ingested)
 
-    if every is None:
-        one_round()
-    else:
-        repeat(one_round, every)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    try:
+        if every is None:
+            one_round()
+        else:
+            repeat(one_round, every)
+    finally:
+        gc.set_threshold(*thresholds)
