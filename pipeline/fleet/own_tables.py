@@ -83,7 +83,7 @@ def refresh(
         before = stamped_files.stamp_of(path)
         try:
             if full or before != stamp:
-                _build(schema, facts, queries[name], path, stamp)
+                user_sql.write_stamped(schema, facts, queries[name], path, stamp)
                 yield Outcome(name, "rebuilt", "asked for" if full else _reason(before, stamp))
             built[name] = content_id(stamp)
         except InputError as error:
@@ -123,15 +123,6 @@ def _tables_in(query: str) -> set[str]:
     if json.loads(tree)["error"]:
         return user_tables.words_in(query)
     return set(re.findall(r'"table_name":"(\w+)"', tree.lower()))
-
-
-def _build(schema: Schema, facts: Facts, query: str, path: Path, stamp: dict[str, str]) -> None:
-    user_sql.execute(
-        schema,
-        facts,
-        query,
-        lambda rows: stamped_files.write(path, user_sql.as_stream(rows), stamp),
-    )
 
 
 def _reason(before: dict[str, str], now: dict[str, str]) -> str:

@@ -26,7 +26,7 @@ def publish(
     for name, state in states.items():
         path, stamp = folder / f"{name}.parquet", {"published": state}
         if stamped_files.stamp_of(path) != stamp:
-            _write(schema, facts, name, path, stamp)
+            user_sql.write_stamped(schema, facts, f'FROM "{name}"', path, stamp)
             yield path
     # `status` also depends on the clock and on its options, so its own rows are its state.
     path, stamp = folder / "status.parquet", {"published": content_id(repr(status.to_pylist()))}
@@ -42,12 +42,3 @@ def withdraw(folder: Path, keep: Collection[str] = ()) -> None:
         if path.stem not in keep and "published" in stamped_files.stamp_of(path):
             with storage_errors(f"delete {path}"):
                 path.unlink(missing_ok=True)
-
-
-def _write(schema: Schema, facts: Facts, view: str, path: Path, stamp: dict[str, str]) -> None:
-    user_sql.execute(
-        schema,
-        facts,
-        f'FROM "{view}"',
-        lambda rows: stamped_files.write(path, user_sql.as_stream(rows), stamp),
-    )

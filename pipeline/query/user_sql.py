@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TypeVar
 
 import duckdb
@@ -11,7 +12,7 @@ from ..exceptions import InputError
 from ..plain_rows import distinct_names
 from ..warehouse import Facts
 from ..warehouse.tables import Schema
-from . import user_tables
+from . import stamped_files, user_tables
 from .connections import failure_of
 from .views import open_views
 
@@ -95,3 +96,10 @@ def as_stream(rows: duckdb.DuckDBPyRelation) -> pa.RecordBatchReader:
             raise duckdb.Error(str(error)) from None
 
     return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def write_stamped(
+    schema: Schema, facts: Facts, query: str, path: Path, stamp: dict[str, str]
+) -> None:
+    """Replace a Parquet file with a query's rows, and record the stamp in it."""
+    execute(schema, facts, query, lambda rows: stamped_files.write(path, as_stream(rows), stamp))
