@@ -9,9 +9,10 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..floats import Doubles
-from .kernel import Code, Kernel, Kind
+from ..floats import F32, Bits, Doubles
+from .kernel import Code, Kernel, Kind, repeats_in_binades
 
 EXACT, APPROXIMATE = Kind.EXACT, Kind.APPROXIMATE
 # The magnitudes from which the gap between floats is 0.5, 1 and 2.
@@ -47,7 +48,25 @@ def _relaxed(kernel: Kernel, name: str, code: Code) -> Kernel:
     )
 
 
-_rounding = partial(Kernel, thresholds=_WHOLE)
+def _mantissa_repeats(firsts: Bits) -> NDArray[np.int64]:
+    """A normal operand keeps its fraction. Subnormals with the same leading bit shift alike."""
+    size = (firsts & F32.magnitude_mask).astype(np.int64)
+    leading_bit = 1 << np.frexp(size)[1].astype(np.int64) >> 1
+    return np.minimum(leading_bit, F32.smallest_normal_bits)
+
+
+def _fract_repeats(firsts: Bits) -> NDArray[np.int64]:
+    """From 2^8 up, the fraction has at most 15 bits. Between -1 and 0, 1 + a loses low bits of a.
+
+    Down to -2^-16 it loses at most 15 of them, and the result stays in one binade.
+    """
+    is_rounded = (firsts >= F32.cast(-(2.0**-16))) & (firsts < F32.cast(-0.25))
+    own_binade = firsts & (F32.sign | F32.infinity)
+    return np.where(is_rounded, own_binade, repeats_in_binades(8, 23)(firsts))
+
+
+# From 2^8 up, a slice holds a whole number of pairs of integers.
+_rounding = partial(Kernel, thresholds=_WHOLE, is_staircase=True, repeats=repeats_in_binades(8, 23))
 
 _DIV = Kernel(
     "divf", 2, EXACT, "a / b", np.divide,
@@ -57,19 +76,19 @@ _DIV = Kernel(
 _RCP = Kernel(
     "rcp", 1, APPROXIMATE, "1 / a", np.reciprocal,
     Code("1.0f / a", wgsl="1.0 / a", opencl_native="native_recip(a)", judge="1.0 / a"),
-    unrounded=lambda mp, a: 1 / a, aliases=("recip", "reciprocal"),
+    unrounded=lambda mp, a: 1 / a, aliases=("recip", "reciprocal"), formula="1 / x",
     thresholds=(2.0**-128, 2.0**126),
 )  # fmt: skip
 _SQRT = Kernel(
     "sqrt", 1, APPROXIMATE, "square root", np.sqrt, Code("sqrt(a)", opencl_native="native_sqrt(a)"),
-    unrounded=lambda mp, a: mp.sqrt(a), domain=((0, 16),),
+    unrounded=lambda mp, a: mp.sqrt(a), domain=((0, 16),), formula="sqrt(x)",
 )  # fmt: skip
 
 KERNELS = (
     Kernel("double", 1, EXACT, "a * 2", lambda a: a * 2,
-           Code("a * 2.0f", wgsl="a * 2.0", judge="a * 2.0"), thresholds=(2.0**127,)),
+           Code("a * 2.0f", wgsl="a * 2.0", judge="a * 2.0"), thresholds=(2.0**127,), formula="x * 2"),
     Kernel("ftz", 1, EXACT, "a * 0.5, which shows flushing", lambda a: a / 2,
-           Code("a * 0.5f", wgsl="a * 0.5", judge="a * 0.5")),
+           Code("a * 0.5f", wgsl="a * 0.5", judge="a * 0.5"), formula="x / 2"),
     Kernel("add", 2, EXACT, "a + b", sum_to_odd,
            Code("a + b", judge="sum_to_odd(a, b)", numpy=np.add), unrounded=lambda mp, a, b: a + b),
     Kernel("sub", 2, EXACT, "a - b", lambda a, b: sum_to_odd(a, -b),
@@ -94,7 +113,7 @@ KERNELS = (
     _relaxed(_DIV, "divrelaxed",
              Code("native_divide(a, b)", cuda="__fdividef(a, b)", wgsl=None, judge="a / b")),
     Kernel("absf", 1, EXACT, "absolute value", np.abs, Code("fabs(a)", wgsl="abs(a)"),
-           aliases=("abs", "fabs", "absolute")),
+           aliases=("abs", "fabs", "absolute"), formula="abs(x)"),
     _rounding("floor", 1, EXACT, "round down", np.floor, Code("floor(a)")),
     _rounding("ceil", 1, EXACT, "round up", np.ceil, Code("ceil(a)")),
     _rounding("trunc", 1, EXACT, "round toward zero", np.trunc, Code("trunc(a)"), aliases=("fix",)),
@@ -109,14 +128,15 @@ KERNELS = (
            lambda a: sum_to_odd(a, -np.floor(a)),
            Code("// Not the builtin, which is capped below 1.\na - floor(a)", wgsl="fract(a)",
                 judge="sum_to_odd(a, -floor(a))", numpy=lambda a: a - np.floor(a)),
-           unrounded=lambda mp, a: a - mp.floor(a), thresholds=(2.0**-25, *_WHOLE)),
+           unrounded=lambda mp, a: a - mp.floor(a), thresholds=(2.0**-25, *_WHOLE),
+           formula="x - floor(x)", repeats=_fract_repeats),
     Kernel("signf", 1, EXACT, "1 if a > 0, -1 if a < 0, else +0",
            lambda a: (a > 0).astype(np.float64) - (a < 0),
            Code("// Not the builtin, which keeps the sign of a zero.\n"
                 "a > 0.0f ? (floatN)1.0f : a < 0.0f ? (floatN)-1.0f : (floatN)0.0f",
                 cuda="a > 0.0f ? 1.0f : a < 0.0f ? -1.0f : 0.0f", wgsl="sign(a)",
                 judge="a > 0.0 ? (doubleN)1.0 : a < 0.0 ? (doubleN)-1.0 : (doubleN)0.0"),
-           aliases=("sign",)),
+           aliases=("sign",), is_staircase=True),
     Kernel("minf", 2, EXACT, "b < a ? b : a", _min,
            Code("b < a ? b : a", wgsl="// WGSL defines the builtin as the catalogue does: "
                                       "b if b < a, else a.\nmin(a, b)"), aliases=("min",)),
@@ -133,5 +153,5 @@ KERNELS = (
                 wgsl="frexp(a).fract",
                 judge="longN mantissa = (as_longN(a) & ~0x7ff0000000000000) | ((long)1022 << 52);\n"
                       "a == 0.0 ? a : as_doubleN(mantissa)"),
-           defined=np.isfinite),
+           defined=np.isfinite, repeats=_mantissa_repeats),
 )  # fmt: skip

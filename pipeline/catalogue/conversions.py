@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..floats import F16, F32, Bits, Doubles
-from .kernel import Code, Kernel, Kind
+from .kernel import Code, Kernel, Kind, repeats_in_binades
 
 EXACT, INTEGER = Kind.EXACT, Kind.INTEGER
 _HALF_THRESHOLDS = (
@@ -15,8 +16,27 @@ _HALF_THRESHOLDS = (
 _UNSATURATED = "// Not saturated, so that out-of-range lanes show what the device does.\n"
 _SATURATED = "// WGSL's conversion saturates, so out-of-range lanes show the compiler's clamp.\n"
 
-_on_bits = partial(Kernel, operands="bits")
-_to_integer = partial(Kernel, domain=((-1000, 1000),), thresholds=(2.0**31, 2.0**32))
+
+def _repeats_first_slice(firsts: Bits) -> NDArray[np.int64]:
+    """For a kernel to which the high 16 bits add only a constant."""
+    return np.zeros(len(firsts), np.int64)
+
+
+def _repeats_by_lowest_bit(firsts: Bits) -> NDArray[np.int64]:
+    return (firsts & -firsts).astype(np.int64)
+
+
+def _half_repeats(firsts: Bits) -> NDArray[np.int64]:
+    """From 2^-16 up, rounding to float16 drops at most 15 bits. One slice holds the overflow."""
+    overflows = firsts & F32.magnitude_mask >= F32.cast(65280.0)
+    return np.where(overflows, firsts, repeats_in_binades(-16, -14)(firsts))
+
+
+_on_bits = partial(Kernel, operands="bits", repeats=_repeats_first_slice)
+_to_integer = partial(
+    Kernel, domain=((-1000, 1000),), thresholds=(2.0**31, 2.0**32),
+    is_staircase=True, repeats=repeats_in_binades(8, 30),
+)  # fmt: skip
 
 
 def _to_int32(a: Doubles) -> Bits:
@@ -73,7 +93,7 @@ KERNELS = (
                 wgsl="// Not quantizeToF16, which on Vulkan must flush float16's subnormals.\n"
                      "unpack2x16float(pack2x16float(vec2(a, 0.0))).x",
                 judge="round_to_half(a)"),
-           thresholds=_HALF_THRESHOLDS),
+           thresholds=_HALF_THRESHOLDS, is_staircase=True, repeats=_half_repeats),
     _on_bits("unpackhalf", 1, EXACT, "the low 16 bits as a float16",
              lambda a: a.astype(np.uint16).view(np.float16).astype(np.float64),
              Code("ulpmap_from_half(a)", cuda="from_half(a)", wgsl="unpack2x16float(a).x",
@@ -118,7 +138,7 @@ KERNELS = (
                 wgsl="bitcast<u32N>(frexp(a).exp)",
                 judge="longN exponent = ((as_longN(a) >> 52) & 0x7ff) - 1022;\n"
                       "as_uintN(convert_intN(a == 0.0 ? (longN)0 : exponent))"),
-           defined=np.isfinite),
+           defined=np.isfinite, is_staircase=True),
     _on_bits("bitcount", 1, INTEGER, "the number of bits set", np.bitwise_count,
              Code("popcount(a)", cuda="__popc(a)", wgsl="countOneBits(a)",
                   judge="judge/bitcount.cl"),
@@ -129,17 +149,19 @@ KERNELS = (
     _on_bits("findmsb", 1, INTEGER, "position of the highest bit set; 0xffffffff for 0",
              _highest_bit,
              Code("31u - clz(a)", cuda="31 - __clz(a)", wgsl="firstLeadingBit(a)",
-                  judge="highest_bit(a)")),
+                  judge="highest_bit(a)"),
+             is_staircase=True, repeats=None),
     _on_bits("findlsb", 1, INTEGER, "position of the lowest bit set; 0xffffffff for 0",
              lambda a: _highest_bit(a & -a),
              Code("31u - clz(a & -a)", cuda="__ffs(a) - 1", wgsl="firstTrailingBit(a)",
-                  judge="highest_bit(a & -a)")),
+                  judge="highest_bit(a & -a)"),
+             repeats=_repeats_by_lowest_bit),
     _on_bits("bfe", 1, INTEGER, "bits 8 to 15 of a", lambda a: a >> 8 & 0xFF,
              Code("(a >> 8) & 0xffu", wgsl="extractBits(a, 8u, 8u)", judge="(a << 16) >> 24")),
-    _on_bits("bfi", 2, INTEGER, "a with bits 8 to 15 replaced by the low byte of b",
-             lambda a, b: a & 0xFFFF_00FF | (b & 0xFF) << 8,
-             Code("(a & 0xffff00ffu) | ((b & 0xffu) << 8)", wgsl="insertBits(a, b, 8u, 8u)",
-                  judge="a ^ ((a ^ (b << 8)) & 0xff00u)")),
+    Kernel("bfi", 2, INTEGER, "a with bits 8 to 15 replaced by the low byte of b",
+           lambda a, b: a & 0xFFFF_00FF | (b & 0xFF) << 8,
+           Code("(a & 0xffff00ffu) | ((b & 0xffu) << 8)", wgsl="insertBits(a, b, 8u, 8u)",
+                judge="a ^ ((a ^ (b << 8)) & 0xff00u)"), operands="bits"),
     _packing("unorm", lowest=0, scale=65535),
     _packing("snorm", lowest=-1, scale=32767),
     Kernel("packhalf", 2, INTEGER, "a (low) and b as float16, ties to even; NaN gives 0x7e00",

@@ -101,8 +101,21 @@ class Kernel:
     domain: tuple[Interval, ...] = ((-8.0, 8.0),)
     #: Magnitudes to sample because the function overflows, saturates or changes method there.
     thresholds: tuple[float, ...] = ()
+    #: The next three fields say how a unary kernel's sweep table is proven (see `sweeps.tables`).
+    #: The exact result for a finite operand `x`, in the functions that `oracle.enclosures` has.
+    #: For a unary kernel with a `real`, the default is the function of the kernel's own name.
+    formula: str | None = None
+    #: Whether the reference is monotonic within each binade, and constant between its jumps.
+    is_staircase: bool = False
+    #: `(first operands)`: for each slice of 2^16 operands, the first operand of a slice that it
+    #: repeats, or -1. The two have equal residuals, and their references' bits differ by a constant.
+    repeats: Callable[[Bits], NDArray[np.int64]] | None = None
     #: Raise this when any lane's reference changes. Only this kernel's stored results go stale.
     version: int = 1
+
+    def __post_init__(self) -> None:
+        if self.arity == 1 and self.real and not self.formula:
+            object.__setattr__(self, "formula", f"{self.name}(x)")
 
     @property
     def is_float(self) -> bool:
@@ -132,6 +145,20 @@ def limits(
         return {-math.inf: minus_infinity, math.inf: infinity}.get(x, math.nan)
 
     return special
+
+
+def repeats_in_binades(lowest: int, highest: int) -> Callable[[Bits], NDArray[np.int64]]:
+    """`Kernel.repeats` where each binade from 2^lowest up repeats its first slice.
+
+    The binades above 2^highest repeat that binade too.
+    """
+
+    def repeats(firsts: Bits) -> NDArray[np.int64]:
+        fields = (firsts & F32.infinity).astype(np.int64) >> F32.fraction_width
+        model = np.minimum(fields, highest + F32.max_exponent) << F32.fraction_width
+        return np.where(fields >= lowest + F32.max_exponent, model | firsts & F32.sign, -1)
+
+    return repeats
 
 
 def at_one(a: Doubles, *_: Doubles) -> Mask:

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from ..floats import Doubles, Mask
-from .kernel import Code, Kernel, Kind, RealFunction, at_one, limits, side_of_operand
+from .kernel import (
+    Code,
+    Kernel,
+    Kind,
+    RealFunction,
+    at_one,
+    limits,
+    repeats_in_binades,
+    side_of_operand,
+)
 
 APPROXIMATE = Kind.APPROXIMATE
 _UNIT = ((-1.0, 1.0),)
@@ -19,7 +28,10 @@ _ODD = limits(nan, "odd", nan)
 _EVEN = limits(nan, 1.0, nan)
 
 _of_radians = partial(Kernel, domain=((-2 * pi, 2 * pi),), thresholds=_REDUCTIONS)
-_of_half_turns = partial(Kernel, domain=((-2, 2),), thresholds=_HALF_TURNS)
+# From 2^8 up, a slice holds a whole number of periods. From 2^24 up, every operand is even.
+_of_half_turns = partial(
+    Kernel, domain=((-2, 2),), thresholds=_HALF_TURNS, repeats=repeats_in_binades(8, 24)
+)
 _radians_code = partial(Code, judge_prepare="half_turns_per_step(first)")
 _half_turns_code = partial(Code, wgsl=None, numpy_in_float64=True)
 
