@@ -9,7 +9,7 @@ import typer
 from ulpmap.backends.sources import expression
 from ulpmap.catalogue import CATALOGUE, Kernel
 from ulpmap.catalogue.inputs import DEFAULT_LANES
-from ulpmap.cli.main import app
+from ulpmap.cli.main import application
 
 _FOLDER = Path(__file__).parent / "reference"
 
@@ -98,7 +98,7 @@ def _kernel_row(kernel: Kernel) -> str:
 
 
 def _commands_page() -> str:
-    commands = dict(_commands("ulpmap", typer.main.get_command(app)))
+    commands = dict(_commands("ulpmap", typer.main.get_command(application())))
     summaries = {name: _line(command.help.split(". ")[0]) for name, command in commands.items()}
     index = [
         f"| [`{name}`](#{name.replace(' ', '-')}) | {summary.rstrip('.')}. |"

@@ -14,7 +14,7 @@ import typer
 
 import ulpmap
 from support import ROOT
-from ulpmap.cli.main import app
+from ulpmap.cli.main import application
 
 PAGES = [ROOT / "README.md", ROOT / "warehouse" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 #: tests/test_guides.py runs the examples of the others.
@@ -96,7 +96,7 @@ def test_the_examples_that_cannot_run_here_are_valid_commands():
     for line in lines:
         words = shlex.split(line, comments=True)
         name, *arguments = words[words.index("ulpmap") + 1 :]
-        typer.main.get_command(app).commands[name].make_context(name, arguments)
+        typer.main.get_command(application()).commands[name].make_context(name, arguments)
 
 
 def test_the_documented_columns_are_the_views():

@@ -1,5 +1,6 @@
 """The `ulpmap` command and its aliases."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -11,33 +12,40 @@ import typer
 
 from ..exceptions import SystemFailure, UlpmapError
 from ..parallel.termination import clean_exit_on_signals
-from . import cache, explain
 from .messages import show_messages
 from .parsing import register
 
 _BROKEN_PIPE = 141
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-
-#: In the order of `--help`. Each is the function `command` in the module of that name.
+#: In the order of `--help`. Each is defined in the module of that name.
 _COMMANDS = (
     "run", "sweep", "capture", "devices", "kernels",
     "stats", "diff", "ref", "export", "check", "behaviour",
     "fixtures", "admit", "tune",
     "ingest", "refresh", "sync", "verify", "retire", "restore", "purge",
-    "status", "accept", "runs", "history", "sql", "report",
+    "status", "accept", "runs", "history", "sql", "report", "explain", "cache",
 )  # fmt: skip
-for name in _COMMANDS:
-    register(app, name, import_module(f".{name}", __package__).command)
-# So that a negative operand is not taken for an option.
-register(app, "explain", explain.command, ignore_unknown_options=True)
-app.add_typer(cache.app, name="cache")
+
+
+def application(names: Sequence[str] = _COMMANDS) -> typer.Typer:
+    """The `ulpmap` command, with these commands beneath it."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_ulpmap)
+    for name in names:
+        module = import_module(f".{name}", __package__)
+        if name == "cache":
+            app.add_typer(module.app, name=name)
+        elif name == "explain":  # So that a negative operand is not taken for an option.
+            register(app, name, module.command, ignore_unknown_options=True)
+        else:
+            register(app, name, module.command)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -48,7 +56,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _ulpmap(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -66,6 +73,8 @@ def invoke(arguments: Sequence[str]) -> None:
     log = show_messages()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names come from files, and may be in any script.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # typer is slow to prepare a command, so it gets only the one that is named, if any is.
+    app = application([name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS)
     try:
         app(list(arguments), prog_name="ulpmap")
     except SystemExit as ending:
@@ -85,8 +94,11 @@ def invoke(arguments: Sequence[str]) -> None:
 
 
 def main(*command: str) -> None:
-    with clean_exit_on_signals():
-        invoke([*command, *sys.argv[1:]])
+    try:
+        with clean_exit_on_signals():
+            invoke([*command, *sys.argv[1:]])
+    finally:
+        gc.freeze()  # Otherwise Python searches every module for garbage as it exits.
 
 
 gpuref, gpudiff, gpustats = (partial(main, name) for name in ("ref", "diff", "stats"))

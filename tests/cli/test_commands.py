@@ -7,7 +7,7 @@ import pytest
 import ulpmap
 from support import DATA, INF, SAMPLES
 from ulpmap.catalogue import CATALOGUE
-from ulpmap.cli.main import app
+from ulpmap.cli.main import application
 from ulpmap.query import run_names
 
 INPUTS = DATA / "inputs"
@@ -183,7 +183,7 @@ def test_a_bare_device_host_needs_neither_polars_nor_duckdb(arguments, status):
 
 
 def test_each_command_is_a_function_of_the_api():
-    for command in app.registered_commands:
+    for command in application().registered_commands:
         name = command.name
         assert getattr(ulpmap, name).__name__ == name
         assert name in ulpmap.__all__

@@ -3,7 +3,7 @@
 import pytest
 import typer
 
-from ulpmap.cli.main import app
+from ulpmap.cli.main import application
 
 
 def commands(words, command):
@@ -17,7 +17,7 @@ def commands(words, command):
     ("words", "command"),
     [
         pytest.param(*each, id=" ".join(each[0]))
-        for each in commands([], typer.main.get_command(app))
+        for each in commands([], typer.main.get_command(application()))
     ],
 )
 def test_two_values_for_an_option_that_takes_one_are_refused(cli, words, command):

@@ -152,10 +152,10 @@ def test_no_time_zone_database_is_needed(corpus):
     fill(corpus)
     script = """
 import ulpmap
-from ulpmap.cli.main import app
+from ulpmap.cli.main import application
 for words in ("runs", "runs --format=json", "history regressions --since=2020-01-01", "report"):
-    app(words.split(), standalone_mode=False)
-app(["sql", "FROM arrivals"], standalone_mode=False)
+    application()(words.split(), standalone_mode=False)
+application()(["sql", "FROM arrivals"], standalone_mode=False)
 assert ulpmap.sql("SELECT ingested_at FROM runs").rows()[0][0].utcoffset().seconds == 0
 """
     environment = os.environ | {"PYTHONTZPATH": "", "TZDIR": "absent", "TZ": "Asia/Tokyo"}
