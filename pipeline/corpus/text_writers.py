@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from .. import arrow_compute as pc
 from ..floats import Bits
 from ..lanes import Lanes, Provenance
 from ..lanes.batch import SCHEMA

@@ -58,28 +58,27 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
     samples = {k: request.plans[k].sample_operands() for k in build.programs if k.arity > 1}
     run_samples = partial(run_search_samples, samples, request.variant)
     sample_outputs = build.drop_failed(runner.call(run_samples)) if samples else {}
-    target.create()
-    compiled = time.perf_counter()
 
-    with _checkpoints(build, runner, target) as checkpoints:
+    with RunWriter(target) as writer, _checkpoints(build, runner, target) as checkpoints:
+        writer.prepare()
+        compiled = time.perf_counter()
         swept = build.drop_failed(shards.sweep(runner, checkpoints, save_last=bool(profile)))
         build.require_programs()
         for kernel in swept.keys() & sample_outputs.keys():
             swept[kernel] = swept[kernel].with_sample(samples[kernel], sample_outputs[kernel])
         stats = pa.concat_tables(map(results.statistics, swept.values()))
         verdicts = profile and shards.verdicts(runner, profile, swept.values())
-        with RunWriter(target) as writer:
-            for result in swept.values():
-                writer.add(results.kept_lanes(result))
-            writer.attach("sweep_stats", stats)
-            writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, swept.values())))
-            if verdicts:
-                verdict_table = pa.Table.from_pylist(verdicts, sweep_facts.VERDICTS)
-                writer.attach("sweep_verdicts", verdict_table)
-            run = writer.commit(replace(build.provenance(), host=runner.hosts), request.settings)
+        # Each table is written in the background, so the slowest to encode goes first.
+        writer.attach("sweep_stats", stats)
+        writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, swept.values())))
+        if verdicts:
+            writer.attach("sweep_verdicts", pa.Table.from_pylist(verdicts, sweep_facts.VERDICTS))
+        for result in swept.values():
+            writer.add(results.kept_lanes(result))
+        run = writer.commit(replace(build.provenance(), host=runner.hosts), request.settings)
         for kernel in swept:
             checkpoints[kernel].discard()
-    stored = time.perf_counter()
+        stored = time.perf_counter()
 
     sweep = Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
     return _with_verdicts(sweep, profile, request, named) if profile else sweep

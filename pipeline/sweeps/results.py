@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -94,32 +95,47 @@ def statistics(result: KernelResult) -> pa.Table:
     sign, exponent_field = np.divmod(np.concatenate([[0], used]), blocks.BINADES // 2)
     columns = {
         "kernel": pa.repeat(kernel.name, len(counts)),
-        "sign": pa.array(["+", "-"]).take(pa.array(sign, mask=whole_kernel)),
-        "binade": pa.array(exponent_field - F32.max_exponent, mask=whole_kernel),
-        "lanes": lanes,
-        "exact": comparable - diverged,
-        "diverged": diverged,
-        "incomparable": incomparable,
-        "max_ulp": pa.array(kept["ulp"][worst], mask=no_distance),
-        "mean_ulp": pa.array(totals / np.maximum(comparable, 1), mask=no_distance),
-        "max_error": pa.array(kept["error"][largest], mask=no_distance),
+        "sign": pa.array([None, *("+-"[bit] for bit in sign[1:].tolist())], pa.string()),
+        "binade": _column(exponent_field - F32.max_exponent, np.int32, whole_kernel),
+        "lanes": _column(lanes, np.int64),
+        "exact": _column(comparable - diverged, np.int64),
+        "diverged": _column(diverged, np.int64),
+        "incomparable": _column(incomparable, np.int64),
+        "max_ulp": _column(kept["ulp"][worst], np.int64, no_distance),
+        "mean_ulp": _column(totals / np.maximum(comparable, 1), np.float64, no_distance),
+        "max_error": _column(kept["error"][largest], np.float64, no_distance),
         "worst_inputs": _inputs(kept, worst, kernel.arity),
-        "worst_output": pa.array(kept["out"][worst], mask=worst < 0),
-        "worst_reference": pa.array(kept["ref"][worst], mask=worst < 0),
+        "worst_output": _column(kept["out"][worst], np.uint32, worst < 0),
+        "worst_reference": _column(kept["ref"][worst], np.uint32, worst < 0),
         "max_error_inputs": _inputs(kept, np.where(no_distance, -1, largest), kernel.arity),
         "incomparable_inputs": _inputs(kept, first_incomparable, kernel.arity),
         "coverage": pa.repeat(result.plan.coverage, len(counts)),
         "judged_on": pa.repeat(result.judged_on, len(counts)),
-        "classes": _lists(counts[:, : len(CLASSES)], np.zeros(len(counts), bool)),
-        "histogram": _lists(counts[:, HISTOGRAM:TOTAL_ULP], is_integer),
+        "classes": _lists(counts[:, : len(CLASSES)], np.int64, np.zeros(len(counts), bool)),
+        "histogram": _lists(counts[:, HISTOGRAM:TOTAL_ULP], np.int64, is_integer),
     }
     return pa.table(columns, schema=sweep_facts.STATS)
 
 
 def _inputs(kept: Records, chosen: Indices, arity: int) -> pa.Array:
-    return _lists(kept["operands"][chosen, :arity], chosen < 0)
+    return _lists(kept["operands"][chosen, :arity], np.uint32, chosen < 0)
 
 
-def _lists(rows: NDArray[np.integer], absent: Mask) -> pa.Array:
-    offsets = np.concatenate([[0], np.cumsum(~absent) * rows.shape[1]]).astype(np.int32)
-    return pa.ListArray.from_arrays(offsets, rows[~absent].ravel(), mask=pa.array(absent))
+# These lend NumPy's memory to Arrow, which is several times as quick as `pa.array` with a mask.
+
+
+def _column(values: NDArray[Any], dtype: type[np.number], absent: Mask | None = None) -> pa.Array:
+    buffers = [_validity(absent), pa.py_buffer(np.ascontiguousarray(values, dtype))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(dtype), len(values), buffers)
+
+
+def _lists(rows: NDArray[Any], dtype: type[np.number], absent: Mask) -> pa.Array:
+    offsets = np.zeros(len(rows) + 1, np.int32)
+    np.cumsum(~absent * rows.shape[1], out=offsets[1:])
+    items = _column(rows[~absent].ravel(), dtype)
+    buffers = [_validity(absent), pa.py_buffer(offsets)]
+    return pa.Array.from_buffers(pa.list_(items.type), len(rows), buffers, children=[items])
+
+
+def _validity(absent: Mask | None) -> pa.Buffer | None:
+    return None if absent is None else pa.py_buffer(np.packbits(~absent, bitorder="little"))

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from .. import arrow_compute as pc
 from ..exceptions import InputError
 from ..lanes import Signature
 from ..lanes.identity import content_id

@@ -105,12 +105,17 @@ def reading(path: Path | str, advice: str = "Run `ulpmap verify`") -> Iterator[N
 
 def draft_in(folder: Path, label: str = "") -> Path:
     """A name that no other writer will choose, and no reader will look at."""
+    make_folder(folder)
+    return folder / f".{label}{uuid.uuid4().hex}{DRAFT_SUFFIX}"
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder and its parents durably, if they are not there."""
     if not folder.is_dir():
         lacking = [part for part in (folder, *folder.parents) if not part.exists()]
         folder.mkdir(parents=True, exist_ok=True)
         for made in lacking:
             sync(made.parent)
-    return folder / f".{label}{uuid.uuid4().hex}{DRAFT_SUFFIX}"
 
 
 @contextmanager

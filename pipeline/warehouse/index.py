@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from .. import arrow_compute as pc
 from ..exceptions import UlpmapError
 from . import footer_checksums, log, sequence
 from .files import Damage, WriteFailure
@@ -54,13 +54,25 @@ class Index(NamedTuple):
     lost: dict[str, str]
 
 
+class Snapshot(NamedTuple):
+    """The stored index, read ahead of its use. It counts only while the file is unchanged."""
+
+    status: str
+    table: pa.Table | None
+
+    @classmethod
+    def of(cls, warehouse: Warehouse) -> "Snapshot":
+        return cls(log.status_of(path_for(warehouse)), stored(warehouse))
+
+
 def path_for(warehouse: Warehouse) -> Path:
     return warehouse.derived / "index.parquet"
 
 
-def load(warehouse: Warehouse, *, rebuild: bool = False) -> Index:
+def load(warehouse: Warehouse, *, rebuild: bool = False, earlier: Snapshot | None = None) -> Index:
     """Bring the index up to date. `rebuild` opens every manifest, and forgets deleted ones."""
-    known = stored(warehouse)
+    is_current = earlier and earlier.status == log.status_of(path_for(warehouse))
+    known = earlier.table if earlier and is_current else stored(warehouse)
     table = SCHEMA.empty_table() if known is None else known
     # Listed after the index is read, so that a newer index cannot look like a lost manifest.
     listed = log.listing(warehouse)
@@ -82,16 +94,16 @@ def load(warehouse: Warehouse, *, rebuild: bool = False) -> Index:
     return found
 
 
-def publish(warehouse: Warehouse, facts: Sequence[Fact]) -> None:
+def publish(warehouse: Warehouse, facts: Sequence[Fact], earlier: Snapshot | None = None) -> None:
     """Publish a manifest, and index it."""
     log.publish(warehouse, facts)
-    update(warehouse)
+    update(warehouse, earlier)
 
 
-def update(warehouse: Warehouse) -> None:
+def update(warehouse: Warehouse, earlier: Snapshot | None = None) -> None:
     """Index newly published manifests, so that the loss of one would be noticed."""
     with suppress(UlpmapError):  # The facts are stored, even if the index cannot be updated.
-        load(warehouse)
+        load(warehouse, earlier=earlier)
 
 
 def stored(warehouse: Warehouse) -> pa.Table | None:
@@ -122,6 +134,9 @@ def with_manifests(known: pa.Table, warehouse: Warehouse, names: Iterable[str]) 
             read.add(name)
         except Damage as damage:
             lost[name] = str(damage)
+    if not lost and len(rows) == 1 and _is_newest_run(rows[0], known):
+        flags = {"is_first": True, "is_retired": False, "is_purged": False}
+        return Index(pa.concat_tables([known, pa.Table.from_pylist([rows[0] | flags], SCHEMA)]), {})
     kept = known.select(_LOGGED.names)
     if pc.any(is_replaced := _is_in(kept, read)).as_py():
         kept = kept.filter(pc.invert(is_replaced))
@@ -130,6 +145,19 @@ def with_manifests(known: pa.Table, warehouse: Warehouse, names: Iterable[str]) 
     return Index(
         _sorted_and_flagged(pa.concat_tables([kept, pa.Table.from_pylist(rows, _LOGGED)])), lost
     )
+
+
+def _is_newest_run(row: dict[str, Any], known: pa.Table) -> bool:
+    """Whether the row is a run that sorts last, and that no other fact repeats, retires or purges.
+
+    That is the usual new fact, and it leaves the other rows as they are.
+    """
+    if row["kind"] != "run" or row["manifest"] in known["manifest"].to_pylist():
+        return False
+    if len(known) and pa.scalar(row["at"], known["at"].type).value <= known["at"][-1].value:
+        return False
+    # The key of a retirement or a purge begins with its run's id.
+    return not any(key.startswith(row["key"]) for key in known["key"].to_pylist())
 
 
 def facts_of(table: pa.Table, manifest: str) -> list[Fact]:
@@ -148,17 +176,18 @@ def facts_in(rows: pa.Table) -> Iterator[Fact]:
 def _numbered(index: Index, warehouse: Warehouse, before: pa.Table) -> Index:
     """Fill in the column `sequence`, keeping the numbers that the table had `before`."""
     table, lost = index
+    manifests = table["manifest"].to_pylist()
     pairs = zip(before["manifest"].to_pylist(), before["sequence"].to_pylist(), strict=True)
     known = {name: number for name, number in pairs if number is not None}
-    names = table["manifest"].unique().to_pylist()
+    names = list(dict.fromkeys(manifests))
     numbers = sequence.numbers(warehouse, known, names)
     # Another writer may have published and numbered a manifest since the log was listed. A reader
     # that saw a larger number without that manifest would miss it for good.
     unlisted = numbers.keys() - known.keys() - set(names)
     if newer := [name for name in unlisted if (warehouse.log / name).exists()]:
         table, also_lost = with_manifests(table, warehouse, newer)
-        lost |= also_lost
-    column = pa.array(map(numbers.get, table["manifest"].to_pylist()), pa.int64())
+        manifests, lost = table["manifest"].to_pylist(), lost | also_lost
+    column = pa.array([numbers.get(name) for name in manifests], pa.int64())
     return Index(table.set_column(SCHEMA.get_field_index("sequence"), "sequence", column), lost)
 
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from .. import arrow_compute as pc
 from .. import oracle
 from ..catalogue import CATALOGUE
 from ..corpus import parquet

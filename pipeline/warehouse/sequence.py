@@ -9,8 +9,10 @@ gives its facts larger numbers than before: a reader gets them again, but never 
 """
 
 import json
+import os
+import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -18,6 +20,8 @@ from pathlib import Path
 from ..lanes.identity import content_id
 from .files import WriteFailure, publishing
 from .store import Warehouse
+
+_FILE_NAME = re.compile(r"[0-9]{10}\.json")
 
 
 def numbers(warehouse: Warehouse, known: Mapping[str, int], names: Sequence[str]) -> dict[str, int]:
@@ -27,14 +31,15 @@ def numbers(warehouse: Warehouse, known: Mapping[str, int], names: Sequence[str]
     """
     found = dict(known)
     while True:
-        paths = sorted(warehouse.sequence.glob("[0-9]" * 10 + ".json"))
-        found |= _given_after(paths, max(found.values(), default=0))
+        files = _file_names(warehouse)
+        newest_first = (warehouse.sequence / name for name in reversed(files))
+        found |= _given_after(newest_first, max(found.values(), default=0))
         new = [name for name in names if name not in found]
         if not new:
             return found
         first = max(time.time_ns() // 1000, max(found.values(), default=0) + 1)
         batch = dict(zip(new, count(first), strict=False))
-        path = warehouse.sequence / f"{int(paths[-1].stem) + 1 if paths else 1:010}.json"
+        path = warehouse.sequence / f"{int(files[-1][:10]) + 1 if files else 1:010}.json"
         try:
             with publishing(path, replace=False) as draft:
                 draft.write_text(json.dumps({"numbers": batch, "checksum": content_id(batch)}))
@@ -44,9 +49,16 @@ def numbers(warehouse: Warehouse, known: Mapping[str, int], names: Sequence[str]
             return found
 
 
-def _given_after(paths: list[Path], number: int) -> Iterator[tuple[str, int]]:
+def _file_names(warehouse: Warehouse) -> list[str]:
+    try:
+        return sorted(filter(_FILE_NAME.fullmatch, os.listdir(warehouse.sequence)))  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def _given_after(newest_first: Iterable[Path], number: int) -> Iterator[tuple[str, int]]:
     batches = []
-    for batch in filter(None, map(_read, reversed(paths))):
+    for batch in filter(None, map(_read, newest_first)):
         if min(batch.values()) <= number:
             break
         batches.append(batch)

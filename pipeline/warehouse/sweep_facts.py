@@ -1,7 +1,6 @@
 """The tables that a sweep stores with its kept lanes. Only a device can make them again."""
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .run import Run, checked
 
@@ -66,17 +65,22 @@ def read(run: Run, role: str) -> pa.Table:
 
 def ranked(stats: pa.Table, *, by_binade: bool = False) -> pa.Table:
     """The rows by kernel or by binade, sorted as `stats` sorts them, with integer kernels last."""
-    totals = stats.filter(pc.is_null(stats["binade"]))
+    is_total = [binade is None for binade in stats["binade"].to_pylist()]
+    totals = [stats.slice(place, 1) for place, total in enumerate(is_total) if total]
 
-    def rank(row: dict[str, int]) -> tuple[float, int, object]:
+    def rank(total: pa.Table) -> tuple[float, int, str]:
+        (row,) = total.select(["kernel", "max_ulp", "diverged", "incomparable"]).to_pylist()
         # With no distance, a float kernel is worst of all, and an integer kernel goes last.
         no_distance = float("inf") if row["incomparable"] else -1 / (1 + row["diverged"])
         worst = no_distance if row["max_ulp"] is None else row["max_ulp"]
         return -worst, -row["incomparable"], row["kernel"]
 
-    keys = totals.select(["kernel", "max_ulp", "diverged", "incomparable"]).to_pylist()
-    order = pa.array([row["kernel"] for row in sorted(keys, key=rank)], pa.string())
-    rows = stats.filter(pc.is_valid(stats["binade"])) if by_binade else totals
+    rows = pa.concat_tables([stats.slice(0, 0), *sorted(totals, key=rank)]).combine_chunks()
+    if by_binade:
+        order = {kernel: place for place, kernel in enumerate(rows["kernel"].to_pylist())}
+        kernels = stats["kernel"].to_pylist()
+        binades = (place for place, total in enumerate(is_total) if not total)
+        places = sorted(binades, key=lambda place: order[kernels[place]])
+        rows = stats.take(pa.array(places, pa.int64()))
     split = [name for name, _ in BINADE] if by_binade else []
-    rows = rows.select(["kernel", *split, *(name for name, _ in MEASURES), "coverage"])
-    return rows.take(pc.sort_indices(pc.index_in(rows["kernel"], order)))
+    return rows.select(["kernel", *split, *(name for name, _ in MEASURES), "coverage"])

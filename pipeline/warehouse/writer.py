@@ -1,7 +1,10 @@
 """Writing a fact's data files. Each is a draft until it is complete, and the manifest is last."""
 
+import hashlib
+import threading
 import uuid
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
@@ -16,12 +19,23 @@ from ..lanes import Lanes, Provenance
 from ..lanes.batch import Batcher
 from ..lanes.identity import Fingerprint, content_id
 from . import index, kinds, log
-from .files import StoredFile, arrow_file, describe, draft_in, move, storage_errors, sync
+from .files import (
+    StoredFile,
+    arrow_file,
+    describe,
+    draft_in,
+    make_folder,
+    move,
+    storage_errors,
+    sync,
+)
 from .run import Run, SweepSettings, known_kernels
 from .store import Warehouse
 
 #: A data file is named `<owner's id>.<start of its SHA-256>.<role>.parquet`.
 HASH_DIGITS = 12
+
+_THREADS = 2
 
 
 class Drafts:
@@ -33,11 +47,15 @@ class Drafts:
         self._paths: dict[str, Path] = {}
         self._writers: list[pq.ParquetWriter] = []
         self._sinks: list[pa.NativeFile] = []
+        # Whole tables are encoded and synced side by side, since each sync waits for the disk.
+        self._threads = ThreadPoolExecutor(_THREADS)
+        self._whole: dict[str, Future[StoredFile]] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._threads.shutdown()
         for file in (*self._writers, *self._sinks):
             with suppress(OSError):
                 file.close()
@@ -46,7 +64,8 @@ class Drafts:
                 path.unlink()
 
     def _fresh(self, role: str) -> Path:
-        self._warehouse.create()
+        if not self._paths:
+            self._warehouse.create()
         self._paths[role] = draft_in(self._warehouse.data)
         return self._paths[role]
 
@@ -54,15 +73,31 @@ class Drafts:
         self._sinks.append(arrow_file(self._fresh(role), "wb"))
         return self._sinks[-1]
 
+    def _write_whole(self, role: str, table: pa.Table) -> None:
+        """Start to write a small table. `place` waits for it, and raises any error."""
+
+        def write(draft: Path) -> StoredFile:
+            draft.write_bytes(content := parquet.write_whole(table))
+            sync(draft)
+            return StoredFile(draft.name, len(content), hashlib.sha256(content).hexdigest())
+
+        with storage_errors(self._doing):
+            self._whole[role] = self._threads.submit(write, self._fresh(role))
+
+    def _synced(self, draft: Path) -> StoredFile:
+        sync(draft)
+        return describe(self._warehouse.root, draft)
+
     def place(self, owner: str) -> dict[str, StoredFile]:
         """Give the drafts their final names. Readers see them once a manifest names them."""
         root, files = self._warehouse.root, {}
         with storage_errors(self._doing):
             for file in (*self._writers, *self._sinks):
                 file.close()
+            streamed = {r: self._synced(p) for r, p in self._paths.items() if r not in self._whole}
+            synced = streamed | {role: done.result() for role, done in self._whole.items()}
             for role, draft in self._paths.items():
-                sync(draft)
-                stored = describe(root, draft)
+                stored = synced[role]
                 # With the hash in the name, no writer or merge can overwrite different content.
                 path = draft.with_name(f"{owner}.{stored.sha256[:HASH_DIGITS]}.{role}.parquet")
                 files[role] = replace(stored, path=path.relative_to(root).as_posix())
@@ -79,6 +114,23 @@ class RunWriter(Drafts):
         super().__init__(warehouse)
         self._fingerprint = Fingerprint()
         self._batcher = Batcher(parquet.BLOCK_LANES)
+        self._index: index.Snapshot | None = None
+
+    def prepare(self) -> None:
+        """Do now what does not depend on the run, so that storing it will be quick.
+
+        No draft is made, since a long time may pass before there is anything to write.
+        """
+        warehouse = self._warehouse
+        warehouse.create()
+        for folder in (warehouse.data, warehouse.log, warehouse.sequence, warehouse.derived):
+            with suppress(OSError):  # If that matters, writing will report it.
+                make_folder(folder)
+        self._index = index.Snapshot.of(warehouse)
+        # The pool starts a thread only when all its others are busy.
+        started = threading.Barrier(_THREADS, timeout=1)
+        for _ in range(_THREADS):
+            self._threads.submit(started.wait)
 
     @property
     def lanes(self) -> int:
@@ -93,8 +145,7 @@ class RunWriter(Drafts):
 
     def attach(self, role: str, table: pa.Table) -> None:
         """Store another table with the run."""
-        with storage_errors(self._doing):
-            self._fresh(role).write_bytes(parquet.write_whole(table))
+        self._write_whole(role, table)
 
     def finish(
         self,
@@ -107,7 +158,8 @@ class RunWriter(Drafts):
         self._write(self._batcher.drain())
         hashed = self._fingerprint
         run_id = hashed.run_id(provenance)
-        files = self.place(run_id)
+        placed = self.place(run_id)
+        files = {"lanes": placed["lanes"]} | placed  # A manifest lists the lanes first.
         swept = known_kernels(hashed.counts) if sweep else {}
         return Run(
             self._warehouse.root, run_id, provenance, datetime.now(UTC), hashed.input_set,
@@ -118,7 +170,7 @@ class RunWriter(Drafts):
     def commit(self, provenance: Provenance, sweep: SweepSettings | None = None) -> Run:
         """Finish and publish the run."""
         run = self.finish(provenance, sweep)
-        index.publish(self._warehouse, [run.to_fact()])
+        index.publish(self._warehouse, [run.to_fact()], self._index)
         return run
 
     def _write(self, blocks: Iterable[Lanes]) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Hashable, Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from ... import arrow_compute as pc
 from ...catalogue import CATALOGUE
 from ...lanes import Lanes
 from ...oracle import Sample

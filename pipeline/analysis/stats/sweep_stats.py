@@ -4,8 +4,8 @@ import logging
 from collections.abc import Collection
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from ... import arrow_compute as pc
 from ...backends.sweep_protocol import CLASSES
 from ...warehouse import Run, sweep_facts
 
