@@ -4,8 +4,10 @@ import functools
 import importlib
 import importlib.util
 import logging
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -46,6 +48,9 @@ LISTING_TIMEOUT_S = 60.0
 
 _TYPES_BEST_FIRST = ("discrete", "integrated", "accelerator", "cpu")
 
+#: The devices that `opening_early` has begun to open, by selector.
+_opening: dict[str | None, Future[Session]] = {}
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -73,7 +78,8 @@ def connect(wanted: DeviceChoice = None, variant: Variant | None = None) -> Sess
     if wanted and names_user_code(wanted):
         name, rest = _split(wanted)
         return _user_code_backend(name).open_selector(rest)
-    session = _first_that_works(list_devices() if wanted is None else matching(wanted))
+    early = _opening.pop(wanted, None)
+    session = early.result() if early else _open(wanted)
     if wanted is None and session.device.backend == "numpy":
         log.warning("no GPU or OpenCL device can run a kernel, so the numpy device is used")
         if variant not in (None, Variant()):
@@ -82,6 +88,32 @@ def connect(wanted: DeviceChoice = None, variant: Variant | None = None) -> Sess
                 "`ulpmap devices` lists what --device can name."
             )
     return session
+
+
+@contextmanager
+def opening_early(selector: str | None) -> Iterator[None]:
+    """Open a device in a thread. The block's first `connect` to it gets the outcome."""
+    # Importing in two threads at once would only delay the driver's start.
+    with suppress(KeyError, ImportError):
+        _backend(_split(selector)[0] if selector else next(iter(BACKENDS)))
+    opened = _opening[selector] = Future()
+
+    def open_device() -> None:
+        try:
+            opened.set_result(_open(selector))
+        except BaseException as error:
+            opened.set_exception(error)
+
+    # A daemon, so that Ctrl-C can end the process even if the driver hangs.
+    thread = threading.Thread(target=open_device, daemon=True)
+    thread.start()
+    try:
+        yield
+    except Exception:
+        thread.join()  # A process that exits while its driver is starting may crash.
+        raise
+    finally:
+        _opening.pop(selector, None)
 
 
 def is_all(wanted: DeviceChoice) -> bool:
@@ -162,6 +194,10 @@ def devices_of(name: str) -> list[Device]:
 def list_in_child(name: str) -> list[Device]:
     """One backend's devices, best first, without loading its driver here. There may be none."""
     return survey(only=name).devices
+
+
+def _open(selector: str | None) -> Session:
+    return _first_that_works(list_devices() if selector is None else matching(selector))
 
 
 def _first_that_works(devices: Iterable[Device]) -> Session:

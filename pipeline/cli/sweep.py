@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Unpack
 
 from typer import Exit, Option
 
+from . import head_start
 from . import options as opt
 from .options import Format
 
@@ -36,11 +37,18 @@ def command(
     by: opt.By = None, form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]
 ) -> None:
     """Judge every input of unary kernels, or search those of the others."""
-    from ..analysis.stats import sweep_stats
-    from ..commands.sweep import sweep
-    from ..query import run_names
-    from .device_jobs import on_chosen_devices
-    from .device_results import RunTable, print_run_tables, print_sweep_verdicts
+    with head_start.opening_device(keywords):
+        _sweep_and_print(by, form, keywords)
+
+
+def _sweep_and_print(by: str | None, form: Format, keywords: Options) -> None:
+    with head_start.importing():
+        head_start.import_arrow_without_pandas()
+        from ..analysis.stats import sweep_stats
+        from ..commands.sweep import sweep
+        from ..query import run_names
+        from .device_jobs import on_chosen_devices
+        from .device_results import RunTable, print_run_tables, print_sweep_verdicts
 
     results = on_chosen_devices(sweep, **keywords)
     tables = [

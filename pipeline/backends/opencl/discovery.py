@@ -7,7 +7,7 @@ import pyopencl as cl
 
 from ...exceptions import SystemFailure
 from ..contract import Device
-from . import pocl_target
+from . import loader, pocl_target
 
 #: Each of these is the only platform for its hardware, so a version alone identifies the driver.
 _VENDOR_PLATFORMS = ("NVIDIA", "AMD Accelerated", "Intel", "Apple", "ARM", "QUALCOMM")
@@ -25,7 +25,7 @@ def handles() -> list[cl.Device]:
     """Every platform's devices. `Device.index` is a position in this list."""
     found: list[cl.Device] = []
     with suppress(cl.Error):  # Having no platform, or no device, is an error in OpenCL.
-        for platform in cl.get_platforms():
+        for platform in loader.platforms():
             with suppress(cl.Error):
                 found += platform.get_devices()
     for handle in found:

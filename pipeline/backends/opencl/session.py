@@ -13,7 +13,7 @@ from ...exceptions import InputError
 from ...floats import Bits
 from .. import poison
 from ..contract import Device, Outcomes, Program, Session, Sweeper, Variant, map_compiled
-from . import source, sweeper
+from . import loader, source, sweeper
 from .compiler import Entry, build_entries, group_limit
 from .discovery import driver_errors, handles, is_pocl
 from .probe import probe, probe_in_child
@@ -36,7 +36,7 @@ def connect(device: Device) -> "OpenCLSession":
     if is_pocl(handle):
         probe_in_child(device)
     with driver_errors("running a trivial kernel"):
-        queue = cl.CommandQueue(cl.Context([handle]), properties=_TIMED)
+        queue = cl.CommandQueue(loader.context(handle), properties=_TIMED)
         if not is_pocl(handle):
             probe(queue)
     return OpenCLSession(device, queue)
