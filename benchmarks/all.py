@@ -16,16 +16,18 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skip", action="append", default=[], choices=NAMES)
     parser.add_argument("--cts", help="the sweeps' peer: the OpenCL CTS's test_bruteforce")
+    parser.add_argument("--earlier", metavar="PYTHON", help="their other peer: an earlier ulpmap")
     asked = parser.parse_args()
-    options = {"sweep": ["--cts", asked.cts] if asked.cts else []}
+    peers = {"cts": asked.cts, "earlier": asked.earlier}
+    options = {"sweep": [f"--{name}={path}" for name, path in peers.items() if path]}
     missed = [
         name
         for name in NAMES
         if name not in asked.skip
         and subprocess.call([sys.executable, FOLDER / f"{name}.py", *options.get(name, [])])
     ]
-    if not asked.cts and "sweep" not in asked.skip:
-        print("\nwithout --cts, the sweeps had no peer, so their ratios were not checked")
+    if not all(peers.values()) and "sweep" not in asked.skip:
+        print("\nwithout both --cts and --earlier, some of the sweeps' ratios were not checked")
     print(f"\nmissed a target, or failed: {', '.join(missed)}" if missed else "\nnone missed")
     return not missed
 
