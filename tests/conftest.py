@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -20,6 +21,8 @@ from ulpmap import backends
 from ulpmap.backends.opencl import source
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.cli.main import invoke
+from ulpmap.sweeps import runners
+from ulpmap.sweeps.tables import cache, lists, polynomials
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -98,6 +101,43 @@ def plant_code(monkeypatch):
         for field, expression in expressions.items():
             assert hasattr(CATALOGUE[name].code, field)
             monkeypatch.setitem(vars(CATALOGUE[name].code), field, expression)
+
+    return planted
+
+
+@pytest.fixture
+def plant_table(monkeypatch):
+    """Change the pieces of each table that a sweep gets: `plant_table(lambda table: ...)`."""
+    real = runners.tables_for
+
+    def planted(spoil):
+        def tables_for(binades):
+            tables = real(binades)
+            for table in tables.values():
+                spoil(table)
+            return tables
+
+        monkeypatch.setattr(runners, "tables_for", tables_for)
+
+    return planted
+
+
+@pytest.fixture
+def plant_one_wrong_reference(monkeypatch):
+    """List the stretch of an operand in its table, with that operand's reference 1000 steps off."""
+    proven, references = polynomials._proven, lists._references
+
+    def planted(operand):
+        def unless_it_holds_the_operand(formula, first, lanes):
+            return None if first <= operand < first + lanes else proven(formula, first, lanes)
+
+        def wrong_references(draft, operands):
+            refs, residuals = references(draft, operands)
+            return refs + np.uint32(1000) * (operands == operand), residuals
+
+        monkeypatch.setattr(polynomials, "_proven", unless_it_holds_the_operand)
+        monkeypatch.setattr(lists, "_references", wrong_references)
+        monkeypatch.setattr(cache, "_stored", lambda kernel: None)
 
     return planted
 

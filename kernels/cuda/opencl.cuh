@@ -1,4 +1,4 @@
-// The parts of scalar OpenCL C that ../opencl/sweep and the kernels' judges use, so that CUDA can
+// The parts of scalar OpenCL C that ../judge, ../opencl/sweep and ../opencl/search use, so that CUDA can
 // share their source. This comes after the function under test, which never sees these names.
 
 typedef unsigned int uint;
@@ -34,11 +34,6 @@ template <typename To, typename From> __device__ To reinterpreted(From value)
 #undef INFINITY
 #define NAN as_float(F32_QUIET_NAN)
 #define INFINITY as_float(F32_INFINITY)
-#define M_LOG2E 0x1.71547652b82fep+0
-#define M_LOG10E 0x1.bcb7b1526e50ep-2
-
-// The judges are built with --fmad=false, since CUDA has no pragma for it.
-#define MAD fma
 
 template <typename T> __device__ T clamp(T value, T lowest, T highest)
 {
@@ -55,9 +50,8 @@ __device__ double sign(double a)
     return a > 0.0 ? 1.0 : a < 0.0 ? -1.0 : a == 0.0 ? a : 0.0;
 }
 
-__device__ uint abs_diff(uint a, uint b) { return max(a, b) - min(a, b); }
+__device__ uint clz(uint bits) { return __clz(bits); }
 __device__ uint mul_hi(uint a, uint b) { return __umulhi(a, b); }
-__device__ uint rotate(uint bits, uint left) { return __funnelshift_l(bits, bits, left); }
 
 // Work-items, in two dimensions.
 
@@ -71,7 +65,7 @@ __device__ size_t get_global_id(uint dimension)
 }
 
 __device__ uint atomic_add(uint *total, uint amount) { return atomicAdd(total, amount); }
-__device__ uint atomic_inc(uint *total) { return atomicAdd(total, 1u); }
+__device__ uint atomic_max(uint *total, uint value) { return atomicMax(total, value); }
 #define barrier(fences) __syncthreads()
 
 // Keywords. These come last, since they change the meaning of plain C++.
@@ -80,6 +74,6 @@ __device__ uint atomic_inc(uint *total) { return atomicAdd(total, 1u); }
 #define kernel extern "C" __attribute__((__global__))
 #define global
 #define local
-#define constant __constant__
+#define restrict __restrict__
 #define GROUP_SHARED __shared__
 #define long long long // On Windows, a long has 32 bits.

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError
-from ..floats import Bits, Doubles
+from ..floats import Bits
 from .sweep_protocol import Records, ScreenResult
 
 Before = TypeVar("Before")
@@ -123,23 +123,22 @@ class Program(Compiled, Protocol):
 
 
 class Judge(Protocol):
-    """A float64 reference on the device. It is compiled separately from the function under test."""
+    """Compares a kernel's outputs with their exact values, on the device."""
 
     #: The most blocks in one launch, and the most launches that may be unfinished at once.
     most_blocks: int
     most_in_flight: int
 
-    def evaluate(self, operand_bits: Bits) -> tuple[Doubles, Doubles]:
-        """The judge's float64 results, and a side for each.
+    def evaluate(self, operand_bits: Bits) -> Callable[[], Bits]:
+        """Start computing references, and return a function that waits for four words a lane.
 
-        Where a result is a power of two, its side is the sign of |exact value| - |result|, or NaN
-        if the judge cannot tell.
+        For a unary kernel those are a TABLE_VALUE. For a search they are two float64s: the result
+        and, if that is a power of two, the sign of |exact value| - |result|, or NaN if unknown.
         """
 
-    def launch(self, specs: Records, margin: int) -> Callable[[], ScreenResult]:
+    def launch(self, specs: Records) -> Callable[[], ScreenResult]:
         """Start screening whole block sets, and return a function that waits for the result.
 
-        A lane within `margin` residual units of a rounding boundary is deferred to the host.
         A block whose `first` is past its `last` is evaluated to fill the vectors, but not judged.
         """
 
@@ -147,11 +146,17 @@ class Judge(Protocol):
 class Sweeper(Compiled, Protocol):
     """One kernel, compiled for a sweep, in which it generates its own operands."""
 
+    #: The vector width for which a table must be laid out.
+    judge_width: int
+
     def outputs(self, specs: Records) -> Bits:
         """The outputs of one block set: a row for each block, indexed by offset."""
 
-    def judge(self) -> Judge:
-        """Raises SystemFailure, with the reason, if the device cannot judge."""
+    def judge(self, table: Bits | None, limits: Bits | None) -> Judge:
+        """Give the judge the words of a unary kernel's table, and of a profile's limits.
+
+        Raises SystemFailure, with the reason, if the device cannot judge.
+        """
 
 
 @dataclass(frozen=True)
@@ -159,6 +164,8 @@ class Session(ABC):
     """A device that is open and known to work. Each method may raise UnsupportedVariant."""
 
     device: Device
+    #: Whether the device judges the sweeps of unary kernels, and so needs their tables.
+    needs_tables: ClassVar[bool] = True
 
     @abstractmethod
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
@@ -169,9 +176,16 @@ class Session(ABC):
 
     @abstractmethod
     def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
+        self,
+        kernels: Sequence[Kernel],
+        variant: Variant,
+        blocks_per_vector: int,
+        has_verdicts: bool,
     ) -> Outcomes[Sweeper]:
-        """`blocks_per_vector` is 1, or the width if each lane comes from a different block."""
+        """`blocks_per_vector` is 1, or the width if each lane comes from a different block.
+
+        With `has_verdicts`, the judge of each unary kernel applies a profile's limits.
+        """
 
 
 class Backend(Protocol):

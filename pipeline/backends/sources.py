@@ -10,12 +10,8 @@ from collections.abc import Mapping
 from importlib import resources
 
 from ..catalogue import Kernel
-from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..catalogue.kernel import AS_OPENCL
-from ..floats import F32
-from . import sweep_protocol
 from .contract import UserSource, Variant
-from .sweep_fused import SLICE_LANES, Geometry
 
 #: The name of the function that wraps a user's `--expr`.
 USER_EXPRESSION = "ulpmap_expression"
@@ -43,7 +39,7 @@ def with_macros(macros: Mapping[str, object], text: str) -> str:
 
 
 def expression(kernel: Kernel, language: str, native: bool = False) -> str | None:
-    """The kernel's expression for "opencl", "cuda", "wgsl" or "judge", or None if it has none."""
+    """The kernel's expression for "opencl", "cuda", "wgsl" or "float64", or None if it has none."""
     declared: str | None = getattr(kernel.code, language + "_native" * native, None)
     if declared != AS_OPENCL:
         return declared
@@ -97,57 +93,3 @@ def operand_macros(kernel: Kernel) -> dict[str, object]:
         "AS_OPERAND": "as_floatN" if kernel.operands == "float" else "as_uintN",
         "OPERANDS": ", ".join(f"OPERAND({row})" for row in range(kernel.arity)),
     }
-
-
-def blocks_source() -> str:
-    """The code that makes a sweep's operands on the device."""
-    return F32.c_defines() + _sweep_files("blocks")
-
-
-def subject_source(geometry: Geometry, blocks_per_vector: int) -> str:
-    """A sweep's entry point for the function under test. `blocks_source` must come before it."""
-    macros = {
-        "BLOCK_LANES": BLOCK_LANES,
-        "GROUP": geometry.group,
-        "TURNS": geometry.turns,
-        "SET_SIZE": blocks_per_vector,
-    }
-    return with_macros(macros, _sweep_files("subject"))
-
-
-def judge_source(kernel: Kernel, geometry: Geometry) -> str:
-    """The program that judges a sweep's outputs, with entry points `audit`, `screen`, `gather`."""
-    macros = {
-        "ARITY": kernel.arity,
-        "INTEGER": int(not kernel.is_float),
-        "FLOAT_OPERANDS": int(kernel.operands == "float"),
-        "GROUP": geometry.group,
-        "BLOCK_LANES": BLOCK_LANES,
-        "SLICE_LANES": SLICE_LANES,
-        **{name: getattr(sweep_protocol, name) for name in ("BINS", "COUNTS", "DEFERRED_LANES")},
-        **{f"CLASS_{name.name}": index for index, name in enumerate(sweep_protocol.CLASSES)},
-        **{
-            f"COUNT_{name}": getattr(sweep_protocol, name)
-            for name in ("DIVERGED", "INCOMPARABLE", "HISTOGRAM", "TOTAL_ULP", "CHECKSUM")
-        },
-    }
-    helpers = blocks_source() + _sweep_files("float64", "series")
-    text = helpers + _float64_reference(kernel) + _sweep_files("lane", "vector", "screen")
-    return vectors(geometry.judge_width) + with_macros(macros, text)
-
-
-def _sweep_files(*names: str) -> str:
-    return "".join(read("opencl", f"sweep/{name}.cl") for name in names)
-
-
-def _float64_reference(kernel: Kernel) -> str:
-    """The kernel's own part of the judge. kernels/opencl/sweep/float64.cl describes it."""
-    code, judge = kernel.code, expression(kernel, "judge") or ""
-    macros = {"PREPARE(first, last)": code.judge_prepare, "SIDE(power, a, b)": code.judge_side}
-    defines = "".join(f"#define {name} ({value})\n" for name, value in macros.items() if value)
-    if judge.endswith(".cl"):
-        return defines + read("opencl", judge)
-    takes, gives = types(kernel, "doubleN", "uintN")
-    prepared = ", double4 prepared" if code.judge_prepare else ""
-    opening = f"{gives} exact({parameters(kernel, takes + ' {}')}{prepared})\n{{"
-    return defines + marked(f"the judge of {kernel.name}", function(opening, judge))

@@ -1,77 +1,192 @@
-"""The records that pass between the host and a device in a sweep.
+"""The words that pass between the host and a device's judge in a sweep.
 
-The device's side of each layout is in kernels/opencl/sweep, and the two must match.
+The judge, in kernels/judge, gets every position in these layouts from `constants`.
 """
 
+import re
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..catalogue.inputs.blocks import BLOCK, BLOCK_LANES
+from ..catalogue.inputs.blocks import BINADES, BLOCK, BLOCK_LANES
 from ..floats import Bits
 from ..floats.distance import ERROR_BINS, Class
+from ..floats.rounding import RESIDUAL_UNITS
 
 Records = NDArray[np.void]
 
-#: A block of operands, and what the host already knows about its references.
+#: A work-group judges a slice of a block, and a work-item judges a stretch of it at a time.
+SLICE_LANES = 1 << 16
+STRETCH_LANES = 1 << 9
+SLICES = BLOCK_LANES // SLICE_LANES
+
+
+class Role(IntEnum):
+    """The lanes of a block that the device picks for the report."""
+
+    #: The one with the most ulp. Its rank is its ulp, and its size is its error.
+    WORST = 0
+    #: The one with the largest error.
+    LARGEST = 1
+    INCOMPARABLE = 2
+    #: These two are picked only under a profile.
+    VIOLATION = 3
+    BADLY_WRONG = 4
+
+
+#: The lane with the largest rank, then the largest size, then the lowest offset.
+PICK = np.dtype(
+    [("size", np.float64), ("rank", np.uint32), ("offset", np.uint32), ("out", np.uint32)]
+)
+#: The offset of a pick for which the block has no lane.
+NO_LANE = 0xFFFF_FFFF
+#: A rank that no lane has.
+UNWATCHED = 0xFFFF_FFFF
+
+#: A block of operands. To find near ties, a block is judged again with a `watch` for some roles.
+#: Each lane that reaches a role's rank and size then goes to the host, unless it is ordinary.
 BLOCK_SPEC = np.dtype(
     [
         *BLOCK.descr,
-        # Whether each reference is just `operand & ref_mask | ref_bits`, with this residual.
-        ("trivial", np.uint32),
-        ("ref_mask", np.uint32),
-        ("ref_bits", np.uint32),
-        ("residual", np.int32),
-        # The canonical output for a subnormal operand that is flushed.
-        ("flushed", np.uint32),
-        # Lanes whose error nearly equals one of these go to the host. Negative for none.
-        ("watch", np.float64, 2),
+        ("is_integer", np.uint32),
+        # In a search, how far its float64 may be off, in residual units.
+        ("margin", np.uint32),
+        ("is_watching", np.uint32),
+        # A lane can be ordinary only if its error, in residual units, is under this.
+        ("ordinary_limit", np.uint32),
+        ("watch", [("size", np.float64), ("rank", np.uint32)], len(Role)),
     ]
 )
-
-#: The lanes of a block that the device picks for the report: the one with the most ulp (`worst`),
-#: the one with the largest error, and the first incomparable one. A negative error, or an offset of
-#: NO_LANE, means that the block has no such lane.
-WORST_LANES = np.dtype(
-    [
-        ("worst_error", np.float64),
-        ("largest_error", np.float64),
-        ("worst_ulp", np.uint32),
-        *(
-            (f"{role}_{part}", np.uint32)
-            for role in ("worst", "largest", "incomparable")
-            for part in ("offset", "out")
-        ),
-        ("unused", np.uint32),
-    ]
-)
-NO_LANE = 0xFFFF_FFFF
+MOST_ORDINARY_LIMIT = 2 * RESIDUAL_UNITS + 1
 
 #: Every class but `only_left` and `only_right`.
 CLASSES = tuple(Class)[:-2]
 #: Bin n holds the errors up to 2^(n - 1), and the last bin holds all the rest.
 BINS = len(ERROR_BINS) + 1
+#: What is counted under a profile.
+VERDICT_COUNTS = ("violations", "unjudged", "flushed", "observations", "badly_wrong")
 
-# Positions in a block's counts, which begin with the classes. TOTAL_ULP is four 16-bit limbs.
+# Positions in a binade's counts, which begin with the classes.
 DIVERGED = len(CLASSES)
 INCOMPARABLE = DIVERGED + 1
 HISTOGRAM = INCOMPARABLE + 1
-TOTAL_ULP = HISTOGRAM + BINS
-CHECKSUM = TOTAL_ULP + 4
-COUNTS = CHECKSUM + 1
+VERDICTS = HISTOGRAM + BINS
+TOTAL_ULP = VERDICTS + len(VERDICT_COUNTS)
+COUNTS = TOTAL_ULP + 1
 
 #: Room for the lanes that the device cannot decide. A launch that has more is split and run again.
 #: A whole block always fits, so the splitting always ends.
 DEFERRED_LANES = BLOCK_LANES
+#: So many of them are kept with the other results. A launch rarely has more.
+DEFERRED_AT_ONCE = 2048
+
+#: A launch's results begin with this, and go on with a BLOCK_RESULT for each block.
+LAUNCH_RESULT = np.dtype(
+    [
+        # The extra count is the high word of TOTAL_ULP.
+        ("counts", np.uint32, (BINADES, COUNTS + 1)),
+        ("deferred_count", np.uint32, 2),
+        ("deferred", np.uint32, (DEFERRED_AT_ONCE, 2)),
+    ]
+)
+BLOCK_RESULT = np.dtype([("checksum", np.uint32), ("picks", PICK, len(Role))])
+
+#: What the table gives for one operand. `margin` bounds the residual's error. Bit 0 of `flags`
+#: says that `ref` is certain, and bit 1 that the residual's sign is, where that matters.
+TABLE_VALUE = np.dtype(
+    [("ref", np.uint32), ("residual", np.int32), ("margin", np.uint32), ("flags", np.uint32)]
+)
+#: No margin is larger than this, except a list's or a rotation's.
+USUAL_MARGIN = 8
+#: A lane with this margin or more is left to the host.
+HOPELESS_MARGIN = 1 << 22
+#: The formulas whose large operands have pieces of the kind ROTATION.
+PERIODIC = re.compile(r"(sin|cos|tan)(pi)?\(x\)")
+
+
+class Kind(IntEnum):
+    """How a piece of a table gives its references. kernels/judge/table.cl has the details."""
+
+    LINE = 0
+    POLYNOMIAL = 1
+    LIST = 2
+    ROTATION = 3
+    #: Nothing was proven, so the host judges these lanes.
+    UNKNOWN = 4
+
+
+#: A table begins with this, and goes on with its pieces and then their records.
+TABLE_HEAD = np.dtype(
+    [
+        # The canonical output for a flushed subnormal operand of each sign, or else NO_LANE.
+        ("flushed", np.uint32, 2),
+        ("unused", np.uint32, 6),
+        # For each slice, the position of the piece that holds its first operand.
+        ("index", np.uint32, 2**32 // SLICE_LANES),
+    ]
+)
+#: A piece covers whole stretches of operands, from the end of the piece before it up to `last`.
+PIECE = np.dtype(
+    [
+        (name, np.uint32)
+        for name in (
+            "last",
+            "kind",
+            # The position of the words that its kind needs.
+            "record",
+            # A line's or a list's addend, or the sign of the other kinds' results.
+            "base",
+            # A bound on the residuals' error, in residual units.
+            "margin",
+            # Every exact result has the gap of an exponent field between these two.
+            "lowest_field",
+            "highest_field",
+            # Whether the oracle gave the references, so that none is in doubt.
+            "is_settled",
+        )
+    ]
+)
+#: In a list, the residual of a lane that the host must judge.
+UNDECIDED = 0x8000_0000
 
 
 @dataclass(frozen=True)
 class ScreenResult:
-    """What one launch found. `counts` and `worst_lanes` have a row for each block."""
+    """What one launch found."""
 
-    counts: Bits
-    worst_lanes: Records
+    #: A row of COUNTS for each binade.
+    counts: NDArray[np.int64]
+    #: A BLOCK_RESULT for each block.
+    blocks: Records
     #: For each undecided lane, `row * BLOCK_LANES + offset` and the output. None if too many.
     deferred: Bits | None
-    device_seconds: float
+
+
+def words(record: np.dtype[np.void]) -> int:
+    return record.itemsize // 4
+
+
+def constants() -> dict[str, int]:
+    """The sizes and positions, in words, that the judge's source uses."""
+    layouts = {
+        "SPEC": BLOCK_SPEC, "LAUNCH": LAUNCH_RESULT, "BLOCK": BLOCK_RESULT, "TABLE": TABLE_HEAD,
+        "PIECE": PIECE, "PICK": PICK,
+    }  # fmt: skip
+    found = {f"{name}_WORDS": words(layout) for name, layout in layouts.items()}
+    for name, layout in layouts.items():
+        for field, (_, offset, *_) in (layout.fields or {}).items():
+            found[f"{name}_{field.upper()}"] = offset // 4
+    found |= {f"CLASS_{name.name}": index for index, name in enumerate(CLASSES)}
+    found |= {f"COUNT_{name.upper()}": VERDICTS + n for n, name in enumerate(VERDICT_COUNTS)}
+    found |= {f"KIND_{kind.name}": kind.value for kind in Kind}
+    found |= {f"ROLE_{role.name}": role.value for role in Role}
+    return found | {
+        "BLOCK_LANES": BLOCK_LANES, "SLICE_LANES": SLICE_LANES, "STRETCH_LANES": STRETCH_LANES,
+        "BINS": BINS, "COUNTS": COUNTS, "COUNT_DIVERGED": DIVERGED, "COUNT_HISTOGRAM": HISTOGRAM,
+        "COUNT_INCOMPARABLE": INCOMPARABLE, "COUNT_TOTAL_ULP": TOTAL_ULP, "ALL_ROLES": len(Role),
+        "DEFERRED_LANES": DEFERRED_LANES, "DEFERRED_AT_ONCE": DEFERRED_AT_ONCE, "NO_LANE": NO_LANE,
+        "UNDECIDED": UNDECIDED, "GAP": RESIDUAL_UNITS, "USUAL_MARGIN": USUAL_MARGIN,
+        "HOPELESS_MARGIN": HOPELESS_MARGIN,
+    }  # fmt: skip

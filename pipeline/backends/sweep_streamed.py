@@ -25,10 +25,15 @@ _VECTORS_PER_POSITION = 4096
 class StreamingSession(Session):
     """A session that provides `compile_sweeps` in terms of `compile`."""
 
+    needs_tables = False
     why_no_judge = "this device runs on the host"
 
     def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
+        self,
+        kernels: Sequence[Kernel],
+        variant: Variant,
+        blocks_per_vector: int,
+        has_verdicts: bool,
     ) -> Outcomes[Sweeper]:
         def streamed(kernel: Kernel, program: Program) -> Sweeper:
             return StreamedSweeper(program, kernel.arity, variant.width, self.why_no_judge)
@@ -36,12 +41,13 @@ class StreamingSession(Session):
         return map_compiled(streamed, self.compile(kernels, variant))
 
 
-@dataclass(frozen=True)
+@dataclass
 class StreamedSweeper:
     program: Program
     arity: int
     width: int
     why_no_judge: str
+    judge_width: int = 1
 
     @property
     def source(self) -> str:
@@ -51,7 +57,7 @@ class StreamedSweeper:
     def launch_size(self) -> int | None:
         return self.program.launch_size
 
-    def judge(self) -> Judge:
+    def judge(self, table: Bits | None, limits: Bits | None) -> Judge:
         raise SystemFailure(self.why_no_judge)
 
     def outputs(self, specs: Records) -> Bits:

@@ -51,7 +51,7 @@ def _relaxed(kernel: Kernel, name: str, code: Code) -> Kernel:
 def _mantissa_repeats(firsts: Bits) -> NDArray[np.int64]:
     """A normal operand keeps its fraction. Subnormals with the same leading bit shift alike."""
     size = (firsts & F32.magnitude_mask).astype(np.int64)
-    leading_bit = 1 << np.frexp(size)[1].astype(np.int64) >> 1
+    leading_bit: NDArray[np.int64] = 1 << np.frexp(size)[1].astype(np.int64) >> 1
     return np.minimum(leading_bit, F32.smallest_normal_bits)
 
 
@@ -60,7 +60,7 @@ def _fract_repeats(firsts: Bits) -> NDArray[np.int64]:
 
     Down to -2^-16 it loses at most 15 of them, and the result stays in one binade.
     """
-    is_rounded = (firsts >= F32.cast(-(2.0**-16))) & (firsts < F32.cast(-0.25))
+    is_rounded = (firsts >= F32.cast(-(2.0**-16))) & (firsts < F32.cast(-0.5))
     own_binade = firsts & (F32.sign | F32.infinity)
     return np.where(is_rounded, own_binade, repeats_in_binades(8, 23)(firsts))
 
@@ -75,7 +75,7 @@ _DIV = Kernel(
 )  # fmt: skip
 _RCP = Kernel(
     "rcp", 1, APPROXIMATE, "1 / a", np.reciprocal,
-    Code("1.0f / a", wgsl="1.0 / a", opencl_native="native_recip(a)", judge="1.0 / a"),
+    Code("1.0f / a", wgsl="1.0 / a", opencl_native="native_recip(a)"),
     unrounded=lambda mp, a: 1 / a, aliases=("recip", "reciprocal"), formula="1 / x",
     thresholds=(2.0**-128, 2.0**126),
 )  # fmt: skip
@@ -86,32 +86,33 @@ _SQRT = Kernel(
 
 KERNELS = (
     Kernel("double", 1, EXACT, "a * 2", lambda a: a * 2,
-           Code("a * 2.0f", wgsl="a * 2.0", judge="a * 2.0"), thresholds=(2.0**127,), formula="x * 2"),
+           Code("a * 2.0f", wgsl="a * 2.0"), thresholds=(2.0**127,), formula="x * 2"),
     Kernel("ftz", 1, EXACT, "a * 0.5, which shows flushing", lambda a: a / 2,
-           Code("a * 0.5f", wgsl="a * 0.5", judge="a * 0.5"), formula="x / 2"),
+           Code("a * 0.5f", wgsl="a * 0.5"), formula="x / 2"),
     Kernel("add", 2, EXACT, "a + b", sum_to_odd,
-           Code("a + b", judge="sum_to_odd(a, b)", numpy=np.add), unrounded=lambda mp, a, b: a + b),
+           Code("a + b", float64="sum_to_odd(a, b)", numpy=np.add),
+           unrounded=lambda mp, a, b: a + b),
     Kernel("sub", 2, EXACT, "a - b", lambda a, b: sum_to_odd(a, -b),
-           Code("a - b", judge="sum_to_odd(a, -b)", numpy=np.subtract),
+           Code("a - b", float64="sum_to_odd(a, -b)", numpy=np.subtract),
            unrounded=lambda mp, a, b: a - b, aliases=("subtract",)),
     Kernel("mul", 2, EXACT, "a * b", np.multiply, Code("a * b"), aliases=("multiply",)),
     _DIV,
     Kernel("fmaf", 3, EXACT, "a * b + c, rounded once", lambda a, b, c: sum_to_odd(a * b, c),
-           Code("fma(a, b, c)", judge="sum_to_odd(a * b, c)", numpy_in_float64=True),
+           Code("fma(a, b, c)", float64="sum_to_odd(a * b, c)", numpy_in_float64=True),
            unrounded=lambda mp, a, b, c: a * b + c, aliases=("fma",)),
     Kernel("fmod", 2, EXACT, "remainder of a / b, with the sign of a", np.fmod,
            Code("fmod(a, b)", wgsl="// WGSL allows a - b * trunc(a / b) with each step rounded, "
-                                   "where C's fmod is exact.\na % b", judge="judge/fmod.cl")),
+                                   "where C's fmod is exact.\na % b", float64="search/fmod.cl")),
     _RCP,
     _SQRT,
     _relaxed(_RCP, "rcprelaxed",
-             Code("native_recip(a)", cuda="__fdividef(1.0f, a)", wgsl=None, judge="1.0 / a")),
+             Code("native_recip(a)", cuda="__fdividef(1.0f, a)", wgsl=None)),
     _relaxed(_SQRT, "sqrtrelaxed",
-             Code("native_sqrt(a)", wgsl=None, judge="sqrt(a)",
+             Code("native_sqrt(a)", wgsl=None,
                   cuda="// What --prec-sqrt=false makes of sqrtf. It has no intrinsic.\n"
                        'float root;\nasm("sqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(a));\nroot')),
     _relaxed(_DIV, "divrelaxed",
-             Code("native_divide(a, b)", cuda="__fdividef(a, b)", wgsl=None, judge="a / b")),
+             Code("native_divide(a, b)", cuda="__fdividef(a, b)", wgsl=None, float64="a / b")),
     Kernel("absf", 1, EXACT, "absolute value", np.abs, Code("fabs(a)", wgsl="abs(a)"),
            aliases=("abs", "fabs", "absolute"), formula="abs(x)"),
     _rounding("floor", 1, EXACT, "round down", np.floor, Code("floor(a)")),
@@ -123,19 +124,18 @@ KERNELS = (
               Code("// OpenCL's round() is the catalogue's roundaway.\nrint(a)", wgsl="round(a)",
                    cuda="// CUDA's roundf is the catalogue's roundaway.\nrintf(a)")),
     _rounding("roundaway", 1, EXACT, "C's round: ties away from zero", _round_away,
-              Code("round(a)", wgsl=None, judge="copysign(floor(fabs(a) + 0.5), a)")),
+              Code("round(a)", wgsl=None)),
     Kernel("fract", 1, EXACT, "a - floor(a), rounded once; a tiny negative gives 1",
            lambda a: sum_to_odd(a, -np.floor(a)),
            Code("// Not the builtin, which is capped below 1.\na - floor(a)", wgsl="fract(a)",
-                judge="sum_to_odd(a, -floor(a))", numpy=lambda a: a - np.floor(a)),
+                numpy=lambda a: a - np.floor(a)),
            unrounded=lambda mp, a: a - mp.floor(a), thresholds=(2.0**-25, *_WHOLE),
            formula="x - floor(x)", repeats=_fract_repeats),
     Kernel("signf", 1, EXACT, "1 if a > 0, -1 if a < 0, else +0",
            lambda a: (a > 0).astype(np.float64) - (a < 0),
            Code("// Not the builtin, which keeps the sign of a zero.\n"
                 "a > 0.0f ? (floatN)1.0f : a < 0.0f ? (floatN)-1.0f : (floatN)0.0f",
-                cuda="a > 0.0f ? 1.0f : a < 0.0f ? -1.0f : 0.0f", wgsl="sign(a)",
-                judge="a > 0.0 ? (doubleN)1.0 : a < 0.0 ? (doubleN)-1.0 : (doubleN)0.0"),
+                cuda="a > 0.0f ? 1.0f : a < 0.0f ? -1.0f : 0.0f", wgsl="sign(a)"),
            aliases=("sign",), is_staircase=True),
     Kernel("minf", 2, EXACT, "b < a ? b : a", _min,
            Code("b < a ? b : a", wgsl="// WGSL defines the builtin as the catalogue does: "
@@ -144,14 +144,12 @@ KERNELS = (
            Code("b > a ? b : a", wgsl="// WGSL defines the builtin as the catalogue does: "
                                       "b if a < b, else a.\nmax(a, b)"), aliases=("max",)),
     Kernel("fmin", 2, EXACT, "C's fmin: drops one NaN; -0 is below +0", _fmin,
-           Code("fmin(a, b)", wgsl=None, judge="smaller(a, b)", numpy=np.fmin)),
+           Code("fmin(a, b)", wgsl=None, float64="smaller(a, b)", numpy=np.fmin)),
     Kernel("fmax", 2, EXACT, "C's fmax: drops one NaN; +0 is above -0", lambda a, b: -_fmin(-a, -b),
-           Code("fmax(a, b)", wgsl=None, judge="-smaller(-a, -b)", numpy=np.fmax)),
+           Code("fmax(a, b)", wgsl=None, float64="-smaller(-a, -b)", numpy=np.fmax)),
     Kernel("frexpmant", 1, EXACT, "frexp's mantissa, in [0.5, 1); no reference for inf and NaN",
            lambda a: np.frexp(a)[0],
            Code("intN exponent;\nfrexp(a, &exponent)", cuda="int exponent;\nfrexpf(a, &exponent)",
-                wgsl="frexp(a).fract",
-                judge="longN mantissa = (as_longN(a) & ~0x7ff0000000000000) | ((long)1022 << 52);\n"
-                      "a == 0.0 ? a : as_doubleN(mantissa)"),
+                wgsl="frexp(a).fract"),
            defined=np.isfinite, repeats=_mantissa_repeats),
 )  # fmt: skip

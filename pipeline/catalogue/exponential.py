@@ -17,11 +17,6 @@ _SQUARE_OVERFLOWS = (2.0**64,)
 _POSITIVE = ((0.0, 4.0),)
 _EXP_LIMITS = limits(0.0, 1.0, inf)
 _LOG_LIMITS = limits(nan, -inf, inf)
-# `_crosses_one_at_zero` and `_saturates_at_one` in OpenCL C.
-_CROSSES_ONE = "power == 1.0 ? sign(a) : UNKNOWN"
-_SATURATES = "power == 1.0 ? isinf(a) - 1.0 : UNKNOWN"
-
-_log_code = partial(Code, judge_prepare="logarithm_anchor(first, last)")
 
 
 def _crosses_one_at_zero(power: Doubles, a: Doubles) -> Doubles:
@@ -65,40 +60,34 @@ def _from_scipy(name: str) -> Callable[[Doubles], Doubles]:
 
 KERNELS = (
     Kernel("exp", 1, APPROXIMATE, "e^a", np.exp,
-           Code("exp(a)", opencl_native="native_exp(a)", cuda_native="__expf(a)",
-                judge="exponential(a, prepared)", judge_prepare="exponential_anchor(first)",
-                judge_side=_CROSSES_ONE),
+           Code("exp(a)", opencl_native="native_exp(a)", cuda_native="__expf(a)"),
            RealFunction(lambda mp, a: mp.exp(a), _EXP_LIMITS, side=_crosses_one_at_zero),
            domain=((-104, 89),), thresholds=_EXP_EDGES),
     Kernel("exp2", 1, APPROXIMATE, "2^a", np.exp2,
-           Code("exp2(a)", opencl_native="native_exp2(a)", judge_side=_CROSSES_ONE),
+           Code("exp2(a)", opencl_native="native_exp2(a)"),
            RealFunction(lambda mp, a: mp.power(2, a), _EXP_LIMITS, side=_crosses_one_at_zero,
                         equals_boundary=lambda boundary, a: a.denominator == 1),  # 2^-150 is a tie.
            domain=((-151, 129),), thresholds=(126.0, 127.0, 128.0, 149.0, 150.0)),
     Kernel("exp10", 1, APPROXIMATE, "10^a", lambda a: np.power(10.0, a),
-           Code("exp10(a)", wgsl=None, opencl_native="native_exp10(a)", cuda_native="__exp10f(a)",
-                judge_side=_CROSSES_ONE),
+           Code("exp10(a)", wgsl=None, opencl_native="native_exp10(a)", cuda_native="__exp10f(a)"),
            RealFunction(lambda mp, a: mp.power(10, a), _EXP_LIMITS, side=_crosses_one_at_zero),
            domain=((-46, 39),), thresholds=(10.0, 37.92978, 38.53184, 45.1545)),
     Kernel("expm1", 1, APPROXIMATE, "e^a - 1", np.expm1,
-           Code("expm1(a)", wgsl=None,
-                judge_side="power == 1.0 && a < 0.0 ? isinf(a) - 1.0 : UNKNOWN"),
+           Code("expm1(a)", wgsl=None),
            RealFunction(lambda mp, a: mp.expm1(a), limits(-1.0, "odd", inf), side=_expm1_side),
            domain=((-18, 18),), thresholds=(17.32868, *_EXP_EDGES)),
     Kernel("ln", 1, APPROXIMATE, "natural logarithm", np.log,
-           _log_code("log(a)", opencl_native="native_log(a)", cuda_native="__logf(a)",
-                     judge="logarithm(a, prepared)"),
+           Code("log(a)", opencl_native="native_log(a)", cuda_native="__logf(a)"),
            RealFunction(lambda mp, a: mp.ln(a), _LOG_LIMITS, prescribed_at=at_one),
            aliases=("log",), domain=_POSITIVE, thresholds=(0.70710678, 1.41421356, 2.71828183)),
     Kernel("log2", 1, APPROXIMATE, "logarithm to base 2", np.log2,
-           _log_code("log2(a)", opencl_native="native_log2(a)", cuda_native="__log2f(a)",
-                     judge="logarithm(a, prepared) * M_LOG2E"),
+           Code("log2(a)", opencl_native="native_log2(a)", cuda_native="__log2f(a)"),
            RealFunction(lambda mp, a: mp.log(a, 2), _LOG_LIMITS,
                         equals_boundary=_is_logarithm(2), prescribed_at=at_one),
            domain=_POSITIVE, thresholds=(0.70710678, 1.41421356)),
     Kernel("log10", 1, APPROXIMATE, "logarithm to base 10", np.log10,
-           _log_code("log10(a)", wgsl=None, opencl_native="native_log10(a)",
-                     cuda_native="__log10f(a)", judge="logarithm(a, prepared) * M_LOG10E"),
+           Code("log10(a)", wgsl=None, opencl_native="native_log10(a)",
+                     cuda_native="__log10f(a)"),
            RealFunction(lambda mp, a: mp.log(a, 10), _LOG_LIMITS,
                         equals_boundary=_is_logarithm(10), prescribed_at=at_one),
            domain=_POSITIVE, thresholds=(0.1, 10.0, 100.0, 1e4, 1e8, 1e10)),
@@ -111,12 +100,12 @@ KERNELS = (
                         side=partial(side_of_operand, side=1)),
            thresholds=(89.41599, *_EXP_EDGES)),
     Kernel("cosh", 1, APPROXIMATE, "hyperbolic cosine", np.cosh,
-           Code("cosh(a)", judge_side="power == 1.0 ? fabs(sign(a)) : UNKNOWN"),
+           Code("cosh(a)"),
            RealFunction(lambda mp, a: mp.cosh(a), limits(inf, 1.0, inf),
                         side=lambda power, a: _crosses_one_at_zero(power, np.abs(a))),
            thresholds=(89.41599, *_EXP_EDGES)),
     Kernel("tanh", 1, APPROXIMATE, "hyperbolic tangent", np.tanh,
-           Code("tanh(a)", cuda_native="__tanhf(a)", judge_side=_SATURATES),
+           Code("tanh(a)", cuda_native="__tanhf(a)"),
            RealFunction(lambda mp, a: mp.tanh(a), limits(-1.0, "odd", 1.0), side=_tanh_side),
            thresholds=(9.010913, *_EXP_EDGES)),
     Kernel("asinh", 1, APPROXIMATE, "inverse hyperbolic sine", np.arcsinh, Code("asinh(a)"),
@@ -131,12 +120,11 @@ KERNELS = (
                         side=partial(side_of_operand, side=1)),
            aliases=("arctanh",), domain=((-1, 1),)),
     Kernel("erf", 1, APPROXIMATE, "error function", _from_scipy("erf"),
-           Code("erf(a)", wgsl=None, judge_side=_SATURATES),
+           Code("erf(a)", wgsl=None),
            RealFunction(lambda mp, a: mp.erf(a), limits(-1.0, "odd", 1.0), side=_saturates_at_one),
            domain=((-4, 4),), thresholds=(3.919206,)),
     Kernel("erfc", 1, APPROXIMATE, "1 - erf(a)", _from_scipy("erfc"),
-           Code("erfc(a)", wgsl=None,
-                judge_side="power == 2.0 ? isinf(a) - 1.0 : power == 1.0 ? -sign(a) : UNKNOWN"),
+           Code("erfc(a)", wgsl=None),
            RealFunction(lambda mp, a: mp.erfc(a), limits(2.0, 1.0, 0.0), side=_erfc_side),
            domain=((-4, 10.25),), thresholds=(3.832507, 9.194549, 10.054195)),
 )  # fmt: skip

@@ -41,11 +41,10 @@ class Code:
     cuda_native: str | None = None
     #: Whether OpenCL's expression has the type `intN`, rather than `uintN` or `floatN`.
     opencl_signed: bool = False
-    #: `Kernel.evaluate` in float64 OpenCL C, with which a sweep judges outputs on the device.
-    #: kernels/opencl/sweep/float64.cl has helper functions, and explains the next two fields.
-    judge: str = AS_OPENCL
-    judge_side: str | None = None
-    judge_prepare: str | None = None
+    #: For two or three operands: `Kernel.evaluate` in float64 OpenCL C, for a search's references.
+    #: kernels/opencl/search/float64.cl has helper functions, and explains the next field.
+    float64: str = AS_OPENCL
+    float64_side: str | None = None
     #: What the numpy device calls on float32 arrays, if that is not `Kernel.evaluate`.
     numpy: Callable[..., NDArray[Any]] | None = None
     #: Whether NumPy has no float32 routine, so that the numpy device works in float64 and casts.
@@ -94,7 +93,8 @@ class Kernel:
     operands: Literal["float", "bits"] = "float"
     #: Whether an integer kernel returns its whole number as a float.
     whole_float: bool = False
-    #: `(*operands)`: which lanes have a reference. None if all do.
+    #: `(*operands)`: which lanes have a reference. None if all do. For a unary kernel, this must
+    #: be the same throughout each binade.
     defined: Callable[..., Mask] | None = None
     aliases: tuple[str, ...] = ()
     #: Where to sample densely: one interval for all operands, or one for each.
@@ -108,7 +108,7 @@ class Kernel:
     #: Whether the reference is monotonic within each binade, and constant between its jumps.
     is_staircase: bool = False
     #: `(first operands)`: for each slice of 2^16 operands, the first operand of a slice that it
-    #: repeats, or -1. The two have equal residuals, and their references' bits differ by a constant.
+    #: repeats, or -1. Their residuals are equal, and their references' bits differ by a constant.
     repeats: Callable[[Bits], NDArray[np.int64]] | None = None
     #: Raise this when any lane's reference changes. Only this kernel's stored results go stale.
     version: int = 1

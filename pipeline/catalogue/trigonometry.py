@@ -32,7 +32,6 @@ _of_radians = partial(Kernel, domain=((-2 * pi, 2 * pi),), thresholds=_REDUCTION
 _of_half_turns = partial(
     Kernel, domain=((-2, 2),), thresholds=_HALF_TURNS, repeats=repeats_in_binades(8, 24)
 )
-_radians_code = partial(Code, judge_prepare="half_turns_per_step(first)")
 _half_turns_code = partial(Code, wgsl=None, numpy_in_float64=True)
 
 
@@ -83,19 +82,14 @@ def _atan2_special(y: float, x: float) -> float:
 
 KERNELS = (
     _of_radians("sin", 1, APPROXIMATE, "sine", np.sin,
-        _radians_code("sin(a)", opencl_native="native_sin(a)", cuda_native="__sinf(a)",
-                      judge="a == 0.0 ? a : sine(a, 0.0, prepared)",
-                      judge_side="power == 1.0 ? -1.0 : UNKNOWN"),
+        Code("sin(a)", opencl_native="native_sin(a)", cuda_native="__sinf(a)"),
         RealFunction(lambda mp, a: mp.sin(a), _ODD, side=_sin_side)),
     _of_radians("cos", 1, APPROXIMATE, "cosine", np.cos,
-        _radians_code("cos(a)", opencl_native="native_cos(a)", cuda_native="__cosf(a)",
-                      judge="sine(a, 0.5, prepared)",
-                      judge_side="power == 1.0 ? -fabs(sign(a)) : UNKNOWN"),
+        Code("cos(a)", opencl_native="native_cos(a)", cuda_native="__cosf(a)"),
         RealFunction(lambda mp, a: mp.cos(a), _EVEN,
                      side=lambda power, a: _below_one_unless(a == 0, power))),
     _of_radians("tan", 1, APPROXIMATE, "tangent", np.tan,
-        _radians_code("tan(a)", opencl_native="native_tan(a)", cuda_native="__tanf(a)",
-                      judge="a == 0.0 ? a : sine(a, 0.0, prepared) / sine(a, 0.5, prepared)"),
+        Code("tan(a)", opencl_native="native_tan(a)", cuda_native="__tanf(a)"),
         RealFunction(lambda mp, a: mp.tan(a), _ODD, side=partial(side_of_operand, side=1))),
     Kernel("asin", 1, APPROXIMATE, "inverse sine", np.arcsin, Code("asin(a)"),
            RealFunction(lambda mp, a: mp.asin(a), _ODD, side=partial(side_of_operand, side=1)),
@@ -111,20 +105,17 @@ KERNELS = (
            Code("atan2(a, b)"), RealFunction(lambda mp, a, b: mp.atan2(a, b), _atan2_special),
            aliases=("arctan2",)),
     _of_half_turns("sinpi", 1, APPROXIMATE, "sin(pi a)", _sinpi,
-        _half_turns_code("sinpi(a)", judge="sine_pi(a)",
-                         judge_side="power == 1.0 ? (a - floor(a) == 0.5) - 1.0 : UNKNOWN"),
+        _half_turns_code("sinpi(a)"),
         RealFunction(lambda mp, a: math.copysign(0.0, a) if a.is_integer() else mp.sinpi(a), _ODD,
                      side=lambda power, a: _below_one_unless(np.abs(_half_turns(a)) == 0.5, power),
                      prescribed_at=lambda a: np.fmod(a, 1) == 0)),
     _of_half_turns("cospi", 1, APPROXIMATE, "cos(pi a)", _cospi,
-        _half_turns_code("cospi(a)", judge="cosine_pi(a)",
-                         judge_side="power == 1.0 ? (a == floor(a)) - 1.0 : UNKNOWN"),
+        _half_turns_code("cospi(a)"),
         RealFunction(lambda mp, a: mp.cospi(a), _EVEN,
                      side=lambda power, a: _below_one_unless(a == np.rint(a), power),
                      prescribed_at=lambda a: np.fmod(np.abs(a), 1) == 0.5)),
     _of_half_turns("tanpi", 1, APPROXIMATE, "tan(pi a)", lambda a: _sinpi(a) / _cospi(a),
-        _half_turns_code("tanpi(a)", cuda=None, judge="sine_pi(a) / cosine_pi(a)",
-                         judge_side="4.0 * a == floor(4.0 * a) ? 0.0 : UNKNOWN"),
+        _half_turns_code("tanpi(a)", cuda=None),
         RealFunction(_tanpi_precise, _ODD,
                      side=lambda power, a: np.where(4 * a == np.rint(4 * a), 0.0, nan),
                      prescribed_at=lambda a: np.fmod(a, 0.5) == 0)),

@@ -1,7 +1,7 @@
 """Proven bounds on a kernel's formula over an interval of operands, in Arb's ball arithmetic.
 
 `enclose` bounds the formula's values, and `taylor` bounds its Taylor coefficients. Call both inside
-`precision`. Importing this module loads FLINT, so it is imported only when something must be proven.
+`precision`. This module loads FLINT, so import it only when something must be proven.
 """
 
 import ast
@@ -29,7 +29,7 @@ class Undefined(ArithmeticError):
 
 
 class Interval(NamedTuple):
-    """Both ends are exact numbers. Unlike a ball, an interval can end at exactly 1, as tanh does."""
+    """Both ends are exact numbers. Unlike a ball, it can end at exactly 1, as tanh does."""
 
     low: arb
     high: arb
@@ -210,7 +210,11 @@ def _ratio(left: arb_series, right: arb_series) -> arb_series:
 
 
 _SUMMARY = f"whole numbers, x, + - * / and {', '.join(_FUNCTIONS)}"
-_ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
+_ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+}
 _ON_INTERVALS = Language(
     _SUMMARY,
     {

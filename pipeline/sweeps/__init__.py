@@ -6,4 +6,6 @@ Calls go one way, and only the last two of these modules call a backend:
     shards.py        divides the kernels into steps, and merges the results
     runners.py       opens the device, here or on a cluster's workers, and runs the steps
     kernel_sweep.py  launches one kernel's blocks
+
+tables/ proves the exact values that the device compares a unary kernel's outputs with.
 """

@@ -1,6 +1,7 @@
 """Sweeping one kernel on one device: pacing the launches, and falling back to the host."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
@@ -11,10 +12,12 @@ from ..backends.sweep_protocol import ScreenResult
 from ..catalogue.inputs import blocks
 from ..exceptions import SystemFailure
 from ..floats import Bits, Mask
-from .audit import AuditFailed, AuditSample, certify_worst_lanes
+from . import worst_lanes
+from .audit import AuditFailed, AuditSample
 from .checkpoint import Checkpoint
 from .plan import WHOLE, Indices, Launch, Plan, Shard
 from .results import KernelResult
+from .tables import Table
 from .tally import SweepTally, deferred_lanes
 from .verdicts import ProfileCheck, RerunResult
 
@@ -31,8 +34,9 @@ Advance = Callable[[int], None]
 class KernelSweeper:
     """One compiled kernel and its plan. `sweep`, `certify` and `rerun` are a sweep's steps."""
 
-    def __init__(self, sweeper: Sweeper, plan: Plan) -> None:
-        self._sweeper, self._plan = sweeper, plan
+    def __init__(self, sweeper: Sweeper, plan: Plan, table: Table | None) -> None:
+        """A unary kernel needs its table, if the device can judge."""
+        self._sweeper, self._plan, self._table = sweeper, plan, table
         self._judge: Judge | SystemFailure | None = None
         #: The caller may compute this in advance, while the driver compiles.
         self.audit_sample: AuditSample | None = None
@@ -41,7 +45,8 @@ class KernelSweeper:
         """The device's judge, if it has one. The first call loads it."""
         if self._judge is None:
             try:
-                self._judge = self._sweeper.judge()
+                table = self._table.for_width(self._sweeper.judge_width) if self._table else None
+                self._judge = self._sweeper.judge(table, None)
             except SystemFailure as reason:
                 self._judge = reason
                 self._warn_of_host(reason)
@@ -107,8 +112,8 @@ class KernelSweeper:
         return check.judge_blocks(self._outputs(check.unproven_blocks(shard)), advance)
 
     def _audit(self, judge: Judge) -> int:
-        sample = self.audit_sample or AuditSample.of(self._plan)
-        return sample.margin(*judge.evaluate(sample.operands))
+        sample = self.audit_sample or AuditSample.of(self._plan, self._table)
+        return sample.margin(judge.evaluate(sample.operands)())
 
     def _screen(
         self,
@@ -122,40 +127,48 @@ class KernelSweeper:
         to_do, retries = plan.in_launch_order(wanted), list[Indices]()
         in_flight: deque[tuple[Launch, Callable[[], ScreenResult]]] = deque()
         size, depth = _FIRST_LAUNCH_BLOCKS, 1  # One small launch shows how fast the device is.
+        began = time.perf_counter()
         while len(to_do) or retries or in_flight:
             while len(in_flight) < depth and (len(to_do) or retries):
                 count = max(min(size, judge.most_blocks) // set_size, 1) * set_size
                 chosen, to_do = (retries.pop(), to_do) if retries else np.split(to_do, [count])
                 launch = plan.launch(chosen)
                 if len(launch.specs) <= judge.most_blocks:
-                    in_flight.append((launch, judge.launch(launch.specs, margin)))
+                    launch.specs["margin"] = margin
+                    in_flight.append((launch, judge.launch(launch.specs)))
                 else:  # A resumed sweep's blocks may be spread over many half-finished sets.
                     retries += np.array_split(chosen, 2)
             launch, wait = in_flight.popleft()
             found = wait()
+            # This is about the device's time if launches overlap, and more than it if they do not.
+            seconds, began = time.perf_counter() - began, time.perf_counter()
             if found.deferred is None:  # Too many lanes were undecided, so run it again in halves.
                 retries += np.array_split(launch.wanted, 2)
                 size = len(launch.wanted) // 2
                 continue
-            size = int(len(launch.specs) * _LAUNCH_S / max(found.device_seconds, 1e-9))
+            size = int(len(launch.specs) * _LAUNCH_S / seconds)
             depth = judge.most_in_flight
             tally.add_screened(plan, launch, found)
             finished(launch.wanted)
 
     def _certify(self, judge: Judge, tally: SweepTally, margin: int) -> None:
         """Check the device's worst lanes, then screen again for the lanes that nearly tie them."""
-        near_ties = certify_worst_lanes(self._plan, tally, margin)
-        pending = [near_ties] if len(near_ties) else []
+        plan = self._plan
+        is_estimated = np.full(len(plan.specs), margin > 0)
+        if self._table:
+            is_estimated = self._table.has_estimates(plan.specs["base"])
+        ties = worst_lanes.certify(plan, tally, margin, is_estimated)
+        pending = [np.arange(len(ties.blocks))] if len(ties.blocks) else []
         while pending:
-            wanted, specs, rows = self._plan.launch(pending.pop())
-            specs["watch"][rows, 0] = tally.worst_lanes["worst_error"][wanted]
-            specs["watch"][rows, 1] = tally.worst_lanes["largest_error"][wanted]
-            fits = len(specs) <= judge.most_blocks
-            deferred = judge.launch(specs, margin)().deferred if fits else None
-            if deferred is not None:
-                tally.keep(deferred_lanes(self._plan, specs, deferred))
-            elif len(wanted) > 1:
-                pending += np.array_split(wanted, 2)
+            chosen = pending.pop()
+            _, specs, rows = plan.launch(ties.blocks[chosen])
+            specs["margin"] = margin
+            ties.set_watches(specs, rows, chosen)
+            deferred = judge.launch(specs)().deferred if len(specs) <= judge.most_blocks else None
+            if deferred is not None and len(deferred) <= worst_lanes.MOST_NEAR_TIES:
+                tally.keep(deferred_lanes(plan, specs, deferred))
+            elif len(chosen) > 1:
+                pending += np.array_split(chosen, 2)
 
     def _outputs(self, wanted: Mask) -> Iterator[tuple[int, Bits, Bits]]:
         """Run each wanted block in its own set, and yield its position, operands and outputs."""

@@ -1,4 +1,4 @@
-"""The blocks that a sweep of one kernel covers, and which of them have trivial references."""
+"""The blocks that a sweep of one kernel covers."""
 
 import functools
 import hashlib
@@ -8,18 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import oracle
-from ..backends.sweep_protocol import BLOCK_SPEC, Records
+from ..backends.sweep_protocol import BLOCK_SPEC, MOST_ORDINARY_LIMIT, UNWATCHED, Records
 from ..catalogue import Kernel
 from ..catalogue.inputs import DEFAULT_LANES, blocks, sample
-from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
+from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats import F32, Bits, Mask
 from ..floats.text import Range
 
 Indices = NDArray[np.intp]
-
-# Both ends of a binade, and two fractions between them that are not round numbers.
-_PROBES = np.array([0, 0x2A_AAAB, 0x61_C887, F32.fraction_mask], np.uint32)
 
 
 class Launch(NamedTuple):
@@ -66,8 +62,9 @@ class Plan:
             chosen = blocks.without_first(DEFAULT_LANES, blocks.search(lanes, seed))
         specs = np.zeros(len(chosen), BLOCK_SPEC)
         specs[list(blocks.BLOCK.names or ())] = chosen
-        specs["watch"] = -1
-        defined = _mark_trivial(kernel, specs) if unary else np.ones(len(specs), bool)
+        specs["is_integer"], specs["ordinary_limit"] = not kernel.is_float, MOST_ORDINARY_LIMIT
+        specs["watch"]["rank"] = UNWATCHED
+        defined = _has_reference(kernel, specs)
         return cls(
             kernel,
             "search" if not unary else "range" if within else "exhaustive",
@@ -79,11 +76,15 @@ class Plan:
 
     @property
     def lanes(self) -> int:
-        return int(blocks.sizes(self.specs).sum())
+        return int(self.sizes.sum())
 
     @property
     def fingerprint(self) -> str:
         return hashlib.sha256(self.specs.tobytes() + self.block_sets.tobytes()).hexdigest()
+
+    @functools.cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        return blocks.sizes(self.specs)
 
     @functools.cached_property
     def binades(self) -> Indices:
@@ -110,7 +111,7 @@ class Plan:
         return chosen
 
     def lanes_in(self, chosen: Mask | Indices) -> int:
-        return int(blocks.sizes(self.specs)[chosen].sum())
+        return int(self.sizes[chosen].sum())
 
     def in_launch_order(self, chosen: Mask) -> Indices:
         """The positions of the chosen blocks, set by set."""
@@ -122,32 +123,14 @@ class Plan:
         size = self.block_sets.shape[1]
         sets, set_of = np.unique(self._order[wanted] // size, return_inverse=True)
         rows = set_of * size + self._order[wanted] % size
-        specs = self.specs[self.block_sets[sets].ravel()]
+        specs = self.specs.take(self.block_sets[sets].ravel())
         specs["first"] = BLOCK_LANES
         specs["first"][rows] = self.specs["first"][wanted]
         return Launch(wanted, specs, rows)
 
 
-def _mark_trivial(kernel: Kernel, specs: Records) -> Mask:
-    """Mark as trivial the binades whose reference is a constant or the operand itself.
-
-    Returns which blocks have a reference at all. A few probes are enough: if a catalogue function,
-    or its ratio to its operand, is the same at both ends of a binade, then it is monotonic there.
-    The periodic functions are the exception, and the inner probes catch those.
-    """
-    probes = (np.arange(BINADES, dtype=np.uint32) << F32.fraction_width)[:, None] | _PROBES
-    right = oracle.reference(kernel, probes.reshape(1, -1))
-    ref, residual = right.bits.reshape(probes.shape), right.residual.reshape(probes.shape)
-    binade = specs["base"] >> F32.fraction_width
-    if kernel.operands == "float":
-        constant = ((ref == ref[:, :1]) & (residual == residual[:, :1])).all(axis=1)
-        # At a power of two the residual also holds a sign, and the device leaves that lane alone.
-        identity = (ref == probes).all(axis=1) & (residual[:, 1:] == 0).all(axis=1) & ~constant
-        specs["trivial"] = (constant | identity)[binade]
-        specs["ref_mask"] = (identity * (F32.sign | F32.magnitude_mask))[binade]
-        specs["ref_bits"] = (ref[:, 0] * constant)[binade]
-        specs["residual"] = (residual[:, 0] * constant)[binade]
-        binade_of_zero = (specs["base"] & F32.sign) >> F32.fraction_width
-        specs["flushed"] = F32.canonical(ref[:, 0])[binade_of_zero]
-    defined: Mask = right.defined[:: len(_PROBES)][binade]
-    return defined
+def _has_reference(kernel: Kernel, specs: Records) -> Mask:
+    """A search has no blocks to leave out, and a unary kernel is defined on whole binades."""
+    if kernel.arity > 1 or not kernel.defined:
+        return np.ones(len(specs), bool)
+    return kernel.defined(kernel.operand_values(specs["base"]))

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..backends import sweep_protocol
-from ..backends.sweep_protocol import CLASSES, HISTOGRAM, TOTAL_ULP, Records
+from ..backends.sweep_protocol import CLASSES, HISTOGRAM, TOTAL_ULP, VERDICTS, Records
 from ..catalogue.inputs import blocks
 from ..corpus import parquet
 from ..floats import F32, Bits, Mask
@@ -112,7 +112,7 @@ def statistics(result: KernelResult) -> pa.Table:
         "coverage": pa.repeat(result.plan.coverage, len(counts)),
         "judged_on": pa.repeat(result.judged_on, len(counts)),
         "classes": _lists(counts[:, : len(CLASSES)], np.int64, np.zeros(len(counts), bool)),
-        "histogram": _lists(counts[:, HISTOGRAM:TOTAL_ULP], np.int64, is_integer),
+        "histogram": _lists(counts[:, HISTOGRAM:VERDICTS], np.int64, is_integer),
     }
     return pa.table(columns, schema=sweep_facts.STATS)
 

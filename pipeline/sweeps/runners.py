@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from .. import backends
 from ..backends import DeviceChoice, Session, Variant
 from ..backends.build import Build
@@ -23,6 +25,7 @@ from .audit import AuditSample
 from .kernel_sweep import Advance, KernelSweeper
 from .plan import Plan
 from .request import Request
+from .tables import Table, tables_for
 
 Result = TypeVar("Result")
 _Compile = Callable[[Iterable[Kernel], Session], Outcomes[Sweeper]]
@@ -51,11 +54,18 @@ class LocalRunner:
         request, plans = self.request, self.request.plans
         with ThreadPoolExecutor(1) as host:  # The host does its part while the driver compiles.
             host.submit(results.warm_up, next(iter(plans.values())))
-            audit_samples = {kernel: host.submit(AuditSample.of, plans[kernel]) for kernel in plans}
+            tables = host.submit(_tables, plans.values(), self._session)
+
+            def audit_sample(plan: Plan) -> AuditSample:
+                return AuditSample.of(plan, tables.result().get(plan.kernel))
+
+            audit_samples = {kernel: host.submit(audit_sample, plans[kernel]) for kernel in plans}
             outcomes = _compile(request.variant, request.blocks_per_vector, plans, self._session)
             build = Build[Sweeper](self.device, request.variant).add(list(plans), outcomes)
             for kernel, sweeper in build.programs.items():
-                self._sweepers[kernel] = KernelSweeper(sweeper, plans[kernel])
+                self._sweepers[kernel] = KernelSweeper(
+                    sweeper, plans[kernel], tables.result().get(kernel)
+                )
                 self._sweepers[kernel].judge()
                 self._sweepers[kernel].audit_sample = audit_samples[kernel].result()
         return build
@@ -132,7 +142,12 @@ def _compile(
     variant: Variant, blocks_per_vector: int, kernels: Iterable[Kernel], session: Session
 ) -> Outcomes[Sweeper]:
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
-    return session.compile_sweeps(supported, variant, blocks_per_vector) if supported else {}
+    return session.compile_sweeps(supported, variant, blocks_per_vector, False) if supported else {}
+
+
+def _tables(plans: Iterable[Plan], session: Session) -> dict[Kernel, Table]:
+    unary = [plan for plan in plans if plan.kernel.arity == 1 and session.needs_tables]
+    return tables_for({plan.kernel: np.unique(plan.binades) for plan in unary})
 
 
 def _compile_on_worker(
@@ -145,8 +160,9 @@ def _run_on_worker(
     compile: _Compile, steps: Sequence[Step[Result]], session: Session
 ) -> list[Result | SystemFailure]:
     plans = {step.plan.kernel: step.plan for step in steps}
+    tables = _tables(plans.values(), session)
     sweepers = {
-        kernel: KernelSweeper(outcome, plans[kernel])
+        kernel: KernelSweeper(outcome, plans[kernel], tables.get(kernel))
         for kernel, outcome in compile(plans, session).items()
         if not isinstance(outcome, BuildError)
     }

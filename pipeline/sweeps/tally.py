@@ -8,40 +8,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..backends import sweep_protocol
-from ..backends.sweep_protocol import CLASSES, HISTOGRAM, NO_LANE, TOTAL_ULP, Records, ScreenResult
+from ..backends.sweep_protocol import (
+    CLASSES,
+    COUNTS,
+    HISTOGRAM,
+    NO_LANE,
+    PICK,
+    TOTAL_ULP,
+    VERDICTS,
+    Records,
+    Role,
+    ScreenResult,
+)
 from ..catalogue.inputs import blocks
 from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
 from ..exceptions import SystemFailure
-from ..floats import INCOMPARABLE, Bits, Mask, distance
+from ..floats import F32, INCOMPARABLE, Bits, Mask, distance
 from ..oracle import Sample
 from ..oracle.reference import CHUNK_LANES
 from . import certified
 from .plan import Launch, Plan
 
-_LIMB_WEIGHTS = 1 << 16 * np.arange(4)
-
 
 @dataclass
 class SweepTally:
-    #: For each binade: the counts of `sweep_protocol`, up to TOTAL_ULP, which here is one number.
+    #: For each binade: the counts of `sweep_protocol`.
     counts: NDArray[np.int64]
     #: These three have an entry for each block.
     done: Mask
     checksums: Bits
-    worst_lanes: Records
+    picks: Records
     #: Certified lanes, which include all those that will be reported.
     kept: Records
 
     @classmethod
     def empty(cls, plan: Plan) -> Self:
-        worst_lanes = np.zeros(len(plan.specs), sweep_protocol.WORST_LANES)
-        worst_lanes["worst_error"] = worst_lanes["largest_error"] = -1
-        worst_lanes["incomparable_offset"] = NO_LANE
+        picks = np.zeros((len(plan.specs), len(Role)), PICK)
+        picks["offset"] = NO_LANE
         return cls(
-            np.zeros((BINADES, TOTAL_ULP + 1), np.int64),
-            np.zeros(len(worst_lanes), bool),
-            np.zeros(len(worst_lanes), np.uint32),
-            worst_lanes,
+            np.zeros((BINADES, COUNTS), np.int64),
+            np.zeros(len(picks), bool),
+            np.zeros(len(picks), np.uint32),
+            picks,
             np.zeros(0, certified.CERTIFIED),
         )
 
@@ -57,35 +65,33 @@ class SweepTally:
             np.sum([part.counts for part in parts], axis=0),
             np.ones_like(first.done),
             first.checksums.copy(),
-            first.worst_lanes.copy(),
+            first.picks.copy(),
             np.concatenate([part.kept for part in parts]),
         )
         for part in others:
             whole.checksums[part.done] = part.checksums[part.done]
-            whole.worst_lanes[part.done] = part.worst_lanes[part.done]
+            whole.picks[part.done] = part.picks[part.done]
         whole.prune()
         return whole
 
     @property
     def has_device_counts(self) -> bool:
-        picks = self.worst_lanes
-        return bool(((picks["worst_error"] >= 0) | (picks["incomparable_offset"] != NO_LANE)).any())
+        return bool((self.picks["offset"] != NO_LANE).any())
 
     def add_screened(self, plan: Plan, launch: Launch, found: ScreenResult) -> None:
         """Take the device's counts for a launch, and judge the lanes that it deferred."""
         wanted, specs, rows = launch
         assert found.deferred is not None
-        counts = found.counts[rows].astype(np.int64)
-        deferred = np.bincount(found.deferred[:, 0] // BLOCK_LANES, minlength=len(specs))[rows]
-        if (counts[:, : len(CLASSES)].sum(axis=1) + deferred != blocks.sizes(specs[rows])).any():
+        deferred = specs["base"][found.deferred[:, 0] // BLOCK_LANES] >> F32.fraction_width
+        seen = found.counts[:, : len(CLASSES)].sum(axis=1) + np.bincount(deferred, None, BINADES)
+        if (seen != np.bincount(plan.binades[wanted], plan.sizes[wanted], BINADES)).any():
             raise SystemFailure("the device did not account for every lane of a launch")
         if len(found.deferred):
             self.add_certified(deferred_lanes(plan, specs, found.deferred))
-        self.checksums[wanted] = counts[:, sweep_protocol.CHECKSUM]
-        counts[:, TOTAL_ULP] = counts[:, TOTAL_ULP : sweep_protocol.CHECKSUM] @ _LIMB_WEIGHTS
-        cells = plan.binades[wanted, None] * (TOTAL_ULP + 1) + np.arange(TOTAL_ULP + 1)
-        np.add.at(self.counts.reshape(-1), cells.ravel(), counts[:, : TOTAL_ULP + 1].ravel())
-        self.worst_lanes[wanted] = found.worst_lanes[rows]
+        self.counts += found.counts
+        self.checksums[wanted] = found.blocks["checksum"][rows]
+        # NumPy copies plain words much faster than records.
+        _words(self.picks)[wanted] = _words(found.blocks)[rows, 1:]
         self.done[wanted] = True
 
     def add_outputs(self, plan: Plan, block: int, operand_bits: Bits, out_bits: Bits) -> None:
@@ -96,7 +102,7 @@ class SweepTally:
             sample = Sample.of(plan.kernel, operand_bits[:, chunk], out_bits[chunk])
             found, candidates = certified.summarise(sample)
             row[: len(CLASSES)] += found.classes
-            row[HISTOGRAM:TOTAL_ULP] += found.histogram
+            row[HISTOGRAM:VERDICTS] += found.histogram
             row[sweep_protocol.DIVERGED] += found.diverged
             row[sweep_protocol.INCOMPARABLE] += found.incomparable
             row[TOTAL_ULP] += found.total_ulp
@@ -126,9 +132,13 @@ class SweepTally:
         self.keep(lanes)
 
 
+def _words(records: Records) -> Bits:
+    return records.view(np.uint32).reshape(len(records), -1)
+
+
 def deferred_lanes(plan: Plan, specs: Records, deferred: Bits) -> Records:
     row, offset = np.divmod(deferred[:, 0], BLOCK_LANES)
-    operand_bits = blocks.operands(specs[row], offset, plan.kernel.arity)
+    operand_bits = blocks.operands(specs.take(row), offset, plan.kernel.arity)
     return certified.certify(plan.kernel, operand_bits, deferred[:, 1].copy())
 
 

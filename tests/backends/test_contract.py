@@ -172,7 +172,7 @@ def test_a_sweep_finds_what_a_run_of_the_same_inputs_finds(session):
 
 def test_a_search_evaluates_the_operands_that_the_host_expects(session):
     kernel, specs = CATALOGUE["bfi"], as_specs(blocks.search(1 << 20, seed=1)[:1])
-    (sweeper,) = session.compile_sweeps([kernel], Variant(), blocks_per_vector=1).values()
+    (sweeper,) = session.compile_sweeps([kernel], Variant(), 1, has_verdicts=False).values()
     offsets = np.arange(specs["last"][0] + 1, dtype=np.uint32)
     right = oracle.reference(kernel, blocks.operands(specs, offsets, 2))
     assert np.array_equal(sweeper.outputs(specs)[0, offsets], right.bits)
@@ -185,7 +185,7 @@ def test_every_backend_fills_a_sweeps_vectors_alike(session, blocks_per_vector):
         pytest.skip("this backend has no vectors")
     kernel, variant = CATALOGUE["bitreverse"], Variant(width=3, user=UserSource("x.yzx"))
     specs = as_specs(blocks.every_pattern()[[7, 2050, 1016][:blocks_per_vector]])
-    (sweeper,) = session.compile_sweeps([kernel], variant, blocks_per_vector).values()
+    (sweeper,) = session.compile_sweeps([kernel], variant, blocks_per_vector, False).values()
     (program,) = session.compile([kernel], variant).values()
     neighbours = sweeper.outputs(specs)
 

@@ -1,5 +1,6 @@
 """What is particular to CUDA. Compiling needs only CuPy and NVRTC; the rest needs a GPU."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -10,7 +11,7 @@ from released_kernels import RELEASED
 from support import column, command
 from ulpmap import InputError, SystemFailure
 from ulpmap.backends import UserSource, Variant
-from ulpmap.backends.sweep_fused import Geometry
+from ulpmap.backends.sweep_sources import Geometry, JudgeParts
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks, sample
 from ulpmap.exceptions import BuildError
@@ -21,7 +22,7 @@ pytest.importorskip("cupy", reason="CuPy is not installed")
 
 from ulpmap.backends.cuda import compiler, source
 
-GEOMETRY = Geometry(blocks=1, judge_width=1)
+GEOMETRY = Geometry(blocks=1)
 NATIVE = {"sin", "cos", "tan", "exp", "exp10", "ln", "log2", "log10", "powf", "divf", "tanh"}
 CLASHING = """
 #define N 3
@@ -88,9 +89,12 @@ def test_a_result_that_would_be_converted_does_not_compile(nvrtc, kernel, result
 @pytest.mark.slow
 def test_every_sweep_and_judge_compiles(nvrtc):
     subjects = [source.subject(kernel, Variant(), GEOMETRY) for kernel in having(Variant())]
-    judges = [source.judge(kernel, GEOMETRY) for kernel in CATALOGUE.values()]
-    images = compiler.build_each(subjects, "sm_80")
-    images += compiler.build_each(judges, "sm_80", compiler.JUDGE_OPTIONS)
+    unary = [kernel for kernel in having(Variant()) if kernel.arity == 1]
+    fused = [source.fused(k, Variant(), GEOMETRY, JudgeParts.fused_with(k, False)) for k in unary]
+    searches = [source.search(k, GEOMETRY) for k in CATALOGUE.values() if k.arity > 1]
+    judge = source.judge(GEOMETRY, JudgeParts(is_fused=False, has_verdicts=False))
+    images = compiler.build_each([*subjects, *fused, judge], "sm_80")
+    images += compiler.build_each(searches, "sm_80", compiler.FLOAT64_OPTIONS)
     assert [image for image in images if isinstance(image, BuildError)] == []
 
 
@@ -107,11 +111,16 @@ def test_code_built_with_other_options_is_never_reused(nvrtc, target):
     assert compiler.build(text, target) != compiler.build(text, target, "--use_fast_math")
 
 
-def test_a_judge_fuses_only_where_it_says_so(nvrtc):
-    def fuses(name):
-        return "fma.rn.f64" in ptx(source.judge(CATALOGUE[name], GEOMETRY), compiler.JUDGE_OPTIONS)
+def test_a_search_keeps_each_float64_rounding(nvrtc):
+    text = source.search(CATALOGUE["hypot"], GEOMETRY)
+    assert "fma.rn.f64" in ptx(text)
+    assert "fma.rn.f64" not in ptx(text, compiler.FLOAT64_OPTIONS)
 
-    assert (fuses("fmaf"), fuses("sinpi")) == (False, True)
+
+def test_the_judge_has_no_floating_point_instruction_for_an_option_to_change(nvrtc):
+    text = source.judge(GEOMETRY, JudgeParts(is_fused=False, has_verdicts=False))
+    assert ptx(text) == ptx(text, "--use_fast_math")
+    assert not re.search(r"\.f(32|64)\b", ptx(text))
 
 
 def test_a_gpu_newer_than_the_compiler_gets_ptx(nvrtc):

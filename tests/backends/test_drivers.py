@@ -12,7 +12,7 @@ import pytest
 import ulpmap
 from ulpmap import backends
 from ulpmap.backends.opencl import discovery, session, sweeper
-from ulpmap.backends.sweep_fused import Geometry
+from ulpmap.backends.sweep_sources import Geometry
 from ulpmap.catalogue import CATALOGUE
 
 
@@ -75,9 +75,9 @@ def test_a_sweep_keeps_within_its_kernels_own_limits(pocl, monkeypatch):
         groups.add(group[0])
         return launch(queue, kernel, items, group)
 
-    monkeypatch.setattr(sweeper, "geometry_of", lambda *_: Geometry(4, judge_width=4, group=64))
+    monkeypatch.setattr(sweeper, "geometry_of", lambda *_: Geometry(4, group=64))
     monkeypatch.setattr(sweeper, "group_limit", lambda *_: 24)
     monkeypatch.setattr(cl, "enqueue_nd_range_kernel", recorded)
     done = ulpmap.sweep(device=pocl, kernels=["floor"], range="1:1.1")
     assert done.rows["max_ulp"].to_pylist() == [0]
-    assert groups - {1} == {16}  # The probe and the gathering of results take one work-item.
+    assert groups - {1} == {16}  # The probe takes one work-item.

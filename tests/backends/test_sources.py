@@ -14,7 +14,7 @@ CAPTURE_SOURCE = {
         [kernel], variant, source.Harness("", source.read("capture.cl"))
     ),
     "cuda": lambda source, kernel, variant: source.capture(kernel, variant),
-    "webgpu": lambda source, kernel, variant: source.shaders(kernel, variant)[0],
+    "webgpu": lambda source, kernel, variant: source.captures(kernel, variant)[0],
 }
 
 
@@ -44,7 +44,7 @@ def test_a_captures_source_is_unchanged(backend, native, digest):
         ("opencl", False, "// Like f(a).\nexp2(a) - floor(a)"),
         ("cuda", False, "exp2f(a) - floorf(a)"),
         ("wgsl", False, "exp2(a) - floor(a)"),
-        ("judge", False, "exp2(a) - floor(a)"),
+        ("float64", False, "exp2(a) - floor(a)"),
         ("opencl", True, None),
         ("wgsl", True, None),
     ],

@@ -46,13 +46,14 @@ def test_a_kernel_is_pickled_by_name():
 
 def test_the_declarations_name_exactly_the_per_kernel_files_that_exist():
     folder = ROOT / "kernels" / "opencl"
-    declared = {text for k in CATALOGUE.values() for text in (k.code.opencl, k.code.judge)}
-    files = {path for form in ("standard", "judge") for path in (folder / form).iterdir()}
+    declared = {text for k in CATALOGUE.values() for text in (k.code.opencl, k.code.float64)}
+    files = {path for form in ("standard", "search") for path in (folder / form).iterdir()}
+    files -= {folder / "search" / name for name in ("float64.cl", "reference.cl")}
     assert files == {folder / text for text in declared if text.endswith(".cl")}
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
-def test_a_judge_declares_only_what_a_sweep_can_use(name):
+def test_a_kernel_declares_only_what_a_sweep_can_use(name):
     kernel = CATALOGUE[name]
-    assert not kernel.code.judge_prepare or kernel.arity == 1
-    assert not kernel.code.judge_side or kernel.real.side
+    assert bool(kernel.formula or kernel.is_staircase or kernel.repeats) == (kernel.arity == 1)
+    assert not kernel.code.float64_side or (kernel.real.side and kernel.arity > 1)

@@ -1,11 +1,12 @@
-"""Each kernel's judge on the device, beside the oracle on the host, on the very same outputs."""
+"""The judge on the device, beside the oracle on the host, on the very same outputs."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from ulpmap.backends import Variant
+from ulpmap import backends
+from ulpmap.backends import UserSource, Variant, sources
 from ulpmap.backends.opencl import sweeper as opencl_sweeper
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks
@@ -13,6 +14,7 @@ from ulpmap.sweeps import results
 from ulpmap.sweeps.checkpoint import Checkpoint
 from ulpmap.sweeps.kernel_sweep import KernelSweeper
 from ulpmap.sweeps.plan import Plan
+from ulpmap.sweeps.tables import tables_for
 
 EXPONENTS = [
     0,
@@ -22,10 +24,10 @@ EXPONENTS = [
     75,
     100,
     102,
+    111,
     114,
-    *range(125, 135),
+    *range(125, 136),
     142,
-    148,
     149,
     150,
     158,
@@ -34,26 +36,34 @@ EXPONENTS = [
     255,
 ]
 QUICK = ["sin", "exp", "powf", "cvti"]
-FLUSHING = {"opencl": "-cl-denorms-are-zero", "cuda": "--ftz=true"}
+FLUSHING = {"opencl": "-cl-denorms-are-zero", "cuda": "--ftz=true", "webgpu": ""}
 
 
 @pytest.fixture
-def opencl_scalars(opencl, monkeypatch):
-    """The judges at the width that CUDA compiles them at, so that CI runs that source too."""
+def opencl_fused(opencl, monkeypatch):
+    """The judge as a GPU runs it: in scalars, in work-groups, and fused with the function."""
     usual = opencl_sweeper.geometry_of
     monkeypatch.setattr(
-        opencl_sweeper, "geometry_of", lambda *given: replace(usual(*given), judge_width=1)
+        opencl_sweeper,
+        "geometry_of",
+        lambda *given: replace(usual(*given), judge_width=1, group=4, turns=32),
     )
     return opencl
 
 
-@pytest.fixture(params=["opencl", "opencl_scalars", "cuda"])
+@pytest.fixture
+def webgpu(request, devices):
+    gpus = [d for d in devices if d.backend == "webgpu" and d.type != "cpu"]
+    return backends.connect(gpus[0].selector if gpus else request.getfixturevalue("llvmpipe"))
+
+
+@pytest.fixture
 def session(request):
     return request.getfixturevalue(request.param)
 
 
 def sparse_plan(kernel):
-    """A few lanes from both ends of many binades, and whole slices where results vary."""
+    """Some lanes from both ends of many binades, and whole slices where results vary."""
     plan = Plan.of(kernel, None, 1 << 20, 1, 0)
     if kernel.arity > 1:
         chosen, specs = blocks.search(96, 0), plan.specs[:96]
@@ -62,44 +72,31 @@ def sparse_plan(kernel):
         return replace(plan, specs=specs, block_sets=blocks.block_sets(len(specs), 1, 0))
     at_an_end = np.isin(plan.specs["base"] >> 20 & 7, (0, 7))
     specs = plan.specs[at_an_end & np.isin(plan.specs["base"] >> 23 & 255, EXPONENTS)]
-    specs["last"][::2] = 40
-    specs["first"][1::2] = blocks.BLOCK_LANES - 23
-    bases = [0, 0x33000000, 0x3F000000, 0xBF800000, 0x41000000, 0x4A000000, 0x7E000000, 0xFE000000]
+    specs["last"][::2] = 1100
+    specs["first"][1::2] = blocks.BLOCK_LANES - 1050
+    bases = [0, 0x33000000, 0x3F000000, 0xBF800000, 0x41000000, 0x4A800000, 0x7E000000, 0xFE000000]
     specs["last"][np.isin(specs["base"], bases)] = 70_000
     return replace(plan, specs=specs, block_sets=blocks.block_sets(len(specs), 1, 0))
 
 
-def facts(sweeper, plan, folder, *, on_host):
-    result = KernelSweeper(sweeper, plan).sweep(
-        lambda lanes: None, checkpoint=Checkpoint(folder), on_host=on_host
-    )
-    return result.judged_on, results.statistics(result).to_pylist(), results.checksums(result)
-
-
-@pytest.mark.parametrize(
-    "name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in CATALOGUE]
-)
-def test_the_device_counts_and_measures_as_the_host_does(session, name, tmp_path):
-    kernel = CATALOGUE[name]
-    variant = Variant(options=FLUSHING[session.device.backend])
-    if not session.supports(kernel, variant):
-        pytest.skip(f"{session.device.language} has no {name}")
-    (sweeper,) = session.compile_sweeps([kernel], variant, blocks_per_vector=1).values()
+def assert_device_equals_host(session, kernel, variant, folder):
+    (sweeper,) = session.compile_sweeps([kernel], variant, 1, has_verdicts=False).values()
     plan = sparse_plan(kernel)
-    where, rows, checksums = facts(sweeper, plan, tmp_path / "device", on_host=False)
-    _, expected_rows, expected_checksums = facts(sweeper, plan, tmp_path / "host", on_host=True)
+    table = tables_for({kernel: np.unique(plan.binades)} if kernel.arity == 1 else {}).get(kernel)
+
+    def facts(on_host):
+        result = KernelSweeper(sweeper, plan, table).sweep(
+            lambda lanes: None, checkpoint=Checkpoint(folder / str(on_host)), on_host=on_host
+        )
+        return result.judged_on, results.statistics(result).to_pylist(), results.checksums(result)
+
+    where, rows, checksums = facts(on_host=False)
+    _, expected_rows, expected_checksums = facts(on_host=True)
     assert where == "device"
     assert checksums == expected_checksums
+    counts = "lanes", "exact", "diverged", "incomparable", "max_ulp", "mean_ulp", "classes"
     for row, expected in zip(rows, expected_rows, strict=True):
-        for count in (
-            "lanes",
-            "exact",
-            "diverged",
-            "incomparable",
-            "max_ulp",
-            "mean_ulp",
-            "classes",
-        ):
+        for count in counts:
             assert row[count] == expected[count], (count, row, expected)
         largest = expected["max_error"] and pytest.approx(expected["max_error"], 1e-12, 1e-7)
         assert row["max_error"] == largest
@@ -108,3 +105,55 @@ def test_the_device_counts_and_measures_as_the_host_does(session, name, tmp_path
             assert row["histogram"][0] == expected["histogram"][0]
             assert sum(row["histogram"]) == sum(expected["histogram"])
     assert rows[0] | {"histogram": 0} == expected_rows[0] | {"histogram": 0, "judged_on": "device"}
+    return rows, expected_rows
+
+
+def slow_unless_quick(names):
+    return [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
+@pytest.mark.parametrize("session", ["opencl", "cuda", "webgpu"], indirect=True)
+@pytest.mark.parametrize("name", slow_unless_quick(CATALOGUE))
+def test_the_device_counts_and_measures_as_the_host_does(session, name, tmp_path):
+    kernel, backend = CATALOGUE[name], session.device.backend
+    variant = Variant(options=FLUSHING[backend])
+    if not session.supports(kernel, variant) or (backend == "webgpu" and kernel.arity > 1):
+        pytest.skip(f"{session.device.language} does not judge {name}")
+    assert_device_equals_host(session, kernel, variant, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [n for n, kernel in CATALOGUE.items() if kernel.arity > 1])
+def test_so_does_a_search_in_scalars_as_cuda_compiles_it(opencl_fused, name, tmp_path):
+    assert_device_equals_host(opencl_fused, CATALOGUE[name], Variant(), tmp_path)
+
+
+def spoiled(kernel):
+    """The kernel in OpenCL C, with most outputs wrong in one of many ways."""
+    right = (
+        f"as_uint({sources.expression(kernel, 'opencl').splitlines()[-1].replace('(a)', '(x)')})"
+    )
+    random = "((as_uint(x) * 0x9e3779b9u ^ as_uint(x) >> 13) * 0x85ebca6bu)"
+    faults = [
+        f"{right} + ({random} >> 8 & 7u) - 3u", f"{right} + ({random} >> 8 & 3u) - 1u",
+        f"{right} + ({random} >> 4 & 0xffffu)", f"{right} ^ 0x80000000u", f"{right} & 0x80000000u",
+        f"{right} ^ ({random} >> 2 & 0x3ffffffu)", "0x7f800000u", "0xffc00001u",
+    ]  # fmt: skip
+    cases = "".join(f"{random} >> 28 == {n}u ? {fault} : " for n, fault in enumerate(faults))
+    return UserSource(f"as_float({cases}{right})")
+
+
+@pytest.mark.parametrize("session", ["opencl", "opencl_fused"], indirect=True)
+@pytest.mark.parametrize(
+    "name", slow_unless_quick(["sin", "cos", "tan", "exp", "ln", "tanh", "sqrt", "tanpi", "floor"])
+)
+def test_so_it_does_with_every_kind_of_wrong_output(session, name, tmp_path):
+    kernel = CATALOGUE[name]
+    variant = Variant(user=spoiled(kernel))
+    rows, expected_rows = assert_device_equals_host(session, kernel, variant, tmp_path)
+    assert sum(count > 0 for count in rows[0]["classes"]) >= 5
+    # Around 1, a result is hardly ever so near a float that its error could fall in either bin.
+    histograms = (
+        [r["histogram"] for r in each if r["binade"] == -1] for each in (rows, expected_rows)
+    )
+    assert np.abs(np.subtract(*histograms)).sum() <= 4

@@ -2,13 +2,8 @@ import numpy as np
 import pytest
 
 from support import SIGN
-from ulpmap import oracle
-from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks
 from ulpmap.floats.text import Range
-from ulpmap.sweeps.plan import Plan
-
-UNARY = [kernel for kernel in CATALOGUE.values() if kernel.arity == 1]
 
 
 @pytest.mark.parametrize(
@@ -48,22 +43,3 @@ def test_block_sets_hold_every_block_and_the_permutation_is_pinned(size):
     block_sets = blocks.block_sets(4096, size, seed=0)
     assert sorted(block_sets.ravel()[:4096]) == list(range(4096))
     assert block_sets.ravel()[:4].tolist() == [1837, 2059, 1214, 283]
-
-
-@pytest.mark.parametrize("kernel", UNARY, ids=lambda kernel: kernel.name)
-def test_what_the_host_calls_trivial_is(kernel):
-    specs = Plan.of(kernel, None, 0, 1, 0).specs
-    specs = np.repeat(specs[specs["trivial"] == 1], 16)
-    offsets = np.random.default_rng(0).integers(1, blocks.BLOCK_LANES, len(specs), np.uint32)
-    operands = blocks.operands(specs, offsets, 1)
-    right = oracle.reference(kernel, operands)
-    assert (right.bits == operands[0] & specs["ref_mask"] | specs["ref_bits"]).all()
-    assert np.abs(right.residual - specs["residual"]).max(initial=0) <= 1
-
-
-@pytest.mark.parametrize(
-    ("name", "share"), [("exp", 0.75), ("ln", 0.49), ("sin", 0.39), ("cbrt", 0)]
-)
-def test_whole_binades_need_no_float64(name, share):
-    trivial = Plan.of(CATALOGUE[name], None, 0, 1, 0).specs["trivial"]
-    assert trivial.mean() == pytest.approx(share, abs=0.02)

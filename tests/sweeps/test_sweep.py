@@ -2,6 +2,7 @@
 
 import dataclasses
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,12 @@ import ulpmap
 from support import DATA
 from ulpmap import corpus, oracle
 from ulpmap.backends.opencl import sweeper
+from ulpmap.backends.sweep_device import DeviceSweeper
+from ulpmap.backends.sweep_protocol import Kind
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks
 from ulpmap.lanes import Lanes, Provenance
-from ulpmap.sweeps import audit, checkpoint, shards
+from ulpmap.sweeps import checkpoint, shards
 
 FAST_MATH = "-cl-fast-relaxed-math -cl-denorms-are-zero"
 
@@ -165,46 +168,76 @@ def test_mixed_lanes_share_no_low_bits_even_in_one_block(pocl, within):
 EXP = {"kernels": ["exp"], "range": "1:1.3"}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("fault", "caught_by"),
-    [
-        ("convert_doubleN(exp(convert_floatN(a)))", "failed its audit"),
-        ("exp(a) * (1.0 + 0x1p-40)", "failed its audit"),
-        ("isnan(a) ? (doubleN)0.0 : exp(a)", "failed its audit"),
-        ("a == 0x1.02468ap0 ? (doubleN)3.0 : exp(a)", "does not confirm"),  # On one input only.
-    ],
-)
-def test_a_bad_float64_judge_is_caught_and_the_host_judges(
-    pocl, plant_code, caplog, fault, caught_by
-):
-    honest = ulpmap.sweep(device=pocl, **EXP)
-    plant_code("exp", judge=fault)
-    fallen_back = ulpmap.sweep(device=pocl, **EXP)
+def assert_caught(device, plant, caught_by, caplog, **asked):
+    honest = ulpmap.sweep(device=device, **asked)
+    plant()
+    fallen_back = ulpmap.sweep(device=device, **asked)
     assert caught_by in caplog.text
     assert sorted(judged_on()) == ["device", "host"]
     assert fallen_back.rows == honest.rows
     assert ulpmap.diff(honest.run, fallen_back.run).differences == 0
 
 
-def test_a_device_without_float64_is_judged_on_the_host(pocl, monkeypatch, caplog):
-    expected = ulpmap.sweep(device=pocl, width=3, **EXP).rows
+@pytest.mark.parametrize("device", ["pocl", "llvmpipe"])
+@pytest.mark.parametrize("error", [1 << 37, 1 << 17], ids=["a gap", "a millionth of a gap"])
+def test_a_wrong_table_is_caught_and_the_host_judges(request, device, plant_table, caplog, error):
+    def spoil(table):
+        piece = table.pieces[np.searchsorted(table.pieces["last"], 0x3F900000)]
+        terms = table.words[piece["record"] + 3]
+        table.words[piece["record"] + 2 + 2 * terms :][:2].view(np.int64)[0] += error
+
+    device, asked = request.getfixturevalue(device), EXP | {"range": "1.125:1.13"}
+    assert_caught(device, lambda: plant_table(spoil), "failed its audit", caplog, **asked)
+
+
+def test_so_is_a_table_with_one_wrong_entry(pocl, plant_one_wrong_reference, caplog):
+    plant = partial(plant_one_wrong_reference, 0x3F812345)
+    assert_caught(pocl, plant, "does not confirm", caplog, **EXP)
+
+
+def test_so_is_a_wrong_formula(pocl, monkeypatch, caplog):
+    plant = partial(monkeypatch.setitem, vars(CATALOGUE["exp"]), "formula", "exp2(x)")
+    assert_caught(pocl, plant, "failed its audit", caplog, **EXP)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "convert_doubleN(atan2(convert_floatN(a), convert_floatN(b)))",
+        "atan2(a, b) * (1.0 + 0x1p-40)",
+        "isnan(a) ? (doubleN)0.0 : atan2(a, b)",
+    ],
+)
+def test_so_is_bad_float64_in_a_search(pocl, plant_code, caplog, fault):
+    plant = partial(plant_code, "atan2", float64=fault)
+    assert_caught(pocl, plant, "failed its audit", caplog, kernels=["atan2"], lanes=30_000)
+
+
+def test_without_float64_only_a_search_is_judged_on_the_host(pocl, monkeypatch, caplog):
+    asked = {"device": pocl, "kernels": ["hypot"], "lanes": 30_000, "width": 3}
+    expected = ulpmap.sweep(**asked).rows
     monkeypatch.setattr(sweeper, "has_float64", lambda device: False)
-    assert ulpmap.sweep(device=pocl, width=3, **EXP).rows == expected
-    assert "no float64" in caplog.text
+    assert ulpmap.sweep(device=pocl, **EXP)
+    assert "on the host" not in caplog.text
+    assert ulpmap.sweep(**asked).rows == expected
+    assert "needs float64" in caplog.text
 
 
-def test_a_full_buffer_of_undecided_lanes_means_another_pass(pocl, monkeypatch):
+def test_a_full_buffer_of_undecided_lanes_means_another_pass(pocl, plant_table, monkeypatch):
     expected = ulpmap.sweep(device=pocl, **EXP).rows
     outcomes = []
-    deferred = sweeper.OpenCLSweeper._deferred
+    deferred = DeviceSweeper._deferred
 
     def watched(*arguments):
         outcomes.append(deferred(*arguments))
         return outcomes[-1]
 
-    monkeypatch.setattr(sweeper.OpenCLSweeper, "_deferred", watched)
-    monkeypatch.setattr(audit, "_LEAST_MARGIN", 2**28 * 3 // 4)  # Most lanes are then undecided.
+    def leave_all_to_the_host(table):
+        table.pieces["kind"] = Kind.UNKNOWN
+
+    monkeypatch.setattr(DeviceSweeper, "_deferred", watched)
+    plant_table(leave_all_to_the_host)
     assert ulpmap.sweep(device=pocl, **EXP).rows == expected
     assert any(outcome is None for outcome in outcomes)
 
@@ -344,12 +377,12 @@ def test_a_difference_that_no_kept_lane_shows_still_fails_a_diff(pocl, cli):
 
 
 def test_a_device_that_loses_lanes_is_a_failure(pocl, cli, monkeypatch):
-    launch = sweeper.OpenCLSweeper.launch
+    launch = DeviceSweeper.launch
 
     def lossy(*arguments):
         found = launch(*arguments)()
         return lambda: dataclasses.replace(found, counts=found.counts // 2)
 
-    monkeypatch.setattr(sweeper.OpenCLSweeper, "launch", lossy)
+    monkeypatch.setattr(DeviceSweeper, "launch", lossy)
     result = cli("sweep", f"--device={pocl}", "--kernel=exp", "--range=1:1.3")
     assert (result.status, "every lane" in result.err) == (3, True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ulpmap
-from ulpmap.backends.opencl import sweeper
+from ulpmap.backends.sweep_device import DeviceSweeper
 from ulpmap.sweeps import verdicts
 
 FAST_MATH = "-cl-fast-relaxed-math -cl-denorms-are-zero"
@@ -108,8 +108,8 @@ def test_a_stored_sweep_says_what_it_cannot_prove(pocl):
 
 
 def test_a_device_that_answers_otherwise_the_second_time_fails(pocl, monkeypatch):
-    outputs = sweeper.OpenCLSweeper.outputs
-    monkeypatch.setattr(sweeper.OpenCLSweeper, "outputs", lambda *a: outputs(*a) ^ np.uint32(1))
+    outputs = DeviceSweeper.outputs
+    monkeypatch.setattr(DeviceSweeper, "outputs", lambda *a: outputs(*a) ^ np.uint32(1))
     swept = ulpmap.sweep(device=pocl, kernels=["sin"], range="3:3.001", profile="vulkan")
     (row,) = swept.verdicts.to_pylist()
     assert (row["verdict"], row["violations"], "other bits" in row["note"]) == ("fail", 0, True)

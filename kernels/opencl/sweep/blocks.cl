@@ -2,22 +2,15 @@
 // This uses only integers, so that no build option can change an operand.
 // The F32_ constants, here and in the rest of this folder, come from `FloatFormat.c_defines`.
 
-// PoCL never inlines a builtin, and a call spills every vector register. So the loops that see
-// every lane use operators, and reach a vector's lanes through a union.
-#define INLINE static inline __attribute__((always_inline))
-
+// A vector's lanes are reached through a union, since a builtin would cost a call on PoCL.
 typedef union {
     uintN all;
     uint each[WIDTH];
 } UlpmapLanes;
 
-// BLOCK_SPEC in backends/sweep_protocol.py says what the fields mean.
+// The start of a BLOCK_SPEC. catalogue/inputs/blocks.py says what the fields mean.
 typedef struct {
     uint base, key, step, first, last;
-    uint trivial, ref_mask, ref_bits;
-    int residual;
-    uint flushed;
-    ulong watch[2];
 } Block;
 
 uintN ulpmap_mix(uintN x)

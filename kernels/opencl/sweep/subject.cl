@@ -1,17 +1,17 @@
 // Evaluates `apply` on whole blocks, and leaves each block's outputs in the order of its offsets.
-// This is the only sweep code that the user's build options reach.
 //
 // The second dimension counts sets of SET_SIZE blocks. If SET_SIZE is 1, a vector holds adjacent
 // offsets. Otherwise SET_SIZE is WIDTH, and each lane of a vector comes from a different block. The
 // blocks then rotate by one lane every 4096 vectors. Each block also scrambles its offsets in its
 // own way, so that the lanes do not share their low bits. (A search is scrambled already.)
-kernel void ENTRY(global const Block *blocks, uint first_group, global uint *outputs)
+kernel void ENTRY(ARGUMENTS)
 {
-    uint start = (first_group + get_group_id(0)) * GROUP * TURNS + get_local_id(0);
+    uint start = get_group_id(0) * GROUP * TURNS + get_local_id(0);
     UlpmapLanes member, base, key, step, scramble;
     for (int lane = 0; lane < WIDTH; lane++) {
         member.each[lane] = (lane + start / 4096) % SET_SIZE; // GROUP * TURNS divides 4096.
-        global const Block *block = blocks + get_global_id(1) * SET_SIZE + member.each[lane];
+        uint row = get_global_id(1) * SET_SIZE + member.each[lane];
+        global const Block *block = (global const Block *)(specs + row * SPEC_WORDS);
         base.each[lane] = block->base;
         key.each[lane] = block->key;
         step.each[lane] = block->step;

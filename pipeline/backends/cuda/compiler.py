@@ -13,8 +13,8 @@ from cupy.cuda import nvrtc
 from ...exceptions import BuildError
 from ..contract import UnsupportedVariant, or_build_error
 
-#: The judges' arithmetic must not be fused or flushed. C++20 defines their signed shifts.
-JUDGE_OPTIONS = "--fmad=false --ftz=false --std=c++20 --disable-warnings"
+#: A search's float64 must not be fused or flushed. C++20 defines its signed shifts.
+FLOAT64_OPTIONS = "--fmad=false --ftz=false --std=c++20 --disable-warnings"
 
 _INVALID_OPTION = 5
 _FIRST_WITH_CACHE = (12, 9)

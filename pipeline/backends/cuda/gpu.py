@@ -4,7 +4,6 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -73,9 +72,12 @@ class Gpu:
         runtime.eventRecord(event.value, self._stream.value)
         return event
 
+    def wait_for(self, event: Handle) -> None:
+        runtime.eventSynchronize(event.value)
+
     def seconds_between(self, earlier: Handle, later: Handle) -> float:
         """Wait for the later event, and return the time between the two."""
-        runtime.eventSynchronize(later.value)
+        self.wait_for(later)
         return float(runtime.eventElapsedTime(earlier.value, later.value)) / 1e3
 
 
@@ -85,6 +87,7 @@ class Buffer:
     def __init__(self, size: int, stream: Handle) -> None:
         self._memory = Handle(runtime.malloc(size), runtime.free)
         self._size, self._stream = size, stream
+        self._pinned: Any = None
 
     @property
     def address(self) -> int:
@@ -102,18 +105,17 @@ class Buffer:
         self._copy(into.ctypes.data, self.address, into.nbytes, runtime.memcpyDeviceToHost)
         runtime.streamSynchronize(self._stream.value)
 
-    def start_reading(self, like: NDArray[Any]) -> NDArray[Any]:
+    def start_reading(self, word_count: int) -> NDArray[np.uint32]:
         """Return an array that the stream will fill in. The next call overwrites that array."""
-        self._copy(self._pinned.ptr, self.address, like.nbytes, runtime.memcpyDeviceToHost)
-        return np.frombuffer(self._pinned, like.dtype, like.size).reshape(like.shape)
+        size = 4 * word_count
+        # Only a copy into pinned memory lets the host go on without waiting for the device.
+        if self._pinned is None or self._pinned.size() < size:
+            self._pinned = cuda.alloc_pinned_memory(max(size, min(self._size, 1 << 20)))
+        self._copy(self._pinned.ptr, self.address, size, runtime.memcpyDeviceToHost)
+        return np.frombuffer(self._pinned, np.uint32, word_count)
 
     def _copy(self, target: int, origin: int, size: int, direction: int) -> None:
         runtime.memcpyAsync(target, origin, size, direction, self._stream.value)
-
-    @cached_property
-    def _pinned(self) -> Any:
-        """Only a copy into pinned memory lets the host go on without waiting for the device."""
-        return cuda.alloc_pinned_memory(self._size)
 
 
 @dataclass(frozen=True)

@@ -67,10 +67,14 @@ class CudaSession(Session):
         return map_compiled(program, dict(zip(texts, images, strict=True)))
 
     def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
+        self,
+        kernels: Sequence[Kernel],
+        variant: Variant,
+        blocks_per_vector: int,
+        has_verdicts: bool,
     ) -> Outcomes[Sweeper]:
         """The width is always 1, so `blocks_per_vector` is 1 too."""
-        return sweeper.compile_all(self.gpu, self.target, kernels, variant)
+        return sweeper.compile_all(self.gpu, self.target, kernels, variant, has_verdicts)
 
 
 @dataclass(frozen=True)

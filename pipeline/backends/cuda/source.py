@@ -6,10 +6,10 @@ The user's code comes first, as plain CUDA C. All the rest is in a namespace, so
 from functools import partial
 
 from ...catalogue import Kernel
-from .. import sources
+from .. import sources, sweep_sources
 from ..contract import Variant
 from ..sources import USER_EXPRESSION, marked, with_macros
-from ..sweep_fused import Geometry
+from ..sweep_sources import Geometry, JudgeParts
 
 ENTRY = "ulpmap_run"
 
@@ -22,18 +22,25 @@ def capture(kernel: Kernel, variant: Variant) -> str:
 
 
 def subject(kernel: Kernel, variant: Variant, geometry: Geometry) -> str:
-    """The program that runs the function under test in a sweep."""
-    harness = (
-        read("opencl.cuh"),
-        sources.vectors(width=1),
-        sources.blocks_source(),
-        sources.subject_source(geometry, blocks_per_vector=1),
-    )
-    return _program(kernel, variant, "".join(harness))
+    """The program that writes the outputs of the function under test in a sweep."""
+    harness = sweep_sources.blocks_source() + sweep_sources.subject_source(geometry, 1)
+    return _program(kernel, variant, _as_opencl(harness))
 
 
-def judge(kernel: Kernel, geometry: Geometry) -> str:
-    return _in_namespace(read("opencl.cuh") + sources.judge_source(kernel, geometry))
+def fused(kernel: Kernel, variant: Variant, geometry: Geometry, parts: JudgeParts) -> str:
+    return _program(kernel, variant, _as_opencl(sweep_sources.judge_source(geometry, parts)))
+
+
+def judge(geometry: Geometry, parts: JudgeParts) -> str:
+    return _in_namespace(_as_opencl(sweep_sources.judge_source(geometry, parts)))
+
+
+def search(kernel: Kernel, geometry: Geometry) -> str:
+    return _in_namespace(read("opencl.cuh") + sweep_sources.search_source(kernel, geometry))
+
+
+def _as_opencl(text: str) -> str:
+    return read("opencl.cuh") + sources.vectors(width=1) + text
 
 
 def _program(kernel: Kernel, variant: Variant, harness: str) -> str:

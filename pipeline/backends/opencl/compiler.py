@@ -64,30 +64,32 @@ def group_limit(kernel: cl.Kernel, device: cl.Device) -> int:
     return int(min(kernel_limit, device.max_work_group_size))
 
 
-def build_each(queue: cl.CommandQueue, texts: Sequence[str]) -> list[cl.Program | BuildError]:
+def build_each(
+    queue: cl.CommandQueue, texts: Sequence[str], options: str = ""
+) -> list[cl.Program | BuildError]:
     """Build many programs. A driver compiles one at a time, so child processes share the work."""
     started = time.perf_counter()
-    built = [or_build_error(build, queue, text) for text in texts[:1]]
+    built = [or_build_error(build, queue, text, options) for text in texts[:1]]
     rest = texts[1:]
     workers = min(len(rest) // 2, (os.cpu_count() or 1) // 2, _MOST_WORKERS)
     # Children do not help if the builds are cached, or on PoCL, whose binaries are slow to fetch.
     if workers < 2 or is_pocl(queue.device) or time.perf_counter() - started < _CACHED_S:
-        return built + [or_build_error(build, queue, text) for text in rest]
+        return built + [or_build_error(build, queue, text, options) for text in rest]
 
     def binaries(some_texts: Sequence[str]) -> dict[str, bytes]:
         with suppress(SystemFailure):  # They are then built here, which gives the real error.
-            return child.call(_binaries, handles().index(queue.device), some_texts)
+            return child.call(_binaries, handles().index(queue.device), some_texts, options)
         return {}
 
     with ThreadPoolExecutor(workers) as pool:
         found = ChainMap(*pool.map(binaries, (rest[start::workers] for start in range(workers))))
-    return built + [or_build_error(build, queue, found.get(text, text)) for text in rest]
+    return built + [or_build_error(build, queue, found.get(text, text), options) for text in rest]
 
 
-def _binaries(index: int, texts: Sequence[str]) -> dict[str, bytes]:
+def _binaries(index: int, texts: Sequence[str], options: str) -> dict[str, bytes]:
     with driver_errors("compiling"):
         queue = cl.CommandQueue(cl.Context([handles()[index]]))
-        return {text: build(queue, text).binaries[0] for text in texts}
+        return {text: build(queue, text, options).binaries[0] for text in texts}
 
 
 def build(queue: cl.CommandQueue, code: str | bytes, options: str = "") -> cl.Program:

@@ -67,9 +67,13 @@ class OpenCLSession(Session):
         return map_compiled(program, build_entries(self.queue, kernels, variant, harness))
 
     def compile_sweeps(
-        self, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
+        self,
+        kernels: Sequence[Kernel],
+        variant: Variant,
+        blocks_per_vector: int,
+        has_verdicts: bool,
     ) -> Outcomes[Sweeper]:
-        return sweeper.compile_all(self.queue, kernels, variant, blocks_per_vector)
+        return sweeper.compile_all(self.queue, kernels, variant, blocks_per_vector, has_verdicts)
 
 
 @dataclass(frozen=True)

@@ -1,60 +1,41 @@
-"""A fused sweep on an OpenCL device: the function under test, and its float64 judge."""
+"""The OpenCL calls with which a device judges a sweep."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyopencl as cl
 
 from ...catalogue import Kernel
 from ...exceptions import BuildError, SystemFailure
-from ...floats import Bits, Doubles
-from .. import sources
+from ...floats import Bits
+from .. import sources, sweep_device, sweep_sources
 from ..contract import Outcomes, Sweeper, Variant, map_compiled
-from ..sweep_fused import SLICES, FusedSweeper, Geometry, HostCopies, LaunchBuffers, Workspace
-from ..sweep_protocol import Records
+from ..sweep_device import Buffers, Driver, Subject
+from ..sweep_sources import Geometry, JudgeParts
 from . import source
-from .compiler import Entry, build_each, build_entries, group_limit
-from .discovery import driver_errors
+from .compiler import build, build_each, build_entries, group_limit
+from .discovery import driver_errors, is_pocl
 
 _ZERO = np.zeros(1, np.uint32)
 
 
 def compile_all(
-    queue: cl.CommandQueue, kernels: Sequence[Kernel], variant: Variant, blocks_per_vector: int
+    queue: cl.CommandQueue,
+    kernels: Sequence[Kernel],
+    variant: Variant,
+    blocks_per_vector: int,
+    has_verdicts: bool,
 ) -> Outcomes[Sweeper]:
-    """Build the functions under test with the user's options, and their judges with none."""
     geometry = geometry_of(queue.device, blocks_per_vector)
     while True:
-        subject = sources.subject_source(geometry, blocks_per_vector)
-        harness = source.Harness(sources.blocks_source(), subject)
-        entries = build_entries(queue, kernels, variant, harness)
-        built = {k: it.kernel for k, it in entries.items() if not isinstance(it, BuildError)}
-        judges = _compile_judges(queue, list(built), geometry)
-        group = _fitting_group(queue.device, geometry.group, built.values(), judges.values())
+        driver = OpenCLDriver(geometry, variant, blocks_per_vector, queue)
+        sweepers = sweep_device.compile_all(driver, kernels, has_verdicts)
+        group = driver.fitting_group()
         if group == geometry.group:
-            break
+            return sweepers
         geometry = replace(geometry, group=group)  # The size is in the source, so build again.
-    with driver_errors("allocating a sweep's buffers"):
-        workspace = Workspace(geometry, partial(cl.Buffer, queue.context, cl.mem_flags.READ_WRITE))
-
-    def sweeper(kernel: Kernel, entry: Entry) -> Sweeper:
-        shape = kernel.arity, variant.width, blocks_per_vector
-        return OpenCLSweeper(entry.source, workspace, *shape, queue, entry.kernel, judges[kernel])
-
-    return map_compiled(sweeper, entries)
-
-
-def _compile_judges(
-    queue: cl.CommandQueue, kernels: Sequence[Kernel], geometry: Geometry
-) -> dict[Kernel, cl.Program | SystemFailure]:
-    """Each kernel's judge, or why it has none."""
-    if not has_float64(queue.device):
-        return dict.fromkeys(kernels, SystemFailure("the device has no float64"))
-    texts = [sources.judge_source(kernel, geometry) for kernel in kernels]
-    return dict(zip(kernels, build_each(queue, texts), strict=True))
 
 
 def has_float64(device: cl.Device) -> bool:
@@ -63,84 +44,106 @@ def has_float64(device: cl.Device) -> bool:
 
 def geometry_of(device: cl.Device, blocks_per_vector: int) -> Geometry:
     spare_bytes = min(device.max_mem_alloc_size, device.global_mem_size // 16)
-    blocks = Geometry.most_blocks(spare_bytes, device.max_compute_units, blocks_per_vector)
-    if device.type & cl.device_type.CPU:  # A CPU is fastest with few, long work-items.
+    blocks = sweep_device.most_blocks(spare_bytes, device.max_compute_units, blocks_per_vector)
+    # Other drivers make vectors of neighbouring work-items. PoCL needs vectors, and long loops.
+    if is_pocl(device) and device.type & cl.device_type.CPU:
         return Geometry(blocks, judge_width=8, group=1, turns=4096)
-    group = min(Geometry.group, 1 << device.max_work_group_size.bit_length() - 1)
-    return Geometry(blocks, judge_width=4, group=group)
+    return Geometry(blocks, group=min(Geometry.group, _power_of_two(device.max_work_group_size)))
 
 
-def _fitting_group(
-    device: cl.Device,
-    group: int,
-    functions: Iterable[cl.Kernel],
-    judges: Iterable[cl.Program | SystemFailure],
-) -> int:
-    """The largest power of two, up to `group`, that every one of these kernels can run."""
-    if group == 1:
-        return 1
-    with driver_errors("asking for a kernel's limits"):
-        programs = (each for each in judges if not isinstance(each, SystemFailure))
-        kernels = [*functions, *(kernel for each in programs for kernel in each.all_kernels())]
-        most = min([group, *(group_limit(kernel, device) for kernel in kernels)])
+def _power_of_two(most: int) -> int:
     return 1 << most.bit_length() - 1
 
 
 @dataclass
-class OpenCLSweeper(FusedSweeper[cl.Buffer]):
+class OpenCLDriver(Driver):
     queue: cl.CommandQueue
-    function: cl.Kernel
-    judge_program: cl.Program | SystemFailure
+    _entries: list[cl.Kernel] = field(default_factory=list)
+    #: pyopencl waits for a copy when its event is dropped, so these are kept until a read ends.
+    _writes: list[cl.Event] = field(default_factory=list)
 
-    def _doing(self, what: str) -> AbstractContextManager[None]:
+    def fitting_group(self) -> int:
+        """The largest power of two, up to the geometry's group, that every entry point can run."""
+        if self.geometry.group == 1:
+            return 1
+        with driver_errors("asking for a kernel's limits"):
+            limits = [group_limit(entry, self.queue.device) for entry in self._entries]
+        return _power_of_two(min([self.geometry.group, *limits]))
+
+    def doing(self, what: str) -> AbstractContextManager[None]:
         return driver_errors(what)
 
-    def _load_judge(self) -> None:
-        if isinstance(self.judge_program, SystemFailure):
-            raise self.judge_program
-        with driver_errors("loading a judge"):
-            self._audit, self._screen, self._gather = (
-                cl.Kernel(self.judge_program, name) for name in ("audit", "screen", "gather")
-            )
+    def subject_source(self, kernel: Kernel) -> str:
+        return source.program([kernel], self.variant, self._subject_harness)
 
-    def _start_function(self, specs: Records, buffer: cl.Buffer) -> list[cl.Event]:
-        groups, group = self._work_groups(specs), self.launch_size
-        sent = cl.enqueue_copy(self.queue, buffer, specs, is_blocking=False)
-        self.function.set_args(buffer, np.uint32(groups.start), self.workspace.outputs)
-        size = (len(groups) * group, len(specs) // self.blocks_per_vector)
-        return [sent, cl.enqueue_nd_range_kernel(self.queue, self.function, size, (group, 1))]
+    def build_subjects(self, kernels: Sequence[Kernel]) -> Outcomes[Subject]:
+        entries = build_entries(self.queue, kernels, self.variant, self._subject_harness)
+        self._entries += (it.kernel for it in entries.values() if not isinstance(it, BuildError))
+        return map_compiled(lambda kernel, entry: Subject(*entry), entries)
 
-    def _start_audit(self, operands: Bits, inputs: cl.Buffer, results: cl.Buffer) -> None:
-        count = operands.shape[1]
-        cl.enqueue_copy(self.queue, inputs, operands)
-        self._audit.set_args(inputs, np.uint32(count), results)
-        cl.enqueue_nd_range_kernel(self.queue, self._audit, (count,), (self.launch_size,))
+    def build_fused(self, parts: dict[Kernel, JudgeParts]) -> Outcomes[cl.Kernel]:
+        def text(kernel: Kernel) -> str:
+            judge = sweep_sources.judge_source(self.geometry, parts[kernel])
+            return source.program([kernel], self.variant, source.Harness("", judge))
 
-    def _start_screen(
-        self, specs: Records, margin: int, buffers: LaunchBuffers[cl.Buffer], copies: HostCopies
-    ) -> Callable[[], float]:
-        queue, space, group = self.queue, self.workspace, self.launch_size
-        cl.enqueue_fill_buffer(queue, buffers.counts, _ZERO, 0, copies.counts.nbytes)
-        cl.enqueue_fill_buffer(queue, buffers.deferred, _ZERO, 0, 8)
-        sent, function = self._start_function(specs, buffers.specs)
-        inputs = buffers.specs, space.outputs, np.uint32(margin)
-        self._screen.set_args(*inputs, buffers.counts, space.slice_worst_lanes, buffers.deferred)
-        size = (SLICES * group, len(specs))
-        screen = cl.enqueue_nd_range_kernel(queue, self._screen, size, (group, 1))
-        self._gather.set_args(space.slice_worst_lanes, buffers.worst_lanes)
-        cl.enqueue_nd_range_kernel(queue, self._gather, (len(specs),), (1,))
-        reads = [
-            cl.enqueue_copy(queue, copies.counts, buffers.counts, is_blocking=False),
-            cl.enqueue_copy(queue, copies.worst_lanes, buffers.worst_lanes, is_blocking=False),
-            cl.enqueue_copy(queue, copies.deferred_head, buffers.deferred, is_blocking=False),
-        ]
-        queue.flush()
+        programs = build_each(self.queue, list(map(text, parts)), self.variant.options)
+        return map_compiled(
+            lambda kernel, program: self._load(program, ["ulpmap_screen"])[0],
+            dict(zip(parts, programs, strict=True)),
+        )
 
-        def finish() -> float:
-            cl.wait_for_events([sent, *reads])
-            return (screen.profile.end - function.profile.start) / 1e9
+    def build_judge(self, parts: JudgeParts, names: Sequence[str]) -> list[cl.Kernel]:
+        text = sweep_sources.judge_source(self.geometry, parts)
+        return self._load(
+            build(self.queue, sources.vectors(self.geometry.judge_width) + text), names
+        )
 
-        return finish
+    def build_searches(
+        self, kernels: Sequence[Kernel]
+    ) -> dict[Kernel, list[cl.Kernel] | SystemFailure]:
+        if not has_float64(self.queue.device):
+            return dict.fromkeys(kernels, SystemFailure("a search needs float64, which it lacks"))
+        texts = [sweep_sources.search_source(kernel, self.geometry) for kernel in kernels]
+        names = ["ulpmap_reference", "ulpmap_evaluate"]
+        return {
+            kernel: program if isinstance(program, BuildError) else self._load(program, names)
+            for kernel, program in zip(kernels, build_each(self.queue, texts), strict=True)
+        }
 
-    def _read(self, buffer: cl.Buffer, into: Bits | Doubles) -> None:
-        cl.enqueue_copy(self.queue, into, buffer)
+    def allocate(self, word_count: int) -> cl.Buffer:
+        return cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, 4 * word_count)
+
+    def write(self, buffer: cl.Buffer, data: Bits) -> None:
+        self._writes.append(cl.enqueue_copy(self.queue, buffer, data, is_blocking=False))
+
+    def clear(self, buffer: cl.Buffer, word_count: int) -> None:
+        cl.enqueue_fill_buffer(self.queue, buffer, _ZERO, 0, 4 * word_count)
+
+    def start(self, entry: cl.Kernel, groups: tuple[int, int], buffers: Buffers) -> None:
+        group = self.geometry.group
+        for position, buffer in enumerate(buffers):
+            entry.set_arg(position, buffer)
+        cl.enqueue_nd_range_kernel(self.queue, entry, (groups[0] * group, groups[1]), (group, 1))
+
+    def start_reading(self, buffer: cl.Buffer, word_count: int) -> Callable[[], Bits]:
+        data = np.empty(word_count, np.uint32)
+        events = [*self._writes, cl.enqueue_copy(self.queue, data, buffer, is_blocking=False)]
+        self._writes.clear()
+        self.queue.flush()
+
+        def wait() -> Bits:
+            cl.wait_for_events(events)
+            return data
+
+        return wait
+
+    @property
+    def _subject_harness(self) -> source.Harness:
+        entry = sweep_sources.subject_source(self.geometry, self.blocks_per_vector)
+        return source.Harness(sweep_sources.blocks_source(), entry)
+
+    def _load(self, program: cl.Program, names: Sequence[str]) -> list[cl.Kernel]:
+        with driver_errors("loading compiled kernels"):
+            entries = [cl.Kernel(program, name) for name in names]
+        self._entries += entries
+        return entries

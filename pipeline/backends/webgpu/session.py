@@ -11,32 +11,33 @@ from ...catalogue import CATALOGUE, Kernel
 from ...exceptions import BuildError, SystemFailure
 from ...floats import Bits
 from .. import poison
-from ..contract import Device, Outcomes, Program, UnsupportedVariant, Variant
+from ..contract import (
+    Device,
+    Outcomes,
+    Program,
+    Sweeper,
+    UnsupportedVariant,
+    Variant,
+    or_build_error,
+)
 from ..sweep_streamed import StreamingSession
-from . import source
-from .discovery import ERRORS, adapters, driver_errors
+from . import source, sweeper
+from .discovery import adapters, driver_errors
+from .pipelines import build_first, layout_of
 
 # The catalogue needs no optional feature, but a user's own code may.
 _FEATURES = {"shader-f16"}
+#: For each binding of capture.wgsl, whether it is written.
+_IS_WRITTEN = (False, True)
 
 
 def connect(device: Device) -> "WebGPUSession":
     adapter = adapters()[device.index]
     with driver_errors("opening the device"):
         gpu = adapter.request_device_sync(required_features=list(_FEATURES & adapter.features))
-        session = WebGPUSession(device, gpu, _layout(gpu))
+        session = WebGPUSession(device, gpu, layout_of(gpu, _IS_WRITTEN)[1])
     _probe(session)
     return session
-
-
-def _layout(gpu: wgpu.GPUDevice) -> wgpu.GPUPipelineLayout:
-    """The bindings of capture.wgsl. User code that needs other bindings fails to compile."""
-    entries = [
-        {"binding": binding, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": access}}
-        for binding, access in enumerate(("read-only-storage", "storage"))
-    ]
-    bindings = gpu.create_bind_group_layout(entries=entries)
-    return gpu.create_pipeline_layout(bind_group_layouts=[bindings])
 
 
 def _probe(session: "WebGPUSession") -> None:
@@ -52,7 +53,8 @@ def _probe(session: "WebGPUSession") -> None:
 class WebGPUSession(StreamingSession):
     gpu: wgpu.GPUDevice
     layout: wgpu.GPUPipelineLayout
-    why_no_judge = "WGSL has no float64"
+    needs_tables = True
+    why_no_judge = "a search needs float64, which WGSL lacks"
 
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
         variant.check_width("WGSL", source.WIDTHS)
@@ -63,22 +65,23 @@ class WebGPUSession(StreamingSession):
         return source.has_form(kernel, variant)
 
     def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
-        return {kernel: self._compile(kernel, variant) for kernel in kernels}
+        return {kernel: or_build_error(self._compile, kernel, variant) for kernel in kernels}
 
-    def _compile(self, kernel: Kernel, variant: Variant) -> Program | BuildError:
-        logs = []
-        for text in source.shaders(kernel, variant):
-            try:
-                module = self.gpu.create_shader_module(code=text)
-                pipeline = self.gpu.create_compute_pipeline(
-                    layout=self.layout,
-                    compute={"module": module, "entry_point": source.ENTRY_POINT},
-                )
-            except ERRORS as error:
-                logs.append(str(error).strip())
-            else:
-                return _Program(text, self.gpu, pipeline, variant.width, source.LAUNCH_SIZE)
-        return BuildError("\n\n".join(dict.fromkeys(logs)))
+    def compile_sweeps(
+        self,
+        kernels: Sequence[Kernel],
+        variant: Variant,
+        blocks_per_vector: int,
+        has_verdicts: bool,
+    ) -> Outcomes[Sweeper]:
+        unary, searched = ([k for k in kernels if (k.arity == 1) == one] for one in (True, False))
+        rest = variant, blocks_per_vector, has_verdicts
+        return super().compile_sweeps(searched, *rest) | sweeper.compile_all(self.gpu, unary, *rest)
+
+    def _compile(self, kernel: Kernel, variant: Variant) -> Program:
+        texts = source.captures(kernel, variant)
+        text, (pipeline,) = build_first(self.gpu, self.layout, texts, [source.ENTRY_POINT])
+        return _Program(text, self.gpu, pipeline, variant.width, source.LAUNCH_SIZE)
 
 
 @dataclass(frozen=True)

@@ -71,9 +71,10 @@ def test_a_search_with_verdicts(both):
 
 
 @pytest.mark.slow
-def test_a_judge_that_is_caught_only_after_merging_is_not_believed(both, plant_code, caplog):
-    fault = "a == 0x1.1ffff0p0 ? (doubleN)3.0 : exp(a)"
-    plant_code("exp", judge=fault)
+def test_a_judge_that_is_caught_only_after_merging_is_not_believed(
+    both, plant_one_wrong_reference, caplog
+):
+    plant_one_wrong_reference(0x3F8FFFF8)
     swept = both(kernels=["exp"], range="0x3f8f0000:0x3f90ffff")
     assert (caplog.text.count("does not confirm"), swept.rows["max_ulp"][0].as_py()) == (2, 1)
 

@@ -1,16 +1,13 @@
-// Types and helper functions for judges, which compute a kernel's reference in float64.
+// Types and helper functions with which a search computes a kernel's reference in float64.
 //
-// Three fields of a kernel's `Code`, in the catalogue, become its judge.
-//   judge          The function `exact(a[, b[, c]])`, on doubleN or uintN. It must agree with the
-//                  kernel's `evaluate`. Longer judges are files in ../judge.
-//   judge_side     The macro SIDE(power, a, b), on scalars. It is `RealFunction.side` for one lane:
-//                  the sign of |result| - power, or UNKNOWN. It is optional.
-//   judge_prepare  The macro PREPARE(first, last), on the operands at the two ends of a slice. Its
-//                  double4 is computed once a slice, and `exact` gets it as `prepared`. It is
-//                  optional, and only for kernels of one operand.
+// Two fields of a kernel's `Code`, in the catalogue, say how.
+//   float64       The function `exact(a, b[, c])`, on doubleN or uintN. It must agree with the
+//                 kernel's `evaluate`. A longer function is a file in this folder.
+//   float64_side  The macro SIDE(power, a, b), on scalars. It is `RealFunction.side` for one lane:
+//                 the sign of |result| - power, or UNKNOWN. It is optional.
 //
-// CUDA compiles the judges and this folder too, as C++ with a WIDTH of 1. So they must work on
-// scalars, and use only what ../../cuda/opencl.cuh provides.
+// CUDA compiles those and this folder too, as C++ with a WIDTH of 1. So they must work on scalars,
+// and use only what ../../cuda/opencl.cuh provides.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL FP_CONTRACT OFF
@@ -21,16 +18,6 @@
 #define as_longN N(as_long)
 #define convert_doubleN N(convert_double)
 #define convert_longN N(convert_long)
-
-// These differ in CUDA. For example, C++ would read the commas of a vector literal as operators.
-#ifndef __CUDACC__
-#define make_uint2 (uint2)
-#define make_uint4 (uint4)
-#define make_double2 (double2)
-#define make_double4 (double4)
-#define GROUP_SHARED local
-#define MAD(a, b, c) ((a) * (b) + (c)) // Fused where FP_CONTRACT is on.
-#endif
 
 // A true comparison is 1 on scalars, and all ones on vectors. A mask is always all ones.
 #if WIDTH == 1
@@ -92,10 +79,4 @@ uintN norm_code(doubleN a, double lowest, double scale)
     doubleN clamped = isnan(a) ? (doubleN)0.0 : clamp(a, lowest, 1.0);
     doubleN product = convert_doubleN(convert_floatN(clamped * scale));
     return as_uintN(convert_intN(rint(product))) & 0xffffu;
-}
-
-// floor(log2(a)), or -1 for 0.
-uintN highest_bit(uintN a)
-{
-    return as_uintN(max(convert_intN(as_longN(convert_doubleN(a)) >> 52) - 1023, -1));
 }

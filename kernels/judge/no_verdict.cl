@@ -1,0 +1,30 @@
+// What verdict.cl provides, for a sweep that has no profile.
+
+// The limits of one stretch of operands.
+typedef struct {
+    uint unused;
+} Limits;
+
+INLINE Limits limits_at(BUFFERS, uint operand)
+{
+    return ZERO(Limits);
+}
+
+// A lane may be ordinary if its error, in units, is under this. Such lanes are not judged one by one.
+// `highest_field` is that of the largest gap in the run, and `margin` bounds the errors' own error.
+// HALF_GAP + 1 admits only outputs that equal their references, or are NaNs like them.
+INLINE uint ordinary_limit(Limits stretch, uint highest_field, uint margin)
+{
+    return 0xffffffffu;
+}
+
+// Count the verdicts of a stretch's ordinary lanes, of which `unequal` lack their reference's bits.
+INLINE void count_ordinary_verdicts(BUFFERS, Limits stretch, uintN lanes, uintN unequal)
+{
+}
+
+// Count a lane's verdict and offer its picks. If it is in doubt, do neither and return false.
+INLINE bool count_verdict(BUFFERS, Item *item, Limits stretch, Lane lane)
+{
+    return true;
+}

@@ -1,0 +1,271 @@
+// Judging one slice of a block, in one work-group.
+//
+// Each work-item takes whole stretches of neighbouring operands, a batch at a time. It gets the batch's
+// outputs, counts the ordinary lanes, and then judges the others one by one.
+
+// The words that a search's own program writes for each block: a list, and the first operands.
+#define SEARCH_WORDS (LIST_HEAD + 3u * BLOCK_LANES)
+
+// sweeps/tally.py has the same sum.
+INLINE uintN checksum_term(uintN operands, uintN out)
+{
+    uintN mixed = ((out ^ (out >> 16u)) + operands * 0x9e3779b9u) * 0x85ebca6bu;
+    return mixed ^ (mixed >> 15u);
+}
+
+INLINE uint sum_of(uintN vector)
+{
+    uint sum = 0u;
+    for (uint lane = 0u; lane < WIDTH; lane++) {
+        sum += lane_of(vector, lane);
+    }
+    return sum;
+}
+
+INLINE Item item_for(BUFFERS, uint row)
+{
+    Item item = ZERO(Item);
+    item.row = row;
+    item.spec = row * SPEC_WORDS;
+    item.base = specs[item.spec + SPEC_BASE];
+    item.first = specs[item.spec + SPEC_FIRST];
+    item.last = specs[item.spec + SPEC_LAST];
+    item.is_integer = specs[item.spec + SPEC_IS_INTEGER] != 0u;
+    item.is_search = !IS_FUSED && specs[item.spec + SPEC_STEP] != 0u;
+    item.flushed = select(table[TABLE_FLUSHED + (item.base >> 31u)], NO_LANE, item.is_search);
+    item.is_watching = specs[item.spec + SPEC_IS_WATCHING] != 0u;
+    item.worst = no_pick();
+    item.largest = no_pick();
+    item.incomparable = no_pick();
+    item.violation = no_pick();
+    item.badly_wrong = no_pick();
+    return item;
+}
+
+INLINE Piece piece_for(BUFFERS, Item *item, uint operand)
+{
+    if (!item->is_search) {
+        return piece_at(buffers, operand);
+    }
+    Piece piece = ZERO(Piece);
+    piece.kind = KIND_LIST;
+    piece.record = item->row * SEARCH_WORDS;
+    piece.is_settled = true;
+    return piece;
+}
+
+// In a search, the rest of the judge takes `base + offset` for the operand. Only the checksum cannot.
+INLINE uintN first_operands(BUFFERS, Item *item, uint operand)
+{
+    if (item->is_search) {
+        return load_table(item->row * SEARCH_WORDS + LIST_HEAD + 2u * BLOCK_LANES + operand - item->base);
+    }
+    return operand + POSITIONS;
+}
+
+// The limit under which a lane of this run is ordinary.
+INLINE uint limit_for(BUFFERS, Item *item, Piece piece, Run run, Limits stretch)
+{
+    uint offset = run.first - item->base;
+    uint limit = specs[item->spec + SPEC_ORDINARY_LIMIT];
+    // A wrong output for a subnormal operand may be of the class `flushed`.
+    if (item->is_integer || (item->base & F32_INFINITY) == 0u) {
+        limit = min(limit, HALF_GAP + 1u);
+    }
+    // A rotation's margins are added to its errors before they are compared with the limit.
+    limit = min(limit, ordinary_limit(stretch, piece.highest_field, piece.margin));
+    return select(limit, 0u, offset < item->first || offset + run.lanes - 1u > item->last);
+}
+
+// Judge the lanes of a batch that are not ordinary. Returns the checksum of those outside the range.
+INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run, Limits stretch, uintN others)
+{
+    uint outside = 0u;
+    uint vectors = union_of(others);
+    ROLLED while (vectors != 0u) {
+        uint n = highest_bit(vectors);
+        vectors ^= 1u << n;
+        uint operand = batch->first + n * WIDTH;
+        Estimate estimate = estimate_at(buffers, piece, run, operand);
+        uintN outs = batch->outs[n];
+        ROLLED for (uint position = 0u; position < WIDTH; position++) {
+            if (WIDTH > 1u && ((lane_of(others, position) >> n) & 1u) == 0u) {
+                continue;
+            }
+            uint offset = operand + position - item->base;
+            uint out = lane_of(outs, position);
+            if (offset < item->first || offset > item->last) {
+                uintN terms = checksum_term(first_operands(buffers, item, operand), outs);
+                outside += lane_of(terms, position);
+                continue;
+            }
+            Exact exact = exact_of(piece, estimate, position);
+            Lane lane = measured(item, offset, out, exact);
+            bool is_decided = exact.is_sure && (exact.can_measure || out == exact.ref);
+            if (is_decided) {
+                is_decided = count_verdict(buffers, item, stretch, lane);
+            }
+            if (is_decided) {
+                count_lane(buffers, item, piece, lane);
+            } else {
+                defer(buffers, item, offset, out);
+            }
+        }
+    }
+    return outside;
+}
+
+// Returns the stretch's share of the checksum, in parts.
+INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
+{
+    Piece piece = piece_for(buffers, item, first);
+    Limits stretch = limits_at(buffers, first);
+    uintN lanes_before = ordinary->lanes;
+    uintN unequal_before = ordinary->over_half + ordinary->other_nans;
+    uintN checksum = splat(0u);
+    // This is 0, which the compiler cannot know. So it can assume nothing about an output's bits, as
+    // it might under fast math, and cannot simplify the function because of how they are used.
+    uint opaque_zero = specs[item->spec + SPEC_KEY];
+    Batch batch;
+    batch.first = first;
+    ROLLED while (batch.first - first < STRETCH_LANES) {
+        Run run = run_at(buffers, piece, batch.first);
+        uint limit = limit_for(buffers, item, piece, run, stretch);
+        batch.vectors = min(run.lanes / 8u * (8u / WIDTH), BATCH);
+        ROLLED while (batch.first - run.first < run.lanes) {
+            UNROLLED for (uint n = 0u; n < batch.vectors; n++) {
+                uint operand = batch.first + n * WIDTH;
+                if (IS_FUSED) {
+                    batch.outs[n] = output_for(operand + POSITIONS) ^ opaque_zero;
+                } else {
+                    batch.outs[n] = load_outputs(item->row * BLOCK_LANES + operand - item->base);
+                }
+                checksum += checksum_term(first_operands(buffers, item, operand), batch.outs[n]);
+            }
+            uintN others = count_ordinary(buffers, item, ordinary, &batch, piece, run, limit);
+            uint outside = judge_others(buffers, item, &batch, piece, run, stretch, others);
+            checksum -= select(splat(0u), splat(outside), POSITIONS == 0u);
+            batch.first += batch.vectors * WIDTH;
+        }
+    }
+    uintN unequal = ordinary->over_half + ordinary->other_nans - unequal_before;
+    count_ordinary_verdicts(buffers, stretch, ordinary->lanes - lanes_before, unequal);
+    return checksum;
+}
+
+INLINE void add_if_any(BUFFERS, uint index, uint amount)
+{
+    if (amount != 0u) {
+        add_total(index, amount);
+    }
+}
+
+// Add the ordinary lanes to the item's picks, and all its counts to the work-group's.
+INLINE void finish_item(BUFFERS, Item *item, Ordinary *ordinary)
+{
+    ROLLED for (uint position = 0u; position < WIDTH; position++) {
+        uintN errors = as_uintN(ordinary->top_error);
+        uint error = lane_of(errors, position);
+        if (as_int(error) >= 0) {
+            uint offset = lane_of(ordinary->top_operand, position) - item->base;
+            Wide size = as_float64(wide(0u, error), 0);
+            Pick pick = pick_of(0u, size, offset, lane_of(ordinary->top_out, position));
+            item->largest = better(item->largest, pick);
+            pick.rank = (error + HALF_GAP - 1u) >> GAP_BITS;
+            item->worst = better(item->worst, pick);
+        }
+    }
+    uint lanes = sum_of(ordinary->lanes);
+    uint over_half = sum_of(ordinary->over_half);
+    uint over_one = sum_of(ordinary->over_one);
+    uint other_nans = sum_of(ordinary->other_nans);
+    add_if_any(buffers, CLASS_SAME, lanes - over_half - other_nans);
+    add_if_any(buffers, CLASS_NAN_BITS, other_nans);
+    add_if_any(buffers, CLASS_VALUE, over_half);
+    add_if_any(buffers, COUNT_DIVERGED, over_half + item->diverged);
+    add_if_any(buffers, COUNT_HISTOGRAM, lanes - over_half);
+    add_if_any(buffers, COUNT_HISTOGRAM + 1u, over_half - over_one);
+    add_if_any(buffers, COUNT_HISTOGRAM + 2u, over_one);
+    Wide total_ulp = wide_add(item->total_ulp, wide(0u, over_half + sum_of(ordinary->over_three_halves)));
+    uint low = wide_low(total_ulp);
+    if ((low | wide_high(total_ulp)) != 0u) {
+        uint carry = select(0u, 1u, add_total(COUNT_TOTAL_ULP, low) + low < low);
+        add_if_any(buffers, COUNT_TOTAL_ULP + 1u, wide_high(total_ulp) + carry);
+    }
+}
+
+// A pick's key has four words, which are compared in turn.
+INLINE uint key_word(Pick pick, uint word)
+{
+    uint of_size = select(wide_low(pick.size), wide_high(pick.size), word == 1u);
+    return select(select(of_size, pick.rank, word == 0u), ~pick.offset, word == 3u);
+}
+
+// Find the work-group's best pick for a role. After each word, only the items that match it remain.
+INLINE void store_best(BUFFERS, uint me, uint role, Pick pick, uint slice)
+{
+    bool remains = pick.offset != NO_LANE;
+    uint keys = TOTAL_KEYS + 4u * role;
+    for (uint word = 0u; word < 4u; word++) {
+        if (remains) {
+            raise_total(keys + word, key_word(pick, word));
+        }
+        group_barrier();
+        remains = remains && get_total(keys + word) == key_word(pick, word);
+    }
+    if (remains || (me == 0u && get_total(keys + 3u) == 0u)) {
+        uint at = (slice * ALL_ROLES + role) * PICK_WORDS;
+        slice_picks[at + PICK_SIZE] = wide_low(pick.size);
+        slice_picks[at + PICK_SIZE + 1u] = wide_high(pick.size);
+        slice_picks[at + PICK_RANK] = pick.rank;
+        slice_picks[at + PICK_OFFSET] = pick.offset;
+        slice_picks[at + PICK_OUT] = pick.out;
+    }
+}
+
+// Add the work-group's totals to those of its binade and block.
+INLINE void store_totals(BUFFERS, uint me, uint row, uint binade)
+{
+    for (uint index = me; index <= TOTAL_CHECKSUM; index += GROUP) {
+        uint amount = get_total(index);
+        uint at = select(LAUNCH_COUNTS + binade * (COUNTS + 1u) + index,
+                         LAUNCH_WORDS + row * BLOCK_WORDS + BLOCK_CHECKSUM, index == TOTAL_CHECKSUM);
+        if (amount != 0u) {
+            bool carries = add_result(at, amount) + amount < amount;
+            if (carries && index == COUNT_TOTAL_ULP) {
+                add_result(at + 1u, 1u);
+            }
+        }
+    }
+}
+
+INLINE void screen_slice(BUFFERS, uint me, uint slice, uint row)
+{
+    for (uint index = me; index < TOTALS; index += GROUP) {
+        set_total(index, 0u);
+    }
+    group_barrier();
+
+    Item item = item_for(buffers, row);
+    Ordinary ordinary = ZERO(Ordinary);
+    ordinary.top_error = splat_int(-1);
+    uintN checksum = splat(0u);
+    ROLLED for (uint start = me * STRETCH_LANES; start < SLICE_LANES; start += GROUP * STRETCH_LANES) {
+        uint offset = slice * SLICE_LANES + start;
+        if (offset <= item.last && offset + STRETCH_LANES > item.first) {
+            checksum += screen_stretch(buffers, &item, &ordinary, item.base + offset);
+        }
+    }
+    add_total(TOTAL_CHECKSUM, sum_of(checksum));
+    finish_item(buffers, &item, &ordinary);
+
+    uint slice_number = row * (BLOCK_LANES / SLICE_LANES) + slice;
+    store_best(buffers, me, ROLE_WORST, item.worst, slice_number);
+    store_best(buffers, me, ROLE_LARGEST, item.largest, slice_number);
+    store_best(buffers, me, ROLE_INCOMPARABLE, item.incomparable, slice_number);
+    if (HAS_VERDICTS) {
+        store_best(buffers, me, ROLE_VIOLATION, item.violation, slice_number);
+        store_best(buffers, me, ROLE_BADLY_WRONG, item.badly_wrong, slice_number);
+    }
+    store_totals(buffers, me, row, item.base >> FIELD_SHIFT);
+}

@@ -1,0 +1,122 @@
+// A search's references. No table can hold them, so they are computed in float64, and written as a
+// list for the judge. A lane whose float64 is too near a boundary is left undecided.
+
+#ifndef SIDE
+#define SIDE(power, a, b) UNKNOWN
+#endif
+
+#if ARITY == 2
+#define EXACT(as, a, b, c) exact(as(a), as(b))
+#else
+#define EXACT(as, a, b, c) exact(as(a), as(b), as(c))
+#endif
+
+#if FLOAT_OPERANDS
+#define EVALUATE(a, b, c) EXACT(widen, a, b, c)
+#else
+#define EVALUATE(a, b, c) EXACT(, a, b, c)
+#endif
+
+#define GAP_BIAS (F32_MAX_EXPONENT + F32_FRACTION_WIDTH) // A gap is 2^(exponent field - GAP_BIAS).
+#define IS_SUBNORMAL(bits) (((bits) & F32_MAGNITUDE_MASK) - 1u < F32_FRACTION_MASK)
+
+// Round to float32, with no float32 arithmetic, which the device might flush.
+INLINE uint round_to_float32(double value, int *residual)
+{
+    *residual = 0;
+    ulong magnitude = as_ulong(value) & 0x7fffffffffffffffUL;
+    if (magnitude > 0x7ff0000000000000UL)
+        return F32_QUIET_NAN;
+    magnitude = magnitude < as_ulong(0x1p128) ? magnitude : as_ulong(0x1p128);
+    int exponent = (int)(magnitude >> 52) - 1023;
+    exponent = exponent > F32_MIN_EXPONENT ? exponent : F32_MIN_EXPONENT;
+    double gaps = as_double(magnitude) * two_to(F32_FRACTION_WIDTH - exponent);
+    double whole = (gaps + 0x1p52) - 0x1p52;
+    *residual = (int)((gaps - whole) * GAP);
+    return ((uint)(as_ulong(value) >> 32) & F32_SIGN) |
+           (((exponent - F32_MIN_EXPONENT) << F32_FRACTION_WIDTH) + (uint)whole);
+}
+
+double side_of(uint ref, uint a, uint b)
+{
+    double power = FIRST(widen((uintN)(ref & F32_MAGNITUDE_MASK)));
+    return SIDE(power, FIRST(widen((uintN)a)), FIRST(widen((uintN)b)));
+}
+
+// One lane's reference and residual. `margin` bounds the error of `value`, in residual units.
+INLINE uint decide(double value, uint a, uint b, uint out, uint margin, uint *residual_bits)
+{
+    int residual;
+    uint ref = round_to_float32(value, &residual), size = residual < 0 ? -residual : residual;
+    bool is_power = !(ref & F32_FRACTION_MASK) && (ref & F32_MAGNITUDE_MASK) - 1u < F32_INFINITY - 1u;
+    *residual_bits = residual;
+    if (margin && size >= GAP / 2 - margin)
+        *residual_bits = UNDECIDED;
+    // Which side of a power of two the result is on matters only to an output that is wrong.
+    if (margin && is_power && size <= margin && out != ref) {
+        double side = side_of(ref, a, b);
+        *residual_bits = isnan(side) ? UNDECIDED : max(residual * (int)side, 1) * (int)side;
+    }
+    return ref;
+}
+
+// The second dimension counts blocks. SEARCH_WORDS in ../../judge/screen.cl gives the layout.
+kernel void ulpmap_reference(ARGUMENTS)
+{
+    uint row = get_global_id(1);
+    const Block block = *(global const Block *)(specs + row * SPEC_WORDS);
+    const uint margin = specs[row * SPEC_WORDS + SPEC_MARGIN];
+    global uint *list = table + (size_t)row * (8 + 3 * BLOCK_LANES);
+    if (get_global_id(0) == 0) {
+        list[0] = 31 - clz(BLOCK_LANES);
+        list[1] = 0;
+    }
+    list += 8;
+
+    uint offset = (get_group_id(0) * GROUP * TURNS + get_local_id(0)) * WIDTH;
+    for (uint turn = 0; turn < TURNS && offset <= block.last; turn++, offset += GROUP * WIDTH) {
+#define OPERAND(number) {ulpmap_operand(number, ARITY, (uintN)block.base, (uintN)block.key, \
+                                        (uintN)block.step, offset + ulpmap_positions())}
+        UlpmapLanes a = OPERAND(0), b = OPERAND(1), c = OPERAND(2), ref, residual;
+#if INTEGER
+        ref.all = EVALUATE(a.all, b.all, c.all);
+        residual.all = 0u;
+#else
+        UlpmapLanes out = {*(global const uintN *)(outputs + (size_t)row * BLOCK_LANES + offset)};
+        union {
+            doubleN all;
+            double each[WIDTH];
+        } value = {EVALUATE(a.all, b.all, c.all)};
+        // Most results are normal, and are clear of every multiple of half a gap.
+        ref.all = as_uintN(convert_floatN(value.all));
+        residual.all = as_uintN(as_intN(convert_uintN(as_longN(value.all)) << 3) >> 3);
+        intN is_normal = MASK((ref.all & F32_MAGNITUDE_MASK) - (F32_SMALLEST_NORMAL_BITS + 1u) <
+                              F32_INFINITY - F32_SMALLEST_NORMAL_BITS - 1u);
+        intN is_clear = MASK(((residual.all + margin) & (GAP / 2 - 1u)) > 2u * margin);
+        UlpmapLanes is_plain = {as_uintN(is_normal & (is_clear | MASK(residual.all == 0u && !margin)))};
+        for (uint lane = 0; lane < WIDTH; lane++)
+            if (!is_plain.each[lane])
+                ref.each[lane] = decide(value.each[lane], a.each[lane], b.each[lane], out.each[lane],
+                                        margin, residual.each + lane);
+        // With several operands, only the oracle knows all that flushing could explain.
+        intN is_nan = MASK((ref.all == F32_QUIET_NAN) & ((out.all & F32_MAGNITUDE_MASK) > F32_INFINITY));
+        intN may_flush = MASK(IS_SUBNORMAL(a.all) | IS_SUBNORMAL(b.all) | IS_SUBNORMAL(ARITY > 2 ? c.all : a.all));
+        residual.all = may_flush & ~is_nan & MASK(out.all != ref.all) ? (uintN)UNDECIDED : residual.all;
+#endif
+        *(global uintN *)(list + offset) = ref.all;
+        *(global uintN *)(list + BLOCK_LANES + offset) = residual.all;
+        *(global uintN *)(list + 2 * BLOCK_LANES + offset) = a.all;
+    }
+}
+
+// For the audit. `specs` has three operands for each lane. Each gets its float64 result, and its side
+// if that result is a power of two.
+kernel void ulpmap_evaluate(ARGUMENTS)
+{
+    global const uint *lane = specs + 3 * get_global_id(0);
+    double value = FIRST(EVALUATE((uintN)lane[0], (uintN)lane[1], (uintN)lane[2]));
+    int residual;
+    global double *answer = (global double *)results + 2 * get_global_id(0);
+    answer[0] = value;
+    answer[1] = side_of(round_to_float32(value, &residual), lane[0], lane[1]);
+}

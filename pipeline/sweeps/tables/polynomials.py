@@ -1,0 +1,230 @@
+"""Pieces that are proven from a kernel's formula, by interval and Taylor arithmetic.
+
+A binade is halved until each piece is a constant, a line or one polynomial. On a piece, the formula
+differs from its Taylor series by at most the next coefficient, taken over the whole piece. To that
+bound are added the series' own rounding, and every rounding that kernels/judge/table.cl makes as it
+cuts the piece into cubics. The sum is the piece's margin.
+
+Errors here are in units of 2^-29 of the piece's smallest gap, as residuals are.
+"""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from flint import arb
+
+from ...backends.sweep_protocol import STRETCH_LANES, Kind
+from ...floats import F32
+from ...floats.rounding import RESIDUAL_UNITS
+from ...oracle import enclosures
+from ...oracle.enclosures import Interval, Unbounded, Undefined
+from . import lists
+from .table import TOP_FIELD, Draft
+
+_TERMS = 14
+#: A polynomial's coefficients are integers, in units of 2^-37 of the piece's largest gap.
+_FIXED_BITS = 37
+#: A piece's results may span three binades, which leaves 6 bits below the unit of its errors.
+_MOST_FIELDS_APART = 2
+
+# The parts of a polynomial's margin.
+_SERIES_ERROR = 0.5
+_CUTTING_ERROR = 2.0
+_CUBIC_ROUNDING = 4.5
+_MARGIN = math.ceil(_SERIES_ERROR + _CUTTING_ERROR + _CUBIC_ROUNDING)
+
+# What is left of a binade after so much work goes to the host.
+_MOST_ATTEMPTS = 1 << 13
+_MOST_LISTED_STRETCHES = 1 << 9
+
+_GAP_BIAS = 1 - F32.subnormal_exponent  # A gap is 2^(exponent field - _GAP_BIAS).
+_NEARLY_OVERFLOWS = arb(F32.overflow * (1 - 4 * F32.epsilon))
+# float64 sums of upper bounds are multiplied by this, which covers their own rounding.
+_UPWARD = 1 + 2.0**-30
+
+
+class _Piece(NamedTuple):
+    kind: Kind
+    record: list[int]
+    base: int
+    margin: int
+    lowest_field: int = 1
+    highest_field: int = TOP_FIELD
+
+
+def add_binade(draft: Draft, formula: str, first: int) -> None:
+    """Add the pieces of the binade of finite operands that begins with these bits."""
+    exponent = max(first >> F32.fraction_width & 0xFF, 1) - F32.max_exponent
+    # cos(x) is 1 - x^2 / 2, and exp10(x) needs all the whole bits of x ln 10.
+    bits = 128 + max(-2 * (exponent - F32.precision), exponent)
+    pending, listed = deque([(first, F32.smallest_normal_bits)]), []
+    with enclosures.precision(bits, _TERMS + 1):
+        for _ in range(_MOST_ATTEMPTS):
+            if not pending:
+                break
+            start, lanes = pending.popleft()
+            if piece := _proven(formula, start, lanes):
+                fields = piece._asdict() | {"record": draft.record(piece.record)}
+                draft.add(firsts=start, lanes=lanes, **fields)
+            elif lanes > STRETCH_LANES:
+                pending += (start, lanes // 2), (start + lanes // 2, lanes // 2)
+            else:
+                listed.append(start)
+    if listed:
+        lists.add_listed(draft, np.array(listed[:_MOST_LISTED_STRETCHES]))
+
+
+def _proven(formula: str, first: int, lanes: int) -> _Piece | None:
+    if first & F32.magnitude_mask == 0:  # The formula does not know the sign of a zero.
+        return None
+    ends = _operand(first), _operand(first + lanes - 1)
+    operands = Interval(min(ends), max(ends))
+    try:
+        values = enclosures.enclose(formula, operands)
+    except Undefined:
+        return _Piece(Kind.LINE, [0, 0], F32.quiet_nan, 0)
+    except Unbounded:
+        return None
+    if piece := _constant(values):
+        return piece
+    centre = _operand(first + lanes // 2)
+    try:
+        return _from_series(formula, first, lanes, operands, values, centre)
+    except Unbounded:
+        return None
+
+
+def _constant(values: Interval) -> _Piece | None:
+    """A piece on which the result varies by less than one unit, or has overflowed."""
+    if values.low <= 0 <= values.high:
+        return None
+    sign, size = F32.sign * (values.high < 0), abs(values)
+    if size.low >= F32.overflow:
+        return _Piece(Kind.LINE, [0, 0], sign | F32.infinity, 0)
+    field = _field(size.low)
+    low, high = (end * _two_to(_GAP_BIAS - field) for end in size)
+    if field != _field(size.high) or field > TOP_FIELD or not (high - low) * RESIDUAL_UNITS < 1:
+        return None
+    steps = _nearest(low)
+    if not (low - steps > -0.5 and high - steps < 0.5):
+        return None
+    residual, is_exact = _nearest((low - steps) * RESIDUAL_UNITS), low == high == steps
+    ref = sign | (field - 1 << F32.fraction_width) + steps
+    return _Piece(Kind.LINE, [0, residual], ref, 0 if is_exact else 2, field, field)
+
+
+def _from_series(
+    formula: str, first: int, lanes: int, operands: Interval, values: Interval, centre: arb
+) -> _Piece | None:
+    """The series is in u, which goes from -1 at the first operand to almost 1 at the last."""
+    radius = centre - _operand(first)
+    remainder = enclosures.taylor(formula, operands.ball, radius, _TERMS + 1)[-1].abs_upper()
+    if not remainder < _two_to(_field(abs(values).high) - _GAP_BIAS) / RESIDUAL_UNITS:
+        return None
+    series = enclosures.taylor(formula, centre, radius, _TERMS)
+    reach = sum(map(abs, series[1:]), remainder)
+    by_series = Interval.of(series[0] - reach, series[0] + reach)
+    values = Interval(max(values.low, by_series.low), min(values.high, by_series.high))
+    size = abs(values)
+    if not (size.low > 0 and size.high < _NEARLY_OVERFLOWS):
+        return None
+    lowest, highest = _field(size.low), _field(size.high)
+    if highest - lowest > _MOST_FIELDS_APART:
+        return None
+
+    sign = F32.sign * (values.high < 0)
+    scale = _two_to(_FIXED_BITS + _GAP_BIAS - highest)
+    scaled = [term * (-scale if sign else scale) for term in series]
+    coefficients = [_nearest(term) for term in scaled]
+    is_exact = remainder == 0 and all(a == b for a, b in zip(scaled, coefficients, strict=True))
+    # `unit` and `error` are in the coefficients' units.
+    unit = 2.0 ** (_FIXED_BITS - highest + lowest) / RESIDUAL_UNITS
+    error = float(sum((term.rad() for term in scaled), remainder * scale).upper()) * _UPWARD
+    rounding = 0 if is_exact else 0.5
+    while coefficients[2:] and error + abs(coefficients[-1]) + rounding <= _SERIES_ERROR * unit:
+        error += abs(coefficients.pop()) + rounding
+    if error > _SERIES_ERROR * unit:
+        return None
+    is_exact &= len(coefficients) == 2 and error == 0
+
+    if line := _line(coefficients, first, lanes, highest):
+        slope, base, off_by = line
+        if (line_error := off_by + error + 2 * rounding) <= unit:
+            return _Piece(Kind.LINE, [slope, 0], base + sign, int(line_error > 0), lowest, highest)
+    return _polynomial(coefficients, first, lanes, is_exact, unit, (sign, lowest, highest))
+
+
+def _line(
+    coefficients: list[int], first: int, lanes: int, field: int
+) -> tuple[int, int, int] | None:
+    """The nearest line through floats: its bits' slope and intercept, and how far off it is."""
+    if len(coefficients) > 2:
+        return None
+    gap, half = 1 << _FIXED_BITS, lanes // 2
+    steps, slope = round(coefficients[0] / gap), round(coefficients[1] / (gap * half))
+    off_by = abs(coefficients[0] - steps * gap) + abs(coefficients[1] - slope * gap * half)
+    least = min(steps - slope * half, steps + slope * (half - 1))
+    if least < (F32.smallest_normal_bits if field > 1 else 1):
+        return None
+    return slope, (field - 1 << F32.fraction_width) + steps - slope * (first + half), off_by
+
+
+def _polynomial(
+    coefficients: list[int],
+    first: int,
+    lanes: int,
+    is_exact: bool,
+    unit: float,
+    results: tuple[int, int, int],
+) -> _Piece | None:
+    """Choose the longest runs on which the device's cubics stay within the margin."""
+    # Bounds on the Taylor coefficients about any point of the piece.
+    sizes = [float(abs(coefficient)) for coefficient in coefficients]
+    bounds = [
+        sum(math.comb(j, n) * size for j, size in enumerate(sizes)) * _UPWARD for n in range(5)
+    ]
+    if max(bounds[:4]) >= 2**63:
+        return None
+    for run_log in range(8, 1, -1):
+        reach = 2**run_log / (lanes // 2)
+        curve = (bounds[2] * reach**2 + bounds[3] * reach**3) / unit
+        # Each coefficient was rounded by a half, and each step of Horner's rule loses under 1.
+        rounding = 1.5 * sum((1 + reach) ** j for j in range(len(sizes)))
+        fits = curve <= min((2**31 - 2**18) >> run_log, RESIDUAL_UNITS // 4)
+        if fits and (bounds[4] * reach**4 + rounding) * _UPWARD <= _CUTTING_ERROR * unit:
+            break
+    else:
+        return None
+    # An exact line is evaluated exactly if every value is a whole number of the largest unit.
+    coarsest = 2**_FIXED_BITS // RESIDUAL_UNITS
+    is_exact &= coefficients[0] % coarsest == coefficients[1] % (coarsest * lanes // 2) == 0
+    halves = [half for c in reversed(coefficients) for half in (c & 0xFFFF_FFFF, c >> 32)]
+    record = [first + lanes // 2, lanes.bit_length() - 2, run_log, len(coefficients), *halves]
+    sign, lowest, highest = results
+    return _Piece(Kind.POLYNOMIAL, record, sign, 0 if is_exact else _MARGIN, lowest, highest)
+
+
+def _operand(bits: int) -> arb:
+    field, fraction = divmod(bits & F32.magnitude_mask, F32.smallest_normal_bits)
+    size = math.ldexp(fraction + (field > 0) * F32.smallest_normal_bits, max(field, 1) - _GAP_BIAS)
+    return arb(-size if bits & F32.sign else size)
+
+
+def _field(size: arb) -> int:
+    """The exponent field whose gap counts for an exact result. A power of two takes the lower."""
+    mantissa, exponent = size.man_exp()
+    return max(int(mantissa - 1).bit_length() + int(exponent) + F32.max_exponent - 1, 1)
+
+
+def _two_to(exponent: int) -> arb:
+    return arb((1, exponent))
+
+
+def _nearest(ball: arb) -> int:
+    """The whole number that is nearest to the ball's midpoint."""
+    mantissa, exponent = map(int, ball.mid().man_exp())
+    if exponent >= 0:
+        return mantissa << exponent
+    return (mantissa >> min(-exponent - 1, mantissa.bit_length())) + 1 >> 1
