@@ -103,7 +103,8 @@ class AuditSample:
         """Where the reference is a power of two at which the gap changes."""
         size = self.right.bits & F32.magnitude_mask
         is_inside = (size > F32.smallest_normal_bits) & (size < F32.infinity)
-        return np.logical_and(is_inside, size & F32.fraction_mask == 0)
+        is_power: Mask = is_inside & (size & F32.fraction_mask == 0)
+        return is_power
 
     def _fail_on(self, wrong: Mask) -> None:
         if wrong.any():

@@ -60,12 +60,24 @@ def test_a_kernel_that_fails_to_build_does_not_stop_the_others(run, plant_code):
     assert "no_such_name" in result.err
 
 
-@pytest.mark.parametrize("job", [["capture"], ["sweep", "--range=1:1.001"]], ids=str)
+@pytest.mark.parametrize("job", [["capture"], ["sweep", "--lanes=20000"]], ids=str)
 def test_an_unwritten_output_is_a_failure_and_not_a_lane(cli, llvmpipe, plant_wgsl, job):
     plant_wgsl("capture.wgsl", "    ulpmap_eval", "    if item.x == 5u { return; }\n ulpmap_eval")
-    result = cli(*job, f"--device={llvmpipe}", "--kernel=floor")
+    result = cli(*job, f"--device={llvmpipe}", "--kernel=add")
     assert (result.status, result.out) == (3, "")
     assert "unwritten" in result.err
+
+
+def test_so_is_a_lane_that_a_fused_sweep_never_reaches(cli, llvmpipe, monkeypatch):
+    from ulpmap.backends.webgpu import source
+
+    real, loop = source._judge_file, "if (offset <= item.last &&"
+    assert loop in real("screen.cl")
+    monkeypatch.setattr(
+        source, "_judge_file", lambda n: real(n).replace(loop, f"{loop} me != 5u &&")
+    )
+    result = cli("sweep", "--range=1:1.001", f"--device={llvmpipe}", "--kernel=floor")
+    assert (result.status, result.out, "every lane" in result.err) == (3, "", True)
 
 
 def test_a_users_file_may_take_vectors_and_keeps_its_line_numbers(run):
