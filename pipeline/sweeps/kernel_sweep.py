@@ -18,7 +18,7 @@ from .checkpoint import Checkpoint
 from .plan import WHOLE, Indices, Launch, Plan, Shard
 from .results import KernelResult
 from .tables import Table
-from .tally import SweepTally, deferred_lanes
+from .tally import SweepTally
 from .verdicts import ProfileCheck, RerunResult
 
 log = logging.getLogger(__name__)
@@ -166,7 +166,7 @@ class KernelSweeper:
             ties.set_watches(specs, rows, chosen)
             deferred = judge.launch(specs)().deferred if len(specs) <= judge.most_blocks else None
             if deferred is not None and len(deferred) <= worst_lanes.MOST_NEAR_TIES:
-                tally.keep(deferred_lanes(plan, specs, deferred))
+                tally.keep_deferred(plan, specs, deferred)
             elif len(chosen) > 1:
                 pending += np.array_split(chosen, 2)
 

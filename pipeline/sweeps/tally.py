@@ -30,6 +30,9 @@ from . import certified
 from .plan import Launch, Plan
 
 
+_FEW_LANES = 64
+
+
 @dataclass
 class SweepTally:
     #: For each binade: the counts of `sweep_protocol`.
@@ -87,7 +90,8 @@ class SweepTally:
         if (seen != np.bincount(plan.binades[wanted], plan.sizes[wanted], BINADES)).any():
             raise SystemFailure("the device did not account for every lane of a launch")
         if len(found.deferred):
-            self.add_certified(deferred_lanes(plan, specs, found.deferred))
+            operand_bits, out_bits = _operands(plan, specs, found.deferred), found.deferred[:, 1]
+            self.add_certified(certified.certify(plan.kernel, operand_bits, out_bits.copy()))
         self.counts += found.counts
         self.checksums[wanted] = found.blocks["checksum"][rows]
         # NumPy copies plain words much faster than records.
@@ -116,6 +120,16 @@ class SweepTally:
         if len(self.kept) > 32 * BINADES:
             self.prune()
 
+    def keep_deferred(self, plan: Plan, specs: Records, deferred: Bits) -> None:
+        """Keep lanes without counting them. Often they are all kept already, and need no oracle."""
+        operand_bits, out_bits = _operands(plan, specs, deferred), deferred[:, 1].copy()
+        if len(deferred) <= _FEW_LANES:
+            kept = self.kept["operands"][:, : plan.kernel.arity]
+            is_kept = (kept == operand_bits.T[:, None]).all(axis=2)
+            if (is_kept & (self.kept["out"] == out_bits[:, None])).any(axis=1).all():
+                return
+        self.keep(certified.certify(plan.kernel, operand_bits, out_bits))
+
     def prune(self) -> None:
         self.kept = certified.only_reported(self.kept)
 
@@ -136,10 +150,9 @@ def _words(records: Records) -> Bits:
     return records.view(np.uint32).reshape(len(records), -1)
 
 
-def deferred_lanes(plan: Plan, specs: Records, deferred: Bits) -> Records:
+def _operands(plan: Plan, specs: Records, deferred: Bits) -> Bits:
     row, offset = np.divmod(deferred[:, 0], BLOCK_LANES)
-    operand_bits = blocks.operands(specs.take(row), offset, plan.kernel.arity)
-    return certified.certify(plan.kernel, operand_bits, deferred[:, 1].copy())
+    return blocks.operands(specs.take(row), offset, plan.kernel.arity)
 
 
 def checksum(first_operands: Bits, out_bits: Bits) -> int:

@@ -4,13 +4,17 @@ CuPy's own ways to compile add `-ftz=true` to every program, so they are not use
 """
 
 import os
+import re
 import shlex
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 from cupy.cuda import nvrtc
 
+from ... import array_cache
 from ...exceptions import BuildError
+from ...lanes.identity import content_id
 from ..contract import UnsupportedVariant, or_build_error
 
 #: A search's float64 must not be fused or flushed. C++20 defines its signed shifts.
@@ -35,7 +39,19 @@ def target_for(capability: int) -> str:
 def build_each(texts: Iterable[str], target: str, options: str = "") -> list[bytes | BuildError]:
     """Build many programs. NVRTC works on several at once, without holding the GIL."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(lambda text: or_build_error(build, text, target, options), texts))
+        return list(pool.map(lambda text: or_build_error(cached, text, target, options), texts))
+
+
+def cached(text: str, target: str, options: str = "") -> bytes:
+    """`build`, through ulpmap's cache on disk. A program that may read other files is not cached."""
+    if re.search(r"#\s*include", text) or re.search("include|options-file", options):
+        return build(text, target, options)
+
+    def image() -> array_cache.Arrays:
+        return {"image": np.frombuffer(build(text, target, options), np.uint8)}
+
+    name = f"cuda-{content_id(text, target, options, version())}"
+    return array_cache.cached(name, [], image)["image"].tobytes()
 
 
 def build(text: str, target: str, options: str = "") -> bytes:

@@ -34,7 +34,7 @@ def connect(device: Device) -> "CudaSession":
 
 
 def _probe(gpu: Gpu, target: str) -> None:
-    entry = gpu.entry(compiler.build(source.read("probe.cu"), target), "probe")
+    entry = gpu.entry(compiler.cached(source.read("probe.cu"), target), "probe")
     value = np.array([41], np.uint32)
     with gpu.doing("running a trivial kernel"):
         buffer = gpu.holding(value)

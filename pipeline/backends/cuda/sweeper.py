@@ -55,7 +55,7 @@ class CudaDriver(Driver):
         )
 
     def build_judge(self, parts: JudgeParts, names: Sequence[str]) -> list[Entry]:
-        image = compiler.build(source.judge(self.geometry, parts), self.target)
+        image = compiler.cached(source.judge(self.geometry, parts), self.target)
         return self.gpu.entries(image, *names)
 
     def build_searches(
