@@ -67,16 +67,20 @@ INLINE uint size_of(int value)
 // Round a polynomial's or a rotation's value to the nearest float, with ties to even.
 INLINE Exact rounded(uint binade, uint steps, uint fraction, uint margin)
 {
-    Wide nearby = wide_shift(wide_of_int(as_int(steps)), -29);
-    Wide value = wide_add(nearby, wide_of_int(as_int(fraction - wide_low(nearby))));
-    value = select(value, wide(0u, 0u), as_int(wide_high(value)) < 0);
-    int binades_up = max(wide_highest_bit(value) - 52, 0);
-    value = wide_shift(value, binades_up);
-    uint is_odd = (wide_low(value) >> GAP_BITS) & 1u;
-    uint whole = wide_low(wide_shift(wide_add(value, wide(0u, HALF_GAP - 1u + is_odd)), 29));
+    int beyond = as_int(fraction - (steps << GAP_BITS));
+    int whole = as_int(steps) + (beyond >> GAP_BITS);
+    uint part = fraction & (GAP - 1u);
     Exact exact;
-    exact.ref = binade + (as_uint(binades_up) << FIELD_SHIFT) + whole;
-    exact.residual = as_int(wide_low(value) - (whole << GAP_BITS));
+    exact.ref = binade;
+    // A cubic's value may lie in a higher binade than its run's, or be a little below zero.
+    ROLLED while (as_uint(whole) >= 2u * BINADE_STEPS) {
+        part = select((part + ((as_uint(whole) & 1u) << GAP_BITS)) >> 1u, 0u, whole < 0);
+        exact.ref += select(BINADE_STEPS, 0u, whole < 0);
+        whole = max(whole >> 1u, 0);
+    }
+    uint rounds_up = (part + (HALF_GAP - 1u) + (as_uint(whole) & 1u)) >> GAP_BITS;
+    exact.ref += as_uint(whole) + rounds_up;
+    exact.residual = as_int(part - (rounds_up << GAP_BITS));
     exact.margin = margin;
     exact.is_sure = margin == 0u ||
                     (margin < HOPELESS_MARGIN && size_of(exact.residual) + margin < HALF_GAP);

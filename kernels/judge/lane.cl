@@ -48,12 +48,11 @@ INLINE Pick no_pick()
 
 INLINE Pick better(Pick a, Pick b)
 {
-    bool is_tied = !wide_less(a.size, b.size) && !wide_less(b.size, a.size);
-    bool by_size = select(wide_less(a.size, b.size), b.offset < a.offset, is_tied);
-    if (select(a.rank < b.rank, by_size, a.rank == b.rank)) {
-        return b;
-    }
-    return a;
+    // Adding 1 to the size of the one with the lower offset breaks a tie.
+    Wide b_size = wide_add(b.size, wide(0u, select(0u, 1u, b.offset < a.offset)));
+    bool is_b = select(a.rank < b.rank, wide_less(a.size, b_size), a.rank == b.rank);
+    return pick_of(select(a.rank, b.rank, is_b), select(a.size, b.size, is_b),
+                   select(a.offset, b.offset, is_b), select(a.out, b.out, is_b));
 }
 
 // Leave a lane to the host. The count includes the lanes for which there is no room.
@@ -93,17 +92,22 @@ INLINE bool is_subnormal_bits(uint bits)
     return (bits & F32_MAGNITUDE_MASK) - 1u < F32_FRACTION_MASK;
 }
 
+// Whether a float is finite, and above the smallest normal.
+INLINE bool is_plain(uint bits)
+{
+    return (bits & F32_MAGNITUDE_MASK) - (BINADE_STEPS + 1u) < F32_INFINITY - (BINADE_STEPS + 1u);
+}
+
 INLINE uint canonical(uint bits)
 {
     return select(select(bits, 0u, (bits & F32_MAGNITUDE_MASK) == 0u), F32_QUIET_NAN, is_nan_bits(bits));
 }
 
-// The bits of the float64 that is nearest to units 2^(scale - 29).
+// The bits of the float64 that is nearest to units 2^(scale - 29), for units under 2^62.
 INLINE Wide as_float64(Wide units, int scale)
 {
     int top = wide_highest_bit(units);
-    Wide doubled = wide_shift(units, top - 53);
-    Wide mantissa = wide_shift(wide_add(doubled, wide(0u, 1u)), 1);
+    Wide mantissa = wide_right(wide_add(wide_left(units, as_uint(61 - top)), wide(0u, 256u)), 9u);
     Wide bits = wide_add(mantissa, wide(as_uint(top + scale + 993) << 20u, 0u));
     return select(bits, units, (wide_high(units) | wide_low(units)) == 0u);
 }
@@ -128,10 +132,11 @@ INLINE Wide error_of(uint out, Exact exact)
     uint size = out & F32_MAGNITUDE_MASK;
     uint field = max(size >> FIELD_SHIFT, 1u);
     int apart = as_int(field) - gap_field(exact);
-    // An output that is far larger is kept under 2^62, and the exact value is scaled down to match.
-    int scale = max(apart - 9, 0);
-    Wide ours = wide_shift(wide(0u, size - ((field - 1u) << FIELD_SHIFT)), scale - apart - 29);
-    Wide theirs = wide_shift(exact_units(exact), scale);
+    // An output that is far larger is kept under 2^61, and the exact value is scaled down to match.
+    int scale = max(apart - 8, 0);
+    uint mantissa = size - ((field - 1u) << FIELD_SHIFT);
+    Wide ours = wide_right(wide(mantissa << 5u, 0u), as_uint(max(8 - apart, 0)));
+    Wide theirs = wide_right(exact_units(exact), as_uint(scale));
     bool is_opposite = (out ^ exact.ref) >= F32_SIGN;
     return as_float64(select(wide_abs(wide_sub(ours, theirs)), wide_add(ours, theirs), is_opposite), scale);
 }
@@ -158,6 +163,9 @@ INLINE Lane measured(Item *item, uint offset, uint out, Exact exact)
 INLINE uint class_of(Item *item, Lane lane)
 {
     uint ref = lane.exact.ref;
+    if (is_plain(lane.out) && is_plain(ref) && (item->base & F32_INFINITY) != 0u) {
+        return select(CLASS_VALUE, CLASS_SAME, lane.out == ref);
+    }
     uint out = canonical(lane.out);
     bool is_tiny = is_subnormal_bits(ref) ||
                    ((ref & F32_MAGNITUDE_MASK) == F32_SMALLEST_NORMAL_BITS && lane.exact.residual < 0);
@@ -205,7 +213,11 @@ INLINE void count_lane(BUFFERS, Item *item, Piece piece, Lane lane)
     item->diverged += min(lane.ulp, 1u);
     item->total_ulp = wide_add(item->total_ulp, wide(0u, lane.ulp));
     Pick pick = pick_of(0u, ranked_error(piece, lane), lane.offset, lane.out);
-    item->largest = offered(buffers, item, ROLE_LARGEST, item->largest, pick);
-    pick.rank = lane.ulp;
-    item->worst = offered(buffers, item, ROLE_WORST, item->worst, pick);
+    if (item->is_watching || wide_high(pick.size) >= wide_high(item->largest.size)) {
+        item->largest = offered(buffers, item, ROLE_LARGEST, item->largest, pick);
+    }
+    if (item->is_watching || lane.ulp >= item->worst.rank) {
+        pick.rank = lane.ulp;
+        item->worst = offered(buffers, item, ROLE_WORST, item->worst, pick);
+    }
 }

@@ -8,6 +8,8 @@
 
 typedef struct {
     uint first, vectors;
+    // Which vectors have lanes that are not ordinary. Until that is known, it is the last batch's.
+    uint exceptions;
     uintN outs[BATCH];
 } Batch;
 
@@ -71,35 +73,52 @@ INLINE uint union_of(uintN vector)
     return bits;
 }
 
+INLINE bool has_any(maskN mask)
+{
+    return union_of(select(splat(0u), splat(1u), mask)) != 0u;
+}
+
+INLINE maskN is_nan_in(uintN out)
+{
+    return (out & F32_MAGNITUDE_MASK) > F32_INFINITY;
+}
+
+// Whether every output is `first + n step`, where n is the number of its vector.
+INLINE bool is_progression(Batch *batch, uintN first, uint step)
+{
+    uintN expected = first;
+    uintN differences = splat(0u);
+    UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
+        differences |= batch->outs[n] ^ expected;
+        expected += step;
+    }
+    return union_of(differences) == 0u;
+}
+
 INLINE uintN count_line(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, bool is_nan)
 {
-    uintN others = splat(0u);
-    uintN found = splat(0u);
     uint slope = table[piece.record];
-    if (is_nan) {
-        UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
-            maskN is_ordinary = (batch->outs[n] & F32_MAGNITUDE_MASK) > F32_INFINITY;
-            maskN is_other = is_ordinary & (batch->outs[n] != piece.base);
-            ordinary->other_nans = select(ordinary->other_nans, ordinary->other_nans + 1u, is_other);
-            found = select(found, found + 1u, is_ordinary);
-            others = with_other(others, is_ordinary, n);
-        }
+    uintN ref = piece.base + slope * operands_of(batch, 0u);
+    // Most devices always give the same NaN.
+    maskN is_other_nan = splat_mask(is_nan) & (batch->outs[0] != ref) & is_nan_in(batch->outs[0]);
+    uintN others = splat(0u);
+    if (is_progression(batch, select(ref, batch->outs[0], is_other_nan), slope * WIDTH)) {
+        ordinary->lanes += batch->vectors;
+        ordinary->other_nans += select(splat(0u), splat(batch->vectors), is_other_nan);
     } else {
-        uintN ref = piece.base + slope * operands_of(batch, 0u);
-        UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
-            maskN is_ordinary = batch->outs[n] == ref;
-            found = select(found, found + 1u, is_ordinary);
-            others = with_other(others, is_ordinary, n);
+        ROLLED for (uint n = 0u; n < batch->vectors; n++) {
+            maskN is_right = batch->outs[n] == ref;
+            is_other_nan = splat_mask(is_nan) & !is_right & is_nan_in(batch->outs[n]);
+            ordinary->lanes += select(splat(0u), splat(1u), is_right | is_other_nan);
+            ordinary->other_nans += select(splat(0u), splat(1u), is_other_nan);
+            others = with_other(others, is_right | is_other_nan, n);
             ref += slope * WIDTH;
         }
     }
-    ordinary->lanes += found;
     // All these lanes have the same error, so only the first of them can be the top.
     uintN error = splat(size_of(as_int(table[piece.record + 1u])));
-    if (union_of(select(splat(0u), found, as_intN(error) > ordinary->top_error)) != 0u) {
-        ROLLED for (uint n = 0u; n < batch->vectors; n++) {
-            keep_top(ordinary, ((others >> n) & 1u) == 0u, error, operands_of(batch, n), batch->outs[n]);
-        }
+    ROLLED for (uint n = 0u; n < batch->vectors && has_any(as_intN(error) > ordinary->top_error); n++) {
+        keep_top(ordinary, ((others >> n) & 1u) == 0u, error, operands_of(batch, n), batch->outs[n]);
     }
     return others;
 }
@@ -136,23 +155,75 @@ INLINE uintN error_near(Estimate estimate, uintN out)
     return sizes_of(as_intN((out << GAP_BITS) - estimate.fraction));
 }
 
+// How far the estimate and its margin are past a midpoint between floats, in eighths of a unit.
+INLINE uintN past_midpoint(Estimate estimate)
+{
+    return (estimate.fraction + HALF_GAP + estimate.margin) << (32u - GAP_BITS);
+}
+
 // Whether an output is near its estimate and between `lowest` and `highest` steps of that binade, and
 // the estimate is clear of a midpoint.
 INLINE maskN is_near(Estimate estimate, uintN out, uint lowest, uint highest)
 {
     uintN steps = out - estimate.binade;
-    uintN from_midpoint = (estimate.fraction + HALF_GAP + estimate.margin) << (32u - GAP_BITS);
     return (steps - estimate.steps + 3u <= 6u) & (steps - lowest <= highest - lowest) &
-           (from_midpoint > estimate.margin * 16u);
+           (past_midpoint(estimate) > estimate.margin * 16u);
+}
+
+// The fewest steps of an ordinary output in a cubic's binade. A zero may be a flushed result.
+INLINE uint lowest_steps(Cubic cubic)
+{
+    return select(BINADE_STEPS, 1u, (cubic.binade & F32_MAGNITUDE_MASK) == 0u);
+}
+
+// Count the batch if all its lanes are ordinary, and say whether they are. This is the usual case,
+// and takes about half the instructions of `count_cubic`, since it tests only the batch's extremes.
+INLINE bool count_whole_cubic(Ordinary *ordinary, Batch *batch, Piece piece, Cubic cubic, uint limit)
+{
+    // A line in 1/128 of a gap, which is within 1.75 gaps of the cubic, less 4 gaps.
+    uint start = (cubic.binade + cubic.steps) * 128u - (64u + 512u);
+    uint slope = cubic.whole_slope * 128u + (as_uint(cubic.slope_fraction + 256) >> 9u);
+    uint lowest = cubic.binade + lowest_steps(cubic);
+    uintN above_line = splat(0u);
+    uintN above_lowest = splat(0u);
+    uintN clearance = splat(0xffffffffu);
+    uintN bytes = splat(0u);
+    uintN top_error = splat(0u);
+    uintN top_t = operands_of(batch, 0u) - cubic.middle;
+    uintN top_out = batch->outs[0];
+    UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
+        uintN out = batch->outs[n];
+        uintN t = operands_of(batch, n) - cubic.middle;
+        Estimate estimate = on_cubic(piece, cubic, t + cubic.middle);
+        uintN error = error_near(estimate, out);
+        above_line |= out * 128u - (start + slope * t);
+        above_lowest = max(above_lowest, out - lowest);
+        clearance = min(clearance, past_midpoint(estimate));
+        bytes += splat(1u) << ((error >> 25u) & 24u); // Each byte counts one half gap's lanes.
+        top_t = select(top_t, t, error > top_error);
+        top_out = select(top_out, out, error > top_error);
+        top_error = max(top_error, error);
+    }
+    if (has_any((above_line >= 1024u) | (above_lowest > 2u * BINADE_STEPS - lowest_steps(cubic)) |
+                (clearance <= piece.margin * 16u) | (top_error >= min(limit, 2u * GAP)))) {
+        return false;
+    }
+    uintN over_one = ((bytes >> 16u) & 255u) + (bytes >> 24u);
+    ordinary->lanes += batch->vectors;
+    ordinary->over_half += ((bytes >> 8u) & 255u) + over_one;
+    ordinary->over_one += over_one;
+    ordinary->over_three_halves += bytes >> 24u;
+    keep_top(ordinary, splat_mask(true), top_error, top_t + cubic.middle, top_out);
+    return true;
 }
 
 INLINE uintN count_cubic(Ordinary *ordinary, Batch *batch, Piece piece, Cubic cubic, uint limit)
 {
-    // A zero may be a flushed result. If the run may cross, a value near the top may be over it.
-    uint lowest = select(BINADE_STEPS, 1u, (cubic.binade & F32_MAGNITUDE_MASK) == 0u);
+    uint lowest = lowest_steps(cubic);
+    // If the run may cross into a higher binade, a value near the top may be over it.
     uint highest = 2u * BINADE_STEPS - select(0u, 3u, cubic.may_cross);
     uintN others = splat(0u);
-    UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
+    ROLLED for (uint n = 0u; n < batch->vectors; n++) {
         uintN out = batch->outs[n];
         Estimate estimate = on_cubic(piece, cubic, operands_of(batch, n));
         uintN error = error_near(estimate, out);
@@ -192,6 +263,10 @@ INLINE uintN count_rotation(BUFFERS, Ordinary *ordinary, Batch *batch, Piece pie
 INLINE uintN count_ordinary(BUFFERS, Item *item, Ordinary *ordinary, Batch *batch, Piece piece, Run run, uint limit)
 {
     uintN others = splat(0xffffffffu >> (32u - batch->vectors));
+    // After a batch with no ordinary lane, it is quicker to judge the rest of the run one by one.
+    if (WIDTH == 1u && batch->exceptions == lane_of(others, 0u)) {
+        return others;
+    }
     if (piece.kind == KIND_LINE) {
         if (size_of(as_int(table[piece.record + 1u])) < limit) {
             bool is_nan = !item->is_integer && is_nan_bits(piece.base) && table[piece.record] == 0u;
@@ -200,6 +275,12 @@ INLINE uintN count_ordinary(BUFFERS, Item *item, Ordinary *ordinary, Batch *batc
         return others;
     }
     if (piece.kind == KIND_POLYNOMIAL) {
+        // An exact cubic's errors may lie right on the edge of a bin, which needs `count_cubic`.
+        if (batch->exceptions == 0u && !run.cubic.may_cross && piece.margin != 0u) {
+            if (count_whole_cubic(ordinary, batch, piece, run.cubic, limit)) {
+                return splat(0u);
+            }
+        }
         others = count_cubic(ordinary, batch, piece, run.cubic, limit);
     } else if (piece.kind == KIND_LIST) {
         others = count_list(buffers, ordinary, batch, piece, limit, item->is_integer);

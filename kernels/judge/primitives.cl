@@ -116,11 +116,9 @@ INLINE Wide wide_add(Wide a, Wide b) { return a + b; }
 INLINE Wide wide_sub(Wide a, Wide b) { return a - b; }
 INLINE bool wide_less(Wide a, Wide b) { return a < b; }
 
-// floor(a / 2^count), for any count above -64.
-INLINE Wide wide_shift(Wide a, int count)
-{
-    return count < 0 ? (Wide)((ulong)a << -count) : a >> min(count, 63);
-}
+// a 2^count, for a count under 64, and floor(a / 2^count) for any count.
+INLINE Wide wide_left(Wide a, uint count) { return (Wide)((ulong)a << count); }
+INLINE Wide wide_right(Wide a, uint count) { return a >> min(count, 63u); }
 
 // a fraction / 2^31, with an error under 1.
 INLINE Wide wide_times(Wide a, int fraction)

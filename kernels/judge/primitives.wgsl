@@ -54,15 +54,17 @@ fn wide_less(a: Wide, b: Wide) -> bool {
     return select(as_int(a.y) < as_int(b.y), a.x < b.x, a.y == b.y);
 }
 
-fn wide_shift(a: Wide, count: i32) -> Wide {
-    let far = min(u32(abs(count)), 63u);
-    let near = far & 31u;
+fn wide_left(a: Wide, count: u32) -> Wide {
+    let near = count & 31u;
+    let high = (a.y << near) | ((a.x >> 1u) >> (31u - near));
+    return select(wide(high, a.x << near), wide(a.x << near, 0u), count >= 32u);
+}
+
+fn wide_right(a: Wide, count: u32) -> Wide {
+    let near = min(count, 63u) & 31u;
     let high = as_uint(as_int(a.y) >> near);
-    let right = select(wide(high, (a.x >> near) | ((a.y << 1u) << (31u - near))),
-                       wide(as_uint(as_int(a.y) >> 31u), high), far >= 32u);
-    let left = select(wide((a.y << near) | ((a.x >> 1u) >> (31u - near)), a.x << near),
-                      wide(a.x << near, 0u), far >= 32u);
-    return select(right, left, count < 0);
+    let low = (a.x >> near) | ((a.y << 1u) << (31u - near));
+    return select(wide(high, low), wide(as_uint(as_int(a.y) >> 31u), high), count >= 32u);
 }
 
 // The words are multiplied as unsigned numbers, and then corrected for each negative factor.

@@ -81,7 +81,7 @@ INLINE uint limit_for(BUFFERS, Item *item, Piece piece, Run run, Limits stretch)
 INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run, Limits stretch, uintN others)
 {
     uint outside = 0u;
-    uint vectors = union_of(others);
+    uint vectors = batch->exceptions;
     ROLLED while (vectors != 0u) {
         uint n = highest_bit(vectors);
         vectors ^= 1u << n;
@@ -132,6 +132,7 @@ INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
         Run run = run_at(buffers, piece, batch.first);
         uint limit = limit_for(buffers, item, piece, run, stretch);
         batch.vectors = min(run.lanes / 8u * (8u / WIDTH), BATCH);
+        batch.exceptions = 0u;
         ROLLED while (batch.first - run.first < run.lanes) {
             UNROLLED for (uint n = 0u; n < batch.vectors; n++) {
                 uint operand = batch.first + n * WIDTH;
@@ -143,8 +144,11 @@ INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
                 checksum += checksum_term(first_operands(buffers, item, operand), batch.outs[n]);
             }
             uintN others = count_ordinary(buffers, item, ordinary, &batch, piece, run, limit);
-            uint outside = judge_others(buffers, item, &batch, piece, run, stretch, others);
-            checksum -= select(splat(0u), splat(outside), POSITIONS == 0u);
+            batch.exceptions = union_of(others);
+            if (batch.exceptions != 0u) {
+                uint outside = judge_others(buffers, item, &batch, piece, run, stretch, others);
+                checksum -= select(splat(0u), splat(outside), POSITIONS == 0u);
+            }
             batch.first += batch.vectors * WIDTH;
         }
     }

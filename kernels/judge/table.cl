@@ -65,6 +65,12 @@ INLINE int wide_highest_bit(Wide a)
            select(0, 32, is_high);
 }
 
+// floor(a / 2^count), for any count above -64.
+INLINE Wide wide_shift(Wide a, int count)
+{
+    return wide_right(wide_left(a, as_uint(max(-count, 0))), as_uint(max(count, 0)));
+}
+
 INLINE Wide wide_abs(Wide a)
 {
     return select(a, wide_sub(wide(0u, 0u), a), as_int(wide_high(a)) < 0);
@@ -136,7 +142,7 @@ INLINE Cubic cubic_from(BUFFERS, Piece piece, uint first)
     // The cubic is counted in the gaps of its lowest value. It leaves its tangent by under a gap.
     int k = as_int(cubic.shift);
     int narrower = as_int(size_log) - k;
-    Wide reach = wide_add(wide_shift(wide_abs(b1), narrower), wide_shift(b0, 22));
+    Wide reach = wide_add(wide_right(wide_abs(b1), as_uint(narrower)), wide_right(b0, 22u));
     uint field = field_of(piece, wide_sub(b0, reach));
     cubic.may_cross = field_of(piece, wide_add(b0, reach)) != field;
     cubic.binade = piece.base + ((field - 1u) << FIELD_SHIFT);

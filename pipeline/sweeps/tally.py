@@ -29,7 +29,6 @@ from ..oracle.reference import CHUNK_LANES
 from . import certified
 from .plan import Launch, Plan
 
-
 _FEW_LANES = 64
 
 

@@ -43,7 +43,7 @@ def build_each(texts: Iterable[str], target: str, options: str = "") -> list[byt
 
 
 def cached(text: str, target: str, options: str = "") -> bytes:
-    """`build`, through ulpmap's cache on disk. A program that may read other files is not cached."""
+    """`build`, through ulpmap's cache on disk. It leaves out programs that read other files."""
     if re.search(r"#\s*include", text) or re.search("include|options-file", options):
         return build(text, target, options)
 
