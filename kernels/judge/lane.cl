@@ -55,6 +55,22 @@ INLINE Pick better(Pick a, Pick b)
                    select(a.offset, b.offset, is_b), select(a.out, b.out, is_b));
 }
 
+INLINE uint sum_of(uintN vector)
+{
+    uint sum = 0u;
+    for (uint lane = 0u; lane < WIDTH; lane++) {
+        sum += lane_of(vector, lane);
+    }
+    return sum;
+}
+
+INLINE void add_if_any(BUFFERS, uint index, uint amount)
+{
+    if (amount != 0u) {
+        add_total(index, amount);
+    }
+}
+
 // Leave a lane to the host. The count includes the lanes for which there is no room.
 INLINE void defer(BUFFERS, Item *item, uint offset, uint out)
 {

@@ -5,15 +5,15 @@ typedef struct {
     uint unused;
 } Limits;
 
-INLINE Limits limits_at(BUFFERS, uint operand)
+INLINE Limits limits_at(BUFFERS, Item *item, Piece piece, uint operand)
 {
     return ZERO(Limits);
 }
 
 // A lane may be ordinary if its error, in units, is under this. Such lanes are not judged one by one.
-// `highest_field` is that of the largest gap in the run, and `margin` bounds the errors' own error.
+// `margin` bounds the errors' own error.
 // HALF_GAP + 1 admits only outputs that equal their references, or are NaNs like them.
-INLINE uint ordinary_limit(Limits stretch, uint highest_field, uint margin)
+INLINE uint ordinary_limit(BUFFERS, Limits stretch, uint margin)
 {
     return 0xffffffffu;
 }

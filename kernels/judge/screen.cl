@@ -13,15 +13,6 @@ INLINE uintN checksum_term(uintN operands, uintN out)
     return mixed ^ (mixed >> 15u);
 }
 
-INLINE uint sum_of(uintN vector)
-{
-    uint sum = 0u;
-    for (uint lane = 0u; lane < WIDTH; lane++) {
-        sum += lane_of(vector, lane);
-    }
-    return sum;
-}
-
 INLINE Item item_for(BUFFERS, uint row)
 {
     Item item = ZERO(Item);
@@ -73,7 +64,7 @@ INLINE uint limit_for(BUFFERS, Item *item, Piece piece, Run run, Limits stretch)
         limit = min(limit, HALF_GAP + 1u);
     }
     // A rotation's margins are added to its errors before they are compared with the limit.
-    limit = min(limit, ordinary_limit(stretch, piece.highest_field, piece.margin));
+    limit = min(limit, ordinary_limit(buffers, stretch, piece.margin));
     return select(limit, 0u, offset < item->first || offset + run.lanes - 1u > item->last);
 }
 
@@ -119,7 +110,7 @@ INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run
 INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
 {
     Piece piece = piece_for(buffers, item, first);
-    Limits stretch = limits_at(buffers, first);
+    Limits stretch = limits_at(buffers, item, piece, first);
     uintN lanes_before = ordinary->lanes;
     uintN unequal_before = ordinary->over_half + ordinary->other_nans;
     uintN checksum = splat(0u);
@@ -155,13 +146,6 @@ INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
     uintN unequal = ordinary->over_half + ordinary->other_nans - unequal_before;
     count_ordinary_verdicts(buffers, stretch, ordinary->lanes - lanes_before, unequal);
     return checksum;
-}
-
-INLINE void add_if_any(BUFFERS, uint index, uint amount)
-{
-    if (amount != 0u) {
-        add_total(index, amount);
-    }
 }
 
 // Add the ordinary lanes to the item's picks, and all its counts to the work-group's.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..catalogue import Kernel
 from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats import F32
-from . import sources, sweep_protocol
+from . import sources, sweep_protocol, verdict_protocol
 from .sources import marked, read, with_macros
 
 #: The judge's files that C and WGSL share, but for the verdicts. Each uses only those before it.
@@ -48,13 +48,14 @@ class JudgeParts:
     def constants(self, geometry: Geometry) -> dict[str, str]:
         """The constants of the judge's source, as both C and WGSL write them."""
         numbers = sweep_protocol.constants() | {"GROUP": geometry.group}
+        numbers |= verdict_protocol.constants() if self.has_verdicts else {}
         flags = {name.upper(): str(is_set).lower() for name, is_set in vars(self).items()}
         return {name: f"{number}u" for name, number in numbers.items()} | flags
 
     @property
     def shared_files(self) -> list[str]:
-        verdicts = "verdict" if self.has_verdicts else "no_verdict"
-        return [f"{name}.cl" for name in (*_BEFORE_VERDICTS, verdicts, *_AFTER_VERDICTS)]
+        verdicts = ("allowed", "verdict") if self.has_verdicts else ("no_verdict",)
+        return [f"{name}.cl" for name in (*_BEFORE_VERDICTS, *verdicts, *_AFTER_VERDICTS)]
 
 
 def blocks_source() -> str:

@@ -53,16 +53,18 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
     request, profile = runner.request, None
     if profile_name is not None:
         profile = load_profile(profile_name, provenance_of(runner.device, request.variant))
+        request = runner.request = request.under(profile)
     started = time.perf_counter()
     build = runner.compile()
     samples = {k: request.plans[k].sample_operands() for k in build.programs if k.arity > 1}
     run_samples = partial(run_search_samples, samples, request.variant)
     sample_outputs = build.drop_failed(runner.call(run_samples)) if samples else {}
+    will_rerun = bool(profile and samples)  # A search's verdict needs a second pass.
 
     with RunWriter(target) as writer, _checkpoints(build, runner, target) as checkpoints:
         writer.prepare()
         compiled = time.perf_counter()
-        swept = build.drop_failed(shards.sweep(runner, checkpoints, save_last=bool(profile)))
+        swept = build.drop_failed(shards.sweep(runner, checkpoints, save_last=will_rerun))
         build.require_programs()
         for kernel in swept.keys() & sample_outputs.keys():
             swept[kernel] = swept[kernel].with_sample(samples[kernel], sample_outputs[kernel])

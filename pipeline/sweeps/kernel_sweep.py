@@ -7,19 +7,20 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..analysis.check.segments.limits import SegmentLimits
 from ..backends.contract import Judge, Sweeper
 from ..backends.sweep_protocol import ScreenResult
 from ..catalogue.inputs import blocks
 from ..exceptions import SystemFailure
 from ..floats import Bits, Mask
-from . import worst_lanes
+from . import witnesses, worst_lanes
 from .audit import AuditFailed, AuditSample
 from .checkpoint import Checkpoint
 from .plan import WHOLE, Indices, Launch, Plan, Shard
 from .results import KernelResult
+from .search_verdicts import ProfileCheck, RerunResult
 from .tables import Table
 from .tally import SweepTally
-from .verdicts import ProfileCheck, RerunResult
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +35,11 @@ Advance = Callable[[int], None]
 class KernelSweeper:
     """One compiled kernel and its plan. `sweep`, `certify` and `rerun` are a sweep's steps."""
 
-    def __init__(self, sweeper: Sweeper, plan: Plan, table: Table | None) -> None:
-        """A unary kernel needs its table, if the device can judge."""
-        self._sweeper, self._plan, self._table = sweeper, plan, table
+    def __init__(
+        self, sweeper: Sweeper, plan: Plan, table: Table | None, limits: SegmentLimits | None = None
+    ) -> None:
+        """A unary kernel needs a table if the device can judge, and limits under a profile."""
+        self._sweeper, self._plan, self._table, self._limits = sweeper, plan, table, limits
         self._judge: Judge | SystemFailure | None = None
         #: The caller may compute this in advance, while the driver compiles.
         self.audit_sample: AuditSample | None = None
@@ -46,7 +49,8 @@ class KernelSweeper:
         if self._judge is None:
             try:
                 table = self._table.for_width(self._sweeper.judge_width) if self._table else None
-                self._judge = self._sweeper.judge(table, None)
+                limits = self._limits.as_words() if self._limits else None
+                self._judge = self._sweeper.judge(table, limits)
             except SystemFailure as reason:
                 self._judge = reason
                 self._warn_of_host(reason)
@@ -87,9 +91,10 @@ class KernelSweeper:
                 advance(-plan.lanes_in(tally.done))
                 tally = SweepTally.empty(plan)
             for block, operand_bits, out_bits in self._outputs(ours & ~tally.done):
-                tally.add_outputs(plan, block, operand_bits, out_bits)
+                tally.add_outputs(plan, block, operand_bits, out_bits, self._limits)
                 finished(np.array([block]))
         tally.prune()
+        tally.judge_pending(plan)
         if save_at_end:
             checkpoint.save(tally)
         return KernelResult(plan, tally, judged_on)
@@ -108,7 +113,7 @@ class KernelSweeper:
         return KernelResult(self._plan, tally, "device")
 
     def rerun(self, advance: Advance, *, check: ProfileCheck, shard: Shard) -> RerunResult:
-        """Run the blocks that the statistics do not prove again, and judge them by the profile."""
+        """Run again the blocks of a search that its statistics do not prove, and judge them."""
         return check.judge_blocks(self._outputs(check.unproven_blocks(shard)), advance)
 
     def _audit(self, judge: Judge) -> int:
@@ -169,6 +174,9 @@ class KernelSweeper:
                 tally.keep_deferred(plan, specs, deferred)
             elif len(chosen) > 1:
                 pending += np.array_split(chosen, 2)
+        if plan.profile:
+            tally.prune()
+            witnesses.find(plan, tally, judge, margin)
 
     def _outputs(self, wanted: Mask) -> Iterator[tuple[int, Bits, Bits]]:
         """Run each wanted block in its own set, and yield its position, operands and outputs."""

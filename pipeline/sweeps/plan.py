@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..analysis.check import Profile
 from ..backends.sweep_protocol import BLOCK_SPEC, MOST_ORDINARY_LIMIT, UNWATCHED, Records
 from ..catalogue import Kernel
 from ..catalogue.inputs import DEFAULT_LANES, blocks, sample
@@ -48,6 +49,8 @@ class Plan:
     #: Lanes that are left out because they have no reference.
     skipped: int
     seed: int
+    #: The profile by which a unary kernel's lanes are judged as they are swept.
+    profile: Profile | None = None
 
     @classmethod
     def of(cls, kernel: Kernel, within: Range | None, lanes: int, set_size: int, seed: int) -> Self:
@@ -80,7 +83,8 @@ class Plan:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.specs.tobytes() + self.block_sets.tobytes()).hexdigest()
+        rules = self.profile.rules_id(self.kernel.name).encode() if self.profile else b""
+        return hashlib.sha256(self.specs.tobytes() + self.block_sets.tobytes() + rules).hexdigest()
 
     @functools.cached_property
     def sizes(self) -> NDArray[np.int64]:

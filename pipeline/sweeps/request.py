@@ -1,10 +1,11 @@
 """What a sweep was asked to do: its checked options, and a plan for each kernel."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from .. import oracle
+from ..analysis.check import Profile
 from ..backends import Variant
 from ..catalogue import Kernel
 from ..exceptions import InputError, require_between
@@ -59,6 +60,13 @@ class Request:
             str(within) if within else None, order, seed, lanes, oracle.VERSION
         )
         return cls(kernels, variant, settings, blocks_per_vector, plans, skipped)
+
+    def under(self, profile: Profile) -> Self:
+        """The same sweep, with each unary kernel judged by a profile."""
+        unary = {
+            k: replace(plan, profile=profile) for k, plan in self.plans.items() if k.arity == 1
+        }
+        return replace(self, plans=self.plans | unary)
 
 
 def _search_lanes(kernels: list[Kernel], within: Range | None, lanes: int | None) -> int | None:

@@ -20,7 +20,7 @@ from ..catalogue import Kernel
 from ..exceptions import BuildError, SystemFailure
 from ..floats import Bits
 from ..parallel.progress import Progress, progress
-from . import results
+from . import results, verdicts
 from .audit import AuditSample
 from .kernel_sweep import Advance, KernelSweeper
 from .plan import Plan
@@ -59,12 +59,13 @@ class LocalRunner:
             def audit_sample(plan: Plan) -> AuditSample:
                 return AuditSample.of(plan, tables.result().get(plan.kernel))
 
+            limits = {kernel: host.submit(verdicts.limits_for, plans[kernel]) for kernel in plans}
             audit_samples = {kernel: host.submit(audit_sample, plans[kernel]) for kernel in plans}
-            outcomes = _compile(request.variant, request.blocks_per_vector, plans, self._session)
+            outcomes = _compiler(request)(plans, self._session)
             build = Build[Sweeper](self.device, request.variant).add(list(plans), outcomes)
             for kernel, sweeper in build.programs.items():
                 self._sweepers[kernel] = KernelSweeper(
-                    sweeper, plans[kernel], tables.result().get(kernel)
+                    sweeper, plans[kernel], tables.result().get(kernel), limits[kernel].result()
                 )
                 self._sweepers[kernel].judge()
                 self._sweepers[kernel].audit_sample = audit_samples[kernel].result()
@@ -85,7 +86,6 @@ class ClusterRunner:
 
     def __init__(self, request: Request, group: WorkerGroup) -> None:
         self.request, self.device, self._group = request, group.device, group
-        self._compile = partial(_compile, request.variant, request.blocks_per_vector)
         #: Any worker of the group may resume another's checkpoint, so this names no host.
         self.checkpoint_owner = f"a cluster's {group.device.processor or 'device'}"
 
@@ -98,8 +98,8 @@ class ClusterRunner:
         return ",".join(sorted(self._group.hosts))
 
     def compile(self) -> Build[ProgramRecord]:
-        kernels = list(self.request.plans)
-        calls = [partial(_compile_on_worker, self._compile, some) for some in self._divide(kernels)]
+        kernels, compile = list(self.request.plans), _compiler(self.request)
+        calls = [partial(_compile_on_worker, compile, some) for some in self._divide(kernels)]
         outcomes = {k: outcome for reply in self._group.run(calls) for k, outcome in reply.items()}
         return Build[ProgramRecord](self.device, self.request.variant).add(kernels, outcomes)
 
@@ -109,7 +109,8 @@ class ClusterRunner:
     def run(self, steps: Sequence[Step[Result]], show: Progress) -> list[Result | SystemFailure]:
         if not steps:
             return []
-        calls = [partial(_run_on_worker, self._compile, some) for some in self._divide(steps)]
+        compile = _compiler(self.request)
+        calls = [partial(_run_on_worker, compile, some) for some in self._divide(steps)]
         replies = self._group.run(calls)
         for step in steps:
             show(step.label, step.lanes)
@@ -135,14 +136,25 @@ def open_runner(
             yield ClusterRunner(request, group)
 
 
+def _compiler(request: Request) -> _Compile:
+    has_verdicts = any(plan.profile for plan in request.plans.values())
+    return partial(_compile, request.variant, request.blocks_per_vector, has_verdicts)
+
+
 # The rest runs wherever the device is.
 
 
 def _compile(
-    variant: Variant, blocks_per_vector: int, kernels: Iterable[Kernel], session: Session
+    variant: Variant,
+    blocks_per_vector: int,
+    has_verdicts: bool,
+    kernels: Iterable[Kernel],
+    session: Session,
 ) -> Outcomes[Sweeper]:
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
-    return session.compile_sweeps(supported, variant, blocks_per_vector, False) if supported else {}
+    if not supported:
+        return {}
+    return session.compile_sweeps(supported, variant, blocks_per_vector, has_verdicts)
 
 
 def _tables(plans: Iterable[Plan], session: Session) -> dict[Kernel, Table]:
@@ -162,7 +174,9 @@ def _run_on_worker(
     plans = {step.plan.kernel: step.plan for step in steps}
     tables = _tables(plans.values(), session)
     sweepers = {
-        kernel: KernelSweeper(outcome, plans[kernel], tables.get(kernel))
+        kernel: KernelSweeper(
+            outcome, plans[kernel], tables.get(kernel), verdicts.limits_for(plans[kernel])
+        )
         for kernel, outcome in compile(plans, session).items()
         if not isinstance(outcome, BuildError)
     }

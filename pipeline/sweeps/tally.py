@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..analysis.check import Tally
+from ..analysis.check.segments.limits import SegmentLimits
 from ..backends import sweep_protocol
 from ..backends.sweep_protocol import (
     CLASSES,
@@ -15,6 +17,7 @@ from ..backends.sweep_protocol import (
     NO_LANE,
     PICK,
     TOTAL_ULP,
+    VERDICT_COUNTS,
     VERDICTS,
     Records,
     Role,
@@ -26,10 +29,11 @@ from ..exceptions import SystemFailure
 from ..floats import F32, INCOMPARABLE, Bits, Mask, distance
 from ..oracle import Sample
 from ..oracle.reference import CHUNK_LANES
-from . import certified
+from . import certified, verdicts
 from .plan import Launch, Plan
 
 _FEW_LANES = 64
+_MOST_PENDING = 4 * CHUNK_LANES
 
 
 @dataclass
@@ -42,6 +46,11 @@ class SweepTally:
     picks: Records
     #: Certified lanes, which include all those that will be reported.
     kept: Records
+    #: Under a profile: the VERDICT_COUNTS that the host has made, the best witnesses among those
+    #: lanes, and the operand and output of each lane that it has yet to judge.
+    host_verdicts: NDArray[np.int64]
+    witnesses: Records
+    pending: Bits
 
     @classmethod
     def empty(cls, plan: Plan) -> Self:
@@ -53,6 +62,9 @@ class SweepTally:
             np.zeros(len(picks), np.uint32),
             picks,
             np.zeros(0, certified.CERTIFIED),
+            np.zeros(len(VERDICT_COUNTS), np.int64),
+            np.zeros(0, verdicts.WITNESS),
+            np.zeros((0, 2), np.uint32),
         )
 
     @classmethod
@@ -69,6 +81,9 @@ class SweepTally:
             first.checksums.copy(),
             first.picks.copy(),
             np.concatenate([part.kept for part in parts]),
+            np.sum([part.host_verdicts for part in parts], axis=0),
+            verdicts.best_witnesses(np.concatenate([part.witnesses for part in parts])),
+            np.concatenate([part.pending for part in parts]),
         )
         for part in others:
             whole.checksums[part.done] = part.checksums[part.done]
@@ -79,6 +94,12 @@ class SweepTally:
     @property
     def has_device_counts(self) -> bool:
         return bool((self.picks["offset"] != NO_LANE).any())
+
+    @property
+    def verdict_counts(self) -> NDArray[np.int64]:
+        assert not len(self.pending)
+        counts: NDArray[np.int64] = self.counts[:, VERDICTS:TOTAL_ULP].sum(axis=0)
+        return counts + self.host_verdicts
 
     def add_screened(self, plan: Plan, launch: Launch, found: ScreenResult) -> None:
         """Take the device's counts for a launch, and judge the lanes that it deferred."""
@@ -91,13 +112,22 @@ class SweepTally:
         if len(found.deferred):
             operand_bits, out_bits = _operands(plan, specs, found.deferred), found.deferred[:, 1]
             self.add_certified(certified.certify(plan.kernel, operand_bits, out_bits.copy()))
+            if plan.profile:
+                self._judge_later(plan, np.stack([operand_bits[0], out_bits], axis=1))
         self.counts += found.counts
         self.checksums[wanted] = found.blocks["checksum"][rows]
         # NumPy copies plain words much faster than records.
         _words(self.picks)[wanted] = _words(found.blocks)[rows, 1:]
         self.done[wanted] = True
 
-    def add_outputs(self, plan: Plan, block: int, operand_bits: Bits, out_bits: Bits) -> None:
+    def add_outputs(
+        self,
+        plan: Plan,
+        block: int,
+        operand_bits: Bits,
+        out_bits: Bits,
+        limits: SegmentLimits | None = None,
+    ) -> None:
         """Judge one block on the host."""
         row = self.counts[plan.binades[block]]
         for start in range(0, len(out_bits), CHUNK_LANES):
@@ -110,8 +140,29 @@ class SweepTally:
             row[sweep_protocol.INCOMPARABLE] += found.incomparable
             row[TOTAL_ULP] += found.total_ulp
             self.keep(candidates)
+            if limits:
+                counts, others = verdicts.screened(limits, sample)
+                self.host_verdicts += counts
+                self._judge_later(plan, others)
         self.checksums[block] = checksum(operand_bits[0], out_bits)
         self.done[block] = True
+
+    def _judge_later(self, plan: Plan, lanes: Bits) -> None:
+        """Judging by a profile has a high cost for each call, so lanes are collected first."""
+        self.pending = np.concatenate([self.pending, lanes])
+        if len(self.pending) >= _MOST_PENDING:
+            self.judge_pending(plan)
+
+    def judge_pending(self, plan: Plan) -> None:
+        if len(self.pending):
+            found = verdicts.judged(plan, self.pending)
+            self.host_verdicts += [found.counts[name] for name in VERDICT_COUNTS]
+            self.keep_witnesses(found)
+            self.pending = self.pending[:0]
+
+    def keep_witnesses(self, found: Tally) -> None:
+        both = np.concatenate([self.witnesses, verdicts.witnesses_of(found)])
+        self.witnesses = verdicts.best_witnesses(both)
 
     def keep(self, lanes: Records) -> None:
         """Keep lanes that may be reported. To save time, prune only when there are many."""

@@ -1,100 +1,110 @@
-"""Judging every input of a sweep by a profile.
+"""The host's part in a unary kernel's verdict, which comes from the same pass as its statistics.
 
-The sweep's statistics prove that most binades pass. The device runs the other binades again, and
-the host judges their outputs one by one.
+The device counts every verdict that the profile's proven limits decide. The host judges the lanes
+that it defers, and all lanes if the device has no judge.
 """
 
-import logging
 import os
-from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge, unjudged_note
-from ..exceptions import SystemFailure
-from ..floats import Bits, Mask
+from ..analysis.check import Profile, Tally, Verdict, judge, unjudged_note
+from ..analysis.check.segments.limits import SegmentLimits, segment_limits
+from ..backends.sweep_protocol import VERDICT_COUNTS, Records, Role
+from ..backends.verdict_protocol import Status
+from ..floats import Bits
 from ..oracle import Sample
 from ..oracle.reference import CHUNK_LANES
-from .plan import Shard
-from .results import KernelResult, kept_lanes, statistics
-from .tally import checksum
-
-log = logging.getLogger(__name__)
+from .plan import Plan
 
 _MOST_THREADS = 8
-_NOT_REPEATABLE = "the device gave other bits when it ran some inputs again"
+
+#: The name of each role in a `Tally`.
+ROLES = {Role.VIOLATION: "worst", Role.BADLY_WRONG: "badly_wrong"}
+
+#: A lane that the host has judged, and that a verdict may show. Its size is its steps outside the
+#: allowed range, or its error if it is badly wrong. An incomparable lane has an infinite size.
+WITNESS = np.dtype(
+    [
+        ("size", np.float64),
+        *((name, np.uint32) for name in ("role", "input", "output", "reference", "low", "high")),
+    ]
+)
 
 
-@dataclass(frozen=True)
-class RerunResult:
-    tally: Tally
-    #: Whether every block gave the same bits as it did in the sweep.
-    is_repeatable: bool
+def limits_for(plan: Plan) -> SegmentLimits | None:
+    if plan.profile is None:
+        return None
+    limits = segment_limits(plan.profile, plan.kernel, plan.binades.tolist())
+    # The oracle checks the host's libm when it first meets a kernel, so have that done now.
+    judged(plan, np.stack([plan.specs["base"] + plan.specs["last"]] * 2, axis=1)[::256])
+    return limits
 
 
-@dataclass(frozen=True)
-class ProfileCheck:
-    """One kernel's verdict, while it is being worked out."""
+def judged(plan: Plan, lanes: Bits) -> Tally:
+    """The verdicts of some lanes. Each row of `lanes` is an operand and its output."""
+    profile, kernel, tally = plan.profile, plan.kernel, Tally(plan.kernel.name)
+    assert profile
 
-    profile: Profile
-    result: KernelResult
-    #: The lanes that the statistics prove.
-    tally: Tally
-    #: The number of lanes in each of the other binades.
-    unproven: dict[int, int]
+    def of_chunk(start: int) -> Tally:
+        operands, outputs = np.ascontiguousarray(lanes[start : start + CHUNK_LANES].T)
+        part = Tally(kernel.name)
+        part.add(judge(profile, Sample.of(kernel, operands[None], outputs)))
+        return part
 
-    @classmethod
-    def of(cls, profile: Profile, result: KernelResult) -> Self:
-        binade_rows, kept = statistics(result).to_pylist()[1:], kept_lanes(result)
-        sample = Sample.of(result.plan.kernel, kept.operand_bits, kept.out_bits)
-        return cls(profile, result, *binades.from_statistics(profile, binade_rows, sample))
-
-    @property
-    def unproven_lanes(self) -> int:
-        return sum(self.unproven.values())
-
-    def unproven_blocks(self, shard: Shard) -> Mask:
-        plan = self.result.plan
-        return np.isin(plan.binades, list(self.unproven)) & plan.blocks_of(shard)
-
-    def judge_blocks(
-        self, blocks: Iterable[tuple[int, Bits, Bits]], advance: Callable[[int], None]
-    ) -> RerunResult:
-        """Judge blocks that were run again, each given as its position, operands and outputs."""
-        tally, is_repeatable = Tally(self.result.plan.kernel.name), True
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            for block, operand_bits, out_bits in blocks:
-                # The oracle starts no threads of its own for a chunk of this size.
-                cuts = range(CHUNK_LANES, len(out_bits), CHUNK_LANES)
-                chunks = np.split(operand_bits, cuts, axis=1), np.split(out_bits, cuts)
-                for judged in pool.map(self._judge, *chunks):
-                    tally.add(judged)
-                first_checksum = self.result.tally.checksums[block]
-                is_repeatable &= bool(checksum(operand_bits[0], out_bits) == first_checksum)
-                advance(len(out_bits))
-        return RerunResult(tally, is_repeatable)
-
-    def decide(self, reruns: list[RerunResult]) -> Verdict:
-        """Combine the proven lanes with the results of every shard."""
-        plan, tally, sample = self.result.plan, self.tally, self.result.sample
-        parts = [rerun.tally for rerun in reruns]
-        if sample is not None:  # The host has a search's sample already, so it was not run again.
-            parts.append(Tally(plan.kernel.name))
-            parts[-1].add(judge(self.profile, sample[binades.lie_in(sample, self.unproven)]))
-        if sum(part.counts["lanes"] for part in parts) != self.unproven_lanes:
-            raise SystemFailure(f"not every unproven lane of {plan.kernel.name} was judged once")
-        for part in parts:
+    # The oracle starts no threads of its own for a chunk of this size.
+    starts = range(0, len(lanes), CHUNK_LANES)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        for part in (pool.map if len(starts) > 1 else map)(of_chunk, starts):
             tally.merge(part)
-        if all(rerun.is_repeatable for rerun in reruns):
-            row = tally.row(plan.coverage)
-            note = None if row["judged"] else unjudged_note(self.profile, plan.kernel.name)
-            return row | {"note": note}
-        # The first outputs were never judged, and they may be why these binades were unproven.
-        log.warning("%s fails, since %s", plan.kernel.name, _NOT_REPEATABLE)
-        return tally.row(plan.coverage, _NOT_REPEATABLE) | {"verdict": "fail"}
+    return tally
 
-    def _judge(self, operand_bits: Bits, out_bits: Bits) -> Judged:
-        return judge(self.profile, Sample.of(self.result.plan.kernel, operand_bits, out_bits))
+
+def screened(limits: SegmentLimits, sample: Sample) -> tuple[NDArray[np.int64], Bits]:
+    """The VERDICT_COUNTS of the lanes whose verdicts are plain, and the other lanes."""
+    statuses = limits.plain_statuses(sample)
+    is_observation = (statuses == Status.JUDGED) & ~sample.is_right
+    counts = {
+        "unjudged": np.count_nonzero(statuses == Status.UNJUDGED),
+        "observations": np.count_nonzero(is_observation) * limits.counts_observations,
+    }
+    others = np.flatnonzero(statuses == Status.UNDECIDED)
+    lanes = np.stack([sample.operand_bits[0, others], sample.out_bits[others]], axis=1)
+    return np.array([counts.get(name, 0) for name in VERDICT_COUNTS], np.int64), lanes
+
+
+def witnesses_of(tally: Tally) -> Records:
+    rows = []
+    for role, name in ROLES.items():
+        if name in tally.witnesses:
+            (negated_size, operand), columns = tally.witnesses[name]
+            shown = f"{name}_output", f"{name}_reference", "allowed_low", "allowed_high"
+            rows.append((-negated_size, role, operand, *(columns.get(key, 0) for key in shown)))
+    return np.array(rows, WITNESS)
+
+
+def best_witnesses(witnesses: Records) -> Records:
+    """The largest of each role. Of equal ones, that with the lowest input."""
+    ranked = witnesses[np.lexsort([witnesses["input"], -witnesses["size"]])]
+    return ranked[np.unique(ranked["role"], return_index=True)[1]]
+
+
+def row_of(plan: Plan, counts: NDArray[np.int64], witnesses: Records) -> Verdict:
+    """A finished sweep's verdict, from its VERDICT_COUNTS."""
+    assert plan.profile
+    tally = Tally(plan.kernel.name)
+    tally.counts.update(dict(zip(VERDICT_COUNTS, counts.tolist(), strict=True)), lanes=plan.lanes)
+    for size, role, operand, output, reference, low, high in witnesses.tolist():
+        name = ROLES[role]
+        columns: dict[str, Any] = {"inputs": [operand], "output": output, "reference": reference}
+        columns = {f"{name}_{key}": value for key, value in columns.items()}
+        allowed = {"allowed_low": low, "allowed_high": high} if role == Role.VIOLATION else {}
+        tally.consider(name, (-size, operand), columns | allowed)
+    return with_note(plan.profile, tally.row(plan.coverage))
+
+
+def with_note(profile: Profile, row: Verdict) -> Verdict:
+    return row | {"note": None if row["judged"] else unjudged_note(profile, row["kernel"])}

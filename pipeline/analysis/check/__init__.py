@@ -1,12 +1,12 @@
 """Whether a specification allows a device's outputs.
 
-profiles/ reads what is allowed, judging/ applies it to lanes, and outputs/ presents the verdicts.
-The modules beside them work on whole runs. Start at run_check.py.
+profiles/ reads what is allowed, judging/ applies it to lanes, segments/ bounds it over many lanes
+at once, and outputs/ presents the verdicts. The modules beside them work on whole runs. Start
+at run_check.py.
 """
 
 from ...warehouse.sweep_facts import VERDICT_COLUMNS as SCHEMA
 from ..completeness import OLDER_RULES
-from .judging import binades
 from .judging.lane_verdicts import Judged, judge
 from .judging.tally import Tally, Verdict
 from .outputs import limits
@@ -15,6 +15,7 @@ from .profiles import rules_ids
 from .profiles.files import SHIPPED, load_profile, shipped_rules_ids
 from .profiles.profile import Profile
 from .profiles.selection import default_name, fitting_names
+from .segments import binades
 
 __all__ = [
     "OLDER_RULES",

@@ -84,6 +84,17 @@ def unjudged_if_right(profile: Profile, sample: Sample) -> Mask:
     return unjudged
 
 
+def compared_at_point(
+    profile: Profile, exact: Exact, out_bits: Bits, *, after_flush: bool
+) -> tuple[Mask, Mask, Mask]:
+    """Which lanes pass, which pass if the result may be flushed, and which have no bound.
+
+    No operand is flushed here. If `after_flush`, the operands are zeros in place of subnormals.
+    """
+    found = _compare(profile, exact, out_bits, signed=not after_flush)
+    return found.passes, found.passes_flushed, found.allowed.unjudged
+
+
 def _compare(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> _Comparison:
     """`signed` is false after an operand was flushed, since the sign of a zero is then free."""
     kernel, ref, out = exact.kernel, exact.ref_bits, F32.ordinal(out_bits)

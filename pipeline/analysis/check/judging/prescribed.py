@@ -10,13 +10,17 @@ from ..profiles.clauses import Rules
 from .exact_value import Exact
 
 #: CUDA prescribes nothing for these at whole and half turns.
-_NOT_IN_CUDA = ("sinpi", "cospi", "tanpi")
+NOT_IN_CUDA = ("sinpi", "cospi", "tanpi")
+
+#: For these, `RealFunction.prescribed_at` holds at just those finite operands, other than zero,
+#: whose reference is a zero or an infinity. So the reference shows where a result is prescribed.
+PRESCRIBED_AT_ZEROS = ("ln", "log2", "log10", "acos", "acosh", "sinpi", "cospi", "tanpi")
 
 #: OpenCL prescribes -0 for these when a negative operand rounds to zero.
-_ROUND_TO_MINUS_ZERO = ("ceil", "trunc", "roundeven", "roundaway", "round")
+ROUND_TO_MINUS_ZERO = ("ceil", "trunc", "roundeven", "roundaway", "round")
 #: The other functions in OpenCL's list whose prescribed result would change if an operand were
 #: flushed: log(x < 0) is a NaN, for example, and log(-0) is not.
-_CHANGED_BY_FLUSHING = ("ln", "log2", "log10", "powf", "atan2", "fmod")
+CHANGED_BY_FLUSHING = ("ln", "log2", "log10", "powf", "atan2", "fmod")
 
 
 def is_prescribed(exact: Exact, rules: Rules) -> Mask:
@@ -33,10 +37,10 @@ def forbids_flushing(exact: Exact, rules: Rules) -> Mask:
     """
     name = exact.kernel.name
     if (rules.prescribed, rules.specials) == ("OpenCL", "required"):
-        if name in _ROUND_TO_MINUS_ZERO:
+        if name in ROUND_TO_MINUS_ZERO:
             is_minus_zero: Mask = exact.ref_bits == F32.sign
             return is_minus_zero
-        if name in _CHANGED_BY_FLUSHING:
+        if name in CHANGED_BY_FLUSHING:
             is_listed = _is_listed(exact, rules) | F32.is_nan(exact.ref_bits)
             return is_listed & ~F32.is_subnormal(exact.ref_bits)
     return np.zeros(len(exact.value), bool)
@@ -53,6 +57,6 @@ def _is_listed(exact: Exact, rules: Rules) -> Mask:
     if name != "erfc" and (rules.prescribed, name) != ("OpenCL", "exp10"):
         listed |= (operands == 0).any(axis=0)
     is_point = exact.kernel.real.prescribed_at if exact.kernel.real else None
-    if is_point and not (rules.prescribed == "CUDA" and name in _NOT_IN_CUDA):
+    if is_point and not (rules.prescribed == "CUDA" and name in NOT_IN_CUDA):
         listed |= is_point(*operands)
     return listed

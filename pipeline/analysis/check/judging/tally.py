@@ -28,7 +28,7 @@ class Tally:
     name: str
     counts: Counter[str] = field(default_factory=Counter)
     #: For `worst` and `badly_wrong`: the lane to show, as a sort key (least wins) and its columns.
-    _witnesses: dict[str, tuple[tuple[float, ...], Verdict]] = field(default_factory=dict)
+    witnesses: dict[str, tuple[tuple[float, ...], Verdict]] = field(default_factory=dict)
 
     def add(self, judged: Judged) -> None:
         add_by_run({0: self}, judged)
@@ -39,7 +39,7 @@ class Tally:
 
     def merge(self, other: "Tally") -> None:
         self.counts.update(other.counts)
-        for role, witness in other._witnesses.items():
+        for role, witness in other.witnesses.items():
             self.consider(role, *witness)
 
     def add_witnesses(self, judged: Judged) -> None:
@@ -48,8 +48,8 @@ class Tally:
 
     def consider(self, role: str, key: tuple[float, ...], columns: Verdict) -> None:
         """Keep a witness if it is the best so far in its role."""
-        if role not in self._witnesses or key < self._witnesses[role][0]:
-            self._witnesses[role] = key, columns
+        if role not in self.witnesses or key < self.witnesses[role][0]:
+            self.witnesses[role] = key, columns
 
     def row(self, coverage: str, note: str | None = None) -> Verdict:
         counts = {name: self.counts[name] for name in _COUNTS}
@@ -57,7 +57,7 @@ class Tally:
         has_passed = counts["judged"] and coverage != "partial"
         verdict = "fail" if counts["violations"] else "pass" if has_passed else "unjudged"
         row: Verdict = dict.fromkeys(VERDICT_COLUMNS.names) | counts
-        for _, columns in self._witnesses.values():
+        for _, columns in self.witnesses.values():
             row |= columns
         return row | {"kernel": self.name, "verdict": verdict, "coverage": coverage, "note": note}
 

@@ -35,17 +35,18 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
     ast.Eq: operator.eq, ast.NotEq: operator.ne,
 }  # fmt: skip
-# These are monotonic in each operand, as long as that operand keeps its sign.
-_MONOTONIC = (
-    np.add, np.subtract, np.multiply, np.divide, np.negative, np.abs, np.floor, np.trunc, np.log2,
-    np.log10, operator.lt, operator.le, operator.gt, operator.ge,
-)  # fmt: skip
-_LOGICAL = (np.logical_not, np.logical_and, np.logical_or)
+_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
+# These are monotonic in each operand, also after rounding. For a quotient the divisor must keep
+# its sign.
+_MONOTONIC = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.floor, np.trunc)
+# These are monotonic for a positive first operand, but libm may be a few float64 steps off.
+_FROM_LIBM = (np.log2, np.log10, np.power)
+_LIBM_ERROR = 2.0**-48
 _KERNEL_OF = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "divf"}
 
-#: An interval: the lowest and the highest value. Both are NaN if nothing is known.
-Span = tuple[float, float]
-UNKNOWN: Span = (math.nan, math.nan)
+#: Intervals: the lowest and the highest values, as numbers or as arrays. Both are NaN where nothing
+#: is known, which includes wherever the value itself may be a NaN.
+Span = tuple[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -129,32 +130,65 @@ def _constant(node: ast.expr) -> float | None:
 
 
 def _as_span(value: Any) -> Span:
-    return value if isinstance(value, tuple) else (float(value), float(value))
+    return value if isinstance(value, tuple) else (value, value)
 
 
-def _over_spans(function: Callable[..., Any], *arguments: Any) -> Span:
-    """Interval arithmetic: evaluate at the corners where that is sound, or else give up."""
-    spans = [_as_span(argument) for argument in arguments]
-    if function in _LOGICAL:
-        ends = [
-            {0, 1} if not (low > 0 or high < 0 or low == high) else {low} for low, high in spans
-        ]
-    elif all(low == high for low, high in spans):
-        ends = [{low} for low, _ in spans]
-    elif function in _MONOTONIC and all(low > 0 or high < 0 or low == high for low, high in spans):
-        ends = [set(span) for span in spans]
-    elif _cannot_hold(function, spans):
-        return 0, 0
-    else:
-        return UNKNOWN
-    values = [function(*np.array(corner, float)) for corner in itertools.product(*ends)]
-    return float(np.min(values)), float(np.max(values))
+def _over_spans(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Interval arithmetic on the float64 values that `_over_arrays` would give."""
+    if not any(isinstance(argument, tuple) for argument in arguments):
+        return _over_arrays(function, *arguments)
+    spans = [np.asarray(_as_span(argument), np.float64) for argument in arguments]
+    if (truth := _truth_over(function, spans)) is not None:
+        return tuple(np.asarray(end, np.float64) for end in truth)
+    low, high, is_valid = _number_over(function, spans)
+    is_valid = is_valid & (low <= high)
+    return np.where(is_valid, low, np.nan), np.where(is_valid, high, np.nan)
 
 
-def _cannot_hold(test: Callable[..., Any], spans: list[Span]) -> bool:
-    if test is operator.eq:
-        return spans[0][1] < spans[1][0] or spans[1][1] < spans[0][0]
-    return test is np.isnan and not math.isnan(spans[0][0])
+def _truth_over(function: Callable[..., Any], spans: list[Doubles]) -> tuple[Any, Any] | None:
+    """Whether a condition must hold, and whether it may. None if the function is no condition."""
+    (low, high), (other_low, other_high) = spans[0], spans[-1]
+    is_unknown = np.isnan(low) | np.isnan(other_low)
+    if function is np.isnan:
+        return np.zeros_like(is_unknown), is_unknown
+    if function in _ORDERINGS:
+        extremes = function(low, other_high), function(high, other_low)
+        return extremes[0] & extremes[1], extremes[0] | extremes[1] | is_unknown
+    if function in (operator.eq, operator.ne):
+        equal = (low == other_high) & (high == other_low)
+        apart = (high < other_low) | (other_high < low)
+        return (equal, ~apart) if function is operator.eq else (apart, ~equal)
+    must = [(least > 0) | (most < 0) for least, most in spans]
+    may = [(least != 0) | (most != 0) for least, most in spans]
+    if function is np.logical_not:
+        return ~may[0], ~must[0]
+    if function in (np.logical_and, np.logical_or):
+        return function(*must), function(*may)
+    return None
+
+
+def _number_over(function: Callable[..., Any], spans: list[Doubles]) -> tuple[Any, Any, Any]:
+    """The lowest and the highest value, and where those two bounds are valid."""
+    (low, high), (other_low, other_high) = spans[0], spans[-1]
+    if function is np.abs:
+        return np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high), True
+    if function is np.mod:
+        is_valid = (other_low == other_high) & (other_low > 0) & np.isfinite(high - low + other_low)
+        first, last = np.mod(low, other_low), np.mod(high, other_low)
+        in_one_period = (low >= 0) & (high - low < other_low) & (first <= last)
+        return np.where(in_one_period, first, 0), np.where(in_one_period, last, other_low), is_valid
+    corners = [function(*corner) for corner in itertools.product(*spans)]
+    least, most = reduce(np.minimum, corners), reduce(np.maximum, corners)
+    if function in _FROM_LIBM:
+        is_whole_power = (function is np.power) & (other_low == other_high) & (other_low % 1 == 0)
+        is_valid = (low > 0) | (is_whole_power & (high < 0))
+        return least - np.abs(least) * _LIBM_ERROR, most + np.abs(most) * _LIBM_ERROR, is_valid
+    is_valid = np.bool_(function in _MONOTONIC)
+    if function is np.divide:
+        is_valid = (other_low > 0) | (other_high < 0)
+    elif function is np.multiply:  # Zero times an infinity is a NaN, and need not be at a corner.
+        is_valid = np.isfinite(low) & np.isfinite(high) & np.isfinite(other_high - other_low)
+    return least, most, is_valid
 
 
 def _over_arrays(function: Callable[..., Any], *arguments: Any) -> Doubles:

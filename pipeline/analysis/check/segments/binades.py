@@ -1,0 +1,181 @@
+"""Judging a whole binade of a sweep from its statistics, where they prove the verdict."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .... import oracle
+from ....backends.verdict_protocol import Allows, Records, Status, allows_all, place_of
+from ....catalogue import Kernel, Kind
+from ....floats import F32, Bits, Mask
+from ....floats.distance import ERROR_BINS, Class
+from ....floats.mode import default_mode
+from ....oracle import Sample
+from ..judging.exact_value import UNCERTAINTY
+from ..judging.lane_verdicts import judge
+from ..judging.tally import BADLY_WRONG, Tally
+from ..profiles.clauses import Clause
+from ..profiles.profile import Profile
+from .allowances import bounds_on, possible_clauses
+from .clause_limits import allowed_gaps, limits_on, operands_between
+from .intervals import Interval
+from .kernel_ranges import results
+from .points import at_point
+
+#: A row of a sweep's statistics.
+Row = Mapping[str, Any]
+
+
+def from_statistics(
+    profile: Profile, rows: Sequence[Row], kept: Sample
+) -> tuple[Tally, dict[int, int]]:
+    """The tally of the proven binades, and the lane count of each other one by `_position`."""
+    kernel, unproven = kept.kernel, {}
+    tally, firsts = Tally(kernel.name), np.array([*map(_position, rows)], np.uint32)
+    with default_mode():
+        prove = _of_unary if kernel.arity == 1 else _of_search
+        statuses = list(prove(profile, kernel, rows, firsts << F32.fraction_width))
+    for row, status in zip(rows, statuses, strict=True):
+        if (counts := _proven(kernel, row, status)) is None:
+            unproven[_position(row)] = row["lanes"]
+        else:
+            tally.counts += counts
+    tally.add_witnesses(judge(profile, kept[~lie_in(kept, unproven)]))
+    return tally, unproven
+
+
+def lie_in(lanes: Sample, binades: Iterable[int]) -> Mask:
+    return np.isin(lanes.operand_bits[0] >> F32.fraction_width, list(binades))
+
+
+def _position(row: Row) -> int:
+    """A binade's sign bit and exponent field, as one number."""
+    sign = (row["sign"] == "-") * (F32.sign >> F32.fraction_width)
+    return int(sign + row["binade"] + F32.max_exponent)
+
+
+def _count(row: Row, *classes: Class) -> int:
+    return sum(row["classes"][list(Class).index(each)] for each in classes)
+
+
+def _is_right(row: Row) -> bool:
+    return bool(_count(row, Class.SAME, Class.NAN_BITS) == row["lanes"])
+
+
+def _proven(kernel: Kernel, row: Row, status: Status) -> Counter[str] | None:
+    """The counts of a `Tally` for the binade. Here JUDGED means that every lane passes."""
+    if status == Status.UNDECIDED:
+        return None
+    counts = Counter(lanes=row["lanes"])
+    if kernel.is_float:
+        first_bad = ERROR_BINS.index(BADLY_WRONG) + 1
+        counts["badly_wrong"] = row["incomparable"] + sum(row["histogram"][first_bad:])
+    if status == Status.UNJUDGED:
+        counts["unjudged"] = row["lanes"]
+    elif kernel.kind is not Kind.APPROXIMATE:
+        counts["observations"] = row["lanes"] - _count(row, Class.SAME)
+    return counts
+
+
+def _agreed(statuses: Iterable[Status]) -> Status:
+    first, *others = set(statuses)
+    return Status.UNDECIDED if others else first
+
+
+def _of_unary(
+    profile: Profile, kernel: Kernel, rows: Sequence[Row], firsts: Bits
+) -> Iterator[Status]:
+    fields = firsts & F32.infinity
+    has_zero, has_specials = (
+        (fields == f) & (kernel.operands == "float") for f in (0, F32.infinity)
+    )
+    # The limits are those of the operands that are finite and not zero. The others are points.
+    starts = np.where(has_specials, F32.smallest_normal_bits, firsts + has_zero).astype(np.uint32)
+    ends = starts | F32.fraction_mask
+    records = limits_on(profile, kernel, starts, ends)
+    exact = results(kernel, [operands_between(kernel, starts, ends)])
+    has_no_prescribed = records["inner"]["allows"] & np.uint32(Allows.LIMITS_AT_ZEROS) != 0
+    is_regular = (
+        ~exact.may_be_nan & ~exact.may_be_infinite & (has_no_prescribed | ~exact.value.holds(0))
+    )
+    gaps = allowed_gaps(records["inner"], exact.value)
+
+    for number, (row, first) in enumerate(zip(rows, firsts.tolist(), strict=True)):
+        statuses = []
+        if not has_specials[number]:
+            is_within = is_regular[number] and _is_within(row, records[number], gaps[number])
+            statuses.append(_status(row, records[number], is_within))
+        points = [first] if has_zero[number] else []
+        points += [first, first + 1, first | F32.quiet_nan] if has_specials[number] else []
+        for point in points:
+            (record,) = at_point(profile, kernel, point, after_flush=False)
+            statuses.append(_status(row, record, _is_within_at(kernel, row, record, point)))
+        has_all_references = kernel.defined in (None, np.isfinite)
+        yield _agreed(statuses) if has_all_references else Status.UNDECIDED
+
+
+def _status(row: Row, record: Records, is_within: bool) -> Status:
+    passes = is_within or allows_all(record["inner"]) or (_is_right(row) and record["sure_error"])
+    status = Status(int(record["status"]))
+    return status if passes or status != Status.JUDGED else Status.UNDECIDED
+
+
+def _is_within(row: Row, record: Records, gaps: float) -> bool:
+    """Whether the binade's largest error, or its largest distance, is within the inner limits."""
+    if row["incomparable"] or row["max_error"] is None or not record["sure_error"]:
+        return False
+    other_zero = Allows.OTHER_ZERO | Allows.OTHER_ZERO_UNLESS_PRESCRIBED
+    if _count(row, Class.ZERO_SIGN) and not int(record["inner"]["allows"]) & other_zero:
+        return False
+    error = row["max_error"] * (1 + 2.0**-50) + UNCERTAINTY
+    return bool(error < gaps or row["max_ulp"] <= record["inner"]["steps"])
+
+
+def _is_within_at(kernel: Kernel, row: Row, record: Records, operand_bits: int) -> bool:
+    """Whether an output at the binade's largest distance would pass for this one operand."""
+    ref = oracle.reference(kernel, np.array([[operand_bits]], np.uint32)).bits
+    if row["incomparable"] or row["max_ulp"] is None or F32.is_nan(ref)[0]:
+        return False
+    place, inner = int(place_of(ref)[0]), record["inner"]
+    reach = row["max_ulp"] + 1  # The two zeros are 0 steps apart, but have a place each.
+    return bool(int(inner["first_place"]) + reach <= place <= int(inner["last_place"]) - reach)
+
+
+def _of_search(
+    profile: Profile, kernel: Kernel, rows: Sequence[Row], firsts: Bits
+) -> Iterator[Status]:
+    """Only the first operand is known. Any other may be a NaN or an infinity."""
+    first = operands_between(kernel, firsts, firsts | F32.fraction_mask)
+    # A formula takes an interval of NaNs for one of which nothing is known.
+    unknown = Interval.point(np.full(len(rows), np.nan))
+    is_special = ~np.isfinite(first.low)
+    operands = [first.replaced(is_special, unknown), *[unknown] * (kernel.arity - 1)]
+    statuses = [list[Status]() for _ in rows]
+    for clause, where in possible_clauses(profile, kernel, operands):
+        is_simple = where & (clause is None or _judges_every_lane(kernel, clause, operands))
+        for number in np.flatnonzero(where).tolist():
+            if clause is None:
+                statuses[number].append(Status.UNJUDGED)
+            elif is_simple[number] and (
+                _is_right(rows[number]) or clause.rules.outcome == "observed"
+            ):
+                statuses[number].append(Status.JUDGED)
+            else:
+                statuses[number].append(Status.UNDECIDED)
+    return map(_agreed, statuses)
+
+
+def _judges_every_lane(kernel: Kernel, clause: Clause, operands: list[Interval]) -> Mask | bool:
+    """Where the clause leaves no lane unjudged, and accepts every reference."""
+    rules = clause.rules
+    if rules.specials == "undefined" or (rules.overflow == "undefined" and kernel.is_float):
+        return False
+    if clause.inherited or clause.may_reject_reference:
+        return False
+    limits = [bounds_on(formula, operands) for formula in clause.limits.values()]
+    usable: Mask = np.logical_and.reduce(
+        [(each.low >= 0) & (each.high < np.inf) for each in limits]
+    )
+    return usable
