@@ -144,15 +144,25 @@ INLINE Estimate rotated_sine(BUFFERS, Piece piece, Angle high, uint at)
     return estimate_of(value, value.sign ^ piece.base, 128u - value.zeros, units_of_error(value) + 2u);
 }
 
-// a / b, as an underestimate by less than 2^-53. The quotient is between 1/2 and 2.
+// 2^62 / b, for a b whose highest bit is set, to within 2.8 parts in 2^30.
+//
+// Newton's method starts from the line 48/17 - 32/17 b. Its first two steps use only 17 bits of b, and
+// so need no high products. They come within 2^-8 and 2^-15.2.
+INLINE uintN reciprocal_of(uintN b)
+{
+    uintN top = b >> 15u;
+    uintN rough = 46261u - ((top * 30840u) >> 17u);
+    rough = (rough * ((0u - top * rough) >> 16u)) >> 15u;
+    intN shortfall = as_intN(0x80000000u - top * rough) >> 8u;
+    uintN closer = (rough << 16u) + as_uintN((as_intN(rough) * shortfall) >> 7u);
+    return high_product(closer, 0u - (high_product(b, closer) << 1u)) << 1u;
+}
+
+// a / b, as an underestimate by less than 2^-52. The quotient is between 1/2 and 2.
 INLINE Fixed quotient(Normalised a, Normalised b)
 {
-    // 2^62 / b.high by Newton's method, from 48/17 - 32/17 b. It ends within 2.2 parts in 2^30.
-    uintN reciprocal = 0xb4b4b4b5u - high_product(b.high, splat(0x78787878u));
-    for (uint step = 0u; step < 3u; step++) {
-        reciprocal = high_product(reciprocal, 0u - (high_product(b.high, reciprocal) << 1u)) << 1u;
-    }
-    // The first 30 bits of the fraction are 1 to 12 too low, so the remainder is under 2^68. `rest`
+    uintN reciprocal = reciprocal_of(b.high);
+    // The first 30 bits of the fraction are 1 to 13 too low, so the remainder is under 2^68. `rest`
     // holds its top 32 bits, to within 2.
     uintN first = high_product(a.high, reciprocal) - 4u;
     uintN rest = ((a.high << 26u) | (a.low >> 6u)) - (high_product(first, b.low) >> 4u) -

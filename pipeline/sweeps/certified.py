@@ -73,13 +73,15 @@ def reported(lanes: Records, groups: Indices) -> tuple[Indices, Indices, Indices
 def only_reported(lanes: Records) -> Records:
     """The lanes that are reported for some binade, sorted by their operands."""
     chosen = np.unique(np.concatenate(reported(lanes, binades(lanes))))
-    kept = lanes[chosen[chosen >= 0]]
-    return kept[np.lexsort(kept["operands"].T[::-1])]
+    kept = lanes.take(chosen[chosen >= 0])
+    return kept.take(np.lexsort(kept["operands"].T[::-1]))
 
 
 def largest_in_groups(groups: Indices, among: Indices, *keys: NDArray[np.number]) -> Indices:
     """The indices in `among` that have the largest keys of their group. Later keys break ties."""
     for key in keys:
+        if len(among) < 2:
+            break
         values = key[among].astype(np.float64)
         among = among[values == group_maxima(groups[among], values)]
     return among

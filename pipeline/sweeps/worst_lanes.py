@@ -17,7 +17,6 @@ from ..backends.sweep_protocol import (
     Role,
 )
 from ..catalogue.inputs import blocks
-from ..catalogue.inputs.blocks import BINADES
 from ..floats import INCOMPARABLE, Doubles, Mask
 from ..floats.rounding import RESIDUAL_UNITS
 from . import certified
@@ -60,64 +59,71 @@ def certify(plan: Plan, tally: SweepTally, margin: int, is_estimated: Mask) -> N
 
     `is_estimated` marks the blocks in which the device's errors are not exact.
     """
-    picks = tally.picks
-    worst, largest = picks[:, Role.WORST], picks[:, Role.LARGEST]
-    comparable = np.flatnonzero(worst["offset"] != NO_LANE)
-    farthest = certified.largest_in_groups(plan.binades, comparable, worst["rank"])
-    incomparable = np.flatnonzero(picks["offset"][:, Role.INCOMPARABLE] != NO_LANE)
+    picks, binades = tally.picks, plan.binades
+    # A block that has no comparable lane gets an ulp and errors of -1.
+    has_lane = picks["offset"][:, : Role.INCOMPARABLE + 1].T != NO_LANE
+    worst_ulp = np.where(has_lane[Role.WORST], picks["rank"][:, Role.WORST], -1.0)
+    worst_error, largest_error = np.where(has_lane[:2], picks["size"][:, :2].T, -1.0)
+    is_farthest = worst_ulp == certified.group_maxima(binades, worst_ulp)
+    incomparable = np.flatnonzero(has_lane[Role.INCOMPARABLE])
     chosen = {
-        Role.WORST: _near_top(plan.binades, farthest, worst["size"], margin),
-        Role.LARGEST: _near_top(plan.binades, comparable, largest["size"], margin),
-        Role.INCOMPARABLE: incomparable[np.unique(plan.binades[incomparable], return_index=True)[1]]
-        if plan.kernel.arity == 1
-        else incomparable,
+        Role.WORST: _near_top(binades, np.where(is_farthest, worst_error, -1.0), margin),
+        Role.LARGEST: _near_top(binades, largest_error, margin),
+        Role.INCOMPARABLE: incomparable,
     }
     tally.keep(_confirmed(plan, picks, chosen, margin))
-    tally.prune()
 
-    def to_screen_again(groups: Indices, slack: int) -> NearTies:
-        """The blocks with a pick that is at least its group's best, less `slack` tolerances."""
-        kept = tally.kept
-        best = certified.reported(kept, groups[certified.binades(kept)])
-        as_worst, as_largest = (kept[each[groups[plan.binades[comparable]]]] for each in best[:2])
-        errors = as_worst["error"], as_largest["error"]
-        may_be_worst, may_be_largest = (
-            (pick["size"][comparable] >= error - slack * _tolerance(error, margin))
-            & (error < _HUGE_ERROR)
-            for pick, error in zip((worst, largest), errors, strict=True)
+    # From here on, only the estimated blocks count. Each gets its binade's certified maxima.
+    among = np.flatnonzero(is_estimated & has_lane[Role.WORST])
+    claimed = np.array([worst_ulp, worst_error, largest_error]).take(among, axis=1)
+    worst, largest, _ = certified.reported(tally.kept, certified.binades(tally.kept))
+    ulps, errors = (np.append(tally.kept[name], -1.0) for name in ("ulp", "error"))
+    maxima = np.array([ulps[worst], errors[worst], errors[largest]])
+    best = maxima.take(binades[among], axis=1)
+    wanted = _may_reach(claimed, best, margin)
+    if wanted.sum() > _MOST_BLOCKS_SCREENED_AGAIN:
+        # Take only the blocks that tie for the whole kernel, or that may beat their binade's best.
+        worst_binade = np.lexsort(maxima[1::-1])[-1]
+        overall = np.append(maxima[:2, worst_binade], maxima[2].max())[:, None]
+        ties = _may_reach(claimed, overall, margin)
+        wanted = _may_reach(claimed, best, -margin) | ties & (
+            ties.cumsum() <= _MOST_BLOCKS_SCREENED_AGAIN
         )
-        may_be_worst &= worst["rank"][comparable] == as_worst["ulp"]
-        again = (may_be_worst | may_be_largest) & is_estimated[comparable]
-        least = (np.maximum(error - _tolerance(error, margin), 0)[again] for error in errors)
-        return NearTies(comparable[again], as_worst["ulp"][again], *least)
-
-    by_binade = np.arange(BINADES)
-    ties = to_screen_again(by_binade, 1)
-    if len(ties.blocks) <= _MOST_BLOCKS_SCREENED_AGAIN:
-        return ties
-    # Take only the blocks that tie for the whole kernel, or that may beat their binade's best.
-    overall = to_screen_again(np.zeros_like(by_binade), 1).blocks[:_MOST_BLOCKS_SCREENED_AGAIN]
-    wanted = np.isin(ties.blocks, np.union1d(overall, to_screen_again(by_binade, -1).blocks))
-    return NearTies(*(values[wanted] for values in vars(ties).values()))
+    ulp, errors = best[0, wanted], best[1:, wanted]
+    return NearTies(
+        among[wanted], ulp.astype(np.intp), *np.maximum(errors - _tolerance(errors, margin), 0)
+    )
 
 
-def _near_top(binades: Indices, among: Indices, errors: Doubles, margin: int) -> Indices:
+def _may_reach(claimed: Doubles, best: Doubles, margin: int) -> Mask:
+    """Which blocks come within the tolerance of the best or, with a negative margin, pass it.
+
+    The rows of both arrays are the worst lane's ulp, its error, and the largest error.
+    """
+    slack = np.sign(margin) * _tolerance(best[1:], abs(margin))
+    as_worst, as_largest = (claimed[1:] >= best[1:] - slack) & (best[1:] < _HUGE_ERROR)
+    reaches: Mask = as_worst & (claimed[0] == best[0]) | as_largest
+    return reaches
+
+
+def _near_top(binades: Indices, errors: Doubles, margin: int) -> Indices:
     """The blocks whose error is near their binade's largest. Of equal ones, take the first."""
-    top = certified.group_maxima(binades[among], errors[among])
-    near = among[errors[among] >= top - _tolerance(top, margin)]
-    is_repeat = (binades[near][1:] == binades[near][:-1]) & (errors[near][1:] == errors[near][:-1])
-    return np.compress(np.append(True, ~is_repeat)[: len(near)], near)
+    top = certified.group_maxima(binades, errors)
+    near = np.flatnonzero(errors >= np.maximum(top - _tolerance(top, margin), 0))
+    is_new = np.ones(len(near), bool)
+    is_new[1:] = (np.diff(binades[near]) != 0) | (np.diff(errors[near]) != 0)
+    return near[is_new]
 
 
 def _confirmed(plan: Plan, picks: Records, chosen: dict[Role, Indices], margin: int) -> Records:
     """The oracle's judgement of the chosen blocks' picks. Raises AuditFailed if it differs."""
     owners = np.concatenate(list(chosen.values()))
     roles = np.repeat(list(chosen), [len(where) for where in chosen.values()])
-    claims = picks[owners, roles]
+    claims = picks.take(owners * len(Role) + roles)
     # A block's worst lane nearly always has its largest error too, so judge each lane only once.
     keys = owners << 32 | claims["offset"]
     _, distinct, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    specs, offsets = plan.specs[owners[distinct]], claims["offset"][distinct]
+    specs, offsets = plan.specs.take(owners[distinct]), claims["offset"][distinct]
     operand_bits = blocks.operands(specs, offsets, plan.kernel.arity)
     lanes = certified.certify(plan.kernel, operand_bits, claims["out"][distinct])
 
