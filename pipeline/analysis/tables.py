@@ -33,7 +33,7 @@ def _sweep_statistics(by_binade: bool, run: Run) -> pa.Table:
     stored = sweep_facts.read(run, "sweep_stats")
     kernels = pa.array(lane_stats.float_kernels(run), pa.string())
     floats = stored.filter(pc.is_in(stored["kernel"], kernels))
-    return sweep_facts.ranked(floats, by_binade=by_binade)
+    return sweep_facts.ranked(floats, by_binade=by_binade).drop_columns("judged_on")
 
 
 def _behaviour(batch: RunBatch) -> Iterator[pa.Table]:

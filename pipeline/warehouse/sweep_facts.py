@@ -83,4 +83,4 @@ def ranked(stats: pa.Table, *, by_binade: bool = False) -> pa.Table:
         places = sorted(binades, key=lambda place: order[kernels[place]])
         rows = stats.take(pa.array(places, pa.int64()))
     split = [name for name, _ in BINADE] if by_binade else []
-    return rows.select(["kernel", *split, *(name for name, _ in MEASURES), "coverage"])
+    return rows.select(["kernel", *split, *(name for name, _ in MEASURES), "coverage", "judged_on"])

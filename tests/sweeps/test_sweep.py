@@ -47,13 +47,18 @@ def operands_of(chosen, arity):
 def assert_same_statistics(swept, sampled):
     for by in (None, "binade"):
         expected = ulpmap.stats(sampled, by=by).rows.to_dicts()
-        assert ulpmap.stats(swept, by=by).rows.drop("coverage").to_dicts() == expected
+        assert ulpmap.stats(swept, by=by).rows.drop("coverage", "judged_on").to_dicts() == expected
     found, expected = (ulpmap.stats(run, by="class").rows for run in (swept, sampled))
     assert sorted(found.rows()) == sorted(expected.select(found.columns).rows())
 
 
 def judged_on():
-    return ulpmap.sql("SELECT DISTINCT judged_on FROM stored_sweep_stats")["judged_on"].to_list()
+    runs = ulpmap.sql("SELECT run_id FROM runs WHERE kind = 'sweep'")["run_id"]
+    return [place for run in runs for place in ulpmap.stats(run).rows["judged_on"]]
+
+
+def figures(swept):
+    return swept.rows.drop_columns("judged_on")
 
 
 @pytest.mark.parametrize(
@@ -174,7 +179,7 @@ def assert_caught(device, plant, caught_by, caplog, **asked):
     fallen_back = ulpmap.sweep(device=device, **asked)
     assert caught_by in caplog.text
     assert sorted(judged_on()) == ["device", "host"]
-    assert fallen_back.rows == honest.rows
+    assert figures(fallen_back) == figures(honest)
     assert ulpmap.diff(honest.run, fallen_back.run).differences == 0
 
 
@@ -216,11 +221,11 @@ def test_so_is_bad_float64_in_a_search(pocl, plant_code, caplog, fault):
 
 def test_without_float64_only_a_search_is_judged_on_the_host(pocl, monkeypatch, caplog):
     asked = {"device": pocl, "kernels": ["hypot"], "lanes": 30_000, "width": 3}
-    expected = ulpmap.sweep(**asked).rows
+    expected = figures(ulpmap.sweep(**asked))
     monkeypatch.setattr(sweeper, "has_float64", lambda device: False)
     assert ulpmap.sweep(device=pocl, **EXP)
     assert "on the host" not in caplog.text
-    assert ulpmap.sweep(**asked).rows == expected
+    assert figures(ulpmap.sweep(**asked)) == expected
     assert "needs float64" in caplog.text
 
 
@@ -345,7 +350,7 @@ def test_sweeps_say_what_they_could_not_compare(pocl, cli):
 
 def test_a_sweep_is_in_the_tables_with_its_coverage(pocl, cli, monkeypatch):
     swept = ulpmap.sweep(device=pocl, kernels=["exp"], range="1:3")
-    (row,) = swept.rows.to_pylist()
+    (row,) = figures(swept).to_pylist()
     assert ulpmap.sql("SELECT * EXCLUDE run_id FROM kernel_stats").to_dicts() == [row]
     assert ulpmap.sql("SELECT binade, coverage FROM binade_stats").rows() == [
         (0, "range"),

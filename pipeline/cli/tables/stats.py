@@ -11,7 +11,7 @@ from ..options import Format
 from ..output import print_heading, print_rows, print_table
 from .lanes import operand_text, with_value
 
-_KEYS = ("kernel", "coverage", "sign", "binade", "class")
+_KEYS = ("kernel", "coverage", "judged_on", "sign", "binade", "class")
 _COUNTS = ("lanes", "exact", "diverged", "incomparable", "max_ulp", "mean_ulp", "max_error")
 
 

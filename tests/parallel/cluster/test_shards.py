@@ -90,9 +90,9 @@ def test_one_untrusted_device_has_the_host_judge_every_shard(pocl, monkeypatch):
     monkeypatch.setattr(
         KernelSweeper, "judge", lambda *given: judge(*given) if next(judges) else None
     )
-    assert ulpmap.sweep(**asked, warehouse="shared").rows == alone.rows
-    found = ulpmap.sql("SELECT DISTINCT judged_on FROM stored_sweep_stats", warehouse="shared")
-    assert found.rows() == [("host",)]
+    (shared,) = ulpmap.sweep(**asked, warehouse="shared").rows.to_pylist()
+    assert [shared | {"judged_on": "device"}] == alone.rows.to_pylist()
+    assert shared["judged_on"] == "host"
 
 
 def test_shards_that_miss_a_block_or_repeat_one_are_no_sweep():
