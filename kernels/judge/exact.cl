@@ -5,8 +5,6 @@ typedef struct {
     uint first, lanes;
     Cubic cubic;
     Angle angle;
-    // The position of the run's first angle.
-    uint angles;
     bool is_tangent;
 } Run;
 
@@ -16,13 +14,12 @@ INLINE Run run_at(BUFFERS, Piece piece, uint operand)
     Run run = ZERO(Run);
     run.lanes = STRETCH_LANES;
     if (piece.kind == KIND_POLYNOMIAL) {
-        run.lanes = cubic_lanes(buffers, piece);
+        run.lanes = cubic_lanes(piece);
         run.cubic = cubic_from(buffers, piece, operand & (0u - run.lanes));
     } else if (HAS_ROTATIONS && piece.kind == KIND_ROTATION) {
         run.lanes = ROTATION_LANES;
         run.angle = high_angle(buffers, piece, operand);
-        run.angles = first_row(buffers, piece);
-        run.is_tangent = HAS_TANGENTS && table[piece.record] == TANGENT;
+        run.is_tangent = HAS_TANGENTS && piece.parameter == TANGENT;
     }
     run.first = operand & (0u - run.lanes);
     return run;
@@ -35,7 +32,7 @@ INLINE Estimate estimate_at(BUFFERS, Piece piece, Run run, uint operand)
         return on_cubic(piece, run.cubic, operand + POSITIONS);
     }
     if (HAS_ROTATIONS && piece.kind == KIND_ROTATION) {
-        uint at = run.angles + 8u * (operand - run.first);
+        uint at = piece.record + 8u * (operand - run.first);
         if (run.is_tangent) {
             return rotated_tangent(buffers, piece, run.angle, at);
         }
@@ -44,7 +41,7 @@ INLINE Estimate estimate_at(BUFFERS, Piece piece, Run run, uint operand)
     if (piece.kind == KIND_LIST) {
         return on_list(buffers, piece, operand);
     }
-    return on_line(buffers, piece, operand + POSITIONS);
+    return on_line(piece, operand + POSITIONS);
 }
 
 // One lane's reference, as floats/rounding.py describes it.

@@ -9,14 +9,16 @@
 // compare as the numbers do.
 typedef struct {
     Wide size;
-    uint rank, offset, out;
+    uint rank, offset, out, unused;
 } Pick;
 
 // One work-item's block, and what it has found in the lanes that it judged in full.
 typedef struct {
     uint row, spec, base, first, last, flushed;
     bool is_integer, is_search, is_watching;
-    uint diverged;
+    // Whether the lane that is being judged must go to the host.
+    bool is_for_host;
+    uint diverged, unused;
     Wide total_ulp;
     Pick worst, largest, incomparable, violation, badly_wrong;
 } Item;
@@ -38,6 +40,7 @@ INLINE Pick pick_of(uint rank, Wide size, uint offset, uint out)
     pick.rank = rank;
     pick.offset = offset;
     pick.out = out;
+    pick.unused = 0u;
     return pick;
 }
 
@@ -46,13 +49,22 @@ INLINE Pick no_pick()
     return pick_of(0u, wide(0u, 0u), NO_LANE, 0u);
 }
 
-INLINE Pick better(Pick a, Pick b)
+INLINE bool is_better(Pick a, Pick b)
 {
     // Adding 1 to the size of the one with the lower offset breaks a tie.
-    Wide b_size = wide_add(b.size, wide(0u, select(0u, 1u, b.offset < a.offset)));
-    bool is_b = select(a.rank < b.rank, wide_less(a.size, b_size), a.rank == b.rank);
+    Wide size = wide_add(a.size, wide(0u, select(0u, 1u, a.offset < b.offset)));
+    return a.rank > b.rank || (a.rank == b.rank && wide_less(b.size, size));
+}
+
+INLINE Pick chosen(Pick a, Pick b, bool is_b)
+{
     return pick_of(select(a.rank, b.rank, is_b), select(a.size, b.size, is_b),
                    select(a.offset, b.offset, is_b), select(a.out, b.out, is_b));
+}
+
+INLINE Pick better(Pick a, Pick b)
+{
+    return chosen(a, b, is_better(b, a));
 }
 
 INLINE uint sum_of(uintN vector)
@@ -85,17 +97,13 @@ INLINE void defer(BUFFERS, Item *item, uint offset, uint out)
     }
 }
 
-// The better of a role's pick so far and another lane. A lane that reaches the watch is deferred.
-INLINE Pick offered(BUFFERS, Item *item, uint role, Pick so_far, Pick lane)
+// The better of a role's pick so far and another lane. When a block is watched, each pick stays at its
+// watch, and a lane that reaches one is marked for the host.
+INLINE Pick offered(Item *item, Pick so_far, Pick lane)
 {
-    if (item->is_watching) {
-        uint at = item->spec + SPEC_WATCH + 3u * role;
-        Pick watch = pick_of(specs[at + 2u], wide(specs[at + 1u], specs[at]), NO_LANE, 0u);
-        if (better(watch, lane).offset != NO_LANE) {
-            defer(buffers, item, lane.offset, lane.out);
-        }
-    }
-    return better(so_far, lane);
+    bool is_best = is_better(lane, so_far);
+    item->is_for_host = item->is_for_host || (is_best && item->is_watching);
+    return chosen(so_far, lane, is_best && !item->is_watching);
 }
 
 INLINE bool is_nan_bits(uint bits)
@@ -229,11 +237,11 @@ INLINE void count_lane(BUFFERS, Item *item, Piece piece, Lane lane)
     item->diverged += min(lane.ulp, 1u);
     item->total_ulp = wide_add(item->total_ulp, wide(0u, lane.ulp));
     Pick pick = pick_of(0u, ranked_error(piece, lane), lane.offset, lane.out);
-    if (item->is_watching || wide_high(pick.size) >= wide_high(item->largest.size)) {
-        item->largest = offered(buffers, item, ROLE_LARGEST, item->largest, pick);
+    if (wide_high(pick.size) >= wide_high(item->largest.size)) {
+        item->largest = offered(item, item->largest, pick);
     }
-    if (item->is_watching || lane.ulp >= item->worst.rank) {
+    if (lane.ulp >= item->worst.rank) {
         pick.rank = lane.ulp;
-        item->worst = offered(buffers, item, ROLE_WORST, item->worst, pick);
+        item->worst = offered(item, item->worst, pick);
     }
 }

@@ -95,9 +95,9 @@ INLINE bool is_progression(Batch *batch, uintN first, uint step)
     return union_of(differences) == 0u;
 }
 
-INLINE uintN count_line(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, bool is_nan)
+INLINE uintN count_line(Ordinary *ordinary, Batch *batch, Piece piece, bool is_nan)
 {
-    uint slope = table[piece.record];
+    uint slope = piece.slope;
     uintN ref = piece.base + slope * operands_of(batch, 0u);
     // Most devices always give the same NaN.
     maskN is_other_nan = splat_mask(is_nan) & (batch->outs[0] != ref) & is_nan_in(batch->outs[0]);
@@ -116,7 +116,7 @@ INLINE uintN count_line(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, 
         }
     }
     // All these lanes have the same error, so only the first of them can be the top.
-    uintN error = splat(size_of(as_int(table[piece.record + 1u])));
+    uintN error = splat(size_of(as_int(piece.parameter)));
     ROLLED for (uint n = 0u; n < batch->vectors && has_any(as_intN(error) > ordinary->top_error); n++) {
         keep_top(ordinary, ((others >> n) & 1u) == 0u, error, operands_of(batch, n), batch->outs[n]);
     }
@@ -239,7 +239,7 @@ INLINE uintN count_cubic(Ordinary *ordinary, Batch *batch, Piece piece, Cubic cu
 INLINE uintN count_rotation(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, Run run, uint limit, bool is_tangent)
 {
     uintN others = splat(0u);
-    uint at = run.angles + 8u * (batch->first - run.first);
+    uint at = piece.record + 8u * (batch->first - run.first);
     UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
         uintN out = batch->outs[n];
         Estimate estimate;
@@ -268,9 +268,9 @@ INLINE uintN count_ordinary(BUFFERS, Item *item, Ordinary *ordinary, Batch *batc
         return others;
     }
     if (piece.kind == KIND_LINE) {
-        if (size_of(as_int(table[piece.record + 1u])) < limit) {
-            bool is_nan = !item->is_integer && is_nan_bits(piece.base) && table[piece.record] == 0u;
-            others = count_line(buffers, ordinary, batch, piece, is_nan);
+        if (size_of(as_int(piece.parameter)) < limit) {
+            bool is_nan = !item->is_integer && is_nan_bits(piece.base) && piece.slope == 0u;
+            others = count_line(ordinary, batch, piece, is_nan);
         }
         return others;
     }

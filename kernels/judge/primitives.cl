@@ -12,6 +12,9 @@
 #define ZERO(Type) Type()
 #else
 #define ZERO(Type) (Type){0}
+// Rusticl 22 keeps a structure in memory if it has padding, which makes the judge twice as slow.
+#undef bool
+#define bool uint
 #endif
 
 // PoCL never inlines a builtin, and a call spills every vector register. So these are operators.

@@ -10,7 +10,7 @@
 
 #define ROTATION_LANES 256u
 #define ROW_WORDS (8u * ROTATION_LANES)
-// The functions, as the first word of a record gives them. Its second word leads to the first row.
+// The functions, as a piece's parameter gives them. Its record is the row of the lowest byte.
 #define SINE 0u
 #define COSINE 1u
 #define TANGENT 2u
@@ -78,15 +78,10 @@ INLINE Limbs one_value(BUFFERS, uint row, uint angle, uint first_limb)
     return limbs;
 }
 
-INLINE uint first_row(BUFFERS, Piece piece)
-{
-    return piece.record + table[piece.record + 1u];
-}
-
 // The angle of an operand whose low byte is 0. For a cosine, it is a quarter turn further on.
 INLINE Angle high_angle(BUFFERS, Piece piece, uint operand)
 {
-    uint middle_row = first_row(buffers, piece) + 8u * ROW_WORDS;
+    uint middle_row = piece.record + 8u * ROW_WORDS;
     uint middle = (operand >> 8u) & 0xffu;
     uint top = ((operand >> 16u) & 0x7fu) | 0x80u;
     Limbs sine_a = one_value(buffers, middle_row, middle, 0u);
@@ -98,7 +93,7 @@ INLINE Angle high_angle(BUFFERS, Piece piece, uint operand)
     Angle angle;
     angle.sine = sine;
     angle.cosine = cosine;
-    if (table[piece.record] == COSINE) {
+    if (piece.parameter == COSINE) {
         angle.sine = cosine;
         angle.cosine = negated(sine);
     }

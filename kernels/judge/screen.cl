@@ -4,13 +4,22 @@
 // outputs, counts the ordinary lanes, and then judges the others one by one.
 
 // The words that a search's own program writes for each block: a list, and the first operands.
-#define SEARCH_WORDS (LIST_HEAD + 3u * BLOCK_LANES)
+#define SEARCH_WORDS (3u * BLOCK_LANES)
 
 // sweeps/tally.py has the same sum.
 INLINE uintN checksum_term(uintN operands, uintN out)
 {
     uintN mixed = ((out ^ (out >> 16u)) + operands * 0x9e3779b9u) * 0x85ebca6bu;
     return mixed ^ (mixed >> 15u);
+}
+
+INLINE Pick first_pick(BUFFERS, Item *item, uint role)
+{
+    if (!item->is_watching) {
+        return no_pick();
+    }
+    uint at = item->spec + SPEC_WATCH + 3u * role;
+    return pick_of(specs[at + 2u], wide(specs[at + 1u], specs[at]), NO_LANE, 0u);
 }
 
 INLINE Item item_for(BUFFERS, uint row)
@@ -25,11 +34,11 @@ INLINE Item item_for(BUFFERS, uint row)
     item.is_search = !IS_FUSED && specs[item.spec + SPEC_STEP] != 0u;
     item.flushed = select(table[TABLE_FLUSHED + (item.base >> 31u)], NO_LANE, item.is_search);
     item.is_watching = specs[item.spec + SPEC_IS_WATCHING] != 0u;
-    item.worst = no_pick();
-    item.largest = no_pick();
+    item.worst = first_pick(buffers, &item, ROLE_WORST);
+    item.largest = first_pick(buffers, &item, ROLE_LARGEST);
     item.incomparable = no_pick();
-    item.violation = no_pick();
-    item.badly_wrong = no_pick();
+    item.violation = first_pick(buffers, &item, ROLE_VIOLATION);
+    item.badly_wrong = first_pick(buffers, &item, ROLE_BADLY_WRONG);
     return item;
 }
 
@@ -39,6 +48,7 @@ INLINE Piece piece_for(BUFFERS, Item *item, uint operand)
         return piece_at(buffers, operand);
     }
     Piece piece = ZERO(Piece);
+    piece.parameter = highest_bit(BLOCK_LANES);
     piece.kind = KIND_LIST;
     piece.record = item->row * SEARCH_WORDS;
     piece.is_settled = true;
@@ -49,7 +59,7 @@ INLINE Piece piece_for(BUFFERS, Item *item, uint operand)
 INLINE uintN first_operands(BUFFERS, Item *item, uint operand)
 {
     if (item->is_search) {
-        return load_table(item->row * SEARCH_WORDS + LIST_HEAD + 2u * BLOCK_LANES + operand - item->base);
+        return load_table(item->row * SEARCH_WORDS + 2u * BLOCK_LANES + operand - item->base);
     }
     return operand + POSITIONS;
 }
@@ -98,8 +108,10 @@ INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run
             }
             if (is_decided) {
                 count_lane(buffers, item, piece, lane);
-            } else {
+            }
+            if (!is_decided || item->is_for_host) {
                 defer(buffers, item, offset, out);
+                item->is_for_host = false;
             }
         }
     }

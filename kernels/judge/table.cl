@@ -9,12 +9,10 @@
 #define BINADE_STEPS F32_SMALLEST_NORMAL_BITS
 // The margin of an error that is accurate to 1e-6 of a gap.
 #define ACCURATE_MARGIN 536u
-// A list's record is its period's logarithm and its advance, and is padded to this many words.
-#define LIST_HEAD 8u
 
 // PIECE in backends/sweep_protocol.py says what the fields mean.
 typedef struct {
-    uint kind, record, base, margin, lowest_field, highest_field;
+    uint kind, record, base, slope, parameter, margin, lowest_field, highest_field;
     bool is_settled;
 } Piece;
 
@@ -50,6 +48,8 @@ INLINE Piece piece_at(BUFFERS, uint operand)
     piece.kind = table[at + PIECE_KIND];
     piece.record = table[at + PIECE_RECORD];
     piece.base = table[at + PIECE_BASE];
+    piece.slope = table[at + PIECE_SLOPE];
+    piece.parameter = table[at + PIECE_PARAMETER];
     piece.margin = table[at + PIECE_MARGIN];
     piece.lowest_field = table[at + PIECE_LOWEST_FIELD];
     piece.highest_field = table[at + PIECE_HIGHEST_FIELD];
@@ -76,35 +76,34 @@ INLINE Wide wide_abs(Wide a)
     return select(a, wide_sub(wide(0u, 0u), a), as_int(wide_high(a)) < 0);
 }
 
-// A line's record is its slope and its residual.
-INLINE Estimate on_line(BUFFERS, Piece piece, uintN operands)
+INLINE Estimate on_line(Piece piece, uintN operands)
 {
     Estimate found;
     found.binade = splat(0u);
-    found.steps = piece.base + table[piece.record] * operands;
-    found.fraction = splat(table[piece.record + 1u]);
+    found.steps = piece.base + piece.slope * operands;
+    found.fraction = splat(piece.parameter);
     found.margin = splat(piece.margin);
     return found;
 }
 
-// After its head, a list has the references of one period, and then their residuals.
+// A list's record has the references of one period, and then their residuals.
 INLINE Estimate on_list(BUFFERS, Piece piece, uint operand)
 {
-    uint period_log = table[piece.record];
-    uint at = piece.record + LIST_HEAD + (operand & ((1u << period_log) - 1u));
+    uint period = 1u << piece.parameter;
+    uint at = piece.record + (operand & (period - 1u));
     Estimate found;
     found.binade = splat(0u);
-    found.steps = load_table(at) + (piece.base + (operand >> period_log) * table[piece.record + 1u]);
-    found.fraction = load_table(at + (1u << period_log));
+    found.steps = load_table(at) + (piece.base + (operand >> piece.parameter) * piece.slope);
+    found.fraction = load_table(at + period);
     found.margin = splat(piece.margin);
     return found;
 }
 
-// A polynomial's record is its middle operand, the logarithms of half its length and of half a run's,
-// the number of its coefficients, and those from the highest down. Its variable goes from -1 to 1.
-INLINE uint cubic_lanes(BUFFERS, Piece piece)
+// A polynomial's record is its middle operand, the logarithm of half its length, the number of its
+// coefficients, and those from the highest down. Its variable goes from -1 to 1.
+INLINE uint cubic_lanes(Piece piece)
 {
-    return 2u << table[piece.record + 2u];
+    return 2u << piece.parameter;
 }
 
 // The coefficients are in 2^-37 of the highest field's gap, so that field's values have bit 60 set.
@@ -124,15 +123,15 @@ INLINE Cubic cubic_from(BUFFERS, Piece piece, uint first)
 {
     Cubic cubic;
     uint size_log = table[piece.record + 1u];
-    cubic.shift = table[piece.record + 2u];
+    cubic.shift = piece.parameter;
     cubic.middle = first + (1u << cubic.shift);
     int u = as_int((cubic.middle - table[piece.record]) << (31u - size_log));
     Wide b0 = wide(0u, 0u);
     Wide b1 = b0;
     Wide b2 = b0;
     Wide b3 = b0;
-    uint end = piece.record + 4u + 2u * table[piece.record + 3u];
-    ROLLED for (uint at = piece.record + 4u; at < end; at += 2u) {
+    uint end = piece.record + 3u + 2u * table[piece.record + 2u];
+    ROLLED for (uint at = piece.record + 3u; at < end; at += 2u) {
         b3 = wide_add(wide_times(b3, u), b2);
         b2 = wide_add(wide_times(b2, u), b1);
         b1 = wide_add(wide_times(b1, u), b0);

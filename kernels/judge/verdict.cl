@@ -21,7 +21,7 @@ typedef struct {
 } Limits;
 
 typedef struct {
-    uint verdict;
+    uint verdict, unused;
     // At least the steps by which the output is outside the allowed range.
     Wide beyond;
 } Ruling;
@@ -181,7 +181,7 @@ INLINE bool count_verdict(BUFFERS, Item *item, Limits stretch, Lane lane)
         add_total(COUNT_VIOLATIONS, 1u);
         Wide size = as_float64(wide_add(ruling.beyond, wide(0u, DISTANCE_BIAS)), 29);
         Pick pick = pick_of(rank, select(wide(0u, 0u), size, lane.is_comparable), lane.offset, lane.out);
-        item->violation = offered(buffers, item, ROLE_VIOLATION, item->violation, pick);
+        item->violation = offered(item, item->violation, pick);
         return true;
     }
     if (ruling.verdict == PASSES_IF_FLUSHED) {
@@ -209,7 +209,7 @@ INLINE bool count_verdict(BUFFERS, Item *item, Limits stretch, Lane lane)
             size = wide_add(wide_add(size, slack), wide(0u, 1u));
         }
         Pick pick = pick_of(rank, size, lane.offset, lane.out);
-        item->badly_wrong = offered(buffers, item, ROLE_BADLY_WRONG, item->badly_wrong, pick);
+        item->badly_wrong = offered(item, item->badly_wrong, pick);
     }
     return true;
 }

@@ -45,7 +45,7 @@ _MOST_FUSED_BLOCKS = 2048
 #: The most lanes that `DeviceSweeper.evaluate` takes.
 MOST_AUDITED_LANES = 1 << 15
 #: A search needs this many words for each block, besides its outputs.
-_SEARCH_WORDS = 8 + 3 * BLOCK_LANES
+_SEARCH_WORDS = 3 * BLOCK_LANES
 
 
 class Buffers(NamedTuple):

@@ -122,7 +122,8 @@ TABLE_HEAD = np.dtype(
     [
         # The canonical output for a flushed subnormal operand of each sign, or else NO_LANE.
         ("flushed", np.uint32, 2),
-        ("unused", np.uint32, 6),
+        ("pieces", np.uint32),
+        ("unused", np.uint32, 5),
         # For each slice, the position of the piece that holds its first operand.
         ("index", np.uint32, 2**32 // SLICE_LANES),
     ]
@@ -138,6 +139,11 @@ PIECE = np.dtype(
             "record",
             # A line's or a list's addend, or the sign of the other kinds' results.
             "base",
+            # What a line's bits gain with each operand, and a list's with each period.
+            "slope",
+            # A line's residual; the logarithm of a list's period, or of half the length of a
+            # polynomial's runs; or a rotation's function.
+            "parameter",
             # A bound on the residuals' error, in residual units.
             "margin",
             # Every exact result has the gap of an exponent field between these two.

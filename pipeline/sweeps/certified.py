@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 from .. import oracle
 from ..backends.sweep_protocol import Records
 from ..catalogue import Kernel
+from ..catalogue.inputs import special_lanes
 from ..catalogue.inputs.blocks import BINADES
 from ..floats import F32, INCOMPARABLE, Bits, Mask
 from ..lanes import MAX_ARITY
 from ..oracle import grading
 from .plan import Indices
+
+_WARM_UP_LANES = 24
 
 CERTIFIED = np.dtype(
     [
@@ -33,6 +36,13 @@ def certify(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> Records:
     lanes["out"], lanes["ref"] = out_bits, sample.right.bits
     lanes["class"], lanes["ulp"], lanes["error"] = grading.grades(sample)
     return lanes
+
+
+def warm_up(kernel: Kernel) -> None:
+    """Judge a few lanes in this thread, since the first call of each routine is slow."""
+    operand_bits = special_lanes(kernel)[:, :_WARM_UP_LANES]
+    oracle.digits(kernel, operand_bits[:, -1], 1)
+    only_reported(certify(kernel, operand_bits, operand_bits[0] + 1))
 
 
 def summarise(sample: oracle.Sample) -> tuple[grading.Summary, Records]:

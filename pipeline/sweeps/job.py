@@ -34,7 +34,7 @@ class Sweep:
     rows: pa.Table
     #: The time to compile, with the rest of the start-up after the device was opened.
     compile_seconds: float
-    #: The time from the audit, which is the first launch, until the run was stored.
+    #: The time from the audit, which is the first launch, until the run was stored and synced.
     sweep_seconds: float
     #: If there was a profile: the rows of `check`, and a description of the profile.
     verdicts: pa.Table | None = None

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 # A desktop's watchdog ends a launch after about two seconds.
 _LAUNCH_S = 0.05
-_FIRST_LAUNCH_BLOCKS = 4
+_FIRST_LAUNCH_BLOCKS = 16
 
 #: Called with the number of lanes just finished.
 Advance = Callable[[int], None]
@@ -41,6 +41,14 @@ class KernelSweeper:
         """A unary kernel needs a table if the device can judge, and limits under a profile."""
         self._sweeper, self._plan, self._table, self._limits = sweeper, plan, table, limits
         self._judge: Judge | SystemFailure | None = None
+        #: For each block, whether the device's errors in it are estimates.
+        self._is_estimated = np.full(len(plan.specs), bool(plan.kernel.real))
+        if table:
+            self._is_estimated = table.has_estimates(plan.specs["base"])
+        # Only estimates leave lanes to the host. Their sets go first, so that the device is busy
+        # with the other sets while the host judges the last of those lanes.
+        is_exact = ~self._is_estimated[plan.block_sets].any(axis=1)
+        self._order = plan.in_order_of_sets(np.argsort(is_exact, kind="stable"))
         #: The caller may compute this in advance, while the driver compiles.
         self.audit_sample: AuditSample | None = None
 
@@ -129,10 +137,10 @@ class KernelSweeper:
         finished: Callable[[Indices], None],
     ) -> None:
         plan, set_size = self._plan, self._plan.block_sets.shape[1]
-        to_do, retries = plan.in_launch_order(wanted), list[Indices]()
+        to_do, retries = self._order[wanted[self._order]], list[Indices]()
         in_flight: deque[tuple[Launch, Callable[[], ScreenResult]]] = deque()
         size, depth = _FIRST_LAUNCH_BLOCKS, 1  # One small launch shows how fast the device is.
-        began = time.perf_counter()
+        began, launched = time.perf_counter(), 0
         while len(to_do) or retries or in_flight:
             while len(in_flight) < depth and (len(to_do) or retries):
                 count = max(min(size, judge.most_blocks) // set_size, 1) * set_size
@@ -145,13 +153,12 @@ class KernelSweeper:
                     retries += np.array_split(chosen, 2)
             launch, wait = in_flight.popleft()
             found = wait()
-            # This is about the device's time if launches overlap, and more than it if they do not.
-            seconds, began = time.perf_counter() - began, time.perf_counter()
+            launched += len(launch.specs)
             if found.deferred is None:  # Too many lanes were undecided, so run it again in halves.
                 retries += np.array_split(launch.wanted, 2)
                 size = len(launch.wanted) // 2
                 continue
-            size = int(len(launch.specs) * _LAUNCH_S / seconds)
+            size = int(launched * _LAUNCH_S / (time.perf_counter() - began))
             depth = judge.most_in_flight
             tally.add_screened(plan, launch, found)
             finished(launch.wanted)
@@ -159,10 +166,7 @@ class KernelSweeper:
     def _certify(self, judge: Judge, tally: SweepTally, margin: int) -> None:
         """Check the device's worst lanes, then screen again for the lanes that nearly tie them."""
         plan = self._plan
-        is_estimated = np.full(len(plan.specs), margin > 0)
-        if self._table:
-            is_estimated = self._table.has_estimates(plan.specs["base"])
-        ties = worst_lanes.certify(plan, tally, margin, is_estimated)
+        ties = worst_lanes.certify(plan, tally, margin, self._is_estimated)
         pending = [np.arange(len(ties.blocks))] if len(ties.blocks) else []
         while pending:
             chosen = pending.pop()

@@ -117,10 +117,11 @@ class Plan:
     def lanes_in(self, chosen: Mask | Indices) -> int:
         return int(self.sizes[chosen].sum())
 
-    def in_launch_order(self, chosen: Mask) -> Indices:
-        """The positions of the chosen blocks, set by set."""
-        positions = self.block_sets.ravel()[: len(self.specs)]
-        return positions[chosen[positions]]
+    def in_order_of_sets(self, numbers: Indices) -> Indices:
+        """The position of every block, with the sets in the order of these numbers."""
+        size = self.block_sets.shape[1]
+        places = (numbers[:, None] * size + np.arange(size)).ravel()
+        return self.block_sets.ravel().take(np.extract(places < len(self.specs), places))
 
     def launch(self, wanted: Indices) -> Launch:
         """A block's outputs may depend on the other blocks of its set, so those are run too."""

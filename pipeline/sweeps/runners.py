@@ -20,7 +20,7 @@ from ..catalogue import Kernel
 from ..exceptions import BuildError, SystemFailure
 from ..floats import Bits
 from ..parallel.progress import Progress, progress
-from . import results, verdicts
+from . import certified, results, verdicts
 from .audit import AuditSample
 from .kernel_sweep import Advance, KernelSweeper
 from .plan import Plan
@@ -69,6 +69,7 @@ class LocalRunner:
                 )
                 self._sweepers[kernel].judge()
                 self._sweepers[kernel].audit_sample = audit_samples[kernel].result()
+        certified.warm_up(next(iter(plans)))
         return build
 
     def call(self, function: Callable[[Session], Result]) -> Result:

@@ -54,25 +54,13 @@ class Index(NamedTuple):
     lost: dict[str, str]
 
 
-class Snapshot(NamedTuple):
-    """The stored index, read ahead of its use. It counts only while the file is unchanged."""
-
-    status: str
-    table: pa.Table | None
-
-    @classmethod
-    def of(cls, warehouse: Warehouse) -> "Snapshot":
-        return cls(log.status_of(path_for(warehouse)), stored(warehouse))
-
-
 def path_for(warehouse: Warehouse) -> Path:
     return warehouse.derived / "index.parquet"
 
 
-def load(warehouse: Warehouse, *, rebuild: bool = False, earlier: Snapshot | None = None) -> Index:
+def load(warehouse: Warehouse, *, rebuild: bool = False) -> Index:
     """Bring the index up to date. `rebuild` opens every manifest, and forgets deleted ones."""
-    is_current = earlier and earlier.status == log.status_of(path_for(warehouse))
-    known = earlier.table if earlier and is_current else stored(warehouse)
+    known = stored(warehouse)
     table = SCHEMA.empty_table() if known is None else known
     # Listed after the index is read, so that a newer index cannot look like a lost manifest.
     listed = log.listing(warehouse)
@@ -94,16 +82,16 @@ def load(warehouse: Warehouse, *, rebuild: bool = False, earlier: Snapshot | Non
     return found
 
 
-def publish(warehouse: Warehouse, facts: Sequence[Fact], earlier: Snapshot | None = None) -> None:
+def publish(warehouse: Warehouse, facts: Sequence[Fact]) -> None:
     """Publish a manifest, and index it."""
     log.publish(warehouse, facts)
-    update(warehouse, earlier)
+    update(warehouse)
 
 
-def update(warehouse: Warehouse, earlier: Snapshot | None = None) -> None:
+def update(warehouse: Warehouse) -> None:
     """Index newly published manifests, so that the loss of one would be noticed."""
     with suppress(UlpmapError):  # The facts are stored, even if the index cannot be updated.
-        load(warehouse, earlier=earlier)
+        load(warehouse)
 
 
 def stored(warehouse: Warehouse) -> pa.Table | None:

@@ -114,7 +114,12 @@ class RunWriter(Drafts):
         super().__init__(warehouse)
         self._fingerprint = Fingerprint()
         self._batcher = Batcher(parquet.BLOCK_LANES)
-        self._index: index.Snapshot | None = None
+        self._is_published = False
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__(*exception)
+        if self._is_published:
+            index.update(self._warehouse)
 
     def prepare(self) -> None:
         """Do now what does not depend on the run, so that storing it will be quick.
@@ -123,10 +128,9 @@ class RunWriter(Drafts):
         """
         warehouse = self._warehouse
         warehouse.create()
-        for folder in (warehouse.data, warehouse.log, warehouse.sequence, warehouse.derived):
+        for folder in (warehouse.data, warehouse.log):
             with suppress(OSError):  # If that matters, writing will report it.
                 make_folder(folder)
-        self._index = index.Snapshot.of(warehouse)
         # The pool starts a thread only when all its others are busy.
         started = threading.Barrier(_THREADS, timeout=1)
         for _ in range(_THREADS):
@@ -168,9 +172,10 @@ class RunWriter(Drafts):
         )  # fmt: skip
 
     def commit(self, provenance: Provenance, sweep: SweepSettings | None = None) -> Run:
-        """Finish and publish the run."""
+        """Finish and publish the run. It is stored for good, and is indexed as the block ends."""
         run = self.finish(provenance, sweep)
-        index.publish(self._warehouse, [run.to_fact()], self._index)
+        log.publish(self._warehouse, [run.to_fact()])
+        self._is_published = True
         return run
 
     def _write(self, blocks: Iterable[Lanes]) -> None:

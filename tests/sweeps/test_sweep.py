@@ -53,7 +53,7 @@ def assert_same_statistics(swept, sampled):
 
 
 def judged_on():
-    runs = ulpmap.sql("SELECT run_id FROM runs WHERE kind = 'sweep'")["run_id"]
+    runs = ulpmap.sql("SELECT DISTINCT run_id FROM sweep_blocks")["run_id"]
     return [place for run in runs for place in ulpmap.stats(run).rows["judged_on"]]
 
 
@@ -188,8 +188,8 @@ def assert_caught(device, plant, caught_by, caplog, **asked):
 def test_a_wrong_table_is_caught_and_the_host_judges(request, device, plant_table, caplog, error):
     def spoil(table):
         piece = table.pieces[np.searchsorted(table.pieces["last"], 0x3F900000)]
-        terms = table.words[piece["record"] + 3]
-        table.words[piece["record"] + 2 + 2 * terms :][:2].view(np.int64)[0] += error
+        terms = table.words[piece["record"] + 2]
+        table.words[piece["record"] + 1 + 2 * terms :][:2].view(np.int64)[0] += error
 
     device, asked = request.getfixturevalue(device), EXP | {"range": "1.125:1.13"}
     assert_caught(device, lambda: plant_table(spoil), "failed its audit", caplog, **asked)

@@ -40,20 +40,10 @@ def test_a_new_run_is_indexed_as_a_rebuild_would(target, before, seconds):
     }
     if earlier[before]:
         index.publish(target, earlier[before])
-    index.publish(target, [another(first, key, seconds)], index.Snapshot.of(target))
+    index.publish(target, [another(first, key, seconds)])
     quick = index.stored(target)
     assert len(quick) == 2 + len(earlier[before])
     assert quick.equals(index.load(target, rebuild=True).table)
-
-
-def test_a_snapshot_is_not_used_once_the_index_has_changed(target):
-    """Otherwise a manifest that was stored and lost during a long sweep would be forgotten."""
-    (first,) = index.facts_in(index.stored(target))
-    snapshot, lost = index.Snapshot.of(target), another(first, "1" * 20, 1)
-    index.publish(target, [lost])
-    (target.log / log.name_for(lost)).unlink()
-    index.publish(target, [another(first, "2" * 20, 2)], snapshot)
-    assert list(index.load(target).lost) == [log.name_for(lost)]
 
 
 def test_preparing_leaves_no_file_that_a_long_sweep_could_lose(warehouse):

@@ -66,12 +66,7 @@ kernel void ulpmap_reference(ARGUMENTS)
     uint row = get_global_id(1);
     const Block block = *(global const Block *)(specs + row * SPEC_WORDS);
     const uint margin = specs[row * SPEC_WORDS + SPEC_MARGIN];
-    global uint *list = table + (size_t)row * (8 + 3 * BLOCK_LANES);
-    if (get_global_id(0) == 0) {
-        list[0] = 31 - clz(BLOCK_LANES);
-        list[1] = 0;
-    }
-    list += 8;
+    global uint *list = table + (size_t)row * 3 * BLOCK_LANES;
 
     uint offset = (get_group_id(0) * GROUP * TURNS + get_local_id(0)) * WIDTH;
     for (uint turn = 0; turn < TURNS && offset <= block.last; turn++, offset += GROUP * WIDTH) {

@@ -6,7 +6,7 @@ from ... import oracle
 from ...backends.sweep_protocol import SLICE_LANES, STRETCH_LANES, Kind
 from ...floats import Bits, Mask
 from ...oracle.estimate import ERROR_BOUND_STEPS
-from .table import ANGLE_WORDS, Draft, Operands
+from .table import Draft, Operands
 
 
 def add_listed(draft: Draft, firsts: Operands) -> None:
@@ -19,10 +19,8 @@ def add_listed(draft: Draft, firsts: Operands) -> None:
 def add_constant(draft: Draft, firsts: Operands, lanes: int) -> None:
     """Add pieces that are known to have one reference each."""
     refs, residuals = _references(draft, firsts)
-    for residual in np.unique(residuals):
-        chosen, record = residuals == residual, draft.record(0, residual)
-        fields = {"record": record, "base": refs[chosen], "margin": _margin(draft), "is_settled": 1}
-        draft.add(Kind.LINE, firsts[chosen], lanes, **fields)
+    fields = {"margin": _margin(draft), "is_settled": 1}
+    draft.add(Kind.LINE, firsts, lanes, base=refs, parameter=residuals, **fields)
 
 
 def add_steps(draft: Draft, firsts: Operands, lanes: int) -> Operands:
@@ -70,14 +68,13 @@ def _add_pattern(
     periods = (1, *(STRETCH_LANES << doublings for doublings in range(8)))
     period = next(filter(has_period, periods))
     base = last_refs - (firsts + lanes - 1) // period * advance(period)
+    fields = {"slope": advance(period), "margin": _margin(draft), "is_settled": 1}
     if period == 1:
-        kind, record = Kind.LINE, draft.record(advance(1), residual[0])
+        draft.add(Kind.LINE, firsts, lanes, base=base, parameter=residual[0], **fields)
     else:
-        head = np.zeros(ANGLE_WORDS, np.int64)  # This keeps the list aligned for vectors.
-        head[:2] = period.bit_length() - 1, advance(period)
-        kind, record = Kind.LIST, draft.record(head, ref[:period], residual[:period])
-        base -= ref[period - 1]
-    draft.add(kind, firsts, lanes, record=record, base=base, margin=_margin(draft), is_settled=1)
+        fields["record"] = draft.record(ref[:period], residual[:period])
+        fields["parameter"] = period.bit_length() - 1
+        draft.add(Kind.LIST, firsts, lanes, base=base - ref[period - 1], **fields)
 
 
 def _margin(draft: Draft) -> int:

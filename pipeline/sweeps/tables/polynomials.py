@@ -47,11 +47,13 @@ _UPWARD = 1 + 2.0**-30
 
 class _Piece(NamedTuple):
     kind: Kind
-    record: list[int]
     base: int
     margin: int
     lowest_field: int = 1
     highest_field: int = TOP_FIELD
+    parameter: int = 0
+    slope: int = 0
+    record: tuple[int, ...] = ()
 
 
 def add_binade(draft: Draft, formula: str, first: int) -> None:
@@ -66,7 +68,9 @@ def add_binade(draft: Draft, formula: str, first: int) -> None:
                 break
             start, lanes = pending.popleft()
             if piece := _proven(formula, start, lanes):
-                fields = piece._asdict() | {"record": draft.record(piece.record)}
+                fields = piece._asdict() | {
+                    "record": draft.record(piece.record) if piece.record else 0
+                }
                 draft.add(firsts=start, lanes=lanes, **fields)
             elif lanes > STRETCH_LANES:
                 pending += (start, lanes // 2), (start + lanes // 2, lanes // 2)
@@ -84,7 +88,7 @@ def _proven(formula: str, first: int, lanes: int) -> _Piece | None:
     try:
         values = enclosures.enclose(formula, operands)
     except Undefined:
-        return _Piece(Kind.LINE, [0, 0], F32.quiet_nan, 0)
+        return _Piece(Kind.LINE, F32.quiet_nan, 0)
     except Unbounded:
         return None
     if piece := _constant(values):
@@ -102,7 +106,7 @@ def _constant(values: Interval) -> _Piece | None:
         return None
     sign, size = F32.sign * (values.high < 0), abs(values)
     if size.low >= F32.overflow:
-        return _Piece(Kind.LINE, [0, 0], sign | F32.infinity, 0)
+        return _Piece(Kind.LINE, sign | F32.infinity, 0)
     field = _field(size.low)
     low, high = (end * _two_to(_GAP_BIAS - field) for end in size)
     if field != _field(size.high) or field > TOP_FIELD or not (high - low) * RESIDUAL_UNITS < 1:
@@ -112,7 +116,7 @@ def _constant(values: Interval) -> _Piece | None:
         return None
     residual, is_exact = _nearest((low - steps) * RESIDUAL_UNITS), low == high == steps
     ref = sign | (field - 1 << F32.fraction_width) + steps
-    return _Piece(Kind.LINE, [0, residual], ref, 0 if is_exact else 2, field, field)
+    return _Piece(Kind.LINE, ref, 0 if is_exact else 2, field, field, residual)
 
 
 def _from_series(
@@ -152,7 +156,7 @@ def _from_series(
     if line := _line(coefficients, first, lanes, highest):
         slope, base, off_by = line
         if (line_error := off_by + error + 2 * rounding) <= unit:
-            return _Piece(Kind.LINE, [slope, 0], base + sign, int(line_error > 0), lowest, highest)
+            return _Piece(Kind.LINE, base + sign, int(line_error > 0), lowest, highest, 0, slope)
     return _polynomial(coefficients, first, lanes, is_exact, unit, (sign, lowest, highest))
 
 
@@ -201,9 +205,10 @@ def _polynomial(
     coarsest = 2**_FIXED_BITS // RESIDUAL_UNITS
     is_exact &= coefficients[0] % coarsest == coefficients[1] % (coarsest * lanes // 2) == 0
     halves = [half for c in reversed(coefficients) for half in (c & 0xFFFF_FFFF, c >> 32)]
-    record = [first + lanes // 2, lanes.bit_length() - 2, run_log, len(coefficients), *halves]
+    record = (first + lanes // 2, lanes.bit_length() - 2, len(coefficients), *halves)
     sign, lowest, highest = results
-    return _Piece(Kind.POLYNOMIAL, record, sign, 0 if is_exact else _MARGIN, lowest, highest)
+    margin = 0 if is_exact else _MARGIN
+    return _Piece(Kind.POLYNOMIAL, sign, margin, lowest, highest, run_log, record=record)
 
 
 def _operand(bits: int) -> arb:

@@ -38,7 +38,7 @@ def add_binades(draft: Draft, formula: str, firsts: Operands) -> Operands:
         row = rows_at + (field - lowest) * _ROW_ANGLES * ANGLE_WORDS
         draft.add(
             Kind.ROTATION, first, F32.smallest_normal_bits,
-            record=draft.record(_FUNCTIONS.index(function), row - draft.size),
+            record=row, parameter=_FUNCTIONS.index(function),
             base=0 if function == "cos" else first & F32.sign,
             highest_field=TOP_FIELD if function == "tan" else F32.max_exponent - 1,
         )  # fmt: skip

@@ -36,7 +36,7 @@ class Table:
     @property
     def pieces(self) -> Records:
         """A view, so a change to a piece changes the table."""
-        count = int(self.words[-1])
+        count = int(self.words[: words(TABLE_HEAD)].view(TABLE_HEAD)["pieces"][0])
         return self.words[words(TABLE_HEAD) :][: count * words(PIECE)].view(PIECE)
 
     def has_estimates(self, bases: Bits) -> Mask:
@@ -63,8 +63,7 @@ class Draft:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self._records: list[Bits] = []
-        #: The number of words in the records so far.
-        self.size = 0
+        self._size = 0
         self._firsts: list[Operands] = []
         self._pieces: list[Records] = []
         self._rotations = np.zeros(2, np.int64)
@@ -74,12 +73,12 @@ class Draft:
         joined = np.concatenate([np.ravel(part).astype(np.uint32) for part in parts])
         padding = np.zeros(-len(joined) % ANGLE_WORDS, np.uint32)
         self._records += [joined, padding]
-        self.size += len(joined) + len(padding)
-        return self.size - len(joined) - len(padding)
+        self._size += len(joined) + len(padding)
+        return self._size - len(joined) - len(padding)
 
     def record_rotations(self, angles: ArrayLike) -> int:
         position = self.record(angles)
-        self._rotations = np.array([position, self.size])
+        self._rotations = np.array([position, self._size])
         return position
 
     def add(self, kind: ArrayLike, firsts: ArrayLike, lanes: int, **fields: ArrayLike) -> None:
@@ -96,15 +95,16 @@ class Draft:
 
     def finished(self) -> Table:
         pieces = self._in_order()
-        records_at = words(TABLE_HEAD) + len(pieces) * words(PIECE)
+        padding = np.zeros(-len(pieces) * words(PIECE) % ANGLE_WORDS, np.uint32)
+        records_at = words(TABLE_HEAD) + len(pieces) * words(PIECE) + len(padding)
         pieces["record"] += records_at
         head = np.zeros(1, TABLE_HEAD)
         zeros = oracle.reference(self.kernel, np.array([[0, F32.sign]], np.uint32))
         head["flushed"] = F32.canonical(zeros.bits) if self.kernel.operands == "float" else NO_LANE
         numbers = np.searchsorted(pieces["last"], np.arange(0, 2**32, SLICE_LANES, dtype=np.uint32))
         head["index"] = words(TABLE_HEAD) + numbers * words(PIECE)
-        count = np.full(ANGLE_WORDS, len(pieces), np.uint32)
-        parts = head.view(np.uint32), pieces.view(np.uint32), *self._records, count
+        head["pieces"] = len(pieces)
+        parts = head.view(np.uint32), pieces.view(np.uint32), padding, *self._records
         return Table(np.concatenate(parts), self._rotations + records_at)
 
     def _in_order(self) -> Records:
