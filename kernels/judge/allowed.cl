@@ -4,6 +4,7 @@
 // for the output if `is_lenient`, and against it otherwise.
 
 #define FLOAT64_FRACTION_HIGH 0xfffffu
+#define BITS_OF_ONE 0x3f800000u
 // The smallest normal float16, the largest one, and the smallest subnormal one, as float32 bits.
 #define HALF_SMALLEST_NORMAL 0x38800000u
 #define HALF_LARGEST 0x477fe000u
@@ -184,6 +185,17 @@ INLINE uint half_next_to(uint operand, bool is_outward)
     uint dropped = (0x2000u << ((HALF_SMALLEST_NORMAL >> FIELD_SHIFT) - field)) - 1u;
     uint kept = (size + select(0u, dropped, is_outward)) & ~dropped;
     return select(kept, select(HALF_LARGEST, F32_INFINITY, is_outward), kept > HALF_LARGEST);
+}
+
+// Whether an output is a finite operand, rounded up or down to a whole number.
+INLINE bool is_whole_neighbour(uint operand, uint out)
+{
+    uint size = operand & F32_MAGNITUDE_MASK;
+    if (size < BITS_OF_ONE) {
+        return (out & F32_MAGNITUDE_MASK) == 0u || out == ((operand & F32_SIGN) | BITS_OF_ONE);
+    }
+    uint dropped = F32_FRACTION_MASK >> min((size - BITS_OF_ONE) >> FIELD_SHIFT, FIELD_SHIFT);
+    return out == (operand & ~dropped) || out == ((operand + dropped) & ~dropped);
 }
 
 // Whether a zero output, which is not within `reach`, is explained by flushing the result.

@@ -125,7 +125,8 @@ INLINE Ruling ruling_on(BUFFERS, Item *item, Limits stretch, Lane lane, bool is_
                                     is_flushed_result(lane.exact, position, flags, reach, is_lenient));
     }
     bool passes = (is_in_range && has(flags, ALLOWS_REFERENCE)) || is_listed(buffers, at, lane.out) ||
-                  (lane.out == lane.operand && has(flags, ALLOWS_OPERAND));
+                  (lane.out == lane.operand && has(flags, ALLOWS_OPERAND)) ||
+                  (has(flags, ALLOWS_WHOLE_NEIGHBOUR) && is_whole_neighbour(lane.operand, lane.out));
     if (has(flags, ALLOWS_HALF_INWARD)) {
         uint inward = half_next_to(lane.operand, false);
         uint outward = half_next_to(lane.operand, has(flags, ALLOWS_HALF_OUTWARD));

@@ -40,6 +40,8 @@ class Allows(IntFlag):
     EARLY_OVERFLOW = auto()
     ANY_NAN = auto()
     OPERAND = auto()
+    #: A whole number next to the operand, with a zero of either sign.
+    WHOLE_NEIGHBOUR = auto()
     #: The float16 next to the operand, toward zero or away from zero.
     HALF_INWARD = auto()
     HALF_OUTWARD = auto()

@@ -153,12 +153,15 @@ class SweepTally:
         if len(self.pending) >= _MOST_PENDING:
             self.judge_pending(plan)
 
-    def judge_pending(self, plan: Plan) -> None:
-        if len(self.pending):
-            found = verdicts.judged(plan, self.pending)
-            self.host_verdicts += [found.counts[name] for name in VERDICT_COUNTS]
-            self.keep_witnesses(found)
-            self.pending = self.pending[:0]
+    def judge_pending(self, plan: Plan, *others: Bits) -> list[Tally]:
+        """Other groups of lanes are judged in the same call, and returned without being counted."""
+        if not (len(self.pending) or others):
+            return []
+        found, *rest = verdicts.judged(plan, self.pending, *others)
+        self.host_verdicts += [found.counts[name] for name in VERDICT_COUNTS]
+        self.keep_witnesses(found)
+        self.pending = self.pending[:0]
+        return rest
 
     def keep_witnesses(self, found: Tally) -> None:
         both = np.concatenate([self.witnesses, verdicts.witnesses_of(found)])

@@ -44,23 +44,31 @@ def limits_for(plan: Plan) -> SegmentLimits | None:
     return limits
 
 
-def judged(plan: Plan, lanes: Bits) -> Tally:
-    """The verdicts of some lanes. Each row of `lanes` is an operand and its output."""
-    profile, kernel, tally = plan.profile, plan.kernel, Tally(plan.kernel.name)
+def judged(plan: Plan, *groups: Bits) -> list[Tally]:
+    """The verdicts of each group of lanes. A group has a row for each operand and its output.
+
+    The groups are judged together, because each call of `judge` has a high fixed cost.
+    """
+    profile, kernel, lanes = plan.profile, plan.kernel, np.concatenate(groups)
+    owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
     assert profile
 
-    def of_chunk(start: int) -> Tally:
-        operands, outputs = np.ascontiguousarray(lanes[start : start + CHUNK_LANES].T)
-        part = Tally(kernel.name)
-        part.add(judge(profile, Sample.of(kernel, operands[None], outputs)))
-        return part
+    def of_chunk(start: int) -> list[Tally]:
+        chunk, parts = slice(start, start + CHUNK_LANES), [Tally(kernel.name) for _ in groups]
+        operands, outputs = np.ascontiguousarray(lanes[chunk].T)
+        found = judge(profile, Sample.of(kernel, operands[None], outputs))
+        for number, part in enumerate(parts):
+            if (is_own := owners[chunk] == number).any():
+                part.add(found.spread_over(found.sample[is_own], np.flatnonzero(is_own)))
+        return parts
 
     # The oracle starts no threads of its own for a chunk of this size.
-    starts = range(0, len(lanes), CHUNK_LANES)
+    starts, tallies = range(0, len(lanes), CHUNK_LANES), [Tally(kernel.name) for _ in groups]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        for part in (pool.map if len(starts) > 1 else map)(of_chunk, starts):
-            tally.merge(part)
-    return tally
+        for parts in (pool.map if len(starts) > 1 else map)(of_chunk, starts):
+            for tally, part in zip(tallies, parts, strict=True):
+                tally.merge(part)
+    return tallies
 
 
 def screened(limits: SegmentLimits, sample: Sample) -> tuple[NDArray[np.int64], Bits]:

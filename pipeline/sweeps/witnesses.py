@@ -29,27 +29,26 @@ _COUNT_OF = {Role.VIOLATION: "violations", Role.BADLY_WRONG: "badly_wrong"}
 
 def find(plan: Plan, tally: SweepTally, judge: Judge, margin: int) -> None:
     """Put the best witnesses in the tally. Raises AuditFailed if the host disputes the device."""
-    tally.judge_pending(plan)
-    for role, count in _COUNT_OF.items():
-        blocks = _ranked_blocks(tally.picks[:, role])[:MOST_BLOCKS_SCREENED_AGAIN]
-        if len(blocks):
-            picks = tally.picks[blocks, role]
-            lanes = np.stack([plan.specs["base"][blocks] + picks["offset"], picks["out"]], axis=1)
-            confirmed = verdicts.judged(plan, lanes)
-            if confirmed.counts[count] != len(lanes):
-                raise AuditFailed("the host does not confirm the verdicts of the device's picks")
-            tally.keep_witnesses(confirmed)
-            _screen_again(plan, tally, judge, margin, role)
-    _check_worst_lanes(plan, tally)
-
-
-def _check_worst_lanes(plan: Plan, tally: SweepTally) -> None:
-    """The lane with the largest error in a binade is the likeliest to show a wrong limit."""
-    lanes = np.stack([tally.kept["operands"][:, 0], tally.kept["out"]], axis=1)
-    found, counted = verdicts.judged(plan, lanes), tally.verdict_counts
-    if any(found.counts[name] > counted[n] for n, name in enumerate(VERDICT_COUNTS)):
+    picks = [_best_picks(plan, tally, role) for role in _COUNT_OF]
+    # The lane with the largest error in a binade is the likeliest to show a wrong limit.
+    worst_lanes = np.stack([tally.kept["operands"][:, 0], tally.kept["out"]], axis=1)
+    of_worst, *of_picks = tally.judge_pending(plan, worst_lanes, *picks)
+    counted = dict(zip(VERDICT_COUNTS, tally.verdict_counts, strict=True))
+    if any(of_worst.counts[name] > count for name, count in counted.items()):
         raise AuditFailed("the host does not confirm the verdicts of the device's worst lanes")
-    tally.keep_witnesses(found)
+    tally.keep_witnesses(of_worst)
+    for (role, count), found in zip(_COUNT_OF.items(), of_picks, strict=True):
+        if found.counts[count] != found.counts["lanes"]:
+            raise AuditFailed("the host does not confirm the verdicts of the device's picks")
+        if found.counts[count]:
+            tally.keep_witnesses(found)
+            _screen_again(plan, tally, judge, margin, role)
+
+
+def _best_picks(plan: Plan, tally: SweepTally, role: Role) -> Bits:
+    blocks = _ranked_blocks(tally.picks[:, role])[:MOST_BLOCKS_SCREENED_AGAIN]
+    picks = tally.picks[blocks, role]
+    return np.stack([plan.specs["base"][blocks] + picks["offset"], picks["out"]], axis=1)
 
 
 def _ranked_blocks(picks: Records) -> Indices:
@@ -80,7 +79,7 @@ def _screen_again(plan: Plan, tally: SweepTally, judge: Judge, margin: int, role
     while len(left := _rivals(plan, tally, role, left)) and blocks_left and lanes_left > 0:
         chosen, left = np.split(left, [min(batch, blocks_left)])
         lanes = _watched(plan, tally, judge, margin, role, chosen)
-        tally.keep_witnesses(verdicts.judged(plan, lanes[np.argsort(lanes[:, 0])][:lanes_left]))
+        tally.keep_witnesses(*verdicts.judged(plan, lanes[np.argsort(lanes[:, 0])][:lanes_left]))
         blocks_left, lanes_left, batch = (
             blocks_left - len(chosen),
             lanes_left - len(lanes),

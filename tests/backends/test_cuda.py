@@ -91,6 +91,8 @@ def test_every_sweep_and_judge_compiles(nvrtc):
     subjects = [source.subject(kernel, Variant(), GEOMETRY) for kernel in having(Variant())]
     unary = [kernel for kernel in having(Variant()) if kernel.arity == 1]
     fused = [source.fused(k, Variant(), GEOMETRY, JudgeParts.fused_with(k, False)) for k in unary]
+    for kernel in (CATALOGUE["exp"], CATALOGUE["tan"]):
+        fused.append(source.fused(kernel, Variant(), GEOMETRY, JudgeParts.fused_with(kernel, True)))
     searches = [source.search(k, GEOMETRY) for k in CATALOGUE.values() if k.arity > 1]
     judge = source.judge(GEOMETRY, JudgeParts(is_fused=False, has_verdicts=False))
     images = compiler.build_each([*subjects, *fused, judge], "sm_80")

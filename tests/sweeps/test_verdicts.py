@@ -39,7 +39,7 @@ def on_host(monkeypatch):
     monkeypatch.setattr(
         SweepTally,
         "judge_pending",
-        lambda tally, plan: lanes.append(len(tally.pending)) or judge_pending(tally, plan),
+        lambda tally, *rest: lanes.append(len(tally.pending)) or judge_pending(tally, *rest),
     )
     return lanes
 
@@ -78,6 +78,8 @@ def judged_on():
         ("tan", around(0x3F800000), "vulkan", {}, "pass"),
         ("tan", around(0x3F800000), "vulkan", {"expr": "-x"}, "fail"),
         ("cospi", around(0x40200000), "opencl-full", {"expr": WRONG_ZERO}, "fail"),
+        ("round", around(0x4A000000), "vulkan", {"expr": "x"}, "fail"),
+        ("tan", "0x3f8fd000:0x3f903000", "vulkan", {"width": 4, "order": "mixed"}, "pass"),
         ("cvti", around(0x4F000000), "exact", {}, "pass"),
         ("half", around(0x38800000), "exact", {"expr": "x"}, "fail"),
     ],

@@ -41,6 +41,8 @@ OWN = {
         "sin floor half" = { abs_below = "2**-10", either = ["x / 2", "ln(x)"] }
         "cos expm1" = [{ where = "1 / x < -3 or x != x", outcome = "observed" }, { ulp = 1e9 }]
         "sqrt log2 unpackunorm" = { ulp = 0 }
+        ceil = { either = ["floor(x)", "fmax(ceil(x), -2.5)"] }
+        log10 = { either = ["fmin(log10(x), 1)", "trunc(x)"], zero_sign = "free" }
         cvtint = [{ where = "abs(x) < 1", result = -7 }, "rounded"]
         """,
     "roundings": """
@@ -156,6 +158,7 @@ def outputs_for(profile, kernel, operands, random):
         ref + ((ends - ref) * 2 ** random.normal(0, 0.2, count)).astype(np.int64),
         ref + (random.normal(size=count) * 2 ** random.uniform(0, 31, count)).astype(np.int64),
         ref ^ F32.sign,
+        F32.cast(np.floor(F32.values(operands[0])) + random.integers(0, 2, count)),
         ref & F32.sign,
         random.choice(specials, count),
         at_zero + nudge * (random.random(count) < 0.5),

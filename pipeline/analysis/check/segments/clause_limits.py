@@ -279,22 +279,38 @@ def _allow_either(
             limits["allows"] |= np.uint32(Allows.OPERAND)
         return
     value = _rounded_value(term, operand)
-    first, last = _places(value.low, zero=-0.0), _places(value.high, zero=0.0)
-    is_constant = (value.low == value.high) & ((value.low != 0) | (rules.zero_sign == "free"))
+    is_rounding = any(_is_call_on_operand(term, name) for name in ROUNDINGS)
+    # A rounding keeps the sign of a zero result. Otherwise that sign is not known.
+    has_signed_zero = is_rounding and rules.zero_sign == "required"
+    zero = np.copysign(0.0, operand.low)
+    first = _places(value.low, zero if has_signed_zero else -0.0)
+    last = _places(value.high, zero if has_signed_zero else 0.0)
+    is_constant = (first == last) | (value.is_zero & (rules.zero_sign == "free"))
     inner["first_place"][is_constant] = first[is_constant]
     inner["last_place"][is_constant] = last[is_constant]
-    # Every way to round a large operand to a whole number gives the operand, as the reference does.
-    is_rounding = (
-        isinstance(term, Call) and term.kernel.name in ROUNDINGS and term.arguments == (0,)
-    )
-    is_rounding = is_rounding and isinstance(term, Call) and isinstance(term.arguments[0], int)
-    is_new = (operand.size.low < 2**F32.fraction_width) | (
-        not is_rounding or kernel.name not in ROUNDINGS
-    )
-    is_new |= is_constant
-    outer["first_place"][is_new] = np.minimum(outer["first_place"], first)[is_new]
-    outer["last_place"][is_new] = np.maximum(outer["last_place"], last)[is_new]
+    _widen_places(outer, first, last, is_constant)
+    if is_rounding:
+        outer["allows"] |= np.uint32(Allows.WHOLE_NEIGHBOUR) * ~is_constant
+        return
+    # A minimum or a maximum is one of its arguments, and the reference passes anyway, unless the
+    # clause chooses another float16.
+    if isinstance(term, Call) and term.kernel.name in ("fmin", "fmax"):
+        own, other = term.arguments
+        if _is_call_on_operand(own, kernel.name) and kernel.name != "half":
+            value = _rounded_value(other, operand)
+    _widen_places(outer, _places(value.low, -0.0), _places(value.high, 0.0), ~is_constant)
     outer["allows"] |= np.uint32(Allows.ANY_NAN) * (np.isinf(value.low) & np.isinf(value.high))
+
+
+def _is_call_on_operand(term: Term, name: str) -> bool:
+    if not isinstance(term, Call) or term.kernel.name != name:
+        return False
+    return all(isinstance(argument, int) for argument in term.arguments)
+
+
+def _widen_places(limits: Records, first: Bits, last: Bits, where: Mask) -> None:
+    limits["first_place"][where] = np.minimum(limits["first_place"], first)[where]
+    limits["last_place"][where] = np.maximum(limits["last_place"], last)[where]
 
 
 def _rounded_value(term: Term, operand: Interval) -> Interval:
@@ -311,5 +327,5 @@ def _rounded_value(term: Term, operand: Interval) -> Interval:
     return Interval(F32.values(F32.cast(value.low)), F32.values(F32.cast(value.high)))
 
 
-def _places(values: Doubles, zero: float) -> Bits:
+def _places(values: Doubles, zero: Doubles | float) -> Bits:
     return place_of(F32.cast(np.where(values == 0, zero, values)))
