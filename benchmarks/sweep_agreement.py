@@ -3,9 +3,13 @@
 Both sweep every unary kernel that they share. Class counts, `max_ulp` and `max_error` are compared
 for each kernel and each binade, and checksums for each block. Only the oracle can say which
 release is right where they differ: give the input to `ulpmap explain`.
+
+Everything must be equal, except that a binade's `max_error` may differ by up to 1e-7. Within that,
+a device picks among near ties by its own estimate, in both releases. Such binades are counted.
 """
 
 import argparse
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -17,6 +21,7 @@ from releases import Release, Row, Unfinished, scratch_folder, stored_rows
 FAST_MATH = {"opencl": "-cl-fast-relaxed-math", "cuda": "--use_fast_math"}
 #: The columns that say where a maximum was found.
 WITNESSES = {"max_ulp": "worst_inputs", "max_error": "max_error_inputs"}
+NEAR_TIE = 1e-7
 
 
 class Compared(NamedTuple):
@@ -40,8 +45,11 @@ TABLES = (
 )
 
 
-def differences(ours: Path, earlier: Path) -> Iterator[tuple[str, str]]:
-    """The kernel and a description of each difference between two warehouses of one sweep."""
+def differences(ours: Path, earlier: Path, near_ties: list[float]) -> Iterator[tuple[str, str]]:
+    """The kernel and a description of each difference between two warehouses of one sweep.
+
+    The differences between near ties go to `near_ties` instead.
+    """
     for role, place, columns in TABLES:
         new, old = (
             {(row["kernel"], place(row)): row for row in stored_rows(warehouse, role)}
@@ -56,7 +64,13 @@ def differences(ours: Path, earlier: Path) -> Iterator[tuple[str, str]]:
                 )
                 continue
             for column in columns:
-                if new[key][column] != old[key][column]:
+                values = new[key][column], old[key][column]
+                if values[0] == values[1]:
+                    continue
+                may_tie = column == "max_error" and name != "in all" and None not in values
+                if may_tie and math.isclose(*values, rel_tol=2.0**-48, abs_tol=NEAR_TIE):
+                    near_ties.append(abs(values[0] - values[1]) / max(*values, 1))
+                else:
                     now, before = (value_text(rows[key], column) for rows in (new, old))
                     yield kernel, f"{name}: {column} is {now}, and was {before}"
 
@@ -80,10 +94,12 @@ def agree(
     if on_host := [row["kernel"] for row in totals if row["judged_on"] != "device"]:
         print(f"  this release did not judge these on the device: {', '.join(on_host)}")
     by_kernel: dict[str, list[str]] = {}
-    for kernel, text in differences(*warehouses):
+    near_ties: list[float] = []
+    for kernel, text in differences(*warehouses, near_ties):
         by_kernel.setdefault(kernel, []).append(text)
     for kernel, texts in by_kernel.items():
         print(f"  {kernel} differs in {len(texts):,} places", *texts[:most_shown], sep="\n    ")
+    print(f"  near ties in {len(near_ties)} binades, at most {max(near_ties, default=0):.2g} apart")
     label = f"kernels that differ, of {len(totals)}"
     return verdict(label, str(len(by_kernel)), "none", bool(totals) and not by_kernel)
 

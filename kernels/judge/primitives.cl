@@ -83,16 +83,19 @@ typedef struct {
 } Limbs;
 
 // Four consecutive vectors. A GPU loads them with one instruction.
-INLINE Limbs load_limbs(BUFFERS, uint at)
+INLINE Limbs load_four(global const uint *words)
 {
 #if WIDTH == 1
-    int4 four = *(global const int4 *)(table + at);
+    int4 four = *(global const int4 *)words;
     Limbs limbs = {four.x, four.y, four.z, four.w};
     return limbs;
 #else
-    return *(global const Limbs *)(table + at);
+    return *(global const Limbs *)words;
 #endif
 }
+
+#define load_limbs(at) load_four(table + (at))
+#define load_four_outputs(at) load_four(outputs + (at))
 
 // `totals` belongs to the work-group, and `results` to the whole launch.
 #if GROUP == 1

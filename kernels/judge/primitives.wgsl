@@ -3,7 +3,7 @@
 @group(0) @binding(0) var<storage, read> specs: array<u32>;
 @group(0) @binding(1) var<storage, read> table: array<u32>;
 @group(0) @binding(2) var<storage, read> limits: array<u32>;
-@group(0) @binding(3) var<storage, read_write> outputs: array<u32>;
+@group(0) @binding(3) var<storage, read_write> outputs: array<vec4<i32>>;
 @group(0) @binding(4) var<storage, read_write> slice_picks: array<u32>;
 @group(0) @binding(5) var<storage, read_write> results: array<atomic<u32>>;
 @group(0) @binding(6) var<storage, read_write> deferred: array<u32>;
@@ -33,7 +33,8 @@ fn high_product(a: u32, b: u32) -> u32 {
 }
 
 fn load_table(at: u32) -> u32 { return table[at]; }
-fn load_outputs(at: u32) -> u32 { return outputs[at]; }
+fn load_outputs(at: u32) -> u32 { return as_uint(outputs[at >> 2u][at & 3u]); }
+fn load_four_outputs(at: u32) -> Limbs { return outputs[at >> 2u]; }
 fn load_limbs(at: u32) -> Limbs { return table_by_fours[at >> 2u]; }
 
 fn add_total(index: u32, amount: u32) -> u32 { return atomicAdd(&totals[index], amount); }

@@ -133,8 +133,8 @@ INLINE Estimate estimate_of(Normalised value, uintN sign, uintN field, uintN mar
 
 INLINE Estimate rotated_sine(BUFFERS, Piece piece, Angle high, uint at)
 {
-    Limbs sine = load_limbs(buffers, at);
-    Limbs cosine = load_limbs(buffers, at + 4u * WIDTH);
+    Limbs sine = load_limbs(at);
+    Limbs cosine = load_limbs(at + 4u * WIDTH);
     Normalised value = normalised(sum_of_products(high.sine, cosine, high.cosine, sine));
     return estimate_of(value, value.sign ^ piece.base, 128u - value.zeros, units_of_error(value) + 2u);
 }
@@ -171,8 +171,8 @@ INLINE Fixed quotient(Normalised a, Normalised b)
 
 INLINE Estimate rotated_tangent(BUFFERS, Piece piece, Angle high, uint at)
 {
-    Limbs sine = load_limbs(buffers, at);
-    Limbs cosine = load_limbs(buffers, at + 4u * WIDTH);
+    Limbs sine = load_limbs(at);
+    Limbs cosine = load_limbs(at + 4u * WIDTH);
     Normalised above = normalised(sum_of_products(high.sine, cosine, high.cosine, sine));
     Normalised below = normalised(sum_of_products(high.cosine, cosine, negated(high.sine), sine));
     Normalised value = normalised(quotient(above, below));

@@ -118,6 +118,33 @@ INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run
     return outside;
 }
 
+// Get a batch's outputs, and return their share of the checksum.
+INLINE uintN fill_batch(BUFFERS, Item *item, Batch *batch, uint opaque_zero)
+{
+    uint at = item->row * BLOCK_LANES + batch->first - item->base;
+    // Neighbouring work-items read far apart, so a GPU needs each load to be as wide as it can be.
+    if (!IS_FUSED && WIDTH == 1u) {
+        UNROLLED for (uint n = 0u; n < batch->vectors; n += 4u) {
+            Limbs four = load_four_outputs(at + n);
+            batch->outs[n] = as_uintN(four.x);
+            batch->outs[n + 1u] = as_uintN(four.y);
+            batch->outs[n + 2u] = as_uintN(four.z);
+            batch->outs[n + 3u] = as_uintN(four.w);
+        }
+    }
+    uintN checksum = splat(0u);
+    UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
+        uint operand = batch->first + n * WIDTH;
+        if (IS_FUSED) {
+            batch->outs[n] = output_for(operand + POSITIONS) ^ opaque_zero;
+        } else if (WIDTH > 1u) {
+            batch->outs[n] = load_outputs(at + n * WIDTH);
+        }
+        checksum += checksum_term(first_operands(buffers, item, operand), batch->outs[n]);
+    }
+    return checksum;
+}
+
 // Returns the stretch's share of the checksum, in parts.
 INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
 {
@@ -137,15 +164,7 @@ INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
         batch.vectors = min(run.lanes / 8u * (8u / WIDTH), BATCH);
         batch.exceptions = 0u;
         ROLLED while (batch.first - run.first < run.lanes) {
-            UNROLLED for (uint n = 0u; n < batch.vectors; n++) {
-                uint operand = batch.first + n * WIDTH;
-                if (IS_FUSED) {
-                    batch.outs[n] = output_for(operand + POSITIONS) ^ opaque_zero;
-                } else {
-                    batch.outs[n] = load_outputs(item->row * BLOCK_LANES + operand - item->base);
-                }
-                checksum += checksum_term(first_operands(buffers, item, operand), batch.outs[n]);
-            }
+            checksum += fill_batch(buffers, item, &batch, opaque_zero);
             uintN others = count_ordinary(buffers, item, ordinary, &batch, piece, run, limit);
             batch.exceptions = union_of(others);
             if (batch.exceptions != 0u) {

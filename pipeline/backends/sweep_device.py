@@ -42,6 +42,8 @@ Entry: TypeAlias = Any
 #: The device works on one launch while the host certifies the results of another.
 _LAUNCHES_IN_FLIGHT = 3
 _MOST_FUSED_BLOCKS = 2048
+#: Fusing saves a GPU some 10 ms for each kernel, but its first build takes about a second longer.
+_MOST_FUSED_KERNELS = 8
 #: The most lanes that `DeviceSweeper.evaluate` takes.
 MOST_AUDITED_LANES = 1 << 15
 #: A search needs this many words for each block, besides its outputs.
@@ -126,7 +128,8 @@ def most_blocks(spare_bytes: int, compute_units: int, blocks_per_vector: int = 1
 
 def compile_all(driver: Driver, kernels: Sequence[Kernel], has_verdicts: bool) -> Outcomes[Sweeper]:
     """A function that does not compile with the judge is compiled alone, to show its own error."""
-    fusable = [k for k in kernels if k.arity == 1 and _may_fuse(driver.geometry, driver.variant)]
+    may_fuse = len(kernels) <= _MOST_FUSED_KERNELS and _may_fuse(driver.geometry, driver.variant)
+    fusable = [kernel for kernel in kernels if kernel.arity == 1 and may_fuse]
     attempts = driver.build_fused({k: JudgeParts.fused_with(k, has_verdicts) for k in fusable})
     fused = {k: entry for k, entry in attempts.items() if not isinstance(entry, BuildError)}
     apart = [kernel for kernel in kernels if kernel not in fused]

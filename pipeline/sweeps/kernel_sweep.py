@@ -139,9 +139,10 @@ class KernelSweeper:
         plan, set_size = self._plan, self._plan.block_sets.shape[1]
         to_do, retries = self._order[wanted[self._order]], list[Indices]()
         in_flight: deque[tuple[Launch, Callable[[], ScreenResult]]] = deque()
-        size, depth = _FIRST_LAUNCH_BLOCKS, 1  # One small launch shows how fast the device is.
-        began, launched = time.perf_counter(), 0
-        while len(to_do) or retries or in_flight:
+        began, seen = time.perf_counter(), 0
+
+        def start_launches(size: int, depth: int) -> None:
+            nonlocal to_do
             while len(in_flight) < depth and (len(to_do) or retries):
                 count = max(min(size, judge.most_blocks) // set_size, 1) * set_size
                 chosen, to_do = (retries.pop(), to_do) if retries else np.split(to_do, [count])
@@ -150,16 +151,20 @@ class KernelSweeper:
                     launch.specs["margin"] = margin
                     in_flight.append((launch, judge.launch(launch.specs)))
                 else:  # A resumed sweep's blocks may be spread over many half-finished sets.
-                    retries += np.array_split(chosen, 2)
+                    retries.extend(np.array_split(chosen, 2))
+
+        start_launches(_FIRST_LAUNCH_BLOCKS, 1)  # One small launch shows how fast the device is.
+        while in_flight:
             launch, wait = in_flight.popleft()
             found = wait()
-            launched += len(launch.specs)
+            seen += len(launch.specs)
             if found.deferred is None:  # Too many lanes were undecided, so run it again in halves.
-                retries += np.array_split(launch.wanted, 2)
-                size = len(launch.wanted) // 2
+                retries.extend(np.array_split(launch.wanted, 2))
+                start_launches(len(launch.wanted) // 2, 1)
                 continue
-            size = int(launched * _LAUNCH_S / (time.perf_counter() - began))
-            depth = judge.most_in_flight
+            # The device gets more work before the host turns to these results.
+            size = int(seen * _LAUNCH_S / (time.perf_counter() - began))
+            start_launches(size, judge.most_in_flight)
             tally.add_screened(plan, launch, found)
             finished(launch.wanted)
 

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import ulpmap
 from ulpmap import backends
 from ulpmap.backends import UserSource, Variant, sources
 from ulpmap.backends.opencl import sweeper as opencl_sweeper
+from ulpmap.backends.sweep_device import DeviceSweeper
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks
 from ulpmap.sweeps import results
@@ -15,6 +17,7 @@ from ulpmap.sweeps.checkpoint import Checkpoint
 from ulpmap.sweeps.kernel_sweep import KernelSweeper
 from ulpmap.sweeps.plan import Plan
 from ulpmap.sweeps.tables import tables_for
+from ulpmap.sweeps.tally import checksum
 
 EXPONENTS = [
     0,
@@ -157,3 +160,92 @@ def test_so_it_does_with_every_kind_of_wrong_output(session, name, tmp_path):
         [r["histogram"] for r in each if r["binade"] == -1] for each in (rows, expected_rows)
     )
     assert np.abs(np.subtract(*histograms)).sum() <= 4
+
+
+FAST_MATH = {"opencl": "-cl-fast-relaxed-math -cl-denorms-are-zero", "cuda": "--use_fast_math"}
+
+
+@pytest.fixture
+def fusing(request, monkeypatch):
+    """A session whose sweeps are fused, and a list of the kernels that it has fused."""
+    fused, init = [], DeviceSweeper.__init__
+
+    def recorded(self, shared, kernel, entry, *rest):
+        fused.extend([kernel.name] * (entry is not None))
+        init(self, shared, kernel, entry, *rest)
+
+    monkeypatch.setattr(DeviceSweeper, "__init__", recorded)
+    return request.getfixturevalue(request.param), fused
+
+
+@pytest.mark.parametrize("fusing", ["opencl_fused", "cuda"], indirect=True)
+@pytest.mark.parametrize("name", slow_unless_quick(["exp", "ln", "tan", "fract", "rcp", "cvti"]))
+def test_fusing_does_not_change_a_functions_bits_under_fast_math(fusing, name, tmp_path):
+    """The checksums come from the fused program, and from the one that a capture runs."""
+    (session, fused), kernel = fusing, CATALOGUE[name]
+    variant, plan = Variant(options=FAST_MATH[session.device.backend]), sparse_plan(kernel)
+    (sweeper,) = session.compile_sweeps([kernel], variant, 1, has_verdicts=False).values()
+    (program,) = session.compile([kernel], variant).values()
+    table = tables_for({kernel: np.unique(plan.binades)})[kernel]
+    result = KernelSweeper(sweeper, plan, table).sweep(
+        lambda lanes: None, checkpoint=Checkpoint(tmp_path / "checkpoint")
+    )
+    assert (fused, result.judged_on) == ([name], "device")
+    for spec, found in zip(plan.specs, result.tally.checksums, strict=True):
+        operands = spec["base"] + np.arange(spec["first"], spec["last"] + 1, dtype=np.uint32)
+        assert checksum(operands, program.run(operands[None])) == found
+
+
+@pytest.mark.parametrize("fusing", ["opencl_fused", "cuda"], indirect=True)
+@pytest.mark.parametrize(
+    "within", ["-0x1p-133:0x1p-133", "0x42b10000:0x42b20000", "0x7f7f0000:inf"]
+)
+def test_fast_math_cannot_change_a_count_or_a_verdict(fusing, within):
+    """No option changes these outputs: NaNs, infinities, subnormals, zeros and other floats."""
+    session, fused = fusing
+    backend = session.device.backend
+    as_bits, as_float = {
+        "opencl": ("as_uint", "as_float"),
+        "cuda": ("__float_as_uint", "__uint_as_float"),
+    }[backend]
+    random = f"({as_bits}(x) * 0x9e3779b9u)"
+    masks = f"({random} >> 30 == 0u ? 0x80000003u : {random} >> 30 == 1u ? 0x7f800001u : ~0u)"
+    expr = (
+        f"{as_float}(({random} ^ {random} >> 15 | ({random} >> 29 == 2u) * 0x7f800000u) & {masks})"
+    )
+    plain, fast = (
+        ulpmap.sweep(
+            device=session,
+            kernels=["exp"],
+            expr=expr,
+            range=within,
+            options=options,
+            profile="vulkan",
+        )
+        for options in ("", FAST_MATH[backend])
+    )
+    assert fused == ["exp", "exp"]
+    assert (plain.rows, plain.verdicts) == (fast.rows, fast.verdicts)
+    assert plain.rows["incomparable"][0].as_py() > 1000
+    assert fast.rows["judged_on"].to_pylist() == ["device"]
+    assert ulpmap.diff(plain.run, fast.run).differences == 0
+
+
+@pytest.mark.parametrize("fusing", ["opencl_fused"], indirect=True)
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"options": "-Dlimit=0 -Dchecksum=1"},
+        {"expr": "exp(x)\n#define count_lane(...) count_lane_(__VA_ARGS__)\n"},
+        {"source": "mine.cl", "entry": "better"},
+    ],
+    ids=["options", "expression", "source"],
+)
+def test_names_that_a_user_defines_never_meet_the_judges(fusing, asked, tmp_path):
+    session, fused = fusing
+    (tmp_path / "mine.cl").write_text(
+        "#define better better_\nfloat better(float x) { return exp(x); }"
+    )
+    swept = ulpmap.sweep(device=session, kernels=["exp"], range="1:1.01", **asked)
+    assert (fused, swept.rows["judged_on"].to_pylist()) == ([], ["device"])
+    assert swept.rows == ulpmap.sweep(device=session, kernels=["exp"], range="1:1.01").rows

@@ -1,6 +1,8 @@
 """Whole sweeps on the embedded PoCL."""
 
 import dataclasses
+import json
+import subprocess
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -9,7 +11,7 @@ import numpy as np
 import pytest
 
 import ulpmap
-from support import DATA
+from support import DATA, command
 from ulpmap import corpus, oracle
 from ulpmap.backends.opencl import sweeper
 from ulpmap.backends.sweep_device import DeviceSweeper
@@ -61,24 +63,34 @@ def figures(swept):
     return swept.rows.drop_columns("judged_on")
 
 
-@pytest.mark.parametrize(
-    ("kernel", "within", "options"),
-    [
-        ("sin", around(hard_case("sin")), ""),
-        ("sin", around(0x7F000000), ""),
-        ("sin", "-0x1p-133:0x1p-132", FAST_MATH),
-        ("exp", around(hard_case("exp")), ""),
-        ("exp", around(0x2B800000), ""),  # Every error is within a few float64 steps of the rest.
-        ("exp", around(0x42B17218), ""),  # It overflows.
-        ("exp", around(0xC2AEAC50), FAST_MATH),  # It turns subnormal.
-        ("ln", around(hard_case("ln")), FAST_MATH),
-        ("ln", around(0x3F800000), ""),
-        ("ln", "-0x1p-133:0x1p-132", FAST_MATH),  # NaNs, infinities and flushed operands.
-        ("tanh", around(0x41900000), ""),  # PoCL stays one step under 1, where the gap changes.
-        ("tanh", "0x7f7f0000:inf", ""),
-        ("ftz", around(0x01000000), ""),  # Exact ties.
-    ],
-)
+def in_own_process(*arguments):
+    """The rows that a command prints. Only a new process sees Rusticl."""
+    return json.loads(subprocess.check_output(command(*arguments, "--format=json")))
+
+
+HARD_RANGES = [
+    ("sin", around(hard_case("sin")), ""),
+    ("sin", around(0x7F000000), ""),
+    ("sin", "-0x1p-133:0x1p-132", FAST_MATH),
+    ("exp", around(hard_case("exp")), ""),
+    ("exp", around(0x2B800000), ""),  # Every error is within a few float64 steps of the rest.
+    ("exp", around(0x42B17218), ""),  # It overflows.
+    ("exp", around(0xC2AEAC50), FAST_MATH),  # It turns subnormal.
+    ("ln", around(hard_case("ln")), FAST_MATH),
+    ("ln", around(0x3F800000), ""),
+    ("ln", "-0x1p-133:0x1p-132", FAST_MATH),  # NaNs, infinities and flushed operands.
+    ("tanh", around(0x41900000), ""),  # PoCL stays one step under 1, where the gap changes.
+    ("tanh", "0x7f7f0000:inf", ""),
+    ("ftz", around(0x01000000), ""),  # Exact ties.
+    ("sin", around(0x40490FDB), ""),  # A zero of the function.
+    ("cos", around(0x6F79BE45), ""),  # The float that is nearest to a multiple of pi / 2.
+    ("tan", around(0x3FC90FDB), ""),  # A pole.
+    ("tan", around(0xDF000000), FAST_MATH),
+    ("floor", around(0x43800000), ""),
+]
+
+
+@pytest.mark.parametrize(("kernel", "within", "options"), HARD_RANGES)
 def test_a_sweep_equals_the_lane_by_lane_path(pocl, kernel, within, options):
     variant = {"device": pocl, "options": options}
     swept = ulpmap.sweep(kernels=[kernel], range=within, **variant).run
@@ -87,12 +99,33 @@ def test_a_sweep_equals_the_lane_by_lane_path(pocl, kernel, within, options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("width", "order"), [(3, "adjacent"), (3, "mixed"), (8, "adjacent")])
-def test_so_does_a_sweep_of_vectors(pocl, width, order):
-    within = around(0x3F800000)
-    swept = ulpmap.sweep(device=pocl, kernels=["exp"], range=within, width=width, order=order).run
-    sampled = ulpmap.capture(device=pocl, kernels=["exp"], every=within, width=width)
+@pytest.mark.parametrize(("kernel", "within"), [case[:2] for case in HARD_RANGES])
+def test_so_does_a_sweep_in_wgsl(llvmpipe, kernel, within):
+    swept = ulpmap.sweep(device=llvmpipe, kernels=[kernel], range=within).run
+    assert_same_statistics(swept, ulpmap.capture(device=llvmpipe, kernels=[kernel], every=within))
+    assert judged_on() == ["device"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kernel", "within", "options"), HARD_RANGES)
+def test_so_does_a_sweep_on_a_device_without_float64(rusticl, kernel, within, options):
+    asked = f"--device={rusticl}", f"--kernel={kernel}", f"--options={options}"
+    in_own_process("sweep", *asked, f"--range={within}")
+    subprocess.run(command("capture", *asked, f"--every={within}"), check=True)
+    swept, sampled = ulpmap.sql("SELECT run_id FROM runs ORDER BY captured_at")["run_id"]
     assert_same_statistics(swept, sampled)
+    assert judged_on() == ["device"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", ["pocl", "llvmpipe"])
+@pytest.mark.parametrize(("width", "order"), [(3, "adjacent"), (3, "mixed"), (8, "adjacent")])
+def test_so_does_a_sweep_of_vectors(request, device, width, order):
+    width = min(width, 4) if device == "llvmpipe" else width
+    asked = {"device": request.getfixturevalue(device), "kernels": ["exp"], "width": width}
+    swept = ulpmap.sweep(range=around(0x3F800000), order=order, **asked).run
+    assert_same_statistics(swept, ulpmap.capture(every=around(0x3F800000), **asked))
+    assert judged_on() == ["device"]
 
 
 @pytest.mark.parametrize(("device", "lanes"), [("pocl", 16_684), ("numpy", 16_684), ("pocl", 9)])
@@ -133,6 +166,21 @@ def test_one_wrong_input_is_caught_and_named(pocl, kernel, right, operand):
     ).rows.to_pylist()
     assert (row["diverged"], row["worst_inputs"]) == (1, [operand])
     assert ulpmap.diff("latest").rows["inputs"].to_list() == [[operand]]
+
+
+def test_so_it_is_in_wgsl(llvmpipe):
+    planted = "bitcast<f32>(bitcast<u32>(abs(x)) + u32(bitcast<u32>(x) == 0x3f8abcdeu))"
+    swept = ulpmap.sweep(device=llvmpipe, kernels=["absf"], expr=planted, range="1:1.3")
+    (row,) = swept.rows.to_pylist()
+    assert (row["diverged"], row["worst_inputs"], row["judged_on"]) == (1, [0x3F8ABCDE], "device")
+
+
+@pytest.mark.slow
+def test_so_it_is_without_float64(rusticl):
+    planted = "as_float(as_uint(fabs(x)) + (as_uint(x) == 0x3f8abcdeu))"
+    asked = f"--device={rusticl}", "--kernel=absf", f"--expr={planted}", "--range=1:1.3"
+    (row,) = in_own_process("sweep", *asked)
+    assert (row["diverged"], row["worst_inputs"], row["judged_on"]) == (1, ["0x3f8abcde"], "device")
 
 
 def test_an_integer_kernel_is_counted_but_has_no_distance(pocl, cli):
