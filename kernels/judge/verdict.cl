@@ -12,6 +12,11 @@
 // The high word of the float64 4096. An allowed lane with a larger error is badly wrong.
 #define BADLY_WRONG_HIGH 0x40b00000u
 
+// Adding the first of these to a float64's high word doubles it. The second is more than a margin
+// can change the high word of an error of half a gap or more.
+#define HIGH_WORD_DOUBLES 0x100000
+#define HIGH_WORD_DOUBT 16
+
 // The limits of one stretch of operands.
 typedef struct {
     // The position of its segment's record. It is 0 in a search, whose verdicts are not made here.
@@ -147,14 +152,64 @@ INLINE Ruling ruling_on(BUFFERS, Item *item, Limits stretch, Lane lane, bool is_
     return ruling;
 }
 
+// The high word of a radius on one side, in gaps. A radius of 0 gives one far under half a gap.
+INLINE int rough_radius(BUFFERS, uint at, int field, bool is_above)
+{
+    int absolute = as_int(limits[at + select(LIMITS_BELOW, LIMITS_ABOVE, is_above) + 1u]);
+    return max(as_int(limits[at + LIMITS_GAPS + 1u]), absolute + (150 - field) * HIGH_WORD_DOUBLES);
+}
+
+// The verdict in a simple segment, if the lane's error is clearly on one side of the limits. This is
+// a shortcut for `ruling_on`, which takes several times as long.
+INLINE uint clear_verdict(BUFFERS, Limits stretch, Lane lane)
+{
+    uint ref = lane.exact.ref;
+    if (!lane.is_comparable) {
+        return VIOLATES;
+    }
+    if (!is_plain(ref) || lane.exact.margin > ACCURATE_MARGIN) {
+        return IS_DOUBTFUL;
+    }
+    uint size = ref & F32_MAGNITUDE_MASK;
+    uint out_size = lane.out & F32_MAGNITUDE_MASK;
+    bool is_above = ((lane.out ^ ref) < F32_SIGN && out_size > size) == (ref < F32_SIGN);
+    int field = gap_field(lane.exact);
+    int error = as_int(wide_high(lane.error));
+    uint inner = stretch.at + SEGMENT_INNER;
+    if (lane.ulp <= limits[inner + LIMITS_STEPS] ||
+        error + HIGH_WORD_DOUBT < rough_radius(buffers, inner, field, is_above)) {
+        return PASSES;
+    }
+    uint outer = stretch.at + SEGMENT_OUTER;
+    uint steps = max(limits[outer + LIMITS_STEPS], 1u);
+    int excess = error - HIGH_WORD_DOUBT - rough_radius(buffers, outer, field, is_above);
+    // A zero is no flushed result if the range ends above half the value, well clear of the subnormals.
+    bool may_be_flushed = out_size == 0u &&
+                          (excess <= HIGH_WORD_DOUBLES || size - min(steps, size) < 4u * BINADE_STEPS);
+    bool is_outside = excess > 0 && lane.ulp > steps;
+    return select(IS_DOUBTFUL, VIOLATES, is_outside && out_size != F32_INFINITY && !may_be_flushed);
+}
+
 INLINE Ruling proven_ruling(BUFFERS, Item *item, Limits stretch, Lane lane)
 {
     uint status = status_for(buffers, stretch.at, lane.exact.ref);
     Ruling ruling;
     ruling.verdict = select(IS_DOUBTFUL, IS_UNJUDGED, status == STATUS_UNJUDGED);
     ruling.beyond = wide(0u, 0u);
+    if (status != STATUS_JUDGED) {
+        return ruling;
+    }
+    if (limits[stretch.at + SEGMENT_IS_SIMPLE] != 0u) {
+        ruling.verdict = clear_verdict(buffers, stretch, lane);
+    }
+    if (ruling.verdict == VIOLATES && lane.is_comparable) {
+        uint at = stretch.at + SEGMENT_INNER;
+        Position position = position_of(lane, as_int(limits[stretch.at + SEGMENT_SIDE]));
+        uint reach = reach_of(buffers, at, limits[at + LIMITS_ALLOWS], lane.exact, position, false);
+        ruling.beyond = wide(0u, lane.ulp - reach);
+    }
     // This is a loop so that the device holds one copy of `ruling_on`.
-    uint turns = select(0u, 2u, status == STATUS_JUDGED);
+    uint turns = select(0u, 2u, ruling.verdict == IS_DOUBTFUL);
     ROLLED for (uint turn = 0u; turn < turns && ruling.verdict != PASSES; turn++) {
         Ruling found = ruling_on(buffers, item, stretch, lane, turn == 1u);
         if (turn == 0u) {

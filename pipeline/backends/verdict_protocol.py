@@ -94,6 +94,9 @@ SEGMENT = np.dtype(
         # A judged lane passes if its output is in the exact value's binade, and its error in
         # residual units is under this. It is 0 if even the reference may fail.
         ("sure_error", "<u4"),
+        # Whether the reference passes, and besides it only outputs that are near it or are zeros.
+        # A lane's error then decides its verdict, unless that error is near a limit.
+        ("is_simple", "<u4"),
         # In a judged lane, all that `inner` allows passes, and nothing passes that `outer` refuses.
         ("inner", LIMITS),
         ("outer", LIMITS),

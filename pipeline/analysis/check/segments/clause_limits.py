@@ -58,6 +58,7 @@ def limits_on(profile: Profile, kernel: Kernel, first_bits: Bits, last_bits: Bit
         sides = np.where(operand.low < 0, *SIDES_OF_OPERAND[kernel.name])
         records["side"] = sides * (operand.size.high < 1)
     records["sure_error"] = _sure_error(records["inner"], exact.value)
+    records["is_simple"] = _is_simple(records["inner"], records["outer"]) & kernel.is_float
     _sum_up_statuses(records, kernel, exact)
     return records
 
@@ -84,6 +85,15 @@ def _sure_error(inner: Records, value: Interval) -> Doubles:
     gaps *= inner["allows"] & np.uint32(Allows.REFERENCE) != 0
     units: Doubles = np.floor(np.where(allows_all(inner), 4, np.minimum(gaps, 4)) * RESIDUAL_UNITS)
     return units
+
+
+def _is_simple(inner: Records, outer: Records) -> Mask:
+    others = Allows.ANY_NAN | Allows.OPERAND | Allows.WHOLE_NEIGHBOUR | Allows.HALF_INWARD
+    others |= Allows.FLUSHED_HALF | Allows.FLUSHED_ZERO | Allows.FLUSHED_OPERAND | Allows.EXCUSE
+    is_simple: Mask = (outer["allows"] & np.uint32(others) == 0) & (outer["relative"] == 0)
+    is_simple &= outer["first_place"] > outer["last_place"]
+    is_simple &= inner["allows"] & np.uint32(Allows.REFERENCE) != 0
+    return is_simple
 
 
 def _sum_up_statuses(records: Records, kernel: Kernel, exact: Results) -> None:

@@ -173,7 +173,7 @@ def _with_savings(
 def _without_repeats(segments: Records) -> Records:
     """Join neighbours that have equal limits, or that have no judged lane and equal statuses."""
     is_unused = np.logical_and.reduce([segments[kind] != Status.JUDGED for kind in KINDS])
-    for name in ("side", "sure_error", "inner", "outer"):
+    for name in ("side", "sure_error", "is_simple", "inner", "outer"):
         segments[name][is_unused] = 0
     words = segments.view(np.uint32).reshape(len(segments), -1)[:, 1:]
     return np.compress([True, *(words[1:] != words[:-1]).any(axis=1)], segments)
