@@ -10,7 +10,6 @@ from ..query.run_names import describe
 from ..warehouse import Run
 from .options import Format
 from .output import print_heading, print_rows
-from .tables.check import conclusion, print_verdicts
 from .tables.stats import print_stats
 
 if TYPE_CHECKING:
@@ -42,6 +41,8 @@ def print_run_tables(tables: Sequence[RunTable], form: Format, *, name_devices: 
 
 
 def print_sweep_verdicts(sweeps: Sequence["Sweep"], form: Format, *, name_devices: bool) -> None:
+    from .tables.check import conclusion, print_verdicts
+
     tables = []
     for swept in sweeps:
         heading = describe(swept.run, swept.run), str(swept.profile)

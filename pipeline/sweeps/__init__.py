@@ -8,4 +8,6 @@ Calls go one way, and only the last two of these modules call a backend:
     kernel_sweep.py  launches one kernel's blocks
 
 tables/ proves the exact values that the device compares a unary kernel's outputs with.
+
+`analysis.check` is slow to import, so it is imported only for a sweep that has a profile.
 """

@@ -12,8 +12,6 @@ from typing import Any
 import pyarrow as pa
 
 from .. import oracle
-from ..analysis.check import SCHEMA, Profile, gate, load_profile, run_verdicts
-from ..analysis.completeness import NO_REFERENCE, Completeness
 from ..backends.build import Build, provenance_of
 from ..catalogue import Kernel
 from ..lanes.identity import content_id
@@ -21,7 +19,6 @@ from ..query.run_names import Location
 from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
 from . import results, shards
 from .checkpoint import Checkpoint
-from .request import Request
 from .runners import Runner, run_search_samples
 
 log = logging.getLogger(__name__)
@@ -52,6 +49,9 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
     """If the kernels were `named` by the user, a profile passes only if it judges every one."""
     request, profile = runner.request, None
     if profile_name is not None:
+        from ..analysis.check import load_profile
+        from . import verdict_rows
+
         profile = load_profile(profile_name, provenance_of(runner.device, request.variant))
         request = runner.request = request.under(profile)
     started = time.perf_counter()
@@ -69,7 +69,7 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         for kernel in swept.keys() & sample_outputs.keys():
             swept[kernel] = swept[kernel].with_sample(samples[kernel], sample_outputs[kernel])
         stats = pa.concat_tables(map(results.statistics, swept.values()))
-        verdicts = profile and shards.verdicts(runner, profile, swept.values())
+        verdicts = profile and verdict_rows.rows_to_store(runner, profile, swept.values())
         # Each table is written in the background, so the slowest to encode goes first.
         writer.attach("sweep_stats", stats)
         writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, swept.values())))
@@ -83,7 +83,9 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         stored = time.perf_counter()
 
     sweep = Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
-    return _with_verdicts(sweep, profile, request, named) if profile else sweep
+    return (
+        replace(sweep, **verdict_rows.outcome(run, profile, request, named)) if profile else sweep
+    )
 
 
 @contextmanager
@@ -110,26 +112,3 @@ def _checkpoints(
         if not build.is_self_contained:
             for checkpoint in checkpoints.values():
                 checkpoint.discard()
-
-
-def _with_verdicts(sweep: Sweep, profile: Profile, request: Request, named: bool) -> Sweep:
-    """Add the stored verdicts, and a row for each kernel that was asked for but has none."""
-    completeness = Completeness([kernel.name for kernel in request.kernels] if named else ())
-    for name, lanes in request.without_reference.items():
-        completeness.leave_out(NO_REFERENCE, lanes, name)
-    found = {row["kernel"]: row for row in run_verdicts.verdicts(sweep.run, profile)}
-    for name, failure in sweep.run.failures.items():
-        found[name] = gate.as_failed_run(gate.without_lanes(name), failure)
-    for name in set(completeness.named) - found.keys():
-        has_no_inputs = name in request.without_reference
-        why = "no input has a reference" if has_no_inputs else "the device has no such form of it"
-        found[name] = gate.without_lanes(name, why)
-    rows = gate.ranked(found.values())
-    completeness.add_verdicts(rows)
-    return replace(
-        sweep,
-        verdicts=pa.Table.from_pylist(rows, SCHEMA),
-        profile=str(profile),
-        objections=tuple(gate.problems(rows, completeness)),
-        skipped=tuple(completeness.omissions),
-    )

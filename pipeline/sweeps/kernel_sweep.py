@@ -1,13 +1,15 @@
 """Sweeping one kernel on one device: pacing the launches, and falling back to the host."""
 
+from __future__ import annotations
+
 import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..analysis.check.segments.limits import SegmentLimits
 from ..backends.contract import Judge, Sweeper
 from ..backends.sweep_protocol import ScreenResult
 from ..catalogue.inputs import blocks
@@ -18,9 +20,12 @@ from .audit import AuditFailed, AuditSample
 from .checkpoint import Checkpoint
 from .plan import WHOLE, Indices, Launch, Plan, Shard
 from .results import KernelResult
-from .search_verdicts import ProfileCheck, RerunResult
 from .tables import Table
 from .tally import SweepTally
+
+if TYPE_CHECKING:
+    from ..analysis.check.segments.limits import SegmentLimits
+    from .search_verdicts import ProfileCheck, RerunResult
 
 log = logging.getLogger(__name__)
 

@@ -1,20 +1,24 @@
 """The blocks that a sweep of one kernel covers."""
 
+from __future__ import annotations
+
 import functools
 import hashlib
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..analysis.check import Profile
 from ..backends.sweep_protocol import BLOCK_SPEC, MOST_ORDINARY_LIMIT, UNWATCHED, Records
 from ..catalogue import Kernel
 from ..catalogue.inputs import DEFAULT_LANES, blocks, sample
 from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats import F32, Bits, Mask
 from ..floats.text import Range
+
+if TYPE_CHECKING:
+    from ..analysis.check import Profile
 
 Indices = NDArray[np.intp]
 

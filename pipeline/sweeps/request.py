@@ -1,11 +1,12 @@
 """What a sweep was asked to do: its checked options, and a plan for each kernel."""
 
+from __future__ import annotations
+
 import logging
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from .. import oracle
-from ..analysis.check import Profile
 from ..backends import Variant
 from ..catalogue import Kernel
 from ..exceptions import InputError, require_between
@@ -13,6 +14,9 @@ from ..floats.text import Range
 from ..warehouse.run import SweepSettings
 from ..wording import counted
 from .plan import Plan
+
+if TYPE_CHECKING:
+    from ..analysis.check import Profile
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,9 @@ A single worker sweeps each kernel whole. Several workers each take a shard of i
 worst lanes are then certified from the merged tally.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ..analysis.check import Profile, Verdict
 from ..catalogue import Kernel
 from ..exceptions import SystemFailure
 from ..parallel.progress import progress
@@ -16,9 +15,7 @@ from .kernel_sweep import KernelSweeper
 from .plan import Plan
 from .results import KernelResult
 from .runners import Runner, Step
-from .search_verdicts import ProfileCheck, RerunResult
 from .tally import SweepTally
-from .verdicts import row_of
 
 # With this many kernels for each worker, whole kernels balance well and are compiled only once.
 _ENOUGH_KERNELS_PER_WORKER = 4
@@ -70,40 +67,6 @@ def sweep(runner: Runner, checkpoints: Mapping[Kernel, Checkpoint], *, save_last
         for plan in untrusted:  # Nothing that a device counted for these kernels can be kept.
             show(plan.kernel.name, -plan.lanes)
         return results | sweep_round(untrusted, on_host=True, save_last=True)
-
-
-def verdicts(runner: Runner, profile: Profile, results: Collection[KernelResult]) -> list[Verdict]:
-    """The rows to store, in the order of the results."""
-    searches = [result for result in results if result.plan.kernel.arity > 1]
-    of_searches = iter(_search_verdicts(runner, profile, searches) if searches else ())
-    rows = [
-        row_of(result.plan, result.tally.verdict_counts, result.tally.witnesses)
-        if result.plan.kernel.arity == 1
-        else next(of_searches)
-        for result in results
-    ]
-    return [row | profile.columns_for(row["kernel"]) for row in rows]
-
-
-def _search_verdicts(
-    runner: Runner, profile: Profile, results: list[KernelResult]
-) -> list[Verdict]:
-    """A failure here fails the whole sweep, since every kernel needs its row."""
-    checks, workers = [ProfileCheck.of(profile, result) for result in results], runner.workers
-    steps = []
-    for check in checks:
-        plan = check.result.plan
-        for shard in plan.shards(workers):
-            if lanes := plan.lanes_in(check.unproven_blocks(shard)):
-                call = partial(KernelSweeper.rerun, check=check, shard=shard)
-                steps.append(Step(plan, f"judging {plan.kernel.name}", lanes, call))
-    reruns: dict[Kernel, list[RerunResult]] = {check.result.plan.kernel: [] for check in checks}
-    with progress(sum(check.unproven_lanes for check in checks)) as show:
-        for step, rerun in zip(steps, runner.run(steps, show), strict=True):
-            if isinstance(rerun, SystemFailure):
-                raise rerun
-            reruns[step.plan.kernel].append(rerun)
-    return [check.decide(reruns[check.result.plan.kernel]) for check in checks]
 
 
 def _merge(plan: Plan, parts: list[KernelResult | SystemFailure]) -> KernelResult | SystemFailure:

@@ -1,14 +1,14 @@
 """What a sweep of one kernel has found so far. This is all its state, so it can be resumed."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..analysis.check import Tally
-from ..analysis.check.segments.limits import SegmentLimits
 from ..backends import sweep_protocol
 from ..backends.sweep_protocol import (
     CLASSES,
@@ -31,6 +31,10 @@ from ..oracle import Sample
 from ..oracle.reference import CHUNK_LANES
 from . import certified, verdicts
 from .plan import Launch, Plan
+
+if TYPE_CHECKING:
+    from ..analysis.check import Tally
+    from ..analysis.check.segments.limits import SegmentLimits
 
 _FEW_LANES = 64
 _MOST_PENDING = 4 * CHUNK_LANES

@@ -4,21 +4,25 @@ The device counts every verdict that the profile's proven limits decide. The hos
 that it defers, and all lanes if the device has no judge.
 """
 
+from __future__ import annotations
+
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..analysis.check import Profile, Tally, Verdict, judge, unjudged_note
-from ..analysis.check.segments.limits import SegmentLimits, segment_limits
 from ..backends.sweep_protocol import VERDICT_COUNTS, Records, Role
 from ..backends.verdict_protocol import Status
 from ..floats import Bits
 from ..oracle import Sample
 from ..oracle.reference import CHUNK_LANES
 from .plan import Plan
+
+if TYPE_CHECKING:
+    from ..analysis.check import Profile, Tally, Verdict
+    from ..analysis.check.segments.limits import SegmentLimits
 
 _MOST_THREADS = 8
 
@@ -38,6 +42,8 @@ WITNESS = np.dtype(
 def limits_for(plan: Plan) -> SegmentLimits | None:
     if plan.profile is None:
         return None
+    from ..analysis.check.segments.limits import segment_limits
+
     limits = segment_limits(plan.profile, plan.kernel, plan.binades.tolist())
     # The oracle checks the host's libm when it first meets a kernel, so have that done now.
     judged(plan, np.stack([plan.specs["base"] + plan.specs["last"]] * 2, axis=1)[::256])
@@ -49,6 +55,8 @@ def judged(plan: Plan, *groups: Bits) -> list[Tally]:
 
     The groups are judged together, because each call of `judge` has a high fixed cost.
     """
+    from ..analysis.check import Tally, judge
+
     profile, kernel, lanes = plan.profile, plan.kernel, np.concatenate(groups)
     owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
     assert profile
@@ -102,6 +110,8 @@ def best_witnesses(witnesses: Records) -> Records:
 
 def row_of(plan: Plan, counts: NDArray[np.int64], witnesses: Records) -> Verdict:
     """A finished sweep's verdict, from its VERDICT_COUNTS."""
+    from ..analysis.check import Tally
+
     assert plan.profile
     tally = Tally(plan.kernel.name)
     tally.counts.update(dict(zip(VERDICT_COUNTS, counts.tolist(), strict=True)), lanes=plan.lanes)
@@ -115,4 +125,6 @@ def row_of(plan: Plan, counts: NDArray[np.int64], witnesses: Records) -> Verdict
 
 
 def with_note(profile: Profile, row: Verdict) -> Verdict:
+    from ..analysis.check import unjudged_note
+
     return row | {"note": None if row["judged"] else unjudged_note(profile, row["kernel"])}

@@ -113,7 +113,7 @@ def test_a_sweep_imports_neither_pandas_nor_arrows_functions(has_runs):
         ulpmap.sweep(device="numpy", kernels=["cos"], range="1:1")
     Path("site").mkdir()
     Path("site/pandas.py").write_text("__version__ = '3.0.0'")
-    unwanted = {"pandas", "pyarrow.compute", "polars", "duckdb", "jinja2"}
+    unwanted = {"pandas", "pyarrow.compute", "polars", "duckdb", "jinja2", "ulpmap.analysis.check"}
     code = (
         "import atexit, sys; from ulpmap.cli.main import main\n"
         f"atexit.register(lambda: print({unwanted} & set(sys.modules), __import__('pandas')))\n"
