@@ -5,6 +5,7 @@ release interprets the other's, and a device host needs neither polars nor DuckD
 """
 
 import json
+import math
 import os
 import re
 import subprocess
@@ -23,15 +24,13 @@ Row = dict[str, Any]
 
 _OVER_RANGES = """
 import json, sys, ulpmap
-settings, ranges, rounds = json.loads(sys.argv[1])
-total = 0.0
-for within in ranges:
-    try:
-        total += min(ulpmap.sweep(range=within, **settings).sweep_seconds for _ in range(rounds))
-    except ulpmap.InputError as error:
-        if "nothing to sweep" not in str(error):
-            raise
-print(total)
+settings, kernels, ranges, rounds = json.loads(sys.argv[1])
+totals = dict.fromkeys(kernels, 0.0)
+for kernel in kernels:
+    for within in ranges:
+        sweeps = (ulpmap.sweep(kernels=[kernel], range=within, **settings) for _ in range(rounds))
+        totals[kernel] += min(swept.sweep_seconds for swept in sweeps)
+print(json.dumps(totals))
 """
 
 
@@ -79,19 +78,22 @@ class Release:
 
     def over_ranges(
         self,
+        kernels: Sequence[str],
         ranges: Sequence[str],
         rounds: int,
         environment: Mapping[str, str] = {},
         **settings: Any,
-    ) -> Timing:
-        """Sweep each range in one process. The core's time is the sum of each one's best."""
+    ) -> dict[str, Timing]:
+        """Sweep each range in one process. A kernel's core time is the sum of each one's best."""
         with scratch_folder() as warehouse:
-            job = json.dumps([settings | {"warehouse": str(warehouse)}, ranges, rounds])
-            started = time.perf_counter()
+            job = json.dumps([settings | {"warehouse": str(warehouse)}, kernels, ranges, rounds])
             done = self._run(["-c", _OVER_RANGES, job], environment)
-            if done.returncode or not float(done.stdout):
+            if done.returncode:
                 raise Unfinished(f"nothing was swept with {settings}:\n{done.stderr}")
-            return Timing(time.perf_counter() - started, float(done.stdout), *_where(warehouse))
+            where = _where(warehouse)
+        return {
+            name: Timing(math.nan, core, *where) for name, core in json.loads(done.stdout).items()
+        }
 
     def _run(
         self, arguments: Sequence[str], environment: Mapping[str, str]

@@ -47,6 +47,8 @@ CACHE_VARIABLES = (
     "XDG_CACHE_HOME", "CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "POCL_CACHE_DIR",
     "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH",
 )  # fmt: skip
+#: The releases take turns, each sweeping so many kernels in one process.
+KERNELS_AT_ONCE = 9
 WITH_RUSTICL = {"RUSTICL_ENABLE": "llvmpipe"}
 
 
@@ -251,11 +253,14 @@ def kernels(bench: Bench) -> bool:
     for width in (1, 8):
         heading(f"The earlier release's core / ours, width {width}, on {', '.join(bench.ranges)}")
         ratios = {}
-        for name in names:
-            settings = {"device": bench.device, "kernels": [name], "width": width}
-            ours, earlier = (r.over_ranges(bench.ranges, 2, **settings) for r in releases)
-            ratios[name] = earlier.core_seconds / ours.core_seconds
-            show(f"{name:<12} {ratios[name]:5.2f}x", ours, whole=False)
+        for first in range(0, len(names), KERNELS_AT_ONCE):
+            asked = names[first : first + KERNELS_AT_ONCE], bench.ranges, min(bench.rounds, 2)
+            ours, earlier = (
+                r.over_ranges(*asked, device=bench.device, width=width) for r in releases
+            )
+            for name, timing in ours.items():
+                ratios[name] = earlier[name].core_seconds / timing.core_seconds
+                show(f"{name:<12} {ratios[name]:5.2f}x", timing, whole=False)
         print(f"  geometric mean: {statistics.geometric_mean(ratios.values()):.2f}x")
         slowest = min(ratios, key=ratios.__getitem__)
         met.append(at_least(f"the least of them, {slowest}", ratios[slowest], 1))
@@ -269,15 +274,13 @@ def mesa(bench: Bench) -> bool:
         raise Lacking("Mesa's llvmpipe or Rusticl")
     for device in dict.fromkeys(f"{backend}:llvmpipe" for backend in backends):
         heading(f"The earlier release's core / ours, {device}, on {', '.join(bench.ranges)}")
-        ratios, places = [], set()
-        for name in bench.functions:
-            ours, earlier = (
-                release.over_ranges(bench.ranges, 2, WITH_RUSTICL, device=device, kernels=[name])
-                for release in releases
-            )
-            ratios.append(earlier.core_seconds / ours.core_seconds)
-            places |= ours.judged_on
-            show(f"{name:<4} {ratios[-1]:5.2f}x", ours, whole=False)
+        ratios, places = [], set[str]()
+        asked = bench.functions, bench.ranges, min(bench.rounds, 2), WITH_RUSTICL
+        ours, earlier = (release.over_ranges(*asked, device=device) for release in releases)
+        for name, timing in ours.items():
+            ratios.append(earlier[name].core_seconds / timing.core_seconds)
+            places |= timing.judged_on
+            show(f"{name:<4} {ratios[-1]:5.2f}x", timing, whole=False)
         met.append(verdict("judged on", ", ".join(sorted(places)), "device", places == {"device"}))
         met.append(at_least("geometric mean", statistics.geometric_mean(ratios), 8))
     return all(met)
