@@ -130,10 +130,31 @@ INLINE maskN is_well_inside(uintN out)
            ((out & F32_MAGNITUDE_MASK) - BINADE_STEPS < F32_INFINITY - BINADE_STEPS);
 }
 
+// Count the batch if every output is its reference and is ordinary, and say whether that is so.
+INLINE bool count_whole_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, uint limit, bool is_integer)
+{
+    uintN differences = splat(0u);
+    uintN largest = splat(0u);
+    uintN top_error = splat(0u);
+    UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
+        Estimate listed = on_list(buffers, piece, batch->first + n * WIDTH);
+        differences |= batch->outs[n] ^ listed.steps;
+        largest = max(largest, listed.steps & F32_MAGNITUDE_MASK);
+        top_error = max(top_error, sizes_of(as_intN(listed.fraction)));
+    }
+    // The top is found in `count_list`, if these lanes may have it.
+    if (has_any((differences != 0u) | ((largest >= F32_INFINITY) & splat_mask(!is_integer)) |
+                (top_error >= limit) | (as_intN(top_error) > ordinary->top_error))) {
+        return false;
+    }
+    ordinary->lanes += batch->vectors;
+    return true;
+}
+
 INLINE uintN count_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, uint limit, bool is_integer)
 {
     uintN others = splat(0u);
-    UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
+    ROLLED for (uint n = 0u; n < batch->vectors; n++) {
         Estimate listed = on_list(buffers, piece, batch->first + n * WIDTH);
         uintN out = batch->outs[n];
         uintN apart = out - listed.steps;
@@ -283,6 +304,12 @@ INLINE uintN count_ordinary(BUFFERS, Item *item, Ordinary *ordinary, Batch *batc
         }
         others = count_cubic(ordinary, batch, piece, run.cubic, limit);
     } else if (piece.kind == KIND_LIST) {
+        // Only a list of exact results is likely to match throughout.
+        if (batch->exceptions == 0u && piece.margin == 0u) {
+            if (count_whole_list(buffers, ordinary, batch, piece, limit, item->is_integer)) {
+                return splat(0u);
+            }
+        }
         others = count_list(buffers, ordinary, batch, piece, limit, item->is_integer);
     } else if (HAS_ROTATIONS && piece.kind == KIND_ROTATION) {
         if (run.is_tangent) {

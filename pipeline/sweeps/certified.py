@@ -41,7 +41,7 @@ def certify(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> Records:
 def warm_up(kernel: Kernel) -> None:
     """Judge a few lanes in this thread, since the first call of each routine is slow."""
     operand_bits = special_lanes(kernel)[:, :_WARM_UP_LANES]
-    oracle.digits(kernel, operand_bits[:, -1], 1)
+    oracle.digits(kernel, F32.cast([1.5] * kernel.arity), 1)  # Each thread sets mpmath up itself.
     only_reported(certify(kernel, operand_bits, operand_bits[0] + 1))
 
 
