@@ -1,8 +1,8 @@
 """A cache on disk for arrays that are slow to compute. Deleting its files loses nothing."""
 
 import hashlib
+import io
 import uuid
-import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
 
+#: A file is a checksum of its key and content, and then that content, which is an `.npz` archive.
+_CHECKSUM_BYTES = 32
+
 
 def cached(name: str, key_parts: Iterable[object], build: Callable[[], Arrays]) -> Arrays:
     """Load the arrays that are stored under `name`, or else build and store them.
@@ -24,12 +27,13 @@ def cached(name: str, key_parts: Iterable[object], build: Callable[[], Arrays]) 
     key_parts = list(key_parts)
     if (found := stored(name, key_parts)) is not None:
         return found
-    arrays, path = build(), _path(name)
-    draft = path.with_name(f".{uuid.uuid4().hex}.npz")
+    arrays, path, content = build(), _path(name), io.BytesIO()
+    np.savez(content, **arrays)  # type: ignore[arg-type]
+    draft = path.with_name(f".{uuid.uuid4().hex}")
     with suppress(OSError):  # A cache that cannot be written only costs time.
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            np.savez(draft, allow_pickle=False, cache_key=_key(key_parts), **arrays)
+            draft.write_bytes(_checksum(key_parts, content.getvalue()) + content.getvalue())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -37,12 +41,16 @@ def cached(name: str, key_parts: Iterable[object], build: Callable[[], Arrays]) 
 
 
 def stored(name: str, key_parts: Iterable[object]) -> Arrays | None:
-    """The arrays, if they are in the cache. The file's CRCs are checked as it is read."""
-    damage = (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile)
-    with suppress(*damage), np.load(_path(name)) as file:
-        if file["cache_key"] == _key(key_parts):
-            return {each: file[each] for each in file if each != "cache_key"}
-    return None
+    """The arrays, if the cache has them under this key, and not a bit of them has changed."""
+    try:
+        with _path(name).open("rb") as file:
+            checksum, content = file.read(_CHECKSUM_BYTES), file.read()
+    except OSError:
+        return None
+    if checksum != _checksum(key_parts, content):
+        return None
+    with np.load(io.BytesIO(content)) as arrays:
+        return dict(arrays)
 
 
 def digest_of(*paths: Path) -> str:
@@ -51,9 +59,9 @@ def digest_of(*paths: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def _key(parts: Iterable[object]) -> str:
-    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()
+def _checksum(key_parts: Iterable[object], content: bytes) -> bytes:
+    return hashlib.sha256(repr(list(key_parts)).encode() + content).digest()
 
 
 def _path(name: str) -> Path:
-    return platformdirs.user_cache_path("ulpmap") / f"{name}.npz"
+    return platformdirs.user_cache_path("ulpmap") / f"{name}.arrays"

@@ -168,6 +168,11 @@ class Child:
         self._send(None)
         # If it is busy, we were interrupted. A child in our group got Ctrl-C too, and cleans up.
         self._reap((0 if self._group else 1) if self._is_busy else _EXIT_S)
+        # What it logged while it cleaned up may tell the user how to carry on.
+        with suppress(Empty):
+            while self._is_busy and (message := self._messages.get(timeout=_POLL_S))[0] != "ended":
+                if message[0] == "log":
+                    log.log(message[1][0], "%s", message[1][1])
 
     def kill(self) -> None:
         """Kill the child, from any thread. A call that is waiting then raises Crash."""

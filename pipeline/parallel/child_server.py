@@ -4,6 +4,7 @@ import logging
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -52,8 +53,11 @@ def serve() -> None:
     logger.addHandler(_LogForwarder())
     logger.propagate = False  # The user's code may set up logging of its own.
     with clean_exit_on_signals():
-        while request := requests.get():
-            _run_request(request)
+        try:
+            while request := requests.get():
+                _run_request(request)
+        except KeyboardInterrupt:  # The parent got Ctrl-C too, and a traceback would only alarm.
+            sys.exit(128 + signal.SIGINT)
 
 
 def _run_request(request: bytes) -> None:

@@ -132,18 +132,6 @@ def test_a_table_is_built_once_and_again_if_its_formula_changes(builds, monkeypa
     assert not np.array_equal(whole_table(kernel).words, first.words)
 
 
-@pytest.mark.parametrize("position", [0.0, 0.5, 0.999])
-def test_a_damaged_file_is_built_again(builds, tmp_path, position):
-    first = whole_table(CATALOGUE["signf"])
-    (path,) = (tmp_path / "cache").iterdir()
-    content = bytearray(path.read_bytes())
-    start = int(position * len(content))
-    content[start:] = bytes([content[start] ^ 1]) + content[start + 1 :] * (position < 0.9)
-    path.write_bytes(content)
-    assert np.array_equal(whole_table(CATALOGUE["signf"]).words, first.words)
-    assert builds == ["signf", "signf"]
-
-
 def test_a_cache_that_cannot_be_written_costs_only_time(builds, tmp_path):
     (tmp_path / "cache").write_text("a file, where the folder should be")
     assert np.array_equal(

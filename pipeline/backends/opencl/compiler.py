@@ -20,6 +20,7 @@ from .discovery import driver_errors, handles, is_pocl
 
 _MOST_WORKERS = 8
 _CACHED_S = 0.1
+_PART_KERNELS = 4
 
 # pyopencl warns about every build that succeeds with something in its log.
 warnings.filterwarnings("ignore", category=cl.CompilerWarning)
@@ -43,19 +44,52 @@ def build_entries(
         except BuildError as error:
             failure = error
             continue
-        with driver_errors("loading compiled kernels"):
-            return {
-                kernel: Entry(
-                    cl.Kernel(built, source.entry_point(kernel)),
-                    source.program([kernel], variant, harness, each_lane),
-                )
-                for kernel in kernels
-            }
+        return _entries_in(built, kernels, variant, harness, each_lane)
     if len(kernels) == 1:
         return {kernels[0]: failure}
     middle = len(kernels) // 2
     first_half = build_entries(queue, kernels[:middle], variant, harness)
     return first_half | build_entries(queue, kernels[middle:], variant, harness)
+
+
+def build_in_parts(
+    queue: cl.CommandQueue, kernels: Sequence[Kernel], variant: Variant, harness: source.Harness
+) -> Outcomes[Entry]:
+    """`build_entries`, as several programs if there are many kernels and cores to share them."""
+    parts = [kernels[at : at + _PART_KERNELS] for at in range(0, len(kernels), _PART_KERNELS)]
+    if _workers(queue, len(parts) - 1) < 2:
+        return build_entries(queue, kernels, variant, harness)
+    texts = [source.program(part, variant, harness) for part in parts]
+    entries: Outcomes[Entry] = {}
+    for part, built in zip(parts, build_each(queue, texts, variant.options), strict=True):
+        if isinstance(built, BuildError):
+            entries |= build_entries(queue, part, variant, harness)
+        else:
+            entries |= _entries_in(built, part, variant, harness, each_lane=False)
+    return entries
+
+
+def _entries_in(
+    built: cl.Program,
+    kernels: Sequence[Kernel],
+    variant: Variant,
+    harness: source.Harness,
+    each_lane: bool,
+) -> Outcomes[Entry]:
+    with driver_errors("loading compiled kernels"):
+        return {
+            kernel: Entry(
+                cl.Kernel(built, source.entry_point(kernel)),
+                source.program([kernel], variant, harness, each_lane),
+            )
+            for kernel in kernels
+        }
+
+
+def _workers(queue: cl.CommandQueue, programs: int) -> int:
+    """The child processes for so many builds. They do not help PoCL, whose binaries load slowly."""
+    most = 0 if is_pocl(queue.device) else _MOST_WORKERS
+    return min(programs // 2, (os.cpu_count() or 1) // 2, most)
 
 
 def group_limit(kernel: cl.Kernel, device: cl.Device) -> int:
@@ -71,9 +105,9 @@ def build_each(
     started = time.perf_counter()
     built = [or_build_error(build, queue, text, options) for text in texts[:1]]
     rest = texts[1:]
-    workers = min(len(rest) // 2, (os.cpu_count() or 1) // 2, _MOST_WORKERS)
-    # Children do not help if the builds are cached, or on PoCL, whose binaries are slow to fetch.
-    if workers < 2 or is_pocl(queue.device) or time.perf_counter() - started < _CACHED_S:
+    workers = _workers(queue, len(rest))
+    # Children do not help if the builds are cached.
+    if workers < 2 or time.perf_counter() - started < _CACHED_S:
         return built + [or_build_error(build, queue, text, options) for text in rest]
 
     def binaries(some_texts: Sequence[str]) -> dict[str, bytes]:

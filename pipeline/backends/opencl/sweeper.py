@@ -15,7 +15,7 @@ from ..contract import Outcomes, Sweeper, Variant, map_compiled
 from ..sweep_device import Buffers, Driver, Subject
 from ..sweep_sources import Geometry, JudgeParts
 from . import source
-from .compiler import build, build_each, build_entries, group_limit
+from .compiler import build, build_each, build_in_parts, group_limit
 from .discovery import driver_errors, is_pocl
 
 _ZERO = np.zeros(1, np.uint32)
@@ -77,7 +77,7 @@ class OpenCLDriver(Driver):
         return source.program([kernel], self.variant, self._subject_harness)
 
     def build_subjects(self, kernels: Sequence[Kernel]) -> Outcomes[Subject]:
-        entries = build_entries(self.queue, kernels, self.variant, self._subject_harness)
+        entries = build_in_parts(self.queue, kernels, self.variant, self._subject_harness)
         self._entries += (it.kernel for it in entries.values() if not isinstance(it, BuildError))
         return map_compiled(lambda kernel, entry: Subject(*entry), entries)
 

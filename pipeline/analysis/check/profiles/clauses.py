@@ -58,7 +58,7 @@ class ClauseTable(Rules, frozen=True):
     abs_below: Expression | None = None
     relative: Expression | None = None
     inherited: str | tuple[str, ...] = ()
-    either: tuple[Expression, ...] = ()
+    either: Expression | tuple[Expression, ...] = ()
     half_rounding: Literal["nearest", "toward zero", "either neighbour"] = "nearest"
     #: Another way to write `half_rounding = "either neighbour"`.
     any_direction: bool = False
@@ -111,12 +111,13 @@ class Clause:
         if table.any_direction and "half_rounding" not in written:
             table = replace(table, half_rounding="either neighbour")
         inherited = [table.inherited] if isinstance(table.inherited, str) else table.inherited
+        either = table.either if isinstance(table.either, tuple) else (table.either,)
         return cls(
-            table,
+            replace(table, either=either),
             None if table.where is None else Formula.parse(table.where, kernel.arity),
             {key: _limit(key, written[key], kernel.arity) for key in _LIMITS if key in written},
             tuple(parse_term(text, kernel.arity) for text in inherited),
-            tuple(parse_term(text, kernel.arity) for text in table.either),
+            tuple(parse_term(text, kernel.arity) for text in either),
         )
 
     @property
