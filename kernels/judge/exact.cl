@@ -39,7 +39,7 @@ INLINE Estimate estimate_at(BUFFERS, Piece piece, Run run, uint operand)
         return rotated_sine(buffers, piece, run.angle, at);
     }
     if (piece.kind == KIND_LIST) {
-        return on_list(buffers, piece, operand);
+        return on_list(buffers, piece, operand, 0u);
     }
     return on_line(piece, operand + POSITIONS);
 }

@@ -18,7 +18,9 @@ typedef struct {
     bool is_integer, is_search, is_watching;
     // Whether the lane that is being judged must go to the host.
     bool is_for_host;
-    uint diverged, unused;
+    // The counts that the last lane went into, as a byte each, from 1.
+    uint last_counts;
+    uint diverged;
     Wide total_ulp;
     Pick worst, largest, incomparable, violation, badly_wrong;
 } Item;
@@ -81,6 +83,13 @@ INLINE void add_if_any(BUFFERS, uint index, uint amount)
     if (amount != 0u) {
         add_total(index, amount);
     }
+}
+
+// A lane goes into at most four counts: its class, its bin, and two of a verdict.
+INLINE void count_in(BUFFERS, Item *item, uint index)
+{
+    add_total(index, 1u);
+    item->last_counts = item->last_counts * 256u + index + 1u;
 }
 
 // Leave a lane to the host. The count includes the lanes for which there is no room.
@@ -228,8 +237,8 @@ INLINE Wide ranked_error(Piece piece, Lane lane)
 
 INLINE void count_lane(BUFFERS, Item *item, Piece piece, Lane lane)
 {
-    add_total(class_of(item, lane), 1u);
-    add_total(select(COUNT_INCOMPARABLE, COUNT_HISTOGRAM + bin_of(lane.error), lane.is_comparable), 1u);
+    count_in(buffers, item, class_of(item, lane));
+    count_in(buffers, item, select(COUNT_INCOMPARABLE, COUNT_HISTOGRAM + bin_of(lane.error), lane.is_comparable));
     if (!lane.is_comparable) {
         item->incomparable = better(item->incomparable, pick_of(0u, lane.error, lane.offset, lane.out));
         return;
@@ -244,4 +253,14 @@ INLINE void count_lane(BUFFERS, Item *item, Piece piece, Lane lane)
         pick.rank = lane.ulp;
         item->worst = offered(item, item->worst, pick);
     }
+}
+
+// Count more lanes that are just like the last one, and that come after it.
+INLINE void count_again(BUFFERS, Item *item, uint ulp, uint times)
+{
+    ROLLED for (uint counts = item->last_counts; counts != 0u; counts >>= 8u) {
+        add_total((counts & 255u) - 1u, times);
+    }
+    item->diverged += min(ulp, 1u) * times;
+    item->total_ulp = wide_add(item->total_ulp, wide_times(wide_left(wide(0u, ulp), 16u), as_int(times << 15u)));
 }

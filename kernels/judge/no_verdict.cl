@@ -18,6 +18,13 @@ INLINE uint ordinary_limit(BUFFERS, Limits stretch, uint margin)
     return 0xffffffffu;
 }
 
+// Whether lanes of this stretch have one verdict if they have the same reference and output, and
+// neither of those is their operand.
+INLINE bool ignores_operands(BUFFERS, Limits stretch)
+{
+    return true;
+}
+
 // Count the verdicts of a stretch's ordinary lanes, of which `unequal` lack their reference's bits.
 INLINE void count_ordinary_verdicts(BUFFERS, Limits stretch, uintN lanes, uintN unequal)
 {

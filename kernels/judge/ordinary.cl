@@ -137,7 +137,7 @@ INLINE bool count_whole_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece pi
     uintN largest = splat(0u);
     uintN top_error = splat(0u);
     UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
-        Estimate listed = on_list(buffers, piece, batch->first + n * WIDTH);
+        Estimate listed = on_list(buffers, piece, batch->first, n * WIDTH);
         differences |= batch->outs[n] ^ listed.steps;
         largest = max(largest, listed.steps & F32_MAGNITUDE_MASK);
         top_error = max(top_error, sizes_of(as_intN(listed.fraction)));
@@ -155,7 +155,7 @@ INLINE uintN count_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, 
 {
     uintN others = splat(0u);
     ROLLED for (uint n = 0u; n < batch->vectors; n++) {
-        Estimate listed = on_list(buffers, piece, batch->first + n * WIDTH);
+        Estimate listed = on_list(buffers, piece, batch->first, n * WIDTH);
         uintN out = batch->outs[n];
         uintN apart = out - listed.steps;
         uintN error = sizes_of(as_intN((apart << GAP_BITS) - listed.fraction));

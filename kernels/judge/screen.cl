@@ -78,13 +78,30 @@ INLINE uint limit_for(BUFFERS, Item *item, Piece piece, Run run, Limits stretch)
     return select(limit, 0u, offset < item->first || offset + run.lanes - 1u > item->last);
 }
 
+// Whether the first lane of a batch can stand for all of them. That is so if a function gives one wrong
+// output where the exact value is constant, as many do for a NaN or an overflow.
+INLINE bool is_repetitive(BUFFERS, Item *item, Batch *batch, Piece piece, Limits stretch, uintN others)
+{
+    uint offset = batch->first - item->base;
+    uint lanes = batch->vectors * WIDTH;
+    bool is_whole = offset >= item->first && offset + lanes - 1u <= item->last && !item->is_watching;
+    bool is_constant = piece.kind == KIND_LINE && piece.slope == 0u && piece.base != batch->first;
+    if (!is_whole || !is_constant || (item->base & F32_INFINITY) == 0u || (lane_of(others, 0u) & 1u) == 0u) {
+        return false;
+    }
+    uintN out = batch->outs[0];
+    return ignores_operands(buffers, stretch) && is_progression(batch, splat(lane_of(out, 0u)), 0u);
+}
+
 // Judge the lanes of a batch that are not ordinary. Returns the checksum of those outside the range.
 INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run, Limits stretch, uintN others)
 {
     uint outside = 0u;
     uint vectors = batch->exceptions;
+    bool stands_for_all = is_repetitive(buffers, item, batch, piece, stretch, others);
+    uint repeated_ulp = 0u;
     ROLLED while (vectors != 0u) {
-        uint n = highest_bit(vectors);
+        uint n = highest_bit(vectors & (0u - vectors));
         vectors ^= 1u << n;
         uint operand = batch->first + n * WIDTH;
         Estimate estimate = estimate_at(buffers, piece, run, operand);
@@ -103,6 +120,7 @@ INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run
             Exact exact = exact_of(piece, estimate, position);
             Lane lane = measured(item, offset, out, exact);
             bool is_decided = exact.is_sure && (exact.can_measure || out == exact.ref);
+            item->last_counts = 0u;
             if (is_decided) {
                 is_decided = count_verdict(buffers, item, stretch, lane);
             }
@@ -113,7 +131,16 @@ INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run
                 defer(buffers, item, offset, out);
                 item->is_for_host = false;
             }
+            stands_for_all = stands_for_all && is_decided;
+            if (stands_for_all) {
+                repeated_ulp = lane.ulp;
+                vectors = 0u;
+                break;
+            }
         }
+    }
+    if (stands_for_all) {
+        count_again(buffers, item, repeated_ulp, batch->vectors * WIDTH - 1u);
     }
     return outside;
 }

@@ -86,11 +86,12 @@ INLINE Estimate on_line(Piece piece, uintN operands)
     return found;
 }
 
-// A list's record has the references of one period, and then their residuals.
-INLINE Estimate on_list(BUFFERS, Piece piece, uint operand)
+// A list's record has the references of one period, and then their residuals. This gives the vector
+// that starts `later` lanes after an operand, in the same stretch.
+INLINE Estimate on_list(BUFFERS, Piece piece, uint operand, uint later)
 {
     uint period = 1u << piece.parameter;
-    uint at = piece.record + (operand & (period - 1u));
+    uint at = piece.record + (operand & (period - 1u)) + later;
     Estimate found;
     found.binade = splat(0u);
     found.steps = load_table(at) + (piece.base + (operand >> piece.parameter) * piece.slope);

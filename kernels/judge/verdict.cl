@@ -76,6 +76,14 @@ INLINE uint ordinary_limit(BUFFERS, Limits stretch, uint margin)
     return select(otherwise, limit, stretch.status == STATUS_JUDGED);
 }
 
+// Whether lanes of this stretch have one verdict if they have the same reference and output, and
+// neither of those is their operand.
+INLINE bool ignores_operands(BUFFERS, Limits stretch)
+{
+    return stretch.at == 0u || stretch.status == STATUS_UNJUDGED ||
+           (stretch.status == STATUS_JUDGED && limits[stretch.at + SEGMENT_IS_SIMPLE] != 0u);
+}
+
 // Count the verdicts of a stretch's ordinary lanes, of which `unequal` lack their reference's bits.
 INLINE void count_ordinary_verdicts(BUFFERS, Limits stretch, uintN lanes, uintN unequal)
 {
@@ -234,14 +242,14 @@ INLINE bool count_verdict(BUFFERS, Item *item, Limits stretch, Lane lane)
         return false;
     }
     if (ruling.verdict == VIOLATES) {
-        add_total(COUNT_VIOLATIONS, 1u);
+        count_in(buffers, item, COUNT_VIOLATIONS);
         Wide size = as_float64(wide_add(ruling.beyond, wide(0u, DISTANCE_BIAS)), 29);
         Pick pick = pick_of(rank, select(wide(0u, 0u), size, lane.is_comparable), lane.offset, lane.out);
         item->violation = offered(item, item->violation, pick);
         return true;
     }
     if (ruling.verdict == PASSES_IF_FLUSHED) {
-        add_total(COUNT_FLUSHED, 1u);
+        count_in(buffers, item, COUNT_FLUSHED);
         return true;
     }
 
@@ -252,12 +260,12 @@ INLINE bool count_verdict(BUFFERS, Item *item, Limits stretch, Lane lane)
         return false;
     }
     if (ruling.verdict == IS_UNJUDGED) {
-        add_total(COUNT_UNJUDGED, 1u);
+        count_in(buffers, item, COUNT_UNJUDGED);
     } else if (lane.out != lane.exact.ref && limits[HEAD_COUNTS_OBSERVATIONS] != 0u) {
-        add_total(COUNT_OBSERVATIONS, 1u);
+        count_in(buffers, item, COUNT_OBSERVATIONS);
     }
     if (!lane.is_comparable || wide_less(wide(0u, 0u), excess)) {
-        add_total(COUNT_BADLY_WRONG, 1u);
+        count_in(buffers, item, COUNT_BADLY_WRONG);
         Wide size = lane.error;
         if (lane.is_comparable && lane.exact.margin != 0u) {
             int exponent = as_int(wide_high(size) >> 20u) - 1023;

@@ -11,7 +11,7 @@ import pytest
 
 import ulpmap
 from ulpmap import backends
-from ulpmap.backends.opencl import discovery, session, sweeper
+from ulpmap.backends.opencl import compiler, discovery, session, sweeper
 from ulpmap.backends.sweep_sources import Geometry
 from ulpmap.catalogue import CATALOGUE
 
@@ -81,3 +81,20 @@ def test_a_sweep_keeps_within_its_kernels_own_limits(pocl, monkeypatch):
     done = ulpmap.sweep(device=pocl, kernels=["floor"], range="1:1.1")
     assert done.rows["max_ulp"].to_pylist() == [0]
     assert groups - {1} == {16}  # The probe takes one work-item.
+
+
+@pytest.mark.slow
+def test_many_functions_are_built_in_parts_and_one_may_fail(pocl, monkeypatch, plant_code):
+    """As for a GPU's driver on a machine with many cores."""
+    asked = {"device": pocl, "range": "1:1.001"}
+    names = ["floor", "ceil", "trunc", "round", "absf", "sqrt", "rcp", "exp", "ln"]
+    plant_code("sqrt", opencl="no_such_name")
+    expected = ulpmap.sweep(kernels=names, **asked)
+    sizes, build_each = [], compiler.build_each
+    monkeypatch.setattr(compiler, "_workers", lambda queue, programs: 2 * (programs > 1))
+    monkeypatch.setattr(compiler, "_CACHED_S", 0)
+    monkeypatch.setattr(
+        compiler, "build_each", lambda *a: sizes.append(len(a[1])) or build_each(*a)
+    )
+    in_parts = ulpmap.sweep(kernels=names, **asked)
+    assert (sizes, list(in_parts.run.failures), in_parts.rows) == ([3], ["sqrt"], expected.rows)

@@ -162,6 +162,32 @@ def test_so_it_does_with_every_kind_of_wrong_output(session, name, tmp_path):
     assert np.abs(np.subtract(*histograms)).sum() <= 4
 
 
+@pytest.mark.parametrize("session", ["opencl", "opencl_fused"], indirect=True)
+@pytest.mark.parametrize("profile", ["opencl-full", "vulkan"])
+@pytest.mark.parametrize(
+    ("kernel", "within", "expr"),
+    [
+        ("tanh", "0x7f7f0123:inf", "0x1.fffffep-1f"),
+        ("exp", "0x00ff0123:0x0100ffff", "as_uint(x) % 4099u == 0u ? 1.0f : -3e38f"),
+        ("exp", "0x7e7f0123:0x7e80ffff", "as_uint(x) % 4099u == 0u ? 2.0f : NAN"),
+        ("ln", "0xc0010000:0xbfff0123", "0.0f"),
+    ],
+)
+def test_one_wrong_output_for_a_constant_result_counts_in_every_lane(
+    session, profile, kernel, within, expr
+):
+    asked = {"device": session, "kernels": [kernel], "expr": expr}
+    swept = ulpmap.sweep(range=within, profile=profile, **asked)
+    lanes = ulpmap.capture(every=within, **asked)
+    assert (
+        swept.rows.drop_columns(["coverage", "judged_on"]).to_pylist()
+        == ulpmap.stats(lanes).rows.to_dicts()
+    )
+    (verdict,) = ulpmap.check(lanes, profile=profile).rows.to_dicts()
+    assert swept.verdicts.to_pylist() == [verdict | {"coverage": "range"}]
+    assert swept.rows["judged_on"].to_pylist() == ["device"]
+
+
 FAST_MATH = {"opencl": "-cl-fast-relaxed-math -cl-denorms-are-zero", "cuda": "--use_fast_math"}
 
 

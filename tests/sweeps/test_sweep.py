@@ -2,7 +2,10 @@
 
 import dataclasses
 import json
+import os
+import signal
 import subprocess
+import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -439,3 +442,24 @@ def test_a_device_that_loses_lanes_is_a_failure(pocl, cli, monkeypatch):
     monkeypatch.setattr(DeviceSweeper, "launch", lossy)
     result = cli("sweep", f"--device={pocl}", "--kernel=exp", "--range=1:1.3")
     assert (result.status, "every lane" in result.err) == (3, True)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kernel", ["sqrt", "add", "fmod"])
+def test_numpy_has_nothing_to_warn_of(kernel):
+    extent = {"range": "3.999:4.001"} if kernel == "sqrt" else {"lanes": 9}
+    assert ulpmap.sweep(device="numpy", kernels=[kernel], **extent)
+
+
+@pytest.mark.slow
+def test_ctrl_c_in_a_sweep_of_the_users_code_says_how_to_carry_on(pocl, warehouse):
+    asked = command("sweep", f"--device={pocl}", "--kernel=sin", "--expr=sin(x)")
+    with subprocess.Popen(
+        asked, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as sweep:
+        while sweep.poll() is None and not list(warehouse.glob("unfinished/[!.]*")):
+            time.sleep(0.05)
+        os.killpg(sweep.pid, signal.SIGINT)
+        printed = sweep.stderr.read()
+    assert (sweep.returncode, "Traceback" in printed) == (130, False)
+    assert "the same command will carry on" in printed

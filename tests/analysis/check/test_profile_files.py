@@ -182,3 +182,9 @@ def test_a_formulas_span_holds_all_its_values(text, points):
     with np.errstate(all="ignore"):
         values = formula(np.array([points]))
     assert np.isnan(low) or ((low <= values) & (values <= high)).all()
+
+
+def test_either_may_be_one_expression_or_a_list():
+    one, listed = (own(f"[kernels]\nsin = {{ either = {value} }}") for value in ('"x"', '["x"]'))
+    assert one.rules_id("sin") == listed.rules_id("sin")
+    assert not violates(one, "sin", [0x3F800000], 0x3F800000)
