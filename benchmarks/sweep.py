@@ -11,7 +11,7 @@ rows for a GPU:
   cold     the whole command for every unary kernel with nothing cached, beside the same
   profile  a sweep with a profile, passing and failing, beside the same sweep without
 rows for a CPU:
-  pocl     the core at widths 1 and 8, beside the CTS
+  pocl     the core at width 8, beside the CTS
   kernels  every unary kernel at widths 1 and 8, beside the earlier release
   mesa     llvmpipe through WebGPU, and Rusticl, beside the earlier release
 
@@ -229,23 +229,15 @@ def profile(bench: Bench) -> bool:
 
 
 def pocl(bench: Bench) -> bool:
-    means = {}
-    for width in (8, 1) if bench.cts else (8,):
-        heading(f"CTS time / sweep time, width {width}")
-        timings = {}
-        for kernel in bench.functions:
-            arguments = (
-                *bench.arguments(bench.device, kernel),
-                f"--width={width}",
-                "--order=adjacent",
-            )
-            # A sweep takes many seconds here, so a short one compiles it and it is timed once.
-            once(bench.ours, [a for a in arguments if "--range" not in a] + ["--range=1:1.1"])
-            timings[kernel] = once(bench.ours, arguments)
-            show(f"{kernel} on {timings[kernel].device}", timings[kernel])
-        means[width] = mean_beside_cts(bench, timings, width)
-        print(f"  geometric mean: {means[width]:.2f}x")
-    return at_least("geometric mean at width 8", means[8], 8)
+    heading("CTS time / sweep time, width 8")
+    timings = {}
+    for kernel in bench.functions:
+        arguments = *bench.arguments(bench.device, kernel), "--width=8", "--order=adjacent"
+        # A sweep takes many seconds here, so a short one compiles it and it is timed once.
+        once(bench.ours, [a for a in arguments if "--range" not in a] + ["--range=1:1.1"])
+        timings[kernel] = once(bench.ours, arguments)
+        show(f"{kernel} on {timings[kernel].device}", timings[kernel])
+    return at_least("geometric mean", mean_beside_cts(bench, timings, 8), 8)
 
 
 def kernels(bench: Bench) -> bool:

@@ -1,7 +1,7 @@
 // What one set of limits allows for a lane, as analysis/check/judging does on the host.
 //
-// `at` is the position of a LIMITS record, of backends/verdict_protocol.py. Every uncertainty counts
-// for the output if `is_lenient`, and against it otherwise.
+// `at` is the position of a LIMITS record, of backends/verdict_protocol.py. Every uncertainty
+// counts for the output if `is_lenient`, and against it otherwise.
 
 #define FLOAT64_FRACTION_HIGH 0xfffffu
 #define BITS_OF_ONE 0x3f800000u
@@ -12,11 +12,12 @@
 // How far the host's residual may be off, in units.
 #define HOST_MARGIN 512
 
-// Where a lane's output lies, and the bounds on its residual. These are in halves of a unit, so that
-// 1 and -1 can stand for a value that is only known to be above or below its reference.
+// Where a lane's output lies, and the bounds on its residual. These are in halves of a unit, so
+// that 1 and -1 can stand for a value that is only known to be above or below its reference.
 typedef struct {
     bool is_outward;
-    // Whether the host's float64 value shows its side of the reference, or the host asks the oracle.
+    // Whether the host's float64 value shows its side of the reference, or the host asks the
+    // oracle.
     bool host_knows_side;
     int lowest, highest;
 } Position;
@@ -42,7 +43,8 @@ INLINE Position position_of(Lane lane, int side)
     uint size = lane.exact.ref & F32_MAGNITUDE_MASK;
     int margin = as_int(lane.exact.margin);
     Position found;
-    found.is_outward = (lane.out ^ lane.exact.ref) < F32_SIGN && (lane.out & F32_MAGNITUDE_MASK) > size;
+    found.is_outward =
+        (lane.out ^ lane.exact.ref) < F32_SIGN && (lane.out & F32_MAGNITUDE_MASK) > size;
     found.lowest = 2 * (lane.exact.residual - margin);
     found.highest = 2 * (lane.exact.residual + margin);
     found.host_knows_side = lane.ulp == 1u || margin == 0 ||
@@ -110,15 +112,18 @@ INLINE uint steps_to(Wide halves, int scale, int field, bool rounds_up)
 // The steps from the reference to the last float within a radius of the exact value.
 INLINE uint steps_within(Exact exact, int residual, Wide radius, bool is_outward, bool is_lenient)
 {
-    // A radius that is far larger than the value is kept under 2^61, and the value is scaled to match.
+    // A radius that is far larger than the value is kept under 2^61, and the value is scaled to
+    // match.
     int exponent = as_int(wide_high(radius) >> 20u) - 1075;
     int scale = max(exponent - 7, 0);
     Wide mantissa = wide((wide_high(radius) & FLOAT64_FRACTION_HIGH) | 0x100000u, wide_low(radius));
     Wide units = wide_shift(mantissa, scale - exponent);
     if (is_lenient) {
-        units = wide_sub(wide(0u, 0u), wide_shift(wide_sub(wide(0u, 0u), mantissa), scale - exponent));
+        units =
+            wide_sub(wide(0u, 0u), wide_shift(wide_sub(wide(0u, 0u), mantissa), scale - exponent));
     }
-    Wide value = wide_add(wide_shift(exact_units(exact), -1), wide_of_int(residual - 2 * exact.residual));
+    Wide value =
+        wide_add(wide_shift(exact_units(exact), -1), wide_of_int(residual - 2 * exact.residual));
     Wide halves = wide_shift(units, -1);
     // Scaling rounds the value, and near zero there are floats between neighbouring units.
     if (scale > 0 || (!is_outward && wide_less(value, wide_shift(halves, -1)))) {
@@ -199,7 +204,8 @@ INLINE bool is_whole_neighbour(uint operand, uint out)
 }
 
 // Whether a zero output, which is not within `reach`, is explained by flushing the result.
-INLINE bool is_flushed_result(Exact exact, Position position, uint flags, uint reach, bool is_lenient)
+INLINE bool is_flushed_result(Exact exact, Position position, uint flags, uint reach,
+                              bool is_lenient)
 {
     uint size = exact.ref & F32_MAGNITUDE_MASK;
     if (size == 0u) {

@@ -1,7 +1,7 @@
 // The judge's entry points in WGSL. entries.cl is its twin.
 
 @compute @workgroup_size(GROUP)
-fn ulpmap_screen(@builtin(local_invocation_index) me: u32, @builtin(workgroup_id) group: vec3<u32>) {
+fn ulpmap_screen(@builtin(local_invocation_index) me: u32, @builtin(workgroup_id) group: vec3u) {
     screen_slice(me, group.x, group.y);
 }
 

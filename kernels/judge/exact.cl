@@ -79,8 +79,8 @@ INLINE Exact rounded(uint binade, uint steps, uint fraction, uint margin)
     exact.ref += as_uint(whole) + rounds_up;
     exact.residual = as_int(part - (rounds_up << GAP_BITS));
     exact.margin = margin;
-    exact.is_sure = margin == 0u ||
-                    (margin < HOPELESS_MARGIN && size_of(exact.residual) + margin < HALF_GAP);
+    exact.is_sure =
+        margin == 0u || (margin < HOPELESS_MARGIN && size_of(exact.residual) + margin < HALF_GAP);
     return exact;
 }
 

@@ -5,8 +5,8 @@
 #define TOTAL_KEYS (COUNTS + 2u)
 #define TOTALS (TOTAL_KEYS + 4u * ALL_ROLES)
 
-// PICK in backends/sweep_protocol.py. `size` holds the bits of a float64 that is not negative, which
-// compare as the numbers do.
+// PICK in backends/sweep_protocol.py. `size` holds the bits of a float64 that is not negative,
+// which compare as the numbers do.
 typedef struct {
     Wide size;
     uint rank, offset, out, unused;
@@ -106,8 +106,8 @@ INLINE void defer(BUFFERS, Item *item, uint offset, uint out)
     }
 }
 
-// The better of a role's pick so far and another lane. When a block is watched, each pick stays at its
-// watch, and a lane that reaches one is marked for the host.
+// The better of a role's pick so far and another lane. When a block is watched, each pick stays at
+// its watch, and a lane that reaches one is marked for the host.
 INLINE Pick offered(Item *item, Pick so_far, Pick lane)
 {
     bool is_best = is_better(lane, so_far);
@@ -133,7 +133,8 @@ INLINE bool is_plain(uint bits)
 
 INLINE uint canonical(uint bits)
 {
-    return select(select(bits, 0u, (bits & F32_MAGNITUDE_MASK) == 0u), F32_QUIET_NAN, is_nan_bits(bits));
+    return select(select(bits, 0u, (bits & F32_MAGNITUDE_MASK) == 0u), F32_QUIET_NAN,
+                  is_nan_bits(bits));
 }
 
 // The bits of the float64 that is nearest to units 2^(scale - 29), for units under 2^62.
@@ -156,7 +157,8 @@ INLINE int gap_field(Exact exact)
 INLINE Wide exact_units(Exact exact)
 {
     uint steps = (exact.ref & F32_MAGNITUDE_MASK) - (as_uint(gap_field(exact) - 1) << FIELD_SHIFT);
-    return wide_add(wide(steps >> (32u - GAP_BITS), steps << GAP_BITS), wide_of_int(exact.residual));
+    return wide_add(wide(steps >> (32u - GAP_BITS), steps << GAP_BITS),
+                    wide_of_int(exact.residual));
 }
 
 // For an output that is not a NaN. The bits of an infinity read as 2^128.
@@ -171,7 +173,8 @@ INLINE Wide error_of(uint out, Exact exact)
     Wide ours = wide_right(wide(mantissa << 5u, 0u), as_uint(max(8 - apart, 0)));
     Wide theirs = wide_right(exact_units(exact), as_uint(scale));
     bool is_opposite = (out ^ exact.ref) >= F32_SIGN;
-    return as_float64(select(wide_abs(wide_sub(ours, theirs)), wide_add(ours, theirs), is_opposite), scale);
+    return as_float64(select(wide_abs(wide_sub(ours, theirs)), wide_add(ours, theirs), is_opposite),
+                      scale);
 }
 
 INLINE Lane measured(Item *item, uint offset, uint out, Exact exact)
@@ -187,7 +190,8 @@ INLINE Lane measured(Item *item, uint offset, uint out, Exact exact)
     if (!item->is_integer && !is_nan_bits(out) && !is_nan_bits(exact.ref)) {
         uint ours = out & F32_MAGNITUDE_MASK;
         uint right = exact.ref & F32_MAGNITUDE_MASK;
-        lane.ulp = select(size_of(as_int(ours - right)), ours + right, (out ^ exact.ref) >= F32_SIGN);
+        lane.ulp =
+            select(size_of(as_int(ours - right)), ours + right, (out ^ exact.ref) >= F32_SIGN);
         lane.error = error_of(out, exact);
     }
     return lane;
@@ -200,15 +204,18 @@ INLINE uint class_of(Item *item, Lane lane)
         return select(CLASS_VALUE, CLASS_SAME, lane.out == ref);
     }
     uint out = canonical(lane.out);
-    bool is_tiny = is_subnormal_bits(ref) ||
-                   ((ref & F32_MAGNITUDE_MASK) == F32_SMALLEST_NORMAL_BITS && lane.exact.residual < 0);
-    bool is_flushed = (is_tiny && out == 0u) || (is_subnormal_bits(lane.operand) && out == item->flushed);
+    bool is_tiny =
+        is_subnormal_bits(ref) ||
+        ((ref & F32_MAGNITUDE_MASK) == F32_SMALLEST_NORMAL_BITS && lane.exact.residual < 0);
+    bool is_flushed =
+        (is_tiny && out == 0u) || (is_subnormal_bits(lane.operand) && out == item->flushed);
     bool is_infinite = max(out & F32_MAGNITUDE_MASK, ref & F32_MAGNITUDE_MASK) == F32_INFINITY;
     // The classes are tested from the last to the first, so that the first one that fits remains.
     uint found = select(CLASS_VALUE, CLASS_INFINITE, is_infinite);
     found = select(CLASS_NAN_VS_NUMBER, found, lane.is_comparable);
     found = select(found, CLASS_FLUSHED, is_flushed);
-    found = select(found, select(CLASS_ZERO_SIGN, CLASS_NAN_BITS, out != 0u), out == canonical(ref));
+    found =
+        select(found, select(CLASS_ZERO_SIGN, CLASS_NAN_BITS, out != 0u), out == canonical(ref));
     found = select(found, CLASS_VALUE, item->is_integer);
     return select(found, CLASS_SAME, lane.out == ref);
 }
@@ -220,8 +227,8 @@ INLINE uint bin_of(Wide error)
     return min(as_uint(max(exponent - 1021, 0)), BINS - 1u);
 }
 
-// Picks are ranked by an upper bound on their error, to within USUAL_MARGIN. Only a rotation's margin
-// can be larger, near a zero or a pole.
+// Picks are ranked by an upper bound on their error, to within USUAL_MARGIN. Only a rotation's
+// margin can be larger, near a zero or a pole.
 INLINE Wide ranked_error(Piece piece, Lane lane)
 {
     if (!HAS_ROTATIONS || piece.kind != KIND_ROTATION || lane.exact.margin <= USUAL_MARGIN) {
@@ -238,9 +245,11 @@ INLINE Wide ranked_error(Piece piece, Lane lane)
 INLINE void count_lane(BUFFERS, Item *item, Piece piece, Lane lane)
 {
     count_in(buffers, item, class_of(item, lane));
-    count_in(buffers, item, select(COUNT_INCOMPARABLE, COUNT_HISTOGRAM + bin_of(lane.error), lane.is_comparable));
+    count_in(buffers, item,
+             select(COUNT_INCOMPARABLE, COUNT_HISTOGRAM + bin_of(lane.error), lane.is_comparable));
     if (!lane.is_comparable) {
-        item->incomparable = better(item->incomparable, pick_of(0u, lane.error, lane.offset, lane.out));
+        item->incomparable =
+            better(item->incomparable, pick_of(0u, lane.error, lane.offset, lane.out));
         return;
     }
     item->diverged += min(lane.ulp, 1u);
@@ -262,5 +271,6 @@ INLINE void count_again(BUFFERS, Item *item, uint ulp, uint times)
         add_total((counts & 255u) - 1u, times);
     }
     item->diverged += min(ulp, 1u) * times;
-    item->total_ulp = wide_add(item->total_ulp, wide_times(wide_left(wide(0u, ulp), 16u), as_int(times << 15u)));
+    item->total_ulp =
+        wide_add(item->total_ulp, wide_times(wide_left(wide(0u, ulp), 16u), as_int(times << 15u)));
 }

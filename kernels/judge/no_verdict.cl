@@ -10,9 +10,9 @@ INLINE Limits limits_at(BUFFERS, Item *item, Piece piece, uint operand)
     return ZERO(Limits);
 }
 
-// A lane may be ordinary if its error, in units, is under this. Such lanes are not judged one by one.
-// `margin` bounds the errors' own error.
-// HALF_GAP + 1 admits only outputs that equal their references, or are NaNs like them.
+// A lane may be ordinary if its error, in units, is under this. Such lanes are not judged one by
+// one. `margin` bounds the errors' own error. HALF_GAP + 1 admits only outputs that equal their
+// references, or are NaNs like them.
 INLINE uint ordinary_limit(BUFFERS, Limits stretch, uint margin)
 {
     return 0xffffffffu;

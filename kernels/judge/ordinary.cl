@@ -1,5 +1,5 @@
-// Counting a batch's ordinary lanes, a vector at a time. Nearly every lane is ordinary: it equals its
-// reference, or is within two gaps of the exact value and in its binade.
+// Counting a batch's ordinary lanes, a vector at a time. Nearly every lane is ordinary: it equals
+// its reference, or is within two gaps of the exact value and in its binade.
 //
 // Each function returns the lanes that are not ordinary, with bit n set for vector n of the batch.
 
@@ -117,8 +117,10 @@ INLINE uintN count_line(Ordinary *ordinary, Batch *batch, Piece piece, bool is_n
     }
     // All these lanes have the same error, so only the first of them can be the top.
     uintN error = splat(size_of(as_int(piece.parameter)));
-    ROLLED for (uint n = 0u; n < batch->vectors && has_any(as_intN(error) > ordinary->top_error); n++) {
-        keep_top(ordinary, ((others >> n) & 1u) == 0u, error, operands_of(batch, n), batch->outs[n]);
+    ROLLED for (uint n = 0u; n < batch->vectors && has_any(as_intN(error) > ordinary->top_error);
+                n++) {
+        keep_top(ordinary, ((others >> n) & 1u) == 0u, error, operands_of(batch, n),
+                 batch->outs[n]);
     }
     return others;
 }
@@ -131,7 +133,8 @@ INLINE maskN is_well_inside(uintN out)
 }
 
 // Count the batch if every output is its reference and is ordinary, and say whether that is so.
-INLINE bool count_whole_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, uint limit, bool is_integer)
+INLINE bool count_whole_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, uint limit,
+                             bool is_integer)
 {
     uintN differences = splat(0u);
     uintN largest = splat(0u);
@@ -151,7 +154,8 @@ INLINE bool count_whole_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece pi
     return true;
 }
 
-INLINE uintN count_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, uint limit, bool is_integer)
+INLINE uintN count_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, uint limit,
+                        bool is_integer)
 {
     uintN others = splat(0u);
     ROLLED for (uint n = 0u; n < batch->vectors; n++) {
@@ -182,8 +186,8 @@ INLINE uintN past_midpoint(Estimate estimate)
     return (estimate.fraction + HALF_GAP + estimate.margin) << (32u - GAP_BITS);
 }
 
-// Whether an output is near its estimate and between `lowest` and `highest` steps of that binade, and
-// the estimate is clear of a midpoint.
+// Whether an output is near its estimate and between `lowest` and `highest` steps of that binade,
+// and the estimate is clear of a midpoint.
 INLINE maskN is_near(Estimate estimate, uintN out, uint lowest, uint highest)
 {
     uintN steps = out - estimate.binade;
@@ -199,7 +203,8 @@ INLINE uint lowest_steps(Cubic cubic)
 
 // Count the batch if all its lanes are ordinary, and say whether they are. This is the usual case,
 // and takes about half the instructions of `count_cubic`, since it tests only the batch's extremes.
-INLINE bool count_whole_cubic(Ordinary *ordinary, Batch *batch, Piece piece, Cubic cubic, uint limit)
+INLINE bool count_whole_cubic(Ordinary *ordinary, Batch *batch, Piece piece, Cubic cubic,
+                              uint limit)
 {
     // A line in 1/128 of a gap, which is within 1.75 gaps of the cubic, less 4 gaps.
     uint start = (cubic.binade + cubic.steps) * 128u - (64u + 512u);
@@ -257,7 +262,8 @@ INLINE uintN count_cubic(Ordinary *ordinary, Batch *batch, Piece piece, Cubic cu
 }
 
 // `is_tangent` is a constant at each call, so that each function gets a loop of its own.
-INLINE uintN count_rotation(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, Run run, uint limit, bool is_tangent)
+INLINE uintN count_rotation(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, Run run,
+                            uint limit, bool is_tangent)
 {
     uintN others = splat(0u);
     uint at = piece.record + 8u * (batch->first - run.first);
@@ -281,7 +287,8 @@ INLINE uintN count_rotation(BUFFERS, Ordinary *ordinary, Batch *batch, Piece pie
 }
 
 // A lane is ordinary only if its error, in units, is under `limit`.
-INLINE uintN count_ordinary(BUFFERS, Item *item, Ordinary *ordinary, Batch *batch, Piece piece, Run run, uint limit)
+INLINE uintN count_ordinary(BUFFERS, Item *item, Ordinary *ordinary, Batch *batch, Piece piece,
+                            Run run, uint limit)
 {
     uintN others = splat(0xffffffffu >> (32u - batch->vectors));
     // After a batch with no ordinary lane, it is quicker to judge the rest of the run one by one.

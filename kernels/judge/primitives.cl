@@ -52,8 +52,9 @@ typedef intN maskN;
 
 INLINE uintN high_product(uintN a, uintN b)
 {
-    ulong8 product = __builtin_convertvector(a, ulong8) * __builtin_convertvector(b, ulong8);
-    return __builtin_convertvector(product >> 32, uintN);
+    ulong4 even = (as_ulong4(a) & 0xffffffffUL) * (as_ulong4(b) & 0xffffffffUL);
+    ulong4 odd = (as_ulong4(a) >> 32) * (as_ulong4(b) >> 32);
+    return as_uintN(even >> 32 | (odd & 0xffffffff00000000UL));
 }
 
 // For 0 < a < 2^31. Clearing the bit below the leading one keeps the conversion from rounding up to

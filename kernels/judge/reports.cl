@@ -10,8 +10,9 @@ INLINE void gather_picks(BUFFERS, uint index)
     for (uint slice = 0u; slice < slices; slice++) {
         uint source = ((row * (BLOCK_LANES / SLICE_LANES) + slice) * ALL_ROLES + role) * PICK_WORDS;
         Wide size = wide(slice_picks[source + PICK_SIZE + 1u], slice_picks[source + PICK_SIZE]);
-        best = better(best, pick_of(slice_picks[source + PICK_RANK], size,
-                                    slice_picks[source + PICK_OFFSET], slice_picks[source + PICK_OUT]));
+        best = better(best,
+                      pick_of(slice_picks[source + PICK_RANK], size,
+                              slice_picks[source + PICK_OFFSET], slice_picks[source + PICK_OUT]));
     }
     uint at = LAUNCH_WORDS + row * BLOCK_WORDS + BLOCK_PICKS + role * PICK_WORDS;
     set_result(at + PICK_SIZE, wide_low(best.size));

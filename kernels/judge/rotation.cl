@@ -5,8 +5,8 @@
 // 15 bits, of which the last counts 2^-59, so every product fits in 32 bits.
 //
 // A stored value is within 2^-60. A sum of two products loses at most 10.1 times that, in the limbs
-// that it leaves out, and passes on 1.42 times the errors of its factors. So the high angle is within
-// 13 2^-60, and the whole angle within 30 2^-60, which is under 2^-55.
+// that it leaves out, and passes on 1.42 times the errors of its factors. So the high angle is
+// within 13 2^-60, and the whole angle within 30 2^-60, which is under 2^-55.
 
 #define ROTATION_LANES 256u
 #define ROW_WORDS (8u * ROTATION_LANES)
@@ -43,9 +43,10 @@ INLINE Limbs negated(Limbs a)
 // a b + c d.
 INLINE Fixed sum_of_products(Limbs a, Limbs b, Limbs c, Limbs d)
 {
-    intN lowest = a.x * b.w + a.y * b.z + a.z * b.y + a.w * b.x +
-                  c.x * d.w + c.y * d.z + c.z * d.y + c.w * d.x;
-    intN low = a.x * b.z + a.y * b.y + a.z * b.x + c.x * d.z + c.y * d.y + c.z * d.x + (lowest >> 15u);
+    intN lowest = a.x * b.w + a.y * b.z + a.z * b.y + a.w * b.x + c.x * d.w + c.y * d.z +
+                  c.z * d.y + c.w * d.x;
+    intN low =
+        a.x * b.z + a.y * b.y + a.z * b.x + c.x * d.z + c.y * d.y + c.z * d.x + (lowest >> 15u);
     intN high = a.x * b.y + a.y * b.x + c.x * d.y + c.y * d.x + (low >> 15u);
     Fixed sum;
     sum.high = (a.x * b.x + c.x * d.x) * 4 + (high >> 13u);
@@ -100,18 +101,22 @@ INLINE Angle high_angle(BUFFERS, Piece piece, uint operand)
     return angle;
 }
 
+INLINE Normalised shifted(uintN high, uintN low, uintN zeros, uintN sign)
+{
+    Normalised found;
+    found.high = (high << zeros) | (low >> (32u - zeros));
+    found.low = low << zeros;
+    found.zeros = zeros;
+    found.sign = sign;
+    return found;
+}
+
 // A negative number is complemented, which is off by only 2^-62.
 INLINE Normalised normalised(Fixed value)
 {
     uintN ones = as_uintN(value.high >> 31u);
     uintN high = as_uintN(value.high) ^ ones;
-    uintN low = value.low ^ ones;
-    Normalised found;
-    found.zeros = leading_zeros(high | 1u);
-    found.high = (high << found.zeros) | (low >> (32u - found.zeros));
-    found.low = low << found.zeros;
-    found.sign = ones & F32_SIGN;
-    return found;
+    return shifted(high, value.low ^ ones, leading_zeros(high | 1u), ones & F32_SIGN);
 }
 
 // An error of 2^-55 in a value, in the units of that value's binade.
@@ -121,10 +126,10 @@ INLINE uintN units_of_error(Normalised value)
 }
 
 // A value under 2^-30 is not normalised, but its margin is then hopeless.
-INLINE Estimate estimate_of(Normalised value, uintN sign, uintN field, uintN margin)
+INLINE Estimate estimate_of(Piece piece, Normalised value, uintN field, uintN margin)
 {
     Estimate found;
-    found.binade = sign + ((field - 1u) << FIELD_SHIFT);
+    found.binade = (value.sign ^ piece.base) + ((field - 1u) << FIELD_SHIFT);
     found.steps = value.high >> 8u;
     found.fraction = (value.high << 21u) | (value.low >> 11u);
     found.margin = margin;
@@ -136,13 +141,13 @@ INLINE Estimate rotated_sine(BUFFERS, Piece piece, Angle high, uint at)
     Limbs sine = load_limbs(at);
     Limbs cosine = load_limbs(at + 4u * WIDTH);
     Normalised value = normalised(sum_of_products(high.sine, cosine, high.cosine, sine));
-    return estimate_of(value, value.sign ^ piece.base, 128u - value.zeros, units_of_error(value) + 2u);
+    return estimate_of(piece, value, 128u - value.zeros, units_of_error(value) + 2u);
 }
 
 // 2^62 / b, for a b whose highest bit is set, to within 2.8 parts in 2^30.
 //
-// Newton's method starts from the line 48/17 - 32/17 b. Its first two steps use only 17 bits of b, and
-// so need no high products. They come within 2^-8 and 2^-15.2.
+// Newton's method starts from the line 48/17 - 32/17 b. Its first two steps use only 17 bits of b,
+// and so need no high products. They come within 2^-8 and 2^-15.2.
 INLINE uintN reciprocal_of(uintN b)
 {
     uintN top = b >> 15u;
@@ -154,7 +159,7 @@ INLINE uintN reciprocal_of(uintN b)
 }
 
 // a / b, as an underestimate by less than 2^-52. The quotient is between 1/2 and 2.
-INLINE Fixed quotient(Normalised a, Normalised b)
+INLINE Normalised quotient(Normalised a, Normalised b)
 {
     uintN reciprocal = reciprocal_of(b.high);
     // The first 30 bits of the fraction are 1 to 13 too low, so the remainder is under 2^68. `rest`
@@ -163,10 +168,8 @@ INLINE Fixed quotient(Normalised a, Normalised b)
     uintN rest = ((a.high << 26u) | (a.low >> 6u)) - (high_product(first, b.low) >> 4u) -
                  ((high_product(first, b.high) << 28u) | ((first * b.high) >> 4u));
     uintN second = high_product(rest, reciprocal) - 4u;
-    Fixed found;
-    found.high = as_intN(first + (second >> 26u));
-    found.low = second << 6u;
-    return found;
+    uintN high = first + (second >> 26u);
+    return shifted(high, second << 6u, 2u - (high >> 30u), a.sign ^ b.sign);
 }
 
 INLINE Estimate rotated_tangent(BUFFERS, Piece piece, Angle high, uint at)
@@ -175,8 +178,8 @@ INLINE Estimate rotated_tangent(BUFFERS, Piece piece, Angle high, uint at)
     Limbs cosine = load_limbs(at + 4u * WIDTH);
     Normalised above = normalised(sum_of_products(high.sine, cosine, high.cosine, sine));
     Normalised below = normalised(sum_of_products(high.cosine, cosine, negated(high.sine), sine));
-    Normalised value = normalised(quotient(above, below));
+    Normalised value = quotient(above, below);
     uintN field = 128u - value.zeros + below.zeros - above.zeros;
     uintN margin = 2u * (units_of_error(above) + units_of_error(below)) + 4u;
-    return estimate_of(value, above.sign ^ below.sign ^ piece.base, field, margin);
+    return estimate_of(piece, value, field, margin);
 }

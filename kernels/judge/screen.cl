@@ -1,7 +1,7 @@
 // Judging one slice of a block, in one work-group.
 //
-// Each work-item takes whole stretches of neighbouring operands, a batch at a time. It gets the batch's
-// outputs, counts the ordinary lanes, and then judges the others one by one.
+// Each work-item takes whole stretches of neighbouring operands, a batch at a time. It gets the
+// batch's outputs, counts the ordinary lanes, and then judges the others one by one.
 
 // The words that a search's own program writes for each block: a list, and the first operands.
 #define SEARCH_WORDS (3u * BLOCK_LANES)
@@ -55,7 +55,8 @@ INLINE Piece piece_for(BUFFERS, Item *item, uint operand)
     return piece;
 }
 
-// In a search, the rest of the judge takes `base + offset` for the operand. Only the checksum cannot.
+// In a search, the rest of the judge takes `base + offset` for the operand. Only the checksum
+// cannot.
 INLINE uintN first_operands(BUFFERS, Item *item, uint operand)
 {
     if (item->is_search) {
@@ -78,23 +79,28 @@ INLINE uint limit_for(BUFFERS, Item *item, Piece piece, Run run, Limits stretch)
     return select(limit, 0u, offset < item->first || offset + run.lanes - 1u > item->last);
 }
 
-// Whether the first lane of a batch can stand for all of them. That is so if a function gives one wrong
-// output where the exact value is constant, as many do for a NaN or an overflow.
-INLINE bool is_repetitive(BUFFERS, Item *item, Batch *batch, Piece piece, Limits stretch, uintN others)
+// Whether the first lane of a batch can stand for all of them. That is so if a function gives one
+// wrong output where the exact value is constant, as many do for a NaN or an overflow.
+INLINE bool is_repetitive(BUFFERS, Item *item, Batch *batch, Piece piece, Limits stretch,
+                          uintN others)
 {
     uint offset = batch->first - item->base;
     uint lanes = batch->vectors * WIDTH;
-    bool is_whole = offset >= item->first && offset + lanes - 1u <= item->last && !item->is_watching;
+    bool is_whole =
+        offset >= item->first && offset + lanes - 1u <= item->last && !item->is_watching;
     bool is_constant = piece.kind == KIND_LINE && piece.slope == 0u && piece.base != batch->first;
-    if (!is_whole || !is_constant || (item->base & F32_INFINITY) == 0u || (lane_of(others, 0u) & 1u) == 0u) {
+    if (!is_whole || !is_constant || (item->base & F32_INFINITY) == 0u ||
+        (lane_of(others, 0u) & 1u) == 0u) {
         return false;
     }
     uintN out = batch->outs[0];
     return ignores_operands(buffers, stretch) && is_progression(batch, splat(lane_of(out, 0u)), 0u);
 }
 
-// Judge the lanes of a batch that are not ordinary. Returns the checksum of those outside the range.
-INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run, Limits stretch, uintN others)
+// Judge the lanes of a batch that are not ordinary. Returns the checksum of those outside the
+// range.
+INLINE uint judge_others(BUFFERS, Item *item, Batch *batch, Piece piece, Run run, Limits stretch,
+                         uintN others)
 {
     uint outside = 0u;
     uint vectors = batch->exceptions;
@@ -180,8 +186,8 @@ INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
     uintN lanes_before = ordinary->lanes;
     uintN unequal_before = ordinary->over_half + ordinary->other_nans;
     uintN checksum = splat(0u);
-    // This is 0, which the compiler cannot know. So it can assume nothing about an output's bits, as
-    // it might under fast math, and cannot simplify the function because of how they are used.
+    // This is 0, which the compiler cannot know. So it can assume nothing about an output's bits,
+    // as it might under fast math, and cannot simplify the function because of how they are used.
     uint opaque_zero = specs[item->spec + SPEC_KEY];
     Batch batch;
     batch.first = first;
@@ -206,85 +212,6 @@ INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
     return checksum;
 }
 
-// Add the ordinary lanes to the item's picks, and all its counts to the work-group's.
-INLINE void finish_item(BUFFERS, Item *item, Ordinary *ordinary)
-{
-    ROLLED for (uint position = 0u; position < WIDTH; position++) {
-        uintN errors = as_uintN(ordinary->top_error);
-        uint error = lane_of(errors, position);
-        if (as_int(error) >= 0) {
-            uint offset = lane_of(ordinary->top_operand, position) - item->base;
-            Wide size = as_float64(wide(0u, error), 0);
-            Pick pick = pick_of(0u, size, offset, lane_of(ordinary->top_out, position));
-            item->largest = better(item->largest, pick);
-            pick.rank = (error + HALF_GAP - 1u) >> GAP_BITS;
-            item->worst = better(item->worst, pick);
-        }
-    }
-    uint lanes = sum_of(ordinary->lanes);
-    uint over_half = sum_of(ordinary->over_half);
-    uint over_one = sum_of(ordinary->over_one);
-    uint other_nans = sum_of(ordinary->other_nans);
-    add_if_any(buffers, CLASS_SAME, lanes - over_half - other_nans);
-    add_if_any(buffers, CLASS_NAN_BITS, other_nans);
-    add_if_any(buffers, CLASS_VALUE, over_half);
-    add_if_any(buffers, COUNT_DIVERGED, over_half + item->diverged);
-    add_if_any(buffers, COUNT_HISTOGRAM, lanes - over_half);
-    add_if_any(buffers, COUNT_HISTOGRAM + 1u, over_half - over_one);
-    add_if_any(buffers, COUNT_HISTOGRAM + 2u, over_one);
-    Wide total_ulp = wide_add(item->total_ulp, wide(0u, over_half + sum_of(ordinary->over_three_halves)));
-    uint low = wide_low(total_ulp);
-    if ((low | wide_high(total_ulp)) != 0u) {
-        uint carry = select(0u, 1u, add_total(COUNT_TOTAL_ULP, low) + low < low);
-        add_if_any(buffers, COUNT_TOTAL_ULP + 1u, wide_high(total_ulp) + carry);
-    }
-}
-
-// A pick's key has four words, which are compared in turn.
-INLINE uint key_word(Pick pick, uint word)
-{
-    uint of_size = select(wide_low(pick.size), wide_high(pick.size), word == 1u);
-    return select(select(of_size, pick.rank, word == 0u), ~pick.offset, word == 3u);
-}
-
-// Find the work-group's best pick for a role. After each word, only the items that match it remain.
-INLINE void store_best(BUFFERS, uint me, uint role, Pick pick, uint slice)
-{
-    bool remains = pick.offset != NO_LANE;
-    uint keys = TOTAL_KEYS + 4u * role;
-    for (uint word = 0u; word < 4u; word++) {
-        if (remains) {
-            raise_total(keys + word, key_word(pick, word));
-        }
-        group_barrier();
-        remains = remains && get_total(keys + word) == key_word(pick, word);
-    }
-    if (remains || (me == 0u && get_total(keys + 3u) == 0u)) {
-        uint at = (slice * ALL_ROLES + role) * PICK_WORDS;
-        slice_picks[at + PICK_SIZE] = wide_low(pick.size);
-        slice_picks[at + PICK_SIZE + 1u] = wide_high(pick.size);
-        slice_picks[at + PICK_RANK] = pick.rank;
-        slice_picks[at + PICK_OFFSET] = pick.offset;
-        slice_picks[at + PICK_OUT] = pick.out;
-    }
-}
-
-// Add the work-group's totals to those of its binade and block.
-INLINE void store_totals(BUFFERS, uint me, uint row, uint binade)
-{
-    for (uint index = me; index <= TOTAL_CHECKSUM; index += GROUP) {
-        uint amount = get_total(index);
-        uint at = select(LAUNCH_COUNTS + binade * (COUNTS + 1u) + index,
-                         LAUNCH_WORDS + row * BLOCK_WORDS + BLOCK_CHECKSUM, index == TOTAL_CHECKSUM);
-        if (amount != 0u) {
-            bool carries = add_result(at, amount) + amount < amount;
-            if (carries && index == COUNT_TOTAL_ULP) {
-                add_result(at + 1u, 1u);
-            }
-        }
-    }
-}
-
 INLINE void screen_slice(BUFFERS, uint me, uint slice, uint row)
 {
     for (uint index = me; index < TOTALS; index += GROUP) {
@@ -296,7 +223,8 @@ INLINE void screen_slice(BUFFERS, uint me, uint slice, uint row)
     Ordinary ordinary = ZERO(Ordinary);
     ordinary.top_error = splat_int(-1);
     uintN checksum = splat(0u);
-    ROLLED for (uint start = me * STRETCH_LANES; start < SLICE_LANES; start += GROUP * STRETCH_LANES) {
+    ROLLED for (uint start = me * STRETCH_LANES; start < SLICE_LANES;
+                start += GROUP * STRETCH_LANES) {
         uint offset = slice * SLICE_LANES + start;
         if (offset <= item.last && offset + STRETCH_LANES > item.first) {
             checksum += screen_stretch(buffers, &item, &ordinary, item.base + offset);

@@ -1,7 +1,7 @@
 // Reading a table: finding an operand's piece, and evaluating lines, lists and polynomials.
 //
-// An exact value is counted in gaps of its own binade, where it lies between 2^23 and 2^24 unless it
-// is subnormal. A unit is 2^-29 of a gap, as in a residual.
+// An exact value is counted in gaps of its own binade, where it lies between 2^23 and 2^24 unless
+// it is subnormal. A unit is 2^-29 of a gap, as in a residual.
 
 #define HALF_GAP (GAP / 2u)
 #define GAP_BITS 29u
@@ -16,9 +16,9 @@ typedef struct {
     bool is_settled;
 } Piece;
 
-// A vector of exact values. Each is within 1.5 gaps of the float `binade + steps`, and `fraction` is
-// the low 32 bits of its size in units. A line or a list instead has its references in `steps`, and
-// its residuals in `fraction`.
+// A vector of exact values. Each is within 1.5 gaps of the float `binade + steps`, and `fraction`
+// is the low 32 bits of its size in units. A line or a list instead has its references in `steps`,
+// and its residuals in `fraction`.
 typedef struct {
     uintN binade, steps, fraction, margin;
 } Estimate;
@@ -117,9 +117,9 @@ INLINE uint field_of(Piece piece, Wide value)
 
 // The first four terms of the polynomial about the middle of the run that begins at `first`.
 //
-// With the roundings in `on_cubic`, the cubic is within 4.5 units of those terms: 1 each for `start`
-// and `c3`, 1/4 each for `c1` and `c2`, and 1/2 for each shift. sweeps/tables/polynomials.py bounds
-// the rest of the error, and makes sure that nothing overflows.
+// With the roundings in `on_cubic`, the cubic is within 4.5 units of those terms: 1 each for
+// `start` and `c3`, 1/4 each for `c1` and `c2`, and 1/2 for each shift.
+// sweeps/tables/polynomials.py bounds the rest of the error, and makes sure that nothing overflows.
 INLINE Cubic cubic_from(BUFFERS, Piece piece, uint first)
 {
     Cubic cubic;
@@ -170,8 +170,8 @@ INLINE Estimate on_cubic(Piece piece, Cubic cubic, uintN operands)
     curve = (curve * t + as_int(1u << (cubic.shift - 1u))) >> cubic.shift;
     Estimate found;
     found.binade = splat(cubic.binade);
-    found.steps = cubic.steps + cubic.whole_slope * as_uintN(t) +
-                  as_uintN((cubic.slope_fraction * t) >> 16u);
+    found.steps =
+        cubic.steps + cubic.whole_slope * as_uintN(t) + as_uintN((cubic.slope_fraction * t) >> 16u);
     found.fraction = cubic.start + cubic.slope * as_uintN(t) + as_uintN(curve);
     found.margin = splat(piece.margin);
     return found;

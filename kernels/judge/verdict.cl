@@ -1,7 +1,7 @@
 // A lane's verdict under a profile, from the limits that were proven for its segment.
 //
-// A lane is judged twice: strictly by its segment's inner limits, and leniently by the outer ones. The
-// true verdict lies between the two. If they differ, the lane is left to the host.
+// A lane is judged twice: strictly by its segment's inner limits, and leniently by the outer ones.
+// The true verdict lies between the two. If they differ, the lane is left to the host.
 
 #define PASSES 0u
 #define PASSES_IF_FLUSHED 1u
@@ -63,8 +63,8 @@ INLINE Limits limits_at(BUFFERS, Item *item, Piece piece, uint operand)
     return stretch;
 }
 
-// A lane may be ordinary if its error, in units, is under this. `margin` bounds the error's own error.
-// HALF_GAP + 1 admits only outputs that equal their references, or are NaNs like them.
+// A lane may be ordinary if its error, in units, is under this. `margin` bounds the error's own
+// error. HALF_GAP + 1 admits only outputs that equal their references, or are NaNs like them.
 INLINE uint ordinary_limit(BUFFERS, Limits stretch, uint margin)
 {
     if (stretch.at == 0u) {
@@ -121,7 +121,8 @@ INLINE Ruling ruling_on(BUFFERS, Item *item, Limits stretch, Lane lane, bool is_
     bool is_nan = !item->is_integer && size > F32_INFINITY;
     bool may_flush = (ref != F32_SIGN || has(flags, ALLOWS_FLUSHING_AT_MINUS_ZERO)) &&
                      (!is_nan || has(flags, ALLOWS_FLUSHING_AT_NAN));
-    uint if_free = select(0u, ALLOWS_OTHER_ZERO_UNLESS_PRESCRIBED, has(flags, ALLOWS_LIMITS_AT_ZEROS));
+    uint if_free =
+        select(0u, ALLOWS_OTHER_ZERO_UNLESS_PRESCRIBED, has(flags, ALLOWS_LIMITS_AT_ZEROS));
     bool allows_other_zero = has(flags, ALLOWS_OTHER_ZERO | if_free);
     bool is_in_range = lane.out == ref || (is_nan && lane.is_comparable) ||
                        ((size | out_size) == 0u && allows_other_zero);
@@ -134,12 +135,14 @@ INLINE Ruling ruling_on(BUFFERS, Item *item, Limits stretch, Lane lane, bool is_
         uint reach = reach_of(buffers, at, flags, lane.exact, position, is_lenient);
         is_in_range = lane.ulp != 0u && lane.ulp <= reach;
         ruling.beyond = wide(0u, lane.ulp - min(reach, lane.ulp));
-        is_flushed = is_flushed || (out_size == 0u && may_flush && has(flags, ALLOWS_FLUSHED_RESULT) &&
-                                    is_flushed_result(lane.exact, position, flags, reach, is_lenient));
+        is_flushed =
+            is_flushed || (out_size == 0u && may_flush && has(flags, ALLOWS_FLUSHED_RESULT) &&
+                           is_flushed_result(lane.exact, position, flags, reach, is_lenient));
     }
-    bool passes = (is_in_range && has(flags, ALLOWS_REFERENCE)) || is_listed(buffers, at, lane.out) ||
-                  (lane.out == lane.operand && has(flags, ALLOWS_OPERAND)) ||
-                  (has(flags, ALLOWS_WHOLE_NEIGHBOUR) && is_whole_neighbour(lane.operand, lane.out));
+    bool passes =
+        (is_in_range && has(flags, ALLOWS_REFERENCE)) || is_listed(buffers, at, lane.out) ||
+        (lane.out == lane.operand && has(flags, ALLOWS_OPERAND)) ||
+        (has(flags, ALLOWS_WHOLE_NEIGHBOUR) && is_whole_neighbour(lane.operand, lane.out));
     if (has(flags, ALLOWS_HALF_INWARD)) {
         uint inward = half_next_to(lane.operand, false);
         uint outward = half_next_to(lane.operand, has(flags, ALLOWS_HALF_OUTWARD));
@@ -147,7 +150,8 @@ INLINE Ruling ruling_on(BUFFERS, Item *item, Limits stretch, Lane lane, bool is_
         bool has_size = out_size == inward || out_size == outward;
         passes = passes || (has_size && (has_sign || (out_size == 0u && allows_other_zero)));
         Wide steps = wide_of_int(select(0 - as_int(out_size), as_int(out_size), has_sign));
-        ruling.beyond = larger_wide(wide_sub(wide(0u, inward), steps), wide_sub(steps, wide(0u, outward)));
+        ruling.beyond =
+            larger_wide(wide_sub(wide(0u, inward), steps), wide_sub(steps, wide(0u, outward)));
     }
 
     ruling.verdict = select(select(VIOLATES, PASSES_IF_FLUSHED, is_flushed), PASSES, passes);
@@ -167,8 +171,8 @@ INLINE int rough_radius(BUFFERS, uint at, int field, bool is_above)
     return max(as_int(limits[at + LIMITS_GAPS + 1u]), absolute + (150 - field) * HIGH_WORD_DOUBLES);
 }
 
-// The verdict in a simple segment, if the lane's error is clearly on one side of the limits. This is
-// a shortcut for `ruling_on`, which takes several times as long.
+// The verdict in a simple segment, if the lane's error is clearly on one side of the limits. This
+// is a shortcut for `ruling_on`, which takes several times as long.
 INLINE uint clear_verdict(BUFFERS, Limits stretch, Lane lane)
 {
     uint ref = lane.exact.ref;
@@ -191,9 +195,10 @@ INLINE uint clear_verdict(BUFFERS, Limits stretch, Lane lane)
     uint outer = stretch.at + SEGMENT_OUTER;
     uint steps = max(limits[outer + LIMITS_STEPS], 1u);
     int excess = error - HIGH_WORD_DOUBT - rough_radius(buffers, outer, field, is_above);
-    // A zero is no flushed result if the range ends above half the value, well clear of the subnormals.
-    bool may_be_flushed = out_size == 0u &&
-                          (excess <= HIGH_WORD_DOUBLES || size - min(steps, size) < 4u * BINADE_STEPS);
+    // A zero is no flushed result if the range ends above half the value, well clear of the
+    // subnormals.
+    bool may_be_flushed = out_size == 0u && (excess <= HIGH_WORD_DOUBLES ||
+                                             size - min(steps, size) < 4u * BINADE_STEPS);
     bool is_outside = excess > 0 && lane.ulp > steps;
     return select(IS_DOUBTFUL, VIOLATES, is_outside && out_size != F32_INFINITY && !may_be_flushed);
 }
@@ -244,7 +249,8 @@ INLINE bool count_verdict(BUFFERS, Item *item, Limits stretch, Lane lane)
     if (ruling.verdict == VIOLATES) {
         count_in(buffers, item, COUNT_VIOLATIONS);
         Wide size = as_float64(wide_add(ruling.beyond, wide(0u, DISTANCE_BIAS)), 29);
-        Pick pick = pick_of(rank, select(wide(0u, 0u), size, lane.is_comparable), lane.offset, lane.out);
+        Pick pick =
+            pick_of(rank, select(wide(0u, 0u), size, lane.is_comparable), lane.offset, lane.out);
         item->violation = offered(item, item->violation, pick);
         return true;
     }

@@ -1,4 +1,4 @@
-// Evaluates a unary function on whole blocks. It fills its vectors as ../opencl/sweep/subject.cl does.
+// Evaluates a unary function on whole blocks. It fills vectors as ../opencl/sweep/subject.cl does.
 @group(0) @binding(0) var<storage, read> ulpmap_specs: array<u32>;
 @group(0) @binding(3) var<storage, read_write> ulpmap_blocks: array<u32>;
 
@@ -23,7 +23,8 @@ fn ulpmap_run(@builtin(local_invocation_index) me: u32, @builtin(workgroup_id) g
     for (var item = start; item < start + $group * $turns; item += $group) {
         var offsets: array<u32, ULPMAP_WIDTH>;
         for (var lane = 0u; lane < ULPMAP_WIDTH; lane++) {
-            offsets[lane] = select(item ^ scrambles[lane], item * ULPMAP_WIDTH + lane, $set_size == 1);
+            let adjacent = item * ULPMAP_WIDTH + lane;
+            offsets[lane] = select(item ^ scrambles[lane], adjacent, $set_size == 1);
             ulpmap_operands[lane] = bases[lane] + offsets[lane];
         }
         ulpmap_evaluate(0u, 0u);

@@ -17,7 +17,6 @@
 #define EVALUATE(a, b, c) EXACT(, a, b, c)
 #endif
 
-#define GAP_BIAS (F32_MAX_EXPONENT + F32_FRACTION_WIDTH) // A gap is 2^(exponent field - GAP_BIAS).
 #define IS_SUBNORMAL(bits) (((bits) & F32_MAGNITUDE_MASK) - 1u < F32_FRACTION_MASK)
 
 // Round to float32, with no float32 arithmetic, which the device might flush.
@@ -48,7 +47,8 @@ INLINE uint decide(double value, uint a, uint b, uint out, uint margin, uint *re
 {
     int residual;
     uint ref = round_to_float32(value, &residual), size = residual < 0 ? -residual : residual;
-    bool is_power = !(ref & F32_FRACTION_MASK) && (ref & F32_MAGNITUDE_MASK) - 1u < F32_INFINITY - 1u;
+    bool is_power = !(ref & F32_FRACTION_MASK) &&
+                    (ref & F32_MAGNITUDE_MASK) - 1u < F32_INFINITY - 1u;
     *residual_bits = residual;
     if (margin && size >= GAP / 2 - margin)
         *residual_bits = UNDECIDED;
@@ -88,15 +88,19 @@ kernel void ulpmap_reference(ARGUMENTS)
         intN is_normal = MASK((ref.all & F32_MAGNITUDE_MASK) - (F32_SMALLEST_NORMAL_BITS + 1u) <
                               F32_INFINITY - F32_SMALLEST_NORMAL_BITS - 1u);
         intN is_clear = MASK(((residual.all + margin) & (GAP / 2 - 1u)) > 2u * margin);
-        UlpmapLanes is_plain = {as_uintN(is_normal & (is_clear | MASK(residual.all == 0u && !margin)))};
+        intN is_exact = MASK((residual.all | margin) == 0u);
+        UlpmapLanes is_plain = {as_uintN(is_normal & (is_clear | is_exact))};
         for (uint lane = 0; lane < WIDTH; lane++)
             if (!is_plain.each[lane])
-                ref.each[lane] = decide(value.each[lane], a.each[lane], b.each[lane], out.each[lane],
-                                        margin, residual.each + lane);
+                ref.each[lane] = decide(value.each[lane], a.each[lane], b.each[lane],
+                                        out.each[lane], margin, residual.each + lane);
         // With several operands, only the oracle knows all that flushing could explain.
-        intN is_nan = MASK((ref.all == F32_QUIET_NAN) & ((out.all & F32_MAGNITUDE_MASK) > F32_INFINITY));
-        intN may_flush = MASK(IS_SUBNORMAL(a.all) | IS_SUBNORMAL(b.all) | IS_SUBNORMAL(ARITY > 2 ? c.all : a.all));
-        residual.all = may_flush & ~is_nan & MASK(out.all != ref.all) ? (uintN)UNDECIDED : residual.all;
+        intN is_nan = MASK((ref.all == F32_QUIET_NAN) &
+                           ((out.all & F32_MAGNITUDE_MASK) > F32_INFINITY));
+        intN may_flush = MASK(IS_SUBNORMAL(a.all) | IS_SUBNORMAL(b.all) |
+                              IS_SUBNORMAL(ARITY > 2 ? c.all : a.all));
+        may_flush &= ~is_nan & MASK(out.all != ref.all);
+        residual.all = may_flush ? (uintN)UNDECIDED : residual.all;
 #endif
         *(global uintN *)(list + offset) = ref.all;
         *(global uintN *)(list + BLOCK_LANES + offset) = residual.all;
@@ -104,8 +108,8 @@ kernel void ulpmap_reference(ARGUMENTS)
     }
 }
 
-// For the audit. `specs` has three operands for each lane. Each gets its float64 result, and its side
-// if that result is a power of two.
+// For the audit. `specs` has three operands for each lane. Each gets its float64 result, and
+// its side if that result is a power of two.
 kernel void ulpmap_evaluate(ARGUMENTS)
 {
     global const uint *lane = specs + 3 * get_global_id(0);

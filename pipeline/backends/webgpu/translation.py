@@ -15,7 +15,7 @@ _RESERVED = (
 _SIMPLE = {
     r"//.*": "",
     r"#define (\w+) (.*)": r"const \1 = \2;",
-    r"\b(BUFFERS|buffers)(, )?": "",
+    r"\b(BUFFERS|buffers)(,\s*)?": "",
     r"\b(UN)?ROLLED ": "",
     r"\bZERO\((\w+)\)": r"\1()",
     r"\b(as_u?int)N\b": r"\1",
