@@ -84,17 +84,14 @@ def test_a_sweep_keeps_within_its_kernels_own_limits(pocl, monkeypatch):
 
 
 @pytest.mark.slow
-def test_many_functions_are_built_in_parts_and_one_may_fail(pocl, monkeypatch, plant_code):
+def test_a_child_builds_the_judge_while_many_functions_are_built(pocl, monkeypatch):
     """As for a GPU's driver on a machine with many cores."""
-    asked = {"device": pocl, "range": "1:1.001"}
-    names = ["floor", "ceil", "trunc", "round", "absf", "sqrt", "rcp", "exp", "ln"]
-    plant_code("sqrt", opencl="no_such_name")
-    expected = ulpmap.sweep(kernels=names, **asked)
-    sizes, build_each = [], compiler.build_each
-    monkeypatch.setattr(compiler, "_workers", lambda queue, programs: 2 * (programs > 1))
-    monkeypatch.setattr(compiler, "_CACHED_S", 0)
-    monkeypatch.setattr(
-        compiler, "build_each", lambda *a: sizes.append(len(a[1])) or build_each(*a)
-    )
-    in_parts = ulpmap.sweep(kernels=names, **asked)
-    assert (sizes, list(in_parts.run.failures), in_parts.rows) == ([3], ["sqrt"], expected.rows)
+    asked = {"kernels": ["sqrt", "exp"], "device": pocl, "range": "1:1.001"}
+    expected = ulpmap.sweep(**asked)
+    built, build = [], sweeper.build
+    monkeypatch.setattr(compiler, "_most_workers", lambda queue: 2)
+    monkeypatch.setattr(compiler, "_LARGE_CACHED_S", 0)
+    monkeypatch.setattr(sweeper, "_MANY_KERNELS", 2)
+    monkeypatch.setattr(sweeper, "build", lambda *args: built.append(args[1]) or build(*args))
+    assert ulpmap.sweep(**asked).rows == expected.rows
+    assert [type(code) for code in built] == [bytes]

@@ -1,12 +1,14 @@
 """Calling the driver's compiler."""
 
 import os
+import threading
 import time
 import warnings
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 import pyopencl as cl
@@ -20,7 +22,7 @@ from .discovery import driver_errors, handles, is_pocl
 
 _MOST_WORKERS = 8
 _CACHED_S = 0.1
-_PART_KERNELS = 4
+_LARGE_CACHED_S = 0.5
 
 # pyopencl warns about every build that succeeds with something in its log.
 warnings.filterwarnings("ignore", category=cl.CompilerWarning)
@@ -44,52 +46,19 @@ def build_entries(
         except BuildError as error:
             failure = error
             continue
-        return _entries_in(built, kernels, variant, harness, each_lane)
+        with driver_errors("loading compiled kernels"):
+            return {
+                kernel: Entry(
+                    cl.Kernel(built, source.entry_point(kernel)),
+                    source.program([kernel], variant, harness, each_lane),
+                )
+                for kernel in kernels
+            }
     if len(kernels) == 1:
         return {kernels[0]: failure}
     middle = len(kernels) // 2
     first_half = build_entries(queue, kernels[:middle], variant, harness)
     return first_half | build_entries(queue, kernels[middle:], variant, harness)
-
-
-def build_in_parts(
-    queue: cl.CommandQueue, kernels: Sequence[Kernel], variant: Variant, harness: source.Harness
-) -> Outcomes[Entry]:
-    """`build_entries`, as several programs if there are many kernels and cores to share them."""
-    parts = [kernels[at : at + _PART_KERNELS] for at in range(0, len(kernels), _PART_KERNELS)]
-    if _workers(queue, len(parts) - 1) < 2:
-        return build_entries(queue, kernels, variant, harness)
-    texts = [source.program(part, variant, harness) for part in parts]
-    entries: Outcomes[Entry] = {}
-    for part, built in zip(parts, build_each(queue, texts, variant.options), strict=True):
-        if isinstance(built, BuildError):
-            entries |= build_entries(queue, part, variant, harness)
-        else:
-            entries |= _entries_in(built, part, variant, harness, each_lane=False)
-    return entries
-
-
-def _entries_in(
-    built: cl.Program,
-    kernels: Sequence[Kernel],
-    variant: Variant,
-    harness: source.Harness,
-    each_lane: bool,
-) -> Outcomes[Entry]:
-    with driver_errors("loading compiled kernels"):
-        return {
-            kernel: Entry(
-                cl.Kernel(built, source.entry_point(kernel)),
-                source.program([kernel], variant, harness, each_lane),
-            )
-            for kernel in kernels
-        }
-
-
-def _workers(queue: cl.CommandQueue, programs: int) -> int:
-    """The child processes for so many builds. They do not help PoCL, whose binaries load slowly."""
-    most = 0 if is_pocl(queue.device) else _MOST_WORKERS
-    return min(programs // 2, (os.cpu_count() or 1) // 2, most)
 
 
 def group_limit(kernel: cl.Kernel, device: cl.Device) -> int:
@@ -105,19 +74,55 @@ def build_each(
     started = time.perf_counter()
     built = [or_build_error(build, queue, text, options) for text in texts[:1]]
     rest = texts[1:]
-    workers = _workers(queue, len(rest))
+    workers = min(len(rest) // 2, _most_workers(queue))
     # Children do not help if the builds are cached.
     if workers < 2 or time.perf_counter() - started < _CACHED_S:
         return built + [or_build_error(build, queue, text, options) for text in rest]
-
-    def binaries(some_texts: Sequence[str]) -> dict[str, bytes]:
-        with suppress(SystemFailure):  # They are then built here, which gives the real error.
-            return child.call(_binaries, handles().index(queue.device), some_texts, options)
-        return {}
-
+    binaries = partial(_binaries_from_child, queue, options)
     with ThreadPoolExecutor(workers) as pool:
         found = ChainMap(*pool.map(binaries, (rest[start::workers] for start in range(workers))))
     return built + [or_build_error(build, queue, found.get(text, text), options) for text in rest]
+
+
+@contextmanager
+def building_ahead(
+    queue: cl.CommandQueue, texts: Sequence[str]
+) -> Iterator[Callable[[str], str | bytes]]:
+    """Build programs in a child process while this one builds a large program.
+
+    This yields a function that gives the code to build for a source, which is its binary if the
+    child made one. If that is called soon, the driver has its builds cached, and no child starts.
+    """
+    needed = threading.Event()
+
+    def binaries() -> dict[str, bytes]:
+        if not texts or _most_workers(queue) < 2 or needed.wait(_LARGE_CACHED_S):
+            return {}
+        return _binaries_from_child(queue, "", texts)
+
+    def code_of(text: str) -> str | bytes:
+        needed.set()
+        return found.result().get(text, text)
+
+    with ThreadPoolExecutor(1) as pool:
+        found = pool.submit(binaries)
+        try:
+            yield code_of
+        finally:
+            needed.set()
+
+
+def _most_workers(queue: cl.CommandQueue) -> int:
+    """Child processes do not help PoCL, whose binaries are slow to fetch."""
+    return 0 if is_pocl(queue.device) else min((os.cpu_count() or 1) // 2, _MOST_WORKERS)
+
+
+def _binaries_from_child(
+    queue: cl.CommandQueue, options: str, texts: Sequence[str]
+) -> dict[str, bytes]:
+    with suppress(SystemFailure):  # The caller then builds them, which gives the real error.
+        return child.call(_binaries, handles().index(queue.device), texts, options)
+    return {}
 
 
 def _binaries(index: int, texts: Sequence[str], options: str) -> dict[str, bytes]:

@@ -15,10 +15,12 @@ from ..contract import Outcomes, Sweeper, Variant, map_compiled
 from ..sweep_device import Buffers, Driver, Subject
 from ..sweep_sources import Geometry, JudgeParts
 from . import source
-from .compiler import build, build_each, build_in_parts, group_limit
+from .compiler import build, build_each, build_entries, building_ahead, group_limit
 from .discovery import driver_errors, is_pocl
 
 _ZERO = np.zeros(1, np.uint32)
+# So many kernels take longer to build than a child process takes to start and build the judge.
+_MANY_KERNELS = 32
 
 
 def compile_all(
@@ -30,8 +32,10 @@ def compile_all(
 ) -> Outcomes[Sweeper]:
     geometry = geometry_of(queue.device, blocks_per_vector)
     while True:
-        driver = OpenCLDriver(geometry, variant, blocks_per_vector, queue)
-        sweepers = sweep_device.compile_all(driver, kernels, has_verdicts)
+        judge = _judge_program(geometry, JudgeParts(False, has_verdicts, has_screen=True))
+        with building_ahead(queue, [judge] if len(kernels) >= _MANY_KERNELS else []) as code_of:
+            driver = OpenCLDriver(geometry, variant, blocks_per_vector, queue, code_of)
+            sweepers = sweep_device.compile_all(driver, kernels, has_verdicts)
         group = driver.fitting_group()
         if group == geometry.group:
             return sweepers
@@ -55,9 +59,15 @@ def _power_of_two(most: int) -> int:
     return 1 << most.bit_length() - 1
 
 
+def _judge_program(geometry: Geometry, parts: JudgeParts) -> str:
+    return sources.vectors(geometry.judge_width) + sweep_sources.judge_source(geometry, parts)
+
+
 @dataclass
 class OpenCLDriver(Driver):
     queue: cl.CommandQueue
+    #: Gives the binary of a source that was built ahead, and otherwise the source itself.
+    code_of: Callable[[str], str | bytes]
     _entries: list[cl.Kernel] = field(default_factory=list)
     #: pyopencl waits for a copy when its event is dropped, so these are kept until a read ends.
     _writes: list[cl.Event] = field(default_factory=list)
@@ -77,7 +87,7 @@ class OpenCLDriver(Driver):
         return source.program([kernel], self.variant, self._subject_harness)
 
     def build_subjects(self, kernels: Sequence[Kernel]) -> Outcomes[Subject]:
-        entries = build_in_parts(self.queue, kernels, self.variant, self._subject_harness)
+        entries = build_entries(self.queue, kernels, self.variant, self._subject_harness)
         self._entries += (it.kernel for it in entries.values() if not isinstance(it, BuildError))
         return map_compiled(lambda kernel, entry: Subject(*entry), entries)
 
@@ -93,10 +103,8 @@ class OpenCLDriver(Driver):
         )
 
     def build_judge(self, parts: JudgeParts, names: Sequence[str]) -> list[cl.Kernel]:
-        text = sweep_sources.judge_source(self.geometry, parts)
-        return self._load(
-            build(self.queue, sources.vectors(self.geometry.judge_width) + text), names
-        )
+        code = self.code_of(_judge_program(self.geometry, parts))
+        return self._load(build(self.queue, code), names)
 
     def build_searches(
         self, kernels: Sequence[Kernel]
