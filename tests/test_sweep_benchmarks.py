@@ -12,14 +12,17 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture
-def differences(monkeypatch):
+def agreement(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    compare = importlib.import_module("sweep_agreement").differences
+    return importlib.import_module("sweep_agreement")
 
+
+@pytest.fixture
+def differences(agreement):
     def between(ours, earlier, earlier_range="1:1.001"):
         ulpmap.sweep(device=ours, kernels=["sqrt"], range="1:1.001", warehouse="ours")
         ulpmap.sweep(device=earlier, kernels=["sqrt"], range=earlier_range, warehouse="earlier")
-        return [text for _, text in compare(Path("ours"), Path("earlier"))]
+        return [text for _, text in agreement.differences(Path("ours"), Path("earlier"), [])]
 
     return between
 
@@ -41,3 +44,20 @@ def test_one_wrong_output_is_named(differences):
 
 def test_a_block_that_one_release_lacks_is_a_difference(differences):
     assert any("only the earlier release" in text for text in differences(root, root, "1:1.002"))
+
+
+@pytest.mark.parametrize(
+    ("binade", "gap", "is_near_tie"), [(0, 1e-9, True), (0, 1e-6, False), (None, 1e-9, False)]
+)
+def test_only_a_binades_largest_error_may_nearly_tie(
+    agreement, monkeypatch, binade, gap, is_near_tie
+):
+    def stored_rows(max_error, role):
+        row = {"kernel": "sqrt", "sign": "+", "binade": binade, "max_error": max_error}
+        row |= dict.fromkeys(("lanes", "diverged", "classes", "max_ulp"), 1)
+        return [row] if role == "sweep_stats" else []
+
+    monkeypatch.setattr(agreement, "stored_rows", stored_rows)
+    near_ties = []
+    found = list(agreement.differences(0.5, 0.5 + gap, near_ties))
+    assert (len(near_ties), len(found)) == ((1, 0) if is_near_tie else (0, 1))
