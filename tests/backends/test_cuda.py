@@ -197,7 +197,7 @@ def test_one_wrong_input_of_your_source_is_caught_and_named(cuda, tmp_path):
 
 def test_a_sweep_gives_the_bits_that_a_capture_does(cuda):
     kernel = CATALOGUE["powf"]
-    (sweeper,) = cuda.compile_sweeps([kernel], Variant(), blocks_per_vector=1).values()
+    (sweeper,) = cuda.compile_sweeps([kernel], Variant(), 1, has_verdicts=False).values()
     spec = Plan.of(kernel, None, 1 << 26, 1, 0).specs[:1]
     offsets = np.arange(spec["first"][0], spec["last"][0] + 1, dtype=np.uint32)
     expected = program(cuda, "powf").run(blocks.operands(spec, offsets, 2))
