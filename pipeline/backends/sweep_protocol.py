@@ -174,16 +174,22 @@ def words(record: np.dtype[np.void]) -> int:
     return record.itemsize // 4
 
 
+def layout_constants(layouts: dict[str, np.dtype[np.void]]) -> dict[str, int]:
+    """Each record's size as NAME_WORDS, and each field's position as NAME_FIELD, in words."""
+    found = {f"{name}_WORDS": words(layout) for name, layout in layouts.items()}
+    for name, layout in layouts.items():
+        for field, (_, offset, *_) in (layout.fields or {}).items():
+            found[f"{name}_{field.upper()}"] = offset // 4
+    return found
+
+
 def constants() -> dict[str, int]:
     """The sizes and positions, in words, that the judge's source uses."""
     layouts = {
         "SPEC": BLOCK_SPEC, "LAUNCH": LAUNCH_RESULT, "BLOCK": BLOCK_RESULT, "TABLE": TABLE_HEAD,
         "PIECE": PIECE, "PICK": PICK,
     }  # fmt: skip
-    found = {f"{name}_WORDS": words(layout) for name, layout in layouts.items()}
-    for name, layout in layouts.items():
-        for field, (_, offset, *_) in (layout.fields or {}).items():
-            found[f"{name}_{field.upper()}"] = offset // 4
+    found = layout_constants(layouts)
     found |= {f"CLASS_{name.name}": index for index, name in enumerate(CLASSES)}
     found |= {f"COUNT_{name.upper()}": VERDICTS + n for n, name in enumerate(VERDICT_COUNTS)}
     found |= {f"KIND_{kind.name}": kind.value for kind in Kind}

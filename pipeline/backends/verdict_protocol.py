@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats import F32, Bits, Mask
+from .sweep_protocol import layout_constants
 
 Records = NDArray[Any]
 
@@ -132,6 +133,13 @@ def allowing_nothing(count: int) -> Records:
     return limits
 
 
+def with_status(segments: Records, status: Status) -> Records:
+    """Give every lane of these segments one status, in place."""
+    for name in (*KINDS, "status"):
+        segments[name] = status
+    return segments
+
+
 def allows_all(limits: Records) -> Mask:
     allows: Mask = (limits["first_place"] == 0) & (limits["last_place"] == LAST_PLACE)
     return allows
@@ -148,8 +156,6 @@ def as_words(segments: Records, zeros: Records, counts_observations: bool) -> Bi
 def constants() -> dict[str, int]:
     """The sizes and positions, in words, and the codes that the judge's source uses."""
     found = {"DISTANCE_BIAS": DISTANCE_BIAS}
-    for name, layout in {"HEAD": HEAD, "SEGMENT": SEGMENT, "LIMITS": LIMITS}.items():
-        found[f"{name}_WORDS"] = layout.itemsize // 4
-        found |= {f"{name}_{key.upper()}": it[1] // 4 for key, it in (layout.fields or {}).items()}
+    found |= layout_constants({"HEAD": HEAD, "SEGMENT": SEGMENT, "LIMITS": LIMITS})
     found |= {f"STATUS_{status.name}": status.value for status in Status}
     return found | {f"ALLOWS_{flag.name}": flag.value for flag in Allows}

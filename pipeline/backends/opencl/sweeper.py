@@ -32,8 +32,10 @@ def compile_all(
 ) -> Outcomes[Sweeper]:
     geometry = geometry_of(queue.device, blocks_per_vector)
     while True:
-        judge = _judge_program(geometry, JudgeParts(False, has_verdicts, has_screen=True))
-        with building_ahead(queue, [judge] if len(kernels) >= _MANY_KERNELS else []) as code_of:
+        ahead = []
+        if len(kernels) >= _MANY_KERNELS:
+            ahead.append(_judge_program(geometry, JudgeParts(False, has_verdicts)))
+        with building_ahead(queue, ahead) as code_of:
             driver = OpenCLDriver(geometry, variant, blocks_per_vector, queue, code_of)
             sweepers = sweep_device.compile_all(driver, kernels, has_verdicts)
         group = driver.fitting_group()

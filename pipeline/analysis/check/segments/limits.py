@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from .... import array_cache, oracle
 from ....backends import verdict_protocol
 from ....backends.sweep_protocol import STRETCH_LANES
-from ....backends.verdict_protocol import DISTANCES, KINDS, SEGMENT, Records, Status
+from ....backends.verdict_protocol import DISTANCES, KINDS, SEGMENT, Records, Status, with_status
 from ....catalogue import Kernel, Kind
+from ....catalogue.inputs.blocks import BINADES
 from ....floats import F32, Bits, Doubles, distance
 from ....floats.mode import default_mode
 from ....floats.rounding import RESIDUAL_UNITS
@@ -29,7 +30,7 @@ from .points import at_point
 Patterns = NDArray[np.int64]
 
 _BINADE_LANES = F32.smallest_normal_bits
-_ALL_BINADES = range(2**32 // _BINADE_LANES)
+_ALL_BINADES = range(BINADES)
 _PIECES = 8
 _MOST_ROUNDS = 7
 #: In each round this many undecided segments are cut, and as many loose ones.
@@ -117,8 +118,7 @@ def _segments(profile: Profile, kernel: Kernel, binades: list[int]) -> Records:
     # That leaves the stretches that start with a zero or an infinity.
     undecided = np.zeros(np.count_nonzero(~is_nan & ~is_finite), SEGMENT)
     undecided["start"] = starts[~is_nan & ~is_finite]
-    for name in (*KINDS, "status"):
-        undecided[name] = Status.UNDECIDED
+    with_status(undecided, Status.UNDECIDED)
     nans = [at_point(profile, kernel, int(start), after_flush=False) for start in starts[is_nan]]
     finite = _refined(profile, kernel, starts[is_finite], sizes[is_finite])
     segments = np.concatenate([undecided, *nans, finite])

@@ -7,7 +7,6 @@ the range and those values shows the whole set.
 import numpy as np
 
 from ....backends.verdict_protocol import (
-    KINDS,
     LAST_PLACE,
     SEGMENT,
     Allows,
@@ -15,6 +14,7 @@ from ....backends.verdict_protocol import (
     Status,
     allowing_nothing,
     place_of,
+    with_status,
 )
 from ....catalogue import Kernel
 from ....floats import F32, Bits, Mask
@@ -34,7 +34,7 @@ def at_point(profile: Profile, kernel: Kernel, operand_bits: int, *, after_flush
     exact = Exact.of(kernel, np.array([[operand_bits]], np.uint32))
     found = allowed(profile, exact)
     if found.clause[0] < 0:
-        return _with_status(record, Status.UNJUDGED)
+        return with_status(record, Status.UNJUDGED)
     clause = profile.clauses[kernel.name][found.clause[0]]
     steps = np.concatenate([end + np.arange(-1, 2) for end in (found.low, found.high)])
     ends = bits_at(np.clip(steps, -F32.infinity, F32.infinity))
@@ -43,9 +43,9 @@ def at_point(profile: Profile, kernel: Kernel, operand_bits: int, *, after_flush
         profile, exact[np.zeros(len(outputs), np.intp)], outputs, after_flush=after_flush
     )
     if unjudged.any():
-        return _with_status(record, Status.UNJUDGED if unjudged.all() else Status.UNDECIDED)
+        return with_status(record, Status.UNJUDGED if unjudged.all() else Status.UNDECIDED)
     if not after_flush and (passes != passes_flushed).any():
-        return _with_status(record, Status.UNDECIDED)
+        return with_status(record, Status.UNDECIDED)
 
     is_nan = F32.is_nan(outputs) & kernel.is_float
     allows = Allows.ANY_NAN * bool((passes_flushed & is_nan).any())
@@ -66,7 +66,7 @@ def at_point(profile: Profile, kernel: Kernel, operand_bits: int, *, after_flush
         record["sure_error"] = RESIDUAL_UNITS // 2 * bool(allows & Allows.ANY_NAN)
     elif ranges[0][0] <= place_of(exact.ref_bits)[0] <= ranges[0][1]:
         record["sure_error"] = RESIDUAL_UNITS // 2
-    return _with_status(record, Status.JUDGED)
+    return with_status(record, Status.JUDGED)
 
 
 def result_bits(kernel: Kernel, result: int) -> Bits:
@@ -100,9 +100,3 @@ def _ranges(places: Bits, passes: Mask, is_end: Mask) -> tuple[tuple[int, int], 
     first, last = int(places[passes & is_end].min()), int(places[passes & is_end].max())
     has_hole = (~passes & (first <= places) & (places <= last)).any()
     return nothing if has_hole else (first, last), outer
-
-
-def _with_status(record: Records, status: Status) -> Records:
-    for name in (*KINDS, "status"):
-        record[name] = status
-    return record
