@@ -164,7 +164,7 @@ def _steps(dtype: FloatFormat, out: Bits, ref: Bits, exact: Doubles) -> Doubles:
 def _errors(exact: Exact, out: Bits) -> Doubles:
     """The `error` of `stats`, but not clamped at 2^128, which would let a far-off output pass."""
     out_bits = out.ravel()
-    errors = distance.error(out_bits, exact.ref_bits, exact.residual)
+    errors = distance.error(F32, out_bits, exact.ref_bits, exact.residual)
     with default_mode():
         unclamped = np.abs(value_at(F32.ordinal(out_bits)) - exact.value) / exact.gap
     is_missed = F32.is_infinite(exact.ref_bits) & (out_bits != exact.ref_bits)
@@ -205,5 +205,5 @@ def _classes(dtype: FloatFormat, out: Bits, ref: Bits) -> list[Class]:
     """Without operands, `flushed` can only mean a zero where a subnormal was expected."""
     is_tiny = (np.abs(dtype.values(ref)) < dtype.smallest_normal) & (dtype.ordinal(out) == 0)
     left, right = (F32.round(dtype.values(bits)) for bits in (out, ref))
-    found = distance.classify(left, right, np.zeros((1, len(out)), np.uint32), is_tiny[None])
+    found = distance.classify(F32, left, right, np.zeros((1, len(out)), np.uint32), is_tiny[None])
     return list(np.array(list(Class), object)[found])

@@ -137,7 +137,7 @@ def device_row(what: str, lane: Sample, stated: Provenance) -> Row:
         steps = int(F32.ulp(lane.out_bits, lane.right.bits)[0])
         if steps == INCOMPARABLE:
             return row | {"note": "a NaN against a number"}
-        error = distance.error(lane.out_bits, lane.right.bits, lane.right.residual)
+        error = distance.error(F32, lane.out_bits, lane.right.bits, lane.right.residual)
         row |= {"ulp": steps, "error": float(error[0])}
     return row
 

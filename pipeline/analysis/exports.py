@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from .. import corpus, oracle
+from ..catalogue import Catalogue
 from ..corpus.text_writers import write_obs
 from ..lanes import Lanes, Provenance
 from ..query.run_names import Location, RunName
 from ..warehouse import Run
 from ..warehouse.output_files import output_file
-from ..warehouse.run import known_kernels
 from ..wording import plural
 from .completeness import UNREADABLE_LABEL, unreadable_lines
 
@@ -27,7 +27,7 @@ REFERENCE_PROVENANCE = Provenance.of_reference(f"ulpmap oracle {oracle.VERSION},
 def with_reference_outputs(lanes: Lanes, skipped: Counter[str]) -> Lanes:
     """Replace each output by its reference. Lanes with none are dropped, and added to `skipped`."""
     ref_bits = np.zeros(len(lanes), np.uint32)
-    defined, known = np.zeros(len(lanes), bool), known_kernels(lanes.kernels)
+    defined, known = np.zeros(len(lanes), bool), Catalogue().known(lanes.kernels)
     for (name, _), where in lanes.by_kernel():
         if name in known:
             reference = oracle.reference(known[name], lanes.operand_bits[:, where])

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Generic, Self, TypeVar
 
-from ..catalogue import Kernel
+from ..catalogue import Catalogue, Kernel
 from ..exceptions import BuildError, SystemFailure
+from ..floats import F32
 from ..lanes import Provenance
 from ..lanes.identity import content_id
 from . import USER_CODE_BACKENDS
@@ -74,9 +75,10 @@ class Build(Generic[AnyCompiled]):
         return not (has_headers or self.device.backend in USER_CODE_BACKENDS)
 
     def provenance(self) -> Provenance:
+        catalogue = Catalogue.holding(self.programs)
         launch_sizes = {program.launch_size for program in self.programs.values()}
         return replace(
-            provenance_of(self.device, self.variant),
+            provenance_of(self.device, self.variant, catalogue),
             launch_size=launch_sizes.pop() if len(launch_sizes) == 1 else None,
             source_hash=content_id([program.source for program in self.programs.values()]),
             captured_at=datetime.now(UTC),
@@ -84,7 +86,7 @@ class Build(Generic[AnyCompiled]):
         )
 
 
-def provenance_of(device: Device, variant: Variant) -> Provenance:
+def provenance_of(device: Device, variant: Variant, catalogue: Catalogue) -> Provenance:
     """The part of a run's provenance that is known before anything is compiled."""
     return Provenance(
         backend=device.backend,
@@ -101,7 +103,8 @@ def provenance_of(device: Device, variant: Variant) -> Provenance:
         form=variant.form,
         source=variant.stored_source,
         host=socket.gethostname(),
-    )
+        computed_in=F32.name if variant.via_f32 else None,
+    ).with_catalogue(catalogue)
 
 
 def build(session: Session, kernels: Sequence[Kernel], variant: Variant) -> Build[Program]:

@@ -65,6 +65,10 @@ class Variant:
     width: int = 1
     native: bool = False
     user: UserSource | None = None
+    #: Whether a narrow format's results are computed in float32, and then rounded.
+    via_f32: bool = False
+    #: What a Python function is given: `numpy`, `torch` or `cuda`. None leaves it open.
+    arrays: str | None = None
 
     @property
     def form(self) -> str:

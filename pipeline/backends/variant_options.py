@@ -18,6 +18,8 @@ def parse_variant(
     expr: str | None = None,
     source: str | os.PathLike[str] | None = None,
     entry: str | None = None,
+    via_f32: bool = False,
+    arrays: str | None = None,
 ) -> Variant:
     if (expr is not None) + (source is not None) + native > 1:
         raise InputError("give only one of --expr, --source and --native")
@@ -33,7 +35,7 @@ def parse_variant(
         if not expr.strip():
             raise InputError("expected an expression in x after --expr; found none")
         user = UserSource(expr)
-    return Variant(options.strip(), width, native, user)
+    return Variant(options.strip(), width, native, user, via_f32, arrays)
 
 
 def _require_float32(text: str, entry: str) -> None:

@@ -44,8 +44,15 @@ def _fmin(a: Doubles, b: Doubles) -> Doubles:
 def _relaxed(kernel: Kernel, name: str, code: Code) -> Kernel:
     definition = f"{kernel.definition}, by the device's fast form"
     return replace(
-        kernel, name=name, kind=APPROXIMATE, definition=definition, code=code, aliases=()
-    )
+        kernel, name=name, kind=APPROXIMATE, definition=definition, code=code, aliases=(),
+        has_narrow_forms=False,
+    )  # fmt: skip
+
+
+def _ldexp(a: Doubles, n: Doubles) -> Doubles:
+    """Scaling by 2^400 takes every float32 out of range, and no float32 out of float64's."""
+    scaled: Doubles = np.ldexp(a, np.clip(n, -400, 400).astype(np.int32))
+    return scaled
 
 
 def _mantissa_repeats(firsts: Bits) -> NDArray[np.int64]:
@@ -152,4 +159,8 @@ KERNELS = (
            Code("intN exponent;\nfrexp(a, &exponent)", cuda="int exponent;\nfrexpf(a, &exponent)",
                 wgsl="frexp(a).fract"),
            defined=np.isfinite, repeats=_mantissa_repeats),
+    Kernel("ldexp", 2, EXACT, "a * 2^b, where b is an int32", _ldexp,
+           Code("ldexp(a, b)", float64="ldexp(a, convert_intN(clamp(b, -400.0, 400.0)))"),
+           unrounded=lambda mp, a, b: mp.ldexp(a, int(b)), ends_with_integer=True,
+           aliases=("scalbn",), is_default=False),
 )  # fmt: skip

@@ -92,7 +92,8 @@ KERNELS = (
            Code("ulpmap_from_half(ulpmap_to_half(a))", cuda="from_half(to_half(a))",
                 wgsl="// Not quantizeToF16, which on Vulkan must flush float16's subnormals.\n"
                      "unpack2x16float(pack2x16float(vec2(a, 0.0))).x"),
-           thresholds=_HALF_THRESHOLDS, is_staircase=True, repeats=_half_repeats),
+           thresholds=_HALF_THRESHOLDS, is_staircase=True, repeats=_half_repeats,
+           has_narrow_forms=False),
     _on_bits("unpackhalf", 1, EXACT, "the low 16 bits as a float16",
              lambda a: a.astype(np.uint16).view(np.float16).astype(np.float64),
              Code("ulpmap_from_half(a)", cuda="from_half(a)", wgsl="unpack2x16float(a).x")),

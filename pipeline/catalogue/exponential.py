@@ -8,6 +8,7 @@ from math import inf, nan
 import numpy as np
 
 from ..floats import Doubles
+from .expression import Expression
 from .kernel import Code, Kernel, Kind, RealFunction, at_one, limits, side_of_operand
 
 APPROXIMATE = Kind.APPROXIMATE
@@ -58,6 +59,11 @@ def _from_scipy(name: str) -> Callable[[Doubles], Doubles]:
     return evaluate
 
 
+def _lgamma(a: Doubles) -> Doubles:
+    """SciPy gives -inf for -inf, where C prescribes inf."""
+    return _from_scipy("gammaln")(np.where(np.isinf(a), np.abs(a), a))
+
+
 KERNELS = (
     Kernel("exp", 1, APPROXIMATE, "e^a", np.exp,
            Code("exp(a)", opencl_native="native_exp(a)", cuda_native="__expf(a)"),
@@ -70,7 +76,8 @@ KERNELS = (
            domain=((-151, 129),), thresholds=(126.0, 127.0, 128.0, 149.0, 150.0)),
     Kernel("exp10", 1, APPROXIMATE, "10^a", lambda a: np.power(10.0, a),
            Code("exp10(a)", wgsl=None, opencl_native="native_exp10(a)", cuda_native="__exp10f(a)"),
-           RealFunction(lambda mp, a: mp.power(10, a), _EXP_LIMITS, side=_crosses_one_at_zero),
+           RealFunction(lambda mp, a: mp.power(10, a), _EXP_LIMITS, side=_crosses_one_at_zero,
+                        equals_boundary=lambda boundary, a: a.denominator == 1 and a > 0),
            domain=((-46, 39),), thresholds=(10.0, 37.92978, 38.53184, 45.1545)),
     Kernel("expm1", 1, APPROXIMATE, "e^a - 1", np.expm1,
            Code("expm1(a)", wgsl=None),
@@ -127,4 +134,11 @@ KERNELS = (
            Code("erfc(a)", wgsl=None),
            RealFunction(lambda mp, a: mp.erfc(a), limits(2.0, 1.0, 0.0), side=_erfc_side),
            domain=((-4, 10.25),), thresholds=(3.832507, 9.194549, 10.054195)),
+    Kernel("lgamma", 1, APPROXIMATE, "ln|gamma(a)|", _lgamma, Code("lgamma(a)", wgsl=None),
+           expression=Expression.of_function("lgamma"), aliases=("gammaln",), is_default=False,
+           domain=((-12, 12),), thresholds=(2.4570248, 2.7476826, 2.0**23, 4.0850034e36)),
+    Kernel("tgamma", 1, APPROXIMATE, "gamma function", _from_scipy("gamma"),
+           Code("tgamma(a)", wgsl=None),
+           expression=Expression.of_function("tgamma"), is_default=False,
+           domain=((-43, 36),), thresholds=(2.0**-128, 35.0401, 42.0, 2.0**23)),
 )  # fmt: skip

@@ -1,20 +1,24 @@
 """What a kernel's declaration holds."""
 
+import functools
 import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..floats import F32, Bits, Doubles, Mask
+from ..floats import F32, Bits, Doubles, FloatFormat, Mask
+from .expression import Expression
 
 Interval = tuple[float, float]
 
 #: The default for a language's expression, which is then derived from OpenCL's.
 AS_OPENCL = "as OpenCL"
+#: In place of OpenCL's expression: every language computes `Kernel.expression`, as it is written.
+AS_DEFINED = "as defined"
 
 
 class Kind(StrEnum):
@@ -83,14 +87,29 @@ class Kernel:
     definition: str
     #: The vectorised reference. An integer kernel returns its output bits. A float kernel returns
     #: a float64. If the kernel has a `real`, that is an estimate. Otherwise it must be on the same
-    #: side of every boundary as the exact result.
+    #: side of every boundary as the exact result. The oracle does not use it if there is an
+    #: `expression`: it then computes that as it is written, in the type of its operands.
     evaluate: Callable[..., NDArray[Any]]
     code: Code
     real: RealFunction | None = None
     #: `(mpmath context, *operands)`: the true value, if `evaluate` rounds and there is no `real`.
     unrounded: Callable[..., Any] | None = None
+    #: The mathematics of a kernel that is declared by a definition, as a user's kernel is.
+    expression: Expression | None = None
+    #: Whether it is a user's own. It may then have the name of a shipped kernel, and be another.
+    is_users: bool = False
     #: Whether `evaluate` and the device take the operands as floats or as raw uint32.
     operands: Literal["float", "bits"] = "float"
+    #: Whether the last of the float operands is an int32 instead, as in `ldexp`.
+    ends_with_integer: bool = False
+    #: The formats of the result and of the float operands. They differ for a cast.
+    dtype: FloatFormat = F32
+    operand_dtype: FloatFormat = F32
+    #: Whether a float kernel of float operands exists in the formats other than float32 too.
+    has_narrow_forms: bool = True
+    #: Whether it is run when no kernel is named. A float32 kernel that is new since a release is
+    #: not, because a fresh run would then differ from every golden run.
+    is_default: bool = True
     #: Whether an integer kernel returns its whole number as a float.
     whole_float: bool = False
     #: `(*operands)`: which lanes have a reference. None if all do. For a unary kernel, this must
@@ -101,7 +120,7 @@ class Kernel:
     domain: tuple[Interval, ...] = ((-8.0, 8.0),)
     #: Magnitudes to sample because the function overflows, saturates or changes method there.
     thresholds: tuple[float, ...] = ()
-    #: The next three fields say how a unary kernel's sweep table is proven (see `sweeps.tables`).
+    #: The next three fields say how a unary float32 kernel's table is proven (`sweeps.tables`).
     #: The exact result for a finite operand `x`, in the functions that `oracle.enclosures` has.
     #: For a unary kernel with a `real`, the default is the function of the kernel's own name.
     formula: str | None = None
@@ -121,12 +140,58 @@ class Kernel:
     def is_float(self) -> bool:
         return self.kind is not Kind.INTEGER
 
+    @property
+    def is_estimated(self) -> bool:
+        """Whether its residuals come from estimates, and not from exact arithmetic."""
+        return bool(self.real or self.expression)
+
+    @property
+    def float_operands(self) -> int:
+        """How many of the operands are floats. They come first."""
+        return self.arity - self.ends_with_integer if self.operands == "float" else 0
+
+    @property
+    def input_bits(self) -> int:
+        """The width of all the operands together, so there are 2^input_bits inputs.
+
+        A sweep gives an integer operand as many bits as the floats beside it have.
+        """
+        return self.arity * self.operand_dtype.width
+
+    @property
+    def meaning(self) -> tuple[str, ...]:
+        """What tells it from other kernels of its name. It is empty for a shipped float32 one."""
+        formats = dict.fromkeys(each.name for each in (self.operand_dtype, self.dtype))
+        words = (*formats, self.definition) if self.is_users else (*formats,)
+        return () if words == (F32.name,) else words
+
+    def in_format(self, dtype: FloatFormat, operand_dtype: FloatFormat | None = None) -> "Kernel":
+        """A float32 kernel's function, rounded to `dtype`. The operands have that type too."""
+        formats = dtype, operand_dtype or dtype
+        return self if formats == (self.dtype, self.operand_dtype) else _in_format(self, *formats)
+
     def operand_values(self, operand_bits: Bits) -> NDArray[Any]:
         """The operands as `evaluate` takes them."""
-        return F32.values(operand_bits) if self.operands == "float" else operand_bits
+        if self.operands == "bits":
+            return operand_bits
+        values = self.operand_dtype.values(operand_bits)
+        if self.ends_with_integer:
+            values[self.arity - 1] = operand_bits[self.arity - 1].astype(np.int32)
+        return values
+
+    def subnormal_operands(self, operand_bits: Bits) -> Mask:
+        """Which operands are subnormal floats, in the same rows."""
+        is_subnormal = self.operand_dtype.is_subnormal(operand_bits)
+        is_subnormal[self.float_operands :] = False
+        return is_subnormal
 
     def domain_of(self, operand: int) -> Interval:
         return self.domain[operand % len(self.domain)]
+
+
+@functools.cache  # Kernels are compared by identity, so each must be made only once.
+def _in_format(kernel: Kernel, dtype: FloatFormat, operand_dtype: FloatFormat) -> Kernel:
+    return replace(kernel, dtype=dtype, operand_dtype=operand_dtype, is_default=True)
 
 
 def side_of_operand(power: Doubles, a: Doubles, side: Doubles | float) -> Doubles:

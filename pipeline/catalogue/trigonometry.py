@@ -69,6 +69,10 @@ def _sin_side(power: Doubles, a: Doubles) -> Doubles:
     return np.where(power == 1, -1.0, side_of_operand(power, a, -1))
 
 
+def _atan2_side(power: Doubles, y: Doubles, x: Doubles) -> Doubles:
+    return np.where(np.abs(y) == power * x, -1.0, nan)
+
+
 def _atan2_special(y: float, x: float) -> float:
     if math.isnan(x) or math.isnan(y):
         return nan
@@ -102,7 +106,8 @@ KERNELS = (
                         side=partial(side_of_operand, side=-1)),
            aliases=("arctan",)),
     Kernel("atan2", 2, APPROXIMATE, "the angle of the point (b, a)", np.arctan2,
-           Code("atan2(a, b)"), RealFunction(lambda mp, a, b: mp.atan2(a, b), _atan2_special),
+           Code("atan2(a, b)"),
+           RealFunction(lambda mp, a, b: mp.atan2(a, b), _atan2_special, side=_atan2_side),
            aliases=("arctan2",)),
     _of_half_turns("sinpi", 1, APPROXIMATE, "sin(pi a)", _sinpi,
         _half_turns_code("sinpi(a)"),

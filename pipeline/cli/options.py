@@ -42,6 +42,22 @@ OutputFile = Annotated[
 Kernels = Annotated[
     list[str], Option("--kernel", metavar="NAME", help="Only this kernel. May be repeated.")
 ]
+Dtype = Annotated[
+    str,
+    Option(
+        metavar="FORMAT",
+        help="The format of the operands and outputs: f32, f16, bf16, e4m3 or e5m2. Default: what "
+        "a file or a run states, or else f32.",
+    ),
+]
+Define = Annotated[
+    list[str],
+    Option(
+        metavar="NAME=EXPR",
+        help="A kernel of your own, as mathematics in x, y and z, or a TOML file of several. May "
+        "be repeated.",
+    ),
+]
 Profile = Annotated[
     str,
     Option(
@@ -84,7 +100,14 @@ class Common(TypedDict, total=False):
     ]
 
 
-class Reading(Common, total=False):
+class Meanings(TypedDict, total=False):
+    """What the names of kernels mean."""
+
+    dtype: Dtype
+    define: Define
+
+
+class Reading(Common, Meanings, total=False):
     """How to read a file that could be read in several ways."""
 
     values: Annotated[
@@ -97,7 +120,7 @@ class Reading(Common, total=False):
     round_float64: Annotated[
         bool,
         Option(
-            help="Round each value in a file to the nearest float32. Without this, float64 values "
+            help="Round each value in a file to the run's format. Without this, float64 values "
             "and decimals with too few digits are refused."
         ),
     ]
@@ -162,6 +185,16 @@ class Variant(Common, total=False):
         Path, Option(metavar="FILE", help="Your own code for the one --kernel: a source file.")
     ]
     entry: Annotated[str, Option(metavar="NAME", help="The function to call in --source.")]
+    via_f32: Annotated[
+        bool, Option(help="Compute a narrow --dtype's results in float32, and then round them.")
+    ]
+    arrays: Annotated[
+        Literal["numpy", "torch", "cuda"],
+        Option(
+            help="What a Python function is given: NumPy arrays, PyTorch tensors, or tensors on "
+            "the GPU. Default: NumPy arrays, or tensors if it refuses those."
+        ),
+    ]
     timeout: Annotated[
         float,
         Option(

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypedDict, get_args
 
 import pyarrow as pa
 
+from ..catalogue import Define
 from ..exceptions import InputError
 from ..wording import plural
 from .decoding import decoder_for
@@ -59,6 +60,8 @@ class ReadOptions(TypedDict, total=False):
     round_float64: bool
     empty_is_nan: bool
     encoding: str | None
+    dtype: object
+    define: Define
 
 
 @dataclass
@@ -85,6 +88,10 @@ class Reading:
     empty_is_nan: bool = field(default=False, kw_only=True)
     #: The encoding of text that has no byte-order mark. None means UTF-8.
     encoding: str | None = field(default=None, kw_only=True)
+    #: The format of a file that does not state one.
+    dtype: object = field(default=None, kw_only=True)
+    #: The user's own kernels.
+    define: Define = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.values not in (None, *get_args(Notation)):

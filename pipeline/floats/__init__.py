@@ -1,6 +1,8 @@
 """Floating-point formats: bit patterns, rounding, distances, and how values are written."""
 
 from .format import BF16 as BF16
+from .format import E4M3 as E4M3
+from .format import E5M2 as E5M2
 from .format import F16 as F16
 from .format import F32 as F32
 from .format import FORMATS as FORMATS

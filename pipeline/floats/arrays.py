@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..exceptions import InputError
-from .format import F32, Bits, FloatFormat, format_named
+from .format import F16, F32, Bits, FloatFormat, format_named
 
 
 def own_dtype(array: object) -> FloatFormat | None:
@@ -33,11 +33,13 @@ def bits_of(array: object, dtype: FloatFormat = F32) -> Bits:
 
 
 def on_host(array: Any) -> NDArray[Any]:
-    """As a NumPy array. A torch tensor of bfloat16, which NumPy lacks, comes as 16-bit integers."""
+    """As a NumPy array. A tensor of a format that NumPy lacks comes as integers of that width."""
     torch = sys.modules.get("torch")
     if torch and isinstance(array, torch.Tensor):
         tensor = array.detach().cpu()
-        array = tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor
+        dtype = own_dtype(tensor)
+        is_lacking = dtype not in (None, F32, F16)
+        array = tensor.view(getattr(torch, f"int{dtype and dtype.width}")) if is_lacking else tensor
     elif hasattr(array, "__cuda_array_interface__") and hasattr(array, "get"):
         array = array.get()
     if np.ma.is_masked(array):

@@ -1,4 +1,4 @@
-"""The error and the class of float32 outputs, in NumPy.
+"""The error and the class of outputs, in NumPy.
 
 A property test holds the SQL forms equal to these.
 """
@@ -8,9 +8,9 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from .format import F32, Bits, Doubles, Mask
+from .format import Bits, Doubles, FloatFormat, Mask
 from .mode import default_mode
-from .rounding import RESIDUAL_UNITS, Residuals
+from .rounding import RESIDUAL_UNITS, Residuals, has_overflowed
 
 
 class Class(StrEnum):
@@ -31,39 +31,43 @@ class Class(StrEnum):
 ERROR_BINS = tuple(2.0**power for power in range(-1, 25))
 
 
-def gap_around(ref: Bits, residual: Residuals) -> Doubles:
+def gap_around(dtype: FloatFormat, ref: Bits, residual: Residuals) -> Doubles:
     """The unit of an error: the gap between the floats on each side of the exact value.
 
     Where the exact value is a power of two, the smaller gap, below it, counts.
     """
-    below = (ref & F32.magnitude_mask).astype(np.int32) - (residual <= 0)
-    field = np.maximum(below >> F32.fraction_width, 1)
-    gap: Doubles = np.ldexp(1.0, field - (1 - F32.subnormal_exponent))
+    below = (ref & dtype.magnitude_mask).astype(np.int32) - (residual <= 0)
+    field = np.maximum(np.minimum(below, dtype.largest_bits) >> dtype.fraction_width, 1)
+    gap: Doubles = np.ldexp(1.0, field - (1 - dtype.subnormal_exponent))
     return gap
 
 
-def error(out: Bits, ref: Bits, residual: Residuals) -> Doubles:
+def error(dtype: FloatFormat, out: Bits, ref: Bits, residual: Residuals) -> Doubles:
     """|output - exact value| in gaps around the exact value; NaN on an incomparable lane."""
     with default_mode():
-        gap = gap_around(ref, residual)
-        output = np.clip(F32.values(out ^ (ref & F32.sign)), -F32.overflow, F32.overflow)
-        reference = np.minimum(F32.values(ref & F32.magnitude_mask), F32.overflow)
+        gap = gap_around(dtype, ref, residual)
+        output = np.clip(dtype.values(out ^ (ref & dtype.sign)), -dtype.overflow, dtype.overflow)
+        reference = np.minimum(dtype.values(ref & dtype.magnitude_mask), dtype.overflow)
+        if not dtype.has_infinity:
+            residual = residual * ~has_overflowed(dtype, ref, residual)
         measured = np.abs((output - reference) / gap - residual / RESIDUAL_UNITS)
-        return np.where(F32.is_nan(out) & F32.is_nan(ref), 0.0, measured)
+        return np.where(dtype.is_nan(out) & dtype.is_nan(ref), 0.0, measured)
 
 
-def classify(left: Bits, right: Bits, flushed: Bits, applies: Mask) -> NDArray[np.intp]:
+def classify(
+    dtype: FloatFormat, left: Bits, right: Bits, flushed: Bits, applies: Mask
+) -> NDArray[np.intp]:
     """The position in `Class` of each pair of float outputs.
 
     Each row of `flushed` holds, where `applies`, a canonical output that flushing would explain.
     """
-    explained = applies & ((flushed == F32.canonical(left)) | (flushed == F32.canonical(right)))
+    explained = applies & ((flushed == dtype.canonical(left)) | (flushed == dtype.canonical(right)))
     tests = [
         left == right,
-        F32.is_zero(left) & F32.is_zero(right),
-        F32.is_nan(left) & F32.is_nan(right),
+        dtype.is_zero(left) & dtype.is_zero(right),
+        dtype.is_nan(left) & dtype.is_nan(right),
         explained.any(axis=0),
-        F32.is_nan(left) | F32.is_nan(right),
-        F32.is_infinite(left) | F32.is_infinite(right),
+        dtype.is_nan(left) | dtype.is_nan(right),
+        dtype.is_infinite(left) | dtype.is_infinite(right),
     ]
     return np.select(tests, list(range(len(tests))), default=len(tests))

@@ -9,56 +9,61 @@ from typing import Self
 import numpy as np
 
 from ..exceptions import InputError
-from .format import F32
+from .format import F32, FloatFormat
 from .mode import default_mode
 
 _DECIMAL = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?")
-_HEX_FLOAT = re.compile(r"0x(?=\.?[0-9a-f])([0-9a-f]*)\.?([0-9a-f]*)p([+-]?\d{1,4})")
+HEX_FLOAT = re.compile(r"0x(?=\.?[0-9a-f])([0-9a-f]*)\.?([0-9a-f]*)p([+-]?\d{1,4})")
 _PI = re.compile(r"(?:(\d+\.?\d*)\*?)?pi(?:/([1-9]\d*))?")
-_BITS = re.compile(r"0x[0-9a-f]{8}")
+_BITS = re.compile(r"0x[0-9a-f]+")
 
 
-def decimal_text(bits: int) -> str:
-    """The shortest decimal that reads back as this float."""
+def decimal_text(bits: int, dtype: FloatFormat = F32) -> str:
+    """The shortest decimal that reads back, even as a float32, as this float."""
     with default_mode():
-        return str(np.uint32(bits).view(np.float32))
+        return str(dtype.values(np.array(bits)).astype(np.float32))
 
 
-def parse_float(text: str) -> int:
-    """The float32 nearest to a decimal, a hex float, `inf` or a multiple of `pi`, as bits.
+def parse_float(text: str, dtype: FloatFormat = F32) -> int:
+    """The float nearest to a decimal, a hex float, `inf` or a multiple of `pi`, as bits.
 
-    Eight hex digits with no exponent are a bit pattern, as they are everywhere in ulpmap.
+    Hex digits with no exponent are a bit pattern, if there are eight or as many as the format has.
     """
     word = text.strip().lower()
-    if _BITS.fullmatch(word):
+    is_pattern = _BITS.fullmatch(word) and len(word) - 2 in (8, dtype.width // 4)
+    if is_pattern and int(word, 16) < 1 << dtype.width:
         return int(word, 16)
-    sign = F32.sign if word.startswith("-") else 0
+    sign = dtype.sign if word.startswith("-") else 0
     word = word[1:] if word.startswith(("-", "+")) else word
     if word in ("inf", "infinity"):
-        return sign | F32.infinity
-    if _DECIMAL.fullmatch(word):
-        return sign | F32.round_fraction(Fraction(word))
-    if match := _HEX_FLOAT.fullmatch(word):
-        return sign | F32.round_fraction(_hex_value(match))
-    if match := _PI.fullmatch(word):
+        magnitude = dtype.largest_bits + 1
+    elif _DECIMAL.fullmatch(word):
+        magnitude = dtype.round_fraction(Fraction(word))
+    elif match := HEX_FLOAT.fullmatch(word):
+        magnitude = dtype.round_fraction(hex_value(match))
+    elif match := _PI.fullmatch(word):
         multiple = Fraction(match[1] or 1) / int(match[2] or 1)
-        return sign | F32.round_fraction(multiple * Fraction(math.pi))
-    raise InputError(
-        f"expected a decimal (1.5e-3), a hex float (0x1.8p3), a bit pattern (0x3f800000), "
-        f"inf or a multiple of pi (pi/2); found {text!r}"
-    )
+        magnitude = dtype.round_fraction(multiple * Fraction(math.pi))
+    else:
+        raise InputError(
+            f"expected a decimal (1.5e-3), a hex float (0x1.8p3), a bit pattern "
+            f"({int(dtype.round(1)):#x}), inf or a multiple of pi (pi/2); found {text!r}"
+        )
+    if magnitude > dtype.top:
+        raise InputError(f"the largest {dtype.name} is {dtype.largest:g}; found {text!r}")
+    return sign | magnitude
 
 
 def is_float32(hex_float: str) -> bool:
     """Whether a hex float, such as 0x1.8p1, is exactly a finite float32."""
-    match = _HEX_FLOAT.fullmatch(hex_float.lower().lstrip("+-"))
+    match = HEX_FLOAT.fullmatch(hex_float.lower().lstrip("+-"))
     if match is None:
         return False
-    value = _hex_value(match)
+    value = hex_value(match)
     return value == F32.values(np.array(F32.round_fraction(value))).item()
 
 
-def _hex_value(match: re.Match[str]) -> Fraction:
+def hex_value(match: re.Match[str]) -> Fraction:
     whole, fraction, exponent = match.groups()
     return int(whole + fraction, 16) * Fraction(2) ** (int(exponent) - 4 * len(fraction))
 
@@ -87,6 +92,17 @@ class Range:
     def ordinals(self) -> tuple[int, int]:
         low, high = F32.ordinal(np.array([self.low_bits, self.high_bits], np.uint32)).tolist()
         return low, high
+
+    def ordinals_in(self, dtype: FloatFormat) -> tuple[int, int]:
+        """The lowest and the highest float of a format that lie in the range.
+
+        If there is none, the first is above the second.
+        """
+        with default_mode():
+            low, high = ends = F32.values(np.array([self.low_bits, self.high_bits], np.uint32))
+            nearest = dtype.round(np.clip(ends, -dtype.overflow, dtype.overflow))
+            (first, last), (at_first, at_last) = dtype.ordinal(nearest), dtype.values(nearest)
+            return int(first + (at_first < low)), int(last - (at_last > high))
 
     def __str__(self) -> str:
         return f"{decimal_text(self.low_bits)}:{decimal_text(self.high_bits)}"

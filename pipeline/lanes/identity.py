@@ -37,19 +37,26 @@ class Fingerprint:
         for digest, column in zip((*self._inputs, self._outputs), columns, strict=True):
             digest.update(np.ascontiguousarray(column, "<u4").data)
 
-    @property
-    def input_set(self) -> str:
-        """Equal for runs with the same kernels and operands, row for row."""
-        digests = [digest.hexdigest() for digest in self._inputs]
-        return content_id(F32.name, list(self.counts), digests)
+    def input_set(self, provenance: Provenance) -> str:
+        """Equal for runs with the same kernels and operands, row for row.
 
-    @property
-    def lane_set(self) -> str:
+        Kernels are the same only if they have the same format and the same definition.
+        """
+        digests = [digest.hexdigest() for digest in self._inputs]
+        defined = self.own(provenance).definitions
+        return content_id(provenance.dtype or F32.name, list(self.counts), digests, *defined)
+
+    def lane_set(self, provenance: Provenance) -> str:
         """Equal for runs that have the same outputs too."""
-        return content_id(self.input_set, self._outputs.hexdigest())
+        return content_id(self.input_set(provenance), self._outputs.hexdigest())
 
     def run_id(self, provenance: Provenance) -> str:
-        return content_id(self.input_set, self._outputs.hexdigest(), provenance.to_json())
+        stated = self.own(provenance).to_json()
+        return content_id(self.input_set(provenance), self._outputs.hexdigest(), stated)
+
+    def own(self, provenance: Provenance) -> Provenance:
+        """The provenance, with the definitions of these lanes' kernels only."""
+        return provenance.of_kernels({name for name, _ in self.counts})
 
 
 def content_id(*parts: Any) -> str:

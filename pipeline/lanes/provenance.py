@@ -2,12 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
+from ..catalogue import Catalogue, definitions
 from ..exceptions import InputError
+from ..floats import F32, FORMATS
 from .times import parse_moment
 
 REFERENCE = "reference"
@@ -37,7 +39,7 @@ MAX_RUNS_IN_A_FILE = 256
 #: A mapping that can be hashed, in order of its keys.
 Pairs = tuple[tuple[str, str], ...]
 
-_MAPPINGS = ("labels", "failures")
+_MAPPINGS = ("labels", "failures", "definitions")
 _BRACKETS = re.compile(r" \(([^()]+)\)\Z")
 _VERSION = re.compile(r"[0-9]\.[0-9]")
 _COUNTS = ("width", "launch_size")
@@ -76,6 +78,25 @@ class Provenance:
     source: str | None = field(default=None, repr=False)
     #: Why each kernel that was asked for is missing.
     failures: Pairs = field(default=(), repr=False)
+    #: The name of the format of the operands and outputs. It is None for float32.
+    dtype: str | None = None
+    #: The text of each of the user's own kernels, by name.
+    definitions: Pairs = field(default=(), repr=False)
+    #: `f32` if the device computed a narrow format's results in float32, and then rounded them.
+    computed_in: str | None = None
+
+    @property
+    def catalogue(self) -> Catalogue:
+        """What the names of the run's kernels mean."""
+        return Catalogue(FORMATS[self.dtype or F32.name], self.definitions)
+
+    def with_catalogue(self, catalogue: Catalogue) -> Self:
+        dtype = None if catalogue.dtype == F32 else catalogue.dtype.name
+        return replace(self, dtype=dtype, definitions=_pairs(dict(catalogue.definitions)))
+
+    def of_kernels(self, names: Collection[str]) -> Self:
+        """Without the definitions of other kernels, which should not change a run's id."""
+        return replace(self, definitions=tuple(d for d in self.definitions if d[0] in names))
 
     @classmethod
     def of_reference(cls, method: str) -> Self:
@@ -111,12 +132,15 @@ class Provenance:
                 raise ValueError(f"expected {name} to be one of {DECLARATIONS[name]}: {value!r}")
         if not 1 <= values.get("width", 1) <= 1024:
             raise ValueError(f"expected a vector width; found {values['width']}")
-        if "captured_at" in values:
-            try:
-                values["captured_at"] = parse_moment(values["captured_at"])
-            except InputError as error:
-                raise ValueError(error) from None
+        if "dtype" in values and values["dtype"] not in FORMATS.keys() - {F32.name}:
+            raise ValueError(f"expected the name of a narrow format; found {values['dtype']!r}")
         values |= {name: _pairs(values.get(name, {})) for name in _MAPPINGS}
+        try:
+            if "captured_at" in values:
+                values["captured_at"] = parse_moment(values["captured_at"])
+            values["definitions"] = definitions.checked(values["definitions"])
+        except InputError as error:
+            raise ValueError(error) from None
         return cls(**values)
 
     def to_json(self) -> dict[str, Any]:
@@ -129,7 +153,9 @@ class Provenance:
     def completed_by(self, other: Self) -> Self:
         """Fill in the missing fields and labels from `other`."""
         lacking = {name: value for name, value in vars(other).items() if vars(self)[name] is None}
-        return replace(self, **lacking, labels=_pairs(dict(other.labels + self.labels)))
+        for name in ("labels", "definitions"):
+            lacking[name] = _pairs(dict(vars(other)[name] + vars(self)[name]))
+        return replace(self, **lacking)
 
     def contradicted_by(self, other: Self) -> list[str]:
         """The fields and labels that both state, but differently."""
@@ -157,16 +183,17 @@ class Provenance:
     @property
     def variant(self) -> str:
         """The backend and each setting that is not the default, in words."""
-        digest = (
-            self.source and hashlib.md5(self.source.encode(), usedforsecurity=False).hexdigest()
-        )
+        defined = "\n".join(f"{name}={text}" for name, text in self.definitions)
         parts = [
             self.backend,
             self.api if self.api != self.backend else None,
             self.options,
             f"width {self.width}" if self.width not in (None, 1) else None,
             self.form if self.form != "standard" else None,
-            digest and f"source {digest[:8]}",
+            self.source and f"source {_digest(self.source)}",
+            self.dtype,
+            self.computed_in and f"via {self.computed_in}",
+            defined and f"definitions {_digest(defined)}",
         ]
         return ", ".join(filter(None, parts))
 
@@ -176,7 +203,7 @@ class Provenance:
 
     def __str__(self) -> str:
         if self.kind == REFERENCE:
-            return f"reference ({self.device})"
+            return f"reference ({', '.join(filter(None, [self.device, self.dtype]))})"
         details = [
             self.backend,
             self.device_type,
@@ -184,6 +211,8 @@ class Provenance:
             self.options and f"options {self.options}",
             f"width {self.width}" if self.width else None,
             {"native": "native forms", "user": "user's source"}.get(self.form or ""),
+            self.dtype,
+            self.computed_in and f"via {self.computed_in}",
         ]
         known = ", ".join(filter(None, details))
         return (self.device or "device not stated") + (f" ({known})" if known else "")
@@ -210,6 +239,10 @@ def parse_labels(labels: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
         if not key or not equals or parsed.setdefault(key, value) != value:
             raise InputError(f"expected a label as key=value, with each key once; found {label!r}")
     return parsed
+
+
+def _digest(text: str) -> str:
+    return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:8]
 
 
 def _declared(name: str, text: str) -> str:

@@ -53,6 +53,10 @@ def resolve(real: RealFunction, operands: Sequence[float], boundary: float) -> f
 def compare(kernel: Kernel, operand_bits: Bits, bound: Fraction) -> int:
     """The sign of (exact result - bound) for one lane. It is 0 if they agree to 4096 bits."""
     operands = kernel.operand_values(operand_bits)
+    if kernel.expression:
+        from .definitions import lanes
+
+        return lanes.compare(kernel.expression, operands.tolist(), bound)
     for precision in _PRECISIONS:
         if kernel.real is None:  # Arithmetic is on the true side of any bound that is a float64.
             value = float(kernel.evaluate(*operands[:, None])[0])
@@ -76,7 +80,11 @@ def digits(kernel: Kernel, operand_bits: Bits, count: int) -> str:
     operands = kernel.operand_values(operand_bits)
     context = _context()
     context.prec = _PRECISIONS[-2]
-    if kernel.real:
+    if kernel.expression:
+        from .definitions import lanes
+
+        value: Any = lanes.precise(kernel.expression, operands.tolist(), context)
+    elif kernel.real:
         value = _evaluate(kernel.real, operands.tolist(), context.prec)
     else:
         value = float(kernel.evaluate(*operands[:, None])[0])

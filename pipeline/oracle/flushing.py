@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from ..catalogue import Kernel
-from ..floats import F32, Bits, Mask
+from ..floats import Bits, FloatFormat, Mask
 from .reference import Reference, reference
 
 
@@ -19,31 +19,31 @@ def flushed_outputs(kernel: Kernel, operand_bits: Bits, right: Reference) -> tup
     if not kernel.is_float:
         return np.zeros((0, count), np.uint32), np.zeros((0, count), bool)
     operand_bits = operand_bits[: kernel.arity]
-    subsets = _subsets(kernel.arity) if kernel.operands == "float" else []
+    subsets = _subsets(kernel.float_operands)
     outputs = np.zeros((1 + len(subsets), count), np.uint32)
     applies = np.zeros(outputs.shape, bool)
-    applies[0] = _is_tiny(right)
-    subnormal = F32.is_subnormal(operand_bits)
+    applies[0] = _is_tiny(kernel.dtype, right)
+    subnormal = kernel.subnormal_operands(operand_bits)
     for row, subset in enumerate(subsets, start=1):
         lanes = np.flatnonzero(subnormal[subset].all(axis=0))
         if not lanes.size:
             continue
         zeroed = operand_bits[:, lanes]
-        zeroed[subset] = F32.flush(zeroed[subset])
+        zeroed[subset] = kernel.operand_dtype.flush(zeroed[subset])
         changed = reference(kernel, zeroed)
-        outputs[row, lanes] = F32.canonical(changed.bits)
-        applies[row, lanes] = True
-        applies[0, lanes] |= _is_tiny(changed)
+        outputs[row, lanes] = kernel.dtype.canonical(changed.bits)
+        applies[row, lanes] = changed.defined
+        applies[0, lanes] |= _is_tiny(kernel.dtype, changed) & changed.defined
     lanes = np.flatnonzero(applies.any(axis=0))
-    differs = outputs[:, lanes] != F32.canonical(right.bits[lanes])
+    differs = outputs[:, lanes] != kernel.dtype.canonical(right.bits[lanes])
     applies[:, lanes] &= differs & right.defined[lanes]
     return outputs, applies
 
 
-def _is_tiny(result: Reference) -> Mask:
+def _is_tiny(dtype: FloatFormat, result: Reference) -> Mask:
     """Which results are subnormal, either before or after rounding."""
-    is_smallest_normal = result.bits & F32.magnitude_mask == F32.smallest_normal_bits
-    tiny: Mask = F32.is_subnormal(result.bits) | is_smallest_normal & (result.residual < 0)
+    is_smallest_normal = result.bits & dtype.magnitude_mask == dtype.smallest_normal_bits
+    tiny: Mask = dtype.is_subnormal(result.bits) | is_smallest_normal & (result.residual < 0)
     return tiny
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..catalogue import Kernel
-from ..floats import F32, INCOMPARABLE, Bits, Doubles, Mask, distance
+from ..floats import INCOMPARABLE, Bits, Doubles, Mask, distance
 from ..floats.distance import ERROR_BINS, Class
 from .flushing import flushed_outputs
 from .reference import Reference, reference
@@ -28,6 +28,9 @@ class Sample:
     right: Reference
     #: If the lanes come from several runs, the number of each lane's run, in rising order.
     run_numbers: NDArray[np.intp] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "right", self.right.beside(self.kernel.dtype, self.out_bits))
 
     @classmethod
     def of(cls, kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> "Sample":
@@ -110,11 +113,11 @@ class Sample:
 
     @property
     def operands(self) -> Doubles:
-        return F32.values(self.operand_bits)
+        return self.kernel.operand_dtype.values(self.operand_bits)
 
     @property
     def out(self) -> Doubles:
-        return F32.values(self.out_bits)
+        return self.kernel.dtype.values(self.out_bits)
 
 
 class Grades(NamedTuple):
@@ -136,15 +139,15 @@ class Summary(NamedTuple):
 
 
 def grades(sample: Sample) -> Grades:
-    out, right = sample.out_bits, sample.right
+    dtype, out, right = sample.kernel.dtype, sample.out_bits, sample.right
     if not sample.kernel.is_float:
         is_wrong = (out != right.bits).astype(np.int64)
         return Grades(is_wrong * _VALUE, is_wrong, np.zeros(len(out)))
     flushed = flushed_outputs(sample.kernel, sample.operand_bits, right)
     return Grades(
-        distance.classify(out, right.bits, *flushed),
-        F32.ulp(out, right.bits),
-        distance.error(out, right.bits, right.residual),
+        distance.classify(dtype, out, right.bits, *flushed),
+        dtype.ulp(out, right.bits),
+        distance.error(dtype, out, right.bits, right.residual),
     )
 
 

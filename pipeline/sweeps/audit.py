@@ -17,7 +17,7 @@ from ..catalogue.inputs import blocks, special_lanes
 from ..exceptions import SystemFailure
 from ..floats import F32, Bits, Doubles, Mask
 from ..floats.mode import default_mode
-from ..floats.rounding import RESIDUAL_UNITS, Residuals, round_to_float32
+from ..floats.rounding import RESIDUAL_UNITS, Residuals, round_to
 from .plan import Plan
 from .tables import Table
 
@@ -79,7 +79,7 @@ class AuditSample:
             return 0
 
         with default_mode():
-            bits, residual = round_to_float32(np.ascontiguousarray(values))
+            bits, residual = round_to(F32, np.ascontiguousarray(values))
         error = self._units_apart(bits, residual)
         wrong_sign = (bits ^ right.bits) >= F32.sign
         self._fail_on(right.defined & (wrong_sign | (F32.is_nan(bits) != F32.is_nan(right.bits))))

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from .. import oracle
 from ..backends.build import Build, provenance_of
-from ..catalogue import Kernel
+from ..catalogue import Catalogue, Kernel
 from ..lanes.identity import content_id
 from ..query.run_names import Location
 from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
@@ -52,7 +52,8 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         from ..analysis.check import load_profile
         from . import verdict_rows
 
-        profile = load_profile(profile_name, provenance_of(runner.device, request.variant))
+        stated = provenance_of(runner.device, request.variant, Catalogue.holding(request.kernels))
+        profile = load_profile(profile_name, stated)
         request = runner.request = request.under(profile)
     started = time.perf_counter()
     build = runner.compile()
@@ -93,12 +94,13 @@ def _checkpoints(
     build: Build[Any], runner: Runner, target: Warehouse
 ) -> Iterator[dict[Kernel, Checkpoint]]:
     """Each file is named by what its own kernel's results depend on, and by no other kernel."""
-    device = replace(provenance_of(build.device, build.variant), host=runner.checkpoint_owner)
+    device = provenance_of(build.device, build.variant, Catalogue())
+    device = replace(device, host=runner.checkpoint_owner)
     # Code that could change without our noticing gets names that no later sweep will look for.
     shared = device.to_json() if build.is_self_contained else uuid.uuid4().hex
     checkpoints = {}
     for kernel, program in build.programs.items():
-        reference = kernel.name, kernel.version, oracle.VERSION
+        reference = kernel.name, kernel.version, *kernel.meaning, oracle.VERSION
         plan = runner.request.plans[kernel]
         key = content_id(shared, reference, program.source, program.launch_size, plan.fingerprint)
         checkpoints[kernel] = Checkpoint(target.unfinished.absolute() / f"{key}.npz")

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from .. import arrow_compute as pc
 from .. import oracle
-from ..catalogue import CATALOGUE
+from ..catalogue import CATALOGUE, Catalogue, casts, shipped_version
 from ..corpus import parquet
 from ..floats import Bits, Mask
 from ..lanes import Lanes, Signature
@@ -26,7 +26,7 @@ from ..lanes.identity import content_id
 from . import footer_checksums
 from .facts import Facts
 from .files import Checked, WriteFailure, passes
-from .run import Run, checked, known_kernels, lanes_in
+from .run import Run, checked, lanes_in
 from .store import Warehouse
 
 SCHEMA = pa.schema(
@@ -49,14 +49,15 @@ JUDGED = pa.schema(
 )
 
 
-def kernels_id(kernels: Iterable[Signature]) -> str:
+def kernels_id(kernels: Collection[Signature]) -> str:
     """An id that changes if one of these kernels gets a new version, or joins the catalogue."""
-    return content_id({name: kernel.version for name, kernel in known_kernels(kernels).items()})
+    names = {name for name, _ in kernels if name in casts.NAMES} | Catalogue().known(kernels).keys()
+    return content_id({name: shipped_version(name) for name in names})
 
 
 def file_name(input_set: str | None, kernels: Iterable[Signature]) -> str:
     """The path of an input set's file, relative to the warehouse."""
-    return f"{folder(Warehouse(Path())).as_posix()}/{input_set}.{kernels_id(kernels)}.parquet"
+    return f"{folder(Warehouse(Path())).as_posix()}/{input_set}.{kernels_id([*kernels])}.parquet"
 
 
 def file_names(facts: Facts, run_ids: Collection[str]) -> dict[str, str]:
@@ -76,7 +77,7 @@ def folder(warehouse: Warehouse) -> Path:
 def build(run: Run) -> None:
     with footer_checksums.writing(path_for(run), partial(parquet.writer, schema=SCHEMA)) as file:
         for lanes in run.batches():
-            file.write_table(compute(lanes))
+            file.write_table(compute(lanes, run.catalogue))
 
 
 class Aligned(NamedTuple):
@@ -102,7 +103,7 @@ def aligned(run: Run) -> Aligned:
     return Aligned(run, lanes, Checked(path))
 
 
-def compute(lanes: Lanes) -> pa.Table:
+def compute(lanes: Lanes, catalogue: Catalogue) -> pa.Table:
     """The reference columns for a batch, in its order."""
     ref_bits = np.zeros(len(lanes), np.uint32)
     residual = np.zeros(len(lanes), np.int32)
@@ -110,7 +111,7 @@ def compute(lanes: Lanes) -> pa.Table:
     owners = [np.empty(0, np.intp)]
     flushed: list[Bits] = [np.empty(0, np.uint32)]
     for signature, where in lanes.by_kernel():
-        if kernel := known_kernels([signature]).get(signature.name):
+        if kernel := catalogue.known([signature]).get(signature.name):
             operand_bits = lanes.operand_bits[:, where]
             right = oracle.reference(kernel, operand_bits)
             ref_bits[where], residual[where], defined[where] = (
@@ -182,7 +183,7 @@ def computed_rows(run: Run, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     with stored.open() as file:
         for block in range(file.num_row_groups):
             lanes = file.read_row_group(block, use_threads=False)
-            right = _computed(stored, tuple(run.kernels), block, path_for(run))
+            right = _computed(stored, tuple(run.kernels), run.catalogue, block, path_for(run))
             yield from (
                 pa.table([*lanes.columns, *right.columns], schema.names).cast(schema).to_batches()
             )
@@ -192,19 +193,21 @@ def computed_rows(run: Run, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
 def _reader(files: Aligned) -> Iterator[Callable[[int, Sequence[str]], pa.Table]]:
     """Yields a function from a block's number and some column names to that block's references."""
     if files.references is None:
-        kernels, path = tuple(files.run.kernels), path_for(files.run)
-        yield lambda block, names: _computed(files.lanes, kernels, block, path).select(names)
+        of_block = partial(_computed, files.lanes, tuple(files.run.kernels), files.run.catalogue)
+        yield lambda block, names: of_block(block, path_for(files.run)).select(names)
     else:
         with files.references.open() as file:
             yield partial(file.read_row_group, use_threads=False)
 
 
 @lru_cache(maxsize=32)  # Each derived table asks for the same blocks. A block takes under 2 MiB.
-def _computed(lanes: Checked, kernels: tuple[Signature, ...], block: int, path: Path) -> pa.Table:
+def _computed(
+    lanes: Checked, kernels: tuple[Signature, ...], catalogue: Catalogue, block: int, path: Path
+) -> pa.Table:
     """`path` is there only to put the versions into the cache's key."""
     with lanes.open() as file:
         rows = file.read_row_group(block, use_threads=False)
-    return compute(Lanes.from_arrow(rows, dict(kernels)))
+    return compute(Lanes.from_arrow(rows, dict(kernels)), catalogue)
 
 
 def _with_nulls(bits: Bits, valid: Mask) -> pa.Array:

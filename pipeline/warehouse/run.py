@@ -1,6 +1,6 @@
 """A stored run: its fact, and reading its lanes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from .. import oracle
-from ..catalogue import CATALOGUE, Kernel
+from ..catalogue import Catalogue, Kernel
 from ..exceptions import InputError
-from ..floats import F32, FloatFormat
+from ..floats import FORMATS, FloatFormat
 from ..lanes import Lanes, Provenance, Signature
 from ..lanes.times import is_in_future
 from .files import Checked, Damage, StoredFile
@@ -58,8 +58,6 @@ class Run:
     arrival_times: tuple[datetime, ...] = field(default=(), repr=False, compare=False)
     #: What is wrong with the run's manifest, if anything. Its data files are then not read.
     damage: str | None = field(default=None, repr=False, compare=False)
-    #: The format of the operands and outputs.
-    dtype: FloatFormat = field(default=F32, repr=False)
     #: For a sweep, the `Kernel.version` that judged each kernel, wherever that is not 1.
     kernel_versions: Mapping[str, int] = field(default_factory=dict, repr=False)
     #: Whether its data has been deleted. A purged run is retired for good.
@@ -70,6 +68,7 @@ class Run:
     @classmethod
     def from_fact(cls, root: Path, fact: Fact, retired: bool = False, purged: bool = False) -> Self:
         stored = fact.body
+        stored_format(fact.key, stored["dtype"])
         return cls(
             root,
             fact.key,
@@ -83,7 +82,6 @@ class Run:
             stored["set_aside"],
             retired,
             stored.get("skipped", {}),
-            dtype=stored_format(fact.key, stored["dtype"]),
             kernel_versions=stored.get("kernel_versions", {}),
             purged=purged,
         )
@@ -106,6 +104,15 @@ class Run:
         if self.kernel_versions:
             body["kernel_versions"] = dict(self.kernel_versions)
         return Fact("run", self.run_id, self.ingested_at, body)
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.provenance.catalogue
+
+    @property
+    def dtype(self) -> FloatFormat:
+        """The format of the outputs and, but for a cast's, of the operands."""
+        return self.catalogue.dtype
 
     @property
     def times(self) -> tuple[datetime, ...]:
@@ -156,13 +163,13 @@ class Run:
     @property
     def known_kernels(self) -> dict[str, Kernel]:
         """The run's kernels that have a reference."""
-        return known_kernels(self.kernels)
+        return self.catalogue.known(self.kernels)
 
     def has_current_oracle(self, kernel: str) -> bool:
         """Whether this is a sweep whose statistics for a kernel used today's reference."""
         if self.sweep is None or self.sweep.oracle_version != oracle.VERSION:
             return False
-        known = CATALOGUE.get(kernel)
+        known = self.catalogue.get(kernel)
         return known is not None and known.version == self.kernel_versions.get(kernel, 1)
 
     def replaces(self, other: "Run") -> bool:
@@ -185,21 +192,12 @@ def _lane_counts(kernels: tuple[tuple[str, int, int], ...]) -> Mapping[Signature
 
 def stored_format(run_id: str, dtype: str) -> FloatFormat:
     """The format of a stored run. A later version of ulpmap may have stored another one."""
-    if dtype != F32.name:
+    if dtype not in FORMATS:
         raise InputError(
             f"run {run_id} has the dtype {dtype}, and this version of ulpmap judges only "
-            f"{F32.name}: upgrade ulpmap"
+            f"{', '.join(FORMATS)}: upgrade ulpmap"
         )
-    return F32
-
-
-def known_kernels(kernels: Iterable[Signature]) -> dict[str, Kernel]:
-    """The kernels that the catalogue has with the same arity.
-
-    A run may have been stored before the catalogue gave its kernel's name to another function.
-    """
-    found = ((CATALOGUE.get(name), arity) for name, arity in kernels)
-    return {kernel.name: kernel for kernel, arity in found if kernel and kernel.arity == arity}
+    return FORMATS[dtype]
 
 
 def checked(run: Run, role: str = "lanes") -> Checked:

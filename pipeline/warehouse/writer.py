@@ -29,7 +29,7 @@ from .files import (
     storage_errors,
     sync,
 )
-from .run import Run, SweepSettings, known_kernels
+from .run import Run, SweepSettings
 from .store import Warehouse
 
 #: A data file is named `<owner's id>.<start of its SHA-256>.<role>.parquet`.
@@ -161,13 +161,14 @@ class RunWriter(Drafts):
         """Put the run's files in place. Readers see the run only once its fact is published."""
         self._write(self._batcher.drain())
         hashed = self._fingerprint
-        run_id = hashed.run_id(provenance)
+        run_id, provenance = hashed.run_id(provenance), hashed.own(provenance)
         placed = self.place(run_id)
         files = {"lanes": placed["lanes"]} | placed  # A manifest lists the lanes first.
-        swept = known_kernels(hashed.counts) if sweep else {}
+        swept = provenance.catalogue.known(hashed.counts) if sweep else {}
         return Run(
-            self._warehouse.root, run_id, provenance, datetime.now(UTC), hashed.input_set,
-            hashed.lane_set, hashed.counts, files, sweep, set_aside, skipped=dict(skipped or {}),
+            self._warehouse.root, run_id, provenance, datetime.now(UTC),
+            hashed.input_set(provenance), hashed.lane_set(provenance), hashed.counts, files, sweep,
+            set_aside, skipped=dict(skipped or {}),
             kernel_versions={name: k.version for name, k in swept.items() if k.version != 1},
         )  # fmt: skip
 

@@ -75,7 +75,9 @@ def test_distance_counts_whole_steps(left, right, steps):
 )
 def test_error_uses_the_gap_around_the_exact_value(kernel, operand, out, error):
     right = reference_of(kernel, operand)
-    assert distance.error(column(out), right.bits, right.residual) == pytest.approx([error], 1e-7)
+    assert distance.error(F32, column(out), right.bits, right.residual) == pytest.approx(
+        [error], 1e-7
+    )
 
 
 def exact_error(out, ref, residual):
@@ -96,7 +98,7 @@ def exact_error(out, ref, residual):
 @given(lanes())
 def test_error_meets_its_definition(lane):
     out, ref, residual, _ = lane
-    (found,) = distance.error(column(out), column(ref), np.array([residual], np.int32))
+    (found,) = distance.error(F32, column(out), column(ref), np.array([residual], np.int32))
     nans = (out % SIGN > INF) + (ref % SIGN > INF)
     expected = exact_error(out, ref, residual) if nans == 0 else [None, np.nan, 0][nans]
     assert found == pytest.approx(expected, rel=1e-12, nan_ok=True)
@@ -114,8 +116,10 @@ def test_numpy_and_sql_agree(duck, drawn):
     )
 
     steps = [None if n == INCOMPARABLE else n for n in F32.ulp(out, ref).tolist()]
-    errors = [None if np.isnan(e) else e for e in distance.error(out, ref, residual).tolist()]
-    classes = [list(Class)[i] for i in distance.classify(out, ref, flushed[None], applies[None])]
+    errors = [None if np.isnan(e) else e for e in distance.error(F32, out, ref, residual).tolist()]
+    classes = [
+        list(Class)[i] for i in distance.classify(F32, out, ref, flushed[None], applies[None])
+    ]
 
     duck.register("pairs", table)
     query = "SELECT ulp(a, b), ulp_error(a, b, r), difference_class(a, b, f) FROM pairs"

@@ -72,7 +72,7 @@ def test_no_value_is_further_from_the_exact_one_than_its_margin(name, values_on_
     kinds = table.pieces["kind"][np.searchsorted(table.pieces["last"], operands)]
     operands = random.permutation(operands[np.isin(kinds, (Kind.POLYNOMIAL, Kind.ROTATION))])[:3000]
     found = values_on_device(table, operands)
-    gaps = distance.gap_around(found["ref"], found["residual"])
+    gaps = distance.gap_around(F32, found["ref"], found["residual"])
     used = []
     with mpmath.workprec(200):
         for x, ref, gap, lane in zip(

@@ -7,12 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ... import oracle
-from ...catalogue import Kernel
+from ...catalogue import Catalogue, Kernel
 from ...floats import F32, INCOMPARABLE, Bits, distance
 from ...floats.distance import Class
 from ...lanes import Lanes, Signature
 from ...lanes.batch import OPERAND_COLUMNS
-from ...warehouse.run import known_kernels
 
 KEY = ["code", *OPERAND_COLUMNS]
 
@@ -54,7 +53,7 @@ def classified(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFram
     classes = np.full(len(pairs), list(Class).index(Class.VALUE))
     ulp = np.full(len(pairs), INCOMPARABLE)
     for signature, where in lanes.by_kernel():
-        kernel = known_kernels([signature]).get(signature.name)
+        kernel = Catalogue().known([signature]).get(signature.name)
         if kernel is None or kernel.is_float:
             outputs = left[where], right[where]
             classes[where] = _float_classes(kernel, lanes.operand_bits[:, where], *outputs)
@@ -80,4 +79,4 @@ def _float_classes(
         applies &= ~(reference.defined & F32.is_zero(reference.bits))
         outputs, explains = oracle.flushed_outputs(kernel, operand_bits, reference)
         flushed, applies = np.vstack([flushed, outputs]), np.vstack([applies, explains])
-    return distance.classify(left, right, flushed, applies)
+    return distance.classify(F32, left, right, flushed, applies)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...floats import F32, Bits
+from ...floats import Bits
 from ...floats.mode import default_mode
 from .. import Kernel
 from .specials import special_lanes
@@ -19,11 +19,36 @@ DEFAULT_LANES = 16384
 #: A multiple of every vector width, so that batching never moves a lane within its vector.
 BATCH_LANES = 3 << 18
 
-_FINITE_BINADES = F32.infinity >> F32.fraction_width
+#: A kernel with so few inputs always gets them all: one 16-bit operand, or two of 8 bits.
+_MOST_LISTED_BITS = 16
+#: `ldexp` gets exponents up to this size, which take any float out of range, and back into it.
+MOST_EXPONENT = 300
+
+
+def has_few_inputs(kernel: Kernel) -> bool:
+    return kernel.input_bits <= _MOST_LISTED_BITS
+
+
+def sample_size(kernel: Kernel, lanes: int) -> int:
+    return 1 << kernel.input_bits if has_few_inputs(kernel) else lanes
+
+
+def packed_operands(kernel: Kernel, packed: Bits) -> Bits:
+    """The operands of a narrow kernel whose bits, the first one's highest, make up these words."""
+    width = kernel.operand_dtype.width
+    shifts = np.arange(kernel.arity - 1, -1, -1, dtype=np.uint32)[:, None] * width
+    operands: Bits = packed >> shifts & (1 << width) - 1
+    if kernel.ends_with_integer:
+        operands[-1] = operands[-1].astype(f"int{width}").astype(np.uint32)
+    return operands
 
 
 def sample(kernel: Kernel, lanes: int, seed: int) -> Iterator[Bits]:
     """Batches with one row for each operand. All the special values are in the first batch."""
+    if has_few_inputs(kernel):
+        count = sample_size(kernel, lanes)
+        yield packed_operands(kernel, _shuffle(np.random.PCG64(seed), count).astype(np.uint32))
+        return
     for batch, start in enumerate(range(0, lanes, BATCH_LANES)):
         count = min(BATCH_LANES, lanes - start)
         stream = np.random.PCG64([seed, zlib.crc32(kernel.name.encode()), batch])
@@ -41,6 +66,9 @@ def sample(kernel: Kernel, lanes: int, seed: int) -> Iterator[Bits]:
                     _dense(kernel, stream, rest - spread - related),
                 ]
             )
+        if kernel.ends_with_integer:
+            exponents = _words(stream, 1, rest)[0] % (2 * MOST_EXPONENT + 1)
+            operands[-1, count - rest :] = exponents - MOST_EXPONENT
         yield operands[:, _shuffle(stream, count)]
 
 
@@ -57,9 +85,11 @@ def _shuffle(stream: np.random.PCG64, count: int) -> np.typing.NDArray[np.intp]:
 def _every_binade(kernel: Kernel, stream: np.random.PCG64, count: int) -> Bits:
     """Each operand visits both signs of every binade in turn, independently of the others."""
     visits = np.array([_shuffle(stream, count) for _ in range(kernel.arity)], np.uint32)
-    exponent = visits // 2 * 97 % _FINITE_BINADES  # The stride spreads even a few lanes widely.
-    fraction = _words(stream, kernel.arity, count) & F32.fraction_mask
-    bits: Bits = visits % 2 * F32.sign | exponent << F32.fraction_width | fraction
+    dtype = kernel.operand_dtype
+    finite_binades = (dtype.largest_bits >> dtype.fraction_width) + 1
+    exponent = visits // 2 * 97 % finite_binades  # The stride spreads even a few lanes widely.
+    fraction = _words(stream, kernel.arity, count) & dtype.fraction_mask
+    bits: Bits = visits % 2 * dtype.sign | exponent << dtype.fraction_width | fraction
     return bits
 
 
@@ -68,7 +98,7 @@ def _dense(kernel: Kernel, stream: np.random.PCG64, count: int) -> Bits:
     if kernel.operands == "bits":
         return words
     low, high = np.array([kernel.domain_of(i) for i in range(kernel.arity)]).T[:, :, None]
-    return F32.cast(low + (high - low) * (words / 2**32))
+    return kernel.operand_dtype.cast(low + (high - low) * (words / 2**32))
 
 
 def _nearly_cancelling(kernel: Kernel, stream: np.random.PCG64, count: int) -> Bits:
@@ -76,6 +106,7 @@ def _nearly_cancelling(kernel: Kernel, stream: np.random.PCG64, count: int) -> B
     operands = _dense(kernel, stream, count)
     noise = _words(stream, 1, count)[0]
     if kernel.operands == "float":
-        product = F32.cast(F32.values(operands[:-1]).prod(axis=0))
-        operands[-1] = product ^ (noise & (F32.sign | 3))
+        dtype = kernel.operand_dtype
+        product = dtype.cast(dtype.values(operands[:-1]).prod(axis=0))
+        operands[-1] = product ^ (noise & (dtype.sign | 3))
     return operands

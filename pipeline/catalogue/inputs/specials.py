@@ -7,7 +7,7 @@ from math import inf, pi
 
 import numpy as np
 
-from ...floats import F32, Bits
+from ...floats import F32, Bits, FloatFormat
 from ...floats.mode import default_mode
 from .. import Kernel
 
@@ -37,9 +37,14 @@ def special_lanes(kernel: Kernel) -> Bits:
     """
     with default_mode():
         values = _special_floats(kernel) if kernel.operands == "float" else _special_integers()
+        if kernel.operand_dtype != F32:
+            values = _narrowed(kernel.operand_dtype, list(values))
     distinct = np.array(list(dict.fromkeys(values))[: _COMBINED.get(kernel.arity)], np.uint32)
     ranks = np.indices([len(distinct)] * kernel.arity).reshape(kernel.arity, -1)
-    lanes: Bits = distinct[ranks[:, np.argsort(ranks.max(axis=0), kind="stable")]]
+    ranks = ranks[:, np.argsort(ranks.max(axis=0), kind="stable")]
+    lanes: Bits = distinct[ranks]
+    if kernel.ends_with_integer:
+        lanes[-1] = np.resize(_exponents(kernel.dtype), len(distinct)).astype(np.uint32)[ranks[-1]]
     lanes.flags.writeable = False
     return lanes
 
@@ -60,6 +65,21 @@ def _special_floats(kernel: Kernel) -> Iterable[int]:
         _with_neighbours([*thresholds, *_bits(_TIES), *quarter_turns, *powers]),
     )
     return (magnitude | sign for magnitude in magnitudes for sign in (0, F32.sign))
+
+
+def _narrowed(dtype: FloatFormat, float32s: list[int]) -> list[int]:
+    """The same values in a narrow format, after that format's own edges."""
+    one, rounded = int(dtype.round(1)), dtype.round(F32.values(np.array(float32s))).tolist()
+    edges = (0, one, dtype.top, dtype.quiet_nan, 1, dtype.fraction_mask, dtype.smallest_normal_bits)
+    oddities = (dtype.largest_bits, dtype.top + 1, dtype.magnitude_mask, one - 1, one + 1)
+    return [*(size | sign for size in (*edges, *oddities) for sign in (0, dtype.sign)), *rounded]
+
+
+def _exponents(dtype: FloatFormat) -> list[int]:
+    """The powers of two that take 1 to the format's edges, or one edge to another."""
+    least, most = dtype.subnormal_exponent, dtype.max_exponent
+    edges = _with_neighbours([0, dtype.precision, most, -least, most - least, 2**31 - 2])
+    return [*(size * sign for size in edges for sign in (1, -1)), -(2**31)]
 
 
 def _special_integers() -> Iterable[int]:

@@ -15,11 +15,10 @@ import polars as pl
 from ... import oracle
 from ...analysis.diff.lane_diff import lanes_of
 from ...analysis.diff.partitions import partitions
-from ...catalogue import Kernel
+from ...catalogue import Catalogue, Kernel
 from ...floats import F32, INCOMPARABLE, Bits, Doubles
 from ...lanes.batch import OPERAND_COLUMNS
 from ...warehouse import Run, sweep_facts
-from ...warehouse.run import known_kernels
 
 #: Raise this whenever a `Change` can come out differently. Saved comparisons are then made again.
 VERSION = 1
@@ -53,7 +52,7 @@ def changes(
         _add_binades(found, before, after)
         return found
     signatures = sorted({kernel for run in (*before, *after) for kernel in run.kernels})
-    known = known_kernels(signatures)
+    known = Catalogue().known(signatures)
     sides = [chain(*(lanes_of(run, [*kernels]) for run in runs)) for runs in (before, after)]
     most_lanes = max(sum(run.lanes for run in runs) for runs in (before, after))
     numbers = {signature: number for number, signature in enumerate(signatures)}

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ...exceptions import InputError
-from ...floats import FORMATS
 from ...lanes.identity import content_id
 from ..candidates import device_choice, environment, reads, runners
 from ..candidates.bundle import Bundle
@@ -17,6 +16,7 @@ from ..candidates.memory import lay_out_call
 from ..candidates.runners.callables import CallableRunner
 from ..candidates.runners.frameworks import NumPy
 from ..gates.trial import Trial
+from ..ops.dtypes import DTYPES
 from ..ops.operands import element_types, stored_shapes
 
 
@@ -85,7 +85,7 @@ class CertifiedKernel:
         else:
             bits = {
                 name: array.view(f"uint{8 * array.itemsize}")
-                if self._types[name] in FORMATS
+                if self._types[name] in DTYPES
                 else array
                 for name, array in arrays.items()
             }

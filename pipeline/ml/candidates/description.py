@@ -11,10 +11,10 @@ from typing import Annotated, Any
 from msgspec import Meta, field, structs
 
 from ...exceptions import InputError
-from ...floats import format_named
 from ...text_files import read_text
 from ...toml_files import TomlTable, convert, read_toml
 from ..ops.cases import CONTIGUOUS, LAYOUTS
+from ..ops.dtypes import op_format
 from ..ops.key import parse_op, parse_quant
 from ..ops.recipes import Sizes
 from . import environment
@@ -88,7 +88,7 @@ def _candidate(path: Path, stated: _KernelDescription | _CallableDescription) ->
     return Candidate(
         path.stem if stated.name is None else _not_blank(stated.name, "name"), path,
         structs.replace(bundle, size_constraints=on_sizes), [name.lower() for name in backends],
-        ops, [format_named(name).name for name in _listed(stated.dtype)], quants, parameters,
+        ops, [op_format(name).name for name in _listed(stated.dtype)], quants, parameters,
         constraints,
     )  # fmt: skip
 

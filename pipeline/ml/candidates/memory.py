@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from ...arrays.guards import first_stray_write
-from ...floats import FORMATS
+from ..ops.dtypes import DTYPES
 from ..ops.key import Key
 from ..ops.operands import StoredOperands, element_types
 from ..ops.recipes import Sizes
@@ -58,9 +58,9 @@ class Call:
 
 def poison(element: str, *, of_output: bool = False) -> int:
     """A signalling NaN, which no arithmetic gives. Operands and outputs get different ones."""
-    if element not in FORMATS:
+    if element not in DTYPES:
         return 0x55
-    return FORMATS[element].infinity | (0x25 if of_output else 0x1A)
+    return DTYPES[element].infinity | (0x25 if of_output else 0x1A)
 
 
 def lay_out_call(
@@ -72,7 +72,7 @@ def lay_out_call(
         arrays[name] = _blank(array.shape, strides, array.dtype, types[name], poison(types[name]))
         arrays[name].within(arrays[name].memory)[...] = array
     _, rows, columns = shape = key.out_shape(sizes)
-    kind, fill = np.dtype(f"uint{FORMATS[key.dtype].width}"), poison(key.dtype, of_output=True)
+    kind, fill = np.dtype(f"uint{DTYPES[key.dtype].width}"), poison(key.dtype, of_output=True)
     arrays[OUT] = _blank(shape, (rows * columns, columns, 1), kind, key.dtype, fill)
     return Call(sizes, arrays)
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...expressions import Language, parse
-from ...floats import FORMATS
 from ..ops import OPS
+from ..ops.dtypes import DTYPES
 from ..ops.key import Key
 from ..ops.recipes import Sizes
 from .bundle import Bundle, Config
@@ -72,7 +72,7 @@ class Launch(NamedTuple):
 def constants(key: Key) -> dict[str, int]:
     """What a kernel is compiled with. No size is included, so one build serves every shape."""
     found = {f"OP_{name.upper()}": int(name == key.op_name) for name in OPS}
-    found |= {f"DTYPE_{name.upper()}": int(name == key.dtype) for name in FORMATS}
+    found |= {f"DTYPE_{name.upper()}": int(name == key.dtype) for name in DTYPES}
     for name, setting in _SETTINGS.items():
         found |= setting.constants(key.settings.get(name, setting.default))
     return found | {"QUANT_BITS": key.quant_bits, "QUANT_BLOCK": key.block}

@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...floats import F32, FORMATS, Bits, Doubles, FloatFormat, Mask
+from ...floats import F32, Bits, Doubles, FloatFormat, Mask
 from ...floats.mode import default_mode
 from ..candidates.memory import poison
+from ..ops.dtypes import DTYPES
 from ..ops.key import Key
 from ..ops.op import Limit
 from ..ops.reference import Reference
@@ -29,7 +30,7 @@ class Allowance:
 
     @classmethod
     def of(cls, key: Key, matrix: Tolerances) -> Self:
-        return cls(FORMATS[key.dtype], matrix.limit(key.op_name), matrix.extremes)
+        return cls(DTYPES[key.dtype], matrix.limit(key.op_name), matrix.extremes)
 
     def holds(self, found: Bits, bits: Bits, value: Doubles, bound: Doubles) -> Mask:
         """Whether each output is within the limit of the golden `bits`, which round `value`."""

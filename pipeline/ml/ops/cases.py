@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...exceptions import InputError
-from ...floats import FORMATS
 from ...floats.mode import default_mode
+from .dtypes import DTYPES
 from .key import Key
 from .operands import StoredOperands, stored
 from .recipes import Draw, Operands, Recipe, Sizes
@@ -116,7 +116,7 @@ class CaseMaker:
             key, op, declared = self._key, self._op, self._key.with_axis_last(sizes)
             shapes = list(op.shapes.of_operands(declared).values())
             draw = Draw(
-                FORMATS[key.dtype], key.quant_bits, declared, shapes, op.reduces_lines, random
+                DTYPES[key.dtype], key.quant_bits, declared, shapes, op.reduces_lines, random
             )
             with default_mode():
                 made = [self._case(recipe, sizes, each) for each in recipe.make(draw)]

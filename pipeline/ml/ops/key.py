@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...exceptions import InputError
-from ...floats import format_named
 from ...floats.mode import default_mode
 from . import OPS
+from .dtypes import op_format
 from .op import Op, Setting
 from .recipes import Sizes
 
@@ -62,7 +62,7 @@ class Key(NamedTuple):
         if isinstance(batch, bool) or not isinstance(batch, int | np.integer) or batch < 1:
             raise InputError(f"expected a batch of 1 or more; found {batch!r}")
         return cls(
-            word, _spelling(name, OPS[name].settings, settings), format_named(dtype).name,
+            word, _spelling(name, OPS[name].settings, settings), op_format(dtype).name,
             _shape_spelling(shape, OPS[name], settings.get("axis", -1)), int(batch),
             _spelling(scheme, QUANTS[scheme].settings, scheme_settings),
         )  # fmt: skip

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...floats import F16, FORMATS, Doubles, FloatFormat
+from ...floats import F16, Doubles, FloatFormat
+from .dtypes import DTYPES
 from .key import Key
 from .recipes import Sizes
 
@@ -39,7 +40,7 @@ def stored(
 
     With `has_whole_weights`, whole numbers within the range of a code are quantised with no loss.
     """
-    arrays = {name: _narrowed(FORMATS[key.dtype], array) for name, array in values.items()}
+    arrays = {name: _narrowed(DTYPES[key.dtype], array) for name, array in values.items()}
     if key.quant_bits:
         weights = values["b"]
         scales = (_signs if has_whole_weights else _fitted_scales)(weights, key)
@@ -49,7 +50,7 @@ def stored(
 
 def values_of(key: Key, arrays: StoredOperands) -> dict[str, Doubles]:
     """The values of stored operands. A weight has at most 19 bits, so float32 holds it exactly."""
-    dtype = FORMATS[key.dtype]
+    dtype = DTYPES[key.dtype]
     if not key.quant_bits:
         return {name: dtype.values(array) for name, array in arrays.items()}
     codes, k = arrays["b"], arrays["a"].shape[-1]

@@ -7,8 +7,9 @@ from typing import Any
 import mpmath
 import numpy as np
 
-from ...floats import FORMATS, Bits, Doubles, Mask
+from ...floats import Bits, Doubles, Mask
 from ...floats.mode import default_mode
+from .dtypes import DTYPES
 from .key import Key
 from .op import Context
 
@@ -36,7 +37,7 @@ def reference(
     key: Key, operands: Mapping[str, Doubles], *, is_exact: bool = False, is_random: bool = False
 ) -> Reference:
     """Round the op's estimate. Elements that its uncertainty leaves open are computed precisely."""
-    op, dtype, settings = key.declaration, FORMATS[key.dtype], key.settings
+    op, dtype, settings = key.declaration, DTYPES[key.dtype], key.settings
     axis = settings.pop("axis", -1)
     arrays = [np.ascontiguousarray(np.swapaxes(array, axis, -1)) for array in operands.values()]
     with default_mode():

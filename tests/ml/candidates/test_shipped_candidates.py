@@ -8,11 +8,11 @@ import pytest
 
 import ulpmap
 from made_up_candidates import describe
-from ulpmap.floats import FORMATS
 from ulpmap.ml.candidates import discovery
 from ulpmap.ml.candidates.runners.kernels import c_source
 from ulpmap.ml.candidates.signature import constants, launch_of
 from ulpmap.ml.ops.cases import MOST_ELEMENTS
+from ulpmap.ml.ops.dtypes import DTYPES
 from ulpmap.ml.ops.key import Key
 
 #: The ops that have shipped kernels.
@@ -29,8 +29,8 @@ QUICK = [
     )
 ]
 EVERY = [
-    *itertools.product(FORMS + OTHERS, FORMATS, ["none"]),
-    *itertools.product(["matmul"], FORMATS, ["int8", "int4:block=6"]),
+    *itertools.product(FORMS + OTHERS, DTYPES, ["none"]),
+    *itertools.product(["matmul"], DTYPES, ["int8", "int4:block=6"]),
 ]
 
 

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 import ulpmap
 from made_up_candidates import admit, flags
 from ulpmap.backends import Device
-from ulpmap.floats import F32, FORMATS
+from ulpmap.floats import F32
 from ulpmap.ml.candidates.description import read_candidate
 from ulpmap.ml.candidates.discovery import SHIPPED
 from ulpmap.ml.gates import tiers
 from ulpmap.ml.gates.golden import Allowance, Golden
+from ulpmap.ml.ops.dtypes import DTYPES
 from ulpmap.ml.ops.op import Limit
 from ulpmap.ml.ops.reference import Reference
 
@@ -38,7 +39,7 @@ def test_a_golden_element_that_is_flushed_or_out_of_its_limit_falls_to_tier_4():
 
 
 @given(
-    st.sampled_from(list(FORMATS.values())), st.floats(width=32), st.integers(-5, 5),
+    st.sampled_from(list(DTYPES.values())), st.floats(width=32), st.integers(-5, 5),
     st.sampled_from([Limit(0, bits=True), Limit(1), Limit(1, 1.0)]), st.floats(0, 1e30),
 )  # fmt: skip
 def test_the_correctly_rounded_output_is_never_rejected(dtype, value, error, limit, bound):

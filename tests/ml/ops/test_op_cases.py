@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from ulpmap.floats import FORMATS
 from ulpmap.ml.gates.golden import Allowance
 from ulpmap.ml.ops import OPS
 from ulpmap.ml.ops.cases import CaseMaker
+from ulpmap.ml.ops.dtypes import DTYPES
 from ulpmap.ml.ops.key import Key
 from ulpmap.ml.ops.operands import values_of
 from ulpmap.ml.ops.reference import reference
@@ -35,7 +35,7 @@ def test_a_16_bit_activation_sees_every_input(dtype, shape):
 
 
 @pytest.mark.parametrize("quant", ["none", "int4", "int8:block=7"])
-@pytest.mark.parametrize("dtype", FORMATS)
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("k", [1, 2, 301])
 def test_every_term_of_every_matmul_sum_matters(dtype, quant, k):
     key, cases = cases_of("matmul", dtype, (3, 5, k), quant=quant)
@@ -50,7 +50,7 @@ def test_every_term_of_every_matmul_sum_matters(dtype, quant, k):
     assert (a * a).all() and (b * b).all()  # noqa: PT018
 
 
-@pytest.mark.parametrize("dtype", FORMATS)
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("op", ["softmax", "rms_norm", "layer_norm"])
 @pytest.mark.parametrize("change", [-1, 1], ids=["dropped", "doubled"])
 def test_every_term_of_a_line_matters(op, dtype, change):
@@ -68,7 +68,7 @@ def test_every_term_of_a_line_matters(op, dtype, change):
     assert matters.all()
 
 
-@pytest.mark.parametrize("dtype", FORMATS)
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("op", [*OPS, "softmax:axis=0", "layer_norm:axis=0", "concat:axis=0"])
 @pytest.mark.parametrize("shape", [(1, 1), (1, 2), (6, 1), (3, 8)], ids=str)
 def test_every_op_sees_nan_and_infinities_at_any_size(op, dtype, shape):

@@ -6,9 +6,10 @@ import gmpy2
 import numpy as np
 import pytest
 
-from ulpmap.floats import F32, FORMATS
+from ulpmap.floats import F32
 from ulpmap.ml import ops
 from ulpmap.ml.ops.cases import CaseMaker
+from ulpmap.ml.ops.dtypes import DTYPES
 from ulpmap.ml.ops.key import Key
 from ulpmap.ml.ops.operands import stored, values_of
 from ulpmap.ml.ops.reference import reference
@@ -52,7 +53,7 @@ def by_mpfr(op, x, other=None):
     return x / sqrt((x * x).sum(-1, keepdims=True) / count + eps)
 
 
-@pytest.mark.parametrize("dtype", FORMATS.values(), ids=FORMATS)
+@pytest.mark.parametrize("dtype", DTYPES.values(), ids=DTYPES)
 @pytest.mark.parametrize("op", OPS)
 def test_every_small_case_is_rounded_as_mpfr_rounds_it(op, dtype):
     key, top = key_of(op, dtype.name), dtype.max_exponent

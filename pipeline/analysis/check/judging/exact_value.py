@@ -37,7 +37,7 @@ class Exact:
         right = right or oracle.reference(kernel, operand_bits)
         takes_floats = kernel.operands == "float"
         operands = F32.values(operand_bits) if takes_floats else operand_bits.astype(np.float64)
-        gap = distance.gap_around(right.bits, right.residual)
+        gap = distance.gap_around(F32, right.bits, right.residual)
         size = np.minimum(F32.values(right.bits & F32.magnitude_mask), F32.overflow)
         sign = 1 - 2 * (right.bits & F32.sign != 0).astype(np.int8)
         value = sign * (size + right.residual / RESIDUAL_UNITS * gap)

@@ -67,7 +67,11 @@ def judge(profile: Profile, sample: Sample) -> Judged:
         unjudged |= _has_optional_nan(profile, exact, found, ~passes)
     ref = exact.ref_bits
     violates, flushed = ~passes & ~unjudged, passes & ~plain & ~unjudged
-    error = distance.error(out_bits, ref, exact.residual) if kernel.is_float else np.zeros(len(ref))
+    error = (
+        distance.error(F32, out_bits, ref, exact.residual)
+        if kernel.is_float
+        else np.zeros(len(ref))
+    )
     return Judged(sample, error, violates, unjudged, flushed, first.low_bits, first.high_bits)
 
 

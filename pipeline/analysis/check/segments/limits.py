@@ -74,7 +74,7 @@ class SegmentLimits:
             )
             is_near &= (right.bits & F32.infinity < F32.infinity) & (out & F32.magnitude_mask > 0)
             lanes = np.flatnonzero(is_near & ~sample.is_right)
-            errors = distance.error(out[lanes], right.bits[lanes], right.residual[lanes])
+            errors = distance.error(F32, out[lanes], right.bits[lanes], right.residual[lanes])
             limits = np.where(is_unjudged[lanes], 4, sure_errors[lanes] / RESIDUAL_UNITS)
             is_plain[lanes] = errors + UNCERTAINTY < limits
             is_plain |= F32.is_nan(out) & F32.is_nan(right.bits) & (is_unjudged | (sure_errors > 0))

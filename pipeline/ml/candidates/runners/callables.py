@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from ....exceptions import SystemFailure
-from ....floats import FORMATS
 from ....parallel import child
+from ...ops.dtypes import DTYPES
 from ...ops.key import Key
 from .. import environment
 from ..bundle import Bundle, Config
@@ -166,7 +166,7 @@ class _Operands:
 
 def _scrambled(guarded: GuardedArray, random: np.random.Generator) -> GuardedArray:
     """A copy with new fraction bits in every element. The signs and magnitudes hardly change."""
-    bits = FORMATS[guarded.element].fraction_width if guarded.element in FORMATS else 7
+    bits = DTYPES[guarded.element].fraction_width if guarded.element in DTYPES else 7
     memory = guarded.memory.copy()
     elements = memory[guarded.start : -guarded.start]
     elements ^= random.integers(1 << bits, size=elements.size, dtype=memory.dtype)

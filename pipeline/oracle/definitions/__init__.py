@@ -1,0 +1,1 @@
+"""The oracle for kernels that are declared by a definition."""
