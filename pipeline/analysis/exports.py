@@ -24,13 +24,20 @@ log = logging.getLogger(__name__)
 REFERENCE_PROVENANCE = Provenance.of_reference(f"ulpmap oracle {oracle.VERSION}, correctly rounded")
 
 
-def with_reference_outputs(lanes: Lanes, skipped: Counter[str]) -> Lanes:
-    """Replace each output by its reference. Lanes with none are dropped, and added to `skipped`."""
+def with_reference_outputs(
+    lanes: Lanes, catalogue: Catalogue, skipped: Counter[str], *, beside_outputs: bool = False
+) -> Lanes:
+    """Replace each output by its reference. Lanes with none are dropped, and added to `skipped`.
+
+    With `beside_outputs`, an overflow that has two right results gets the one like its output.
+    """
     ref_bits = np.zeros(len(lanes), np.uint32)
-    defined, known = np.zeros(len(lanes), bool), Catalogue().known(lanes.kernels)
+    defined, known = np.zeros(len(lanes), bool), catalogue.known(lanes.kernels)
     for (name, _), where in lanes.by_kernel():
         if name in known:
             reference = oracle.reference(known[name], lanes.operand_bits[:, where])
+            if beside_outputs:
+                reference = reference.beside(catalogue.dtype, lanes.out_bits[where])
             ref_bits[where], defined[where] = reference.bits, reference.defined
         if missing := int((~defined[where]).sum()):
             skipped[name] += missing

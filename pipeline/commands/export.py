@@ -24,4 +24,4 @@ def export(
             provenance = replace(provenance, labels=(("kept_from_sweep", source.run_id),))
         names = chosen_kernels(kernels, [source])
         batches = (lanes.only(names) for lanes in source.batches())
-        write_run(run, source, output, provenance, batches)
+        write_run(run, source, output, provenance.of_kernels(names), batches)

@@ -30,10 +30,14 @@ def ref(
     skipped: Counter[str] = Counter()
     with opened(run, warehouse, kernels=kernels, **reading) as source:
         names = chosen_kernels(kernels, [source])
-        batches = (with_reference_outputs(lanes.only(names), skipped) for lanes in source.batches())
+        batches = (
+            with_reference_outputs(lanes.only(names), source.catalogue, skipped)
+            for lanes in source.batches()
+        )
         first = next(filter(len, batches), None)
         if first is None:
             raise InputError(f"no lane has a reference: {counted(skipped)}")
-        write_run(run, source, output, REFERENCE_PROVENANCE, itertools.chain([first], batches))
+        provenance = REFERENCE_PROVENANCE.with_catalogue(source.catalogue).of_kernels(names)
+        write_run(run, source, output, provenance, itertools.chain([first], batches))
     if skipped:
         log.warning("skipped, with no reference: %s", counted(skipped))
