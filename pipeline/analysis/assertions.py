@@ -166,7 +166,7 @@ def _errors(exact: Exact, out: Bits) -> Doubles:
     out_bits = out.ravel()
     errors = distance.error(F32, out_bits, exact.ref_bits, exact.residual)
     with default_mode():
-        unclamped = np.abs(value_at(F32.ordinal(out_bits)) - exact.value) / exact.gap
+        unclamped = np.abs(value_at(F32, F32.ordinal(out_bits)) - exact.value) / exact.gap
     is_missed = F32.is_infinite(exact.ref_bits) & (out_bits != exact.ref_bits)
     errors = np.where(is_missed, np.maximum(errors, unclamped), errors)
     return np.where(np.isnan(errors), np.inf, errors).reshape(out.shape)

@@ -84,7 +84,7 @@ def value_rows(lane: Sample) -> Iterator[Row]:
         yield {"what": "exact", "value": digits, "note": caveat}
         if is_between:
             for what, steps in zip(("below", "above"), ends, strict=True):
-                yield {"what": what, **_shown(kernel, bits_at(steps) | right.bits & F32.sign)}
+                yield {"what": what, **_shown(kernel, bits_at(F32, steps) | right.bits & F32.sign)}
             note = _midpoint_note(exact)
     yield {"what": "reference", "note": note, **_shown(kernel, right.bits)}
 
@@ -167,7 +167,7 @@ def _midpoint_note(exact: Exact) -> str:
     apart = 0.5 - abs(int(exact.residual[0])) / RESIDUAL_UNITS
     if apart >= 1e-5:
         return f"the exact value is {apart:.5f} of a gap from the midpoint"
-    below, above = (Fraction(value_at(steps)[0]) for steps in bounds.neighbours(exact))
+    below, above = (Fraction(value_at(F32, steps)[0]) for steps in bounds.neighbours(exact))
     if not oracle.compare(exact.kernel, exact.operand_bits[:, 0], (below + above) / 2):
         return "the exact value is the midpoint, so it goes to the even float"
     return "the exact value is within 0.00001 of a gap of the midpoint"
@@ -176,7 +176,7 @@ def _midpoint_note(exact: Exact) -> str:
 def _exact_edge(profile: Profile, lane: Sample, edge: Bits, outward: int) -> Bits:
     """`judge` works out an edge exactly only for an output that lies there, so try those nearby."""
     if lane.kernel.is_float and not F32.is_nan(edge)[0]:
-        for bits in (bits_at(F32.ordinal(edge) + step) for step in (outward, 0, -outward)):
+        for bits in (bits_at(F32, F32.ordinal(edge) + step) for step in (outward, 0, -outward)):
             judged = judge(profile, replace(lane, out_bits=bits))
             if not (judged.violates[0] or judged.flushed[0]):
                 return edge if F32.ordinal(bits) == F32.ordinal(edge) else bits

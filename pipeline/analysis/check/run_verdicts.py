@@ -1,11 +1,12 @@
 """A stored run's verdicts under a profile. No device is needed."""
 
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 
 import pyarrow as pa
 
 from ... import arrow_compute as pc
-from ...catalogue import CATALOGUE
+from ...catalogue.inputs.sample import has_few_inputs
 from ...lanes import Lanes
 from ...oracle import Sample
 from ...warehouse import Run, sweep_facts
@@ -92,7 +93,26 @@ def _of_sweep(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
         for name in stale:
             today = _from_stored_facts(run, profile, name, statistics, lanes)
             current[name] = _reconciled(today, older.get(name))
-    return [current[name] for name in names]
+    swept = _swept_lanes(run)
+    return [_with_all_lanes(current[name], swept[name]) for name in names]
+
+
+def _swept_lanes(run: Run) -> Counter[str]:
+    """The number of lanes in the blocks of each kernel that may lack some references."""
+    swept, known = Counter[str](), run.known_kernels
+    if partly := {name for name, kernel in known.items() if kernel.expression or kernel.defined}:
+        blocks = sweep_facts.read(run, "sweep_blocks")
+        for name, lanes in zip(
+            *blocks.select(["kernel", "lanes"]).to_pydict().values(), strict=True
+        ):
+            swept[name] += lanes * (name in partly)
+    return swept
+
+
+def _with_all_lanes(row: Verdict, swept: int) -> Verdict:
+    """Count the lanes with no reference, which are not in a sweep's statistics, as unjudged."""
+    lacking = max(swept - row["lanes"], 0)
+    return row | {"lanes": row["lanes"] + lacking, "unjudged": row["unjudged"] + lacking}
 
 
 def _from_stored_facts(
@@ -101,8 +121,12 @@ def _from_stored_facts(
     """What a sweep's statistics and kept lanes prove about one kernel."""
     whole, *parts = statistics.filter(pc.equal(statistics["kernel"], name)).to_pylist()
     its_lanes = lanes.only([name])
-    kept = Sample.of(CATALOGUE[name], its_lanes.operand_bits, its_lanes.out_bits)
-    if run.has_current_oracle(name):
+    kept = Sample.of(run.known_kernels[name], its_lanes.operand_bits, its_lanes.out_bits)
+    kept = kept[kept.right.defined]
+    has_all_lanes = has_few_inputs(kept.kernel) and len(kept) >= whole["lanes"]
+    if has_all_lanes:
+        tally, left, unproven_lanes = Tally(name), kept, len(kept)
+    elif run.has_current_oracle(name):
         tally, unproven = binades.from_statistics(profile, parts, kept)
         left, unproven_lanes = kept[binades.lie_in(kept, unproven)], sum(unproven.values())
     else:  # The statistics were measured against another reference, so they prove nothing.

@@ -8,8 +8,8 @@ import numpy as np
 
 from .... import oracle
 from ....catalogue import Kernel
-from ....floats import F16, F32, Bits, Mask
-from ..profiles.clauses import Clause
+from ....floats import F16, Bits, FloatFormat, Mask
+from ..profiles.clauses import Clause, shipped_name
 from ..profiles.formulas import Call, Term
 from ..profiles.profile import Profile
 from . import bounds
@@ -58,7 +58,9 @@ def allowed(profile: Profile, exact: Exact, out: Steps | None = None) -> Allowed
     return result
 
 
-def zeroings(operand_bits: Bits, eligible: Mask) -> Iterator[tuple[Steps, Bits]]:
+def zeroings(
+    dtype: FloatFormat, operand_bits: Bits, eligible: Mask
+) -> Iterator[tuple[Steps, Bits]]:
     """Each way to replace some of the eligible operands by zeros of either sign.
 
     Yields the lanes in which that replacement is possible, and their operands after it.
@@ -66,7 +68,7 @@ def zeroings(operand_bits: Bits, eligible: Mask) -> Iterator[tuple[Steps, Bits]]
     some = np.flatnonzero(eligible.any(axis=0))
     if not len(some):
         return
-    for zeros in itertools.product((None, 0, F32.sign), repeat=len(operand_bits)):
+    for zeros in itertools.product((None, 0, dtype.sign), repeat=len(operand_bits)):
         rows = [row for row, zero in enumerate(zeros) if zero is not None]
         lanes = some[eligible[:, some][rows].all(axis=0)]
         if rows and len(lanes):
@@ -76,7 +78,8 @@ def zeroings(operand_bits: Bits, eligible: Mask) -> Iterator[tuple[Steps, Bits]]
 
 
 def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None) -> Allowed:
-    rules, kernel, nearest = clause.rules, exact.kernel, F32.ordinal(exact.ref_bits)
+    rules, kernel, dtype = clause.rules, exact.kernel, exact.kernel.dtype
+    nearest = dtype.ordinal(exact.ref_bits)
     unjudged = np.zeros(len(nearest), bool)
     spans = [(nearest, nearest)]
     for kind, formula in clause.limits.items():
@@ -88,7 +91,9 @@ def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None
     for term in clause.inherited:
         low, high, unbounded = _interval(profile, term, exact.operand_bits)
         if rules.inheritance == "symmetric":
-            radius = np.maximum(value_at(high) - exact.value, exact.value - value_at(low))
+            radius = np.maximum(
+                value_at(dtype, high) - exact.value, exact.value - value_at(dtype, low)
+            )
             spans.append(bounds.around(exact, np.nan_to_num(radius), rules, None))
         spans.append((low, high))
         unjudged |= unbounded
@@ -100,19 +105,20 @@ def _by_clause(profile: Profile, clause: Clause, exact: Exact, out: Steps | None
     fixed = is_prescribed(exact, rules)
     low, high = np.where(fixed, nearest, low), np.where(fixed, nearest, high)
     if rules.overflow == "undefined" and kernel.is_float:
-        unjudged |= ((high >= F32.infinity) | (low <= -F32.infinity)) & np.isfinite(exact.value)
+        unjudged |= ((high >= dtype.infinity) | (low <= -dtype.infinity)) & np.isfinite(exact.value)
+        unjudged |= exact.overflows_to_nan & np.isfinite(exact.value)
     if rules.specials == "undefined":
         unjudged |= exact.is_special
     else:
-        unjudged &= ~(fixed | F32.is_nan(exact.ref_bits))
+        unjudged &= ~(fixed | dtype.is_nan(exact.ref_bits))
     flushing = ~forbids_flushing(exact, rules) & (rules.flushing == "allowed")
-    is_tiny = (np.abs(exact.value) < F32.smallest_normal) & (exact.value != 0)
-    reaches_subnormals = (low < F32.smallest_normal_bits) & (high > -F32.smallest_normal_bits)
+    is_tiny = (np.abs(exact.value) < dtype.smallest_normal) & (exact.value != 0)
+    reaches_subnormals = (low < dtype.smallest_normal_bits) & (high > -dtype.smallest_normal_bits)
     is_tiny |= reaches_subnormals & ((low != 0) | (high != 0))
-    may_be_zero = flushing & is_tiny & ~F32.is_nan(exact.ref_bits) & kernel.is_float
-    if kernel.name == "unpackhalf" and rules.half_flushing == "allowed":
+    may_be_zero = flushing & is_tiny & ~dtype.is_nan(exact.ref_bits) & kernel.is_float
+    if shipped_name(kernel) == "unpackhalf" and rules.half_flushing == "allowed":
         may_be_zero |= (np.abs(exact.value) < F16.smallest_normal) & (exact.value != 0)
-    signed = F32.is_zero(exact.ref_bits) & (fixed | is_rounded) & (rules.zero_sign == "required")
+    signed = dtype.is_zero(exact.ref_bits) & (fixed | is_rounded) & (rules.zero_sign == "required")
     may_flush = flushing & (kernel.operands == "float")
     may_flip = np.full(len(low), rules.zero_sign == "free" and kernel.operands == "float")
     return Allowed(low, high, unjudged, nearest, may_flush, may_be_zero, signed, may_flip)
@@ -123,18 +129,18 @@ def _interval(profile: Profile, term: Term, operand_bits: Bits) -> tuple[Steps, 
 
     The mask marks where a step could give a NaN or leave its domain, so any result is possible.
     """
-    count = operand_bits.shape[1]
+    dtype, count = profile.catalogue.dtype, operand_bits.shape[1]
     if isinstance(term, int):
-        point = F32.ordinal(operand_bits[term])
-        return point, point, F32.is_nan(operand_bits[term])
+        point = dtype.ordinal(operand_bits[term])
+        return point, point, dtype.is_nan(operand_bits[term])
     if not isinstance(term, Call):
         constant = np.full(count, term)
-        below, above = at_most(constant), at_least(constant)
+        below, above = at_most(dtype, constant), at_least(dtype, constant)
         return below, below if (below == above).all() else above, np.zeros(count, bool)
     given = [_interval(profile, argument, operand_bits) for argument in term.arguments]
     # Over such a narrow range every step is monotonic, except at the poles handled below.
     ends = [(low,) if low is high else (low, high) for low, high, _ in given]
-    corners = np.hstack([bits_at(np.stack(corner)) for corner in itertools.product(*ends)])
+    corners = np.hstack([bits_at(dtype, np.stack(corner)) for corner in itertools.product(*ends)])
     low, high, unbounded = _hull(profile, term.kernel, corners)
     unbounded = np.vstack([unbounded.reshape(-1, count), *(mask for *_, mask in given)]).max(axis=0)
     if term.kernel.name in _DIVISIONS:
@@ -144,27 +150,31 @@ def _interval(profile: Profile, term: Term, operand_bits: Bits) -> tuple[Steps, 
 
 def _hull(profile: Profile, kernel: Kernel, operand_bits: Bits) -> tuple[Steps, Steps, Mask]:
     """One range that holds all of a step's legal outcomes, flushed or not."""
+    dtype = kernel.dtype
 
     def one(bits: Bits) -> tuple[Steps, Steps, Mask, Mask]:
         exact = Exact.of(kernel, bits)
         found = allowed(profile, exact)
         low = np.where(found.may_be_zero, np.minimum(found.low, 0), found.low)
         high = np.where(found.may_be_zero, np.maximum(found.high, 0), found.high)
-        return low, high, found.unjudged | F32.is_nan(exact.ref_bits), found.may_flush
+        may_be_nan = dtype.is_nan(exact.ref_bits) | exact.overflows_to_nan
+        return low, high, found.unjudged | may_be_nan, found.may_flush
 
     low, high, unbounded, may_flush = one(operand_bits)
-    for lanes, zeroed in zeroings(operand_bits, F32.is_subnormal(operand_bits) & may_flush):
+    for lanes, zeroed in zeroings(
+        dtype, operand_bits, dtype.is_subnormal(operand_bits) & may_flush
+    ):
         its_low, its_high, its_unbounded, _ = one(zeroed)
         low[lanes], high[lanes] = np.minimum(low[lanes], its_low), np.maximum(high[lanes], its_high)
         unbounded[lanes] |= its_unbounded
     return low, high, unbounded
 
 
-def evaluated(term: Term, operand_bits: Bits) -> Bits:
+def evaluated(dtype: FloatFormat, term: Term, operand_bits: Bits) -> Bits:
     """An expression's result when every step is correctly rounded."""
     if isinstance(term, int):
         return np.array(operand_bits[term])
     if not isinstance(term, Call):
-        return F32.cast(np.full(operand_bits.shape[1], term))
-    given = np.stack([evaluated(argument, operand_bits) for argument in term.arguments])
+        return dtype.cast(np.full(operand_bits.shape[1], term))
+    given = np.stack([evaluated(dtype, argument, operand_bits) for argument in term.arguments])
     return oracle.reference(term.kernel, given).bits

@@ -10,7 +10,7 @@ import numpy as np
 from ....catalogue import Kernel
 from ....catalogue.conversions import half_outputs
 from ....floats import F16, F32, Bits, Doubles, Mask
-from ..profiles.clauses import Clause
+from ..profiles.clauses import Clause, shipped_name
 from .exact_value import at_least, at_most, value_at
 
 #: The lowest operand that is not clamped, and the code for 1.
@@ -46,7 +46,7 @@ class Choices:
 
 def choices(clause: Clause, kernel: Kernel, operand_bits: Bits) -> Choices | None:
     """None unless the kernel is such a conversion and the clause has rules for it."""
-    if kernel.name in ("half", "packhalf"):
+    if shipped_name(kernel) in ("half", "packhalf"):
         return _halves(clause, kernel, operand_bits)
     if clause.rules.ties:
         low, high = _codes(clause, kernel, F32.values(operand_bits))
@@ -88,7 +88,7 @@ def _codes(clause: Clause, kernel: Kernel, operands: Doubles) -> tuple[Doubles, 
 def _roundings(values: Doubles, rounding: str) -> tuple[Doubles, Doubles]:
     """The lowest and the highest float32 that count as correctly rounded."""
     nearest = F32.values(F32.cast(values))
-    below, above = value_at(at_most(values)), value_at(at_least(values))
+    below, above = value_at(F32, at_most(F32, values)), value_at(F32, at_least(F32, values))
     if rounding == "either neighbour":
         return below, above
     if rounding == "nearest or toward zero":

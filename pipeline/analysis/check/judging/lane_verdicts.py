@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ....floats import F32, Bits, Doubles, Mask, distance
+from ....floats import Bits, Doubles, Mask, distance
 from ....floats.mode import default_mode
 from ....oracle import Sample
 from ..profiles.profile import Profile
@@ -50,25 +50,27 @@ class _Comparison:
 
 def judge(profile: Profile, sample: Sample) -> Judged:
     kernel, operand_bits, out_bits = sample.kernel, sample.operand_bits, sample.out_bits
+    profile.require_loaded_for(kernel)
     with default_mode():
         exact = Exact.of(kernel, operand_bits, sample.right)
         first = _compare(profile, exact, out_bits, signed=True)
         found, plain, passes = first.allowed, first.passes, first.passes_flushed
         unjudged = found.unjudged
-        flushable = F32.is_subnormal(operand_bits) & found.may_flush & ~passes
-        flippable = F32.is_zero(operand_bits) & found.may_flip & ~passes
+        flushable = kernel.subnormal_operands(operand_bits) & found.may_flush & ~passes
+        flippable = kernel.operand_dtype.is_zero(operand_bits) & found.may_flip & ~passes
+        flippable[kernel.float_operands :] = False
         # A lane that passes only by changing the sign of a zero operand is not counted as flushed.
         plain |= flippable.any(axis=0) & ~flushable.any(axis=0)
-        for lanes, zeroed in zeroings(operand_bits, flushable | flippable):
+        for lanes, zeroed in zeroings(kernel.operand_dtype, operand_bits, flushable | flippable):
             after = _compare(profile, Exact.of(kernel, zeroed), out_bits[lanes], signed=False)
             passes[lanes] |= after.passes_flushed & ~after.allowed.unjudged
             # If nothing is promised for the flushed operands, any output could be legal.
             unjudged[lanes] |= after.allowed.unjudged & ~passes[lanes]
         unjudged |= _has_optional_nan(profile, exact, found, ~passes)
-    ref = exact.ref_bits
+    ref = sample.right.bits
     violates, flushed = ~passes & ~unjudged, passes & ~plain & ~unjudged
     error = (
-        distance.error(F32, out_bits, ref, exact.residual)
+        distance.error(kernel.dtype, out_bits, ref, exact.residual)
         if kernel.is_float
         else np.zeros(len(ref))
     )
@@ -77,11 +79,12 @@ def judge(profile: Profile, sample: Sample) -> Judged:
 
 def unjudged_if_right(profile: Profile, sample: Sample) -> Mask:
     """The lanes that would be unjudged if every output were the reference."""
-    clauses, right = profile.clauses.get(sample.kernel.name, ()), sample.right
+    kernel, right = sample.kernel, sample.right
+    clauses = profile.clauses.get(kernel.name, ())
     doubtful = np.ones(len(sample), bool)
     if clauses and clauses[0].judges_all_finite_lanes:
-        magnitudes = np.vstack([sample.operand_bits, right.bits]) & F32.magnitude_mask
-        doubtful = ~right.defined | (magnitudes >= F32.infinity).any(axis=0)
+        doubtful = ~right.defined | (right.bits & kernel.dtype.magnitude_mask >= kernel.dtype.top)
+        doubtful |= ~kernel.operand_dtype.is_finite(sample.operand_bits).all(axis=0)
     unjudged = np.zeros(len(sample), bool)
     if doubtful.any():
         unjudged[doubtful] = judge(profile, replace(sample, out_bits=right.bits)[doubtful]).unjudged
@@ -101,16 +104,20 @@ def compared_at_point(
 
 def _compare(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> _Comparison:
     """`signed` is false after an operand was flushed, since the sign of a zero is then free."""
-    kernel, ref, out = exact.kernel, exact.ref_bits, F32.ordinal(out_bits)
+    kernel, dtype, ref = exact.kernel, exact.kernel.dtype, exact.ref_bits
+    out = dtype.ordinal(out_bits)
     found = allowed(profile, exact, out)
     passes = out_bits == ref
     if kernel.is_float:
-        in_range = (found.low <= out) & (out <= found.high) & ~F32.is_nan(out_bits)
-        wrong_zero = found.signed & signed & F32.is_zero(out_bits) & ~passes
-        passes = np.where(F32.is_nan(ref), F32.is_nan(out_bits), in_range & ~wrong_zero)
-    is_flushed = found.may_be_zero & F32.is_zero(out_bits)
-    is_single = F32.is_nan(ref) | (found.low == found.high) | (not kernel.is_float)
-    low_bits, high_bits = (np.where(is_single, ref, bits_at(e)) for e in (found.low, found.high))
+        in_range = (found.low <= out) & (out <= found.high) & ~dtype.is_nan(out_bits)
+        wrong_zero = found.signed & signed & dtype.is_zero(out_bits) & ~passes
+        passes = np.where(dtype.is_nan(ref), dtype.is_nan(out_bits), in_range & ~wrong_zero)
+        passes |= exact.overflows_to_nan & dtype.is_nan(out_bits)
+    is_flushed = found.may_be_zero & dtype.is_zero(out_bits)
+    is_single = dtype.is_nan(ref) | (found.low == found.high) | (not kernel.is_float)
+    low_bits, high_bits = (
+        np.where(is_single, ref, bits_at(dtype, e)) for e in (found.low, found.high)
+    )
 
     for number, clause in enumerate(profile.clauses.get(kernel.name, ())):
         lanes = np.flatnonzero((found.clause == number) & (~passes | clause.may_reject_reference))
@@ -122,13 +129,13 @@ def _compare(profile: Profile, exact: Exact, out_bits: Bits, signed: bool) -> _C
             if not clause.limits and not clause.inherited:
                 low_bits[lanes], high_bits[lanes] = choices.ends
         elif kernel.whole_float and clause.rules.zero_sign == "free":
-            passes[lanes] |= F32.is_zero(outputs) & F32.is_zero(ref[lanes])
+            passes[lanes] |= dtype.is_zero(outputs) & dtype.is_zero(ref[lanes])
         for term in clause.either:
-            other = evaluated(term, operand_bits)
+            other = evaluated(dtype, term, operand_bits)
             if signed and clause.rules.zero_sign == "required":
-                passes[lanes] |= (outputs == other) | (F32.is_nan(outputs) & F32.is_nan(other))
+                passes[lanes] |= (outputs == other) | (dtype.is_nan(outputs) & dtype.is_nan(other))
             else:
-                passes[lanes] |= F32.canonical(outputs) == F32.canonical(other)
+                passes[lanes] |= dtype.canonical(outputs) == dtype.canonical(other)
     return _Comparison(found, passes, passes | is_flushed, low_bits, high_bits)
 
 
@@ -141,7 +148,7 @@ def _has_optional_nan(profile: Profile, exact: Exact, found: Allowed, among: Mas
     numbers = [n for n, clause in enumerate(clauses) if clause.rules.signalling_nans == "optional"]
     if not numbers or exact.kernel.operands != "float" or not among.any():
         return np.zeros_like(among)
-    bits = exact.operand_bits
-    is_signalling = F32.is_nan(bits) & (bits & F32.quiet_nan != F32.quiet_nan)
+    dtype, bits = exact.kernel.operand_dtype, exact.operand_bits[: exact.kernel.float_operands]
+    is_signalling = dtype.is_nan(bits) & (bits & dtype.quiet_nan != dtype.quiet_nan)
     optional: Mask = among & is_signalling.any(axis=0) & np.isin(found.clause, numbers)
     return optional

@@ -3,10 +3,13 @@
 C's Annex F has a list of them. OpenCL and CUDA each differ from it in a few entries.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from ....floats import F32, Mask
-from ..profiles.clauses import Rules
+from ....catalogue import Kernel
+from ....floats import Doubles, Mask
+from ..profiles.clauses import Rules, shipped_name
 from .exact_value import Exact
 
 #: CUDA prescribes nothing for these at whole and half turns.
@@ -25,7 +28,8 @@ CHANGED_BY_FLUSHING = ("ln", "log2", "log10", "powf", "atan2", "fmod")
 
 def is_prescribed(exact: Exact, rules: Rules) -> Mask:
     """Where only the reference passes. A listed result such as pi/2 keeps the usual bound."""
-    prescribed: Mask = _is_listed(exact, rules) & (exact.value == F32.values(exact.ref_bits))
+    is_exact = exact.value == exact.kernel.dtype.values(exact.ref_bits)
+    prescribed: Mask = _is_listed(exact, rules) & is_exact
     return prescribed
 
 
@@ -35,28 +39,45 @@ def forbids_flushing(exact: Exact, rules: Rules) -> Mask:
     A prescribed result that is itself subnormal, as in fmod(x, inf) = x, may still be flushed,
     because a device without subnormals has no such value to return.
     """
-    name = exact.kernel.name
+    name, dtype = shipped_name(exact.kernel), exact.kernel.dtype
     if (rules.prescribed, rules.specials) == ("OpenCL", "required"):
         if name in ROUND_TO_MINUS_ZERO:
-            is_minus_zero: Mask = exact.ref_bits == F32.sign
+            is_minus_zero: Mask = exact.ref_bits == dtype.sign
             return is_minus_zero
         if name in CHANGED_BY_FLUSHING:
-            is_listed = _is_listed(exact, rules) | F32.is_nan(exact.ref_bits)
-            return is_listed & ~F32.is_subnormal(exact.ref_bits)
+            is_listed = _is_listed(exact, rules) | dtype.is_nan(exact.ref_bits)
+            return is_listed & ~dtype.is_subnormal(exact.ref_bits)
     return np.zeros(len(exact.value), bool)
+
+
+def has_list(kernel: Kernel, rules: Rules) -> bool:
+    """Whether any result of the kernel is prescribed. No list has an activation or a user's."""
+    if rules.prescribed == "none" or rules.specials == "undefined" or kernel.operands != "float":
+        return False
+    return not kernel.expression or shipped_name(kernel) in ("lgamma", "tgamma")
+
+
+def prescribed_points(kernel: Kernel, rules: Rules) -> Callable[..., Mask] | None:
+    """The test for finite operands other than zero that have a prescribed result, if any have."""
+    if not has_list(kernel, rules) or (rules.prescribed == "CUDA" and kernel.name in NOT_IN_CUDA):
+        return None
+    if kernel.name == "lgamma":
+        return _is_zero_of_lgamma
+    return kernel.real.prescribed_at if kernel.real else None
+
+
+def _is_zero_of_lgamma(a: Doubles) -> Mask:
+    return np.isin(a, (1, 2))
 
 
 def _is_listed(exact: Exact, rules: Rules) -> Mask:
     name, operands = exact.kernel.name, exact.operands
-    if rules.prescribed == "none" or rules.specials == "undefined":
-        return np.zeros(len(exact.value), bool)
-    if exact.kernel.operands != "float" or (rules.prescribed, name) == ("OpenCL", "rsq"):
+    if not has_list(exact.kernel, rules) or (rules.prescribed, name) == ("OpenCL", "rsq"):
         return np.zeros(len(exact.value), bool)
     listed: Mask = np.logical_or.reduce(~np.isfinite(operands))
     # No list gives erfc(0). OpenCL follows C99, which has no exp10, and adds only its infinities.
     if name != "erfc" and (rules.prescribed, name) != ("OpenCL", "exp10"):
         listed |= (operands == 0).any(axis=0)
-    is_point = exact.kernel.real.prescribed_at if exact.kernel.real else None
-    if is_point and not (rules.prescribed == "CUDA" and name in NOT_IN_CUDA):
+    if is_point := prescribed_points(exact.kernel, rules):
         listed |= is_point(*operands)
     return listed

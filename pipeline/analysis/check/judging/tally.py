@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ....catalogue import Kind
-from ....floats import F32, Bits, Mask
+from ....floats import Bits, Mask
 from ....warehouse.sweep_facts import VERDICT_COLUMNS
 from .lane_verdicts import Judged
 
@@ -94,8 +94,9 @@ def _add_witnesses(tallies: Mapping[int, Tally], judged: Judged) -> None:
             tallies[runs[lane]].consider(role, key, columns | {f"{role}_inputs": inputs})
 
     if judged.violates.any():
-        out, low, high = map(F32.ordinal, (sample.out_bits, judged.low_bits, judged.high_bits))
-        is_incomparable = F32.is_nan(sample.out_bits) != F32.is_nan(sample.right.bits)
+        dtype = sample.kernel.dtype
+        out, low, high = map(dtype.ordinal, (sample.out_bits, judged.low_bits, judged.high_bits))
+        is_incomparable = dtype.is_nan(sample.out_bits) != dtype.is_nan(sample.right.bits)
         beyond = np.where(is_incomparable, np.inf, np.maximum(low - out, out - high))
         size = beyond if sample.kernel.is_float else np.zeros(len(out))
         allowed = {"allowed_low": judged.low_bits, "allowed_high": judged.high_bits}

@@ -5,16 +5,12 @@ import functools
 import numpy as np
 
 from ....catalogue import Kernel
-from ....floats import F32, Doubles
+from ....floats import Doubles
 from ....floats.mode import default_mode
 from ..judging.allowed_outputs import allowed
 from ..judging.exact_value import Exact, value_at
 from ..profiles.clauses import Clause
 from ..profiles.profile import Profile
-
-_BINADES = 1 << F32.width - F32.fraction_width
-_THIRD = F32.fraction_mask // 3 + 1
-_FRACTIONS = np.array([1, _THIRD, 2 * _THIRD - 1, F32.fraction_mask], np.uint32)
 
 
 def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
@@ -22,14 +18,16 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
 
     A kernel of several operands has a limit only if all of its bounds are in ulp or steps.
     """
-    clauses = profile.clauses.get(kernel.name, ())
+    dtype, clauses = kernel.dtype, profile.clauses.get(kernel.name, ())
     has_limit = kernel.arity == 1 or all(map(_is_in_ulp, clauses))
     if not (clauses and kernel.is_float and has_limit):
-        return np.full(_BINADES, np.nan)
+        return np.full(kernel.operand_dtype.binades, np.nan)
     with default_mode():
         exact = _probes(kernel)
         found = allowed(profile, exact)
-        reach = np.maximum(value_at(found.high) - exact.value, exact.value - value_at(found.low))
+        reach = np.maximum(
+            value_at(dtype, found.high) - exact.value, exact.value - value_at(dtype, found.low)
+        )
         limits = reach / exact.gap
         for number, clause in enumerate(clauses):
             # The range ends at floats, and so falls short of the stated number.
@@ -37,14 +35,18 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
                 lanes = found.clause == number
                 limits[lanes] = _stated(clause, exact.operands[:, lanes])
     limits[found.unjudged | exact.is_special] = np.nan
-    return np.array(np.fmax.reduce(limits.reshape(_BINADES, -1), axis=1))
+    return np.array(np.fmax.reduce(limits.reshape(kernel.operand_dtype.binades, -1), axis=1))
 
 
 @functools.lru_cache(maxsize=1)
 def _probes(kernel: Kernel) -> Exact:
-    binades = np.arange(_BINADES, dtype=np.uint32)[:, None] << F32.fraction_width
-    first = (binades | _FRACTIONS).ravel()
-    others = [np.full_like(first, F32.round(4 / 3))] * (kernel.arity - 1)
+    dtype = kernel.operand_dtype
+    third = dtype.fraction_mask // 3 + 1
+    fractions = np.array([1, third, 2 * third - 1, dtype.fraction_mask], np.uint32)
+    binades = np.arange(dtype.binades, dtype=np.uint32)[:, None] << dtype.fraction_width
+    first = (binades | fractions).ravel()
+    other = 1 if kernel.ends_with_integer else dtype.round(4 / 3)
+    others = [np.full_like(first, other)] * (kernel.arity - 1)
     return Exact.of(kernel, np.array([first, *others]))
 
 

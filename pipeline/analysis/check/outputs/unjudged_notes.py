@@ -1,6 +1,6 @@
 """Why a profile judged none of a kernel's lanes, and which profile would."""
 
-from ....catalogue import CATALOGUE
+from ....catalogue import Kernel
 from ..profiles.clauses import Clause
 from ..profiles.files import load_profile
 from ..profiles.profile import Profile
@@ -13,16 +13,17 @@ _MOST_SUGGESTIONS = 2
 def unjudged_note(profile: Profile, kernel: str) -> str:
     clauses = profile.clauses.get(kernel, ())
     if bounded := [clause for clause in clauses if clause.rules.outcome != "unjudged"]:
-        exclusions = "; ".join(_exclusions(clauses, kernel, bounded))
+        exclusions = "; ".join(_exclusions(clauses, profile.catalogue.named(kernel), bounded))
         reason = f"{profile.name} promises nothing of these lanes"
         reason += f" ({exclusions})" if exclusions else ""
     else:
         stated = next((c.rules.reason for c in clauses if c.rules.reason), profile.reason)
-        reason = stated or f"{profile.name} has no bound for {kernel}"
+        in_format = f" in {profile.variant.dtype}" if profile.variant.dtype else ""
+        reason = stated or f"{profile.name} has no bound for {kernel}{in_format}"
     return reason + _suggestion(profile, kernel, for_every_operand=bool(bounded))
 
 
-def _exclusions(clauses: tuple[Clause, ...], kernel: str, bounded: list[Clause]) -> list[str]:
+def _exclusions(clauses: tuple[Clause, ...], kernel: Kernel, bounded: list[Clause]) -> list[str]:
     """The ways in which a lane of a bounded kernel can be unjudged."""
     exclusions = [
         clause.rules.reason or f"it leaves out {clause.where.text}"
@@ -35,12 +36,14 @@ def _exclusions(clauses: tuple[Clause, ...], kernel: str, bounded: list[Clause])
     if any(clause.inherited for clause in bounded):
         exclusions.append("every step of its expression must stay finite and within its own domain")
     rules = [clause.rules for clause in bounded]
-    if CATALOGUE[kernel].defined or any(each.specials == "undefined" for each in rules):
+    if kernel.defined or any(each.specials == "undefined" for each in rules):
         exclusions.append("NaNs and infinities are not judged")
     elif any(each.signalling_nans == "optional" for each in rules):
         exclusions.append("signalling NaNs need not be supported")
     if any(each.overflow == "undefined" for each in rules):
         exclusions.append("a result that may overflow is not judged")
+    if kernel.is_users:
+        exclusions.append("a lane may have no reference")
     return exclusions
 
 

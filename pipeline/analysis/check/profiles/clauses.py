@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from msgspec.structs import asdict, replace
 
-from ....catalogue import Kernel
+from ....catalogue import Catalogue, Kernel
 from ....toml_files import TomlTable, convert
 from .formulas import Formula, Term, parse_term
 
@@ -98,11 +98,17 @@ class Clause:
 
     @classmethod
     def parse(
-        cls, kernel: Kernel, entry: object, rules: Mapping[str, Any], keeps_subnormals: bool
+        cls,
+        kernel: Kernel,
+        entry: object,
+        rules: Mapping[str, Any],
+        keeps_subnormals: bool,
+        steps: Catalogue,
     ) -> Self:
         """Read one entry of `[kernels]` under the general `rules`.
 
-        `keeps_subnormals` decides `flushing = "as declared"`. Raises ValueError or InputError.
+        `keeps_subnormals` decides `flushing = "as declared"`. An expression's steps are the
+        kernels of `steps`. Raises ValueError or InputError.
         """
         written = _written_keys(kernel, entry)
         table = convert({**rules, **written}, ClauseTable)
@@ -112,12 +118,13 @@ class Clause:
             table = replace(table, half_rounding="either neighbour")
         inherited = [table.inherited] if isinstance(table.inherited, str) else table.inherited
         either = table.either if isinstance(table.either, tuple) else (table.either,)
+        floats = kernel.arity - kernel.ends_with_integer
         return cls(
             replace(table, either=either),
             None if table.where is None else Formula.parse(table.where, kernel.arity),
             {key: _limit(key, written[key], kernel.arity) for key in _LIMITS if key in written},
-            tuple(parse_term(text, kernel.arity) for text in inherited),
-            tuple(parse_term(text, kernel.arity) for text in either),
+            tuple(parse_term(text, floats, steps) for text in inherited),
+            tuple(parse_term(text, floats, steps) for text in either),
         )
 
     @property
@@ -147,6 +154,11 @@ class Clause:
         return {key: value for key, value in stated.items() if value != _DEFAULTS[key]}
 
 
+def shipped_name(kernel: Kernel) -> str:
+    """The name under which to look up facts about a kernel. A user's kernel has none."""
+    return "" if kernel.is_users else kernel.name
+
+
 def _written_keys(kernel: Kernel, entry: object) -> dict[str, Any]:
     table = _SHORTHANDS.get(entry) if isinstance(entry, str) else entry
     if not isinstance(table, dict):
@@ -154,10 +166,12 @@ def _written_keys(kernel: Kernel, entry: object) -> dict[str, Any]:
             f'expected "rounded", "unjudged" or a table such as {{ulp = 2}}; found {entry!r}'
         )
     for key in table:
-        if kernel.name not in _KERNELS_TAKING.get(key, [kernel.name]):
+        if key in _KERNELS_TAKING and shipped_name(kernel) not in _KERNELS_TAKING[key]:
             raise ValueError(f"found {key}, which is only for {' and '.join(_KERNELS_TAKING[key])}")
         if key in (*_LIMITS, "inherited", "either") and not kernel.is_float:
             raise ValueError(f"found {key}, which is only for kernels that give floats")
+        if key in ("inherited", "either") and kernel.operand_dtype != kernel.dtype:
+            raise ValueError(f"found {key}, which is not for casts")
     return table
 
 

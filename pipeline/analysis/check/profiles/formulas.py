@@ -1,7 +1,7 @@
 """The two kinds of expression in a profile.
 
 A `Formula` is a limit or a `where`, and is computed in float64. A `Term` is an `inherited` or
-`either` expression, in which every step is a float32 kernel.
+`either` expression, in which every step is a kernel of the run's format.
 """
 
 import ast
@@ -17,7 +17,7 @@ from typing import Any, Self
 import numpy as np
 
 from .... import catalogue
-from ....catalogue import CATALOGUE, Kernel
+from ....catalogue import Catalogue, Kernel
 from ....expressions import Language, parse
 from ....floats import Doubles
 
@@ -78,7 +78,7 @@ class Formula:
 
 @dataclass(frozen=True)
 class Call:
-    """A step of a float32 computation: a kernel and its arguments."""
+    """A step of a computation: a kernel and its arguments."""
 
     kernel: Kernel
     arguments: tuple["Term", ...]
@@ -87,9 +87,11 @@ class Call:
 #: An operand's position, a constant, or a step.
 Term = int | float | Call
 
+_FLOAT32 = Catalogue()
 
-def parse_term(text: object, arity: int) -> Term:
-    """Parse an expression of catalogue kernels and + - * /. Raises ValueError."""
+
+def parse_term(text: object, arity: int, steps: Catalogue = _FLOAT32) -> Term:
+    """Parse an expression of shipped kernels and + - * /. Raises ValueError."""
 
     def term(node: ast.expr) -> Term:
         if (constant := _constant(node)) is not None:
@@ -98,16 +100,25 @@ def parse_term(text: object, arity: int) -> Term:
             case ast.Name(name) if name in tuple(OPERANDS[:arity]):
                 return OPERANDS.index(name)
             case ast.UnaryOp(ast.USub(), operand):
-                return Call(CATALOGUE["mul"], (-1.0, term(operand)))
+                return Call(steps.named("mul"), (-1.0, term(operand)))
             case ast.BinOp(left, sign, right) if type(sign) in _KERNEL_OF:
-                return Call(CATALOGUE[_KERNEL_OF[type(sign)]], (term(left), term(right)))
+                return Call(steps.named(_KERNEL_OF[type(sign)]), (term(left), term(right)))
             case ast.Call(ast.Name(name), given, []):
-                kernel = catalogue.find(name)
-                if kernel and kernel.is_float and len(given) == kernel.arity:
+                kernel = steps.find(name)
+                if kernel and _is_step(kernel) and len(given) == kernel.arity:
                     return Call(kernel, tuple(map(term, given)))
-        raise ValueError(f"expected float kernels and + - * /; found {ast.unparse(node)!r}")
+        raise ValueError(
+            f"expected float kernels that are shipped for {steps.dtype.name}, and + - * /; "
+            f"found {ast.unparse(node)!r}"
+        )
 
     return term(parse(str(text), _MAX_LENGTH))
+
+
+def _is_step(kernel: Kernel) -> bool:
+    """A step's range is found from its ends, which says nothing of a user's function."""
+    has_one_type = kernel.operand_dtype == kernel.dtype and not kernel.ends_with_integer
+    return kernel.is_float and has_one_type and not kernel.is_users
 
 
 def kernels_in(terms: Iterable[Term]) -> set[str]:

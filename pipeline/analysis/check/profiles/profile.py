@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ....catalogue import Catalogue, Kernel
 from ....lanes import Provenance
 from . import rules_ids
 from .clauses import Clause
@@ -28,6 +29,16 @@ class Profile:
             if kernel in rules_ids.reachable(self._inherits_from(kernel), self._inherits_from):
                 raise ValueError(f"{kernel} inherits its accuracy from itself")
 
+    @property
+    def catalogue(self) -> Catalogue:
+        """What the names in `clauses` mean."""
+        return self.variant.catalogue
+
+    def require_loaded_for(self, kernel: Kernel) -> None:
+        """Clauses are found by name, so another format's or function's would pass unnoticed."""
+        if self._meaning(kernel.name) != kernel.meaning:
+            raise ValueError(f"{self.name} was not loaded for {kernel.name} {kernel.meaning}")
+
     def rules_id(self, kernel: str) -> str:
         """An id that changes with anything that can change this kernel's verdict."""
         if not rules_ids.has_current_versions(self._rules_ids.get(kernel, "")):
@@ -39,7 +50,13 @@ class Profile:
         rules = {name: [c.settings for c in self.clauses.get(name, ())] for name in bounded}
         # An `either` expression is correctly rounded, so its kernels' own clauses do not matter.
         either = kernels_in(term for c in self.clauses.get(kernel, ()) for term in c.either)
-        return rules_ids.rules_id([kernel, rules], {*bounded, *either})
+        own = dict(self.variant.definitions)
+        used = {rules_ids.USERS_KERNEL if name in own else name for name in (*bounded, *either)}
+        return rules_ids.rules_id([kernel, rules, *self._meaning(kernel)], used)
+
+    def _meaning(self, name: str) -> tuple[str, ...]:
+        kernel = self.catalogue.get(name)
+        return kernel.meaning if kernel else ()
 
     def columns_for(self, kernel: str) -> dict[str, str]:
         """The columns that are stored beside a kernel's verdict."""

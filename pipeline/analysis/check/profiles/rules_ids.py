@@ -4,16 +4,19 @@ An id covers everything that can change that kernel's verdict, and nothing about
 adding a kernel or a row of a profile leaves every other stored verdict valid.
 
 An example is `r2-0f3a...:cos.1,divf.1,sin.1,tan.1`. Its parts are the version of the judging code,
-a hash of the clauses, and the version of each kernel that the verdict depends on.
+a hash of the clauses (with the format and the definition, unless the kernel is a shipped float32
+one), and the version of each kernel that the verdict depends on.
 """
 
 from collections.abc import Callable, Iterable
 
-from ....catalogue import CATALOGUE
+from ....catalogue import shipped_version
 from ....lanes.identity import content_id
 
 #: Raise this whenever the judging code can give another verdict under an unchanged profile.
 JUDGE_VERSION = 2
+#: Stands for a user's kernel among the versions, since its own name may be a shipped kernel's.
+USERS_KERNEL = "*"
 
 
 def rules_id(rules: object, kernels: Iterable[str]) -> str:
@@ -45,4 +48,4 @@ def reachable(kernels: Iterable[str], uses: Callable[[str], Iterable[str]]) -> l
 
 
 def _with_version(kernel: str) -> str:
-    return f"{kernel}.{CATALOGUE[kernel].version if kernel in CATALOGUE else 0}"
+    return f"{kernel}.{shipped_version(kernel)}"

@@ -15,7 +15,13 @@ from numpy.typing import NDArray
 from ....catalogue import CATALOGUE, Kernel
 from ....floats import F32, Doubles, Mask
 from ..judging.exact_value import UNCERTAINTY, at_least, at_most, value_at
-from ..judging.prescribed import CHANGED_BY_FLUSHING, PRESCRIBED_AT_ZEROS, ROUND_TO_MINUS_ZERO
+from ..judging.prescribed import (
+    CHANGED_BY_FLUSHING,
+    PRESCRIBED_AT_ZEROS,
+    ROUND_TO_MINUS_ZERO,
+    has_list,
+    prescribed_points,
+)
 from ..profiles.clauses import Clause, Rules
 from ..profiles.formulas import Call, Formula, Term
 from ..profiles.profile import Profile
@@ -147,7 +153,7 @@ def reach_of(kernel: Kernel, clause: Clause, found: Allowance, value: Interval) 
     if found.inherited:
         reach = reach.including(found.inherited)
     if not (clause.limits or clause.inherited) and clause.rules.rounding != "nearest":
-        slack = uncertainty(value) if kernel.real else np.zeros(len(value))
+        slack = uncertainty(value) if kernel.is_estimated else np.zeros(len(value))
         neighbour = Interval(-slack, gap.high)
         if clause.rules.rounding == "either neighbour":
             return reach.including(Reach(neighbour, neighbour))
@@ -171,10 +177,10 @@ def may_overflow(value: Interval, reach: Reach) -> Mask:
 def may_be_prescribed(
     kernel: Kernel, rules: Rules, operands: Sequence[Interval], exact: Results
 ) -> Mask:
-    if rules.prescribed == "none" or rules.specials == "undefined" or kernel.operands != "float":
+    if not has_list(kernel, rules):
         return np.zeros(len(exact.value), bool)
     listed: Mask = np.logical_or.reduce([operand.holds(0) for operand in operands])
-    if kernel.real and kernel.real.prescribed_at:
+    if prescribed_points(kernel, rules):
         listed |= exact.value.holds(0) | (kernel.name not in PRESCRIBED_AT_ZEROS)
     return listed
 
@@ -214,7 +220,9 @@ def _range(
         ]
         return _range_of_step(profile, term, given, known)
     constant = np.full(count, term)
-    below, above = (Interval.point(value_at(end(constant))) for end in (at_most, at_least))
+    below, above = (
+        Interval.point(value_at(F32, end(F32, constant))) for end in (at_most, at_least)
+    )
     is_unknown = never | (not abs(term) <= F32.largest)
     if is_point := bool((below.low == above.low).all()):
         return _Range(below, Reach(zero, zero), Reach(-below, above), never, is_unknown, is_point)
@@ -277,7 +285,9 @@ def _range_of_step(
 
 def _on_floats(bounds: Interval) -> Interval:
     """Tighter bounds on a number that is a finite float32."""
-    floats = Interval(value_at(at_least(bounds.low)), value_at(at_most(bounds.high)))
+    floats = Interval(
+        value_at(F32, at_least(F32, bounds.low)), value_at(F32, at_most(F32, bounds.high))
+    )
     return floats.replaced(bounds.size.high > F32.largest, bounds)
 
 

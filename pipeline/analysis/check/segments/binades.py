@@ -9,12 +9,13 @@ import numpy as np
 from .... import oracle
 from ....backends.verdict_protocol import Allows, Records, Status, allows_all, place_of
 from ....catalogue import Kernel, Kind
-from ....floats import F32, Bits, Mask
+from ....floats import F32, Bits, FloatFormat, Mask
 from ....floats.distance import ERROR_BINS, Class
 from ....floats.mode import default_mode
 from ....oracle import Sample
 from ..judging.exact_value import UNCERTAINTY
 from ..judging.lane_verdicts import judge
+from ..judging.prescribed import has_list
 from ..judging.tally import BADLY_WRONG, Tally
 from ..profiles.clauses import Clause
 from ..profiles.profile import Profile
@@ -31,15 +32,19 @@ Row = Mapping[str, Any]
 def from_statistics(
     profile: Profile, rows: Sequence[Row], kept: Sample
 ) -> tuple[Tally, dict[int, int]]:
-    """The tally of the proven binades, and the lane count of each other one by `_position`."""
-    kernel, unproven = kept.kernel, {}
-    tally, firsts = Tally(kernel.name), np.array([*map(_position, rows)], np.uint32)
+    """The tally of the proven binades, and the lane count of each other one.
+
+    A binade is that of the first operand, numbered as by `FloatFormat.binade`.
+    """
+    kernel, dtype, unproven = kept.kernel, kept.kernel.operand_dtype, {}
+    tally, positions = Tally(kernel.name), [_position(dtype, row) for row in rows]
     with default_mode():
-        prove = _of_unary if kernel.arity == 1 else _of_search
-        statuses = list(prove(profile, kernel, rows, firsts << F32.fraction_width))
-    for row, status in zip(rows, statuses, strict=True):
+        prove = _by_segments if kernel.arity == 1 and kernel.dtype == F32 else _by_clauses
+        firsts = np.array(positions, np.uint32) << dtype.fraction_width
+        statuses = list(prove(profile, kernel, rows, firsts)) if rows else []
+    for row, position, status in zip(rows, positions, statuses, strict=True):
         if (counts := _proven(kernel, row, status)) is None:
-            unproven[_position(row)] = row["lanes"]
+            unproven[position] = row["lanes"]
         else:
             tally.counts += counts
     tally.add_witnesses(judge(profile, kept[~lie_in(kept, unproven)]))
@@ -47,13 +52,11 @@ def from_statistics(
 
 
 def lie_in(lanes: Sample, binades: Iterable[int]) -> Mask:
-    return np.isin(lanes.operand_bits[0] >> F32.fraction_width, list(binades))
+    return np.isin(lanes.kernel.operand_dtype.binade(lanes.operand_bits[0]), list(binades))
 
 
-def _position(row: Row) -> int:
-    """A binade's sign bit and exponent field, as one number."""
-    sign = (row["sign"] == "-") * (F32.sign >> F32.fraction_width)
-    return int(sign + row["binade"] + F32.max_exponent)
+def _position(dtype: FloatFormat, row: Row) -> int:
+    return int((row["sign"] == "-") * dtype.binades // 2 + row["binade"] + dtype.bias)
 
 
 def _count(row: Row, *classes: Class) -> int:
@@ -84,7 +87,7 @@ def _agreed(statuses: Iterable[Status]) -> Status:
     return Status.UNDECIDED if others else first
 
 
-def _of_unary(
+def _by_segments(
     profile: Profile, kernel: Kernel, rows: Sequence[Row], firsts: Bits
 ) -> Iterator[Status]:
     fields = firsts & F32.infinity
@@ -143,39 +146,77 @@ def _is_within_at(kernel: Kernel, row: Row, record: Records, operand_bits: int) 
     return bool(int(inner["first_place"]) + reach <= place <= int(inner["last_place"]) - reach)
 
 
-def _of_search(
+def _by_clauses(
     profile: Profile, kernel: Kernel, rows: Sequence[Row], firsts: Bits
 ) -> Iterator[Status]:
     """Only the first operand is known. Any other may be a NaN or an infinity."""
-    first = operands_between(kernel, firsts, firsts | F32.fraction_mask)
+    lasts = firsts | kernel.operand_dtype.fraction_mask
+    first = operands_between(kernel, firsts, lasts)
     # A formula takes an interval of NaNs for one of which nothing is known.
     unknown = Interval.point(np.full(len(rows), np.nan))
     is_special = ~np.isfinite(first.low)
     operands = [first.replaced(is_special, unknown), *[unknown] * (kernel.arity - 1)]
+    all_special, none_special = _special_lanes(kernel, firsts, lasts)
     statuses = [list[Status]() for _ in rows]
     for clause, where in possible_clauses(profile, kernel, operands):
-        is_simple = where & (clause is None or _judges_every_lane(kernel, clause, operands))
+        found = np.full(len(rows), Status.UNJUDGED)
+        if clause:
+            limits = {kind: bounds_on(limit, operands) for kind, limit in clause.limits.items()}
+            passes = [
+                _passes(kernel, clause, row, {kind: limits[kind].low[n] for kind in limits})
+                for n, row in enumerate(rows)
+            ]
+            is_judged = _judges_every_lane(kernel, clause, limits.values(), none_special)
+            is_unjudged = all_special & (clause.rules.specials == "undefined")
+            found[~is_unjudged] = Status.UNDECIDED
+            found[is_judged & passes] = Status.JUDGED
         for number in np.flatnonzero(where).tolist():
-            if clause is None:
-                statuses[number].append(Status.UNJUDGED)
-            elif is_simple[number] and (
-                _is_right(rows[number]) or clause.rules.outcome == "observed"
-            ):
-                statuses[number].append(Status.JUDGED)
-            else:
-                statuses[number].append(Status.UNDECIDED)
+            statuses[number].append(Status(found[number]))
     return map(_agreed, statuses)
 
 
-def _judges_every_lane(kernel: Kernel, clause: Clause, operands: list[Interval]) -> Mask | bool:
-    """Where the clause leaves no lane unjudged, and accepts every reference."""
+def _special_lanes(kernel: Kernel, firsts: Bits, lasts: Bits) -> tuple[Mask, Mask]:
+    """Where every lane has a NaN or an infinity, and where no lane has one or nears an overflow."""
+    all_special = ~kernel.operand_dtype.is_finite(firsts) & (kernel.operands == "float")
+    if kernel.operand_dtype == kernel.dtype:
+        return all_special, np.zeros_like(all_special)
+    # A cast is monotonic, so the ends of a binade speak for all of it.
+    overflows = ~kernel.dtype.is_finite(oracle.reference(kernel, firsts[None]).bits)
+    largest = np.abs(oracle.unrounded(kernel, lasts[None]))
+    return all_special | overflows, ~all_special & (largest <= kernel.dtype.largest)
+
+
+def _judges_every_lane(
+    kernel: Kernel, clause: Clause, limits: Iterable[Interval], none_special: Mask
+) -> Mask:
+    """Where the clause leaves no lane unjudged that passes, and accepts every reference."""
     rules = clause.rules
-    if rules.specials == "undefined" or (rules.overflow == "undefined" and kernel.is_float):
+    judges = np.full(len(none_special), not (clause.inherited or clause.may_reject_reference))
+    if rules.specials == "undefined":
+        judges &= none_special
+    if rules.overflow == "undefined" and kernel.is_float:
+        judges &= none_special & (not clause.limits)
+    for limit in limits:
+        judges &= (limit.low >= 0) & (limit.high < np.inf)
+    return judges
+
+
+def _passes(kernel: Kernel, clause: Clause, row: Row, least: Mapping[str, float]) -> bool:
+    """Whether every lane of a binade would pass this clause, given each limit's least value."""
+    rules = clause.rules
+    if _is_right(row) or rules.outcome == "observed":
+        return True
+    if row["incomparable"] or row["max_error"] is None or not kernel.is_float:
         return False
-    if clause.inherited or clause.may_reject_reference:
+    # The sign of a zero is required of a correctly rounded result, and of a prescribed one.
+    is_signed = rules.zero_sign == "required" and (has_list(kernel, rules) or not clause.limits)
+    if is_signed and _count(row, Class.ZERO_SIGN):
         return False
-    limits = [bounds_on(formula, operands) for formula in clause.limits.values()]
-    usable: Mask = np.logical_and.reduce(
-        [(each.low >= 0) & (each.high < np.inf) for each in limits]
-    )
-    return usable
+    # Two kinds of lane can fail with a small error: a prescribed result that is missed, and an
+    # overflow, where the error is clamped. Both have an error of at least 1. An overflow may be in
+    # the class of flushed lanes, and it has no class of its own in a format with no infinity.
+    error = row["max_error"] * (1 + 2.0**-50) + UNCERTAINTY
+    may_overflow = _count(row, Class.INFINITE, Class.FLUSHED) or not kernel.dtype.has_infinity
+    if error >= 1 and (has_list(kernel, rules) or may_overflow):
+        return False
+    return bool(error < least.get("ulp", 0) or row["max_ulp"] <= least.get("steps", 0))

@@ -22,11 +22,11 @@ from ....floats.rounding import RESIDUAL_UNITS
 from ..judging.exact_value import at_least
 from ..judging.prescribed import (
     CHANGED_BY_FLUSHING,
-    NOT_IN_CUDA,
     PRESCRIBED_AT_ZEROS,
     ROUND_TO_MINUS_ZERO,
+    prescribed_points,
 )
-from ..profiles.clauses import Clause, Rules
+from ..profiles.clauses import Clause, Rules, shipped_name
 from ..profiles.formulas import Call, Term
 from ..profiles.profile import Profile
 from .allowances import Allowance, allowance, may_overflow, possible_clauses, reach_of, uncertainty
@@ -54,7 +54,7 @@ def limits_on(profile: Profile, kernel: Kernel, first_bits: Bits, last_bits: Bit
             its[again] = _merged(its[again], records[chosen[again]])
         records[chosen], is_taken[chosen] = its, True
     records["start"] = first_bits
-    if kernel.name in SIDES_OF_OPERAND:
+    if shipped_name(kernel) in SIDES_OF_OPERAND:
         sides = np.where(operand.low < 0, *SIDES_OF_OPERAND[kernel.name])
         records["side"] = sides * (operand.size.high < 1)
     records["sure_error"] = _sure_error(records["inner"], exact.value)
@@ -73,8 +73,9 @@ def allowed_gaps(inner: Records, value: Interval) -> Doubles:
 
 
 def operands_between(kernel: Kernel, first_bits: Bits, last_bits: Bits) -> Interval:
-    as_value = F32.values if kernel.operands == "float" else lambda bits: bits.astype(np.float64)
-    return Interval.spanning(as_value(first_bits), as_value(last_bits))
+    ends = np.array([first_bits, last_bits])
+    is_float = kernel.operands == "float"
+    return Interval.spanning(*(kernel.operand_dtype.values(ends) if is_float else ends * 1.0))
 
 
 def _sure_error(inner: Records, value: Interval) -> Doubles:
@@ -162,7 +163,7 @@ def _set_statuses(
     records: Records, kernel: Kernel, clause: Clause, found: Allowance, exact: Results
 ) -> None:
     rules, is_unknown = clause.rules, found.is_unknown
-    if _has_prescribed_points(kernel, rules) and kernel.name not in PRESCRIBED_AT_ZEROS:
+    if prescribed_points(kernel, rules) and kernel.name not in PRESCRIBED_AT_ZEROS:
         is_unknown = np.ones_like(is_unknown)
     has_choices = clause.may_reject_reference or rules.half_rounding != "nearest"
     is_unknown = is_unknown | (has_choices and bool(clause.limits or clause.inherited))
@@ -177,14 +178,6 @@ def _set_statuses(
         records["if_infinite"] = Status.UNDECIDED
 
 
-def _has_prescribed_points(kernel: Kernel, rules: Rules) -> bool:
-    """Whether some finite operand other than zero has a prescribed result."""
-    if rules.prescribed == "none" or rules.specials == "undefined" or kernel.operands != "float":
-        return False
-    is_exempt = rules.prescribed == "CUDA" and kernel.name in NOT_IN_CUDA
-    return bool(kernel.real and kernel.real.prescribed_at) and not is_exempt
-
-
 def _has_radius(clause: Clause) -> bool:
     """Whether `bounds.around` gives part of the range, so that the rule for overflow applies."""
     is_symmetric = bool(clause.inherited) and clause.rules.inheritance == "symmetric"
@@ -192,7 +185,11 @@ def _has_radius(clause: Clause) -> bool:
 
 
 def _flags(kernel: Kernel, clause: Clause, operand: Interval) -> Bits:
-    rules, name, is_rounded = clause.rules, kernel.name, not (clause.limits or clause.inherited)
+    rules, name, is_rounded = (
+        clause.rules,
+        shipped_name(kernel),
+        not (clause.limits or clause.inherited),
+    )
     rounding = rules.rounding if is_rounded and kernel.is_float else "nearest"
     half_rounding = rules.half_rounding if name == "half" else "nearest"
     may_flush, flushes_halves = rules.flushing == "allowed", rules.half_flushing == "allowed"
@@ -203,7 +200,7 @@ def _flags(kernel: Kernel, clause: Clause, operand: Interval) -> Bits:
         Allows.REFERENCE: not clause.may_reject_reference,
         Allows.NEIGHBOUR_BELOW | Allows.NEIGHBOUR_ABOVE: rounding == "either neighbour",
         Allows.NEIGHBOUR_INWARD: rounding != "nearest",
-        Allows.LIMITS_AT_ZEROS: not _has_prescribed_points(kernel, rules),
+        Allows.LIMITS_AT_ZEROS: not prescribed_points(kernel, rules),
         Allows.OTHER_ZERO: rules.zero_sign == "free" and (kernel.is_float or kernel.whole_float),
         Allows.OTHER_ZERO_UNLESS_PRESCRIBED: not is_rounded,
         Allows.HALF_INWARD: half_rounding != "nearest",
@@ -272,7 +269,7 @@ def _set_steps_from_infinity(
         if kind == "relative":
             lowest = np.where(limit.high < 1, least * (1 - limit.high), -np.inf)
         lowest = lowest - _GAP_AT_OVERFLOW - least * 2.0**-40
-        possible = np.maximum(possible, (F32.infinity - at_least(lowest)) * may_be_finite)
+        possible = np.maximum(possible, (F32.infinity - at_least(F32, lowest)) * may_be_finite)
     if rules.overflow != "2^128" and _has_radius(clause):
         sure, possible = np.maximum(sure, 1), np.maximum(possible, 1)
     if not clause.limits and rules.rounding != "nearest":
@@ -306,7 +303,7 @@ def _allow_either(
     # clause chooses another float16.
     if isinstance(term, Call) and term.kernel.name in ("fmin", "fmax"):
         own, other = term.arguments
-        if _is_call_on_operand(own, kernel.name) and kernel.name != "half":
+        if _is_call_on_operand(own, shipped_name(kernel)) and kernel.name != "half":
             value = _rounded_value(other, operand)
     _widen_places(outer, _places(value.low, -0.0), _places(value.high, 0.0), ~is_constant)
     outer["allows"] |= np.uint32(Allows.ANY_NAN) * (np.isinf(value.low) & np.isinf(value.high))

@@ -8,6 +8,7 @@ bounds on its value over the segment, so more lanes are left to the host.
 import functools
 
 from ....catalogue import CATALOGUE, Kernel
+from ..profiles.clauses import shipped_name
 from ..profiles.formulas import Call, Term, parse_term
 
 #: Each holds wherever the kernel and every step have finite results.
@@ -41,7 +42,8 @@ _SAME_FUNCTION = {"divrelaxed": "divf", "rcprelaxed": "rcp", "sqrtrelaxed": "sqr
 
 
 def is_identity(kernel: Kernel, term: Term) -> bool:
-    return _spelling(term) in _spellings(_SAME_FUNCTION.get(kernel.name, kernel.name))
+    name = shipped_name(kernel)
+    return _spelling(term) in _spellings(_SAME_FUNCTION.get(name, name))
 
 
 @functools.cache

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....catalogue import CATALOGUE, Kernel
+from ....catalogue.expression import Expression
 from ....floats import F16, F32, Doubles, Mask
 from ....oracle.estimate import ERROR_BOUND_STEPS, estimator
 from .intervals import Interval
@@ -101,6 +102,8 @@ def results(kernel: Kernel, operands: Sequence[Interval]) -> Results:
     """The operands may be any finite real numbers in the intervals. A zero may have either sign."""
     name, first, last = kernel.name, operands[0], operands[-1]
     never = np.zeros(len(first), bool)
+    if kernel.expression:
+        return _of_definition(kernel.expression, operands)
     if name in _DOMAINS:
         return _of_monotonic(kernel, first)
     if name in _WAVES:
@@ -208,6 +211,14 @@ def _with_error(kernel: Kernel, estimates: Interval) -> Interval:
 def _at_corners(kernel: Kernel, operands: Sequence[Interval]) -> Interval:
     corners = itertools.product(*((each.low, each.high) for each in operands))
     return _with_error(kernel, Interval.spanning(*(_estimate(kernel, *c) for c in corners)))
+
+
+def _of_definition(expression: Expression, operands: Sequence[Interval]) -> Results:
+    from ....oracle.definitions.intervals import enclose  # Most sweeps need none of it.
+
+    low, high = enclose(expression, [(each.low, each.high) for each in operands])
+    is_unknown = np.isnan(low) | np.isnan(high)
+    return Results(Interval.spanning(low, high), is_unknown, np.zeros_like(is_unknown))
 
 
 def _of_monotonic(kernel: Kernel, operand: Interval) -> Results:

@@ -78,13 +78,14 @@ class SegmentLimits:
             limits = np.where(is_unjudged[lanes], 4, sure_errors[lanes] / RESIDUAL_UNITS)
             is_plain[lanes] = errors + UNCERTAINTY < limits
             is_plain |= F32.is_nan(out) & F32.is_nan(right.bits) & (is_unjudged | (sure_errors > 0))
-        return np.where(is_plain, statuses, np.uint32(Status.UNDECIDED))
+        return np.where(is_plain & right.defined, statuses, np.uint32(Status.UNDECIDED))
 
 
 def segment_limits(
     profile: Profile, kernel: Kernel, binades: Iterable[int] = _ALL_BINADES
 ) -> SegmentLimits:
     """A binade is given by its sign bit and exponent field. The other binades are undecided."""
+    profile.require_loaded_for(kernel)
     wanted, observes = sorted(set(binades)), kernel.kind is not Kind.APPROXIMATE
 
     def build() -> array_cache.Arrays:

@@ -37,7 +37,7 @@ def at_point(profile: Profile, kernel: Kernel, operand_bits: int, *, after_flush
         return with_status(record, Status.UNJUDGED)
     clause = profile.clauses[kernel.name][found.clause[0]]
     steps = np.concatenate([end + np.arange(-1, 2) for end in (found.low, found.high)])
-    ends = bits_at(np.clip(steps, -F32.infinity, F32.infinity))
+    ends = bits_at(F32, np.clip(steps, -F32.infinity, F32.infinity))
     outputs = np.concatenate([ends, _single_values(clause, exact)])
     passes, passes_flushed, unjudged = compared_at_point(
         profile, exact[np.zeros(len(outputs), np.intp)], outputs, after_flush=after_flush
@@ -80,7 +80,7 @@ def result_bits(kernel: Kernel, result: int) -> Bits:
 
 def _single_values(clause: Clause, exact: Exact) -> Bits:
     values = [np.array([0, F32.sign, F32.quiet_nan], np.uint32), exact.ref_bits]
-    values += [evaluated(term, exact.operand_bits) for term in clause.either]
+    values += [evaluated(F32, term, exact.operand_bits) for term in clause.either]
     if clause.rules.result is not None:
         values.append(result_bits(exact.kernel, clause.rules.result))
     return np.concatenate(values)
