@@ -55,7 +55,7 @@ class Expression:
     #: With the spacing and the brackets made regular, and with any helper written out.
     text: str
     #: The last step gives the result. No two are equal.
-    steps: tuple[Step, ...] = field(compare=False, repr=False)
+    steps: tuple[Step, ...] = field(hash=False, repr=False)
 
     @classmethod
     def parse(
@@ -98,17 +98,25 @@ class StepList:
     """Steps that are being put together. Adding a step again gives the position of the first."""
 
     def __init__(self) -> None:
+        self._steps: list[Step] = []
         self._positions: dict[Step, int] = {}
 
     def __len__(self) -> int:
-        return len(self._positions)
+        return len(self._steps)
+
+    def __getitem__(self, position: int) -> Step:
+        return self._steps[position]
 
     def add(self, function: str, *arguments: int, number: Fraction = Fraction(0)) -> int:
-        return self._positions.setdefault(Step(function, arguments, number), len(self))
+        step = Step(function, arguments, number)
+        if step not in self._positions:
+            self._positions[step] = len(self)
+            self._steps.append(step)
+        return self._positions[step]
 
     def leading_to(self, result: int) -> tuple[Step, ...]:
         """The steps that `result` needs, renumbered, with itself as the last."""
-        steps, needed = list(self._positions), {result}
+        steps, needed = self._steps, {result}
         for position in range(result, -1, -1):
             needed.update(steps[position].arguments if position in needed else ())
         places = {old: new for new, old in enumerate(sorted(needed))}

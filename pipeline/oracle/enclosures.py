@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Self
 from flint import arb, arb_series, ctx
 
 from ..expressions import Language, parse
+from ..floats import F32
 
 _INFINITY = arb.pos_inf()
 _settings = threading.RLock()  # FLINT has one precision for all threads.
@@ -54,6 +55,14 @@ class Interval(NamedTuple):
         return -self if self.high <= 0 else Interval(arb(0), max(self.high, (-self).high))
 
 
+def bits_for(exponent: int) -> int:
+    """The precision for float32 operands near 2^exponent.
+
+    cos(x) is 1 - x^2 / 2, and exp10(x) needs all the whole bits of x ln 10.
+    """
+    return 128 + max(-2 * (exponent - F32.precision), exponent)
+
+
 @contextmanager
 def precision(bits: int, terms: int = 1) -> Iterator[None]:
     """Compute with this many bits, and with series of up to this many terms."""
@@ -78,8 +87,17 @@ def taylor(formula: str, centre: arb, step: arb, terms: int) -> list[arb]:
     If `centre` is a wide ball, then each coefficient holds that of every point in it, so the last
     one bounds the remainder of the series before it. Raises Unbounded.
     """
+    return coefficients_of(
+        lambda x: _ON_SERIES.evaluate(parse(formula), {"x": x}), centre, step, terms
+    )
+
+
+def coefficients_of(
+    function: Callable[[arb_series], arb_series], centre: arb, step: arb, terms: int
+) -> list[arb]:
+    """`taylor`, for any function of a series."""
     try:
-        series = _ON_SERIES.evaluate(parse(formula), {"x": arb_series([centre, step], terms)})
+        series = function(arb_series([centre, step], terms))
     except (ValueError, ZeroDivisionError):  # FLINT refuses to divide by a series that may be 0.
         raise Unbounded from None
     coefficients: list[arb] = series.coeffs()[:terms]
@@ -89,7 +107,7 @@ def taylor(formula: str, centre: arb, step: arb, terms: int) -> list[arb]:
 
 
 @dataclass(frozen=True)
-class _Function:
+class Function:
     at: Callable[[arb], arb]
     series: Callable[[arb_series], arb_series]
     #: Outside its domain the function is a NaN.
@@ -144,72 +162,73 @@ def _cbrt(x: arb) -> arb:
     return -(-x).root(3) if x < 0 else x.root(3)
 
 
-def _exponential(base: int) -> _Function:
-    return _Function(
+def _exponential(base: int) -> Function:
+    return Function(
         lambda x: (x * arb(base).log()).exp(), lambda x: (x * arb(base).log()).exp(), values=_FROM_0
     )
 
 
-def _logarithm(base: int) -> _Function:
-    return _Function(lambda x: x.log_base(base), lambda x: x.log() / arb(base).log(), _FROM_0)
+def _logarithm(base: int) -> Function:
+    return Function(lambda x: x.log_base(base), lambda x: x.log() / arb(base).log(), _FROM_0)
 
 
 _FROM_0, _UNIT = (0, _INFINITY), (-1, 1)
 
-_FUNCTIONS = {
-    "abs": _Function(abs, lambda x: x * _sign(x), is_even=True),
-    "floor": _Function(arb.floor, _floor),
-    "sqrt": _Function(arb.sqrt, arb_series.sqrt, _FROM_0),
-    "rsq": _Function(arb.rsqrt, arb_series.rsqrt, _FROM_0),
-    "cbrt": _Function(_cbrt, lambda x: _sign(x) * ((x * _sign(x)).log() / 3).exp()),
-    "exp": _Function(arb.exp, arb_series.exp, values=_FROM_0),
+FUNCTIONS = {
+    "abs": Function(abs, lambda x: x * _sign(x), is_even=True),
+    "floor": Function(arb.floor, _floor),
+    "sqrt": Function(arb.sqrt, arb_series.sqrt, _FROM_0),
+    "rsq": Function(arb.rsqrt, arb_series.rsqrt, _FROM_0),
+    "cbrt": Function(_cbrt, lambda x: _sign(x) * ((x * _sign(x)).log() / 3).exp()),
+    "exp": Function(arb.exp, arb_series.exp, values=_FROM_0),
     "exp2": _exponential(2),
     "exp10": _exponential(10),
-    "expm1": _Function(arb.expm1, lambda x: x.exp() - 1, values=(-1, _INFINITY)),
-    "ln": _Function(arb.log, arb_series.log, _FROM_0),
+    "expm1": Function(arb.expm1, lambda x: x.exp() - 1, values=(-1, _INFINITY)),
+    "ln": Function(arb.log, arb_series.log, _FROM_0),
     "log2": _logarithm(2),
     "log10": _logarithm(10),
-    "log1p": _Function(arb.log1p, lambda x: (1 + x).log(), (-1, _INFINITY)),
-    "sinh": _Function(arb.sinh, lambda x: (x.exp() - (-x).exp()) / 2),
-    "cosh": _Function(arb.cosh, lambda x: (x.exp() + (-x).exp()) / 2, is_even=True),
-    "tanh": _Function(arb.tanh, _tanh, values=_UNIT),
-    "asinh": _Function(arb.asinh, _by_derivative(arb.asinh, lambda x: (x * x + 1).rsqrt())),
-    "acosh": _Function(
+    "log1p": Function(arb.log1p, lambda x: (1 + x).log(), (-1, _INFINITY)),
+    "sinh": Function(arb.sinh, lambda x: (x.exp() - (-x).exp()) / 2),
+    "cosh": Function(arb.cosh, lambda x: (x.exp() + (-x).exp()) / 2, is_even=True),
+    "tanh": Function(arb.tanh, _tanh, values=_UNIT),
+    "asinh": Function(arb.asinh, _by_derivative(arb.asinh, lambda x: (x * x + 1).rsqrt())),
+    "acosh": Function(
         arb.acosh,
         _by_derivative(arb.acosh, lambda x: (x - 1).rsqrt() * (x + 1).rsqrt()),
         (1, _INFINITY),
     ),
-    "atanh": _Function(arb.atanh, lambda x: ((1 + x).log() - (1 - x).log()) / 2, _UNIT),
-    "erf": _Function(arb.erf, arb_series.erf, values=_UNIT),
-    "erfc": _Function(arb.erfc, arb_series.erfc, values=(0, 2)),
-    "sin": _Function(arb.sin, arb_series.sin, values=_UNIT, is_monotonic=False),
-    "cos": _Function(arb.cos, arb_series.cos, values=_UNIT, is_monotonic=False),
-    "tan": _Function(arb.tan, arb_series.tan, is_monotonic=False),
-    "sinpi": _Function(arb.sin_pi, arb_series.sin_pi, values=_UNIT, is_monotonic=False),
-    "cospi": _Function(arb.cos_pi, arb_series.cos_pi, values=_UNIT, is_monotonic=False),
-    "tanpi": _Function(arb.tan_pi, lambda x: (x * arb.pi()).tan(), is_monotonic=False),
-    "asin": _Function(arb.asin, arb_series.asin, _UNIT),
-    "acos": _Function(arb.acos, arb_series.acos, _UNIT),
-    "atan": _Function(arb.atan, arb_series.atan),
+    "atanh": Function(arb.atanh, lambda x: ((1 + x).log() - (1 - x).log()) / 2, _UNIT),
+    "erf": Function(arb.erf, arb_series.erf, values=_UNIT),
+    "erfc": Function(arb.erfc, arb_series.erfc, values=(0, 2)),
+    "sin": Function(arb.sin, arb_series.sin, values=_UNIT, is_monotonic=False),
+    "cos": Function(arb.cos, arb_series.cos, values=_UNIT, is_monotonic=False),
+    "tan": Function(arb.tan, arb_series.tan, is_monotonic=False),
+    "sinpi": Function(arb.sin_pi, arb_series.sin_pi, values=_UNIT, is_monotonic=False),
+    "cospi": Function(arb.cos_pi, arb_series.cos_pi, values=_UNIT, is_monotonic=False),
+    "tanpi": Function(arb.tan_pi, lambda x: (x * arb.pi()).tan(), is_monotonic=False),
+    "asin": Function(arb.asin, arb_series.asin, _UNIT),
+    "acos": Function(arb.acos, arb_series.acos, _UNIT),
+    "atan": Function(arb.atan, arb_series.atan),
+    "lgamma": Function(arb.lgamma, arb_series.lgamma, _FROM_0, is_monotonic=False),
 }
 
 
-def _at_corners(operation: Callable[[arb, arb], arb]) -> Callable[[Interval, Interval], Interval]:
+def at_corners(operation: Callable[[arb, arb], arb]) -> Callable[[Interval, Interval], Interval]:
     return lambda left, right: Interval.of(*(operation(a, b) for a in left for b in right))
 
 
-def _quotient(left: Interval, right: Interval) -> Interval:
+def quotient(left: Interval, right: Interval) -> Interval:
     if right.low <= 0 <= right.high:
         raise Unbounded
-    return _at_corners(operator.truediv)(left, right)
+    return at_corners(operator.truediv)(left, right)
 
 
-def _ratio(left: arb_series, right: arb_series) -> arb_series:
+def ratio(left: arb_series, right: arb_series) -> arb_series:
     _sign(right)  # FLINT would cancel a factor that is zero in both.
     return left / right
 
 
-_SUMMARY = f"whole numbers, x, + - * / and {', '.join(_FUNCTIONS)}"
+_SUMMARY = f"whole numbers, x, + - * / and {', '.join(FUNCTIONS)}"
 _ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -218,18 +237,18 @@ _ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
 _ON_INTERVALS = Language(
     _SUMMARY,
     {
-        **{sign: _at_corners(operation) for sign, operation in _ARITHMETIC.items()},
-        ast.Div: _quotient,
+        **{sign: at_corners(operation) for sign, operation in _ARITHMETIC.items()},
+        ast.Div: quotient,
         ast.USub: operator.neg,
     },
-    {name: function.over for name, function in _FUNCTIONS.items()},
+    {name: function.over for name, function in FUNCTIONS.items()},
     literals={int: lambda whole: Interval.of(arb(whole))},
     arity=1,
 )
 _ON_SERIES = Language(
     _SUMMARY,
-    {**_ARITHMETIC, ast.Div: _ratio, ast.USub: operator.neg},
-    {name: function.series for name, function in _FUNCTIONS.items()},
+    {**_ARITHMETIC, ast.Div: ratio, ast.USub: operator.neg},
+    {name: function.series for name, function in FUNCTIONS.items()},
     literals={int: lambda whole: arb_series([whole])},
     arity=1,
 )

@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 #: libms stay within 4, and SciPy's erfc within about 20.
 ERROR_BOUND_STEPS = 512
 
-_AUDIT_BOUND = ERROR_BOUND_STEPS / 8 * 2.0**-53
+#: The relative error that the audit allows.
+AUDITED_ERROR = ERROR_BOUND_STEPS / 8 * 2.0**-53
 _AUDIT_POINTS = 16
 _SPECIALS = (0.0, -0.0, inf, -inf, nan, 1.0, -1.0, 0.5, -3.0)
 
@@ -57,6 +58,6 @@ def _audit_operands(kernel: Kernel) -> Doubles:
 
 def _agree(found: Doubles, expected: Doubles) -> bool:
     found, expected = np.clip([found, expected], -F32.overflow, F32.overflow)
-    close = np.abs(found - expected) <= _AUDIT_BOUND * np.abs(expected).clip(F32.smallest_normal)
+    close = np.abs(found - expected) <= AUDITED_ERROR * np.abs(expected).clip(F32.smallest_normal)
     same_sign = np.signbit(found) == np.signbit(expected)
     return bool(np.where(np.isnan(expected), np.isnan(found), close & same_sign).all())
