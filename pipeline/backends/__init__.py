@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from ..exceptions import InputError, SystemFailure, how_to_install
+from ..floats import F32, FloatFormat
 from ..parallel import child
 from .contract import Backend, Device, Session, UserCodeBackend, UserSource, Variant
 
@@ -62,27 +63,40 @@ class Survey:
     crashed: dict[str, str] = field(default_factory=dict)
 
 
-def connect(wanted: DeviceChoice = None, variant: Variant | None = None) -> Session:
+def connect(
+    wanted: DeviceChoice = None, variant: Variant | None = None, dtype: FloatFormat = F32
+) -> Session:
     """Open the best working device that fits `wanted`.
 
     If no device is named, NumPy is the last resort, unless `variant` is one that NumPy lacks.
+    And those that have a type for `dtype` come first, unless the variant computes in float32.
     """
+    variant = variant or Variant()
     if callable(wanted):
         from .python_function import open_function
 
-        return open_function(wanted)
+        return open_function(wanted, variant.arrays)
     if not isinstance(wanted, str | None):
         return wanted
     if is_all(wanted):
         raise InputError("this function uses one device: give it to `ulpmap.on_all_devices`")
     if wanted and names_user_code(wanted):
         name, rest = _split(wanted)
-        return _user_code_backend(name).open_selector(rest)
+        return _user_code_backend(name).open_selector(rest, variant.arrays)
     early = _opening.pop(wanted, None)
-    session = early.result() if early else _open(wanted)
+    session = early.result() if early else None
+    if wanted is None and dtype != F32 and not variant.via_f32:
+        if session is None or not session.device.has_type(dtype):
+            session = _first_that_works(_with_type_first(dtype, variant))
+        if session.device.backend == "numpy" and session.device.has_type(dtype):
+            log.warning(
+                "no other device has a type for %s, so the numpy device is used", dtype.name
+            )
+            return session
+    session = session or _open(wanted)
     if wanted is None and session.device.backend == "numpy":
         log.warning("no GPU or OpenCL device can run a kernel, so the numpy device is used")
-        if variant not in (None, Variant()):
+        if not variant.is_plain:
             raise SystemFailure(
                 "the numpy device does not have that variant, and no other default device works. "
                 "`ulpmap devices` lists what --device can name."
@@ -198,6 +212,16 @@ def list_in_child(name: str) -> list[Device]:
 
 def _open(selector: str | None) -> Session:
     return _first_that_works(list_devices() if selector is None else matching(selector))
+
+
+def _with_type_first(dtype: FloatFormat, variant: Variant) -> Iterator[Device]:
+    others = []
+    for device in list_devices():
+        if device.has_type(dtype) and (device.backend != "numpy" or variant.is_plain):
+            yield device
+        else:
+            others.append(device)
+    yield from others
 
 
 def _first_that_works(devices: Iterable[Device]) -> Session:

@@ -14,6 +14,7 @@ from ..lanes import Provenance
 from ..lanes.identity import content_id
 from . import USER_CODE_BACKENDS
 from .contract import Compiled, Device, Outcomes, Program, Session, UnsupportedVariant, Variant
+from .sources import is_cast
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +33,8 @@ class Build(Generic[AnyCompiled]):
 
     def add(self, kernels: Sequence[Kernel], outcomes: Outcomes[AnyCompiled]) -> Self:
         """Record what the compiler made of `kernels`. Those with no outcome are unsupported."""
-        if unsupported := ", ".join(kernel.name for kernel in kernels if kernel not in outcomes):
-            message = f"unsupported, with no {self.variant.form} form on this device: {unsupported}"
+        if unsupported := [kernel for kernel in kernels if kernel not in outcomes]:
+            message = self._why_unsupported(unsupported)
             if not outcomes:
                 raise UnsupportedVariant(message)
             log.warning("skipped as %s", message)
@@ -44,12 +45,23 @@ class Build(Generic[AnyCompiled]):
             elif self.variant.user:
                 raise UnsupportedVariant(
                     f"your code does not compile as {self.device.language}."
-                    f"{_entry_hint(self.variant)}\n{outcome}"
+                    f"{_entry_hint(kernel, self.variant)}\n{outcome}"
                 )
             else:
                 self.fail(kernel, outcome)
         self.require_programs()
         return self
+
+    def _why_unsupported(self, kernels: Sequence[Kernel]) -> str:
+        names, dtype = ", ".join(kernel.name for kernel in kernels), kernels[0].dtype
+        lacking = f"{self.variant.form} form"
+        if dtype == F32 or self.variant.via_f32:
+            return f"unsupported, with no {lacking} on this device: {names}"
+        lacking = f"{lacking} in" if self.device.has_type(dtype) else "type for"
+        return (
+            f"unsupported, with no {lacking} {dtype.name} on this device: {names}. "
+            "--via-f32 computes in float32, and rounds the results."
+        )
 
     def fail(self, kernel: Kernel, failure: SystemFailure) -> None:
         verb = "build" if isinstance(failure, BuildError) else "run"
@@ -93,7 +105,7 @@ def provenance_of(device: Device, variant: Variant, catalogue: Catalogue) -> Pro
         device=device.name,
         device_type=device.type,
         driver=device.driver,
-        api=device.api,
+        api=variant.arrays or device.api,
         language=device.language,
         compiler=device.compiler,
         subnormals=device.subnormals,
@@ -108,12 +120,19 @@ def provenance_of(device: Device, variant: Variant, catalogue: Catalogue) -> Pro
 
 
 def build(session: Session, kernels: Sequence[Kernel], variant: Variant) -> Build[Program]:
+    variant.check_kernels(kernels)
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
     outcomes = session.compile(supported, variant) if supported else {}
     return Build[Program](session.device, variant).add(kernels, outcomes)
 
 
-def _entry_hint(variant: Variant) -> str:
+def _entry_hint(kernel: Kernel, variant: Variant) -> str:
+    if kernel.dtype != F32 and not variant.via_f32:
+        result = f"{kernel.dtype.name} or its bits" if is_cast(kernel) else kernel.dtype.name
+        return (
+            f" It must take the device's own type for {kernel.operand_dtype.name}, and return "
+            f"{result}. For code that computes in float32, give --via-f32."
+        )
     if not (variant.user and variant.user.entry):
         return ""
     return (

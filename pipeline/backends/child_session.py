@@ -15,12 +15,14 @@ from .sweep_streamed import StreamingSession
 
 
 @contextmanager
-def connect_in_child(selector: str, timeout_s: float) -> Iterator[Session]:
+def connect_in_child(
+    selector: str, timeout_s: float, arrays: str | None = None
+) -> Iterator[Session]:
     """The time limit applies to loading the code, to each call, and to the child's exit."""
     with child.start_for_user_code() as process:
         call = partial(process.call, timeout_s=timeout_s)
         with child.crash_context(f"cannot load {selector}"):
-            device = call(_connect, selector)
+            device = call(_connect, selector, arrays)
         yield _ChildSession(device, call)
         with child.crash_context(f"{selector} failed as its process exited"):
             process.finish(timeout_s)
@@ -55,8 +57,8 @@ class _Open:
     programs: dict[Kernel, Any]
 
 
-def _connect(selector: str) -> Device:
-    _Open.session, _Open.programs = backends.connect(selector), {}
+def _connect(selector: str, arrays: str | None) -> Device:
+    _Open.session, _Open.programs = backends.connect(selector, Variant(arrays=arrays)), {}
     return _Open.session.device
 
 

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from ..catalogue import Kernel
 from ..exceptions import BuildError, InputError
-from ..floats import Bits
+from ..floats import F32, Bits, FloatFormat
 from .sweep_protocol import Records, ScreenResult
+from .user_types import require_own_floats
 
 Before = TypeVar("Before")
 After = TypeVar("After")
@@ -38,6 +39,11 @@ class Device:
     device_profile: str | None = None
     #: The OpenCL platform that lists the device. Two platforms may list the same processor.
     platform: str | None = None
+    #: The names of the narrow formats for which it has a type of its own.
+    narrow_formats: tuple[str, ...] = ()
+
+    def has_type(self, dtype: FloatFormat) -> bool:
+        return dtype == F32 or dtype.name in self.narrow_formats
 
     @property
     def selector(self) -> str:
@@ -75,6 +81,11 @@ class Variant:
         return "user" if self.user else "native" if self.native else "standard"
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it asks nothing of a compiler, so that code on the host can have it."""
+        return not (self.options or self.native or self.user) and self.width == 1
+
+    @property
     def stored_source(self) -> str | None:
         """The user's code, as a run records it."""
         if self.user and self.user.entry:
@@ -84,6 +95,14 @@ class Variant:
     def check_kernels(self, kernels: Sequence[Kernel]) -> None:
         if self.user and len(kernels) != 1:
             raise InputError("your own code needs exactly one --kernel: the one that it computes")
+        if self.via_f32 and any(kernel.dtype == F32 for kernel in kernels):
+            raise InputError("--via-f32 goes with a narrow format, such as --dtype bf16; found f32")
+        if self.user and self.user.entry:
+            require_own_floats(self.user.text, self.user.entry, kernels[0], self.via_f32)
+
+    def refuse_arrays(self) -> None:
+        if self.arrays:
+            raise UnsupportedVariant("--arrays goes with a Python function as the device")
 
     def check_width(self, language: str, widths: Sequence[int]) -> None:
         if self.width not in widths:
@@ -168,8 +187,11 @@ class Session(ABC):
     """A device that is open and known to work. Each method may raise UnsupportedVariant."""
 
     device: Device
-    #: Whether the device judges the sweeps of unary kernels, and so needs their tables.
-    needs_tables: ClassVar[bool] = True
+
+    @property
+    def needs_tables(self) -> bool:
+        """Whether the device judges the sweeps of unary kernels, and so needs their tables."""
+        return True
 
     @abstractmethod
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
@@ -205,8 +227,8 @@ class Backend(Protocol):
 class UserCodeBackend(Protocol):
     """A module that makes a device out of the user's own code."""
 
-    def open_selector(self, text: str) -> Session:
-        """Load the code that the selector `BACKEND:text` names."""
+    def open_selector(self, text: str, arrays: str | None) -> Session:
+        """Load the code that the selector `BACKEND:text` names. `arrays` is the variant's."""
 
     def selector_for(self, device_name: str) -> str | None:
         """The selector that loads a device of this name again, if there is one."""

@@ -4,71 +4,115 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..catalogue import Kernel
 from ..exceptions import InputError, SystemFailure
-from ..floats import Bits
-from ..floats.arrays import bits_of, on_host, own_dtype
-from ..floats.mode import default_mode
+from ..floats import F32, FORMATS, Bits
+from ..floats.arrays import on_host
+from .array_libraries import Array, NumpyArrays, TorchArrays, import_torch, numpy_formats
 from .contract import Device, Outcomes, Program, Session, UnsupportedVariant, Variant
+from .layouts import Layouts
+from .python_results import result_bits
 from .sweep_streamed import StreamingSession
 from .user_modules import import_object
 
 Function = Callable[..., Any]
 
+#: What comes between a function's name and its GPU's, in the name of a device.
+_ON = " on "
 
-def open_selector(text: str) -> Session:
+
+def open_selector(text: str, arrays: str | None) -> Session:
     if ":" not in text:
         raise InputError("expected python:MODULE:FUNCTION, such as python:torch:tanh")
     function = import_object(text)
     if not callable(function):
         raise InputError(f"expected {text} to be a function; found {type(function).__name__}")
-    return open_function(function)
+    return open_function(function, arrays)
 
 
 def selector_for(device_name: str) -> str | None:
-    module, _, name = device_name.rpartition(".")
+    module, _, name = device_name.partition(_ON)[0].rpartition(".")
     can_be_imported = name.isidentifier() and module != "__main__"
     return f"python:{module}:{name}" if can_be_imported else None
 
 
-def open_function(function: Function) -> Session:
+def open_function(function: Function, arrays: str | None = None) -> Session:
     module = getattr(function, "__module__", None) or type(function).__module__
     name = getattr(function, "__name__", type(function).__name__)
     package = module.partition(".")[0]
     version = getattr(sys.modules.get(package), "__version__", "")
     driver = f"{package} {version}".strip()
-    device = Device("python", f"{module}.{name}", "cpu", driver, api="python", language="python")
-    return _Session(device, function)
+    device = Device(
+        "python", f"{module}.{name}", "cpu", driver, api="python", language="python",
+        narrow_formats=tuple(each for each in FORMATS if each != F32.name),
+    )  # fmt: skip
+    if arrays != "cuda":
+        return FunctionSession(device, function)
+    torch = import_torch()
+    if not torch.cuda.is_available():
+        raise SystemFailure(
+            f"--arrays cuda needs a GPU, and PyTorch {torch.__version__} finds none"
+        )
+    from .tensor_sweeps import TensorSession
+
+    index = torch.cuda.current_device()
+    gpu = torch.cuda.get_device_properties(index)
+    device = replace(
+        device,
+        name=f"{device.name}{_ON}{gpu.name}",
+        type="integrated" if gpu.is_integrated else "discrete",
+        driver=", ".join(dict.fromkeys([driver, f"torch {torch.__version__}"])),
+        index=index,
+    )
+    return TensorSession(device, function)
 
 
 @dataclass(frozen=True)
-class _Session(StreamingSession):
+class FunctionSession(StreamingSession):
     function: Function
 
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
-        if variant != Variant():
+        if not variant.is_plain:
             raise UnsupportedVariant(
                 "a Python function has no build options, widths or other forms"
             )
+        if (variant.arrays == "cuda") == (self.device.type == "cpu"):
+            raise UnsupportedVariant(f"{self.device.name} was opened for other --arrays")
         return True
 
     def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
+        return {kernels[0]: self.program(kernels, variant)}
+
+    def program(self, kernels: Sequence[Kernel], variant: Variant) -> "FunctionProgram":
         if len(kernels) != 1:
             raise InputError("a Python function needs exactly one --kernel: the one it computes")
-        return {kernels[0]: _Program(kernels[0], self.function)}
+        arrays = self._arrays(kernels[0], variant)
+        return FunctionProgram(kernels[0], self.function, variant, arrays)
+
+    def _arrays(self, kernel: Kernel, variant: Variant) -> NumpyArrays:
+        if variant.arrays == "cuda":
+            return TorchArrays(f"cuda:{self.device.index}")
+        has_type = variant.via_f32 or kernel.operand_dtype in (F32, *numpy_formats())
+        if variant.arrays == "torch" or (_may_give_tensors(variant) and not has_type):
+            return TorchArrays()
+        return NumpyArrays()
 
 
-class _Program:
+class FunctionProgram:
     launch_size = None
 
-    def __init__(self, kernel: Kernel, function: Function) -> None:
-        self._kernel, self._function = kernel, function
-        self._wrap: Function = np.asarray
+    def __init__(
+        self, kernel: Kernel, function: Function, variant: Variant, arrays: NumpyArrays
+    ) -> None:
+        self._kernel, self._function, self._variant = kernel, function, variant
+        self._layouts = Layouts(kernel, variant.via_f32)
+        self.arrays = arrays
+        self._has_answered = False
 
     @property
     def source(self) -> str:
@@ -79,60 +123,42 @@ class _Program:
             return hashlib.sha256(code.co_code if code else b"").hexdigest()
 
     def run(self, operand_bits: Bits) -> Bits:
-        try:
-            result = self._call(operand_bits)
-            host = on_host(result)  # A lazy array runs the user's code only now.
-        except (Exception, SystemExit) as error:
-            raise SystemFailure(f"the function raised {type(error).__name__}: {error}") from None
-        count = operand_bits.shape[1]
-        if host.shape != (count,):
-            raise SystemFailure(f"expected a result of shape ({count},); found {host.shape}")
-        if host.dtype.kind not in "biuf" and own_dtype(result) is None:
-            raise InputError(f"expected the function to return real numbers; found {host.dtype}")
-        with default_mode(), np.errstate(all="ignore"):
-            if self._kernel.whole_float and host.dtype.kind in "iu":
-                return np.array(bits_of(result))  # The kernel converts its integer to a float.
-            if self._kernel.is_float or self._kernel.whole_float:
-                return _float_bits(result)
-            return _integer_bits(self._kernel, result)
-
-    def _call(self, operand_bits: Bits) -> Any:
         """Pass NumPy arrays. If the function refuses them and PyTorch is loaded, pass tensors."""
-        operands = operand_bits.view(np.float32 if self._kernel.operands == "float" else np.uint32)
+        try:
+            rows = [self.arrays.from_host(row) for row in operand_bits]
+            return self.arrays.to_host(self.outputs(rows))
+        except _WrongType:
+            is_settled = self._has_answered or isinstance(self.arrays, TorchArrays)
+            if is_settled or not _may_give_tensors(self._variant):
+                raise
+        self.arrays = TorchArrays()
+        return self.run(operand_bits)
+
+    def outputs(self, rows: Sequence[Array]) -> Array:
+        """`run` on words that stay in `arrays`."""
+        return self._layouts.outputs(self.arrays, rows, self._call)
+
+    def _call(self, operands: Sequence[Array]) -> Array:
+        kernel, arrays, count = self._kernel, self.arrays, len(operands[0])
+        dtype = F32 if self._variant.via_f32 else kernel.dtype
         try:
             with np.errstate(all="ignore"):
-                return self._function(*(self._wrap(row.copy()) for row in operands))
-        except (TypeError, AttributeError):
-            if self._wrap is not np.asarray or "torch" not in sys.modules:
-                raise
-        self._wrap = sys.modules["torch"].from_numpy
-        return self._call(operand_bits)
+                result = self._function(*operands)
+            words = arrays.words_of(result, dtype, count) if kernel.is_float else None
+            # A lazy array runs the user's code only now.
+            host = on_host(result) if words is None else None
+        except (Exception, SystemExit) as error:
+            kind = _WrongType if isinstance(error, TypeError | AttributeError) else SystemFailure
+            raise kind(f"the function raised {type(error).__name__}: {error}") from None
+        self._has_answered = True
+        if host is not None:
+            words = arrays.from_host(result_bits(kernel, dtype, result, host, count))
+        return arrays.rounded(words, kernel.dtype) if self._variant.via_f32 else words
 
 
-def _float_bits(result: Any) -> Bits:
-    """Refuse inexact values, because rounding them would hide a float64 function's errors."""
-    if own_dtype(result) is not None:
-        return np.array(bits_of(result))
-    host = on_host(result)
-    narrowed = host.astype(np.float32)
-    for value in host[(narrowed != host) & ~np.isnan(narrowed)]:
-        raise InputError(
-            f"expected the function to return float32; found {host.dtype}, and {value} is not a "
-            "float32. To judge its results rounded to float32, return them .astype(np.float32)."
-        )
-    return narrowed.view(np.uint32)
+class _WrongType(SystemFailure):
+    """The function raised what it would if it were given another library's arrays."""
 
 
-def _integer_bits(kernel: Kernel, result: Any) -> Bits:
-    """A negative number becomes its two's complement. Values that do not fit are refused."""
-    host = on_host(result)
-    if own_dtype(result) is not None:
-        host = bits_of(result).view(np.float32)
-    values = host.astype(np.float64)
-    fits = (values == np.trunc(values)) & (values >= -(2**31)) & (values < 2**32)
-    for value in host[~fits]:
-        raise InputError(
-            f"{kernel.name} gives an integer, so expected the function to return integers of 32 "
-            f"bits; found {value} of type {host.dtype}"
-        )
-    return values.astype(np.int64).astype(np.uint32)
+def _may_give_tensors(variant: Variant) -> bool:
+    return variant.arrays is None and "torch" in sys.modules

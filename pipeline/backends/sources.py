@@ -10,7 +10,10 @@ from collections.abc import Mapping
 from importlib import resources
 
 from ..catalogue import Kernel
-from ..catalogue.kernel import AS_OPENCL
+from ..catalogue.defined import BUILT_IN
+from ..catalogue.kernel import AS_DEFINED, AS_OPENCL
+from ..floats import F32
+from ..lanes.identity import content_id
 from .contract import UserSource, Variant
 
 #: The name of the function that wraps a user's `--expr`.
@@ -42,13 +45,43 @@ def expression(kernel: Kernel, language: str, native: bool = False) -> str | Non
     """The kernel's expression for "opencl", "cuda", "wgsl" or "float64", or None if it has none."""
     declared: str | None = getattr(kernel.code, language + "_native" * native, None)
     if declared != AS_OPENCL:
-        return declared
+        return None if declared == AS_DEFINED else declared
+    if kernel.code.opencl == AS_DEFINED:
+        return None
     opencl = re.sub(r"(?m)^//.*\n", "", kernel.code.opencl)
     return re.sub(r"(\w)\(", r"\1f(", opencl) if language == "cuda" else opencl
 
 
-def has_form(language: str, kernel: Kernel, variant: Variant) -> bool:
-    return bool(variant.user or expression(kernel, language, variant.native))
+def called_by(kernel: Kernel) -> list[Kernel]:
+    """The kernels whose declared code computes this one: itself, or those in its definition."""
+    if kernel.code.opencl != AS_DEFINED or not kernel.expression:
+        return [kernel]
+    names = dict.fromkeys(step.function for step in kernel.expression.steps)
+    return [BUILT_IN[name] for name in names if name in BUILT_IN]
+
+
+def identifier(kernel: Kernel) -> str:
+    """The kernel's name in generated code. A user's name could clash with any other there."""
+    return f"users_{content_id(kernel.name, kernel.definition)}" if kernel.is_users else kernel.name
+
+
+def is_cast(kernel: Kernel) -> bool:
+    return kernel.dtype != kernel.operand_dtype
+
+
+def takes_words(kernel: Kernel) -> bool:
+    """Whether `apply` takes and returns bits, and converts them to the right types itself."""
+    return kernel.dtype != F32 or kernel.ends_with_integer
+
+
+def is_plain(kernel: Kernel) -> bool:
+    """Whether `apply` is just the kernel's declared expression."""
+    return not takes_words(kernel) and kernel.code.opencl != AS_DEFINED
+
+
+def needs_own_type(kernel: Kernel, variant: Variant) -> bool:
+    """Whether the device must have a type for a narrow format. A user's cast may return bits."""
+    return kernel.dtype != F32 and not (variant.via_f32 or (variant.user and is_cast(kernel)))
 
 
 def function(opening: str, code: str) -> str:
@@ -88,8 +121,9 @@ def vectors(width: int) -> str:
 
 def operand_macros(kernel: Kernel) -> dict[str, object]:
     """The macros with which an entry point passes its operands to `apply`."""
+    takes_floats = kernel.operands == "float" and not takes_words(kernel)
     return {
         "ARITY": kernel.arity,
-        "AS_OPERAND": "as_floatN" if kernel.operands == "float" else "as_uintN",
+        "AS_OPERAND": "as_floatN" if takes_floats else "as_uintN",
         "OPERANDS": ", ".join(f"OPERAND({row})" for row in range(kernel.arity)),
     }

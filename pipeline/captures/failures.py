@@ -1,14 +1,16 @@
 """Storing the fact that a capture or a sweep gave no run, so that `status` can show it."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from .. import backends
 from ..backends import Device, DeviceChoice, Variant
+from ..catalogue import Catalogue, Kernel
 from ..exceptions import SystemFailure, UlpmapError
+from ..floats import F32
 from ..lanes import Provenance
 from ..lanes.identity import content_id
 from ..query.run_filters import RunFilters
@@ -18,13 +20,21 @@ from ..warehouse.failures import Failure
 
 @contextmanager
 def recording_failure(
-    target: Warehouse, device: DeviceChoice, variant: Variant, *, is_sweep: bool
+    target: Warehouse,
+    device: DeviceChoice,
+    variant: Variant,
+    kernels: Collection[Kernel] = (),
+    *,
+    is_sweep: bool,
 ) -> Iterator[None]:
-    """Store a failure of this machine's device in the block, and then raise it."""
+    """Store a failure of this machine's device in the block, and then raise it.
+
+    The record has the format and the definitions of `kernels`, as the run would have had.
+    """
     try:
         yield
     except (SystemFailure, backends.UnknownDevice) as error:
-        record_failure(target, device, variant, error, is_sweep=is_sweep)
+        record_failure(target, device, variant, kernels, error, is_sweep=is_sweep)
         raise
 
 
@@ -32,6 +42,7 @@ def record_failure(
     target: Warehouse,
     device: DeviceChoice | Device,
     variant: Variant,
+    kernels: Collection[Kernel],
     error: UlpmapError,
     *,
     is_sweep: bool,
@@ -46,7 +57,8 @@ def record_failure(
                 width=variant.width,
                 form=variant.form,
                 source=variant.stored_source,
-            )
+                computed_in=F32.name if variant.via_f32 else None,
+            ).with_catalogue(Catalogue.holding(kernels))
             now = datetime.now(UTC)
             key = content_id(stated.to_json(), now.isoformat())
             failure = Failure(key, now, stated, str(error), is_sweep=is_sweep)

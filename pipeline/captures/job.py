@@ -11,7 +11,7 @@ from .. import backends
 from ..backends import DeviceChoice, Session, Variant
 from ..backends.build import build
 from ..backends.cluster_devices import WorkerGroup, one_worker_group
-from ..catalogue import Kernel
+from ..catalogue import Catalogue, Kernel
 from ..exceptions import SystemFailure
 from ..parallel.progress import progress
 from ..warehouse import Run, RunWriter, Warehouse
@@ -36,8 +36,10 @@ def run_capture(
         variant.check_kernels(list(operands.sizes))
         _require_disk_space(target, operands.sizes)
         if cluster is None or stage is None:
-            with recording_failure(target, device, variant, is_sweep=False):
-                run = _write_run(operands, variant, target, backends.connect(device, variant))
+            dtype = Catalogue.holding(operands.sizes).dtype
+            with recording_failure(target, device, variant, operands.sizes, is_sweep=False):
+                session = backends.connect(device, variant, dtype)
+                run = _write_run(operands, variant, target, session)
         else:
             with one_worker_group(cluster, device, target.root) as group:
                 (staged,) = group.run([partial(_write_run, operands, variant, stage)])

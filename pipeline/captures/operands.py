@@ -1,7 +1,7 @@
 """The operands of a capture: a sample, every float in a range, or those of another run."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import catalogue
-from ..catalogue import CATALOGUE, Kernel
-from ..catalogue.inputs import DEFAULT_LANES, blocks, sample, special_lanes
+from ..catalogue import Catalogue, Define, Kernel
+from ..catalogue.inputs import DEFAULT_LANES, has_few_inputs, sample, sample_size, special_lanes
 from ..catalogue.inputs.sample import BATCH_LANES
 from ..corpus import ReadOptions
 from ..exceptions import InputError, require_between
@@ -55,15 +54,24 @@ class OperandOptions:
         """With a `stage`, a file's lanes are copied there, so that workers can read them."""
         if self.inputs is not None:
             with opened(self.inputs, warehouse, kernels=self.kernels, **self.reading) as run:
-                known = _replayable_kernels(run, self.kernels)
+                known = _replayable_kernels(run, self.kernels, self.reading.get("define"))
                 sizes = {k: run.kernels[Signature(k.name, k.arity)] for k in known}
                 stored = checked(stage.share_with_workers(run) if stage else run)
                 yield Operands(sizes, partial(_replayed_lanes, stored, run.arities))
-        elif self.every is not None:
-            yield _every_float(catalogue.select(self.kernels), Range.parse(self.every))
+            return
+        kernels = kernels_asked({"kernels": self.kernels, **self.reading})
+        if self.every is not None:
+            yield _every_float(kernels, Range.parse(self.every))
         else:
-            count = DEFAULT_LANES if self.lanes is None else self.lanes
-            yield _sample(catalogue.select(self.kernels), count, self.seed or 0)
+            yield _sample(kernels, self.lanes, self.seed or 0)
+
+
+def kernels_asked(options: Mapping[str, Any]) -> list[Kernel]:
+    """The kernels that a job's keywords select. Its `inputs`, if any, must be open."""
+    kernels, define = options.get("kernels") or (), options.get("define")
+    if (run := options.get("inputs")) is not None:
+        return _replayable_kernels(run, kernels, define)
+    return Catalogue.of(options.get("dtype"), define).select(kernels)
 
 
 @contextmanager
@@ -74,21 +82,27 @@ def with_inputs_opened(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """
     kernels = options.get("kernels") or ()
     if options.get("inputs") is None:
-        catalogue.select(kernels)  # Report a wrong name before any device is opened.
+        kernels_asked(options)  # Report a wrong name before any device is opened.
         yield options
         return
     reading = {name: options[name] for name in options.keys() & ReadOptions.__optional_keys__}
-    others = {name: value for name, value in options.items() if name not in reading}
+    # The definitions are kept, because they also select the kernels.
+    others = {name: options[name] for name in options.keys() - (reading.keys() - {"define"})}
     with opened(options["inputs"], options.get("warehouse"), kernels=kernels, **reading) as run:
         yield others | {"inputs": run}
 
 
-def _sample(kernels: list[Kernel], count: int, seed: int) -> Operands:
+def _sample(kernels: list[Kernel], lanes: int | None, seed: int) -> Operands:
+    count = DEFAULT_LANES if lanes is None else lanes
     require_between("--lanes", count, 1)
     require_between("--seed", seed, 0)
-    if any(special_lanes(kernel).shape[1] > count - count // 8 for kernel in kernels):
+    sampled = [kernel for kernel in kernels if not has_few_inputs(kernel)]
+    if lanes is not None and len(sampled) < len(kernels):
+        log.info("a kernel with at most 65,536 inputs gets them all, whatever --lanes says")
+    if any(special_lanes(kernel).shape[1] > count - count // 8 for kernel in sampled):
         log.info("%s lanes a kernel hold only the most important special values", f"{count:,}")
-    return Operands(dict.fromkeys(kernels, count), partial(_sampled_lanes, count, seed))
+    sizes = {kernel: sample_size(kernel, count) for kernel in kernels}
+    return Operands(sizes, partial(_sampled_lanes, count, seed))
 
 
 def _sampled_lanes(count: int, seed: int, kernel: Kernel) -> Iterator[Lanes]:
@@ -99,17 +113,29 @@ def _sampled_lanes(count: int, seed: int, kernel: Kernel) -> Iterator[Lanes]:
 def _every_float(kernels: list[Kernel], within: Range) -> Operands:
     if any(kernel.arity > 1 for kernel in kernels):
         raise InputError("--every is for kernels of one operand: name them with --kernel")
-    count = int(blocks.sizes(blocks.every_pattern(within)).sum())
-    return Operands(dict.fromkeys(kernels, count), partial(_lanes_within, within))
+    sizes = {kernel: sum(map(len, _patterns_within(within, kernel))) for kernel in kernels}
+    if empty := [kernel for kernel in kernels if not sizes[kernel]]:
+        raise InputError(f"no {empty[0].operand_dtype.name} value is in the range of --every")
+    return Operands(sizes, partial(_lanes_within, within))
+
+
+def _patterns_within(within: Range, kernel: Kernel) -> list[range]:
+    """The bits of the operands that are not negative, and of those that are."""
+    dtype = kernel.operand_dtype
+    low, high = within.ordinals_in(dtype)
+    if low > high:
+        return []
+    return [range(max(low, 0), high + 1), range(dtype.sign + max(-high, 0), dtype.sign - low + 1)]
 
 
 def _lanes_within(within: Range, kernel: Kernel) -> Iterable[Lanes]:
     def by_block() -> Iterator[Lanes]:
         first_lane = 0
-        for block in blocks.every_pattern(within):
-            bits = block["base"] + np.arange(block["first"], block["last"] + 1, dtype=np.uint32)
-            yield Lanes.of(kernel.name, bits[None], np.zeros_like(bits), first_lane)
-            first_lane += len(bits)
+        for span in _patterns_within(within, kernel):
+            for start in span[::BATCH_LANES]:
+                bits = np.arange(start, min(start + BATCH_LANES, span.stop), dtype=np.uint32)
+                yield Lanes.of(kernel.name, bits[None], np.zeros_like(bits), first_lane)
+                first_lane += len(bits)
 
     return rebatch(by_block(), BATCH_LANES)
 
@@ -118,10 +144,15 @@ def _replayed_lanes(stored: Checked, arities: dict[str, int], kernel: Kernel) ->
     return rebatch(lanes_in(stored, arities, kernel.name), BATCH_LANES)
 
 
-def _replayable_kernels(run: Run, kernels: Sequence[str]) -> list[Kernel]:
-    names = chosen_kernels(kernels, [run])
-    known = [CATALOGUE[name] for name in names if name in CATALOGUE]
-    if unknown := ", ".join(name for name in names if name not in CATALOGUE):
+def _replayable_kernels(run: Run, kernels: Sequence[str], define: Define) -> list[Kernel]:
+    """As in `Catalogue.select`, the user's definitions are chosen too, unless one is named."""
+    names = chosen_kernels(kernels, [run]) if kernels else []
+    defined = [name for name, _ in Catalogue.of(define=define).definitions if name in run.arities]
+    if not set(names) & set(defined):
+        names += defined
+    names, found = names or list(run.arities), run.known_kernels
+    known = [found[name] for name in names if name in found]
+    if unknown := ", ".join(name for name in names if name not in found):
         if not known:
             raise InputError(f"nothing to replay: the catalogue does not have {unknown}")
         log.warning("skipped, as the catalogue does not have them: %s", unknown)

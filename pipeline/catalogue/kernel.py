@@ -43,6 +43,10 @@ class Code:
     #: The fast forms that `--native` selects.
     opencl_native: str | None = None
     cuda_native: str | None = None
+    #: The same two in CUDA's 16-bit types, both of which are called `Narrow` here. For a cast, in
+    #: any narrow type. OpenCL and WGSL need no such fields, since their functions take every type.
+    cuda_narrow: str | None = None
+    cuda_narrow_native: str | None = None
     #: Whether OpenCL's expression has the type `intN`, rather than `uintN` or `floatN`.
     opencl_signed: bool = False
     #: For two or three operands: `Kernel.evaluate` in float64 OpenCL C, for a search's references.

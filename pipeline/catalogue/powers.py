@@ -60,7 +60,8 @@ def _hypot_side(power: Doubles, a: Doubles, b: Doubles) -> Doubles:
 
 KERNELS = (
     Kernel("rsq", 1, APPROXIMATE, "1 / sqrt(a); -0 gives -inf", lambda a: 1 / np.sqrt(a),
-           Code("rsqrt(a)", wgsl="inverseSqrt(a)", opencl_native="native_rsqrt(a)"),
+           Code("rsqrt(a)", wgsl="inverseSqrt(a)", opencl_native="native_rsqrt(a)",
+                cuda_narrow="hrsqrt(a)"),
            RealFunction(lambda mp, a: 1 / mp.sqrt(a),
                         lambda a: math.copysign(inf, a) if a == 0 else 0.0 if a == inf else nan,
                         equals_boundary=lambda boundary, a: boundary**2 * a == 1),

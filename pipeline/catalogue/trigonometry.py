@@ -86,10 +86,12 @@ def _atan2_special(y: float, x: float) -> float:
 
 KERNELS = (
     _of_radians("sin", 1, APPROXIMATE, "sine", np.sin,
-        Code("sin(a)", opencl_native="native_sin(a)", cuda_native="__sinf(a)"),
+        Code("sin(a)", opencl_native="native_sin(a)", cuda_native="__sinf(a)",
+             cuda_narrow="hsin(a)"),
         RealFunction(lambda mp, a: mp.sin(a), _ODD, side=_sin_side)),
     _of_radians("cos", 1, APPROXIMATE, "cosine", np.cos,
-        Code("cos(a)", opencl_native="native_cos(a)", cuda_native="__cosf(a)"),
+        Code("cos(a)", opencl_native="native_cos(a)", cuda_native="__cosf(a)",
+             cuda_narrow="hcos(a)"),
         RealFunction(lambda mp, a: mp.cos(a), _EVEN,
                      side=lambda power, a: _below_one_unless(a == 0, power))),
     _of_radians("tan", 1, APPROXIMATE, "tangent", np.tan,

@@ -60,7 +60,7 @@ def on_one_device(
 ) -> Result:
     """Call a job. Any code of the user's own runs in a child process, under the time limit."""
     if device is not None and backends.names_user_code(device):
-        with connect_in_child(device, child.time_limit(timeout)) as session:
+        with connect_in_child(device, child.time_limit(timeout), options.get("arrays")) as session:
             return job(device=session, **options)
     source, expr = options.get("source"), options.get("expr")
     if not (source or expr) and timeout is not None:

@@ -6,10 +6,15 @@ from . import options as opt
 from .options import Format
 
 
-def command(form: opt.OutputFormat = Format.TABLE, **_: Unpack[opt.Common]) -> None:
-    """List the catalogue."""
+class Options(opt.Common, opt.Meanings, total=False):
+    pass
+
+
+def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) -> None:
+    """List the catalogue. The casts are listed with a narrow --dtype."""
     from ..commands.kernels import kernels
     from .output import print_records
 
-    rows = [(k.name, k.arity, k.kind.value, k.definition, k.aliases) for k in kernels()]
+    listed = kernels(dtype=keywords.get("dtype"), define=keywords.get("define"))
+    rows = [(k.name, k.arity, k.kind.value, k.definition, k.aliases) for k in listed]
     print_records(("kernel", "arity", "kind", "definition", "aliases"), rows, form)

@@ -23,6 +23,8 @@ def capture(
     expr: str | None = None,
     source: Location = None,
     entry: str | None = None,
+    via_f32: bool = False,
+    arrays: str | None = None,
     lanes: int | None = None,
     seed: int | None = None,
     inputs: RunName | None = None,
@@ -37,5 +39,5 @@ def capture(
     With `cluster`, a Dask scheduler's address, one of the workers that have the device runs them.
     """
     operands = OperandOptions(kernels, lanes, seed, inputs, every, reading)
-    variant = parse_variant(width, options, native, expr, source, entry)
+    variant = parse_variant(width, options, native, expr, source, entry, via_f32, arrays)
     return run_capture(device, variant, operands, Warehouse.at(warehouse), cluster)

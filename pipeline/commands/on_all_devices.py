@@ -10,7 +10,7 @@ from ..backends import Device, DeviceChoice
 from ..backends.all_devices import Attempts, Result, on_cluster_devices, on_local_devices
 from ..backends.variant_options import parse_variant
 from ..captures.failures import record_failure
-from ..captures.operands import with_inputs_opened
+from ..captures.operands import kernels_asked, with_inputs_opened
 from ..exceptions import InputError
 from ..parallel import child
 from ..warehouse import Warehouse
@@ -64,5 +64,5 @@ def recording_crash(
     except child.Crash as crash:
         variant = parse_variant(**{name: options[name] for name in _VARIANT if name in options})
         target, is_sweep = Warehouse.at(options.get("warehouse")), job is sweep
-        record_failure(target, device, variant, crash, is_sweep=is_sweep)
+        record_failure(target, device, variant, kernels_asked(options), crash, is_sweep=is_sweep)
         raise

@@ -40,6 +40,8 @@ def run(
     expr: str | None = None,
     source: Location = None,
     entry: str | None = None,
+    via_f32: bool = False,
+    arrays: str | None = None,
     lanes: int | None = None,
     seed: int | None = None,
     inputs: RunName | None = None,
@@ -52,7 +54,7 @@ def run(
     """Capture a run, store it with its reference and tables, and measure it."""
     within = None if range is None else Range.parse(range)
     operands = OperandOptions(kernels, lanes, seed, inputs, every, reading)
-    variant = parse_variant(width, options, native, expr, source, entry)
+    variant = parse_variant(width, options, native, expr, source, entry, via_f32, arrays)
     captured = run_capture(device, variant, operands, Warehouse.at(warehouse))
     if range is not None and every is None:
         log.info("--range limits these figures, but the stored run has all its lanes")

@@ -16,6 +16,7 @@ from ... import array_cache
 from ...exceptions import BuildError
 from ...lanes.identity import content_id
 from ..contract import UnsupportedVariant, or_build_error
+from . import headers
 
 #: A search's float64 must not be fused or flushed. C++20 defines its signed shifts.
 FLOAT64_OPTIONS = "--fmad=false --ftz=false --std=c++20 --disable-warnings"
@@ -43,8 +44,9 @@ def build_each(texts: Iterable[str], target: str, options: str = "") -> list[byt
 
 
 def cached(text: str, target: str, options: str = "") -> bytes:
-    """`build`, through ulpmap's cache on disk. It leaves out programs that read other files."""
-    if re.search(r"#\s*include", text) or re.search("include|options-file", options):
+    """`build`, through ulpmap's cache on disk. It leaves out programs that read a user's files."""
+    has_others = re.search(r"#\s*include", headers.OUR_INCLUDE.sub("", text))
+    if has_others or re.search("include|options-file", options):
         return build(text, target, options)
 
     def image() -> array_cache.Arrays:
@@ -60,6 +62,9 @@ def build(text: str, target: str, options: str = "") -> bytes:
     if version() >= _FIRST_WITH_CACHE:
         # NVRTC's cache ignores --use_fast_math, and would return whichever was built first.
         words.append("--no-cache")
+    # Ours comes first, because a program's text holds the hash of the headers in that folder.
+    if folder := headers.folder() if "include" in text else None:
+        words.append(f"--include-path={folder}")
     words += _split(options)
     program = nvrtc.createProgram(text, "ulpmap.cu", (), ())
     try:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from cupy.cuda import runtime
 
 from ...exceptions import SystemFailure
+from ...floats import BF16, E4M3, E5M2, F16
 from ..contract import Device
 from . import compiler
 
@@ -41,6 +42,7 @@ def _describe(index: int) -> Device:
         index=index,
         compiler=f"NVRTC {major}.{minor} {target_of(index)}",
         place=index,
+        narrow_formats=(F16.name, BF16.name, E4M3.name, E5M2.name),
     )
 
 

@@ -55,6 +55,7 @@ class CudaSession(Session):
             raise UnsupportedVariant(
                 f"CUDA's functions take scalars, so expected a width of 1; found {variant.width}"
             )
+        variant.refuse_arrays()
         return source.has_form(kernel, variant)
 
     def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:

@@ -38,10 +38,10 @@ def build_entries(
     queue: cl.CommandQueue, kernels: Sequence[Kernel], variant: Variant, harness: source.Harness
 ) -> Outcomes[Entry]:
     """Build the kernels as one program. If that fails, bisect to find the ones at fault."""
-    for each_lane in source.calling_modes(variant):
+    for calling in source.calling_modes(kernels[0], variant):
         try:
             built = build(
-                queue, source.program(kernels, variant, harness, each_lane), variant.options
+                queue, source.program(kernels, variant, harness, calling), variant.options
             )
         except BuildError as error:
             failure = error
@@ -50,7 +50,7 @@ def build_entries(
             return {
                 kernel: Entry(
                     cl.Kernel(built, source.entry_point(kernel)),
-                    source.program([kernel], variant, harness, each_lane),
+                    source.program([kernel], variant, harness, calling),
                 )
                 for kernel in kernels
             }

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 import pyopencl as cl
 
 from ...exceptions import SystemFailure
+from ...floats import F16
 from ..contract import Device
 from . import loader, pocl_target
 
@@ -67,6 +68,7 @@ def _describe(handle: cl.Device, index: int) -> Device:
         subnormals="supported" if keeps_subnormals else "unsupported",
         device_profile="embedded" if handle.profile.strip() == "EMBEDDED_PROFILE" else "full",
         platform=handle.platform.name.strip(),
+        narrow_formats=(F16.name,) if "cl_khr_fp16" in handle.extensions.split() else (),
     )
 
 

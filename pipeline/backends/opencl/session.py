@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from ...catalogue import Kernel
 from ...exceptions import InputError
-from ...floats import Bits
+from ...floats import F16, Bits
 from .. import poison
 from ..contract import Device, Outcomes, Program, Session, Sweeper, Variant, map_compiled
 from . import loader, source, sweeper
@@ -57,7 +57,9 @@ class OpenCLSession(Session):
 
     def supports(self, kernel: Kernel, variant: Variant) -> bool:
         variant.check_width("OpenCL", source.WIDTHS)
-        return source.has_form(kernel, variant)
+        variant.refuse_arrays()
+        lacks_half = source.needs_half(kernel, variant) and not self.device.has_type(F16)
+        return not lacks_half and source.has_form(kernel, variant)
 
     def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
         def program(kernel: Kernel, entry: Entry) -> Program:

@@ -11,12 +11,15 @@ import wgpu
 from wgpu.backends import wgpu_native
 
 from ...exceptions import SystemFailure
+from ...floats import F16
 from ..contract import Device
 
 # In order of preference. OpenGL is left out: it lists the same GPUs again, under other names and
 # without their type.
 _APIS = ("vulkan", "metal", "d3d12")
 _TYPES = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "CPU": "cpu"}
+
+F16_FEATURE = "shader-f16"
 
 #: wgpu raises RuntimeError for whatever has no error type in WebGPU.
 ERRORS = (wgpu.GPUError, wgpu.GPUPipelineError, RuntimeError)
@@ -44,6 +47,8 @@ def devices() -> list[Device]:
     found: list[Device] = []
     for index, adapter in enumerate(adapters()):
         device = _describe(adapter.info, index)
+        if F16_FEATURE in adapter.features:
+            device = replace(device, narrow_formats=(F16.name,))
         # WebGPU cannot tell two equal cards from one that is listed twice. Running a card twice
         # does no harm, and leaving one out does.
         if device.type != "cpu":

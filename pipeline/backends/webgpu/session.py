@@ -10,7 +10,7 @@ import wgpu
 from ...catalogue import CATALOGUE, Kernel
 from ...exceptions import BuildError, SystemFailure
 from ...floats import Bits
-from .. import poison
+from .. import poison, sources
 from ..contract import (
     Device,
     Outcomes,
@@ -20,13 +20,12 @@ from ..contract import (
     Variant,
     or_build_error,
 )
+from ..sweep_protocol import has_table
 from ..sweep_streamed import StreamingSession
 from . import source, sweeper
-from .discovery import adapters, driver_errors
+from .discovery import F16_FEATURE, adapters, driver_errors
 from .pipelines import build_first, layout_of
 
-# The catalogue needs no optional feature, but a user's own code may.
-_FEATURES = {"shader-f16"}
 #: For each binding of capture.wgsl, whether it is written.
 _IS_WRITTEN = (False, True)
 
@@ -34,7 +33,7 @@ _IS_WRITTEN = (False, True)
 def connect(device: Device) -> "WebGPUSession":
     adapter = adapters()[device.index]
     with driver_errors("opening the device"):
-        gpu = adapter.request_device_sync(required_features=list(_FEATURES & adapter.features))
+        gpu = adapter.request_device_sync(required_features=list({F16_FEATURE} & adapter.features))
         session = WebGPUSession(device, gpu, layout_of(gpu, _IS_WRITTEN)[1])
     _probe(session)
     return session
@@ -62,6 +61,9 @@ class WebGPUSession(StreamingSession):
             raise UnsupportedVariant(f"WebGPU takes no compiler options; found {variant.options!r}")
         if variant.native:
             raise UnsupportedVariant("WGSL has one form of each function, so no --native")
+        variant.refuse_arrays()
+        if sources.needs_own_type(kernel, variant) and not self.device.has_type(kernel.dtype):
+            return False
         return source.has_form(kernel, variant)
 
     def compile(self, kernels: Sequence[Kernel], variant: Variant) -> Outcomes[Program]:
@@ -74,7 +76,7 @@ class WebGPUSession(StreamingSession):
         blocks_per_vector: int,
         has_verdicts: bool,
     ) -> Outcomes[Sweeper]:
-        unary, searched = ([k for k in kernels if (k.arity == 1) == one] for one in (True, False))
+        unary, searched = ([k for k in kernels if has_table(k) == one] for one in (True, False))
         rest = variant, blocks_per_vector, has_verdicts
         return super().compile_sweeps(searched, *rest) | sweeper.compile_all(self.gpu, unary, *rest)
 

@@ -5,9 +5,10 @@ from string import Template
 
 from ...catalogue import Kernel
 from ...catalogue.inputs.blocks import BLOCK_LANES
-from ...floats import F32
-from .. import sources
-from ..contract import Variant
+from ...floats import F16, F32
+from .. import languages, sources
+from ..contract import UserSource, Variant
+from ..languages import Language, Type, call
 from ..sources import USER_EXPRESSION
 from ..sweep_protocol import BLOCK_SPEC, words
 from ..sweep_sources import Geometry, JudgeParts
@@ -23,7 +24,43 @@ _VECTORS, _SCALARS = "whole_vector.wgsl", "each_lane.wgsl"
 read = partial(sources.file_text, "wgsl")
 _judge_file = partial(sources.file_text, "judge")
 _translated = cache(to_wgsl)
-has_form = partial(sources.has_form, "wgsl")
+
+
+def _in_f16(kernel: Kernel, native: bool) -> str | None:
+    """Every built-in takes f16, but naga cannot compile `frexp` for it."""
+    code = sources.expression(kernel, "wgsl", native)
+    return None if code and "frexp" in code else code
+
+
+_SIZE = "(bitcast<u32N>(f32N({0})) & u32N(0x7fffffffu))"
+_WGSL = Language(
+    "wgsl",
+    word=Type("u32N", "u32N({})"),
+    integer=Type("i32N", "bitcast<i32N>({})"),
+    single=Type("f32N", "ulpmap_from_f32({})", "bitcast<u32N>({})"),
+    narrow={F16: Type("f16N", "ulpmap_from_f16({})", "ulpmap_to_f16({})")},
+    opening="fn {name}({parameters}) -> {type} {{",
+    parameter="{name}: {type}",
+    variable="let {name} = {value};",
+    operators=languages.C_OPERATORS | {
+        "if": "select({2}, {1}, {0})", "and": "{0} & {1}", "or": "{0} | {1}",
+        "isnan": f"{_SIZE} > u32N(0x7f800000u)", "isinf": f"{_SIZE} == u32N(0x7f800000u)",
+        "signbit": "(bitcast<u32N>(f32N({0})) ^ u32N(0x80000000u)) <= u32N(0x7f800000u)",
+    },
+    narrow_expression=_in_f16,
+    cast_result=Type("f32N", to_word="ulpmap_to_f16(f16N({}))"),
+)  # fmt: skip
+# A function, because a constant expression must not give an infinity or a NaN.
+_FROM_F32 = "fn ulpmap_from_f32(bits: u32N) -> f32N { return bitcast<f32N>(bits); }\n"
+
+
+def has_form(kernel: Kernel, variant: Variant) -> bool:
+    """A definition is computed on whole vectors, which the packing functions do not take."""
+    if not _WGSL.has_form(kernel, variant):
+        return False
+    if variant.user or variant.width == 1 or sources.is_plain(kernel):
+        return True
+    return "pack2x16" not in "".join((_WGSL.expressions(kernel, variant) or {}).values())
 
 
 def captures(kernel: Kernel, variant: Variant) -> list[str]:
@@ -61,6 +98,10 @@ def _filled(path: str, **values: object) -> str:
 def _shaders(kernel: Kernel, variant: Variant, entry: str) -> list[str]:
     """The shaders to try, in turn: a user's function may take vectors, or only scalars."""
     user = variant.user
+    if sources.takes_words(kernel) or not (user or sources.is_plain(kernel)):
+        function = "ulpmap_apply" if user else "apply"
+        calls = _calls(kernel, variant.width, function, _VECTORS)
+        return [f"{text}\n{calls}\n{entry}" for text in _typed_functions(kernel, variant)]
     if user is None:
         code, function = sources.expression(kernel, "wgsl") or "", "apply"
         # WGSL's packing functions have no vector forms, so they are called on each lane.
@@ -77,13 +118,63 @@ def _shaders(kernel: Kernel, variant: Variant, entry: str) -> list[str]:
     return [f"{text}\n{_calls(kernel, variant.width, function, each)}\n{entry}" for each in callers]
 
 
+def _typed_functions(kernel: Kernel, variant: Variant) -> list[str]:
+    """The texts to try for a kernel that is not plain. A user's cast may give f16, or bits."""
+    user, dtype = variant.user, kernel.dtype
+    shared = _FROM_F32
+    shared += _filled("via_f32.wgsl", **languages.via_f32_names(dtype)) if variant.via_f32 else ""
+    if user is None:
+        texts = [_WGSL.declared(kernel, variant)]
+    else:
+        results = []
+        if variant.via_f32 or dtype in (F32, F16):
+            results.append(_WGSL.result_type(kernel, variant))
+        if sources.is_cast(kernel) and not variant.via_f32:
+            results.append(Type("u32N", to_word=f"{{}} & u32N({2 * dtype.sign - 1}u)"))
+        texts = [text for gives in results for text in _user_on_words(kernel, variant, user, gives)]
+    plain = [text + shared for text in texts]
+    if dtype != F16 or variant.via_f32:
+        return plain
+    # On the first line, so that the compiler's line numbers still match the user's file.
+    with_f16 = [f"enable f16; {text}{_f16_conversions(variant.width)}" for text in plain]
+    if sources.needs_own_type(kernel, variant):
+        return with_f16
+    return with_f16 + [text for text in plain if "ulpmap_to_f16" not in text]
+
+
+def _user_on_words(kernel: Kernel, variant: Variant, user: UserSource, gives: Type) -> list[str]:
+    takes, names = _WGSL.operand_types(kernel, variant), "xyz"[: kernel.arity]
+    own, results = "", [user.text]
+    if user.entry:
+        own, results = f"{user.text}\n", [call(user.entry, names)]
+    if user.entry and variant.width > 1:
+        lanes = [call(user.entry, [n + at for n in names]) for at in _components(variant.width)]
+        results.append(call(f"vec{variant.width}", lanes))
+    opening = _WGSL.opening_of("ulpmap_users", takes, gives, names)
+    apply = _WGSL.on_words("ulpmap_users", takes, gives, "ulpmap_apply")
+    return [f"{own}{opening} return\n{result}\n; }}\n{apply}" for result in results]
+
+
+def _f16_conversions(width: int) -> str:
+    return _filled(
+        "f16.wgsl",
+        vector="f16" if width == 1 else f"vec{width}<f16>",
+        unpacked=", ".join(f"f16(unpack2x16float(bits{at}).x)" for at in _components(width)),
+        packed=", ".join(f"pack2x16float(vec2(f32(a{at}), 0.0))" for at in _components(width)),
+    )
+
+
+def _components(width: int) -> list[str]:
+    return [f".{name}" for name in "xyzw"[:width]] if width > 1 else [""]
+
+
 def _opening(kernel: Kernel, function: str, operands: str, suffix: str) -> str:
     takes, gives = sources.types(kernel, f"f32{suffix}", f"u32{suffix}")
     return f"fn {function}({sources.parameters(kernel, '{}: ' + takes, operands)}) -> {gives} {{"
 
 
 def _calls(kernel: Kernel, width: int, function: str, caller: str) -> str:
-    takes, gives = sources.types(kernel, "f32", "u32")
+    takes, gives = sources.types(kernel, "u32" if sources.takes_words(kernel) else "f32", "u32")
     operands = (f"ulpmap_operand({row}u * ulpmap_row + ulpmap_at)" for row in range(kernel.arity))
     files = (f"width/{width}.wgsl", caller)
     return Template("\n".join(map(read, files))).substitute(
