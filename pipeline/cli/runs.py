@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 class Options(opt.RunFilters, total=False):
+    dtype: Annotated[str, Option(metavar="FORMAT", help="Only runs of this format, such as bf16.")]
     retired: Annotated[bool, Option(help="List the retired runs.")]
 
 
@@ -34,6 +35,7 @@ def print_runs(chosen: Iterable["Run"], form: Format) -> None:
             *((name, pa.string()) for name in texts),
             *((name, pa.timestamp("us", "UTC")) for name in ("captured_at", "ingested_at")),
             ("width", pa.int64()),
+            *((name, pa.string()) for name in ("dtype", "computed_in")),
             ("labels", pa.map_(pa.string(), pa.string())),
             *((name, pa.int64()) for name in ("kernels", "lanes")),
             *((name, pa.bool_()) for name in ("is_sweep", "retired", "purged")),
@@ -43,7 +45,7 @@ def print_runs(chosen: Iterable["Run"], form: Format) -> None:
         vars(run.provenance)
         | vars(run)
         | {"kind": run.provenance.kind, "kernels": len(run.kernels), "lanes": run.lanes}
-        | {"is_sweep": run.sweep is not None}
+        | {"is_sweep": run.sweep is not None, "dtype": run.dtype.name}
         for run in chosen
     ]
     print_rows(pa.Table.from_pylist(rows, schema), form, hide_empty=True)

@@ -49,12 +49,19 @@ _REFUSED = (
 
 def read(content: Content, reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
     """Yield a file's lanes in batches, each with its provenance. A run's lanes stay in order."""
+    given = reading.catalogue.definitions
+    for stated, lanes in _read(content, reading):
+        names = {kernel.name for kernel in lanes.kernels}
+        yield (stated.with_definitions(given, names) if given else stated), lanes
+
+
+def _read(content: Content, reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
     head = content.file.peek(512)
     if head.startswith(parquet.MAGIC):
         with content.seekable_file() as whole, parquet.open_corpus(whole) as file:
             parquet.check_expanded_size(file, content)
             if parquet.is_export(file):
-                yield from parquet.read_export(file)
+                yield from parquet.read_export(file, reading)
             else:
                 yield from _reader("arrow_table").read_parquet(whole, file, content, reading)
     elif binary := next((name for name, magic in _BINARY.items() if magic.match(head)), None):

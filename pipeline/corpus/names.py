@@ -2,7 +2,7 @@
 
 import re
 
-from .. import catalogue
+from ..catalogue import Catalogue
 from ..exceptions import InputError
 from ..lanes import MAX_ARITY, Signature
 
@@ -10,7 +10,7 @@ MAX_KERNELS = 4096
 MAX_NAME_CHARACTERS = 128
 
 
-def canonical_name(name: str) -> str | None:
+def canonical_name(name: str, catalogue: Catalogue) -> str | None:
     """The catalogue's name for a kernel, or else `name` in lower case. None if it is invalid."""
     name = name.strip().lower()
     if not (0 < len(name) <= MAX_NAME_CHARACTERS and name.isprintable() and "|" not in name):
@@ -35,6 +35,6 @@ def with_extra_operands(name: str, extra_bits: list[int]) -> str:
 def without_extra_operands(kernel: Signature) -> tuple[str, list[str]]:
     """The inverse of `with_extra_operands`, with the operands in hex."""
     match = re.fullmatch(r"(.+?)((?:\+0x[0-9a-f]{8})+)", kernel.name)
-    if match is None or kernel.arity != MAX_ARITY or catalogue.find(match[1]):
+    if match is None or kernel.arity != MAX_ARITY or Catalogue().find(match[1]):
         return kernel.name, []
     return match[1], match[2].split("+")[1:]

@@ -10,13 +10,16 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .. import catalogue
+from ..catalogue import Catalogue
 from ..exceptions import InputError
+from ..floats import FORMATS
 from ..lanes import MAX_ARITY, Lanes, Provenance, Signature, rebatch
 from ..lanes.batch import SCHEMA
 from ..lanes.identity import Fingerprint
 from .names import canonical_name, check_kernel_count
+from .reading import Reading
 from .streams import Content
+from .widths import are_too_wide
 
 MAGIC = b"PAR1"
 
@@ -59,7 +62,7 @@ def write(path: Path, provenance: Provenance, batches: Iterable[Lanes]) -> None:
             file.write_table(lanes.to_arrow())
         stated = {
             "format": _FORMAT,
-            "dtype": "f32",
+            "dtype": provenance.catalogue.dtype.name,
             "provenance": provenance.to_json(),
             "arities": dict(fingerprint.counts.keys()),
             "run_id": fingerprint.run_id(provenance),
@@ -92,19 +95,25 @@ def is_export(file: pq.ParquetFile) -> bool:
     return _METADATA_KEY in (file.metadata.metadata or {})
 
 
-def read_export(file: pq.ParquetFile) -> Iterator[tuple[Provenance, Lanes]]:
+def read_export(file: pq.ParquetFile, reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
     """Read a file that `write` made, and check that its content matches its run id."""
     stated = json.loads(file.metadata.metadata[_METADATA_KEY])
     if stated["format"] > _FORMAT:
         raise ValueError(f"it has format {stated['format']}, and this ulpmap reads {_FORMAT}")
-    if stated["dtype"] != "f32":
-        raise ValueError(f"expected float32 lanes; found {stated['dtype']}")
+    if stated["dtype"] not in FORMATS:
+        raise ValueError(f"expected the dtype {', '.join(FORMATS)}; found {stated['dtype']}")
     check_kernel_count(len(stated["arities"]))
     provenance, fingerprint = Provenance.from_json(stated["provenance"]), Fingerprint()
+    catalogue = reading.catalogue_for(provenance.catalogue.dtype, provenance.definitions)
+    if stated["dtype"] != catalogue.dtype.name:
+        raise ValueError(f"its metadata says both {stated['dtype']} and {catalogue.dtype.name}")
+    if stated["dtype"] not in reading.choose_dtypes([stated["dtype"]]):
+        reading.skip_dtype(stated["dtype"], file.metadata.num_rows)
+        return
     for batch in file.iter_batches(BLOCK_LANES, columns=SCHEMA.names):
         lanes = Lanes.from_arrow(pa.table(batch).cast(SCHEMA), stated["arities"])
         fingerprint.add(lanes)
-        yield provenance, _with_checked_kernels(lanes)
+        yield provenance, _with_checked_kernels(lanes, catalogue)
     # Page checksums cover neither the page headers nor the metadata.
     if not fingerprint.counts or fingerprint.run_id(provenance) != stated["run_id"]:
         raise ValueError(
@@ -113,12 +122,14 @@ def read_export(file: pq.ParquetFile) -> Iterator[tuple[Provenance, Lanes]]:
         )
 
 
-def _with_checked_kernels(lanes: Lanes) -> Lanes:
+def _with_checked_kernels(lanes: Lanes, catalogue: Catalogue) -> Lanes:
+    is_too_wide = are_too_wide(catalogue, lanes)
     for (name, arity), where in lanes.by_kernel():
         known = catalogue.find(name)
         fits = arity == known.arity if known else 1 <= arity <= MAX_ARITY
-        if canonical_name(name) is None or not fits or lanes.operand_bits[arity:, where].any():
+        fits &= not (lanes.operand_bits[arity:, where].any() or is_too_wide[where].any())
+        if canonical_name(name, catalogue) is None or not fits:
             raise ValueError(f"the rows of {name!r} do not fit that kernel")
     # The catalogue may have gained an alias for a name since the file was written.
-    kernels = (Signature(canonical_name(name) or name, arity) for name, arity in lanes.kernels)
+    kernels = (Signature(canonical_name(n, catalogue) or n, arity) for n, arity in lanes.kernels)
     return replace(lanes, kernels=tuple(kernels))

@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import Self, Unpack, cast
 
 from .. import corpus
+from ..catalogue.definitions import Definitions
 from ..corpus.names import canonical_name
 from ..exceptions import InputError
+from ..floats import format_named
 from ..lanes import Provenance
 from ..lanes.identity import content_id
 from ..lanes.provenance import STATED_FIELDS, parse_labels
@@ -38,8 +40,10 @@ class IngestOptions:
     #: Fills in the provenance that neither a file nor its path states.
     defaults: Provenance
     pattern: PathPattern | None
-    #: Only the reading options that are set.
+    #: Only the reading options that are set, apart from `define`.
     reading: corpus.ReadOptions
+    #: What `define` gave. Its files are read only once, since a worker may not see them.
+    definitions: Definitions
     kernel: str | None
     strict: bool
     #: Whether these are an inbox's options, which are the same for every file in every round.
@@ -52,16 +56,20 @@ class IngestOptions:
         if unexpected := keywords.keys() - IngestKeywords.__optional_keys__:
             raise TypeError(f"got an unexpected keyword argument {min(unexpected)!r}")
         kernel, pattern = keywords.get("kernel"), keywords.get("path_pattern")
-        if kernel is not None and canonical_name(kernel) is None:
-            raise InputError(f"expected a kernel's name; found {kernel!r}")
         given = {"captured_at": captured_at, **keywords}
         texts = {name: str(given[name]) for name in STATED_FIELDS if given.get(name) is not None}
         defaults = Provenance.from_text(texts, parse_labels(keywords.get("labels", ())))
         names = corpus.ReadOptions.__optional_keys__
         reading = cast(corpus.ReadOptions, {name: given[name] for name in names if given.get(name)})
-        corpus.Reading(**reading)  # Raises if an option has a bad value.
+        catalogue = corpus.Reading(**reading).catalogue  # Raises if an option has a bad value.
+        reading.pop("define", None)
+        if given.get("dtype") is not None:
+            reading["dtype"] = format_named(given["dtype"]).name
+        if kernel is not None and canonical_name(kernel, catalogue) is None:
+            raise InputError(f"expected a kernel's name; found {kernel!r}")
         parsed = None if pattern is None else PathPattern.parse(pattern)
-        return cls(defaults, parsed, reading, kernel, keywords.get("strict", False))
+        definitions = tuple(sorted(catalogue.definitions))
+        return cls(defaults, parsed, reading, definitions, kernel, keywords.get("strict", False))
 
     def for_path(self, path: str) -> tuple[Provenance, str | None]:
         """The provenance and the kernel for a file that does not state them itself."""
@@ -70,6 +78,13 @@ class IngestOptions:
         if self.pattern:
             stated = self.pattern.provenance(path).completed_by(stated)
         return stated, kernel or self.kernel
+
+    def reading_for(self, in_path: Provenance) -> corpus.ReadOptions:
+        """The reading options, with the dtype that a file's path may state."""
+        stated, given = in_path.dtype, self.reading.get("dtype")
+        if stated and given not in (None, stated):
+            raise InputError(f"its path says {stated}, and --dtype asks for {given}")
+        return self.reading | {"dtype": stated} if stated else self.reading
 
     @property
     def corrects(self) -> bool:
@@ -83,9 +98,12 @@ class IngestOptions:
     def settings(self) -> str:
         """The hash that is stored with an arrival. A file can only grow under the same settings.
 
-        A flag is hashed only when it is on, so adding a flag changes no stored hash. The encoding
+        An option is hashed only when it is set, so adding one changes no stored hash. The encoding
         is left out: a log that first needs `--encoding` as it grows is still the same log.
         """
         pattern, values = self.pattern and self.pattern.text, self.reading.get("values")
-        flags = sorted(self.reading.keys() - {"values", "encoding"})
-        return content_id(self.defaults.to_json(), pattern, values, self.kernel, *flags)
+        flags = sorted(self.reading.keys() - {"values", "encoding", "dtype"})
+        dtype = [["dtype", self.reading["dtype"]]] if "dtype" in self.reading else []
+        defined = [["define", *each] for each in self.definitions]
+        stated = self.defaults.to_json()
+        return content_id(stated, pattern, values, self.kernel, *flags, *dtype, *defined)

@@ -66,9 +66,10 @@ class IngestTask:
         try:
             try:
                 stated, kernel = self.options.for_path(file)
+                read_options = self.options.reading_for(stated)
             except InputError as error:
                 raise InputError(f"{name_of(self.path)}: {error}") from None
-            return self._read(file, stated, kernel)
+            return self._read(file, stated, kernel, read_options)
         except InputError as error:
             stated = error.provenance if isinstance(error, _DatedInFuture) else stated
             return RefusedFile(file, str(error), stated, _sha256(self.path))
@@ -88,7 +89,9 @@ class IngestTask:
         is_same = stamp and _size_and_mtime(self.path) == stamp and os.access(self.path, os.R_OK)
         return self.read() if is_same else None
 
-    def _read(self, file: str, defaults: Provenance, kernel: str | None) -> StagedFile:
+    def _read(
+        self, file: str, defaults: Provenance, kernel: str | None, read_options: corpus.ReadOptions
+    ) -> StagedFile:
         path, options = self.path, self.options
         with ExitStack() as stack:
             rejects = stack.enter_context(FactWriter(self.stage, kinds.ARRIVAL))
@@ -96,7 +99,8 @@ class IngestTask:
                 path.name,
                 kernel=kernel,
                 rejects=corpus.Rejects(partial(rejects.write, "rejects")),
-                **options.reading,
+                definitions=options.definitions,
+                **read_options,
             )
             with corpus.opened(path, self.previous.bytes if self.previous else 0) as content:
                 writers = load(content, reading, name_of(path), self.stage, stack, defaults)

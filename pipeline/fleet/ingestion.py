@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from ..catalogue import CATALOGUE
 from ..exceptions import InputError
 from ..lanes import Provenance
 from ..parallel import Workers
@@ -35,7 +34,7 @@ class Ingested:
     #: date and has `returned` after another run of its device.
     status: Status
     run: Run | None = None
-    #: Counted over the whole file: its bad lines, and its valid rows that are not float32 lanes.
+    #: Counted over the whole file: its bad lines, and its valid rows that were not read as lanes.
     rejected: int = 0
     skipped: int = 0
     #: Why the file was refused.
@@ -112,7 +111,7 @@ def _store(task: IngestTask, staged: StagedFile, facts: Facts) -> list[Ingested]
     stored_at = arrivals.original_time(arrival, facts)
     runs = [_move_or_repair(run, stage, facts, stored_at) for run in staged.runs]
     new = [run for run in runs if not facts.has_run(run.run_id)]
-    if unknown := {name for run in new for name in run.arities if name not in CATALOGUE}:
+    if unknown := {name for run in new for name in run.arities if name not in run.known_kernels}:
         names = ", ".join(sorted(unknown)[:10])
         log.warning("%s has kernels with no reference: %s", name_of(task.path), names)
     files = stage.renamed(staged.arrival.files, arrival.arrival_id)

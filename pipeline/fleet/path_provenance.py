@@ -1,12 +1,15 @@
 """What a file's path says about its run: by `--path-pattern`, or by folders such as `host=a`."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Self
 from urllib.parse import unquote
 
+from ..corpus.type_names import format_in
 from ..exceptions import InputError
+from ..floats import F32
 from ..lanes import Provenance
 from ..lanes.provenance import STATED_FIELDS, field_named
 
@@ -48,7 +51,7 @@ class PathPattern:
             raise InputError(f"the path does not match --path-pattern {self.text!r}")
         labels = dict(zip(self._names, match.groups(), strict=True))
         fields = {name: labels.pop(name, None) for name in STATED_FIELDS}
-        return Provenance.from_text(fields, labels)
+        return _provenance(fields, labels)
 
 
 def partitions(path: str) -> tuple[Provenance, str | None]:
@@ -66,4 +69,11 @@ def partitions(path: str) -> tuple[Provenance, str | None]:
     if "captured_at" not in fields and {"year", "month", "day"} <= labels.keys():
         fields["captured_at"] = "-".join(labels.pop(k).zfill(2) for k in ("year", "month", "day"))
     kernel = labels.pop("kernel", None)
-    return Provenance.from_text(fields, labels), kernel
+    return _provenance(fields, labels), kernel
+
+
+def _provenance(fields: Mapping[str, str | None], labels: dict[str, str]) -> Provenance:
+    """A `dtype` that names a narrow format is the run's. Any other stays a label."""
+    dtype = format_in(labels.get("dtype", "")) or F32
+    kept = {key: text for key, text in labels.items() if key != "dtype" or dtype == F32}
+    return Provenance.from_text(fields, kept).with_dtype(dtype)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from ..catalogue import Catalogue, definitions
 from ..exceptions import InputError
-from ..floats import F32, FORMATS
+from ..floats import F32, FORMATS, FloatFormat
 from .times import parse_moment
 
 REFERENCE = "reference"
@@ -91,8 +91,28 @@ class Provenance:
         return Catalogue(FORMATS[self.dtype or F32.name], self.definitions)
 
     def with_catalogue(self, catalogue: Catalogue) -> Self:
-        dtype = None if catalogue.dtype == F32 else catalogue.dtype.name
-        return replace(self, dtype=dtype, definitions=_pairs(dict(catalogue.definitions)))
+        defined = replace(self, definitions=_pairs(dict(catalogue.definitions)))
+        return defined.with_dtype(catalogue.dtype)
+
+    def with_dtype(self, dtype: FloatFormat) -> Self:
+        return replace(self, dtype=None if dtype == F32 else dtype.name)
+
+    def with_definitions(self, given: Pairs, kernels: Collection[str]) -> Self:
+        """Add what `--define` gives. Refuse to change the meaning of one of the run's `kernels`."""
+        own, shipped = dict(self.definitions), Catalogue(self.catalogue.dtype)
+        # Only ulpmap states a form, and it ran or computed the shipped kernel of each other name.
+        is_ours = self.form is not None or self.kind == REFERENCE
+        for name, text in given:
+            if name in kernels and own.get(name, text) != text:
+                found = f"is defined as {own[name]!r}"
+            elif name in kernels and name not in own and is_ours and shipped.get(name):
+                found = "is the shipped kernel"
+            else:
+                continue
+            raise InputError(
+                f"its {name} {found}, and --define gives {text!r}: leave that definition out"
+            )
+        return replace(self, definitions=_pairs(dict(given) | own))
 
     def of_kernels(self, names: Collection[str]) -> Self:
         """Without the definitions of other kernels, which should not change a run's id."""

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from .. import corpus
 from ..exceptions import InputError
+from ..floats import FORMATS
 from ..lanes import Provenance
 from ..lanes.provenance import MAX_RUNS_IN_A_FILE
 from ..warehouse import RunWriter, Warehouse
@@ -36,12 +37,13 @@ def load(
             provenance = stated.completed_by(supplied)
             if clashes := stated.contradicted_by(supplied):
                 log.warning("%s states its own %s, which is kept", name, " and ".join(clashes))
+            leading = _UNSTATED.with_catalogue(stated.catalogue)
             if (
                 reading.has_leading_lanes
-                and list(completed) == [_UNSTATED]
+                and list(completed) == [leading]
                 and provenance not in writers
             ):
-                writers = {provenance: writers[completed.pop(_UNSTATED)]}
+                writers = {provenance: writers[completed.pop(leading)]}
                 has_lanes_before_device = True
             completed[stated] = provenance
         if completed[stated] not in writers:
@@ -58,12 +60,24 @@ def load(
         )
     if has_lanes_before_device:
         log.warning("%s has lanes before it names its device; they count as that device's", name)
+    wanted = reading.choose_dtypes()
+    for provenance in [p for p in writers if p.catalogue.dtype.name not in wanted]:
+        # These came before the first float32 lanes.
+        reading.skip_dtype(provenance.catalogue.dtype.name, writers.pop(provenance).lanes)
+    if reading.dtypes and wanted.isdisjoint(reading.dtypes):
+        raise InputError(
+            f"its lanes are {' and '.join(reading.dtypes)}, and --dtype asks for "
+            f"{reading.catalogue.dtype.name}: correct the option, or leave it out"
+        )
     counts = (f"{plural(count, 'row')} {reason}" for reason, count in reading.skipped.items())
     skipped = f"skipped {', '.join(counts)}"
     if not writers:
         found = _EXPECTED
         if reading.skipped:
-            found = f"{skipped}. Only float32 that was rounded to nearest can be judged."
+            formats = ", ".join(FORMATS)
+            found = (
+                f"{skipped}. Only results that were rounded to nearest can be judged, in {formats}."
+            )
         raise InputError(f"it has no lanes: {reading.rejects if reading.rejects.count else found}")
     if reading.skipped:
         log.info("%s: %s", name, skipped)

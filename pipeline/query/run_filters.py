@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self, TypedDict
 
-from ..corpus.names import canonical_name
+from ..catalogue import canonical_name
 from ..exceptions import InputError
+from ..floats import format_named
 from ..lanes import Provenance
 from ..lanes.provenance import parse_labels
 from ..lanes.times import parse_moment
@@ -30,6 +31,7 @@ class FilterOptions(TypedDict, total=False):
     labels: Labels
     since: str | datetime | None
     until: str | datetime | None
+    dtype: object
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class RunFilters:
     labels: Labels = ()
     since: str | datetime | None = None
     until: str | datetime | None = None
+    dtype: object = None
     #: Whether part of a name must be whole words, as it must for a command that changes runs.
     whole_words: bool = False
 
@@ -49,6 +52,8 @@ class RunFilters:
             # An unset shell variable must not make `retire --host "$h"` choose every run.
             if (text := getattr(self, name)) is not None and not text.strip():
                 raise InputError(f"expected a name for the {name}; found empty text")
+        if self.dtype is not None:
+            format_named(self.dtype)
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -56,15 +61,20 @@ class RunFilters:
         pairs = parse_labels(_BEFORE_KEY.split(text))
         device, driver, host, since, until = (pairs.pop(key, None) for key in _TEXT_KEYS)
         kernels = [pairs.pop("kernel")] if "kernel" in pairs else []
-        return cls(device, driver, host, kernels, pairs, since, until)
+        dtype = pairs.pop("dtype", None)
+        return cls(device, driver, host, kernels, pairs, since, until, dtype)
 
     def __bool__(self) -> bool:
         return any(value for name, value in vars(self).items() if name != "whole_words")
 
     @property
     def kernel_names(self) -> list[str]:
+        return [canonical_name(name) or name for name in self._kernel_words]
+
+    @property
+    def _kernel_words(self) -> list[str]:
         given = [self.kernels] if isinstance(self.kernels, str) else self.kernels
-        return [canonical_name(name) or name for name in given]
+        return [name.strip().lower() for name in given]
 
     @property
     def period(self) -> tuple[datetime | None, datetime | None]:
@@ -77,7 +87,8 @@ class RunFilters:
 
     def select(self, every: Collection[Run], *, retired: bool = False) -> list[Run]:
         """The runs that fit every filter, oldest first. `every` must have the retired runs too."""
-        names, (first, last) = set(self.kernel_names), self.period
+        # A user's kernel may have the name that is an alias of a shipped one.
+        names, (first, last) = {*self.kernel_names, *self._kernel_words}, self.period
         has_provenance = self.provenance_test([run.provenance for run in every])
 
         def fits(run: Run) -> bool:
@@ -91,8 +102,9 @@ class RunFilters:
         return sorted(filter(fits, every), key=lambda run: (run.time, run.ingested_at, run.run_id))
 
     def provenance_test(self, known: Collection[Provenance]) -> Callable[[Provenance], bool]:
-        """A test of the device, driver, host and labels. `known` gives the names that exist."""
+        """A test of the device, driver, host, dtype and labels. `known` has the names in use."""
         labels = parse_labels(self.labels).items()
+        dtype = None if self.dtype is None else format_named(self.dtype)
         hosts = self._matching(self.host, {stated.host for stated in known})
         drivers = self._matching(self.driver, {stated.driver for stated in known})
         devices = self._matching_devices(self.device, {(p.backend, p.device) for p in known})
@@ -100,6 +112,7 @@ class RunFilters:
             stated.host in hosts
             and stated.driver in drivers
             and (stated.backend, stated.device) in devices
+            and (dtype is None or dtype == stated.catalogue.dtype)
             and labels <= dict(stated.labels).items()
         )
 

@@ -6,14 +6,16 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from .. import catalogue, corpus
+from .. import corpus
+from ..catalogue import Catalogue
 from ..exceptions import InputError
 from ..lanes.times import moment_text
 from ..text_files import name_of
-from ..warehouse import Facts, Run, Warehouse
+from ..warehouse import Facts, Run, RunWriter, Warehouse
 from ..warehouse.facts import LATEST
 from ..wording import plural
 from .corpus_runs import load
@@ -38,15 +40,18 @@ def opened(
     """The named run. A file is loaded into a temporary warehouse, which lasts for the block.
 
     If a file has no kernel column and `kernels` has one name, all its lanes are of that kernel.
+    A run that is not a file must agree with `dtype` and `define`. If `define` gives a meaning to
+    some of its kernels, it is copied to a temporary warehouse too.
     """
     require_read_options(reading)
     if isinstance(name, Run):
-        yield name
+        with _as_defined(name, reading) as run:
+            yield run
     elif _is_file(name):
         with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
             named = [kernels] if isinstance(kernels, str) else kernels
             kernel = named[0] if len(named) == 1 else None
-            options = corpus.Reading(Path(name).name, kernel=kernel, **reading)
+            options = corpus.Reading(Path(name).name, kernel=kernel, is_one_run=True, **reading)
             yield _load(Path(name), Warehouse(Path(scratch)), options)
     else:
         run = stored_run(name, Facts.of(Warehouse.at(warehouse)))
@@ -57,7 +62,8 @@ def opened(
         if run.set_aside:
             lines = plural(run.set_aside, "line")
             log.warning("run %s lacks %s that could not be read: see `rejects`", run.run_id, lines)
-        yield run
+        with _as_defined(run, reading) as defined:
+            yield defined
 
 
 def require_read_options(keywords: Iterable[str]) -> None:
@@ -98,11 +104,50 @@ def chosen_kernels(
     present = dict.fromkeys([*(name for run in runs for name in run.arities), *also])
     chosen = []
     for name in [names] if isinstance(names, str) else names:
-        canonical = name.lower() if name.lower() in present else catalogue.select([name])[0].name
+        canonical = name.lower() if name.lower() in present else _meant(name, runs)
         if canonical not in present:
             raise InputError(f"no lanes of {canonical}: the kernels here are {', '.join(present)}")
         chosen.append(canonical)
     return list(dict.fromkeys(chosen) or present)
+
+
+def _meant(name: str, runs: Sequence[Run]) -> str:
+    """The kernel that an alias means in the runs' catalogues. Raises if it means none."""
+    catalogues = [run.catalogue for run in runs] or [Catalogue()]
+    return next((each for each in catalogues if each.find(name)), catalogues[0]).named(name).name
+
+
+@contextmanager
+def _as_defined(run: Run, reading: corpus.ReadOptions) -> Iterator[Run]:
+    """The run, or a temporary copy of it that has the definitions which it lacks."""
+    given = Catalogue.of(reading.get("dtype"), reading.get("define"))
+    if reading.get("dtype") is not None and given.dtype != run.dtype:
+        raise InputError(
+            f"run {run.run_id} is {run.dtype.name}, and --dtype asks for {given.dtype.name}: leave "
+            f"that out, or choose the run with latest:dtype={given.dtype.name}"
+        )
+    try:
+        provenance = run.provenance.with_definitions(given.definitions, run.arities)
+    except InputError as error:
+        raise InputError(f"run {run.run_id}: {error}") from None
+    added = set(provenance.of_kernels(run.arities).definitions) - set(run.provenance.definitions)
+    if not added:
+        yield run
+        return
+    names = sorted(name for name, _ in added)
+    for name in names:
+        if (arity := given.named(name).arity) != run.arities[name]:
+            raise InputError(
+                f"{name} has {plural(run.arities[name], 'operand')} in run {run.run_id}, and "
+                f"{arity} in --define"
+            )
+    log.info("run %s has no definition of %s, so --define's is used", run.run_id, ", ".join(names))
+    with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
+        with RunWriter(Warehouse(Path(scratch))) as writer:
+            for lanes in run.batches():
+                writer.add(lanes)
+            copy = writer.finish(provenance, set_aside=run.set_aside, skipped=run.skipped)
+        yield replace(copy, run_id=run.run_id, ingested_at=run.ingested_at, retired=run.retired)
 
 
 def _latest_of(filters: str, facts: Facts) -> Run:
@@ -137,6 +182,11 @@ def _is_file(name: str | os.PathLike[str]) -> bool:
 def _load(path: Path, scratch: Warehouse, reading: corpus.Reading) -> Run:
     with ExitStack() as stack, corpus.opened(path) as content:
         writers = load(content, reading, name_of(path), scratch, stack)
+        if len(dtypes := dict.fromkeys(each.catalogue.dtype.name for each in writers)) > 1:
+            raise InputError(
+                f"expected one dtype; found {' and '.join(dtypes)}. Choose one with --dtype. "
+                f"`ulpmap ingest` stores each as a separate run."
+            )
         if len(writers) > 1:
             first, second, *_ = (vars(provenance) for provenance in writers)
             differing = ", ".join(name for name in first if first[name] != second[name])

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ... import catalogue
+from ... import oracle
+from ...catalogue import Catalogue
 from ...exceptions import InputError
 from ...floats import F32, Doubles, Mask
 from ...floats.mode import default_mode
@@ -80,41 +81,45 @@ class ConversionCheck:
             )
 
 
-def is_cut_output(text: str, lane: Lanes) -> bool | None:
+def is_cut_output(text: str, catalogue: Catalogue, lane: Lanes) -> bool | None:
     """Whether a decimal that ends the file is only the start of its lane's right output.
 
     None means that there is no way to tell: the output is wrong, or the kernel is unknown.
     """
-    (value,), (known,) = estimate_outputs(lane)
+    (value,), (known,) = estimate_outputs(catalogue, lane)
     if not known:
         return None
-    right = F32.cast([value])
-    if right[0] == lane.out_bits[0] or (np.isnan(value) and "n" in text.lower()):
+    right = int(catalogue.dtype.cast([value])[0])
+    if right == lane.out_bits[0] or (np.isnan(value) and "n" in text.lower()):
         return False
-    forms = (decimal_text(int(right[0])), f"{value:.9g}", f"{value:.17g}", f"{value:.18e}")
+    shortest = decimal_text(right, catalogue.dtype)
+    forms = (shortest, f"{value:.9g}", f"{value:.17g}", f"{value:.18e}")
     text = text.lower().replace(",", ".")
     return any(form.startswith(text) for form in forms) or None
 
 
-def estimate_outputs(lanes: Lanes) -> tuple[Doubles, Mask]:
-    """Each lane's right output as a float32's value, and whether its kernel has one."""
+def estimate_outputs(catalogue: Catalogue, lanes: Lanes) -> tuple[Doubles, Mask]:
+    """Each lane's right output as a value of its format, and whether it has one."""
     values, known = np.full(len(lanes), np.nan), np.zeros(len(lanes), bool)
-    with default_mode():
-        for (name, arity), where in lanes.by_kernel():
-            kernel = catalogue.find(name)
-            if kernel is None or not (kernel.is_float or kernel.whole_float):
-                continue
-            operands = lanes.operand_bits[:arity, where]
-            result = kernel.evaluate(
-                *(operands if kernel.operands == "bits" else F32.values(operands))
-            )
-            values[where] = F32.values(F32.cast(result) if kernel.is_float else result)
-            known[where] = True
+    dtype, kernels = catalogue.dtype, catalogue.known(lanes.kernels)
+    for (name, arity), where in lanes.by_kernel():
+        kernel, operands = kernels.get(name), lanes.operand_bits[:arity, where]
+        if kernel is None or not (kernel.is_float or kernel.whole_float):
+            continue
+        # A definition may cancel or overflow as it is written, and e4m3 overflows in two ways.
+        if kernel.expression or dtype != F32:
+            reference = oracle.reference(kernel, operands).beside(dtype, lanes.out_bits[where])
+            bits, known[where] = reference.bits, reference.defined
+        else:
+            with default_mode():
+                result = kernel.evaluate(*kernel.operand_values(operands))
+                bits, known[where] = F32.cast(result) if kernel.is_float else result, True
+        values[where] = dtype.values(bits)
     return values, known
 
 
-def seem_wrong(lanes: Lanes) -> tuple[Mask, Mask]:
+def seem_wrong(catalogue: Catalogue, lanes: Lanes) -> tuple[Mask, Mask]:
     """The lanes whose outputs are not their estimates, and those that have an estimate."""
-    values, known = estimate_outputs(lanes)
-    outputs = F32.values(lanes.out_bits)
+    values, known = estimate_outputs(catalogue, lanes)
+    outputs = catalogue.dtype.values(lanes.out_bits)
     return known & (values != outputs) & ~(np.isnan(values) & np.isnan(outputs)), known

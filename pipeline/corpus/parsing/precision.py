@@ -1,4 +1,4 @@
-"""Finding decimals that were printed with too few digits to tell float32s apart.
+"""Finding decimals that were printed with too few digits to tell floats apart.
 
 One value cannot show this. 0.841471 is what %g prints for sixteen float32s, but it is also the
 shortest decimal of one of them. A column of outputs can show it, in two ways:
@@ -7,6 +7,7 @@ shortest decimal of one of them. A column of outputs can show it, in two ways:
 - Among the outputs that seem wrong, too many are short for that to be chance.
 """
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
@@ -14,10 +15,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from ...catalogue import Catalogue
 from ...exceptions import InputError
-from ...floats import F32, Bits, Doubles, Mask
+from ...floats import F32, Bits, Doubles, FloatFormat, Mask
 from ...lanes import Lanes
 from ...lanes.batch import OPERAND_COLUMNS
+from ..type_names import shown_name
+from ..widths import operand_widths
 from .plausibility import estimate_outputs, seem_wrong
 
 #: The columns that `count_digits` returns.
@@ -27,14 +31,10 @@ DIGIT_COLUMNS = ("number", "digits", "places", "zeros", "has_exponent")
 # be padded with zeros: NumPy writes the float32 123456792 as 123456790.0.
 _LEAST_PADDED = 1e7
 _SAMPLE_SIZE = 4096
-#: A relative error that the loss of a few last digits does not explain.
+#: A relative error that the loss of a few last digits does not explain, in float32.
 _LARGE_ERROR = 1e-3
 #: The places that pandas' `to_json` keeps by default, and the range in which it uses no exponent.
 _PANDAS_PLACES, _PANDAS_RANGE = 10, (1e-15, 1e15)
-_ADVICE = (
-    "write the file again with 9 significant digits (%.9g) or with bits, or give "
-    "--round-float64 to take each decimal as its nearest float32"
-)
 
 
 def count_digits(text: pl.Series) -> pl.DataFrame:
@@ -93,7 +93,10 @@ def differs_from_float32(decimals: pl.DataFrame) -> pl.Series:
 class _Decimals:
     """One column's decimals, from `count_digits`. They are NaN for a cell that has none."""
 
-    bits: Bits
+    #: The size of each nearest float, and of its neighbours.
+    size: Doubles
+    below: Doubles
+    above: Doubles
     number: Doubles
     digits: Doubles
     places: Doubles
@@ -101,13 +104,18 @@ class _Decimals:
     has_exponent: Doubles
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, name: str, bits: Bits) -> Self:
+    def of(
+        cls, rows: pl.DataFrame, name: str, bits: Bits, dtype: FloatFormat, is_float32: Mask
+    ) -> Self:
         parts = (rows[f"{name}/{part}"].cast(pl.Float64).to_numpy() for part in DIGIT_COLUMNS)
-        return cls(bits & F32.magnitude_mask, *parts)
+        sizes = _sizes_around(dtype, bits)
+        if dtype != F32 and is_float32.any():
+            sizes = list(np.where(is_float32, _sizes_around(F32, bits), sizes))
+        return cls(*sizes, *parts)
 
     @property
     def inexact(self) -> Mask:
-        inexact: Mask = np.abs(np.abs(self.number) - F32.values(self.bits)) > 0
+        inexact: Mask = np.abs(np.abs(self.number) - self.size) > 0
         return inexact
 
     @property
@@ -131,9 +139,10 @@ class _Decimals:
         return int(self.places[positional].max(initial=0))
 
     def has_needless_digits(self, among: Mask) -> bool:
-        """Whether any of these values is longer than its shortest decimal."""
+        """Whether any of these values is longer than its shortest decimal as a float32."""
         sample = np.flatnonzero(among & (self.digits >= 5))[:_SAMPLE_SIZE]
-        shortest = count_digits(pl.Series(self.bits[sample].view(np.float32)).cast(pl.String))
+        floats = F32.round(self.size[sample]).view(np.float32)
+        shortest = count_digits(pl.Series(floats).cast(pl.String))
         return bool((self.digits[sample] > shortest["digits"].to_numpy()).any())
 
 
@@ -146,7 +155,7 @@ class _PrintFormat:
 
     def last_place(self, values: _Decimals) -> Doubles:
         """The last decimal place that the format prints of each value. NaN if it is unlimited."""
-        last = np.full(len(values.bits), np.nan)
+        last = np.full(len(values.size), np.nan)
         if self.digits is not None and values.max_digits <= self.digits:
             last = np.where(values.digits > 0, values.places - values.digits + self.digits, last)
         max_places = values.max_places
@@ -164,6 +173,7 @@ class _PrintFormat:
 class PrecisionCheck:
     """Looks for a format with too few digits in one file, block by block."""
 
+    catalogue: Catalogue
     is_json: bool = False
     _format: _PrintFormat | None = None
     _lanes: int = 0
@@ -171,50 +181,69 @@ class PrecisionCheck:
 
     @property
     def reason(self) -> str:
-        advice = _ADVICE
+        name, digits = shown_name(self.catalogue.dtype), _enough_digits(self.catalogue.dtype)
+        advice = (
+            f"write the file again with {digits} significant digits (%.{digits}g) or with bits, or "
+            f"give --round-float64 to take each decimal as its nearest {name}"
+        )
         if self.is_json and self._format and self._format.places:
             advice = f"pandas' to_json loses small values, so use its to_parquet; or {advice}"
-        return f"{self._format} are too few digits to tell float32s apart here: {advice}"
+        return f"{self._format} are too few digits to tell {name}s apart here: {advice}"
 
     def ambiguous_lanes(self, rows: pl.DataFrame, lanes: Lanes) -> Mask:
-        """The lanes with a value that several float32s would have been printed as."""
+        """The lanes with a value that several floats would have been printed as."""
         self._lanes += len(lanes)
-        names = (*OPERAND_COLUMNS, "out_bits")
+        names, catalogue = (*OPERAND_COLUMNS, "out_bits"), self.catalogue
+        ambiguous, dtype = np.zeros(len(lanes), bool), catalogue.dtype
+        if not any(f"{name}/number" in rows.columns for name in names):
+            return ambiguous
+        every_bits = (*lanes.operand_bits, lanes.out_bits)
+        are_float32 = (*(operand_widths(catalogue, lanes) == F32.width), np.zeros_like(ambiguous))
         columns = {
-            name: _Decimals.of(rows, name, bits)
-            for name, bits in zip(names, (*lanes.operand_bits, lanes.out_bits), strict=True)
+            name: _Decimals.of(rows, name, bits, dtype, is_float32)
+            for name, bits, is_float32 in zip(names, every_bits, are_float32, strict=True)
             if f"{name}/number" in rows.columns
         }
-        ambiguous = np.zeros(len(lanes), bool)
-        if not columns:
-            return ambiguous
         if self.is_json and _is_from_pandas(columns.values()):
             self._format = _PrintFormat(places=_PANDAS_PLACES)
         elif "out_bits" in columns:
-            found = _format_of(columns["out_bits"], lanes) or _zero_padded_format(columns.values())
-            self._format = found or self._format
+            found = _format_of(columns["out_bits"], catalogue, lanes)
+            self._format = found or _zero_padded_format(columns.values()) or self._format
         if self._format is None:
             return ambiguous
         doubtful, is_lost = ambiguous.copy(), ambiguous.copy()
+        large_error = max(_LARGE_ERROR, 2 * dtype.epsilon)
         for values in columns.values():
             last = self._format.last_place(values)
             is_shared = _distance_to_neighbour(values) <= 0.5 * 10.0**-last
             doubtful |= is_shared
-            is_lost |= 10.0**-last > _LARGE_ERROR * np.abs(values.number)
+            is_lost |= 10.0**-last > large_error * np.abs(values.number)
             is_round = (values.places - values.zeros < last - 1) | (values.digits == 1)
             ambiguous |= is_shared & values.inexact & ~is_round
         # A round number, such as 0.0, 0.5 or 1e-10, is accepted, unless its lane then seems wrong
         # in a way that the printing could explain.
         rest = np.flatnonzero(doubtful & ~ambiguous)
-        right, outputs = estimate_outputs(lanes[rest])[0], F32.values(lanes.out_bits[rest])
-        is_near = np.isclose(outputs, right, rtol=_LARGE_ERROR, atol=0)
-        ambiguous[rest] = seem_wrong(lanes[rest])[0] & (is_near | is_lost[rest])
+        right = estimate_outputs(catalogue, lanes[rest])[0]
+        is_near = np.isclose(dtype.values(lanes.out_bits[rest]), right, rtol=large_error, atol=0)
+        ambiguous[rest] = seem_wrong(catalogue, lanes[rest])[0] & (is_near | is_lost[rest])
         self._ambiguous += int(ambiguous.sum())
         return ambiguous
 
     def finish(self) -> None:
         if 2 * self._ambiguous > self._lanes:
             raise InputError(f"in {self._ambiguous:,} of its {self._lanes:,} lanes, {self.reason}")
+
+
+def _enough_digits(dtype: FloatFormat) -> int:
+    """The significant digits that tell any two floats apart: 9 for float32, and 5 for f16."""
+    return math.ceil(dtype.precision * math.log10(2)) + 1
+
+
+def _sizes_around(dtype: FloatFormat, bits: Bits) -> list[Doubles]:
+    """The size of each float, of the one below it (-inf under zero) and of the one above it."""
+    size, one = bits & dtype.magnitude_mask, np.uint32(1)
+    below = np.where(size > 0, dtype.values(size - one), -np.inf)
+    return [dtype.values(size), below, dtype.values(size + one)]
 
 
 def _is_from_pandas(columns: Collection[_Decimals]) -> bool:
@@ -229,22 +258,23 @@ def _is_from_pandas(columns: Collection[_Decimals]) -> bool:
     )
 
 
-def _format_of(outputs: _Decimals, lanes: Lanes) -> _PrintFormat | None:
+def _format_of(outputs: _Decimals, catalogue: Catalogue, lanes: Lanes) -> _PrintFormat | None:
     """The format that limits these outputs, if there is evidence of one."""
     digits = outputs.max_digits
-    found = _PrintFormat(digits if digits < 9 else None, _fixed_places(outputs))
+    is_short = digits < _enough_digits(catalogue.dtype)
+    found = _PrintFormat(digits if is_short else None, _fixed_places(outputs))
     if found == _PrintFormat():
         return None
     last = found.last_place(outputs)
     if outputs.has_needless_digits(outputs.places == last):
         return found
-    # The chance that a float32 has a decimal this short is its gap over the last place's unit.
-    gap = F32.values(outputs.bits + np.uint32(1)) - F32.values(outputs.bits)
-    chance = gap * 10.0**last
+    # The chance that a float has a decimal this short is its gap over the last place's unit.
+    with np.errstate(invalid="ignore"):  # Past an infinity there is no gap.
+        chance = (outputs.above - outputs.size) * 10.0**last
     sample = np.flatnonzero(outputs.inexact & (chance < 1))[:_SAMPLE_SIZE]
-    wrong, known = seem_wrong(lanes[sample])
+    wrong, known = seem_wrong(catalogue, lanes[sample])
     sample = sample[wrong | (~known & (digits >= 5))]
-    distinct = sample[np.unique(outputs.bits[sample], return_index=True)[1]]
+    distinct = sample[np.unique(outputs.size[sample], return_index=True)[1]]
     # A few very short outputs were probably typed by hand, so they are accepted. C and C++ print
     # six digits by default, so less evidence is needed for that length.
     least, limit = (2, 1e-3) if digits == 6 else (4 if digits >= 4 else 16, 1e-6)
@@ -272,9 +302,7 @@ def _fixed_places(outputs: _Decimals) -> int | None:
 
 
 def _distance_to_neighbour(values: _Decimals) -> Doubles:
-    """The distance from each decimal to its second nearest float32."""
-    size, bits = np.abs(values.number), values.bits
-    above = F32.values(bits + np.uint32(1)) - size
-    below = np.where(bits > 0, size - F32.values(bits - np.uint32(1)), np.inf)
-    distance: Doubles = np.minimum(above, below)
+    """The distance from each decimal to its second nearest float."""
+    size = np.abs(values.number)
+    distance: Doubles = np.minimum(values.above - size, size - values.below)
     return distance

@@ -1,4 +1,4 @@
-"""Columns that say a row is of another float type or rounding mode. Such rows are skipped."""
+"""Columns that give a row's float type or rounding mode. Rows that cannot be judged are skipped."""
 
 import re
 from collections import Counter
@@ -7,13 +7,15 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
+from ...floats import F32, FORMATS
 from ..decoding import UNDECODABLE
+from ..type_names import format_in
 
-# NumPy writes float32 as <f4. The integer types are those of an integer kernel's rows.
-_FLOAT32 = re.compile(r"(np|numpy|torch)?(float32|f32|fp32|f4|float|single|binary32|u?int32)")
+#: The types of the rows of an integer kernel, which belong to a float32 run.
+_INT32 = re.compile(r"(np|numpy|torch)?u?int32")
 _OTHER_TYPE = re.compile(
-    r"(np|numpy|torch)?(b?(float|fp|f|binary)(8|16|64|80|128)|(float8|fp8)?e[45]m[23](fn)?"
-    r"|f2|half|(long)?double)"
+    r"(np|numpy|torch|mldtypes)?((float|fp|f|binary)(8|64|80|128)|(long)?double"
+    r"|((float|fp|f)[468])?e[2-8]m[0-4][a-z0-9]*)"
 )
 
 # The names of C, OpenCL, CUDA, MPFR, RISC-V, SoftFloat, SPIR-V and IEEE 754, without punctuation.
@@ -66,6 +68,11 @@ class RowFilter:
     def keeps(self, cells: pl.Series) -> pl.Series:
         return ~cells.fill_null("").is_in(list(self._exclusions(cells)))
 
+    def dtypes(self, cells: pl.Series) -> pl.Series:
+        """The name of the format in each cell, or null."""
+        names = {text: name for text in self._distinct(cells) if (name := _dtype_name(text))}
+        return cells.replace_strict(names, default=None, return_dtype=pl.Enum(list(FORMATS)))
+
     def applied(self, fields: pl.DataFrame, name: str, skipped: Counter[str]) -> pl.DataFrame:
         """Drop and count the skipped rows. Give a `reason` to rows whose cell is not understood."""
         exclusions = self._exclusions(fields[name])
@@ -78,12 +85,15 @@ class RowFilter:
         reason = cell.replace_strict(reasons, default=None, return_dtype=pl.String)
         return fields.filter(~is_skipped).with_columns(reason=pl.coalesce("reason", reason))
 
-    def _exclusions(self, cells: pl.Series) -> dict[str, _Exclusion]:
-        """The exclusion for each distinct cell whose rows are not lanes."""
+    def _distinct(self, cells: pl.Series) -> pl.Series:
         if not self.is_certain:  # It may hold a measurement, such as `rounding_error`.
             cells = cells.filter(cells.str.contains(r"[a-df-zA-DF-Z]|^\s*\d\s*$"))
             cells = cells.filter(~cells.str.contains("0[xX]"))
-        words = {text: _word(text) for text in cells.fill_null("").unique()}
+        return cells.fill_null("").unique()
+
+    def _exclusions(self, cells: pl.Series) -> dict[str, _Exclusion]:
+        """The exclusion for each distinct cell whose rows are not lanes."""
+        words = {text: _word(text) for text in self._distinct(cells)}
         exclusions = self._types(words) if self.is_type else self._modes(words)
         return {text: exclusion for text, exclusion in exclusions.items() if any(exclusion)}
 
@@ -93,7 +103,7 @@ class RowFilter:
         return {
             text: _Exclusion(f"of type {text.strip()}") if _OTHER_TYPE.fullmatch(word) else unclear
             for text, word in words.items()
-            if not _FLOAT32.fullmatch(word)
+            if not _dtype_name(text)
         }
 
     def _modes(self, words: dict[str, str]) -> dict[str, _Exclusion]:
@@ -113,6 +123,11 @@ class RowFilter:
             for text, word in words.items()
             if word and not _NEAREST.fullmatch(word)
         }
+
+
+def _dtype_name(text: str) -> str | None:
+    dtype = F32 if _INT32.fullmatch(_word(text)) else format_in(text)
+    return dtype.name if dtype and UNDECODABLE not in text else None
 
 
 def _word(text: str) -> str:

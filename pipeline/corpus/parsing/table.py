@@ -5,23 +5,29 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
+from ...catalogue import Catalogue
 from ...exceptions import InputError
+from ...floats import FloatFormat
 from ...lanes import Lanes, Provenance
 from ...lanes.batch import OPERAND_COLUMNS
 from ...lanes.provenance import MAX_RUNS_IN_A_FILE, STATED_FIELDS
 from ..decoding import require_decoded
-from ..reading import Notation, Reading
+from ..reading import Reading
 from ..text_writers import FIRST_ROW, LANES_IN_ALL
+from ..type_names import without_dtype
+from .column_types import ColumnType, dtype_of_columns
 from .columns import FILTER_ROLE, Layout
 from .fields import VALUE_COLUMNS, FieldParser, LineTexts, kernels_among
+from .parsers import STATED, Parsers, Stated
 from .plausibility import StatedLength
-from .precision import PrecisionCheck
 from .row_filters import RowFilter
-from .values import EMPTY, Column, StoredType
+from .values import EMPTY, Column
 
 _NUMPY_SET = re.compile(r"umath-validation-set-([a-z0-9]+)")
 
@@ -41,11 +47,11 @@ class TableReader:
         self,
         layout: Layout,
         reading: Reading,
-        types: Mapping[str, tuple[StoredType, Notation | None]] | None = None,
+        types: Mapping[str, ColumnType] | None = None,
         decimal_comma: bool = False,
         is_json: bool = False,
     ) -> None:
-        """For a binary file, `types` has each value column's stored type and notation."""
+        """For a binary file, `types` has each value column's type."""
         self._reading = reading
         kernel = None if "kernel" in layout.positions else _only_kernel(reading)
         optional = ("lane", "provenance", *OPERAND_COLUMNS)
@@ -55,23 +61,28 @@ class TableReader:
         self._recorded: str | None = None
         self.add_columns(layout)
         reading.unread = layout.unread
-        columns = {}
-        for name in VALUE_COLUMNS:
-            heading = layout.heading(name)
-            stored, notation = (types or {}).get(name, (None, None))
-            notation = notation or reading.values or ("hex" if "hex" in heading else None)
-            columns[name] = Column(
+        types = types or {}
+        self._columns_dtype = dtype_of_columns(types)
+
+        def column(name: str, dtype: FloatFormat) -> Column:
+            heading, kind = layout.heading(name), types.get(name)
+            notation = reading.values or ("hex" if "hex" in heading else None)
+            return Column(
                 name,
                 reading,
-                "uint" if stored == "integer" and notation == "hex" else notation,
-                stored,
+                dtype,
+                kind.notation(dtype, notation) if kind else notation,
+                kind and kind.stored,
                 holds_bits="bits" in heading or "hex" in heading,
                 decimal_comma=decimal_comma,
                 left_empty="NaN, and in JSON an infinity too," if is_json else "NaN",
+                unfit=kind and kind.why_unfit(dtype, reading.dtype is not None),
             )
-        length = StatedLength(f"remove {FIRST_ROW} and {LANES_IN_ALL} from its provenance cells")
-        self._parser = FieldParser(
-            reading, columns, length, padded=True, precision=PrecisionCheck(is_json)
+
+        self._parsers = Parsers(
+            reading,
+            StatedLength(f"remove {FIRST_ROW} and {LANES_IN_ALL} from its provenance cells"),
+            partial(FieldParser, reading, make_column=column, padded=True, is_json=is_json),
         )
 
     def add_columns(self, layout: Layout) -> None:
@@ -98,7 +109,8 @@ class TableReader:
         kept = [row_filter.keeps(rows[name]) for name, row_filter in self._filters.items()]
         if "in1_bits" in self._layout.positions and len(rows):  # An empty operand may be a NaN.
             spans = rows["kernel"].rle().struct.unnest()
-            needed = pl.DataFrame({"kernel": spans["value"]}).select(_arity(spans["value"]))
+            arity = _arity(spans["value"], self._reading.catalogue)
+            needed = pl.DataFrame({"kernel": spans["value"]}).select(arity)
             repeated = needed.to_series().to_numpy().repeat(spans["len"].to_numpy())
             kept.append(pl.Series(rows["arity"].to_numpy() >= repeated))
         return rows.filter(*kept, ~pl.col("kernel").str.starts_with("'")).with_columns(
@@ -113,12 +125,51 @@ class TableReader:
         `fields` may say, in `has/<operand>`, which rows have a cell for that operand at all.
         """
         records = self._provenance_cells([fast, fields])
-        rows, lanes = self._parser.parse(fast, self._prepared(fields), texts)
         # A `provenance` cell holds until the next one, even if its own row is set aside.
         held = pl.Series([self._recorded, *records["provenance"]], dtype=pl.String)
         self._recorded = held[-1]
-        if not len(rows):
-            return
+        for name, row_filter in self._filters.items():
+            fields = row_filter.applied(fields, name, self._reading.skipped)
+        with_stated = self._with_stated([fast, fields], held, records["line"])
+        for parser, its_fast, its_fields in self._parsers.split(*with_stated):
+            catalogue = parser.catalogue
+            rows, lanes = parser.parse(its_fast, self._prepared(its_fields, catalogue), texts)
+            if len(rows):
+                for provenance, its_lanes in self._by_provenance(rows, lanes, held, records):
+                    yield provenance.with_dtype(catalogue.dtype), its_lanes
+
+    def _with_stated(
+        self, frames: list[pl.DataFrame], held: pl.Series, record_lines: pl.Series
+    ) -> tuple[pl.DataFrame, pl.DataFrame, list[Stated]]:
+        """The arguments of `Parsers.split`, from the rows' type cells and provenance cells."""
+        types = {name: found for name, found in self._filters.items() if found.is_type}
+        meant = held.str.extract('(?s)(.*"(?:dtype|definitions)".*)')
+        if not (types or meant.count()):
+            return frames[0], frames[1], [Stated(self._columns_dtype)]
+        keys, records = [], meant.cast(pl.Categorical)
+        for rows in frames:
+            cells = {n: rows[n] if len(rows) else pl.Series(dtype=pl.String) for n in types}
+            dtypes = {name: types[name].dtypes(cells[name]) for name in types}
+            line = rows["line"].cast(pl.Int64)
+            record = records.gather(record_lines.search_sorted(line, "right"))
+            keys.append(pl.DataFrame({"line": line, "record": record, **dtypes}))
+        every = pl.concat(keys).with_row_index()
+        groups = every.group_by("record", *types).agg(pl.col("line").min(), "index").sort("line")
+        stated, positions = [], np.zeros(len(every), np.int32)
+        for row, where in zip(groups.drop("index").to_dicts(), groups["index"], strict=True):
+            positions[where.to_numpy()] = len(stated)
+            recorded = _provenance({"provenance": row["record"]}, row["line"])
+            names = dict.fromkeys(filter(None, (recorded.dtype, *(row[name] for name in types))))
+            stated.append(Stated(" and ".join(names) or self._columns_dtype, recorded.definitions))
+        fast, fields = (
+            rows.with_columns(pl.Series(STATED, part))
+            for rows, part in zip(frames, np.split(positions, [len(frames[0])]), strict=True)
+        )
+        return fast, fields, stated
+
+    def _by_provenance(
+        self, rows: pl.DataFrame, lanes: Lanes, held: pl.Series, records: pl.DataFrame
+    ) -> Iterator[tuple[Provenance, Lanes]]:
         if not self._stated and held.n_unique() == 1:
             yield _provenance({"provenance": held[0]}, rows["line"][0]), lanes
             return
@@ -146,7 +197,7 @@ class TableReader:
         yield from runs
 
     def finish(self) -> None:
-        self._parser.finish(is_export=self._recorded is not None)
+        self._parsers.finish(is_export=self._recorded is not None)
 
     def _provenance_cells(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         """The `provenance` cells in order. An export's marks of its length are noted here."""
@@ -156,20 +207,18 @@ class TableReader:
         for line, text in cells.filter(is_marked).iter_rows():
             try:
                 record = json.loads(text)
-                self._parser.length.starts += FIRST_ROW in record
+                self._parsers.length.starts += FIRST_ROW in record
                 if LANES_IN_ALL in record:
-                    self._parser.length.end(int(record[LANES_IN_ALL]))
+                    self._parsers.length.end(int(record[LANES_IN_ALL]))
             except (ValueError, TypeError, OverflowError, RecursionError):
                 raise InputError(f"line {line}: the provenance is damaged or cut short") from None
             if list(record) == [LANES_IN_ALL]:
                 only_counts.append(line)
         return cells.filter(~pl.col("line").is_in(only_counts))
 
-    def _prepared(self, fields: pl.DataFrame) -> pl.DataFrame:
-        """Apply the row filters, and put `EMPTY` in each empty cell whose value is needed."""
-        for name, row_filter in self._filters.items():
-            fields = row_filter.applied(fields, name, self._reading.skipped)
-        arity = _arity(fields["kernel"])
+    def _prepared(self, fields: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
+        """Put `EMPTY` in each empty cell whose value is needed."""
+        arity = _arity(fields["kernel"], catalogue)
         needed = {
             "in0_bits": pl.lit(True),
             "in1_bits": (arity > 1) | pl.col("in2_bits").is_not_null(),
@@ -188,9 +237,9 @@ class TableReader:
         )
 
 
-def _arity(kernels: pl.Series) -> pl.Expr:
+def _arity(kernels: pl.Series, catalogue: Catalogue) -> pl.Expr:
     """How many operands each row's kernel takes; 1 if the catalogue lacks it."""
-    arities = {name: kernel.arity for name, kernel in kernels_among(kernels).items()}
+    arities = {name: kernel.arity for name, kernel in kernels_among(kernels, catalogue).items()}
     return pl.col("kernel").replace_strict(arities, default=1, return_dtype=pl.UInt8)
 
 
@@ -214,10 +263,10 @@ def _provenance(cells: dict[str, str | None], line: int) -> Provenance:
     try:
         stated = Provenance.from_text(texts, labels)
         if recorded := cells["provenance"]:
-            record = dict(json.loads(recorded))
+            record, dtype = without_dtype(json.loads(recorded))
             for key in (FIRST_ROW, LANES_IN_ALL):
                 record.pop(key, None)
-            recorded_one = Provenance.from_json(record)
+            recorded_one = replace(Provenance.from_json(record), dtype=dtype)
             return replace(stated, failures=recorded_one.failures).completed_by(recorded_one)
     except (InputError, ValueError, TypeError, RecursionError) as error:
         raise InputError(f"line {line}: the provenance cannot be read: {error}") from None

@@ -10,16 +10,17 @@ from typing import Literal
 import polars as pl
 
 from ...exceptions import InputError
-from ...floats import F32
-from ...floats.text import is_float32, parse_float
+from ...floats import F32, FloatFormat
 from ..reading import Notation, Reading
-from .precision import DIGIT_COLUMNS, count_digits, differs_from_float32
+from ..type_names import shown_name
+from . import narrowing
+from .wider_values import require_exact, rounding_advice, without_wider_decimals
 
 #: Stands for a value that a lane needs and that its table leaves empty.
 EMPTY = "null"
 
-#: The type of a column in a binary file. A float32 comes as the digits of its bits.
-StoredType = Literal["float32", "float64", "integer"]
+#: The type of a column in a binary file. A float of one of our formats comes as its bits' digits.
+StoredType = FloatFormat | Literal["float64", "integer"]
 
 _BITS = r"^0x0*[0-9a-f]{1,8}$"
 _WIDE_BITS = r"^(0x)?[0-9a-f]{16}$"
@@ -29,9 +30,11 @@ _BARE = r"^[0-9a-f]+$"
 _WHOLE = r"^-?[0-9]+$"
 _NEGATIVE = r"^-0*[1-9][0-9]*$"
 _GROUPED = r"^[+-]?[0-9]{1,3}([,\s][0-9]{3}|\.[0-9]{3}[.,])"
-_SMALL_WHOLE = r"^-?(0+|[1-9][0-9]{0,5})$"
-#: Whole numbers that cannot be 32 bits in hex.
-_NOT_HEX = r"^(-[1-9][0-9]*|[1-9][0-9]{8,9})$"
+#: For each width, the whole numbers that are too small to be the bits of a normal float.
+_SMALL_WHOLE = {
+    width: rf"^-?(0+|[1-9][0-9]{{0,{digits - 1}}})$"
+    for width, digits in {32: 6, 16: 2, 8: 1}.items()
+}
 #: How R, spreadsheets, databases and Microsoft's C library write missing values, NaN and infinity.
 _OTHER_SPELLINGS = {
     **dict.fromkeys(("na", "n/a", "#n/a", "<na>", "none", "\\n"), EMPTY),
@@ -43,28 +46,31 @@ _VALUES_ADVICE = (
     "--values hex (bits), --values decimal (a number) or --values uint (bits as a signed or "
     "unsigned integer)"
 )
-_UNREADABLE = "expected {} as bits (0x3f800000), a hex float (0x1.8p1) or a decimal (1.5)"
-_ROUND_ADVICE = "give --round-float64 to round each value to its nearest float32"
+_UNREADABLE = "expected {} as bits ({:#x}), a hex float (0x1.8p1) or a decimal (1.5)"
 _NO_REASON = pl.lit(None, pl.String)
 
 
 @dataclass
 class Column:
-    """One column of values, and what has been seen in it so far."""
+    """One column's values of one format, and what has been seen of them so far."""
 
     #: One of `VALUE_COLUMNS`.
     name: str
     reading: Reading
+    #: An int32 counts as a float32 here, since it has as many bits.
+    dtype: FloatFormat
     notation: Notation | None = None
     stored: StoredType | None = None
     #: Whether its heading says that it holds bit patterns.
     holds_bits: bool = False
-    #: Whether its format says that eight bare digits are hex.
+    #: Whether its format says that as many bare digits as a value has are hex.
     hex_by_default: bool = False
     #: Whether 1,234 has a decimal comma, as it does where semicolons separate the cells.
     decimal_comma: bool = False
     #: For messages: the values that pandas writes as empty cells in this format.
     left_empty: str = "NaN"
+    #: Why its stored type cannot hold floats of this format, if it cannot.
+    unfit: str | None = None
 
     has_0x: bool = False
     has_bare_hex: bool = False
@@ -78,6 +84,10 @@ class Column:
     @property
     def what(self) -> str:
         return "the output" if self.name == "out_bits" else "an operand"
+
+    @property
+    def _hex_digits(self) -> int:
+        return self.dtype.width // 4
 
     def cleaned(self, text: pl.Series) -> pl.Series:
         """Normalise case, minus signs, decimal commas, C's `f` suffix and `_OTHER_SPELLINGS`."""
@@ -94,11 +104,14 @@ class Column:
     def observe(self, text: pl.Series) -> None:
         bare, decimal = text.str.contains(_BARE), text.str.contains(_DECIMAL)
         negative = text.str.contains(_NEGATIVE)
+        is_whole_hex = text.str.len_bytes().is_in([self._hex_digits, 8, 16])
         self.has_0x |= text.str.contains(_BITS).any()
-        self.has_bare_hex |= (bare & ~decimal & text.str.len_bytes().is_in([8, 16])).any()
+        self.has_bare_hex |= (bare & ~decimal & is_whole_hex).any()
         self.has_decimals |= (decimal & ~bare & ~negative).any()
         self.has_signs |= negative.any()
-        self.has_integers |= text.str.contains(_NOT_HEX).any()
+        self.has_integers |= text.str.contains(
+            rf"^(-[1-9][0-9]*|[1-9][0-9]{{{self._hex_digits},9}})$"
+        ).any()
         self.require_consistent()
 
     def require_consistent(self) -> None:
@@ -122,37 +135,41 @@ class Column:
         """
         if cells["text"].is_null().all():
             return cells.select(bits=pl.col("text").cast(pl.UInt32), reason="text")
-        if self.stored == "float32":
-            return self._floats(cells)
+        if self.unfit and not cells.filter(pl.col("text").is_not_null())["is_integer"].all():
+            raise InputError(self.unfit)
+        if isinstance(self.stored, FloatFormat):
+            return self._floats(cells, self.stored)
+        dtype, advice = self.dtype, rounding_advice(self.dtype)
         text, form, is_integer = pl.col("text"), pl.col("form"), pl.col("is_integer")
         cells = self._with_forms(cells, file_has_bare_hex)
         is_decimal, is_mangled = pl.col("is_decimal"), pl.col("is_mangled")
         hex_floats = cells["text"].filter(cells["text"].str.contains(_HEX_FLOAT)).unique()
-        rounded = {word: parse_float(word) for word in hex_floats}
+        rounded = {word: narrowing.from_hex_float(dtype, word) for word in hex_floats}
         rounds = self.reading.round_float64
         fitting = {
             word: bits
             for word, bits in rounded.items()
-            if rounds or bits & F32.magnitude_mask < F32.infinity
+            if rounds or bits & dtype.magnitude_mask <= dtype.largest_bits
         }
         hex_digits = text.str.strip_prefix("0x")
         bits: pl.Expr = (
             pl.when(form.is_in(["0x", "hex"]))
             .then(hex_digits.str.to_integer(base=16, dtype=pl.UInt32, strict=False))
             .when(((form == "uint") & text.str.contains(_WHOLE)) | (is_decimal & is_integer))
-            .then(_integer_bits(text.cast(pl.Float64, strict=False)))
+            .then(_integer_bits(text.cast(pl.Float64, strict=False), dtype.width))
             .when(is_decimal)
-            .then(self._float_bits(text))
+            .then(self._float_bits(cells["text"]))
             .when(~is_integer)
             .then(text.replace_strict(fitting, default=None, return_dtype=pl.UInt32))
         )
         is_wide = text.str.contains(_WIDE_BITS) & (text.str.starts_with("0x") | (form == "hex"))
         if rounds:
             wide = hex_digits.str.to_integer(base=16, dtype=pl.UInt64, strict=False)
-            narrowed = wide.reinterpret(dtype=pl.Float64).cast(pl.Float32)
-            narrowed = narrowed.reinterpret(dtype=pl.UInt32)
+            doubles = cells.select(wide.reinterpret(dtype=pl.Float64)).to_series()
+            narrowed = narrowing.from_doubles(dtype, doubles)
             bits = pl.coalesce(bits, pl.when(is_wide & ~is_integer).then(narrowed))
         cells = cells.with_columns(bits=self._or_nan(bits))
+        wider = f"so may be {'float64' if dtype == F32 else 'of a wider format'}"
         reason = (
             self._reason_if_missing()
             .when(form == "ambiguous")
@@ -166,23 +183,22 @@ class Column:
             .when(is_integer)
             .then(pl.lit(f"expected {self.what} as bits (0x00000003) or a whole number of 32 bits"))
             .when(is_wide)
-            .then(pl.lit(f"{self.what} has 16 hex digits, as float64 data has: {_ROUND_ADVICE}"))
+            .then(pl.lit(f"{self.what} has 16 hex digits, as float64 data has: {advice}"))
             .when(is_decimal | text.is_in(list(rounded)))
-            .then(
-                pl.lit(f"{self.what} is too large for float32, so may be float64: {_ROUND_ADVICE}")
-            )
-            .otherwise(pl.lit(_UNREADABLE.format(self.what)))
+            .then(pl.lit(f"{self.what} is too large for {shown_name(dtype)}, {wider}: {advice}"))
+            .otherwise(pl.lit(_UNREADABLE.format(self.what, int(dtype.round(1)))))
         )
         cells = cells.with_columns(reason=reason if cells["bits"].has_nulls() else _NO_REASON)
         if rounds:
             return cells.select("bits", "reason")
-        return self._only_float32(cells, [word for word in fitting if not is_float32(word)])
+        return without_wider_decimals(cells, fitting, dtype, self.what, self.stored == "float64")
 
     def _with_forms(self, cells: pl.DataFrame, file_has_bare_hex: bool) -> pl.DataFrame:
         """Add each cell's `form`, `is_decimal`, and `is_mangled` (bits turned into a decimal)."""
         text = pl.col("text")
         is_bare = text.str.contains(_BARE) & ~text.str.contains("^0+$")
         is_negative = text.str.contains(_NEGATIVE)
+        is_small = text.str.contains(_SMALL_WHOLE[self.dtype.width])
         bare = self._bare_notation(cells.filter(is_bare | is_negative), file_has_bare_hex)
         notation = self.notation or self.inferred
         cells = cells.with_columns(
@@ -193,7 +209,7 @@ class Column:
             .when(text.str.contains(_WHOLE) & (notation == "uint"))
             .then(pl.lit("uint"))
             # Among bits in hex, a large negative number may be bits that were printed with %d.
-            .when(is_negative & ~text.str.contains(_SMALL_WHOLE) & ~pl.col("is_whole"))
+            .when(is_negative & ~is_small & ~pl.col("is_whole"))
             .then(pl.when(bare == "decimal").then(bare).otherwise(pl.lit("ambiguous")))
             .otherwise(pl.lit("decimal"))
         )
@@ -203,7 +219,8 @@ class Column:
             is_mangled = is_decimal & ~text.str.contains("^0+$")
         elif self.notation in ("hex", "uint") or self.has_bare_hex:
             size = text.cast(pl.Float64, strict=False).abs()
-            is_mangled = is_decimal & (size == size.floor()) & size.is_between(1e5, 2**32)
+            least = 1e5 if self.dtype == F32 else 1
+            is_mangled = is_decimal & (size == size.floor()) & size.is_between(least, 2**32)
         else:
             is_mangled = pl.lit(False)
         return cells.with_columns(is_decimal=is_decimal & ~is_mangled, is_mangled=is_mangled)
@@ -213,21 +230,21 @@ class Column:
         if self.notation:
             return pl.lit(self.notation)
         text = pl.col("text")
-        is_eight = text.str.len_bytes() == 8
+        is_full = text.str.len_bytes().is_in([self._hex_digits, 8])
         has_numbers = self.has_decimals or self.has_signs
         file_has_bare_hex &= self.stored is None
-        eight_are_hex = (self.hex_by_default or file_has_bare_hex) and not has_numbers
+        full_are_hex = (self.hex_by_default or file_has_bare_hex) and not has_numbers
         if self.has_0x or self.hex_by_default or (self.has_bare_hex and has_numbers):
-            return pl.when(is_eight & eight_are_hex).then(pl.lit("hex"))
+            return pl.when(is_full & full_are_hex).then(pl.lit("hex"))
         notation: Notation = "decimal"
-        if self.has_bare_hex or (eight_are_hex and bare.filter(~is_eight).is_empty()):
+        if self.has_bare_hex or (full_are_hex and bare.filter(~is_full).is_empty()):
             notation = "hex"
         elif self.holds_bits and self.has_integers:
             notation = "uint"
         elif not self.has_decimals:
             could_be_bits = self.holds_bits or (file_has_bare_hex and not self.has_signs)
             doubtful = bare.filter(
-                ~text.str.contains(_SMALL_WHOLE) | could_be_bits,
+                ~text.str.contains(_SMALL_WHOLE[self.dtype.width]) | could_be_bits,
                 ~(pl.col("is_whole") & self.has_signs),
             )
             if len(doubtful):
@@ -236,43 +253,48 @@ class Column:
         self.inferred = notation if len(bare) else self.inferred
         return pl.lit(notation)
 
-    def _floats(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """A float32 keeps its bits. Where a kernel has an integer, its value counts instead."""
-        bits = pl.col("text").cast(pl.UInt32, strict=False)
-        number = bits.reinterpret(dtype=pl.Float32).cast(pl.Float64)
-        whole = _integer_bits(pl.when(number.abs() <= 2**F32.precision).then(number))
-        bits = pl.when(pl.col("is_integer") & (not self.holds_bits)).then(whole).otherwise(bits)
+    def _floats(self, cells: pl.DataFrame, stored: FloatFormat) -> pl.DataFrame:
+        """A float of the run's format keeps its bits. Of any other, the value counts.
+
+        So does a float's value where a kernel has an integer.
+        """
+        given = cells["text"].cast(pl.UInt32, strict=False)
+        number = narrowing.as_float32(stored, given).reinterpret(dtype=pl.Float32).cast(pl.Float64)
+        whole = _integer_bits(pl.when(number.abs() <= 2**stored.precision).then(number))
+        is_integer = cells["is_integer"] & (not self.holds_bits)
+        if stored != self.dtype:
+            given = narrowing.from_format(self.dtype, stored, given)
+            if not self.reading.round_float64:
+                floats = cells.with_columns(bits=given, number=number).filter(~is_integer)
+                require_exact(floats, self.dtype, self.what)
         reason = self._reason_if_missing().otherwise(
             pl.lit(
-                f"expected {self.what} as a whole number, and a float32 column holds those only "
-                f"up to 2^{F32.precision}: store it as uint32"
+                f"expected {self.what} as a whole number, and a {shown_name(stored)} column holds "
+                f"those only up to 2^{stored.precision}: store it as uint32"
             )
         )
+        bits = pl.when(is_integer).then(whole).otherwise(given)
         return cells.with_columns(bits=self._or_nan(bits)).select("bits", reason=reason)
 
-    def _float_bits(self, text: pl.Expr) -> pl.Expr:
-        """Rounded once, straight to float32. Null for a number that is too large."""
-        unsigned = text.str.strip_chars_start("+-")
-        number = unsigned.cast(pl.Float64, strict=False) if self.stored == "float64" else unsigned
-        magnitude = number.cast(pl.Float32, strict=False).reinterpret(dtype=pl.UInt32)
-        fits = (
-            (magnitude < F32.infinity)
-            | unsigned.str.starts_with("inf")
-            | self.reading.round_float64
-        )
-        magnitude = (
+    def _float_bits(self, text: pl.Series) -> pl.Expr:
+        """Rounded once, straight to the format. Null for a number that is too large."""
+        dtype, unsigned = self.dtype, text.str.strip_chars_start("+-")
+        magnitude = narrowing.from_decimals(dtype, unsigned, are_doubles=self.stored == "float64")
+        is_infinity = unsigned.str.starts_with("inf") & dtype.has_infinity
+        fits = (magnitude <= dtype.largest_bits) | is_infinity | self.reading.round_float64
+        bits = (
             pl.when(unsigned == "nan")
-            .then(pl.lit(F32.quiet_nan, pl.UInt32))
+            .then(pl.lit(dtype.quiet_nan, pl.UInt32))
             .when(fits)
             .then(magnitude)
         )
-        return pl.when(text.str.starts_with("-")).then(magnitude | F32.sign).otherwise(magnitude)
+        return pl.when(text.str.starts_with("-")).then(bits | dtype.sign).otherwise(bits)
 
     def _or_nan(self, bits: pl.Expr) -> pl.Expr:
         if not self.reading.empty_is_nan:
             return bits
         is_nan = (pl.col("text") == EMPTY) & ~pl.col("is_integer")
-        return pl.when(is_nan).then(pl.lit(F32.quiet_nan, pl.UInt32)).otherwise(bits)
+        return pl.when(is_nan).then(pl.lit(self.dtype.quiet_nan, pl.UInt32)).otherwise(bits)
 
     def _reason_if_missing(self) -> "pl.expr.whenthen.ChainedThen":
         """The first branches of every `reason`: for cells that were read, or are empty."""
@@ -287,35 +309,10 @@ class Column:
             .then(pl.lit(f"{missing}. {advice}: give --empty-is-nan to read each as NaN"))
         )
 
-    def _only_float32(self, cells: pl.DataFrame, wide_hex_floats: list[str]) -> pl.DataFrame:
-        """Refuse the file if a value has digits that its nearest float32 does not have."""
-        is_finite = pl.col("is_decimal") & ~pl.col("is_integer")
-        is_finite &= (pl.col("bits") & F32.magnitude_mask) < F32.infinity
-        decimals = cells.select(pl.when(is_finite).then("text")).to_series()
-        is_float64 = cells["text"].is_in(wide_hex_floats) & cells["bits"].is_not_null()
-        passed_on = ["bits", "reason"]
-        if self.stored == "float64":
-            nearest = cells["bits"].reinterpret(dtype=pl.Float32).cast(pl.Float64)
-            is_float64 = decimals.cast(pl.Float64) != nearest
-        elif decimals.count():
-            cells = cells.hstack(count_digits(decimals))
-            is_float64 |= differs_from_float32(cells)
-            passed_on += DIGIT_COLUMNS
-        refused = cells.filter(is_float64, ~pl.col("may_be_cut"))
-        if len(refused):
-            line, text = refused.select("line", "text").row(0)
-            is_whole = text.removesuffix(".0").lstrip("-").isdigit()
-            advice = " If they are bits, store them as integers and give --values uint."
-            raise InputError(
-                f"line {line}: {self.what}, {text[:40]}, is not a float32, so this seems to be "
-                f"float64 data, which cannot be judged as float32. Store the float32 values that "
-                f"the device took and gave, or {_ROUND_ADVICE}.{advice if is_whole else ''}"
-            )
-        cut = f"the last value is not a float32. If it is not cut short, {_ROUND_ADVICE}"
-        reason = pl.when(is_float64).then(pl.lit(cut)).otherwise("reason")
-        return cells.with_columns(reason=reason).select(passed_on)
 
-
-def _integer_bits(number: pl.Expr) -> pl.Expr:
+def _integer_bits(number: pl.Expr, width: int = 32) -> pl.Expr:
+    """Two's complement. A number that needs more than `width` bits keeps them, up to 32."""
     fits = (number == number.floor()) & number.is_between(-(2**31), 2**32 - 1)
-    return (pl.when(fits).then(number).cast(pl.Int64) % 2**32).cast(pl.UInt32)
+    whole = pl.when(fits).then(number).cast(pl.Int64)
+    is_signed = whole.is_between(-(2 ** (width - 1)), -1)
+    return pl.when(is_signed).then(whole + 2**width).otherwise(whole % 2**32).cast(pl.UInt32)

@@ -10,18 +10,24 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...exceptions import InputError
+from ...floats import F16, F32, FORMATS
 from ...lanes import Lanes, Provenance
 from ..parquet import BLOCK_LANES
+from ..parsing.column_types import ColumnType
 from ..parsing.columns import FILTER_ROLE, Layout, missing_columns_message
 from ..parsing.fields import NO_ROWS, VALUE_COLUMNS
 from ..parsing.table import TableReader
-from ..parsing.values import EMPTY, StoredType
-from ..reading import Notation, Reading
+from ..parsing.values import EMPTY
+from ..reading import Reading
 from ..streams import Content
 
 _VALUE_ROLES = (*VALUE_COLUMNS, "inputs")
 _MIN_LANE_BYTES = 8
 MAX_BLOCK_BYTES = 32 << 20
+
+#: In the metadata of a column of unsigned integers that stand for a type that Arrow lacks. Its
+#: value is the name of their format, or is empty if that is not known.
+RAW_FORMAT = b"ulpmap raw format"
 
 #: A function that reads the named columns.
 Batches = Callable[[list[str]], Iterable[pa.RecordBatch]]
@@ -57,6 +63,14 @@ def read(
         yield from table.runs(NO_ROWS, fields.collect(), partial(_row_texts, batch, first_row))
         first_row += len(batch)
     table.finish()
+    is_narrow = all(0 < kind.width <= F16.width for kind in types.values())
+    is_told = (
+        reading.values or reading.dtype is not None or FILTER_ROLE + "dtype" in layout.positions
+    )
+    if "out_bits" in types and is_narrow and not is_told:
+        reading.warnings.append(
+            "its integers were read as numbers. If they are a narrow format's bits, give --dtype"
+        )
 
 
 def read_parquet(
@@ -148,42 +162,42 @@ def _is_readable(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def _value_type(column: pa.Field) -> tuple[StoredType, Notation | None] | None:
-    """A value column's stored type, and the notation of the digits that `_text` makes of it."""
-    kind, holds_bits = _item_type(column.type), "bits" in column.name.lower()
-    if kind == pa.float32():
-        return "float32", "uint"
+def _value_type(column: pa.Field) -> ColumnType | None:
+    """None for text."""
+    kind, raw = _item_type(column.type), (column.metadata or {}).get(RAW_FORMAT)
     if kind == pa.float64():
-        return "float64", None if holds_bits else "decimal"
+        return ColumnType(column.name, "float64")
     if pa.types.is_floating(kind):
-        raise InputError(f"expected float32 values in {column.name}; found float16")
+        return ColumnType(column.name, F32 if kind == pa.float32() else F16)
     if not pa.types.is_integer(kind):
         return None
-    if holds_bits and kind.bit_width < 32:
-        raise InputError(f"expected 32-bit integers in {column.name}; found {kind}")
-    return "integer", "uint" if holds_bits or kind == pa.uint32() else None
+    if dtype := FORMATS.get((raw or b"").decode(errors="replace")):
+        return ColumnType(column.name, dtype)
+    is_signed = pa.types.is_signed_integer(kind)
+    return ColumnType(column.name, "integer", kind.bit_width, is_signed, raw is not None)
 
 
-def _text(column: pa.ChunkedArray, float32_as_bits: bool) -> pl.Series:
-    """A column as text. A float32 value becomes its bits, so that a NaN keeps its payload."""
+def _text(column: pa.ChunkedArray, floats_as_bits: bool) -> pl.Series:
+    """A column as text. A float32 or float16 becomes its bits, so that a NaN keeps its payload."""
     item = _item_type(column.type)
+    as_bits = floats_as_bits and item in (pa.float32(), pa.float16())
+    unsigned = pl.UInt32 if item == pa.float32() else pl.UInt16
     if _is_list(column.type):
         lists = pl.Series(column)
         lists = lists.arr.to_list() if isinstance(lists.dtype, pl.Array) else lists
-        as_bits = float32_as_bits and item == pa.float32()
-        items = pl.element().reinterpret(dtype=pl.UInt32) if as_bits else pl.element()
+        items = pl.element().reinterpret(dtype=unsigned) if as_bits else pl.element()
         return lists.list.eval(items.cast(pl.String).fill_null(EMPTY)).list.join(" ")
     if pa.types.is_dictionary(column.type):
         parts = (
-            _text(pa.chunked_array([chunk.dictionary]), float32_as_bits)[pl.Series(chunk.indices)]
+            _text(pa.chunked_array([chunk.dictionary]), floats_as_bits)[pl.Series(chunk.indices)]
             for chunk in column.chunks
         )
         return pl.concat(parts)
     if pa.types.is_timestamp(item):  # It is stored in UTC, which needs no table of time zones.
         column = column.cast(pa.timestamp(item.unit))
     series = pl.Series(column)
-    if float32_as_bits and item == pa.float32():
-        series = series.reinterpret(dtype=pl.UInt32)
+    if as_bits:
+        series = series.reinterpret(dtype=unsigned)
     try:
         return series.cast(pl.String).str.strip_chars().replace("", None)
     except pl.exceptions.PolarsError:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ...exceptions import InputError
+from ...floats import BF16, E5M2
 from ...lanes import Lanes, Provenance
 from ..parquet import BLOCK_LANES
 from ..parsing.columns import Layout, column_role, missing_columns_message
@@ -27,6 +29,19 @@ _READ_ERRORS = (
     RuntimeError, SyntaxError, TokenError,
 )  # fmt: skip
 
+#: How NumPy describes an array of ml_dtypes: the integers to read it as, and its format. The 8-bit
+#: types other than e5m2 cannot be told apart. NumPy cannot read its own description of e5m2.
+_RAW_TYPES = {
+    b"<V2": (b"<u2", BF16.name),
+    b"<f1": (b"|u1", E5M2.name),
+    b"<V1": (b"|u1", ""),
+    # The same arrays, once they have been loaded and saved again.
+    b"|V2": (b"<u2", ""),
+    b"|V1": (b"|u1", ""),
+}
+_MAX_HEADER_BYTES = 1 << 16
+_DESCR = re.compile(rb"(?<='descr': ')...(?=')")
+
 
 @dataclass
 class _Array:
@@ -36,15 +51,15 @@ class _Array:
     file: IO[bytes]
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    #: See `arrow_table.RAW_FORMAT`.
+    raw_format: str | None
     #: How many of its items belong to each lane. 0 for one value that stands for all lanes.
     width: int = 1
 
     @classmethod
     def of(cls, archive: zipfile.ZipFile, name: str) -> Self:
         file = archive.open(f"{name}.npy")
-        is_version_1 = npy.read_magic(file) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
-        shape, is_fortran, dtype = read_header(file)
+        shape, is_fortran, dtype, raw_format = _read_header(file)
         if dtype.kind not in "biufUSM" or not dtype.itemsize:
             raise InputError(
                 f"expected numbers or text in the array {name}; found {dtype}. Python objects "
@@ -57,7 +72,12 @@ class _Array:
             raise ValueError(f"the array {name} does not have the size that it states")
         if is_fortran:
             file = io.BytesIO(np.frombuffer(file.read(), dtype).reshape(shape, order="F").tobytes())
-        return cls(name, file, shape, dtype)
+        return cls(name, file, shape, dtype, raw_format)
+
+    @property
+    def field(self) -> pa.Field:
+        raw = None if self.raw_format is None else {arrow_table.RAW_FORMAT: self.raw_format}
+        return pa.field(self.name, self.next_block(0).type, metadata=raw)
 
     def next_block(self, lanes: int) -> pa.Array:
         if not self.width:
@@ -102,10 +122,21 @@ def _read(
             lanes = min(step, count - start)
             yield pa.record_batch({name: arrays[name].next_block(lanes) for name in wanted})
 
-    types = [
-        (name, arrays[name].next_block(0).type if name in arrays else pa.null()) for name in names
-    ]
+    types = [arrays[name].field if name in arrays else (name, pa.null()) for name in names]
     yield from arrow_table.read(pa.schema(types), batches, content, reading)
+
+
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any], str | None]:
+    """An array's shape, whether it is in Fortran's order, its dtype and its raw format."""
+    is_version_1 = npy.read_magic(file) == (1, 0)
+    header = file.read(2 if is_version_1 else 4)
+    header += file.read(min(int.from_bytes(header, "little"), _MAX_HEADER_BYTES))
+    descr, raw_format = _DESCR.search(header), None
+    if descr and descr[0] in _RAW_TYPES:
+        unsigned, raw_format = _RAW_TYPES[descr[0]]
+        header = _DESCR.sub(unsigned, header, 1)
+    read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
+    return *read_header(io.BytesIO(header)), raw_format
 
 
 def _width(array: _Array, output: _Array) -> int:

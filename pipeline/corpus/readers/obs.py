@@ -6,18 +6,24 @@ Well-formed lanes take the fast path. All other lines are searched for damaged o
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from ...catalogue import Catalogue
 from ...exceptions import InputError
+from ...floats import FloatFormat
 from ...lanes import MAX_ARITY, Lanes, Provenance
 from ..decoding import UNDECODABLE, require_decoded
 from ..names import with_extra_operands
 from ..parsing.fields import NO_ROWS, SHORT_LAST_VALUE, VALUE_COLUMNS, FieldParser, kernels_among
+from ..parsing.parsers import STATED, Parsers, Stated
 from ..parsing.plausibility import StatedLength
 from ..parsing.values import Column
 from ..reading import Reading
+from ..type_names import required_format, without_dtype
 from .cells import count_cells, fast_rows
 from .delimited import require_no_table
 from .lines import WRAPPED, Block, parse_ahead
@@ -47,15 +53,17 @@ _NO_FIELDS = pl.DataFrame(
     schema={"line": pl.Int64}
     | dict.fromkeys(("kernel", "lane", *VALUE_COLUMNS, "last", "reason"), pl.String)
 )
+_DTYPE_FIELD = re.compile(r"(?i)\s*dtype\s*=(.*)")
 _OPERAND = re.compile("(?i)0x[0-9a-f]{1,8}")
 
 
 def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance, Lanes]]:
-    columns = {
-        name: Column(name, reading, reading.values, hex_by_default=True) for name in VALUE_COLUMNS
-    }
+    def column(name: str, dtype: FloatFormat) -> Column:
+        return Column(name, reading, dtype, reading.values, hex_by_default=True)
+
     length = StatedLength("delete its ulpmap-begin and ulpmap-end records")
-    parser = FieldParser(reading, columns, length, appended=True)
+    make_parser = partial(FieldParser, reading, make_column=column, appended=True)
+    parsers = Parsers(reading, length, make_parser)
     provenance: Provenance | None = None
     wide_kernels: set[str] = set()
     is_export = False
@@ -66,14 +74,26 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
         _read_version_and_length(records, length)
         is_export |= bool(length.starts) or "ulpmap" in records["tag"].to_list()
         headers = records.filter(pl.col("tag").is_in(["gpudev", "ulpmap"]))
-        fields = _lane_fields(records.filter(_IS_LANE), block, wrapped, wide_kernels)
-        rows, lanes = parser.parse(fast, fields, block.lines)
         stated, which = _provenances(headers, provenance)
         provenance = stated[which[-1]]
-        for owner, its_lanes in _by_provenance(lanes, rows["line"], headers["line"], which):
-            reading.has_leading_lanes |= stated[owner] is None
-            yield stated[owner] or Provenance(), its_lanes
-    parser.finish(is_export)
+        meanings = [Stated(p.dtype, p.definitions) if p else Stated() for p in stated]
+        records = records.filter(_IS_LANE)
+        if len(set(meanings)) == 1:
+            del meanings[1:]
+        else:
+            owners = pl.Series(STATED, which)
+            fast, records = (
+                rows.with_columns(owners.gather(headers["line"].search_sorted(rows["line"])))
+                for rows in (fast, records)
+            )
+        for parser, its_fast, its_records in parsers.split(fast, records, meanings):
+            catalogue = parser.catalogue
+            fields = _lane_fields(its_records, catalogue, block, wrapped, wide_kernels)
+            rows, lanes = parser.parse(its_fast, fields, block.lines)
+            for owner, its_lanes in _by_provenance(lanes, rows["line"], headers["line"], which):
+                reading.has_leading_lanes |= stated[owner] is None
+                yield (stated[owner] or Provenance()).with_dtype(catalogue.dtype), its_lanes
+    parsers.finish(is_export)
 
 
 def _fast_rows(block: Block) -> pl.DataFrame:
@@ -137,10 +157,12 @@ def _by_provenance(
 
 
 def _provenance(line: int, tag: str, rest: str) -> Provenance:
+    """Its `dtype` is as the record states it, and so may be f32."""
     if tag == "ulpmap":
         require_decoded(line, "the provenance record", rest)
         try:
-            return Provenance.from_json(json.loads(rest))
+            record, dtype = without_dtype(json.loads(rest))
+            return replace(Provenance.from_json(record), dtype=dtype)
         except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"line {line}: the provenance record is damaged: {error}") from None
     backend, *fields = f"{rest}||".split("|")
@@ -149,8 +171,12 @@ def _provenance(line: int, tag: str, rest: str) -> Provenance:
     at = next(types, 1)
     device, device_type = "|".join(fields[:at]), fields[at]
     require_decoded(line, "the device record", backend, device, device_type)
+    dtypes = (match[1] for text in fields[at:] if (match := _DTYPE_FIELD.fullmatch(text)))
     return Provenance(
-        backend.strip().lower() or None, device.strip() or None, device_type.strip().lower() or None
+        backend.strip().lower() or None,
+        device.strip() or None,
+        None if _DTYPE_FIELD.fullmatch(device_type) else device_type.strip().lower() or None,
+        dtype=next((required_format(text).name for text in dtypes), None),
     )
 
 
@@ -198,7 +224,11 @@ def _records_in(block: Block, lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def _lane_fields(
-    records: pl.DataFrame, block: Block, wrapped: list[int], wide_kernels: set[str]
+    records: pl.DataFrame,
+    catalogue: Catalogue,
+    block: Block,
+    wrapped: list[int],
+    wide_kernels: set[str],
 ) -> pl.DataFrame:
     """The lanes' records as `FieldParser.parse` takes them, without their appended fields.
 
@@ -208,7 +238,8 @@ def _lane_fields(
     if records.is_empty():  # This is usual, and planning the query below would take time.
         return _NO_FIELDS
     # A `gpuop` record has at least two operands. `FieldParser` rejects one for a unary kernel.
-    arities = {name: max(kernel.arity, 2) for name, kernel in kernels_among(records["f1"]).items()}
+    kernels = kernels_among(records["f1"], catalogue)
+    arities = {name: max(kernel.arity, 2) for name, kernel in kernels.items()}
     unary = pl.col("tag") == "gpu"
     has_0x = [pl.col(f"f{index}").str.contains("^0[xX]").fill_null(False) for index in range(4, 8)]
     hex_operands = pl.coalesce(
