@@ -7,6 +7,7 @@ from functools import cache, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..floats import F32
 from ..warehouse import Run, sweep_facts
 from ..warehouse.run_batches import RunBatch
 from ..warehouse.tables import Table
@@ -18,26 +19,40 @@ from .stats import batch_stats, distributions, lane_stats
 def _statistics_table(name: str, by_binade: bool) -> Table:
     split = sweep_facts.BINADE if by_binade else []
     fields = [("kernel", pa.string()), *split, *sweep_facts.MEASURES, ("coverage", pa.string())]
+    fields += [("dtype", pa.string()), ("definition", pa.string())]
     rows = partial(_sample_statistics, by_binade), partial(_sweep_statistics, by_binade)
     table = Table.of_device_runs(name, pa.schema(fields), *rows)
     return replace(table, statements=batch_stats.STATEMENTS)
 
 
 def _sample_statistics(by_binade: bool, batch: RunBatch) -> Iterator[pa.Table]:
-    for found in batch.once(batch_stats.compute):
+    for run, found in zip(batch.runs, batch.once(batch_stats.compute), strict=True):
         rows = found.parts if by_binade else found.kernels
-        yield rows.append_column("coverage", pa.repeat("sample", len(rows)))
+        yield _with_meanings(rows.append_column("coverage", pa.repeat("sample", len(rows))), run)
 
 
 def _sweep_statistics(by_binade: bool, run: Run) -> pa.Table:
     stored = sweep_facts.read(run, "sweep_stats")
     kernels = pa.array(lane_stats.float_kernels(run), pa.string())
     floats = stored.filter(pc.is_in(stored["kernel"], kernels))
-    return sweep_facts.ranked(floats, by_binade=by_binade).drop_columns("judged_on")
+    rows = sweep_facts.ranked(floats, by_binade=by_binade).drop_columns("judged_on")
+    return _with_meanings(rows, run)
+
+
+def _with_meanings(rows: pa.Table, run: Run) -> pa.Table:
+    """Add the columns that say which function each row's kernel is."""
+    definitions = pa.nulls(len(rows), pa.string())
+    if texts := dict(run.provenance.definitions):
+        definitions = pa.array(map(texts.get, rows["kernel"].to_pylist()), pa.string())
+    rows = rows.append_column("dtype", pa.repeat(run.dtype.name, len(rows)))
+    return rows.append_column("definition", definitions)
 
 
 def _behaviour(batch: RunBatch) -> Iterator[pa.Table]:
-    return behaviour.infer_by_run(batch.samples(), len(batch.runs))
+    """Traits are known only for float32, so a run of another format gets no rows."""
+    found = behaviour.infer_by_run(batch.samples(), len(batch.runs))
+    for run, rows in zip(batch.runs, found, strict=True):
+        yield rows if run.dtype == F32 else rows.slice(0, 0)
 
 
 def _traits_version() -> int:

@@ -36,7 +36,7 @@ def print_run_tables(tables: Sequence[RunTable], form: Format, *, name_devices: 
     for table in tables:
         if table is not tables[0]:
             print()
-        print_stats(table.rows, table.heading, form)
+        print_stats(table.rows, table.run.catalogue, table.heading, form)
         print_heading(table.footer, form)
 
 

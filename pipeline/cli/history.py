@@ -12,6 +12,7 @@ _ROWS_IN_A_TABLE = 200
 
 
 class Options(opt.RunFilters, total=False):
+    dtype: Annotated[str, Option(metavar="FORMAT", help="Only runs of this format, such as bf16.")]
     order_by: Annotated[
         str,
         Option(

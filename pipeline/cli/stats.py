@@ -22,4 +22,4 @@ def command(
     from .tables.stats import print_stats
 
     result = stats(run, baseline, **keywords)
-    print_stats(result.rows.to_arrow(), result.sources, form)
+    print_stats(result.rows.to_arrow(), result.catalogue, result.sources, form)

@@ -11,6 +11,7 @@ from ..analysis.behaviour import infer
 from ..catalogue import CATALOGUE
 from ..corpus import ReadOptions
 from ..exceptions import InputError
+from ..floats import F32
 from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
 from ..warehouse import references
 
@@ -38,8 +39,20 @@ def behaviour(
             raise InputError(
                 "a sweep keeps only its worst lanes, which would mislead: use `ulpmap capture`"
             )
+        if subject.dtype != F32:
+            raise InputError(
+                f"expected a run of f32, the only dtype whose traits are known; found "
+                f"{subject.dtype.name}. `ulpmap stats --by class` counts its flushed lanes."
+            )
         names = chosen_kernels(kernels, [subject])
         if unknown := [name for name in names if name not in subject.known_kernels]:
             log.warning("left out, as unknown kernels: %s", ", ".join(unknown))
-        rows = infer(references.samples(subject), names if kernels else CATALOGUE)
+        defined = dict(subject.provenance.definitions)
+        if own := [name for name in names if name in defined]:
+            message = f"only shipped kernels have traits, and the run defines {', '.join(own)}"
+            if own == names:
+                raise InputError(message)
+            log.warning("%s: those are left out", message)
+        shown = [name for name in (names if kernels else CATALOGUE) if name not in defined]
+        rows = infer(references.samples(subject), shown)
         return Behaviour(pl.DataFrame(rows), describe(run, subject))

@@ -24,6 +24,7 @@ def history(
     labels: Mapping[str, str] | Sequence[str] = (),
     since: str | datetime | None = None,
     until: str | datetime | None = None,
+    dtype: object = None,
     order_by: str | None = None,
     baseline: RunName | None = None,
     operands: Sequence[str] = (),
@@ -33,8 +34,9 @@ def history(
 
     Each host's runs are put in order of time. With `order_by`, the runs of all hosts are put in
     order of that label. Errors are measured against the reference, or against the run `baseline`.
+    Runs of different formats are never compared.
     """
     name = question.lower().replace("-", "_")
-    filters = RunFilters(device, driver, host, kernels, labels, since, until)
+    filters = RunFilters(device, driver, host, kernels, labels, since, until, dtype)
     query = HistoryQuery(name, filters, order_by, baseline, operands)
     return read_beside_purges(Warehouse.existing(warehouse), partial(query.answer, SCHEMA))

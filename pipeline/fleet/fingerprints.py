@@ -53,13 +53,15 @@ def _of_sweep(run: Run) -> pa.Table:
         its_blocks = blocks.filter(pc.equal(blocks["kernel"], name)).drop_columns("kernel")
         its_blocks = its_blocks.sort_by([(key, "ascending") for key in its_blocks.column_names])
         numbers = np.column_stack([column.to_numpy() for column in its_blocks.columns])
-        digests.append(hashlib.sha256(numbers.astype("<i8").tobytes()).hexdigest())
+        digests.append(
+            hashlib.sha256(_meaning(run, name) + numbers.astype("<i8").tobytes()).hexdigest()
+        )
     place = SCHEMA.get_field_index("fingerprint")
     return rows.set_column(place, "fingerprint", pa.array(digests, pa.string()))
 
 
 def _of_lanes(run: Run) -> pa.Table:
-    hashes = {kernel: hashlib.sha256() for kernel in run.kernels}
+    hashes = {kernel: hashlib.sha256(_meaning(run, kernel.name)) for kernel in run.kernels}
     held, unread, steady = defaultdict[object, list[_Keys]](list), Counter(run.kernels), set()
     for lanes in run.batches():
         inputs = reduce(np.add, map(np.multiply, lanes.operand_bits, _HASH_MULTIPLIERS))
@@ -78,6 +80,15 @@ def _of_lanes(run: Run) -> pa.Table:
     names, digests = [k.name for k in hashes], [each.hexdigest() for each in hashes.values()]
     columns = [names, list(run.kernels.values()), digests, [k in steady for k in hashes]]
     return pa.table(columns, schema=SCHEMA)
+
+
+def _meaning(run: Run, kernel: str) -> bytes:
+    """Equal bits are other results in another format, or under another definition.
+
+    This is empty for a shipped float32 kernel.
+    """
+    words = run.provenance.dtype, dict(run.provenance.definitions).get(kernel)
+    return "".join(f"{word}\n" for word in words if word).encode()
 
 
 def _distinct(keys: _Keys) -> _Keys:

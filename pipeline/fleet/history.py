@@ -1,5 +1,6 @@
 """Answer the named questions in sql/history, over the runs that the user's filters select."""
 
+import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from ..analysis.comparable import require_comparable
 from ..exceptions import InputError
-from ..floats.text import parse_float
 from ..parallel.progress import with_progress
 from ..query import views
 from ..query.connections import as_frame, connected
@@ -19,7 +20,7 @@ from ..warehouse import Facts, Run, engine
 from ..warehouse.files import Damage
 from ..warehouse.tables import Schema
 from ..wording import counted
-from . import history_passes
+from . import history_operands, history_passes
 from .history_passes import KERNELS_READ, Pass
 from .timelines import without_future_dates
 
@@ -32,7 +33,7 @@ _COMPARING_OVER_TIME = ("regressions", "first_change")
 _COMPARING_DEVICES = ("agreement", "odd_one_out")
 
 _APPEARANCES = """
-SELECT run_id, series, part, position, time, driver, step, input_set, lane_set, is_sweep
+SELECT run_id, series, part, position, time, driver, step, input_set, lane_set, is_sweep, dtype
 FROM appearances ORDER BY position
 """
 
@@ -68,14 +69,16 @@ class HistoryQuery:
             raise InputError(f"--operand is only for {' and '.join(_TAKING_OPERANDS)}")
 
     def answer(self, schema: Schema, facts: Facts) -> pl.DataFrame:
-        selected_ids, run_ids = self._choose_runs(facts)
+        selected_ids, runs = self._choose_runs(facts)
+        run_ids = [run.run_id for run in runs]
+        operands = self.operands and json.dumps(history_operands.by_kernel(self.operands, runs))
         is_over_time = self.name in _COMPARING_OVER_TIME
         first, last = self.filters.period
         variables = {
             "until": last.isoformat() if last and not is_over_time else None,
             "kernel_names": self.filters.kernel_names or None,
             "order_by": self.order_by,
-            "operands": [parse_float(text) for text in self.operands] or None,
+            "kernel_operands": operands or None,
         }
         baseline: Run | None = None
 
@@ -97,9 +100,11 @@ class HistoryQuery:
 
         with ExitStack() as stack:
             if self.baseline is not None:
-                baseline = stack.enter_context(opened(self.baseline, facts.warehouse.root))
+                named = opened(self.baseline, facts.warehouse.root, dtype=self.filters.dtype)
+                baseline = stack.enter_context(named)
                 if baseline.sweep:
                     raise InputError("a sweep keeps few lanes, so it cannot be a baseline")
+                self._require_comparable(runs, baseline)
                 log.info("measured against %s", describe(self.baseline, baseline))
                 variables["baseline"] = baseline.run_id
             appearances = ask(Pass(run_ids), _APPEARANCES)
@@ -115,8 +120,8 @@ class HistoryQuery:
             connection.register(f"{self.name}_by_host", rows.to_arrow())
             return as_frame(connection.sql(query).to_arrow_table())
 
-    def _choose_runs(self, facts: Facts) -> tuple[list[str], list[str]]:
-        """The ids of the runs that the filters select, and of the runs in their timelines."""
+    def _choose_runs(self, facts: Facts) -> tuple[list[str], list[Run]]:
+        """The ids of the runs that the filters select, and the runs in their timelines."""
         of_timelines = replace(self.filters, kernels=(), driver=None, since=None, until=None)
         every = [run for run in facts.all_runs if run.provenance.kind == "device"]
         is_relevant = of_timelines.provenance_test([run.provenance for run in every])
@@ -136,7 +141,15 @@ class HistoryQuery:
         }
         if absent := set(self.filters.kernel_names) - kernels:
             raise InputError(f"none of these runs has the kernel {', '.join(sorted(absent))}")
-        return [run.run_id for run in selected], [run.run_id for run in needed]
+        return [run.run_id for run in selected], needed
+
+    def _require_comparable(self, runs: list[Run], baseline: Run) -> None:
+        for run in {run.input_set: run for run in runs}.values():
+            try:
+                require_comparable(run, baseline, self.filters.kernel_names)
+            except InputError as error:
+                advice = ". Choose the runs with --dtype." * (run.dtype != baseline.dtype)
+                raise InputError(f"run {run.run_id} and the baseline: {error}{advice}") from None
 
     def _usable(self, runs: list[Run]) -> list[Run]:
         usable, left_out = [], Counter[str]()
@@ -172,8 +185,12 @@ class HistoryQuery:
                 "nothing was compared: no run has an earlier run of the same host, device and "
                 "variant. `--order-by time` compares across hosts."
             )
-        if self.name in _COMPARING_DEVICES and selected["series"].n_unique() < 2:
-            raise InputError("nothing was compared: there is only one host, device and variant")
+        is_among_others = pl.col("series").n_unique().over("dtype") > 1
+        if self.name in _COMPARING_DEVICES and selected.filter(is_among_others).is_empty():
+            raise InputError(
+                "nothing was compared: there is only one host, device and variant"
+                + " of each dtype" * (selected["dtype"].n_unique() > 1)
+            )
         if self.operands:
             examples = selected.unique("input_set")["run_id"].to_list()
             if ask(Pass(examples), "FROM lanes_of_operands LIMIT 1").is_empty():

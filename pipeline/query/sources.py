@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from ..floats import FORMATS
 from ..lanes.batch import SCHEMA as LANES
 from ..lanes.identity import ID_DIGITS
 from ..warehouse import engine, kinds, references, table_builder
@@ -21,8 +22,11 @@ from ..warehouse.writer import HASH_DIGITS
 WITHHELD = "the query needs data that cannot be read: "
 
 _LANES = pa.schema([("kernel", pa.string()), *list(LANES)[1:]])
-#: The columns of `stored_judged_lanes`, after the run's id.
+#: The columns of `stored_judged_lanes`, between the run's id and its dtype.
 JUDGED_LANES = pa.schema([*_LANES, *references.SCHEMA])
+
+#: The code that a source may have, so that the macros that it calls can be defined.
+SOURCE_CODE = {"stored_judged_lanes": "reference_beside()"}
 
 #: The roles whose files of format 1 lack some of today's columns.
 _GROWN_ROLES = ("trials", "fixture_runs")
@@ -70,7 +74,8 @@ class Sources:
         if table := table_sources(self.schema).get(source):
             columns, branches = table.schema, self._derived(source, table)
         elif source == "stored_judged_lanes":
-            columns, branches = kinds.RUN.keyed(JUDGED_LANES), self._judged_lanes(source)
+            columns = kinds.RUN.keyed(JUDGED_LANES).append(pa.field("dtype", pa.string()))
+            branches = self._judged_lanes(source)
         elif source in file_sources(self.schema):
             kind, role = file_sources(self.schema)[source]
             columns = kind.keyed(_LANES if role == "lanes" else kind.files[role])
@@ -109,7 +114,14 @@ class Sources:
                 lanes = _parquet(map(self.located, run.in_role("lanes")))
                 right = _parquet([self.located(file_name(run.input_set, run.kernels))])
                 rows = f"{lanes} AS lane_rows POSITIONAL JOIN {right} AS reference_rows"
-            branches.append(f"SELECT {_text(run.key)} AS run_id, * FROM {rows}")
+            assert run.run_dtype
+            dtype, columns = _text(run.run_dtype), "*"
+            if not FORMATS[run.run_dtype].has_infinity:
+                beside = f"reference_beside(out_bits, ref_bits, residual, {dtype})"
+                columns += f" REPLACE ({beside} AS ref_bits)"
+            branches.append(
+                f"SELECT {_text(run.key)} AS run_id, {columns}, {dtype} AS dtype FROM {rows}"
+            )
         return branches
 
     def _derived(self, source: str, table: Table) -> list[str]:

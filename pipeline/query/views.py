@@ -14,7 +14,7 @@ from ..warehouse.facts import Facts
 from ..warehouse.run import Run, checked
 from ..warehouse.tables import Schema
 from ..wording import plural
-from .sources import JUDGED_LANES, Sources, file_sources, table_sources, unstored_name
+from .sources import JUDGED_LANES, SOURCE_CODE, Sources, file_sources, table_sources, unstored_name
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,8 @@ def code_behind(query: str | None) -> list[str] | None:
     """The query and the definitions of the views that it reads. None if it may need every view."""
     if query is None or _LISTS_ALL_VIEWS.search(engine.without_comments(query)):
         return None
-    return [query, *(definitions().get(name, "") for name in _needs(_read_by(query)))]
+    code = definitions() | SOURCE_CODE
+    return [query, *(code.get(name, "") for name in _needs(_read_by(query)))]
 
 
 def open_views(

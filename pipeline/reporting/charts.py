@@ -5,28 +5,41 @@ from typing import Any
 import numpy as np
 
 from ..analysis.check import SHIPPED, limits, load_profile
-from ..catalogue import CATALOGUE
-from ..floats import F32, Doubles
+from ..catalogue import Kernel
+from ..floats import FORMATS, Doubles, FloatFormat
 from ..floats.distance import ERROR_BINS, Class
 from . import replay
 from .content import Content, Row, grouped, is_by_older_rules, label
 
-#: A curve has a slot for each combination of the sign and exponent bits.
-_SLOTS = 1 << F32.width - F32.fraction_width
+#: What the page needs to know of a format, to show its values and its binades.
+_FORMAT_FIELDS = ("name", "width", "fraction_width", "bias", "binades", "top", "infinity")
 
 
 def data(content: Content) -> dict[str, Any]:
-    curves = {(row["series"], row["kernel"]): _curve(row) for row in content.curves}
+    meanings = {(cell["series"], cell["kernel"]): content.kernel_of(cell) for cell in content.cells}
+    curves = {
+        key: _curve(row, meanings[key].operand_dtype)
+        for row in content.curves
+        for key in [(row["series"], row["kernel"])]
+    }
+    by_kernel: dict[Kernel, list[Row]] = {}
+    for cell in content.cells:
+        by_kernel.setdefault(meanings[cell["series"], cell["kernel"]], []).append(cell)
     verdicts = grouped(content.verdicts, "series", "kernel")
     kernels = {}
-    for name, cells in sorted(grouped(content.cells, "kernel").items()):
-        kernel, keys = CATALOGUE[name], [(cell["series"], name) for cell in cells]
-        kernels[name] = {
+    for kernel, cells in sorted(by_kernel.items(), key=lambda item: content.headings[item[0]]):
+        keys = [(cell["series"], kernel.name) for cell in cells]
+        kernels[content.headings[kernel]] = {
+            "name": kernel.name,
+            "meaning": replay.meaning_options(kernel),
+            "dtype": kernel.dtype.name,
+            "operandDtype": kernel.operand_dtype.name,
             "definition": kernel.definition,
             "arity": kernel.arity,
-            "takesFloats": kernel.operands == "float",
+            "floatOperands": kernel.float_operands,
+            "endsWithInteger": kernel.ends_with_integer,
             "givesFloat": kernel.is_float or kernel.whole_float,
-            "limits": _limits(content, name, [row for key in keys for row in verdicts[key]]),
+            "limits": _limits(content, kernel, [row for key in keys for row in verdicts[key]]),
             "entries": [
                 _entry(cell, verdicts[key]) | {"curve": curves.get(key)}
                 for cell, key in zip(cells, keys, strict=True)
@@ -35,7 +48,11 @@ def data(content: Content) -> dict[str, Any]:
     is_sweep = {cell["run_id"]: cell["is_sweep"] for cell in content.cells}
     return {
         "labels": {row["series"]: label(row) for row in content.series},
-        "replay": {i: replay.template(i, p, is_sweep[i]) for i, p in content.provenance.items()},
+        "replay": {i: replay.template(i, content.provenance[i], is_sweep[i]) for i in is_sweep},
+        "formats": {
+            name: {field: getattr(dtype, field) for field in _FORMAT_FIELDS}
+            for name, dtype in FORMATS.items()
+        },
         "classes": list(Class),
         "bins": ERROR_BINS,
         "kernels": kernels,
@@ -44,7 +61,7 @@ def data(content: Content) -> dict[str, Any]:
     }
 
 
-def _limits(content: Content, kernel: str, verdicts: list[Row]) -> dict[str, list[int]]:
+def _limits(content: Content, kernel: Kernel, verdicts: list[Row]) -> dict[str, list[int]]:
     """The curve of allowed error for each `profile_id` among a kernel's verdicts.
 
     A user's own profile has none, and nor do older rules, since only their verdicts are stored.
@@ -53,8 +70,8 @@ def _limits(content: Content, kernel: str, verdicts: list[Row]) -> dict[str, lis
     curves = {}
     for rules_id, (row, *_) in sorted(grouped(shipped, "profile_id").items()):
         profile = load_profile(row["profile"], content.provenance[row["run_id"]])
-        if profile.rules_id(kernel) == rules_id:
-            curves[rules_id] = _encoded(limits.by_binade(profile, CATALOGUE[kernel]))
+        if profile.rules_id(kernel.name) == rules_id:
+            curves[rules_id] = _encoded(limits.by_binade(profile, kernel))
     return curves
 
 
@@ -80,9 +97,11 @@ def _worst_lane(row: Row) -> tuple[Any, ...]:
     return tuple(row["worst_inputs"] or ()), row["worst_output"], row["worst_reference"]
 
 
-def _curve(row: Row) -> list[int]:
-    errors = np.full(_SLOTS, np.nan)
-    errors[row["slots"]] = np.array(row["errors"], float)
+def _curve(row: Row, dtype: FloatFormat) -> list[int]:
+    """A curve has a slot for each combination of the first operand's sign and exponent bits."""
+    slots = np.array(row["binades"]) + dtype.bias + np.array(row["negatives"]) * dtype.binades // 2
+    errors = np.full(dtype.binades, np.nan)
+    errors[slots] = np.array(row["errors"], float)
     return _encoded(errors)
 
 

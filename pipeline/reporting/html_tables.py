@@ -5,7 +5,7 @@ import math
 from collections import Counter
 
 from ..analysis.check import default_name
-from ..catalogue import CATALOGUE
+from ..floats import FORMATS
 from .content import Content, Row, grouped, is_by_older_rules, label
 
 #: The largest error that each shade of a cell stands for, and its text in the legend.
@@ -19,7 +19,10 @@ _MAX_STEPS = 20
 
 
 def grid(content: Content) -> Row:
-    """The Overview: a row for each series, and a column for each kernel, worst kernel first."""
+    """The Overview: a row for each series, and a column for each kernel.
+
+    The kernels of one format are together, with the worst first.
+    """
     cells, verdicts = grouped(content.cells, "series"), grouped(content.verdicts, "series")
     rows = [
         _device_row(content, series, cells[series["series"]], verdicts[series["series"]])
@@ -29,10 +32,12 @@ def grid(content: Content) -> Row:
     shades = Counter[str]()
     for row in rows:
         shades.update({kernel: cell["shade"] for kernel, cell in row["cells"].items()})
-    kernels = sorted(shades, key=lambda kernel: (-shades[kernel], kernel))
-    aliases = {name: CATALOGUE[name].aliases if name in CATALOGUE else () for name in kernels}
+    by_heading = {heading: kernel for kernel, heading in content.headings.items()}
+    formats = {heading: [*FORMATS].index(k.dtype.name) for heading, k in by_heading.items()}
+    headings = sorted(shades, key=lambda heading: (formats[heading], -shades[heading], heading))
+    kernels = {heading: by_heading[heading] for heading in headings}
     profiles = sorted({row["profile"] for row in content.verdicts})
-    return {"rows": rows, "kernels": aliases, "profiles": profiles}
+    return {"rows": rows, "kernels": kernels, "profiles": profiles}
 
 
 def histories(content: Content) -> list[Row]:
@@ -91,7 +96,9 @@ def _device_row(content: Content, series: Row, cells: list[Row], verdicts: list[
             + Counter(older=sum(map(is_by_older_rules, rows)))
             for profile, rows in sorted(grouped(verdicts, "profile").items())
         },
-        "cells": {cell["kernel"]: _cell(cell, by_kernel[cell["kernel"]]) for cell in cells},
+        "cells": {
+            content.heading_of(cell): _cell(cell, by_kernel[cell["kernel"]]) for cell in cells
+        },
     }
 
 

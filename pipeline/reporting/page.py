@@ -21,7 +21,15 @@ log = logging.getLogger(__name__)
 
 _RUN_QUERIES = ("series", "cells", "verdicts", "steps", "changes", "behaviour")
 _ROUTINE_QUERIES = ("fixtures", "trials")
-_SCRIPTS = ("page.js", "overview.js", "plots.js", "kernel.js", "routines.js", "start.js")
+_SCRIPTS = (
+    "page.js",
+    "overview.js",
+    "plots.js",
+    "floats.js",
+    "kernel.js",
+    "routines.js",
+    "start.js",
+)
 #: The curves of error by binade make up most of the file, so only this many series get them.
 _MAX_CURVES = 100
 
@@ -45,7 +53,7 @@ def html(schema: Schema, facts: Facts, run_ids: Collection[str] | None, title: s
         if len(series) > _MAX_CURVES:
             log.info("errors by binade are drawn only for the %s newest devices", _MAX_CURVES)
         curves = rows("curves", series=series[:_MAX_CURVES])
-        shown = dict.fromkeys(cell["run_id"] for cell in results["cells"])
+        shown = dict.fromkeys(row["run_id"] for row in (*results["cells"], *results["changes"]))
         provenance = {run_id: stored_run(run_id, facts).provenance for run_id in shown}
         return _render(Content(title, curves=curves, provenance=provenance, **results))
 

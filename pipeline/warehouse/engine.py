@@ -15,9 +15,9 @@ import duckdb
 import pyarrow as pa
 
 from .. import oracle
-from ..catalogue import CATALOGUE
+from ..catalogue import CATALOGUE, casts
 from ..exceptions import UlpmapError
-from ..floats import F32
+from ..floats import F16, F32, FORMATS
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -26,6 +26,16 @@ _OPEN_FILES = Path("/proc/self/fd")
 
 _COMMENT = re.compile("--.*")
 _CALL = re.compile(r'(\w+)"?\s*\(')
+
+# The attributes of `FloatFormat` that SQL can look up by a format's name, and their types there.
+_FORMAT_CONSTANTS = {
+    "UINTEGER": (
+        "sign", "magnitude_mask", "exponent_mask", "fraction_mask", "smallest_normal_bits",
+        "infinity", "top", "quiet_nan",
+    ),
+    "UTINYINT": ("width", "fraction_width"),
+    "INTEGER": ("bias", "max_exponent", "min_exponent", "subnormal_exponent"),
+}  # fmt: skip
 
 
 @functools.cache
@@ -52,23 +62,52 @@ def code_of(names: Iterable[str]) -> list[str]:
 def preamble(code: Iterable[str] | None = None) -> list[str]:
     """Statements that define the catalogue, and the macros that `code` calls or else all macros."""
     if code is None:
-        code = [f"{name}()" for name in F32.sql_macros() | statements("macros")]
-    rows = (f"('{k.name}', {n}, {k.arity}, '{k.kind}')" for n, k in enumerate(CATALOGUE.values()))
-    integers = ", ".join(f"'{name}'" for name, k in CATALOGUE.items() if not k.is_float)
-    raised = ", ".join(f"'{name}': {k.version}" for name, k in CATALOGUE.items() if k.version > 1)
+        code = [f"{name}()" for name in _macros()]
+    shipped = [
+        *CATALOGUE.values(),
+        *casts.casts_to(F16).values(),
+    ]  # Each format has the same casts.
+    rows = (f"('{k.name}', {n}, {k.arity}, '{k.kind}')" for n, k in enumerate(shipped))
+    integers = ", ".join(f"'{k.name}'" for k in shipped if not k.is_float)
+    raised = ", ".join(f"'{k.name}': {k.version}" for k in shipped if k.version > 1)
     return [
         "SET GLOBAL TimeZone = 'UTC';",
-        *_macros_called_by(code),
         f"CREATE MACRO oracle_version() AS {oracle.VERSION};",
         f"CREATE MACRO raised_kernel_versions() AS MAP {{{raised}}}::MAP(VARCHAR, INTEGER);",
         f"CREATE MACRO is_integer_kernel(name) AS name IN ({integers});",
+        *_macros_called_by(code),
         f"CREATE VIEW kernels (kernel, number, arity, kind) AS VALUES {', '.join(rows)};",
     ]
 
 
+@functools.cache
+def _macros() -> dict[str, str]:
+    """The statement that makes each macro, by its name."""
+    lookups = {
+        f"format_{name}": _lookup_macro(name, sql_type)
+        for sql_type, names in _FORMAT_CONSTANTS.items()
+        for name in names
+    }
+    return F32.sql_macros() | lookups | statements("macros")
+
+
+def _lookup_macro(constant: str, sql_type: str) -> str:
+    """A macro such as `format_sign(dtype)`. DuckDB folds it away if the dtype is a constant.
+
+    An unknown dtype fails in the cast. With `error()`, DuckDB would take every macro to have side
+    effects, and so would not let a query use the alias of a macro's result.
+    """
+    cases = (f"WHEN '{name}' THEN {getattr(each, constant)}" for name, each in FORMATS.items())
+    unknown = f"('expected the dtype {', '.join(FORMATS)}; found ' || dtype)::BIGINT"
+    return (
+        f"CREATE MACRO format_{constant}(dtype) AS "
+        f"CASE dtype {' '.join(cases)} ELSE {unknown} END::{sql_type};"
+    )
+
+
 def _macros_called_by(code: Iterable[str]) -> list[str]:
     """Each macro comes after those that it calls, because DuckDB binds a macro on creation."""
-    unvisited, ordered = F32.sql_macros() | statements("macros"), []
+    unvisited, ordered = dict(_macros()), []
 
     def visit(sql: str) -> None:
         for name in _CALL.findall(without_comments(sql)):

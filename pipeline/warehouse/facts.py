@@ -32,8 +32,9 @@ class FactFiles(NamedTuple):
     """The data files of one fact."""
 
     key: str
-    #: Only a run has an input set and kernels.
+    #: Only a run has an input set, a format and kernels.
     input_set: str | None
+    run_dtype: str | None
     kernels: tuple[Signature, ...]
     paths: list[str]
     sha256s: list[str]
@@ -201,7 +202,7 @@ class Facts:
         if keys is not None:
             rows = rows.filter(pc.is_in(rows["key"], pa.array(list(keys), pa.string())))
         found = rows.drop_columns(["kind", "is_retired", "is_purged", "signatures"]).to_pydict()
-        for key, dtype in zip(found["key"], found.pop("run_dtype"), strict=True):
+        for key, dtype in zip(found["key"], found["run_dtype"], strict=True):
             if kind == "run":
                 stored_format(key, dtype)  # SQL reads these files without making a `Run`.
         # Most runs have the same kernels, so each distinct list is parsed once.

@@ -16,9 +16,9 @@ import pyarrow as pa
 
 from .. import arrow_compute as pc
 from .. import oracle
-from ..catalogue import CATALOGUE, Catalogue, casts, shipped_version
+from ..catalogue import Catalogue, casts, shipped_version
 from ..corpus import parquet
-from ..floats import Bits, Mask
+from ..floats import Bits, FloatFormat, Mask
 from ..lanes import Lanes, Signature
 from ..lanes.batch import OPERAND_COLUMNS
 from ..lanes.batch import SCHEMA as LANES
@@ -42,7 +42,8 @@ JUDGED = pa.schema(
     [
         # The block and the kernel's number, as sql/stats/measured.sql lays them out.
         ("cell", pa.dictionary(pa.int32(), pa.int64())),
-        ("arity", pa.dictionary(pa.int32(), pa.int8())),
+        ("float_operands", pa.dictionary(pa.int32(), pa.int8())),
+        ("is_cast", pa.dictionary(pa.int32(), pa.int8())),
         *(LANES.field(name) for name in _LANE_COLUMNS),
         *(field.with_nullable(True) for field in SCHEMA),
     ]
@@ -126,14 +127,20 @@ def compute(lanes: Lanes, catalogue: Catalogue) -> pa.Table:
 
 def judged(
     files: Aligned,
-    kernels: Collection[str],
+    kernels: Sequence[str],
     blocks: Iterable[int] | None = None,
     *,
     with_flushed: bool = True,
 ) -> Iterator[pa.RecordBatch]:
-    """Some kernels' lanes and their references, in the columns of `JUDGED`, without a join."""
-    arities = files.run.arities
-    numbers = {name: number for number, name in enumerate(CATALOGUE)}  # As in the view `kernels`.
+    """Some kernels' lanes and their references, in the columns of `JUDGED`, without a join.
+
+    A kernel's number is its place in `kernels`.
+    """
+    run = files.run
+    arities, known = run.arities, run.known_kernels
+    numbers = {name: number for number, name in enumerate(kernels)}
+    floats = {name: kernel.float_operands for name, kernel in known.items()}
+    is_cast = {name: kernel.operand_dtype != kernel.dtype for name, kernel in known.items()}
     wanted = SCHEMA.names if with_flushed else SCHEMA.names[:-1]
     no_lists = pa.nulls(parquet.BLOCK_LANES, SCHEMA.types[-1])
     # Operands that no kernel here takes are 0, so they need not be read.
@@ -143,15 +150,15 @@ def judged(
     with files.lanes.open() as lanes_file, _reader(files) as read_references:
         for block in range(lanes_file.num_row_groups) if blocks is None else blocks:
             lanes = lanes_file.read_row_group(block, stored, use_threads=False)
-            right = read_references(block, wanted)
+            right = _beside(run.dtype, read_references(block, wanted), lanes["out_bits"])
             kernel = lanes["kernel"].combine_chunks()
             names = kernel.dictionary.to_pylist()
             cells = np.array([block << 32 | numbers.get(name, 0) << 16 for name in names])
-            arity = np.array([arities.get(name, 0) for name in names], np.int8)
+            traits = (np.array([t.get(n, 0) for n in names], np.int8) for t in (floats, is_cast))
             columns = [
                 *(
                     pa.DictionaryArray.from_arrays(kernel.indices, v, safe=False)
-                    for v in (cells, arity)
+                    for v in (cells, *traits)
                 ),
                 *(lanes[name] if name in stored else zeros[: len(lanes)] for name in _LANE_COLUMNS),
                 *right.columns,
@@ -168,9 +175,7 @@ def samples(run: Run) -> Iterator[oracle.Sample]:
     files, known = aligned(run), run.known_kernels
     with _reader(files) as read_references:
         for block, lanes in enumerate(lanes_in(files.lanes, run.arities)):
-            ref_bits, residual = read_references(block, SCHEMA.names[:2])
-            columns = (ref_bits.fill_null(0), residual, ref_bits.is_valid())
-            right = oracle.Reference(*(column.to_numpy() for column in columns))
+            right = _as_reference(read_references(block, SCHEMA.names[:2]))
             for (name, arity), where in lanes.by_kernel():
                 if name in known:
                     inputs, outputs = lanes.operand_bits[:arity, where], lanes.out_bits[where]
@@ -208,6 +213,19 @@ def _computed(
     with lanes.open() as file:
         rows = file.read_row_group(block, use_threads=False)
     return compute(Lanes.from_arrow(rows, dict(kernels)), catalogue)
+
+
+def _as_reference(stored: pa.Table) -> oracle.Reference:
+    columns = (stored["ref_bits"].fill_null(0), stored["residual"], stored["ref_bits"].is_valid())
+    return oracle.Reference(*(column.to_numpy() for column in columns))
+
+
+def _beside(dtype: FloatFormat, stored: pa.Table, out_bits: pa.ChunkedArray) -> pa.Table:
+    """`Reference.beside`, for stored columns."""
+    if dtype.has_infinity:
+        return stored
+    right = _as_reference(stored).beside(dtype, out_bits.to_numpy())
+    return stored.set_column(0, "ref_bits", _with_nulls(right.bits, right.defined))
 
 
 def _with_nulls(bits: Bits, valid: Mask) -> pa.Array:

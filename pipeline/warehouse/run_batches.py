@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
+from ..catalogue import Kernel
 from ..corpus import parquet
 from ..oracle import Sample
 from . import references
@@ -74,13 +75,13 @@ def _samples(runs: Sequence[Run]) -> Iterator[Sample]:
     if len(runs) == 1:
         yield from references.samples(runs[0])
         return
-    joinable: dict[tuple[str, int], list[tuple[int, Sample]]] = {}
+    joinable: dict[tuple[Kernel, int], list[tuple[int, Sample]]] = {}
     for number, run in enumerate(runs):
-        seen = Counter[str]()
+        seen = Counter[Kernel]()
         for sample in references.samples(run):
-            name = sample.kernel.name
-            joinable.setdefault((name, seen[name]), []).append((number, sample))
-            seen[name] += 1
+            kernel = sample.kernel  # In another run, its name may mean another kernel.
+            joinable.setdefault((kernel, seen[kernel]), []).append((number, sample))
+            seen[kernel] += 1
     for key in list(joinable):
         parts = joinable.pop(key)
         fitting = max(parquet.BLOCK_LANES // max(len(sample) for _, sample in parts), 1)

@@ -1,11 +1,12 @@
 -- One row is a pair of timelines, and whether their latest runs give the same bits for common inputs.
+-- Only timelines of one dtype are paired, and an input is common only under one definition.
 -- For each input, the series are partitioned into groups that gave the same outputs. Few different
 -- partitions occur, so pairs of series are counted once for each partition, not once for each input.
 WITH output_groups AS (
-    SELECT kernel, in0_bits, in1_bits, in2_bits, list_sort(list(series)) AS members
+    SELECT kernel, dtype, definition, in0_bits, in1_bits, in2_bits, list_sort(list(series)) AS members
     FROM latest_kernels
     JOIN outputs_by_input('latest_kernels') USING (run_id, kernel)
-    GROUP BY kernel, in0_bits, in1_bits, in2_bits, outputs
+    GROUP BY kernel, dtype, definition, in0_bits, in1_bits, in2_bits, outputs
 ),
 
 partitions AS (
@@ -13,7 +14,7 @@ partitions AS (
     FROM (
         SELECT kernel, list_sort(list(members)) AS member_lists
         FROM output_groups
-        GROUP BY kernel, in0_bits, in1_bits, in2_bits
+        GROUP BY kernel, dtype, definition, in0_bits, in1_bits, in2_bits
     )
     GROUP BY ALL
 ),
@@ -35,9 +36,9 @@ pair_counts AS (
 ),
 
 series_names AS (
-    SELECT series, device, variant, unnest(arg_max(struct_pack(host, driver, time), position))
+    SELECT series, device, variant, dtype, unnest(arg_max(struct_pack(host, driver, time), position))
     FROM latest_kernels
-    GROUP BY series, device, variant
+    GROUP BY series, device, variant, dtype
 )
 
 SELECT
@@ -48,6 +49,6 @@ SELECT
     coalesce(pair_counts.differing_kernels, []) AS differing_kernels,
     a.driver, a.time, b.driver AS other_driver, b.time AS other_time
 FROM series_names AS a
-JOIN series_names AS b ON a.series < b.series
+JOIN series_names AS b ON a.series < b.series AND a.dtype = b.dtype
 LEFT JOIN pair_counts ON (one, other) = (a.series, b.series)
 ORDER BY pair_counts.differing NULLS LAST, a.series, b.series;

@@ -1,12 +1,13 @@
 -- One row is a group of devices whose latest runs have the same inputs and outputs, largest first.
--- `differing_kernels` are those for which the group's lanes are not those of the largest group.
+-- `differing_kernels` are those for which the group's lanes are not those of the largest group
+-- of its dtype. A fingerprint covers its kernel's dtype and definition.
 WITH series_results AS (
     SELECT
-        device, variant, arg_max(struct_pack(host, driver, time, run_id), position) AS latest,
+        device, variant, dtype, arg_max(struct_pack(host, driver, time, run_id), position) AS latest,
         list(struct_pack(kernel, fingerprint) ORDER BY kernel) AS results,
         sum(lanes)::BIGINT AS lanes
     FROM latest_kernels
-    GROUP BY series, device, variant
+    GROUP BY series, device, variant, dtype
 ),
 
 groups AS (
@@ -21,16 +22,18 @@ groups AS (
         len(results) AS kernels,
         max(lanes) AS lanes,
         arg_max(latest.run_id, (latest.time, latest.run_id)) AS run_id,
-        results
+        dtype, results
     FROM series_results
-    GROUP BY results
+    GROUP BY dtype, results
 )
 
 SELECT
-    groups.* EXCLUDE results,
+    groups.* EXCLUDE (dtype, results),
     list_sort(list_distinct([
         result.kernel FOR result IN groups.results || largest.results
         IF NOT (list_contains(groups.results, result) AND list_contains(largest.results, result))
     ])) AS differing_kernels
-FROM groups, (SELECT results FROM groups WHERE "group" = 1) AS largest
+FROM groups
+JOIN (SELECT dtype, arg_min(results, "group") AS results FROM groups GROUP BY dtype) AS largest
+    USING (dtype)
 ORDER BY "group";

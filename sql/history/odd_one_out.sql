@@ -2,17 +2,17 @@
 -- Among the hosts of a single device and variant, it is one host that differs from two or more.
 WITH output_groups AS (
     SELECT
-        kernel, [in0_bits, in1_bits, in2_bits][:arity] AS inputs, outputs,
+        kernel, dtype, definition, [in0_bits, in1_bits, in2_bits][:arity] AS inputs, outputs,
         list(run_id) AS run_ids, list_distinct(list((device, variant))) AS devices
     FROM latest_kernels
     JOIN outputs_by_input('latest_kernels') USING (run_id, kernel)
-    WHERE coalesce(inputs = getvariable('operands')::UINTEGER[], true)
+    WHERE is_asked_about(inputs, kernel, dtype)
     GROUP BY ALL
 ),
 
 two_answers AS (
     SELECT
-        kernel, inputs,
+        kernel, dtype, definition, inputs,
         arg_min(struct_pack(run_ids, devices, outputs), (len(devices), len(run_ids))) AS odd,
         arg_max(struct_pack(run_ids, devices, outputs), (len(devices), len(run_ids))) AS rest
     FROM output_groups

@@ -1,3 +1,4 @@
--- floor(log2(|x|)). Zeros and subnormals give -127; infinities and NaNs give 128.
-CREATE MACRO binade(bits) AS
-    ((bits & f32_magnitude_mask()) >> f32_fraction_width())::INTEGER - f32_max_exponent();
+-- floor(log2(|x|)). In float32, zeros and subnormals give -127, and infinities and NaNs give 128.
+CREATE MACRO binade(bits, dtype := 'f32') AS
+    ((bits & format_magnitude_mask(dtype)) >> format_fraction_width(dtype))::INTEGER
+    - format_bias(dtype);

@@ -1,12 +1,13 @@
 -- Why two float outputs differ. `flushed` lists the canonical outputs that flushing would explain.
-CREATE MACRO difference_class(a, b, flushed) AS
+CREATE MACRO difference_class(a, b, flushed, dtype := 'f32') AS
     CASE
-        WHEN a = b THEN 'same'
-        WHEN (a | b) & f32_magnitude_mask() = 0 THEN 'zero_sign'
-        WHEN is_nan(a) AND is_nan(b) THEN 'nan_bits'
-        WHEN list_contains(flushed, canonical(a)) OR list_contains(flushed, canonical(b))
+        WHEN a = b AND is_format(dtype) THEN 'same'
+        WHEN (a | b) & format_magnitude_mask(dtype) = 0 THEN 'zero_sign'
+        WHEN is_nan(a, dtype) AND is_nan(b, dtype) THEN 'nan_bits'
+        WHEN list_contains(flushed, canonical(a, dtype)) OR list_contains(flushed, canonical(b, dtype))
             THEN 'flushed'
-        WHEN is_nan(a) OR is_nan(b) THEN 'nan_vs_number'
-        WHEN f32_infinity() IN (a & f32_magnitude_mask(), b & f32_magnitude_mask()) THEN 'infinite'
+        WHEN is_nan(a, dtype) OR is_nan(b, dtype) THEN 'nan_vs_number'
+        WHEN format_infinity(dtype)
+            IN (a & format_magnitude_mask(dtype), b & format_magnitude_mask(dtype)) THEN 'infinite'
         ELSE 'value'
     END;

@@ -1,7 +1,13 @@
--- The value of a bit pattern that is not a NaN, where an infinity counts as 2^128. It is built
+-- The value of a bit pattern that is not a NaN, where float32's infinity counts as 2^128. It is built
 -- from the fields, so that a host that flushes subnormals cannot change it.
-CREATE MACRO finite_value(bits) AS
-    if(bits < f32_sign()::UINTEGER, 1, -1)
-    * ((bits & f32_fraction_mask()) + if(bits & f32_infinity() = 0, 0, f32_smallest_normal_bits()))
-    * pow(2, greatest((bits & f32_infinity()) >> f32_fraction_width(), 1)::INTEGER
-        + (f32_subnormal_exponent() - 1));
+CREATE MACRO finite_value(bits, dtype := 'f32') AS
+    if(bits < format_sign(dtype), 1::DOUBLE, -1::DOUBLE)
+    * (
+        (bits & format_fraction_mask(dtype))
+        + if(bits & format_exponent_mask(dtype) = 0, 0, format_smallest_normal_bits(dtype))
+    )
+    * pow(
+        2,
+        greatest((bits & format_exponent_mask(dtype)) >> format_fraction_width(dtype), 1)::INTEGER
+        + (format_subnormal_exponent(dtype) - 1)
+    );

@@ -1,13 +1,8 @@
--- The bits of the float32 that is nearest to a number. It is the inverse of `float_value`.
+-- The bits of the float that is nearest to a number. It is the inverse of `float_value`.
 -- A decimal is read as text, since DuckDB's own cast of a DECIMAL does not round correctly.
-CREATE MACRO float_bits(value) AS
+CREATE MACRO float_bits(value) AS float32_bits(value), (value, dtype) AS
     CASE
-        WHEN typeof(value) = 'FLOAT' THEN value::FLOAT
-        WHEN typeof(value) <> 'DOUBLE' THEN value::VARCHAR::FLOAT
-        WHEN isnan(value::DOUBLE) OR abs(value::DOUBLE) <= float_value(f32_infinity() - 1)
-            THEN value::DOUBLE::FLOAT
-        -- DuckDB refuses to cast a DOUBLE that is beyond the largest float.
-        ELSE (sign(value::DOUBLE) * float_value(f32_infinity() - (
-            abs(value::DOUBLE) < (float_value(f32_infinity() - 1) + finite_value(f32_infinity())) / 2
-        )::INTEGER))::FLOAT
-    END::BIT::UINTEGER;
+        WHEN dtype = 'f32' THEN float32_bits(value)
+        WHEN typeof(value) IN ('FLOAT', 'DOUBLE') THEN narrow_bits(value::DOUBLE, dtype)
+        ELSE narrow_bits(value::VARCHAR::DOUBLE, dtype)
+    END;

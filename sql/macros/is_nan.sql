@@ -1,2 +1,2 @@
 -- Whether a bit pattern is a NaN.
-CREATE MACRO is_nan(bits) AS (bits & f32_magnitude_mask()) > f32_infinity();
+CREATE MACRO is_nan(bits, dtype := 'f32') AS (bits & format_magnitude_mask(dtype)) > format_top(dtype);

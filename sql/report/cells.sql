@@ -2,7 +2,7 @@
 SELECT
     series, run_id, kernel, is_sweep, classes, histogram,
     coalesce(coverage, if(is_sweep, 'sweep', 'sample')) AS coverage,
-    kernel_stats.* EXCLUDE (run_id, kernel, coverage)
+    kernel_stats.* EXCLUDE (run_id, kernel, coverage, dtype, definition)
 FROM latest
 JOIN timeline USING (series, position, run_id)
 JOIN stored_distributions USING (run_id, kernel)

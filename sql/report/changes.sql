@@ -9,7 +9,7 @@ WITH measured AS (
             coalesce(incomparable, 0), coalesce(max_ulp, 0), coalesce(max_error, 0),
             coalesce(mean_ulp, 0),
             -- Wrong lanes that have no distance: wrong integers, or zeros of the wrong sign.
-            if(is_integer_kernel(kernel), list_sum(classes[2:]), classes[2])
+            if(histogram IS NULL, list_sum(classes[2:]), classes[2])
         ] AS score
     FROM appearances
     JOIN stored_distributions USING (run_id)

@@ -1,6 +1,7 @@
 -- One row is the statistics of one kernel's part, worst kernel first.
 -- Key: run, kernel, sign, binade, class. `judged` need hold only the contending blocks.
 -- Each kernel also has a row of totals, where `is_whole` is true.
+-- `numbered_kernels` has each kernel's arity, and the `binades` and `bias` of its operands' format.
 WITH witnesses AS (
     -- The smallest struct is the lane to show: ties go to the smallest operand bits.
     SELECT
@@ -12,7 +13,7 @@ WITH witnesses AS (
         min({error: -error, a: in0_bits, b: in1_bits, c: in2_bits})
             FILTER (ulp IS NOT NULL) AS largest,
         min({a: in0_bits, b: in1_bits, c: in2_bits}) FILTER (ulp IS NULL) AS odd
-    FROM measured($split, $low, $high)
+    FROM measured($dtype, $split, $range, $f32_range)
     JOIN peaks ON part = cell & 4294967295
     -- Comparing structs is slow, so only the lanes that reach a peak are compared.
     WHERE CASE
@@ -43,8 +44,8 @@ totals AS (
 parts AS (
     SELECT
         run, kernel, part IS NULL AS is_whole,
-        if((part << f32_fraction_width()) & f32_sign() = 0, '+', '-') AS sign,
-        binade(part << f32_fraction_width()) AS binade,
+        if(part & 511 < binades // 2, '+', '-') AS sign,
+        (part & (binades // 2 - 1))::INTEGER - bias AS binade,
         classes()[part & 511] AS class,
         lanes,
         comparable - diverged AS exact,
@@ -59,7 +60,7 @@ parts AS (
         if(largest IS NULL, NULL, [largest.a, largest.b, largest.c][:arity]) AS max_error_inputs,
         if(odd IS NULL, NULL, [odd.a, odd.b, odd.c][:arity]) AS incomparable_inputs
     FROM totals
-    JOIN kernels USING (number)
+    JOIN numbered_kernels USING (number)
 )
 
 SELECT *

@@ -13,5 +13,5 @@ SELECT
     max(error) AS max_error,
     min(in0_bits) AS first_bits,
     min(if(ulp IS NULL, in0_bits, NULL)) AS first_incomparable_bits
-FROM measured($split, $low, $high)
+FROM measured($dtype, $split, $range, $f32_range)
 GROUP BY cell;

@@ -14,7 +14,8 @@ WITH parsed AS (
                 "api": "VARCHAR", "language": "VARCHAR", "source_hash": "VARCHAR",
                 "source": "VARCHAR", "labels": "MAP(VARCHAR, VARCHAR)",
                 "failures": "MAP(VARCHAR, VARCHAR)", "compiler": "VARCHAR", "launch_size": "BIGINT",
-                "subnormals": "VARCHAR", "device_profile": "VARCHAR"
+                "subnormals": "VARCHAR", "device_profile": "VARCHAR",
+                "definitions": "MAP(VARCHAR, VARCHAR)", "computed_in": "VARCHAR"
             },
             "sweep": {
                 "range": "VARCHAR", "order": "VARCHAR", "seed": "BIGINT",
@@ -51,11 +52,12 @@ SELECT
     sweep IS NOT NULL AND (
         sweep.oracle_version < oracle_version() OR true IN [
             coalesce(kernel_versions[k.kernel], 1) < coalesce(raised_kernel_versions()[k.kernel], 1)
-            FOR k IN kernels
+            FOR k IN kernels IF provenance.definitions[k.kernel] IS NULL
         ]
     ) AS older_oracle,
     provenance.subnormals, provenance.device_profile,
-    sequence, is_retired AS retired, is_purged AS purged
+    sequence, coalesce(provenance.definitions, MAP {}) AS definitions, provenance.computed_in,
+    is_retired AS retired, is_purged AS purged
 FROM parsed
 LEFT JOIN last_arrivals USING (run_id)
 ORDER BY coalesce(provenance.captured_at, ingested_at), run_id;

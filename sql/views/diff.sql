@@ -2,9 +2,9 @@
 -- or a unique prefix. Where an input has several outputs, the unmatched ones are paired off in
 -- order, and any that remain are paired with the other side's lowest output.
 CREATE MACRO diff(left_run, right_run) AS TABLE
-WITH lefts AS (FROM side_of_diff(left_run)),
+WITH lefts AS (FROM side_of_diff(left_run, right_run)),
 
-rights AS (FROM side_of_diff(right_run)),
+rights AS (FROM side_of_diff(right_run, left_run)),
 
 unmatched AS (
     SELECT
@@ -12,6 +12,7 @@ unmatched AS (
         coalesce(lefts.arity, rights.arity) AS arity,
         coalesce(lefts.ref_bits, rights.ref_bits) AS ref_bits,
         coalesce(lefts.flushed_bits, rights.flushed_bits) AS flushed_bits,
+        coalesce(lefts.dtype, rights.dtype) AS dtype,
         lefts.outputs[1] AS lowest_left,
         rights.outputs[1] AS lowest_right,
         unnest([a FOR a IN lefts.outputs IF a NOT IN coalesce(rights.outputs, [])]) AS only_left,
@@ -26,11 +27,8 @@ paired AS (
         *,
         coalesce(only_left, lowest_left) AS a,
         coalesce(only_right, lowest_right) AS b,
-        NOT is_integer_kernel(kernel) AS is_float,
-        -- A zero beside a subnormal is a flush, unless zero is the right answer.
-        coalesce(ref_bits, 1) & f32_magnitude_mask() <> 0
-        AND greatest(a & f32_magnitude_mask(), b & f32_magnitude_mask())
-            < f32_smallest_normal_bits() AS zero_is_flush
+        gives_float(kernel, dtype) AS is_float,
+        if(zero_is_flush(a, b, ref_bits, dtype), [0::UINTEGER], []) AS flushed_zero
     FROM unmatched
 )
 
@@ -40,8 +38,8 @@ SELECT
         WHEN b IS NULL THEN 'only_left'
         WHEN a IS NULL THEN 'only_right'
         WHEN NOT is_float THEN 'value'
-        ELSE difference_class(a, b, flushed_bits || if(zero_is_flush, [0::UINTEGER], []))
+        ELSE difference_class(a, b, flushed_bits || flushed_zero, dtype)
     END AS class,
-    if(is_float, ulp(a, b), NULL) AS ulp
+    if(is_float, ulp(a, b, dtype), NULL) AS ulp
 FROM paired
 ORDER BY kernel, inputs, a NULLS FIRST, b NULLS FIRST;

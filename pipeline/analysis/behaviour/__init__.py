@@ -35,12 +35,15 @@ def infer(samples: Iterable[Sample], kernels: Iterable[str] = CATALOGUE) -> pa.T
 def infer_by_run(
     samples: Iterable[Sample], runs: int, kernels: Iterable[str] = CATALOGUE
 ) -> Iterator[pa.Table]:
-    """What `infer` gives for each of several runs, whose lanes are mixed in the samples."""
-    detectors = {name: _detectors(CATALOGUE[name]) for name in kernels if name in CATALOGUE}
+    """What `infer` gives for each of several runs, whose lanes are mixed in the samples.
+
+    Only shipped float32 kernels have traits. Another kernel with one of their names is left out.
+    """
+    detectors = {kernel: _detectors(kernel) for kernel in filter(None, map(CATALOGUE.get, kernels))}
     for sample in samples:
         with default_mode():
             defined = sample[sample.right.defined]
-            for detector in detectors.get(sample.kernel.name, ()):
+            for detector in detectors.get(sample.kernel, ()):
                 detector.add(defined)
     for run in range(runs):
         findings = [f for some in detectors.values() for each in some for f in each.findings(run)]

@@ -42,15 +42,17 @@ def _gives_integer(value: Callable[..., Doubles | float]) -> Test:
 
 
 def _keeps_payload(sample: Sample) -> Mask:
-    alike = (sample.operand_bits ^ sample.out_bits) & _PAYLOAD == 0
-    kept: Mask = (alike & F32.is_nan(sample.operand_bits)).any(axis=0)
+    floats = sample.operand_bits[: sample.kernel.float_operands]
+    alike = (floats ^ sample.out_bits) & _PAYLOAD == 0
+    kept: Mask = (alike & F32.is_nan(floats)).any(axis=0)
     return kept
 
 
 def _passes_a_payload(sample: Sample) -> Mask:
     """A device's own NaN has all payload bits set or none, so such an operand shows nothing."""
-    nans = F32.is_nan(sample.operand_bits)
-    is_plain = np.isin(sample.operand_bits & _PAYLOAD, (0, _PAYLOAD))
+    floats = sample.operand_bits[: sample.kernel.float_operands]
+    nans = F32.is_nan(floats)
+    is_plain = np.isin(floats & _PAYLOAD, (0, _PAYLOAD))
     passes: Mask = nans.any(axis=0) & ~(nans & is_plain).any(axis=0) & F32.is_nan(sample.out_bits)
     return passes
 

@@ -36,9 +36,13 @@ def questions(kernel: Kernel) -> Iterator[Question]:
         yield Question(
             ("subnormal_operands", "subnormal_results"),
             list(itertools.product(("kept", "flushed"), repeat=2)),
-            lambda s: F32.is_subnormal(s.operand_bits).any(axis=0) | F32.is_subnormal(s.right.bits),
+            lambda s: _has_subnormal_operand(s) | F32.is_subnormal(s.right.bits),
             _flushing_answers,
         )
+
+
+def _has_subnormal_operand(sample: Sample) -> Mask:
+    return np.asarray(sample.kernel.subnormal_operands(sample.operand_bits).any(axis=0))
 
 
 def _accuracy_levels(sample: Sample) -> list[Mask]:
@@ -56,14 +60,15 @@ def _exact_levels(sample: Sample) -> list[Mask]:
     if kernel.is_float:
         outputs, applies = oracle.flushed_outputs(kernel, sample.operand_bits, sample.right)
         flushed = (applies & (outputs == F32.canonical(out))).any(axis=0)
-        flushed |= both_zero & F32.is_subnormal(sample.operand_bits).any(axis=0)
+        flushed |= both_zero & _has_subnormal_operand(sample)
         special |= both_zero | (ref & F32.magnitude_mask >= F32.infinity)
     else:
         flushed = oracle.reference(kernel, F32.flush(sample.operand_bits)).bits == out
         flushed &= kernel.operands == "float"
         special |= both_zero & kernel.whole_float
     if kernel.operands == "float":
-        special |= (~np.isfinite(sample.operands) | (sample.operands == 0)).any(axis=0)
+        floats = sample.operands[: kernel.float_operands]
+        special |= (~np.isfinite(floats) | (floats == 0)).any(axis=0)
     return [exact, exact | flushed, exact | flushed | special]
 
 
@@ -80,7 +85,9 @@ def _witness_weight(sample: Sample) -> NDArray[np.float64]:
 
 
 def _flushing_answers(sample: Sample) -> list[Mask]:
-    zeroed = oracle.reference(sample.kernel, F32.flush(sample.operand_bits)).bits
+    is_flushed = sample.kernel.subnormal_operands(sample.operand_bits)
+    operand_bits = np.where(is_flushed, sample.operand_bits & F32.sign, sample.operand_bits)
+    zeroed = oracle.reference(sample.kernel, operand_bits).bits
     results = [form for bits in (sample.right.bits, zeroed) for form in (bits, F32.flush(bits))]
     is_exact = sample.kernel.kind is Kind.EXACT and sample.kernel.arity == 1
     far = 0 if is_exact else _FAR_ULP

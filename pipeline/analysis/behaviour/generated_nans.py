@@ -18,7 +18,8 @@ class GeneratedNans:
         self._lanes = Counter[int]()
 
     def add(self, sample: Sample) -> None:
-        is_made = F32.is_nan(sample.out_bits) & ~F32.is_nan(sample.operand_bits).any(axis=0)
+        floats = sample.operand_bits[: self._kernel.float_operands]
+        is_made = F32.is_nan(sample.out_bits) & ~F32.is_nan(floats).any(axis=0)
         self._lanes += sample.count_by_run(is_made)
         sample = sample[is_made]
         # Some devices leave operand bits in the NaN, so keep only a few patterns of each run.

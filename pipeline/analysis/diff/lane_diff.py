@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from ...catalogue import Catalogue
 from ...floats.distance import Class
 from ...lanes import Lanes, Signature
 from ...lanes.batch import OPERAND_COLUMNS
@@ -52,6 +53,8 @@ def lanes_of(run: Run, kernels: list[str]) -> Iterable[Lanes]:
 
 def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: int | None) -> Diff:
     kernels = sorted({kernel for run in runs for kernel in run.kernels})
+    # The runs are comparable, so they agree on each kernel that is compared.
+    catalogue = Catalogue(runs[0].dtype, sum((run.provenance.definitions for run in runs), ()))
     numbers = {kernel: number for number, kernel in enumerate(kernels)}
     unstable: dict[str, Counter[str]] = {"left": Counter(), "right": Counter()}
     rows, summaries, compared = [], [], Counter[str]()
@@ -63,7 +66,7 @@ def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: 
         shared = left.join(right, on=pairs.KEY, how="semi").unique(pairs.KEY)
         for code, inputs in shared["code"].value_counts().iter_rows():
             compared[kernels[code].name] += inputs
-        found = pairs.classified(pairs.differences(left, right), kernels)
+        found = pairs.classified(pairs.differences(left, right), kernels, catalogue)
         summaries.append(found.group_by("code", "class").agg(lanes=pl.len(), max_ulp=pl.max("ulp")))
         found = found.filter(~pl.col("class").is_in(ONE_SIDED)) if common else found
         rows.append(_first(found, limit))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ... import oracle
 from ...catalogue import Catalogue, Kernel
-from ...floats import F32, INCOMPARABLE, Bits, distance
+from ...floats import INCOMPARABLE, Bits, FloatFormat, distance
 from ...floats.distance import Class
 from ...lanes import Lanes, Signature
 from ...lanes.batch import OPERAND_COLUMNS
@@ -45,19 +45,22 @@ def differences(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     return paired.select(*KEY, "left", "right")
 
 
-def classified(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFrame:
+def classified(
+    pairs: pl.DataFrame, kernels: Sequence[Signature], catalogue: Catalogue
+) -> pl.DataFrame:
     """The pairs with their `class` and `ulp`. An unknown kernel is taken to give floats."""
     codes, *operand_bits, left, right = (bits.fill_null(0).to_numpy() for bits in pairs)
     numbers = np.arange(len(pairs))
     lanes = Lanes(tuple(kernels), codes.view(np.int32), numbers, np.stack(operand_bits), left)
     classes = np.full(len(pairs), list(Class).index(Class.VALUE))
     ulp = np.full(len(pairs), INCOMPARABLE)
+    dtype = catalogue.dtype
     for signature, where in lanes.by_kernel():
-        kernel = Catalogue().known([signature]).get(signature.name)
+        kernel = catalogue.known([signature]).get(signature.name)
         if kernel is None or kernel.is_float:
             outputs = left[where], right[where]
-            classes[where] = _float_classes(kernel, lanes.operand_bits[:, where], *outputs)
-            ulp[where] = F32.ulp(*outputs)
+            classes[where] = _float_classes(dtype, kernel, lanes.operand_bits[:, where], *outputs)
+            ulp[where] = dtype.ulp(*outputs)
     one_sided = pl.coalesce(
         pl.when(pl.col("right").is_null()).then(pl.lit(Class.ONLY_LEFT.value)),
         pl.when(pl.col("left").is_null()).then(pl.lit(Class.ONLY_RIGHT.value)),
@@ -69,14 +72,14 @@ def classified(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> pl.DataFram
 
 
 def _float_classes(
-    kernel: Kernel | None, operand_bits: Bits, left: Bits, right: Bits
+    dtype: FloatFormat, kernel: Kernel | None, operand_bits: Bits, left: Bits, right: Bits
 ) -> NDArray[np.intp]:
     """A zero against a subnormal also counts as flushed, unless zero is the right answer."""
     flushed = np.zeros((1, len(left)), np.uint32)
-    applies = (F32.is_subnormal(left) | F32.is_subnormal(right))[None]
+    applies = (dtype.is_subnormal(left) | dtype.is_subnormal(right))[None]
     if kernel:
         reference = oracle.reference(kernel, operand_bits)
-        applies &= ~(reference.defined & F32.is_zero(reference.bits))
+        applies &= ~(reference.defined & dtype.is_zero(reference.bits))
         outputs, explains = oracle.flushed_outputs(kernel, operand_bits, reference)
         flushed, applies = np.vstack([flushed, outputs]), np.vstack([applies, explains])
-    return distance.classify(F32, left, right, flushed, applies)
+    return distance.classify(dtype, left, right, flushed, applies)

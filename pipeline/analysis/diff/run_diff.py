@@ -8,6 +8,7 @@ import polars as pl
 from ...exceptions import InputError
 from ...warehouse import Run
 from ...wording import counted
+from ..comparable import require_comparable
 from ..completeness import (
     CUT_UNEQUALLY,
     DID_NOT_RUN,
@@ -17,6 +18,7 @@ from ..completeness import (
     Completeness,
 )
 from ..exports import with_reference_outputs
+from ..stats import sweep_stats
 from . import sweep_diff
 from .lane_diff import ONE_SIDED, Diff, compare, lanes_of
 
@@ -34,6 +36,7 @@ def diff_runs(
     if len(runs) == 1:
         result = _against_reference(runs[0], kernels, limit, completeness)
     else:
+        require_comparable(runs[0], runs[1], kernels)
         if runs[0].provenance.is_same_device(runs[1].provenance):
             log.info("both runs are of the same device")
         between = _between_sweeps if all(run.sweep for run in runs) else _between_lanes
@@ -63,8 +66,13 @@ def _against_reference(
     run: Run, kernels: list[str], limit: int | None, completeness: Completeness
 ) -> Diff:
     no_reference: Counter[str] = Counter()
-    references = (with_reference_outputs(lanes, no_reference) for lanes in lanes_of(run, kernels))
+    references = (
+        with_reference_outputs(lanes, run.catalogue, no_reference, beside_outputs=True)
+        for lanes in lanes_of(run, kernels)
+    )
     result = compare([run], [lanes_of(run, kernels), references], True, limit)
+    if run.sweep:
+        no_reference |= sweep_stats.without_reference(run, kernels)
     if no_reference:
         log.warning("skipped, with no reference: %s", counted(no_reference))
     for name, lanes in no_reference.items():

@@ -20,8 +20,9 @@ def of_sweep(run: Run) -> pa.Table:
 
 
 def of_samples(batch: RunBatch) -> Iterator[pa.Table]:
+    kernels = [run.known_kernels for run in batch.runs]
     rows: list[dict[str, dict[str, Any]]] = [
-        {name: {"kernel": name, "classes": 0} for name in run.known_kernels} for run in batch.runs
+        {name: {"kernel": name, "classes": 0} for name in known} for known in kernels
     ]
     for sample in batch.samples():
         right_lanes = sample.count_by_run(sample.right.defined & sample.is_right)
@@ -29,7 +30,8 @@ def of_samples(batch: RunBatch) -> Iterator[pa.Table]:
         grades = grading.grades(others)
         starts = np.searchsorted(others.runs, np.arange(len(rows) + 1))
         for run, its_rows in enumerate(rows):
-            if row := its_rows.get(sample.kernel.name):
+            if kernels[run].get(sample.kernel.name) is sample.kernel:
+                row = its_rows[sample.kernel.name]
                 its_grades = grading.Grades._make(g[starts[run] : starts[run + 1]] for g in grades)
                 found = grading.summary(its_grades, right_lanes[run])
                 row["classes"] += found.classes

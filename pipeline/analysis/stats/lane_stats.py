@@ -1,7 +1,8 @@
 """The statistics of a run's stored lanes, computed by the statements in sql/stats."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...catalogue import Kernel
+from ...floats import FloatFormat
 from ...floats.text import Range
 from ...lanes.batch import SCHEMA as LANES
 from ...warehouse import engine, references
@@ -24,8 +27,41 @@ STATEMENTS = (
     "stats/stats",
 )
 
+_AGAINST_BASELINE = "stats/against_baseline"
 _MEMORY_LIMIT = "512MB"
 _SPLIT_COLUMNS = {"binade": ["sign", "binade"], "class": ["class"]}
+_NUMBERED_KERNELS = pa.schema(
+    [("kernel", pa.string()), *((n, pa.int32()) for n in ("number", "arity", "binades", "bias"))]
+)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What the statements need to know about the lanes of `judged`, and what is asked of them."""
+
+    dtype: FloatFormat
+    #: A kernel's number is its place here.
+    kernels: Sequence[Kernel]
+    split: Split | None
+    within: Range | None = None
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        return {
+            "dtype": self.dtype.name,
+            "split": self.split or "",
+            "range": self.within and [*self.within.ordinals_in(self.dtype)],
+            "f32_range": self.within and [*self.within.ordinals],
+        }
+
+    @property
+    def numbered_kernels(self) -> pa.Table:
+        rows = [
+            (k.name, number, k.arity, k.operand_dtype.binades, k.operand_dtype.bias)
+            for number, k in enumerate(self.kernels)
+        ]
+        named = [dict(zip(_NUMBERED_KERNELS.names, row, strict=True)) for row in rows]
+        return pa.Table.from_pylist(named, _NUMBERED_KERNELS)
 
 
 class Statistics(NamedTuple):
@@ -40,7 +76,7 @@ def float_kernels(run: Run) -> list[str]:
 
 def compute(
     run: Run,
-    kernels: Collection[str],
+    kernels: Sequence[str],
     *,
     split: Split | None = None,
     within: Range | None = None,
@@ -51,12 +87,13 @@ def compute(
     Counting is cheap, but finding the worst lanes is not. So a first scan counts each block, and a
     second scan reads only the blocks that could hold a worst lane.
     """
-    files = references.aligned(run)
+    files, known = references.aligned(run), run.known_kernels
+    scan = Scan(run.dtype, [known[name] for name in kernels], split, within)
 
     def batches(blocks: Iterable[int] | None) -> Iterator[pa.RecordBatch]:
         return references.judged(files, kernels, blocks, with_flushed=split == "class")
 
-    with connect() as connection:
+    with connect(*[_AGAINST_BASELINE] * bool(baseline)) as connection:
         if baseline:
             _pair(connection, batches(None), baseline, kernels)
 
@@ -66,33 +103,33 @@ def compute(
             return engine.streaming(connection, "judged", references.JUDGED, batches(blocks))
 
         with judged():
-            tally(connection, split, within)
-        return conclude(connection, judged, 1, split, within)[0]
+            tally(connection, scan)
+        return conclude(connection, judged, 1, scan)[0]
 
 
-def connect() -> engine.Connection:
-    return engine.connect(_MEMORY_LIMIT, code=map(engine.statement, STATEMENTS))
+def connect(*also: str) -> engine.Connection:
+    return engine.connect(_MEMORY_LIMIT, code=map(engine.statement, (*STATEMENTS, *also)))
 
 
-def tally(connection: engine.Connection, split: Split | None, within: Range | None = None) -> None:
+def tally(connection: engine.Connection, scan: Scan) -> None:
     """The first scan of `judged`, which makes the table `tallies`."""
     connection.execute(engine.statement("stats/measured"))
-    connection.execute(engine.statement("stats/tallies"), _parameters(split, within))
+    connection.execute(engine.statement("stats/tallies"), scan.parameters)
 
 
 def conclude(
     connection: engine.Connection,
     judged: Callable[[list[int]], AbstractContextManager[None]],
     runs: int,
-    split: Split | None,
-    within: Range | None = None,
+    scan: Scan,
 ) -> list[Statistics]:
     """The second scan, which gives each run's rows. `judged` offers the blocks that it is given."""
     connection.execute(engine.statement("stats/peaks"))
+    connection.register("numbered_kernels", scan.numbered_kernels)
     engine.keep_joins_as_written(connection)
     contending = connection.execute(engine.statement("stats/contending_blocks")).fetchall()
     with judged([block for (block,) in contending]):
-        query = connection.sql(engine.statement("stats/stats"), params=_parameters(split, within))
+        query = connection.sql(engine.statement("stats/stats"), params=scan.parameters)
         table = query.to_arrow_table()
 
     def by_run(is_whole: bool, split: Split | None) -> list[pa.Table]:
@@ -102,12 +139,7 @@ def conclude(
         rows = rows.drop_columns(["run", "is_whole", *unused])
         return [rows[start:end] for start, end in pairwise(starts)]
 
-    return list(map(Statistics, by_run(True, None), by_run(False, split)))
-
-
-def _parameters(split: Split | None, within: Range | None) -> dict[str, object]:
-    low, high = within.ordinals if within else (None, None)
-    return {"split": split or "", "low": low, "high": high}
+    return list(map(Statistics, by_run(True, None), by_run(False, scan.split)))
 
 
 def _pair(
@@ -127,6 +159,9 @@ def _pair(
         engine.streaming(connection, "baseline", LANES, answers),
     ):
         connection.execute(
-            engine.statement("stats/against_baseline"),
-            {"baseline_is_reference": baseline.provenance.kind == "reference"},
+            engine.statement(_AGAINST_BASELINE),
+            {
+                "baseline_is_reference": baseline.provenance.kind == "reference",
+                "dtype": baseline.dtype.name,
+            },
         )

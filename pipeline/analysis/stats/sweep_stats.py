@@ -1,6 +1,7 @@
 """A sweep's statistics, which are read as stored, because a sweep keeps only a few lanes."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection
 
 import pyarrow as pa
@@ -34,3 +35,18 @@ def statistics(run: Run, by: str | None = None, kernels: Collection[str] = ()) -
         if lanes
     ]
     return pa.Table.from_pylist(rows, _CLASS_ROWS)
+
+
+def without_reference(run: Run, kernels: Collection[str]) -> Counter[str]:
+    """By kernel, the lanes that the sweep ran but could not judge."""
+    stats = sweep_facts.read(run, "sweep_stats")
+    judged = _lanes(stats.filter(pc.is_null(stats["binade"])))
+    unjudged = _lanes(sweep_facts.read(run, "sweep_blocks")) - judged
+    return Counter({name: lanes for name, lanes in unjudged.items() if name in kernels})
+
+
+def _lanes(rows: pa.Table) -> Counter[str]:
+    counts = Counter[str]()
+    for name, lanes in zip(rows["kernel"].to_pylist(), rows["lanes"].to_pylist(), strict=True):
+        counts[name] += lanes
+    return counts

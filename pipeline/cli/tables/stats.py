@@ -5,24 +5,31 @@ from collections.abc import Iterable
 import pyarrow as pa
 from rich.text import Text
 
-from ...catalogue import CATALOGUE
+from ...catalogue import Catalogue, Kernel
 from ...plain_rows import Row, cell_text, plain_rows
 from ..options import Format
 from ..output import print_heading, print_rows, print_table
-from .lanes import operand_text, with_value
+from .lanes import operand_texts, with_value
 
 _KEYS = ("kernel", "coverage", "judged_on", "sign", "binade", "class")
 _COUNTS = ("lanes", "exact", "diverged", "incomparable", "max_ulp", "mean_ulp", "max_error")
 
 
-def print_stats(table: pa.Table, heading: Iterable[str], form: Format) -> None:
+def print_stats(
+    table: pa.Table, catalogue: Catalogue, heading: Iterable[str], form: Format
+) -> None:
     print_heading(heading, form)
     if form is not Format.TABLE or "max_ulp" not in table.column_names:
         print_rows(table, form)
         return
     keys = [name for name in _KEYS if name in table.column_names]
+    kernels = catalogue.kernels
     rows = (
-        [*(cell_text(row[key]) for key in keys), *(_count(row, n) for n in _COUNTS), *_witness(row)]
+        [
+            *(cell_text(row[key]) for key in keys),
+            *(_count(row, n) for n in _COUNTS),
+            *_witness(row, kernels[row["kernel"]]),
+        ]
         for row in plain_rows(table)
     )
     print()
@@ -43,13 +50,12 @@ def _count(row: Row, name: str) -> str | Text:
     return cell_text(row[name])
 
 
-def _witness(row: Row) -> tuple[str, str]:
+def _witness(row: Row, kernel: Kernel) -> tuple[str, str]:
     """The last two cells: the worst lane if any is wrong, and the first incomparable lane."""
-    kernel = row["kernel"]
     inputs, outputs = [], []
     if row["diverged"]:
-        inputs = [operand_text(kernel, bits) for bits in row["worst_inputs"]]
+        inputs = operand_texts(kernel, row["worst_inputs"])
         outputs = [row["worst_output"], row["worst_reference"]]
-        outputs = [with_value(bits) if CATALOGUE[kernel].is_float else bits for bits in outputs]
-    inputs += [f"{operand_text(kernel, bits)} !" for bits in row["incomparable_inputs"] or ()]
+        outputs = [with_value(bits, kernel.dtype) if kernel.is_float else bits for bits in outputs]
+    inputs += [f"{text} !" for text in operand_texts(kernel, row["incomparable_inputs"] or [])]
     return "\n".join(inputs), "\n".join(outputs)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ... import oracle
-from ...catalogue import CATALOGUE
+from ...catalogue import shipped_version
 from ...query.connections import connected
 from ...warehouse import Facts, Run, footer_checksums
 from ...warehouse.files import Damage, WriteFailure
@@ -109,5 +109,6 @@ def _results_id(run: Run) -> str:
 
 
 def _key(kernel: str, before: str, after: str) -> str:
-    version = CATALOGUE[kernel].version if kernel in CATALOGUE else 0
+    """A fingerprint covers the format and the definition of its kernel."""
+    version = shipped_version(kernel)
     return f"{lane_changes.VERSION} {oracle.VERSION} {version} {kernel} {before} {after}"

@@ -15,8 +15,8 @@ import polars as pl
 from ... import oracle
 from ...analysis.diff.lane_diff import lanes_of
 from ...analysis.diff.partitions import partitions
-from ...catalogue import Catalogue, Kernel
-from ...floats import F32, INCOMPARABLE, Bits, Doubles
+from ...catalogue import Kernel
+from ...floats import INCOMPARABLE, Bits, Doubles
 from ...lanes.batch import OPERAND_COLUMNS
 from ...warehouse import Run, sweep_facts
 
@@ -46,13 +46,16 @@ class Change:
 def changes(
     before: Sequence[Run], after: Sequence[Run], kernels: Collection[str]
 ) -> dict[str, Change]:
-    """Each side's runs are taken together. They must all be samples, or else all be sweeps."""
+    """Each side's runs are taken together. They must all be samples, or else all be sweeps.
+
+    They must have one variant, and so one format and the same definitions.
+    """
     found = {name: Change() for name in kernels}
     if after[0].sweep:
         _add_binades(found, before, after)
         return found
     signatures = sorted({kernel for run in (*before, *after) for kernel in run.kernels})
-    known = Catalogue().known(signatures)
+    known = after[0].catalogue.known(signatures)
     sides = [chain(*(lanes_of(run, [*kernels]) for run in runs)) for runs in (before, after)]
     most_lanes = max(sum(run.lanes for run in runs) for runs in (before, after))
     numbers = {signature: number for number, signature in enumerate(signatures)}
@@ -79,7 +82,7 @@ def _add_inputs(
     worsening = np.zeros(len(rows))
     if kernel:
         right = oracle.reference(kernel, rows.select(OPERAND_COLUMNS).to_numpy().T.copy())
-        was, now = (_grades(kernel, rows[side], right.bits) for side in ("was", "now"))
+        was, now = (_grades(kernel, rows[side], right) for side in ("was", "now"))
         worsening = np.where(right.defined, now - was, 0)
     change.changed += len(rows)
     change.worse += int(np.count_nonzero(worsening > 0))
@@ -91,15 +94,16 @@ def _add_inputs(
         change.most_worsening, change.example = most, f"{name}({operands}) is {second}, not {first}"
 
 
-def _grades(kernel: Kernel, outputs: pl.Series, ref_bits: Bits) -> Doubles:
+def _grades(kernel: Kernel, outputs: pl.Series, right: oracle.Reference) -> Doubles:
     """How far each input's worst output is from the reference, as in sql/macros/grade.sql."""
     counts = outputs.list.len().to_numpy().astype(np.intp)
-    out, ref = outputs.explode().to_numpy(), ref_bits.repeat(counts)
+    dtype, out = kernel.dtype, outputs.explode().to_numpy()
+    ref = right[np.arange(len(counts)).repeat(counts)].beside(dtype, out).bits
     grades = np.ones(len(out))
     if kernel.is_float:
-        steps = F32.ulp(out, ref)
+        steps = dtype.ulp(out, ref)
         grades = np.where(steps == INCOMPARABLE, _NAN_AGAINST_NUMBER, np.maximum(steps, 0.5))
-        grades[F32.is_nan(out) & F32.is_nan(ref)] = 0
+        grades[dtype.is_nan(out) & dtype.is_nan(ref)] = 0
     return np.maximum.reduceat(np.where(out == ref, 0, grades), counts.cumsum() - counts)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 
+from ...lanes import Provenance
 from ...lanes.times import is_in_future, moment_text
 from ...warehouse import Facts
 from ...warehouse.failures import KIND, Failure
@@ -78,6 +79,20 @@ def _fits(failure: Failure, timeline: Timeline) -> bool:
         and all(
             getattr(stated, name) in (None, getattr(run.provenance, name)) for name in _SETTINGS
         )
+        and _has_same_meanings(failure, run.provenance)
+    )
+
+
+def _has_same_meanings(failure: Failure, run: Provenance) -> bool:
+    """A capture with no dtype was of float32, but a refused file may have had any."""
+    stated = failure.provenance
+    if failure.file:
+        return stated.dtype in (None, run.dtype)
+    # A run keeps only the definitions of the kernels that it has lanes of.
+    return (
+        (stated.dtype, stated.computed_in) == (run.dtype, run.computed_in)
+        and {*stated.definitions} >= {*run.definitions}
+        and bool(stated.definitions) == bool(run.definitions)
     )
 
 

@@ -5,14 +5,6 @@ const NAN_AGAINST_NUMBER = -1;
 const MIN_ERROR = 0.1;
 const MAX_ERROR = 1e9;
 
-// Binades from the most negative to the most positive, as their sign and exponent bits.
-const SLOTS = Array.from({ length: 512 }, (_, x) => (x < 256 ? 511 - x : x - 256));
-const BINADE_NAMES = SLOTS.map((slot) => {
-  const [sign, exponent] = [slot < 256 ? "" : "−", slot & 255];
-  if (exponent === 255) return `${sign}inf and NaN`;
-  return exponent ? `${sign}2<sup>${exponent - 127}</sup>` : `${sign}0 and subnormals`;
-});
-
 function showKernel(data, name) {
   if (!Object.keys(data.kernels).length) return;
   setOptions(byId("kernel-choice"), Object.keys(data.kernels), "sin");
@@ -30,18 +22,18 @@ function showKernel(data, name) {
   const limited = [...new Set(profiles)].filter((p) => limitsOf(kernel, entries, p).length);
   setOptions(byId("limit-choice"), limited.sort(), limited.includes("opencl-full") ? "opencl-full" : null);
 
-  byId("definition").textContent = kernel.definition;
+  byId("definition").textContent = `${kernel.dtype}: ${kernel.definition}`;
   byId("kernel-note").textContent =
     drawn.length < distinct.length
       ? `The charts show the worst ${drawn.length} of ${distinct.length} curves. Use the device filter to see the others.`
       : "";
   byId("float-charts").hidden = !drawn.length;
   if (drawn.length) {
-    drawCurves(kernel, drawn, limitsOf(kernel, entries, byId("limit-choice").value));
+    drawCurves(kernel, data.formats[kernel.operandDtype], drawn, limitsOf(kernel, entries, byId("limit-choice").value));
     drawHistogram(data, drawn);
   }
   fillClasses(data, entries);
-  fillWorst(data, name, entries);
+  fillWorst(data, kernel, entries);
 }
 
 /** The inverse of `_encoded` in charts.py. */
@@ -75,7 +67,9 @@ function markerSize({ coverage, curve }) {
   return curve.filter((error) => error !== null).length < 8 ? 10 : 2;
 }
 
-function drawCurves(kernel, entries, limits) {
+function drawCurves(kernel, format, entries, limits) {
+  const slots = slotsOf(format);
+  const names = slots.map((slot) => binadeName(slot, format));
   const errors = entries.flatMap((entry) => entry.curve);
   const lowestLimit = Math.min(...limits.flat().filter((limit) => limit !== null), Infinity);
   const highest = Math.max(2, ...errors, lowestLimit < Infinity ? lowestLimit : 0);
@@ -85,10 +79,10 @@ function drawCurves(kernel, entries, limits) {
   const place = (error) =>
     error === NAN_AGAINST_NUMBER ? nanLevel : Math.min(Math.max(error, MIN_ERROR), top);
   const trace = (curve, y) => ({
-    y: SLOTS.map((slot) => (curve[slot] === null ? null : y(curve[slot]))),
-    text: SLOTS.map((slot, x) => {
+    y: slots.map((slot) => (curve[slot] === null ? null : y(curve[slot]))),
+    text: slots.map((slot, x) => {
       const error = curve[slot] === NAN_AGAINST_NUMBER ? "a NaN against a number" : curve[slot];
-      return `from ${BINADE_NAMES[x]}: ${error}`;
+      return `from ${names[x]}: ${error}`;
     }),
     hoverinfo: "text+name",
   });
@@ -116,16 +110,15 @@ function drawCurves(kernel, entries, limits) {
     yaxis.ticktext.push("NaN");
     yaxis.range[1] += Math.log10(nanLevel / top);
   }
-  const used = [...SLOTS.keys()].filter((x) => entries.some(({ curve }) => curve[SLOTS[x]] !== null));
+  const used = [...slots.keys()].filter((x) => entries.some(({ curve }) => curve[slots[x]] !== null));
   const [first, last] = [used[0] - 2, used.at(-1) + 2];
   const every = 2 ** Math.max(Math.ceil(Math.log2((last - first) / 18)), 0);
-  const exponent = (x) => (SLOTS[x] & 255) - 127;
-  const ticks = [...SLOTS.keys()].filter((x) => exponent(x) % every === 0 && exponent(x) > -127 && exponent(x) < 128);
+  const ticks = [...slots.keys()].filter((x) => (exponentOf(slots[x], format) ?? NaN) % every === 0);
   const xaxis = {
-    title: { text: kernel.arity > 1 ? "first operand" : "operand" },
+    title: { text: `${kernel.arity > 1 ? "first operand" : "operand"} (${format.name})` },
     range: [first, last],
-    tickvals: [...ticks, 255.5],
-    ticktext: [...ticks.map((x) => BINADE_NAMES[x]), "0"],
+    tickvals: [...ticks, (slots.length - 1) / 2],
+    ticktext: [...ticks.map((x) => names[x]), "0"],
   };
   plot("curves", traces, { xaxis, yaxis });
 }
@@ -168,19 +161,24 @@ function fillClasses(data, entries) {
   fillTable("classes", ["device", "coverage", "largest error", ...classes, "verdicts"], rows);
 }
 
-function fillWorst(data, name, entries) {
-  const { takesFloats, givesFloat } = data.kernels[name];
+function fillWorst(data, kernel, entries) {
+  const [operandFormat, format] = [data.formats[kernel.operandDtype], data.formats[kernel.dtype]];
+  const formatOf = (place) => (place < kernel.floatOperands ? operandFormat : null);
+  const operandText = (bits, place) =>
+    kernel.endsWithInteger && !formatOf(place) ? integerText(bits) : bitsText(bits, formatOf(place));
   const rows = entries.flatMap((entry) =>
     entry.worst.map(([role, inputs, output, reference], number) => {
+      const words = inputs.map((bits, place) =>
+        kernel.endsWithInteger && !formatOf(place) ? bits | 0 : hex(bits, formatOf(place)));
       const command = data.replay[entry.run_id]
-        .replace("{kernel}", name)
-        .replace("{inputs}", inputs.map(hex).join(" "));
+        .replace("{meaning}", () => kernel.meaning)
+        .replace("{inputs}", words.join(" "))
+        .replace("{kernel}", kernel.name);
       return [
         number ? "" : entry.label,
         role,
-        inputs.map((bits) => bitsText(bits, takesFloats)),
-        bitsText(output, givesFloat),
-        bitsText(reference, givesFloat),
+        inputs.map(operandText),
+        ...[output, reference].map((bits) => bitsText(bits, kernel.givesFloat ? format : null)),
         element("code", command),
       ];
     }),
@@ -188,20 +186,11 @@ function fillWorst(data, name, entries) {
   fillTable("worst", ["device", "lane", "operands", "output", "reference", "command to run it again"], rows);
 }
 
-const hex = (bits) => `0x${bits.toString(16).padStart(8, "0")}`;
-
-function bitsText(bits, isFloat) {
+/** Bits that are not a float have no format. */
+function bitsText(bits, format) {
   if (bits === null) return "";
-  return element("div", [isFloat ? `${shortest(bits)} ` : "", element("code", hex(bits), "quiet")]);
+  const value = format ? `${shortest(floatValue(bits, format))} ` : "";
+  return element("div", [value, element("code", hex(bits, format), "quiet")]);
 }
 
-/** The shortest decimal that reads back as this float. */
-function shortest(bits) {
-  const value = new Float32Array(Uint32Array.of(bits).buffer)[0];
-  if (Object.is(value, -0)) return "-0";
-  for (let digits = 1; digits <= 9; digits++) {
-    const text = Number(value.toPrecision(digits));
-    if (Math.fround(text) === value) return Math.abs(text) >= 1e9 ? text.toExponential() : String(text);
-  }
-  return "NaN";
-}
+const integerText = (bits) => element("div", [`${bits | 0} `, element("code", hex(bits), "quiet")]);

@@ -1,6 +1,7 @@
 -- One row is one run of a device at one position in the history. Key: position.
--- A series is one timeline: all the runs of one device model and variant on one host. A run with no
--- date appears a second time if it arrives again after another run of its series.
+-- A series is one timeline: all the runs of one device model and variant on one host. A variant
+-- has one dtype, and one definition for each name. A run with no date appears a second time if it
+-- arrives again after another run of its series.
 -- `position` numbers the rows in order of time. If the variable `order_by` names a label, the rows
 -- are ordered by that label first (its value is `step`), runs without the label are left out, and a
 -- series has the runs of every host.
@@ -9,14 +10,18 @@
 CREATE VIEW appearances AS
 WITH device_runs AS (
     SELECT
-        run_id, model AS device, host, labels, source_hash, input_set, lane_set, is_sweep,
+        run_id, model AS device, host, labels, source_hash, input_set, lane_set, is_sweep, dtype,
         coalesce(runs.driver, nullif(runs.device, model)) AS driver, -- Mesa puts it in the name.
         time, ingested_at,
         if(getvariable('order_by') IS NULL, host, NULL) AS series_host,
         -- This must match `Run.variant` in pipeline/warehouse/run.py.
         concat_ws(
             ', ', backend, nullif(api, backend), nullif(options, ''), 'width ' || nullif(width, 1),
-            nullif(form, 'standard'), 'source ' || md5(source)[:8],
+            nullif(form, 'standard'), 'source ' || md5(source)[:8], nullif(dtype, 'f32'),
+            'via ' || computed_in,
+            'definitions ' || md5(nullif(array_to_string([
+                each.key || '=' || each.value FOR each IN list_sort(map_entries(definitions))
+            ], chr(10)), ''))[:8],
             if(is_sweep, concat_ws(
                 ' ', 'sweep', sweep_range, sweep_search_lanes, nullif(sweep_order, 'adjacent'),
                 'seed ' || nullif(sweep_seed, 0)

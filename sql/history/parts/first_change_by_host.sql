@@ -11,7 +11,7 @@ WITH with_previous AS (
     FROM appearances
     JOIN (SELECT run_id, kernel, arity FROM changed_kernels) USING (run_id)
     JOIN outputs_by_input('changed_kernels') USING (run_id, kernel)
-    WHERE coalesce(inputs = getvariable('operands')::UINTEGER[], true)
+    WHERE is_asked_about(inputs, kernel, dtype)
     WINDOW in_series AS (PARTITION BY series, kernel, in0_bits, in1_bits, in2_bits ORDER BY position)
 )
 

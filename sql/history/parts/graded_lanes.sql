@@ -9,24 +9,43 @@ WITH targets AS (
     GROUP BY ALL
 ),
 
+unlike_the_baseline AS (
+    SELECT run_id
+    FROM timeline_kernels AS ours, (
+        SELECT kernel, dtype, definition FROM run_kernels WHERE run_id = getvariable('baseline')::VARCHAR
+    ) AS theirs
+    WHERE ours.dtype <> theirs.dtype
+        OR ours.kernel = theirs.kernel AND ours.definition IS DISTINCT FROM theirs.definition
+),
+
 graded AS (
     SELECT
         run_id, kernel, in0_bits, in1_bits, in2_bits, out_bits,
-        NOT is_integer_kernel(kernel) AS is_float,
+        gives_float(kernel, dtype) AS is_float,
         -- A device need not match the bits of the reference's NaN, so any NaN is exact.
-        if(is_float AND is_nan(out_bits) AND is_nan(ref_bits), 0, grade(out_bits, ref_bits, is_float))
-            AS grade
-    FROM errors
+        if(
+            is_float AND is_nan(out_bits, dtype) AND is_nan(ref_bits, dtype),
+            0,
+            grade(out_bits, ref_bits, is_float, dtype)
+        ) AS grade
+    FROM stored_judged_lanes
     WHERE getvariable('baseline') IS NULL
     UNION ALL
     SELECT
         run_id, kernel, in0_bits, in1_bits, in2_bits, out_bits,
-        NOT is_integer_kernel(kernel) AS is_float,
-        list_min([grade(out_bits, target, is_float) FOR target IN outputs])
+        gives_float(kernel, dtype) AS is_float,
+        list_min([grade(out_bits, target, is_float, dtype) FOR target IN outputs])
     FROM lanes
+    JOIN (SELECT run_id, dtype FROM runs) USING (run_id)
     LEFT JOIN targets USING (kernel, in0_bits, in1_bits, in2_bits)
     WHERE getvariable('baseline') IS NOT NULL
         AND (SELECT if(count(*) > 0, true, error('the variable `baseline` is not a run id')) FROM targets)
+        AND (
+            SELECT if(count(*) = 0, true, error(format(
+                'run {} has another dtype or definition than the baseline', min(run_id)
+            )))
+            FROM unlike_the_baseline
+        )
 )
 
 SELECT * EXCLUDE is_float, if(is_float AND grade < 4294967296, floor(grade), NULL)::BIGINT AS ulp

@@ -4,4 +4,4 @@ CREATE VIEW lanes_of_operands AS
 SELECT run_id, kernel
 FROM lanes
 JOIN timeline_kernels USING (run_id, kernel)
-WHERE [in0_bits, in1_bits, in2_bits][:arity] = getvariable('operands')::UINTEGER[];
+WHERE is_asked_about([in0_bits, in1_bits, in2_bits][:arity], kernel, dtype);
