@@ -26,6 +26,8 @@ EXACT = {
     "trunc": lambda x: mp.mpf(int(x)), "fmod": lambda x, y: x - y * int(x / y),
     "round": mp.nint, "roundeven": mp.nint, "roundaway": mp.nint, "fract": mp.frac,
     "minf": min, "fmin": min, "maxf": max, "fmax": max, "frexpmant": lambda x: mp.frexp(x)[0],
+    "ldexp": lambda x, n: x * 2**n, "tgamma": mp.gamma,
+    "lgamma": lambda x: mp.log(abs(mp.gamma(x))),
     "unpackunorm": lambda code: code / 65535, "unpacksnorm": lambda code: code / 32767,
 }  # fmt: skip
 
@@ -47,6 +49,7 @@ _OPERANDS = _each(
         "atan2": [(2.7, 1.3), (0.37, -5.3), (-7.1, -1.9)],
         "powf": [(2.7, 1.3), (0.37, -5.3), (1.1, 9.7)],
         "fmaf": [(2.7, 1.3, -3.4), (-0.37, 5.3, 0.77)],
+        "ldexp": [(2.7, 5), (-0.37, 0)],
         "fract": [(2.3,), (-0.013,)],
     }
 )
@@ -278,7 +281,7 @@ def _packing(unorm_ties, snorm_ties):
 
 _ANY_TIE = _packing([0x7FFF, 0x8000], [0xC000, 0xC001])
 _BASIC = """add sub mul double ftz absf signf fract frexpmant floor ceil trunc round roundeven
-            minf maxf fmin fmax"""
+            minf maxf fmin fmax ldexp"""
 _NOTHING = Specification("", to_nearest, {}, {})
 
 _exact = _NOTHING.but(
@@ -292,7 +295,7 @@ _full = _exact.but(
         "divf rcp unpackunorm unpacksnorm": ulp(2.5), "cbrt log1p rsq": ulp(2),
         "exp exp2 exp10 expm1 ln log2 log10 sqrt": ulp(3),
         "acos acosh asin asinh cos cosh cospi hypot sin sinh sinpi": ulp(4),
-        "atan atanh tan tanh": ulp(5), "atan2 tanpi": ulp(6), "erf erfc powf": ulp(16),
+        "atan atanh tan tanh": ulp(5), "atan2 tanpi": ulp(6), "erf erfc powf tgamma": ulp(16),
     },
     outputs=_HALF_TO_NEAREST,
 )  # fmt: skip
@@ -418,6 +421,8 @@ _cuda = _exact.but(
         "divrelaxed rcprelaxed": steps(2),
         "asinh atan2 atanh hypot sinh": steps(3),
         "acosh erfc powf tan": steps(4),
+        "tgamma": steps(5),
+        "lgamma": steps(6),
     },
     outputs=_HALF_TO_NEAREST,
 )

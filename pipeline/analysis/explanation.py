@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from .. import oracle
-from ..catalogue import Kernel
+from ..catalogue import Catalogue, Kernel
 from ..exceptions import InputError
 from ..floats import F32, INCOMPARABLE, Bits, distance
 from ..floats.arrays import bits_of
@@ -26,6 +26,7 @@ from ..warehouse.tables import Schema
 from .check import SHIPPED, Profile, fitting_names, judge, load_profile
 from .check.judging import bounds
 from .check.judging.exact_value import Exact, bits_at, value_at
+from .user_arrays import parse_int32
 
 _DIGITS = 24
 
@@ -50,21 +51,26 @@ class Explanation:
     inputs: tuple[int, ...]
     #: The column `what` is `exact`, `below`, `above`, `reference`, `profile`, `stored` or `live`.
     rows: pl.DataFrame
+    #: The kernel itself, with its formats and its definition.
+    declaration: Kernel
 
     @classmethod
     def of(cls, lane: Sample, rows: Iterable[Row]) -> "Explanation":
         frame = pl.DataFrame(pa.Table.from_pylist([*rows], _SCHEMA))
-        return cls(lane.kernel.name, (*lane.operand_bits[:, 0].tolist(),), frame)
+        return cls(lane.kernel.name, (*lane.operand_bits[:, 0].tolist(),), frame, lane.kernel)
 
 
 def reference_lane(kernel: Kernel, operands: tuple[str | float, ...]) -> Sample:
     """One lane with these operands, whose output is the reference."""
     if len(operands) != kernel.arity:
         raise InputError(f"{kernel.name} takes {kernel.arity} operand(s); found {len(operands)}")
-    operand_bits = np.array([[_parsed(kernel, operand)] for operand in operands], np.uint32)
+    operand_bits = np.array([[_parsed(kernel, *each)] for each in enumerate(operands)], np.uint32)
     right = oracle.reference(kernel, operand_bits)
     if not right.defined[0]:
-        raise InputError(f"{kernel.name} has no reference for an infinity or a NaN")
+        which = "an infinity or a NaN"
+        if kernel.expression:
+            which = "this input, where its definition has no value that can be settled"
+        raise InputError(f"{kernel.name} has no reference for {which}")
     return Sample(kernel, operand_bits, right.bits, right)
 
 
@@ -83,9 +89,12 @@ def value_rows(lane: Sample) -> Iterator[Row]:
         caveat = "to within 1e-200" if looks_exact else None
         yield {"what": "exact", "value": digits, "note": caveat}
         if is_between:
+            sign = right.bits & kernel.dtype.sign
             for what, steps in zip(("below", "above"), ends, strict=True):
-                yield {"what": what, **_shown(kernel, bits_at(F32, steps) | right.bits & F32.sign)}
+                yield {"what": what, **_shown(kernel, bits_at(kernel.dtype, steps) | sign)}
             note = _midpoint_note(exact)
+        if exact.overflows_to_nan[0]:
+            note = "it overflows, so a NaN is right too"
     yield {"what": "reference", "note": note, **_shown(kernel, right.bits)}
 
 
@@ -99,7 +108,9 @@ def profile_row(profile: Profile, lane: Sample) -> Row:
     ends = [_shown(lane.kernel, _exact_edge(profile, lane, *edge)) for edge in edges]
     row |= {"allowed_low": ends[0]["bits"], "allowed_high": ends[1]["bits"]}
     row["value"] = " to ".join(dict.fromkeys(end["value"] for end in ends))
-    zeroed = oracle.reference(lane.kernel, F32.flush(lane.operand_bits)).bits
+    kernel, bits = lane.kernel, lane.operand_bits
+    flushed = np.where(kernel.subnormal_operands(bits), kernel.operand_dtype.flush(bits), bits)
+    zeroed = oracle.reference(kernel, flushed).bits
     others = (replace(lane, out_bits=bits) for bits in (zeroed, np.zeros(1, np.uint32)))
     if any(judge(profile, other).flushed[0] for other in others):
         row["note"] = "or what flushing gives"
@@ -108,18 +119,20 @@ def profile_row(profile: Profile, lane: Sample) -> Row:
 
 def stored_rows(lane: Sample, schema: Schema, facts: Facts) -> Iterator[Row]:
     """Each output that a stored run of a device has for this input."""
-    query = engine.statement("explain")
+    kernel, query = lane.kernel, engine.statement("explain")
     operands = dict(zip("abc", [*lane.operand_bits[:, 0].tolist(), 0, 0], strict=False))
     facts.require_all("run")
     run_ids = [
         run.run_id
         for run in facts.runs()
-        if lane.kernel.name in run.known_kernels and run.provenance.kind == "device"
+        if run.known_kernels.get(kernel.name) is kernel and run.provenance.kind == "device"
     ]
     if not run_ids:
         return
     with connected(schema, facts, query, run_ids) as connection:
-        found = connection.execute(query, {"kernel": lane.kernel.name, **operands}).fetchall()
+        definition = kernel.definition if kernel.is_users else None
+        meaning = {"kernel": kernel.name, "dtype": kernel.dtype.name, "definition": definition}
+        found = connection.execute(query, meaning | operands).fetchall()
     for out_bits, run_id in found:
         answered = replace(lane, out_bits=np.array([out_bits], np.uint32))
         row = device_row("stored", answered, stored_run(run_id, facts).provenance)
@@ -128,21 +141,25 @@ def stored_rows(lane: Sample, schema: Schema, facts: Facts) -> Iterator[Row]:
 
 def device_row(what: str, lane: Sample, stated: Provenance) -> Row:
     """A device's output, its distance from the reference, and the profiles that it violates."""
-    fitting = fitting_names(stated)
+    fitting, stated = fitting_names(stated), stated.with_catalogue(Catalogue.holding([lane.kernel]))
     # A device with no language is judged by every profile, since a blank would look like a pass.
     profiles = (load_profile(name, stated) for name in (fitting if len(fitting) > 1 else SHIPPED))
     row = {"what": what, "name": str(stated), **_shown(lane.kernel, lane.out_bits)}
     row["violates"] = [profile.name for profile in profiles if judge(profile, lane).violates[0]]
     if lane.kernel.is_float:
-        steps = int(F32.ulp(lane.out_bits, lane.right.bits)[0])
+        steps = int(lane.kernel.dtype.ulp(lane.out_bits, lane.right.bits)[0])
         if steps == INCOMPARABLE:
             return row | {"note": "a NaN against a number"}
-        error = distance.error(F32, lane.out_bits, lane.right.bits, lane.right.residual)
+        error = distance.error(
+            lane.kernel.dtype, lane.out_bits, lane.right.bits, lane.right.residual
+        )
         row |= {"ulp": steps, "error": float(error[0])}
     return row
 
 
-def _parsed(kernel: Kernel, operand: str | float) -> int:
+def _parsed(kernel: Kernel, position: int, operand: str | float) -> int:
+    if kernel.ends_with_integer and position == kernel.arity - 1:
+        return parse_int32(operand)
     if kernel.operands == "bits":
         try:
             return int(np.uint32(int(str(operand), 0)))
@@ -150,24 +167,32 @@ def _parsed(kernel: Kernel, operand: str | float) -> int:
             raise InputError(
                 f"expected an unsigned integer of 32 bits; found {operand!r}"
             ) from None
-    if not isinstance(operand, str):
-        return int(bits_of(operand))
-    return F32.quiet_nan if operand.strip().lower() == "nan" else parse_float(operand)
+    dtype = kernel.operand_dtype
+    if isinstance(operand, str):
+        return dtype.quiet_nan if operand.strip().lower() == "nan" else parse_float(operand, dtype)
+    bits = bits_of(operand, dtype)
+    if dtype.is_nan(bits) and not F32.is_nan(bits_of(operand)):
+        raise InputError(f"the largest {dtype.name} is {dtype.largest:g}; found {operand!r}")
+    return int(bits)
 
 
 def _shown(kernel: Kernel, bits: Bits) -> Row:
     pattern = int(bits[0])
     is_float = kernel.is_float or kernel.whole_float
-    return {"bits": pattern, "value": decimal_text(pattern) if is_float else str(pattern)}
+    return {
+        "bits": pattern,
+        "value": decimal_text(pattern, kernel.dtype) if is_float else str(pattern),
+    }
 
 
 def _midpoint_note(exact: Exact) -> str:
-    if not abs(exact.value[0]) < F32.overflow:
+    dtype = exact.kernel.dtype
+    if not abs(exact.value[0]) < dtype.overflow:
         return "it overflows"
     apart = 0.5 - abs(int(exact.residual[0])) / RESIDUAL_UNITS
     if apart >= 1e-5:
         return f"the exact value is {apart:.5f} of a gap from the midpoint"
-    below, above = (Fraction(value_at(F32, steps)[0]) for steps in bounds.neighbours(exact))
+    below, above = (Fraction(value_at(dtype, steps)[0]) for steps in bounds.neighbours(exact))
     if not oracle.compare(exact.kernel, exact.operand_bits[:, 0], (below + above) / 2):
         return "the exact value is the midpoint, so it goes to the even float"
     return "the exact value is within 0.00001 of a gap of the midpoint"
@@ -175,9 +200,10 @@ def _midpoint_note(exact: Exact) -> str:
 
 def _exact_edge(profile: Profile, lane: Sample, edge: Bits, outward: int) -> Bits:
     """`judge` works out an edge exactly only for an output that lies there, so try those nearby."""
-    if lane.kernel.is_float and not F32.is_nan(edge)[0]:
-        for bits in (bits_at(F32, F32.ordinal(edge) + step) for step in (outward, 0, -outward)):
+    dtype = lane.kernel.dtype
+    if lane.kernel.is_float and not dtype.is_nan(edge)[0]:
+        for bits in (bits_at(dtype, dtype.ordinal(edge) + step) for step in (outward, 0, -outward)):
             judged = judge(profile, replace(lane, out_bits=bits))
-            if not (judged.violates[0] or judged.flushed[0]):
-                return edge if F32.ordinal(bits) == F32.ordinal(edge) else bits
+            if not (judged.violates[0] or judged.flushed[0] or dtype.is_nan(bits)[0]):
+                return edge if dtype.ordinal(bits) == dtype.ordinal(edge) else bits
     return edge

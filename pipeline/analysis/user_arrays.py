@@ -1,16 +1,14 @@
 """The arrays that users give to `reference`, `ulp_distance` and the assertions, as bit patterns."""
 
-from collections.abc import Sequence
-from fractions import Fraction
+import os
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from .. import oracle
-from ..catalogue import Kernel
+from ..catalogue import Catalogue, Define, Kernel, definitions
 from ..exceptions import InputError
-from ..floats import F32, Bits, FloatFormat, format_named
+from ..floats import F32, FORMATS, Bits, FloatFormat, format_named
 from ..floats.arrays import bits_of, on_host, own_dtype
-from ..floats.mode import default_mode
 
 
 def common_format(arrays: Sequence[object], dtype: object) -> FloatFormat:
@@ -22,16 +20,69 @@ def common_format(arrays: Sequence[object], dtype: object) -> FloatFormat:
         raise InputError(f"expected one type; found {' and '.join(found)}: give dtype=")
     if not found and all(hasattr(array, "dtype") for array in arrays):
         kinds = " and ".join(str(on_host(array).dtype) for array in arrays)
-        raise InputError(f"expected f32, f16 or bf16; found {kinds}: give dtype= to round to one")
+        raise InputError(
+            f"expected one of {', '.join(FORMATS)}; found {kinds}: give dtype= to round to one"
+        )
     return next(iter(found.values()), F32)
 
 
-def operands_as_bits(kernel: Kernel, operands: Sequence[object]) -> Bits:
-    """The operands, broadcast to one shape and stacked along a new first axis."""
+def with_definitions(kernel: str, define: Define) -> tuple[str, definitions.Definitions]:
+    """A kernel's name, and all the definitions. `kernel` may itself be `NAME=EXPR`."""
+    if not isinstance(kernel, str):
+        raise InputError(f"expected a kernel's name, such as 'tanh', first; found {kernel!r}")
+    if "=" not in kernel:
+        return kernel, definitions.read(define)
+    if isinstance(define, Mapping):
+        define = [f"{name}={text}" for name, text in define.items()]
+    others = [define] if isinstance(define, str | os.PathLike) else define or ()
+    return kernel.partition("=")[0], definitions.read([*others, kernel])
+
+
+def declared_kernel(kernel: str, define: Define, dtype: object) -> Kernel:
+    """The kernel as a run of this format has it."""
+    name, known = with_definitions(kernel, define)
+    return Catalogue(F32 if dtype is None else format_named(dtype), known).named(name)
+
+
+def rounded_to(dtype: FloatFormat, name: str, known: definitions.Definitions) -> Kernel:
+    """The kernel that rounds to `dtype`. One that only float32 has keeps float32 operands."""
+    catalogue = Catalogue(dtype, known)
+    if found := catalogue.find(name):
+        return found
+    if not (found := Catalogue().find(name)):
+        return catalogue.named(name)
+    return found.in_format(dtype, F32) if found.is_float else found
+
+
+def with_operands(kernel: Kernel, operands: Sequence[object]) -> tuple[Kernel, Bits]:
+    """The operands, broadcast to one shape and stacked along a new first axis.
+
+    They are in the kernel's format if that holds them all. Otherwise they are float32s, and the
+    kernel that is returned takes those.
+    """
     if len(operands) != kernel.arity:
         raise InputError(f"{kernel.name} takes {kernel.arity} operand(s); found {len(operands)}")
-    convert = bits_of if kernel.operands == "float" else integer_bits
-    return np.array(broadcast([convert(operand) for operand in operands]))
+    floats, others = operands[: kernel.float_operands], operands[kernel.float_operands :]
+    if not all(_holds(kernel.operand_dtype, operand) for operand in floats):
+        kernel = kernel.in_format(kernel.dtype, F32)
+    convert = _exponent_bits if kernel.ends_with_integer else integer_bits
+    rows = [*(bits_of(operand, kernel.operand_dtype) for operand in floats), *map(convert, others)]
+    return kernel, np.array(broadcast(rows))
+
+
+def _holds(dtype: FloatFormat, array: object) -> bool:
+    if dtype in (F32, own_dtype(array)):
+        return True
+    given, narrow = F32.values(bits_of(array)), dtype.values(bits_of(array, dtype))
+    return np.array_equal(given, narrow, equal_nan=True)
+
+
+def _exponent_bits(array: object) -> Bits:
+    host = on_host(array)
+    if own_dtype(array) or host.dtype.kind not in "iu" or (host != host.astype(np.int32)).any():
+        found = getattr(array, "dtype", host.dtype)
+        raise InputError(f"expected the last operand to be integers that fit int32; found {found}")
+    return host.astype(np.uint32)
 
 
 def integer_bits(array: object) -> Bits:
@@ -44,23 +95,16 @@ def integer_bits(array: object) -> Bits:
     return host.astype(np.uint32)
 
 
-def reference_bits(kernel: Kernel, operand_bits: Bits, dtype: FloatFormat) -> Bits:
-    """The exact results for float32 operands, rounded once to `dtype`."""
-    right = oracle.reference(kernel, operand_bits)
-    if not right.defined.all():
-        raise InputError(f"{kernel.name} has no reference for an infinity or a NaN")
-    if dtype == F32 or not kernel.is_float:
-        return right.bits
-    with default_mode():
-        # Rounding twice can only go wrong where the float32 is a midpoint of the narrower format.
-        # There the oracle says on which side of the midpoint the exact value lies.
-        value = F32.values(right.bits)
-        below, above = (np.nextafter(value, side) for side in (-np.inf, np.inf))
-        is_midpoint = (dtype.ulp(dtype.round(below), dtype.round(above)) > 0) & np.isfinite(value)
-        for lane in np.flatnonzero(is_midpoint):
-            side = oracle.compare(kernel, operand_bits[:, lane], Fraction(value[lane]))
-            value[lane] = (value, above, below)[side][lane]
-    return dtype.round(value)
+def parse_int32(written: object) -> int:
+    """The bits of an integer operand, from its value or from its pattern in hex."""
+    text = str(written).strip().lower()
+    try:
+        value = int(text, 0)
+    except ValueError:
+        raise InputError(f"expected an integer of 32 bits; found {written!r}") from None
+    if not -(2**31) <= value < (2**32 if text.startswith("0x") else 2**31):
+        raise InputError(f"expected an integer of 32 bits; found {written!r}")
+    return value % 2**32
 
 
 def broadcast(arrays: list[Bits]) -> Sequence[Bits]:

@@ -32,8 +32,7 @@ def command(
     if result.parts:
         print_selection(result, form)
     else:
-        print_verdicts(
-            result.rows.to_arrow(), *result.sources, result.objections, form, result.skipped
-        )
+        rows, problems = result.rows.to_arrow(), result.objections
+        print_verdicts(rows, *result.sources, problems, form, result.skipped, result.catalogue)
     if not result.passed:
         raise Exit(1)

@@ -9,17 +9,21 @@ from . import options as opt
 from .options import Format
 
 
+class Options(opt.Meanings, opt.Variant, total=False):
+    pass
+
+
 def command(
     kernel: Annotated[str, Argument(metavar="KERNEL", help="A kernel, such as sin.")],
     operands: Annotated[
         list[str],
-        Argument(metavar="OPERAND...", help="Each a decimal, a hex float or 8 hex digits."),
+        Argument(metavar="OPERAND...", help="Each a decimal, a hex float or bits in hex."),
     ],
     device: Annotated[
         str | None, Option(metavar="BACKEND[:NAME]", help="Also compute it on this device.")
     ] = None,
     form: opt.OutputFormat = Format.TABLE,
-    **keywords: Unpack[opt.Variant],
+    **keywords: Unpack[Options],
 ) -> None:
     """Show one input's exact result, what each profile allows, and what devices return."""
     from ..commands.explain import explain
@@ -30,4 +34,4 @@ def command(
     if unknown := [word for word in (kernel, *operands) if word.startswith("--")]:
         raise BadParameter(f"no such option: {unknown[0]}")
     result = on_one_device(partial(explain, kernel, *operands), device, **keywords)
-    print_explanation(result.kernel, result.inputs, result.rows.to_arrow(), form)
+    print_explanation(result.declaration, result.inputs, result.rows.to_arrow(), form)

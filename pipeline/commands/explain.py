@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from .. import catalogue
 from ..analysis import explanation
 from ..analysis.check import SHIPPED, load_profile
+from ..analysis.user_arrays import declared_kernel
 from ..backends import DeviceChoice, connect
 from ..backends.build import build
 from ..backends.variant_options import parse_variant
+from ..catalogue import Catalogue, Define
 from ..lanes import Provenance
 from ..query.run_names import Location
 from ..warehouse import Warehouse
@@ -18,12 +19,16 @@ from .schema import SCHEMA
 def explain(
     kernel: str,
     *operands: str | float,
+    dtype: object = None,
+    define: Define = None,
     device: DeviceChoice = None,
     options: str = "",
     native: bool = False,
     expr: str | None = None,
     source: Location = None,
     entry: str | None = None,
+    via_f32: bool = False,
+    arrays: str | None = None,
     warehouse: Location = None,
 ) -> explanation.Explanation:
     """Show the exact value, what each profile allows, and what devices return.
@@ -31,13 +36,14 @@ def explain(
     An operand is a number, or text such as `"0x1.8p0"`. A `device` computes the input now, and
     its result is not stored.
     """
-    (chosen,) = catalogue.select([kernel])
+    chosen = declared_kernel(kernel, define, dtype)
     lane = explanation.reference_lane(chosen, operands)
-    variant = parse_variant(1, options, native, expr, source, entry)
+    variant = parse_variant(1, options, native, expr, source, entry, via_f32, arrays)
     stated = Provenance(options=variant.options, form=variant.form)
+    stated = stated.with_catalogue(Catalogue.holding([chosen]))
     rows = [
         *explanation.value_rows(lane),
-        *(explanation.profile_row(load_profile(name, stated), lane) for name in SHIPPED),
+        *(explanation.profile_row(load_profile(each, stated), lane) for each in SHIPPED),
         *read_beside_purges(
             Warehouse.at(warehouse), lambda facts: [*explanation.stored_rows(lane, SCHEMA, facts)]
         ),

@@ -10,7 +10,7 @@ from ..floats.arrays import bits_of
 def ulp_distance(a: object, b: object, *, dtype: object = None) -> Doubles:
     """Count the whole steps between floats, element by element.
 
-    The steps are those of `dtype`, which is by default the arrays' own type: f32, f16 or bf16.
+    The steps are those of `dtype`, which is by default the arrays' own type.
     The distance between a NaN and a number is infinite.
     """
     target = common_format([a, b], dtype)

@@ -3,29 +3,32 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
 
-from ... import catalogue
-from ...catalogue import Kernel
-from ...floats import Bits, FloatFormat, Mask
+from ...catalogue import Catalogue, Kernel
+from ...exceptions import InputError
+from ...floats import F32, Bits, FloatFormat, Mask
 from ...floats.text import Range, parse_float
 from ...lanes import Provenance
+from ...text_files import name_of
 from ...toml_files import TomlTable, read_toml
 from ...warehouse import Run, references
 from ..stats import sweep_stats
+from ..user_arrays import parse_int32
 from . import Judged, Profile, Tally, Verdict, judge
+from .profiles.names import Dtypes, formats_named, kernels_named
 
 _PATTERNS = ("device", "driver", "backend", "options", "profile")
 _WITNESS = ("worst_inputs", "worst_output", "worst_reference", "allowed_low", "allowed_high")
 
-#: A bit pattern, a range of floats, or None for any NaN.
+#: A bit pattern, a range of values, or None for any NaN.
 Operand = int | Range | None
 
 
@@ -38,6 +41,7 @@ class KnownFailure(TomlTable, frozen=True):
     backend: str = "*"
     options: str = "*"
     profile: str = "*"
+    dtype: Dtypes = None
     reason: str = ""
     inputs: list[Any] | None = None
     max_error: float | None = None
@@ -50,28 +54,36 @@ class KnownFailure(TomlTable, frozen=True):
             raise ValueError(
                 f"expected max_error to be a finite number from 0; found {self.max_error}"
             )
-        for kernel in catalogue.select(self.kernels):  # Even if the entry is for another device.
-            if self.max_error is not None and not kernel.is_float:
-                raise ValueError(f"{kernel.name} gives integers, which have no error: give inputs")
+        formats_named(self.dtype)
+
+    def validate(self, run: Catalogue, defined: Iterable[str]) -> None:
+        """Each name and each input must mean something in one of the entry's formats."""
+        for name in self.kernels:
+            kernels = kernels_named(name, self.dtype, run, defined)
+            if self.max_error is not None and not all(kernel.is_float for kernel in kernels):
+                raise ValueError(f"{name} gives integers, which have no error: give inputs")
             for written in self.inputs or ():
-                _lane(kernel, written)
+                if kernels and not any(_lanes(kernel, [written]) for kernel in kernels):
+                    _lane(kernels[0], written)
 
     @property
     def is_unlimited(self) -> bool:
         return (self.inputs, self.max_error, self.most_violations) == (None, None, None)
 
-    def covers(self, judged: Judged, dtype: FloatFormat) -> Mask:
+    def covers(self, judged: Judged) -> Mask:
         covered, sample = judged.violates.copy(), judged.sample
         if self.inputs:
-            lanes = (_lane(sample.kernel, written) for written in self.inputs)
-            named = [[*map(partial(_matches, dtype), lane, sample.operand_bits)] for lane in lanes]
-            covered &= np.all(named, axis=1).any(axis=0)
+            lanes = _lanes(sample.kernel, self.inputs)
+            named = [_is_lane(sample.kernel, lane, sample.operand_bits) for lane in lanes]
+            covered &= np.any(named, axis=0)
         if self.max_error is not None:
             covered &= judged.error <= self.max_error  # An incomparable lane's error is NaN.
         return covered
 
 
 class _File(TomlTable, frozen=True):
+    #: The names of users' kernels that have entries here, and that a run may lack.
+    defined: tuple[str, ...] = ()
     failure: tuple[KnownFailure, ...] = ()
 
 
@@ -79,11 +91,21 @@ def read_known_failures(
     path: Path, stated: Provenance, profile: str
 ) -> dict[str, list[KnownFailure]]:
     """The entries that apply to this run, by kernel, with the file's last entry first."""
-    actual = vars(stated) | {"profile": profile}
+    actual, run, file = (
+        vars(stated) | {"profile": profile},
+        stated.catalogue,
+        read_toml(path, _File),
+    )
+    for number, entry in enumerate(file.failure, 1):  # Even if the entry is for another device.
+        try:
+            entry.validate(run, file.defined)
+        except (InputError, ValueError) as error:
+            raise InputError(f"{name_of(path)}: in failure[{number}], {error}") from None
     known: dict[str, list[KnownFailure]] = {}
-    for entry in reversed(read_toml(path, _File).failure):
-        if all(_fits(actual[name] or "", getattr(entry, name)) for name in _PATTERNS):
-            for kernel in catalogue.select(entry.kernels):
+    for entry in reversed(file.failure):
+        fits = all(_fits(actual[name] or "", getattr(entry, name)) for name in _PATTERNS)
+        if fits and run.dtype in formats_named(entry.dtype):
+            for kernel in filter(None, dict.fromkeys(map(run.find, entry.kernels))):
                 known.setdefault(kernel.name, []).append(entry)
     return known
 
@@ -108,7 +130,7 @@ def with_known_failures(
         left = judged.violates
         stored += int(left.sum())
         for number, failure in enumerate(known):
-            covered = left & failure.covers(judged, run.dtype)
+            covered = left & failure.covers(judged)
             taken[number] += int(covered.sum())
             left = left & ~covered
         new.add_witnesses(replace(judged, violates=left))
@@ -147,6 +169,15 @@ def _as_known(row: Verdict, used: Iterable[KnownFailure]) -> Verdict:
     return row | {"verdict": "known_failure", "note": reasons or row["note"]}
 
 
+def _lanes(kernel: Kernel, inputs: Iterable[object]) -> list[tuple[Operand, ...]]:
+    """Those of the inputs that the kernel can have. The others were written for another format."""
+    lanes = []
+    for written in inputs:
+        with suppress(InputError, ValueError):
+            lanes.append(_lane(kernel, written))
+    return lanes
+
+
 def _lane(kernel: Kernel, written: object) -> tuple[Operand, ...]:
     operands = written if isinstance(written, list) else [written]
     if len(operands) != kernel.arity:
@@ -154,17 +185,31 @@ def _lane(kernel: Kernel, written: object) -> tuple[Operand, ...]:
             f"expected each input of {kernel.name} to be a list of {kernel.arity} operand(s); "
             f"found {written!r}"
         )
-    return tuple(map(_operand, operands))
+    floats = operands[: kernel.arity - kernel.ends_with_integer]
+    integers = map(_integer, operands[len(floats) :])
+    return (*(_operand(kernel.operand_dtype, each) for each in floats), *integers)
 
 
-def _operand(written: object) -> Operand:
+def _integer(written: object) -> Operand:
+    return Range.parse(str(written)) if ":" in str(written) else parse_int32(written)
+
+
+def _operand(dtype: FloatFormat, written: object) -> Operand:
     if type(written) is int and written != 0:  # TOML reads 0x3f800000 and 1065353216 alike.
         raise ValueError(
             f"the input {written} could be a value or a bit pattern: write {written}.0 for the "
             f'value, or "0x{written % 2**32:08x}" in quotes for the bits'
         )
     text = str(written).strip().lower()
-    return None if text == "nan" else Range.parse(text) if ":" in text else parse_float(text)
+    return None if text == "nan" else Range.parse(text) if ":" in text else parse_float(text, dtype)
+
+
+def _is_lane(kernel: Kernel, lane: tuple[Operand, ...], operand_bits: Bits) -> Mask:
+    dtypes, rows = [kernel.operand_dtype] * kernel.arity, [*operand_bits]
+    if kernel.ends_with_integer and isinstance(lane[-1], Range):
+        dtypes[-1], rows[-1] = F32, F32.round(rows[-1].astype(np.int32))
+    is_lane: Mask = np.logical_and.reduce([*map(_matches, dtypes, lane, rows)])
+    return is_lane
 
 
 def _matches(dtype: FloatFormat, operand: Operand, bits: Bits) -> Mask:
@@ -172,7 +217,7 @@ def _matches(dtype: FloatFormat, operand: Operand, bits: Bits) -> Mask:
         return dtype.is_nan(bits)
     if isinstance(operand, int):
         return np.equal(bits, operand)
-    low, high = operand.ordinals
+    low, high = operand.ordinals_in(dtype)
     return (low <= dtype.ordinal(bits)) & (dtype.ordinal(bits) <= high)
 
 

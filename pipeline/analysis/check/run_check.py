@@ -3,12 +3,13 @@
 import logging
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
 
+from ...catalogue import Catalogue
 from ...exceptions import InputError
 from ...floats.distance import Class
 from ...lanes import Provenance
@@ -75,6 +76,8 @@ class Check:
     incomplete: frozenset[str] = frozenset()
     #: For a selection, each run and its own result.
     parts: tuple[tuple[Run, "Check"], ...] = ()
+    #: What the kernels' names and the bits in `rows` mean. A selection has one in each part.
+    catalogue: Catalogue = field(default_factory=Catalogue)
 
     @property
     def passed(self) -> bool:
@@ -131,6 +134,7 @@ def check_run(
         profile.name,
         (*completeness.unaccepted_omissions,),
         frozenset(completeness.incomplete_kernels),
+        catalogue=run.catalogue,
     )
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from rich.text import Text
 
 from ...analysis.check.gate import VERDICTS
+from ...catalogue import Catalogue
 from ...lanes.times import moment_text
 from ...plain_rows import Row, cell_text, plain_rows
 from ...wording import plural
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from ...analysis.check.run_check import Check
 
 _COUNTS = ("judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
+_FLOAT32 = Catalogue()
 _STYLES = {"fail": "bold red", "known_failure": "yellow", "pass": "green", "unjudged": "dim"}
 _WORST_LANES = {
     "fail": "The worst violations:",
@@ -33,7 +35,9 @@ def print_verdicts(
     problems: Sequence[str],
     form: Format,
     skipped: Sequence[str] = (),
+    catalogue: Catalogue = _FLOAT32,
 ) -> None:
+    """`catalogue` is the run's."""
     print_heading([run, f"profile: {profile}"], form)
     if form is Format.TABLE:
         rows = list(plain_rows(table))
@@ -41,8 +45,8 @@ def print_verdicts(
         print_table(["kernel", "verdict", "coverage", *_COUNTS, "note"], map(_cells, rows), _COUNTS)
         for verdict, heading in _WORST_LANES.items():
             worst = [row for row in rows if row["worst_inputs"] and row["verdict"] == verdict]
-            _print_lines(heading, list(map(_violation, worst)))
-        badly_wrong = [_badly_wrong(row) for row in rows if row["badly_wrong_inputs"]]
+            _print_lines(heading, [_violation(catalogue, row) for row in worst])
+        badly_wrong = [_badly_wrong(catalogue, row) for row in rows if row["badly_wrong_inputs"]]
         _print_lines("Allowed, but badly wrong:", badly_wrong)
         print()
     else:
@@ -94,13 +98,14 @@ def _print_lines(heading: str, lines: list[str]) -> None:
         print_heading(["", heading, *(f"  {line}" for line in lines)], Format.TABLE)
 
 
-def _violation(row: Row) -> str:
-    kernel = row["kernel"]
+def _violation(catalogue: Catalogue, row: Row) -> str:
+    kernel = catalogue.named(row["kernel"])
     ends = dict.fromkeys(output_text(kernel, row[end]) for end in ("allowed_low", "allowed_high"))
     lane = lane_text(kernel, row["worst_inputs"], row["worst_output"])
     return f"{lane}; allowed: {' to '.join(ends)}"
 
 
-def _badly_wrong(row: Row) -> str:
-    lane = lane_text(row["kernel"], row["badly_wrong_inputs"], row["badly_wrong_output"])
-    return f"{lane}; right: {output_text(row['kernel'], row['badly_wrong_reference'])}"
+def _badly_wrong(catalogue: Catalogue, row: Row) -> str:
+    kernel = catalogue.named(row["kernel"])
+    lane = lane_text(kernel, row["badly_wrong_inputs"], row["badly_wrong_output"])
+    return f"{lane}; right: {output_text(kernel, row['badly_wrong_reference'])}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from ...catalogue import Kernel
 from ...plain_rows import cell_text, plain_rows
 from ..options import Format
 from ..output import print_heading, print_rows, print_table
@@ -25,7 +26,7 @@ _TABLES = (
 )
 
 
-def print_explanation(kernel: str, inputs: Sequence[int], table: pa.Table, form: Format) -> None:
+def print_explanation(kernel: Kernel, inputs: Sequence[int], table: pa.Table, form: Format) -> None:
     print_heading([call_text(kernel, [f"{bits:#010x}" for bits in inputs])], form)
     if form is not Format.TABLE:
         print_rows(table, form)

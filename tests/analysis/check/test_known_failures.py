@@ -119,3 +119,36 @@ def test_a_sweep_is_excused_only_by_what_it_stored(last_wrong, entry, verdict):
 def test_a_mistake_in_an_entry_is_refused(corpus, kernel, entry, words):
     with pytest.raises(InputError, match=words):
         row_of(corpus([RIGHT]), entry, kernel=kernel)
+
+
+def test_an_entry_is_read_in_the_runs_format():
+    def double(x):
+        return np.where(x == np.float16(0.1), x, x + x)
+
+    run = ulpmap.capture(device=double, kernels=["double"], dtype="f16")
+
+    def verdict(entry):
+        return row_of(run, entry, kernel="double")["verdict"]
+
+    for entry in ('dtype = "f16"', 'inputs = ["0x3f800000", "0.1"]', 'inputs = ["0.09:0.11"]'):
+        assert verdict(entry) == "known_failure"
+    for entry in ('dtype = ["f32", "bf16"]', 'inputs = ["0x3dcccccd"]', 'inputs = ["0.1:0.11"]'):
+        assert verdict(entry) == "fail"
+    with pytest.raises(InputError, match="a bit pattern"):
+        verdict('dtype = "f16"\ninputs = ["0x3dcccccd"]')
+
+
+@pytest.mark.parametrize(
+    ("exponent", "verdict"), [("-3", "known_failure"), ('"-4:-2"', "known_failure"), ("3", "fail")]
+)
+def test_the_exponent_of_ldexp_is_an_integer(corpus, exponent, verdict):
+    run = corpus([("ldexp", 1.0, 2**32 - 3, 1.0)])
+    assert row_of(run, f"inputs = [[1.0, {exponent}]]", kernel="ldexp")["verdict"] == verdict
+
+
+def test_a_users_kernel_that_the_run_lacks_must_be_listed_as_defined(corpus):
+    run, known = corpus([RIGHT]), Path(known_file("", kernel="mish"))
+    with pytest.raises(InputError, match="unknown kernel 'mish'"):
+        ulpmap.check(run, profile="opencl-full", known_failures=known)
+    known.write_text(f'defined = ["mish"]\n{known.read_text()}')
+    assert ulpmap.check(run, profile="opencl-full", known_failures=known).passed

@@ -14,7 +14,7 @@ from ulpmap.catalogue import CATALOGUE
 from ulpmap.lanes import Provenance
 
 NEW_ROW = ("rsq = { ulp = 2 }", "rsq = { ulp = 2 }\nerf = { ulp = 9 }")
-NEW_BOUND_FOR_COS = ('"sin cos" = {', 'cos = { ulp = 9 }\n"sin" = {')
+NEW_BOUND_FOR_COS = ('"sin cos" = { abs = "2**-11"', 'cos = { ulp = 9 }\n"sin" = { abs = "2**-11"')
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_a_general_rule_changes_the_id_of_every_kernel_that_it_applies_to(edit_v
     before, shipped_before = vulkan_ids(), shipped_rules_ids()
     edit_vulkan('zero_sign = "free"', 'zero_sign = "required"')
     assert changed(before, vulkan_ids()) == set(load_profile("vulkan", Provenance()).clauses)
-    assert changed(shipped_before, shipped_rules_ids()) == set(CATALOGUE)
+    assert changed(shipped_before, shipped_rules_ids()) == {*CATALOGUE, "cast", "cast_sat"}
 
 
 def test_a_kernels_version_is_in_the_id_of_all_that_use_its_reference(monkeypatch):

@@ -11,7 +11,7 @@ from ulpmap.analysis.check.segments.limits import segment_limits
 from ulpmap.backends import sources
 from ulpmap.backends.sweep_sources import Geometry, JudgeParts, judge_source
 from ulpmap.backends.verdict_protocol import KINDS, Status
-from ulpmap.catalogue import CATALOGUE
+from ulpmap.catalogue import CATALOGUE, Catalogue
 from ulpmap.floats import F16, F32
 from ulpmap.floats.rounding import RESIDUAL_UNITS
 from ulpmap.lanes import Provenance
@@ -103,7 +103,7 @@ def rule_on_lanes(pocl):
 
     def run(limits, sample):
         kernel, right = sample.kernel, sample.right
-        margin = ERROR_BOUND_STEPS if kernel.real else 1 if kernel.unrounded else 0
+        margin = ERROR_BOUND_STEPS if kernel.is_estimated else 1 if kernel.unrounded else 0
         columns = sample.operand_bits[0], sample.out_bits, right.bits, right.residual, margin
         lanes = np.stack(np.broadcast_arrays(*columns, not kernel.is_float), 1).astype(np.uint32)
         words = limits.as_words()
@@ -231,6 +231,45 @@ def test_a_users_profile_gives_the_verdicts_of_judge(rule_on_lanes, name):
     for kernel in UNARY:
         if kernel.name in OWN[name].replace('"', " ").split():
             assert_agreement(rule_on_lanes, profile, kernel, 1, 0.95)
+
+
+DEFINED = Catalogue.of(
+    define={
+        "mish": "x * tanh(log1p(exp(x)))",
+        "sinc": "sin(x) / x",
+        "logit": "log(x / (1 - x))",
+        "gelu": "exp(x * x) - 3",
+    }
+)
+DEFINED_NAMES = [*dict(DEFINED.definitions), "sigmoid", "lgamma", "tgamma"]
+
+
+def profile_of_definitions(row):
+    rows = f'[kernels]\n"{" ".join(DEFINED_NAMES)}" = {row}' if row else ""
+    Path("own.toml").write_text(f'format = 1\nname = "own"\nversion = 1\nsource = "us"\n{rows}')
+    return load_profile("own.toml", Provenance().with_catalogue(DEFINED))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("row", "most_doubtful"),
+    [
+        (None, 0.01),
+        ("{ ulp = 4 }", 0.2),
+        ('{ steps = 2, abs = 1e-6, flushing = "allowed", overflow = "FLT_MAX" }', 0.6),
+        ('{ rounding = "either neighbour", specials = "undefined", where = "x < 9" }', 0.6),
+    ],
+)
+def test_a_defined_kernel_gets_the_verdicts_of_judge(rule_on_lanes, row, most_doubtful):
+    profile = profile_of_definitions(row)
+    for kernel in map(DEFINED.named, DEFINED_NAMES):
+        assert_agreement(rule_on_lanes, profile, kernel, 1, most_doubtful)
+
+
+@pytest.mark.parametrize("name", ["mish", "sinc", "lgamma"])
+def test_few_inputs_of_a_defined_kernel_are_undecided(name):
+    limits = segment_limits(profile_of_definitions("{ ulp = 4 }"), DEFINED.named(name))
+    assert limits.sizes[limits.segments["status"] == Status.UNDECIDED].sum() <= 8192
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ....catalogue import Kernel
-from ....floats import Doubles, Mask
+from ....floats import Mask
 from ..profiles.clauses import Rules, shipped_name
 from .exact_value import Exact
 
@@ -61,13 +61,12 @@ def prescribed_points(kernel: Kernel, rules: Rules) -> Callable[..., Mask] | Non
     """The test for finite operands other than zero that have a prescribed result, if any have."""
     if not has_list(kernel, rules) or (rules.prescribed == "CUDA" and kernel.name in NOT_IN_CUDA):
         return None
-    if kernel.name == "lgamma":
-        return _is_zero_of_lgamma
     return kernel.real.prescribed_at if kernel.real else None
 
 
-def _is_zero_of_lgamma(a: Doubles) -> Mask:
-    return np.isin(a, (1, 2))
+def prescribed_operands(kernel: Kernel, rules: Rules) -> tuple[float, ...]:
+    """The same for a kernel with no `real`: lgamma(1) and lgamma(2) are +0."""
+    return (1.0, 2.0) if has_list(kernel, rules) and kernel.name == "lgamma" else ()
 
 
 def _is_listed(exact: Exact, rules: Rules) -> Mask:
@@ -80,4 +79,6 @@ def _is_listed(exact: Exact, rules: Rules) -> Mask:
         listed |= (operands == 0).any(axis=0)
     if is_point := prescribed_points(exact.kernel, rules):
         listed |= is_point(*operands)
+    for operand in prescribed_operands(exact.kernel, rules):
+        listed |= operands[0] == operand
     return listed

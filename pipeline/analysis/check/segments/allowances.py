@@ -20,6 +20,7 @@ from ..judging.prescribed import (
     PRESCRIBED_AT_ZEROS,
     ROUND_TO_MINUS_ZERO,
     has_list,
+    prescribed_operands,
     prescribed_points,
 )
 from ..profiles.clauses import Clause, Rules
@@ -182,6 +183,8 @@ def may_be_prescribed(
     listed: Mask = np.logical_or.reduce([operand.holds(0) for operand in operands])
     if prescribed_points(kernel, rules):
         listed |= exact.value.holds(0) | (kernel.name not in PRESCRIBED_AT_ZEROS)
+    for point in prescribed_operands(kernel, rules):
+        listed |= operands[0].holds(point)
     return listed
 
 

@@ -1,5 +1,6 @@
 """Judging a whole binade of a sweep from its statistics, where they prove the verdict."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -83,8 +84,8 @@ def _proven(kernel: Kernel, row: Row, status: Status) -> Counter[str] | None:
 
 
 def _agreed(statuses: Iterable[Status]) -> Status:
-    first, *others = set(statuses)
-    return Status.UNDECIDED if others else first
+    distinct = set(statuses)
+    return distinct.pop() if len(distinct) == 1 else Status.UNDECIDED
 
 
 def _by_segments(
@@ -112,7 +113,9 @@ def _by_segments(
             statuses.append(_status(row, records[number], is_within))
         points = [first] if has_zero[number] else []
         points += [first, first + 1, first | F32.quiet_nan] if has_specials[number] else []
-        for point in points:
+        # A lane with no reference is in no row.
+        has_reference = oracle.reference(kernel, np.array([points], np.uint32)).defined
+        for point in itertools.compress(points, has_reference):
             (record,) = at_point(profile, kernel, point, after_flush=False)
             statuses.append(_status(row, record, _is_within_at(kernel, row, record, point)))
         has_all_references = kernel.defined in (None, np.isfinite)

@@ -24,6 +24,7 @@ from ..judging.prescribed import (
     CHANGED_BY_FLUSHING,
     PRESCRIBED_AT_ZEROS,
     ROUND_TO_MINUS_ZERO,
+    prescribed_operands,
     prescribed_points,
 )
 from ..profiles.clauses import Clause, Rules, shipped_name
@@ -138,6 +139,8 @@ def _of_clause(
         return records
     found = allowance(profile, kernel, clause, [operand], exact)
     _set_statuses(records, kernel, clause, found, exact)
+    for point in prescribed_operands(kernel, clause.rules):
+        records["if_finite"][operand.holds(point)] = Status.UNDECIDED
     inner, outer = records["inner"], records["outer"]
     inner["allows"] = outer["allows"] = _flags(kernel, clause, operand)
     if kernel.is_float and not clause.may_reject_reference:
