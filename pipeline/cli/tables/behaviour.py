@@ -5,6 +5,8 @@ import textwrap
 import pyarrow as pa
 
 from ...analysis.behaviour import NOT_DETERMINED
+from ...catalogue import CATALOGUE, Kernel
+from ...floats import FloatFormat
 from ...floats.text import decimal_text
 from ...plain_rows import Row, plain_rows
 from ...wording import plural
@@ -37,18 +39,19 @@ def _shared_cells(rows: list[Row]) -> list[str]:
     first, names = rows[0], ", ".join(row["kernel"] for row in rows)
     if not first["lanes"] and len(rows) > 8:
         names = plural(len(rows), "kernel")
-    witnesses = [_witness(first["kernel"], witness) for witness in first["witnesses"]]
+    kernel = CATALOGUE[first["kernel"]]  # Only shipped float32 kernels have traits.
+    witnesses = [_witness(kernel, witness) for witness in first["witnesses"]]
     evidence = "\n".join(filter(None, [*witnesses, first["note"]])) or "no lane shows it"
     return [first["finding"], textwrap.fill(names, _KERNELS_WIDTH), evidence]
 
 
-def _witness(kernel: str, lane: Row) -> str:
+def _witness(kernel: Kernel, lane: Row) -> str:
     text = lane_text(kernel, lane["inputs"], lane["output"], _decimal)
     right = output_text(kernel, lane["reference"], _decimal)
     return text if lane["output"] == lane["reference"] else f"{text}; right: {right}"
 
 
-def _decimal(bits: str) -> str:
+def _decimal(bits: str, dtype: FloatFormat) -> str:
     """The shortest decimal identifies any float except a NaN, which is shown as its bits."""
-    text = decimal_text(int(bits, 16))
+    text = decimal_text(int(bits, 16), dtype)
     return bits if text == "nan" else text
