@@ -20,6 +20,7 @@ BUILT_IN = {
 }
 
 #: Each may use those before it. They have the limits at -inf, where the formula gives inf * 0.
+#: Devices and ML ops compute them as they are written, so none may cancel.
 _ACTIVATIONS = {
     "sigmoid": "1 / (1 + exp(-x))",
     "silu": "-0 if x == -inf else x / (1 + exp(-x))",

@@ -7,90 +7,47 @@ from gmpy2 import mpfr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import NAN, SIGN
+from mpfr_peer import MPFR, bits_in, context_of
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import sample
-from ulpmap.floats import F32
+from ulpmap.floats import BF16, E4M3, E5M2, F16, F32
+from ulpmap.floats.rounding import has_overflowed
 
 
-def _half_turns(function):
-    """gmpy2 does not wrap MPFR's sinpi, so zeros and poles are left to the listed cases."""
-
-    def evaluate(a):
-        if (2 * float(a)).is_integer():
-            return None
-        with gmpy2.context(precision=1200):
-            value = function(gmpy2.fmod(a, 2) * gmpy2.const_pi())
-        with gmpy2.context(precision=1000):
-            value = +value
-        return value * 1
-
-    return evaluate
-
-
-def _rint(a):
-    return gmpy2.rint(a) * 1  # Its own flag compares the result with `a`, not with the exact value.
-
-
-_SAME_NAME = (
-    "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp exp2 exp10 expm1 "
-    "log2 log10 log1p sqrt cbrt hypot erf erfc add sub mul fmod"
-)
-MPFR = {name: getattr(gmpy2, name) for name in _SAME_NAME.split()} | {
-    "ln": gmpy2.log,
-    "powf": pow,
-    "fmaf": gmpy2.fma,
-    "divf": gmpy2.div,
-    "divrelaxed": gmpy2.div,
-    "rcp": lambda a: 1 / a,
-    "rcprelaxed": lambda a: 1 / a,
-    "sqrtrelaxed": gmpy2.sqrt,
-    "rsq": lambda a: 1 / a if a == 0 else gmpy2.rec_sqrt(a),  # MPFR has rsqrt(-0) = +inf.
-    "double": lambda a: a * 2,
-    "ftz": lambda a: a / 2,
-    "absf": abs,
-    "floor": gmpy2.rint_floor,
-    "ceil": gmpy2.rint_ceil,
-    "trunc": gmpy2.rint_trunc,
-    "roundeven": _rint,
-    "round": _rint,
-    "roundaway": gmpy2.rint_round,
-    "fract": lambda a: a - gmpy2.rint_floor(a),
-    "fmin": gmpy2.minnum,
-    "fmax": gmpy2.maxnum,
-    "sinpi": _half_turns(gmpy2.sin),
-    "cospi": _half_turns(gmpy2.cos),
-    "tanpi": _half_turns(gmpy2.tan),
-}
 WIDE = {"precision": 128}
 
 
 def rounded(function, operands, context):
     """The result and the sign of (result - exact)."""
+    exact_operands = [mpfr(x, 53) for x in operands]
     with context:
-        value = function(*(mpfr(x) for x in operands))
+        value = function(*exact_operands)
     return value, value is not None and value.rc
 
 
-def check(name, operand_bits):
-    found = oracle.reference(CATALOGUE[name], operand_bits)
-    lanes = zip(F32.values(operand_bits).T.tolist(), found.bits, found.residual, strict=True)
-    for operands, bits, residual in lanes:
+def check(name, operand_bits, dtype=F32):
+    kernel = CATALOGUE[name].in_format(dtype)
+    found, values = oracle.reference(kernel, operand_bits), kernel.operand_values(operand_bits)
+    assert found.defined.all()
+    for operands, bits, residual in zip(values.T.tolist(), found.bits, found.residual, strict=True):
         where = f"{name}({', '.join(x.hex() for x in operands)})"
-        value, direction = rounded(MPFR[name], operands, gmpy2.ieee(32))
+        value, direction = rounded(MPFR[name], operands, context_of(dtype))
         if value is None:
             continue
-        assert bits == (NAN if gmpy2.is_nan(value) else F32.cast(float(value))), where
-        if not gmpy2.is_finite(value):
-            continue
+        assert bits == bits_in(dtype, value), where
+        if not dtype.has_infinity:
+            assert has_overflowed(dtype, bits, residual) == (abs(value) > dtype.largest), where
         exact, _ = rounded(MPFR[name], operands, gmpy2.context(**WIDE))
-        if bits % 2**23 == 0 and bits % SIGN >= 2**24:
+        if not (abs(value) <= dtype.largest and abs(exact) < dtype.overflow):
+            continue
+        if bits & dtype.fraction_mask == 0 and bits % dtype.sign >= 2 * dtype.smallest_normal_bits:
             above = -direction if value > 0 else direction
             assert np.sign(residual) == np.sign(above), where
         with gmpy2.context(**WIDE):
             exponent = gmpy2.get_exp(exact) if exact else -200
-            expected = (abs(exact) - abs(value)) / gmpy2.exp2(max(exponent - 24, -149))
+            gap = gmpy2.exp2(max(exponent - dtype.precision, dtype.subnormal_exponent))
+            expected = (abs(exact) - abs(value)) / gap
         assert abs(residual / 2**29 - expected) < 1e-6, where
 
 
@@ -98,6 +55,14 @@ def check(name, operand_bits):
 def test_the_specials_and_every_binade(name):
     kernel = CATALOGUE[name]
     check(name, next(sample(kernel, 4000 if kernel.arity == 1 else 10000, seed=7)))
+
+
+@pytest.mark.parametrize("dtype", [F16, BF16, E4M3, E5M2], ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("name", [name for name in MPFR if CATALOGUE[name].has_narrow_forms])
+def test_every_narrow_format(name, dtype):
+    """All of an 8-bit operand's inputs, and a seeded sample of the others'."""
+    operand_bits = next(sample(CATALOGUE[name].in_format(dtype), 1500, seed=7))
+    check(name, operand_bits[:, :1500], dtype)
 
 
 @pytest.mark.parametrize("name", MPFR)

@@ -1,24 +1,27 @@
-"""The elementwise activations: `silu` and `gelu`."""
+"""The elementwise activations: `silu` and `gelu`. Their references are the catalogue's kernels."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from ...catalogue import CATALOGUE
 from ...floats import F16, F32, Doubles, Mask
 from .op import FLUSH_ERROR, Context, Estimate, Limit, Op, Setting, by_element
 from .recipes import Draw, Operands, Recipe, Sizes, from_normal, trimmed
 
-#: The relative error of the float64 estimates. It allows for an exponent of up to 120 that is off
-#: by a few roundings, and for a few hundred roundings in erfc.
+#: The relative error of those kernels' formulas in float64, none of which cancels. It allows for an
+#: exponent of up to 120 that is off by a few roundings, and for a few hundred roundings in erfc.
 _UNCERTAINTY = 2.0**-40
+_GELUS = {"erf": "gelu", "tanh": "gelu_tanh"}
 _PATTERNS = 1 << 16
 _MOST_CALLS = 32
 
 
 def _silu(context: Context, x: Doubles) -> Estimate:
-    y, size = _gated(x, _sigmoid(x)), np.abs(x)
-    bound = np.abs(y) * (8 + 2 * size * _sigmoid(-x)) + FLUSH_ERROR * np.maximum(size / 2, 1)
+    y, size = CATALOGUE["silu"].evaluate(x), np.abs(x)
+    shortfall = CATALOGUE["sigmoid"].evaluate(-x)
+    bound = np.abs(y) * (8 + 2 * size * shortfall) + FLUSH_ERROR * np.maximum(size / 2, 1)
     # Allow x/2 (1 + tanh(x/2)), which cancels only where f16's range ends.
     if context.dtype is F16:
         bound += np.where(size < 32, 2 * size, 0)
@@ -26,12 +29,7 @@ def _silu(context: Context, x: Doubles) -> Estimate:
 
 
 def _gelu(context: Context, x: Doubles, form: str) -> Estimate:
-    if form == "tanh":
-        y = _gated(x, _sigmoid(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)))
-    else:
-        from scipy.special import erfc
-
-        y = _gated(x, erfc(-x / np.sqrt(2)) / 2)
+    y = CATALOGUE[_GELUS[form]].evaluate(x)
     bound = 8 * np.abs(x) + FLUSH_ERROR
     # oneDNN, which PyTorch calls on CPUs with AVX-512, also gives NaN at +inf.
     return Estimate(
@@ -39,31 +37,25 @@ def _gelu(context: Context, x: Doubles, form: str) -> Estimate:
     )
 
 
-def _gated(x: Doubles, gate: Doubles) -> Doubles:
-    """At -inf the limit is -0, where the product would be a NaN."""
-    return np.where(np.isneginf(x), -0.0, x * gate)
-
-
 def _overflows_float32(x: Doubles) -> Mask:
     """Float32 gives NaN for -inf times a gate of 0, and x (1 + erf) overflows before halving."""
     return np.isneginf(x) | ((x >= F32.overflow / 2) & (x < np.inf))
 
 
-def _sigmoid(x: Doubles) -> Doubles:
-    small = np.exp(-np.abs(x))
-    gates: Doubles = np.where(x < 0, small, 1) / (1 + small)
-    return gates
+def _precise(kernel: str, mp: Any) -> Callable[[Any], Any]:
+    from ...oracle.definitions import lanes  # This loads FLINT, which few cases need.
+
+    expression = CATALOGUE[kernel].expression
+    assert expression
+    return lambda x: lanes.precise(expression, [float(x)], mp)
 
 
 def _precise_silu(mp: Any, line: Doubles) -> Callable[[Any], Any]:
-    return lambda x: x / (1 + mp.exp(-x))
+    return _precise("silu", mp)
 
 
 def _precise_gelu(mp: Any, line: Doubles, form: str) -> Callable[[Any], Any]:
-    if form == "erf":
-        return lambda x: x * mp.erfc(-x / mp.sqrt(2)) / 2
-    scale, cubic = mp.sqrt(8 / mp.pi), mp.mpf("0.044715")
-    return lambda x: x / (1 + mp.exp(-scale * (x + cubic * x**3)))
+    return _precise(_GELUS[form], mp)
 
 
 def _recipes(sizes: Sizes) -> Iterator[Recipe]:

@@ -222,6 +222,8 @@ def _cbrt(a: Real) -> Value:
 def _floor(a: Real) -> Value:
     if (rational := a.rational) is not None:
         return number(fmpq(rational.floor()))
+    if a.is_whole:
+        return a
     if not abs(a.values).high < arb((1, MOST_EXACT_BITS)):
         raise Unbounded
     highest = a.values.high.floor().unique_fmpz()
@@ -257,8 +259,7 @@ def _one_plus_square(factor: float, name: str, a: Real) -> Value:
 
 
 def _sinpi(a: Real) -> Value:
-    found = _plain("sinpi", a)
-    return math.copysign(0.0, sign(a)) if found == 0 else found
+    return math.copysign(0.0, sign(a)) if a.is_whole else _plain("sinpi", a)
 
 
 def _saturating(name: str, shortfall: Callable[[Real], Value], a: Real) -> Value:

@@ -21,7 +21,7 @@ from .lowering import lowered
 #: Past these sizes, every format has overflowed or has rounded to zero.
 HUGE, TINY = 2.0**200, 2.0**-200
 #: The most that the two ends of a settled result may differ by, relatively.
-_WIDTH = 2.0**-43
+WIDTH = 2.0**-43
 _LARGEST, _LEAST = np.finfo(np.float64).max, 2.0**-1000
 _LOW_BITS, _FRACTION = (1 << 27) - 1, (1 << 52) - 1
 
@@ -70,7 +70,7 @@ class Bounds:
         halves = np.floor(least / half_gap) + 1
         is_boundary = (halves % 2 == 1) | (halves == 2 << dtype.precision)
         is_clear = (most <= halves * half_gap) | ~is_boundary
-        is_clear &= (most - least <= _WIDTH * least) & (most > np.nextafter(least, inf))
+        is_clear &= (most - least <= WIDTH * least) & (most > np.nextafter(least, inf))
         is_clear |= (least >= HUGE) | (most <= TINY)
         size = np.clip(least + (np.minimum(most, _LARGEST) - least) / 2, _LEAST, _LARGEST)
         is_exact = self.is_point | np.isnan(self.low)
@@ -252,7 +252,7 @@ def _estimate(name: str) -> Callable[..., Doubles]:
 
 
 @dataclass(frozen=True)
-class _Monotonic:
+class Monotonic:
     #: An operand and its exact result, on a known side of which all other results are.
     anchor: tuple[float, float] = (0, 0)
     domain: tuple[float, float] = (-inf, inf)
@@ -261,32 +261,32 @@ class _Monotonic:
     rises: bool = True
 
 
-_LOGARITHM = _Monotonic((1, 0), (0, inf))
-_MONOTONIC = {
-    **dict.fromkeys(("cbrt", "sinh", "asinh", "atan"), _Monotonic()),
+_LOGARITHM = Monotonic((1, 0), (0, inf))
+MONOTONIC = {
+    **dict.fromkeys(("cbrt", "sinh", "asinh", "atan"), Monotonic()),
     **dict.fromkeys(("ln", "log2", "log10"), _LOGARITHM),
-    **dict.fromkeys(("tanh", "erf"), _Monotonic(limits=(-1, 1))),
-    **dict.fromkeys(("asin", "atanh"), _Monotonic(domain=(-1, 1))),
-    "exp": _Monotonic((0, 1), limits=(0, inf)),
-    "expm1": _Monotonic(limits=(-1, inf)),
-    "log1p": _Monotonic(domain=(-1, inf)),
-    "cosh": _Monotonic((0, 1)),  # Of the operand's magnitude.
-    "acosh": _Monotonic((1, 0), (1, inf)),
-    "acos": _Monotonic((1, 0), (-1, 1), rises=False),
-    "erfc": _Monotonic((0, 1), limits=(0, 2), rises=False),
+    **dict.fromkeys(("tanh", "erf"), Monotonic(limits=(-1, 1))),
+    **dict.fromkeys(("asin", "atanh"), Monotonic(domain=(-1, 1))),
+    "exp": Monotonic((0, 1), limits=(0, inf)),
+    "expm1": Monotonic(limits=(-1, inf)),
+    "log1p": Monotonic(domain=(-1, inf)),
+    "cosh": Monotonic((0, 1)),  # Of the operand's magnitude.
+    "acosh": Monotonic((1, 0), (1, inf)),
+    "acos": Monotonic((1, 0), (-1, 1), rises=False),
+    "erfc": Monotonic((0, 1), limits=(0, 2), rises=False),
 }
 #: The steepest slope of each periodic function.
-_SLOPES = {"sin": 1.0, "cos": 1.0, "sinpi": 3.15, "cospi": 3.15}
+SLOPES = {"sin": 1.0, "cos": 1.0, "sinpi": 3.15, "cospi": 3.15}
 #: Both gamma functions fall up to about here, and then rise.
 _GAMMA_MINIMUM = (1.46, 1.47)
 
 
 def _function(name: str, a: Bounds) -> Bounds:
-    if name in _SLOPES:
+    if name in SLOPES:
         return _periodic(name, a)
-    if name not in _MONOTONIC:
+    if name not in MONOTONIC:
         return _gamma(name, a)
-    shape, a = _MONOTONIC[name], _absolute(a) if name == "cosh" else a
+    shape, a = MONOTONIC[name], _absolute(a) if name == "cosh" else a
     (first, last), (operand, result) = shape.domain, shape.anchor
     at_low, at_high = (_estimate(name)(np.clip(end, first, last)) for end in (a.low, a.high))
     # SciPy's erfc loses more bits as its operand grows.
@@ -307,7 +307,7 @@ def _function(name: str, a: Bounds) -> Bounds:
 def _periodic(name: str, a: Bounds) -> Bounds:
     at_low = _estimate(name)(a.low)
     found = _widened(at_low, at_low, AUDITED_ERROR)
-    reach = (a.high - a.low) * _SLOPES[name] * (1 + AUDITED_ERROR)
+    reach = (a.high - a.low) * SLOPES[name] * (1 + AUDITED_ERROR)
     low, high = np.fmax(found.low - reach, -1 - AUDITED_ERROR), np.fmin(found.high + reach, 1.001)
     is_small = (a.sizes[1] < 1) & ~a.straddles_zero & name.startswith("cos")
     is_exact = np.fmod(a.low, 0.5) == 0 if name.endswith("pi") else a.low == 0

@@ -16,8 +16,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
+import numpy as np
 from flint import arb, arb_series, fmpq, fmpq_poly
 
+from ...floats import F32
 from .. import enclosures
 from ..enclosures import Interval, Unbounded
 
@@ -42,7 +44,7 @@ class Rest:
     def __init__(
         self, values: Interval, of_series: Callable[..., arb_series] | None, *parts: "Rest"
     ) -> None:
-        """`of_series` takes the series of the `parts` or, if there are none, that of the operand."""
+        """`of_series` takes the series of the `parts` or, if there are none, the operand's."""
         self.values, self._of_series, self._parts = values, of_series, parts
         self._last: tuple[arb_series, arb_series] | None = None
 
@@ -129,6 +131,15 @@ class Real:
         """Its value, if that is known exactly and is the same for every operand."""
         is_known = self.rest is None and self.scale is None and self.exact.degree() == 0
         return self.exact[0] if is_known else None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is known to be a whole number. An operand in a range is a float32."""
+        if self.rest or self.scale:
+            return False
+        least = abs(self.operand).low if self.operand else 0
+        gap = fmpq(*float(F32.gap(np.array(float(least)))).as_integer_ratio())
+        return all((term * gap**power).q == 1 for power, term in enumerate(self.exact.coeffs()))
 
     def scaled_by(self, scale: "Value | None") -> "Real":
         return Real(self.exact, self.rest, scale if isinstance(scale, Real) else None, self.operand)
