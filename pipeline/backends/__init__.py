@@ -15,6 +15,7 @@ from ..exceptions import InputError, SystemFailure, how_to_install
 from ..floats import F32, FloatFormat
 from ..parallel import child
 from .contract import Backend, Device, Session, UserCodeBackend, UserSource, Variant
+from .variant_options import ARRAYS
 
 __all__ = ["Device", "Session", "UserSource", "Variant"]
 
@@ -146,6 +147,11 @@ def selector_for(backend: str | None, device_name: str | None) -> str | None:
     if backend in USER_CODE_BACKENDS:
         return _user_code_backend(backend).selector_for(device_name)
     return f"{backend}:{device_name}" if backend in BACKENDS else None
+
+
+def arrays_for(backend: str | None, api: str | None) -> str | None:
+    """The `--arrays` that a stored run was given, which it records as its `api`."""
+    return api if backend == "python" and api in ARRAYS else None
 
 
 def matching(wanted: str) -> list[Device]:

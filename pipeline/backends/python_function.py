@@ -2,8 +2,10 @@
 
 import hashlib
 import inspect
+import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -125,8 +127,9 @@ class FunctionProgram:
     def run(self, operand_bits: Bits) -> Bits:
         """Pass NumPy arrays. If the function refuses them and PyTorch is loaded, pass tensors."""
         try:
-            rows = [self.arrays.from_host(row) for row in operand_bits]
-            return self.arrays.to_host(self.outputs(rows))
+            with library_errors():
+                rows = [self.arrays.from_host(row) for row in operand_bits]
+                return self.arrays.to_host(self.outputs(rows))
         except _WrongType:
             is_settled = self._has_answered or isinstance(self.arrays, TorchArrays)
             if is_settled or not _may_give_tensors(self._variant):
@@ -142,7 +145,7 @@ class FunctionProgram:
         kernel, arrays, count = self._kernel, self.arrays, len(operands[0])
         dtype = F32 if self._variant.via_f32 else kernel.dtype
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), _in_one_process():
                 result = self._function(*operands)
             words = arrays.words_of(result, dtype, count) if kernel.is_float else None
             # A lazy array runs the user's code only now.
@@ -154,6 +157,26 @@ class FunctionProgram:
         if host is not None:
             words = arrays.from_host(result_bits(kernel, dtype, result, host, count))
         return arrays.rounded(words, kernel.dtype) if self._variant.via_f32 else words
+
+
+@contextmanager
+def library_errors() -> Iterator[None]:
+    """A GPU reports the fault of a function's kernel later, in some call of ours."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise SystemFailure(f"PyTorch failed around the function: {error}") from None
+
+
+@contextmanager
+def _in_one_process() -> Iterator[None]:
+    """End a forked copy that returns, which would fork again for each layout."""
+    ours = os.getpid()
+    try:
+        yield
+    finally:
+        if os.getpid() != ours:
+            os._exit(0)
 
 
 class _WrongType(SystemFailure):

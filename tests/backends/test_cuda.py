@@ -12,18 +12,22 @@ from support import column, command
 from ulpmap import InputError, SystemFailure
 from ulpmap.backends import UserSource, Variant
 from ulpmap.backends.sweep_sources import Geometry, JudgeParts
-from ulpmap.catalogue import CATALOGUE
+from ulpmap.catalogue import CATALOGUE, Catalogue
 from ulpmap.catalogue.inputs import blocks, sample
 from ulpmap.exceptions import BuildError
-from ulpmap.floats import F32
+from ulpmap.floats import BF16, E4M3, E5M2, F16, F32
 from ulpmap.sweeps.plan import Plan
 
 pytest.importorskip("cupy", reason="CuPy is not installed")
 
-from ulpmap.backends.cuda import compiler, source
+from ulpmap.backends.cuda import compiler, headers, source
 
 GEOMETRY = Geometry(blocks=1)
 NATIVE = {"sin", "cos", "tan", "exp", "exp10", "ln", "log2", "log10", "powf", "divf", "tanh"}
+NARROW = pytest.mark.parametrize("dtype", [F16, BF16, E4M3, E5M2], ids=lambda dtype: dtype.name)
+EVERY_STEP = (
+    "mine=-x if isnan(x) or isinf(y) and not signbit(z) else inf if x <= y < z == 1 else pi"
+)
 CLASHING = """
 #define N 3
 typedef unsigned long uint;
@@ -65,9 +69,78 @@ def test_it_lacks_only_tanpi_and_has_the_intrinsics():
 
 @pytest.mark.parametrize("variant", [Variant(), Variant(native=True)], ids=lambda v: v.form)
 def test_every_function_compiles(nvrtc, variant):
-    texts = [source.capture(kernel, variant) for kernel in having(variant)]
+    assert_compiles([source.capture(kernel, variant) for kernel in having(variant)])
+
+
+def assert_compiles(texts):
     images = compiler.build_each(texts, "sm_80")
     assert [image for image in images if isinstance(image, BuildError)] == []
+
+
+@NARROW
+def test_every_form_in_a_narrow_type_compiles(nvrtc, dtype):
+    kernels = Catalogue.of(dtype, EVERY_STEP).kernels.values()
+    standard, native = (
+        {k.name: source.capture(k, variant) for k in kernels if source.has_form(k, variant)}
+        for variant in (Variant(), Variant(native=True))
+    )
+    if dtype.width == 8:
+        assert (set(standard), set(native)) == ({"cast", "cast_sat"}, set())
+    else:
+        assert {"cast", "cast_sat", "exp", "divf", "fmaf", "silu", "mine"} < standard.keys()
+        assert (set(native), "erf" in standard) == ({"tanh"}, False)
+    assert_compiles([*standard.values(), *native.values()])
+
+
+@NARROW
+def test_via_f32_compiles_with_no_header(nvrtc, dtype):
+    kernels = Catalogue.of(dtype, EVERY_STEP).select(["cast_sat", "erf", "ldexp", "gelu"])
+    texts = [source.capture(kernel, Variant(via_f32=True)) for kernel in kernels]
+    assert not any("#include" in text for text in texts)
+    assert_compiles(texts)
+
+
+@NARROW
+def test_a_narrow_sweep_compiles(nvrtc, dtype):
+    kernels = Catalogue(dtype).select(["cast", "divf"])
+    asked = [(k, v) for k in kernels for v in (Variant(), Variant(via_f32=True))]
+    assert_compiles([source.subject(*each, GEOMETRY) for each in asked if source.has_form(*each)])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "kernel", "expr", "is_taken"),
+    [
+        (F16, "exp", "hexp(x)", True),
+        (F16, "exp", "expf(x)", False),
+        (F16, "ldexp", "__float2half(ldexpf(x, y))", True),
+        (BF16, "add", "x + y", True),
+        (BF16, "add", "__half(x + y)", False),
+        (BF16, "cast", "__float2bfloat16_rz(x)", True),
+        (BF16, "cast", "__float_as_uint(x) >> 16", True),
+        (BF16, "cast", "x", False),
+        (E4M3, "exp", "__nv_fp8_e4m3(expf(float(x)))", True),
+        (E4M3, "exp", "__nv_fp8_e5m2(expf(float(x)))", False),
+        (E4M3, "exp", "x.__x", False),
+        (F32, "ldexp", "ldexpf(x, y)", True),
+        (F32, "ldexp", "ldexp((double)x, y)", False),
+    ],
+)
+def test_your_code_must_return_the_narrow_type(nvrtc, dtype, kernel, expr, is_taken):
+    text = source.capture(Catalogue(dtype).named(kernel), Variant(user=UserSource(expr)))
+    (image,) = compiler.build_each([text], "sm_80")
+    assert isinstance(image, bytes) if is_taken else "user_result.cu" in str(image)
+
+
+def test_a_16_bit_function_uses_the_16_bit_instruction(nvrtc):
+    assert "fma.rn.f16" in ptx(source.capture(Catalogue(F16).named("fmaf"), Variant()))
+    native = source.capture(Catalogue(F16).named("tanh"), Variant(native=True))
+    assert "tanh.approx.f16" in ptx(native)
+
+
+def test_missing_headers_are_named(monkeypatch):
+    monkeypatch.setattr(headers, "folder", lambda: None)
+    with pytest.raises(SystemFailure, match=r"cuda_bf16\.h.*nvidia-cuda-runtime.*--via-f32"):
+        source.capture(Catalogue(BF16).named("exp"), Variant())
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,12 @@ def _release_quietly(release: Callable[[int], None], value: int) -> None:
 
 
 class Gpu:
-    def __init__(self, index: int) -> None:
+    def __init__(self, index: int, others_stream: int | None = None) -> None:
+        """Work goes on a new stream, or on one that another library owns."""
         self._index = index
+        if others_stream is not None:
+            self._stream = Handle(others_stream, lambda stream: None)
+            return
         with self.doing("opening the device"):
             stream = runtime.streamCreateWithFlags(runtime.streamNonBlocking)
         self._stream = Handle(stream, runtime.streamDestroy)
@@ -100,6 +104,10 @@ class Buffer:
         """The array may be freed at once, because the driver copies pageable memory first."""
         array = np.ascontiguousarray(array)
         self._copy(self.address, array.ctypes.data, array.nbytes, runtime.memcpyHostToDevice)
+
+    def copy_from(self, device_address: int, size: int) -> None:
+        assert size <= self._size
+        self._copy(self.address, device_address, size, runtime.memcpyDeviceToDevice)
 
     def read(self, into: NDArray[Any]) -> None:
         self._copy(into.ctypes.data, self.address, into.nbytes, runtime.memcpyDeviceToHost)
