@@ -80,7 +80,6 @@ def preamble(code: Iterable[str] | None = None) -> list[str]:
     ]
 
 
-@functools.cache
 def _macros() -> dict[str, str]:
     """The statement that makes each macro, by its name."""
     lookups = {
@@ -107,7 +106,7 @@ def _lookup_macro(constant: str, sql_type: str) -> str:
 
 def _macros_called_by(code: Iterable[str]) -> list[str]:
     """Each macro comes after those that it calls, because DuckDB binds a macro on creation."""
-    unvisited, ordered = dict(_macros()), []
+    unvisited, ordered = _macros(), []
 
     def visit(sql: str) -> None:
         for name in _CALL.findall(without_comments(sql)):
