@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import ulpmap
+from made_up_runs import store
 from support import SAMPLES, obs
 from ulpmap.lanes import Lanes
 from ulpmap.warehouse import RunWriter, Warehouse
@@ -157,6 +158,40 @@ def test_a_file_needs_no_warehouse(opened, cli, warehouse, tmp_path):
     expect(page.locator("#grid tbody tr")).to_have_count(1)
     for view in VIEWS:
         visit(page, view)
+
+
+def test_formats_and_definitions_of_one_name_are_kept_apart(opened, cli):
+    numpy = {
+        "backend": "numpy",
+        "device": ulpmap.capture(device="numpy", lanes=1).provenance.device,
+    }
+    store([("exp", 0x3C00, 0x4172), ("ldexp", 0x3E00, 2**32 - 1, 0x3A01)], "f16")
+    store([("exp", 0x78, 0x7D), ("cast", 0x40200000, 0x43)], "e4m3")
+    store([("silu", 0x3FC0, 0x4041)], "bf16", "silu=x if x<1 else 2*x", computed_in="f32", **numpy)
+    store([("silu", 0x3FC0, 0x4041)], "bf16", "silu=x")
+    page = opened(ulpmap.report())
+    assert {*page.locator("#grid th[data-kernel]").all_inner_texts()} >= {
+        "exp", "exp:f16", "exp:e4m3", "silu:bf16:defined", "silu:bf16:defined-2",
+    }  # fmt: skip
+
+    def worst(heading):
+        visit(page, f"kernel/{heading}")
+        expect(page.locator("#kernel-choice")).to_have_value(heading)
+        return page.locator("#worst tbody tr").first.locator("td").all_inner_texts()[2:]
+
+    assert worst("ldexp:f16") == [
+        "1.5 0x3e00\n-1 0xffffffff", "0.7504883 0x3a01", "0.75 0x3a00",
+        "ulpmap explain ldexp 0x3e00 -1 --dtype f16 --device 'cuda:Example GPU'",
+    ]  # fmt: skip
+    assert worst("cast:e4m3")[:3] == ["2.5 0x40200000", "2.75 0x43", "2.5 0x42"]
+    assert len(traces(page, "curves")[0]["y"]) == 512
+    assert worst("exp:e4m3")[:3] == ["256 0x78", "416 0x7d", "448 0x7e"]
+    assert traces(page, "curves")[0]["text"][-1] == "from 2<sup>8</sup>: 1"
+    *_, command = worst("silu:bf16:defined-2")
+    expect(page.locator("#definition")).to_have_text("bf16: x if x < 1 else 2 * x")
+    assert "--via-f32" in command
+    live = cli(*shlex.split(command)[1:], "--format=json").rows[-1]
+    assert (live["what"], live["value"]) == ("live", "3.0")
 
 
 def test_refresh_writes_it_even_with_no_device(opened, warehouse, cli):

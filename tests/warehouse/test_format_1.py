@@ -1,10 +1,12 @@
 """What format 1 stored opens, whole, in every later version."""
 
+import json
 import shutil
 
 import pytest
 
 import ulpmap
+from made_up_runs import store
 from support import CLEAN, DATA, INPUTS, contents, read, rows
 
 
@@ -59,3 +61,12 @@ def test_it_knows_its_runs_when_they_come_again(tmp_path):
     assert [result.status for result in again] == ["known", "retired"]
     ulpmap.export("d6f78fdde0457ca44049", tmp_path / "out.obs")
     assert read(tmp_path / "out.obs")[1] == CLEAN
+
+
+def test_it_takes_a_bf16_run(warehouse):
+    query = "SELECT run_id, kernel, dtype, lanes, diverged, max_error FROM kernel_stats"
+    before = rows(query)
+    run = store([("exp", 0, 0x3F81)], "bf16")
+    assert sorted(rows(query)) == sorted([*before, (run.run_id, "exp", "bf16", 1, 1, 2.0)])
+    assert json.loads((warehouse / "ulpmap.json").read_text())["format"] == 2
+    assert ulpmap.verify().findings == []

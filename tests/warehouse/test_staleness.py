@@ -54,7 +54,7 @@ def changed_catalogue():
             with pytest.MonkeyPatch.context() as patch:
                 for kernel in kernels:
                     patch.setitem(CATALOGUE, kernel.name, kernel)
-                    patch.setitem(catalogue._BY_ANY_NAME, kernel.name, kernel)
+                    patch.setitem(catalogue._CANONICAL_NAMES, kernel.name, kernel.name)
                 forget_cached_rules()
                 yield
         finally:
