@@ -8,7 +8,8 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 NAMES = (
     "oracle", "stats", "ingest", "main_job", "fixtures", "tune", "refresh",
-    "sweep", "history", "status", "damage", "admission", "blas_mutants", "memory", "scale",
+    "sweep", "own_functions", "history", "status", "damage", "admission", "blas_mutants", "memory",
+    "scale",
 )  # fmt: skip
 
 

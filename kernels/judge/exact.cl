@@ -100,9 +100,9 @@ INLINE Exact exact_of(Piece piece, Estimate estimate, uint lane)
         return exact;
     }
     // The value is very near its reference. If that is a power of two, the piece may know the side.
-    uint size = exact.ref & F32_MAGNITUDE_MASK;
+    uint size = exact.ref & OUT_MAGNITUDE_MASK;
     uint field = size >> FIELD_SHIFT;
-    if ((size & F32_FRACTION_MASK) != 0u || size == 0u) {
+    if ((size & OUT_FRACTION_MASK) != 0u || size == 0u) {
         exact.can_measure = exact.margin <= ACCURATE_MARGIN;
     } else if (field > piece.highest_field) {
         exact.residual = min(exact.residual, -1);

@@ -117,23 +117,23 @@ INLINE Pick offered(Item *item, Pick so_far, Pick lane)
 
 INLINE bool is_nan_bits(uint bits)
 {
-    return (bits & F32_MAGNITUDE_MASK) > F32_INFINITY;
+    return (bits & OUT_MAGNITUDE_MASK) > OUT_TOP;
 }
 
 INLINE bool is_subnormal_bits(uint bits)
 {
-    return (bits & F32_MAGNITUDE_MASK) - 1u < F32_FRACTION_MASK;
+    return (bits & OUT_MAGNITUDE_MASK) - 1u < OUT_FRACTION_MASK;
 }
 
 // Whether a float is finite, and above the smallest normal.
 INLINE bool is_plain(uint bits)
 {
-    return (bits & F32_MAGNITUDE_MASK) - (BINADE_STEPS + 1u) < F32_INFINITY - (BINADE_STEPS + 1u);
+    return (bits & OUT_MAGNITUDE_MASK) - (BINADE_STEPS + 1u) < OUT_TOP - (BINADE_STEPS + 1u);
 }
 
 INLINE uint canonical(uint bits)
 {
-    return select(select(bits, 0u, (bits & F32_MAGNITUDE_MASK) == 0u), F32_QUIET_NAN,
+    return select(select(bits, 0u, (bits & OUT_MAGNITUDE_MASK) == 0u), OUT_QUIET_NAN,
                   is_nan_bits(bits));
 }
 
@@ -149,14 +149,14 @@ INLINE Wide as_float64(Wide units, int scale)
 // The exponent field whose gap is the unit of an error. A power of two takes the one below it.
 INLINE int gap_field(Exact exact)
 {
-    int below = as_int(exact.ref & F32_MAGNITUDE_MASK) - select(0, 1, exact.residual <= 0);
+    int below = as_int(exact.ref & OUT_MAGNITUDE_MASK) - select(0, 1, exact.residual <= 0);
     return max(below >> FIELD_SHIFT, 1);
 }
 
 // The size of the exact value, in units.
 INLINE Wide exact_units(Exact exact)
 {
-    uint steps = (exact.ref & F32_MAGNITUDE_MASK) - (as_uint(gap_field(exact) - 1) << FIELD_SHIFT);
+    uint steps = (exact.ref & OUT_MAGNITUDE_MASK) - (as_uint(gap_field(exact) - 1) << FIELD_SHIFT);
     return wide_add(wide(steps >> (32u - GAP_BITS), steps << GAP_BITS),
                     wide_of_int(exact.residual));
 }
@@ -164,7 +164,7 @@ INLINE Wide exact_units(Exact exact)
 // For an output that is not a NaN. The bits of an infinity read as 2^128.
 INLINE Wide error_of(uint out, Exact exact)
 {
-    uint size = out & F32_MAGNITUDE_MASK;
+    uint size = out & OUT_MAGNITUDE_MASK;
     uint field = max(size >> FIELD_SHIFT, 1u);
     int apart = as_int(field) - gap_field(exact);
     // An output that is far larger is kept under 2^61, and the exact value is scaled down to match.
@@ -172,7 +172,7 @@ INLINE Wide error_of(uint out, Exact exact)
     uint mantissa = size - ((field - 1u) << FIELD_SHIFT);
     Wide ours = wide_right(wide(mantissa << 5u, 0u), as_uint(max(8 - apart, 0)));
     Wide theirs = wide_right(exact_units(exact), as_uint(scale));
-    bool is_opposite = (out ^ exact.ref) >= F32_SIGN;
+    bool is_opposite = (out ^ exact.ref) >= OUT_SIGN;
     return as_float64(select(wide_abs(wide_sub(ours, theirs)), wide_add(ours, theirs), is_opposite),
                       scale);
 }
@@ -188,10 +188,10 @@ INLINE Lane measured(Item *item, uint offset, uint out, Exact exact)
     lane.ulp = select(0u, 1u, item->is_integer && out != exact.ref);
     lane.error = wide(0u, 0u);
     if (!item->is_integer && !is_nan_bits(out) && !is_nan_bits(exact.ref)) {
-        uint ours = out & F32_MAGNITUDE_MASK;
-        uint right = exact.ref & F32_MAGNITUDE_MASK;
+        uint ours = out & OUT_MAGNITUDE_MASK;
+        uint right = exact.ref & OUT_MAGNITUDE_MASK;
         lane.ulp =
-            select(size_of(as_int(ours - right)), ours + right, (out ^ exact.ref) >= F32_SIGN);
+            select(size_of(as_int(ours - right)), ours + right, (out ^ exact.ref) >= OUT_SIGN);
         lane.error = error_of(out, exact);
     }
     return lane;
@@ -206,10 +206,10 @@ INLINE uint class_of(Item *item, Lane lane)
     uint out = canonical(lane.out);
     bool is_tiny =
         is_subnormal_bits(ref) ||
-        ((ref & F32_MAGNITUDE_MASK) == F32_SMALLEST_NORMAL_BITS && lane.exact.residual < 0);
+        ((ref & OUT_MAGNITUDE_MASK) == OUT_SMALLEST_NORMAL_BITS && lane.exact.residual < 0);
     bool is_flushed =
         (is_tiny && out == 0u) || (is_subnormal_bits(lane.operand) && out == item->flushed);
-    bool is_infinite = max(out & F32_MAGNITUDE_MASK, ref & F32_MAGNITUDE_MASK) == F32_INFINITY;
+    bool is_infinite = max(out & OUT_MAGNITUDE_MASK, ref & OUT_MAGNITUDE_MASK) == OUT_INFINITY;
     // The classes are tested from the last to the first, so that the first one that fits remains.
     uint found = select(CLASS_VALUE, CLASS_INFINITE, is_infinite);
     found = select(CLASS_NAN_VS_NUMBER, found, lane.is_comparable);

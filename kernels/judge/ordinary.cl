@@ -80,7 +80,7 @@ INLINE bool has_any(maskN mask)
 
 INLINE maskN is_nan_in(uintN out)
 {
-    return (out & F32_MAGNITUDE_MASK) > F32_INFINITY;
+    return (out & OUT_MAGNITUDE_MASK) > OUT_TOP;
 }
 
 // Whether every output is `first + n step`, where n is the number of its vector.
@@ -128,8 +128,8 @@ INLINE uintN count_line(Ordinary *ordinary, Batch *batch, Piece piece, bool is_n
 // Whether an output is a normal float that is more than two steps from both ends of its binade.
 INLINE maskN is_well_inside(uintN out)
 {
-    return ((out & F32_FRACTION_MASK) - 3u <= F32_FRACTION_MASK - 5u) &
-           ((out & F32_MAGNITUDE_MASK) - BINADE_STEPS < F32_INFINITY - BINADE_STEPS);
+    return ((out & OUT_FRACTION_MASK) - 3u <= OUT_FRACTION_MASK - 5u) &
+           ((out & OUT_MAGNITUDE_MASK) - BINADE_STEPS < OUT_TOP - BINADE_STEPS);
 }
 
 // Count the batch if every output is its reference and is ordinary, and say whether that is so.
@@ -142,11 +142,11 @@ INLINE bool count_whole_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece pi
     UNROLLED for (uint n = 0u; n < batch->vectors; n++) {
         Estimate listed = on_list(buffers, piece, batch->first, n * WIDTH);
         differences |= batch->outs[n] ^ listed.steps;
-        largest = max(largest, listed.steps & F32_MAGNITUDE_MASK);
+        largest = max(largest, listed.steps & OUT_MAGNITUDE_MASK);
         top_error = max(top_error, sizes_of(as_intN(listed.fraction)));
     }
     // The top is found in `count_list`, if these lanes may have it.
-    if (has_any((differences != 0u) | ((largest >= F32_INFINITY) & splat_mask(!is_integer)) |
+    if (has_any((differences != 0u) | ((largest >= OUT_TOP) & splat_mask(!is_integer)) |
                 (top_error >= limit) | (as_intN(top_error) > ordinary->top_error))) {
         return false;
     }
@@ -163,7 +163,7 @@ INLINE uintN count_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, 
         uintN out = batch->outs[n];
         uintN apart = out - listed.steps;
         uintN error = sizes_of(as_intN((apart << GAP_BITS) - listed.fraction));
-        maskN is_finite = (out & F32_MAGNITUDE_MASK) < F32_INFINITY;
+        maskN is_finite = (out & OUT_MAGNITUDE_MASK) < OUT_TOP;
         maskN is_right = (apart == 0u) & (is_finite | splat_mask(is_integer));
         maskN is_near = (apart + 2u <= 4u) & (error > HALF_GAP) & is_well_inside(out);
         maskN is_ordinary = (is_right | is_near) & (error < limit) & (listed.fraction != UNDECIDED);
@@ -198,7 +198,7 @@ INLINE maskN is_near(Estimate estimate, uintN out, uint lowest, uint highest)
 // The fewest steps of an ordinary output in a cubic's binade. A zero may be a flushed result.
 INLINE uint lowest_steps(Cubic cubic)
 {
-    return select(BINADE_STEPS, 1u, (cubic.binade & F32_MAGNITUDE_MASK) == 0u);
+    return select(BINADE_STEPS, 1u, (cubic.binade & OUT_MAGNITUDE_MASK) == 0u);
 }
 
 // Count the batch if all its lanes are ordinary, and say whether they are. This is the usual case,

@@ -3,7 +3,7 @@
 // Each work-item takes whole stretches of neighbouring operands, a batch at a time. It gets the
 // batch's outputs, counts the ordinary lanes, and then judges the others one by one.
 
-// The words that a search's own program writes for each block: a list, and the first operands.
+// The words that a search's own program writes for each block: a list, and the checksum's keys.
 #define SEARCH_WORDS (3u * BLOCK_LANES)
 
 // sweeps/tally.py has the same sum.
@@ -31,7 +31,7 @@ INLINE Item item_for(BUFFERS, uint row)
     item.first = specs[item.spec + SPEC_FIRST];
     item.last = specs[item.spec + SPEC_LAST];
     item.is_integer = specs[item.spec + SPEC_IS_INTEGER] != 0u;
-    item.is_search = !IS_FUSED && specs[item.spec + SPEC_STEP] != 0u;
+    item.is_search = !IS_FUSED && specs[item.spec + SPEC_IS_SEARCH] != 0u;
     item.flushed = select(table[TABLE_FLUSHED + (item.base >> 31u)], NO_LANE, item.is_search);
     item.is_watching = specs[item.spec + SPEC_IS_WATCHING] != 0u;
     item.worst = first_pick(buffers, &item, ROLE_WORST);
@@ -241,5 +241,5 @@ INLINE void screen_slice(BUFFERS, uint me, uint slice, uint row)
         store_best(buffers, me, ROLE_VIOLATION, item.violation, slice_number);
         store_best(buffers, me, ROLE_BADLY_WRONG, item.badly_wrong, slice_number);
     }
-    store_totals(buffers, me, row, item.base >> FIELD_SHIFT);
+    store_totals(buffers, me, row, specs[item.spec + SPEC_BINADE]);
 }

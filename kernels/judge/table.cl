@@ -5,8 +5,8 @@
 
 #define HALF_GAP (GAP / 2u)
 #define GAP_BITS 29u
-#define FIELD_SHIFT 23u
-#define BINADE_STEPS F32_SMALLEST_NORMAL_BITS
+#define FIELD_SHIFT OUT_FRACTION_WIDTH
+#define BINADE_STEPS OUT_SMALLEST_NORMAL_BITS
 // The margin of an error that is accurate to 1e-6 of a gap.
 #define ACCURATE_MARGIN 536u
 

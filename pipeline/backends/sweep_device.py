@@ -1,8 +1,8 @@
 """A sweep that the device judges: its programs, buffers and launches, on any API.
 
 On a GPU, a unary function is fused with the judge, so its outputs never reach memory. Otherwise one
-program writes the outputs, and the judge reads them back. A search has a third program between
-those two, which computes its references.
+program writes the outputs, and the judge reads them back. A search, or a narrow format, has a third
+program between those two, which computes its references.
 """
 
 import itertools
@@ -31,9 +31,10 @@ from .sweep_protocol import (
     Records,
     Role,
     ScreenResult,
+    has_table,
     words,
 )
-from .sweep_sources import Geometry, JudgeParts
+from .sweep_sources import Geometry, JudgeParts, why_no_float64
 
 #: The driver's own objects.
 Buffer: TypeAlias = Any
@@ -115,6 +116,12 @@ class Driver(ABC):
     @abstractmethod
     def start(self, entry: Entry, groups: tuple[int, int], buffers: Buffers) -> None: ...
 
+    def start_subject(
+        self, entry: Entry, specs: Records, groups: tuple[int, int], buffers: Buffers
+    ) -> None:
+        """Start filling `buffers.outputs` with the outputs of these blocks."""
+        self.start(entry, groups, buffers)
+
     @abstractmethod
     def start_reading(self, buffer: Buffer, word_count: int) -> Callable[[], Bits]:
         """Return a function that waits for the start of the buffer, as it will be by then."""
@@ -129,7 +136,7 @@ def most_blocks(spare_bytes: int, compute_units: int, blocks_per_vector: int = 1
 def compile_all(driver: Driver, kernels: Sequence[Kernel], has_verdicts: bool) -> Outcomes[Sweeper]:
     """A function that does not compile with the judge is compiled alone, to show its own error."""
     may_fuse = len(kernels) <= _MOST_FUSED_KERNELS and _may_fuse(driver.geometry, driver.variant)
-    fusable = [kernel for kernel in kernels if kernel.arity == 1 and may_fuse]
+    fusable = [kernel for kernel in kernels if has_table(kernel) and may_fuse]
     attempts = driver.build_fused({k: JudgeParts.fused_with(k, has_verdicts) for k in fusable})
     fused = {k: entry for k, entry in attempts.items() if not isinstance(entry, BuildError)}
     apart = [kernel for kernel in kernels if kernel not in fused]
@@ -139,11 +146,20 @@ def compile_all(driver: Driver, kernels: Sequence[Kernel], has_verdicts: bool) -
         k: it for k, it in outcomes.items() if isinstance(it, BuildError)
     }
     if fused or subjects:
-        searches = driver.build_searches([kernel for kernel in subjects if kernel.arity > 1])
-        shared = _Shared(driver, JudgeParts(False, has_verdicts, has_screen=bool(subjects)))
+        searches = build_searches(driver, [k for k in subjects if not has_table(k)])
+        parts = JudgeParts(False, has_verdicts, has_screen=bool(subjects), dtype=kernels[0].dtype)
+        shared = _Shared(driver, parts)
         for k in (*fused, *subjects):
             sweepers[k] = DeviceSweeper(shared, k, fused.get(k), subjects.get(k), searches.get(k))
     return sweepers
+
+
+def build_searches(
+    driver: Driver, kernels: Sequence[Kernel]
+) -> dict[Kernel, list[Entry] | SystemFailure]:
+    """`Driver.build_searches`, for kernels of which some may have no reference in float64."""
+    lacking = {k: SystemFailure(reason) for k in kernels if (reason := why_no_float64(k))}
+    return driver.build_searches([k for k in kernels if k not in lacking]) | lacking
 
 
 def _may_fuse(geometry: Geometry, variant: Variant) -> bool:
@@ -313,11 +329,12 @@ class DeviceSweeper:
     def _start_subject(self, specs: Records, buffers: Buffers) -> None:
         assert self._subject
         set_size = self._driver.blocks_per_vector
-        if set_size > 1 and self._kernel.arity == 1:  # Scrambled offsets lie anywhere in a block.
+        if set_size > 1 and not specs["step"][0]:  # Scrambled offsets lie anywhere in a block.
             specs = specs.copy()
             specs["last"] = BLOCK_LANES - 1
         groups = self._groups_for(specs, self._driver.variant.width // set_size)
-        self._driver.start(self._subject.entry, (groups, len(specs) // set_size), buffers)
+        grid = groups, len(specs) // set_size
+        self._driver.start_subject(self._subject.entry, specs, grid, buffers)
 
     def _groups_for(self, specs: Records, offsets_per_vector: int) -> int:
         """The work-groups that reach the last offset of every block."""

@@ -10,8 +10,9 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from ..catalogue import Kernel
 from ..catalogue.inputs.blocks import BINADES, BLOCK, BLOCK_LANES
-from ..floats import Bits
+from ..floats import F32, Bits
 from ..floats.distance import ERROR_BINS, Class
 from ..floats.rounding import RESIDUAL_UNITS
 
@@ -50,7 +51,10 @@ UNWATCHED = 0xFFFF_FFFF
 BLOCK_SPEC = np.dtype(
     [
         *BLOCK.descr,
+        ("binade", np.uint32),
         ("is_integer", np.uint32),
+        # Whether the references come from float64, as in a search, and not from a table.
+        ("is_search", np.uint32),
         # In a search, how far its float64 may be off, in residual units.
         ("margin", np.uint32),
         ("is_watching", np.uint32),
@@ -168,6 +172,11 @@ class ScreenResult:
     blocks: Records
     #: For each undecided lane, `row * BLOCK_LANES + offset` and the output. None if too many.
     deferred: Bits | None
+
+
+def has_table(kernel: Kernel) -> bool:
+    """Whether a device gets the kernel's references from a table. Otherwise it uses float64."""
+    return kernel.arity == 1 and kernel.dtype == F32
 
 
 def words(record: np.dtype[np.void]) -> int:

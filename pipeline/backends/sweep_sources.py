@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..catalogue import Kernel
-from ..catalogue.inputs.blocks import BLOCK_LANES
-from ..floats import F32
-from . import sources, sweep_protocol, verdict_protocol
+from ..catalogue.inputs.blocks import BLOCK_LANES, MOST_EXPONENT
+from ..floats import F32, FloatFormat
+from . import sources, sweep_protocol, sweep_spans, verdict_protocol
 from .sources import marked, read, with_macros
 
 #: The judge's files that C and WGSL share, but for the verdicts. Each uses only those before it.
@@ -39,6 +39,8 @@ class JudgeParts:
     has_tangents: bool = True
     #: Whether it screens at all. The audit and the gathering of picks are never fused.
     has_screen: bool = True
+    #: The format of the outputs.
+    dtype: FloatFormat = F32
 
     @classmethod
     def fused_with(cls, kernel: Kernel, has_verdicts: bool) -> "JudgeParts":
@@ -49,8 +51,13 @@ class JudgeParts:
         """The constants of the judge's source, as both C and WGSL write them."""
         numbers = sweep_protocol.constants() | {"GROUP": geometry.group}
         numbers |= verdict_protocol.constants() if self.has_verdicts else {}
-        flags = {name.upper(): str(is_set).lower() for name, is_set in vars(self).items()}
+        numbers |= _format_constants("OUT", self.dtype)
+        flags = {name: str(is_set).lower() for name, is_set in self.flags.items()}
         return {name: f"{number}u" for name, number in numbers.items()} | flags
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return {name.upper(): is_set for name, is_set in vars(self).items() if name != "dtype"}
 
     @property
     def shared_files(self) -> list[str]:
@@ -60,7 +67,8 @@ class JudgeParts:
 
 def blocks_source() -> str:
     """The code that makes a sweep's operands on the device."""
-    return F32.c_defines() + _opencl_files(["sweep/arguments", "sweep/blocks"])
+    text = _opencl_files(["sweep/arguments", "sweep/blocks"])
+    return F32.c_defines() + with_macros({"MOST_EXPONENT": f"{MOST_EXPONENT}u"}, text)
 
 
 def subject_source(geometry: Geometry, blocks_per_vector: int) -> str:
@@ -79,7 +87,7 @@ def judge_source(geometry: Geometry, parts: JudgeParts) -> str:
     """The judge in C. The vector types must come before it and, if it is fused, so must `apply`."""
     constants = parts.constants(geometry)
     # The preprocessor needs numbers where WGSL needs `true` and `false`.
-    constants |= {name.upper(): str(int(is_set)) for name, is_set in vars(parts).items()}
+    constants |= {name: str(int(is_set)) for name, is_set in parts.flags.items()}
     files = ["primitives.cl", *parts.shared_files, "entries.cl"]
     text = _opencl_files(["sweep/arguments"]) + "".join(read("judge", name) for name in files)
     return F32.c_defines() + with_macros(constants, text)
@@ -91,14 +99,20 @@ def search_source(kernel: Kernel, geometry: Geometry) -> str:
         "ARITY": kernel.arity,
         "INTEGER": int(not kernel.is_float),
         "FLOAT_OPERANDS": int(kernel.operands == "float"),
+        "ENDS_WITH_INTEGER": int(kernel.ends_with_integer),
         "GROUP": geometry.group,
         "TURNS": geometry.turns,
+        **_format_constants("IN", kernel.operand_dtype),
+        **_format_constants("OUT", kernel.dtype),
     }
     code, side = kernel.code.float64 or "", kernel.code.float64_side
-    if code.endswith(".cl"):
+    if kernel.expression:
+        own = sweep_spans.exact_function(kernel)
+    elif code.endswith(".cl"):
         own = read("opencl", code)
     else:
-        takes, gives = sources.types(kernel, "doubleN", "uintN")
+        takes = "doubleN" if kernel.operands == "float" else "uintN"
+        gives = "doubleN" if kernel.is_float else "uintN"
         opening = f"{gives} exact({sources.parameters(kernel, takes + ' {}')})\n{{"
         expression = sources.expression(kernel, "float64") or ""
         own = marked(f"{kernel.name} in float64", sources.function(opening, expression))
@@ -106,7 +120,25 @@ def search_source(kernel: Kernel, geometry: Geometry) -> str:
     helpers = blocks_source() + _opencl_files(["search/float64"])
     text = helpers + own + _opencl_files(["search/reference"])
     unsigned = {name: f"{number}u" if number > 8 else number for name, number in macros.items()}
-    return sources.vectors(geometry.judge_width) + with_macros(unsigned, text)
+    overflow = {"OUT_OVERFLOW": kernel.dtype.overflow.hex()}
+    return sources.vectors(geometry.judge_width) + with_macros(unsigned | overflow, text)
+
+
+def why_no_float64(kernel: Kernel) -> str | None:
+    """Why no device can compute the references of a kernel that has no table, if that is so."""
+    if kernel.expression and (names := sweep_spans.host_only_functions(kernel)):
+        return f"a device's float64 {names[0]} is not accurate enough for a reference"
+    if kernel.operand_dtype.width == 8:
+        return "it has too few inputs to be worth a program"
+    return None
+
+
+def _format_constants(prefix: str, dtype: FloatFormat) -> dict[str, int]:
+    names = (
+        "sign", "magnitude_mask", "fraction_mask", "smallest_normal_bits", "infinity", "top",
+        "quiet_nan", "width", "fraction_width", "bias",
+    )  # fmt: skip
+    return {f"{prefix}_{name.upper()}": getattr(dtype, name) for name in names}
 
 
 def _opencl_files(names: Iterable[str]) -> str:

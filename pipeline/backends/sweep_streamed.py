@@ -75,7 +75,7 @@ class StreamedSweeper:
         rows = np.arange(width, dtype=np.uint32)
         # Each block scrambles its offsets differently, or else the lanes of a vector would share
         # their low bits. A search's operands are scrambled already.
-        if self.arity == 1:
+        if not specs["step"][0]:
             vector = np.arange(BLOCK_LANES, dtype=np.uint32)
             scrambles = blocks.mix(specs["base"] + rows) % BLOCK_LANES
         else:

@@ -9,7 +9,7 @@ from . import options as opt
 from .options import Format
 
 
-class Options(opt.DeviceJob, opt.Variant, total=False):
+class Options(opt.DeviceJob, opt.Meanings, opt.Variant, total=False):
     range: Annotated[
         str,
         Option(
@@ -25,7 +25,7 @@ class Options(opt.DeviceJob, opt.Variant, total=False):
     lanes: Annotated[
         int,
         Option(
-            metavar="N", help="Lanes to search, for kernels of several operands. Default: 2^28."
+            metavar="N", help="Lanes to search, if a kernel has over 2^32 inputs. Default: 2^28."
         ),
     ]
     seed: opt.Seed
@@ -36,7 +36,7 @@ class Options(opt.DeviceJob, opt.Variant, total=False):
 def command(
     by: opt.By = None, form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]
 ) -> None:
-    """Judge every input of unary kernels, or search those of the others."""
+    """Judge every input of a kernel, or search them if there are over 2^32."""
     with head_start.opening_device(keywords):
         _sweep_and_print(by, form, keywords)
 

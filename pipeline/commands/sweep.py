@@ -1,14 +1,14 @@
-"""`sweep`: judge every input of unary kernels, or search those of the others."""
+"""`sweep`: judge every input of kernels that have at most 2^32, or search those of the others."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Literal
 
-from .. import catalogue
 from ..backends import DeviceChoice
 from ..backends.cluster_devices import WorkerGroup
 from ..backends.variant_options import parse_variant
 from ..captures.failures import recording_failure
+from ..catalogue import Catalogue, Define
 from ..floats.text import Range
 from ..query.run_names import Location
 from ..sweeps.job import Sweep, run_sweep
@@ -21,12 +21,16 @@ def sweep(
     *,
     device: DeviceChoice = None,
     kernels: Sequence[str] = (),
+    dtype: object = None,
+    define: Define = None,
     width: int = 1,
     options: str = "",
     native: bool = False,
     expr: str | None = None,
     source: Location = None,
     entry: str | None = None,
+    via_f32: bool = False,
+    arrays: str | None = None,
     range: str | None = None,
     order: Literal["mixed", "adjacent"] = "mixed",
     lanes: int | None = None,
@@ -42,13 +46,15 @@ def sweep(
     With `cluster`, a Dask scheduler's address, the workers that have the device share the sweep.
     """
     target = Warehouse.at(warehouse)
-    selected = [k for k in catalogue.select(kernels) if kernels or k.arity == 1]
-    variant = parse_variant(width, options, native, expr, source, entry)
+    catalogue = Catalogue.of(dtype, define)
+    is_named = bool(kernels or catalogue.definitions)
+    selected = [k for k in catalogue.select(kernels) if is_named or k.arity == 1]
+    variant = parse_variant(width, options, native, expr, source, entry, via_f32, arrays)
     within = None if range is None else Range.parse(range)
     request = Request.of(selected, variant, within, order, lanes, seed or 0)
-    recording = recording_failure(target, device, variant, is_sweep=True)
+    recording = recording_failure(target, device, variant, selected, is_sweep=True)
     with (
         recording if cluster is None else nullcontext(),
         open_runner(request, device, cluster, target.root) as runner,
     ):
-        return run_sweep(runner, profile, target, named=bool(kernels))
+        return run_sweep(runner, profile, target, named=is_named)

@@ -10,7 +10,8 @@ from ..backends.sweep_protocol import Records
 from ..catalogue import Kernel
 from ..catalogue.inputs import special_lanes
 from ..catalogue.inputs.blocks import BINADES
-from ..floats import F32, INCOMPARABLE, Bits, Mask
+from ..floats import INCOMPARABLE, Bits, Mask
+from ..floats.mode import default_mode
 from ..lanes import MAX_ARITY
 from ..oracle import grading
 from .plan import Indices
@@ -22,7 +23,8 @@ CERTIFIED = np.dtype(
         ("operands", np.uint32, MAX_ARITY),
         ("out", np.uint32),
         ("ref", np.uint32),
-        ("class", np.uint32),
+        ("class", np.uint16),
+        ("binade", np.uint16),
         ("ulp", np.int64),
         ("error", np.float64),
     ]
@@ -30,10 +32,20 @@ CERTIFIED = np.dtype(
 
 
 def certify(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> Records:
+    return certified_lanes(with_references(kernel, operand_bits, out_bits))
+
+
+def with_references(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> oracle.Sample:
+    """The lanes that have a reference. A sweep's statistics leave out the others."""
     sample = oracle.Sample.of(kernel, operand_bits, out_bits)
-    lanes = np.zeros(len(out_bits), CERTIFIED)
-    lanes["operands"][:, : kernel.arity] = operand_bits.T
-    lanes["out"], lanes["ref"] = out_bits, sample.right.bits
+    return sample[sample.right.defined]
+
+
+def certified_lanes(sample: oracle.Sample) -> Records:
+    lanes, kernel = np.zeros(len(sample), CERTIFIED), sample.kernel
+    lanes["operands"][:, : kernel.arity] = sample.operand_bits.T
+    lanes["out"], lanes["ref"] = sample.out_bits, sample.right.bits
+    lanes["binade"] = kernel.operand_dtype.binade(sample.operand_bits[0])
     lanes["class"], lanes["ulp"], lanes["error"] = grading.grades(sample)
     return lanes
 
@@ -41,7 +53,8 @@ def certify(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> Records:
 def warm_up(kernel: Kernel) -> None:
     """Judge a few lanes in this thread, since the first call of each routine is slow."""
     operand_bits = special_lanes(kernel)[:, :_WARM_UP_LANES]
-    oracle.digits(kernel, F32.cast([1.5] * kernel.arity), 1)  # Each thread sets mpmath up itself.
+    with default_mode():
+        oracle.digits(kernel, operand_bits[:, -1], 1)  # Each thread sets mpmath up itself.
     only_reported(certify(kernel, operand_bits, operand_bits[0] + 1))
 
 
@@ -66,7 +79,7 @@ def summarise(sample: oracle.Sample) -> tuple[grading.Summary, Records]:
 
 
 def binades(lanes: Records) -> Indices:
-    return np.array(lanes["operands"][:, 0] >> F32.fraction_width, np.intp)
+    return np.array(lanes["binade"], np.intp)
 
 
 def reported(lanes: Records, groups: Indices) -> tuple[Indices, Indices, Indices]:

@@ -3,7 +3,7 @@
 import logging
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,13 +13,17 @@ import pyarrow as pa
 
 from .. import oracle
 from ..backends.build import Build, provenance_of
+from ..backends.sweep_protocol import has_table
 from ..catalogue import Catalogue, Kernel
+from ..exceptions import InputError
 from ..lanes.identity import content_id
 from ..query.run_names import Location
 from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
+from ..wording import counted
 from . import results, shards
 from .checkpoint import Checkpoint
-from .runners import Runner, run_search_samples
+from .request import Request
+from .runners import Runner, run_samples
 
 log = logging.getLogger(__name__)
 
@@ -57,10 +61,13 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         request = runner.request = request.under(profile)
     started = time.perf_counter()
     build = runner.compile()
-    samples = {k: request.plans[k].sample_operands() for k in build.programs if k.arity > 1}
-    run_samples = partial(run_search_samples, samples, request.variant)
-    sample_outputs = build.drop_failed(runner.call(run_samples)) if samples else {}
-    will_rerun = bool(profile and samples)  # A search's verdict needs a second pass.
+    samples = {
+        k: request.plans[k].sample_operands() for k in build.programs if request.plans[k].has_sample
+    }
+    call = partial(run_samples, samples, request.variant)
+    sample_outputs = build.drop_failed(runner.call(call)) if samples else {}
+    # Without a table, a verdict needs a second pass.
+    will_rerun = bool(profile) and not all(map(has_table, build.programs))
 
     with RunWriter(target) as writer, _checkpoints(build, runner, target) as checkpoints:
         writer.prepare()
@@ -69,6 +76,7 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         build.require_programs()
         for kernel in swept.keys() & sample_outputs.keys():
             swept[kernel] = swept[kernel].with_sample(samples[kernel], sample_outputs[kernel])
+        request = _with_unsettled(request, swept.values())
         stats = pa.concat_tables(map(results.statistics, swept.values()))
         verdicts = profile and verdict_rows.rows_to_store(runner, profile, swept.values())
         # Each table is written in the background, so the slowest to encode goes first.
@@ -87,6 +95,16 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
     return (
         replace(sweep, **verdict_rows.outcome(run, profile, request, named)) if profile else sweep
     )
+
+
+def _with_unsettled(request: Request, swept: Collection[results.KernelResult]) -> Request:
+    """The request, with the lanes that turned out to have no reference added to its count."""
+    if lacking := ", ".join(each.plan.kernel.name for each in swept if not each.tally.lanes):
+        raise InputError(f"nothing is stored, since no input of {lacking} has a reference")
+    found = {e.plan.kernel.name: e.without_reference for e in swept if e.without_reference}
+    if found:
+        log.warning("left out, with no reference: %s", counted(found))
+    return replace(request, without_reference=request.without_reference | found)
 
 
 @contextmanager

@@ -47,8 +47,11 @@ class KernelSweeper:
         self._sweeper, self._plan, self._table, self._limits = sweeper, plan, table, limits
         self._judge: Judge | SystemFailure | None = None
         #: For each block, whether the device's errors in it are estimates.
-        self._is_estimated = np.full(len(plan.specs), bool(plan.kernel.real))
+        self._is_estimated = np.full(len(plan.specs), plan.kernel.is_estimated)
+        #: For each block, whether its table proves so little that the host judges it whole.
+        self._is_unproven = np.zeros(len(plan.specs), bool)
         if table:
+            self._is_unproven = table.has_large_holes(plan.specs["base"])
             self._is_estimated = table.has_estimates(plan.specs["base"])
         # Only estimates leave lanes to the host. Their sets go first, so that the device is busy
         # with the other sets while the host judges the last of those lanes.
@@ -93,7 +96,16 @@ class KernelSweeper:
         if not on_host and (judge := self.judge()):
             try:
                 margin = self._audit(judge)
-                self._screen(judge, tally, ours & ~tally.done, margin, finished)
+                wanted = ours & ~tally.done
+                self._screen(judge, tally, wanted & ~self._is_unproven, margin, finished)
+                if lanes := plan.lanes_in(wanted & self._is_unproven):
+                    log.warning(
+                        "the host judges %s lanes of %s, which is slow: no table could be proven "
+                        "for them",
+                        f"{lanes:,}",
+                        plan.kernel.name,
+                    )
+                    self._judge_on_host(tally, wanted & self._is_unproven, finished)
                 if shard == WHOLE:
                     self._certify(judge, tally, margin)
                 judged_on = "device"
@@ -103,9 +115,7 @@ class KernelSweeper:
             if tally.has_device_counts:  # They are not trusted, so start again.
                 advance(-plan.lanes_in(tally.done))
                 tally = SweepTally.empty(plan)
-            for block, operand_bits, out_bits in self._outputs(ours & ~tally.done):
-                tally.add_outputs(plan, block, operand_bits, out_bits, self._limits)
-                finished(np.array([block]))
+            self._judge_on_host(tally, ours & ~tally.done, finished)
         tally.prune()
         tally.judge_pending(plan)
         if save_at_end:
@@ -128,6 +138,13 @@ class KernelSweeper:
     def rerun(self, advance: Advance, *, check: ProfileCheck, shard: Shard) -> RerunResult:
         """Run again the blocks of a search that its statistics do not prove, and judge them."""
         return check.judge_blocks(self._outputs(check.unproven_blocks(shard)), advance)
+
+    def _judge_on_host(
+        self, tally: SweepTally, wanted: Mask, finished: Callable[[Indices], None]
+    ) -> None:
+        for block, operand_bits, out_bits in self._outputs(wanted):
+            tally.add_outputs(self._plan, block, operand_bits, out_bits, self._limits)
+            finished(np.array([block]))
 
     def _audit(self, judge: Judge) -> int:
         sample = self.audit_sample or AuditSample.of(self._plan, self._table)

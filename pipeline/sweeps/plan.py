@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends.sweep_protocol import BLOCK_SPEC, MOST_ORDINARY_LIMIT, UNWATCHED, Records
+from ..backends.sweep_protocol import BLOCK_SPEC, MOST_ORDINARY_LIMIT, UNWATCHED, Records, has_table
 from ..catalogue import Kernel
-from ..catalogue.inputs import DEFAULT_LANES, blocks, sample
+from ..catalogue.inputs import DEFAULT_LANES, blocks, has_few_inputs, sample
 from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats import F32, Bits, Mask
 from ..floats.text import Range
@@ -53,32 +53,41 @@ class Plan:
     #: Lanes that are left out because they have no reference.
     skipped: int
     seed: int
-    #: The profile by which a unary kernel's lanes are judged as they are swept.
+    within: Range | None = None
+    #: The profile by which the lanes of a kernel that has a table are judged as they are swept.
     profile: Profile | None = None
 
     @classmethod
     def of(cls, kernel: Kernel, within: Range | None, lanes: int, set_size: int, seed: int) -> Self:
-        """Plan all of a unary kernel's inputs, or those `within` a range, or a search of `lanes`.
+        """Plan all of a kernel's inputs, or those `within` a range, or a search of `lanes`.
 
         A search's first lanes are left out here, because its `sample_operands` take their place.
+        A kernel that has few inputs has no blocks, because its sample holds them all.
         """
-        unary = kernel.arity == 1
-        if unary:
-            chosen = blocks.every_pattern(within)
-        else:
+        if has_few_inputs(kernel):
+            chosen = np.zeros(0, blocks.BLOCK)
+        elif is_searched(kernel):
             chosen = blocks.without_first(DEFAULT_LANES, blocks.search(lanes, seed))
+        else:
+            chosen = (
+                blocks.every_pattern(within) if kernel.arity == 1 else blocks.every_input(kernel)
+            )
         specs = np.zeros(len(chosen), BLOCK_SPEC)
-        specs[list(blocks.BLOCK.names or ())] = chosen
+        specs[list(blocks.BLOCK.names or ())] = blocks.for_kernel(kernel, chosen)
+        first_operands = blocks.operands(specs, specs["first"], kernel.arity)[0]
+        specs["binade"] = kernel.operand_dtype.binade(first_operands)
+        specs["is_search"] = not has_table(kernel)
         specs["is_integer"], specs["ordinary_limit"] = not kernel.is_float, MOST_ORDINARY_LIMIT
         specs["watch"]["rank"] = UNWATCHED
         defined = _has_reference(kernel, specs)
         return cls(
             kernel,
-            "search" if not unary else "range" if within else "exhaustive",
+            "search" if is_searched(kernel) else "range" if within else "exhaustive",
             specs[defined],
             blocks.block_sets(int(defined.sum()), set_size, seed),
             int(blocks.sizes(chosen)[~defined].sum()),
             seed,
+            within,
         )
 
     @property
@@ -96,7 +105,7 @@ class Plan:
 
     @functools.cached_property
     def binades(self) -> Indices:
-        return np.array(self.specs["base"] >> F32.fraction_width, np.intp)
+        return np.array(self.specs["binade"], np.intp)
 
     @functools.cached_property
     def _order(self) -> Indices:
@@ -104,11 +113,20 @@ class Plan:
         return np.argsort(self.block_sets.ravel()[: len(self.specs)])
 
     def sample_operands(self) -> Bits:
-        """The part of a search that the host chooses: the lanes that `run` samples by default.
+        """The lanes that the host chooses, if `has_sample`: those that `run` has by default.
 
-        The device's own random operands would almost never be a pair of zeros, infinities or NaNs.
+        A search's own random operands would almost never be a pair of zeros, infinities or NaNs.
         """
-        return np.hstack(list(sample(self.kernel, DEFAULT_LANES, self.seed)))
+        operand_bits = np.hstack(list(sample(self.kernel, DEFAULT_LANES, self.seed)))
+        if self.within is None:
+            return operand_bits
+        dtype = self.kernel.operand_dtype
+        (low, high), ordinals = self.within.ordinals_in(dtype), dtype.ordinal(operand_bits[0])
+        return operand_bits[:, (low <= ordinals) & (ordinals <= high)]
+
+    @property
+    def has_sample(self) -> bool:
+        return self.coverage == "search" or has_few_inputs(self.kernel)
 
     def shards(self, most: int) -> list[Shard]:
         count = min(most, len(self.block_sets))
@@ -138,8 +156,13 @@ class Plan:
         return Launch(wanted, specs, rows)
 
 
+def is_searched(kernel: Kernel) -> bool:
+    """Whether it has too many inputs to run them all."""
+    return kernel.input_bits > F32.width
+
+
 def _has_reference(kernel: Kernel, specs: Records) -> Mask:
-    """A search has no blocks to leave out, and a unary kernel is defined on whole binades."""
-    if kernel.arity > 1 or not kernel.defined:
+    """The lanes that a built-in float32 kernel lacks references for are whole binades."""
+    if not (has_table(kernel) and kernel.defined):
         return np.ones(len(specs), bool)
     return kernel.defined(kernel.operand_values(specs["base"]))

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Self
 
 from .. import oracle
 from ..backends import Variant
+from ..backends.sweep_protocol import has_table
 from ..catalogue import Kernel
 from ..exceptions import InputError, require_between
 from ..floats.text import Range
 from ..warehouse.run import SweepSettings
 from ..wording import counted
-from .plan import Plan
+from .plan import Plan, is_searched
 
 if TYPE_CHECKING:
     from ..analysis.check import Profile
@@ -57,7 +58,7 @@ class Request:
         every_plan = [Plan.of(k, within, lanes or 0, blocks_per_vector, seed) for k in kernels]
         if skipped := {plan.kernel.name: plan.skipped for plan in every_plan if plan.skipped}:
             log.warning("left out, with no reference: %s", counted(skipped))
-        plans = {p.kernel: p for p in every_plan if p.lanes or p.coverage == "search"}
+        plans = {p.kernel: p for p in every_plan if p.lanes or _has_sampled_lanes(p)}
         if not plans:
             raise InputError("nothing to sweep: no input in the range has a reference")
         settings = SweepSettings(
@@ -66,23 +67,27 @@ class Request:
         return cls(kernels, variant, settings, blocks_per_vector, plans, skipped)
 
     def under(self, profile: Profile) -> Self:
-        """The same sweep, with each unary kernel judged by a profile."""
+        """The same sweep, with each kernel that has a table judged by a profile."""
         unary = {
-            k: replace(plan, profile=profile) for k, plan in self.plans.items() if k.arity == 1
+            k: replace(plan, profile=profile) for k, plan in self.plans.items() if has_table(k)
         }
         return replace(self, plans=self.plans | unary)
 
 
+def _has_sampled_lanes(plan: Plan) -> bool:
+    return plan.has_sample and (plan.within is None or plan.sample_operands().size > 0)
+
+
 def _search_lanes(kernels: list[Kernel], within: Range | None, lanes: int | None) -> int | None:
-    """The size of each search, or None if every kernel is unary."""
-    searched = ", ".join(kernel.name for kernel in kernels if kernel.arity > 1)
-    if searched and within:
-        raise InputError(f"--range is for kernels of one operand, and not for {searched}")
+    """The size of each search, or None if every kernel is swept exhaustively."""
+    if within and (several := ", ".join(kernel.name for kernel in kernels if kernel.arity > 1)):
+        raise InputError(f"--range is for kernels of one operand, and not for {several}")
+    searched = any(map(is_searched, kernels))
     if lanes is None:
         return DEFAULT_SEARCH_LANES if searched else None
     if not searched:
         raise InputError(
-            "--lanes is the size of a search, for kernels of several operands. "
+            "--lanes is the size of a search, for kernels that have over 2^32 inputs. "
             "To sweep fewer inputs of a unary kernel, give --range."
         )
     require_between("--lanes", lanes, 1, MOST_SEARCH_LANES)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ..backends import sweep_protocol
 from ..backends.sweep_protocol import CLASSES, HISTOGRAM, TOTAL_ULP, VERDICTS, Records
-from ..catalogue.inputs import blocks
+from ..catalogue.inputs import blocks, has_few_inputs
 from ..corpus import parquet
-from ..floats import F32, Bits, Mask
+from ..floats import Bits, Mask
 from ..lanes import Lanes
 from ..oracle import Sample
 from ..warehouse import sweep_facts
@@ -27,14 +27,24 @@ class KernelResult:
     tally: SweepTally
     #: `device` or `host`.
     judged_on: str
-    #: The lanes of a search that are in no block. The tally counts them too.
+    #: The lanes that are in no block. The tally counts them too.
     sample: Sample | None = None
 
     def with_sample(self, operand_bits: Bits, out_bits: Bits) -> "KernelResult":
-        """Count a search's sample in its tally."""
-        self.tally.add_certified(certified.certify(self.plan.kernel, operand_bits, out_bits))
+        """Count the plan's sample in the tally."""
+        kernel = self.plan.kernel
+        if has_few_inputs(kernel):  # The seed shuffled them, and should not change the checksum.
+            order = np.argsort(blocks.checksum_keys(kernel, operand_bits))
+            operand_bits, out_bits = operand_bits[:, order], out_bits[order]
+        sample = Sample.of(kernel, operand_bits, out_bits)
+        self.tally.add_certified(certified.certified_lanes(sample[sample.right.defined]))
         self.tally.prune()
-        return replace(self, sample=Sample.of(self.plan.kernel, operand_bits, out_bits))
+        return replace(self, sample=sample)
+
+    @property
+    def without_reference(self) -> int:
+        """The lanes that were run, but that the oracle could not settle."""
+        return self.plan.lanes + len(self.sample or ()) - self.tally.lanes
 
 
 def warm_up(plan: Plan) -> None:
@@ -47,7 +57,10 @@ def warm_up(plan: Plan) -> None:
 
 
 def kept_lanes(result: KernelResult) -> Lanes:
+    """The lanes to store: all of them if there are few, and otherwise those that are reported."""
     kernel, kept = result.plan.kernel, result.tally.kept
+    if result.sample and has_few_inputs(kernel):
+        return Lanes.of(kernel.name, result.sample.operand_bits, result.sample.out_bits)
     return Lanes.of(kernel.name, kept["operands"].T[: kernel.arity], kept["out"].copy())
 
 
@@ -92,11 +105,11 @@ def statistics(result: KernelResult) -> pa.Table:
     is_integer = np.full(len(counts), not kernel.is_float)
     no_distance = (worst < 0) | is_integer
     whole_kernel = np.arange(len(counts)) == 0
-    sign, exponent_field = np.divmod(np.concatenate([[0], used]), blocks.BINADES // 2)
+    sign, exponent_field = np.divmod(np.concatenate([[0], used]), kernel.operand_dtype.binades // 2)
     columns = {
         "kernel": pa.repeat(kernel.name, len(counts)),
         "sign": pa.array([None, *("+-"[bit] for bit in sign[1:].tolist())], pa.string()),
-        "binade": _column(exponent_field - F32.max_exponent, np.int32, whole_kernel),
+        "binade": _column(exponent_field - kernel.operand_dtype.bias, np.int32, whole_kernel),
         "lanes": _column(lanes, np.int64),
         "exact": _column(comparable - diverged, np.int64),
         "diverged": _column(diverged, np.int64),

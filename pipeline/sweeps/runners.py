@@ -15,8 +15,11 @@ from .. import backends
 from ..backends import DeviceChoice, Session, Variant
 from ..backends.build import Build
 from ..backends.cluster_devices import WorkerGroup, one_worker_group
-from ..backends.contract import Outcomes, ProgramRecord, Sweeper, map_compiled
+from ..backends.contract import Outcomes, Program, ProgramRecord, Sweeper, map_compiled
+from ..backends.sweep_protocol import has_table
+from ..backends.sweep_streamed import StreamedSweeper
 from ..catalogue import Kernel
+from ..catalogue.inputs import has_few_inputs
 from ..exceptions import BuildError, SystemFailure
 from ..floats import Bits
 from ..parallel.progress import Progress, progress
@@ -51,9 +54,11 @@ class LocalRunner:
         self._sweepers: dict[Kernel, KernelSweeper] = {}
 
     def compile(self) -> Build[Sweeper]:
-        request, plans = self.request, self.request.plans
+        request = self.request
+        plans = {k: plan for k, plan in request.plans.items() if not has_few_inputs(k)}
+        first = next(iter(request.plans.values()))
         with ThreadPoolExecutor(1) as host:  # The host does its part while the driver compiles.
-            host.submit(results.warm_up, next(iter(plans.values())))
+            host.submit(results.warm_up, first)
             tables = host.submit(_tables, plans.values(), self._session)
 
             def audit_sample(plan: Plan) -> AuditSample:
@@ -61,15 +66,16 @@ class LocalRunner:
 
             limits = {kernel: host.submit(verdicts.limits_for, plans[kernel]) for kernel in plans}
             audit_samples = {kernel: host.submit(audit_sample, plans[kernel]) for kernel in plans}
-            outcomes = _compiler(request)(plans, self._session)
-            build = Build[Sweeper](self.device, request.variant).add(list(plans), outcomes)
-            for kernel, sweeper in build.programs.items():
+            outcomes = _compiler(request)(request.plans, self._session)
+            build = Build[Sweeper](self.device, request.variant).add([*request.plans], outcomes)
+            for kernel in filter(plans.__contains__, build.programs):
+                sweeper = build.programs[kernel]
                 self._sweepers[kernel] = KernelSweeper(
                     sweeper, plans[kernel], tables.result().get(kernel), limits[kernel].result()
                 )
                 self._sweepers[kernel].judge()
                 self._sweepers[kernel].audit_sample = audit_samples[kernel].result()
-        certified.warm_up(next(iter(plans)))
+        certified.warm_up(first.kernel)
         return build
 
     def call(self, function: Callable[[Session], Result]) -> Result:
@@ -131,7 +137,9 @@ def open_runner(
     request: Request, device: DeviceChoice, cluster: str | WorkerGroup | None, shared: Path
 ) -> Iterator[Runner]:
     if cluster is None:
-        yield LocalRunner(request, backends.connect(device, request.variant))
+        yield LocalRunner(
+            request, backends.connect(device, request.variant, request.kernels[0].dtype)
+        )
     else:
         with one_worker_group(cluster, device, shared) as group:
             yield ClusterRunner(request, group)
@@ -153,13 +161,19 @@ def _compile(
     session: Session,
 ) -> Outcomes[Sweeper]:
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
-    if not supported:
-        return {}
-    return session.compile_sweeps(supported, variant, blocks_per_vector, has_verdicts)
+    few, many = ([k for k in supported if has_few_inputs(k) == each] for each in (True, False))
+    outcomes = (
+        session.compile_sweeps(many, variant, blocks_per_vector, has_verdicts) if many else {}
+    )
+
+    def without_blocks(kernel: Kernel, program: Program) -> Sweeper:
+        return StreamedSweeper(program, kernel.arity, variant.width, "it has no blocks")
+
+    return outcomes | map_compiled(without_blocks, session.compile(few, variant) if few else {})
 
 
 def _tables(plans: Iterable[Plan], session: Session) -> dict[Kernel, Table]:
-    unary = [plan for plan in plans if plan.kernel.arity == 1 and session.needs_tables]
+    unary = [plan for plan in plans if has_table(plan.kernel) and session.needs_tables]
     return tables_for({plan.kernel: np.unique(plan.binades) for plan in unary})
 
 
@@ -200,7 +214,7 @@ def _run_steps(
     return done
 
 
-def run_search_samples(
+def run_samples(
     samples: dict[Kernel, Bits], variant: Variant, session: Session
 ) -> dict[Kernel, Bits | SystemFailure]:
     outputs: dict[Kernel, Bits | SystemFailure] = {}

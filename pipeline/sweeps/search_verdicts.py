@@ -1,6 +1,6 @@
-"""Judging every lane of a search, for a kernel of several operands, by a profile.
+"""Judging every lane of a kernel that has no table, as in a search, by a profile.
 
-The search's statistics may prove that a binade passes. The device runs the other binades again, and
+The sweep's statistics may prove that a binade passes. The device runs the other binades again, and
 the host judges their outputs one by one.
 """
 
@@ -14,10 +14,14 @@ from typing import Self
 import numpy as np
 
 from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge
+from ..backends.sweep_protocol import CLASSES
+from ..catalogue.inputs import has_few_inputs
+from ..catalogue.inputs.blocks import checksum_keys
 from ..exceptions import SystemFailure
 from ..floats import Bits, Mask
 from ..oracle import Sample
 from ..oracle.reference import CHUNK_LANES
+from .certified import with_references
 from .plan import Shard
 from .results import KernelResult, kept_lanes, statistics
 from .tally import checksum
@@ -49,6 +53,11 @@ class ProfileCheck:
 
     @classmethod
     def of(cls, profile: Profile, result: KernelResult) -> Self:
+        if has_few_inputs(result.plan.kernel):  # The host has every lane, so none needs a proof.
+            lanes = result.tally.counts[:, : len(CLASSES)].sum(axis=1)
+            return cls(
+                profile, result, Tally(result.plan.kernel.name), dict(enumerate(lanes.tolist()))
+            )
         binade_rows, kept = statistics(result).to_pylist()[1:], kept_lanes(result)
         sample = Sample.of(result.plan.kernel, kept.operand_bits, kept.out_bits)
         return cls(profile, result, *binades.from_statistics(profile, binade_rows, sample))
@@ -73,8 +82,9 @@ class ProfileCheck:
                 chunks = np.split(operand_bits, cuts, axis=1), np.split(out_bits, cuts)
                 for judged in pool.map(self._judge, *chunks):
                     tally.add(judged)
+                keys = checksum_keys(self.result.plan.kernel, operand_bits)
                 first_checksum = self.result.tally.checksums[block]
-                is_repeatable &= bool(checksum(operand_bits[0], out_bits) == first_checksum)
+                is_repeatable &= bool(checksum(keys, out_bits) == first_checksum)
                 advance(len(out_bits))
         return RerunResult(tally, is_repeatable)
 
@@ -84,7 +94,8 @@ class ProfileCheck:
         parts = [rerun.tally for rerun in reruns]
         if sample is not None:  # The host has a search's sample already, so it was not run again.
             parts.append(Tally(plan.kernel.name))
-            parts[-1].add(judge(self.profile, sample[binades.lie_in(sample, self.unproven)]))
+            is_left = sample.right.defined & binades.lie_in(sample, self.unproven)
+            parts[-1].add(judge(self.profile, sample[is_left]))
         if sum(part.counts["lanes"] for part in parts) != self.unproven_lanes:
             raise SystemFailure(f"not every unproven lane of {plan.kernel.name} was judged once")
         for part in parts:
@@ -96,4 +107,4 @@ class ProfileCheck:
         return tally.row(plan.coverage, _NOT_REPEATABLE) | {"verdict": "fail"}
 
     def _judge(self, operand_bits: Bits, out_bits: Bits) -> Judged:
-        return judge(self.profile, Sample.of(self.result.plan.kernel, operand_bits, out_bits))
+        return judge(self.profile, with_references(self.result.plan.kernel, operand_bits, out_bits))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -26,9 +27,11 @@ from ..backends.sweep_protocol import (
 from ..catalogue.inputs import blocks
 from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
 from ..exceptions import SystemFailure
-from ..floats import F32, INCOMPARABLE, Bits, Mask, distance
+from ..floats import INCOMPARABLE, Bits, Mask, distance
 from ..oracle import Sample
+from ..oracle.grading import Summary
 from ..oracle.reference import CHUNK_LANES
+from ..parallel.tasks import cores
 from . import certified, verdicts
 from .plan import Launch, Plan
 
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
     from ..analysis.check.segments.limits import SegmentLimits
 
 _FEW_LANES = 64
+_MOST_THREADS = 8
 _MOST_PENDING = 4 * CHUNK_LANES
 
 
@@ -100,6 +104,11 @@ class SweepTally:
         return bool((self.picks["offset"] != NO_LANE).any())
 
     @property
+    def lanes(self) -> int:
+        """The lanes that have been counted, which are those with a reference."""
+        return int(self.counts[:, : len(CLASSES)].sum())
+
+    @property
     def verdict_counts(self) -> NDArray[np.int64]:
         assert not len(self.pending)
         counts: NDArray[np.int64] = self.counts[:, VERDICTS:TOTAL_ULP].sum(axis=0)
@@ -109,15 +118,16 @@ class SweepTally:
         """Take the device's counts for a launch, and judge the lanes that it deferred."""
         wanted, specs, rows = launch
         assert found.deferred is not None
-        deferred = specs["base"][found.deferred[:, 0] // BLOCK_LANES] >> F32.fraction_width
+        deferred = specs["binade"][found.deferred[:, 0] // BLOCK_LANES]
         seen = found.counts[:, : len(CLASSES)].sum(axis=1) + np.bincount(deferred, None, BINADES)
         if (seen != np.bincount(plan.binades[wanted], plan.sizes[wanted], BINADES)).any():
             raise SystemFailure("the device did not account for every lane of a launch")
         if len(found.deferred):
             operand_bits, out_bits = _operands(plan, specs, found.deferred), found.deferred[:, 1]
-            self.add_certified(certified.certify(plan.kernel, operand_bits, out_bits.copy()))
+            lanes = certified.certify(plan.kernel, operand_bits, out_bits.copy())
+            self.add_certified(lanes)
             if plan.profile:
-                self._judge_later(plan, np.stack([operand_bits[0], out_bits], axis=1))
+                self._judge_later(plan, np.stack([lanes["operands"][:, 0], lanes["out"]], axis=1))
         self.counts += found.counts
         self.checksums[wanted] = found.blocks["checksum"][rows]
         # NumPy copies plain words much faster than records.
@@ -134,10 +144,18 @@ class SweepTally:
     ) -> None:
         """Judge one block on the host."""
         row = self.counts[plan.binades[block]]
-        for start in range(0, len(out_bits), CHUNK_LANES):
+
+        def summarised(start: int) -> tuple[Sample, tuple[Summary, Records] | None]:
             chunk = slice(start, start + CHUNK_LANES)
-            sample = Sample.of(plan.kernel, operand_bits[:, chunk], out_bits[chunk])
-            found, candidates = certified.summarise(sample)
+            sample = certified.with_references(plan.kernel, operand_bits[:, chunk], out_bits[chunk])
+            return sample, certified.summarise(sample) if len(sample) else None
+
+        with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
+            chunks = list(pool.map(summarised, range(0, len(out_bits), CHUNK_LANES)))
+        for sample, summary in chunks:
+            if summary is None:
+                continue
+            found, candidates = summary
             row[: len(CLASSES)] += found.classes
             row[HISTOGRAM:VERDICTS] += found.histogram
             row[sweep_protocol.DIVERGED] += found.diverged
@@ -148,7 +166,7 @@ class SweepTally:
                 counts, others = verdicts.screened(limits, sample)
                 self.host_verdicts += counts
                 self._judge_later(plan, others)
-        self.checksums[block] = checksum(operand_bits[0], out_bits)
+        self.checksums[block] = checksum(blocks.checksum_keys(plan.kernel, operand_bits), out_bits)
         self.done[block] = True
 
     def _judge_later(self, plan: Plan, lanes: Bits) -> None:
@@ -212,7 +230,7 @@ def _operands(plan: Plan, specs: Records, deferred: Bits) -> Bits:
     return blocks.operands(specs.take(row), offset, plan.kernel.arity)
 
 
-def checksum(first_operands: Bits, out_bits: Bits) -> int:
+def checksum(keys: Bits, out_bits: Bits) -> int:
     """A sum, so the order does not matter. Changing any bit of an output changes its term."""
-    mixed = ((out_bits ^ out_bits >> 16) + first_operands * 0x9E3779B9) * 0x85EBCA6B
+    mixed = ((out_bits ^ out_bits >> 16) + keys * 0x9E3779B9) * 0x85EBCA6B
     return int((mixed ^ mixed >> 15).sum(dtype=np.uint32))

@@ -24,11 +24,11 @@ def rows_to_store(
     runner: Runner, profile: Profile, results: Collection[KernelResult]
 ) -> list[Verdict]:
     """The rows to store, in the order of the results."""
-    searches = [result for result in results if result.plan.kernel.arity > 1]
+    searches = [result for result in results if not result.plan.profile]
     of_searches = iter(_search_verdicts(runner, profile, searches) if searches else ())
     rows = [
-        row_of(result.plan, result.tally.verdict_counts, result.tally.witnesses)
-        if result.plan.kernel.arity == 1
+        row_of(result.plan, result.tally.lanes, result.tally.verdict_counts, result.tally.witnesses)
+        if result.plan.profile
         else next(of_searches)
         for result in results
     ]

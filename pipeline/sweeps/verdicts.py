@@ -108,13 +108,13 @@ def best_witnesses(witnesses: Records) -> Records:
     return ranked[np.unique(ranked["role"], return_index=True)[1]]
 
 
-def row_of(plan: Plan, counts: NDArray[np.int64], witnesses: Records) -> Verdict:
+def row_of(plan: Plan, lanes: int, counts: NDArray[np.int64], witnesses: Records) -> Verdict:
     """A finished sweep's verdict, from its VERDICT_COUNTS."""
     from ..analysis.check import Tally
 
     assert plan.profile
     tally = Tally(plan.kernel.name)
-    tally.counts.update(dict(zip(VERDICT_COUNTS, counts.tolist(), strict=True)), lanes=plan.lanes)
+    tally.counts.update(dict(zip(VERDICT_COUNTS, counts.tolist(), strict=True)), lanes=lanes)
     for size, role, operand, output, reference, low, high in witnesses.tolist():
         name = ROLES[role]
         columns: dict[str, Any] = {"inputs": [operand], "output": output, "reference": reference}

@@ -17,7 +17,7 @@ from ..backends.sweep_protocol import (
     Role,
 )
 from ..catalogue.inputs import blocks
-from ..floats import INCOMPARABLE, Doubles, Mask
+from ..floats import F32, INCOMPARABLE, Doubles, Mask
 from ..floats.rounding import RESIDUAL_UNITS
 from . import certified
 from .audit import AuditFailed
@@ -60,6 +60,8 @@ def certify(plan: Plan, tally: SweepTally, margin: int, is_estimated: Mask) -> N
     `is_estimated` marks the blocks in which the device's errors are not exact.
     """
     picks, binades = tally.picks, plan.binades
+    # In a narrow format, a float64 error is finer than the units in which the device counts.
+    margin = max(margin, int(plan.kernel.dtype != F32))
     # A block that has no comparable lane gets an ulp and errors of -1.
     has_lane = picks["offset"][:, : Role.INCOMPARABLE + 1].T != NO_LANE
     worst_ulp = np.where(has_lane[Role.WORST], picks["rank"][:, Role.WORST], -1.0)
@@ -126,6 +128,8 @@ def _confirmed(plan: Plan, picks: Records, chosen: dict[Role, Indices], margin: 
     specs, offsets = plan.specs.take(owners[distinct]), claims["offset"][distinct]
     operand_bits = blocks.operands(specs, offsets, plan.kernel.arity)
     lanes = certified.certify(plan.kernel, operand_bits, claims["out"][distinct])
+    if len(lanes) != len(distinct):
+        raise AuditFailed("the oracle has no reference for a lane that the device judged")
 
     ulp, excess = lanes["ulp"][inverse], claims["size"] - lanes["error"][inverse]
     tolerance = _tolerance(claims["size"], margin)

@@ -48,12 +48,13 @@ def test_the_declarations_name_exactly_the_per_kernel_files_that_exist():
     folder = ROOT / "kernels" / "opencl"
     declared = {text for k in CATALOGUE.values() for text in (k.code.opencl, k.code.float64)}
     files = {path for form in ("standard", "search") for path in (folder / form).iterdir()}
-    files -= {folder / "search" / name for name in ("float64.cl", "reference.cl")}
+    files -= {folder / "search" / name for name in ("float64.cl", "reference.cl", "spans.cl")}
     assert files == {folder / text for text in declared if text.endswith(".cl")}
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_a_kernel_declares_only_what_a_sweep_can_use(name):
     kernel = CATALOGUE[name]
-    assert bool(kernel.formula or kernel.is_staircase or kernel.repeats) == (kernel.arity == 1)
+    ways = kernel.formula, kernel.expression, kernel.is_staircase, kernel.repeats
+    assert any(ways) == (kernel.arity == 1)
     assert not kernel.code.float64_side or (kernel.real.side and kernel.arity > 1)

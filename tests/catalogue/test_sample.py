@@ -47,7 +47,7 @@ def test_the_count_is_exact(lanes):
 def test_the_default_holds_all_specials_and_every_binade(name):
     operands = drawn(name)
     assert set(map(tuple, special_lanes(CATALOGUE[name]).T)) <= set(map(tuple, operands.T))
-    for row in operands:
+    for row in operands[: len(operands) - CATALOGUE[name].ends_with_integer]:
         assert set(range(512)) - set((row >> 23).tolist()) <= {255, 511}
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import ulpmap
+from two_judges import assert_device_equals_host
 from ulpmap import backends
 from ulpmap.backends import UserSource, Variant, sources
 from ulpmap.backends.opencl import sweeper as opencl_sweeper
 from ulpmap.backends.sweep_device import DeviceSweeper
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks
-from ulpmap.sweeps import results
 from ulpmap.sweeps.checkpoint import Checkpoint
 from ulpmap.sweeps.kernel_sweep import KernelSweeper
 from ulpmap.sweeps.plan import Plan
@@ -71,7 +71,8 @@ def sparse_plan(kernel):
     if kernel.arity > 1:
         chosen, specs = blocks.search(96, 0), plan.specs[:96]
         chosen[:4] = blocks.search(1 << 26, 1)[[14, 18, 1, 3]]
-        specs[list(chosen.dtype.names)] = chosen
+        specs[list(chosen.dtype.names)] = blocks.for_kernel(kernel, chosen)
+        specs["binade"] = chosen["base"] >> 23
         return replace(plan, specs=specs, block_sets=blocks.block_sets(len(specs), 1, 0))
     at_an_end = np.isin(plan.specs["base"] >> 20 & 7, (0, 7))
     specs = plan.specs[at_an_end & np.isin(plan.specs["base"] >> 23 & 255, EXPONENTS)]
@@ -80,35 +81,6 @@ def sparse_plan(kernel):
     bases = [0, 0x33000000, 0x3F000000, 0xBF800000, 0x41000000, 0x4A800000, 0x7E000000, 0xFE000000]
     specs["last"][np.isin(specs["base"], bases)] = 70_000
     return replace(plan, specs=specs, block_sets=blocks.block_sets(len(specs), 1, 0))
-
-
-def assert_device_equals_host(session, kernel, variant, folder):
-    (sweeper,) = session.compile_sweeps([kernel], variant, 1, has_verdicts=False).values()
-    plan = sparse_plan(kernel)
-    table = tables_for({kernel: np.unique(plan.binades)} if kernel.arity == 1 else {}).get(kernel)
-
-    def facts(on_host):
-        result = KernelSweeper(sweeper, plan, table).sweep(
-            lambda lanes: None, checkpoint=Checkpoint(folder / str(on_host)), on_host=on_host
-        )
-        return result.judged_on, results.statistics(result).to_pylist(), results.checksums(result)
-
-    where, rows, checksums = facts(on_host=False)
-    _, expected_rows, expected_checksums = facts(on_host=True)
-    assert where == "device"
-    assert checksums == expected_checksums
-    counts = "lanes", "exact", "diverged", "incomparable", "max_ulp", "mean_ulp", "classes"
-    for row, expected in zip(rows, expected_rows, strict=True):
-        for count in counts:
-            assert row[count] == expected[count], (count, row, expected)
-        largest = expected["max_error"] and pytest.approx(expected["max_error"], 1e-12, 1e-7)
-        assert row["max_error"] == largest
-        assert row["incomparable_inputs"] == expected["incomparable_inputs"]
-        if kernel.is_float:
-            assert row["histogram"][0] == expected["histogram"][0]
-            assert sum(row["histogram"]) == sum(expected["histogram"])
-    assert rows[0] | {"histogram": 0} == expected_rows[0] | {"histogram": 0, "judged_on": "device"}
-    return rows, expected_rows
 
 
 def slow_unless_quick(names):
@@ -122,13 +94,13 @@ def test_the_device_counts_and_measures_as_the_host_does(session, name, tmp_path
     variant = Variant(options=FLUSHING[backend])
     if not session.supports(kernel, variant) or (backend == "webgpu" and kernel.arity > 1):
         pytest.skip(f"{session.device.language} does not judge {name}")
-    assert_device_equals_host(session, kernel, variant, tmp_path)
+    assert_device_equals_host(session, sparse_plan(kernel), variant, tmp_path)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n, kernel in CATALOGUE.items() if kernel.arity > 1])
 def test_so_does_a_search_in_scalars_as_cuda_compiles_it(opencl_fused, name, tmp_path):
-    assert_device_equals_host(opencl_fused, CATALOGUE[name], Variant(), tmp_path)
+    assert_device_equals_host(opencl_fused, sparse_plan(CATALOGUE[name]), Variant(), tmp_path)
 
 
 def spoiled(kernel):
@@ -153,7 +125,7 @@ def spoiled(kernel):
 def test_so_it_does_with_every_kind_of_wrong_output(session, name, tmp_path):
     kernel = CATALOGUE[name]
     variant = Variant(user=spoiled(kernel))
-    rows, expected_rows = assert_device_equals_host(session, kernel, variant, tmp_path)
+    rows, expected_rows = assert_device_equals_host(session, sparse_plan(kernel), variant, tmp_path)
     assert sum(count > 0 for count in rows[0]["classes"]) >= 5
     # Around 1, a result is hardly ever so near a float that its error could fall in either bin.
     histograms = (

@@ -52,14 +52,21 @@ def slow_unless_quick(names):
 def test_a_table_covers_every_input_and_gives_the_oracles_references(name, values_on_device):
     kernel = CATALOGUE[name]
     table = whole_table(kernel)
-    assert Kind.UNKNOWN not in table.pieces["kind"]
     anywhere = np.random.default_rng(1).integers(2**32, size=200_000, dtype=np.uint32)
+    holes = table.pieces["last"][table.pieces["kind"] == Kind.UNKNOWN]
+    if name in ("lgamma", "tgamma"):  # Each has a pole at every whole number from -1 down.
+        among_poles = F32.round(-0.5), F32.round(-(2.0**23))
+        assert ((among_poles[0] <= holes) & (holes <= among_poles[1])).all()
+        anywhere = anywhere[(anywhere < among_poles[0]) | (anywhere > among_poles[1])]
+    else:
+        assert not len(holes)
     operands = np.concatenate([lanes_of_every_piece(table, 4), anywhere])
     found, right = values_on_device(table, operands), oracle.reference(kernel, operands[None])
     is_sure = (found["flags"] & 1 == 1) & right.defined
     assert is_sure[-len(anywhere) :].sum() >= right.defined[-len(anywhere) :].sum() - 2
     assert (found["ref"] == right.bits)[is_sure].all()
-    assert (np.abs(found["residual"] - right.residual) <= found["margin"] + 128)[is_sure].all()
+    allowed = found["margin"] + (512 if kernel.expression else 128)
+    assert (np.abs(found["residual"] - right.residual) <= allowed)[is_sure].all()
 
 
 @pytest.mark.parametrize(

@@ -35,12 +35,22 @@ INLINE double two_to(int exponent)
     return as_double((long)(exponent + 1023) << 52);
 }
 
-// The value of float32 bits, even on a device that flushes float32 subnormals.
+// The value of an operand's bits, even on a device that flushes float32 subnormals.
 doubleN widen(uintN bits)
 {
+#if IN_WIDTH < 32
+    uintN size = bits & IN_MAGNITUDE_MASK, field = max(size >> IN_FRACTION_WIDTH, 1u);
+    longN exponent = convert_longN(field + (1023u - IN_BIAS - IN_FRACTION_WIDTH));
+    uintN steps = size - ((field - 1u) << IN_FRACTION_WIDTH);
+    doubleN value = convert_doubleN(steps) * as_doubleN(exponent << 52);
+    value = select(value, (doubleN)INFINITY, convert_longN(size == IN_INFINITY));
+    value = select(value, (doubleN)NAN, convert_longN(size > IN_TOP));
+    return select(value, -value, convert_longN(bits >= IN_SIGN));
+#else
     doubleN tiny = convert_doubleN(as_intN(bits & F32_FRACTION_MASK)) * 0x1p-149;
     doubleN value = convert_doubleN(as_floatN(bits));
     return select(value, copysign(tiny, value), convert_longN((bits & F32_INFINITY) == 0u));
+#endif
 }
 
 // a + b, with the last bit set if inexact.

@@ -10,7 +10,7 @@ typedef union {
 
 // The start of a BLOCK_SPEC. catalogue/inputs/blocks.py says what the fields mean.
 typedef struct {
-    uint base, key, step, first, last;
+    uint base, key, step, first, last, width, has_integer;
 } Block;
 
 uintN ulpmap_mix(uintN x)
@@ -44,17 +44,29 @@ uintN ulpmap_product(uintN a, uintN b)
             << F32_FRACTION_WIDTH) + (mantissa >> (7u + carry));
 }
 
-// Operand number `row` at an offset in a block. A kernel of one operand gets every bit pattern in
-// turn. With more operands they are pseudo-random, but the first still rises with the offset.
-INLINE uintN ulpmap_operand(int row, int arity, uintN base, uintN key, uintN step, uintN offset)
+// Operand number `row` at an offset in a block. All the blocks of a kernel are alike but for their
+// base, key and step, so `block` may be any of them. A search's operands are pseudo-random, but the
+// first still rises with the offset.
+INLINE uintN ulpmap_operand(int row, int arity, Block block, uintN base, uintN key, uintN step,
+                            uintN offset)
 {
     if (arity == 1)
         return base + offset;
+    bool is_integer = block.has_integer && row == arity - 1;
+    uint spare = 32u - block.width;
+    if (!block.step) {
+        uintN highest = (base + offset) << (32u - (arity - row) * block.width);
+        if (is_integer)
+            return as_uintN(as_intN(highest) >> (int)spare);
+        return highest >> spare;
+    }
     uintN random = ulpmap_mix((offset * 0x9e3779b9u) ^ key);
+    if (is_integer)
+        return ulpmap_mix(random + 1u) % (2u * MOST_EXPONENT + 1u) - MOST_EXPONENT;
     uintN a = base + ((offset * step + mul_hi(random, step)) >> 9);
     uintN b = ulpmap_further_operand(ulpmap_mix(random + 1u), a);
     uintN c = ulpmap_further_operand(ulpmap_mix(random + 2u), ulpmap_product(a, b));
-    return row == 0 ? a : row == 1 ? b : c;
+    return (row == 0 ? a : row == 1 ? b : c) >> spare;
 }
 
 // (0, 1, ..., WIDTH - 1).

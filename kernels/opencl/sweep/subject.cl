@@ -16,13 +16,15 @@ kernel void ENTRY(ARGUMENTS)
         key.each[lane] = block->key;
         step.each[lane] = block->step;
     }
-    scramble.all = ARITY == 1 ? ulpmap_mix(base.all + member.all) % BLOCK_LANES : (uintN)0u;
+    const Block any_block = *(global const Block *)(specs + get_global_id(1) * SET_SIZE * SPEC_WORDS);
+    scramble.all = !any_block.step ? ulpmap_mix(base.all + member.all) % BLOCK_LANES : (uintN)0u;
     global uint *out = outputs + get_global_id(1) * SET_SIZE * BLOCK_LANES;
 
     for (uint turn = 0; turn < TURNS; turn++) {
         uint item = start + turn * GROUP;
         uintN offset = SET_SIZE == 1 ? item * WIDTH + ulpmap_positions() : item ^ scramble.all;
-#define OPERAND(row) AS_OPERAND(ulpmap_operand(row, ARITY, base.all, key.all, step.all, offset))
+#define OPERAND(row) \
+    AS_OPERAND(ulpmap_operand(row, ARITY, any_block, base.all, key.all, step.all, offset))
         UlpmapLanes result = {as_uintN(apply(OPERANDS))};
 #undef OPERAND
 #if SET_SIZE == 1 && WIDTH != 3

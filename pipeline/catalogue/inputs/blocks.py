@@ -8,13 +8,20 @@ from numpy.typing import NDArray
 
 from ...floats import F32, Bits
 from ...floats.text import Range
+from ..kernel import Kernel
 
 BLOCK_LANES = 1 << 20
 BINADES = 1 << F32.width - F32.fraction_width  # One for each sign and exponent.
+#: `ldexp` gets exponents up to this size, which take any float out of range, and back into it.
+MOST_EXPONENT = 300
 
-#: A block holds the lanes at offsets `first` to `last`. All have a first operand in the binade of
-#: `base`. In a search, `key` seeds the operands and `step` spaces them. Otherwise both are 0.
-BLOCK = np.dtype([(name, np.uint32) for name in ("base", "key", "step", "first", "last")])
+#: A block holds the lanes at offsets `first` to `last`, whose first operands are in one binade.
+#: In a search, `key` seeds the operands and `step` spaces them. Otherwise both are 0, and the word
+#: `base + offset` holds all the operands, each in `width` bits. If `has_integer`, the last operand
+#: is an integer.
+BLOCK = np.dtype(
+    [(name, np.uint32) for name in ("base", "key", "step", "first", "last", "width", "has_integer")]
+)
 
 Blocks = NDArray[np.void]
 
@@ -22,6 +29,21 @@ _TOP_FIELD = F32.infinity >> F32.fraction_width  # The largest exponent field, a
 # The 16 exponent fields from 2^-8 to 2^8, and their binades of both signs.
 _MODERATE_FIELDS = range(F32.max_exponent - 8, F32.max_exponent + 8)
 _MODERATE = np.array([sign | field for sign in (0, BINADES // 2) for field in _MODERATE_FIELDS])
+
+
+def for_kernel(kernel: Kernel, blocks: Blocks) -> Blocks:
+    """The same blocks, with operands of the types that this kernel takes."""
+    typed = blocks.copy()
+    typed["width"], typed["has_integer"] = kernel.operand_dtype.width, kernel.ends_with_integer
+    return typed
+
+
+def every_input(kernel: Kernel) -> Blocks:
+    """All the inputs of a kernel that has several narrow operands, in rising order."""
+    lanes = min(BLOCK_LANES, (1 << kernel.input_bits) // kernel.operand_dtype.binades)
+    blocks = np.zeros((1 << kernel.input_bits) // lanes, BLOCK)
+    blocks["base"], blocks["last"] = np.arange(len(blocks)) * lanes, lanes - 1
+    return blocks
 
 
 def every_pattern(within: Range | None = None) -> Blocks:
@@ -34,7 +56,7 @@ def every_pattern(within: Range | None = None) -> Blocks:
     for first, last in (span for span in spans if span[0] <= span[1]):
         bases = np.arange(first - first % BLOCK_LANES, last + 1, BLOCK_LANES)
         part = np.zeros(len(bases), BLOCK)
-        part["base"] = bases
+        part["base"], part["width"] = bases, F32.width
         part["first"] = np.maximum(first - bases, 0)
         part["last"] = np.minimum(last - bases, BLOCK_LANES - 1)
         parts.append(part)
@@ -52,7 +74,7 @@ def search(lanes: int, seed: int) -> Blocks:
     blocks["base"] = binade << F32.fraction_width
     blocks["key"] = np.random.PCG64(seed).random_raw(len(index)) >> 32
     blocks["step"] = (2**32 - 1) // counts
-    blocks["last"] = counts - 1
+    blocks["last"], blocks["width"] = counts - 1, F32.width
     return blocks
 
 
@@ -80,12 +102,37 @@ def block_sets(count: int, size: int, seed: int) -> NDArray[np.intp]:
 
 def operands(blocks: Blocks, offsets: Bits, arity: int) -> Bits:
     """One row for each operand, at these offsets. Give one block, or one for each offset."""
-    if arity == 1:
-        return np.array([blocks["base"] + offsets])
+    if not len(blocks):
+        return np.zeros((arity, 0), np.uint32)
+    width, has_integer = int(blocks["width"][0]), bool(blocks["has_integer"][0])
+    if not blocks["step"][0]:
+        return unpacked(blocks["base"] + offsets, arity, width, has_integer)
     random = mix(offsets * 0x9E3779B9 ^ blocks["key"])
     a = blocks["base"] + (offsets * blocks["step"] + _high_word(random, blocks["step"]) >> 9)
+    if has_integer:
+        return np.array([a, mix(random + 1) % (2 * MOST_EXPONENT + 1) - MOST_EXPONENT])
     b = _further(mix(random + 1), a)
-    return np.array([a, b] if arity == 2 else [a, b, _further(mix(random + 2), _product(a, b))])
+    rows = np.array([a, b] if arity == 2 else [a, b, _further(mix(random + 2), _product(a, b))])
+    return rows >> F32.width - width
+
+
+def unpacked(words: Bits, arity: int, width: int, has_integer: bool) -> Bits:
+    """The operands whose bits, the first one's highest, make up these words."""
+    if arity == 1:
+        return words[None]
+    shifts = np.arange(arity - 1, -1, -1, dtype=np.uint32)[:, None] * width
+    rows: Bits = words >> shifts & (1 << width) - 1
+    if has_integer:
+        rows[-1] = rows[-1].astype(f"int{width}").astype(np.uint32)
+    return rows
+
+
+def checksum_keys(kernel: Kernel, operand_bits: Bits) -> Bits:
+    """What tells a block's lanes apart in its checksum: as many of their operands as fit a word."""
+    width, keys = kernel.operand_dtype.width, operand_bits[0]
+    for row in operand_bits[1 : F32.width // width]:
+        keys = keys << width | row & (1 << width) - 1
+    return keys
 
 
 def mix(x: Bits) -> Bits:

@@ -12,6 +12,7 @@ import numpy as np
 from ...floats import Bits
 from ...floats.mode import default_mode
 from .. import Kernel
+from .blocks import MOST_EXPONENT, unpacked
 from .specials import special_lanes
 
 DEFAULT_LANES = 16384
@@ -21,8 +22,6 @@ BATCH_LANES = 3 << 18
 
 #: A kernel with so few inputs always gets them all: one 16-bit operand, or two of 8 bits.
 _MOST_LISTED_BITS = 16
-#: `ldexp` gets exponents up to this size, which take any float out of range, and back into it.
-MOST_EXPONENT = 300
 
 
 def has_few_inputs(kernel: Kernel) -> bool:
@@ -35,12 +34,7 @@ def sample_size(kernel: Kernel, lanes: int) -> int:
 
 def packed_operands(kernel: Kernel, packed: Bits) -> Bits:
     """The operands of a narrow kernel whose bits, the first one's highest, make up these words."""
-    width = kernel.operand_dtype.width
-    shifts = np.arange(kernel.arity - 1, -1, -1, dtype=np.uint32)[:, None] * width
-    operands: Bits = packed >> shifts & (1 << width) - 1
-    if kernel.ends_with_integer:
-        operands[-1] = operands[-1].astype(f"int{width}").astype(np.uint32)
-    return operands
+    return unpacked(packed, kernel.arity, kernel.operand_dtype.width, kernel.ends_with_integer)
 
 
 def sample(kernel: Kernel, lanes: int, seed: int) -> Iterator[Bits]:

@@ -2,7 +2,7 @@
 
 A table cuts the 2^32 operands into pieces. Nothing in it is inferred from a few probes:
 
-    polynomials.py  pieces that are proven from the kernel's `formula`, in ball arithmetic
+    polynomials.py  pieces that are proven from its `formula` or `expression`, in ball arithmetic
     rotations.py    large operands of the periodic functions
     lists.py        pieces that the oracle computes, using what the kernel declares of its shape
     cutting.py      chooses among those three

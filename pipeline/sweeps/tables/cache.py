@@ -12,6 +12,7 @@ from ... import array_cache
 from ...catalogue import Kernel
 from ...catalogue.inputs.blocks import BINADES
 from ...exceptions import SystemFailure
+from ...lanes.identity import content_id
 from ...parallel import child
 from ...parallel.tasks import cores
 from .table import Operands, Table
@@ -62,7 +63,9 @@ def _built(kernel: Kernel, binades: Operands) -> Table:
 
 
 def _name_and_key(kernel: Kernel) -> tuple[str, list[object]]:
-    return f"table-{kernel.name}", [kernel.formula, kernel.version, _code_digest()]
+    # The cache keeps one file for each name, and a user may switch between two definitions.
+    name = content_id(kernel.definition) if kernel.is_users else kernel.name
+    return f"table-{name}", [kernel.formula, kernel.definition, kernel.version, _code_digest()]
 
 
 @functools.cache

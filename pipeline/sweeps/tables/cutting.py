@@ -27,8 +27,10 @@ def build(kernel: Kernel, binades: Operands) -> Table:
         return draft.finished()
     firsts = np.intersect1d(firsts, lists.add_repeats(draft, slices))
     if kernel.formula:
-        for first in rotations.add_binades(draft, kernel.formula, firsts).tolist():
-            polynomials.add_binade(draft, kernel.formula, first)
+        firsts = rotations.add_binades(draft, kernel.formula, firsts)
+    if kernel.formula or kernel.expression:
+        for first in firsts.tolist():
+            polynomials.add_binade(draft, first)
     return draft.finished()
 
 

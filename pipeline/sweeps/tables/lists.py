@@ -3,7 +3,7 @@
 import numpy as np
 
 from ... import oracle
-from ...backends.sweep_protocol import SLICE_LANES, STRETCH_LANES, Kind
+from ...backends.sweep_protocol import SLICE_LANES, STRETCH_LANES, UNDECIDED, Kind
 from ...floats import Bits, Mask
 from ...oracle.estimate import ERROR_BOUND_STEPS
 from .table import Draft, Operands
@@ -46,7 +46,10 @@ def add_repeats(draft: Draft, slices: Operands) -> Operands:
 
 def _references(draft: Draft, operands: Operands) -> tuple[Bits, Bits]:
     right = oracle.reference(draft.kernel, operands.astype(np.uint32).reshape(1, -1))
-    return right.bits.reshape(operands.shape), right.residual.reshape(operands.shape)
+    residual = right.residual
+    if draft.kernel.expression:  # The host counts the lanes that have no reference.
+        residual = np.where(right.defined, residual, np.uint32(UNDECIDED).view(np.int32))
+    return right.bits.reshape(operands.shape), residual.reshape(operands.shape)
 
 
 def _add_pattern(
@@ -79,4 +82,4 @@ def _add_pattern(
 
 def _margin(draft: Draft) -> int:
     """How far the oracle's residuals may be off."""
-    return ERROR_BOUND_STEPS if draft.kernel.real else 1 if draft.kernel.unrounded else 0
+    return ERROR_BOUND_STEPS if draft.kernel.is_estimated else 1 if draft.kernel.unrounded else 0

@@ -1,4 +1,4 @@
-"""Pieces that are proven from a kernel's formula, by interval and Taylor arithmetic.
+"""Pieces that are proven from a kernel's formula or definition, by interval and Taylor arithmetic.
 
 A binade is halved until each piece is a constant, a line or one polynomial. On a piece, the formula
 differs from its Taylor series by at most the next coefficient, taken over the whole piece. To that
@@ -8,17 +8,25 @@ cuts the piece into cubics. The sum is the piece's margin.
 Errors here are in units of 2^-29 of the piece's smallest gap, as residuals are.
 """
 
+import itertools
 import math
 from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from flint import arb
+from numpy.typing import ArrayLike
 
 from ...backends.sweep_protocol import STRETCH_LANES, Kind
-from ...floats import F32
-from ...floats.rounding import RESIDUAL_UNITS
+from ...catalogue import Kernel
+from ...floats import F32, Bits
+from ...floats.mode import default_mode
+from ...floats.rounding import RESIDUAL_UNITS, Residuals, round_to
 from ...oracle import enclosures
+from ...oracle.definitions import ranges
+from ...oracle.definitions.reals import Real
 from ...oracle.enclosures import Interval, Unbounded, Undefined
 from . import lists
 from .table import TOP_FIELD, Draft
@@ -38,6 +46,7 @@ _MARGIN = math.ceil(_SERIES_ERROR + _CUTTING_ERROR + _CUBIC_ROUNDING)
 # What is left of a binade after so much work goes to the host.
 _MOST_ATTEMPTS = 1 << 13
 _MOST_LISTED_STRETCHES = 1 << 9
+_MANY_PIECES, _SMALL_PIECE_LANES = 24, 1 << 12
 
 _GAP_BIAS = 1 - F32.subnormal_exponent  # A gap is 2^(exponent field - _GAP_BIAS).
 _NEARLY_OVERFLOWS = arb(F32.overflow * (1 - 4 * F32.epsilon))
@@ -54,20 +63,19 @@ class _Piece(NamedTuple):
     parameter: int = 0
     slope: int = 0
     record: tuple[int, ...] = ()
+    is_settled: int = 0
 
 
-def add_binade(draft: Draft, formula: str, first: int) -> None:
+def add_binade(draft: Draft, first: int) -> None:
     """Add the pieces of the binade of finite operands that begins with these bits."""
     exponent = max(first >> F32.fraction_width & 0xFF, 1) - F32.max_exponent
-    # cos(x) is 1 - x^2 / 2, and exp10(x) needs all the whole bits of x ln 10.
-    bits = 128 + max(-2 * (exponent - F32.precision), exponent)
     pending, listed = deque([(first, F32.smallest_normal_bits)]), []
-    with enclosures.precision(bits, _TERMS + 1):
+    with enclosures.precision(enclosures.bits_for(exponent), _TERMS + 1):
         for _ in range(_MOST_ATTEMPTS):
-            if not pending:
+            if not pending or (len(pending) == _MANY_PIECES and _is_hopeless(draft, pending)):
                 break
             start, lanes = pending.popleft()
-            if piece := _proven(formula, start, lanes):
+            if piece := _proven(draft.kernel, start, lanes):
                 fields = piece._asdict() | {
                     "record": draft.record(piece.record) if piece.record else 0
                 }
@@ -80,24 +88,84 @@ def add_binade(draft: Draft, formula: str, first: int) -> None:
         lists.add_listed(draft, np.array(listed[:_MOST_LISTED_STRETCHES]))
 
 
-def _proven(formula: str, first: int, lanes: int) -> _Piece | None:
+def _is_hopeless(draft: Draft, pending: Sequence[tuple[int, int]]) -> bool:
+    """Whether even small pieces fail, as they do for sin(x) / x where x is large.
+
+    This only saves time. The host judges what is left of the binade.
+    """
+    if not draft.kernel.expression:
+        return False
+    samples = (start + lanes // 2 for start, lanes in itertools.islice(pending, 1, None, 5))
+    return all(
+        not _proven(draft.kernel, start - start % _SMALL_PIECE_LANES, _SMALL_PIECE_LANES)
+        for start in samples
+    )
+
+
+def _proven(kernel: Kernel, first: int, lanes: int) -> _Piece | None:
     if first & F32.magnitude_mask == 0:  # The formula does not know the sign of a zero.
         return None
     ends = _operand(first), _operand(first + lanes - 1)
     operands = Interval(min(ends), max(ends))
     try:
-        values = enclosures.enclose(formula, operands)
+        if kernel.expression:
+            value = ranges.over(kernel.expression, operands)
+            line = ranges.line_near(value, operands)
+            if line and (piece := _on_line(line, first, lanes)):
+                return piece
+            assert isinstance(value, Real)
+            values, taylor = value.values, partial(ranges.taylor, value)
+        else:
+            assert kernel.formula
+            values = enclosures.enclose(kernel.formula, operands)
+            taylor = partial(enclosures.taylor, kernel.formula)
+        return _constant(values) or _from_series(taylor, first, lanes, operands, values)
     except Undefined:
         return _Piece(Kind.LINE, F32.quiet_nan, 0)
     except Unbounded:
         return None
-    if piece := _constant(values):
-        return piece
-    centre = _operand(first + lanes // 2)
-    try:
-        return _from_series(formula, first, lanes, operands, values, centre)
-    except Unbounded:
+
+
+def _on_line(line: ranges.Line, first: int, lanes: int) -> _Piece | None:
+    """A piece whose results are under half a unit from a line, on a known side of it.
+
+    That settles even the lanes where the line is on a midpoint, as x / 2 is for subnormals.
+    """
+    if line.distance > 2.0**-54:
         return None
+
+    def references(operands: ArrayLike) -> tuple[Bits, Residuals]:
+        with default_mode():
+            return round_to(F32, line.nudged(F32.values(np.array(operands, np.uint32))))
+
+    ends, residuals = references([first, first + lanes - 1])
+    low, high = np.sort(ends & F32.magnitude_mask).tolist()
+    # A result that is just below a power of two has the gap of the field below.
+    fields = [max(size - 1 >> F32.fraction_width, 1) for size in (low, high + 1)]
+    settled = _Piece(
+        Kind.LINE, int(ends[0]), int(line.side != 0), *np.minimum(fields, TOP_FIELD), is_settled=1
+    )
+    if not line.slope:
+        return settled._replace(parameter=int(residuals[0]))
+    field, last_field = (max(size >> F32.fraction_width, 1) for size in (low, high))
+    if field != last_field or field > TOP_FIELD:
+        return None
+    operand_field = max((first & F32.magnitude_mask) >> F32.fraction_width, 1)
+    steps, period = math.ldexp(abs(line.slope), operand_field - field).as_integer_ratio()
+    if period == 1:
+        base = settled.base - steps * first
+        return settled._replace(base=base % 2**32, slope=steps, parameter=int(residuals[-1]))
+    if not line.side or period > STRETCH_LANES // 2:  # An exact line's series is exact too.
+        return None
+    refs, residuals = references(first + np.arange(STRETCH_LANES))
+    advance = steps * STRETCH_LANES // period
+    return settled._replace(
+        kind=Kind.LIST,
+        base=-(first // STRETCH_LANES * advance) % 2**32,
+        slope=advance,
+        parameter=STRETCH_LANES.bit_length() - 1,
+        record=(*refs.tolist(), *residuals.tolist()),
+    )
 
 
 def _constant(values: Interval) -> _Piece | None:
@@ -120,14 +188,19 @@ def _constant(values: Interval) -> _Piece | None:
 
 
 def _from_series(
-    formula: str, first: int, lanes: int, operands: Interval, values: Interval, centre: arb
+    taylor: Callable[[arb, arb, int], list[arb]],
+    first: int,
+    lanes: int,
+    operands: Interval,
+    values: Interval,
 ) -> _Piece | None:
     """The series is in u, which goes from -1 at the first operand to almost 1 at the last."""
+    centre = _operand(first + lanes // 2)
     radius = centre - _operand(first)
-    remainder = enclosures.taylor(formula, operands.ball, radius, _TERMS + 1)[-1].abs_upper()
+    remainder = taylor(operands.ball, radius, _TERMS + 1)[-1].abs_upper()
     if not remainder < _two_to(_field(abs(values).high) - _GAP_BIAS) / RESIDUAL_UNITS:
         return None
-    series = enclosures.taylor(formula, centre, radius, _TERMS)
+    series = taylor(centre, radius, _TERMS)
     reach = sum(map(abs, series[1:]), remainder)
     by_series = Interval.of(series[0] - reach, series[0] + reach)
     values = Interval(max(values.low, by_series.low), min(values.high, by_series.high))

@@ -48,6 +48,15 @@ class Table:
         found: Mask = before[last + 1] > before[first]
         return found
 
+    def has_large_holes(self, bases: Bits) -> Mask:
+        """Which of these blocks the device would leave a quarter or more of to the host."""
+        pieces = self.pieces
+        ends = np.append(0, pieces["last"].astype(np.int64) + 1)
+        holes = np.append(0, np.cumsum(np.diff(ends) * (pieces["kind"] == Kind.UNKNOWN)))
+        before, after = (np.interp(bases + 0.0 + each, ends, holes) for each in (0, BLOCK_LANES))
+        found: Mask = after - before >= BLOCK_LANES // 4
+        return found
+
     def for_width(self, width: int) -> Bits:
         """The words for a judge of this vector width, which loads that many angles at once."""
         first, end = self.rotations
@@ -100,7 +109,8 @@ class Draft:
         pieces["record"] += records_at
         head = np.zeros(1, TABLE_HEAD)
         zeros = oracle.reference(self.kernel, np.array([[0, F32.sign]], np.uint32))
-        head["flushed"] = F32.canonical(zeros.bits) if self.kernel.operands == "float" else NO_LANE
+        may_flush = zeros.defined & (self.kernel.operands == "float")
+        head["flushed"] = np.where(may_flush, F32.canonical(zeros.bits), NO_LANE)
         numbers = np.searchsorted(pieces["last"], np.arange(0, 2**32, SLICE_LANES, dtype=np.uint32))
         head["index"] = words(TABLE_HEAD) + numbers * words(PIECE)
         head["pieces"] = len(pieces)
