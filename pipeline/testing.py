@@ -54,7 +54,7 @@ def assert_exhaustive(
     """Fail unless a vectorised function computes the kernel accurately on every input of `dtype`.
 
     The limits are those of `assert_accurate`. `arrays` says what the function is given: `numpy`,
-    `torch` or `cuda`. `range`, such as `"-1:1"`, limits the first operand. Nothing is stored.
+    `torch` or `cuda`. `range`, such as `"-1:1"`, is for a kernel of one operand.
     """
     __tracebackhide__ = True
     limit, chosen = Limit(max_ulp, max_error, profile), declared_kernel(kernel, define, dtype)
@@ -90,6 +90,8 @@ def assert_exhaustive(
 def _every_input(kernel: Kernel, within: str | None) -> Bits:
     operands = packed_operands(kernel, np.arange(1 << kernel.input_bits, dtype=np.uint32))
     if within is not None:
+        if kernel.arity > 1:
+            raise InputError(f"range is for kernels of one operand, and not for {kernel.name}")
         low, high = Range.parse(within).ordinals_in(kernel.operand_dtype)
         if low > high:
             raise InputError(f"no {kernel.operand_dtype.name} lies in the range {within}")

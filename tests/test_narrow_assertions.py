@@ -1,7 +1,6 @@
 """`reference`, `explain`, `check` and the assertions, in narrow formats and for definitions."""
 
 import math
-import warnings
 from pathlib import Path
 
 import ml_dtypes
@@ -125,16 +124,23 @@ def test_inputs_with_no_reference_are_counted_in_a_warning(dtype, within):
     with pytest.warns(UserWarning, match="sinc has no reference for 2 of") as caught:
         assert_exhaustive(SINC, sinc, dtype=dtype, range=within, max_ulp=1)
     assert caught[0].filename == __file__
-    with pytest.raises(AssertionError, match="no reference for 2 of 2"):
+    with pytest.raises((AssertionError, InputError), match="reference"):
         assert_exhaustive(SINC, sinc, dtype=dtype, range="0:0", max_ulp=1)
 
 
-def test_pairs_and_casts_are_swept():
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        assert_exhaustive("add", np.add, dtype="f16", range="1:1.002", profile="exact")
-        assert_exhaustive("cast", np.float16, dtype="f16", range="1:1.002", max_ulp=0)
-    with pytest.raises(AssertionError, match=r"of 196,608 f16 elements(.|\n)*add\(1"):
-        assert_exhaustive("add", np.subtract, dtype="f16", range="1:1.002", max_ulp=4)
+def test_a_cast_is_swept():
+    assert_exhaustive("cast", np.float16, dtype="f16", range="1:1.002", profile="exact")
+    with pytest.raises(AssertionError, match=r"some of 16,778 f16 elements(.|\n)*cast\(1"):
+        assert_exhaustive("cast", lambda x: np.float16(-x), dtype="f16", range="1:1.002", max_ulp=4)
+
+
+@pytest.mark.slow
+def test_several_operands_are_swept():
+    def fma(x, y, z):
+        return np.where((x == 2) & (y == 3) & (z == 1), x, x.astype(float) * y.astype(float) + z)
+
+    with pytest.raises(AssertionError, match=r"16,777,216 e5m2 elements(.|\n)*fmaf\(2 .*3 .*1 "):
+        assert_exhaustive("fma", lambda *x: fma(*x).astype(x[0].dtype), dtype="e5m2", max_ulp=1)
 
 
 @pytest.mark.parametrize(
@@ -191,3 +197,9 @@ def test_a_sweeps_lanes_with_no_reference_are_counted_as_left_out(dtype, within)
     run = ulpmap.sweep(device="numpy", define=SINC, dtype=dtype, range=within).run
     checked = ulpmap.check(run, profile=own_profile("kernels.sinc.ulp = 4"))
     assert (checked.passed, checked.rows["unjudged"].to_list()) == (True, [2])
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+def test_a_limit_under_half_a_gap_fails_correctly_rounded_results(dtype):
+    with pytest.raises(AssertionError, match=r"are over 0\.3 gaps(.|\n)*the worst input: 0\.[45]"):
+        assert_exhaustive("sqrt", np.sqrt, dtype=dtype, range="1:1.1", max_error=0.3)

@@ -86,6 +86,7 @@ def value_rows(lane: Sample) -> Iterator[Row]:
         is_between = ends and ends[0] != ends[1]
         # The value is no float, but is so near one that its digits look exact, as for tanh(1000).
         looks_exact = is_between and "..." not in digits and abs(right.residual[0]) <= 1
+        looks_exact = looks_exact and abs(exact.value[0]) < kernel.dtype.overflow
         caveat = "to within 1e-200" if looks_exact else None
         yield {"what": "exact", "value": digits, "note": caveat}
         if is_between:

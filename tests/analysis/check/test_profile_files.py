@@ -155,11 +155,14 @@ def test_a_users_rule_for_flushing_overrides_what_the_device_declares(flushing, 
 
 
 def test_the_manuals_profile_does_what_it_says():
-    (text,) = re.findall(
+    text, by_format = re.findall(
         r"(?s)```toml\n(.*?)```", (ROOT / "docs/reference/profiles.md").read_text()
     )
     plain, fast = own(text, head=""), load_profile("own.toml", Provenance(options="-ffast-math"))
     assert [violates(p, "sqrt", [4.0], bits(2.0) + 1) for p in (plain, fast)] == [True, False]
+    own(by_format, head="")
+    runs = (Provenance(dtype=dtype, definitions=(("mish", "x"),)) for dtype in (None, "bf16"))
+    assert [load_profile("own.toml", run).clauses["mish"][0].rules.ulp for run in runs] == [4, 1]
 
 
 def test_a_newer_format_is_refused():

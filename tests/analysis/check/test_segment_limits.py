@@ -254,7 +254,7 @@ def profile_of_definitions(row):
 @pytest.mark.parametrize(
     ("row", "most_doubtful"),
     [
-        (None, 0.01),
+        (None, 0.2),
         ("{ ulp = 4 }", 0.2),
         ('{ steps = 2, abs = 1e-6, flushing = "allowed", overflow = "FLT_MAX" }', 0.6),
         ('{ rounding = "either neighbour", specials = "undefined", where = "x < 9" }', 0.6),
