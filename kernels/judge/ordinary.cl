@@ -165,7 +165,9 @@ INLINE uintN count_list(BUFFERS, Ordinary *ordinary, Batch *batch, Piece piece, 
         uintN error = sizes_of(as_intN((apart << GAP_BITS) - listed.fraction));
         maskN is_finite = (out & OUT_MAGNITUDE_MASK) < OUT_TOP;
         maskN is_right = (apart == 0u) & (is_finite | splat_mask(is_integer));
-        maskN is_near = (apart + 2u <= 4u) & (error > HALF_GAP) & is_well_inside(out);
+        // An error of just 1.5 gaps, from a tie, does not show whether the output is 1 or 2 ulp off.
+        maskN is_near = (apart + 2u <= 4u) & (error > HALF_GAP) & (error != 3u * HALF_GAP) &
+                        is_well_inside(out);
         maskN is_ordinary = (is_right | is_near) & (error < limit) & (listed.fraction != UNDECIDED);
         add_to_cell(ordinary, is_ordinary, error);
         keep_top(ordinary, is_ordinary, error, operands_of(batch, n), out);

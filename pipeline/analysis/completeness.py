@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..catalogue import CATALOGUE
 from ..warehouse import Run
 from ..wording import plural
 
@@ -82,7 +81,7 @@ class Completeness:
             self.judged[name] += row["judged"]
             if (row["note"] or "").startswith(OLDER_RULES):
                 self.leave_out(OUTDATED, 1, name)
-            elif name not in CATALOGUE or row["note"] == UNKNOWN_KERNEL:
+            elif row["note"] == UNKNOWN_KERNEL:
                 self.leave_out(UNKNOWN, row["lanes"], name)
             else:
                 reason = NOT_KEPT if row["coverage"] == "partial" else NOT_PROMISED

@@ -51,7 +51,8 @@ def print_sweep_verdicts(sweeps: Sequence["Sweep"], form: Format, *, name_device
             tables.append(RunTable(swept.run, swept.verdicts, heading, footer))
         else:
             print_heading([""], form)
-            print_verdicts(swept.verdicts, *heading, swept.objections, form, swept.skipped)
+            rest = swept.objections, form, swept.skipped, swept.run.catalogue
+            print_verdicts(swept.verdicts, *heading, *rest)
     if tables:
         print_run_tables(tables, form, name_devices=True)
 
