@@ -26,4 +26,4 @@ def read_file(path: Path) -> Iterator[tuple[str, str]]:
             yield name, entry
         else:
             cases = (f"({result}) if ({test}) else " for test, result in entry.special.items())
-            yield name, f"{''.join(cases)}({entry.expr})"
+            yield name, "".join(cases) + entry.expr

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -72,11 +72,11 @@ class TableReader:
                 reading,
                 dtype,
                 kind.notation(dtype, notation) if kind else notation,
-                kind and kind.stored,
+                kind.stored if kind else None,
                 holds_bits="bits" in heading or "hex" in heading,
                 decimal_comma=decimal_comma,
                 left_empty="NaN, and in JSON an infinity too," if is_json else "NaN",
-                unfit=kind and kind.why_unfit(dtype, reading.dtype is not None),
+                unfit=kind.why_unfit(dtype, reading.dtype is not None) if kind else None,
             )
 
         self._parsers = Parsers(
@@ -144,8 +144,11 @@ class TableReader:
         """The arguments of `Parsers.split`, from the rows' type cells and provenance cells."""
         types = {name: found for name, found in self._filters.items() if found.is_type}
         meant = held.str.extract('(?s)(.*"(?:dtype|definitions)".*)')
-        if not (types or meant.count()):
-            return frames[0], frames[1], [Stated(self._columns_dtype)]
+        if not meant.count():  # Usually all the rows are alike, which is quick to see.
+            filled = [rows.select(list(types)) for rows in frames if len(rows) and types]
+            if all(c.eq_missing(filled[0][c.name][0]).all() for rows in filled for c in rows):
+                firsts = (types[c.name].dtypes(c[:1])[0] for rows in filled for c in rows)
+                return frames[0], frames[1], [self._stated_by(firsts)]
         keys, records = [], meant.cast(pl.Categorical)
         for rows in frames:
             cells = {n: rows[n] if len(rows) else pl.Series(dtype=pl.String) for n in types}
@@ -155,17 +158,21 @@ class TableReader:
             keys.append(pl.DataFrame({"line": line, "record": record, **dtypes}))
         every = pl.concat(keys).with_row_index()
         groups = every.group_by("record", *types).agg(pl.col("line").min(), "index").sort("line")
-        stated, positions = [], np.zeros(len(every), np.int32)
+        stated, positions = list[Stated](), np.zeros(len(every), np.int32)
         for row, where in zip(groups.drop("index").to_dicts(), groups["index"], strict=True):
             positions[where.to_numpy()] = len(stated)
             recorded = _provenance({"provenance": row["record"]}, row["line"])
-            names = dict.fromkeys(filter(None, (recorded.dtype, *(row[name] for name in types))))
-            stated.append(Stated(" and ".join(names) or self._columns_dtype, recorded.definitions))
+            names = (recorded.dtype, *(row[name] for name in types))
+            stated.append(self._stated_by(names)._replace(definitions=recorded.definitions))
         fast, fields = (
             rows.with_columns(pl.Series(STATED, part))
             for rows, part in zip(frames, np.split(positions, [len(frames[0])]), strict=True)
         )
         return fast, fields, stated
+
+    def _stated_by(self, dtypes: Iterable[str | None]) -> Stated:
+        """Names that disagree make text that is no format's name, so the row is skipped."""
+        return Stated(" and ".join(dict.fromkeys(filter(None, dtypes))) or self._columns_dtype)
 
     def _by_provenance(
         self, rows: pl.DataFrame, lanes: Lanes, held: pl.Series, records: pl.DataFrame
