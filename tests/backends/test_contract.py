@@ -76,10 +76,12 @@ def assert_as_accurate_as_wgsl(kernel, out, right):
 
 def assert_computes_the_catalogue(session, variant):
     """On ordinary operands, where no device has licence to differ by more than its accuracy."""
-    random = np.random.default_rng(0)
+    # A new kernel must not change the operands of the released ones.
+    streams = {True: np.random.default_rng(0), False: np.random.default_rng(1)}
     is_wgsl = session.device.language == "wgsl"
     assert_accurate = assert_as_accurate_as_wgsl if is_wgsl else assert_as_accurate_as_c
     for kernel, program in catalogue_of(session, variant):
+        random = streams[kernel.name in RELEASED]
         domains = [kernel.domain_of(row) for row in range(kernel.arity)]
         if kernel.code.opencl == AS_DEFINED:  # As written, each loses digits in its far tail.
             domains = [(-2, 8)]

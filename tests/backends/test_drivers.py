@@ -20,7 +20,7 @@ def platform_with(name, device_name, version):
     platform = SimpleNamespace(name=name, int_ptr=0, get_devices=lambda: [handle])
     handle = SimpleNamespace(
         name=device_name, driver_version=version, platform=platform, type=cl.device_type.CPU,
-        single_fp_config=0, int_ptr=0, profile="FULL_PROFILE",
+        single_fp_config=0, int_ptr=0, profile="FULL_PROFILE", extensions="",
     )  # fmt: skip
     return platform
 

@@ -98,7 +98,8 @@ def test_one_gpu_is_listed_for_each_native_api_and_never_for_opengl(monkeypatch,
 
     gpu = {"device": "A GPU", "description": "", "adapter_type": "DiscreteGPU"}
     listed = [
-        SimpleNamespace(info=gpu | {"backend_type": a}) for a in ("OpenGL", "D3D12", "Vulkan")
+        SimpleNamespace(info=gpu | {"backend_type": a}, features=set())
+        for a in ("OpenGL", "D3D12", "Vulkan")
     ]
     monkeypatch.setattr(discovery.wgpu.gpu, "enumerate_adapters_sync", lambda: listed)
     monkeypatch.setattr(discovery, "adapters", discovery.adapters.__wrapped__)
@@ -118,6 +119,6 @@ def test_two_equal_cards_are_two_devices(monkeypatch):
     discovery = pytest.importorskip("ulpmap.backends.webgpu.discovery")
     card = {"device": "RX", "description": "", "backend_type": "Vulkan"}
     kinds = ("DiscreteGPU", "DiscreteGPU", "CPU", "CPU")
-    listed = [SimpleNamespace(info=card | {"adapter_type": kind}) for kind in kinds]
+    listed = [SimpleNamespace(info=card | {"adapter_type": kind}, features=set()) for kind in kinds]
     monkeypatch.setattr(discovery, "adapters", lambda: listed)
     assert [device.index for device in ulpmap.backends.matching("webgpu")] == [0, 1, 2]

@@ -17,7 +17,7 @@ from ...catalogue import Kernel
 from ...exceptions import BuildError, SystemFailure
 from ...parallel import child
 from ..contract import Outcomes, UnsupportedVariant, Variant, or_build_error
-from . import pocl_target, source
+from . import loader, pocl_target, source
 from .discovery import driver_errors, handles, is_pocl
 
 _MOST_WORKERS = 8
@@ -127,7 +127,7 @@ def _binaries_from_child(
 
 def _binaries(index: int, texts: Sequence[str], options: str) -> dict[str, bytes]:
     with driver_errors("compiling"):
-        queue = cl.CommandQueue(cl.Context([handles()[index]]))
+        queue = loader.Queue(handles()[index])
         return {text: build(queue, text, options).binaries[0] for text in texts}
 
 

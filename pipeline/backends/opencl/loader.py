@@ -18,6 +18,14 @@ def platforms() -> list[cl.Platform]:
     return list(cl.get_platforms())
 
 
+class Queue(cl.CommandQueue):
+    """A queue that keeps its own context alive, which those of Intel's CPU driver do not."""
+
+    def __init__(self, handle: cl.Device, properties: int = 0) -> None:
+        self._own_context = context(handle)
+        super().__init__(self._own_context, handle, properties)
+
+
 def context(handle: cl.Device) -> cl.Context:
     if loader := _loader():
         devices = (ctypes.c_void_p * 1)(handle.int_ptr)

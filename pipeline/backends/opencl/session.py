@@ -36,7 +36,7 @@ def connect(device: Device) -> "OpenCLSession":
     if is_pocl(handle):
         probe_in_child(device)
     with driver_errors("running a trivial kernel"):
-        queue = cl.CommandQueue(loader.context(handle), properties=_TIMED)
+        queue = loader.Queue(handle, _TIMED)
         if not is_pocl(handle):
             probe(queue)
     return OpenCLSession(device, queue)

@@ -53,7 +53,7 @@ class Calling(NamedTuple):
 
     #: Whether it takes only scalars.
     each_lane: bool = False
-    #: Whether a cast returns a half, and not bits.
+    #: Whether a cast returns 16 bits, such as a half, on a device that has that type.
     casts_to_half: bool = False
 
 
@@ -153,14 +153,17 @@ def _user_on_words(kernel: Kernel, variant: Variant, user: UserSource, calling: 
         one = result = f"(\n{marked('your expression', user.text)})"
     elif calling.each_lane:
         lanes = [call(user.entry, [f"{n}.s{at:x}" for n in names]) for at in range(variant.width)]
-        one, result = lanes[0], call(f"({gives.name})", [f"({scalar}){lane}" for lane in lanes])
+        each = "as_half" if calling.casts_to_half else f"({scalar})"
+        one, result = lanes[0], call(f"({gives.name})", [call(each, [lane]) for lane in lanes])
     else:
         one = result = call(user.entry, names)
+    if gives_bits or calling.casts_to_half:  # `as_half` keeps a ushort's bits, and not its value.
+        result = call("convert_uintN" if gives_bits else "N(as_half)", [result])
     wanted = f"sizeof({scalar if calling.each_lane else gives.name})"
     fits = f"sizeof(~{one}) <= {wanted}" if gives_bits else f"sizeof({one}) == {wanted}"
     text = (
         f"{OPENCL.opening_of('ulpmap_users', takes, gives, names)}\n"
         f"    typedef char your_function_must_return_{scalar}[{fits} ? 1 : -1];\n"
-        f"    return {f'convert_uintN({result})' if gives_bits else result};\n}}\n"
+        f"    return {result};\n}}\n"
     )
     return marked("calling your code", text + OPENCL.on_words("ulpmap_users", takes, gives))
