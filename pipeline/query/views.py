@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 import duckdb
 
 from ..exceptions import SystemFailure
+from ..floats import F32
 from ..warehouse import engine, integrity, kinds, references, table_builder
 from ..warehouse.facts import Facts
 from ..warehouse.run import Run, checked
@@ -28,6 +29,7 @@ HISTORY = (
 _OFTEN_READ = ("runs", "run_kernels", "appearances", "sample_kernels", "changed_run_pairs")
 
 _READ = re.compile(r'(?i)\b(?:FROM|JOIN|DESCRIBE|SUMMARIZE|PIVOT)\s+"?(\w+)')
+_RUNS_TEXT = re.compile(r"(?i)\bquery\b|json_execute")
 _LISTS_ALL_VIEWS = re.compile(r"(?i)\bshow\b|information_schema|duckdb_|sqlite_|pragma")
 
 
@@ -77,7 +79,8 @@ def open_views(
     computed only once.
     """
     code = code_behind(query)
-    connection = engine.connect(code=code)
+    only = F32 if code and _is_all_float32(facts, run_ids, query or "") else None
+    connection = engine.connect(code=code, only=only)
     wanted = _needs(definitions() if code is None else _read_by(query or ""))
     tables = table_sources(schema)
     needed = [tables[source] for source in wanted if source in tables]
@@ -132,6 +135,13 @@ def is_taken(schema: Schema, name: str) -> bool:
     return name in {*definitions(), *schema.constants, "kernels"} or name.startswith(
         ("stored_", "unstored_")
     )
+
+
+def _is_all_float32(facts: Facts, run_ids: Collection[str], query: str) -> bool:
+    """Whether no macro can be given another dtype. The views give them only those of the runs."""
+    if engine.depends_on_formats(query) or _RUNS_TEXT.search(query):
+        return False
+    return facts.dtypes(run_ids) <= {F32.name}
 
 
 def _withheld(

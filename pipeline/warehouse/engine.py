@@ -17,7 +17,7 @@ import pyarrow as pa
 from .. import oracle
 from ..catalogue import CATALOGUE, casts
 from ..exceptions import UlpmapError
-from ..floats import F16, F32, FORMATS
+from ..floats import F16, F32, FORMATS, FloatFormat
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -59,7 +59,16 @@ def code_of(names: Iterable[str]) -> list[str]:
     return [" ".join(without_comments(sql).split()) for sql in (*code, *_macros_called_by(code))]
 
 
-def preamble(code: Iterable[str] | None = None) -> list[str]:
+def depends_on_formats(sql: str) -> bool:
+    """Whether some SQL may call a macro that takes a dtype.
+
+    Every word counts, even in what looks like a comment, since `--` may be part of a string.
+    """
+    calls = (f"{word}()" for word in set(re.findall(r"\w+", sql)))
+    return any(macro.startswith("CREATE MACRO format_") for macro in _macros_called_by(calls))
+
+
+def preamble(code: Iterable[str] | None = None, only: FloatFormat | None = None) -> list[str]:
     """Statements that define the catalogue, and the macros that `code` calls or else all macros."""
     if code is None:
         code = [f"{name}()" for name in _macros()]
@@ -75,27 +84,29 @@ def preamble(code: Iterable[str] | None = None) -> list[str]:
         f"CREATE MACRO oracle_version() AS {oracle.VERSION};",
         f"CREATE MACRO raised_kernel_versions() AS MAP {{{raised}}}::MAP(VARCHAR, INTEGER);",
         f"CREATE MACRO is_integer_kernel(name) AS name IN ({integers});",
-        *_macros_called_by(code),
+        *_macros_called_by(code, only),
         f"CREATE VIEW kernels (kernel, number, arity, kind) AS VALUES {', '.join(rows)};",
     ]
 
 
-def _macros() -> dict[str, str]:
+def _macros(only: FloatFormat | None = None) -> dict[str, str]:
     """The statement that makes each macro, by its name."""
     lookups = {
-        f"format_{name}": _lookup_macro(name, sql_type)
+        f"format_{name}": _lookup_macro(name, sql_type, only)
         for sql_type, names in _FORMAT_CONSTANTS.items()
         for name in names
     }
     return F32.sql_macros() | lookups | statements("macros")
 
 
-def _lookup_macro(constant: str, sql_type: str) -> str:
+def _lookup_macro(constant: str, sql_type: str, only: FloatFormat | None) -> str:
     """A macro such as `format_sign(dtype)`. DuckDB folds it away if the dtype is a constant.
 
     An unknown dtype fails in the cast. With `error()`, DuckDB would take every macro to have side
     effects, and so would not let a query use the alias of a macro's result.
     """
+    if only:
+        return f"CREATE MACRO format_{constant}(dtype) AS ({getattr(only, constant)})::{sql_type};"
     cases = (f"WHEN '{name}' THEN {getattr(each, constant)}" for name, each in FORMATS.items())
     unknown = f"('expected the dtype {', '.join(FORMATS)}; found ' || dtype)::BIGINT"
     return (
@@ -104,9 +115,9 @@ def _lookup_macro(constant: str, sql_type: str) -> str:
     )
 
 
-def _macros_called_by(code: Iterable[str]) -> list[str]:
+def _macros_called_by(code: Iterable[str], only: FloatFormat | None = None) -> list[str]:
     """Each macro comes after those that it calls, because DuckDB binds a macro on creation."""
-    unvisited, ordered = _macros(), []
+    unvisited, ordered = _macros(only), []
 
     def visit(sql: str) -> None:
         for name in _CALL.findall(without_comments(sql)):
@@ -119,10 +130,16 @@ def _macros_called_by(code: Iterable[str]) -> list[str]:
     return ordered
 
 
-def connect(memory_limit: str | None = None, code: Iterable[str] | None = None) -> Connection:
+def connect(
+    memory_limit: str | None = None,
+    code: Iterable[str] | None = None,
+    only: FloatFormat | None = None,
+) -> Connection:
     """A query that needs more memory than the limit spills to the temporary folder.
 
     Pass the SQL that will be run as `code` to save the time of defining unused macros.
+    With `only`, every macro works in that format, whatever dtype it is given. DuckDB then plans
+    a query in half the time.
     """
     settings: dict[str, Any] = {
         "temp_directory": _spill_folder(),
@@ -133,7 +150,7 @@ def connect(memory_limit: str | None = None, code: Iterable[str] | None = None) 
     if memory_limit:
         settings["memory_limit"] = memory_limit
     connection = duckdb.connect(config=settings)
-    connection.execute("\n".join(["SET enable_progress_bar = false;", *preamble(code)]))
+    connection.execute("\n".join(["SET enable_progress_bar = false;", *preamble(code, only)]))
     return connection
 
 

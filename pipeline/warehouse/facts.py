@@ -211,6 +211,12 @@ class Facts:
         found["kernels"] = [parsed[place] for place in lists.indices.to_pylist()]
         return list(map(FactFiles, *(found[name] for name in FactFiles._fields)))
 
+    def dtypes(self, run_ids: Collection[str]) -> set[str]:
+        """The names of these runs' formats."""
+        rows = self._of_kind("run", "run_dtype")
+        chosen = pc.is_in(rows["key"], pa.array(list(run_ids), pa.string()))
+        return set(rows["run_dtype"].filter(chosen).unique().to_pylist())
+
     def runs_by_lane_set(self) -> dict[str, list[str]]:
         """Run ids, oldest first. Check each: for speed, the bodies are searched and not parsed."""
         rows = self._of_kind("run", "body")

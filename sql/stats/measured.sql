@@ -6,6 +6,7 @@
 -- DuckDB groups by one number in two thirds of the time that three columns take.
 --
 -- A range is its lowest and highest ordinal. A cast's operand is a float32, so it has `f32_range`.
+-- Its ordinal is written out, since this connection's macros work only in `dtype`.
 CREATE MACRO measured(dtype, split, range, f32_range) AS TABLE
 SELECT
     CASE split
@@ -25,7 +26,9 @@ FROM judged
 WHERE ref_bits IS NOT NULL
     AND CASE
         WHEN range IS NULL THEN true
-        WHEN dtype <> 'f32' AND is_cast THEN ordinal(in0_bits) BETWEEN f32_range[1] AND f32_range[2]
+        WHEN dtype <> 'f32' AND is_cast
+            THEN if(in0_bits < f32_sign(), in0_bits::BIGINT, f32_sign() - in0_bits)
+                BETWEEN f32_range[1] AND f32_range[2]
         ELSE ordinal(in0_bits, dtype) BETWEEN range[1] AND range[2]
             AND (float_operands < 2 OR ordinal(in1_bits, dtype) BETWEEN range[1] AND range[2])
             AND (float_operands < 3 OR ordinal(in2_bits, dtype) BETWEEN range[1] AND range[2])

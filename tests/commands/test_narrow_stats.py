@@ -163,3 +163,16 @@ def test_the_integer_of_ldexp_is_neither_a_subnormal_nor_a_nan():
     found = dict(ulpmap.behaviour(run, kernels=["ldexp"]).rows.select("trait", "finding").rows())
     assert found["subnormal_operands"] == found["nan_payload"] == "not determined"
     assert (found["accuracy"], found["nan_made"]) == ("approximate", "0x7fc00000")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "ulp(0, 128, 'e5m2')",
+        "if('--' = '', 1, ulp(0, 128, 'e5m2'))",
+        "(FROM query('SELECT u' || 'lp(0, 128, ''e5m2'')'))",
+    ],
+)
+def test_a_query_may_name_a_format_that_no_run_has(call):
+    store([("sin", 0, 0)])
+    assert rows(f"SELECT {call}\nFROM errors") == [(0,)]

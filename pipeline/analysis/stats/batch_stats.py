@@ -64,7 +64,7 @@ def _of_format(batch: RunBatch, dtype: FloatFormat) -> list[lane_stats.Statistic
             omitted.append(block.omitted)
             yield block.judged
 
-    with lane_stats.connect() as connection:
+    with lane_stats.connect(dtype) as connection:
 
         def judged(numbers: Collection[int]) -> AbstractContextManager[None]:
             wanted = set(numbers)

@@ -93,7 +93,7 @@ def compute(
     def batches(blocks: Iterable[int] | None) -> Iterator[pa.RecordBatch]:
         return references.judged(files, kernels, blocks, with_flushed=split == "class")
 
-    with connect(*[_AGAINST_BASELINE] * bool(baseline)) as connection:
+    with connect(run.dtype, *[_AGAINST_BASELINE] * bool(baseline)) as connection:
         if baseline:
             _pair(connection, batches(None), baseline, kernels)
 
@@ -107,8 +107,10 @@ def compute(
         return conclude(connection, judged, 1, scan)[0]
 
 
-def connect(*also: str) -> engine.Connection:
-    return engine.connect(_MEMORY_LIMIT, code=map(engine.statement, (*STATEMENTS, *also)))
+def connect(dtype: FloatFormat, *also: str) -> engine.Connection:
+    return engine.connect(
+        _MEMORY_LIMIT, code=map(engine.statement, (*STATEMENTS, *also)), only=dtype
+    )
 
 
 def tally(connection: engine.Connection, scan: Scan) -> None:

@@ -23,11 +23,16 @@ graded AS (
         run_id, kernel, in0_bits, in1_bits, in2_bits, out_bits,
         gives_float(kernel, dtype) AS is_float,
         -- A device need not match the bits of the reference's NaN, so any NaN is exact.
-        if(
-            is_float AND is_nan(out_bits, dtype) AND is_nan(ref_bits, dtype),
-            0,
-            grade(out_bits, ref_bits, is_float, dtype)
-        ) AS grade
+        CASE
+            WHEN dtype <> 'f32' THEN if(
+                is_nan(out_bits, dtype) AND is_nan(ref_bits, dtype),
+                0,
+                grade(out_bits, ref_bits, true, dtype)
+            )
+            -- The macros are faster if their format is a constant.
+            WHEN is_float AND is_nan(out_bits) AND is_nan(ref_bits) THEN 0
+            ELSE grade(out_bits, ref_bits, is_float)
+        END AS grade
     FROM stored_judged_lanes
     WHERE getvariable('baseline') IS NULL
     UNION ALL
