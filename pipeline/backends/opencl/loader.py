@@ -7,6 +7,7 @@ loader through ctypes. If that fails, pyopencl takes the step again and names th
 
 import ctypes
 import functools
+from typing import Any
 
 import pyopencl as cl
 from pyopencl import _cl
@@ -21,7 +22,7 @@ def platforms() -> list[cl.Platform]:
 class Queue(cl.CommandQueue):
     """A queue that keeps its own context alive, which those of Intel's CPU driver do not."""
 
-    def __init__(self, handle: cl.Device, properties: int = 0) -> None:
+    def __init__(self, handle: cl.Device, properties: Any = 0) -> None:
         self._own_context = context(handle)
         super().__init__(self._own_context, handle, properties)
 

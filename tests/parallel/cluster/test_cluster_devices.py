@@ -57,6 +57,13 @@ def test_a_capture_that_is_done_twice_is_stored_once(bare, warehouse):
     assert list(warehouse.glob("facts/data/*")) == [warehouse / run.files["lanes"].path]
 
 
+@pytest.mark.slow
+def test_a_worker_runs_a_definition_in_a_narrow_format(cluster, pocl):
+    asked = {"device": pocl, "dtype": "bf16", "define": "cube=x*x*x", "via_f32": True}
+    shared = ulpmap.capture(**asked, cluster=cluster.address)
+    assert facts(shared) == facts(ulpmap.capture(**asked, warehouse="own"))
+
+
 @pytest.fixture
 def other_libc(tmp_path):
     """The environment of a machine whose CPU has another C library, as do its processes."""
