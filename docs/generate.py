@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from ulpmap.backends.sources import expression
+from ulpmap.backends.sources import called_by, expression
 from ulpmap.catalogue import CATALOGUE, Kernel
 from ulpmap.catalogue.inputs import DEFAULT_LANES
 from ulpmap.cli.main import application
@@ -44,6 +44,11 @@ have a fast form for `--native`.
 | kernel | operands | kind | definition | aliases | missing from | native form |
 |---|---|---|---|---|---|---|
 {rows}
+
+In float32, these run only when `--kernel` names them, so that a default run can still be compared
+with an old one: {named_only}.
+The activations are [definitions](definitions.md), in the operand `x`, which a device computes as
+they are written. The narrow formats also have [two casts](formats.md#casts).
 
 ## Where correct devices differ
 
@@ -85,11 +90,18 @@ def pages() -> dict[Path, str]:
 
 def _kernels_page() -> str:
     rows = "\n".join(map(_kernel_row, CATALOGUE.values()))
-    return _KERNELS.format(count=len(CATALOGUE), rows=rows, lanes=DEFAULT_LANES)
+    named_only = ", ".join(f"`{name}`" for name, k in CATALOGUE.items() if not k.is_default)
+    return _KERNELS.format(
+        count=len(CATALOGUE), rows=rows, named_only=named_only, lanes=DEFAULT_LANES
+    )
 
 
 def _kernel_row(kernel: Kernel) -> str:
-    missing = [name for name, language in _LANGUAGES.items() if not expression(kernel, language)]
+    missing = [
+        name
+        for name, language in _LANGUAGES.items()
+        if not all(expression(each, language) for each in called_by(kernel))
+    ]
     native = [name for name, language in _LANGUAGES.items() if expression(kernel, language, True)]
     definition = _line(kernel.definition).replace("*", "\\*")
     lists = map(", ".join, (kernel.aliases, missing, native))

@@ -52,7 +52,7 @@ def print_sweep_verdicts(sweeps: Sequence["Sweep"], form: Format, *, name_device
         else:
             print_heading([""], form)
             rest = swept.objections, form, swept.skipped, swept.run.catalogue
-            print_verdicts(swept.verdicts, *heading, *rest)
+            print_verdicts(swept.verdicts, heading[0], heading[1], *rest)
     if tables:
         print_run_tables(tables, form, name_devices=True)
 

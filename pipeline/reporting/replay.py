@@ -2,7 +2,7 @@
 
 import shlex
 
-from ..backends import selector_for
+from ..backends import arrays_for, selector_for
 from ..catalogue import Kernel
 from ..floats import F32
 from ..lanes import Provenance
@@ -19,6 +19,8 @@ def template(run_id: str, provenance: Provenance, is_sweep: bool) -> str:
     words = ["--device", selector]
     if provenance.options:
         words.append(f"--options={provenance.options}")
+    if arrays := arrays_for(provenance.backend, provenance.api):
+        words += ["--arrays", arrays]
     if provenance.computed_in:
         words.append("--via-f32")
     if provenance.form == "native":

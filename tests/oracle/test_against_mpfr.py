@@ -14,7 +14,6 @@ from ulpmap.catalogue.inputs import sample
 from ulpmap.floats import BF16, E4M3, E5M2, F16, F32
 from ulpmap.floats.rounding import has_overflowed
 
-
 WIDE = {"precision": 128}
 
 

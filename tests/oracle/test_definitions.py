@@ -112,6 +112,8 @@ def random_formula(draw, depth, operands):
             f"abs({a}) ** {draw.choice(['0.5', '1.5', b])}",
             f"({a} if {operands[-1]} < {draw.choice(['0.5', '2'])} else {c})",
             f"hypot({a}, {b})",
+            f"(1 {draw.choice('+-')} {draw.choice(['erf', 'tanh', 'cos', 'exp'])}({a}))",
+            draw.choice([f"(exp({a}) - 1)", f"ln({a} + 1)"]),
         ]
     )
 
@@ -167,9 +169,11 @@ NAIVE = {
 }
 
 
-@pytest.mark.parametrize("name", NAIVE)
-def test_a_formula_that_cancels_or_overflows_has_the_same_references(name):
-    kernel, every_input = defined(NAIVE[name], BF16), np.arange(2**16, dtype=np.uint32)[None]
+@pytest.mark.parametrize(
+    ("name", "text"), [*NAIVE.items(), ("gelu", "x / 2 + x / 2 * erf(x / sqrt(2))")]
+)
+def test_a_formula_that_cancels_or_overflows_has_the_same_references(name, text):
+    kernel, every_input = defined(text, BF16), np.arange(2**16, dtype=np.uint32)[None]
     found = oracle.reference(kernel, every_input)
     assert found.defined[BF16.is_finite(every_input[0])].all()
     expected = oracle.reference(CATALOGUE[name].in_format(BF16), every_input)
@@ -215,6 +219,11 @@ def test_the_three_ways_to_settle_a_lane_agree(text):
         ("x * (1 + erf(x))", -1e38, -0.0),
         ("sin(pi * x)", -3, -0.0),
         ("x - x", 5, 0.0),
+        ("exp(x) - 1", -0.0, 0.0),
+        ("log(1 + x)", -0.0, 0.0),
+        ("1 - exp(x)", 0.0, 0.0),
+        ("1 - tanh(x)", math.inf, 0.0),
+        ("1 - cos(x)", math.inf, math.nan),
         ("-0 * x", 5, -0.0),
         ("1 / x", -0.0, -math.inf),
         ("sqrt(x)", -1, math.nan),

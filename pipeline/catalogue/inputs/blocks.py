@@ -129,7 +129,8 @@ def unpacked(words: Bits, arity: int, width: int, has_integer: bool) -> Bits:
 
 def checksum_keys(kernel: Kernel, operand_bits: Bits) -> Bits:
     """What tells a block's lanes apart in its checksum: as many of their operands as fit a word."""
-    width, keys = kernel.operand_dtype.width, operand_bits[0]
+    width = kernel.operand_dtype.width
+    keys: Bits = operand_bits[0]
     for row in operand_bits[1 : F32.width // width]:
         keys = keys << width | row & (1 << width) - 1
     return keys

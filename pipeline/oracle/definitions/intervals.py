@@ -142,11 +142,11 @@ def _opened(low: Doubles, high: Doubles) -> Bounds:
 
 def _is_short(values: Doubles) -> Mask:
     """Whether it has at most 26 significant bits, so that a product of two is exact."""
-    return np.equal(values.view(np.int64) & _LOW_BITS, 0)
+    return values.view(np.uint64) & _LOW_BITS < 1
 
 
 def _is_power_of_two(values: Doubles) -> Mask:
-    return np.equal(values.view(np.int64) & _FRACTION, 0)
+    return values.view(np.uint64) & _FRACTION < 1
 
 
 def _negated(a: Bounds) -> Bounds:

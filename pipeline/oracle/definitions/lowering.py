@@ -53,6 +53,17 @@ _REWRITES = {
     "tgamma": "inf if x == inf else PRIMITIVE(x) if x > 0 else 1 / x if x == 0 "
     "else nan if x == floor(x) else pi / (sinpi(x) * PRIMITIVE(1 - x))",
 }
+#: Sums that cancel, in forms that do not, so that float64 can settle them. Each key is the constant
+#: in the sum, whether the function is negated, and the function. Adding 0 makes a zero positive.
+_SUMS = {
+    (1, False, "erf"): "erfc(-x)",
+    (1, True, "erf"): "erfc(x)",
+    (1, False, "tanh"): "2 / (1 + exp(-2 * x))",
+    (1, True, "tanh"): "2 / (1 + exp(2 * x))",
+    (1, True, "cos"): "2 * sin(x / 2) ** 2",
+    (-1, False, "exp"): "expm1(x) + 0",
+    (1, True, "exp"): "0 - expm1(x)",
+}
 _PRIMITIVE = "PRIMITIVE"
 _MOST_MULTIPLIED_POWER = 64
 
@@ -65,8 +76,8 @@ def lowered(expression: Expression) -> Expression:
 
 
 @functools.cache
-def _rewrite(name: str) -> Expression:
-    return Expression.parse(_REWRITES[name], FUNCTIONS | {_PRIMITIVE: Function(_PRIMITIVE, 1)})
+def _parsed(text: str) -> Expression:
+    return Expression.parse(text, FUNCTIONS | {_PRIMITIVE: Function(_PRIMITIVE, 1)})
 
 
 class _Lowering(StepList):
@@ -78,6 +89,9 @@ class _Lowering(StepList):
         if name == "powf" and (power := self._small_whole(arguments[1])):
             product = self._power(arguments[0], abs(power))
             return product if power > 0 else self.add("divf", self._one(), product)
+        if name in ("add", "ln") and (stable := self._without_cancelling(name, arguments)):
+            text, operand = stable
+            return _parsed(text).fold([operand], self.apply)
         if name not in _REWRITES:
             return self.add(name, *arguments, number=step.number)
 
@@ -86,7 +100,22 @@ class _Lowering(StepList):
                 self.add(name, *taken) if step.function == _PRIMITIVE else self.apply(step, taken)
             )
 
-        return _rewrite(name).fold(arguments, inner)
+        return _parsed(_REWRITES[name]).fold(arguments, inner)
+
+    def _without_cancelling(self, name: str, arguments: list[int]) -> tuple[str, int] | None:
+        """Another form of a sum with 1 or -1, or of the logarithm of one, and its operand."""
+        if name == "ln" and self[arguments[0]].function != "add":
+            return None
+        terms = self[arguments[0]].arguments if name == "ln" else arguments
+        for constant, other in (terms, terms[::-1]):
+            if name == "ln" and self._small_whole(constant) == 1:
+                return "log1p(x) + 0", other
+            is_negated = self[other].function == "neg"
+            called = self[self[other].arguments[0] if is_negated else other]
+            form = _SUMS.get((self._small_whole(constant), is_negated, called.function))
+            if name == "add" and form:
+                return form, called.arguments[0]
+        return None
 
     def _one(self) -> int:
         return self.add("number", number=Fraction(1))

@@ -23,6 +23,7 @@ from .lanes import far_out_of_range
 from .reals import Indeterminate, Real, Value
 
 TERMS = 14
+_MOST_ATTEMPTS_KEPT = 1 << 16
 #: The largest block is eight binades.
 _MOST_LANES = 8 << F32.fraction_width
 #: A line's own values have at most 36 bits. So one that is not on a boundary is over 2^-36 from it.
@@ -84,19 +85,24 @@ def line_near(value: Value, operands: Interval) -> Line | None:
 
 
 def bounds(expression: Expression, operands: Doubles, least_lanes: int) -> Bounds:
-    """Bounds on the results, in each range that has at least `least_lanes` of the operands."""
+    """Bounds on the results, in ranges that are proven already or have `least_lanes` operands."""
     found = Bounds(np.full(len(operands), -inf), np.full(len(operands), inf))
     bits = F32.cast(operands)
     order = np.argsort(bits, kind="stable")
     order = order[np.isfinite(operands[order]) & (operands[order] != 0)]
     in_order = bits[order].astype(np.int64)
     pending = [(first, _MOST_LANES) for first in np.unique(in_order & -_MOST_LANES).tolist()]
+    known = _attempts(expression)
+    if len(known) > _MOST_ATTEMPTS_KEPT:
+        _attempts.cache_clear()
     while pending:
         first, lanes = pending.pop()
         chosen = order[slice(*np.searchsorted(in_order, [first, first + lanes]))]
-        if len(chosen) < least_lanes:
+        if (first, lanes) not in known and len(chosen) >= least_lanes:
+            known[first, lanes] = _proven(expression, first, lanes)
+        if not len(chosen) or (first, lanes) not in known:
             continue
-        if piece := _proven(expression, first, lanes):
+        if piece := known[first, lanes]:
             found.low[chosen], found.high[chosen] = piece.bounds(operands[chosen])
         elif lanes > least_lanes:
             pending += (first, lanes // 2), (first + lanes // 2, lanes // 2)
@@ -123,7 +129,12 @@ class _Piece:
         return np.nextafter(values, -inf), np.nextafter(values, inf)
 
 
-@functools.lru_cache(maxsize=1 << 14)
+@functools.lru_cache(maxsize=16)
+def _attempts(expression: Expression) -> dict[tuple[int, int], _Piece | None]:
+    """The outcome for each range that has been tried, by its first operand and its length."""
+    return {}
+
+
 def _proven(expression: Expression, first: int, lanes: int) -> _Piece | None:
     sign, size = first & F32.sign, first & F32.magnitude_mask
     sizes = np.array([max(size, 1), min(size + lanes - 1, F32.largest_bits)], np.uint32)

@@ -141,10 +141,10 @@ def _on_line(line: ranges.Line, first: int, lanes: int) -> _Piece | None:
     ends, residuals = references([first, first + lanes - 1])
     low, high = np.sort(ends & F32.magnitude_mask).tolist()
     # A result that is just below a power of two has the gap of the field below.
-    fields = [max(size - 1 >> F32.fraction_width, 1) for size in (low, high + 1)]
-    settled = _Piece(
-        Kind.LINE, int(ends[0]), int(line.side != 0), *np.minimum(fields, TOP_FIELD), is_settled=1
+    lowest, highest = np.clip(
+        [low - 1 >> F32.fraction_width, high >> F32.fraction_width], 1, TOP_FIELD
     )
+    settled = _Piece(Kind.LINE, int(ends[0]), int(line.side != 0), lowest, highest, is_settled=1)
     if not line.slope:
         return settled._replace(parameter=int(residuals[0]))
     field, last_field = (max(size >> F32.fraction_width, 1) for size in (low, high))

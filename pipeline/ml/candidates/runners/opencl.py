@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ....arrays.guards import GuardedBuffer
 from ....backends import Device
 from ....backends.opencl.compiler import build, group_limit
+from ....backends.opencl import loader
 from ....backends.opencl.discovery import handles
 from ....exceptions import BuildError, SystemFailure
 from ..bundle import Bundle, Config
@@ -42,7 +43,7 @@ class DeviceQueue(Queue):
     def __init__(self, device: Device) -> None:
         self._device = handles()[device.index]
         timed = cl.command_queue_properties.PROFILING_ENABLE
-        self._queue = queue = cl.CommandQueue(cl.Context([self._device]), properties=timed)
+        self._queue = queue = loader.Queue(self._device, timed)
         target, origin = (self._buffer_of(np.zeros(1, np.uint32)) for _ in range(2))
         self.clock = CheckedClock(lambda: _span(cl.enqueue_copy(queue, target, origin)))
 
