@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from ....arrays.guards import GuardedBuffer
 from ....backends import Device
-from ....backends.opencl.compiler import build, group_limit
 from ....backends.opencl import loader
+from ....backends.opencl.compiler import build, group_limit
 from ....backends.opencl.discovery import handles
 from ....exceptions import BuildError, SystemFailure
 from ..bundle import Bundle, Config
