@@ -26,6 +26,7 @@ def assert_device_equals_host(session, plan, variant, folder):
     assert where == "device"
     assert checksums == expected_checksums
     counts = "lanes", "exact", "diverged", "incomparable", "max_ulp", "mean_ulp", "classes"
+    counts += "backward_steps", "backward_inputs"
     for row, expected in zip(rows, expected_rows, strict=True):
         for count in counts:
             assert row[count] == expected[count], (count, row, expected)

@@ -21,6 +21,8 @@ typedef struct {
     // The counts that the last lane went into, as a byte each, from 1.
     uint last_counts;
     uint diverged;
+    // For steps.cl: the block's direction, the last output so far, and what has been counted.
+    uint direction, previous, backward_steps, first_backward;
     Wide total_ulp;
     Pick worst, largest, incomparable, violation, badly_wrong;
 } Item;

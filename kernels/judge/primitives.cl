@@ -42,6 +42,7 @@ typedef bool maskN;
 #define splat_mask(condition) (condition)
 #define lane_of(vector, lane) (vector)
 #define POSITIONS 0u
+#define preceding(before, vector) (before)
 #define high_product mul_hi
 #define leading_zeros clz
 #else
@@ -49,6 +50,8 @@ typedef intN maskN;
 #define splat_mask(condition) ((intN)(-(int)(condition)))
 #define lane_of(vector, lane) (vector)[lane]
 #define POSITIONS (uint8)(0, 1, 2, 3, 4, 5, 6, 7)
+// The lane before each lane of a vector, given the vector before it.
+#define preceding(before, vector) __builtin_shufflevector(before, vector, 7, 8, 9, 10, 11, 12, 13, 14)
 
 INLINE uintN high_product(uintN a, uintN b)
 {
@@ -77,6 +80,7 @@ INLINE uint highest_bit(uint bits)
 // Memory.
 
 #define load_table(at) (*(global const uintN *)(table + (at)))
+#define load_output(at) outputs[at]
 #define load_outputs(at) (*(global const uintN *)(outputs + (at)))
 
 typedef struct {
@@ -109,6 +113,7 @@ INLINE Limbs load_four(global const uint *words)
 #define get_total(index) totals[index]
 #define set_total(index, value) (totals[index] = (value))
 #define add_result(index, amount) atomic_add(results + (index), (amount))
+#define raise_result(index, value) atomic_max(results + (index), (value))
 #define set_result(index, value) (results[index] = (value))
 
 // Signed 64-bit numbers.

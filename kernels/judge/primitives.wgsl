@@ -23,6 +23,7 @@ fn splat(value: u32) -> u32 { return value; }
 fn splat_int(value: i32) -> i32 { return value; }
 fn splat_mask(condition: bool) -> bool { return condition; }
 fn lane_of(vector: u32, lane: u32) -> u32 { return vector; }
+fn preceding(before: u32, vector: u32) -> u32 { return before; }
 fn leading_zeros(a: u32) -> u32 { return countLeadingZeros(a); }
 fn highest_bit(bits: u32) -> u32 { return firstLeadingBit(bits); }
 
@@ -33,7 +34,8 @@ fn high_product(a: u32, b: u32) -> u32 {
 }
 
 fn load_table(at: u32) -> u32 { return table[at]; }
-fn load_outputs(at: u32) -> u32 { return as_uint(outputs[at >> 2u][at & 3u]); }
+fn load_output(at: u32) -> u32 { return as_uint(outputs[at >> 2u][at & 3u]); }
+fn load_outputs(at: u32) -> u32 { return load_output(at); }
 fn load_four_outputs(at: u32) -> Limbs { return outputs[at >> 2u]; }
 fn load_limbs(at: u32) -> Limbs { return table_by_fours[at >> 2u]; }
 
@@ -42,6 +44,7 @@ fn raise_total(index: u32, value: u32) { atomicMax(&totals[index], value); }
 fn get_total(index: u32) -> u32 { return atomicLoad(&totals[index]); }
 fn set_total(index: u32, value: u32) { atomicStore(&totals[index], value); }
 fn add_result(index: u32, amount: u32) -> u32 { return atomicAdd(&results[index], amount); }
+fn raise_result(index: u32, value: u32) { atomicMax(&results[index], value); }
 fn set_result(index: u32, value: u32) { atomicStore(&results[index], value); }
 
 fn wide(high: u32, low: u32) -> Wide { return Wide(low, high); }

@@ -33,6 +33,7 @@ INLINE Item item_for(BUFFERS, uint row)
     item.is_integer = specs[item.spec + SPEC_IS_INTEGER] != 0u;
     item.is_search = !IS_FUSED && specs[item.spec + SPEC_IS_SEARCH] != 0u;
     item.flushed = select(table[TABLE_FLUSHED + (item.base >> 31u)], NO_LANE, item.is_search);
+    item.direction = specs[item.spec + SPEC_DIRECTION];
     item.is_watching = specs[item.spec + SPEC_IS_WATCHING] != 0u;
     item.worst = first_pick(buffers, &item, ROLE_WORST);
     item.largest = first_pick(buffers, &item, ROLE_LARGEST);
@@ -189,6 +190,7 @@ INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
     // This is 0, which the compiler cannot know. So it can assume nothing about an output's bits,
     // as it might under fast math, and cannot simplify the function because of how they are used.
     uint opaque_zero = specs[item->spec + SPEC_KEY];
+    find_previous_output(buffers, item, first, opaque_zero);
     Batch batch;
     batch.first = first;
     ROLLED while (batch.first - first < STRETCH_LANES) {
@@ -200,6 +202,10 @@ INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
             checksum += fill_batch(buffers, item, &batch, opaque_zero);
             uintN others = count_ordinary(buffers, item, ordinary, &batch, piece, run, limit);
             batch.exceptions = union_of(others);
+            if (item->direction != 0u) {
+                bool is_right = batch.exceptions == 0u && piece.kind == KIND_LINE;
+                count_backward_steps(item, &batch, is_right);
+            }
             if (batch.exceptions != 0u) {
                 uint outside = judge_others(buffers, item, &batch, piece, run, stretch, others);
                 checksum -= select(splat(0u), splat(outside), POSITIONS == 0u);
@@ -207,6 +213,7 @@ INLINE uintN screen_stretch(BUFFERS, Item *item, Ordinary *ordinary, uint first)
             batch.first += batch.vectors * WIDTH;
         }
     }
+    store_last_output(buffers, item, &batch);
     uintN unequal = ordinary->over_half + ordinary->other_nans - unequal_before;
     count_ordinary_verdicts(buffers, stretch, ordinary->lanes - lanes_before, unequal);
     return checksum;
@@ -232,6 +239,7 @@ INLINE void screen_slice(BUFFERS, uint me, uint slice, uint row)
     }
     add_total(TOTAL_CHECKSUM, sum_of(checksum));
     finish_item(buffers, &item, &ordinary);
+    store_backward_steps(buffers, &item);
 
     uint slice_number = row * (BLOCK_LANES / SLICE_LANES) + slice;
     store_best(buffers, me, ROLE_WORST, item.worst, slice_number);

@@ -35,7 +35,8 @@ def _sweep_statistics(by_binade: bool, run: Run) -> pa.Table:
     stored = sweep_facts.read(run, "sweep_stats")
     kernels = pa.array(lane_stats.float_kernels(run), pa.string())
     floats = stored.filter(pc.is_in(stored["kernel"], kernels))
-    rows = sweep_facts.ranked(floats, by_binade=by_binade).drop_columns("judged_on")
+    only_of_sweeps = ["judged_on", *(name for name, _ in sweep_facts.STEPS)]
+    rows = sweep_facts.ranked(floats, by_binade=by_binade).drop_columns(only_of_sweeps)
     return _with_meanings(rows, run)
 
 

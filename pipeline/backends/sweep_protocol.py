@@ -53,6 +53,8 @@ BLOCK_SPEC = np.dtype(
         *BLOCK.descr,
         ("binade", np.uint32),
         ("is_integer", np.uint32),
+        # RISING or FALLING, if the exact result is monotonic as the operand's bits rise. Else 0.
+        ("direction", np.uint32),
         # Whether the references come from float64, as in a search, and not from a table.
         ("is_search", np.uint32),
         # In a search, how far its float64 may be off, in residual units.
@@ -64,6 +66,7 @@ BLOCK_SPEC = np.dtype(
     ]
 )
 MOST_ORDINARY_LIMIT = 2 * RESIDUAL_UNITS + 1
+RISING, FALLING = 1, 2
 
 #: Every class but `only_left` and `only_right`.
 CLASSES = tuple(Class)[:-2]
@@ -86,6 +89,12 @@ DEFERRED_LANES = BLOCK_LANES
 #: So many of them are kept with the other results. A launch rarely has more.
 DEFERRED_AT_ONCE = 2048
 
+#: How often a block's output steps backwards, the complement of the offset at which the first such
+#: step ends, and the block's outputs at offset 0 and at the last that there is, if it has those.
+STEPS = np.dtype(
+    [(name, np.uint32) for name in ("backward_steps", "first_backward", "first_out", "last_out")]
+)
+
 #: A launch's results begin with this, and go on with a BLOCK_RESULT for each block.
 LAUNCH_RESULT = np.dtype(
     [
@@ -95,7 +104,7 @@ LAUNCH_RESULT = np.dtype(
         ("deferred", np.uint32, (DEFERRED_AT_ONCE, 2)),
     ]
 )
-BLOCK_RESULT = np.dtype([("checksum", np.uint32), ("picks", PICK, len(Role))])
+BLOCK_RESULT = np.dtype([("checksum", np.uint32), *STEPS.descr, ("picks", PICK, len(Role))])
 
 #: What the table gives for one operand. `margin` bounds the residual's error. Bit 0 of `flags`
 #: says that `ref` is certain, and bit 1 that the residual's sign is, where that matters.
@@ -209,5 +218,5 @@ def constants() -> dict[str, int]:
         "COUNT_INCOMPARABLE": INCOMPARABLE, "COUNT_TOTAL_ULP": TOTAL_ULP, "ALL_ROLES": len(Role),
         "DEFERRED_LANES": DEFERRED_LANES, "DEFERRED_AT_ONCE": DEFERRED_AT_ONCE, "NO_LANE": NO_LANE,
         "UNDECIDED": UNDECIDED, "GAP": RESIDUAL_UNITS, "USUAL_MARGIN": USUAL_MARGIN,
-        "HOPELESS_MARGIN": HOPELESS_MARGIN,
+        "HOPELESS_MARGIN": HOPELESS_MARGIN, "FALLING": FALLING,
     }  # fmt: skip

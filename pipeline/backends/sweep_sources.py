@@ -11,7 +11,7 @@ from .sources import marked, read, with_macros
 
 #: The judge's files that C and WGSL share, but for the verdicts. Each uses only those before it.
 _BEFORE_VERDICTS = ("table", "rotation", "exact", "lane")
-_AFTER_VERDICTS = ("ordinary", "totals", "screen", "reports")
+_AFTER_VERDICTS = ("ordinary", "steps", "totals", "screen", "reports")
 
 
 @dataclass(frozen=True)

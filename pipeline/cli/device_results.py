@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -55,6 +55,25 @@ def print_sweep_verdicts(sweeps: Sequence["Sweep"], form: Format, *, name_device
             print_verdicts(swept.verdicts, heading[0], heading[1], *rest)
     if tables:
         print_run_tables(tables, form, name_devices=True)
+
+
+def print_worst_inputs(
+    sweeps: Sequence["Sweep"], form: Format, *, is_main: bool, name_devices: bool
+) -> None:
+    """JSON and CSV hold one table. If that is another, this list goes to standard error."""
+    tables = [RunTable(s.run, s.worst, [describe(s.run, s.run)]) for s in sweeps]
+    if is_main:
+        print_run_tables(tables, form, name_devices=name_devices)
+        return
+    for table in tables:
+        print_heading(["", *(table.heading if name_devices else ()), "the worst inputs:"], form)
+        print_heading(map(_worst_line, table.rows.to_pylist()), form)
+
+
+def _worst_line(row: dict[str, Any]) -> str:
+    line = f"{row['kernel']}({', '.join(row['hex_inputs'])}) = {row['hex_output']}"
+    apart = "" if row["ulp"] is None else f", {row['ulp']:,} ulp, error {row['error']:.6g}"
+    return f"  {line}  // reference {row['hex_reference']}{apart}"
 
 
 def _with_device(table: RunTable) -> pa.Table:

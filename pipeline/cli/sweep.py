@@ -29,6 +29,9 @@ class Options(opt.DeviceJob, opt.Meanings, opt.Variant, total=False):
         ),
     ]
     seed: opt.Seed
+    worst: Annotated[
+        int, Option(metavar="N", help="Also list each kernel's N worst inputs, as hex floats.")
+    ]
     profile: opt.Profile
     cluster: opt.ClusterDevices
 
@@ -48,7 +51,12 @@ def _sweep_and_print(by: str | None, form: Format, keywords: Options) -> None:
         from ..commands.sweep import sweep
         from ..query import run_names
         from .device_jobs import on_chosen_devices
-        from .device_results import RunTable, print_run_tables, print_sweep_verdicts
+        from .device_results import (
+            RunTable,
+            print_run_tables,
+            print_sweep_verdicts,
+            print_worst_inputs,
+        )
 
     results = on_chosen_devices(sweep, **keywords)
     tables = [
@@ -60,10 +68,17 @@ def _sweep_and_print(by: str | None, form: Format, keywords: Options) -> None:
         )
         for swept in results.done
     ]
-    if "profile" not in keywords or form is Format.TABLE:
+    # JSON and CSV have one table: the verdicts, or else the worst inputs, or else the statistics.
+    has_verdicts = any(swept.verdicts is not None for swept in results.done)
+    if form is Format.TABLE or not (has_verdicts or "worst" in keywords):
         print_run_tables(tables, form, name_devices=results.is_of_all_devices)
-    if "profile" in keywords:
+    if has_verdicts:
         print_sweep_verdicts(results.done, form, name_devices=results.is_of_all_devices)
+    if "worst" in keywords:
+        is_main = form is not Format.TABLE and not has_verdicts
+        print_worst_inputs(
+            results.done, form, is_main=is_main, name_devices=results.is_of_all_devices
+        )
     results.require_complete(swept.run for swept in results.done)
     if any(swept.objections for swept in results.done):
         raise Exit(1)

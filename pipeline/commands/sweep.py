@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Literal
 
+from ..analysis.error_limit import limit_or_profile
 from ..backends import DeviceChoice
 from ..backends.cluster_devices import WorkerGroup
 from ..backends.variant_options import parse_variant
 from ..captures.failures import recording_failure
 from ..catalogue import Catalogue, Define
+from ..exceptions import require_between
 from ..floats.text import Range
 from ..query.run_names import Location
+from ..sweeps import worst_inputs
 from ..sweeps.job import Sweep, run_sweep
 from ..sweeps.request import Request
 from ..sweeps.runners import open_runner
@@ -35,17 +38,23 @@ def sweep(
     order: Literal["mixed", "adjacent"] = "mixed",
     lanes: int | None = None,
     seed: int | None = None,
+    worst: int | None = None,
     profile: Location = None,
+    max_ulp: float | None = None,
+    max_error: float | None = None,
     cluster: str | WorkerGroup | None = None,
     warehouse: Location = None,
 ) -> Sweep:
     """Sweep kernels (by default all the unary ones) and store the result as one run.
 
     With a `profile` (`default` for the one that the device calls for), every input gets a verdict.
+    `max_ulp` and `max_error` take the place of a profile.
     After an interruption, the same call resumes where the sweep stopped.
     With `cluster`, a Dask scheduler's address, the workers that have the device share the sweep.
     """
-    target = Warehouse.at(warehouse)
+    target, rules = Warehouse.at(warehouse), limit_or_profile(profile, max_ulp, max_error)
+    if worst is not None:
+        require_between("--worst", worst, 1, worst_inputs.MOST_LANES)
     catalogue = Catalogue.of(dtype, define)
     is_named = bool(kernels or catalogue.definitions)
     selected = [k for k in catalogue.select(kernels) if is_named or k.arity == 1]
@@ -57,4 +66,4 @@ def sweep(
         recording if cluster is None else nullcontext(),
         open_runner(request, device, cluster, target.root) as runner,
     ):
-        return run_sweep(runner, profile, target, named=is_named)
+        return run_sweep(runner, rules, target, named=is_named, worst=worst or 0)

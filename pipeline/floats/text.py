@@ -24,6 +24,11 @@ def decimal_text(bits: int, dtype: FloatFormat = F32) -> str:
         return str(dtype.values(np.array(bits)).astype(np.float32))
 
 
+def hex_text(bits: int, dtype: FloatFormat = F32) -> str:
+    """As C's `%a` writes it, such as 0x1.8p+1. C, OpenCL C and Python's `float.fromhex` read it."""
+    return re.sub(r"\.?0*p", "p", dtype.values(np.array(bits)).item().hex())
+
+
 def parse_float(text: str, dtype: FloatFormat = F32) -> int:
     """The float nearest to a decimal, a hex float, `inf` or a multiple of `pi`, as bits.
 

@@ -100,6 +100,12 @@ def only_reported(lanes: Records) -> Records:
     return kept.take(np.lexsort(kept["operands"].T[::-1]))
 
 
+def distinct(lanes: Records) -> Records:
+    """Each lane once, sorted by its operands."""
+    bits = np.column_stack([lanes["operands"], lanes["out"]])
+    return lanes.take(np.unique(bits, axis=0, return_index=True)[1])
+
+
 def largest_in_groups(groups: Indices, among: Indices, *keys: NDArray[np.number]) -> Indices:
     """The indices in `among` that have the largest keys of their group. Later keys break ties."""
     for key in keys:

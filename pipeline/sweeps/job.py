@@ -12,18 +12,21 @@ from typing import Any
 import pyarrow as pa
 
 from .. import oracle
+from ..analysis.error_limit import ErrorLimit
 from ..backends.build import Build, provenance_of
 from ..backends.sweep_protocol import has_table
 from ..catalogue import Catalogue, Kernel
-from ..exceptions import InputError
+from ..exceptions import InputError, SystemFailure
 from ..lanes.identity import content_id
+from ..parallel.progress import progress
 from ..query.run_names import Location
 from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
 from ..wording import counted
-from . import results, shards
+from . import results, shards, worst_inputs
 from .checkpoint import Checkpoint
+from .kernel_sweep import KernelSweeper
 from .request import Request
-from .runners import Runner, run_samples
+from .runners import Runner, Step, run_samples
 
 log = logging.getLogger(__name__)
 
@@ -44,12 +47,16 @@ class Sweep:
     objections: tuple[str, ...] = ()
     #: A description of everything that the profile did not judge.
     skipped: tuple[str, ...] = ()
+    #: With `worst`: that many lanes of each kernel, worst first, in bits and as hex floats.
+    worst: pa.Table | None = None
 
     def __bool__(self) -> bool:
         return not (self.objections or self.run.failures)
 
 
-def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, named: bool) -> Sweep:
+def run_sweep(
+    runner: Runner, profile_name: ErrorLimit | Location, target: Warehouse, *, named: bool, worst: int = 0
+) -> Sweep:
     """If the kernels were `named` by the user, a profile passes only if it judges every one."""
     request, profile = runner.request, None
     if profile_name is not None:
@@ -77,6 +84,7 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         for kernel in swept.keys() & sample_outputs.keys():
             swept[kernel] = swept[kernel].with_sample(samples[kernel], sample_outputs[kernel])
         request = _with_unsettled(request, swept.values())
+        swept = _with_worst_lanes(runner, swept, worst) if worst else swept
         stats = pa.concat_tables(map(results.statistics, swept.values()))
         verdicts = profile and verdict_rows.rows_to_store(runner, profile, swept.values())
         # Each table is written in the background, so the slowest to encode goes first.
@@ -92,9 +100,33 @@ def run_sweep(runner: Runner, profile_name: Location, target: Warehouse, *, name
         stored = time.perf_counter()
 
     sweep = Sweep(run, sweep_facts.ranked(stats), compiled - started, stored - compiled)
+    if worst:
+        listed = (worst_inputs.rows(kernel, result.worst) for kernel, result in swept.items())
+        sweep = replace(sweep, worst=pa.concat_tables(listed))
     return (
         replace(sweep, **verdict_rows.outcome(run, profile, request, named)) if profile else sweep
     )
+
+
+def _with_worst_lanes(
+    runner: Runner, swept: dict[Kernel, results.KernelResult], count: int
+) -> dict[Kernel, results.KernelResult]:
+    """A list that cannot be made is left empty, with a warning, so that the sweep is not lost."""
+    found = {k: worst_inputs.among_kept(result, count) for k, result in swept.items()}
+    steps = [
+        Step(
+            r.plan, f"listing {k.name}", 0, partial(KernelSweeper.list_worst, result=r, count=count)
+        )
+        for k, r in swept.items()
+        if len(r.plan.specs)
+    ]
+    with progress(0) as show:
+        for step, lanes in zip(steps, runner.run(steps, show), strict=True):
+            kernel = step.plan.kernel
+            if isinstance(lanes, SystemFailure):
+                log.warning("the worst inputs of %s cannot be listed: %s", kernel.name, lanes)
+            found[kernel] = found[kernel][:0] if isinstance(lanes, SystemFailure) else lanes
+    return {kernel: replace(result, worst=found[kernel]) for kernel, result in swept.items()}
 
 
 def _with_unsettled(request: Request, swept: Collection[results.KernelResult]) -> Request:

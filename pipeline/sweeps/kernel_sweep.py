@@ -6,16 +6,17 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..backends.contract import Judge, Sweeper
-from ..backends.sweep_protocol import ScreenResult
+from ..backends.sweep_protocol import Records, ScreenResult
 from ..catalogue.inputs import blocks
 from ..exceptions import SystemFailure
 from ..floats import Bits, Mask
-from . import witnesses, worst_lanes
+from . import witnesses, worst_inputs, worst_lanes
 from .audit import AuditFailed, AuditSample
 from .checkpoint import Checkpoint
 from .plan import WHOLE, Indices, Launch, Plan, Shard
@@ -139,6 +140,10 @@ class KernelSweeper:
         """Run again the blocks of a search that its statistics do not prove, and judge them."""
         return check.judge_blocks(self._outputs(check.unproven_blocks(shard)), advance)
 
+    def list_worst(self, advance: Advance, *, result: KernelResult, count: int) -> Records:
+        advance(0)
+        return worst_inputs.find(result, count, partial(self._outputs, plan=result.plan))
+
     def _judge_on_host(
         self, tally: SweepTally, wanted: Mask, finished: Callable[[Indices], None]
     ) -> None:
@@ -209,10 +214,10 @@ class KernelSweeper:
             tally.prune()
             witnesses.find(plan, tally, judge, margin)
 
-    def _outputs(self, wanted: Mask) -> Iterator[tuple[int, Bits, Bits]]:
+    def _outputs(self, wanted: Mask, plan: Plan | None = None) -> Iterator[tuple[int, Bits, Bits]]:
         """Run each wanted block in its own set, and yield its position, operands and outputs."""
-        plan, wanted = self._plan, wanted.copy()
-        for block_set in plan.block_sets:
+        plan, wanted = plan or self._plan, wanted.copy()
+        for block_set in plan.block_sets[wanted[plan.block_sets].any(axis=1)]:
             if not wanted[block_set].any():
                 continue
             rows = self._sweeper.outputs(plan.specs[block_set])

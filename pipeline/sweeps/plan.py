@@ -16,6 +16,7 @@ from ..catalogue.inputs import DEFAULT_LANES, blocks, has_few_inputs, sample
 from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats import F32, Bits, Mask
 from ..floats.text import Range
+from .backward_steps import directions_of
 
 if TYPE_CHECKING:
     from ..analysis.check import Profile
@@ -76,7 +77,7 @@ class Plan:
         specs[list(blocks.BLOCK.names or ())] = blocks.for_kernel(kernel, chosen)
         first_operands = blocks.operands(specs, specs["first"], kernel.arity)[0]
         specs["binade"] = kernel.operand_dtype.binade(first_operands)
-        specs["is_search"] = not has_table(kernel)
+        specs["is_search"], specs["direction"] = not has_table(kernel), directions_of(kernel, specs)
         specs["is_integer"], specs["ordinary_limit"] = not kernel.is_float, MOST_ORDINARY_LIMIT
         specs["watch"]["rank"] = UNWATCHED
         defined = _has_reference(kernel, specs)

@@ -1,7 +1,7 @@
 """A kernel's finished sweep, and the tables that are stored for it."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from ..backends import sweep_protocol
 from ..backends.sweep_protocol import CLASSES, HISTOGRAM, TOTAL_ULP, VERDICTS, Records
+from ..catalogue.directions import directions
 from ..catalogue.inputs import blocks, has_few_inputs
 from ..corpus import parquet
 from ..floats import Bits, Mask
 from ..lanes import Lanes
 from ..oracle import Sample
 from ..warehouse import sweep_facts
-from . import certified
+from . import backward_steps, certified
 from .plan import Indices, Plan
 from .tally import SweepTally, checksum
 
@@ -29,6 +30,8 @@ class KernelResult:
     judged_on: str
     #: The lanes that are in no block. The tally counts them too.
     sample: Sample | None = None
+    #: The certified lanes that `--worst` asked for, worst first.
+    worst: Records = field(default_factory=lambda: np.zeros(0, certified.CERTIFIED))
 
     def with_sample(self, operand_bits: Bits, out_bits: Bits) -> "KernelResult":
         """Count the plan's sample in the tally."""
@@ -61,6 +64,8 @@ def kept_lanes(result: KernelResult) -> Lanes:
     kernel, kept = result.plan.kernel, result.tally.kept
     if result.sample and has_few_inputs(kernel):
         return Lanes.of(kernel.name, result.sample.operand_bits, result.sample.out_bits)
+    if len(result.worst):
+        kept = certified.distinct(np.concatenate([kept, result.worst]))
     return Lanes.of(kernel.name, kept["operands"].T[: kernel.arity], kept["out"].copy())
 
 
@@ -124,10 +129,35 @@ def statistics(result: KernelResult) -> pa.Table:
         "incomparable_inputs": _inputs(kept, first_incomparable, kernel.arity),
         "coverage": pa.repeat(result.plan.coverage, len(counts)),
         "judged_on": pa.repeat(result.judged_on, len(counts)),
+        **_backward_columns(result, used),
         "classes": _lists(counts[:, : len(CLASSES)], np.int64, np.zeros(len(counts), bool)),
         "histogram": _lists(counts[:, HISTOGRAM:VERDICTS], np.int64, is_integer),
     }
     return pa.table(columns, schema=sweep_facts.STATS)
+
+
+def _backward_columns(result: KernelResult, used: Indices) -> dict[str, pa.Array]:
+    """For the kernel and then each used binade. A step belongs to the binade in which it ends."""
+    kernel, sample = result.plan.kernel, result.sample
+    negative, positive = map(bool, directions(kernel))
+    is_counted = np.where(used < kernel.operand_dtype.binades // 2, positive, negative)
+    is_counted = np.append(is_counted.any(), is_counted)
+    counts, firsts = np.zeros(len(is_counted), np.int64), np.zeros((len(is_counted), 2), np.uint32)
+    if is_counted[0]:
+        if sample is None:
+            found = backward_steps.in_blocks(kernel, result.plan.specs, result.tally.steps)
+        else:
+            found = backward_steps.in_lanes(kernel, sample.operand_bits[0], sample.out_bits)
+        last_first = np.argsort(found.operands[:, 1])[::-1]  # The first step is then written last.
+        operands = found.operands[last_first]
+        rows = 1 + np.searchsorted(used, kernel.operand_dtype.binade(operands[:, 1]))
+        for each in (rows, np.zeros_like(rows)):
+            np.add.at(counts, each, found.counts[last_first])
+            firsts[each] = operands
+    return {
+        "backward_steps": _column(counts, np.int64, ~is_counted),
+        "backward_inputs": _lists(firsts, np.uint32, counts == 0),
+    }
 
 
 def _inputs(kept: Records, chosen: Indices, arity: int) -> pa.Array:

@@ -17,23 +17,25 @@ from ..backends.sweep_protocol import (
     HISTOGRAM,
     NO_LANE,
     PICK,
+    STEPS,
     TOTAL_ULP,
     VERDICT_COUNTS,
     VERDICTS,
     Records,
     Role,
     ScreenResult,
+    words,
 )
 from ..catalogue.inputs import blocks
 from ..catalogue.inputs.blocks import BINADES, BLOCK_LANES
 from ..exceptions import SystemFailure
-from ..floats import INCOMPARABLE, Bits, Mask, distance
+from ..floats import INCOMPARABLE, Bits, Doubles, Mask, distance
 from ..oracle import Sample
 from ..oracle.grading import Summary
 from ..oracle.reference import CHUNK_LANES
 from ..parallel.tasks import cores
-from . import certified, verdicts
-from .plan import Launch, Plan
+from . import backward_steps, certified, verdicts
+from .plan import Indices, Launch, Plan
 
 if TYPE_CHECKING:
     from ..analysis.check import Tally
@@ -48,10 +50,13 @@ _MOST_PENDING = 4 * CHUNK_LANES
 class SweepTally:
     #: For each binade: the counts of `sweep_protocol`.
     counts: NDArray[np.int64]
-    #: These three have an entry for each block.
+    #: These five have an entry for each block.
     done: Mask
     checksums: Bits
     picks: Records
+    steps: Records
+    #: The ulp and the error of the worst lane that the host judged, or -1 if it judged none.
+    host_worst: Doubles
     #: Certified lanes, which include all those that will be reported.
     kept: Records
     #: Under a profile: the VERDICT_COUNTS that the host has made, the best witnesses among those
@@ -69,6 +74,8 @@ class SweepTally:
             np.zeros(len(picks), bool),
             np.zeros(len(picks), np.uint32),
             picks,
+            np.zeros(len(picks), STEPS),
+            np.full((len(picks), 2), -1.0),
             np.zeros(0, certified.CERTIFIED),
             np.zeros(len(VERDICT_COUNTS), np.int64),
             np.zeros(0, verdicts.WITNESS),
@@ -88,14 +95,16 @@ class SweepTally:
             np.ones_like(first.done),
             first.checksums.copy(),
             first.picks.copy(),
+            first.steps.copy(),
+            first.host_worst.copy(),
             np.concatenate([part.kept for part in parts]),
             np.sum([part.host_verdicts for part in parts], axis=0),
             verdicts.best_witnesses(np.concatenate([part.witnesses for part in parts])),
             np.concatenate([part.pending for part in parts]),
         )
         for part in others:
-            whole.checksums[part.done] = part.checksums[part.done]
-            whole.picks[part.done] = part.picks[part.done]
+            for name in ("checksums", "picks", "steps", "host_worst"):
+                vars(whole)[name][part.done] = vars(part)[name][part.done]
         whole.prune()
         return whole
 
@@ -124,14 +133,21 @@ class SweepTally:
             raise SystemFailure("the device did not account for every lane of a launch")
         if len(found.deferred):
             operand_bits, out_bits = _operands(plan, specs, found.deferred), found.deferred[:, 1]
-            lanes = certified.certify(plan.kernel, operand_bits, out_bits.copy())
+            sample = Sample.of(plan.kernel, operand_bits, out_bits.copy())
+            lanes = certified.certified_lanes(sample[sample.right.defined])
             self.add_certified(lanes)
+            owners = np.zeros(len(specs), np.intp)
+            owners[rows] = wanted
+            self._note_worst(owners[found.deferred[sample.right.defined, 0] // BLOCK_LANES], lanes)
             if plan.profile:
                 self._judge_later(plan, np.stack([lanes["operands"][:, 0], lanes["out"]], axis=1))
         self.counts += found.counts
         self.checksums[wanted] = found.blocks["checksum"][rows]
         # NumPy copies plain words much faster than records.
-        _words(self.picks)[wanted] = _words(found.blocks)[rows, 1:]
+        of_blocks = _words(found.blocks)[rows, 1:]
+        _words(self.steps)[wanted], _words(self.picks)[wanted] = np.hsplit(
+            of_blocks, [words(STEPS)]
+        )
         self.done[wanted] = True
 
     def add_outputs(
@@ -162,12 +178,21 @@ class SweepTally:
             row[sweep_protocol.INCOMPARABLE] += found.incomparable
             row[TOTAL_ULP] += found.total_ulp
             self.keep(candidates)
+            self._note_worst(np.full(len(candidates), block), candidates)
             if limits:
                 counts, others = verdicts.screened(limits, sample)
                 self.host_verdicts += counts
                 self._judge_later(plan, others)
         self.checksums[block] = checksum(blocks.checksum_keys(plan.kernel, operand_bits), out_bits)
+        self.steps[block] = backward_steps.of_block(plan.kernel, plan.specs[block], out_bits)
         self.done[block] = True
+
+    def _note_worst(self, owners: Indices, lanes: Records) -> None:
+        """Raise `host_worst` for the blocks that these certified lanes are of."""
+        order = np.lexsort([-lanes["error"], -lanes["ulp"], owners])
+        order = order[np.unique(owners[order], return_index=True)[1]]
+        offered = np.stack([lanes["ulp"][order], lanes["error"][order]], axis=1)
+        self.host_worst[owners[order]] = worse_of(self.host_worst[owners[order]], offered)
 
     def _judge_later(self, plan: Plan, lanes: Bits) -> None:
         """Judging by a profile has a high cost for each call, so lanes are collected first."""
@@ -219,6 +244,12 @@ class SweepTally:
         np.add.at(flat, row[ulp > 0] + sweep_protocol.DIVERGED, 1)
         np.add.at(flat, row + TOTAL_ULP, ulp * comparable)
         self.keep(lanes)
+
+
+def worse_of(one: Doubles, other: Doubles) -> Doubles:
+    """Row by row, the larger pair of an ulp and an error. A NaN error never wins."""
+    is_other = (other[:, 0] > one[:, 0]) | (other[:, 0] == one[:, 0]) & (other[:, 1] > one[:, 1])
+    return np.where(is_other[:, None], other, one)
 
 
 def _words(records: Records) -> Bits:

@@ -16,6 +16,9 @@ MEASURES = [
     ("incomparable_inputs", pa.list_(pa.uint32())),
 ]
 BINADE = [("sign", pa.string()), ("binade", pa.int32())]
+#: For a monotonic function, how often its output steps backwards, and the first two inputs between
+#: which it does. Sweeps of the first release lack these.
+STEPS = [("backward_steps", pa.int64()), ("backward_inputs", pa.list_(pa.uint32()))]
 
 #: A row for each kernel (with a NULL binade) and for each of its binades.
 STATS = pa.schema(
@@ -25,6 +28,7 @@ STATS = pa.schema(
         *MEASURES,
         ("coverage", pa.string()),
         ("judged_on", pa.string()),
+        *STEPS,
         ("classes", pa.list_(pa.int64())),  # Lanes in each class, in the classes' order.
         ("histogram", pa.list_(pa.int64())),  # Errors up to 1/2, 1, 2, ... 2^24, and the rest.
     ]
@@ -60,7 +64,10 @@ VERDICTS = pa.schema([("profile", pa.string()), ("profile_id", pa.string()), *VE
 
 def read(run: Run, role: str) -> pa.Table:
     with checked(run, role).open() as file:
-        return file.read()
+        rows = file.read()
+    if role == "sweep_stats" and rows.schema != STATS:
+        return pa.concat_tables([STATS.empty_table(), rows], promote_options="default")
+    return rows
 
 
 def ranked(stats: pa.Table, *, by_binade: bool = False) -> pa.Table:
@@ -83,4 +90,5 @@ def ranked(stats: pa.Table, *, by_binade: bool = False) -> pa.Table:
         places = sorted(binades, key=lambda place: order[kernels[place]])
         rows = stats.take(pa.array(places, pa.int64()))
     split = [name for name, _ in BINADE] if by_binade else []
-    return rows.select(["kernel", *split, *(name for name, _ in MEASURES), "coverage", "judged_on"])
+    measures, steps = ([name for name, _ in columns] for columns in (MEASURES, STEPS))
+    return rows.select(["kernel", *split, *measures, "coverage", "judged_on", *steps])

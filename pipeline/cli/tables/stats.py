@@ -1,12 +1,15 @@
 """The table of `stats`, which `run` and `sweep` print too."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import pyarrow as pa
 from rich.text import Text
 
 from ...catalogue import Catalogue, Kernel
+from ...floats.text import hex_text
 from ...plain_rows import Row, cell_text, plain_rows
+from ...wording import plural
 from ..options import Format
 from ..output import print_heading, print_rows, print_table
 from .lanes import operand_texts, with_value
@@ -36,8 +39,28 @@ def print_stats(
     print_table([*keys, *_COUNTS, "worst inputs", "output, reference"], rows, ("binade", *_COUNTS))
     if any(table["incomparable"].to_pylist()):
         print("\n! marks lanes where one of output and reference is NaN: they have no distance.")
+    _print_backward_steps(table, catalogue)
     if "coverage" in keys and "search" in table["coverage"].to_pylist():
         print("\nA search tries only some operands, so its maxima are lower bounds.")
+
+
+def _print_backward_steps(table: pa.Table, catalogue: Catalogue) -> None:
+    """A line for each kernel that should be monotonic, and is not."""
+    if "backward_steps" not in table.column_names:
+        return
+    counts, firsts = Counter[str](), dict[str, list[str]]()
+    for row in plain_rows(table):
+        if row["backward_steps"]:
+            counts[row["kernel"]] += row["backward_steps"]
+            firsts.setdefault(row["kernel"], row["backward_inputs"])
+    if counts:
+        print()
+    for name, count in counts.items():
+        dtype = catalogue.named(name).operand_dtype
+        first, second = (hex_text(int(bits, 16), dtype) for bits in firsts[name])
+        print(
+            f"{name} steps backwards in {plural(count, 'place')}, first from {first} to {second}."
+        )
 
 
 def _count(row: Row, name: str) -> str | Text:
