@@ -68,7 +68,7 @@ class Bounds:
         # Boundaries are the midpoints between floats, and the powers of two.
         half_gap = dtype.gap(np.minimum(least, HUGE)) / 2
         halves = np.floor(least / half_gap) + 1
-        is_boundary = (halves % 2 == 1) | (halves == 2 << dtype.precision)
+        is_boundary = (halves % 2 == 1) | (halves % (1 << dtype.precision) == 0)
         is_clear = (most <= halves * half_gap) | ~is_boundary
         is_clear &= (most - least <= WIDTH * least) & (most > np.nextafter(least, inf))
         is_clear |= (least >= HUGE) | (most <= TINY)
