@@ -34,6 +34,8 @@ class Registration:
     module: str
     #: The package that an optional backend needs. The extra of the backend's name installs it.
     needs: str | None = None
+    #: Whether it keeps the user's code in child processes of its own, and hashes all of that code.
+    isolates: bool = False
 
 
 #: The backends that list devices, in order of preference. Each is imported only when needed.
@@ -44,7 +46,10 @@ BACKENDS = {
     "numpy": Registration(".numpy_device"),
 }
 #: The backends that list no devices, because their selectors name the user's own code.
-USER_CODE_BACKENDS = {"python": Registration(".python_function")}
+USER_CODE_BACKENDS = {
+    "python": Registration(".python_function"),
+    "c": Registration(".c", isolates=True),
+}
 
 LISTING_TIMEOUT_S = 60.0
 
@@ -65,12 +70,16 @@ class Survey:
 
 
 def connect(
-    wanted: DeviceChoice = None, variant: Variant | None = None, dtype: FloatFormat = F32
+    wanted: DeviceChoice = None,
+    variant: Variant | None = None,
+    dtype: FloatFormat = F32,
+    timeout_s: float = child.TIMEOUT_S,
 ) -> Session:
     """Open the best working device that fits `wanted`.
 
     If no device is named, NumPy is the last resort, unless `variant` is one that NumPy lacks.
     And those that have a type for `dtype` come first, unless the variant computes in float32.
+    The time limit applies to each call of a C function.
     """
     variant = variant or Variant()
     if callable(wanted):
@@ -83,7 +92,7 @@ def connect(
         raise InputError("this function uses one device: give it to `ulpmap.on_all_devices`")
     if wanted and names_user_code(wanted):
         name, rest = _split(wanted)
-        return _user_code_backend(name).open_selector(rest, variant.arrays)
+        return _user_code_backend(name).open_selector(rest, variant.arrays, timeout_s)
     early = _opening.pop(wanted, None)
     session = early.result() if early else None
     if wanted is None and dtype != F32 and not variant.via_f32:
@@ -136,16 +145,22 @@ def is_all(wanted: DeviceChoice) -> bool:
 
 
 def names_user_code(selector: str) -> bool:
-    """Whether opening this selector would load the user's own code into the process."""
     return _split(selector)[0] in USER_CODE_BACKENDS
 
 
-def selector_for(backend: str | None, device_name: str | None) -> str | None:
+def loads_user_code(selector: str) -> bool:
+    """Whether opening this selector would load the user's own code into this very process."""
+    return names_user_code(selector) and not USER_CODE_BACKENDS[_split(selector)[0]].isolates
+
+
+def selector_for(
+    backend: str | None, device_name: str | None, labels: Iterable[tuple[str, str]] = ()
+) -> str | None:
     """A selector that opens a stored run's device again, or None if there is none."""
     if backend is None or device_name is None:
         return None
     if backend in USER_CODE_BACKENDS:
-        return _user_code_backend(backend).selector_for(device_name)
+        return _user_code_backend(backend).selector_for(device_name, dict(labels))
     return f"{backend}:{device_name}" if backend in BACKENDS else None
 
 
@@ -160,7 +175,8 @@ def matching(wanted: str) -> list[Device]:
     if name not in BACKENDS:
         raise InputError(
             f"unknown device {wanted!r}: expected all, BACKEND or BACKEND:part of its name, where "
-            f"BACKEND is one of {', '.join(BACKENDS)}. `ulpmap devices` lists them."
+            f"BACKEND is one of {', '.join(BACKENDS)}. `ulpmap devices` lists them. "
+            "For your own code, give c:LIBRARY or python:MODULE:FUNCTION."
         )
     devices = _best_first(devices_of(name))
     exact = [d for d in devices if part in (d.name.lower(), d.api, f"#{d.index}")]

@@ -12,6 +12,7 @@ from ..exceptions import BuildError, SystemFailure
 from ..floats import F32
 from ..lanes import Provenance
 from ..lanes.identity import content_id
+from ..parallel.child import Crash
 from . import USER_CODE_BACKENDS
 from .contract import Compiled, Device, Outcomes, Program, Session, UnsupportedVariant, Variant
 from .sources import is_cast
@@ -30,6 +31,8 @@ class Build(Generic[AnyCompiled]):
     variant: Variant
     programs: dict[Kernel, AnyCompiled] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    #: The first crash or hang of the user's code, which may name its input.
+    crash: Crash | None = None
 
     def add(self, kernels: Sequence[Kernel], outcomes: Outcomes[AnyCompiled]) -> Self:
         """Record what the compiler made of `kernels`. Those with no outcome are unsupported."""
@@ -45,7 +48,7 @@ class Build(Generic[AnyCompiled]):
             elif self.variant.user:
                 raise UnsupportedVariant(
                     f"your code does not compile as {self.device.language}."
-                    f"{_entry_hint(kernel, self.variant)}\n{outcome}"
+                    f"{_entry_hint(kernel, self.variant, self.device)}\n{outcome}"
                 )
             else:
                 self.fail(kernel, outcome)
@@ -68,6 +71,7 @@ class Build(Generic[AnyCompiled]):
         log.warning("%s failed to %s:\n%s", kernel.name, verb, failure)
         self.programs.pop(kernel, None)
         self.failures[kernel.name] = str(failure)
+        self.crash = self.crash or (failure if isinstance(failure, Crash) else None)
 
     def drop_failed(self, results: Mapping[Kernel, Result | SystemFailure]) -> dict[Kernel, Result]:
         """Record the kernels that failed, and return the results of the others."""
@@ -78,13 +82,15 @@ class Build(Generic[AnyCompiled]):
 
     def require_programs(self) -> None:
         if not self.programs:
-            raise SystemFailure(f"no kernel could be run on {self.device.name}")
+            cause = f": {self.crash}" if self.crash else ""
+            raise SystemFailure(f"no kernel could be run on {self.device.name}{cause}")
 
     @property
     def is_self_contained(self) -> bool:
         """Whether the recorded source is all the code. Globals and headers are not recorded."""
-        has_headers = "include" in f"{self.variant.options} {self.variant.stored_source}"
-        return not (has_headers or self.device.backend in USER_CODE_BACKENDS)
+        if self.device.backend in USER_CODE_BACKENDS:
+            return USER_CODE_BACKENDS[self.device.backend].isolates
+        return "include" not in f"{self.variant.options} {self.variant.stored_source}"
 
     def provenance(self) -> Provenance:
         catalogue = Catalogue.holding(self.programs)
@@ -115,6 +121,7 @@ def provenance_of(device: Device, variant: Variant, catalogue: Catalogue) -> Pro
         form=variant.form,
         source=variant.stored_source,
         host=socket.gethostname(),
+        labels=device.labels,
         computed_in=F32.name if variant.via_f32 else None,
     ).with_catalogue(catalogue)
 
@@ -126,14 +133,14 @@ def build(session: Session, kernels: Sequence[Kernel], variant: Variant) -> Buil
     return Build[Program](session.device, variant).add(kernels, outcomes)
 
 
-def _entry_hint(kernel: Kernel, variant: Variant) -> str:
+def _entry_hint(kernel: Kernel, variant: Variant, device: Device) -> str:
     if kernel.dtype != F32 and not variant.via_f32:
         result = f"{kernel.dtype.name} or its bits" if is_cast(kernel) else kernel.dtype.name
         return (
             f" It must take the device's own type for {kernel.operand_dtype.name}, and return "
             f"{result}. For code that computes in float32, give --via-f32."
         )
-    if not (variant.user and variant.user.entry):
+    if not (variant.user and variant.user.entry) or device.language == "c":  # Its log says more.
         return ""
     return (
         f" An error outside your source means that {variant.user.entry} is missing, takes "

@@ -19,6 +19,7 @@ from .. import backends
 from ..exceptions import InputError, SystemFailure, UlpmapError
 from ..parallel import Task, child, connect_to_cluster
 from . import Device, DeviceChoice, Session
+from .c.description import with_absolute_path
 
 if TYPE_CHECKING:
     from ..parallel.cluster import Cluster
@@ -90,8 +91,10 @@ def worker_groups(
 
     Unless `wanted` is `all`, each worker offers only its best device that fits `wanted`.
     """
-    if not isinstance(wanted, str | None) or (wanted and backends.names_user_code(wanted)):
+    if not isinstance(wanted, str | None) or (wanted and backends.loads_user_code(wanted)):
         raise InputError("a cluster runs only its workers' own devices, and no Python function")
+    if wanted and backends.names_user_code(wanted):
+        wanted = with_absolute_path(wanted)
     question = partial(_list_devices, wanted, min(timeout_s, backends.LISTING_TIMEOUT_S))
     with connect_to_cluster(address, shared) as cluster:
         hosts, unlisted = _hosts_by_device(cluster.ask_all(question), wanted)
@@ -179,12 +182,22 @@ def _call_in_child(
     host = socket.gethostname()
     with child.crash_context(f"on {host}"):
         return host, child.call(
-            _call_on, identity, call, timeout_s=timeout_s, watcher=lambda *_: raise_if_cancelled()
+            partial(_call_on, identity, call, timeout_s),
+            timeout_s=timeout_s,
+            watcher=lambda *_: raise_if_cancelled(),
         )
 
 
-def _call_on(identity: DeviceIdentity, call: Callable[[Session], Result]) -> Result:
-    for device in backends.devices_of(identity.device.backend):
-        if DeviceIdentity.of(device) == identity:
-            return call(backends.connect(device.selector))
+def _call_on(
+    identity: DeviceIdentity, call: Callable[[Session], Result], timeout_s: float
+) -> Result:
+    if identity.device.backend in backends.USER_CODE_BACKENDS:
+        # Its own limit must come before this process's, since only it can name the input that hung.
+        session = backends.connect(identity.device.selector, timeout_s=timeout_s / 2)
+        if DeviceIdentity.of(session.device) == identity:
+            return call(session)
+    else:
+        for device in backends.devices_of(identity.device.backend):
+            if DeviceIdentity.of(device) == identity:
+                return call(backends.connect(device.selector))
     raise SystemFailure(f"the device has gone from {socket.gethostname()}, or has changed")

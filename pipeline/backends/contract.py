@@ -1,8 +1,9 @@
 """What every backend provides: it describes its devices, compiles kernels, and runs them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 from ..catalogue import Kernel
@@ -41,6 +42,10 @@ class Device:
     platform: str | None = None
     #: The names of the narrow formats for which it has a type of its own.
     narrow_formats: tuple[str, ...] = ()
+    #: For a C device, what follows `c:` in its selector. It has no index.
+    code: str | None = None
+    #: What else its runs record, as labels in order of their keys.
+    labels: tuple[tuple[str, str], ...] = ()
 
     def has_type(self, dtype: FloatFormat) -> bool:
         return dtype == F32 or dtype.name in self.narrow_formats
@@ -48,7 +53,8 @@ class Device:
     @property
     def selector(self) -> str:
         """The `--device` that names this device and no other."""
-        return f"{self.backend}:#{self.index}"
+        place = f"#{self.index}" if self.code is None else self.code
+        return f"{self.backend}:{place}" if place else self.backend
 
     def __str__(self) -> str:
         return f"{self.name} ({self.selector})"
@@ -61,6 +67,8 @@ class UserSource:
     text: str
     #: The function's name, or None for an expression.
     entry: str | None = None
+    #: The file that the text came from, beside which a C compiler looks for headers.
+    path: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -227,11 +235,14 @@ class Backend(Protocol):
 class UserCodeBackend(Protocol):
     """A module that makes a device out of the user's own code."""
 
-    def open_selector(self, text: str, arrays: str | None) -> Session:
-        """Load the code that the selector `BACKEND:text` names. `arrays` is the variant's."""
+    def open_selector(self, text: str, arrays: str | None, timeout_s: float) -> Session:
+        """Load the code that the selector `BACKEND:text` names. `arrays` is the variant's.
 
-    def selector_for(self, device_name: str) -> str | None:
-        """The selector that loads a device of this name again, if there is one."""
+        The time limit is for a backend that runs the code in child processes of its own.
+        """
+
+    def selector_for(self, device_name: str, labels: Mapping[str, str]) -> str | None:
+        """The selector that loads the device of a run with this name and these labels, if any."""
 
 
 def or_build_error(build: Callable[..., After], *arguments: object) -> After | BuildError:

@@ -9,6 +9,9 @@ from functools import cache
 from pathlib import Path
 
 _CPUINFO = Path("/proc/cpuinfo")
+_FEATURES = re.compile(r"(?m)^(flags|Features|features|isa)[ \t]*: (.+)")
+#: x86's other flags are mostly about the kernel, and change with its version.
+_X86_ARITHMETIC = re.compile(r"s?sse|pni|avx|amx|fma|f16c|xop|bmi|popcnt|abm|movbe")
 
 
 @cache
@@ -20,6 +23,16 @@ def processor_name() -> str:
     """
     model = _from_sysctl() if sys.platform == "darwin" else _from_cpuinfo()
     return model or platform.processor() or platform.machine()
+
+
+@cache
+def processor_features() -> str:
+    """The instruction sets by which a maths library may choose its code, as Linux names them."""
+    with suppress(OSError):
+        if line := _FEATURES.search(_CPUINFO.read_text(errors="replace")):
+            names = sorted(line[2].split())
+            return " ".join(filter(_X86_ARITHMETIC.match, names) if line[1] == "flags" else names)
+    return ""
 
 
 def _from_sysctl() -> str | None:

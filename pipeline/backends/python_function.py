@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,7 +28,7 @@ Function = Callable[..., Any]
 _ON = " on "
 
 
-def open_selector(text: str, arrays: str | None) -> Session:
+def open_selector(text: str, arrays: str | None, timeout_s: float) -> Session:
     if ":" not in text:
         raise InputError("expected python:MODULE:FUNCTION, such as python:torch:tanh")
     function = import_object(text)
@@ -37,7 +37,7 @@ def open_selector(text: str, arrays: str | None) -> Session:
     return open_function(function, arrays)
 
 
-def selector_for(device_name: str) -> str | None:
+def selector_for(device_name: str, labels: Mapping[str, str]) -> str | None:
     module, _, name = device_name.partition(_ON)[0].rpartition(".")
     can_be_imported = name.isidentifier() and module != "__main__"
     return f"python:{module}:{name}" if can_be_imported else None

@@ -107,6 +107,10 @@ class Driver(ABC):
     @abstractmethod
     def allocate(self, word_count: int) -> Buffer: ...
 
+    def allocate_outputs(self) -> Buffer:
+        """The buffer that `start_subject` fills."""
+        return self.allocate(self.geometry.blocks * BLOCK_LANES)
+
     @abstractmethod
     def write(self, buffer: Buffer, data: Bits) -> None: ...
 
@@ -203,7 +207,7 @@ class _Shared:
 
     @cached_property
     def outputs(self) -> Buffer:
-        return self.driver.allocate(self.driver.geometry.blocks * BLOCK_LANES)
+        return self.driver.allocate_outputs()
 
     @cached_property
     def search_lists(self) -> Buffer:

@@ -31,7 +31,8 @@ def parse_variant(
     if source is not None and entry is not None:
         if not re.fullmatch(r"[A-Za-z_]\w*", entry):
             raise InputError(f"expected --entry to be a function's name; found {entry!r}")
-        user = UserSource(read_text(Path(source)), entry)
+        path = Path(source)
+        user = UserSource(read_text(path), entry, path.resolve() if path.is_file() else None)
     elif expr is not None:
         if not expr.strip():
             raise InputError("expected an expression in x after --expr; found none")

@@ -59,14 +59,16 @@ def on_one_device(
     job: Callable[..., Result], device: str | None, timeout: float | None = None, **options: Any
 ) -> Result:
     """Call a job. Any code of the user's own runs in a child process, under the time limit."""
-    if device is not None and backends.names_user_code(device):
+    if device is not None and backends.loads_user_code(device):
         with connect_in_child(device, child.time_limit(timeout), options.get("arrays")) as session:
             return job(device=session, **options)
+    if device is not None and backends.names_user_code(device):  # It has children of its own.
+        return job(device=backends.connect(device, timeout_s=child.time_limit(timeout)), **options)
     source, expr = options.get("source"), options.get("expr")
     if not (source or expr) and timeout is not None:
         raise InputError(
-            "--timeout goes with --device all, --device python:MODULE:FUNCTION, --expr, "
-            "--source or --cluster"
+            "--timeout goes with --device all, --device python:MODULE:FUNCTION, --device c, "
+            "--expr, --source or --cluster"
         )
     # A source that is not a file is one of our pipes, which a child could not read.
     if not (Path(source).is_file() if source else expr):

@@ -63,7 +63,7 @@ Profile = Annotated[
     Option(
         metavar="NAME",
         help="exact, opencl-full, opencl-embedded, opencl-relaxed, opencl-embedded-relaxed, "
-        "vulkan, wgsl, cuda, metal, metal-precise, a TOML file, or `default` for the one "
+        "vulkan, wgsl, cuda, metal, metal-precise, c, a TOML file, or `default` for the one "
         "that fits the run's language and build options.",
     ),
 ]
@@ -148,7 +148,28 @@ class Waivers(TypedDict, total=False):
     ]
 
 
-class Criteria(Waivers, total=False):
+class Limits(TypedDict, total=False):
+    """A gate that needs no profile."""
+
+    max_ulp: Annotated[
+        float,
+        Option(
+            metavar="N",
+            help="Exit 1 if any output is more than N whole steps from the correctly rounded "
+            "result, or only one of the two is a NaN.",
+        ),
+    ]
+    max_error: Annotated[
+        float,
+        Option(
+            metavar="E",
+            help="The same for the error from the exact value, such as 0.51. A correctly rounded "
+            "result has at most 0.5.",
+        ),
+    ]
+
+
+class Criteria(Limits, Waivers, total=False):
     """What `check` holds a run to."""
 
     profile: Profile
@@ -200,7 +221,7 @@ class Variant(Common, total=False):
         Option(
             metavar="SECONDS",
             help="Give up on a device that makes no progress for this long. Applies to --device "
-            "all, a Python device, --expr, --source and --cluster. Default: 300.",
+            "all, a C or Python device, --expr, --source and --cluster. Default: 300.",
         ),
     ]
 
@@ -210,8 +231,8 @@ class DeviceJob(TypedDict, total=False):
         str,
         Option(
             metavar="BACKEND[:NAME]",
-            help="A backend and part of a name, `all` for each in turn, or python:MODULE:FUNCTION. "
-            "Default: the best one.",
+            help="A backend and part of a name, `all` for each in turn, c:LIBRARY[:SYMBOL], c with "
+            "--source, or python:MODULE:FUNCTION. Default: the best one.",
         ),
     ]
     kernels: Kernels

@@ -15,7 +15,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Self, TypeVar
@@ -94,9 +94,12 @@ class Child:
 
     With `runs_user_code`, it gets its own process group, so that whatever it forks ends with it.
     With `echoes`, what it prints goes to our standard error. Otherwise only a Crash shows that.
+    It inherits the open files in `descriptors`, under the same numbers.
     """
 
-    def __init__(self, *, runs_user_code: bool = False, echoes: bool = False) -> None:
+    def __init__(
+        self, *, runs_user_code: bool = False, echoes: bool = False, descriptors: Sequence[int] = ()
+    ) -> None:
         self._group = _ProcessGroup() if runs_user_code and sys.platform != "win32" else None
         self._process = subprocess.Popen(
             [sys.executable, "-u", "-c", _START, *sys.path],
@@ -104,7 +107,7 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=self._group is not None,
-            pass_fds=[self._group.childs_end] if self._group else [],
+            pass_fds=[*descriptors, self._group.childs_end] if self._group else descriptors,
         )
         if self._group:
             self._group.begin(self._process.pid)

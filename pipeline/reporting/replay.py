@@ -13,7 +13,7 @@ def template(run_id: str, provenance: Provenance, is_sweep: bool) -> str:
 
     If no `--device` can select the run's device, the command only shows the stored outputs.
     """
-    selector = selector_for(provenance.backend, provenance.device)
+    selector = selector_for(provenance.backend, provenance.device, provenance.labels)
     if selector is None:
         return "ulpmap explain {kernel} {inputs}{meaning}"
     words = ["--device", selector]
