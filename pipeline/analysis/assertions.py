@@ -21,6 +21,7 @@ from ..query.run_names import Location
 from .check import Profile, Tally, Verdict, judge, load_profile, unjudged_note
 from .check.judging.exact_value import Exact, is_far_out_of_range, value_at
 from .completeness import NO_REFERENCE, Completeness
+from .error_limit import checked_limit
 from .user_arrays import common_format, integer_bits, rounded_to, with_definitions, with_operands
 
 
@@ -42,7 +43,7 @@ def assert_ulp(
         overflows = target.is_nan(ref) & ~np.isnan(given) & ~target.is_nan(out)
         ref = np.where(overflows, bits_of(np.copysign(target.largest, given), target), ref)
     steps = _steps(target, out, ref, np.where(np.isfinite(given), given, 0))
-    if (wrong := ~(steps <= _limit("max_ulp", max_ulp))).any():
+    if (wrong := ~(steps <= checked_limit("max_ulp", max_ulp))).any():
         complaint = f"are over {max_ulp:g} ulp"
         raise AssertionError(_failure(complaint, wrong, steps, target, out, ref, out.shape))
 
@@ -104,7 +105,7 @@ class Limit:
             raise InputError("give one of max_ulp, max_error and profile")
         for name in ("max_ulp", "max_error"):
             if (number := getattr(self, name)) is not None:
-                _limit(name, number)
+                checked_limit(name, number)
 
     @property
     def number(self) -> float:
@@ -213,12 +214,6 @@ def _require_complete(completeness: Completeness, why_not_judged: str, elements:
         raise AssertionError(f"{why_not_judged} {count}: {'; '.join(problems)}")
     if completeness.left_out:
         warnings.warn(f"{why_not_judged} {count}: not judged", stacklevel=5)
-
-
-def _limit(name: str, limit: object) -> float:
-    if not (isinstance(limit, int | float | np.number) and 0 <= limit < math.inf):
-        raise InputError(f"expected {name} to be a finite number from 0; found {limit!r}")
-    return float(limit)
 
 
 def _require_same_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:

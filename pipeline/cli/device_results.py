@@ -26,6 +26,17 @@ class RunTable:
     footer: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class RunVerdicts:
+    """One run's result under a profile or a limit."""
+
+    run: Run
+    rows: pa.Table
+    profile: str
+    objections: Sequence[str]
+    skipped: Sequence[str]
+
+
 def print_run_tables(tables: Sequence[RunTable], form: Format, *, name_devices: bool) -> None:
     """Print a table for each run. JSON and CSV must be one table, so each row names its device."""
     if name_devices and form is not Format.TABLE:
@@ -40,19 +51,19 @@ def print_run_tables(tables: Sequence[RunTable], form: Format, *, name_devices: 
         print_heading(table.footer, form)
 
 
-def print_sweep_verdicts(sweeps: Sequence["Sweep"], form: Format, *, name_devices: bool) -> None:
+def print_run_verdicts(results: Sequence[RunVerdicts], form: Format, *, name_devices: bool) -> None:
     from .tables.check import conclusion, print_verdicts
 
     tables = []
-    for swept in sweeps:
-        heading = describe(swept.run, swept.run), str(swept.profile)
+    for each in results:
+        heading = describe(each.run, each.run), each.profile
         if name_devices and form is not Format.TABLE:
-            footer = [conclusion(swept.verdicts, swept.objections)]
-            tables.append(RunTable(swept.run, swept.verdicts, heading, footer))
+            footer = [conclusion(each.rows, each.objections)]
+            tables.append(RunTable(each.run, each.rows, heading, footer))
         else:
             print_heading([""], form)
-            rest = swept.objections, form, swept.skipped, swept.run.catalogue
-            print_verdicts(swept.verdicts, heading[0], heading[1], *rest)
+            rest = each.objections, form, each.skipped, each.run.catalogue
+            print_verdicts(each.rows, heading[0], heading[1], *rest)
     if tables:
         print_run_tables(tables, form, name_devices=True)
 

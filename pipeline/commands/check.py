@@ -8,6 +8,7 @@ from typing import Unpack
 from ..analysis.check import many_runs
 from ..analysis.check.outputs import junit_xml
 from ..analysis.check.run_check import Check, Criteria, check_run
+from ..analysis.error_limit import limit_or_profile
 from ..corpus import ReadOptions
 from ..exceptions import InputError
 from ..fleet.timelines import timelines_of
@@ -22,6 +23,8 @@ def check(
     run: RunName | None = None,
     *,
     profile: Location = None,
+    max_ulp: float | None = None,
+    max_error: float | None = None,
     kernels: Sequence[str] = (),
     known_failures: Location = None,
     expect: RunName | None = None,
@@ -39,13 +42,15 @@ def check(
 ) -> Check:
     """Judge each kernel by a shipped profile or a file. The default follows the run's language.
 
+    `max_ulp` and `max_error` take the place of a profile, and limit those figures of `stats`.
     A kernel that lacks any of the lanes of `expect` fails. `junit` names an XML file to write.
     With the filters of `runs` and no `run`, every run that fits is judged. With the filters and
     `latest`, only the latest of those for each host, device and variant is.
     """
-    criteria = Criteria(profile, known_failures, allow_rejects, allow_unknown_kernels)
     name = run.run_id if isinstance(run, Run) else str(run or "the selected runs")
     with junit_xml.reporting(junit, "check", name, [run, expect, profile, known_failures]) as write:
+        rules = limit_or_profile(profile, max_ulp, max_error)
+        criteria = Criteria(rules, known_failures, allow_rejects, allow_unknown_kernels)
         if RunFilters(device, driver, host, (), labels, since, until):
             if run not in (None, LATEST) or expect is not None:
                 raise InputError(

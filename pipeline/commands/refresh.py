@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Unpack, cast
 
 from ..analysis.check.run_check import Criteria
+from ..analysis.error_limit import limit_or_profile
 from ..exceptions import InputError, UlpmapError
 from ..fleet import own_tables, publication
 from ..fleet.inbox import Inbox
@@ -53,6 +54,8 @@ class RefreshKeywords(IngestKeywords, total=False):
     #: The rest are as for `status`, which `publish` writes.
     silent_after: str | float | None
     profile: Location
+    max_ulp: float | None
+    max_error: float | None
     known_failures: Location
     allow_rejects: bool
     allow_unknown_kernels: bool
@@ -73,8 +76,9 @@ class RefreshJob:
         self._tables, self._publish = keywords.pop("tables", None), keywords.pop("publish", None)
         self._report, self._cluster = keywords.pop("report", None), keywords.pop("cluster", None)
         self._silent_after = keywords.pop("silent_after", None)
+        limits = keywords.pop("max_ulp", None), keywords.pop("max_error", None)
         self._criteria = Criteria(
-            keywords.pop("profile", None),
+            limit_or_profile(keywords.pop("profile", None), *limits),
             keywords.pop("known_failures", None),
             keywords.pop("allow_rejects", False),
             keywords.pop("allow_unknown_kernels", False),

@@ -7,6 +7,8 @@ from typing import Unpack
 
 import polars as pl
 
+from ..analysis.check.run_check import Check, Criteria, check_run
+from ..analysis.error_limit import limit_of
 from ..analysis.stats import lane_stats
 from ..analysis.stats.run_stats import Stats, from_rows, measure
 from ..analysis.tables import BINADE_STATS, KERNEL_STATS
@@ -28,6 +30,11 @@ _TABLES = {None: KERNEL_STATS, "binade": BINADE_STATS}
 class MeasuredRun:
     run: Run
     stats: Stats
+    #: The result of `check`, if there was a limit.
+    check: Check | None = None
+
+    def __bool__(self) -> bool:
+        return self.check is None or self.check.passed
 
 
 def run(
@@ -48,11 +55,18 @@ def run(
     every: str | None = None,
     by: lane_stats.Split | None = None,
     range: str | None = None,
+    max_ulp: float | None = None,
+    max_error: float | None = None,
     warehouse: Location = None,
     **reading: Unpack[ReadOptions],
 ) -> MeasuredRun:
-    """Capture a run, store it with its reference and tables, and measure it."""
+    """Capture a run, store it with its reference and tables, and measure it.
+
+    With `max_ulp` or `max_error`, the result is false if any lane in the figures is past the limit.
+    """
     within = None if range is None else Range.parse(range)
+    limit = limit_of(max_ulp, max_error, within)
+    kernels = [kernels] if isinstance(kernels, str) else kernels
     operands = OperandOptions(kernels, lanes, seed, inputs, every, reading)
     variant = parse_variant(width, options, native, expr, source, entry, via_f32, arrays)
     captured = run_capture(device, variant, operands, Warehouse.at(warehouse))
@@ -63,6 +77,14 @@ def run(
     fresh.require_whole()
     sources, names = [describe(captured, captured)], list(captured.arities)
     if range is not None or by not in _TABLES:
-        return MeasuredRun(captured, measure(captured, sources, names, by, within))
-    rows = pl.DataFrame(fresh.tables[_TABLES[by].name].rows_of(captured.run_id)).drop("coverage")
-    return MeasuredRun(captured, from_rows(rows, sources, captured, names))
+        stats = measure(captured, sources, names, by, within)
+    else:
+        rows = pl.DataFrame(fresh.tables[_TABLES[by].name].rows_of(captured.run_id))
+        stats = from_rows(rows.drop("coverage"), sources, captured, names)
+    if limit is None:
+        return MeasuredRun(captured, stats)
+    # A named kernel that the device lacks has no lanes, and must not let the gate pass.
+    named = [kernel.name if (kernel := captured.catalogue.find(n)) else n for n in kernels]
+    asked = dict.fromkeys([*names, *captured.failures, *named])
+    checked = check_run(captured, sources[0], Criteria(limit), [*asked], bool(kernels))
+    return MeasuredRun(captured, stats, checked)

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from ..analysis.check.outputs import junit_xml
 from ..analysis.check.run_check import Criteria
+from ..analysis.error_limit import limit_or_profile
 from ..exceptions import InputError
 from ..fleet.status.rows import status_rows
 from ..fleet.status.table import Status
@@ -25,6 +26,8 @@ def status(
     labels: Labels = (),
     silent_after: str | float | None = None,
     profile: Location = None,
+    max_ulp: float | None = None,
+    max_error: float | None = None,
     known_failures: Location = None,
     allow_rejects: bool = False,
     allow_unknown_kernels: bool = False,
@@ -35,8 +38,9 @@ def status(
 
     The filters choose rows by their last run. The profile and known failures are as for `check`.
     """
-    criteria = Criteria(profile, known_failures, allow_rejects, allow_unknown_kernels)
     with junit_xml.reporting(junit, "status", "status", [profile, known_failures]) as write:
+        rules = limit_or_profile(profile, max_ulp, max_error)
+        criteria = Criteria(rules, known_failures, allow_rejects, allow_unknown_kernels)
         filters = RunFilters(device, driver, host, labels=labels)
         result = read_beside_purges(
             Warehouse.existing(warehouse),

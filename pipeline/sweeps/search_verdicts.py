@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge
+from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge, with_note
 from ..backends.sweep_protocol import CLASSES
 from ..catalogue.inputs import has_few_inputs
 from ..catalogue.inputs.blocks import checksum_keys
@@ -25,7 +25,6 @@ from .certified import with_references
 from .plan import Shard
 from .results import KernelResult, kept_lanes, statistics
 from .tally import checksum
-from .verdicts import with_note
 
 log = logging.getLogger(__name__)
 

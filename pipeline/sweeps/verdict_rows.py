@@ -6,15 +6,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..analysis.check import SCHEMA, Profile, Verdict, gate, run_verdicts
+from ..analysis.check import SCHEMA, Profile, Verdict, gate, run_verdicts, with_note
+from ..analysis.check.limit_verdicts import from_maxima
 from ..analysis.completeness import NO_REFERENCE, Completeness
 from ..catalogue import Kernel
 from ..exceptions import SystemFailure
+from ..oracle import Sample
 from ..parallel.progress import progress
 from ..warehouse import Run
 from .kernel_sweep import KernelSweeper
 from .request import Request
-from .results import KernelResult
+from .results import KernelResult, kept_lanes, statistics
 from .runners import Runner, Step
 from .search_verdicts import ProfileCheck, RerunResult
 from .verdicts import row_of
@@ -25,7 +27,10 @@ def rows_to_store(
 ) -> list[Verdict]:
     """The rows to store, in the order of the results."""
     searches = [result for result in results if not result.plan.profile]
-    of_searches = iter(_search_verdicts(runner, profile, searches) if searches else ())
+    if profile.limit:
+        of_searches = (_limit_verdict(profile, result) for result in searches)
+    else:
+        of_searches = (row for row in _search_verdicts(runner, profile, searches))
     rows = [
         row_of(result.plan, result.tally.lanes, result.tally.verdict_counts, result.tally.witnesses)
         if result.plan.profile
@@ -35,10 +40,20 @@ def rows_to_store(
     return [row | profile.columns_for(row["kernel"]) for row in rows]
 
 
+def _limit_verdict(profile: Profile, result: KernelResult) -> Verdict:
+    """The statistics decide a limit, so nothing is run again."""
+    lanes = kept_lanes(result)
+    kept = Sample.of(result.plan.kernel, lanes.operand_bits, lanes.out_bits)
+    rows = statistics(result).to_pylist()
+    return with_note(profile, from_maxima(profile, rows, kept[kept.right.defined]))
+
+
 def _search_verdicts(
     runner: Runner, profile: Profile, results: list[KernelResult]
 ) -> list[Verdict]:
     """A failure here fails the whole sweep, since every kernel needs its row."""
+    if not results:
+        return []
     checks, workers = [ProfileCheck.of(profile, result) for result in results], runner.workers
     steps = []
     for check in checks:

@@ -21,7 +21,7 @@ from ..oracle.reference import CHUNK_LANES
 from .plan import Plan
 
 if TYPE_CHECKING:
-    from ..analysis.check import Profile, Tally, Verdict
+    from ..analysis.check import Tally, Verdict
     from ..analysis.check.segments.limits import SegmentLimits
 
 _MOST_THREADS = 8
@@ -110,7 +110,7 @@ def best_witnesses(witnesses: Records) -> Records:
 
 def row_of(plan: Plan, lanes: int, counts: NDArray[np.int64], witnesses: Records) -> Verdict:
     """A finished sweep's verdict, from its VERDICT_COUNTS."""
-    from ..analysis.check import Tally
+    from ..analysis.check import Tally, with_note
 
     assert plan.profile
     tally = Tally(plan.kernel.name)
@@ -122,9 +122,3 @@ def row_of(plan: Plan, lanes: int, counts: NDArray[np.int64], witnesses: Records
         allowed = {"allowed_low": low, "allowed_high": high} if role == Role.VIOLATION else {}
         tally.consider(name, (-size, operand), columns | allowed)
     return with_note(plan.profile, tally.row(plan.coverage))
-
-
-def with_note(profile: Profile, row: Verdict) -> Verdict:
-    from ..analysis.check import unjudged_note
-
-    return row | {"note": None if row["judged"] else unjudged_note(profile, row["kernel"])}

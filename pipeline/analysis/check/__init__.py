@@ -10,7 +10,7 @@ from ..completeness import OLDER_RULES
 from .judging.lane_verdicts import Judged, judge
 from .judging.tally import Tally, Verdict
 from .outputs import limits
-from .outputs.unjudged_notes import unjudged_note
+from .outputs.unjudged_notes import unjudged_note, with_note
 from .profiles import rules_ids
 from .profiles.files import SHIPPED, load_profile, shipped_rules_ids
 from .profiles.profile import Profile
@@ -34,4 +34,5 @@ __all__ = [
     "rules_ids",
     "shipped_rules_ids",
     "unjudged_note",
+    "with_note",
 ]

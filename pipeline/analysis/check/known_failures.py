@@ -23,6 +23,7 @@ from ...warehouse import Run, references
 from ..stats import sweep_stats
 from ..user_arrays import parse_int32
 from . import Judged, Profile, Tally, Verdict, judge
+from .limit_verdicts import UNCOUNTED
 from .profiles.names import Dtypes, formats_named, kernels_named
 
 _PATTERNS = ("device", "driver", "backend", "options", "profile")
@@ -120,7 +121,9 @@ def with_known_failures(
         return row
     # A kernel that did not run, or a sweep's row with a note, may be wrong in ways that were not
     # counted as violations. Only an entry with no limits excuses that.
-    if row["kernel"] in run.failures or not row["violations"] or (run.sweep and row["note"]):
+    is_uncounted = row["note"] == UNCOUNTED
+    has_note = row["note"] and not is_uncounted
+    if row["kernel"] in run.failures or not row["violations"] or (run.sweep and has_note):
         return _as_known(row, known[:1]) if known[0].is_unlimited else row
 
     # The first entry that covers a lane takes it.
@@ -137,9 +140,14 @@ def with_known_failures(
     if uncovered := stored - taken.total():
         worst = {name: value for name, value in new.row("none").items() if name in _WITNESS}
         return row | worst | {"note": f"no known failure covers {uncovered:,} of its violations"}
-    if unseen := row["violations"] - stored:
-        if (covering := _covering_unseen(known, run, row["kernel"])) is None:
-            return row | {"note": f"{unseen:,} violations were not kept, and may be new failures"}
+    if (unseen := row["violations"] - stored) or is_uncounted:
+        covering, some = _covering_unseen(known, run, row["kernel"]), f"{unseen:,}"
+        if is_uncounted:
+            some = "any other"
+            if any(failure.most_violations is not None for failure in known):
+                return row | {"note": f"{UNCOUNTED}, so most_violations cannot be checked"}
+        if covering is None:
+            return row | {"note": f"{some} violations were not kept, and may be new failures"}
         taken[covering] += unseen
     for number, count in taken.items():
         if count and (most := known[number].most_violations) is not None and count > most:

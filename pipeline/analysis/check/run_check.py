@@ -18,6 +18,7 @@ from ...warehouse import Run
 from ...wording import plural
 from ..completeness import UNREADABLE, Completeness, unreadable_lines, waivers
 from ..diff import lane_diff, sweep_diff
+from ..error_limit import ErrorLimit
 from . import SCHEMA, Verdict, default_name, gate, load_profile, run_verdicts
 from .known_failures import read_known_failures, with_known_failures
 
@@ -28,13 +29,16 @@ log = logging.getLogger(__name__)
 class Criteria:
     """What runs are held to. Each field is the option of `check` of the same name."""
 
-    profile: Location = None
+    #: Or the limit of `--max-ulp` and `--max-error`.
+    profile: ErrorLimit | Location = None
     known_failures: Location = None
     allow_rejects: bool = False
     allow_unknown_kernels: bool = False
 
     def profile_name(self, run: Run) -> str | None:
-        """A shipped profile's name or a file's path. None if no profile fits the run."""
+        """A shipped profile's name, a file's path or a limit. None if no profile fits the run."""
+        if isinstance(self.profile, ErrorLimit):
+            return str(self.profile)
         is_default = self.profile in (None, "", "default")
         return default_name(run.provenance) if is_default else os.fspath(self.profile or "")
 
@@ -46,13 +50,17 @@ class Criteria:
             read_known_failures(Path(self.known_failures), Provenance(), "")
 
     def as_options(self) -> list[str]:
-        paths = {"--profile": self.profile, "--known-failures": self.known_failures}
+        values: dict[str, Location] = {"known-failures": self.known_failures}
+        if isinstance(self.profile, ErrorLimit):
+            values = {**self.profile.stated, **values}
+        else:
+            values = {"profile": self.profile, **values}
         flags = {
             "--allow-rejects": self.allow_rejects,
             "--allow-unknown-kernels": self.allow_unknown_kernels,
         }
         return [
-            *(f"{option}={os.fspath(path)}" for option, path in paths.items() if path),
+            *(f"--{option}={os.fspath(value)}" for option, value in values.items() if value),
             *(option for option, is_given in flags.items() if is_given),
         ]
 

@@ -13,7 +13,8 @@ from ...warehouse import Run, sweep_facts
 from ...warehouse.run_batches import RunBatch
 from ..completeness import OLDER_RULES, UNKNOWN_KERNEL
 from . import SCHEMA, SHIPPED, Profile, Tally, Verdict, binades, judge, load_profile, rules_ids
-from .outputs.unjudged_notes import unjudged_note
+from .limit_verdicts import from_maxima
+from .outputs.unjudged_notes import with_note
 from .profiles.files import variant_of
 from .profiles.selection import fitting_names
 from .sample_verdicts import sample_tallies
@@ -70,12 +71,10 @@ def _as_stored(run: Run, profile: Profile, rows: list[Verdict]) -> list[Verdict]
 
 def _with_notes(run: Run, profile: Profile, rows: list[Verdict]) -> list[Verdict]:
     known = run.known_kernels
-    for row in rows:
-        if row["kernel"] not in known:
-            row["note"] = UNKNOWN_KERNEL
-        elif not row["judged"] and not row["note"]:
-            row["note"] = unjudged_note(profile, row["kernel"])
-    return rows
+    return [
+        with_note(profile, row) if row["kernel"] in known else row | {"note": UNKNOWN_KERNEL}
+        for row in rows
+    ]
 
 
 def _of_sweep(run: Run, profile: Profile, names: list[str]) -> list[Verdict]:
@@ -127,6 +126,8 @@ def _from_stored_facts(
     if has_all_lanes:
         tally, left, unproven_lanes = Tally(name), kept, len(kept)
     elif run.has_current_oracle(name):
+        if profile.limit:
+            return from_maxima(profile, [whole, *parts], kept)
         tally, unproven = binades.from_statistics(profile, parts, kept)
         left, unproven_lanes = kept[binades.lie_in(kept, unproven)], sum(unproven.values())
     else:  # The statistics were measured against another reference, so they prove nothing.

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 from rich.text import Text
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ...analysis.check.run_check import Check
 
 _COUNTS = ("judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
+_ENDS = ("allowed_low", "allowed_high")
 _FLOAT32 = Catalogue()
 _STYLES = {"fail": "bold red", "known_failure": "yellow", "pass": "green", "unjudged": "dim"}
 _WORST_LANES = {
@@ -100,8 +102,11 @@ def _print_lines(heading: str, lines: list[str]) -> None:
 
 def _violation(catalogue: Catalogue, row: Row) -> str:
     kernel = catalogue.named(row["kernel"])
-    ends = dict.fromkeys(output_text(kernel, row[end]) for end in ("allowed_low", "allowed_high"))
+    ends = dict.fromkeys(output_text(kernel, row[end]) for end in _ENDS)
     lane = lane_text(kernel, row["worst_inputs"], row["worst_output"])
+    low, high = (kernel.dtype.ordinal(np.array([int(row[end], 16)], np.uint32)) for end in _ENDS)
+    if kernel.is_float and low > high:
+        return f"{lane}; no float is near enough to the exact value"
     return f"{lane}; allowed: {' to '.join(ends)}"
 
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from ....floats import Bits, Doubles, Mask, distance
 from ....floats.mode import default_mode
 from ....oracle import Sample
+from ...error_limit import ErrorLimit
 from ..profiles.profile import Profile
-from . import conversions
+from . import conversions, limit_ranges
 from .allowed_outputs import Allowed, allowed, evaluated, zeroings
 from .exact_value import Exact, bits_at
 
@@ -51,6 +52,8 @@ class _Comparison:
 def judge(profile: Profile, sample: Sample) -> Judged:
     kernel, operand_bits, out_bits = sample.kernel, sample.operand_bits, sample.out_bits
     profile.require_loaded_for(kernel)
+    if profile.limit and kernel.is_float:
+        return _by_limit(profile.limit, sample)
     with default_mode():
         exact = Exact.of(kernel, operand_bits, sample.right)
         first = _compare(profile, exact, out_bits, signed=True)
@@ -77,9 +80,20 @@ def judge(profile: Profile, sample: Sample) -> Judged:
     return Judged(sample, error, violates, unjudged, flushed, first.low_bits, first.high_bits)
 
 
+def _by_limit(limit: ErrorLimit, sample: Sample) -> Judged:
+    right, is_judged = sample.right, limit_ranges.is_judged(limit, sample)
+    with default_mode():
+        error = distance.error(sample.kernel.dtype, sample.out_bits, right.bits, right.residual)
+        violates = is_judged & ~limit_ranges.is_within(limit, sample, error)
+        ends = limit_ranges.allowed_ends(limit, sample)
+    return Judged(sample, error, violates, ~is_judged, np.zeros_like(violates), *ends)
+
+
 def unjudged_if_right(profile: Profile, sample: Sample) -> Mask:
     """The lanes that would be unjudged if every output were the reference."""
     kernel, right = sample.kernel, sample.right
+    if profile.limit:
+        return ~limit_ranges.is_judged(profile.limit, sample)
     clauses = profile.clauses.get(kernel.name, ())
     doubtful = np.ones(len(sample), bool)
     if clauses and clauses[0].judges_all_finite_lanes:

@@ -34,6 +34,8 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
             if _is_in_ulp(clause):
                 lanes = found.clause == number
                 limits[lanes] = _stated(clause, exact.operands[:, lanes])
+            if clause.allows_any_number:
+                limits[found.clause == number] = np.nan
     limits[found.unjudged | exact.is_special] = np.nan
     return np.array(np.fmax.reduce(limits.reshape(kernel.operand_dtype.binades, -1), axis=1))
 

@@ -1,6 +1,7 @@
-"""Why a profile judged none of a kernel's lanes, and which profile would."""
+"""Why a profile judged none of a kernel's lanes, and what a pass does not show."""
 
 from ....catalogue import Kernel
+from ..judging.tally import Verdict
 from ..profiles.clauses import Clause
 from ..profiles.files import load_profile
 from ..profiles.profile import Profile
@@ -10,7 +11,25 @@ _SUGGESTED = ("vulkan", "metal", "cuda", "opencl-full", "metal-precise", "exact"
 _MOST_SUGGESTIONS = 2
 
 
+def with_note(profile: Profile, row: Verdict) -> Verdict:
+    """The row, with the reason that nothing was judged, or with what its pass does not show."""
+    kernel, note, caveat = row["kernel"], row["note"], ""
+    if not row["judged"]:
+        return row | {"note": note or unjudged_note(profile, kernel)}
+    if any(clause.allows_any_number for clause in profile.clauses.get(kernel, ())):
+        caveat = f"{profile.name} does not bound its error: for that, give --max-ulp"
+    elif profile.limit and row["coverage"] == "search":
+        caveat = "a search, so its maxima are lower bounds: other inputs may be past the limit"
+    if row["verdict"] != "pass" or caveat in (note or ""):
+        return row
+    return row | {"note": "; ".join(filter(None, [caveat, note]))}
+
+
 def unjudged_note(profile: Profile, kernel: str) -> str:
+    if profile.limit:
+        if profile.catalogue.named(kernel).is_float:
+            return f"no lane {'in the range ' * bool(profile.limit.within)}has a reference"
+        return "an integer kernel has no ulp or error: try --profile exact"
     clauses = profile.clauses.get(kernel, ())
     if bounded := [clause for clause in clauses if clause.rules.outcome != "unjudged"]:
         exclusions = "; ".join(_exclusions(clauses, profile.catalogue.named(kernel), bounded))

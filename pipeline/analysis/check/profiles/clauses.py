@@ -21,7 +21,13 @@ _KERNELS_TAKING = {
     "ties": ("packunorm", "packsnorm"),
     "result": ("cvti", "cvtint"),
 }
-_SHORTHANDS: dict[str, dict[str, str]] = {"rounded": {}, "unjudged": {"outcome": "unjudged"}}
+#: No two floats are this many steps apart.
+_ANY_DISTANCE = 2**32
+_SHORTHANDS: dict[str, dict[str, Expression]] = {
+    "rounded": {},
+    "any number": {"steps": _ANY_DISTANCE},
+    "unjudged": {"outcome": "unjudged"},
+}
 
 
 class Rules(TomlTable, frozen=True):
@@ -132,6 +138,11 @@ class Clause:
         return not (self.rules.if_flushing and self.rules.flushing == "forbidden")
 
     @property
+    def allows_any_number(self) -> bool:
+        """Whether only NaNs, prescribed results and results far past the largest float can fail."""
+        return "steps" in self.limits and (self.limits["steps"].constant or 0) >= _ANY_DISTANCE
+
+    @property
     def may_reject_reference(self) -> bool:
         """Whether the specification defines some results differently from the catalogue."""
         rules = self.rules
@@ -163,7 +174,8 @@ def _written_keys(kernel: Kernel, entry: object) -> dict[str, Any]:
     table = _SHORTHANDS.get(entry) if isinstance(entry, str) else entry
     if not isinstance(table, dict):
         raise ValueError(
-            f'expected "rounded", "unjudged" or a table such as {{ulp = 2}}; found {entry!r}'
+            'expected "any number", "rounded", "unjudged" or a table such as {ulp = 2}; '
+            f"found {entry!r}"
         )
     for key in table:
         if key in _KERNELS_TAKING and shipped_name(kernel) not in _KERNELS_TAKING[key]:

@@ -19,6 +19,7 @@ from ....floats import F32
 from ....lanes import Provenance
 from ....lanes.identity import content_id
 from ....toml_files import TomlTable, convert, read_toml
+from ...error_limit import ErrorLimit
 from . import rules_ids, selection
 from .build_flags import flags_in_effect, must_keep_subnormals
 from .clauses import Clause, Rules
@@ -114,13 +115,16 @@ class _File(_Section, frozen=True, kw_only=True):
             raise ValueError(f"expected extends to be one of {names}; found {self.extends!r}")
 
 
-def load_profile(name: str | os.PathLike[str], stated: Provenance) -> Profile:
-    """Load a shipped profile, a file, or `default`, for a run with this provenance."""
+def load_profile(name: str | os.PathLike[str] | ErrorLimit, stated: Provenance) -> Profile:
+    """Load a shipped profile, a file, `default` or a limit, for a run with this provenance."""
+    if isinstance(name, ErrorLimit):
+        source = "one limit for every lane of every float kernel"
+        return Profile(str(name), 1, source, {}, variant_of(stated), limit=name)
     chosen = selection.default_name(stated) if name == "default" else os.fspath(name)
     if chosen is None:
         raise InputError(
             "the run's language or build options are unknown, so it has no default profile: "
-            f"give --profile with one of {', '.join(SHIPPED)}, or a TOML file"
+            f"give --profile with one of {', '.join(SHIPPED)}, or a TOML file, or give --max-ulp"
         )
     variant = variant_of(stated)
     try:

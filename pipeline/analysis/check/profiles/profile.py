@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ....catalogue import Catalogue, Kernel
 from ....lanes import Provenance
+from ...error_limit import ErrorLimit
 from . import rules_ids
 from .clauses import Clause
 from .formulas import kernels_in
@@ -22,6 +23,8 @@ class Profile:
     variant: Provenance
     #: Why a kernel has no clause, if the profile says.
     reason: str | None = None
+    #: If there is a limit, it judges every float kernel, and there are no clauses.
+    limit: ErrorLimit | None = None
     _rules_ids: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -48,6 +51,8 @@ class Profile:
     def _new_rules_id(self, kernel: str) -> str:
         bounded = rules_ids.reachable([kernel], self._inherits_from)
         rules = {name: [c.settings for c in self.clauses.get(name, ())] for name in bounded}
+        if self.limit:
+            rules[kernel] = [{"limit": str(self.limit)}]
         # An `either` expression is correctly rounded, so its kernels' own clauses do not matter.
         either = kernels_in(term for c in self.clauses.get(kernel, ()) for term in c.either)
         own = dict(self.variant.definitions)
@@ -64,10 +69,24 @@ class Profile:
 
     def may_reject_reference(self, kernel: str) -> bool:
         """If this is false, a lane that has the reference's bits is never a violation."""
+        if self.limit:
+            return self.limit.may_reject_reference
         return any(clause.may_reject_reference for clause in self.clauses.get(kernel, ()))
+
+    def has_segments(self, kernel: Kernel) -> bool:
+        """Whether a device's judge can apply these rules to a kernel that has a table.
+
+        A segment allows the reference, and whatever any one of its distances allows.
+        """
+        limit = self.limit
+        return not limit or (
+            kernel.is_float and len(limit.stated) == 1 and not limit.may_reject_reference
+        )
 
     def _inherits_from(self, kernel: str) -> set[str]:
         return kernels_in(term for c in self.clauses.get(kernel, ()) for term in c.inherited)
 
     def __str__(self) -> str:
+        if self.limit:
+            return f"{self.name} ({self.source})"
         return f"{self.name}, version {self.version} ({self.source})"

@@ -7,10 +7,11 @@ from .build_flags import METAL_PRECISE_FUNCTIONS, OPENCL_UNSAFE_MATH, flags_in_e
 FAMILIES = {
     "opencl-c": ("opencl-full", "opencl-embedded", "opencl-relaxed"),
     "cuda-c": ("cuda",),
+    "c": ("c",),
     "msl": ("metal", "metal-precise"),
     **dict.fromkeys(("vulkan", "glsl", "spir-v", "wgsl"), ("vulkan", "wgsl")),
 }
-_LANGUAGE_OF = {"opencl": "opencl-c", "cuda": "cuda-c", "webgpu": "wgsl", "metal": "msl"}
+_LANGUAGE_OF = {"opencl": "opencl-c", "cuda": "cuda-c", "webgpu": "wgsl", "metal": "msl", "c": "c"}
 #: The default for each language whose options do not affect the choice.
 _FIXED_DEFAULTS = {"cuda-c": "cuda", "wgsl": "wgsl", "glsl": "vulkan", "spir-v": "vulkan"}
 
@@ -26,6 +27,8 @@ def fitting_names(stated: Provenance) -> list[str]:
 
 def default_name(stated: Provenance) -> str | None:
     """None if the run does not state its options, or if its language has no profile."""
+    if _language(stated) == "c":  # No option changes what this profile allows.
+        return "c"
     if stated.options is None:
         return None
     language, flags = _language(stated), flags_in_effect(stated.options)

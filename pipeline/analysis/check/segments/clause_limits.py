@@ -36,9 +36,9 @@ from .kernel_ranges import ROUNDINGS, ROUNDS_TO_INFINITY, SIDES_OF_OPERAND, Resu
 from .points import result_bits
 
 #: A distance under the first of these matters to no float32, and the second one allows every float.
-_LEAST_DISTANCE, _MOST_DISTANCE = 2.0**-300, 2.0**300
-_MOST_STEPS = 2 * F32.infinity
-_GAP_AT_OVERFLOW = F32.overflow - F32.largest
+_LEAST_DISTANCE, MOST_DISTANCE = 2.0**-300, 2.0**300
+MOST_STEPS = 2 * F32.infinity
+GAP_AT_OVERFLOW = F32.overflow - F32.largest
 #: Below this size, the host's float64 value of a result that overflows in float32 is finite.
 _FINITE_IN_FLOAT64 = 2.0**1023.999999
 
@@ -58,7 +58,7 @@ def limits_on(profile: Profile, kernel: Kernel, first_bits: Bits, last_bits: Bit
     if shipped_name(kernel) in SIDES_OF_OPERAND:
         sides = np.where(operand.low < 0, *SIDES_OF_OPERAND[kernel.name])
         records["side"] = sides * (operand.size.high < 1)
-    records["sure_error"] = _sure_error(records["inner"], exact.value)
+    records["sure_error"] = sure_error(records["inner"], exact.value)
     records["is_simple"] = _is_simple(records["inner"], records["outer"]) & kernel.is_float
     _sum_up_statuses(records, kernel, exact)
     return records
@@ -79,7 +79,7 @@ def operands_between(kernel: Kernel, first_bits: Bits, last_bits: Bits) -> Inter
     return Interval.spanning(*(kernel.operand_dtype.values(ends) if is_float else ends * 1.0))
 
 
-def _sure_error(inner: Records, value: Interval) -> Doubles:
+def sure_error(inner: Records, value: Interval) -> Doubles:
     """The inner limits as one error, in residual units. No use is made of more than four gaps."""
     neighbours = np.uint32(Allows.NEIGHBOUR_BELOW | Allows.NEIGHBOUR_ABOVE)
     has_neighbours = inner["allows"] & neighbours == neighbours
@@ -224,12 +224,10 @@ def _flags(kernel: Kernel, clause: Clause, operand: Interval) -> Bits:
 def _set_distances(inner: Records, outer: Records, found: Allowance, value: Interval) -> None:
     def widen(field: str, distance: Interval) -> None:
         if field == "steps":
-            low, high = (np.clip(end, 0, _MOST_STEPS) for end in (distance.low, distance.high))
+            low, high = (np.clip(end, 0, MOST_STEPS) for end in (distance.low, distance.high))
         else:
-            low = np.where(
-                distance.low >= _LEAST_DISTANCE, distance.low.clip(max=_MOST_DISTANCE), 0
-            )
-            high = np.clip(distance.high, _LEAST_DISTANCE, _MOST_DISTANCE) * (distance.high > 0)
+            low = np.where(distance.low >= _LEAST_DISTANCE, distance.low.clip(max=MOST_DISTANCE), 0)
+            high = np.clip(distance.high, _LEAST_DISTANCE, MOST_DISTANCE) * (distance.high > 0)
         inner[field], outer[field] = np.fmax(inner[field], low), np.fmax(outer[field], high)
 
     for kind, limit in found.limits.items():
@@ -268,17 +266,17 @@ def _set_steps_from_infinity(
             sure = np.maximum(sure, limit.low * (must_be_finite & (size.high < 2 * F32.overflow)))
             possible = np.fmax(possible, limit.high * (least < 2 * F32.overflow))
             continue
-        lowest = least - limit.high * (_GAP_AT_OVERFLOW if kind == "ulp" else 1.0)
+        lowest = least - limit.high * (GAP_AT_OVERFLOW if kind == "ulp" else 1.0)
         if kind == "relative":
             lowest = np.where(limit.high < 1, least * (1 - limit.high), -np.inf)
-        lowest = lowest - _GAP_AT_OVERFLOW - least * 2.0**-40
+        lowest = lowest - GAP_AT_OVERFLOW - least * 2.0**-40
         possible = np.maximum(possible, (F32.infinity - at_least(F32, lowest)) * may_be_finite)
     if rules.overflow != "2^128" and _has_radius(clause):
         sure, possible = np.maximum(sure, 1), np.maximum(possible, 1)
     if not clause.limits and rules.rounding != "nearest":
         sure, possible = np.maximum(sure, must_be_finite), np.maximum(possible, may_be_finite)
     for limits, steps in ((inner, sure), (outer, possible)):
-        limits["steps_from_infinity"] = np.clip(np.nan_to_num(steps), 0, _MOST_STEPS)
+        limits["steps_from_infinity"] = np.clip(np.nan_to_num(steps), 0, MOST_STEPS)
 
 
 def _allow_either(

@@ -26,6 +26,7 @@ from ..judging.exact_value import UNCERTAINTY
 from ..profiles.profile import Profile
 from .clause_limits import limits_on
 from .points import at_point
+from .uniform_limits import uniform_segments
 
 Patterns = NDArray[np.int64]
 
@@ -87,6 +88,11 @@ def segment_limits(
     """A binade is given by its sign bit and exponent field. The other binades are undecided."""
     profile.require_loaded_for(kernel)
     wanted, observes = sorted(set(binades)), kernel.kind is not Kind.APPROXIMATE
+    if profile.limit:
+        assert profile.has_segments(kernel)
+        with default_mode():
+            segments = _without_repeats(uniform_segments(profile.limit, kernel))
+        return SegmentLimits(segments, np.zeros(2, SEGMENT), observes)  # Nothing is flushed.
 
     def build() -> array_cache.Arrays:
         with default_mode():
