@@ -17,9 +17,17 @@ def command(
     form: opt.OutputFormat = Format.TABLE,
     **keywords: Unpack[Options],
 ) -> None:
-    """Show each float kernel's distance from the reference, worst first."""
+    """Show each float kernel's distance from the reference, worst first.
+
+    Given two sweeps, it says which is better: for each kernel, or with --by binade in each binade.
+    """
+    from ..analysis.stats.sweep_comparison import SweepComparison
     from ..commands.stats import stats
     from .tables.stats import print_stats
+    from .tables.sweep_comparison import print_comparison
 
     result = stats(run, baseline, **keywords)
-    print_stats(result.rows.to_arrow(), result.catalogue, result.sources, form)
+    if isinstance(result, SweepComparison):
+        print_comparison(result, form)
+    else:
+        print_stats(result.rows.to_arrow(), result.catalogue, result.sources, form)

@@ -51,7 +51,7 @@ def measure(
         if baseline or within:
             raise InputError(
                 "a sweep keeps totals and few lanes, so it cannot be measured over a range or "
-                "against another run: sweep the range, use --by binade, or `diff` two sweeps"
+                "against a sample: sweep the range, use --by binade, or compare two sweeps"
             )
         rows, unjudged = sweep_stats.statistics(run, by, kernels), {}
         if counts := sweep_stats.without_reference(run, kernels):

@@ -15,14 +15,18 @@ log = logging.getLogger(__name__)
 _CLASS_ROWS = pa.schema([("kernel", pa.string()), ("class", pa.string()), ("lanes", pa.int64())])
 
 
-def statistics(run: Run, by: str | None = None, kernels: Collection[str] = ()) -> pa.Table:
-    """The rows of `stats`. By class, a sweep has only the number of lanes."""
+def stored(run: Run, kernels: Collection[str] = ()) -> pa.Table:
+    """The rows of these kernels, or of all, and of their binades. Warns if they are out of date."""
     shown = [name for name in run.arities if not kernels or name in kernels]
     if older := [name for name in shown if not run.has_current_oracle(name)]:
         log.warning("an older oracle judged %s: sweep again for today's figures", ", ".join(older))
     stats = sweep_facts.read(run, "sweep_stats")
-    if kernels:
-        stats = stats.filter(pc.is_in(stats["kernel"], pa.array(list(kernels))))
+    return stats.filter(pc.is_in(stats["kernel"], pa.array(list(kernels)))) if kernels else stats
+
+
+def statistics(run: Run, by: str | None = None, kernels: Collection[str] = ()) -> pa.Table:
+    """The rows of `stats`. By class, a sweep has only the number of lanes."""
+    stats = stored(run, kernels)
     ranked = sweep_facts.ranked(stats, by_binade=by == "binade")
     if by != "class":
         return ranked
