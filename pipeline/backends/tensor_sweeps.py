@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from ..catalogue import Kernel
-from ..catalogue.inputs.blocks import BLOCK_LANES
+from ..catalogue.inputs import blocks
+from ..catalogue.inputs.blocks import BLOCK_LANES, is_box
 from ..exceptions import SystemFailure
 from ..floats import F32
 from . import devices_of
@@ -63,16 +66,26 @@ class TensorSubject:
         return self.program.arrays
 
     def outputs(self, specs: Records) -> Array:
-        """A contiguous tensor with a row of words for each exhaustive block, indexed by offset."""
+        """A contiguous tensor with a row of words for each block, indexed by offset."""
         torch = self.arrays.torch
         lanes = int(specs["last"].max()) + 1
         with library_errors():
-            offsets = torch.arange(lanes, dtype=torch.int32, device=self.arrays.place)
-            words = (self.arrays.from_host(specs["base"])[:, None] + offsets).ravel()
-            rows = self.program.outputs(self._operands(words)).reshape(len(specs), lanes)
+            if is_box(specs).any():
+                operands = self._box_operands(specs, lanes)
+            else:
+                offsets = torch.arange(lanes, dtype=torch.int32, device=self.arrays.place)
+                words = (self.arrays.from_host(specs["base"])[:, None] + offsets).ravel()
+                operands = self._operands(words)
+            rows = self.program.outputs(operands).reshape(len(specs), lanes)
             if lanes < BLOCK_LANES:
                 rows = torch.nn.functional.pad(rows, (0, BLOCK_LANES - lanes))
             return rows.contiguous()
+
+    def _box_operands(self, specs: Records, lanes: int) -> list[Array]:
+        """The host makes the operands of a range of several operands."""
+        offsets = np.arange(lanes, dtype=np.uint32)
+        parts = [blocks.operands(spec, offsets, self.kernel.arity) for spec in specs[:, None]]
+        return [self.arrays.from_host(row) for row in np.hstack(parts)]
 
     def _operands(self, words: Array) -> list[Array]:
         """`blocks.unpacked`, on a tensor."""

@@ -9,11 +9,13 @@ from . import options as opt
 from .options import Format
 
 
-class Options(opt.DeviceJob, opt.Meanings, opt.Variant, total=False):
+class Options(opt.DeviceJob, opt.Meanings, opt.Variant, opt.Limits, total=False):
     range: Annotated[
-        str,
+        list[str],
         Option(
-            metavar="LO:HI", help="Run only operands from LO to HI: decimals, hex floats or pi."
+            metavar="[x=]LO:HI",
+            help="Run only operands from LO to HI: decimals, hex floats or pi. If there are "
+            "several operands, name one as x, y or z. May be repeated.",
         ),
     ]
     order: Annotated[
@@ -26,6 +28,13 @@ class Options(opt.DeviceJob, opt.Meanings, opt.Variant, total=False):
         int,
         Option(
             metavar="N", help="Lanes to search, if a kernel has over 2^32 inputs. Default: 2^28."
+        ),
+    ]
+    search: Annotated[
+        Literal["adaptive", "fresh", "random"],
+        Option(
+            help="Spend a search's lanes where errors are largest (the default), do so but ignore "
+            "the stored lanes, or make one random pass."
         ),
     ]
     seed: opt.Seed
@@ -53,8 +62,9 @@ def _sweep_and_print(by: str | None, form: Format, keywords: Options) -> None:
         from .device_jobs import on_chosen_devices
         from .device_results import (
             RunTable,
+            RunVerdicts,
             print_run_tables,
-            print_sweep_verdicts,
+            print_run_verdicts,
             print_worst_inputs,
         )
 
@@ -68,14 +78,18 @@ def _sweep_and_print(by: str | None, form: Format, keywords: Options) -> None:
         )
         for swept in results.done
     ]
+    verdicts = [
+        RunVerdicts(swept.run, swept.verdicts, str(swept.profile), swept.objections, swept.skipped)
+        for swept in results.done
+        if swept.verdicts is not None
+    ]
     # JSON and CSV have one table: the verdicts, or else the worst inputs, or else the statistics.
-    has_verdicts = any(swept.verdicts is not None for swept in results.done)
-    if form is Format.TABLE or not (has_verdicts or "worst" in keywords):
+    if form is Format.TABLE or not (verdicts or "worst" in keywords):
         print_run_tables(tables, form, name_devices=results.is_of_all_devices)
-    if has_verdicts:
-        print_sweep_verdicts(results.done, form, name_devices=results.is_of_all_devices)
+    if verdicts:
+        print_run_verdicts(verdicts, form, name_devices=results.is_of_all_devices)
     if "worst" in keywords:
-        is_main = form is not Format.TABLE and not has_verdicts
+        is_main = form is not Format.TABLE and not verdicts
         print_worst_inputs(
             results.done, form, is_main=is_main, name_devices=results.is_of_all_devices
         )

@@ -11,9 +11,9 @@ from ..backends.variant_options import parse_variant
 from ..captures.failures import recording_failure
 from ..catalogue import Catalogue, Define
 from ..exceptions import require_between
-from ..floats.text import Range
 from ..query.run_names import Location
 from ..sweeps import worst_inputs
+from ..sweeps.domain import RangeOption, parse_ranges
 from ..sweeps.job import Sweep, run_sweep
 from ..sweeps.request import Request
 from ..sweeps.runners import open_runner
@@ -34,9 +34,10 @@ def sweep(
     entry: str | None = None,
     via_f32: bool = False,
     arrays: str | None = None,
-    range: str | None = None,
+    range: RangeOption = None,
     order: Literal["mixed", "adjacent"] = "mixed",
     lanes: int | None = None,
+    search: Literal["adaptive", "fresh", "random"] | None = None,
     seed: int | None = None,
     worst: int | None = None,
     profile: Location = None,
@@ -49,6 +50,7 @@ def sweep(
 
     With a `profile` (`default` for the one that the device calls for), every input gets a verdict.
     `max_ulp` and `max_error` take the place of a profile.
+    `range` is `LO:HI` or, to limit each operand, a mapping such as `{"x": "1:2", "y": "1e3:1e6"}`.
     After an interruption, the same call resumes where the sweep stopped.
     With `cluster`, a Dask scheduler's address, the workers that have the device share the sweep.
     """
@@ -59,8 +61,8 @@ def sweep(
     is_named = bool(kernels or catalogue.definitions)
     selected = [k for k in catalogue.select(kernels) if is_named or k.arity == 1]
     variant = parse_variant(width, options, native, expr, source, entry, via_f32, arrays)
-    within = None if range is None else Range.parse(range)
-    request = Request.of(selected, variant, within, order, lanes, seed or 0)
+    ranges = parse_ranges(range, selected)
+    request = Request.of(selected, variant, ranges, order, lanes, seed or 0, search)
     recording = recording_failure(target, device, variant, selected, is_sweep=True)
     with (
         recording if cluster is None else nullcontext(),

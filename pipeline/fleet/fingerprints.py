@@ -46,9 +46,13 @@ def _of_samples(batch: RunBatch) -> Iterator[pa.Table]:
 
 
 def _of_sweep(run: Run) -> pa.Table:
-    """A sweep keeps few lanes, but the checksums of its blocks cover every lane that it ran."""
+    """A sweep keeps few lanes, but the checksums of its blocks cover every lane that it ran.
+
+    The final stage of a search is left out, since it depends on what else the warehouse held.
+    """
     rows, blocks = _of_lanes(run), sweep_facts.read(run, "sweep_blocks")
-    digests = []
+    is_final = pc.fill_null(pc.equal(blocks["stage"], sweep_facts.FINAL_STAGE), False)
+    blocks, digests = blocks.filter(pc.invert(is_final)).drop_columns("stage"), []
     for name in rows["kernel"].to_pylist():
         its_blocks = blocks.filter(pc.equal(blocks["kernel"], name)).drop_columns("kernel")
         its_blocks = its_blocks.sort_by([(key, "ascending") for key in its_blocks.column_names])

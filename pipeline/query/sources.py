@@ -29,7 +29,7 @@ JUDGED_LANES = pa.schema([*_LANES, *references.SCHEMA])
 SOURCE_CODE = {"stored_judged_lanes": "reference_beside()"}
 
 #: The roles whose files of format 1 lack some of today's columns.
-_GROWN_ROLES = ("sweep_stats", "trials", "fixture_runs")
+_GROWN_ROLES = ("sweep_stats", "sweep_blocks", "trials", "fixture_runs")
 
 
 def file_sources(schema: Schema) -> dict[str, tuple[kinds.Kind, str]]:

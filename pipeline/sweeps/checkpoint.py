@@ -30,6 +30,10 @@ class Checkpoint:
         stem = f"{self._path.stem}.{shard.number}-of-{shard.total}"
         return self if shard == WHOLE else Checkpoint(self._path.with_stem(stem))
 
+    def of_round(self, plan: Plan) -> "Checkpoint":
+        """For one round of the search whose first stage this is for."""
+        return Checkpoint(self._path.with_stem(f"{self._path.stem}.{plan.fingerprint[:16]}"))
+
     def load(self, plan: Plan) -> SweepTally:
         self._saved_at = time.monotonic()
         try:
@@ -58,7 +62,7 @@ class Checkpoint:
         self._saved_at = time.monotonic()
 
     def discard(self) -> None:
-        """Delete the file, the files of any shards, and drafts that a killed process left."""
+        """Delete the file, those of its shards and rounds, and drafts that a kill left."""
         with suppress(FileNotFoundError):
             for path in self._path.parent.iterdir():
                 if path.name.removeprefix(".").startswith(self._prefix):

@@ -22,7 +22,7 @@ from ..parallel.progress import progress
 from ..query.run_names import Location
 from ..warehouse import Run, RunWriter, Warehouse, sweep_facts
 from ..wording import counted
-from . import results, shards, worst_inputs
+from . import results, search, shards, worst_inputs
 from .checkpoint import Checkpoint
 from .kernel_sweep import KernelSweeper
 from .request import Request
@@ -55,7 +55,12 @@ class Sweep:
 
 
 def run_sweep(
-    runner: Runner, profile_name: ErrorLimit | Location, target: Warehouse, *, named: bool, worst: int = 0
+    runner: Runner,
+    profile_name: ErrorLimit | Location,
+    target: Warehouse,
+    *,
+    named: bool,
+    worst: int = 0,
 ) -> Sweep:
     """If the kernels were `named` by the user, a profile passes only if it judges every one."""
     request, profile = runner.request, None
@@ -75,26 +80,36 @@ def run_sweep(
     sample_outputs = build.drop_failed(runner.call(call)) if samples else {}
     # Without a table, a verdict needs a second pass.
     will_rerun = bool(profile) and not all(map(has_table, build.programs))
+    settings = request.settings
+    has_more = will_rerun or settings.adaptive
 
     with RunWriter(target) as writer, _checkpoints(build, runner, target) as checkpoints:
         writer.prepare()
         compiled = time.perf_counter()
-        swept = build.drop_failed(shards.sweep(runner, checkpoints, save_last=will_rerun))
+        swept = build.drop_failed(shards.sweep(runner, checkpoints, save_last=has_more))
         build.require_programs()
         for kernel in swept.keys() & sample_outputs.keys():
             swept[kernel] = swept[kernel].with_sample(samples[kernel], sample_outputs[kernel])
+        if settings.adaptive:
+            stored_in = target if request.uses_stored_lanes else None
+            searches = search.carry_on(runner, swept, checkpoints, stored_in)
+            swept = build.drop_failed(searches.results)
+            build.require_programs()
+            settings = replace(settings, started_from=searches.started_from)
+            writer.attach(sweep_facts.FIXED_STATS, searches.fixed_stats)
         request = _with_unsettled(request, swept.values())
         swept = _with_worst_lanes(runner, swept, worst) if worst else swept
         stats = pa.concat_tables(map(results.statistics, swept.values()))
         verdicts = profile and verdict_rows.rows_to_store(runner, profile, swept.values())
         # Each table is written in the background, so the slowest to encode goes first.
         writer.attach("sweep_stats", stats)
-        writer.attach("sweep_blocks", pa.concat_tables(map(results.checksums, swept.values())))
+        blocks = pa.concat_tables(map(results.checksums, swept.values()))
+        writer.attach("sweep_blocks", blocks if settings.adaptive else blocks.drop_columns("stage"))
         if verdicts:
             writer.attach("sweep_verdicts", pa.Table.from_pylist(verdicts, sweep_facts.VERDICTS))
         for result in swept.values():
             writer.add(results.kept_lanes(result))
-        run = writer.commit(replace(build.provenance(), host=runner.hosts), request.settings)
+        run = writer.commit(replace(build.provenance(), host=runner.hosts), settings)
         for kernel in swept:
             checkpoints[kernel].discard()
         stored = time.perf_counter()

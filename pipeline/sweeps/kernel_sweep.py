@@ -6,7 +6,6 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -60,6 +59,14 @@ class KernelSweeper:
         self._order = plan.in_order_of_sets(np.argsort(is_exact, kind="stable"))
         #: The caller may compute this in advance, while the driver compiles.
         self.audit_sample: AuditSample | None = None
+
+    def for_plan(self, plan: Plan) -> KernelSweeper:
+        """The same program and judge, for the blocks of this plan, such as a round of a search."""
+        if plan is self._plan:
+            return self
+        other = KernelSweeper(self._sweeper, plan, self._table, self._limits)
+        other._judge = self._judge
+        return other
 
     def judge(self) -> Judge | None:
         """The device's judge, if it has one. The first call loads it."""
@@ -142,7 +149,7 @@ class KernelSweeper:
 
     def list_worst(self, advance: Advance, *, result: KernelResult, count: int) -> Records:
         advance(0)
-        return worst_inputs.find(result, count, partial(self._outputs, plan=result.plan))
+        return worst_inputs.find(result, count, self._outputs)
 
     def _judge_on_host(
         self, tally: SweepTally, wanted: Mask, finished: Callable[[Indices], None]
@@ -214,9 +221,9 @@ class KernelSweeper:
             tally.prune()
             witnesses.find(plan, tally, judge, margin)
 
-    def _outputs(self, wanted: Mask, plan: Plan | None = None) -> Iterator[tuple[int, Bits, Bits]]:
+    def _outputs(self, wanted: Mask) -> Iterator[tuple[int, Bits, Bits]]:
         """Run each wanted block in its own set, and yield its position, operands and outputs."""
-        plan, wanted = plan or self._plan, wanted.copy()
+        plan, wanted = self._plan, wanted.copy()
         for block_set in plan.block_sets[wanted[plan.block_sets].any(axis=1)]:
             if not wanted[block_set].any():
                 continue

@@ -74,7 +74,8 @@ def checksums(result: KernelResult) -> pa.Table:
     names = pa.repeat(kernel.name, len(specs))
     ends = (blocks.operands(specs, specs[end], kernel.arity)[0] for end in ("first", "last"))
     columns = [names, *ends, specs["key"].copy(), blocks.sizes(specs), result.tally.checksums]
-    table = pa.table(columns, schema=sweep_facts.BLOCKS)
+    stages = pa.array(result.plan.stage_of_blocks, pa.string())
+    table = pa.table([*columns, stages], schema=sweep_facts.BLOCKS)
     if result.sample is None:
         return table
     # The sample counts as one more block. Its first operands are not unique, so the checksum uses
@@ -82,7 +83,7 @@ def checksums(result: KernelResult) -> pa.Table:
     first, out_bits = result.sample.operand_bits[0], result.sample.out_bits
     key = zlib.crc32(result.sample.operand_bits.tobytes())
     total = checksum(np.arange(len(first), dtype=np.uint32), out_bits)
-    row = kernel.name, first.min(), first.max(), key, len(first), total
+    row = kernel.name, first.min(), first.max(), key, len(first), total, None
     return pa.concat_tables([table, pa.table([[value] for value in row], schema=table.schema)])
 
 

@@ -208,7 +208,8 @@ def _run_steps(
         try:
             if step.plan.kernel not in sweepers:
                 raise SystemFailure("the kernel compiled on one worker, but not on another")
-            done.append(step.call(sweepers[step.plan.kernel], partial(show, step.label)))
+            sweeper = sweepers[step.plan.kernel].for_plan(step.plan)
+            done.append(step.call(sweeper, partial(show, step.label)))
         except SystemFailure as failure:
             done.append(failure)
     return done

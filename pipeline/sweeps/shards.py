@@ -9,7 +9,7 @@ from functools import partial
 
 from ..catalogue import Kernel
 from ..exceptions import SystemFailure
-from ..parallel.progress import progress
+from ..parallel.progress import Progress, progress
 from .checkpoint import Checkpoint
 from .kernel_sweep import KernelSweeper
 from .plan import Plan
@@ -29,8 +29,39 @@ def sweep(runner: Runner, checkpoints: Mapping[Kernel, Checkpoint], *, save_last
     """Sweep the kernels that have checkpoints. `save_last` saves the last one's finished tally."""
     all_plans, workers = [runner.request.plans[kernel] for kernel in checkpoints], runner.workers
     shards = 1 if len(all_plans) >= _ENOUGH_KERNELS_PER_WORKER * workers else workers
+    with progress(sum(plan.lanes for plan in all_plans)) as show:
+        save_last = save_last or workers > 1
+        return _sweep(runner, all_plans, checkpoints, show, shards, save_last=save_last)
 
-    def sweep_round(plans: Sequence[Plan], *, on_host: bool, save_last: bool) -> Results:
+
+def sweep_one(
+    runner: Runner,
+    plan: Plan,
+    checkpoint: Checkpoint,
+    show: Progress,
+    shards: int,
+    *,
+    on_host: bool,
+) -> KernelResult:
+    """Sweep one part of a search, and save its finished tally."""
+    checkpoints = {plan.kernel: checkpoint}
+    found = _sweep(runner, [plan], checkpoints, show, shards, on_host=on_host, save_last=True)
+    if isinstance(result := found[plan.kernel], SystemFailure):
+        raise result
+    return result
+
+
+def _sweep(
+    runner: Runner,
+    all_plans: Sequence[Plan],
+    checkpoints: Mapping[Kernel, Checkpoint],
+    show: Progress,
+    shards: int,
+    *,
+    on_host: bool = False,
+    save_last: bool,
+) -> Results:
+    def sweep_shards(plans: Sequence[Plan], *, on_host: bool, save_last: bool) -> Results:
         steps = []
         for plan in plans:
             for shard in plan.shards(shards):
@@ -46,27 +77,26 @@ def sweep(runner: Runner, checkpoints: Mapping[Kernel, Checkpoint], *, save_last
         parts = list(zip(steps, runner.run(steps, show), strict=True))
         return {p.kernel: _merge(p, [part for s, part in parts if s.plan is p]) for p in plans}
 
-    with progress(sum(plan.lanes for plan in all_plans)) as show:
-        results = sweep_round(all_plans, on_host=False, save_last=save_last or workers > 1)
-        merged = [
-            result
-            for result in results.values()
-            if isinstance(result, KernelResult) and len(result.plan.shards(shards)) > 1
-        ]
-        untrusted = [result.plan for result in merged if result.judged_on == _BOTH]
-        steps = [
-            Step(r.plan, r.plan.kernel.name, 0, partial(KernelSweeper.certify, tally=r.tally))
-            for r in merged
-            if r.judged_on == "device"
-        ]
-        for step, certified in zip(steps, runner.run(steps, show), strict=True):
-            if certified is None:
-                untrusted.append(step.plan)
-            else:
-                results[step.plan.kernel] = certified
-        for plan in untrusted:  # Nothing that a device counted for these kernels can be kept.
-            show(plan.kernel.name, -plan.lanes)
-        return results | sweep_round(untrusted, on_host=True, save_last=True)
+    results = sweep_shards(all_plans, on_host=on_host, save_last=save_last)
+    merged = [
+        result
+        for result in results.values()
+        if isinstance(result, KernelResult) and len(result.plan.shards(shards)) > 1
+    ]
+    untrusted = [result.plan for result in merged if result.judged_on == _BOTH]
+    steps = [
+        Step(r.plan, r.plan.kernel.name, 0, partial(KernelSweeper.certify, tally=r.tally))
+        for r in merged
+        if r.judged_on == "device"
+    ]
+    for step, certified in zip(steps, runner.run(steps, show), strict=True):
+        if certified is None:
+            untrusted.append(step.plan)
+        else:
+            results[step.plan.kernel] = certified
+    for plan in untrusted:  # Nothing that a device counted for these kernels can be kept.
+        show(plan.kernel.name, -plan.lanes)
+    return results | sweep_shards(untrusted, on_host=True, save_last=True)
 
 
 def _merge(plan: Plan, parts: list[KernelResult | SystemFailure]) -> KernelResult | SystemFailure:

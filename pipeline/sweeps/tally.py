@@ -50,13 +50,15 @@ _MOST_PENDING = 4 * CHUNK_LANES
 class SweepTally:
     #: For each binade: the counts of `sweep_protocol`.
     counts: NDArray[np.int64]
-    #: These five have an entry for each block.
+    #: These six have an entry for each block.
     done: Mask
     checksums: Bits
     picks: Records
     steps: Records
     #: The ulp and the error of the worst lane that the host judged, or -1 if it judged none.
     host_worst: Doubles
+    #: Of the lanes that the host judged, the one with the largest error. With none, that is -1.
+    host_peaks: Records
     #: Certified lanes, which include all those that will be reported.
     kept: Records
     #: Under a profile: the VERDICT_COUNTS that the host has made, the best witnesses among those
@@ -69,6 +71,8 @@ class SweepTally:
     def empty(cls, plan: Plan) -> Self:
         picks = np.zeros((len(plan.specs), len(Role)), PICK)
         picks["offset"] = NO_LANE
+        peaks = np.zeros(len(picks), certified.CERTIFIED)
+        peaks["error"] = -1
         return cls(
             np.zeros((BINADES, COUNTS), np.int64),
             np.zeros(len(picks), bool),
@@ -76,6 +80,7 @@ class SweepTally:
             picks,
             np.zeros(len(picks), STEPS),
             np.full((len(picks), 2), -1.0),
+            peaks,
             np.zeros(0, certified.CERTIFIED),
             np.zeros(len(VERDICT_COUNTS), np.int64),
             np.zeros(0, verdicts.WITNESS),
@@ -97,14 +102,24 @@ class SweepTally:
             first.picks.copy(),
             first.steps.copy(),
             first.host_worst.copy(),
+            first.host_peaks.copy(),
             np.concatenate([part.kept for part in parts]),
             np.sum([part.host_verdicts for part in parts], axis=0),
             verdicts.best_witnesses(np.concatenate([part.witnesses for part in parts])),
             np.concatenate([part.pending for part in parts]),
         )
         for part in others:
-            for name in ("checksums", "picks", "steps", "host_worst"):
+            for name in ("checksums", "picks", "steps", "host_worst", "host_peaks"):
                 vars(whole)[name][part.done] = vars(part)[name][part.done]
+        whole.prune()
+        return whole
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The tally of `Plan.joined`, from those of its parts."""
+        fields = {name: [vars(part)[name] for part in parts] for name in vars(parts[0])}
+        totals = {name: np.sum(fields.pop(name), axis=0) for name in ("counts", "host_verdicts")}
+        whole = cls(**totals, **{name: np.concatenate(each) for name, each in fields.items()})
         whole.prune()
         return whole
 
@@ -188,11 +203,15 @@ class SweepTally:
         self.done[block] = True
 
     def _note_worst(self, owners: Indices, lanes: Records) -> None:
-        """Raise `host_worst` for the blocks that these certified lanes are of."""
+        """Raise `host_worst` and `host_peaks` for the blocks that these certified lanes are of."""
         order = np.lexsort([-lanes["error"], -lanes["ulp"], owners])
         order = order[np.unique(owners[order], return_index=True)[1]]
         offered = np.stack([lanes["ulp"][order], lanes["error"][order]], axis=1)
         self.host_worst[owners[order]] = worse_of(self.host_worst[owners[order]], offered)
+        order = np.lexsort([-lanes["ulp"], -lanes["error"], owners])
+        order = order[np.unique(owners[order], return_index=True)[1]]
+        order = order[lanes["error"][order] > self.host_peaks["error"][owners[order]]]
+        self.host_peaks[owners[order]] = lanes[order]
 
     def _judge_later(self, plan: Plan, lanes: Bits) -> None:
         """Judging by a profile has a high cost for each call, so lanes are collected first."""

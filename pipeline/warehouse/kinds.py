@@ -28,5 +28,13 @@ def completed(rows: pa.Table, columns: pa.Schema) -> pa.Table:
 
 
 #: The role `lanes` is not listed, because query/sources.py reads lanes in a way of their own.
-RUN = Kind("run", "run_id", {"sweep_stats": sweep_facts.STATS, "sweep_blocks": sweep_facts.BLOCKS})
+RUN = Kind(
+    "run",
+    "run_id",
+    {
+        "sweep_stats": sweep_facts.STATS,
+        "sweep_blocks": sweep_facts.BLOCKS,
+        sweep_facts.FIXED_STATS: sweep_facts.STATS,
+    },
+)
 ARRIVAL = Kind("arrival", "arrival_id", {"rejects": REJECTS})

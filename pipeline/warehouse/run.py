@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from .. import oracle
 from ..catalogue import Catalogue, Kernel
@@ -22,7 +22,10 @@ _KERNEL_FIELDS = itemgetter("kernel", "arity", "lanes")
 
 @dataclass(frozen=True)
 class SweepSettings:
-    """A sweep's options. With the vector width, they fix every operand and its place."""
+    """A sweep's options. With the vector width, they fix every operand and its place.
+
+    The rounds of an adaptive search also depend on the device's outputs, and on `started_from`.
+    """
 
     range: str | None
     order: str
@@ -30,6 +33,20 @@ class SweepSettings:
     search_lanes: int | None
     #: The oracle that judged the sweep. Only a device can repeat the sweep under a newer oracle.
     oracle_version: int
+    adaptive: bool = False
+    #: The runs from whose worst lanes an adaptive search started.
+    started_from: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{**stored, "started_from": tuple(stored.get("started_from", ()))})
+
+    def to_json(self) -> dict[str, Any]:
+        """Any other sweep keeps the fields that the first release can read."""
+        stored = asdict(self) | {"started_from": list(self.started_from)}
+        if not self.adaptive:
+            del stored["adaptive"], stored["started_from"]
+        return stored
 
 
 @dataclass(frozen=True)
@@ -78,7 +95,7 @@ class Run:
             stored["lane_set"],
             _lane_counts(tuple(map(_KERNEL_FIELDS, stored["kernels"]))),
             fact.files,
-            stored["sweep"] and SweepSettings(**stored["sweep"]),
+            stored["sweep"] and SweepSettings.from_json(stored["sweep"]),
             stored["set_aside"],
             retired,
             stored.get("skipped", {}),
@@ -97,7 +114,7 @@ class Run:
                 for (name, arity), lanes in self.kernels.items()
             ],
             "files": {role: asdict(file) for role, file in self.files.items()},
-            "sweep": self.sweep and asdict(self.sweep),
+            "sweep": self.sweep and self.sweep.to_json(),
             "set_aside": self.set_aside,
             "skipped": dict(self.skipped),
         }
@@ -140,6 +157,7 @@ class Run:
             "sweep",
             self.sweep.range,
             self.sweep.search_lanes,
+            self.sweep.adaptive and "adaptive",
             order != "adjacent" and order,
             seed and f"seed {seed}",
         ]

@@ -41,8 +41,16 @@ BLOCKS = pa.schema(
         *((name, pa.uint32()) for name in ("first_bits", "last_bits", "key")),
         ("lanes", pa.int64()),
         ("checksum", pa.uint32()),
+        # For a block of an adaptive search's rounds, one of the two stages below. Only the files of
+        # such a search have this column.
+        ("stage", pa.string()),
     ]
 )
+#: Blocks that follow from the search's own results, and those that may follow from stored lanes.
+OWN_STAGE, FINAL_STAGE = "own", "final"
+#: An adaptive search also stores STATS of the inputs that every search like it has. In the row of
+#: a whole kernel, `max_ulp` covers OWN_STAGE too.
+FIXED_STATS = "sweep_fixed_stats"
 
 _COUNTS = ("lanes", "judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")
 #: The columns of `check`, as every table of verdicts has them.
@@ -65,8 +73,9 @@ VERDICTS = pa.schema([("profile", pa.string()), ("profile_id", pa.string()), *VE
 def read(run: Run, role: str) -> pa.Table:
     with checked(run, role).open() as file:
         rows = file.read()
-    if role == "sweep_stats" and rows.schema != STATS:
-        return pa.concat_tables([STATS.empty_table(), rows], promote_options="default")
+    columns = {"sweep_stats": STATS, "sweep_blocks": BLOCKS}.get(role, rows.schema)
+    if rows.schema != columns:
+        return pa.concat_tables([columns.empty_table(), rows], promote_options="default")
     return rows
 
 

@@ -19,7 +19,8 @@ WITH parsed AS (
             },
             "sweep": {
                 "range": "VARCHAR", "order": "VARCHAR", "seed": "BIGINT",
-                "search_lanes": "BIGINT", "oracle_version": "INTEGER"
+                "search_lanes": "BIGINT", "oracle_version": "INTEGER", "adaptive": "BOOLEAN",
+                "started_from": "VARCHAR[]"
             }
         }'))
     FROM stored_facts
@@ -57,6 +58,8 @@ SELECT
     ) AS older_oracle,
     provenance.subnormals, provenance.device_profile,
     sequence, coalesce(provenance.definitions, MAP {}) AS definitions, provenance.computed_in,
+    coalesce(sweep.adaptive, false) AS sweep_adaptive,
+    coalesce(sweep.started_from, []) AS sweep_started_from,
     is_retired AS retired, is_purged AS purged
 FROM parsed
 LEFT JOIN last_arrivals USING (run_id)

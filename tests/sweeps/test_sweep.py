@@ -134,7 +134,7 @@ def test_so_does_a_sweep_of_vectors(request, device, width, order):
 @pytest.mark.parametrize(("device", "lanes"), [("pocl", 16_684), ("numpy", 16_684), ("pocl", 9)])
 def test_so_does_a_search_which_is_a_lower_bound(request, cli, device, lanes):
     device = request.getfixturevalue(device) if device == "pocl" else device
-    swept = ulpmap.sweep(device=device, kernels=["fmaf"], lanes=lanes, seed=5).run
+    swept = ulpmap.sweep(device=device, kernels=["fmaf"], lanes=lanes, seed=5, search="random").run
     sample = ulpmap.capture(device=device, kernels=["fmaf"], seed=5)
     operands = np.hstack([batch.operand_bits for batch in sample.batches()])
     searched = operands_of(blocks.search(lanes, 5), 3)[:, sample.lanes :]

@@ -76,11 +76,13 @@ kernel void ulpmap_reference(ARGUMENTS)
     const Block block = *(global const Block *)(specs + row * SPEC_WORDS);
     const uint margin = specs[row * SPEC_WORDS + SPEC_MARGIN];
     global uint *list = table + (size_t)row * 3 * BLOCK_LANES;
+    UlpmapBlocks blocks;
+    for (int lane = 0; lane < WIDTH; lane++)
+        ulpmap_set_block(&blocks, lane, (global const Block *)(specs + row * SPEC_WORDS));
 
     uint offset = (get_group_id(0) * GROUP * TURNS + get_local_id(0)) * WIDTH;
     for (uint turn = 0; turn < TURNS && offset <= block.last; turn++, offset += GROUP * WIDTH) {
-#define OPERAND(number) {ulpmap_operand(number, ARITY, block, (uintN)block.base, (uintN)block.key, \
-                                        (uintN)block.step, offset + ulpmap_positions())}
+#define OPERAND(number) {ulpmap_operand(number, ARITY, block, &blocks, offset + ulpmap_positions())}
         UlpmapLanes a = OPERAND(0), b = OPERAND(ARITY > 1), c = OPERAND(ARITY - 1), ref, residual;
 #if INTEGER
         ref.all = EVALUATE(a.all, b.all, c.all);

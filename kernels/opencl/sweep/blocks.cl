@@ -11,7 +11,28 @@ typedef union {
 // The start of a BLOCK_SPEC. catalogue/inputs/blocks.py says what the fields mean.
 typedef struct {
     uint base, key, step, first, last, width, has_integer;
+    uint low[3], size[3], stride[3], cells[3], period[3];
 } Block;
+
+// The fields in which the blocks of a vector's lanes may differ.
+typedef struct {
+    UlpmapLanes base, key, step;
+    UlpmapLanes low[3], size[3], stride[3], cells[3], period[3];
+} UlpmapBlocks;
+
+INLINE void ulpmap_set_block(UlpmapBlocks *blocks, int lane, global const Block *block)
+{
+    blocks->base.each[lane] = block->base;
+    blocks->key.each[lane] = block->key;
+    blocks->step.each[lane] = block->step;
+    for (int row = 0; row < 3; row++) {
+        blocks->low[row].each[lane] = block->low[row];
+        blocks->size[row].each[lane] = block->size[row];
+        blocks->stride[row].each[lane] = block->stride[row];
+        blocks->cells[row].each[lane] = block->cells[row];
+        blocks->period[row].each[lane] = block->period[row];
+    }
+}
 
 uintN ulpmap_mix(uintN x)
 {
@@ -44,12 +65,21 @@ uintN ulpmap_product(uintN a, uintN b)
             << F32_FRACTION_WIDTH) + (mantissa >> (7u + carry));
 }
 
-// Operand number `row` at an offset in a block. All the blocks of a kernel are alike but for their
-// base, key and step, so `block` may be any of them. A search's operands are pseudo-random, but the
-// first still rises with the offset.
-INLINE uintN ulpmap_operand(int row, int arity, Block block, uintN base, uintN key, uintN step,
+INLINE uintN ulpmap_box_operand(int row, const UlpmapBlocks *blocks, uintN random, uintN offset)
+{
+    uintN stride = blocks->stride[row].all;
+    uintN start = offset / blocks->period[row].all % blocks->cells[row].all * stride;
+    uintN rest = blocks->size[row].all - start, room = rest < stride ? rest : stride;
+    return blocks->low[row].all + start + mul_hi(ulpmap_mix(random + (uint)row), room);
+}
+
+// Operand number `row` at an offset in each lane's block. The blocks that share a vector are of one
+// kind, so `block` may be any of them. A search's operands are pseudo-random, but the first still
+// rises with the offset.
+INLINE uintN ulpmap_operand(int row, int arity, Block block, const UlpmapBlocks *blocks,
                             uintN offset)
 {
+    uintN base = blocks->base.all, key = blocks->key.all, step = blocks->step.all;
     if (arity == 1)
         return base + offset;
     bool is_integer = block.has_integer && row == arity - 1;
@@ -61,6 +91,8 @@ INLINE uintN ulpmap_operand(int row, int arity, Block block, uintN base, uintN k
         return highest >> spare;
     }
     uintN random = ulpmap_mix((offset * 0x9e3779b9u) ^ key);
+    if (block.cells[0])
+        return ulpmap_box_operand(row, blocks, random, offset);
     if (is_integer)
         return ulpmap_mix(random + 1u) % (2u * MOST_EXPONENT + 1u) - MOST_EXPONENT;
     uintN a = base + ((offset * step + mul_hi(random, step)) >> 9);

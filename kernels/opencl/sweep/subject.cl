@@ -7,24 +7,22 @@
 kernel void ENTRY(ARGUMENTS)
 {
     uint start = get_group_id(0) * GROUP * TURNS + get_local_id(0);
-    UlpmapLanes member, base, key, step, scramble;
+    UlpmapLanes member, scramble;
+    UlpmapBlocks blocks;
     for (int lane = 0; lane < WIDTH; lane++) {
         member.each[lane] = (lane + start / 4096) % SET_SIZE; // GROUP * TURNS divides 4096.
         uint row = get_global_id(1) * SET_SIZE + member.each[lane];
-        global const Block *block = (global const Block *)(specs + row * SPEC_WORDS);
-        base.each[lane] = block->base;
-        key.each[lane] = block->key;
-        step.each[lane] = block->step;
+        ulpmap_set_block(&blocks, lane, (global const Block *)(specs + row * SPEC_WORDS));
     }
     const Block any_block = *(global const Block *)(specs + get_global_id(1) * SET_SIZE * SPEC_WORDS);
-    scramble.all = !any_block.step ? ulpmap_mix(base.all + member.all) % BLOCK_LANES : (uintN)0u;
+    scramble.all =
+        !any_block.step ? ulpmap_mix(blocks.base.all + member.all) % BLOCK_LANES : (uintN)0u;
     global uint *out = outputs + get_global_id(1) * SET_SIZE * BLOCK_LANES;
 
     for (uint turn = 0; turn < TURNS; turn++) {
         uint item = start + turn * GROUP;
         uintN offset = SET_SIZE == 1 ? item * WIDTH + ulpmap_positions() : item ^ scramble.all;
-#define OPERAND(row) \
-    AS_OPERAND(ulpmap_operand(row, ARITY, any_block, base.all, key.all, step.all, offset))
+#define OPERAND(row) AS_OPERAND(ulpmap_operand(row, ARITY, any_block, &blocks, offset))
         UlpmapLanes result = {as_uintN(apply(OPERANDS))};
 #undef OPERAND
 #if SET_SIZE == 1 && WIDTH != 3

@@ -106,7 +106,11 @@ def _between_sweeps(
             "nothing was compared: the sweeps have no block in common. Give both the same kernels "
             "and range or, for a search, the same --lanes and --seed."
         )
-    completeness.leave_out(CUT_UNEQUALLY, sweep_diff.shared_but_unmatched(rows))
+    if len({run.sweep.adaptive for run in runs if run.sweep}) > 1:
+        log.warning("only one search is adaptive: `--search random` gives the other's inputs")
+    unmatched = sweep_diff.shared_but_unmatched(rows) + sweep_diff.possibly_shared(rows, runs)
+    completeness.leave_out(CUT_UNEQUALLY, unmatched)
+    rows = rows.drop("key")
     rows = rows.filter(~pl.col("class").is_in(ONE_SIDED)) if common else rows
     summary = rows.group_by("kernel", "class", maintain_order=True).len("blocks")
     return Diff(rows.slice(0, limit), summary.cast({"blocks": pl.Int64}), len(rows), compared)

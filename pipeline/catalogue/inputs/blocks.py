@@ -6,7 +6,7 @@ kernels/opencl/sweep/blocks.cl does the same on the device, and a test checks th
 import numpy as np
 from numpy.typing import NDArray
 
-from ...floats import F32, Bits
+from ...floats import F32, Bits, Mask
 from ...floats.text import Range
 from ..kernel import Kernel
 
@@ -19,8 +19,17 @@ MOST_EXPONENT = 300
 #: In a search, `key` seeds the operands and `step` spaces them. Otherwise both are 0, and the word
 #: `base + offset` holds all the operands, each in `width` bits. If `has_integer`, the last operand
 #: is an integer.
+#:
+#: A block may instead lie in a box, which gives each operand the `size` bit patterns from `low` on.
+#: Those are cut into `cells` of `stride` patterns, and the operand moves to its next cell every
+#: `period` offsets. `key` seeds its place in the cell. So no two lanes of the block are equal, and
+#: strides of 1 give every input of the box. Such a block has a `step` of 1.
 BLOCK = np.dtype(
-    [(name, np.uint32) for name in ("base", "key", "step", "first", "last", "width", "has_integer")]
+    [
+        *((name, np.uint32) for name in ("base", "key", "step", "first", "last", "width")),
+        ("has_integer", np.uint32),
+        *((name, np.uint32, 3) for name in ("low", "size", "stride", "cells", "period")),
+    ]
 )
 
 Blocks = NDArray[np.void]
@@ -104,6 +113,13 @@ def operands(blocks: Blocks, offsets: Bits, arity: int) -> Bits:
     """One row for each operand, at these offsets. Give one block, or one for each offset."""
     if not len(blocks):
         return np.zeros((arity, 0), np.uint32)
+    if (in_box := is_box(blocks)).all():
+        return _box_operands(blocks, offsets, arity)
+    if in_box.any():
+        rows = np.empty((arity, len(offsets)), np.uint32)
+        for kind in (in_box, ~in_box):
+            rows[:, kind] = operands(blocks[kind], offsets[kind], arity)
+        return rows
     width, has_integer = int(blocks["width"][0]), bool(blocks["has_integer"][0])
     if not blocks["step"][0]:
         return unpacked(blocks["base"] + offsets, arity, width, has_integer)
@@ -114,6 +130,21 @@ def operands(blocks: Blocks, offsets: Bits, arity: int) -> Bits:
     b = _further(mix(random + 1), a)
     rows = np.array([a, b] if arity == 2 else [a, b, _further(mix(random + 2), _product(a, b))])
     return rows >> F32.width - width
+
+
+def is_box(blocks: Blocks) -> Mask:
+    in_box: Mask = blocks["cells"][:, 0] != 0
+    return in_box
+
+
+def _box_operands(blocks: Blocks, offsets: Bits, arity: int) -> Bits:
+    random, rows = mix(offsets * 0x9E3779B9 ^ blocks["key"]), []
+    for row in range(arity):
+        stride = blocks["stride"][:, row]
+        start = offsets // blocks["period"][:, row] % blocks["cells"][:, row] * stride
+        room = np.minimum(stride, blocks["size"][:, row] - start)
+        rows.append(blocks["low"][:, row] + start + _high_word(mix(random + row), room))
+    return np.array(rows)
 
 
 def unpacked(words: Bits, arity: int, width: int, has_integer: bool) -> Bits:

@@ -112,24 +112,30 @@ def _add_binades(found: Mapping[str, Change], before: Sequence[Run], after: Sequ
     earlier = _measures(before)
     for change in found.values():
         change.changed = 1  # The checksums differ, even if no binade's statistics do.
-    for (name, sign, binade), now in _measures(after).items():
-        if name in found and (was := earlier.get((name, sign, binade), now)) != now:
+    # The row of a whole search comes last, and counts only if no binade has got worse.
+    for key, now in sorted(_measures(after).items(), key=lambda item: item[0][2] is None):
+        name, sign, binade = key
+        if name in found and (was := earlier.get(key, now)) != now:
             change = found[name]
+            if binade is None and change.worse:
+                continue
             change.worse += any(new > old for old, new in zip(was, now, strict=True))
             change.worsening += 1 if now > was else -1
             if now[1] - was[1] > change.most_worsening:
                 change.most_worsening = now[1] - was[1]
+                where = "its search" if binade is None else f"binade {sign}2^{binade}"
                 change.example = (
-                    f"the largest distance of {name} in binade {sign}2^{binade} is {now[1]:,} ulp, "
+                    f"the largest distance of {name} in {where} is {now[1]:,} ulp, "
                     f"against {was[1]:,}"
                 )
 
 
-def _measures(runs: Sequence[Run]) -> dict[tuple[str, str, int], list[Any]]:
+def _measures(runs: Sequence[Run]) -> dict[tuple[str, str, int | None], list[Any]]:
     """For each of a binade's measures, larger is worse. The last counts zeros of the wrong sign."""
-    worst: dict[tuple[str, str, int], list[Any]] = {}
-    for row in (row for run in runs for row in sweep_facts.read(run, "sweep_stats").to_pylist()):
-        if row["binade"] is not None:
+    worst: dict[tuple[str, str, int | None], list[Any]] = {}
+    role = sweep_facts.FIXED_STATS if sweep_facts.FIXED_STATS in runs[0].files else "sweep_stats"
+    for row in (row for run in runs for row in sweep_facts.read(run, role).to_pylist()):
+        if row["binade"] is not None or (role != "sweep_stats" and row["coverage"] == "search"):
             key = row["kernel"], row["sign"], row["binade"]
             sizes = [row[name] or 0 for name in ("incomparable", "max_ulp", "diverged", "mean_ulp")]
             sizes.append(row["classes"][1])

@@ -23,8 +23,8 @@ WITH device_runs AS (
                 each.key || '=' || each.value FOR each IN list_sort(map_entries(definitions))
             ], chr(10)), ''))[:8],
             if(is_sweep, concat_ws(
-                ' ', 'sweep', sweep_range, sweep_search_lanes, nullif(sweep_order, 'adjacent'),
-                'seed ' || nullif(sweep_seed, 0)
+                ' ', 'sweep', sweep_range, sweep_search_lanes, if(sweep_adaptive, 'adaptive', NULL),
+                nullif(sweep_order, 'adjacent'), 'seed ' || nullif(sweep_seed, 0)
             ), NULL)
         ) AS variant
     FROM runs

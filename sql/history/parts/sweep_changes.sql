@@ -1,14 +1,19 @@
 -- One row is one of `run_pairs`, for two sweeps. Key: run_id, kernel.
 -- The sweeps of a series have the same inputs, but keep few lanes. So their checksums show whether any
 -- output changed, and the statistics of each binade show whether it got better or worse.
+-- The rounds of an adaptive search go where the errors lead, and its final stage also follows stored
+-- lanes. So only the inputs before its rounds are compared by binade, and that stage is left out.
 CREATE VIEW sweep_changes AS
 WITH pairs AS (
     SELECT * FROM run_pairs SEMI JOIN (FROM timeline WHERE is_sweep) USING (run_id)
 ),
 
 checksums AS (
-    SELECT run_id, kernel, sum(lanes)::BIGINT AS lanes, list(checksum ORDER BY first_bits, key) AS sums
+    SELECT
+        run_id, kernel, (sum(lanes) FILTER (stage IS NULL))::BIGINT AS lanes,
+        list(checksum ORDER BY first_bits, key) AS sums
     FROM sweep_blocks
+    WHERE stage IS DISTINCT FROM 'final'
     GROUP BY ALL
 ),
 
@@ -17,8 +22,12 @@ binades AS (
         run_id, kernel, sign, binade, max_ulp,
         -- For each of these, larger is worse. classes[2] counts zeros of the wrong sign.
         [incomparable, coalesce(max_ulp, 0), diverged, coalesce(mean_ulp, 0), classes[2]] AS measures
-    FROM stored_sweep_stats
-    WHERE binade IS NOT NULL
+    FROM (
+        SELECT * FROM stored_sweep_stats ANTI JOIN stored_sweep_fixed_stats USING (run_id)
+        WHERE binade IS NOT NULL
+        UNION ALL BY NAME
+        FROM stored_sweep_fixed_stats WHERE binade IS NOT NULL OR coverage = 'search'
+    )
 ),
 
 directions AS (
@@ -31,7 +40,7 @@ directions AS (
     JOIN binades AS now USING (run_id, kernel)
     JOIN binades AS was
         ON (was.run_id, was.kernel) = (previous_run_id, pairs.kernel)
-        AND (was.sign, was.binade) = (now.sign, now.binade)
+        AND was.sign IS NOT DISTINCT FROM now.sign AND was.binade IS NOT DISTINCT FROM now.binade
     GROUP BY ALL
 )
 

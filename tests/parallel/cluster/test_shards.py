@@ -67,7 +67,7 @@ def test_verdicts_name_the_same_witnesses(both):
 
 @pytest.mark.slow
 def test_a_search_with_verdicts(both):
-    both(kernels=["divf"], expr="x*(1/y)", lanes=20_000, profile="exact")
+    both(kernels=["divf"], expr="x*(1/y)", lanes=40_000, profile="exact", search="fresh")
 
 
 @pytest.mark.slow
@@ -96,7 +96,7 @@ def test_one_untrusted_device_has_the_host_judge_every_shard(pocl, monkeypatch):
 
 
 def test_shards_that_miss_a_block_or_repeat_one_are_no_sweep():
-    plan = Plan.of(CATALOGUE["exp"], Range.parse(THREE_BLOCKS), 0, 1, 0)
+    plan = Plan.of(CATALOGUE["exp"], (Range.parse(THREE_BLOCKS),), 0, 1, 0)
     parts = [
         replace(SweepTally.empty(plan), done=plan.blocks_of(shard)) for shard in plan.shards(9)
     ]
