@@ -8,8 +8,8 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 NAMES = (
     "oracle", "stats", "ingest", "main_job", "fixtures", "tune", "refresh",
-    "sweep", "own_functions", "history", "status", "damage", "admission", "blas_mutants", "memory",
-    "scale", "c_sweeps",
+    "sweep", "search", "own_functions", "history", "status", "damage", "admission", "blas_mutants",
+    "memory", "scale", "c_sweeps",
 )  # fmt: skip
 
 
