@@ -1,7 +1,10 @@
 """Assertions for tests of numerical code."""
 
+import logging
 import tempfile
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +20,7 @@ from .analysis.assertions import (
     require_references,
 )
 from .analysis.user_arrays import declared_kernel
-from .backends import connect
+from .backends import connect, layouts
 from .backends.build import build
 from .backends.variant_options import parse_variant
 from .catalogue import Define, Kernel
@@ -70,13 +73,15 @@ def assert_exhaustive(
     if has_few_inputs(chosen):
         variant, operands = parse_variant(arrays=arrays), _every_input(chosen, range)
         program = build(connect(function, variant), [chosen], variant).programs[chosen]
-        assert_sample(Sample.of(chosen, operands, program.run(operands)), limit)
+        with _warning_of_untried_layouts():
+            out_bits = program.run(operands)
+        assert_sample(Sample.of(chosen, operands, out_bits), limit)
         return
 
     from .commands.sweep import sweep  # Slow to import, and most assertions do without it.
 
     own = {chosen.name: chosen.definition} if chosen.is_users else None
-    with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="ulpmap-") as scratch, _warning_of_untried_layouts():
         swept = partial(
             sweep, device=function, kernels=[chosen.name], dtype=chosen.dtype.name, define=own,
             arrays=arrays, range=range, warehouse=Path(scratch, "warehouse"),
@@ -85,6 +90,24 @@ def assert_exhaustive(
             _assert_within(chosen, limit, swept, Path(scratch, "limit.toml"))
         else:
             _assert_allowed(chosen, limit, swept(profile=profile))
+
+
+@contextmanager
+def _warning_of_untried_layouts() -> Iterator[None]:
+    """pytest shows a warning for a test that passes, and does not show its log."""
+    untried: list[str] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        untried.extend([record.getMessage()] * (record.msg == layouts.NOT_TRIED))
+        return True
+
+    layouts.log.addFilter(note)
+    try:
+        yield
+    finally:
+        layouts.log.removeFilter(note)
+    for message in untried:
+        warnings.warn(message, stacklevel=4)
 
 
 def _every_input(kernel: Kernel, within: str | None) -> Bits:

@@ -203,3 +203,56 @@ def test_a_sweeps_lanes_with_no_reference_are_counted_as_left_out(dtype, within)
 def test_a_limit_under_half_a_gap_fails_correctly_rounded_results(dtype):
     with pytest.raises(AssertionError, match=r"are over 0\.3 gaps(.|\n)*the worst input: 0\.[45]"):
         assert_exhaustive("sqrt", np.sqrt, dtype=dtype, range="1:1.1", max_error=0.3)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_a_wrong_loop_tail_fails(dtype):
+    def tanh(x):
+        result, tail = np.tanh(x.astype(np.float64)).astype(x.dtype), len(x) % 8
+        result[len(x) - tail :] = x[len(x) - tail :]
+        return result
+
+    with pytest.raises(AssertionError, match="over 1 ulp"):
+        assert_exhaustive("tanh", tanh, dtype=dtype, max_ulp=1)
+
+
+def test_a_dropped_element_or_a_shared_stride_fails_and_a_refused_layout_warns():
+    with pytest.raises(ulpmap.SystemFailure, match="shape"):
+        assert_exhaustive("absf", lambda x: np.abs(x[: len(x) // 2 * 2]), dtype="f16", max_ulp=0)
+    with pytest.raises(AssertionError, match="over 0 ulp"):
+        assert_exhaustive(
+            "add", lambda x, y: x + y if x.strides == y.strides else x, dtype="e5m2", max_ulp=0
+        )
+
+    def fussy(x):
+        assert x.flags.c_contiguous
+        return np.abs(x)
+
+    with pytest.warns(UserWarning, match="absf is not tried on (strided|reversed) arrays"):
+        assert_exhaustive("absf", fussy, dtype="f16", max_ulp=0)
+
+
+@pytest.mark.parametrize("limit", [{"max_ulp": 0}, {"profile": "mine.toml"}])
+def test_a_definition_with_references_only_for_nans_passes_no_gate(limit):
+    Path("mine.toml").write_text(
+        'format = 1\nname = "mine"\nversion = 1\nsource = "a test"\nkernels = { f = { ulp = 1 } }\n'
+    )
+    options = {"define": "f=(x - x) / (x - x)", "dtype": "e4m3"}
+    with pytest.raises(AssertionError, match="nearly all the lanes of f have no reference"):
+        assert_exhaustive("f", lambda x: x, **options, **limit)
+    assert not ulpmap.sweep(device=lambda x: x, **options, profile="mine.toml")
+    assert not ulpmap.check(ulpmap.capture(device=lambda x: x, **options), profile="mine.toml")
+
+
+def test_a_nan_does_not_hide_the_worst_number():
+    def faulty(x):
+        return np.where(x == 2, np.nan, np.where(x == 4, 5, np.abs(x))).astype(x.dtype)
+
+    with pytest.raises(AssertionError, match=r"(?s)absf\(2 .*with a distance.*256 ulp.*absf\(4 "):
+        assert_exhaustive("absf", faulty, dtype="f16", max_ulp=1)
+
+
+def test_check_does_not_expect_the_lanes_of_another_format():
+    runs = [ulpmap.capture(device="numpy", kernels=["absf"], dtype=d) for d in ("f16", "bf16")]
+    with pytest.raises(ulpmap.InputError, match="bf16"):
+        ulpmap.check(runs[0], profile="exact", expect=runs[1])

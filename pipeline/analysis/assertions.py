@@ -158,12 +158,16 @@ def assert_sample(
             is_worst &= out == row["worst_output"]
             text = failure(f"violate {profile.name}", judged.violates, is_worst, None)
             raise AssertionError(f"{text}\n{_allowed_text(kernel, row)}")
-        require_judged(row, profile.name)
+        require_judged(row, profile.name, int(np.count_nonzero(~right.defined)))
         return
     size = _distances(sample, limit)
     if (wrong := ~(size <= limit.number)).any():
         complaint = f"are over {limit.number:g} {limit.unit}"
-        raise AssertionError(failure(complaint, wrong, size, limit.unit))
+        text, finite = failure(complaint, wrong, size, limit.unit), np.nan_to_num(size, posinf=0)
+        if size.max() == np.inf and finite.max() > limit.number:
+            _, _, rest = failure(complaint, wrong, finite, limit.unit).partition("\nthe worst")
+            text += f"\nof those with a distance, the worst{rest}"
+        raise AssertionError(text)
     require_references(kernel.name, int(right.defined.sum()), len(sample))
 
 
@@ -192,17 +196,18 @@ def _allowed_text(kernel: Kernel, row: Verdict) -> str:
     return f"  allowed:  {' to '.join(ends)}"
 
 
-def require_judged(row: Verdict, profile_name: str) -> None:
+def require_judged(row: Verdict, profile_name: str, without_reference: int = 0) -> None:
     __tracebackhide__ = True
     completeness = Completeness([row["kernel"]])
     completeness.add_verdicts([row])
+    completeness.count_as_without_reference(row["kernel"], without_reference)
     _require_complete(completeness, f"{profile_name} promises nothing of", row["lanes"])
 
 
 def require_references(kernel: str, judged: int, elements: int) -> None:
     __tracebackhide__ = True
     completeness = Completeness([kernel], judged=Counter({kernel: judged}))
-    completeness.leave_out(NO_REFERENCE, elements - judged)
+    completeness.leave_out(NO_REFERENCE, elements - judged, kernel)
     _require_complete(completeness, f"{kernel} has no reference for", elements)
 
 

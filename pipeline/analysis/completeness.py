@@ -50,6 +50,7 @@ NOT_PROMISED = SkipReason("lane", "with no reference or outside the profile's pr
 UNREADABLE_LABEL = "unreadable_lines"
 
 _MOST_KERNELS_SHOWN = 8
+_MOSTLY = 20
 
 
 @dataclass
@@ -68,6 +69,13 @@ class Completeness:
     def leave_out(self, reason: SkipReason, count: int, kernel: str = "") -> None:
         if count:
             self.left_out.setdefault(reason, Counter())[kernel] += count
+
+    def count_as_without_reference(self, kernel: str, lanes: int) -> None:
+        """Say why some of the lanes that a verdict calls unjudged were not judged."""
+        if lanes := min(lanes, self.left_out.get(NOT_PROMISED, Counter())[kernel]):
+            self.left_out[NOT_PROMISED] -= Counter({kernel: lanes})
+            self.left_out = {reason: counts for reason, counts in self.left_out.items() if counts}
+            self.leave_out(NO_REFERENCE, lanes, kernel)
 
     def add_reading(self, run: Run) -> None:
         """Count the lines and rows of the run's file that did not become lanes."""
@@ -103,6 +111,10 @@ class Completeness:
     def problems(self) -> list[str]:
         """Why the gate cannot pass, even if every judged lane is right."""
         found = self.unaccepted_omissions
+        # A definition such as 0 / 0 still has a reference for each NaN, which proves nothing.
+        for name, lanes in self.left_out.get(NO_REFERENCE, {}).items():
+            if lanes > _MOSTLY * self.judged[name] > 0:
+                found.append(f"nearly all the lanes of {name} have no reference")
         if lacking := [name for name in self.named if not self.judged[name]]:
             found.append(f"nothing was judged of {', '.join(lacking)}{self._why(lacking)}")
         elif not self.judged.total():

@@ -100,7 +100,7 @@ def connect(
             session = _first_that_works(_with_type_first(dtype, variant))
         if session.device.backend == "numpy" and session.device.has_type(dtype):
             log.warning(
-                "no other device has a type for %s, so the numpy device is used", dtype.name
+                "no default device has a type for %s, so the numpy device is used", dtype.name
             )
             return session
     session = session or _open(wanted)

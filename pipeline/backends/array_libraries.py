@@ -63,8 +63,8 @@ class NumpyArrays:
     def joined(self, pieces: Sequence[Array]) -> Array:
         return np.concatenate(pieces)
 
-    def strided(self, array: Array) -> Array:
-        return np.repeat(array, 2)[::2]
+    def strided(self, array: Array, step: int) -> Array:
+        return np.repeat(array, step)[::step]
 
     def reversed(self, array: Array) -> Array:
         """With room after it, so that code that ignores the stride still reads our memory."""
@@ -133,8 +133,8 @@ class TorchArrays(NumpyArrays):
     def joined(self, pieces: Sequence[Array]) -> Array:
         return self.torch.cat(pieces)
 
-    def strided(self, array: Array) -> Array:
-        return array[:, None].expand(-1, 2).contiguous()[:, 0]
+    def strided(self, array: Array, step: int) -> Array:
+        return array[:, None].expand(-1, step).contiguous()[:, 0]
 
     def reversed(self, array: Array) -> Array:
         """A tensor cannot have a negative stride, so this only moves each lane."""

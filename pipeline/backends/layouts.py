@@ -24,8 +24,16 @@ Call = Callable[[Sequence[Array]], Array]
 OTHER_LAYOUTS = ("strided", "reversed", "odd-length")
 #: Shorter than a vector, and one short of whole vectors, so that a loop's tail does the work.
 _SHORT_PIECES = (1, 3, 7, 15, 31, 63)
+#: The short pieces recur at evenly spaced places, since neighbouring lanes may be much alike. A
+#: sweep's large batches have fewer such places each, because there are so many batches.
+_PLACES, _PLACES_IN_LARGE_BATCH, _LARGE_BATCH = 32, 2, 1 << 19
+NOT_TRIED = "%s is not tried on %s arrays: %s"
 #: A sweep has many batches, so a layout is warned of again only when its count has grown so much.
 _GROWTH_TO_WARN = 100
+
+
+class FunctionRaised(SystemFailure):
+    """A function may refuse a layout in this way. It may not give a malformed result."""
 
 
 class Layouts:
@@ -47,7 +55,8 @@ class Layouts:
 
         def laid_out(layout: str) -> Array:
             if layout == "strided":
-                return call(given(arrays.strided))
+                steps = itertools.count(2)  # Each operand has another stride.
+                return call(given(lambda array: arrays.strided(array, next(steps))))
             if layout == "reversed":
                 return arrays.reversed(call(given(arrays.reversed)))
             whole = given(lambda array: array)
@@ -59,8 +68,8 @@ class Layouts:
         for layout in list(self._accepted) if count else []:
             try:
                 found = laid_out(layout)
-            except SystemFailure as refusal:
-                log.warning("%s is not tried on %s arrays: %s", self._kernel.name, layout, refusal)
+            except FunctionRaised as refusal:
+                log.warning(NOT_TRIED, self._kernel.name, layout, refusal)
                 self._accepted.remove(layout)
                 continue
             if len(lanes := self._disagreeing(arrays, usual, found)):
@@ -92,8 +101,13 @@ class Layouts:
 
 
 def _odd_pieces(count: int) -> list[slice]:
-    ends = [0, *(end for end in itertools.accumulate(_SHORT_PIECES) if end < count)]
-    ends += [count] if (count - ends[-1]) % 2 else [count - 1, count]
+    places = _PLACES if count < _LARGE_BATCH else _PLACES_IN_LARGE_BATCH
+    places = max(min(places, count // (4 * sum(_SHORT_PIECES))), 1)
+    ends = [0]
+    for stop in (count * place // places for place in range(1, places + 1)):
+        start = ends[-1]
+        ends += [start + end for end in itertools.accumulate(_SHORT_PIECES) if start + end < stop]
+        ends += [stop] if (stop - ends[-1]) % 2 else [stop - 1, stop]
     return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
 

@@ -17,7 +17,7 @@ from ..floats import F32, FORMATS, Bits
 from ..floats.arrays import on_host
 from .array_libraries import Array, NumpyArrays, TorchArrays, import_torch, numpy_formats
 from .contract import Device, Outcomes, Program, Session, UnsupportedVariant, Variant
-from .layouts import Layouts
+from .layouts import FunctionRaised, Layouts
 from .python_results import result_bits
 from .sweep_streamed import StreamingSession
 from .user_modules import import_object
@@ -151,7 +151,7 @@ class FunctionProgram:
             # A lazy array runs the user's code only now.
             host = on_host(result) if words is None else None
         except (Exception, SystemExit) as error:
-            kind = _WrongType if isinstance(error, TypeError | AttributeError) else SystemFailure
+            kind = _WrongType if isinstance(error, TypeError | AttributeError) else FunctionRaised
             raise kind(f"the function raised {type(error).__name__}: {error}") from None
         self._has_answered = True
         if host is not None:
@@ -179,7 +179,7 @@ def _in_one_process() -> Iterator[None]:
             os._exit(0)
 
 
-class _WrongType(SystemFailure):
+class _WrongType(FunctionRaised):
     """The function raised what it would if it were given another library's arrays."""
 
 

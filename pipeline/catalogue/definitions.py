@@ -86,7 +86,13 @@ def _require_name(name: str) -> None:
 
 def _written(define: Define) -> Iterator[tuple[str, str]]:
     if isinstance(define, Mapping):
-        yield from ((str(name), str(text)) for name, text in define.items())
+        for name, text in define.items():
+            if not isinstance(text, str):
+                raise InputError(
+                    f"expected the definition of {name} to be text; found {type(text).__name__}. "
+                    "State a special result with a condition, as in '1 if x == 0 else sin(x)/x'."
+                )
+            yield str(name), text
         return
     for each in [define] if isinstance(define, str | os.PathLike) else define or ():
         if not isinstance(each, str) or each.lower().endswith(".toml"):

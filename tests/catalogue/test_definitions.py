@@ -112,3 +112,13 @@ def test_a_mistake_is_named(define, complaint):
 def test_a_kernel_that_a_format_lacks_is_refused(dtype, name, complaint):
     with pytest.raises(InputError, match=complaint):
         Catalogue.of(dtype).named(name)
+
+
+@pytest.mark.parametrize("number", ["-0", "1.00048828125000000000001"])
+def test_a_special_result_that_toml_would_change_must_be_in_quotes(number):
+    text = '[mine]\nexpr = "x"\nspecial = {{ "x == -0" = {} }}\n'
+    Path("mine.toml").write_text(text.format(number))
+    with pytest.raises(InputError, match="put it in quotes"):
+        Catalogue.of(define="mine.toml")
+    Path("mine.toml").write_text(text.format(f'"{number}"'))
+    assert Catalogue.of(define="mine.toml").named("mine").definition.startswith(number)

@@ -14,8 +14,9 @@ from ...exceptions import InputError
 from ...floats.distance import Class
 from ...lanes import Provenance
 from ...query.run_names import Location
-from ...warehouse import Run
+from ...warehouse import Run, references
 from ...wording import plural
+from ..comparable import require_comparable
 from ..completeness import UNREADABLE, Completeness, unreadable_lines, waivers
 from ..diff import lane_diff, sweep_diff
 from ..error_limit import ErrorLimit
@@ -130,6 +131,10 @@ def check_run(
     completeness.add_reading(run)
     completeness.leave_out(UNREADABLE, unreadable_lines(expected) if expected else 0)
     completeness.add_verdicts(rows)
+    for sample in references.samples(run) if run.provenance.definitions and not run.sweep else ():
+        completeness.count_as_without_reference(
+            sample.kernel.name, int((~sample.right.defined).sum())
+        )
     now_passing = [r["kernel"] for r in rows if r["verdict"] == "pass" and r["kernel"] in known]
     if now_passing:
         log.warning("listed as known failures, but now passing: %s", ", ".join(now_passing))
@@ -147,6 +152,7 @@ def check_run(
 
 
 def _missing_lanes(run: Run, expected: Run, kernels: list[str]) -> Counter[str]:
+    require_comparable(run, expected, kernels)
     if bool(run.sweep) != bool(expected.sweep):
         raise InputError("with --expect, both runs must be sweeps or both must be samples")
     if run.sweep:
