@@ -194,6 +194,16 @@ def pocl(devices):
 
 
 @pytest.fixture(scope="session")
+def libm():
+    """glibc's maths library as a `--device`, on a machine that has a C compiler too."""
+    if platform.libc_ver()[0] != "glibc":
+        pytest.skip("the C backend's tests need Linux with glibc")
+    if not shutil.which("cc"):
+        lacking("needs a C compiler, as cc")
+    return "c:libm.so.6"
+
+
+@pytest.fixture(scope="session")
 def opencl(request, devices):
     """A session on the GPU if there is one, else on the embedded PoCL."""
     gpus = [d for d in devices if d.backend == "opencl" and d.type != "cpu"]

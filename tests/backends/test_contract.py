@@ -1,4 +1,4 @@
-"""What every device must do: the three CPU devices, and a GPU through each backend that has one."""
+"""What every device must do: the four CPU devices, and a GPU through each backend that has one."""
 
 from pathlib import Path
 
@@ -18,19 +18,34 @@ from ulpmap.catalogue.inputs.blocks import BLOCK_LANES
 from ulpmap.catalogue.kernel import AS_DEFINED
 from ulpmap.floats import F32
 
-WIDTHS = {"opencl": (1, 2, 3, 4, 8, 16), "webgpu": (1, 2, 3, 4), "cuda": (1,), "numpy": (1,)}
+WIDTHS = {"opencl": (1, 2, 3, 4, 8, 16), "webgpu": (1, 2, 3, 4)}
+WIDTHS |= dict.fromkeys(("cuda", "numpy", "c"), (1,))
 UNSUPPORTED = {
     "webgpu": {
         "rcprelaxed", "sqrtrelaxed", "divrelaxed", "roundaway", "fmin", "fmax", "cbrt", "hypot",
         "sinpi", "cospi", "tanpi", "exp10", "expm1", "log10", "log1p", "erf", "erfc",
     },
     "cuda": {"tanpi"},
+    "c": {
+        "double", "ftz", "add", "sub", "mul", "divf", "rcp", "rcprelaxed", "sqrtrelaxed",
+        "divrelaxed", "fract", "signf", "minf", "maxf", "half", "unpackhalf", "unpackunorm",
+        "unpacksnorm", "cvti", "cvtint", "bitcount", "bitreverse", "findmsb", "findlsb", "bfe",
+        "bfi", "packunorm", "packsnorm", "packhalf",
+    },
 }  # fmt: skip
+#: Only a recent C library has these.
+NEW_IN_C23 = {"rsq", "sinpi", "cospi", "tanpi"}
+#: C has no function for these, so its compiler gets code that does as well for the test.
+IN_C = {
+    "bitreverse": UserSource("x"),
+    "bfi": UserSource("(x & 0xffff00ff) | (y & 0xff) << 8"),
+}
 # Exact in the catalogue, but WGSL lets them round more than once, or in either direction.
 LOOSE_IN_WGSL = {"divf", "fmaf", "fmod", "half", "unpackunorm", "unpacksnorm"}
 DIFFERENCE = {
     "opencl-c": "float minus(float x, float y) { return x - y; }",
     "cuda-c": "__device__ float minus(float x, float y) { return x - y; }",
+    "c": "float minus(float x, float y) { return x - y; }",
     "wgsl": "fn minus(x: f32, y: f32) -> f32 { return x - y; }",
 }
 
@@ -38,6 +53,10 @@ DIFFERENCE = {
 def compiled(session, name, **variant):
     (program,) = session.compile([CATALOGUE[name]], Variant(**variant)).values()
     return program
+
+
+def own_code(session, name):
+    return IN_C[name] if session.device.backend == "c" else None
 
 
 def catalogue_of(session, variant):
@@ -93,6 +112,7 @@ def assert_computes_the_catalogue(session, variant):
 
 def test_only_what_its_language_lacks_is_unsupported(session):
     lacking = {name for name, k in CATALOGUE.items() if not session.supports(k, Variant())}
+    lacking -= NEW_IN_C23 if session.device.backend == "c" else set()
     assert lacking & RELEASED == UNSUPPORTED.get(session.device.backend, set())
 
 
@@ -122,8 +142,8 @@ def test_one_lane_is_enough(session):
     assert compiled(session, "floor").run(column(-1.5)[None]).tolist() == column(-2.0).tolist()
 
 
-def test_any_bits_pass_unchanged_even_those_of_the_poison(session):
-    program = compiled(session, "bitreverse")
+def test_any_bits_pass_unchanged_even_those_of_the_poison(compiling):
+    program = compiled(compiling, "bitreverse", user=own_code(compiling, "bitreverse"))
     awkward = column(0x7FA5_C3E1, 0xFF9A_3C1E, 0x7F80_0001, 0x8000_0000, 1)
     assert F32.is_nan(awkward[:3]).all()
     assert program.run(program.run(awkward[None])[None]).tolist() == awkward.tolist()
@@ -134,11 +154,13 @@ def test_a_run_records_what_can_change_its_bits(session):
     stated = ulpmap.capture(device=device.selector, kernels=["sin"], lanes=8).provenance
     assert (stated.device, stated.driver, stated.api) == (device.name, device.driver, device.api)
     assert all((stated.driver, stated.api, stated.language, stated.source_hash))
-    assert bool(stated.compiler) == (device.backend in ("webgpu", "cuda"))
-    assert bool(stated.launch_size) == (device.backend != "numpy")
+    if device.backend != "c":  # A library may or may not have kept its compiler's note.
+        assert bool(stated.compiler) == (device.backend in ("webgpu", "cuda"))
+    assert bool(stated.launch_size) == (device.backend not in ("numpy", "c"))
 
 
-def test_a_users_code_runs_in_place_of_the_kernel(session):
+def test_a_users_code_runs_in_place_of_the_kernel(compiling):
+    session = compiling
     if session.device.backend == "numpy":
         with pytest.raises(InputError, match="one variant"):
             session.supports(CATALOGUE["add"], Variant(user=UserSource("x - y")))
@@ -164,9 +186,10 @@ def test_a_sweep_finds_what_a_run_of_the_same_inputs_finds(session):
         assert swept[name] == ran[name], name
 
 
-def test_a_search_evaluates_the_operands_that_the_host_expects(session):
+def test_a_search_evaluates_the_operands_that_the_host_expects(compiling):
     kernel, specs = CATALOGUE["bfi"], as_specs(blocks.search(1 << 20, seed=1)[:1])
-    (sweeper,) = session.compile_sweeps([kernel], Variant(), 1, has_verdicts=False).values()
+    variant = Variant(user=own_code(compiling, "bfi"))
+    (sweeper,) = compiling.compile_sweeps([kernel], variant, 1, has_verdicts=False).values()
     offsets = np.arange(specs["last"][0] + 1, dtype=np.uint32)
     right = oracle.reference(kernel, blocks.operands(specs, offsets, 2))
     assert np.array_equal(sweeper.outputs(specs)[0, offsets], right.bits)

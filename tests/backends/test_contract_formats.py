@@ -23,18 +23,22 @@ PIECEWISE = {
 #: What each language calls each format.
 TYPES = {
     "opencl-c": {F16: "half", F32: "float"},
+    "c": {F32: "float"},
     "wgsl": {F16: "f16", F32: "f32"},
     "cuda-c": {F16: "__half", BF16: "__nv_bfloat16", F32: "float"},
 }
 MINUS = {
     "opencl-c": "T minus(T x, T y) { return x - y; }",
     "cuda-c": "__device__ T minus(T x, T y) { return x - y; }",
+    "c": "T minus(T x, T y) { return x - y; }",
     "wgsl": "fn minus(x: T, y: T) -> T { return x - y; }",
 }
 HIGH_HALF = {
     "opencl-c": ("as_uintN(x) >> 16", "ushort high(float x) { return as_uint(x) >> 16; }"),
     "cuda-c": ("__float_as_uint(x) >> 16",
                "short high(float x) { return __float_as_int(x) >> 16; }"),
+    "c": ("(union { float value; uint32_t bits; }){x}.bits >> 16",
+          "short high(float x) { return (union { float value; int bits; }){x}.bits >> 16; }"),
     "wgsl": ("bitcast<u32N>(x) >> u32N(16)",
              "fn high(x: f32) -> u32 { return bitcast<u32>(x) >> 16; }"),
 }  # fmt: skip
@@ -69,18 +73,31 @@ def require_type(session, dtype):
         pytest.skip(f"this device has no type for {dtype.name}")
 
 
+def require_operators(session):
+    if session.device.backend == "c":
+        pytest.skip("a C library has only functions, and no casts or definitions")
+
+
 def require_compiler(session):
     if session.device.backend == "numpy":
         pytest.skip("the numpy device compiles nothing")
 
 
 @NARROW
-def test_via_f32_widens_exactly_and_rounds_to_nearest_even(session, dtype):
+def test_via_f32_widens_exactly_and_rounds_to_nearest_even(compiling, dtype):
     catalogue = Catalogue.of(dtype, "same=x")
     kernels = catalogue.select(["cast", "cast_sat"])
-    for width in widths(session):
-        programs = build(session, kernels, Variant(width=width, via_f32=True)).programs
-        assert list(programs) == kernels
+    for width in widths(compiling):
+        variant = Variant(width=width, via_f32=True)
+        if compiling.device.backend == "c":  # Both are the identity in float32.
+            own = Variant(user=UserSource("x"), via_f32=True)
+            names = ("cast", "same")
+            programs = {
+                k: build(compiling, [k], own).programs[k] for k in map(catalogue.named, names)
+            }
+        else:
+            programs = build(compiling, kernels, variant).programs
+            assert list(programs) == kernels
         for kernel, program in programs.items():
             is_cast = kernel.operand_dtype == F32
             operands = around_every_tie(dtype) if is_cast else next(sample(kernel, 1, 0))
@@ -90,7 +107,8 @@ def test_via_f32_widens_exactly_and_rounds_to_nearest_even(session, dtype):
 
 @NARROW
 def test_via_f32_is_the_float32_form_rounded(session, dtype):
-    for name in ("exp", "divf", "ldexp", "sigmoid"):
+    others = ("powf",) if session.device.backend == "c" else ("divf", "sigmoid")
+    for name in ("exp", "ldexp", *others):
         kernel, wide = Catalogue(dtype).named(name), Catalogue().named(name)
         operands = next(sample(kernel, 3000, 0))
         widened = operands.copy()
@@ -154,6 +172,7 @@ def test_a_device_that_lacks_a_type_or_a_function_names_via_f32(session, dtype):
 
 @pytest.mark.parametrize("dtype", [F32, F16, BF16], ids=lambda dtype: dtype.name)
 def test_a_definition_is_computed_as_it_is_written(session, dtype):
+    require_operators(session)
     kernels = Catalogue.of(dtype, PIECEWISE).select()
     values = [-3, -2, -1, -0.0, 0, 0.5, 1, 2, 2.5, np.inf, -np.inf, np.nan]
     x, y = (grid.ravel() for grid in np.meshgrid(values, values[:9]))
@@ -171,6 +190,7 @@ def test_a_definition_is_computed_as_it_is_written(session, dtype):
 
 
 def test_a_definition_is_not_rearranged_into_a_better_one(session):
+    require_operators(session)
     (kernel,) = Catalogue.of(define="lost=sqrt(x + 1) - sqrt(x)").select()
     assert outputs(session, kernel, F32.cast([[2.0**40]])).tolist() == [0]
 
@@ -182,7 +202,8 @@ def test_a_definition_is_unsupported_if_one_of_its_functions_is(session):
 
 @pytest.mark.parametrize("via_f32", [False, True], ids=["own type", "via f32"])
 @pytest.mark.parametrize("dtype", [F16, BF16], ids=lambda dtype: dtype.name)
-def test_a_users_code_takes_and_returns_the_type_that_it_computes_in(session, dtype, via_f32):
+def test_a_users_code_takes_and_returns_the_type_that_it_computes_in(compiling, dtype, via_f32):
+    session = compiling
     require_compiler(session)
     if not via_f32:
         require_type(session, dtype)
@@ -208,7 +229,8 @@ def test_a_users_wider_result_is_refused(session):
             build(session, [kernel], Variant(user=user))
 
 
-def test_a_users_cast_returns_bits_and_never_a_float32(session):
+def test_a_users_cast_returns_bits_and_never_a_float32(compiling):
+    session = compiling
     require_compiler(session)
     expression, text = HIGH_HALF[session.device.language]
     operands = F32.cast([[1.5, -2.7, 1e30, 0.1, -0.0]])
@@ -230,10 +252,12 @@ def test_a_users_cast_may_return_the_devices_own_type(session):
     assert out.tolist() == F16.round([1.5, -2]).tolist()
 
 
-def test_ldexp_takes_an_int32(session):
+def test_ldexp_takes_an_int32(session, compiling):
     operands = np.array([F32.cast([1.5, -3, 1]), np.array([4, -2, 0]).astype(np.uint32)])
-    users = [] if session.device.backend == "numpy" else [UserSource("ldexp(x, y)")]
+    code = "ldexpf(x, y)" if session.device.backend == "c" else "ldexp(x, y)"
+    users = [] if session.device.backend == "numpy" else [UserSource(code)]
     for width in widths(session):
         for user in (None, *users):
-            out = outputs(session, Catalogue().named("ldexp"), operands, width=width, user=user)
+            device = compiling if user else session
+            out = outputs(device, Catalogue().named("ldexp"), operands, width=width, user=user)
             assert F32.values(out).tolist() == [24, -0.75, 1]

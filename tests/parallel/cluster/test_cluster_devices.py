@@ -44,6 +44,21 @@ def test_a_shared_sweep_equals_a_local_one_though_a_worker_dies(cluster, pocl, w
 
 
 @pytest.mark.slow
+def test_workers_run_a_c_library_by_its_relative_path_and_c_source(cluster, libm, pocl):
+    Path("mine.c").write_text("float mine(float x) { return x == 1.25f ? 7 : x; }")
+    subprocess.run(["cc", "-shared", "-fPIC", "mine.c", "-o", "libmine.so"], check=True)
+    asked = {"device": "c:./libmine.so:mine", "kernels": ["absf"], "range": "1:1.5"}
+    local = ulpmap.sweep(**asked, warehouse="local")
+    shared = ulpmap.sweep(**asked, cluster=cluster.address)
+    assert (shared.rows, facts(shared.run)) == (local.rows, facts(local.run))
+    assert shared.rows["diverged"].to_pylist() == [1]
+
+    asked = {"device": "c", "source": "mine.c", "entry": "mine", "kernels": ["absf"], "lanes": 99}
+    own = ulpmap.capture(**asked, warehouse="local")
+    assert facts(ulpmap.capture(**asked, cluster=cluster.address)) == facts(own)
+
+
+@pytest.mark.slow
 def test_a_capture_that_is_done_twice_is_stored_once(bare, warehouse):
     workers = bare.add("dies_before_replying=0")
     Path("night.obs").write_text(CLEAN_TEXT)
