@@ -96,6 +96,7 @@ class _Float(c_float):
 class _Worker:
     def __init__(self, memory_descriptor: int, number: int, loop: bytes | None) -> None:
         memory = mmap.mmap(memory_descriptor, 0)
+        memory.madvise(mmap.MADV_DONTDUMP)  # It would make a crash's core dump huge.
         self._words = memoryview(memory).cast("I")
         self._address = ctypes.addressof(c_uint32.from_buffer(memory))
         row_words = (len(self._words) - HEAD_WORDS) // ROWS

@@ -179,6 +179,13 @@ def test_a_sweep_needs_neither_a_compiler_nor_opencl(libm, pocl, monkeypatch, ca
     assert "ln is judged on the host" in caplog.text
 
 
+def test_backward_steps_ignore_the_lanes_outside_the_range(pocl):
+    swept = ulpmap.sweep(
+        device="c", kernels=["sqrt"], expr="x == 1.125f ? 0 : sqrtf(x)", range="1.1201:1.1301"
+    )
+    assert swept.rows["backward_steps"].to_pylist() == [1]
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [("*(volatile int *)0 = 1", "SIGSEGV"), ("abort()", "SIGABRT"), ("exit(0)", "status 0")],
