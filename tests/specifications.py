@@ -289,6 +289,14 @@ _exact = _NOTHING.but(
     bounds={f"{_BASIC} divf fmaf fmod roundaway unpackunorm unpacksnorm": rounded},
     outputs=_BITS | _HALF_EITHER_WAY | _ANY_TIE,
 )
+_UNBOUNDED_IN_C = """exp exp2 exp10 expm1 ln log2 log10 log1p rsq cbrt hypot powf sin cos tan asin
+                     acos atan atan2 sinpi cospi tanpi sinh cosh tanh asinh acosh atanh erf erfc
+                     lgamma tgamma"""
+ANY_NUMBER_IN_C = {
+    name: [(operands, [0.0, 42.0, -np.inf], [np.nan]) for operands in ordinary_operands(name)]
+    for name in _UNBOUNDED_IN_C.split()
+}
+_c = _exact.but("c", bounds={"sqrt rcp": rounded}, outputs=_HALF_TO_NEAREST | ANY_NUMBER_IN_C)
 _full = _exact.but(
     "opencl-full",
     bounds={
@@ -477,7 +485,7 @@ _metal = _metal_precise.but(
 
 _PLAIN = (
     _exact, _full, _embedded, _relaxed, _embedded_relaxed, _vulkan, _wgsl, _cuda, _metal,
-    _metal_precise,
+    _metal_precise, _c,
 )  # fmt: skip
 
 #: By profile, for a run with no options; and under other names, for the variants that differ.

@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge, with_note
+from ..analysis.check import Judged, Profile, Tally, Verdict, binades, judge, unbounded, with_note
 from ..backends.sweep_protocol import CLASSES
 from ..catalogue.inputs import has_few_inputs
 from ..catalogue.inputs.blocks import checksum_keys
@@ -49,6 +49,8 @@ class ProfileCheck:
     tally: Tally
     #: The number of lanes in each of the other binades.
     unproven: dict[int, int]
+    #: The binades in which the host need judge only the lanes that `unbounded.may_fail`.
+    plain: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, profile: Profile, result: KernelResult) -> Self:
@@ -59,7 +61,8 @@ class ProfileCheck:
             )
         binade_rows, kept = statistics(result).to_pylist()[1:], kept_lanes(result)
         sample = Sample.of(result.plan.kernel, kept.operand_bits, kept.out_bits)
-        return cls(profile, result, *binades.from_statistics(profile, binade_rows, sample))
+        plain = unbounded.plain_binades(profile, result.plan.kernel, binade_rows)
+        return cls(profile, result, *binades.from_statistics(profile, binade_rows, sample), plain)
 
     @property
     def unproven_lanes(self) -> int:
@@ -76,10 +79,15 @@ class ProfileCheck:
         tally, is_repeatable = Tally(self.result.plan.kernel.name), True
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
             for block, operand_bits, out_bits in blocks:
+                operands, outputs = self._doubtful(block, operand_bits, out_bits)
+                tally.add_unseen(len(out_bits) - len(outputs), unjudged=0)
                 # The oracle starts no threads of its own for a chunk of this size.
-                cuts = range(CHUNK_LANES, len(out_bits), CHUNK_LANES)
-                chunks = np.split(operand_bits, cuts, axis=1), np.split(out_bits, cuts)
-                for judged in pool.map(self._judge, *chunks):
+                chunks = [slice(n, n + CHUNK_LANES) for n in range(0, len(outputs), CHUNK_LANES)]
+                parts = (
+                    [operands[:, chunk] for chunk in chunks],
+                    [outputs[chunk] for chunk in chunks],
+                )
+                for judged in pool.map(self._judge, *parts):
                     tally.add(judged)
                 keys = checksum_keys(self.result.plan.kernel, operand_bits)
                 first_checksum = self.result.tally.checksums[block]
@@ -104,6 +112,14 @@ class ProfileCheck:
         # The first outputs were never judged, and they may be why these binades were unproven.
         log.warning("%s fails, since %s", plan.kernel.name, _NOT_REPEATABLE)
         return tally.row(plan.coverage, _NOT_REPEATABLE) | {"verdict": "fail"}
+
+    def _doubtful(self, block: int, operand_bits: Bits, out_bits: Bits) -> tuple[Bits, Bits]:
+        """Those of a block's lanes that are not known to pass."""
+        plan = self.result.plan
+        if plan.binades[block] not in self.plain:
+            return operand_bits, out_bits
+        chosen = unbounded.may_fail(self.profile, plan.kernel, operand_bits)
+        return operand_bits.compress(chosen, axis=1), out_bits[chosen]
 
     def _judge(self, operand_bits: Bits, out_bits: Bits) -> Judged:
         return judge(self.profile, with_references(self.result.plan.kernel, operand_bits, out_bits))

@@ -72,6 +72,7 @@ def test_searches_are_labelled_and_need_one_budget():
     assert result.better == {"mul": "left"}
     assert "lower bounds" in result.conclusion
     assert "lower bounds" in result.rows["note"].item()
+    assert ulpmap.stats(search(1.001), search(1.001001)).better == {"mul": "equal"}
     assert ulpmap.stats(right, search(1.001, 30_000)).better == {"mul": None}
 
 

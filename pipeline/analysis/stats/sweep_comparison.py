@@ -28,6 +28,8 @@ FIGURES = ("lanes", "diverged", "incomparable", "max_ulp", "mean_ulp", "max_erro
 _OF_EACH_SIDE = ("coverage", *FIGURES, "max_error_inputs")
 #: Errors are accurate only to this much, so two that are nearer are equal.
 _ERROR_ACCURACY = 1e-6
+#: Two searches of one function find errors that differ a little, so they tie within this share.
+_SEARCH_NOISE = 0.01
 _LOWER_BOUNDS = "searches: the maxima are lower bounds"
 _OUTCOMES = {
     "left": "left is better",
@@ -63,9 +65,10 @@ def compare(
     blocks = [_blocks(run) for run in runs]
     wholes, binades = list[dict[str, Any]](), list[dict[str, Any]]()
     for name in shared:
-        kernel, whole = left.catalogue.named(name), places[0][name, None, None]
-        if whole["coverage"] == "search":
-            obstacle = _unequal_searches(left, right)
+        kernel = left.catalogue.named(name)
+        searches = sum(side[name, None, None]["coverage"] == "search" for side in places)
+        if searches:
+            obstacle = _unequal_searches(left, right) if searches == 2 else "only one is a search"
         else:
             obstacle = None if blocks[0][name] == blocks[1][name] else "the ranges differ"
         for place in sorted({p for side in places for p in side if p[0] == name}, key=_order):
@@ -152,20 +155,21 @@ def _better(left: Row, right: Row, is_search: bool) -> str:
     nans = [
         bool(row["incomparable"]) if is_search else row["incomparable"] for row in (left, right)
     ]
+    noise = _SEARCH_NOISE * is_search
     leads = {
         _lower(*nans),
-        _lower(left["max_ulp"], right["max_ulp"]),
-        _lower(left["max_error"], right["max_error"], _ERROR_ACCURACY),
+        _lower(left["max_ulp"], right["max_ulp"], noise),
+        _lower(left["max_error"], right["max_error"], noise, _ERROR_ACCURACY),
     } - {"equal"}
     if not (leads or is_search):
         leads = {_lower(left[key], right[key]) for key in ("diverged", "mean_ulp")} - {"equal"}
     return "mixed" if len(leads) > 1 else next(iter(leads), "equal")
 
 
-def _lower(left: float | None, right: float | None, tolerance: float = 0) -> str:
+def _lower(left: float | None, right: float | None, share: float = 0, amount: float = 0) -> str:
     """A side with no comparable lane has no figure, which is worse than any."""
     ours, theirs = (math.inf if figure is None else figure for figure in (left, right))
-    if math.isclose(ours, theirs, rel_tol=1e-15, abs_tol=tolerance):
+    if math.isclose(ours, theirs, rel_tol=max(share, 1e-15), abs_tol=amount):
         return "equal"
     return "left" if ours < theirs else "right"
 
@@ -189,7 +193,7 @@ def _conclusion(wholes: Sequence[Row], binades: Sequence[Row]) -> str:
             f"{counts[key]:,} {key or words}" for key, words in _OUTCOMES.items() if counts[key]
         )
         text += f" (binades: {', '.join(shares)})"
-    if searched := [row for row in wholes if row["left_coverage"] == "search"]:
+    if searched := [row for row in wholes if _LOWER_BOUNDS in (row["note"] or "")]:
         text += f". The maxima of {_names(searched)} come from searches, and are only lower bounds"
     return f"{text[0].upper()}{text[1:]}."
 

@@ -7,7 +7,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from specifications import SPECIFICATIONS, ordinary_operands
+from specifications import ANY_NUMBER_IN_C, SPECIFICATIONS, ordinary_operands
 from support import INF, NAN, ONE, SIGN, bits, column, reference_of
 from ulpmap import oracle
 from ulpmap.analysis import check
@@ -340,14 +340,16 @@ def test_right_answers_never_fail_and_wrong_ones_do(name):
         assert (~found.unjudged).sum() >= 30, kernel.name
         is_redefined = name == "wgsl" and kernel.name in WGSL_REDEFINES
         assert is_redefined or not found.violates.any(), kernel.name
-        wrong = judge(profile, kernel, operands, right ^ np.uint32(0x2000_0000))
+        is_unbounded = name == "c" and kernel.name in ANY_NUMBER_IN_C
+        spoilt = np.full_like(right, NAN) if is_unbounded else right ^ np.uint32(0x2000_0000)
+        wrong = judge(profile, kernel, operands, spoilt)
         assert wrong.violates.sum() >= 30, kernel.name
 
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_nothing_but_a_nan_passes_for_the_nan_of_ordinary_operands(name):
     profile, tried = load_profile(name, PLAIN), 0
-    requires_nans = name in ("opencl-full", "opencl-embedded", "cuda", "metal-precise")
+    requires_nans = name in ("opencl-full", "opencl-embedded", "cuda", "metal-precise", "c")
     for kernel in (k for k in map(CATALOGUE.get, SPECIFICATIONS[name].kernels) if k.is_float):
         operands = np.hstack(list(sample(kernel, 300, 0)))
         is_ordinary = ((operands & INF != 0) & (operands & INF != INF)).all(axis=0)

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import ulpmap
-from ulpmap.analysis.check import default_name, load_profile
+from ulpmap.analysis.check import default_name, load_profile, unbounded
 from ulpmap.analysis.check.segments.limits import segment_limits
 from ulpmap.backends.verdict_protocol import KINDS, Status
 from ulpmap.catalogue import CATALOGUE
 from ulpmap.lanes import Provenance
+from ulpmap.sweeps.search_verdicts import ProfileCheck
 
 INF, NAN, LARGEST, ABOVE_ONE = math.inf, math.nan, 0x7F7FFFFF, 0x3F800001
 
@@ -94,3 +95,28 @@ def test_a_sweep_is_judged_as_its_lanes_are(pocl, kernel, expr, within, verdict)
     (expected,) = ulpmap.check(ulpmap.capture(every=within, **chosen), profile="c").rows.to_dicts()
     assert swept.verdicts.to_pylist() == [expected | {"coverage": "range"}]
     assert (expected["verdict"], swept.rows["judged_on"][0].as_py()) == (verdict, "device")
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_a_search_judges_on_the_host_only_the_lanes_that_can_fail(monkeypatch, is_broken):
+    def power(x, y):
+        with np.errstate(all="ignore"):
+            right = np.power(x.astype(np.float64), y.astype(np.float64)).astype(np.float32)
+        is_off = (right > 0.1) & (right < 10) & ((x != 1) | is_broken)
+        return (right.view(np.uint32) + np.uint32(3) * is_off).view(np.float32)
+
+    def swept():
+        chosen = {"device": power, "kernels": ["powf"], "lanes": 100_000, "search": "random"}
+        judged.clear()
+        result = ulpmap.sweep(**chosen, range=["x=1:1.00001", "y=1:2"], profile="c")
+        return result.verdicts.to_pylist(), sum(judged)
+
+    judged, judge = [], ProfileCheck._judge
+    monkeypatch.setattr(
+        ProfileCheck, "_judge", lambda *given: judged.append(len(given[2])) or judge(*given)
+    )
+    rows, few = swept()
+    monkeypatch.setattr(unbounded, "plain_binades", lambda *given: frozenset())
+    expected, many = swept()
+    assert (rows, rows[0]["violations"] > 500) == (expected, is_broken)
+    assert few < many / 20

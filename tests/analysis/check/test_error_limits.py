@@ -122,7 +122,9 @@ def test_an_integer_kernel_is_unjudged_and_says_so(cli, corpus):
     assert cli("check", path, "--max-ulp=0", "--kernel=absf", "--kernel=bitcount").status == 1
 
 
-@pytest.mark.parametrize("command", [["run"], ["sweep", "--device=numpy"], ["check", "latest"], ["status"]])
+@pytest.mark.parametrize(
+    "command", [["run"], ["sweep", "--device=numpy"], ["check", "latest"], ["status"]]
+)
 def test_a_bad_limit_is_refused_before_anything_runs(cli, warehouse, command):
     for option in ("--max-ulp=nan", "--max-ulp=-1", "--max-error=inf", "--max-error=-0.5"):
         result = cli(*command, option)

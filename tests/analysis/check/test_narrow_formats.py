@@ -203,9 +203,10 @@ def test_the_reference_passes_and_a_far_output_does_not(name, dtype):
 
 
 def test_a_shipped_row_is_for_its_own_format_and_its_own_function():
-    for name in set(SHIPPED) - {"exact"}:
+    for name in set(SHIPPED) - {"exact", "c"}:
         assert not profile_for(name, E4M3).clauses
         assert not profile_for(name, E5M2, options="--use_fast_math", form="native").clauses
+    assert profile_for("c", E4M3).clauses.keys() == profile_for("exact", E4M3).clauses.keys()
     assert not profile_for("opencl-full", BF16).clauses
     assert "powf" not in profile_for("metal", F16).clauses
     stored = Provenance(definitions=(("tgamma", "x + 1"),))

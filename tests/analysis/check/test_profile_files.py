@@ -97,7 +97,7 @@ def test_a_users_profile_extends_a_shipped_one_and_is_named_by_its_tolerances():
         ("[rules]\nulp = 1", "in rules, expected only the keys rounding"),
         ("[kernels]\nsin = { ulp = true }", "in ulp, expected a whole number or a number or text"),
         ('[kernels]\nsin = { where = "" }', "expected an expression"),
-        ('extends = "vulcan"', "expected extends to be one of cuda"),
+        ('extends = "vulcan"', "expected extends to be one of c, cuda"),
         ('[[when]]\noptions = "("', "a regular expression"),
     ],
 )

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ....catalogue import Kernel
-from ....floats import Mask
+from ....floats import Doubles, Mask
 from ..profiles.clauses import Rules, shipped_name
 from .exact_value import Exact
 
@@ -29,7 +29,7 @@ CHANGED_BY_FLUSHING = ("ln", "log2", "log10", "powf", "atan2", "fmod")
 def is_prescribed(exact: Exact, rules: Rules) -> Mask:
     """Where only the reference passes. A listed result such as pi/2 keeps the usual bound."""
     is_exact = exact.value == exact.kernel.dtype.values(exact.ref_bits)
-    prescribed: Mask = _is_listed(exact, rules) & is_exact
+    prescribed: Mask = is_listed(exact.kernel, exact.operands, rules) & is_exact
     return prescribed
 
 
@@ -45,8 +45,8 @@ def forbids_flushing(exact: Exact, rules: Rules) -> Mask:
             is_minus_zero: Mask = exact.ref_bits == dtype.sign
             return is_minus_zero
         if name in CHANGED_BY_FLUSHING:
-            is_listed = _is_listed(exact, rules) | dtype.is_nan(exact.ref_bits)
-            return is_listed & ~dtype.is_subnormal(exact.ref_bits)
+            listed = is_listed(exact.kernel, exact.operands, rules) | dtype.is_nan(exact.ref_bits)
+            return listed & ~dtype.is_subnormal(exact.ref_bits)
     return np.zeros(len(exact.value), bool)
 
 
@@ -69,16 +69,17 @@ def prescribed_operands(kernel: Kernel, rules: Rules) -> tuple[float, ...]:
     return (1.0, 2.0) if has_list(kernel, rules) and kernel.name == "lgamma" else ()
 
 
-def _is_listed(exact: Exact, rules: Rules) -> Mask:
-    name, operands = exact.kernel.name, exact.operands
-    if not has_list(exact.kernel, rules) or (rules.prescribed, name) == ("OpenCL", "rsq"):
-        return np.zeros(len(exact.value), bool)
+def is_listed(kernel: Kernel, operands: Doubles, rules: Rules) -> Mask:
+    """Where the specification states the result, whether or not that is a float."""
+    name = kernel.name
+    if not has_list(kernel, rules) or (rules.prescribed, name) == ("OpenCL", "rsq"):
+        return np.zeros(operands.shape[1], bool)
     listed: Mask = np.logical_or.reduce(~np.isfinite(operands))
     # No list gives erfc(0). OpenCL follows C99, which has no exp10, and adds only its infinities.
     if name != "erfc" and (rules.prescribed, name) != ("OpenCL", "exp10"):
         listed |= (operands == 0).any(axis=0)
-    if is_point := prescribed_points(exact.kernel, rules):
+    if is_point := prescribed_points(kernel, rules):
         listed |= is_point(*operands)
-    for operand in prescribed_operands(exact.kernel, rules):
+    for operand in prescribed_operands(kernel, rules):
         listed |= operands[0] == operand
     return listed

@@ -38,7 +38,7 @@ def from_statistics(
     A binade is that of the first operand, numbered as by `FloatFormat.binade`.
     """
     kernel, dtype, unproven = kept.kernel, kept.kernel.operand_dtype, {}
-    tally, positions = Tally(kernel.name), [_position(dtype, row) for row in rows]
+    tally, positions = Tally(kernel.name), [position_of(dtype, row) for row in rows]
     with default_mode():
         prove = _by_segments if kernel.arity == 1 and kernel.dtype == F32 else _by_clauses
         firsts = np.array(positions, np.uint32) << dtype.fraction_width
@@ -56,16 +56,16 @@ def lie_in(lanes: Sample, binades: Iterable[int]) -> Mask:
     return np.isin(lanes.kernel.operand_dtype.binade(lanes.operand_bits[0]), list(binades))
 
 
-def _position(dtype: FloatFormat, row: Row) -> int:
+def position_of(dtype: FloatFormat, row: Row) -> int:
     return int((row["sign"] == "-") * dtype.binades // 2 + row["binade"] + dtype.bias)
 
 
-def _count(row: Row, *classes: Class) -> int:
+def count_of(row: Row, *classes: Class) -> int:
     return sum(row["classes"][list(Class).index(each)] for each in classes)
 
 
 def _is_right(row: Row) -> bool:
-    return bool(_count(row, Class.SAME, Class.NAN_BITS) == row["lanes"])
+    return bool(count_of(row, Class.SAME, Class.NAN_BITS) == row["lanes"])
 
 
 def _proven(kernel: Kernel, row: Row, status: Status) -> Counter[str] | None:
@@ -79,7 +79,7 @@ def _proven(kernel: Kernel, row: Row, status: Status) -> Counter[str] | None:
     if status == Status.UNJUDGED:
         counts["unjudged"] = row["lanes"]
     elif kernel.kind is not Kind.APPROXIMATE:
-        counts["observations"] = row["lanes"] - _count(row, Class.SAME)
+        counts["observations"] = row["lanes"] - count_of(row, Class.SAME)
     return counts
 
 
@@ -133,7 +133,7 @@ def _is_within(row: Row, record: Records, gaps: float) -> bool:
     if row["incomparable"] or row["max_error"] is None or not record["sure_error"]:
         return False
     other_zero = Allows.OTHER_ZERO | Allows.OTHER_ZERO_UNLESS_PRESCRIBED
-    if _count(row, Class.ZERO_SIGN) and not int(record["inner"]["allows"]) & other_zero:
+    if count_of(row, Class.ZERO_SIGN) and not int(record["inner"]["allows"]) & other_zero:
         return False
     error = row["max_error"] * (1 + 2.0**-50) + UNCERTAINTY
     return bool(error < gaps or row["max_ulp"] <= record["inner"]["steps"])
@@ -213,13 +213,13 @@ def _passes(kernel: Kernel, clause: Clause, row: Row, least: Mapping[str, float]
         return False
     # The sign of a zero is required of a correctly rounded result, and of a prescribed one.
     is_signed = rules.zero_sign == "required" and (has_list(kernel, rules) or not clause.limits)
-    if is_signed and _count(row, Class.ZERO_SIGN):
+    if is_signed and count_of(row, Class.ZERO_SIGN):
         return False
     # Two kinds of lane can fail with a small error: a prescribed result that is missed, and an
     # overflow, where the error is clamped. Both have an error of at least 1. An overflow may be in
     # the class of flushed lanes, and it has no class of its own in a format with no infinity.
     error = row["max_error"] * (1 + 2.0**-50) + UNCERTAINTY
-    may_overflow = _count(row, Class.INFINITE, Class.FLUSHED) or not kernel.dtype.has_infinity
+    may_overflow = count_of(row, Class.INFINITE, Class.FLUSHED) or not kernel.dtype.has_infinity
     if error >= 1 and (has_list(kernel, rules) or may_overflow):
         return False
     return bool(error < least.get("ulp", 0) or row["max_ulp"] <= least.get("steps", 0))
