@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -16,6 +17,7 @@ from ..catalogue import Kernel
 from ..catalogue.inputs import DEFAULT_LANES, blocks, has_few_inputs, sample
 from ..catalogue.inputs.blocks import BLOCK_LANES, Blocks
 from ..floats import F32, Bits, Mask
+from ..warehouse.sweep_facts import FINAL_STAGE
 from .backward_steps import directions_of
 from .domain import Domain, Ranges
 
@@ -120,10 +122,16 @@ class Plan:
 
     def next_round(self, stage: str, chosen: Blocks) -> Self:
         """The plan of one round of this search."""
+        set_size = self.block_sets.shape[1]
+        if set_size > 1 and stage == FINAL_STAGE:
+            # An output may depend on the vector's other lanes. So `diff` must not match a block
+            # with the same one in another search, unless their whole rounds are the same.
+            salt, chosen = zlib.crc32(chosen.tobytes()), chosen.copy()
+            chosen["key"] = np.maximum(chosen["key"] ^ salt, 1)
         return replace(
             self,
             specs=_specs(self.kernel, chosen),
-            block_sets=blocks.block_sets(len(chosen), self.block_sets.shape[1], self.seed),
+            block_sets=blocks.block_sets(len(chosen), set_size, self.seed),
             adaptive_lanes=0,
             stages=(stage,) * len(chosen),
         )

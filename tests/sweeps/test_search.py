@@ -3,6 +3,7 @@
 import itertools
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from ulpmap.warehouse import sweep_facts
 
 LANES = 1 << 16
 PEAK = 0x3FA51234, 0x3FD04321
+REPORTED_CHANGES = (Path(__file__).parents[2] / "sql/report/changes.sql").read_text()
 NEAR_ONE = {"x": "1:2", "y": "1:2"}
 
 
@@ -118,12 +120,14 @@ def test_finding_a_worse_input_is_no_regression_but_a_change_is(cli, monkeypatch
     assert cli("diff", golden.run.run_id, luckier.run.run_id).status == 0
     assert ulpmap.sql("FROM regressions").is_empty()
     assert "regressed" not in cli("status", "--format=json").out
+    assert ulpmap.sql(REPORTED_CHANGES).is_empty()
 
     library.current = peaked
     changed = searched(library.mul)
     assert cli("diff", luckier.run.run_id, changed.run.run_id).status == 1
     assert ulpmap.sql("SELECT verdict FROM regressions")["verdict"].to_list() == ["regression"]
     assert "regressed" in cli("status", "--format=json").out
+    assert ulpmap.sql(REPORTED_CHANGES)["is_worse"].to_list() == [True]
 
 
 def test_diff_sees_a_change_on_the_worst_input_alone():
@@ -131,6 +135,15 @@ def test_diff_sees_a_change_on_the_worst_input_alone():
     golden = searched(needle)
     mended = searched(lambda x, y: np.where(distance(x, y) == 0, x * y, needle(x, y)))
     assert ulpmap.diff(golden.run, mended.run).differences
+
+
+@pytest.mark.slow
+def test_lanes_that_leak_across_a_vector_do_not_make_two_searches_differ(pocl):
+    leaking = "as_float2(as_uint2(x * y) ^ (as_uint2(x).yx & 3u))"
+    asked = {"device": pocl, "kernels": ["mul"], "expr": leaking, "width": 2, "range": NEAR_ONE}
+    golden, fresh = (ulpmap.sweep(**asked, lanes=LANES).run for _ in range(2))
+    assert fresh.sweep.started_from == (golden.run_id,)
+    assert not ulpmap.diff(golden, fresh).differences
 
 
 def test_an_interrupted_search_carries_on_to_the_same_result(monkeypatch, caplog, warehouse):

@@ -147,7 +147,7 @@ def test_so_does_a_search_which_is_a_lower_bound(request, cli, device, lanes):
 def test_a_search_tries_the_special_operands(pocl, lanes):
     def search(at_origin):
         return ulpmap.sweep(
-            device=pocl, kernels=["add"], lanes=lanes, profile="opencl-full",
+            device=pocl, kernels=["add"], lanes=lanes, profile="opencl-full", search="random",
             expr=f"x == 0 && y == 0 ? {at_origin} : x + y",
         )  # fmt: skip
 
@@ -267,7 +267,9 @@ def test_so_is_a_wrong_formula(pocl, monkeypatch, caplog):
 )
 def test_so_is_bad_float64_in_a_search(pocl, plant_code, caplog, fault):
     plant = partial(plant_code, "atan2", float64=fault)
-    assert_caught(pocl, plant, "failed its audit", caplog, kernels=["atan2"], lanes=30_000)
+    assert_caught(
+        pocl, plant, "failed its audit", caplog, kernels=["atan2"], lanes=30_000, search="fresh"
+    )
 
 
 def test_without_float64_only_a_search_is_judged_on_the_host(pocl, monkeypatch, caplog):
