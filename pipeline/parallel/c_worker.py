@@ -243,7 +243,7 @@ class _Worker:
             files.append(Path(os.fsdecode(entry.name)))
         return files
 
-    def _file_of(self, function: "ctypes._CFuncPtr") -> Path:
+    def _file_of(self, function: object) -> Path:
         found = _AddressInfo()
         self._process.dladdr(function, ctypes.byref(found))
         return Path(os.fsdecode(found.file or b""))

@@ -75,7 +75,8 @@ def _user_source(kernel: Kernel, user: UserSource, signature: str) -> str:
     }
     # With the file's real name, the compiler's log quotes its lines.
     name = json.dumps(str(user.path), ensure_ascii=False)[1:-1] if user.path else "your source"
-    return sources.marked(name, user.text) + sources.with_macros(macros, checked)
+    calling = sources.marked("calling your code", sources.with_macros(macros, checked))
+    return sources.marked(name, user.text) + calling
 
 
 def _library(text: str, options: Sequence[str], timeout_s: float) -> bytes:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -22,6 +23,8 @@ from ..sweep_device import Buffers, Entry, Subject
 from ..sweep_protocol import Records
 from ..sweep_sources import JudgeParts
 from .program import CProgram
+
+_WORD = np.dtype(np.uint32)
 
 
 def compile_all(
@@ -93,8 +96,8 @@ class _CDriver(OpenCLDriver):
     def _mapped(self, rows: Sequence[cl.Buffer], lanes: int) -> Iterator[None]:
         """Wait for the device's work so far. Then the host may use these rows' own memory."""
         flags = [cl.map_flags.WRITE_INVALIDATE_REGION, *[cl.map_flags.READ] * (len(rows) - 1)]
-        maps = [
-            cl.enqueue_map_buffer(self.queue, row, flag, 0, (lanes,), np.uint32)[0].base
+        maps: list[Any] = [
+            cl.enqueue_map_buffer(self.queue, row, flag, 0, (lanes,), _WORD)[0].base
             for row, flag in zip(rows, flags, strict=True)
         ]
         try:
