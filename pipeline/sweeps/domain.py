@@ -82,7 +82,9 @@ class Domain:
         return math.prod(sum(side.size for side in each) for each in self.sides)
 
     def holds(self, operand_bits: Bits) -> Mask:
-        return np.all([self._holds(row, bits) for row, bits in enumerate(operand_bits)], axis=0)
+        by_operand = [self._holds(row, bits) for row, bits in enumerate(operand_bits)]
+        inside: Mask = np.all(by_operand, axis=0)
+        return inside
 
     def room_around(self, lane: Sequence[int]) -> Box:
         """The largest box that holds one of the domain's inputs."""

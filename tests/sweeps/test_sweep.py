@@ -52,7 +52,8 @@ def operands_of(chosen, arity):
 def assert_same_statistics(swept, sampled):
     for by in (None, "binade"):
         expected = ulpmap.stats(sampled, by=by).rows.to_dicts()
-        assert ulpmap.stats(swept, by=by).rows.drop("coverage", "judged_on").to_dicts() == expected
+        only_of_sweeps = "coverage", "judged_on", "backward_steps", "backward_inputs"
+        assert ulpmap.stats(swept, by=by).rows.drop(only_of_sweeps).to_dicts() == expected
     found, expected = (ulpmap.stats(run, by="class").rows for run in (swept, sampled))
     assert sorted(found.rows()) == sorted(expected.select(found.columns).rows())
 
