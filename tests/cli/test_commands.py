@@ -25,7 +25,8 @@ def test_the_main_job_stores_the_catalogue_and_its_reference_and_ranks_it(cli, w
     assert "driver NumPy" in result.out.splitlines()[0]
     assert len(list(warehouse.glob("derived/references/*/*.parquet"))) == 1
     stored = ulpmap.sql("SELECT kernels, lanes FROM runs").rows()
-    assert stored == [(len(CATALOGUE), len(CATALOGUE) * 300)]
+    defaults = sum(kernel.is_default for kernel in CATALOGUE.values())
+    assert stored == [(defaults, defaults * 300)]
     again = cli("stats", "latest")
     assert again.out == result.out
     assert "latest is run" in again.err

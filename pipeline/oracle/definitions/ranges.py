@@ -18,7 +18,7 @@ from .. import enclosures
 from ..enclosures import Interval, Unbounded
 from . import reals
 from .functions import evaluate
-from .intervals import Bounds
+from .intervals import HUGE, TINY, Bounds
 from .lanes import far_out_of_range
 from .reals import Indeterminate, Real, Value
 
@@ -77,9 +77,11 @@ def line_near(value: Value, operands: Interval) -> Line | None:
     (at_probe,) = taylor(value, probe, arb(0), 1)
     for slope, bits in ((0, _CONSTANT_BITS), (1, _SLOPE_BITS)):
         ratio = float(at_probe / probe if slope else at_probe)
+        if not TINY < abs(ratio) < HUGE:
+            continue
         fraction, exponent = math.frexp(ratio)
-        short = math.ldexp(round(math.ldexp(fraction, bits)), exponent - bits) if ratio else 0.0
-        if short and abs(ratio - short) <= _NEAR * abs(short):
+        short = math.ldexp(round(math.ldexp(fraction, bits)), exponent - bits)
+        if abs(ratio - short) <= _NEAR * abs(short):
             return _beside(value, operands, Line(0.0, short) if slope else Line(short))
     return None
 
