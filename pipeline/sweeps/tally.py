@@ -204,12 +204,10 @@ class SweepTally:
 
     def _note_worst(self, owners: Indices, lanes: Records) -> None:
         """Raise `host_worst` and `host_peaks` for the blocks that these certified lanes are of."""
-        order = np.lexsort([-lanes["error"], -lanes["ulp"], owners])
-        order = order[np.unique(owners[order], return_index=True)[1]]
+        order = _worst_of_each(owners, lanes["ulp"], lanes["error"])
         offered = np.stack([lanes["ulp"][order], lanes["error"][order]], axis=1)
         self.host_worst[owners[order]] = worse_of(self.host_worst[owners[order]], offered)
-        order = np.lexsort([-lanes["ulp"], -lanes["error"], owners])
-        order = order[np.unique(owners[order], return_index=True)[1]]
+        order = _worst_of_each(owners, lanes["error"], lanes["ulp"])
         order = order[lanes["error"][order] > self.host_peaks["error"][owners[order]]]
         self.host_peaks[owners[order]] = lanes[order]
 
@@ -269,6 +267,16 @@ def worse_of(one: Doubles, other: Doubles) -> Doubles:
     """Row by row, the larger pair of an ulp and an error. A NaN error never wins."""
     is_other = (other[:, 0] > one[:, 0]) | (other[:, 0] == one[:, 0]) & (other[:, 1] > one[:, 1])
     return np.where(is_other[:, None], other, one)
+
+
+def _worst_of_each(owners: Indices, first: Doubles | Indices, second: Doubles | Indices) -> Indices:
+    """For each owner, its earliest lane that is largest by `first` and then by `second`."""
+    largest = np.full(owners.max(initial=0) + 1, -np.inf)
+    np.fmax.at(largest, owners, first.astype(np.float64))
+    # Sorting is slow, so it only settles the ties. An owner with nothing but NaNs keeps them all.
+    tied = np.flatnonzero(~(first < largest[owners]))
+    order = tied[np.lexsort([-second[tied], -first[tied], owners[tied]])]
+    return order[np.unique(owners[order], return_index=True)[1]]
 
 
 def _words(records: Records) -> Bits:

@@ -84,5 +84,5 @@ def test_distances():
 def test_names():
     names = ["F32", np.float16, np.dtype("float32"), "torch.bfloat16"]
     assert list(map(format_named, names)) == [F32, F16, F32, BF16]
-    with pytest.raises(InputError, match="f32, f16, bf16; found 'f64'"):
+    with pytest.raises(InputError, match="f32, f16, bf16, e4m3, e5m2; found 'f64'"):
         format_named("f64")

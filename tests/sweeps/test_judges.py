@@ -223,7 +223,9 @@ def test_fast_math_cannot_change_a_count_or_a_verdict(fusing, within):
         for options in ("", FAST_MATH[backend])
     )
     assert fused == ["exp", "exp"]
-    assert (plain.rows, plain.verdicts) == (fast.rows, fast.verdicts)
+    assert plain.rows == fast.rows
+    # The note suggests a profile, which depends on the options.
+    assert plain.verdicts.drop_columns("note") == fast.verdicts.drop_columns("note")
     assert plain.rows["incomparable"][0].as_py() > 1000
     assert fast.rows["judged_on"].to_pylist() == ["device"]
     assert ulpmap.diff(plain.run, fast.run).differences == 0
