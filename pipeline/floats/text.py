@@ -91,6 +91,9 @@ class Range:
             raise InputError(f"expected numbers at both ends of the range {text!r}; found a NaN")
         if parsed.ordinals[0] > parsed.ordinals[1]:
             raise InputError(f"the range {text!r} is empty: give its lower end first")
+        for end, bits, sign in ((low, parsed.low_bits, 0), (high, parsed.high_bits, F32.sign)):
+            if bits == sign | F32.infinity and _DECIMAL.fullmatch(end.strip().lower().lstrip("+-")):
+                raise InputError(f"the range {text!r} lies beyond the largest float32")
         return parsed
 
     @property

@@ -38,6 +38,8 @@ def parse_ranges(option: RangeOption, kernels: Sequence[Kernel]) -> Ranges:
     found: dict[int, Range] = {}
     for text in texts:
         name, is_named, ends = (part.strip() for part in str(text).rpartition("="))
+        if "=" in name:
+            raise InputError(f"give one --range for each operand; found {text!r}")
         if is_named and name not in OPERAND_NAMES:
             raise InputError(f"expected x, y or z before the = of a --range; found {text!r}")
         row, within = OPERAND_NAMES.index(name or "x"), Range.parse(ends)

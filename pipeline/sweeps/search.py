@@ -124,7 +124,7 @@ class _Search:
         for number, lanes in enumerate(self._shares(budget - final, _OWN_ROUNDS)):
             regions = max(_MOST_REGIONS >> number // 2, _LEAST_REGIONS)
             self._sweep(OWN_STAGE, steering.blocks(lanes, around=self._worst(regions)))
-        fixed_stats = _with_max_ulp(results.statistics(self._first), self._found)
+        fixed_stats = _with_maxima(results.statistics(self._first), self._found)
 
         last = min(MOST_LANES, final // 2)
         for number, lanes in enumerate(self._shares(final - last, _FINAL_ROUNDS)):
@@ -178,9 +178,12 @@ def _peaks(result: KernelResult) -> Records:
     return np.concatenate(parts)
 
 
-def _with_max_ulp(stats: pa.Table, found: Records) -> pa.Table:
-    """Raise the whole kernel's `max_ulp`, which is in the first row, to that of these lanes."""
-    whole, *binades = stats["max_ulp"].to_pylist()
-    whole = None if whole is None else max(whole, int(found["ulp"].max()))
-    column = pa.array([whole, *binades], pa.int64())
-    return stats.set_column(stats.schema.get_field_index("max_ulp"), "max_ulp", column)
+def _with_maxima(stats: pa.Table, found: Records) -> pa.Table:
+    """Raise the whole kernel's maxima, which are in the first row, to those of these lanes."""
+    comparable = found[found["ulp"] >= 0]
+    for name, field in (("max_ulp", "ulp"), ("max_error", "error")):
+        whole, *binades = stats[name].to_pylist()
+        whole = None if whole is None else comparable[field].max(initial=whole).item()
+        column = pa.array([whole, *binades], stats[name].type)
+        stats = stats.set_column(stats.schema.get_field_index(name), name, column)
+    return stats

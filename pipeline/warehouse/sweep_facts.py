@@ -49,7 +49,7 @@ BLOCKS = pa.schema(
 #: Blocks that follow from the search's own results, and those that may follow from stored lanes.
 OWN_STAGE, FINAL_STAGE = "own", "final"
 #: An adaptive search also stores STATS of the inputs that every search like it has. In the row of
-#: a whole kernel, `max_ulp` covers OWN_STAGE too.
+#: a whole kernel, `max_ulp` and `max_error` cover OWN_STAGE too.
 FIXED_STATS = "sweep_fixed_stats"
 
 _COUNTS = ("lanes", "judged", "violations", "unjudged", "flushed", "observations", "badly_wrong")

@@ -181,7 +181,9 @@ def test_a_formula_that_cancels_or_overflows_has_the_same_references(name, text)
     assert_same(kernel, every_input[:, is_number], found[is_number], expected[is_number])
 
 
-@pytest.mark.parametrize("text", [*NAIVE.values(), "x - tanh(x)", "sin(x) / x", "1.5 * silu(x)", "exp(x * x) - x"])
+@pytest.mark.parametrize(
+    "text", [*NAIVE.values(), "x - tanh(x)", "sin(x) / x", "1.5 * silu(x)", "exp(x * x) - x"]
+)
 def test_the_three_ways_to_settle_a_lane_agree(text):
     kernel = defined(text)
     firsts = F32.cast([1e-44, 1e-39, 2e-20, 1e-14, 1e-5, 0.5, 3, 12, 40, 90, 1e9, 2.0**100])

@@ -130,6 +130,30 @@ def test_finding_a_worse_input_is_no_regression_but_a_change_is(cli, monkeypatch
     assert ulpmap.sql(REPORTED_CHANGES)["is_worse"].to_list() == [True]
 
 
+@pytest.mark.slow
+def test_a_fault_that_returns_on_a_stored_lane_is_a_regression(cli, monkeypatch, tmp_path):
+    (tmp_path / "library.py").write_text("def mul(x, y):\n    return current(x, y)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "library", raising=False)
+    library = __import__("library")
+    store_a_lane_beside_the_peak()
+    for current in (np.multiply, needle):
+        library.current = current
+        searched(library.mul)
+    found = ulpmap.sql("SELECT verdict, max_ulp_before, max_ulp_after FROM regressions")
+    assert found.rows() == [("regression", 0, 50)]
+    assert "is 50 ulp, against 0" in cli("status", "--format=json").out
+
+
+def test_stored_lanes_do_not_decide_which_search_is_better():
+    first = searched(needle).run
+    store_a_lane_beside_the_peak()
+    luckier = ulpmap.stats(first, searched(needle).run)
+    assert (luckier.rows["right_max_ulp"].item(), luckier.better) == (50, {"mul": None})
+    assert "different stored lanes" in luckier.conclusion
+    assert ulpmap.stats(first, searched(peaked).run).better == {"mul": "left"}
+
+
 def test_diff_sees_a_change_on_the_worst_input_alone():
     store_a_lane_beside_the_peak()
     golden = searched(needle)
@@ -287,6 +311,9 @@ def test_the_blocks_of_ranges_hold_each_input_once():
         (["--kernel=powf", "--range=z=1:2"], "powf does not have"),
         (["--kernel=powf", "--range=w=1:2"], "expected x, y or z"),
         (["--kernel=powf", "--range=x=1:2", "--range=x=3:4"], "one --range for x"),
+        (["--kernel=powf", "--range=x=1:2,y=3:4"], "one --range for each operand"),
+        (["--kernel=exp", "--range=1e50:1e60"], "beyond the largest float32"),
+        (["--kernel=exp", "--range=:-1e50"], "beyond the largest float32"),
         (["--kernel=powf", "--range=y=2:1"], "is empty"),
         (["--kernel=ldexp", "--range=y=0.2:0.8"], "nothing to sweep"),
         (["--kernel=sin", "--search=random"], "over 2^32 inputs"),

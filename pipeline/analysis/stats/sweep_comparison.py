@@ -22,6 +22,8 @@ from .run_stats import Stats
 log = logging.getLogger(__name__)
 
 Row = Mapping[str, Any]
+#: A kernel, and a sign and a binade unless the row is of the whole kernel.
+Place = tuple[str, str | None, int | None]
 
 SIDES = ("left", "right")
 FIGURES = ("lanes", "diverged", "incomparable", "max_ulp", "mean_ulp", "max_error")
@@ -31,6 +33,7 @@ _ERROR_ACCURACY = 1e-6
 #: Two searches of one function find errors that differ a little, so they tie within this share.
 _SEARCH_NOISE = 0.01
 _LOWER_BOUNDS = "searches: the maxima are lower bounds"
+_UNEQUAL_HELP = "the searches had different stored lanes, which --search fresh avoids"
 _OUTCOMES = {
     "left": "left is better",
     "right": "right is better",
@@ -61,7 +64,7 @@ def compare(
         raise InputError("expected to compare two sweeps overall or --by binade; found --by class")
     shared, skipped = _shared_kernels(runs, kernels)
     stats = [sweep_stats.stored(run, shared).to_pylist() for run in runs]
-    places = [{(r["kernel"], r["sign"], r["binade"]): r for r in rows} for rows in stats]
+    places, unaided = [_by_place(rows) for rows in stats], _without_stored_lanes(runs)
     blocks = [_blocks(run) for run in runs]
     wholes, binades = list[dict[str, Any]](), list[dict[str, Any]]()
     for name in shared:
@@ -76,13 +79,30 @@ def compare(
             row = dict(zip(("kernel", "sign", "binade"), place, strict=True))
             for side, found in zip(SIDES, pair, strict=True):
                 row |= {f"{side}_{key}": found and found[key] for key in _OF_EACH_SIDE}
-            (wholes if place[1] is None else binades).append(row | _ranked(kernel, pair, obstacle))
+            row |= _ranked(kernel, pair, obstacle)
+            if searches and unaided and row["better"] not in (None, "equal"):
+                ours, theirs = (side.get(place) for side in unaided)
+                if not (ours and theirs) or _better(ours, theirs, is_search=True) != row["better"]:
+                    row |= _ranked(kernel, pair, _UNEQUAL_HELP)
+            (wholes if place[1] is None else binades).append(row)
     rows = pl.DataFrame(pa.Table.from_pylist(binades if by else wholes, _schema(bool(by))))
     if left.dtype != F32:
         rows = rows.with_columns(dtype=pl.lit(left.dtype.name))
     better = {row["kernel"]: row["better"] for row in wholes}
     conclusion = _conclusion(wholes, binades if by else [])
     return SweepComparison(rows, (*sources,), skipped, 0, left.catalogue, better, conclusion)
+
+
+def _by_place(rows: Iterable[Row]) -> dict[Place, Row]:
+    return {(row["kernel"], row["sign"], row["binade"]): row for row in rows}
+
+
+def _without_stored_lanes(runs: Sequence[Run]) -> list[dict[Place, Row]] | None:
+    """If adaptive searches started from different stored lanes, what each found without them."""
+    starts = {run.sweep.started_from for run in runs if run.sweep}
+    if len(starts) == 1 or not all(sweep_facts.FIXED_STATS in run.files for run in runs):
+        return None
+    return [_by_place(sweep_facts.read(run, sweep_facts.FIXED_STATS).to_pylist()) for run in runs]
 
 
 def _shared_kernels(
@@ -125,7 +145,7 @@ def _unequal_searches(left: Run, right: Run) -> str | None:
     return "the budgets differ" if left.sweep.search_lanes != right.sweep.search_lanes else None
 
 
-def _order(place: tuple[str, str | None, int | None]) -> tuple[str, int]:
+def _order(place: Place) -> tuple[str, int]:
     return place[1] or "", place[2] or 0
 
 

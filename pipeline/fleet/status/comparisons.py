@@ -78,7 +78,7 @@ class Comparisons:
     def between(
         self, before: Capture, after: Capture, kernels: Collection[str]
     ) -> dict[str, Change]:
-        """The change in each of these kernels whose fingerprint differs."""
+        """The change in each of these kernels that has one."""
         was, now = self.fingerprints(before), self.fingerprints(after)
         keys = {
             name: _key(name, was[name], now[name]) for name in kernels if was[name] != now[name]
@@ -86,7 +86,9 @@ class Comparisons:
         if unknown := [name for name, key in keys.items() if key not in self._known]:
             for name, change in lane_changes.changes(before.runs, after.runs, unknown).items():
                 self._known[keys[name]] = change
-        return {name: self._known[key] for name, key in keys.items()}
+        others = set(kernels) - keys.keys()
+        found = lane_changes.final_stage_changes(before.runs, after.runs, others)
+        return found | {name: self._known[key] for name, key in keys.items()}
 
     def save(self) -> None:
         if len(self._known) > self._saved_count:

@@ -130,6 +130,38 @@ def _add_binades(found: Mapping[str, Change], before: Sequence[Run], after: Sequ
                 )
 
 
+def final_stage_changes(
+    before: Sequence[Run], after: Sequence[Run], kernels: Collection[str]
+) -> dict[str, Change]:
+    """For searches whose fingerprints are equal, the changes that only their last blocks show."""
+    earlier, later = _final_checksums(before), _final_checksums(after)
+    changed = {block[0] for block, total in later.items() if earlier.get(block, total) != total}
+    found = {}
+    for name in changed.intersection(kernels):
+        was, now = _largest_ulp(before, name), _largest_ulp(after, name)
+        example = f"the largest distance of {name} in its search is {now:,} ulp, against {was:,}"
+        found[name] = Change(1, int(now > was), 0, np.sign(now - was), now - was, example)
+    return found
+
+
+def _final_checksums(runs: Sequence[Run]) -> dict[tuple[Any, ...], int]:
+    """By kernel and block."""
+    searches = [run for run in runs if sweep_facts.FIXED_STATS in run.files]
+    return {
+        (row["kernel"], row["first_bits"], row["last_bits"], row["key"], row["lanes"]): row[
+            "checksum"
+        ]
+        for run in searches
+        for row in sweep_facts.read(run, "sweep_blocks").to_pylist()
+        if row["stage"] == sweep_facts.FINAL_STAGE
+    }
+
+
+def _largest_ulp(runs: Sequence[Run], kernel: str) -> int:
+    rows = (row for run in runs for row in sweep_facts.read(run, "sweep_stats").to_pylist())
+    return max(int(row["max_ulp"] or 0) for row in rows if row["kernel"] == kernel)
+
+
 def _measures(runs: Sequence[Run]) -> dict[tuple[str, str, int | None], list[Any]]:
     """For each of a binade's measures, larger is worse. The last counts zeros of the wrong sign."""
     worst: dict[tuple[str, str, int | None], list[Any]] = {}

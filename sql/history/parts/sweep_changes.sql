@@ -2,7 +2,8 @@
 -- The sweeps of a series have the same inputs, but keep few lanes. So their checksums show whether any
 -- output changed, and the statistics of each binade show whether it got better or worse.
 -- The rounds of an adaptive search go where the errors lead, and its final stage also follows stored
--- lanes. So only the inputs before its rounds are compared by binade, and that stage is left out.
+-- lanes. So only the inputs before its rounds are compared by binade. If nothing else has changed, a
+-- block of the final stage that both searches ran shows a change, and their largest ulps its direction.
 CREATE VIEW sweep_changes AS
 WITH pairs AS (
     SELECT * FROM run_pairs SEMI JOIN (FROM timeline WHERE is_sweep) USING (run_id)
@@ -42,13 +43,49 @@ directions AS (
         ON (was.run_id, was.kernel) = (previous_run_id, pairs.kernel)
         AND was.sign IS NOT DISTINCT FROM now.sign AND was.binade IS NOT DISTINCT FROM now.binade
     GROUP BY ALL
+),
+
+final_blocks AS (
+    SELECT run_id, kernel, (first_bits, last_bits, key, lanes) AS block, checksum
+    FROM sweep_blocks
+    WHERE stage = 'final'
+),
+
+final_changes AS (
+    SELECT DISTINCT pairs.run_id, pairs.previous_run_id, pairs.kernel
+    FROM pairs
+    JOIN final_blocks AS now USING (run_id, kernel)
+    JOIN final_blocks AS was
+        ON (was.run_id, was.kernel, was.block) = (pairs.previous_run_id, pairs.kernel, now.block)
+    WHERE was.checksum <> now.checksum
+),
+
+largest AS (
+    SELECT run_id, kernel, coalesce(max_ulp, 0) AS ulp FROM stored_sweep_stats WHERE binade IS NULL
+),
+
+final_directions AS (
+    SELECT
+        changes.run_id, changes.previous_run_id, changes.kernel,
+        {
+            has_worse: now.ulp > was.ulp, has_better: now.ulp < was.ulp,
+            max_ulp_before: was.ulp, max_ulp_after: now.ulp
+        } AS final_direction
+    FROM final_changes AS changes
+    JOIN largest AS now USING (run_id, kernel)
+    JOIN largest AS was ON (was.run_id, was.kernel) = (changes.previous_run_id, changes.kernel)
 )
 
 SELECT
-    pairs.run_id, previous_run_id, pairs.kernel,
+    pairs.run_id, pairs.previous_run_id, pairs.kernel,
     coalesce(now.lanes, 0) AS common, was.lanes - common AS lost, 0 AS gained,
-    directions.* EXCLUDE (run_id, kernel), was.sums <> now.sums AS has_changed
+    unnest(if(
+        was.sums = now.sums AND final_direction IS NOT NULL, final_direction,
+        struct_pack(has_worse, has_better, max_ulp_before, max_ulp_after)
+    )),
+    was.sums <> now.sums OR final_direction IS NOT NULL AS has_changed
 FROM pairs
 LEFT JOIN checksums AS now USING (run_id, kernel)
 LEFT JOIN directions USING (run_id, kernel)
-JOIN checksums AS was ON was.run_id = previous_run_id AND was.kernel = pairs.kernel;
+LEFT JOIN final_directions USING (run_id, previous_run_id, kernel)
+JOIN checksums AS was ON was.run_id = pairs.previous_run_id AND was.kernel = pairs.kernel;
