@@ -151,10 +151,8 @@ def test_one_wrong_output_for_a_constant_result_counts_in_every_lane(
     asked = {"device": session, "kernels": [kernel], "expr": expr}
     swept = ulpmap.sweep(range=within, profile=profile, **asked)
     lanes = ulpmap.capture(every=within, **asked)
-    assert (
-        swept.rows.drop_columns(["coverage", "judged_on"]).to_pylist()
-        == ulpmap.stats(lanes).rows.to_dicts()
-    )
+    own_columns = ["coverage", "judged_on", "backward_steps", "backward_inputs"]
+    assert swept.rows.drop_columns(own_columns).to_pylist() == ulpmap.stats(lanes).rows.to_dicts()
     (verdict,) = ulpmap.check(lanes, profile=profile).rows.to_dicts()
     assert swept.verdicts.to_pylist() == [verdict | {"coverage": "range"}]
     assert swept.rows["judged_on"].to_pylist() == ["device"]

@@ -76,7 +76,7 @@ def compare(
             obstacle = None if blocks[0][name] == blocks[1][name] else "the ranges differ"
         for place in sorted({p for side in places for p in side if p[0] == name}, key=_order):
             pair = [side.get(place) for side in places]
-            row = dict(zip(("kernel", "sign", "binade"), place, strict=True))
+            row = dict[str, Any](zip(("kernel", "sign", "binade"), place, strict=True))
             for side, found in zip(SIDES, pair, strict=True):
                 row |= {f"{side}_{key}": found and found[key] for key in _OF_EACH_SIDE}
             row |= _ranked(kernel, pair, obstacle)
