@@ -60,6 +60,14 @@ MPFR = {name: getattr(gmpy2, name) for name in _SAME_NAME.split()} | {
     "lgamma": lambda a: gmpy2.lgamma(a)[0],
     "tgamma": gmpy2.gamma,
 }
+#: These are evaluated as formulas, at a high precision.
+ACTIVATIONS = {
+    "sigmoid": "exp(x) / (1 + exp(x))",
+    "silu": "x * exp(x) / (1 + exp(x))",
+    "gelu": "x * erfc(-x * sqrt(0.5)) / 2",
+    "gelu_tanh": "x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))) / 2",
+    "softplus": "log1p(exp(x))",
+}
 
 
 def context_of(dtype):

@@ -3,14 +3,13 @@
 import csv
 import itertools
 import math
-import runpy
 import struct
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from mpfr_peer import ACTIVATIONS, MPFR
 from support import DATA, INF, NAN, ONE, SIGN, bits, column, reference_of
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE
@@ -158,5 +157,4 @@ def test_outputs_that_flushing_explains(kernel, operands, expected):
 
 
 def test_every_kernel_has_an_independent_reference():
-    beside_mpfr = runpy.run_path(str(Path(__file__).with_name("test_against_mpfr.py")))["MPFR"]
-    assert sorted([*beside_mpfr, *SCALAR]) == sorted(CATALOGUE)
+    assert sorted([*MPFR, *ACTIVATIONS, *SCALAR]) == sorted(CATALOGUE)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from gmpy2 import mpfr
 
-from mpfr_peer import MPFR, bits_in, context_of
+from mpfr_peer import ACTIVATIONS, MPFR, bits_in, context_of
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE, Catalogue
 from ulpmap.catalogue.defined import BUILT_IN, FUNCTIONS
@@ -77,15 +77,6 @@ def check_against_mpfr(kernel, text, operand_bits):
             assert right.bits[lane] == expected.pop(), (text, operands)
             judged += 1
     return judged
-
-
-ACTIVATIONS = {
-    "sigmoid": "exp(x) / (1 + exp(x))",
-    "silu": "x * exp(x) / (1 + exp(x))",
-    "gelu": "x * erfc(-x * sqrt(0.5)) / 2",
-    "gelu_tanh": "x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))) / 2",
-    "softplus": "log1p(exp(x))",
-}
 
 
 @every_format

@@ -23,6 +23,7 @@ from ulpmap.catalogue import CATALOGUE
 from ulpmap.catalogue.inputs import blocks
 from ulpmap.lanes import Lanes, Provenance
 from ulpmap.sweeps import checkpoint, shards
+from ulpmap.sweeps.tables.table import Table
 
 FAST_MATH = "-cl-fast-relaxed-math -cl-denorms-are-zero"
 
@@ -296,6 +297,8 @@ def test_a_full_buffer_of_undecided_lanes_means_another_pass(pocl, plant_table, 
         table.pieces["kind"] = Kind.UNKNOWN
 
     monkeypatch.setattr(DeviceSweeper, "_deferred", watched)
+    # Otherwise the host would take these blocks whole, and the device would defer no lane.
+    monkeypatch.setattr(Table, "has_large_holes", lambda _, bases: np.zeros(len(bases), bool))
     plant_table(leave_all_to_the_host)
     assert ulpmap.sweep(device=pocl, **EXP).rows == expected
     assert any(outcome is None for outcome in outcomes)
@@ -404,8 +407,9 @@ def test_sweeps_say_what_they_could_not_compare(pocl, cli):
 
 def test_a_sweep_is_in_the_tables_with_its_coverage(pocl, cli, monkeypatch):
     swept = ulpmap.sweep(device=pocl, kernels=["exp"], range="1:3")
-    (row,) = figures(swept).to_pylist()
-    assert ulpmap.sql("SELECT * EXCLUDE run_id FROM kernel_stats").to_dicts() == [row]
+    (row,) = figures(swept).drop_columns(["backward_steps", "backward_inputs"]).to_pylist()
+    in_sql = ulpmap.sql("SELECT * EXCLUDE run_id FROM kernel_stats").to_dicts()
+    assert in_sql == [row | {"dtype": "f32", "definition": None}]
     assert ulpmap.sql("SELECT binade, coverage FROM binade_stats").rows() == [
         (0, "range"),
         (1, "range"),

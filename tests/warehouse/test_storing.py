@@ -80,8 +80,8 @@ def test_a_run_is_found_by_prefix_or_as_the_latest(warehouse):
         found.find(max(initials, key=initials.count))
 
 
-@pytest.mark.parametrize("dtype", ["f16", "f64"])
-def test_a_run_of_another_dtype_is_refused_by_name_and_stops_no_other(warehouse, cli, dtype):
+@pytest.mark.parametrize("dtype", ["e2m1", "f64"])
+def test_a_run_of_an_unknown_dtype_is_refused_by_name_and_stops_no_other(warehouse, cli, dtype):
     run = store(warehouse)
     fact = run.to_fact()
     other = fact._replace(key="0" * len(run.run_id), body=fact.body | {"dtype": dtype})
