@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -171,7 +172,8 @@ def _run_and_store(
     fresh: list[Trial] = []
     stored, stored_at = 0, -math.inf
     trials = run_trials(configs, settings, workers, budget_s)
-    with progress(len(configs)) as advance, closing(trials):
+    # An interrupt reaches only the main thread, so it cannot cut the writer short.
+    with ThreadPoolExecutor(1) as writer, progress(len(configs)) as advance, closing(trials):
         try:
             for trial in trials:
                 if trial:
@@ -179,7 +181,7 @@ def _run_and_store(
                     advance(trial.label, 1)
                 if stored < len(fresh) and time.monotonic() - stored_at >= _STORE_INTERVAL_S:
                     pending, stored, stored_at = fresh[stored:], len(fresh), time.monotonic()
-                    store(warehouse, pending, sources)
+                    writer.submit(store, warehouse, pending, sources).result()
         finally:
             if stored < len(fresh):
                 store(warehouse, fresh[stored:], sources)
