@@ -49,4 +49,5 @@ def test_an_install_runs_the_main_job(clone, tmp_path, source):
     origin = call(sys.executable, "-c", "import ulpmap._sql as s; print(s.__file__)", **installed)
     assert origin.startswith(str(site))
     rows = json.loads(call(site / "bin" / "ulpmap", "run", "--format=json", **installed))
-    assert {row["kernel"] for row in rows} == {k.name for k in CATALOGUE.values() if k.is_float}
+    expected = {k.name for k in CATALOGUE.values() if k.is_float and k.is_default}
+    assert {row["kernel"] for row in rows} == expected

@@ -54,7 +54,8 @@ def test_a_table_covers_every_input_and_gives_the_oracles_references(name, value
     table = whole_table(kernel)
     anywhere = np.random.default_rng(1).integers(2**32, size=200_000, dtype=np.uint32)
     holes = table.pieces["last"][table.pieces["kind"] == Kind.UNKNOWN]
-    if name in ("lgamma", "tgamma"):  # Each has a pole at every whole number from -1 down.
+    if name in ("lgamma", "tgamma"):  # Each has a pole at every whole number from 0 down.
+        holes = holes[holes != F32.sign + 0x7FFF]  # The smallest negative subnormals.
         among_poles = F32.round(-0.5), F32.round(-(2.0**23))
         assert ((among_poles[0] <= holes) & (holes <= among_poles[1])).all()
         anywhere = anywhere[(anywhere < among_poles[0]) | (anywhere > among_poles[1])]
