@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,8 @@ from .plan import Indices, Launch, Plan
 if TYPE_CHECKING:
     from ..analysis.check import Tally
     from ..analysis.check.segments.limits import SegmentLimits
+
+T = TypeVar("T")
 
 _FEW_LANES = 64
 _MOST_THREADS = 8
@@ -176,14 +178,11 @@ class SweepTally:
         """Judge one block on the host."""
         row = self.counts[plan.binades[block]]
 
-        def summarised(start: int) -> tuple[Sample, tuple[Summary, Records] | None]:
-            chunk = slice(start, start + CHUNK_LANES)
+        def summarised(chunk: slice) -> tuple[Sample, tuple[Summary, Records] | None]:
             sample = certified.with_references(plan.kernel, operand_bits[:, chunk], out_bits[chunk])
             return sample, certified.summarise(sample) if len(sample) else None
 
-        with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
-            chunks = list(pool.map(summarised, range(0, len(out_bits), CHUNK_LANES)))
-        for sample, summary in chunks:
+        for sample, summary in map_chunks(summarised, len(out_bits)):
             if summary is None:
                 continue
             found, candidates = summary
@@ -261,6 +260,13 @@ class SweepTally:
         np.add.at(flat, row[ulp > 0] + sweep_protocol.DIVERGED, 1)
         np.add.at(flat, row + TOTAL_ULP, ulp * comparable)
         self.keep(lanes)
+
+
+def map_chunks(work: Callable[[slice], T], lanes: int) -> list[T]:
+    """Do the host's work on each chunk of a block's lanes, on several cores."""
+    chunks = (slice(start, start + CHUNK_LANES) for start in range(0, lanes, CHUNK_LANES))
+    with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
+        return list(pool.map(work, chunks))
 
 
 def worse_of(one: Doubles, other: Doubles) -> Doubles:

@@ -5,7 +5,6 @@ full on the host, until the next one can hold no lane that belongs on the list.
 """
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +16,9 @@ from ..exceptions import SystemFailure
 from ..floats import Bits, Doubles, Mask
 from ..floats.text import hex_text
 from ..oracle import Sample
-from ..oracle.reference import CHUNK_LANES
-from ..parallel.tasks import cores
 from . import certified
 from .results import KernelResult
-from .tally import checksum, worse_of
+from .tally import checksum, map_chunks, worse_of
 
 MOST_LANES = 1000
 #: Errors that differ by less than this count as equal, since a device's are estimates.
@@ -96,12 +93,10 @@ def _peaks(result: KernelResult) -> Doubles:
 
 
 def _in_block(kernel: Kernel, operand_bits: Bits, out_bits: Bits, count: int) -> list[Records]:
-    def in_chunk(start: int) -> Records:
-        chunk = slice(start, start + CHUNK_LANES)
+    def in_chunk(chunk: slice) -> Records:
         return _in_sample(Sample.of(kernel, operand_bits[:, chunk], out_bits[chunk]), count)
 
-    with ThreadPoolExecutor(min(cores(), 8)) as pool:
-        return list(pool.map(in_chunk, range(0, len(out_bits), CHUNK_LANES)))
+    return map_chunks(in_chunk, len(out_bits))
 
 
 def _in_sample(sample: Sample, count: int) -> Records:

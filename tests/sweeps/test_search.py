@@ -63,6 +63,15 @@ def store_a_lane_beside_the_peak(**asked):
     return searched(needle, range=[f"x={x:#x}:{x:#x}", f"y={y:#x}:{y:#x}"], **asked).run
 
 
+@pytest.fixture
+def library(monkeypatch, tmp_path):
+    """A device that keeps its name while `current`, the function that it calls, changes."""
+    (tmp_path / "library.py").write_text("def mul(x, y):\n    return current(x, y)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "library", raising=False)
+    return __import__("library")
+
+
 def lanes_of(chosen, arity):
     offsets = [np.arange(block["last"] + 1, dtype=np.uint32) for block in chosen]
     return blocks.operands(np.repeat(chosen, blocks.sizes(chosen)), np.concatenate(offsets), arity)
@@ -107,11 +116,7 @@ def test_lanes_of_another_definition_or_outside_the_ranges_are_not_used():
 
 
 @pytest.mark.slow
-def test_finding_a_worse_input_is_no_regression_but_a_change_is(cli, monkeypatch, tmp_path):
-    (tmp_path / "library.py").write_text("def mul(x, y):\n    return current(x, y)\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "library", raising=False)
-    library = __import__("library")
+def test_finding_a_worse_input_is_no_regression_but_a_change_is(cli, library):
     library.current = needle
     golden = searched(library.mul)
     store_a_lane_beside_the_peak()
@@ -131,11 +136,7 @@ def test_finding_a_worse_input_is_no_regression_but_a_change_is(cli, monkeypatch
 
 
 @pytest.mark.slow
-def test_a_fault_that_returns_on_a_stored_lane_is_a_regression(cli, monkeypatch, tmp_path):
-    (tmp_path / "library.py").write_text("def mul(x, y):\n    return current(x, y)\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "library", raising=False)
-    library = __import__("library")
+def test_a_fault_that_returns_on_a_stored_lane_is_a_regression(cli, library):
     store_a_lane_beside_the_peak()
     for current in (np.multiply, needle):
         library.current = current

@@ -8,6 +8,7 @@ import numpy as np
 from ...catalogue import Kernel
 from ...catalogue.inputs.blocks import BLOCK_LANES
 from ...floats import F32, Bits
+from ...floats.text import hex_text
 from ...parallel.c_worker import Function, Span
 from ..array_libraries import NumpyArrays
 from .workers import Workers
@@ -71,7 +72,6 @@ class CProgram:
 
 
 def _operand_text(kind: str, bits: int) -> str:
-    if kind != "f":
-        return str(np.uint32(bits).astype(np.int32) if kind == "i" else bits)
-    mantissa, p, exponent = float(F32.values(np.array([bits], np.uint32))[0]).hex().partition("p")
-    return mantissa.rstrip("0").rstrip(".") + p + exponent
+    if kind == "f":
+        return hex_text(bits)
+    return str(np.uint32(bits).astype(np.int32) if kind == "i" else bits)

@@ -86,9 +86,10 @@ class Comparisons:
         if unknown := [name for name, key in keys.items() if key not in self._known]:
             for name, change in lane_changes.changes(before.runs, after.runs, unknown).items():
                 self._known[keys[name]] = change
-        others = set(kernels) - keys.keys()
-        found = lane_changes.final_stage_changes(before.runs, after.runs, others)
-        return found | {name: self._known[key] for name, key in keys.items()}
+        found = {name: self._known[key] for name, key in keys.items()}
+        if before is not after and (others := set(kernels) - keys.keys()):
+            found |= lane_changes.final_stage_changes(before.runs, after.runs, others)
+        return found
 
     def save(self) -> None:
         if len(self._known) > self._saved_count:

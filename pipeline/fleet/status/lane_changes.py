@@ -7,6 +7,7 @@ The view `regressions` counts the same in SQL, and a test holds the two equal. T
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -146,12 +147,11 @@ def final_stage_changes(
 
 def _final_checksums(runs: Sequence[Run]) -> dict[tuple[Any, ...], int]:
     """By kernel and block."""
-    searches = [run for run in runs if sweep_facts.FIXED_STATS in run.files]
+    block_of = itemgetter("kernel", "first_bits", "last_bits", "key", "lanes")
     return {
-        (row["kernel"], row["first_bits"], row["last_bits"], row["key"], row["lanes"]): row[
-            "checksum"
-        ]
-        for run in searches
+        block_of(row): row["checksum"]
+        for run in runs
+        if sweep_facts.FIXED_STATS in run.files
         for row in sweep_facts.read(run, "sweep_blocks").to_pylist()
         if row["stage"] == sweep_facts.FINAL_STAGE
     }
