@@ -17,6 +17,7 @@ from .commands.ingest import ingest as ingest
 from .commands.kernels import kernels as kernels
 from .commands.load_cache import load_cache as load_cache
 from .commands.on_all_devices import on_all_devices as on_all_devices
+from .commands.probe import probe as probe
 from .commands.purge import purge as purge
 from .commands.ref import ref as ref
 from .commands.reference import reference as reference

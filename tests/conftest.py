@@ -204,6 +204,12 @@ def libm():
 
 
 @pytest.fixture(scope="session")
+def cc():
+    """A C compiler's command. In CI, its absence is a failure."""
+    return shutil.which("cc") or lacking("needs a C compiler, as cc")
+
+
+@pytest.fixture(scope="session")
 def opencl(request, devices):
     """A session on the GPU if there is one, else on the embedded PoCL."""
     gpus = [d for d in devices if d.backend == "opencl" and d.type != "cpu"]

@@ -14,6 +14,7 @@ from ..catalogue.inputs import DEFAULT_LANES, has_few_inputs, sample, sample_siz
 from ..catalogue.inputs.sample import BATCH_LANES
 from ..corpus import ReadOptions
 from ..exceptions import InputError, require_between
+from ..floats import FloatFormat
 from ..floats.text import Range
 from ..lanes import Lanes, Signature, rebatch
 from ..query.run_names import Location, RunName, chosen_kernels, opened, require_read_options
@@ -113,15 +114,14 @@ def _sampled_lanes(count: int, seed: int, kernel: Kernel) -> Iterator[Lanes]:
 def _every_float(kernels: list[Kernel], within: Range) -> Operands:
     if any(kernel.arity > 1 for kernel in kernels):
         raise InputError("--every is for kernels of one operand: name them with --kernel")
-    sizes = {kernel: sum(map(len, _patterns_within(within, kernel))) for kernel in kernels}
+    sizes = {k: sum(map(len, patterns_within(within, k.operand_dtype))) for k in kernels}
     if empty := [kernel for kernel in kernels if not sizes[kernel]]:
         raise InputError(f"no {empty[0].operand_dtype.name} value is in the range of --every")
     return Operands(sizes, partial(_lanes_within, within))
 
 
-def _patterns_within(within: Range, kernel: Kernel) -> list[range]:
+def patterns_within(within: Range, dtype: FloatFormat) -> list[range]:
     """The bits of the operands that are not negative, and of those that are."""
-    dtype = kernel.operand_dtype
     low, high = within.ordinals_in(dtype)
     if low > high:
         return []
@@ -131,7 +131,7 @@ def _patterns_within(within: Range, kernel: Kernel) -> list[range]:
 def _lanes_within(within: Range, kernel: Kernel) -> Iterable[Lanes]:
     def by_block() -> Iterator[Lanes]:
         first_lane = 0
-        for span in _patterns_within(within, kernel):
+        for span in patterns_within(within, kernel.operand_dtype):
             for start in span[::BATCH_LANES]:
                 bits = np.arange(start, min(start + BATCH_LANES, span.stop), dtype=np.uint32)
                 yield Lanes.of(kernel.name, bits[None], np.zeros_like(bits), first_lane)

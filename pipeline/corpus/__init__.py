@@ -2,7 +2,7 @@
 
 `read` recognises a format by the file's content. `write` chooses one by the file's name.
 The subpackages `readers` and `parsing` need polars. The modules beside this one do not, so a host
-that has only a device can still write every format and read ulpmap's own Parquet.
+that has only a device can still write every format and read ulpmap's own Parquet and dumps.
 """
 
 import importlib
@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from ..exceptions import InputError, SystemFailure
 from ..lanes import Lanes, Provenance
-from . import parquet, text_writers
+from . import dump, parquet, text_writers
 from .reading import Notation, Reading, ReadOptions, Rejects
 from .streams import Content, opened
 
@@ -71,7 +71,8 @@ def _read(content: Content, reading: Reading) -> Iterator[tuple[Provenance, Lane
         for magic, advice in _REFUSED:
             if re.match(magic, head, re.DOTALL):
                 raise InputError(advice)
-        yield from _reader("text").read(content.file, reading)
+        read_rest = dump.read if dump.is_dump(head) else _reader("text").read
+        yield from read_rest(content.file, reading)
 
 
 def write(path: Path, name: str, provenance: Provenance, batches: Iterable[Lanes]) -> None:

@@ -2,10 +2,12 @@
 
 Only the raw PCG64 stream (which NumPy promises never to change), integer operations and IEEE
 addition and multiplication are used, so that a seed means the same lanes everywhere.
+kernels/probe/sample.c makes the same lanes in C, and a test holds the two equal.
 """
 
 import zlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,15 @@ BATCH_LANES = 3 << 18
 
 #: A kernel with so few inputs always gets them all: one 16-bit operand, or two of 8 bits.
 _MOST_LISTED_BITS = 16
+
+
+class Parts(NamedTuple):
+    """The number of lanes of each kind in a batch."""
+
+    special: int
+    spread: int
+    cancelling: int
+    dense: int
 
 
 def has_few_inputs(kernel: Kernel) -> bool:
@@ -43,27 +54,34 @@ def sample(kernel: Kernel, lanes: int, seed: int) -> Iterator[Bits]:
         count = sample_size(kernel, lanes)
         yield packed_operands(kernel, _shuffle(np.random.PCG64(seed), count).astype(np.uint32))
         return
-    for batch, start in enumerate(range(0, lanes, BATCH_LANES)):
-        count = min(BATCH_LANES, lanes - start)
-        stream = np.random.PCG64([seed, zlib.crc32(kernel.name.encode()), batch])
-        # An eighth is kept for random lanes, so that even a short run has ordinary values.
-        specials = special_lanes(kernel)[:, : 0 if batch else count - count // 8]
-        rest = count - specials.shape[1]
-        spread = rest // 2
-        related = rest // 8 if kernel.arity > 1 else 0
+    for stream, parts in batches(kernel, lanes, seed):
+        count = sum(parts)
+        rest = count - parts.special
         with default_mode():
             operands = np.hstack(
                 [
-                    specials,
-                    _every_binade(kernel, stream, spread),
-                    _nearly_cancelling(kernel, stream, related),
-                    _dense(kernel, stream, rest - spread - related),
+                    special_lanes(kernel)[:, : parts.special],
+                    _every_binade(kernel, stream, parts.spread),
+                    _nearly_cancelling(kernel, stream, parts.cancelling),
+                    _dense(kernel, stream, parts.dense),
                 ]
             )
         if kernel.ends_with_integer:
             exponents = _words(stream, 1, rest)[0] % (2 * MOST_EXPONENT + 1)
             operands[-1, count - rest :] = exponents - MOST_EXPONENT
         yield operands[:, _shuffle(stream, count)]
+
+
+def batches(kernel: Kernel, lanes: int, seed: int) -> Iterator[tuple[np.random.PCG64, Parts]]:
+    """The fresh random stream of each batch of a sample, and what the batch is made of."""
+    for batch, start in enumerate(range(0, lanes, BATCH_LANES)):
+        count = min(BATCH_LANES, lanes - start)
+        # An eighth is kept for random lanes, so that even a short run has ordinary values.
+        special = 0 if batch else min(special_lanes(kernel).shape[1], count - count // 8)
+        rest = count - special
+        spread, cancelling = rest // 2, rest // 8 if kernel.arity > 1 else 0
+        stream = np.random.PCG64([seed, zlib.crc32(kernel.name.encode()), batch])
+        yield stream, Parts(special, spread, cancelling, rest - spread - cancelling)
 
 
 def _words(stream: np.random.PCG64, rows: int, count: int) -> Bits:

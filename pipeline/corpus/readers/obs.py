@@ -27,6 +27,7 @@ from ..type_names import required_format, without_dtype
 from .cells import count_cells, fast_rows
 from .delimited import require_no_table
 from .lines import WRAPPED, Block, parse_ahead
+from .probe_log import ProbeLogs
 
 _VERSION = 1
 _DEVICE_TYPES = ("integrated", "discrete", "virtual", "cpu", "gpu", "accelerator", "reference")
@@ -66,12 +67,13 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
     parsers = Parsers(reading, length, make_parser)
     provenance: Provenance | None = None
     wide_kernels: set[str] = set()
-    is_export = False
+    is_export, probe_logs = False, ProbeLogs()
     for block, parsed in parse_ahead(blocks, _fast_rows):
         fast, others, wrapped = block.divide(parsed)
         require_no_table(others)
         records = _records_in(block, others)
         _read_version_and_length(records, length)
+        probe_logs.add_marks(records)
         is_export |= bool(length.starts) or "ulpmap" in records["tag"].to_list()
         headers = records.filter(pl.col("tag").is_in(["gpudev", "ulpmap"]))
         stated, which = _provenances(headers, provenance)
@@ -90,9 +92,11 @@ def read(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[Provenance
             catalogue = parser.catalogue
             fields = _lane_fields(its_records, catalogue, block, wrapped, wide_kernels)
             rows, lanes = parser.parse(its_fast, fields, block.lines)
+            probe_logs.add_lanes(lanes, rows["line"])
             for owner, its_lanes in _by_provenance(lanes, rows["line"], headers["line"], which):
                 reading.has_leading_lanes |= stated[owner] is None
                 yield (stated[owner] or Provenance()).with_dtype(catalogue.dtype), its_lanes
+    probe_logs.require_whole(reading)
     parsers.finish(is_export)
 
 
