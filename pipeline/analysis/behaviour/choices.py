@@ -1,20 +1,28 @@
 """What specifications leave to the device, and the answers that devices are known to give."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ... import oracle
-from ...catalogue import CATALOGUE, Kernel
+from ...catalogue import Kernel
 from ...floats import F32, Doubles, Mask
 from ...oracle import Sample
-from . import float16_rounding
+from . import float16_rounding, predictions
 from .elimination import Question, Test, one_trait
+from .evidence import NOT_DETERMINED, Finding
+
+MIN_AND_MAX = ("minf", "maxf", "fmin", "fmax")
+#: These show the direction in which the device rounds, and so how `cvti` converts back to a float.
+ARITHMETIC = ("add", "sub", "mul", "fmaf")
 
 _QUIET = F32.quiet_nan - F32.infinity
 _PAYLOAD = _QUIET - 1
 _INT_MIN, _INT_MAX = -(2.0**31), 2.0**31 - 1
+#: The largest float that is an int32. INT_MAX becomes this if it is rounded toward zero.
+_LARGEST_INTEGER = 2.0**31 - 128
+_SATURATES, _SATURATES_LOWER = "saturates", "saturates at 2^31 - 128"
 
 
 def questions(kernel: Kernel) -> Iterator[Question]:
@@ -27,8 +35,27 @@ def questions(kernel: Kernel) -> Iterator[Question]:
 def is_left_to_the_device(sample: Sample) -> Mask:
     """The ordinary operands on which a difference is a choice, and not an error."""
     tests = {"round": _is_tie, "cvti": _is_out_of_range, "cvtint": _is_out_of_range}
+    tests |= dict.fromkeys(("half", "packhalf"), float16_rounding.is_a_choice)
     test = tests.get(sample.kernel.name)
     return test(sample) if test else np.zeros(len(sample), bool)
+
+
+def with_saturation_settled(findings: list[Finding]) -> list[Finding]:
+    """Rounded toward zero or down, INT_MAX is 2^31 - 128, so both ways of saturating give that.
+
+    The lower one is found only if the run's arithmetic shows another direction.
+    """
+    rounding = {f.finding for f in findings if f.trait == "rounding" and f.kernel in ARITHMETIC}
+    if rounding - {NOT_DETERMINED} in ({"nearest"}, {"up"}):
+        return findings
+    both = frozenset([(_SATURATES,), (_SATURATES_LOWER,)])
+    note = f"one of: {_SATURATES}; {_SATURATES_LOWER}"
+    return [
+        replace(finding, finding=NOT_DETERMINED, note=note, remaining=both)
+        if (finding.kernel, finding.finding) == ("cvti", _SATURATES_LOWER)
+        else finding
+        for finding in findings
+    ]
 
 
 def _gives(value: Callable[..., Doubles | float]) -> Test:
@@ -57,13 +84,19 @@ def _passes_a_payload(sample: Sample) -> Mask:
     return passes
 
 
-def _unfused(sample: Sample) -> Mask:
-    product = oracle.reference(CATALOGUE["mul"], sample.operand_bits).bits
-    total = oracle.reference(CATALOGUE["add"], np.stack([product, sample.operand_bits[2]])).bits
-    return np.equal(sample.out, F32.values(total))
+def _fusion(sample: Sample) -> list[Mask]:
+    """Rounding once in each direction, and then twice in each pair of directions."""
+    ways = np.vstack([predictions.Rounded.of(sample).bits, *predictions.unfused(sample)])
+    return list(ways == sample.out_bits)
 
 
-def _is_ordinary_fma(sample: Sample) -> Mask:
+def _is_zero_times_infinity(sample: Sample) -> Mask:
+    factors, terms = sample.operand_bits[:2], sample.operand_bits[2:]
+    found = F32.is_zero(factors).any(axis=0) & F32.is_infinite(factors).any(axis=0)
+    return np.asarray(found & (F32.is_finite(terms) & ~F32.is_subnormal(terms)).all(axis=0))
+
+
+def is_ordinary_fma(sample: Sample) -> Mask:
     """Where no operand, product or result could be flushed or overflow."""
     a, b, c = sample.operands
     sizes = np.abs([a, b, a * b, np.where(c == 0, 1, c), F32.values(sample.right.bits)])
@@ -115,11 +148,12 @@ def _wrapped(x: Doubles) -> Doubles:
 def _conversion(gives: Callable[[Callable[..., Doubles | float]], Test]) -> list[Question]:
     fixed = {"0": gives(lambda _: 0.0), "INT_MIN": gives(lambda _: _INT_MIN)}
     out_of_range = fixed | {
-        "saturates": gives(lambda x: np.clip(x, _INT_MIN, _INT_MAX)),
-        "saturates at 2^31 - 128": gives(lambda x: np.clip(x, _INT_MIN, 2.0**31 - 128)),
+        _SATURATES: gives(lambda x: np.clip(x, _INT_MIN, _INT_MAX)),
+        _SATURATES_LOWER: gives(lambda x: np.clip(x, _INT_MIN, _LARGEST_INTEGER)),
         "wraps": gives(_wrapped),
     }
-    of_nan = fixed | {"INT_MAX": gives(lambda _: _INT_MAX)}
+    is_int_max, is_rounded = gives(lambda _: _INT_MAX), _gives(lambda _: _LARGEST_INTEGER)
+    of_nan = fixed | {"INT_MAX": lambda s: is_int_max(s) | is_rounded(s) & s.kernel.whole_float}
     return [
         one_trait("out_of_range", _is_out_of_range, out_of_range),
         one_trait("nan_to_integer", lambda sample: F32.is_nan(sample.operand_bits[0]), of_nan),
@@ -133,10 +167,22 @@ _TIES: dict[str, Test] = {
     "up": _gives(np.ceil),
     "down": _gives(np.floor),
 }
-_FUSION: dict[str, Test] = {"fused": lambda s: s.out_bits == s.right.bits, "unfused": _unfused}
+_WAYS = len(predictions.DIRECTIONS)
+_FUSION = Question(
+    ("fma",), [("fused",)] * _WAYS + [("unfused",)] * _WAYS**2, is_ordinary_fma, _fusion
+)
+_ZERO_TIMES_INFINITY = one_trait(
+    "zero_times_infinity",
+    _is_zero_times_infinity,
+    {
+        "NaN": lambda s: F32.is_nan(s.out_bits),
+        "zero": lambda s: s.out == s.operands[2:].sum(axis=0),
+    },
+)
 
 _BY_KERNEL: dict[str, list[Question]] = {
-    "fmaf": [one_trait("fma", _is_ordinary_fma, _FUSION)],
+    "mul": [_ZERO_TIMES_INFINITY],
+    "fmaf": [_FUSION, _ZERO_TIMES_INFINITY],
     **{name: _min_max(F32.sign) for name in ("minf", "fmin")},
     **{name: _min_max(0) for name in ("maxf", "fmax")},
     "round": [one_trait("ties", _is_tie, _TIES)],

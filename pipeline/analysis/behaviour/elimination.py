@@ -28,8 +28,8 @@ class Question:
     is_relevant: Test
     #: For each answer, the lanes that it explains.
     explains: Callable[[Sample], Sequence[Mask]]
-    #: Whether each answer includes those before it, so that the first one left is the finding.
-    is_nested: bool = False
+    #: Whether the first answer left is the finding. The last must then explain every lane.
+    is_ranked: bool = False
     #: How good a witness each lane makes.
     weight: Callable[[Sample], NDArray[Any]] | None = None
 
@@ -51,8 +51,10 @@ class Elimination:
         if not len(sample):
             return
         fits = np.array(question.explains(sample))
-        informative = np.array(~fits.all(axis=0) | question.is_nested)
-        keys = (fits << np.arange(len(fits), dtype=np.int16)[:, None]).sum(axis=0, dtype=np.int16)
+        informative = np.array(~fits.all(axis=0) | question.is_ranked)
+        keys = np.zeros(len(sample), np.int32)
+        for answer, explained in enumerate(fits):
+            keys |= explained.astype(np.int32) << answer
         weights = question.weight(sample) if question.weight else None
         self._groups.add(sample, informative, keys, weights)
 
@@ -74,17 +76,21 @@ class _Conclusion:
             return Finding(*about)
         every = range(len(question.answers))
         left = [answer for answer in every if not self._against(answer)]
-        if question.is_nested:
-            keys = self._against(left[0] - 1) if left[0] else [*self._groups.lanes]
+        if question.is_ranked:
             level = question.answers[left[0]][position]
-            return Finding(*about, level, lanes, [self._groups.witness(*keys)])
+            return Finding(*about, level, lanes, self._witnesses_for_rank(left[0]))
+        remaining = frozenset(question.answers[answer] for answer in left)
         findings = self._findings(left, position) or self._findings_alone(position)
         if len(findings) <= 1:
             others = [a for a in every if question.answers[a][position] not in findings]
-            return Finding(*about, next(iter(findings), OTHER), lanes, self._witnesses(others))
+            finding = next(iter(findings), OTHER)
+            return Finding(*about, finding, lanes, self._witnesses(others), None, remaining)
+        if not left and len(question.traits) == 1:  # Each lane fits, but no answer fits them all.
+            return Finding(*about, OTHER, lanes, self._witnesses([*every]), None, remaining)
         if all(len(self._findings(left, other)) > 1 for other in range(len(question.traits))):
             witnesses = self._witnesses([answer for answer in every if answer not in left])
-            return Finding(*about, NOT_DETERMINED, lanes, witnesses, self._remaining_answers(left))
+            note = self._remaining_answers(left)
+            return Finding(*about, NOT_DETERMINED, lanes, witnesses, note, remaining)
         return Finding(*about)  # These lanes settle another trait, and say nothing of this one.
 
     def _findings(self, answers: list[int], position: int) -> list[str]:
@@ -114,8 +120,18 @@ class _Conclusion:
             others = [other for other in others if key >> other & 1]
         return witnesses
 
+    def _witnesses_for_rank(self, rank: int) -> list[Witness]:
+        """The best lanes that between them rule out the answers before this one."""
+        before, witnesses = (1 << rank) - 1, []
+        while before:
+            fewest = min((key & before).bit_count() for key in self._groups.lanes)
+            keys = [key for key in self._groups.lanes if (key & before).bit_count() == fewest]
+            witnesses.append(self._groups.witness(*keys))
+            before &= next(key for key in keys if self._groups.witness(key) == witnesses[-1])
+        return witnesses or [self._groups.witness(*self._groups.lanes)]
+
     def _remaining_answers(self, left: list[int]) -> str:
-        answers = (", ".join(self._question.answers[answer]) for answer in left)
+        answers = dict.fromkeys(", ".join(self._question.answers[answer]) for answer in left)
         traits = self._question.traits
         subject = f"({', '.join(traits)}) is " if len(traits) > 1 else ""
         return f"{subject}one of: {'; '.join(answers)}"

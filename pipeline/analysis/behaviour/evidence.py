@@ -13,8 +13,8 @@ from ...oracle import Sample
 
 NOT_DETERMINED = "not determined"
 
-# Keys below this can number their groups as they are.
-_SMALL_KEYS = 256
+# Keys below this are numbered by counting them, which is quicker than sorting.
+_SMALL_KEYS = 1 << 14
 
 _WITNESS = [("inputs", pa.list_(pa.uint32())), ("output", pa.uint32()), ("reference", pa.uint32())]
 SCHEMA = pa.schema(
@@ -42,6 +42,8 @@ class Finding:
     lanes: int = 0
     witnesses: list[Witness] = field(default_factory=list)
     note: str | None = None
+    #: The answers that no lane rules out, if the trait has a list of them. It is not stored.
+    remaining: frozenset[tuple[str, ...]] | None = None
 
 
 class TraitDetector(Protocol):
@@ -83,8 +85,11 @@ class GroupsByRun(defaultdict[int, LaneGroups]):
         """
         if not among.any():
             return
-        weights = np.zeros(len(sample)) if weights is None else weights
-        places = keys if keys.max() < _SMALL_KEYS else np.unique(keys, return_inverse=True)[1]
+        weights = -sample.operand_bits[0].astype(np.int64) if weights is None else weights
+        if keys.max() < _SMALL_KEYS:
+            places = (np.cumsum(np.bincount(keys) > 0) - 1).take(keys)
+        else:
+            places = np.unique(keys, return_inverse=True)[1]
         groups = sample.runs * (int(places.max()) + 1) + places
         lanes = sample.foremost_of_groups(among, groups, weights)
         counts = np.bincount(groups[among])[groups[lanes]]

@@ -39,6 +39,19 @@ class _Halves:
         return np.equal(self.inward + self.outward, 2 * self.given)
 
 
+def is_a_choice(sample: Sample) -> Mask:
+    """The lanes that `float16_ties` or `float16_subnormals` is about, and those past the range.
+
+    Only an output that one of their answers could give counts.
+    """
+    halves = _Halves.of(sample)
+    is_neighbour = (halves.out == halves.inward) | (halves.out == halves.outward)
+    is_flushed = halves.is_between(0, F16.smallest_normal) & (halves.out == 0)
+    is_past = ~halves.is_between(0, F16.largest)
+    is_open = (halves.is_tie & (halves.inward != halves.outward) & is_neighbour) | is_flushed
+    return np.array((is_open | is_past).any(axis=0))
+
+
 _Test = Callable[[_Halves], Mask]
 
 

@@ -1,10 +1,11 @@
 """Devices that are made up to behave in each way, and real ones."""
 
+import gmpy2
 import numpy as np
 import pytest
 
 import ulpmap
-from support import NAN, SAMPLES, SIGN, bits
+from support import NAN, ONE, SAMPLES, SIGN, bits
 from ulpmap import oracle
 from ulpmap.analysis import behaviour
 from ulpmap.catalogue import CATALOGUE
@@ -158,6 +159,12 @@ def test_flushing_in_approximate_kernels(sample, kernel, operands, results):
     assert found["finding"][1:3].to_list() == [operands, results]
 
 
+def test_the_table_only_counts_the_kernels_that_have_no_lanes(corpus, cli):
+    *table, last = cli("behaviour", corpus([("round", 2.5, 2.0)])).out.splitlines()
+    assert last == f"Nothing is determined of {len(CATALOGUE) - 1} kernels with no lanes here."
+    assert not any(line.startswith("fma") for line in table)
+
+
 def test_a_sweep_is_refused(cli):
     ulpmap.sweep(device="numpy", kernels=["sin"], range="1:1")
     assert cli("behaviour", "latest").status == 2
@@ -170,3 +177,96 @@ def test_devices_are_compared_in_sql():
         ("NVIDIA H200", "fused"),
         ("llvmpipe (256 bits)", "unfused"),
     ]
+
+
+def found_in(path, kernel):
+    return dict(ulpmap.behaviour(path, kernels=[kernel]).rows["trait", "finding"].rows())
+
+
+def test_a_rule_for_nans_is_not_taken_for_flushing(corpus):
+    small = 0x00400000
+    lanes = [(small, 1.0, small), (1.0, small, small), (small, NAN, NAN), (NAN, small, small)]
+    found = found_in(corpus([("minf", *lane) for lane in lanes]), "minf")
+    assert (found["subnormal_operands"], found["quiet_nan_operand"]) == ("kept", "second operand")
+
+
+def test_comparing_flushed_operands_and_copying_one_is_flushing():
+    def device(a, b):
+        return np.where(F32.values(F32.flush(b)) < F32.values(F32.flush(a)), b, a)
+
+    assert findings("minf", device)["accuracy"] == "exact but for flushing"
+
+
+@pytest.mark.parametrize(
+    ("sum_bits", "finding"),
+    [(None, "not determined"), (ONE, "not determined"), (ONE + 1, "saturates at 2^31 - 128")],
+)
+def test_the_lower_saturation_needs_the_arithmetic_to_show_its_rounding(corpus, sum_bits, finding):
+    lanes = [("cvti", 1e10, 2.0**31 - 128), ("cvti", -1e10, -(2.0**31))]
+    if sum_bits:
+        lanes += [("add", 1.0, 1e-7, sum_bits), ("add", -1.0, -1e-7, sum_bits | SIGN)]
+    assert found_in(corpus(lanes), "cvti")["out_of_range"] == finding
+
+
+def test_a_truncated_product_is_unfused_however_the_sum_rounds():
+    def device(a, b, c):
+        product = F32.cast(F32.neighbours(F32.values(a) * F32.values(b))[0])
+        return right("add", product, c)
+
+    found = findings("fmaf", device)
+    assert (found["fma"], found["rounding"]) == ("unfused", "other")
+
+
+@pytest.mark.parametrize("kernel", ["half", "packhalf"])
+def test_a_float16_conversion_toward_zero_is_exact(kernel):
+    def device(*operands):
+        halves = [toward_zero(F32.values(a)) for a in operands]
+        return packed(*halves) if kernel == "packhalf" else F32.cast(halves[0])
+
+    assert findings(kernel, device)["accuracy"].startswith("exact toward zero")
+
+
+@pytest.mark.parametrize(
+    ("mode", "rounding", "accuracy"),
+    [
+        (gmpy2.RoundToZero, "toward zero", "exact toward zero"),
+        (gmpy2.RoundUp, "up", "exact upward"),
+        (gmpy2.RoundDown, "down", "exact downward"),
+    ],
+)
+@pytest.mark.parametrize("kernel", ["sin", "sinh", "log2", "sub"])
+def test_what_mpfr_rounds_in_a_direction_is_exact_in_it(kernel, mode, rounding, accuracy):
+    operands = np.hstack(list(sample(CATALOGUE[kernel], 2500, 0)))
+    with gmpy2.context(gmpy2.ieee(32), round=mode):
+        function, lanes = getattr(gmpy2, kernel), F32.values(operands).T.tolist()
+        out = F32.cast([float(function(*map(gmpy2.mpfr, lane))) for lane in lanes])
+    rows = behaviour.findings([oracle.Sample.of(CATALOGUE[kernel], operands, out)], [kernel])
+    found = {row.trait: row.finding for row in rows}
+    assert (found["rounding"], found["accuracy"]) == (rounding, accuracy)
+
+
+def test_one_lane_that_rounds_the_other_way_is_not_exact():
+    def device(a):
+        out = F32.cast(F32.neighbours(np.sqrt(F32.values(a)))[0])
+        return out + (a == bits(2.0))
+
+    found = findings("sqrt", device)
+    assert (found["accuracy"], found["rounding"]) == ("approximate", "other")
+    assert (found["significant_bits"], found["accurate_bits"]) == ("24", "23")
+
+
+def test_a_few_short_results_do_not_show_how_many_bits_are_kept(corpus):
+    found = found_in(corpus([("rcp", 3.0, 0x3EAAA000), ("rcp", 2.0, 0.5)]), "rcp")
+    assert (found["significant_bits"], found["accurate_bits"]) == ("not determined", "12")
+
+
+def test_two_runs_are_compared_on_the_kernels_that_they_share(corpus, cli):
+    left = corpus([("round", 2.5, 3.0), ("round", -2.5, -3.0), ("absf", -1.0, 1.0)])
+    done = cli("behaviour", left, corpus([("round", 2.5, 2.0)]), "--format=csv")
+    assert "ties,round,away from zero,not determined" in done.out
+    assert "only one run has them: absf" in done.err
+    assert "different operands for round" in done.err
+    for other, message in ((corpus([("sin", 0, 0)]), "nothing was compared"), ("none", "none")):
+        done = cli("behaviour", left, other)
+        assert (done.status, message in done.err) == (2, True)
+    assert "no lanes of absf" in cli("behaviour", left, corpus([("sin", 0, 0)]), "--kernel=abs").err
