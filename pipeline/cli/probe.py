@@ -40,6 +40,7 @@ def command(
     from ..commands.probe import probe
     from .output import print_rows
 
+    output = None if output == "-" else output
     result = probe(output, **keywords)
     if output is None:
         print(result.source, end="")

@@ -214,6 +214,7 @@ def test_the_command_lists_the_functions_or_prints_the_source(cli):
     assert (
         cli("probe", "--kernel=rsqrt", "--kernel=add", "--lanes=9").out == Path("p.c").read_text()
     )
+    assert cli("probe", "--kernel=add", "-o", "-").out.startswith("/* A probe")
     assert function_for(CATALOGUE["packunorm"]).libm == ["isnan", "rintf"]
 
 
