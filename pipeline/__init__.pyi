@@ -16,6 +16,7 @@ from .commands.history import history as history
 from .commands.ingest import ingest as ingest
 from .commands.kernels import kernels as kernels
 from .commands.load_cache import load_cache as load_cache
+from .commands.model import model as model
 from .commands.on_all_devices import on_all_devices as on_all_devices
 from .commands.probe import probe as probe
 from .commands.purge import purge as purge
@@ -36,6 +37,7 @@ from .commands.sync import sync as sync
 from .commands.tune import tune as tune
 from .commands.ulp_distance import ulp_distance as ulp_distance
 from .commands.verify import verify as verify
+from .exceptions import GateFailure as GateFailure
 from .exceptions import InputError as InputError
 from .exceptions import SystemFailure as SystemFailure
 from .exceptions import UlpmapError as UlpmapError

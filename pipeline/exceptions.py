@@ -7,6 +7,12 @@ class UlpmapError(Exception):
     exit_status: int
 
 
+class GateFailure(UlpmapError):
+    """A check said no, so there is no result to return."""
+
+    exit_status = 1
+
+
 class InputError(UlpmapError):
     """Bad usage, or a file that cannot be used."""
 

@@ -69,7 +69,7 @@ class OperandOptions:
 
 def kernels_asked(options: Mapping[str, Any]) -> list[Kernel]:
     """The kernels that a job's keywords select. Its `inputs`, if any, must be open."""
-    kernels, define = options.get("kernels") or (), options.get("define")
+    kernels, define = options.get("kernels") or options.get("kernel") or (), options.get("define")
     if (run := options.get("inputs")) is not None:
         return _replayable_kernels(run, kernels, define)
     return Catalogue.of(options.get("dtype"), define).select(kernels)

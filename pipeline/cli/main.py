@@ -20,7 +20,7 @@ _BROKEN_PIPE = 141
 #: In the order of `--help`. Each is defined in the module of that name.
 _COMMANDS = (
     "run", "sweep", "capture", "devices", "kernels",
-    "stats", "diff", "ref", "export", "check", "probe", "behaviour",
+    "stats", "diff", "ref", "export", "check", "probe", "behaviour", "model",
     "fixtures", "admit", "tune",
     "ingest", "refresh", "sync", "verify", "retire", "restore", "purge",
     "status", "accept", "runs", "history", "sql", "report", "explain", "cache",
