@@ -103,11 +103,14 @@ class Rounding:
         return "to nearest" if self.to_nearest else "toward zero"
 
     @property
-    def at_the_limits(self) -> str:
-        under = "flushed to zero" if self.flushes else f"rounded {self.direction}"
-        over = "the largest float" if self.saturates else "infinity"
-        over = over if self.saturates or self.dtype.has_infinity else "a NaN"
-        return f"A subnormal result is {under}, and an overflow gives {over}."
+    def on_underflow(self) -> str:
+        outcome = "flushed to zero" if self.flushes else f"rounded {self.direction}"
+        return f"A subnormal result is {outcome}."
+
+    @property
+    def on_overflow(self) -> str:
+        beyond = "infinity" if self.dtype.has_infinity else "a NaN"
+        return f"An overflow gives {'the largest float' if self.saturates else beyond}."
 
     def __call__(self, significand: Integers, exponent: Integers | int) -> Integers:
         """The bits for `significand * 2^exponent`. The significand must be under 2^62."""
@@ -167,7 +170,7 @@ class Rounding:
             f"((uint32_t)binades << {dtype.fraction_width});",
             f"return {self.call(c, 'significand', 'exponent + binades')};",
         ]
-        comment = f"The bits of a magnitude times 2^binades. {self.at_the_limits}"
+        comment = f"The bits of a magnitude times 2^binades. {self.on_underflow} {self.on_overflow}"
         c.function(comment, f"static inline uint32_t {name}(uint32_t bits, int binades)", body)
         return f"{name}({bits}, {binades})"
 

@@ -40,8 +40,8 @@ class Coverage:
             f"It equals the device on {plural(self.checked, 'input')}, {self.method}:",
             *(f"- every input from {range_text(self.kernel, inputs)}" for inputs in listed),
             *[f"- {plural(others, 'other input')}"] * bool(others),
-            f"The other {self.unseen:,} inputs were NEVER SEEN. For those, the rules are guesses "
-            "from the inputs that were seen and from the exact function.",
+            f"The other {self.unseen:,} inputs were NEVER SEEN. Whatever is said or computed for "
+            "those is a guess, from the inputs that were seen and from the exact function.",
         ]
 
 

@@ -99,7 +99,8 @@ class BinadeTable:
         outputs = lanes.outputs[np.maximum(before, 0)]
         of_bits = cls(Table.fit(Targets.exactly(outputs)))
         lowest, highest = int(outputs.min()), int(outputs.max())
-        crosses = lowest >> dtype.fraction_width != highest >> dtype.fraction_width
+        # The first output may be a power of two that the others only approach, as 1 / 1 is.
+        crosses = bool(np.ptp(outputs[1:] >> dtype.fraction_width))
         is_of_one_sign = lowest & dtype.sign == highest & dtype.sign
         is_finite = kernel.is_float and highest & dtype.magnitude_mask <= dtype.largest_bits
         if not (of_bits.table.size and crosses and is_of_one_sign and is_finite):

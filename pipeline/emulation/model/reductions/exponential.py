@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..tables import Integers, Table, Targets
 from ..tables.arithmetic import floor_shift
 from .gathering import (
     OPERANDS,
+    best_rounding,
     computes,
     exact_values,
     finite_samples,
@@ -89,6 +91,8 @@ class Exponential:
     #: The bits of 2^fraction.
     table: Table
     rounding: Rounding
+    #: What the lanes showed of underflow and overflow, in sentences.
+    limits: tuple[str, ...] = ()
 
     @property
     def tables(self) -> Sequence[Table]:
@@ -119,7 +123,7 @@ class Exponential:
             f"The input is {first}converted to fixed point, with "
             f"{self.rounding.dtype.fraction_width} fraction bits, by rounding {how}{conversion}. "
             "A table gives 2^fraction, and the whole part is added to its exponent.",
-            self.rounding.at_the_limits,
+            *self.limits,
         ]
 
     def __str__(self) -> str:
@@ -155,4 +159,5 @@ class Exponentials:
         first = Exponential(reading, Table.fit(targets), Rounding(dtype))
         conversions = (replace(reading, conversion=each) for each in get_args(Conversion))
         best = best_fitting((replace(first, fixed_point=each) for each in conversions), samples)
-        return best_fitting((replace(best, rounding=r) for r in Rounding.variants(dtype)), samples)
+        with_rounding = partial(Exponential, best.fixed_point, best.table)
+        return with_rounding(*best_rounding(with_rounding, dtype, samples))

@@ -9,6 +9,8 @@ from .... import oracle
 from ....catalogue import Kernel
 from ....floats import Doubles, FloatFormat
 from ..evidence import Evidence, Observed
+from ..float_steps import Rounding
+from ..rules import Rule
 from ..tables import Integers, Targets
 
 #: A reading is refused if more than this share of the lanes contradict the others.
@@ -83,6 +85,16 @@ def gather(
         _take_in(targets, reading, evidence.lanes(binade))
     known_shares = targets.is_known.reshape(min(_PARTS, len(targets)), -1).mean(axis=1)
     return (reading, targets) if known_shares.min() >= 0.5 else None
+
+
+def best_rounding(
+    rule_with: Callable[[Rounding], Rule], dtype: FloatFormat, lanes: Observed
+) -> tuple[Rounding, tuple[str, ...]]:
+    """The handling of underflow and overflow that fits best, and what the lanes show of it."""
+    misses = {each: len(lanes.missed_by(rule_with(each))) for each in Rounding.variants(dtype)}
+    best = [each for each in misses if misses[each] == min(misses.values())]
+    sentences = {each.on_underflow for each in best}, {each.on_overflow for each in best}
+    return best[0], tuple(possible.pop() for possible in sentences if len(possible) == 1)
 
 
 def _take_in(targets: Targets, reading: Reading, lanes: Observed) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,9 @@ from ....catalogue import Kernel
 from ..c_file import CFile, unsigned
 from ..evidence import Evidence, Observed
 from ..float_steps import Rounding, normalised, normalised_in_c
-from ..rules import BinadeTable, best_fitting
+from ..rules import BinadeTable
 from ..tables import Integers, Table
-from .gathering import OPERANDS, exact_values, finite_samples, is_normal
+from .gathering import OPERANDS, best_rounding, exact_values, finite_samples, is_normal
 
 _LONGEST_PERIOD = 4
 #: Added to a binade's exponent, in periods, so that C divides a number that is not negative.
@@ -29,6 +30,8 @@ class Scaling:
     #: The result's sign bit for a positive and for a negative input.
     signs: tuple[int, int]
     rounding: Rounding
+    #: What the lanes showed of underflow and overflow, in sentences.
+    limits: tuple[str, ...] = ()
 
     @property
     def tables(self) -> Sequence[Table]:
@@ -71,7 +74,7 @@ class Scaling:
         return [
             f"Multiplying the input by {2**period} multiplies the result by 2^{self.step}, so "
             f"{tables} on the fraction gives every binade.",
-            self.rounding.at_the_limits,
+            *self.limits,
         ]
 
     def __str__(self) -> str:
@@ -107,8 +110,8 @@ class Scalings:
         outputs = tuple(BinadeTable.fit(self.kernel, lanes) for lanes in sources if lanes)
         samples = finite_samples(evidence)
         signs = self._sign_for(samples, 1), self._sign_for(samples, -1)
-        variants = (Scaling(self.step, outputs, signs, each) for each in Rounding.variants(dtype))
-        return best_fitting(variants, samples)
+        with_rounding = partial(Scaling, self.step, outputs, signs)
+        return with_rounding(*best_rounding(with_rounding, dtype, samples))
 
     def _source(self, evidence: Evidence, place: int) -> Observed | None:
         """The known binade nearest to 1 that has this place in a period, scaled to the first."""

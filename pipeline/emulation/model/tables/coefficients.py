@@ -20,7 +20,7 @@ from .targets import Targets
 
 #: The tightest target from above and from below is taken from each of this many parts of a piece.
 _PARTS = 32
-_MOST_CHECKS = 4
+_MOST_CHECKS = 8
 
 
 class Choice(NamedTuple):
@@ -89,12 +89,6 @@ class CoefficientSearch:
         if choice := self.best_near(scheme, [self.estimated], reach=1):
             allowed = _allowed_c0(scheme, self.targets, choice.c1, choice.c2, x)
             self.tight = np.hstack([self.tight, _tightest(*allowed)])
-
-    def pieces(self, scheme: Scheme, choice: Choice) -> Pieces:
-        """Where a piece cannot be exact, least squares is trusted, as it is not led by outliers."""
-        is_exact, (c1, c2) = choice.margins > 0, self.rounded(scheme)
-        c1, c2 = np.where(is_exact, choice.c1, c1), np.where(is_exact, choice.c2, c2)
-        return with_constants(scheme, self.targets, c1, c2)
 
 
 def across_pieces(scheme: Scheme, choice: Choice) -> Doubles:

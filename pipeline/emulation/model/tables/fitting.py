@@ -71,10 +71,8 @@ def smallest_fit(targets: Targets) -> Fit:
 
     near = sorted(_explicable(forecasts), key=lambda each: each.rows_bytes)
     for forecast in near[:_MOST_RECOVERIES]:
-        scheme = forecast.scheme
-        is_worth_trying = forecast.rows_bytes < 0.75 * least_cost()
-        if is_worth_trying and (pieces := recovered(targets.in_pieces(scheme.x_bits), scheme)):
-            fits.append(Fit.of(pieces, targets))
+        if forecast.rows_bytes < 0.75 * least_cost():
+            fits += _recovered_fits(targets, forecast.scheme)
     tried = 0
     for forecast in sorted(forecasts, key=lambda each: each.cost):
         if forecast.cost >= least_cost() or tried == _MOST_ROUNDED_FITS:
@@ -83,6 +81,14 @@ def smallest_fit(targets: Targets) -> Fit:
             fits.append(Fit.of(pieces, targets))
             tried += 1
     return min(fits, key=lambda fit: fit.cost)
+
+
+def _recovered_fits(targets: Targets, plain: Scheme) -> Iterator[Fit]:
+    """Arithmetic that is nearly the hardware's leaves a few corrections, so the search goes on."""
+    for pieces in recovered(targets.in_pieces(plain.x_bits), plain):
+        yield (fit := Fit.of(pieces, targets))
+        if len(fit.corrections) <= 1:  # Hardware often makes its first entry exact.
+            return
 
 
 def _explicable(forecasts: Sequence[_Forecast]) -> Iterator[_Forecast]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....floats import Doubles
 from .arithmetic import Squarer, cuts, squarers
-from .coefficients import Choice, CoefficientSearch, across_pieces
+from .coefficients import Choice, CoefficientSearch, across_pieces, with_constants
 from .estimates import Estimate, spread_over
 from .pieces import Pieces, Scheme
 from .targets import Targets
@@ -21,16 +21,39 @@ _RANKING_PIECES, _RANKING_XS = 64, 1 << 13
 _LEAST_X_BITS_FOR_SHORTCUTS = 11
 #: Hardware's coefficients are at most this many bits finer than the step of its results.
 _MOST_FINER_BITS = 12
+#: The most steps that c2 is moved from its estimate, and the most outliers in a piece.
+_WIDEST_REACH, _MOST_OUTLIERS = 6, 2
 
 
-def recovered(targets: Targets, plain: Scheme) -> Pieces | None:
-    """Pieces of the degree and length that `plain` has, most or all of which are exact."""
+def recovered(targets: Targets, plain: Scheme) -> Iterator[Pieces]:
+    """Pieces of the degree and length that `plain` has, in each way that makes most exact."""
     trial = targets[spread_over(len(targets), _TRIAL_PIECES)]
     for scheme in _plausible_schemes(targets, trial, plain):
         search = _search(targets, scheme)
-        if found := _exact_choice(search, scheme, 6) if scheme.cut else _descend(search, scheme):
-            return search.pieces(*found)
-    return None
+        found = (
+            _exact_choice(search, scheme, _WIDEST_REACH) if scheme.cut else _descend(search, scheme)
+        )
+        if found:
+            yield _pieces(search, *found)
+
+
+def _pieces(search: CoefficientSearch, scheme: Scheme, choice: Choice) -> Pieces:
+    """A piece that is not exact may only have an outlier, so it is tried without its worst targets.
+
+    Failing that, least squares is trusted, since the largest margin would follow the outliers.
+    """
+    c1, c2, targets = choice.c1.copy(), choice.c2.copy(), search.targets
+    if len(inexact := np.flatnonzero(choice.margins <= 0)):
+        trimmed, unknown = targets[inexact], Targets.unknown(1)
+        ranks = np.argsort(_estimate(trimmed, scheme).misses)
+        worst = np.arange(len(inexact))[:, None], ranks[:, -_MOST_OUTLIERS:]
+        trimmed.low[worst], trimmed.high[worst] = unknown.low, unknown.high
+        retry = _search(trimmed, scheme)
+        c1[inexact], c2[inexact] = retry.rounded(scheme)
+        if second := retry.checked(scheme, [retry.estimated], _WIDEST_REACH):
+            is_exact = second.margins > 0
+            c1[inexact[is_exact]], c2[inexact[is_exact]] = second.c1[is_exact], second.c2[is_exact]
+    return with_constants(scheme, targets, c1, c2)
 
 
 def _plausible_schemes(targets: Targets, trial: Targets, plain: Scheme) -> Iterator[Scheme]:
@@ -52,11 +75,12 @@ def _plausible_schemes(targets: Targets, trial: Targets, plain: Scheme) -> Itera
 def _descend(search: CoefficientSearch, scheme: Scheme) -> tuple[Scheme, Choice] | None:
     """Make the coefficients' grid finer until every piece is exact, or no more become so."""
     best: tuple[float, Scheme, Choice] | None = None
-    centres, last = [search.estimated], scheme.linear_exponent - _MOST_FINER_BITS - 3
+    centres = [search.estimated]
+    last = finest = scheme.linear_exponent - _MOST_FINER_BITS - 3
     while scheme.linear_exponent >= last and (choice := search.checked(scheme, centres, reach=3)):
         share = float((choice.margins > 0).mean())
         if share >= 0.5 and (best is None or share > best[0]):
-            best, last = (share, scheme, choice), max(last, scheme.linear_exponent - 2)
+            best, last = (share, scheme, choice), max(finest, scheme.linear_exponent - 2)
         if share == 1:
             break
         centres, scheme = [search.estimated, across_pieces(scheme, choice)], _shifted(scheme, -1)

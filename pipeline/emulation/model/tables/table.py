@@ -82,7 +82,7 @@ class Table:
     def __str__(self) -> str:
         parts = [str(self.pieces)]
         if self.ignored_bits:
-            parts.append(f"the low {plural(self.ignored_bits, 'bit')} of the index are ignored")
+            parts.append(f"ignores the index's low {plural(self.ignored_bits, 'bit')}")
         if self.zero_bits:
             parts.append(f"values are in steps of 2^{self.zero_bits}")
         parts.append(plural(self.corrected, "correction") if self.corrected else "no corrections")
