@@ -115,8 +115,9 @@ class Inference:
         rest = sample[sample.inputs != self._evidence.inputs_of(binade).start]
         if not rest:
             return
-        if self.reduction and guess is not self.reduction and not self._is_last(binade):
-            yield self.reduction
+        reduction = None if self._is_last(binade) or guess is self.reduction else self.reduction
+        if reduction and (is_whole or reduction.is_complete):
+            yield reduction
         before = self._decisions.get(binade - 1)
         is_plausible = is_whole or self._expected[binade] is not None
         if before and is_plausible and type(before.spans[-1].rule) is Masked:
@@ -152,7 +153,12 @@ class Inference:
         """The rule for a binade in which nothing was seen."""
         expected, dtype = self._expected[binade], self._kernel.dtype
         is_nan = expected == Masked(0, dtype.quiet_nan)
-        if self.reduction and not is_nan and not self._is_last(binade):
+        if (
+            self.reduction
+            and self.reduction.is_complete
+            and not is_nan
+            and not self._is_last(binade)
+        ):
             return self.reduction
         return expected or Unknown(0, dtype.quiet_nan if self._kernel.is_float else 0)
 

@@ -193,7 +193,8 @@ def _require_dense(evidence: Evidence) -> None:
 def _warn_of_gaps(structure: Structure, model: Model) -> None:
     kernel = structure.kernel
     if any(isinstance(span.rule, Unknown) for span in structure.spans):
-        family = None if structure.reduction else family_of(kernel)
+        is_complete = structure.reduction and structure.reduction.is_complete
+        family = None if is_complete else family_of(kernel)
         hint = f" A capture of --every {family.needed_range} may give them all." if family else ""
         log.warning(
             "some binades of %s are not modelled at all: the header of the C lists them.%s",

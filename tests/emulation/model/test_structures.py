@@ -118,6 +118,15 @@ def test_unseen_binades_are_guessed_and_declared(cc, tmp_path):
     assert not re.search("subnormal|overflow", " ".join(model.findings))
 
 
+def test_one_binade_of_a_sine_gives_part_of_the_table_and_no_guesses(cc, tmp_path):
+    outputs, seen = outputs_of(DEVICES["sin"][1]), (X >= 1) & (X < 2)
+    model = ulpmap.model(units.store_outputs("sin", BITS[seen], outputs[seen], dtype="f16"))
+    function = units.built(model.source, model.function, tmp_path)
+    assert np.array_equal(function(BITS[seen]), outputs[seen])
+    assert function([0x3800, 0x4000]).tolist() == [F16.quiet_nan] * 2
+    assert model.data_bytes <= 64
+
+
 def test_a_sparse_run_adds_the_special_cases_to_a_dense_one(cc, tmp_path):
     outputs = outputs_of(DEVICES["rcp, flushing"][1])
     outputs[np.abs(X) < 2**-14] = F16.round(odd(np.inf))[np.abs(X) < 2**-14]

@@ -16,6 +16,10 @@ from . import exponential, logarithm, periodic, scaling
 class Reduction(Rule, Protocol):
     """A rule for every finite input."""
 
+    @property
+    def is_complete(self) -> bool:
+        """If not, only a part of its table was seen, so it is no guide to other binades."""
+
     def explanation(self) -> list[str]:
         """What was found, in whole sentences."""
 

@@ -22,11 +22,13 @@ from .gathering import (
     exact_values,
     finite_samples,
     gather,
+    is_complete,
     is_normal,
     whole_binades,
 )
 
 Conversion = Literal["toward zero", "down", "to nearest", "in ones' complement"]
+_NEGATIONS: tuple[Conversion, ...] = ("toward zero", "in ones' complement")
 
 #: From 2^this up, an operand overflows or underflows in every format.
 _LARGEST_EXPONENT = 12
@@ -93,6 +95,7 @@ class Exponential:
     rounding: Rounding
     #: What the lanes showed of underflow and overflow, in sentences.
     limits: tuple[str, ...] = ()
+    is_complete: bool = True
 
     @property
     def tables(self) -> Sequence[Table]:
@@ -149,15 +152,25 @@ class Exponentials:
 
     def fit(self, evidence: Evidence) -> Exponential | None:
         dtype = self.kernel.dtype
-        readings = [FixedPoint(each) for each in Multiplier.variants(dtype, self.factor)]
-        binades = whole_binades(evidence, _SOURCES)
-        # For most factors, only two binades together show how the product is rounded.
-        found = gather(evidence, binades, readings, compared=len(readings))
-        if not found:
+        binades, multipliers = (
+            whole_binades(evidence, _SOURCES),
+            Multiplier.variants(dtype, self.factor),
+        )
+        # In negative binades alone, ones' complement only moves the pieces by one index.
+        is_negative = all(binade >= dtype.binades // 2 for binade in binades)
+        fits = []
+        for conversion in _NEGATIONS[: 1 + is_negative]:
+            readings = [FixedPoint(each, conversion) for each in multipliers]
+            # For most factors, only two binades together show how the product is rounded.
+            found = gather(evidence, binades, readings, compared=len(readings))
+            if found and is_complete(found[1]):
+                fits.append(Exponential(found[0], Table.fit(found[1]), Rounding(dtype)))
+        if not fits:
             return None
-        (reading, targets), samples = found, finite_samples(evidence)
-        first = Exponential(reading, Table.fit(targets), Rounding(dtype))
-        conversions = (replace(reading, conversion=each) for each in get_args(Conversion))
-        best = best_fitting((replace(first, fixed_point=each) for each in conversions), samples)
+        first, samples = min(fits, key=lambda each: each.table.size), finite_samples(evidence)
+        others = (replace(first.fixed_point, conversion=each) for each in get_args(Conversion))
+        best = best_fitting(
+            [first, *(replace(first, fixed_point=each) for each in others)], samples
+        )
         with_rounding = partial(Exponential, best.fixed_point, best.table)
         return with_rounding(*best_rounding(with_rounding, dtype, samples))

@@ -18,7 +18,7 @@ _MOST_CONFLICTS = 0.02
 #: With no more conflicts than this, no other reading is tried.
 _NEGLIGIBLE_CONFLICTS = 16
 _MOST_BINADES = 8
-#: A table is fitted only if at least half of each of this many parts is known.
+#: A table is complete if at least half of each of this many parts is known.
 _PARTS = 64
 
 #: Operands at which to recognise a kernel's function. Every format holds them exactly.
@@ -83,8 +83,12 @@ def gather(
         if targets.is_known.all():
             break
         _take_in(targets, reading, evidence.lanes(binade))
-    known_shares = targets.is_known.reshape(min(_PARTS, len(targets)), -1).mean(axis=1)
-    return (reading, targets) if known_shares.min() >= 0.5 else None
+    return (reading, targets) if targets.is_known.any() else None
+
+
+def is_complete(targets: Targets) -> bool:
+    """Whether enough is known throughout a table for its pieces to give the rest."""
+    return bool(targets.is_known.reshape(min(_PARTS, len(targets)), -1).mean(axis=1).min() >= 0.5)
 
 
 def best_rounding(

@@ -57,6 +57,7 @@ class Logarithm:
     conversion: Conversion
     #: log2(1.fraction), in fixed point.
     table: Table
+    is_complete: bool = True
 
     @property
     def tables(self) -> Sequence[Table]:

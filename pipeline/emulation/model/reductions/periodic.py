@@ -14,7 +14,7 @@ from ..c_file import CFile, unsigned
 from ..evidence import Evidence, Observed
 from ..float_steps import Multiplier, Rounding, finest_exponent, split, split_in_c
 from ..tables import Integers, Table, Targets
-from .gathering import OPERANDS, exact_values, finite_samples, gather, whole_binades
+from .gathering import OPERANDS, exact_values, finite_samples, gather, is_complete, whole_binades
 
 #: The turns in one unit of the input: radians, half turns, quarter turns and turns.
 _TURNS = (1 / (2 * math.pi), 1 / 2, 1 / 4, 1.0)
@@ -81,6 +81,7 @@ class Periodic:
     quadrants: Quadrants
     #: The sine of the first quadrant, in fixed point.
     table: Table
+    is_complete: bool
 
     @property
     def tables(self) -> Sequence[Table]:
@@ -153,7 +154,8 @@ class Periodics:
         ]
         if not (found := gather(evidence, binades, readings)):
             return None
-        # The lowest indices are reached by tiny and by huge inputs, and hardly by any others.
         quadrants, targets = found
-        targets.narrow(*quadrants.targets(finite_samples(evidence)))
-        return Periodic(quadrants, Table.fit(targets))
+        if has_every_piece := is_complete(targets):
+            # The lowest indices are reached by tiny and by huge inputs, and hardly by any others.
+            targets.narrow(*quadrants.targets(finite_samples(evidence)))
+        return Periodic(quadrants, Table.fit(targets), has_every_piece)

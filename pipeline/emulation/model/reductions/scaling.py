@@ -32,6 +32,7 @@ class Scaling:
     rounding: Rounding
     #: What the lanes showed of underflow and overflow, in sentences.
     limits: tuple[str, ...] = ()
+    is_complete: bool = True
 
     @property
     def tables(self) -> Sequence[Table]:

@@ -11,6 +11,7 @@ import numpy as np
 from .coefficients import rounded_pieces
 from .corrections import Corrections, smallest_layout
 from .estimates import Estimate, spread_over
+from .packing import Integers
 from .pieces import TERM_BITS, Pieces, Scheme
 from .recovery import recovered
 from .targets import Targets
@@ -40,6 +41,26 @@ class Fit:
         code = _DEGREE_BYTES * self.pieces.scheme.degree
         code += _LOOKUP_BYTES if len(self.corrections) > 1 else 0
         return self.pieces.rows.size + self.corrections.size + code
+
+
+@dataclass(frozen=True)
+class _SeenPieces:
+    """The pieces that have any known target. Only those can be fitted."""
+
+    #: A row for each.
+    targets: Targets
+    #: For every piece, the row whose coefficients it gets: its own, or else a neighbour's.
+    rows: Integers
+
+    @classmethod
+    def of(cls, targets: Targets, x_bits: int) -> Self:
+        pieces = targets.in_pieces(x_bits)
+        is_seen = np.asarray(pieces.is_known.any(axis=1))
+        rows = np.maximum(np.cumsum(is_seen) - 1, 0)
+        return cls(pieces if is_seen.all() else pieces[is_seen], rows)
+
+    def completed(self, pieces: Pieces) -> Pieces:
+        return Pieces(pieces.scheme, *(c[self.rows] for c in (pieces.c0, pieces.c1, pieces.c2)))
 
 
 @dataclass(frozen=True)
@@ -77,7 +98,7 @@ def smallest_fit(targets: Targets) -> Fit:
     for forecast in sorted(forecasts, key=lambda each: each.cost):
         if forecast.cost >= least_cost() or tried == _MOST_ROUNDED_FITS:
             break
-        if pieces := _rounded(targets.in_pieces(forecast.scheme.x_bits), forecast.scheme):
+        if pieces := _rounded(targets, forecast.scheme):
             fits.append(Fit.of(pieces, targets))
             tried += 1
     return min(fits, key=lambda fit: fit.cost)
@@ -85,8 +106,9 @@ def smallest_fit(targets: Targets) -> Fit:
 
 def _recovered_fits(targets: Targets, plain: Scheme) -> Iterator[Fit]:
     """Arithmetic that is nearly the hardware's leaves a few corrections, so the search goes on."""
-    for pieces in recovered(targets.in_pieces(plain.x_bits), plain):
-        yield (fit := Fit.of(pieces, targets))
+    seen = _SeenPieces.of(targets, plain.x_bits)
+    for pieces in recovered(seen.targets, plain):
+        yield (fit := Fit.of(seen.completed(pieces), targets))
         if len(fit.corrections) <= 1:  # Hardware often makes its first entry exact.
             return
 
@@ -105,15 +127,15 @@ def _forecasts(targets: Targets, degree: int, room: int) -> Iterator[_Forecast]:
     """From one piece up, until the pieces alone take more than the best so far."""
     least_cost = math.inf
     for x_bits in range(len(targets).bit_length() - 1, degree + 1, -1):
-        forecast = _forecast(targets.in_pieces(x_bits), Scheme(x_bits, degree, room=room))
+        forecast = _forecast(_SeenPieces.of(targets, x_bits), Scheme(x_bits, degree, room=room))
         yield forecast
         least_cost = min(least_cost, forecast.cost)
         if forecast.rows_bytes > least_cost:
             return
 
 
-def _forecast(targets: Targets, scheme: Scheme) -> _Forecast:
-    x = spread_over(1 << scheme.x_bits, _SAMPLE_OF_A_PIECE)
+def _forecast(seen: _SeenPieces, scheme: Scheme) -> _Forecast:
+    targets, x = seen.targets, spread_over(1 << scheme.x_bits, _SAMPLE_OF_A_PIECE)
     chosen = spread_over(len(targets), min(_SAMPLE // len(x), 1024))
     estimate = Estimate.of(targets[chosen[:, None], x], x, scheme.x_bits, scheme.degree)
     misses, step = estimate.misses, estimate.typical_width
@@ -130,12 +152,14 @@ def _forecast(targets: Targets, scheme: Scheme) -> _Forecast:
     widest = np.max(estimate.widths, axis=1, where=estimate.weights > 0, initial=1)
     return _Forecast(
         replace(scheme, linear_exponent=exponent, square_exponent=exponent + 1),
-        len(targets) * float(row_bits) / 8 + _DEGREE_BYTES * scheme.degree,
+        len(seen.rows) * float(row_bits) / 8 + _DEGREE_BYTES * scheme.degree,
         corrections_bytes + _LOOKUP_BYTES * bool(count),
         float(np.median(misses.max(axis=1) / widest)),
     )
 
 
 def _rounded(targets: Targets, scheme: Scheme) -> Pieces | None:
-    x = np.arange(1 << scheme.x_bits)
-    return rounded_pieces(scheme, targets, Estimate.of(targets, x, scheme.x_bits, scheme.degree))
+    seen, x = _SeenPieces.of(targets, scheme.x_bits), np.arange(1 << scheme.x_bits)
+    estimate = Estimate.of(seen.targets, x, scheme.x_bits, scheme.degree)
+    pieces = rounded_pieces(scheme, seen.targets, estimate)
+    return pieces and seen.completed(pieces)
