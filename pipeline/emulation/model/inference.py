@@ -12,7 +12,7 @@ from ...parallel.progress import with_progress
 from .evidence import Evidence, Observed
 from .reductions import family_of
 from .rules import BinadeTable, Masked, Rule, Tabulated, Unknown
-from .structure import Span, Structure, range_text
+from .structure import Span, Structure, outputs_by_rule, range_text
 from .tables import Corrections
 
 #: A binade may get its own table if its rule misses more than this share of its lanes.
@@ -152,13 +152,8 @@ class Inference:
     def _guess(self, binade: int) -> Rule:
         """The rule for a binade in which nothing was seen."""
         expected, dtype = self._expected[binade], self._kernel.dtype
-        is_nan = expected == Masked(0, dtype.quiet_nan)
-        if (
-            self.reduction
-            and self.reduction.is_complete
-            and not is_nan
-            and not self._is_last(binade)
-        ):
+        is_reducible = expected != Masked(0, dtype.quiet_nan) and not self._is_last(binade)
+        if self.reduction and self.reduction.is_complete and is_reducible:
             return self.reduction
         return expected or Unknown(0, dtype.quiet_nan if self._kernel.is_float else 0)
 
@@ -191,7 +186,7 @@ class Inference:
         inputs = np.setdiff1d([sign | m for sign in (0, dtype.sign) for m in magnitudes], seen)
         right = oracle.reference(kernel, inputs.astype(np.uint32)[None])
         exact = Observed(inputs, right.bits.astype(np.int64))
-        by_rule = Structure(kernel, spans, exact[:0], None)(inputs)
+        by_rule = outputs_by_rule(spans, inputs)
         differs = kernel.dtype.ulp(by_rule, exact.outputs) != 0
         differs |= kernel.dtype.is_zero(by_rule) & (by_rule != exact.outputs)
         return exact[differs & right.defined]

@@ -33,7 +33,7 @@ from .structure import Structure, range_text
 log = logging.getLogger(__name__)
 
 DEFAULT_MOST_BYTES = 8_000_000
-#: A device's own code is quoted in the header if it is no longer than this.
+#: A device's own code is quoted in the header, up to this many characters.
 _LONGEST_QUOTED_CODE = 200
 
 

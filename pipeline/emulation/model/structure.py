@@ -47,14 +47,6 @@ class Structure:
         cases, others = self._exceptions
         return sum(table.size for table in self.tables) + _CASE_BYTES * len(cases) + others.size
 
-    def __call__(self, inputs: Integers) -> Integers:
-        """The outputs that the C function is meant to give."""
-        outputs = self._by_rule(inputs)
-        is_exception = np.isin(inputs, self.exceptions.inputs)
-        places = np.searchsorted(self.exceptions.inputs, inputs[is_exception])
-        outputs[is_exception] = self.exceptions.outputs[places]
-        return outputs
-
     def findings(self) -> list[str]:
         """What was found, in sentences."""
         is_used = any(span.rule is self.reduction for span in self.spans)
@@ -90,23 +82,26 @@ class Structure:
         c.function("The bits of the device's output, given those of its input.", signature, body)
         return c.text()
 
-    def _by_rule(self, inputs: Integers) -> Integers:
-        outputs = np.zeros_like(inputs)
-        for span, rule in self.spans:
-            is_inside = (inputs >= span.start) & (inputs < span.stop)
-            outputs[is_inside] = rule(inputs[is_inside])
-        return outputs
-
     @cached_property
     def _exceptions(self) -> tuple[Observed, Corrections]:
         """The few that are farthest from their rule and would widen a list, and the rest."""
         inputs = self.exceptions.inputs
         amounts = (
-            (self.exceptions.outputs - self._by_rule(inputs)).astype(np.int32).astype(np.int64)
+            (self.exceptions.outputs - outputs_by_rule(self.spans, inputs))
+            .astype(np.int32)
+            .astype(np.int64)
         )
         is_case = np.zeros(len(inputs), bool)
         is_case[np.argsort(-np.abs(amounts), kind="stable")[:_MOST_CASES]] = True
         return self.exceptions[is_case], Corrections(inputs[~is_case], amounts[~is_case])
+
+
+def outputs_by_rule(spans: Sequence[Span], inputs: Integers) -> Integers:
+    outputs = np.zeros_like(inputs)
+    for span, rule in spans:
+        is_inside = (inputs >= span.start) & (inputs < span.stop)
+        outputs[is_inside] = rule(inputs[is_inside])
+    return outputs
 
 
 def range_text(kernel: Kernel, inputs: range) -> str:

@@ -140,9 +140,8 @@ def _exact_choice(
 
 def _grid_exponent(estimates: Doubles, scheme: Scheme) -> int | None:
     """The coarsest power of two of which the estimates are all nearly multiples, if any."""
-    for exponent in range(
-        scheme.linear_exponent + 8, scheme.linear_exponent - _MOST_FINER_BITS, -1
-    ):
+    start = scheme.linear_exponent
+    for exponent in range(start + 8, start - _MOST_FINER_BITS, -1):
         multiples = estimates / 2.0**exponent
         if np.abs(multiples - np.rint(multiples)).mean() < 0.13 and np.abs(multiples).max() > 2:
             return exponent  # By chance, the mean distance would be 0.25.
