@@ -30,6 +30,8 @@ KERNELS = Path(__file__).with_name("kernels")
 sys.path.insert(0, os.fspath(KERNELS))
 
 import honest  # noqa: E402
+import layer_honest  # noqa: E402
+import layer_mutants  # noqa: E402
 import mutants  # noqa: E402
 
 DTYPES = ("f32", "f16", "bf16")
@@ -45,6 +47,34 @@ class Key(NamedTuple):
     def __str__(self) -> str:
         return " ".join(part for part in self if part != "none")
 
+    @property
+    def is_derived(self) -> bool:
+        """Whether the op's limit is derived from its reference."""
+        return self.op not in OPS
+
+    @property
+    def name(self) -> str:
+        return self.op.removeprefix(OWN).partition("(")[0]
+
+
+OWN = "own_ops.py:"
+#: Each op whose limit is derived, with a short and a long shape.
+DERIVED = {
+    "log_softmax": ("7x127", "2x4096"),
+    "rms_norm(weight=true)": ("7x93", "2x4096"),
+    "layer_norm(weight=true,bias=true)": ("7x93", "2x4096"),
+    "swiglu": ("8x500", "1x14336"),
+    "rope": ("7x3x16", "1x8x128"),
+    "rope(base=500000,pairs=halves)": ("40x2x64",),
+    "attention(causal=true)": ("40x70x4x2x32", "2x600x4x2x64"),
+    "attention(mask=true)": ("20x100x4x2x16",),
+    f"{OWN}add_rms_norm": ("7x93", "2x4096"),
+    f"{OWN}linear_silu": ("17x48x200", "1x32x4096"),
+}
+DERIVED_KEYS = [
+    Key(op, d, shape) for op, shapes in DERIVED.items() for shape in shapes for d in DTYPES
+]
+
 
 MUTATED = [
     *(Key("matmul", dtype, shape) for dtype in DTYPES for shape in ("17x48x200", "1x32x14336")),
@@ -59,10 +89,12 @@ MUTATED = [
         for shape in shapes.split()
     ),
     *(Key(op, dtype, "8x500") for op in OPS[4:] for dtype in DTYPES),
+    *DERIVED_KEYS,
 ]
 
 
 def judged(key: Key, description: Path, backend: str = "numpy") -> list[Trial]:
+    key = key._replace(op=key.op.replace(OWN, f"{KERNELS}/{OWN}"))
     with tempfile.TemporaryDirectory() as warehouse:
         return ulpmap.tune(
             description, backend=backend, **key._asdict(), tolerance="practical", oracle=4,
@@ -73,7 +105,7 @@ def judged(key: Key, description: Path, backend: str = "numpy") -> list[Trial]:
 def configs_judged(key: Key, module: str, parameters: dict[str, object]) -> list[Trial]:
     """Each kernel is one config of a candidate, so that they all share the key's cases."""
     fields = {"op": key.op, "dtype": key.dtype, "quant": key.quant}
-    fields |= {"callable": f"{module}:apply", "files": "floats16.py"}
+    fields |= {"callable": f"{module}:apply", "files": ["floats16.py", "mutants.py"]}
     lines = [f"{name} = {json.dumps(value)}" for name, value in (fields | parameters).items()]
     lines.insert(len(fields), "[parameters]")
     with tempfile.TemporaryDirectory() as folder:
@@ -84,11 +116,12 @@ def configs_judged(key: Key, module: str, parameters: dict[str, object]) -> list
 
 def mutant_trials(key: Key, seed: int) -> list[Trial]:
     """One for each rule that applies to the key. The same kernel with no fault must be admitted."""
-    rules = mutants.rules(key.op, key.dtype, key.quant)
+    module = layer_mutants if key.is_derived else mutants
+    rules = layer_mutants.rules(*key[:2]) if key.is_derived else mutants.rules(*key[:2], key.quant)
     seeds = np.random.default_rng([seed, *str(key).encode()]).integers(10**6, size=len(rules))
     names = ["none 0", *(f"{rule} {each}" for rule, each in zip(rules, seeds, strict=True))]
-    length = int(key.shape.split("x")[-1])
-    control, *trials = configs_judged(key, "mutants", {"MUTANT": names, "LENGTH": length})
+    length = int(key.shape.split("x")[1 if key.name == "attention" else -1])
+    control, *trials = configs_judged(key, module.__name__, {"MUTANT": names, "LENGTH": length})
     if not control.admitted:
         raise RuntimeError(f"{key} is rejected with no fault in it: {control.reason}")
     if broken := [trial for trial in trials if trial.problem not in (None, "numerical")]:
@@ -97,6 +130,8 @@ def mutant_trials(key: Key, seed: int) -> list[Trial]:
 
 
 def honest_trials(key: Key) -> list[Trial]:
+    if key.is_derived:
+        return configs_judged(key, "layer_honest", {"KERNEL": layer_honest.KERNELS[key.name]})
     kernels = honest.KERNELS[key.op]
     if key.dtype == "f32":  # Tensor cores take no float32 operands.
         kernels = [name for name in kernels if name != "tensor_core"]
@@ -118,17 +153,17 @@ def at_each(
         yield from zip(keys, pool.map(judge, keys), strict=True)
 
 
-def mutation(seed: int) -> bool:
+def mutation(seed: int, keys: Sequence[Key]) -> bool:
     heading(f"Mutants under the practical matrix, seed {seed}")
     made, survivors = Counter[str](), 0
-    for key, trials in at_each(MUTATED, partial(mutant_trials, seed=seed)):
+    for key, trials in at_each(keys, partial(mutant_trials, seed=seed)):
         for trial in trials:
             made[trial.parameters["MUTANT"].split()[0]] += 1
             if trial.admitted:
                 survivors += 1
                 print(f"  survived: {key}: {trial.parameters['MUTANT']}; {trial.worst}", flush=True)
     total = made.total()
-    print(f"  {len(made)} rules, at {len(MUTATED)} keys")
+    print(f"  {len(made)} rules, at {len(keys)} keys")
     return all(
         [
             verdict("mutants", str(total), "at least 300", total >= 300),
@@ -170,7 +205,7 @@ def honest_kernels(on_gpu: bool) -> bool:
         shapes = ("17x48x200", "1x16x14336"), ("7x93", "4x2048")
         keys = [*keys_of(list(honest.KERNELS), *shapes)]
         keys += [Key("matmul", d, "8x40x512", q) for d in DTYPES for q in ("int4", "int8")]
-        counts = [report("NumPy", at_each(keys, honest_trials))]
+        counts = [report("NumPy", at_each([*keys, *DERIVED_KEYS], honest_trials))]
         if importlib.util.find_spec("torch"):
             counts.append(example("stock_torch", keys_of(OPS, shapes[0], ["64x1024"]), "numpy"))
     admitted, total = map(sum, zip(*counts, strict=True))
@@ -183,10 +218,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("mutants", "honest"))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--derived", action="store_true", help="mutate only the derived ops")
     parser.add_argument("--gpu", action="store_true")
     given = parser.parse_args()
     met = [
-        given.only == "honest" or given.gpu or mutation(given.seed),
+        given.only == "honest"
+        or given.gpu
+        or mutation(given.seed, DERIVED_KEYS if given.derived else MUTATED),
         given.only == "mutants" or honest_kernels(given.gpu),
     ]
     sys.exit(not all(met))

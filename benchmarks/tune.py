@@ -88,6 +88,7 @@ def main(size: int, wanted: str, rounds: int) -> bool:
     from ulpmap.ml.candidates.memory import lay_out_call
     from ulpmap.ml.candidates.runners.kernels import c_source
     from ulpmap.ml.candidates.signature import constants
+    from ulpmap.ml.ops.cases import Case
     from ulpmap.ml.ops.key import Key
     from ulpmap.ml.ops.operands import stored
 
@@ -108,11 +109,11 @@ def main(size: int, wanted: str, rounds: int) -> bool:
 
     a, b = np.random.default_rng(0).standard_normal((2, 1, size, size))
     call, build = (
-        lay_out_call(key, key.sizes, stored(key, {"a": a, "b": b})),
-        runners.builder(key, device, None),
+        lay_out_call(key, Case("random", key.sizes, stored(key, {"a": a, "b": b}))),
+        runners.builder(device, None),
     )
     launches = [
-        build(bundle, each["winner"], Path()).prepare_timing(call) for each in (ours, theirs)
+        build(key, bundle, each["winner"], Path()).prepare_timing(call) for each in (ours, theirs)
     ]
     ours_ns, theirs_ns = zip(
         *([launch() for launch in launches] for _ in range(TURNS)), strict=True

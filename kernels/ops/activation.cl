@@ -1,4 +1,4 @@
-// silu and gelu, in forms that keep the negative tail.
+// silu, gelu and swiglu, in forms that keep the negative tail.
 
 // x * sigmoid(gate).
 real gated(real x, real gate) {
@@ -13,7 +13,7 @@ real gated(real x, real gate) {
 real activated(float given) {
     if (as_uint(given) == 0xff800000) return widened(-0.0f);  // The limit at -inf, and no NaN.
     real x = widened(given);
-#if OP_SILU
+#if OP_SILU || OP_SWIGLU
     return gated(x, x);
 #elif FORM_TANH
     real root_8_over_pi = sum_of(0x1.988454p+0f, -0x1.857936p-25f);
@@ -26,11 +26,17 @@ real activated(float given) {
 #endif
 }
 
-KERNEL activation(GLOBAL const element *x, GLOBAL element *out, int m, int n, STRIDES(x)) {
+KERNEL activation(GLOBAL const element *x, GLOBAL const element *a, GLOBAL const element *b,
+                  GLOBAL element *out, int m, int n, STRIDES(x), STRIDES(a), STRIDES(b)) {
     int groups = CDIV(m * n, GROUP * EACH), z = GROUP_NUMBER / groups;
     for (int turn = 0; turn < EACH; turn++) {
         int flat = (GROUP_NUMBER % groups * EACH + turn) * GROUP + ITEM(0);
-        if (flat < m * n)
-            store(out, z * m * n + flat, activated(load(x, AT(x, z, flat / n, flat % n))));
+        if (flat >= m * n) return;
+#define OF(name) load(name, AT(name, z, flat / n, flat % n))
+#if OP_SWIGLU
+        store(out, z * m * n + flat, times(activated(OF(a)), widened(OF(b))));
+#else
+        store(out, z * m * n + flat, activated(OF(x)));
+#endif
     }
 }

@@ -34,7 +34,7 @@ void store_f16(ushort *to, int i, float value) {
 #if !defined(SINGLE) && !defined(EMULATED)
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#else
+#elif !OP_ROPE && !OP_ATTENTION  // The emulated exponential is not accurate enough for these.
 #define EMULATED
 #endif
 #endif
@@ -63,6 +63,10 @@ typedef ushort element;
 // An operand's strides as three parameters, and the index of one of its elements.
 #define STRIDES(name) int name##_batch, int name##_row, int name##_column
 #define AT(name, z, i, j) ((z) * name##_batch + (i) * name##_row + (j) * name##_column)
+
+// The same for an operand with four axes.
+#define STRIDES_4(name) int name##_outer, STRIDES(name)
+#define AT_4(name, y, z, i, j) ((y) * name##_outer + AT(name, z, i, j))
 
 float load(GLOBAL const element *from, int i) {
 #if DTYPE_F32
@@ -105,6 +109,7 @@ typedef double real;
 #define over(a, b) ((a) / (b))
 #define root(x) sqrt(x)
 #define exponential(x) exp(x)
+#define logarithm(x) log(x)
 #define complementary_error(x) erfc(x)
 
 // The neighbouring float that is odd, unless it is exact. Rounding that again is rounding once.

@@ -108,6 +108,18 @@ real exponential(real x) {
     return normalised(sum, (int)(power >> 52), 1);
 }
 
+// For x of 1 or more: ln(2^e f) = e ln 2 + 2 atanh((f - 1) / (f + 1)), with f in [1, 2).
+real logarithm(real x) {
+    if (is_special(x.kind)) return x;
+    real one = widened(1), fraction = x, sum = widened(0);
+    fraction.exponent = 0;
+    real ratio = over(minus(fraction, one), plus(fraction, one)), square = times(ratio, ratio);
+    for (int odd = 33; odd > 0; odd -= 2)
+        sum = plus(over(widened(2), widened(odd)), times(sum, square));
+    real ln_2 = sum_of(0x1.62e43p-1f, -0x1.05c61p-29f);
+    return plus(times(widened(x.exponent), ln_2), times(sum, ratio));
+}
+
 // erfc, by erf's series near 0, and by Laplace's continued fraction in the tails.
 real complementary_error(real x) {
     real one = widened(1), two = widened(2), square = times(x, x);

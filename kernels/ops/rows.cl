@@ -1,4 +1,4 @@
-// softmax, layer_norm and rms_norm. One group works on one line: a row, or with AXIS -2 a column.
+// The softmaxes and the norms. One group works on one line: a row, or with AXIS -2 a column.
 #if AXIS == -1
 #define LINES m
 #define LENGTH n
@@ -29,19 +29,27 @@ float largest(LOCAL float *parts, float mine) {
     return mine;
 }
 
-KERNEL rows(GLOBAL const element *x, GLOBAL element *out, int m, int n, float eps, STRIDES(x)) {
+KERNEL rows(GLOBAL const element *x, GLOBAL const element *weights, GLOBAL const element *bias,
+            GLOBAL element *out, int m, int n, float eps, STRIDES(x), int weight_step,
+            int bias_step) {
     SHARED real parts[GROUP];
     int line = GROUP_NUMBER % LINES, z = GROUP_NUMBER / LINES;
     real sum = widened(0);
-#if OP_SOFTMAX
+#if OP_SOFTMAX || OP_LOG_SOFTMAX
     SHARED float tops[GROUP];
     float top = X(0);
     EACH(p) top = fmax(top, X(p));
     top = largest(tops, top);
-#define POWER(p) exponential(minus(widened(X(p)), widened(top)))
+#define BELOW(p) minus(widened(X(p)), widened(top))
+#define POWER(p) exponential(BELOW(p))
     EACH(p) sum = plus(sum, POWER(p));
     sum = total(parts, sum);
+#if OP_SOFTMAX
     EACH(p) store(out, PLACE(p), over(POWER(p), sum));
+#else
+    sum = logarithm(sum);
+    EACH(p) store(out, PLACE(p), minus(BELOW(p), sum));
+#endif
 #else
     real length = counted(LENGTH), squares = widened(0);
 #if OP_LAYER_NORM
@@ -58,6 +66,15 @@ KERNEL rows(GLOBAL const element *x, GLOBAL element *out, int m, int n, float ep
         squares = plus(squares, times(centred, centred));
     }
     real deviation = root(plus(over(total(parts, squares), length), widened(eps)));
-    EACH(p) store(out, PLACE(p), over(CENTRED(p), deviation));
+    EACH(p) {
+        real y = over(CENTRED(p), deviation);
+#if HAS_WEIGHT
+        y = times(y, widened(load(weights, p * weight_step)));
+#endif
+#if HAS_BIAS
+        y = plus(y, widened(load(bias, p * bias_step)));
+#endif
+        store(out, PLACE(p), y);
+    }
 #endif
 }

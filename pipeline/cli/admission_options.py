@@ -1,7 +1,7 @@
 """Arguments and options that `admit`, `tune` and `cache` share."""
 
 from pathlib import Path
-from typing import Annotated, Required
+from typing import Annotated, Required, TypedDict
 
 from typer import Argument, Option
 
@@ -15,17 +15,39 @@ Candidates = Annotated[
     ),
 ]  # fmt: skip
 SameDevice = Annotated[bool, Option(help="Accept no certificate of another device or driver.")]
-_OP = "The op and its settings, such as matmul, softmax:axis=-2 or rms_norm:eps=1e-6."
+_OP = "The op and its settings, such as matmul or rms_norm:eps=1e-6, or your own as FILE.py:NAME."
 _BACKEND = "opencl, cuda, webgpu, numpy, or what a callable declares."
 _SHAPE = "ROWSxCOLUMNS, such as 7x93. For matmul, MxNxK."
+Backend = Annotated[str, Option(metavar="NAME", help=_BACKEND)]
+Op = Annotated[str, Option("--op", metavar="OP", help=_OP)]
+Shape = Annotated[str, Option(metavar="SIZES", help=_SHAPE)]
 
 
-class Key(Common, total=False):
-    """What a kernel is certified for, and by which standard."""
+class OneKey(TypedDict):
+    backend: Required[Backend]
+    op: Required[Op]
+    shape: Required[Shape]
 
-    backend: Required[Annotated[str, Option(metavar="NAME", help=_BACKEND)]]
-    op: Required[Annotated[str, Option("--op", metavar="OP", help=_OP)]]
-    shape: Required[Annotated[str, Option(metavar="SIZES", help=_SHAPE)]]
+
+class Keys(TypedDict, total=False):
+    backend: Backend
+    op: Op
+    shapes: Annotated[
+        list[str],
+        Option(
+            "--shape",
+            metavar="SIZES",
+            help=f"{_SHAPE} A size may be a range: 1..2048x93. May be repeated.",
+        ),
+    ]
+    keys: Annotated[
+        Path, Option(metavar="FILE", help="A TOML file of ops and shapes, in place of those two.")
+    ]
+
+
+class Standard(Common, total=False):
+    """The rest of what a kernel is certified for, and by which standard."""
+
     dtype: Annotated[str, Option(metavar="NAME", help="f32 (the default), f16 or bf16.")]
     batch: Annotated[
         int, Option(metavar="N", help="The leading dimension of every array. Default: 1.")
@@ -53,7 +75,7 @@ class Key(Common, total=False):
     ]
 
 
-class Trials(Key, total=False):
+class Trials(Keys, Standard, total=False):
     timeout: Annotated[
         float, Option(metavar="SECONDS", help="The time limit for a build or a run. Default: 60.")
     ]

@@ -19,7 +19,7 @@ _Cached = Annotated[
 ]  # fmt: skip
 
 
-class Lookup(ml.Key, total=False):
+class Lookup(ml.OneKey, ml.Standard, total=False):
     layout: Annotated[
         str,
         Option(metavar="NAME", help="contiguous (the default), strided, transposed or broadcast."),

@@ -1,5 +1,6 @@
 """The options and the output of `ulpmap tune`."""
 
+from pathlib import Path
 from typing import Annotated, Unpack
 
 from typer import Exit, Option
@@ -20,6 +21,10 @@ class Options(ml.Trials, total=False):
             metavar="N", help="Processes that build and check. Default: up to 8, as cores allow."
         ),
     ]
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FILE", help="Export these keys' cache to this file."),
+    ]
 
 
 def command(
@@ -27,11 +32,11 @@ def command(
     form: opt.OutputFormat = Format.TABLE,
     **keywords: Unpack[Options],
 ) -> None:
-    """Judge and time every config, and cache the fastest admitted. Exits 1 if none is admitted."""
+    """Judge and time every config, and cache the fastest admitted. Exits 1 if a key has none."""
     from ..commands.tune import tune
     from .tables.trials import print_ranking
 
     verdicts = tune(candidates or (), **keywords)
     print_ranking(verdicts, form)
-    if verdicts.winner is None:
+    if not all(verdicts.winners.values()):
         raise Exit(1)

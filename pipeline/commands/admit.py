@@ -1,14 +1,18 @@
 """`admit`: judge one config of each candidate."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..exceptions import InputError
-from ..ml.admission import AdmissionResult, judge
+from ..ml.admission import judge
+from ..ml.admission_result import AdmissionResult
 from ..ml.candidates import discovery
+from ..ml.candidates.candidate import configs_to_try
 from ..ml.gates.settings import TIMEOUT_S, TrialSettings
-from ..ml.ops.key import Key, Shape
+from ..ml.ops.key_lists import chosen_keys
+from ..ml.ops.op_choice import NamedOp
+from ..ml.ops.spelling import Shape
 from ..ml.ops.tolerances import STRICT, load_tolerances
 from ..query.run_names import Location
 from ..warehouse import Warehouse
@@ -17,12 +21,14 @@ from ..warehouse import Warehouse
 def admit(
     candidates: discovery.Named = (),
     *,
-    backend: str,
-    op: str,
-    shape: Shape,
-    dtype: object = "f32",
-    batch: int = 1,
-    quant: str = "none",
+    backend: str | None = None,
+    op: NamedOp | None = None,
+    shape: Shape | None = None,
+    shapes: Sequence[Shape] = (),
+    dtype: object = None,
+    batch: int | None = None,
+    quant: str | None = None,
+    keys: Location = None,
     config: Mapping[str, Any] | None = None,
     tolerance: str | os.PathLike[str] = STRICT,
     oracle: str | int | None = None,
@@ -38,10 +44,12 @@ def admit(
     An imported certificate is accepted in place of a trial, unless `same_device` is set. A
     rejection raises nothing: test the result's `admitted`.
     """
-    key, matrix = Key.of(backend, op, dtype, shape, batch, quant), load_tolerances(tolerance)
-    chosen, wanted = discovery.named_or_shipped(candidates, key, matrix), config or {}
-    if unknown := wanted.keys() - {name for each in chosen for name in each.parameters}:
+    listed = chosen_keys(keys, backend, op, dtype, shape, shapes, batch, quant)
+    matrix = load_tolerances(tolerance)
+    chosen, wanted = discovery.for_keys(candidates, listed, matrix), config or {}
+    parameters = {name for each in chosen.values() for found in each for name in found.parameters}
+    if unknown := wanted.keys() - parameters:
         raise InputError(f"no candidate has the parameter {min(unknown)}")
-    configs = [candidate.configs_to_try(key, wanted)[0] for candidate in chosen]
-    settings = TrialSettings.from_options(key, matrix, oracle, device, timeout, latency)
+    configs = configs_to_try(chosen, wanted, most=1)
+    settings = TrialSettings.from_options(listed, matrix, oracle, device, timeout, latency)
     return judge(configs, settings, Warehouse.at(warehouse), again, use_imported=not same_device)

@@ -7,32 +7,32 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..exceptions import InputError, SystemFailure
+from ..ml import export
 from ..ml.cache import cache_file, ranking
 from ..ml.cache.cache_file import CacheSummary
-from ..ml.cache.lookup import Hit, Miss, Request, look_up
+from ..ml.cache.lookup import Hit, Miss, Request, look_up, op_among
 from ..ml.candidates import device_choice, discovery
 from ..ml.candidates.description import read_candidate
 from ..ml.gates.tiers import tier_named
 from ..ml.gates.trial import DeviceId
 from ..ml.ops.cases import CONTIGUOUS
-from ..ml.ops.key import Key, Shape
+from ..ml.ops.key import Key
+from ..ml.ops.op_choice import NamedOp
+from ..ml.ops.spelling import Shape
 from ..ml.ops.tolerances import STRICT, load_tolerances
 from ..ml.stored_trials import Source, StoredTrials, store
 from ..query.run_names import Location
 from ..warehouse import Warehouse
-from ..warehouse.files import publishing
 from ..wording import plural
 
 log = logging.getLogger(__name__)
-
-_OTHER_GATES = "that the gates of another version judged: run `ulpmap tune` again"
 
 
 def cache_lookup(
     candidates: discovery.Named = (),
     *,
     backend: str,
-    op: str,
+    op: NamedOp,
     shape: Shape,
     dtype: object = "f32",
     batch: int = 1,
@@ -47,19 +47,24 @@ def cache_lookup(
     warehouse: Location = None,
 ) -> Hit | Miss:
     """Find the best certified kernel in the warehouse, or in an exported `file`. Nothing is run."""
-    key = Key.of(backend, op, dtype, shape, batch, quant)
+    stored = StoredTrials(Warehouse.at(warehouse)) if file is None else None
+    contents = None if file is None else cache_file.read(Path(file))
+    by_key = ranking.grouped(contents.certificates, lambda trial: trial.key) if contents else {}
+    known = stored.keys() if stored else list(by_key)
+    if isinstance(chosen := op_among(op, known), Miss):
+        return chosen
+    key = Key.of(backend, chosen, dtype, shape, batch, quant)
     request = Request(
         key, load_tolerances(tolerance), layout, tier_named(oracle),
-        discovery.named(candidates, key) if candidates else None,
+        discovery.named(candidates, [key])[key] if candidates else None,
         _this_device(key, device), same_device, batch_invariant,
     )  # fmt: skip
-    if file is not None:
-        contents = cache_file.read(Path(file))
-        by_key = ranking.grouped(contents.certificates, lambda trial: trial.key)
+    if contents:
         return look_up(request, by_key, contents.bundles)
-    stored = StoredTrials(Warehouse.at(warehouse))
-    by_key = {known: stored.trials(key) if known == key else [] for known in stored.keys()}  # noqa: SIM118
-    sources = stored.sources()
+    assert stored
+    # Only the trials that could answer are read. The other keys serve to explain a miss.
+    related = ranking.grouped(stored.trials(key, any_shape=True), lambda trial: trial.key)
+    by_key, sources = {each: related.get(each, []) for each in known}, stored.sources()
     answer = look_up(request, by_key, {name: source.bundle for name, source in sources.items()})
     if answer and not candidates:
         _warn_if_edited(answer, sources)
@@ -68,20 +73,7 @@ def cache_lookup(
 
 def cache_export(output: str | os.PathLike[str], *, warehouse: Location = None) -> CacheSummary:
     """Write each certificate that counts on other devices, with its source, to one file."""
-    stored, path = StoredTrials(Warehouse.existing(warehouse)), Path(output)
-    trials = stored.trials()
-    current = [trial for trial in trials if trial.is_current]
-    if older := len(trials) - len(current):
-        log.warning("left out %s %s", plural(older, "trial"), _OTHER_GATES)
-    certificates = cache_file.exportable(current)
-    if not certificates:
-        raise InputError("there is no certificate to export: `ulpmap tune` makes them")
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"expected a file's name in a folder that exists; found {path}")
-    bundles = {name: source.bundle for name, source in stored.sources().items()}
-    with publishing(path) as draft:
-        draft.write_bytes(cache_file.encoded(certificates, bundles))
-    return cache_file.summary(certificates)
+    return export.write(Warehouse.existing(warehouse), export.checked_path(output))
 
 
 def cache_import(file: str | os.PathLike[str], *, warehouse: Location = None) -> CacheSummary:
@@ -94,7 +86,7 @@ def cache_import(file: str | os.PathLike[str], *, warehouse: Location = None) ->
         if not {(trial.trial_id, None), (trial.trial_id, trial.rank)} & had
     ]
     if other := sum(not trial.is_current for trial in new):
-        log.warning("no look-up will hit %s %s", plural(other, "certificate"), _OTHER_GATES)
+        log.warning("no look-up will hit %s %s", plural(other, "certificate"), export.OTHER_GATES)
     if new:
         store(target, new, {name: Source(each, None) for name, each in contents.bundles.items()})
     return cache_file.summary(contents.certificates, len(new))

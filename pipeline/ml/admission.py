@@ -3,25 +3,25 @@
 import logging
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
 
-import pyarrow as pa
 from msgspec import structs
 
 from ..parallel.progress import progress
 from ..warehouse import Warehouse
 from ..wording import plural
+from .admission_result import AdmissionResult
 from .cache import ranking
-from .cache.certified_kernel import read_changes
-from .candidates.candidate import CandidateConfig, ConfigId
+from .cache.changes import read_changes
+from .candidates.candidate import CandidateConfig, ConfigId, accepts
 from .gates.settings import TrialSettings
-from .gates.trial import GATES, LATENCY, NUMERICAL, DeviceId, Trial
-from .gates.trial_pool import run_trials
+from .gates.trial import LATENCY, NUMERICAL, Trial
+from .gates.trial_pool import Job, run_trials
+from .ops import ranges
 from .ops.key import Key
-from .stored_trials import Source, StoredTrials, as_table, store
+from .stored_trials import Source, StoredTrials, store
 
 log = logging.getLogger(__name__)
 
@@ -29,58 +29,9 @@ log = logging.getLogger(__name__)
 _STORE_INTERVAL_S = 1
 
 
-@dataclass(frozen=True)
-class AdmissionResult:
-    key: Key
-    tolerance: str
-    device_id: DeviceId
-    #: One trial for each config that has a verdict, whether it was run now or earlier.
-    trials: list[Trial] = field(repr=False)
-    #: The ids of the trials that were run now.
-    ran: Collection[str]
-    #: How many configs the budget left without a verdict.
-    untried: int
-
-    @property
-    def admitted(self) -> bool:
-        """Whether every config was admitted."""
-        return bool(self.trials) and all(trial.admitted for trial in self.trials)
-
-    def __bool__(self) -> bool:
-        raise TypeError("test whether all were `admitted`, or whether there is a `winner`")
-
-    @property
-    def ranked(self) -> list[Trial]:
-        """The admitted trials, fastest first, and then the rejected ones."""
-        return sorted(
-            self.trials, key=lambda t: (not t.admitted, t.warm_ns is None, t.warm_ns, t.trial_id)
-        )
-
-    @property
-    def winner(self) -> Trial | None:
-        return next((trial for trial in self.ranked if trial.admitted), None)
-
-    def origin(self, trial: Trial) -> str:
-        """`run`, `cached` or `inherited`."""
-        if trial.trial_id in self.ran:
-            return "run"
-        return "cached" if trial.is_own(self.device_id) else "inherited"
-
-    @property
-    def rows(self) -> pa.Table:
-        """The columns of the `trials` view, and `origin`. The rows are in the order of `ranked`."""
-        ranked = self.ranked
-        rows = as_table(ranked).drop_columns(["imported_from", "rank"])
-        for position, gate in enumerate(GATES):
-            results = [trial.gates[position].result for trial in ranked]
-            rows = rows.append_column(f"{gate}_gate", pa.array(results, pa.string()))
-        rows = rows.append_column("is_current", pa.array([t.is_current for t in ranked], "bool"))
-        return rows.append_column("origin", pa.array(map(self.origin, ranked), pa.string()))
-
-
 def judge(
-    configs: Sequence[CandidateConfig],
-    settings: TrialSettings,
+    configs: Mapping[Key, Sequence[CandidateConfig]],
+    settings: Sequence[TrialSettings],
     warehouse: Warehouse,
     again: bool,
     *,
@@ -89,36 +40,71 @@ def judge(
     budget_s: float | None = None,
     max_trials: int | None = None,
 ) -> AdmissionResult:
-    """Run the configs that have no usable verdict, or with `again` all of them."""
-    by_id, here = {each.id: each for each in configs}, settings.device_id
-    histories = _histories(warehouse, settings, by_id)
-    if duplicates := len(configs) - len(by_id):
+    """For each key, run the configs that have no usable verdict, or with `again` all of them."""
+    stored, here = StoredTrials(warehouse), settings[0].device_id
+    by_id = {key: {each.id: each for each in listed} for key, listed in configs.items()}
+    if duplicates := sum(map(len, configs.values())) - sum(map(len, by_id.values())):
         log.info("skipped %s that another candidate has too", plural(duplicates, "config"))
-    known = {}
-    for config_id, (candidate, _) in () if again else by_id.items():
-        trial = _stored_verdict(histories.get(config_id, []), settings, use_imported)
-        # A candidate's built-in settings are not in its id, so they may have changed since.
-        if trial and not (trial.admitted and candidate.setting_conflict(settings.key)):
-            known[config_id] = structs.replace(trial, candidate=candidate.name)
-    todo = [each for config_id, each in by_id.items() if config_id not in known]
-    fresh = _run_and_store(todo[:max_trials], settings, warehouse, workers, budget_s)
+    histories = {each.key: _histories(stored, each, by_id[each.key]) for each in settings}
+    known: dict[Key, dict[ConfigId, Trial]] = {key: {} for key in configs}
+    todo = []
+    for each in settings:
+        for position, (config_id, config) in enumerate(by_id[each.key].items()):
+            history, candidate = histories[each.key].get(config_id, []), config.candidate
+            trial = None if again else _stored_verdict(history, each, use_imported)
+            # A candidate's built-in settings are not in its id, so they may have changed since.
+            if trial and not (trial.admitted and candidate.setting_conflict(each.key)):
+                known[each.key][config_id] = structs.replace(trial, candidate=candidate.name)
+            else:
+                todo.append((position, config, each))
+    if budget_s is not None or max_trials is not None:  # Every key gets its first configs first.
+        todo.sort(key=lambda item: item[0])
+    jobs = _jobs([item[1:] for item in todo[:max_trials]])
+    fresh = _run_and_store(jobs, warehouse, workers, budget_s)
     for trial in fresh:
         # A pass does not clear an earlier numerical rejection on the same device.
-        rejection = ranking.rejection([*histories.get(trial.config_id, []), trial], here)
-        known[trial.config_id] = rejection if trial.admitted and rejection else trial
-    trials = [known[config_id] for config_id in by_id if config_id in known]
+        history = [*histories[trial.key].get(trial.config_id, []), trial]
+        history += (
+            t for t in ranking.wrong_inside(trial.key, fresh) if t.config_id == trial.config_id
+        )
+        rejection = ranking.rejection(history, here)
+        known[trial.key][trial.config_id] = rejection if trial.admitted and rejection else trial
+    verdicts = {key: [known[key][c] for c in by_id[key] if c in known[key]] for key in configs}
     ran, untried = {trial.trial_id for trial in fresh}, len(todo) - len(fresh)
-    return AdmissionResult(settings.key, settings.tolerances.name, here, trials, ran, untried)
+    admitted = {
+        key: [by_id[key][t.config_id] for t in verdicts[key] if t.admitted] for key in known
+    }
+    gaps = {key: gap for key, passed in admitted.items() if (gap := _gap(key, passed))}
+    return AdmissionResult(settings[0].tolerances.name, here, verdicts, ran, untried, gaps)
+
+
+def _gap(key: Key, admitted: Sequence[CandidateConfig]) -> str | None:
+    """A shape in a range that the constraints of every admitted config rule out."""
+    for sizes in ranges.sample(key, lambda s: not key.broken_constraint(s)) if admitted else ():
+        if not any(accepts(each.bundle, key, config, sizes) for each, config in admitted):
+            return sizes.shape
+    return None
+
+
+def _jobs(todo: Sequence[tuple[CandidateConfig, TrialSettings]]) -> list[Job]:
+    """Put the keys that one build serves together."""
+    jobs: dict[object, Job] = {}
+    for config, settings in todo:
+        build = config.id, settings.key.without_sizes
+        jobs.setdefault(build, Job(config, [])).keys.append(settings)
+    return list(jobs.values())
 
 
 def _histories(
-    warehouse: Warehouse, settings: TrialSettings, wanted: Collection[ConfigId]
+    stored: StoredTrials, settings: TrialSettings, wanted: Collection[ConfigId]
 ) -> dict[ConfigId, list[Trial]]:
     """Each config's stored trials that still apply, oldest first."""
-    tolerance_id = settings.tolerances.id_of(settings.key.op_name)
+    key, tolerance_id = settings.key, settings.tolerances.id_of(settings.key.interface)
+    related = stored.trials(key, any_shape=key.is_range)
+    own = [trial for trial in related if trial.shape == key.shape]
     past = ranking.without_copies(
         trial
-        for trial in StoredTrials(warehouse).trials(settings.key)
+        for trial in (*own, *ranking.wrong_inside(key, related))
         if trial.tolerance_id == tolerance_id and trial.is_current and trial.config_id in wanted
     )
     changes = {trial.trial_id: read_changes(trial) for trial in past}
@@ -137,7 +123,7 @@ def _stored_verdict(
     here, budget_ns = settings.device_id, settings.latency_budget_ns
 
     def is_fast_enough(trial: Trial) -> bool:
-        return budget_ns is None or (trial.warm_ns is not None and trial.warm_ns <= budget_ns)
+        return budget_ns is None or (trial.slowest_ns or math.inf) <= budget_ns
 
     if rejection := ranking.rejection(history, here):
         return rejection if _would_fail_again(rejection, settings) else None
@@ -159,21 +145,17 @@ def _would_fail_again(trial: Trial, settings: TrialSettings) -> bool:
 
 
 def _run_and_store(
-    configs: Sequence[CandidateConfig],
-    settings: TrialSettings,
-    warehouse: Warehouse,
-    workers: int | None,
-    budget_s: float | None,
+    jobs: Sequence[Job], warehouse: Warehouse, workers: int | None, budget_s: float | None
 ) -> list[Trial]:
-    if not configs:
+    if not jobs:
         return []
     warehouse.create()  # If that is impossible, fail before any work is done.
-    sources = {c.bundle.id: Source(c.bundle, str(c.path.absolute())) for c, _ in configs}
+    sources = {c.bundle.id: Source(c.bundle, str(c.path.absolute())) for (c, _), _ in jobs}
     fresh: list[Trial] = []
     stored, stored_at = 0, -math.inf
-    trials = run_trials(configs, settings, workers, budget_s)
+    trials, count = run_trials(jobs, workers, budget_s), sum(len(job.keys) for job in jobs)
     # An interrupt reaches only the main thread, so it cannot cut the writer short.
-    with ThreadPoolExecutor(1) as writer, progress(len(configs)) as advance, closing(trials):
+    with ThreadPoolExecutor(1) as writer, progress(count) as advance, closing(trials):
         try:
             for trial in trials:
                 if trial:

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from ..warehouse.kinds import Kind
 from ..warehouse.tables import Table
-from .gates.trial import Count, FloatBits, Gate, Moment, Trial
+from .gates.trial import Bucket, Count, FloatBits, Gate, Moment, Trial
 
 _TEXT = pa.string()
 #: The column type for each type of field in a `Trial`.
@@ -18,6 +18,11 @@ _COLUMN_TYPES = {
     Moment: pa.timestamp("us", "UTC"),
     list[str]: pa.list_(_TEXT),
     list[int]: pa.list_(pa.int64()),
+    list[Bucket] | None: pa.list_(
+        pa.struct(
+            (name, _TEXT if name == "shape" else pa.int64()) for name in Bucket.__struct_fields__
+        )
+    ),
     list[Gate]: pa.list_(pa.struct((name, _TEXT) for name in Gate.__struct_fields__)),
 }
 

@@ -13,7 +13,7 @@ from ..warehouse import Facts, Warehouse, kinds
 from ..warehouse.writer import FactWriter
 from . import facts
 from .candidates.bundle import Bundle
-from .gates.trial import Gate, Trial
+from .gates.trial import Bucket, Gate, Trial, stored_key
 from .ops.key import Key
 
 
@@ -33,8 +33,10 @@ def store(warehouse: Warehouse, trials: Sequence[Trial], sources: Mapping[str, S
     ]
     rows = as_table(trials)
     added = rows.select(facts.FORMAT_2_COLUMNS)
-    needs_format_2 = any(column.null_count < len(rows) for column in added.columns) or any(
-        sources[each].bundle.size_constraints for each in names
+    needs_format_2 = (
+        any(column.null_count < len(rows) for column in added.columns)
+        or any(sources[each].bundle.size_constraints for each in names)
+        or any(trial.key.is_range for trial in trials)
     )
     if not needs_format_2:
         rows = rows.drop_columns(added.column_names)
@@ -59,13 +61,15 @@ class StoredTrials:
         self._rows = pa.concat_tables([facts.TRIALS.empty_table(), *self._tables("trials")])
 
     def keys(self) -> list[Key]:
-        distinct = self._rows.select(Key._fields).group_by(Key._fields).aggregate([])
-        return [Key(**row) for row in distinct.to_pylist()]
+        columns = [*Key._fields, "op_interface"]
+        distinct = self._rows.select(columns).group_by(columns).aggregate([]).to_pylist()
+        return [stored_key(row.pop("op_interface"), Key(**row)) for row in distinct]
 
-    def trials(self, key: Key | None = None) -> list[Trial]:
+    def trials(self, key: Key | None = None, *, any_shape: bool = False) -> list[Trial]:
         rows = self._rows
         for part, value in key._asdict().items() if key else ():
-            rows = rows.filter(pc.equal(rows[part], value))
+            if not (any_shape and part == "shape"):
+                rows = rows.filter(pc.equal(rows[part], value))
         return list(map(_trial, rows.to_pylist()))
 
     def sources(self) -> dict[str, Source]:
@@ -84,5 +88,6 @@ class StoredTrials:
 
 def _trial(row: dict[str, Any]) -> Trial:
     row["gates"] = [Gate(**gate) for gate in row["gates"]]
+    row["buckets"] = row["buckets"] and [Bucket(**bucket) for bucket in row["buckets"]]
     row["tried_at"] = row["tried_at"].astimezone(UTC)
     return Trial(**row)

@@ -7,7 +7,7 @@ WITH each_once AS (
     SELECT
         *,
         imported_from IS NOT NULL AS inherited,
-        (split_part(op, '(', 1), oracle_version) IN (FROM op_versions) AS is_current,
+        (versioned_op(op), oracle_version) IN (FROM op_versions) AS is_current,
         (backend, op, dtype, shape, batch, quant) AS key,
         (key, tolerance_id, oracle_version, candidate_id, config, reads) AS subject,
         coalesce(problem = 'numerical', false) AS is_wrong

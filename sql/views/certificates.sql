@@ -2,6 +2,6 @@
 CREATE VIEW certificates AS
 SELECT DISTINCT
     * EXCLUDE (tuning_id, build_ns, cold_ns, warm_ns, samples_ns, clock),
-    (split_part(op, '(', 1), oracle_version) IN (FROM op_versions) AS is_current
+    (versioned_op(op), oracle_version) IN (FROM op_versions) AS is_current
 FROM stored_trials
 WHERE imported_from IS NOT NULL;

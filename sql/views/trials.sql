@@ -8,6 +8,6 @@ SELECT
     gates[4].result AS timing_gate,
     gates[5].result AS replay_gate,
     gates[6].result AS cache_key_gate,
-    (split_part(op, '(', 1), oracle_version) IN (FROM op_versions) AS is_current
+    (versioned_op(op), oracle_version) IN (FROM op_versions) AS is_current
 FROM stored_trials
 WHERE imported_from IS NULL;

@@ -31,11 +31,12 @@ def test_each_op_is_listed_with_its_defaults_and_limits():
         return text + (f", or {limit.factor:g} bound" if limit.factor else "")
 
     def spelling(op):
-        return Key.of("numpy", op, "f32", "1x1x1" if op == "matmul" else "1x1", 1, None).op
+        return Key.of("numpy", op, "f32", [2] * len(OPS[op].interface.dimensions), 1, None).op
 
     matrices = [load_tolerances(name) for name in ("strict", "practical")]
     assert [[row[0], *row[-2:]] for row in table("op, with its defaults")] == [
-        [f"`{spelling(op)}`", *(cell(matrix.limit(op)) for matrix in matrices)] for op in OPS
+        [f"`{spelling(op)}`", *(cell(matrix.limit(OPS[op].interface)) for matrix in matrices)]
+        for op in OPS
     ]
     assert [matrix.extremes for matrix in matrices] == [True, False]
 

@@ -1,17 +1,19 @@
 """The output of `ulpmap admit`, `tune` and `cache`, which all show trials."""
 
 import textwrap
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import pyarrow as pa
 
-from ...ml.admission import AdmissionResult
+from ...ml.admission_result import AdmissionResult
 from ...ml.cache.cache_file import CacheSummary
 from ...ml.cache.lookup import Hit, Miss
 from ...ml.gates.settings import duration_text
 from ...ml.gates.tiers import THEORETICAL, TIERS
 from ...ml.gates.trial import FAIL, PRACTICAL_ADMITS, Trial
+from ...ml.ops.ranges import bucket_shape
 from ...wording import plural
 from ..options import Format
 from ..output import print_heading, print_rows, print_table
@@ -23,6 +25,7 @@ def print_gates(result: AdmissionResult, form: Format) -> None:
         print_rows(result.rows, form)
         return
     for trial in result.trials:
+        subject = trial.label if len(result.by_key) == 1 else f"{trial.label} for {trial.key}"
         origin = {
             "run": "",
             "cached": f" (cached from {trial.tried_at:%Y-%m-%d %H:%M} UTC)",
@@ -39,26 +42,65 @@ def print_gates(result: AdmissionResult, form: Format) -> None:
         if trial.worst:
             lines += [f"worst element: {trial.worst}", _tier_text(trial)]
         body = textwrap.indent("\n".join(lines), "  ")
-        print_heading([f"\n{trial.label}: {verdict}{origin}", body], form)
+        print_heading([f"\n{subject}: {verdict}{origin}", body], form)
 
 
 def print_ranking(result: AdmissionResult, form: Format) -> None:
     print_heading([_heading(result) + "\n"], form)
-    if form is Format.TABLE:
+    has_one_winner = len(result.by_key) == 1 and not result.key.is_range
+    if form is not Format.TABLE:
+        print_rows(result.rows, form)
+    elif len(result.by_key) == 1:
         headings = (
             "candidate", "config", "verdict", "warm", "cold", "allowance used", "tier",
             "batch-invariant", "why",
         )  # fmt: skip
         print_table(headings, map(_ranking_row, result.ranked), headings[3:7])
-    else:
-        print_rows(result.rows, form)
+    if form is Format.TABLE and not has_one_winner:
+        print_heading([""] * (len(result.by_key) == 1), form)
+        columns = ("op", "shape", "admitted", "winner", "warm", "allowance used")
+        print_table(columns, _winner_rows(result), (columns[2], *columns[4:]))
     admitted, ran = sum(trial.admitted for trial in result.trials), len(result.ran)
     counts = f"{admitted:,} of {plural(len(result.trials), 'config')} admitted; {ran:,} run now"
     if result.untried:
         counts += f"; the budget left {result.untried:,} untried"
-    best = result.winner
-    outcome = f"winner: {best.label}, {_time_text(best.warm_ns)}" if best else "no winner"
-    print_heading([f"\n{counts}", outcome], form)
+    print_heading([f"\n{counts}", *_outcome(result)], form)
+
+
+def _outcome(result: AdmissionResult) -> Iterator[str]:
+    winners = result.winners
+    for key, shape in result.gaps.items():
+        yield (
+            f"{key.op} {key.shape} is covered only where the admitted configs' constraints hold. "
+            f"A look-up of {shape}, for example, is a miss."
+        )
+    if len(winners) == 1:
+        best = result.winner
+        at = f" at {best.shapes[0]}" if best and result.key.is_range else ""
+        yield f"winner: {best.label}, {_time_text(best.warm_ns)}{at}" if best else "no winner"
+        return
+    yield f"{sum(map(bool, winners.values()))} of {len(winners)} keys have a winner"
+    for key in (key for key, best in winners.items() if not best):
+        why = (f"{t.label}: {t.reason}" for t in result.by_key[key])
+        yield f"no winner for {key}. {next(why, 'No config was tried.')}"
+
+
+def _winner_rows(result: AdmissionResult) -> Iterator[list[str]]:
+    """A row for each key, or for each bucket of a range."""
+    has_one_dtype, winners = len({key.dtype for key in result.by_key}) == 1, result.winners
+    for key, trials in result.by_key.items():
+        op = " ".join([key.op, key.dtype * (not has_one_dtype), key.quant * bool(key.quant_bits)])
+        count = f"{sum(trial.admitted for trial in trials)} of {len(trials)}"
+        by_shape = {key.shape: winners[key]}
+        if buckets := result.bucket_winners(key):
+            by_shape = {bucket_shape(key, last): trial for last, trial in buckets.items()}
+        for shape, best in by_shape.items():
+            shape += f" batch {key.batch}" * (key.batch != 1)
+            found = (
+                [best.label, _time_text(best.warm_ns), _share(best)] if best else ["none", "", ""]
+            )
+            yield [" ".join(op.split()), shape, count, *found]
+            op = count = ""
 
 
 def _ranking_row(trial: Trial) -> list[str]:
@@ -94,6 +136,9 @@ def print_answer(answer: Hit | Miss, form: Format) -> None:
             _tier_text(trial), f"layouts: {', '.join(trial.layouts)}",
             f"batch-invariant: {_invariance_text(trial)}", f"worst element: {trial.worst}",
         ]  # fmt: skip
+        if answer.range:
+            tried = plural(len(trial.shapes), "shape")
+            lines.insert(1, f"a range's certificate: {tried} were tried, not every one")
         print_heading([f"hit: {trial.label}", *(f"  {line}" for line in lines)], form)
         return
     shown = (
@@ -102,7 +147,7 @@ def print_answer(answer: Hit | Miss, form: Format) -> None:
         "allowance_used", "batch_invariant",
     )  # fmt: skip
     row = {"hit": True, **trial.key._asdict(), **{name: getattr(trial, name) for name in shown}}
-    row |= {"timed_here": answer.timed_here, "warm_ns": answer.warm_ns}
+    row |= {"timed_here": answer.timed_here, "warm_ns": answer.warm_ns, "range": answer.range}
     _print_row(row, form)
 
 
@@ -116,7 +161,10 @@ def _print_row(row: dict[str, Any], form: Format) -> None:
 
 
 def _heading(result: AdmissionResult) -> str:
-    return "{}, under {}, on {} ({})".format(result.key, result.tolerance, *result.device_id)
+    first, *others = result.by_key
+    dtypes = " and ".join(dict.fromkeys(key.dtype for key in result.by_key))
+    keys = f"{len(result.by_key)} keys for {first.backend} in {dtypes}" if others else first
+    return "{}, under {}, on {} ({})".format(keys, result.tolerance, *result.device_id)
 
 
 def _certified_where(trial: Trial) -> str:
@@ -128,6 +176,8 @@ def _tier_text(trial: Trial) -> str:
     if trial.tier != THEORETICAL:
         fell = f"{trial.tier4_elements:,} of {trial.elements:,} elements fell to tier 4"
         tier += f" on {trial.oracle_device}; {fell}"
+    elif trial.op_interface:
+        tier += ", since a user's op has no golden kernel for a hardware tier"
     return f"judged at {tier}"
 
 

@@ -14,8 +14,7 @@ from ...exceptions import InputError
 from ..candidates.bundle import Bundle
 from ..candidates.reads import Reads
 from ..gates.tiers import TIERS
-from ..gates.trial import GATES, NUMERICAL, PASS, Trial
-from ..ops.key import Key
+from ..gates.trial import GATES, NUMERICAL, PASS, Bucket, Trial
 from . import ranking
 
 #: Format 2 added fields to certificates and candidates. In format 1 they take their defaults.
@@ -62,8 +61,19 @@ def exportable(trials: Iterable[Trial]) -> list[Trial]:
         for device, its in ranking.grouped(passes, lambda trial: trial.device_id).items():
             failed = {c for c, history in histories.items() if ranking.rejection(history, device)}
             its.sort(key=lambda t: ((t.config_id, t.reads) in failed, *ranking.order_on_device(t)))
-            chosen += [replace(trial, rank=rank) for rank, trial in enumerate(its, 1)]
+            chosen += [_ranked(trial, rank, its) for rank, trial in enumerate(its, 1)]
     return list(map(_untimed, chosen))
+
+
+def _ranked(trial: Trial, rank: int, in_order: list[Trial]) -> Trial:
+    """Give the trial its place among a device's passes, and likewise each of its buckets."""
+
+    def rank_in(bucket: Bucket) -> int:
+        there = sorted(in_order, key=lambda t: ranking.order_on_device(t.in_bucket(bucket.last)))
+        return there.index(trial) + 1
+
+    buckets = trial.buckets and [replace(each, rank=rank_in(each)) for each in trial.buckets]
+    return replace(trial, rank=rank, buckets=buckets)
 
 
 def encoded(certificates: Iterable[Trial], bundles: Mapping[str, Bundle]) -> bytes:
@@ -109,7 +119,8 @@ def _as_json(trial: Trial) -> dict[str, Any]:
 
 def _untimed(trial: Trial) -> Trial:
     gates = [replace(gate, detail="") if gate.gate == "timing" else gate for gate in trial.gates]
-    return replace(trial, gates=gates, samples_ns=[], **_NO_TIMES)
+    buckets = trial.buckets and [replace(bucket, warm_ns=None) for bucket in trial.buckets]
+    return replace(trial, gates=gates, samples_ns=[], buckets=buckets, **_NO_TIMES)
 
 
 def _require_consistent(trial: Trial, bundles: Mapping[str, Bundle]) -> None:
@@ -117,7 +128,7 @@ def _require_consistent(trial: Trial, bundles: Mapping[str, Bundle]) -> None:
     has_evidence = passed and trial.elements > 0 and not trial.violations and not trial.problem
     claims = {
         "candidate": bundles[trial.candidate_id].id == trial.candidate_id,
-        "key": Key.of(*trial.key) == trial.key,
+        "key": trial.key.respelt() == trial.key,
         "config": all(isinstance(v, int | float | str) for v in trial.parameters.values()),
         "switches": all(len(both) == 2 for both in json.loads(trial.switches).values()),
         "reads": trial.reads is None or bool(Reads.from_text(trial.reads)),

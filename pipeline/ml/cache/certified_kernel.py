@@ -1,114 +1,130 @@
 """Calling a certified kernel on the user's own arrays, in this process."""
 
 import functools
-import json
+import sys
 import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ...exceptions import InputError
 from ...lanes.identity import content_id
-from ..candidates import device_choice, environment, reads, runners
+from ..candidates import device_choice, runners
 from ..candidates.bundle import Bundle
-from ..candidates.memory import lay_out_call
+from ..candidates.candidate import accepts
 from ..candidates.runners.callables import CallableRunner
-from ..candidates.runners.frameworks import NumPy
+from ..candidates.runners.kernels import KernelRunner
 from ..gates.trial import Trial
-from ..ops.dtypes import DTYPES
-from ..ops.operands import element_types, stored_shapes
+from ..ops.operands import stored_shapes
+from ..ops.sizes import Sizes
+from . import changes
+from .user_arrays import FormReader, Plan, UserCall, form_reader
 
-
-def changes_since(trial: Trial, *, is_loaded: bool = False) -> str:
-    """Describe how variables, files and switches have changed since a callable was judged.
-
-    Until the callable is loaded, those that it sets itself do not count. "" means no change.
-    """
-    return read_changes(trial, is_loaded=is_loaded) or _switch_changes(trial.switches, is_loaded)
-
-
-def read_changes(trial: Trial, *, is_loaded: bool = False) -> str:
-    if trial.reads is None:
-        return ""
-    return ", ".join(reads.checker(trial.reads, trial.candidate_id, is_loaded).changes())
-
-
-def _switch_changes(switches: str, is_loaded: bool) -> str:
-    then = _required_switches(switches, is_loaded)
-    if not then or (now := environment.switches()).items() >= then.items():
-        return ""
-    shared = then.keys() & now.keys()
-    return environment.changes({n: then[n] for n in shared}, {n: now[n] for n in shared})
-
-
-@functools.cache
-def _required_switches(switches: str, is_loaded: bool) -> dict[str, str]:
-    both = json.loads(switches).items()
-    return {name: after for name, (before, after) in both if is_loaded or before == after}
+# A server may see any number of shapes.
+_MOST_PLANS = 1 << 12
 
 
 class CertifiedKernel:
-    """Takes the operands in order, with the key's shapes and dtype, and returns the output.
+    """Takes the operands in order, with the key's dtype and a shape that it covers.
 
-    A callable takes its own kind of arrays. Any other kernel takes NumPy's, and copies them to the
-    device and back. With a batch of 1, that dimension may be left out.
+    Everything that follows from the operands' types, shapes and strides is checked and worked out
+    once, and kept as a plan. A later call with the same ones only looks that plan up.
     """
 
     def __init__(self, certificate: Trial, bundle: Bundle, device: str | None) -> None:
-        self._certificate, self._key = certificate, certificate.key
-        self._sizes, self._types = self._key.sizes, element_types(self._key)
-        self._shapes = stored_shapes(self._key, self._sizes)
-        self._require_unchanged(is_loaded=False)
+        self._certificate, self._key, self._bundle = certificate, certificate.key, bundle
+        if changed := changes.changes_since(certificate):
+            raise self._refusal(changed)
         # A module keeps what it read when imported, so each set of reads needs its own import.
         folder = Path(_scratch().name, content_id(certificate.reads))
-        self._out_shape = self._key.out_shape(self._sizes)
-        found = device_choice.device_for(self._key.backend, device)
-        device_choice.require_working(found)
+        self._device = device_choice.device_for(self._key.backend, device)
+        device_choice.require_working(self._device)
         with runners.as_system_failure():
-            build = runners.builder(self._key, found, bundle.arrays)
-            self._runner = build(bundle, certificate.parameters, folder)
-        self._arrays = (
-            self._runner.arrays if isinstance(self._runner, CallableRunner) else NumPy(found)
-        )
+            build = runners.builder(self._device, bundle.arrays)
+            self._runner = build(self._key, bundle, certificate.parameters, folder)
+        self._read_changes, self._switch_changes = changes.checks_when_loaded(certificate)
+        self._form_of: FormReader = lambda operands: ()
+        self._plans: dict[object, Plan] = {}
+        self._may_autocast = _autocast_test(bundle)
 
     def __call__(self, *operands: Any) -> Any:
-        if len(operands) != len(self._shapes):
-            raise InputError(f"expected {', '.join(self._shapes)}; found {len(operands)} operands")
-        arrays = {n: self._checked(n, a) for n, a in zip(self._shapes, operands, strict=True)}
-        if isinstance(self._runner, CallableRunner):
-            self._require_unchanged(is_loaded=True)
-            shape = self._out_shape
-            blank = self._arrays.empty(shape, self._key.dtype) if self._runner.takes_out else None
-            with environment.without_autocast():
-                out = self._runner.call(list(arrays.values()), blank)
+        try:
+            plan = self._plans[self._form_of(operands)]
+        except (KeyError, AttributeError, TypeError):
+            plan = None
+        plan = plan or self._new_plan(operands)
+        # A GPU is still working when the call returns, so checking afterwards costs no time there.
+        try:
+            return _without_autocast(plan, operands) if self._may_autocast() else plan(*operands)
+        finally:
+            if self._read_changes() or self._switch_changes():
+                self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
+        if changed := ", ".join(self._read_changes()) or self._switch_changes():
+            raise self._refusal(changed)
+
+    def _refusal(self, changed: str) -> InputError:
+        return InputError(
+            f"{self._certificate.candidate} is not certified while {changed}. "
+            f"Undo that, or run `ulpmap tune` again."
+        )
+
+    def _new_plan(self, operands: Sequence[Any]) -> Plan:
+        # A callable may compile or load something for a new form, so this check comes first.
+        self._require_unchanged()
+        key, runner = self._key, self._runner
+        if len(operands) != len(names := stored_shapes(key, key.sizes)):
+            raise InputError(f"expected {', '.join(names)}; found {len(operands)} operands")
+        self._form_of = form_of = form_reader(operands)
+        if plan := self._plans.get(form_of(operands)):
+            return plan
+        call = UserCall(key, self._sizes_of(operands), operands, self._bundle.layouts)
+        if isinstance(runner, CallableRunner):
+            plan = call.to_callable(runner, str(self._bundle.arrays))
         else:
-            bits = {
-                name: array.view(f"uint{8 * array.itemsize}")
-                if self._types[name] in DTYPES
-                else array
-                for name, array in arrays.items()
-            }
-            with runners.as_system_failure():
-                out = self._runner.run(lay_out_call(self._key, self._sizes, bits)).out
-            out = np.array(out).view(self._arrays.type_of(self._key.dtype))
-        return out[0] if operands[0].ndim == 2 else out
+            assert isinstance(runner, KernelRunner)
+            plan = call.to_kernel(runner, self._device)
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[form_of(operands)] = plan
+        return plan
 
-    def _require_unchanged(self, *, is_loaded: bool) -> None:
-        if changes := changes_since(self._certificate, is_loaded=is_loaded):
-            raise InputError(
-                f"{self._certificate.candidate} is not certified while {changes}. "
-                f"Undo that, or run `ulpmap tune` again."
-            )
+    def _sizes_of(self, operands: Sequence[Any]) -> Sizes:
+        """Each ranged dimension has its length in the first operand that has it as an axis."""
+        key, found = self._key, dict[str, int]()
+        if not key.is_range:
+            return key.sizes
+        for name, array in zip(key.operands, operands, strict=False):
+            axes = key.axes_of(name)
+            lengths = ((1,) * len(axes) + tuple(array.shape))[-len(axes) :]
+            found = dict(zip(axes, lengths, strict=True)) | found
+        sizes = key.sizes.but(**{n: found[n] for n, each in key.ranges.items() if len(each) > 1})
+        if not key.contains(sizes):
+            raise InputError(f"expected a shape in {key.shape}, as certified; found {sizes.shape}")
+        if not accepts(self._bundle, key, self._certificate.parameters, sizes):
+            needs = key.broken_constraint(sizes) or " and ".join(self._bundle.size_constraints)
+            raise InputError(f"{self._certificate.label} needs {needs}; found {sizes.shape}")
+        return sizes
 
-    def _checked(self, name: str, array: Any) -> Any:
-        """Refuse any other dtype or shape, since a certificate holds only for its key."""
-        kind, shape = self._arrays.type_of(self._types[name]), self._shapes[name]
-        found = getattr(array, "dtype", type(array)), tuple(getattr(array, "shape", ()))
-        if found[0] != kind or shape not in (found[1], (1, *found[1])):
-            wanted = f"{name} to be {kind} {shape}, as it was certified"
-            raise InputError(f"expected {wanted}; found {found[0]} {found[1]}")
-        return self._arrays.dense(array).reshape(shape)
+
+def _autocast_test(bundle: Bundle) -> Callable[[], bool]:
+    """A quick test that is true whenever `torch.autocast` may be on for a callable."""
+    if not (bundle.arrays and (torch := sys.modules.get("torch"))):
+        return lambda: False
+    quick: Callable[[], bool] | None = getattr(torch._C, "_is_any_autocast_enabled", None)
+    # That function leaves Apple's GPUs out.
+    return quick if quick and not torch.backends.mps.is_built() else lambda: True
+
+
+def _without_autocast(plan: Plan, operands: Sequence[Any]) -> Any:
+    """A caller's `torch.autocast` would narrow what was certified in float32."""
+    torch = sys.modules["torch"]
+    with ExitStack() as stack:
+        for device_type in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            stack.enter_context(torch.autocast(device_type, enabled=False))
+        return plan(*operands)
 
 
 @functools.cache

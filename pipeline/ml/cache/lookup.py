@@ -1,6 +1,7 @@
 """Looking a key up among certificates: a hit, or a miss that says which part differed."""
 
 import functools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -10,13 +11,17 @@ import numpy as np
 from ...exceptions import InputError
 from ..candidates import environment
 from ..candidates.bundle import Bundle, config_text
-from ..candidates.candidate import Candidate
+from ..candidates.candidate import Candidate, accepts
 from ..gates.trial import NUMERICAL, DeviceId, Trial
+from ..ops import ranges
 from ..ops.cases import CONTIGUOUS, LAYOUTS
-from ..ops.key import Key, Shape
+from ..ops.key import Key
+from ..ops.op_choice import NamedOp, UnknownDefinition, file_and_call, find_op
+from ..ops.spelling import ChosenOp, Shape
 from ..ops.tolerances import Tolerances
 from . import cache_file, ranking
-from .certified_kernel import CertifiedKernel, changes_since
+from .certified_kernel import CertifiedKernel
+from .changes import changes_since
 
 # A server may see any number of shapes.
 _MOST_ANSWERS = 1 << 16
@@ -55,13 +60,18 @@ class Hit:
         return self.certificate.parameters
 
     @property
+    def range(self) -> str | None:
+        """The range of shapes that the certificate is for, or None if it is for one shape."""
+        return self.certificate.shape if self.certificate.key.is_range else None
+
+    @property
     def batch_invariant(self) -> bool:
         """Whether a row's bits did not depend on the other rows."""
         return bool(self.certificate.batch_invariant)
 
     @property
     def warm_ns(self) -> int | None:
-        """The warm time, or None unless the kernel was timed on this device."""
+        """The warm time, or None unless it was timed on this device. A range gives its bucket's."""
         return self.certificate.warm_ns if self.timed_here else None
 
     @property
@@ -120,7 +130,7 @@ class Cache:
     def lookup(
         self,
         backend: str,
-        op: str,
+        op: NamedOp,
         dtype: object,
         shape: Shape,
         batch: int = 1,
@@ -128,7 +138,8 @@ class Cache:
         layout: str = CONTIGUOUS,
         batch_invariant: bool = False,
     ) -> Hit | Miss:
-        question = backend, op, dtype, shape, batch, quant, layout, batch_invariant
+        asked = op if isinstance(op, str) else find_op(op, ()).spelling
+        question = backend, asked, dtype, shape, batch, quant, layout, batch_invariant
         try:
             answer, watched, changes = self._answers[question]
         except KeyError:
@@ -140,27 +151,76 @@ class Cache:
         else:
             if not watched or list(map(changes_since, watched)) == changes:
                 return answer
-        key = Key.of(backend, op, dtype, shape, batch, quant)
+        if isinstance(chosen := op_among(op, self._by_key), Miss):
+            return chosen
+        key = Key.of(backend, chosen, dtype, shape, batch, quant)
         request = Request(
             key, self._tolerances, layout, self._tier, None, self._here, self._same_device,
             batch_invariant or self._batch_invariant,
         )  # fmt: skip
         if len(self._answers) >= _MOST_ANSWERS:
             self._answers.clear()
-        callables = (t for t in self._by_key.get(key, ()) if self._bundles[t.candidate_id].arrays)
+        related = (t for k, its in self._by_key.items() if k.op == key.op for t in its)
+        callables = (t for t in related if self._bundles[t.candidate_id].arrays)
         watched = list({(t.candidate_id, t.reads, t.switches): t for t in callables}.values())
         changes = list(map(changes_since, watched))
         answer = look_up(request, self._by_key, self._bundles)
-        self._answers[question] = _Remembered(answer, watched, changes)
+        if not (isinstance(op, str) and file_and_call(op)[0]):  # A file may change.
+            self._answers[question] = _Remembered(answer, watched, changes)
         return answer
+
+
+def op_among(op: NamedOp, keys: Iterable[Key]) -> ChosenOp | Miss:
+    """Find a shipped op, or a user's op among the keys, without running its definition."""
+    try:
+        return find_op(op, (key.interface for key in keys if "@" in key.op))
+    except UnknownDefinition as unknown:
+        return Miss(("op",), unknown.reason)
 
 
 def look_up(
     request: Request, by_key: Mapping[Key, Sequence[Trial]], bundles: Mapping[str, Bundle]
 ) -> Hit | Miss:
-    every = by_key.get(request.key)
-    if not every:
-        return _nearest(request.key, list(by_key))
+    """A certificate for the key itself comes first, and then one for a range that holds it."""
+    key, misses = request.key, []
+    related = [t for k, its in by_key.items() if k._replace(shape=key.shape) == key for t in its]
+    own = [trial for trial in related if trial.shape == key.shape]
+    covering = (each for each in by_key if each == key or (each.is_range and each.covers(key)))
+    for certified in sorted(covering, key=lambda k: (math.prod(map(len, k.ranges.values())), k)):
+        trials = list(by_key[certified])
+        if certified != key:
+            trials = [t for t in trials if _applies(t, key, own, request.here, bundles)]
+            trials = [
+                t.in_bucket(key.sizes[ranges.ranged_dimensions(certified)[0]]) for t in trials
+            ]
+        if not trials:
+            why = f"no candidate that was tried for {certified.shape} may be used at {key.shape}"
+            misses.append(Miss(("shape",), f"shape differs: {why}"))
+            continue
+        answer = _answer(trials + ranking.wrong_inside(certified, related), request, bundles)
+        if isinstance(answer, Hit):
+            return answer
+        misses.append(answer)
+    return misses[0] if misses else _nearest(key, list(by_key))
+
+
+def _applies(
+    trial: Trial,
+    key: Key,
+    own: Sequence[Trial],
+    here: DeviceId | None,
+    bundles: Mapping[str, Bundle],
+) -> bool:
+    """Whether a range's trial says anything of a key in it. A failure at that key overrides it."""
+    history = [
+        t for t in own if (t.config_id, t.tolerance_id) == (trial.config_id, trial.tolerance_id)
+    ]
+    fits = functools.partial(accepts, bundles[trial.candidate_id], key, trial.parameters)
+    is_failed = ranking.rejection(ranking.without_copies(t for t in history if t.is_current), here)
+    return bool(ranges.ends(key, fits)) and not is_failed
+
+
+def _answer(every: Sequence[Trial], request: Request, bundles: Mapping[str, Bundle]) -> Hit | Miss:
     current = [trial for trial in every if trial.is_current]
     if not current:
         return Miss(("oracle_version",), _other_version(_outdated_passes(every, request) or every))
@@ -174,7 +234,7 @@ def look_up(
 def _best(trials: Sequence[Trial], request: Request, bundles: Mapping[str, Bundle]) -> Hit | Miss:
     """Narrow the trials by each part of the request. The first part that leaves none is a miss."""
     matrix, here = request.tolerances, request.here
-    matrix_id = matrix.id_of(request.key.op_name)
+    matrix_id = matrix.id_of(request.key.interface)
     if not (same_limits := [t for t in trials if t.tolerance_id == matrix_id]):
         cached = (f"{t.tolerance} ({t.tolerance_id[:8]})" for t in trials)
         return _differs("tolerance", cached, f"{matrix.name} ({matrix_id[:8]})")
@@ -239,7 +299,7 @@ def _outdated_passes(trials: Sequence[Trial], request: Request) -> list[Trial]:
 
 def _other_version(trials: Sequence[Trial]) -> str:
     last = max(trials, key=lambda trial: (trial.admitted, trial.tried_at))
-    current = last.key.declaration.version
+    current = last.current_version or 0
     verdict = "admitted" if last.admitted else "rejected"
     age = "older" if last.oracle_version < current else "newer"
     remedy = "" if age == "older" else "upgrade ulpmap, or "

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from ..gates.trial import LATENCY, NUMERICAL, DeviceId, Trial
+from ..ops.key import Key
 
 Group = TypeVar("Group", bound=Hashable)
 
@@ -45,6 +46,12 @@ def valid_passes(trials: Iterable[Trial], here: DeviceId | None) -> list[Trial]:
         return *nearness, recency, trial.device_id, *order_on_device(trial)
 
     return sorted(passes, key=order)
+
+
+def wrong_inside(key: Key, trials: Iterable[Trial]) -> list[Trial]:
+    """The numerical rejections at other shapes inside a range. Each counts against the range."""
+    wrong = (t for t in trials if t.problem == NUMERICAL and t.shape != key.shape)
+    return [trial for trial in wrong if key.covers(trial.key)] if key.is_range else []
 
 
 def order_on_device(trial: Trial) -> tuple[bool, int, str]:

@@ -13,14 +13,15 @@ from msgspec import Meta, field, structs
 from ...exceptions import InputError
 from ...text_files import read_text
 from ...toml_files import TomlTable, convert, read_toml
+from ..ops import OPS
 from ..ops.cases import CONTIGUOUS, LAYOUTS
 from ..ops.dtypes import op_format
-from ..ops.key import parse_op, parse_quant
-from ..ops.recipes import Sizes
+from ..ops.op_choice import file_and_call
+from ..ops.spelling import name_in, parse_op, parse_quant
+from ..ops.whole_numbers import names_in
 from . import environment
 from .bundle import Bundle
 from .candidate import Candidate
-from .signature import BUFFERS, CONSTANTS, EPS, RESERVED_NAMES, STRIDES, names_in
 
 _BACKEND_OF = {".cl": "opencl", ".cu": "cuda", ".wgsl": "webgpu"}
 _MOST_CONFIGS = 100_000
@@ -69,38 +70,38 @@ def read_candidate(path: Path) -> Candidate:
 
 def _candidate(path: Path, stated: _KernelDescription | _CallableDescription) -> Candidate:
     parameters = _parameters(stated.parameters)
-    names = {*parameters, *CONSTANTS, *Sizes._fields}
     _require_among(_listed(stated.layouts), LAYOUTS, "layouts")
     layouts = [layout for layout in LAYOUTS if layout in (CONTIGUOUS, *_listed(stated.layouts))]
     if isinstance(stated, _CallableDescription):
         bundle = _callable(path.parent, stated, layouts)
         backends = _listed("numpy" if stated.backend is None else stated.backend)
     else:
-        bundle = _kernel(path.parent, stated, layouts, names)
+        bundle = _kernel(path.parent, stated, layouts)
         backends = _kernel_backends(stated, bundle)
-    ops, quants = _listed(stated.op), _listed(stated.quant)
-    for op in ops:
-        parse_op(op)
+    # A user's op is known only by its name here, until a key brings its definition.
+    ops, quants = [file_and_call(op)[1] for op in _listed(stated.op)], _listed(stated.quant)
+    shipped = [parse_op(op) for op in ops if name_in(op) in (None, *OPS)]
     for quant in quants:
         parse_quant(quant)
-    constraints = _expressions(_listed(stated.constraints), names)
-    on_sizes = [text for text in constraints if names_in(text) & set(Sizes._fields)]
-    return Candidate(
+    constraints = _listed(stated.constraints)
+    # Every constant is in capitals, and every size is in lower case.
+    on_sizes = [t for t in constraints if any(map(str.islower, names_in(t) - parameters.keys()))]
+    candidate = Candidate(
         path.stem if stated.name is None else _not_blank(stated.name, "name"), path,
         structs.replace(bundle, size_constraints=on_sizes), [name.lower() for name in backends],
         ops, [op_format(name).name for name in _listed(stated.dtype)], quants, parameters,
         constraints,
     )  # fmt: skip
+    if len(shipped) == len(ops):
+        candidate.require_known_names()
+    return candidate
 
 
-def _kernel(
-    folder: Path, stated: _KernelDescription, layouts: list[str], names: set[str]
-) -> Bundle:
+def _kernel(folder: Path, stated: _KernelDescription, layouts: list[str]) -> Bundle:
     files, arguments = _read_files(folder, _listed(stated.source)), _listed(stated.arguments)
-    _expressions([text for text in arguments if text not in (*BUFFERS, *STRIDES, EPS)], names)
     if "out" not in arguments:
         raise ValueError("expected `out` among the arguments")
-    grid, block = (_expressions(_listed(sizes), names) for sizes in (stated.grid, stated.block))
+    grid, block = _listed(stated.grid), _listed(stated.block)
     if max(len(grid), len(block)) > 3:
         raise ValueError("expected 1 to 3 sizes in `grid` and in `block`")
     entry, options = _not_blank(stated.entry, "entry"), " ".join(_listed(stated.options))
@@ -155,7 +156,7 @@ def _parameters(table: dict[str, Any]) -> dict[str, list[Any]]:
     for name, stated in table.items():
         if name in (*_KernelDescription.__struct_fields__, *_CallableDescription.__struct_fields__):
             raise ValueError(f"expected `{name}` above [parameters]; found it within")
-        if name in RESERVED_NAMES or not (name.isascii() and name.isidentifier()):
+        if not (name.isascii() and name.isidentifier()):
             raise ValueError(f"a parameter cannot be named {name!r}")
         values = stated if isinstance(stated, list) else [stated]
         if not values or not all(map(_is_parameter_value, values)):
@@ -170,14 +171,6 @@ def _is_parameter_value(value: object) -> bool:
     if isinstance(value, str):
         return value.isprintable()
     return isinstance(value, int | float) and math.isfinite(value)
-
-
-def _expressions(texts: list[str], names: set[str]) -> list[str]:
-    for text in texts:
-        if unknown := names_in(text) - names:
-            known = ", ".join(sorted(names - CONSTANTS))
-            raise ValueError(f"{text!r} names {min(unknown)}; expected a constant or {known}")
-    return texts
 
 
 def _listed(stated: object) -> list[str]:

@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from ...exceptions import InputError
+from ...toml_files import read_toml
 from ..ops.key import Key
 from ..ops.tolerances import Tolerances
 from .candidate import Candidate
@@ -20,12 +22,14 @@ Named = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 SHIPPED = Path(str(resources.files("ulpmap._kernels") / "ops"))
 
 
-def named_or_shipped(names: Named, key: Key, matrix: Tolerances) -> list[Candidate]:
+def for_keys(names: Named, keys: Sequence[Key], matrix: Tolerances) -> dict[Key, list[Candidate]]:
+    """Each key's candidates. It is an error if a key has none."""
     if names:
-        return named(names, key)
-    if found := shipped(key, is_strict=matrix.is_strict_for(key.op_name)):
-        return found
-    raise InputError(f"no shipped candidate is for {key}: name one of your own")
+        return named(names, keys)
+    found = {key: shipped(key, is_strict=matrix.is_strict_for(key.interface)) for key in keys}
+    if lacking := [key for key in keys if not found[key]]:
+        raise InputError(f"no shipped candidate is for {lacking[0]}: name one of your own")
+    return found
 
 
 def shipped(key: Key, *, is_strict: bool) -> list[Candidate]:
@@ -37,36 +41,43 @@ def shipped(key: Key, *, is_strict: bool) -> list[Candidate]:
     return (accurate or fast) if is_strict else accurate + fast
 
 
-def named(names: Named, key: Key) -> list[Candidate]:
-    """A folder may hold candidates for other keys, but a file that is named must fit."""
+def named(names: Named, keys: Sequence[Key]) -> dict[Key, list[Candidate]]:
+    """A folder may hold candidates for other keys, but a file that is named must fit one."""
     found: dict[str, Candidate] = {}
     for path in map(Path, [names] if isinstance(names, str | os.PathLike) else names):
-        for candidate in _fitting(path, key):
+        for candidate in _fitting(path, keys):
             first = found.setdefault(candidate.name, candidate)
             if first.path.resolve() != candidate.path.resolve():
                 raise InputError(
                     f"{first.path} and {candidate.path} are both named {first.name}: "
                     f"give one another `name`"
                 )
-    return list(found.values())
+    by_key = {key: [c for c in found.values() if not c.key_mismatch(key)] for key in keys}
+    if lacking := [key for key in keys if not by_key[key]]:
+        raise InputError(f"none of the candidates {', '.join(found)} is for {lacking[0]}")
+    return by_key
 
 
-def _fitting(path: Path, key: Key) -> list[Candidate]:
+def _fitting(path: Path, keys: Sequence[Key]) -> list[Candidate]:
     if not path.is_dir():
         if path.suffix != ".toml":
             raise InputError(f"expected a candidate's .toml description, or a folder; found {path}")
         candidate = read_candidate(path)
-        if reason := candidate.key_mismatch(key):
-            raise InputError(f"{path} is not for this key: {reason}")
+        if all(reasons := [candidate.key_mismatch(key) for key in keys]):
+            which = "this key" if len(keys) == 1 else "any of the keys, such as the first"
+            raise InputError(f"{path} is not for {which}: {reasons[0]}")
         return [candidate]
     candidates = list(map(read_candidate, _files(path)))
-    fitting = [candidate for candidate in candidates if not candidate.key_mismatch(key)]
+    fitting = [each for each in candidates if not all(map(each.key_mismatch, keys))]
     if not fitting:
-        raise InputError(f"none of the {len(candidates)} candidates in {path} is for {key}")
+        which = str(keys[0]) if len(keys) == 1 else "any of the keys"
+        raise InputError(f"none of the {len(candidates)} candidates in {path} is for {which}")
     if others := len(candidates) - len(fitting):
         log.info("skipped %d of the candidates in %s, which are for other keys", others, path)
     return fitting
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    return (path for path in sorted(folder.glob("*.toml")) if path.name != "pyproject.toml")
+    """A folder may also hold a project's settings, or a model's file of keys."""
+    paths = (path for path in sorted(folder.glob("*.toml")) if path.name != "pyproject.toml")
+    return (path for path in paths if "key" not in read_toml(path, dict[str, Any]))

@@ -91,10 +91,10 @@ class ReadsCheck:
     def changes(self) -> list[str]:
         """Describe each change, without showing any value."""
         # Going through `os.environ` would cost a microsecond a variable, on each call of a kernel.
-        environment, (seen, changes) = vars(os.environ).get("_data", os.environ), self._last
+        environment, (seen, changes) = getattr(os.environ, "_data", os.environ), self._last
         if environment != seen:
             self._last = _, changes = dict(environment), list(self._changed_variables())
-        return changes or list(self._changed_files())
+        return changes if changes or not self._reads.files else list(self._changed_files())
 
     def _changed_variables(self) -> Iterator[str]:
         unset: Hashes = {name: [None] for name in _with_prefixes(os.environ, self._reads.prefixes)}

@@ -13,7 +13,7 @@ from ..ops.cases import Case
 from ..ops.key import Key
 from . import runners
 from .bundle import Bundle, Config
-from .memory import Call, lay_out_call
+from .memory import lay_out_call
 from .runners.contract import DeviceLimit, Outcome, RunConditions
 from .runners.kernels import KernelRunner
 
@@ -39,17 +39,32 @@ class CandidateError(SystemFailure):
 class Worker:
     """Runs one candidate at a time. The process is replaced whenever it may have been corrupted."""
 
-    def __init__(self, key: Key, device: Device, timeout_s: float) -> None:
-        self._key, self._device, self._timeout_s = key, device, timeout_s
+    def __init__(self, device: Device, timeout_s: float) -> None:
+        self._device, self._timeout_s = device, timeout_s
         self._child: Child | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="ulpmap-", ignore_cleanup_errors=True)
         #: The folder that callables' files are copied to. It survives a crash.
         self.scratch = Path(self._folder.name)
-        self._sent: dict[Case, int] = {}
         self._callable_id: str | None = None
+        #: What was built last, and how long that took in ns or why it failed.
+        self._built: tuple[object, int | CandidateError] | None = None
 
-    def build(self, bundle: Bundle, config: Config) -> int:
-        """Build a config, and return how long that took in ns."""
+    def build(self, key: Key, bundle: Bundle, config: Config) -> int:
+        """Build a config, and return how long that took in ns. One build serves every shape."""
+        subject = key.without_sizes, bundle.id, config
+        if self._built is None or self._built[0] != subject:
+            try:
+                self._built = None
+                self._built = subject, self._build(key, bundle, config)
+            except CandidateError as error:
+                self._built = subject, error
+        elif self._child and isinstance(self._built[1], int):
+            self._call("error", _InChild.release_arrays)
+        if isinstance(self._built[1], CandidateError):
+            raise self._built[1]
+        return self._built[1]
+
+    def _build(self, key: Key, bundle: Bundle, config: Config) -> int:
         # A callable may change anything in its process, so each one gets a new process.
         callable_id = bundle.id if bundle.arrays else None
         if callable_id != self._callable_id:
@@ -58,36 +73,32 @@ class Worker:
         if self._child is None:
             self._child = Child(runs_user_code=True)
             # Starting the process does not count against the candidate's time limit.
-            opening = (_InChild.open, self._key, self._device, bundle.arrays)
+            opening = (_InChild.open, self._device, bundle.arrays)
             if callable_id:  # A missing array library must fail only this candidate.
                 self._call("build", *opening, timeout_s=TIMEOUT_S)
             else:
                 self._child.call(_invoke, *opening)
-        return self._call("build", _InChild.build, bundle, config, self.scratch)
+        return self._call("build", _InChild.build, key, bundle, config, self.scratch)
 
     def run(self, case: Case) -> Outcome:
-        """Run a case on fresh copies of its arrays. The case is sent to the child only once."""
-        if case in self._sent:
-            return self._call("error", _InChild.run, self._sent[case], None)
-        call = lay_out_call(self._key, case.sizes, case.operands, case.layouts)
-        number = self._sent[case] = len(self._sent)
-        return self._call("error", _InChild.run, number, call)
+        """Run a case on fresh copies of its arrays."""
+        return self._call("error", _InChild.run, case)
 
     def time(self, case: Case) -> list[int]:
-        """Time warm runs of a case that has been run already. The time limit is for each run."""
-        return self._call("error", _InChild.time, self._sent[case])
+        """Time warm runs of a case. The time limit is for each run."""
+        return self._call("error", _InChild.time, case)
 
     def conditions(self) -> RunConditions:
         return self._call("error", _InChild.conditions)
 
     def loop_limit(self, case: Case) -> str | None:
-        """For a kernel's case that has been run: how the device cut its loops short, if it did."""
-        return self._call("error", _InChild.loop_limit, self._sent[case])
+        """For a kernel's case: how the device cut its loops short, if it did."""
+        return self._call("error", _InChild.loop_limit, case)
 
     def restart(self) -> None:
         if self._child:
             self._child.close()
-        self._child, self._sent = None, {}
+        self._child = self._built = None
 
     def interrupt(self) -> None:
         if child := self._child:
@@ -118,22 +129,22 @@ class Worker:
 class _InChild:
     """What the child process keeps between calls, and what it can be asked to do."""
 
-    def open(self, key: Key, device: Device, arrays: str | None) -> None:
-        self._builder = runners.builder(key, device, arrays)
-        self._calls: dict[int, Call] = {}
+    def open(self, device: Device, arrays: str | None) -> None:
+        self._builder = runners.builder(device, arrays)
 
-    def build(self, bundle: Bundle, config: Config, scratch: Path) -> int:
+    def build(self, key: Key, bundle: Bundle, config: Config, scratch: Path) -> int:
         started = time.perf_counter_ns()
-        self._runner = self._builder(bundle, config, scratch)
+        self._key, self._runner = key, self._builder(key, bundle, config, scratch)
         return time.perf_counter_ns() - started
 
-    def run(self, number: int, call: Call | None) -> Outcome:
-        if call:
-            self._calls[number] = call
-        return self._runner.run(self._calls[number])
+    def release_arrays(self) -> None:
+        self._runner.release_arrays()
 
-    def time(self, number: int) -> list[int]:
-        launch = self._runner.prepare_timing(self._calls[number])
+    def run(self, case: Case) -> Outcome:
+        return self._runner.run(lay_out_call(self._key, case))
+
+    def time(self, case: Case) -> list[int]:
+        launch = self._runner.prepare_timing(lay_out_call(self._key, case))
         launch()  # New memory is slow the first time.
         samples: list[int] = []
         until = time.perf_counter_ns() + _TIMING_NS
@@ -142,9 +153,9 @@ class _InChild:
             samples.append(launch())
         return samples
 
-    def loop_limit(self, number: int) -> str | None:
+    def loop_limit(self, case: Case) -> str | None:
         assert isinstance(self._runner, KernelRunner)
-        return self._runner.loop_limit(self._calls[number])
+        return self._runner.loop_limit(lay_out_call(self._key, case))
 
     def conditions(self) -> RunConditions:
         return self._runner.conditions()

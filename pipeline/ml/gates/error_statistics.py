@@ -35,6 +35,8 @@ class ErrorSums(NamedTuple):
     #: For each of `_DIRECTIONS`, the sum of those errors and of their squares.
     totals: Doubles
     total_squares: Doubles
+    #: The sum of the biases that are allowed. Each is 1, or less beside 16-bit roundings' noise.
+    limits: float
 
 
 def error_sums(
@@ -46,13 +48,18 @@ def error_sums(
     with default_mode():
         found, step = dtype.values(output), allowance.step_at(reference.bits)
         typical = limit.factor * F32.epsilon * reference.typical
-        size_limit = np.maximum((limit.ulp + 0.5) * step, typical + step / 2)
+        noise = 0 if reference.noise is None else limit.factor * F32.epsilon * reference.noise
+        size_limit = np.maximum((limit.ulp + 0.5) * step, typical + noise + step / 2)
         bias_limit = max(_LEAST_BIAS_STEPS, limit.ulp * _BIAS_STEPS_PER_ULP) * step + typical
         rounded = dtype.values(reference.bits)
         # Where either side overflowed or is a NaN, only the element's own limit applies.
         counts = np.isfinite(found) & np.isfinite(rounded)
+        if reference.is_undefined is not None:
+            counts &= ~reference.is_undefined
         sizes = np.where(counts, (found - reference.value) / size_limit, 0)
-        biases = np.where(counts, (found - rounded) / bias_limit, 0)
+        # A noisy element says little about a bias, so it is given less weight.
+        biases = np.where(counts, (found - rounded) / (bias_limit + noise), 0)
+        limits = np.where(counts, bias_limit / (bias_limit + noise), 1)
         directed = np.stack([np.where(reference.value < 0, -biases, biases), biases])
         # An exact value needs no rounding, and a tie may go either way, so neither shows a bias.
         rest = np.abs(rounded - reference.value)
@@ -63,13 +70,14 @@ def error_sums(
     return ErrorSums(
         sizes.size, float(np.square(sizes).sum()), samples.shape[1], samples.sum(1),
         np.square(samples).sum(1),
+        float((limits[shows_bias] if line_axis is None else limits.mean(line_axis)).sum()),
     )  # fmt: skip
 
 
 def failure(calls: Sequence[ErrorSums]) -> str | None:
     """Why these calls' errors are too large or too biased, or None if they are not."""
     sums = ErrorSums._make(map(sum, zip(*calls, strict=True)))
-    elements, squares, samples, totals, total_squares = sums
+    elements, squares, samples, totals, total_squares, limits = sums
     if elements >= _LEAST_ELEMENTS and not (size := np.sqrt(squares / elements)) <= 1:
         return (
             f"each element is within its bound, but the root mean square of {elements:,} errors "
@@ -78,8 +86,8 @@ def failure(calls: Sequence[ErrorSums]) -> str | None:
     if samples < _LEAST_SAMPLES:
         return None
     for words, total, total_square in zip(_DIRECTIONS, totals, total_squares, strict=True):
-        mean = total / samples
-        standard_error = np.sqrt(max(total_square / samples - mean**2, 0) / (samples - 1))
+        spread = np.sqrt(max(total_square / samples - (total / samples) ** 2, 0) / (samples - 1))
+        mean, standard_error = total / limits, spread * samples / limits
         if not abs(mean) - _STANDARD_ERRORS * standard_error <= 1:
             return (
                 f"each element is within its limit, but the errors have a bias "

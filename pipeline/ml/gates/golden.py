@@ -1,17 +1,19 @@
 """What each element of an output may be, and how an output compares with that."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from ...floats import F32, Bits, Doubles, FloatFormat, Mask
 from ...floats.mode import default_mode
 from ..candidates.memory import poison
 from ..ops.dtypes import DTYPES
+from ..ops.interface import Limit
 from ..ops.key import Key
-from ..ops.op import Limit
 from ..ops.reference import Reference
 from ..ops.tolerances import Tolerances
 
@@ -30,7 +32,10 @@ class Allowance:
 
     @classmethod
     def of(cls, key: Key, matrix: Tolerances) -> Self:
-        return cls(DTYPES[key.dtype], matrix.limit(key.op_name), matrix.extremes)
+        limit = matrix.limit(key.interface)
+        if not limit.bits:
+            limit = structs.replace(limit, factor=max(limit.factor, key.declaration.least_factor))
+        return cls(DTYPES[key.dtype], limit, matrix.extremes)
 
     def holds(self, found: Bits, bits: Bits, value: Doubles, bound: Doubles) -> Mask:
         """Whether each output is within the limit of the golden `bits`, which round `value`."""
@@ -82,6 +87,22 @@ class Comparison(NamedTuple):
     worst: Worst
     #: What the candidate gave for softmax lines that are all -inf: `zeros`, `NaN`, or both.
     masked_as: frozenset[str]
+    #: Elements for which the reference has no value. They are not among `elements`.
+    undefined: int = 0
+
+    def joined(self, others: Sequence["Comparison"]) -> "Comparison":
+        """Add the comparisons of further parts of the same output, whose elements it counts."""
+        parts = [self, *others]
+        distances: dict[str, Any] = {
+            name: max((d for each in parts if (d := getattr(each, name)) is not None), default=None)
+            for name in ("max_ulp", "golden_max_ulp")
+        }
+        return self._replace(
+            violations=sum(each.violations for each in parts),
+            incomparable=sum(each.incomparable for each in parts),
+            worst=max((each.worst for each in parts), key=lambda worst: worst.share),
+            masked_as=frozenset().union(*(each.masked_as for each in parts)), **distances,
+        )  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -90,14 +111,18 @@ class Golden:
     #: The golden output and the value that it rounds. At tier 4 they are the reference's.
     bits: Bits
     value: Doubles
-    tier4_elements: int
+    #: The judged elements whose golden output is the reference's.
+    fell_to_tier4: Mask
 
     @classmethod
     def of(cls, allowance: Allowance, reference: Reference, hardware: Bits | None) -> Self:
         """`hardware` is a tier's float32 output. Elements that fail an audit fall to tier 4."""
         dtype, bits, value = allowance.dtype, reference.bits, reference.value
+        is_judged = np.ones(bits.shape, bool)
+        if reference.is_undefined is not None:
+            is_judged = ~reference.is_undefined
         if hardware is None:
-            return cls(reference, bits, value, bits.size)
+            return cls(reference, bits, value, is_judged)
         wide = F32.values(hardware)
         rounded = dtype.round(wide)
         is_tiny = np.abs(value) < F32.smallest_normal
@@ -107,10 +132,29 @@ class Golden:
         is_valid &= allowance.holds(bits, rounded, wide, reference.bound)
         # A float32 cannot say how far past its range a value lies, so the reference's stays.
         audited = np.where(is_valid & np.isfinite(wide), wide, value)
-        return cls(reference, np.where(is_valid, rounded, bits), audited, int((~is_valid).sum()))
+        return cls(reference, np.where(is_valid, rounded, bits), audited, is_judged & ~is_valid)
 
-    def compare(self, output: Bits, allowance: Allowance, inputs: Bits | None = None) -> Comparison:
-        """`inputs` is the operand `x`. It may hold the same NaN that marks an unwritten output."""
+    @property
+    def nbytes(self) -> int:
+        arrays = {id(each): each for each in (*self.reference.arrays(), self.bits, self.value)}
+        return sum(each.nbytes for each in arrays.values() if each is not None)
+
+    def at(self, places: NDArray[np.intp]) -> "Golden":
+        """The golden output of some elements, by their indices in the flattened output."""
+        bits, value = self.bits.take(places), self.value.take(places)
+        return Golden(self.reference.at(places), bits, value, self.fell_to_tier4.take(places))
+
+    def compare(
+        self,
+        output: Bits,
+        allowance: Allowance,
+        inputs: Bits | None = None,
+        place_of: Callable[[int], Sequence[int]] | None = None,
+    ) -> Comparison:
+        """`inputs` is the operand `x`. It may hold the same NaN that marks an unwritten output.
+
+        If `output` holds only some elements, `place_of` gives each one's place in the whole.
+        """
         dtype, reference, given = allowance.dtype, self.reference, output.astype(np.uint32)
         unwritten = given == poison(dtype.name, of_output=True)
         if inputs is not None:
@@ -129,17 +173,20 @@ class Golden:
             from_exact = np.where(unwritten, -1, dtype.ulp(found, reference.bits))
         shares = _shares(allowance, out, golden, value, bound, steps, wrong)
         at = int(shares.argmax())
-        worst = self._worst(
-            allowance, int(differing[at]), int(out[at]), float(shares[at]), missing[at]
-        )
+        index = int(differing[at])
+        place = place_of(index) if place_of else np.unravel_index(index, self.bits.shape)
+        text = f"out{list(map(int, place))} "
+        worst = self._worst(allowance, index, text, int(out[at]), float(shares[at]), missing[at])
+        undefined = 0 if reference.is_undefined is None else int(reference.is_undefined.sum())
         incomparable = int((steps < 0).sum())
         max_ulp, golden_max_ulp = (
             max(int(each.max()), 0) if incomparable < found.size else None
             for each in (from_exact, steps)
         )
         return Comparison(
-            found.size, self.tier4_elements, int(wrong.sum()), incomparable, max_ulp,
-            golden_max_ulp, worst, self._masked_as(given, dtype),
+            found.size - undefined, int(self.fell_to_tier4.sum()), int(wrong.sum()),
+            incomparable, max_ulp, golden_max_ulp, worst,
+            self._masked_as(given, dtype), undefined,
         )  # fmt: skip
 
     def _is_other_allowed_answer(self, found: Bits, allowance: Allowance) -> Mask:
@@ -148,6 +195,8 @@ class Golden:
         allowed = np.zeros(found.shape, bool)
         if reference.is_masked is not None:
             allowed |= reference.is_masked & (dtype.ordinal(found) == 0)
+        if reference.is_undefined is not None:
+            allowed |= reference.is_undefined
         if reference.may_be_nan is not None:
             allowed |= reference.may_be_nan & dtype.is_nan(found)
         if reference.may_overflow is not None and not allowance.extremes:
@@ -164,10 +213,9 @@ class Golden:
         return frozenset(name for name, where in answers.items() if where.any())
 
     def _worst(
-        self, allowance: Allowance, index: int, bits: int, share: float, missing: bool
+        self, allowance: Allowance, index: int, text: str, bits: int, share: float, missing: bool
     ) -> Worst:
         dtype, golden = allowance.dtype, int(self.bits.flat[index])
-        text = f"out{list(map(int, np.unravel_index(index, self.bits.shape)))} "
         if missing:
             return Worst(share, text + "was not written", bits, golden)
         text += f"is {dtype.shown(bits)}"

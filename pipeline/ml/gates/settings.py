@@ -1,23 +1,18 @@
-"""What all the trials of one command share: their settings, cases and golden outputs."""
+"""What all the trials of one key share: the device, the limits and the tier."""
 
-import functools
 import math
 import re
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 from ...backends import Device
 from ...exceptions import InputError
 from ..candidates import device_choice
-from ..candidates.candidate import CandidateConfig, ConfigId
-from ..ops.cases import Case, CaseMaker, Cases, require_size_limit
+from ..ops.cases import require_size_limit
 from ..ops.key import Key
 from ..ops.tolerances import Tolerances
-from .golden import Allowance
-from .scores import ScoreCache
-from .tiers import GoldenOutputs, golden_outputs, tier_named
+from .tiers import tier_named
 from .trial import DeviceId
 
 TIMEOUT_S = 60.0
@@ -37,53 +32,26 @@ class TrialSettings:
     @classmethod
     def from_options(
         cls,
-        key: Key,
+        keys: Sequence[Key],
         tolerances: Tolerances,
         oracle: str | int | None,
         device: str | None,
         timeout: float,
         latency: str | None,
-    ) -> Self:
-        """Check the options of `admit` and `tune`, and then find the device."""
-        require_size_limit(key)
-        tolerances.limit(key.op_name)
+    ) -> list[Self]:
+        """Check the options of `admit` and `tune`, and then find the keys' one device."""
+        for key in keys:
+            require_size_limit(key)
+            tolerances.limit(key.interface)
         if not (math.isfinite(timeout) and 0 < timeout <= 86400):
             raise InputError(f"expected a --timeout over 0 s and at most a day; found {timeout}")
         tier, budget_ns = tier_named(oracle), None if latency is None else _parse_latency(latency)
-        found = device_choice.device_for(key.backend, device)
-        return cls(key, found, tolerances, tier, float(timeout), budget_ns)
+        found = device_choice.device_for(keys[0].backend, device)
+        return [cls(key, found, tolerances, tier, float(timeout), budget_ns) for key in keys]
 
     @property
     def device_id(self) -> DeviceId:
         return self.device.name, self.device.driver
-
-
-@dataclass(frozen=True)
-class CaseSet:
-    """Every config's cases, with their golden outputs."""
-
-    cases: Mapping[ConfigId, Cases]
-    golden: GoldenOutputs
-    scores: ScoreCache = field(default_factory=dict)
-
-
-def prepare_cases(settings: TrialSettings, configs: Sequence[CandidateConfig]) -> CaseSet:
-    key, by_config, judged = settings.key, {}, dict[Case, None]()
-    with ThreadPoolExecutor(1) as pool:
-        device_check = pool.submit(device_choice.require_working, settings.device)
-        maker = CaseMaker(key, extremes=settings.tolerances.extremes)
-        unconstrained = functools.cache(maker.cases)
-        for each in configs:
-            bundle = each.candidate.bundle
-            fits = functools.partial(each.candidate.accepts, key, each.config)
-            cases = maker.cases(fits) if bundle.size_constraints else unconstrained()
-            by_config[each.id] = cases
-            laid_out = (case for layout in bundle.layouts for case in cases.layouts[layout])
-            judged |= dict.fromkeys([*cases.directed, *cases.shapes, *laid_out])
-        allowance = Allowance.of(key, settings.tolerances)
-        golden = golden_outputs(key, list(judged), allowance, settings.tier)
-    device_check.result()
-    return CaseSet(by_config, golden)
 
 
 def duration_text(ns: int) -> str:

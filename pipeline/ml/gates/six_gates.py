@@ -6,6 +6,7 @@ import statistics
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,18 +18,33 @@ import numpy as np
 from ...exceptions import InputError
 from ...lanes.identity import content_id
 from ..candidates.bundle import Bundle, Config, config_text
-from ..candidates.candidate import Candidate
+from ..candidates.candidate import Candidate, CandidateConfig
 from ..candidates.description import read_candidate
 from ..candidates.runners.contract import Outcome
 from ..candidates.worker import LIMIT, CandidateError, Worker
 from ..ops.cases import Case, Cases
+from ..ops.copies import Copies, copied, for_each_block
+from ..ops.interface import OUT
 from ..ops.key import Key
+from ..ops.sizes import Sizes
 from ..ops.tolerances import PRACTICAL, Tolerances, load_tolerances
+from .case_set import CaseSet
 from .device_limits import limit_behind
-from .golden import Allowance
+from .golden import Allowance, Golden
 from .scores import Scores
-from .settings import CaseSet, TrialSettings, duration_text
-from .trial import FAIL, GATES, LATENCY, NOT_RUN, NUMERICAL, PASS, PRACTICAL_ADMITS, Gate, Trial
+from .settings import TrialSettings, duration_text
+from .trial import (
+    FAIL,
+    GATES,
+    LATENCY,
+    NOT_RUN,
+    NUMERICAL,
+    PASS,
+    PRACTICAL_ADMITS,
+    Bucket,
+    Gate,
+    Trial,
+)
 
 _REPLAYS = 3
 
@@ -78,8 +94,8 @@ class TrialRun:
     _candidate: Candidate
     _config: Config
     _settings: TrialSettings
-    #: Waits for the cases to be ready, so it is not called until the build is done.
-    _case_set: Callable[[], CaseSet]
+    #: Starts to make the key's cases, unless another trial has.
+    _start_cases: Callable[[], Future[CaseSet]]
     _worker: Worker
 
     def __post_init__(self) -> None:
@@ -87,7 +103,9 @@ class TrialRun:
         self._problems: list[tuple[str, str]] = []
         self._measured: dict[str, Any] = {"switches": "{}"}
         self._current_case = ""
-        self._outcomes: dict[Case, Outcome] = {}
+        #: Outputs may be large, so only the plain case's is kept.
+        self._first: Outcome | None = None
+        self._memory_faults: dict[Case, str | None] = {}
         #: For each failing case, the device limit that explains it, or None if none does.
         self._limits: dict[Case, str | None] = {}
         self._has_memory_fault = False
@@ -95,6 +113,7 @@ class TrialRun:
     def run(self, lock: DeviceLock) -> Trial:
         with suppress(CandidateError):
             with lock.shared():
+                self._start_cases()
                 self._build()
                 for gate in (self.oracle, self.layout, self.shapes, self.replay):
                     self._run_gate(gate)
@@ -107,7 +126,8 @@ class TrialRun:
 
     def _build(self) -> None:
         try:
-            self._measured["build_ns"] = self._worker.build(self._candidate.bundle, self._config)
+            source = self._settings.key, self._candidate.bundle, self._config
+            self._measured["build_ns"] = self._worker.build(*source)
         except CandidateError as error:
             self._problems.append((error.problem, f"build: {error}"))
             raise
@@ -137,25 +157,29 @@ class TrialRun:
 
     def shapes(self) -> str:
         cases = [self._cases.plain, *self._cases.shapes]
-        return f"{', '.join(str(case.sizes) for case in cases)}; {self._judge(cases)}"
+        tried, key = self._tried_sizes, self._settings.key
+        listed = [str(sizes) for sizes in tried if not (key.is_range and key.contains(sizes))]
+        listed[:0] = [f"{len(tried) - len(listed)} shapes in the range"] * key.is_range
+        return f"{', '.join(listed)}; {self._judge(cases)}"
 
     def replay(self) -> str:
-        plain = self._cases.plain
-        first = self._outcomes[plain].out
+        assert self._first
+        plain, first = self._cases.plain, self._first.out
         problem = LIMIT if self._limits.get(plain) else NUMERICAL
         for number in range(2, _REPLAYS + 2):
             again, _, memory_fault = self._run_case(plain)
             if memory_fault:
                 raise _GateFailed(problem, f"in run {number}, {memory_fault}")
-            if differing := np.argwhere(again != first).tolist():
-                at = tuple(differing[0])
+            if (differs := again != first).any():
+                at = tuple(map(int, np.unravel_index(differs.argmax(), first.shape)))
                 raise _GateFailed(
                     problem,
-                    f"{len(differing):,} elements changed in run {number}: "
-                    f"out{differing[0]} was {first[at]:#x}, then {again[at]:#x}",
+                    f"{differs.sum():,} elements changed in run {number}: "
+                    f"out{list(at)} was {first[at]:#x}, then {again[at]:#x}",
                 )
         evidence = f"the same bits in {_REPLAYS + 1} runs"
-        if self._problems:  # The config is rejected already, so no look-up needs the next test.
+        # If the config is rejected already, no look-up needs the next test.
+        if self._problems or not self._cases.regroupings:
             return evidence
         is_invariant = self._measured["batch_invariant"] = self._is_batch_invariant()
         if self._has_memory_fault:
@@ -163,15 +187,24 @@ class TrialRun:
         return f"{evidence}; {'' if is_invariant else 'not '}batch-invariant"
 
     def timing(self) -> str:
-        plain, budget = self._cases.plain, self._settings.latency_budget_ns
-        self._current_case = str(plain)
-        cold, samples = self._outcomes[plain].elapsed_ns, self._worker.time(plain)
-        warm = round(statistics.median(samples))
+        assert self._first
+        plain, buckets = self._cases.plain, self._cases.buckets
+        medians, budget = {}, self._settings.latency_budget_ns
+        for case in (*(each for each in buckets.values() if each is not plain), plain):
+            self._current_case = str(case)
+            samples = self._worker.time(case)
+            medians[case] = round(statistics.median(samples))
+        cold, warm = self._first.elapsed_ns, medians[plain]
         self._measured |= {"cold_ns": cold, "warm_ns": warm, "samples_ns": samples}
         times = f"cold {duration_text(cold)}, warm {duration_text(warm)}"
-        if warm <= 0:
+        if buckets:
+            timed = [Bucket(last, c.sizes.shape, medians[c]) for last, c in buckets.items()]
+            self._measured["buckets"] = timed
+            listed = (f"{duration_text(medians[c])} at {c.sizes.shape}" for c in buckets.values())
+            times = f"cold {duration_text(cold)}, warm {', '.join(listed)}"
+        if min(medians.values()) <= 0:
             raise _GateFailed("error", f"{times}: the clock did not advance")
-        if budget is not None and warm > budget:
+        if budget is not None and max(medians.values()) > budget:
             raise _GateFailed(LATENCY, f"{times}, over the budget of {duration_text(budget)}")
         return f"{times} (the median of {len(samples)})"
 
@@ -185,10 +218,10 @@ class TrialRun:
         return f"{key} is cached as candidate {candidate.bundle.id}"
 
     def _record(self) -> Trial:
-        settings, golden, candidate = self._settings, self._case_set().golden, self._candidate
+        settings, golden, candidate = self._settings, self._case_set, self._candidate
         key, device = settings.key, settings.device
         admitted = all(gate.result == PASS for gate in self._gates.values())
-        totals, op = self._scores.totals(), key.op_name
+        totals, op = self._scores.totals(), key.interface
         # A wrong number counts even if a crash kept its gate from finishing.
         at_fault = self._scores.totals([case for case, limit in self._limits.items() if not limit])
         wrong = [(NUMERICAL, at_fault["worst"])] if at_fault["violations"] else []
@@ -206,7 +239,7 @@ class TrialRun:
             oracle_device=golden.device.name if golden.device else None,
             admitted=admitted, problem=problem, reason=reason, gates=list(self._gates.values()),
             layouts=candidate.bundle.layouts,
-            shapes=[str(case.sizes) for case in (self._cases.plain, *self._cases.shapes)],
+            shapes=list(map(str, self._tried_sizes)), op_interface=op.text if op.is_users else None,
             timeout_s=settings.timeout_s, latency_budget_ns=settings.latency_budget_ns,
             **totals, **self._measured,
         )  # fmt: skip
@@ -216,16 +249,30 @@ class TrialRun:
         self._problems.append((problem, f"{gate}: {detail}"))
 
     @cached_property
+    def _case_set(self) -> CaseSet:
+        return self._start_cases().result()
+
+    @cached_property
     def _cases(self) -> Cases:
-        return self._case_set().cases[self._candidate.bundle.id, config_text(self._config)]
+        return self._case_set.cases(CandidateConfig(self._candidate, self._config))
+
+    @property
+    def _tried_sizes(self) -> list[Sizes]:
+        return list(dict.fromkeys(c.sizes for c in (self._cases.plain, *self._cases.shapes)))
 
     @cached_property
     def _scores(self) -> Scores:
         return self._scores_under(self._settings.tolerances)
 
+    @cached_property
+    def _practical_scores(self) -> Scores | None:
+        """Only a trial under `strict` has them, since it runs all of `practical`'s cases."""
+        is_strict = self._settings.tolerances.is_strict_for(self._settings.key.interface)
+        return self._scores_under(load_tolerances(PRACTICAL)) if is_strict else None
+
     def _scores_under(self, matrix: Tolerances) -> Scores:
-        key, case_set = self._settings.key, self._case_set()
-        return Scores(key, Allowance.of(key, matrix), case_set.golden.by_case, case_set.scores)
+        key = self._settings.key
+        return Scores(key, Allowance.of(key, matrix), self._case_set.scores)
 
     def _run_case(self, case: Case) -> Outcome:
         self._current_case = str(case)
@@ -234,13 +281,17 @@ class TrialRun:
         return outcome
 
     def _judge(self, cases: Sequence[Case]) -> str:
-        for case in cases:
-            if case not in self._outcomes:
-                self._outcomes[case] = outcome = self._run_case(case)
-                self._scores.add(case, outcome.out)
-                if self._scores.totals([case])["violations"]:
-                    # Do this now, since a later case may crash the worker.
-                    self._find_device_limit(case)
+        new = [case for case in dict.fromkeys(cases) if case not in self._memory_faults]
+        for case, golden in self._case_set.with_goldens(new):
+            outcome = self._run_case(case)
+            self._first, self._memory_faults[case] = self._first or outcome, outcome.memory_fault
+            comparison = self._scores.add(case, outcome.out, golden)
+            if comparison.violations:  # Do this now, since a later case may crash the worker.
+                self._find_device_limit(case, (outcome, golden))
+            # An element that `strict` allows is allowed by `practical` too.
+            needs_a_look = comparison.violations or comparison.masked_as or case.is_random
+            if self._practical_scores and needs_a_look and not case.is_extreme:
+                self._practical_scores.add(case, outcome.out, golden)
         if not (failure := self._failure(cases)):
             return self._scores.evidence(cases)
         for case in cases:
@@ -254,45 +305,45 @@ class TrialRun:
 
     def _failure(self, cases: Sequence[Case]) -> str | None:
         for case in cases:
-            if memory_fault := self._outcomes[case].memory_fault:
+            if memory_fault := self._memory_faults[case]:
                 return f"{case}: {memory_fault}"
         return self._scores.failure(cases)
 
-    def _find_device_limit(self, case: Case) -> None:
+    def _find_device_limit(self, case: Case, wrong: tuple[Outcome, Golden] | None = None) -> None:
         if case in self._limits:
             return
         limit = None
         if not self._candidate.bundle.arrays:
-            self._current_case, golden = str(case), self._case_set().golden.by_case[case]
-            limit = limit_behind(case, self._outcomes[case], golden, self._settings, self._worker)
+            self._current_case = str(case)
+            limit = limit_behind(case, wrong, self._settings, self._worker)
         self._limits[case] = limit
 
     def _is_batch_invariant(self) -> bool:
         """Whether each row gave the same bits, whichever other rows were in the call."""
-        regroupings = self._cases.regroupings
-        source = self._run_case(regroupings[0].source).out[0]
-        for case, _, lines, axis in regroupings:
-            expected = np.stack([source.take(some, axis - 1) for some in lines])
-            if not np.array_equal(self._run_case(case).out, expected):
-                return False
-        return True
+        regroupings, axes = self._cases.regroupings, self._settings.key.axes_of(OUT)
+        source = self._run_case(regroupings[0].source).out
+
+        def is_the_same(case: Case, rows: Copies) -> bool:
+            out = self._run_case(case).out
+            return all(
+                for_each_block(
+                    lambda block: (out[block] == copied(source, axes, rows, block)).all(), out.shape
+                )
+            )
+
+        return all(is_the_same(case, rows) for case, _, rows in regroupings)
 
     def _would_practical_admit(self) -> bool:
-        """Only a trial under `strict` can tell, since it has run all of `practical`'s cases."""
-        matrix, op = self._settings.tolerances, self._settings.key.op_name
         others = [self._gates[name].result for name in ("timing", "replay", "cache_key")]
-        if not matrix.is_strict_for(op) or set(others) != {PASS} or self._has_memory_fault:
+        scores = self._practical_scores
+        if not scores or set(others) != {PASS} or self._has_memory_fault:
             return False
-        scores = self._scores_under(load_tolerances(PRACTICAL))
-        ordinary = [case for case in self._outcomes if not case.is_extreme]
-        for case in ordinary:
-            scores.add(case, self._outcomes[case].out)
-        return scores.failure(ordinary) is None
+        return scores.failure(list(scores.compared)) is None
 
 
 def _identity_fault(candidate: Candidate, key: Key) -> str | None:
     """Why the stored entry would not lead back to this candidate and key, or None if it would."""
-    if Key.of(*key) != key or Bundle.from_text(candidate.bundle.text) != candidate.bundle:
+    if key.respelt() != key or Bundle.from_text(candidate.bundle.text) != candidate.bundle:
         return "the cache entry does not read back as it was written"
     try:
         changed = read_candidate(candidate.path).bundle.differences(candidate.bundle)

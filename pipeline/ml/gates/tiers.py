@@ -1,10 +1,8 @@
-"""The four tiers of golden output, and computing it at the highest tier that the machine has."""
+"""The four tiers of golden output, and the highest hardware tier that the machine has."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterator, Sequence
 
 from ... import backends
 from ...backends import Device
@@ -16,8 +14,6 @@ from ..candidates.worker import Worker
 from ..ops.cases import Case
 from ..ops.key import Key
 from ..ops.operands import stored, values_of
-from ..ops.reference import Reference, reference
-from .golden import Allowance, Golden
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +22,6 @@ THEORETICAL = 4
 
 _ALIASES = {"apple": 1, "exact": 4}
 _TIMEOUT_S = 300
-
-
-@dataclass(frozen=True)
-class GoldenOutputs:
-    tier: int
-    #: The hardware that gave the golden outputs, or None at tier 4.
-    device: Device | None
-    by_case: Mapping[Case, Golden]
 
 
 def tier_named(name: str | int | None) -> int | None:
@@ -60,52 +48,64 @@ def golden_devices(devices: Sequence[Device], forced: int | None) -> list[Device
     return sorted(fitting, key=lambda device: (tier_of(device), device.type == "cpu"))
 
 
-def golden_outputs(
-    key: Key, cases: Sequence[Case], allowance: Allowance, forced: int | None
-) -> GoldenOutputs:
-    # Cases that differ only in layout have the same operands.
-    distinct = {id(case.operands): case for case in cases}
-    with ThreadPoolExecutor(1) as pool:
-        exact = pool.submit(lambda: [_reference(key, case) for case in distinct.values()])
-        device, outputs = _hardware_outputs(key, list(distinct.values()), forced)
-    goldens = {
-        operands: Golden.of(allowance, right, outputs.get(case))
-        for (operands, case), right in zip(distinct.items(), exact.result(), strict=True)
-    }
-    tier = device and tier_of(device)
-    return GoldenOutputs(
-        tier or THEORETICAL, device, {case: goldens[id(case.operands)] for case in cases}
-    )
+class HardwareTier:
+    """A shipped kernel on the best hardware that works, which gives float32 golden outputs."""
+
+    def __init__(self, key: Key, device: Device, kernel: Candidate, is_forced: bool) -> None:
+        self.device, self._key, self._is_forced = device, key, is_forced
+        self._wide = _widened(key, device)
+        self._source = kernel.bundle, kernel.configs(self._wide)[0]
+        self._worker: Worker | None = Worker(device, _TIMEOUT_S)
+        self._lock = threading.Lock()
+
+    @classmethod
+    def best(cls, key: Key, first: Case, forced: int | None) -> "HardwareTier | None":
+        """None stands for tier 4. A tier is chosen only if it can compute the `first` case."""
+        if key.interface.is_users and forced is None:
+            return None
+        for device in _hardware(forced):
+            kernels = discovery.shipped(_widened(key, device), is_strict=True)
+            if not kernels and forced:
+                raise InputError(f"tier {forced} has no kernel for {key.op}: use --oracle 4")
+            if (
+                kernels
+                and (tier := cls(key, device, kernels[0], bool(forced))).output(first) is not None
+            ):
+                return tier
+        if forced not in (None, THEORETICAL):
+            raise SystemFailure(
+                f"tier {forced} needs a {TIERS[forced or 0]} device, "
+                f"and `ulpmap devices` lists none"
+            )
+        return None
+
+    def output(self, case: Case) -> Bits | None:
+        """The output for the case, or for its original. It is None once the hardware has failed."""
+        operands = stored(self._wide, values_of(self._key, case.operands))
+        with self._lock:
+            if self._worker is None:
+                return None
+            try:
+                self._worker.build(self._wide, *self._source)
+                return self._worker.run(Case(case.name, case.original or case.sizes, operands)).out
+            except SystemFailure as failure:
+                self._worker.close()
+                self._worker = None
+                message = f"computing the golden output failed on {self.device.name}: {failure}"
+        if self._is_forced:
+            raise SystemFailure(message)
+        log.warning("a lower tier is used, because %s", message)
+        return None
+
+    def close(self) -> None:
+        with self._lock:
+            if self._worker:
+                self._worker.close()
 
 
-def _reference(key: Key, case: Case) -> Reference:
-    values = values_of(key, case.operands)
-    return reference(key, values, is_exact=case.is_exact, is_random=case.is_random)
-
-
-def _hardware_outputs(
-    key: Key, cases: Sequence[Case], forced: int | None
-) -> tuple[Device | None, dict[Case, Bits]]:
-    """Compute float32 outputs on the best hardware that works. At tier 4 there are none."""
-    for device in _hardware(forced):
-        # Float32 holds every f16, bf16 and quantised weight exactly.
-        wide = key._replace(backend=device.backend, dtype="f32", quant="none")
-        kernels = discovery.shipped(wide, is_strict=True)
-        if not kernels and forced:
-            raise InputError(f"tier {forced} has no kernel for {key.op_name}: use --oracle 4")
-        try:
-            if kernels:
-                return device, _run_kernel(kernels[0], device, key, wide, cases)
-        except SystemFailure as failure:
-            message = f"computing the golden output failed on {device.name}: {failure}"
-            if forced:
-                raise SystemFailure(message) from None
-            log.warning("a lower tier is used, because %s", message)
-    if forced not in (None, THEORETICAL):
-        raise SystemFailure(
-            f"tier {forced} needs a {TIERS[forced or 0]} device, and `ulpmap devices` lists none"
-        )
-    return None, {}
+def _widened(key: Key, device: Device) -> Key:
+    """Float32 holds every f16, bf16 and quantised weight exactly."""
+    return key.but(backend=device.backend, dtype="f32", quant="none")
 
 
 def _hardware(forced: int | None) -> Iterator[Device]:
@@ -113,15 +113,3 @@ def _hardware(forced: int | None) -> Iterator[Device]:
     for backend, tiers in (("cuda", (2,)), ("webgpu", (1, 3))):
         if forced is None or forced in tiers:
             yield from golden_devices(backends.list_in_child(backend), forced)
-
-
-def _run_kernel(
-    accurate: Candidate, device: Device, key: Key, wide: Key, cases: Sequence[Case]
-) -> dict[Case, Bits]:
-    outputs = {}
-    with closing(Worker(wide, device, _TIMEOUT_S)) as worker:
-        worker.build(accurate.bundle, accurate.configs(wide)[0])
-        for case in cases:
-            operands = stored(wide, values_of(key, case.operands))
-            outputs[case] = worker.run(Case(case.name, case.sizes, operands)).out
-    return outputs

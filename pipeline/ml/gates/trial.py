@@ -1,12 +1,14 @@
 """The record of one config of one candidate on one device. An admitted one is a certificate."""
 
+import functools
 import json
 from datetime import datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
-from ..ops import OPS
+from ..ops import versions
+from ..ops.interface import Interface
 from ..ops.key import Key
 
 GATES = ("oracle", "layout", "shapes", "timing", "replay", "cache_key")
@@ -29,10 +31,28 @@ FloatBits = Annotated[int, Meta(ge=0, lt=2**32)]
 Moment = Annotated[datetime, Meta(tz=True)]
 
 
+_interface_from = functools.lru_cache(maxsize=1024)(Interface.from_text)
+
+
+def stored_key(op_interface: str | None, key: Key) -> Key:
+    return key.knowing(_interface_from(op_interface)) if op_interface else key
+
+
 class Gate(Struct, frozen=True, forbid_unknown_fields=True):
     gate: str
     result: str
     detail: str
+
+
+class Bucket(Struct, frozen=True, forbid_unknown_fields=True):
+    """A part of a range that is timed on its own, so that it may have a winner of its own."""
+
+    #: The part's last length along the key's first range.
+    last: Count
+    #: The shape that was timed.
+    shape: str
+    warm_ns: Count | None = None
+    rank: Count | None = None
 
 
 class Trial(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -88,6 +108,8 @@ class Trial(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     allowance_used: float | None = None
     batch_invariant: bool | None = None
     reads: str | None = None
+    buckets: list[Bucket] | None = None
+    op_interface: str | None = None
 
     def __repr__(self) -> str:
         verdict = "admitted" if self.admitted else f"rejected ({self.reason})"
@@ -95,13 +117,28 @@ class Trial(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def key(self) -> Key:
-        return Key(self.backend, self.op, self.dtype, self.shape, self.batch, self.quant)
+        key = Key(self.backend, self.op, self.dtype, self.shape, self.batch, self.quant)
+        return stored_key(self.op_interface, key)
 
     @property
     def is_current(self) -> bool:
         """Whether the trial was judged under this ulpmap's version of its op."""
-        op = OPS.get(self.key.op_name)
-        return op is not None and self.oracle_version == op.version
+        return self.oracle_version == self.current_version
+
+    @property
+    def current_version(self) -> int | None:
+        return versions().get("@" if self.op_interface else self.op.partition("(")[0])
+
+    @property
+    def slowest_ns(self) -> int | None:
+        """The warm time, or for a range that of its slowest bucket."""
+        times = [self.warm_ns, *(bucket.warm_ns for bucket in self.buckets or ())]
+        return max((ns for ns in times if ns is not None), default=None)
+
+    def in_bucket(self, length: int) -> "Trial":
+        """The trial with the time and the rank of the bucket that holds this length."""
+        bucket = next((each for each in self.buckets or () if length <= each.last), None)
+        return structs.replace(self, warm_ns=bucket.warm_ns, rank=bucket.rank) if bucket else self
 
     @property
     def device_id(self) -> DeviceId:

@@ -1,4 +1,4 @@
-"""The elementwise activations: `silu` and `gelu`. Their references are the catalogue's kernels."""
+"""The elementwise activations: `silu` and `gelu`, which are catalogue kernels, and `swiglu`."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,8 +7,12 @@ import numpy as np
 
 from ...catalogue import CATALOGUE
 from ...floats import F16, F32, Doubles, Mask
-from .op import FLUSH_ERROR, Context, Estimate, Limit, Op, Setting, by_element
-from .recipes import Draw, Operands, Recipe, Sizes, from_normal, trimmed
+from .derived.declaration import op
+from .derived.elementwise import may_round, sigmoid
+from .interface import Limit, Setting, row_interface
+from .op import FLUSH_ERROR, Context, Estimate, Op, by_element
+from .recipes import Draw, Operands, Recipe, from_normal, trimmed
+from .sizes import Sizes
 
 #: The relative error of those kernels' formulas in float64, none of which cancels. It allows for an
 #: exponent of up to 120 that is off by a few roundings, and for a few hundred roundings in erfc.
@@ -60,11 +64,11 @@ def _precise_gelu(mp: Any, line: Doubles, form: str) -> Callable[[Any], Any]:
 
 def _recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield from_normal("tails", sizes, lambda draw, x: draw.random.uniform(-16, 16, x.shape))
-    yield Recipe("whole numbers", Sizes(1, 2, 110), lambda d: d.packed(np.arange(-110.0, 110)))
+    yield Recipe("whole numbers", Sizes(m=2, n=110), lambda d: d.packed(np.arange(-110.0, 110)))
     special = np.array([0.0, -0.0, np.nan, 1, np.inf, -np.inf, -1])
     yield Recipe("zeros, NaN and infinities", trimmed(sizes), lambda draw: draw.packed(special))
     is_small = sizes.batch * sizes.m * sizes.n * _MOST_CALLS < _PATTERNS
-    yield Recipe("every input", Sizes(1, 256, 256) if is_small else trimmed(sizes), _every_input)
+    yield Recipe("every input", Sizes(m=256, n=256) if is_small else trimmed(sizes), _every_input)
 
 
 def _every_input(draw: Draw) -> Iterator[Operands]:
@@ -76,18 +80,23 @@ def _every_input(draw: Draw) -> Iterator[Operands]:
     return draw.packed(patterns)
 
 
-_FORM = Setting(
-    "form", "erf", "erf or tanh", {"erf": "erf", "tanh": "tanh"}.get,
-    constants=lambda form: {"FORM_TANH": int(form == "tanh")},
-)  # fmt: skip
+_FORM = Setting("form", "erf", {"erf": "erf", "tanh": "tanh"})
+_LIMITS = {"strict": Limit(2), "practical": Limit(2, factor=1)}
 
 SILU = Op(
-    "silu", version=2, estimate=_silu, precise=by_element(_precise_silu), recipes=_recipes,
-    strict=Limit(2), practical=Limit(2, factor=1),
+    row_interface("silu", **_LIMITS),
+    version=2, estimate=_silu, precise=by_element(_precise_silu), recipes=_recipes,
 )  # fmt: skip
 GELU = Op(
-    "gelu", version=2, estimate=_gelu, precise=by_element(_precise_gelu), recipes=_recipes,
-    settings=(_FORM,), aliases={"gelu_erf": "gelu(form=erf)", "gelu_tanh": "gelu(form=tanh)"},
-    strict=Limit(2), practical=Limit(2, factor=1),
+    row_interface("gelu", settings=(_FORM,), **_LIMITS),
+    version=2, estimate=_gelu, precise=by_element(_precise_gelu), recipes=_recipes,
+    aliases={"gelu_erf": "gelu(form=erf)", "gelu_tanh": "gelu(form=tanh)"},
 )  # fmt: skip
-OPS = (SILU, GELU)
+
+
+@op(a="batch, m, n", b="batch, m, n", independent="m, n")
+def swiglu(a: Any, b: Any) -> Any:
+    return may_round(a * sigmoid(a)) * b
+
+
+OPS = (SILU, GELU, swiglu)

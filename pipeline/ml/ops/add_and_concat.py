@@ -6,8 +6,10 @@ from functools import partial
 import numpy as np
 
 from ...floats import Doubles
-from .op import AXIS, Context, Estimate, Limit, Op, Shapes
-from .recipes import Draw, Operands, Recipe, Sizes, from_normal, trimmed
+from .interface import AXIS, Limit, Operand, row_interface
+from .op import Context, Estimate, Op
+from .recipes import Draw, Operands, Recipe, from_normal, trimmed
+from .sizes import Sizes
 
 
 def _add(context: Context, a: Doubles, b: Doubles) -> Estimate:
@@ -35,16 +37,19 @@ def _every_pair(is_extreme: bool, draw: Draw) -> Iterator[Operands]:
     return draw.packed(*(grid.ravel() for grid in np.meshgrid(signed, signed)))
 
 
+_ROWS = Operand("batch, m, n")
+_BIT_FOR_BIT = dict.fromkeys(("strict", "practical"), Limit(0, bits=True))
+
 ADD = Op(
-    "add", version=2, shapes=Shapes({"a": "mn", "b": "mn"}), estimate=_add, recipes=_recipes,
-    strict=Limit(0, bits=True), practical=Limit(0, bits=True),
+    row_interface("add", operands={"a": _ROWS, "b": _ROWS}, **_BIT_FOR_BIT),
+    version=2, estimate=_add, recipes=_recipes,
 )  # fmt: skip
 CONCAT = Op(
-    "concat", version=2, settings=(AXIS,), estimate=_concat, recipes=_recipes,
-    shapes=Shapes(
-        {"a": "mn", "b": "mk"}, "ROWSxCOLUMNS, then xLENGTH if the second operand's length differs",
-        output=lambda sizes: (sizes.m, sizes.n + sizes.k), k_defaults_to_n=True,
+    row_interface(
+        "concat", dimensions=("m", "n", "k"), operands={"a": _ROWS, "b": Operand("batch, m, k")},
+        out="batch, m, n + k", settings=(AXIS,), last_defaults_to="n", **_BIT_FOR_BIT,
+        usage="ROWSxCOLUMNS, then xLENGTH if the second operand's length differs",
     ),
-    strict=Limit(0, bits=True), practical=Limit(0, bits=True),
+    version=2, estimate=_concat, recipes=_recipes,
 )  # fmt: skip
 OPS = (ADD, CONCAT)

@@ -1,32 +1,39 @@
 """The cases that a key's gates run. They are seeded, and so the same on every machine."""
 
+import functools
+import itertools
 import math
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...exceptions import InputError
 from ...floats.mode import default_mode
+from ...parallel.tasks import cores
+from . import ranges
+from .copies import Copies, original_sizes, random_copies
 from .dtypes import DTYPES
+from .interface import OUT
 from .key import Key
-from .operands import StoredOperands, stored
-from .recipes import Draw, Operands, Recipe, Sizes
+from .operands import StoredOperands, stored, turned
+from .recipes import Chosen, Draw, Operands, Recipe
+from .sizes import BATCH, Fits, Sizes, nearest
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = (CONTIGUOUS, "strided", "transposed", "broadcast")
 
-#: Whether a candidate accepts these sizes. Every candidate accepts its key's sizes.
-Fits = Callable[[Sizes], bool]
+#: The limit for any one array, since a kernel indexes it with an int32.
+MOST_ELEMENTS = 2**30
+#: The limit for an array of a case that needs a reference of its own.
+MOST_ORIGINAL_ELEMENTS = 2**26
 
-#: The limit for any one array, since the cases and their references are held in memory.
-MOST_ELEMENTS = 2**26
-
-_PREFILL_ROWS = 128
-_ALIGNMENTS = tuple(2**power for power in range(9))
+_PREFILL_ROWS, _MOST_PREFILL_ELEMENTS = 128, 2**24
+_SMALL_LENGTHS = (5, 37, 19, 6, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,44 +42,55 @@ class Case:
 
     name: str
     sizes: Sizes
+    #: If there are `copies`, these are the operands of the original that they are copied from.
     operands: StoredOperands = field(repr=False)
-    #: Which operands are strided or transposed. A broadcast operand has strides of 0 instead.
-    layouts: Mapping[str, str] = field(default_factory=dict)
+    #: For some operands: `strided`, `transposed`, or the axis along which it is broadcast.
+    layouts: Mapping[str, str | int] = field(default_factory=dict)
     is_extreme: bool = False
     is_exact: bool = False
     is_random: bool = False
+    copies: Copies = field(default_factory=dict, repr=False)
+    #: The sizes of `operands`, if there are `copies`.
+    original: Sizes | None = None
 
     def __str__(self) -> str:
         return f"{self.name}, {self.sizes}"
 
 
 class Regrouping(NamedTuple):
-    """Some lines of another case, regrouped. A batch-invariant kernel gives each the same bits."""
+    """Some rows of another case, regrouped. A batch-invariant kernel gives each the same bits."""
 
     case: Case
     source: Case
-    #: For each batch and line of `case`, the line's index in the first batch of `source`.
-    lines: NDArray[np.intp]
-    axis: int
+    #: How the expected output is copied from the source's output.
+    rows: Copies
 
 
 @dataclass(frozen=True)
 class Cases:
-    #: The random, contiguous case of the key's shape. Every gate begins with it.
+    #: The random, contiguous case of the key's largest shape. Every gate begins with it.
     plain: Case
     directed: list[Case]
     #: How many kinds of extreme input were left out.
     left_out: int
     shapes: list[Case]
     layouts: Mapping[str, list[Case]]
+    #: There are none if the op has no independent dimension.
     regroupings: list[Regrouping]
+    #: For a range: the case that each bucket is timed on, by the bucket's last length.
+    buckets: Mapping[int, Case]
 
 
 def require_size_limit(key: Key) -> None:
-    shapes = (*key.operand_shapes(key.sizes).values(), key.out_shape(key.sizes))
-    if (elements := max(map(math.prod, shapes))) > MOST_ELEMENTS:
+    if (elements := key.largest_array(key.sizes)) > MOST_ELEMENTS:
         raise InputError(
             f"expected arrays of at most {MOST_ELEMENTS:,} elements; {key} has one of {elements:,}"
+        )
+    if (elements := key.largest_array(original_sizes(key, key.sizes))) > MOST_ORIGINAL_ELEMENTS:
+        raise InputError(
+            f"expected at most {MOST_ORIGINAL_ELEMENTS:,} elements in a few slices along the op's "
+            f"independent dimensions ({', '.join(key.independent) or 'it declares none'}); "
+            f"{key} has {elements:,}"
         )
 
 
@@ -80,135 +98,218 @@ class CaseMaker:
     """Makes a key's cases for each candidate. Candidates that accept the same sizes share them."""
 
     def __init__(self, key: Key, *, extremes: bool) -> None:
-        self._key, self._extremes = key, extremes
-        self._op, self._axis = key.declaration, key.axis
-        self._made: dict[tuple[str, Sizes], list[Case]] = {}
-        self._regrouped: dict[tuple[Case, Sizes], list[Regrouping]] = {}
-        random = Recipe("random", key.sizes, _enough_normal, is_random=True)
-        self._plain, *self._more_random = self._cases(random, key.sizes)
-        self._layouts = {layout: list(_laid_out(self._plain, layout)) for layout in LAYOUTS}
+        self._key, self._extremes, self._op = key, extremes, key.declaration
+        self._originals: dict[tuple[str, Sizes, int | None], list[Case]] = {}
+        self._copied = functools.cache(self._copied_to)
+        self._laid_out = functools.cache(self._in_layout)
+        self._regrouped = functools.cache(self._regrouping)
 
-    def cases(self, fits: Fits = lambda sizes: True) -> Cases:
-        """A case whose sizes do not fit moves to the nearest sizes that do. None is dropped."""
-        key, directed, left_out = self._key, list(self._more_random), 0
-        for recipe in self._op.recipes(key.with_axis_last(key.sizes)):
-            if key.dtype == "f16":  # The whole range of f16 is ordinary in float32.
-                recipe = replace(recipe, is_extreme=False)
-            if recipe.is_extreme and not self._extremes:
-                left_out += 1
-            else:
-                sizes = self._nearest(key.with_axis_last(recipe.sizes), fits)
-                directed += self._cases(recipe, sizes)
-        others = {self._nearest(sizes, fits): name for name, sizes in _other_shapes(key.sizes)}
-        shapes = [
-            self._cases(Recipe(name, sizes, _normal, is_random=True), sizes)[0]
-            for sizes, name in others.items()
-            if sizes != key.sizes
+    def cases(
+        self,
+        accepts: Fits = lambda sizes: True,
+        layouts: Iterable[str] = LAYOUTS,
+        tiles: Iterable[int] = (),
+    ) -> Cases:
+        """A case whose sizes a candidate refuses moves to the nearest it accepts. None is dropped.
+
+        `tiles` are lengths at whose edges a range is tried, besides the powers of two.
+        """
+        key = self._key
+
+        @functools.cache
+        def fits(sizes: Sizes) -> bool:
+            return not key.broken_constraint(sizes) and accepts(sizes)
+
+        ends = ranges.ends(key, fits)
+        top, recipes = ends[0], [each for end in ends for each in self._recipes(end, fits)]
+        kept = [recipe for recipe in recipes if self._extremes or not recipe.is_extreme]
+        left_out = len({recipe.name for recipe in recipes} - {recipe.name for recipe in kept})
+        others = {nearest(sizes, top, fits): name for name, sizes in self._other_shapes(top)}
+        buckets = ranges.buckets(key, fits) if key.is_range else {}
+        inside = dict.fromkeys([*ranges.sample(key, fits, tiles), *buckets.values()], "in range")
+        shapes = [_random(name, sizes) for sizes, name in (others | inside).items()]
+        # In 16 bits, random operands do not show a lost term, and each size may have its own code.
+        shapes += [
+            recipe
+            for sizes in inside.keys() - {*ends}
+            for recipe in itertools.islice((r for r in self._recipes(sizes, fits) if r.is_exact), 1)
         ]
-        directed = list(dict.fromkeys(directed))
+        shapes = sorted((each for each in shapes if each.sizes not in ends), key=_is_in_range)
+        with ThreadPoolExecutor(cores()) as pool:
+            firsts = pool.map(lambda recipe: self._cases(recipe, fits, most=1), shapes)
+            made = pool.map(lambda recipe: self._cases(recipe, fits), kept)
+            plain, *directed = dict.fromkeys(itertools.chain.from_iterable(made))
+            at_shapes = [*itertools.chain.from_iterable(firsts)]
+        at_shapes += [case for case in directed if case.sizes in ends[1:]][:1]
+        random_at = {case.sizes: case for case in reversed([plain, *at_shapes])}
         return Cases(
-            self._plain, directed, left_out, shapes, self._layouts, self._regroupings(fits)
-        )
+            plain, directed, left_out, at_shapes,
+            {layout: self._layout_cases(plain, layout, fits) for layout in layouts},
+            self._regroupings(top, fits), {last: random_at[each] for last, each in buckets.items()},
+        )  # fmt: skip
 
-    def _cases(self, recipe: Recipe, sizes: Sizes) -> list[Case]:
-        if (recipe.name, sizes) not in self._made:
-            random = np.random.default_rng([zlib.crc32(recipe.name.encode()), *sizes])
-            key, op, declared = self._key, self._op, self._key.with_axis_last(sizes)
-            shapes = list(op.shapes.of_operands(declared).values())
-            draw = Draw(
-                DTYPES[key.dtype], key.quant_bits, declared, shapes, op.reduces_lines, random
+    def _recipes(self, sizes: Sizes, fits: Fits) -> Iterator[Recipe]:
+        """The recipes for these sizes, each with sizes in the key's terms that fit."""
+        key = self._key
+        yield _random("random", sizes)
+        for recipe in self._op.recipes(key.with_axis_last(sizes)):
+            yield replace(
+                recipe,
+                sizes=nearest(key.with_axis_last(recipe.sizes), sizes, fits),
+                # The whole range of f16 is ordinary in float32.
+                is_extreme=recipe.is_extreme and key.dtype != "f16",
             )
-            with default_mode():
-                made = [self._case(recipe, sizes, each) for each in recipe.make(draw)]
-            self._made[recipe.name, sizes] = made
-        return self._made[recipe.name, sizes]
 
-    def _case(self, recipe: Recipe, sizes: Sizes, operands: Operands) -> Case:
-        oriented = (np.swapaxes(array, self._axis, -1) for array in operands)
-        values = dict(zip(self._op.shapes.operands, oriented, strict=True))
-        arrays = stored(self._key, values, has_whole_weights=recipe.is_exact)
+    def _cases(self, recipe: Recipe, fits: Fits, most: int | None = None) -> list[Case]:
+        """Of a large case's calls, only the first is copied to full size, unless all must be."""
+        sizes = recipe.sizes
+        small = original_sizes(self._key, sizes)
+        if (recipe.name, small, most) not in self._originals:
+            made = list(itertools.islice(self._made(recipe, small), most))
+            self._originals.setdefault((recipe.name, small, most), made)
+        calls = self._originals[recipe.name, small, most]
+        if small == sizes:
+            return calls
+        return [
+            self._copied(case, sizes) if number == 0 or not fits(small) else case
+            for number, case in enumerate(calls)
+        ]
+
+    def _made(self, recipe: Recipe, sizes: Sizes) -> Iterator[Case]:
+        key, interface, declared = self._key, self._key.interface, self._key.with_axis_last(sizes)
+        draw = Draw(
+            DTYPES[key.dtype], key.quant_bits, declared, key.settings,
+            {name: interface.operands[name] for name in key.operands},
+            {name: interface.shape_of(name, declared) for name in key.operands},
+            interface.shape_of(OUT, declared), self._op.reduces_lines, _seeded(recipe.name, sizes),
+        )  # fmt: skip
         flags = recipe.is_extreme, recipe.is_exact, recipe.is_random
-        return Case(recipe.name, sizes, arrays, {}, *flags)
+        with default_mode():
+            for chosen in recipe.make(draw):
+                values = {name: turned(key, a) for name, a in _completed(chosen, draw).items()}
+                arrays = stored(key, values, has_whole_weights=recipe.is_exact)
+                yield Case(recipe.name, sizes, arrays, {}, *flags)
 
-    def _nearest(self, wanted: Sizes, fits: Fits) -> Sizes:
-        """Round each size in turn up to a multiple that fits. If none fits, keep the key's size."""
-        if fits(wanted):
-            return wanted
-        sizes = self._key.sizes
-        for name, size in wanted._asdict().items():
-            tries = (sizes._replace(**{name: -(-size // step) * step}) for step in _ALIGNMENTS)
-            sizes = next(filter(fits, tries), sizes)
-        return sizes
+    def _copied_to(self, case: Case, sizes: Sizes) -> Case:
+        copies = random_copies(case.sizes, sizes, _seeded(case.name, sizes))
+        return replace(case, sizes=sizes, copies=copies, original=case.sizes)
 
-    def _regroupings(self, fits: Fits) -> list[Regrouping]:
-        own = self._key.with_axis_last(self._key.sizes)
+    def _other_shapes(self, sizes: Sizes) -> Iterator[tuple[str, Sizes]]:
+        dimensions = self._key.interface.dimensions
+        yield "ragged", sizes.but(**{name: sizes[name] + 1 | 1 for name in dimensions})
+        small = dict(zip(dimensions, itertools.cycle(_SMALL_LENGTHS)))
+        yield "small and ragged", Sizes(3, **small)
+        rows = dimensions[0]
+        yield "prefill", sizes.but(batch=1, **{rows: self._prefill_rows(sizes, rows)})
+        yield "decode", sizes.but(**{rows: 1})
 
-        def with_lines(count: int) -> Sizes:
-            return self._nearest(self._key.with_axis_last(own._replace(batch=1, m=count)), fits)
+    def _prefill_rows(self, sizes: Sizes, rows: str) -> int:
+        key, one_row = self._key, sizes.but(**{BATCH: 1, rows: 1})
+        arrays = {**key.operand_shapes(one_row), OUT: key.out_shape(one_row)}
+        with_rows = (math.prod(shape) for n, shape in arrays.items() if rows in key.axes_of(n))
+        wanted = _PREFILL_ROWS * (2 if sizes[rows] == _PREFILL_ROWS else 1)
+        return max(2, min(wanted, _MOST_PREFILL_ELEMENTS // max(with_rows, default=1)))
 
-        recipe = self._op.rows_to_regroup("rows to regroup", own)
-        source = self._cases(recipe, with_lines(_prefill_rows(own)))[0]
-        found = []
-        # A 16-bit output hides most changes in a line's sum, so it takes several lines to see one.
-        alone = (with_lines(1), 8 if self._op.reduces_lines else 1)
-        groups = (self._key.sizes, with_lines(19), with_lines(4))
-        for sizes, calls in dict([*((each, 1) for each in groups), alone]).items():
-            if (source, sizes) not in self._regrouped:
-                made = [self._regrouping(source, sizes, call) for call in range(calls)]
-                self._regrouped[source, sizes] = made
-            found += self._regrouped[source, sizes]
+    def _layout_cases(self, plain: Case, layout: str, fits: Fits) -> list[Case]:
+        """Models pass transposed weights, so that layout is tried at the key's own size."""
+        if layout == CONTIGUOUS:
+            return [plain]
+        key, sizes = self._key, plain.sizes
+        cheaper = key.with_axis_last(self._op.cheaper(key.with_axis_last(sizes)))
+        if layout != "transposed":
+            cheaper = original_sizes(key, cheaper)
+        random = _random("random", nearest(cheaper, sizes, fits))
+        return self._laid_out(self._cases(random, fits)[0], layout)
+
+    def _in_layout(self, case: Case, layout: str) -> list[Case]:
+        """The first operand and the others get the layout in turn, to catch mixed-up strides."""
+        (first, *rest), found = case.operands, []
+        for names in filter(None, ([first], rest)):
+            label = f"{names[0]} {layout}"
+            if layout != "broadcast":
+                found.append(replace(case, name=label, layouts=dict.fromkeys(names, layout)))
+                continue
+            for axis in range(-max(case.operands[name].ndim for name in names), 0):
+                arrays = {n: a for n in names if (a := case.operands[n]).ndim >= -axis}
+                if long := [name for name, array in arrays.items() if array.shape[axis] > 1]:
+                    repeated = {
+                        name: np.broadcast_to(array.take([0], axis), array.shape)
+                        for name, array in arrays.items()
+                    }
+                    title = f"{long[0]} {layout} over {self._key.axes_of(long[0])[axis]}"
+                    changes: dict[str, Any] = {
+                        "operands": {**case.operands, **repeated},
+                        "is_random": False,
+                    }
+                    found.append(
+                        replace(case, name=title, layouts=dict.fromkeys(arrays, axis), **changes)
+                    )
         return found
 
-    def _regrouping(self, source: Case, sizes: Sizes, seed: int) -> Regrouping:
-        axis = 2 if self._axis == -2 else 1
-        order = np.random.default_rng(seed).permutation(source.sizes[axis])
-        lines = np.resize(order, (sizes.batch, sizes[axis]))
-        operands = {}
-        for name, array in source.operands.items():
-            # An operand without the m rows, such as weights or their scales, serves every row.
-            has_rows = self._op.shapes.operands.get(name, "").startswith("m")
-            parts = (array[0].take(some, axis - 1) if has_rows else array[0] for some in lines)
-            operands[name] = np.stack(list(parts))
-        return Regrouping(Case("regrouped rows", sizes, operands), source, lines, axis)
+    def _regroupings(self, top: Sizes, fits: Fits) -> list[Regrouping]:
+        """The rows are along the op's first independent dimension, or else along the batch."""
+        independent = sorted(self._key.independent, key=lambda name: name == BATCH)
+        if not independent:
+            return []
+        rows, most = independent[0], self._prefill_rows(top, independent[0])
+
+        def with_rows(count: int) -> Sizes:
+            alone = {BATCH: 1} if BATCH in independent else {}
+            return nearest(top.but(**alone | {rows: count}), top, fits)
+
+        recipe = self._op.rows_to_regroup("rows to regroup", with_rows(most))
+        source = self._cases(recipe, fits, most=1)[0]
+        # A 16-bit output hides most changes in a line's sum, so it takes several lines to see one.
+        alone = (with_rows(1), 8 if self._op.reduces_lines and rows != BATCH else 1)
+        groups = (top, *(with_rows(min(count, most)) for count in (19, 4)))
+        return [
+            self._regrouped(source, sizes, rows, seed)
+            for sizes, calls in dict([*((each, 1) for each in groups), alone]).items()
+            for seed in range(calls)
+        ]
+
+    def _regrouping(self, source: Case, sizes: Sizes, rows: str, seed: int) -> Regrouping:
+        order = np.random.default_rng(seed).permutation(source.sizes[rows])
+        taken = {rows: np.resize(order, sizes[rows])}
+        if rows != BATCH and BATCH in self._key.independent:
+            taken[BATCH] = np.zeros(sizes.batch, np.intp)
+        copies = {n: source.copies[n][at] if n in source.copies else at for n, at in taken.items()}
+        case = Case(
+            "regrouped rows", sizes, source.operands, copies={**source.copies, **copies},
+            original=source.original or source.sizes,
+        )  # fmt: skip
+        return Regrouping(case, source, taken)
 
 
-def _normal(draw: Draw) -> Iterator[Operands]:
-    yield tuple(draw.normal())
+def _random(name: str, sizes: Sizes) -> Recipe:
+    return Recipe(name, sizes, _enough_normal, is_random=True)
 
 
 def _enough_normal(draw: Draw) -> Iterator[Operands]:
     return (tuple(draw.normal()) for _ in draw.random_calls)
 
 
-def _prefill_rows(sizes: Sizes) -> int:
-    rows = _PREFILL_ROWS * (2 if sizes.m == _PREFILL_ROWS else 1)
-    return max(2, min(rows, MOST_ELEMENTS // 4 // max(sizes.n, sizes.k)))
+def _is_in_range(recipe: Recipe) -> tuple[Any, ...]:
+    return (True, *recipe.sizes.values()) if recipe.name == "in range" or recipe.is_exact else ()
 
 
-def _other_shapes(sizes: Sizes) -> Iterator[tuple[str, Sizes]]:
-    batch, m, n, k = sizes
-    yield "ragged", Sizes(batch, m + 1 | 1, n + 1 | 1, k and k + 1 | 1)
-    yield "small and ragged", Sizes(3, 5, 37, k and 19)
-    yield "prefill", Sizes(1, _prefill_rows(sizes), n, k)
-    yield "decode", Sizes(batch, 1, n, k)
+def _seeded(name: str, sizes: Sizes) -> np.random.Generator:
+    return np.random.default_rng([zlib.crc32(name.encode()), *sizes.values()])
 
 
-def _laid_out(plain: Case, layout: str) -> Iterator[Case]:
-    """The first operand and the others get the layout in turn, to catch mixed-up strides."""
-    if layout == CONTIGUOUS:
-        yield plain
-        return
-    first, *rest = plain.operands
-    for names in filter(None, ([first], rest)):
-        label = f"{names[0]} {layout}"
-        if layout != "broadcast":
-            yield replace(plain, name=label, layouts=dict.fromkeys(names, layout))
-            continue
-        for axis, across in enumerate(("the batch", "rows", "columns")):
-            if plain.operands[names[0]].shape[axis] > 1:
-                operands = {
-                    name: np.broadcast_to(array.take([0], axis), array.shape)
-                    for name, array in plain.operands.items()
-                    if name in names
-                }
-                yield Case(f"{label} over {across}", plain.sizes, {**plain.operands, **operands})
+def _completed(chosen: Chosen, draw: Draw) -> dict[str, NDArray[Any]]:
+    """Every operand of a call, within its stated range. Those that were not chosen are random."""
+    given = chosen if isinstance(chosen, Mapping) else dict(zip(draw.shapes, chosen, strict=False))
+    values = {}
+    for name, shape in draw.shapes.items():
+        array = np.broadcast_to(given[name], shape) if name in given else draw.values(name)
+        operand = draw.operands[name]
+        if (operand.low, operand.high) != (None, None):
+            low, high = operand.limits(draw.sizes)
+            if operand.type == "float":  # Rounding to the dtype must not leave the range.
+                ends = np.array([low, high])
+                inward, outward = draw.dtype.neighbours(ends)
+                low, high = np.where((ends > 0) == [True, False], outward, inward)
+            array = np.clip(np.nan_to_num(array), low, high)
+        values[name] = array
+    return values

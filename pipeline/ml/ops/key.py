@@ -1,41 +1,36 @@
 """`Key`: the six parts that name a computation, each in its one canonical spelling."""
 
-import functools
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ...exceptions import InputError
-from ...floats.mode import default_mode
 from . import OPS
 from .dtypes import op_format
-from .op import Op, Setting
-from .recipes import Sizes
-
-Shape = str | Sequence[int]
-
-_CALL = re.compile(r"(\w+)(?:\((.*)\)|:(.*))?")
-_BLOCK = Setting(
-    "block",
-    32,
-    "a count from 1 to 2^20",
-    lambda text: int(text) if 1 <= int(text) <= 2**20 else None,
+from .interface import AXIS, OUT, Interface
+from .op import Op
+from .ranges import ends
+from .sizes import BATCH, Sizes
+from .spelling import (
+    QUANTS,
+    ChosenOp,
+    Shape,
+    call_spelling,
+    parse_op,
+    parse_quant,
+    parse_settings,
+    shape_ranges,
+    shape_spelling,
 )
 
 
-class Quant(NamedTuple):
-    """A way to store weights."""
+class KeyParts(NamedTuple):
+    """A key as it is stored."""
 
-    bits: int
-    settings: tuple[Setting, ...] = (_BLOCK,)
-
-
-QUANTS = {"none": Quant(0, ()), "int8": Quant(8), "int4": Quant(4)}
-
-
-class Key(NamedTuple):
     backend: str
     op: str
     dtype: str
@@ -43,47 +38,109 @@ class Key(NamedTuple):
     batch: int
     quant: str
 
+    @property
+    def op_name(self) -> str:
+        """The name alone, without the settings or the hash of a user's definition."""
+        return self.op.partition("(")[0].partition("@")[0]
+
+    @property
+    def is_range(self) -> bool:
+        return ".." in self.shape
+
+    @property
+    def without_sizes(self) -> tuple[str, ...]:
+        """The parts that a kernel is built for."""
+        return self.backend, self.op, self.dtype, self.quant
+
+    def __str__(self) -> str:
+        return " ".join(self[:4]) + f" batch {self.batch} quant {self.quant}"
+
+
+class Key(KeyParts):
+    """A key that knows its op. Only the six parts are compared."""
+
     @classmethod
     def of(
-        cls, backend: str, op: str, dtype: object, shape: Shape, batch: int, quant: str | None
+        cls,
+        backend: str,
+        op: str | ChosenOp,
+        dtype: object,
+        shape: Shape,
+        batch: int,
+        quant: str | None,
     ) -> Self:
-        """Make a key from any spelling of its parts."""
+        """Make a key from any spelling of its parts. Text for `op` must name a shipped op."""
         word = str(backend).strip().lower()
         if not re.fullmatch(r"[a-z]\w*", word, re.ASCII):
             raise InputError(
                 f"expected a backend such as opencl, cuda, webgpu or numpy; found {backend!r}. "
                 f"Use --device to choose one of a backend's devices."
             )
-        name, settings = parse_op(op)
+        chosen = op if isinstance(op, ChosenOp) else parse_op(op)
+        interface = chosen.interface
         scheme, scheme_settings = parse_quant(quant or "none")
-        if scheme != "none" and not OPS[name].takes_quantised_weights:
-            able = " and ".join(n for n, each in OPS.items() if each.takes_quantised_weights)
-            raise InputError(f"only {able} can have quantised weights; found {scheme} for {name}")
+        if scheme != "none" and not interface.takes_quantised_weights:
+            raise InputError(
+                f"only matmul can have quantised weights; found {scheme} for {interface.name}"
+            )
         if isinstance(batch, bool) or not isinstance(batch, int | np.integer) or batch < 1:
             raise InputError(f"expected a batch of 1 or more; found {batch!r}")
-        return cls(
-            word, _spelling(name, OPS[name].settings, settings), op_format(dtype).name,
-            _shape_spelling(shape, OPS[name], settings.get("axis", -1)), int(batch),
-            _spelling(scheme, QUANTS[scheme].settings, scheme_settings),
-        )  # fmt: skip
+        axis = chosen.stated.get("axis", -1) if AXIS in interface.settings else -1
+        key = cls(
+            word, chosen.spelling, op_format(dtype).name, shape_spelling(shape, interface, axis),
+            int(batch), call_spelling(scheme, QUANTS[scheme].settings, scheme_settings),
+        ).knowing(interface, chosen.op)  # fmt: skip
+        if not key.is_range and (broken := key.broken_constraint(key.sizes)):
+            named = ", ".join(f"{name}={length}" for name, length in key.sizes.items())
+            raise InputError(f"{key.op} needs {broken}; found {named}")
+        if key.is_range and not ends(key, lambda sizes: not key.broken_constraint(sizes)):
+            broken = key.broken_constraint(key.sizes)
+            raise InputError(f"{key.op} needs {broken}; found no such sizes in {key.shape}")
+        return key
 
-    @property
-    def op_name(self) -> str:
-        return self.op.partition("(")[0]
+    def respelt(self) -> Self:
+        """The key as it reads back from its parts."""
+        return self.of(self.backend, ChosenOp.of(self.interface, self.op), *self[2:])
+
+    def knowing(self, interface: Interface, op: Op | None = None) -> Self:
+        """Give the key of a user's op its interface, and the op itself if that has been loaded."""
+        if interface.is_users:
+            vars(self).update({"interface": interface} | ({"_op": op} if op else {}))
+        return self
+
+    def but(self, **parts: Any) -> Self:
+        """A key for the same op. The new parts must be spelt canonically."""
+        return self._replace(**parts).knowing(self.interface, vars(self).get("_op"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs the interface, and never the op's code."""
+        return {"interface": self.interface}
+
+    @cached_property
+    def interface(self) -> Interface:
+        """Raises InputError if the op is unknown, as one that a later ulpmap stored may be."""
+        return parse_op(self.op).interface
 
     @property
     def declaration(self) -> Op:
-        """Raises InputError if the op is unknown, as one that a later ulpmap stored may be."""
-        return OPS.get(self.op_name) or OPS[parse_op(self.op)[0]]
+        op: Op = vars(self).get("_op") or OPS[self.interface.name]
+        has_optional = any(self.settings[name] for name in op.interface.optional_operands)
+        return op.with_optional_operands or op if has_optional else op
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The op's settings. `eps` is the float32 value that a kernel is given."""
-        return dict(_settings_of(self.op))
+    @cached_property
+    def settings(self) -> Mapping[str, Any]:
+        """Every setting of the op. A float is the float32 value that a kernel is given."""
+        defaults = {each.name: each.default for each in self.interface.settings}
+        return defaults | parse_settings(self.op, self.interface.name, self.interface.settings)
 
-    @property
+    @cached_property
     def axis(self) -> int:
-        return int(_settings_of(self.op).get("axis", -1))
+        return int(self.settings["axis"]) if AXIS in self.interface.settings else -1
+
+    @cached_property
+    def operands(self) -> list[str]:
+        """The operands that this key's settings call for, before any weights are quantised."""
+        return [name for name in self.interface.operands if self.settings.get(name, True)]
 
     @property
     def quant_name(self) -> str:
@@ -93,100 +150,75 @@ class Key(NamedTuple):
     def quant_bits(self) -> int:
         return QUANTS[self.quant_name].bits
 
-    @property
+    @cached_property
     def block(self) -> int:
         """How many weights along k share a scale. It is 0 if the weights are not quantised."""
         return int(parse_quant(self.quant)[1].get("block", 0))
 
-    @property
+    @cached_property
+    def ranges(self) -> dict[str, range]:
+        """The lengths that each dimension may have. In a plain key, each has one."""
+        stated = dict(zip(self.interface.dimensions, shape_ranges(self.shape), strict=False))
+        tied = {last: stated[other] for last, other in self._tied_dimensions}
+        return {BATCH: range(self.batch, self.batch + 1), **stated, **tied}
+
+    @cached_property
+    def _tied_dimensions(self) -> list[tuple[str, str]]:
+        """A dimension that the shape leaves out, with the one whose length it has."""
+        dimensions, other = self.interface.dimensions, self.interface.last_defaults_to
+        if other is None or self.shape.count("x") + 1 == len(dimensions):
+            return []
+        return [(dimensions[-1], self._turned(other))]
+
+    @cached_property
     def sizes(self) -> Sizes:
-        sizes = Sizes(self.batch, *map(int, self.shape.split("x")))
-        if self.declaration.shapes.k_defaults_to_n and not sizes.k:
-            return sizes._replace(k=self.with_axis_last(sizes).n)
-        return sizes
+        """For a range, these are its upper ends."""
+        return Sizes(**{name: lengths[-1] for name, lengths in self.ranges.items()})
+
+    def contains(self, sizes: Sizes) -> bool:
+        is_inside = all(sizes[name] in lengths for name, lengths in self.ranges.items())
+        return is_inside and all(sizes[a] == sizes[b] for a, b in self._tied_dimensions)
+
+    def covers(self, other: "Key") -> bool:
+        """Whether every call that the other key names is one that this key names."""
+        if self._replace(shape=other.shape) != other:
+            return False
+        ends = (Sizes(**{n: each[end] for n, each in other.ranges.items()}) for end in (0, -1))
+        is_as_tied = not other.is_range or self._tied_dimensions in ([], other._tied_dimensions)
+        return is_as_tied and all(map(self.contains, ends))
+
+    def broken_constraint(self, sizes: Sizes) -> str | None:
+        return self.interface.broken_constraint(sizes, self.settings)
 
     def with_axis_last(self, sizes: Sizes) -> Sizes:
         """Convert between the key's sizes and the declaration's, in either direction."""
-        return sizes._replace(m=sizes.n, n=sizes.m) if self.axis == -2 else sizes
+        return sizes.but(m=sizes.n, n=sizes.m) if self.axis == -2 else sizes
 
-    def operand_shapes(self, sizes: Sizes) -> dict[str, tuple[int, int, int]]:
+    @property
+    def independent(self) -> list[str]:
+        return [self._turned(name) for name in self.interface.independent]
+
+    def axes_of(self, array: str) -> tuple[str, ...]:
+        """An array's axes in the key's terms. A quantised `b` and its `scales` have the same."""
+        declared = self.interface.axes_of("b" if self.quant_bits and array == "scales" else array)
+        return self._oriented(tuple(map(self._turned, declared)))
+
+    def operand_shapes(self, sizes: Sizes) -> dict[str, tuple[int, ...]]:
         """The shapes before any weights are quantised."""
-        shapes = self.declaration.shapes.of_operands(self.with_axis_last(sizes))
-        return {name: self._oriented(*shape) for name, shape in shapes.items()}
+        return {name: self._shape_of(name, sizes) for name in self.operands}
 
-    def out_shape(self, sizes: Sizes) -> tuple[int, int, int]:
-        rows, columns = self.declaration.shapes.output(self.with_axis_last(sizes))
-        return self._oriented(sizes.batch, rows, columns)
+    def out_shape(self, sizes: Sizes) -> tuple[int, ...]:
+        return self._shape_of(OUT, sizes)
 
-    def _oriented(self, batch: int, rows: int, columns: int) -> tuple[int, int, int]:
-        return (batch, columns, rows) if self.axis == -2 else (batch, rows, columns)
+    def largest_array(self, sizes: Sizes) -> int:
+        """How many elements the largest operand or the output has."""
+        return max(math.prod(self._shape_of(name, sizes)) for name in (*self.operands, OUT))
 
-    def __str__(self) -> str:
-        return " ".join(self[:4]) + f" batch {self.batch} quant {self.quant}"
+    def _shape_of(self, array: str, sizes: Sizes) -> tuple[int, ...]:
+        return self._oriented(self.interface.shape_of(array, self.with_axis_last(sizes)))
 
+    def _turned(self, dimension: str) -> str:
+        return {"m": "n", "n": "m"}.get(dimension, dimension) if self.axis == -2 else dimension
 
-def parse_op(text: str) -> tuple[str, dict[str, Any]]:
-    """The name and the stated settings of `name`, `name(a=1,b=2)` or `name:a=1,b=2`."""
-    aliases = {alias: meaning for op in OPS.values() for alias, meaning in op.aliases.items()}
-    return _parse_call(text, "op", OPS, aliases)
-
-
-@functools.lru_cache(maxsize=1024)
-def _settings_of(op: str) -> Mapping[str, Any]:
-    return parse_op(op)[1]
-
-
-def parse_quant(text: str) -> tuple[str, dict[str, Any]]:
-    return _parse_call(text, "quant", QUANTS, {})
-
-
-def _parse_call(
-    text: str, part: str, known: Mapping[str, Op | Quant], aliases: Mapping[str, str]
-) -> tuple[str, dict[str, Any]]:
-    squeezed = "".join(str(text).lower().split())
-    match = _CALL.fullmatch(re.sub(r"^\w+", lambda word: aliases.get(word[0], word[0]), squeezed))
-    if not match or match[1] not in known:
-        raise InputError(f"expected the {part} to be one of {', '.join(known)}; found {text!r}")
-    settings, stated = {each.name: each for each in known[match[1]].settings}, {}
-    for item in filter(None, (match[2] or match[3] or "").split(",")):
-        name, _, value = item.partition("=")
-        if name not in settings or name in stated:
-            example = _spelling(match[1], known[match[1]].settings, {})
-            raise InputError(f"expected settings as in {example}, each once; found {text!r}")
-        try:
-            stated[name] = settings[name].parse(value)
-        except ValueError:
-            stated[name] = None
-        if stated[name] is None:
-            raise InputError(f"expected {name} to be {settings[name].allowed}; found {value!r}")
-    return match[1], stated
-
-
-@default_mode()
-def _spelling(name: str, settings: Sequence[Setting], stated: Mapping[str, Any]) -> str:
-    """The name, with every setting in alphabetical order."""
-
-    def text(value: object) -> str:
-        if isinstance(value, float):
-            return np.format_float_scientific(np.float32(value), trim="-", exp_digits=1)
-        return str(value)
-
-    values = {each.name: stated.get(each.name, each.default) for each in settings}
-    listed = ",".join(f"{setting}={text(value)}" for setting, value in sorted(values.items()))
-    return f"{name}({listed})" if listed else name
-
-
-def _shape_spelling(shape: Shape, op: Op, axis: int) -> str:
-    text = "x".join(map(str, shape)) if isinstance(shape, tuple | list) else str(shape)
-    words = [word.strip() for word in re.split("[xX,\N{MULTIPLICATION SIGN}]", text)]
-    sizes = [int(word) if re.fullmatch("[0-9]{1,10}", word) else 0 for word in words]
-    has_k, may_omit_k = "k" in "".join(op.shapes.operands.values()), op.shapes.k_defaults_to_n
-    if not all(sizes) or not (3 if has_k and not may_omit_k else 1) <= len(sizes) <= 2 + has_k:
-        raise InputError(
-            f"expected the shape of {op.name} as {op.shapes.usage}, with each size 1 or more; "
-            f"found {shape!r}"
-        )
-    sizes = [1, *sizes] if len(sizes) == 1 else sizes
-    if may_omit_k and sizes[2:] == [sizes[:2][axis]]:
-        del sizes[2]
-    return "x".join(map(str, sizes))
+    def _oriented(self, axes: tuple[Any, ...]) -> tuple[Any, ...]:
+        return (*axes[:-2], *axes[-2:][::-1]) if self.axis == -2 else axes

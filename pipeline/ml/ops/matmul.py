@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...floats import F16, F32, Doubles, FloatFormat, Mask
-from .op import FLUSH_ERROR, Context, Estimate, Limit, Op, Shapes, any_along, round_to_odd
-from .recipes import Draw, Operands, Recipe, Sizes, from_normal, spread, trimmed
+from .interface import Interface, Operand
+from .op import FLUSH_ERROR, Context, Estimate, Op, any_along, round_to_odd
+from .recipes import Draw, Operands, Recipe, from_normal, spread, trimmed
+from .sizes import Sizes
 
 #: The largest whole number that f16, bf16 and an int8 weight all hold.
 _MOST_WHOLE = 127
@@ -90,7 +92,7 @@ def _recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield from_normal("identity on the right", sizes, lambda _, a, b: (a, _identity(b)))
     yield from_normal("identity on the left", sizes, lambda _, a, b: (_identity(a), b))
     for size in (1, 16, 128):  # A library chooses its arithmetic by size.
-        yield from_normal(f"identity of {size}", Sizes(1, size, size, size), _identity_probe)
+        yield from_normal(f"identity of {size}", Sizes(m=size, n=size, k=size), _identity_probe)
     yield from_normal("cancelling", sizes, _large_terms_cancel)
     yield from_normal("large and small", sizes, partial(_scaled, 1))
     yield from_normal("small and large", sizes, partial(_scaled, -1))
@@ -99,16 +101,16 @@ def _recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield from_normal("sums that overflow the output", few_rows, _output_overflows)
     yield from_normal("constant rows", few_rows, _constant)
     yield Recipe("NaN and infinities", few_rows, _not_finite)
-    small = Sizes(sizes.batch, min(sizes.m, 4), min(sizes.n, 64), min(sizes.k, 64))
+    small = sizes.but(m=min(sizes.m, 4), n=min(sizes.n, 64), k=min(sizes.k, 64))
     yield from_normal("subnormal", small, _subnormal, is_extreme=True)
-    yield from_normal("huge", Sizes(1, 1, 2, 3), _partial_sum_overflows, is_extreme=True)
+    yield from_normal("huge", Sizes(m=1, n=2, k=3), _partial_sum_overflows, is_extreme=True)
 
 
 def _rounding_noise(draw: Draw) -> Iterator[Operands]:
     """Terms that cancel in pairs, so that each output is only the rounding error of its sum."""
     # Terms of like sizes would sum exactly, since 16-bit operands have so few digits.
-    a = np.ldexp(draw.normal()[0], draw.random.integers(-10, 4, draw.shapes[0]))
-    b = draw.whole(_most_weight(draw, _MOST_WHOLE), draw.shapes[1])
+    a = np.ldexp(draw.normal()[0], draw.random.integers(-10, 4, draw.shapes["a"]))
+    b = draw.whole(_most_weight(draw, _MOST_WHOLE), draw.shapes["b"])
     a[:, :, _cancel_in_pairs(draw, a, b)] = 0
     yield a, b
 
@@ -116,8 +118,8 @@ def _rounding_noise(draw: Draw) -> Iterator[Operands]:
 def _whole_cancelling(draw: Draw) -> Iterator[Operands]:
     """No term is zero, and each result is so small that even bf16 shows a lost or repeated term."""
     most = _most_exact(draw)
-    a = draw.whole(most, draw.shapes[0])
-    b = draw.whole(_most_weight(draw, most), draw.shapes[1])
+    a = draw.whole(most, draw.shapes["a"])
+    b = draw.whole(_most_weight(draw, most), draw.shapes["b"])
     unpaired = _cancel_in_pairs(draw, a, b)
     a[:, :, unpaired] = draw.whole(3, a[:, :, unpaired].shape)
     b[:, unpaired] = draw.whole(3, b[:, unpaired].shape)
@@ -140,15 +142,15 @@ def _whole(draw: Draw) -> Iterator[Operands]:
     # Beside int4 weights `a` must be large, or f16 would hold a short sum with no rounding.
     most_a = min(most * most // most_weight, 2**F16.precision if draw.dtype is F16 else _MOST_WHOLE)
     for _ in range(_calls_to_show_bias(draw)):
-        yield draw.whole(most_a, draw.shapes[0]), draw.whole(most_weight, draw.shapes[1])
+        yield draw.whole(most_a, draw.shapes["a"]), draw.whole(most_weight, draw.shapes["b"])
 
 
 def _calls_to_show_bias(draw: Draw) -> int:
     """With quantised weights no other case shows a bias, and only inexact outputs show one."""
     if draw.dtype is F32:  # Every output is exact.
         return len(draw.random_calls)
-    batch, m, n, _ = draw.sizes
-    affordable = _MOST_BIAS_ELEMENTS // sum(map(math.prod, draw.shapes))
+    batch, m, n, _ = draw.sizes.values()
+    affordable = _MOST_BIAS_ELEMENTS // sum(map(math.prod, draw.shapes.values()))
     wanted = min(math.ceil(_BIAS_OUTPUTS / (batch * m * n)), affordable, _MOST_BIAS_CALLS)
     return max(wanted, len(draw.random_calls))
 
@@ -163,7 +165,7 @@ def _most_weight(draw: Draw, most: int) -> int:
 
 def _products_overflow(draw: Draw) -> Iterator[Operands]:
     """The first and the last term are each over 65,504, and they cancel."""
-    a, b = (draw.whole(2, shape) for shape in draw.shapes)
+    a, b = (draw.whole(2, shape) for shape in draw.shapes.values())
     if draw.sizes.k > 1:
         a[:, :, 0], a[:, :, -1] = 2.0**14, -(2.0**14)
         b[:, 0] = b[:, -1] = 7 * np.sign(b[:, 0])
@@ -183,7 +185,7 @@ def _constant(draw: Draw, a: Doubles, b: Doubles) -> Operands:
 
 def _not_finite(draw: Draw) -> Iterator[Operands]:
     """Each NaN or infinity must reach one row or one column of the output, and no other."""
-    _, m, n, k = draw.sizes
+    _, m, n, k = draw.sizes.values()
     middle = k // 2
     faults = [(np.nan, -1), (np.inf, 0), (-np.inf, -1), (np.nan, 0), (np.inf, middle)]
     room = max(min(m, n) // 2, 1)
@@ -237,9 +239,12 @@ def _partial_sum_overflows(draw: Draw, a: Doubles, b: Doubles) -> Operands:
 
 
 MATMUL = Op(
-    "matmul", version=2, estimate=_matmul, precise=_precise, recipes=_recipes,
-    shapes=Shapes({"a": "mk", "b": "kn"}, "MxNxK, for MxK times KxN"),
-    strict=Limit(1), practical=Limit(1, factor=1), takes_quantised_weights=True,
+    Interface(
+        name="matmul", dimensions=("m", "n", "k"), independent=("batch", "m", "n"),
+        operands={"a": Operand("batch, m, k"), "b": Operand("batch, k, n")}, out="batch, m, n",
+        usage="MxNxK, for MxK times KxN", takes_quantised_weights=True,
+    ),
+    version=2, estimate=_matmul, precise=_precise, recipes=_recipes,
     rows_to_regroup=partial(Recipe, make=_rounding_noise, is_exact=True),
 )  # fmt: skip
 OPS = (MATMUL,)

@@ -1,22 +1,20 @@
-"""`Op`: the one declaration of an ML op, and the parts that it is made from.
-
-A declaration always treats the last axis as the op's axis. For a key with `axis=-2`, the arrays
-are transposed on the way in and on the way out.
-"""
+"""`Op`: the one declaration of an ML op. It adds a reference and cases to an `Interface`."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from msgspec import Meta
 
 from ...floats import F32, Doubles, FloatFormat, Mask
-from ...floats.mode import default_mode
-from ...toml_files import TomlTable
-from .recipes import Recipe, Sizes, rows_of_unlike_sizes
+from .interface import Interface
+from .recipes import Recipe, rows_of_unlike_sizes
+from .sizes import Sizes
+
+if TYPE_CHECKING:
+    from .spelling import ChosenOp
 
 #: What flushing one subnormal to zero can cost, in the units of `Estimate.bound`.
 FLUSH_ERROR = F32.smallest_normal / F32.epsilon
@@ -34,6 +32,8 @@ class Context:
     is_quantised: bool = False
     #: Whether the operands are small whole numbers, chosen so that float32 sums them exactly.
     is_exact: bool = False
+    #: Whether the statistics of the errors will be judged, so that typical errors are needed.
+    is_random: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,97 +53,55 @@ class Estimate:
     may_overflow: Mask | bool = False
     #: The lines of a softmax that are all -inf.
     is_masked: Mask | bool = False
+    #: The root mean square of the error that roundings to 16 bits add, in units of 2^-23. Unlike
+    #: `typical`, it excuses no bias.
+    noise: Doubles | None = None
+    #: Where the reference does not determine the result, so that the element is not judged.
+    is_undefined: Mask | bool = False
 
 
-@dataclass(frozen=True)
-class Setting:
-    """A choice that is part of a key, such as `eps` in `rms_norm(eps=1e-6)`."""
-
-    name: str
-    default: Any
-    #: The allowed values, in words for an error message.
-    allowed: str
-    #: Turns text into the value. If that is not allowed, it returns None or raises ValueError.
-    parse: Callable[[str], Any]
-    #: Turns the value into the constants that kernels are compiled with.
-    constants: Callable[[Any], Mapping[str, int]] = lambda value: {}
-
-
-@default_mode()
-def _parse_eps(text: str) -> float | None:
-    return float(np.float32(text)) if F32.smallest_normal <= float(text) <= 1 else None
-
-
-EPS = Setting("eps", 1e-5, "a number from 2^-126 to 1", _parse_eps)
-AXIS = Setting(
-    "axis", -1, "-1 or 1 (along a row), or -2 or 0 (down a column)",
-    {"-1": -1, "1": -1, "-2": -2, "0": -2}.get, constants=lambda axis: {"AXIS": axis},
-)  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Shapes:
-    """How the shapes of an op's arrays follow from a key's sizes. The batch always comes first."""
-
-    #: For each operand, in order, the sizes of its rows and columns: "mk" means m by k.
-    operands: Mapping[str, str]
-    #: How to write the shape, for an error message.
-    usage: str = "ROWSxCOLUMNS, with any further dimensions in the batch"
-    output: Callable[[Sizes], tuple[int, int]] = lambda sizes: (sizes.m, sizes.n)
-    k_defaults_to_n: bool = False
-
-    def of_operands(self, sizes: Sizes) -> dict[str, tuple[int, int, int]]:
-        return {
-            name: (sizes.batch, getattr(sizes, axes[0]), getattr(sizes, axes[1]))
-            for name, axes in self.operands.items()
-        }
-
-
-class Limit(TomlTable, frozen=True):
-    """An element passes within `ulp` steps, or within `factor` times its op's error bound."""
-
-    ulp: Annotated[int, Meta(ge=0, le=2**32)]
-    factor: Annotated[float, Meta(ge=0)] = 0.0
-    #: Whether the sign of a zero must be right too.
-    bits: bool = False
-    #: Whether the size and the bias of the errors over many elements are limited too.
-    statistics: bool = True
-
-    def __post_init__(self) -> None:
-        if self.factor == math.inf:
-            raise ValueError("expected a finite factor; found inf")
-        if self.bits and (self.ulp or self.factor):
-            raise ValueError("expected `bits = true` only where `ulp` and `factor` are 0")
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Op:
-    name: str
+    interface: Interface
     _: KW_ONLY
     #: Raise it when this op's reference, bounds or cases change, or a gate does. The op's older
     #: certificates then miss, and those of other ops stay valid.
     version: int
-    settings: tuple[Setting, ...] = ()
     #: Other spellings of the name, each with the text that it stands for.
     aliases: Mapping[str, str] = field(default_factory=dict)
-    shapes: Shapes = field(default_factory=lambda: Shapes({"x": "mn"}))
-    #: `estimate(context, *operands, **settings)`, where the settings leave out the axis. It must
-    #: be written in a form that neither cancels nor overflows.
+    #: `estimate(context, **operands, **settings)`. It always works along the last axis, and is
+    #: given neither `AXIS` nor the settings that stand for optional operands.
     estimate: Callable[..., Estimate]
     #: Recomputes the elements whose rounding the estimate leaves open. An op whose estimate has
     #: no uncertainty needs none.
     precise: Precise | None = None
+    #: The share of the error bound that every limit allows, because an estimate that is never
+    #: recomputed may itself be so far off.
+    least_factor: float = 0.0
     #: The directed cases for a key's sizes. Random cases are added for every op.
     recipes: Callable[[Sizes], Iterable[Recipe]]
-    #: The op's limits in the two shipped tolerance matrices.
-    strict: Limit
-    practical: Limit
-    #: Whether the outputs along a line share one sum, and so share its error.
+    #: Sizes that cost less than the given ones, for cases that need not run at the key's own.
+    cheaper: Callable[[Sizes], Sizes] = lambda sizes: sizes
+    #: Whether the outputs along a line may share one sum, and so share its error.
     reduces_lines: bool = False
-    #: Whether the operand `b`, of k by n, may be quantised.
-    takes_quantised_weights: bool = False
     #: Makes the recipe for the test of batch invariance, from a name and sizes.
     rows_to_regroup: Callable[[str, Sizes], Recipe] = partial(Recipe, make=rows_of_unlike_sizes)  # noqa: RUF009
+    #: The declaration for keys that take an optional operand, if that is another one.
+    with_optional_operands: "Op | None" = None
+
+    @property
+    def name(self) -> str:
+        return self.interface.name
+
+    def __call__(self, **settings: object) -> "ChosenOp":
+        """Choose other settings than the defaults, for a key's `op`."""
+        from .spelling import ChosenOp  # That module needs the shipped ops, which need this one.
+
+        stated = ",".join(f"{name}={value}" for name, value in settings.items())
+        return ChosenOp.of(self.interface, f"{self.name}({stated})", self)
+
+    def __repr__(self) -> str:
+        return f"<Op {self.interface.label}>"
 
 
 def any_along(mask: Mask, axis: int) -> Mask:

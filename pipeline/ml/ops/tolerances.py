@@ -10,8 +10,7 @@ from typing import Any
 
 from ...exceptions import InputError
 from ...toml_files import TomlTable, convert, read_toml
-from . import OPS
-from .op import Limit
+from .interface import Interface, Limit
 
 STRICT, PRACTICAL = "strict", "practical"
 
@@ -24,20 +23,27 @@ class Tolerances:
     #: Whether to run the cases in which plain float32 would overflow, or need subnormals.
     #: Without them, an output may also be a NaN where a float32 intermediate overflows.
     extremes: bool
-    limits: Mapping[str, Limit]
+    #: By the op's name. It is None for `strict` and `practical`, whose limits each op declares.
+    limits: Mapping[str, Limit] | None = None
 
-    def id_of(self, op: str) -> str:
+    def id_of(self, op: Interface) -> str:
         """A hash of what this op is allowed. Names, comments and other ops do not change it."""
         limit = self.limit(op)
         allowed = [limit.ulp, float(limit.factor), limit.bits, limit.statistics]
-        return hashlib.sha256(json.dumps([self.extremes, op, allowed]).encode()).hexdigest()[:20]
+        text = json.dumps([self.extremes, op.name, allowed])
+        return hashlib.sha256(text.encode()).hexdigest()[:20]
 
-    def limit(self, op: str) -> Limit:
-        if op not in self.limits:
-            raise InputError(f"the tolerance matrix {self.name} has no limit for {op}")
-        return self.limits[op]
+    def limit(self, op: Interface) -> Limit:
+        if self.limits is None:
+            return op.strict if self.name == STRICT else op.practical
+        if op.name not in self.limits:
+            raise InputError(
+                f"the tolerance matrix {self.name} has no limit for {op.name}; "
+                f"it has them for {', '.join(self.limits) or 'no op'}"
+            )
+        return self.limits[op.name]
 
-    def is_strict_for(self, op: str) -> bool:
+    def is_strict_for(self, op: Interface) -> bool:
         return self.id_of(op) == load_tolerances(STRICT).id_of(op)
 
 
@@ -50,15 +56,11 @@ class _MatrixFile(TomlTable, frozen=True):
     def __post_init__(self) -> None:
         if self.format != _FORMAT:
             raise ValueError(f"expected format {_FORMAT}; found {self.format}: upgrade ulpmap")
-        if unknown := self.ops.keys() - OPS.keys():
-            raise ValueError(f"expected only {', '.join(OPS)} in [ops]; found {min(unknown)!r}")
 
 
 def load_tolerances(name: str | os.PathLike[str]) -> Tolerances:
-    if name == STRICT:
-        return Tolerances(STRICT, True, {op.name: op.strict for op in OPS.values()})
-    if name == PRACTICAL:
-        return Tolerances(PRACTICAL, False, {op.name: op.practical for op in OPS.values()})
+    if name in (STRICT, PRACTICAL):
+        return Tolerances(str(name), extremes=name == STRICT)
     if not os.path.lexists(name):
         raise InputError(
             f"expected the tolerance {STRICT}, {PRACTICAL}, or a TOML file; "

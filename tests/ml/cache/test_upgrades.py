@@ -12,7 +12,7 @@ from made_up_candidates import SILU, flags, lookup, python, tune
 from support import DATA, rows
 from ulpmap.ml.candidates import signature
 from ulpmap.ml.ops import OPS
-from ulpmap.ml.ops.op import Limit
+from ulpmap.ml.ops.interface import row_interface
 
 PLUS = {"backend": "numpy", "op": "add", "dtype": "f32", "shape": "2x5", "batch": 1}
 NEW_FIELDS = "worst_abs_error, worst_rel_error, allowance_used, batch_invariant"
@@ -110,8 +110,8 @@ def test_adding_an_op_and_changing_another_leave_a_certificate_valid(backend, mo
     ulpmap.refresh()
     cached = rows("FROM autotune_cache")
 
-    monkeypatch.setitem(OPS, "swish", replace(OPS["silu"], name="swish", strict=Limit(9)))
-    monkeypatch.setitem(OPS, "gelu", replace(OPS["gelu"], version=99, strict=Limit(3)))
+    monkeypatch.setitem(OPS, "swish", replace(OPS["silu"], interface=row_interface("swish")))
+    monkeypatch.setitem(OPS, "gelu", replace(OPS["gelu"], version=99))
     assert "OP_SWISH" in signature.constants(winner.key)
 
     again = ulpmap.admit(**asked)

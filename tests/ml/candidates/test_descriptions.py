@@ -7,8 +7,8 @@ from made_up_candidates import describe, python
 from ulpmap import InputError
 from ulpmap.ml.candidates import discovery
 from ulpmap.ml.candidates.description import read_candidate
-from ulpmap.ml.candidates.signature import evaluate
 from ulpmap.ml.ops.key import Key
+from ulpmap.ml.ops.whole_numbers import evaluate
 
 KERNEL = {
     "op": "silu", "source": "k.cl", "entry": "k", "arguments": ["x", "out", "m * n"],
@@ -78,8 +78,8 @@ def test_a_mistake_is_named(fields, message):
 
 def test_a_folder_may_hold_other_keys_but_a_named_file_must_fit():
     kernel(), python("other")
-    assert [candidate.name for candidate in discovery.named(".", KEY)] == ["k"]
+    assert [candidate.name for candidate in discovery.named(".", [KEY])[KEY]] == ["k"]
     with pytest.raises(InputError, match="its backend is numpy, not opencl"):
-        discovery.named("other.toml", KEY)
+        discovery.named("other.toml", [KEY])
     with pytest.raises(InputError, match="none of the 2"):
-        discovery.named(".", KEY._replace(dtype="f16"))
+        discovery.named(".", [KEY._replace(dtype="f16")])

@@ -12,6 +12,7 @@ from ulpmap.ml.candidates import device_choice, runners
 from ulpmap.ml.candidates.description import read_candidate
 from ulpmap.ml.candidates.memory import lay_out_call
 from ulpmap.ml.candidates.runners.frameworks import framework
+from ulpmap.ml.ops.cases import Case
 from ulpmap.ml.ops.key import Key
 
 #: Each time is what the callable says that its work cost, so no test depends on the real clock.
@@ -111,9 +112,11 @@ def test_a_result_may_not_be_a_view_of_an_operand():
     """
     arrays = {"a": np.full((1, 2, 3), 0x3F800000, np.uint32), "b": np.zeros((1, 2, 3), np.uint32)}
     key = Key.of("numpy", "add", "f32", "2x3", 1, None)
-    build = runners.builder(key, device_choice.device_for("numpy", None), "numpy")
-    runner = build(read_candidate(python("p", body, "add")).bundle, {}, Path("scratch").absolute())
-    outcome = runner.run(lay_out_call(key, key.sizes, arrays))
+    build = runners.builder(device_choice.device_for("numpy", None), "numpy")
+    runner = build(
+        key, read_candidate(python("p", body, "add")).bundle, {}, Path("scratch").absolute()
+    )
+    outcome = runner.run(lay_out_call(key, Case("ones", key.sizes, arrays)))
     assert outcome.memory_fault == "its result shares memory with its operand a"
 
 

@@ -33,6 +33,14 @@ EVERY = [
     *itertools.product(["matmul"], DTYPES, ["int8", "int4:block=6"]),
 ]
 
+#: The ops whose limits are derived. No WGSL kernel is shipped for them.
+DERIVED = [
+    ("log_softmax:axis=0", "bf16"), ("rms_norm:weight=true", "bf16"), ("swiglu", "f16"),
+    ("layer_norm:weight=true,bias=true", "f32"), ("layer_norm:bias=true,axis=0", "f16"),
+    ("log_softmax", "f32"), ("rope", "f32"), ("rope:pairs=halves,base=500000", "bf16"),
+    ("attention:causal=true", "bf16"), ("attention:mask=true", "f32"),
+]  # fmt: skip
+
 
 def slow(cases):
     return [pytest.param(*case, marks=pytest.mark.slow) for case in cases if case not in QUICK]
@@ -40,6 +48,7 @@ def slow(cases):
 
 def key(op, dtype="f32", quant="none"):
     shape = {"matmul": "7x19x71", "concat:axis=0": "7x93x3"}.get(op, "7x93")
+    shape = {"rope": "7x3x16", "attention": "9x40x4x2x24"}.get(op.partition(":")[0], shape)
     return {"op": op, "dtype": dtype, "shape": shape, "batch": 2, "quant": quant}
 
 
@@ -110,7 +119,7 @@ def test_no_shipped_grid_passes_a_limit_at_the_largest_sizes(backend, op):
     ones = Key.of(backend, op, "f32", "1x1x1" if op == "matmul" else "1x1", 1, None)
     for each in discovery.shipped(ones, is_strict=False):
         for config, size in itertools.product(each.configs(ones), ("batch", "m", "n")):
-            sizes = ones.sizes._replace(**{size: MOST_ELEMENTS})
+            sizes = ones.sizes.but(**{size: MOST_ELEMENTS if backend == "cuda" else 2**26})
             grid = launch_of(each.bundle, config, ones, sizes, {}).grid
             assert np.less_equal(grid, limits).all(), (each.name, config, sizes)
 
@@ -139,7 +148,26 @@ def test_every_accurate_config_meets_the_strict_matrix(backend, op):
     require_all_admitted(ulpmap.tune(backend=backend, **key(op), oracle=4))
 
 
-@pytest.mark.parametrize(("op", "dtype", "quant"), QUICK)
+@pytest.mark.slow
+@pytest.mark.parametrize(("op", "dtype"), DERIVED)
+@pytest.mark.parametrize("backend", ["opencl", "numpy"])
+def test_the_derived_ops_kernels_meet_their_matrices(backend, op, dtype):
+    require_all_admitted(ulpmap.admit(backend=backend, **key(op, dtype), oracle=4))
+    if backend == "opencl":
+        paths = [c.path for c in discovery.shipped(Key.of(backend, **key(op)), is_strict=False)]
+        fast = ulpmap.tune(paths[1:], backend=backend, **key(op, dtype), tolerance="practical")
+        require_all_admitted(fast)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("op", "dtype"), DERIVED)
+def test_without_float64_only_rope_and_attention_miss_the_strict_matrix(rusticl, op, dtype):
+    (trial,) = ulpmap.admit(backend="opencl", device=rusticl, oracle=4, **key(op, dtype)).trials
+    needs_float64 = op.startswith(("rope", "attention"))
+    assert trial.problem == ("limit" if needs_float64 else None), trial.reason
+
+
+@pytest.mark.parametrize(("op", "dtype", "quant"), QUICK + [(*each, "none") for each in DERIVED])
 def test_cuda_meets_the_strict_matrix_at_tier_2(cuda, op, dtype, quant):
     verdicts = ulpmap.admit(backend="cuda", **key(op, dtype, quant))
     require_all_admitted(verdicts)
@@ -153,7 +181,20 @@ def test_a_cuda_kernel_is_called_from_its_hit(cuda):
     assert np.array_equal(ulpmap.cache_lookup(**wanted).load()(a, a), 2 * a)
 
 
-@pytest.mark.parametrize(("op", "dtype", "quant"), QUICK)
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_a_cuda_kernel_keeps_arrays_on_the_device(cuda, library):
+    module, wanted = pytest.importorskip(library), {"backend": "cuda", "op": "add"}
+    ulpmap.admit(**wanted, shape="1..9x5", oracle=4)
+    add = ulpmap.cache_lookup(**wanted, shape="3x5").load()
+    a = module.asarray(np.arange(20, dtype=np.float32).reshape(4, 5))
+    a = a.cuda() if library == "torch" else a
+    for left in (a[:3], a[1:], a.T.reshape(5, 4).T, a[::2]):
+        total = add(left, left)
+        assert total.device == a.device
+        assert total.tolist() == (2 * left).tolist()
+
+
+@pytest.mark.parametrize(("op", "dtype", "quant"), QUICK + [(*each, "none") for each in DERIVED])
 def test_they_compile_as_cuda(op, dtype, quant):
     pytest.importorskip("cupy", reason="CuPy is not installed")
     from ulpmap.backends.cuda import compiler

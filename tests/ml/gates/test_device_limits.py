@@ -131,9 +131,9 @@ def test_cudas_limits_are_named(cuda, fields, words):
 def in_this_process(device, path, shape="2x5"):
     """A built add, and a call of ones for it."""
     key, candidate = Key.of(device.backend, "add", "f32", shape, 1, None), read_candidate(path)
-    runner = runners.builder(key, device, None)(candidate.bundle, candidate.configs(key)[0], Path())
-    ones = np.ones(key.sizes[:3], np.float32).view(np.uint32)
-    return runner, lay_out_call(key, key.sizes, {"a": ones, "b": ones})
+    runner = runners.builder(device, None)(key, candidate.bundle, candidate.configs(key)[0], Path())
+    ones = np.ones(key.out_shape(key.sizes), np.float32).view(np.uint32)
+    return runner, lay_out_call(key, Case("ones", key.sizes, {"a": ones, "b": ones}))
 
 
 def test_too_large_a_binding_is_a_limit(llvmpipe, devices):
@@ -214,7 +214,7 @@ def test_flushing_excuses_only_what_it_explains(found, device_flushes, is_excuse
     declared = "unsupported" if device_flushes else "supported"
     device = Device("opencl", "Apple M1", "integrated", "1.2", "", "", subnormals=declared)
     limit = device_limits.limit_behind(
-        case, Outcome(F32.round(np.array([[found]], float)), 1, None), golden,
+        case, (Outcome(F32.round(np.array([[found]], float)), 1, None), golden),
         SimpleNamespace(key=key, tolerances=matrix, device=device),
         worker=None,
     )  # fmt: skip

@@ -8,7 +8,13 @@ from support import ROOT
 
 SLICE = ["matmul bf16 5x24x200", "softmax f16 7x93", "layer_norm f32 2x2048", "gelu bf16 8x500"]
 MORE = ["matmul f32 1x16x14336", "matmul f16 4x32x512 int4", "rms_norm bf16 1x4096", "add f16 3x50"]
-KEYS = [*SLICE, *(pytest.param(key, marks=pytest.mark.slow) for key in MORE)]
+DERIVED = [
+    "log_softmax bf16 7x127", "rms_norm(weight=true) bf16 7x93", "swiglu f16 8x500",
+    "layer_norm(weight=true,bias=true) f32 7x93", "rope bf16 7x3x16",
+    "attention(causal=true) bf16 40x70x4x2x32", "attention(mask=true) f32 20x100x4x2x16",
+    "own_ops.py:add_rms_norm f32 7x93", "own_ops.py:linear_silu bf16 17x48x200",
+]  # fmt: skip
+KEYS = [*SLICE, *(pytest.param(key, marks=pytest.mark.slow) for key in DERIVED + MORE)]
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from ulpmap.ml.candidates.discovery import SHIPPED
 from ulpmap.ml.gates import tiers
 from ulpmap.ml.gates.golden import Allowance, Golden
 from ulpmap.ml.ops.dtypes import DTYPES
-from ulpmap.ml.ops.op import Limit
+from ulpmap.ml.ops.interface import Limit
 from ulpmap.ml.ops.reference import Reference
 
 ONE = 0x3F800000

@@ -11,13 +11,14 @@ from ulpmap.backends import Device
 from ulpmap.ml.gates import tiers
 from ulpmap.ml.ops import OPS
 from ulpmap.ml.ops.cases import CaseMaker
+from ulpmap.ml.ops.interface import row_interface
 from ulpmap.ml.ops.key import Key
-from ulpmap.ml.ops.op import Estimate, Limit, Op
+from ulpmap.ml.ops.op import Estimate, Op
 from ulpmap.ml.ops.reference import reference
 
 NEGATE = Op(
-    "negate", version=1, estimate=lambda context, x: Estimate(-x, 0.0, 0.0),
-    recipes=lambda sizes: [], strict=Limit(0, bits=True), practical=Limit(0, bits=True),
+    row_interface("negate"), version=1, estimate=lambda context, x: Estimate(-x, 0.0, 0.0),
+    recipes=lambda sizes: [],
 )  # fmt: skip
 ONES = {"x": np.ones((1, 2, 3))}
 
@@ -41,9 +42,9 @@ def test_an_op_without_shipped_kernels_gets_tier_4_even_beside_a_gpu(monkeypatch
     gpu = Device("cuda", "H100", "discrete", "", "cuda", "cuda-c")
     monkeypatch.setattr(tiers, "_hardware", lambda forced: [gpu])
     key = Key.of("numpy", "negate", "f32", "2x3", 1, None)
-    cases = [CaseMaker(key, extremes=True).cases().plain]
-    assert tiers._hardware_outputs(key, cases, None) == (None, {})
+    plain = CaseMaker(key, extremes=True).cases().plain
+    assert tiers.HardwareTier.best(key, plain, None) is None
     with pytest.raises(InputError, match="tier 2 has no kernel for negate"):
-        tiers._hardware_outputs(key, cases, 2)
+        tiers.HardwareTier.best(key, plain, 2)
     with pytest.raises(InputError, match="no shipped candidate"):
         admit((), op="negate")

@@ -12,6 +12,8 @@ from ulpmap.ml.ops.operands import values_of
 from ulpmap.ml.ops.reference import reference
 from ulpmap.ml.ops.tolerances import load_tolerances
 
+ROW_OPS = [*sorted(OPS.keys() - {"rope", "attention"}), "layer_norm(weight=true,bias=true)"]
+
 
 def cases_of(op, dtype, shape, fits=lambda sizes: True, quant=None, batch=1):
     key = Key.of("numpy", op, dtype, shape, batch, quant)
@@ -69,7 +71,7 @@ def test_every_term_of_a_line_matters(op, dtype, change):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("op", [*OPS, "softmax:axis=0", "layer_norm:axis=0", "concat:axis=0"])
+@pytest.mark.parametrize("op", [*ROW_OPS, "softmax:axis=0", "layer_norm:axis=0", "concat:axis=0"])
 @pytest.mark.parametrize("shape", [(1, 1), (1, 2), (6, 1), (3, 8)], ids=str)
 def test_every_op_sees_nan_and_infinities_at_any_size(op, dtype, shape):
     shape = (*shape, shape[1]) if op == "matmul" else shape
@@ -81,10 +83,10 @@ def test_every_op_sees_nan_and_infinities_at_any_size(op, dtype, shape):
     assert {np.inf, -np.inf} <= set(seen)
     for case in [*cases.directed, *cases.shapes, *(each.case for each in cases.regroupings)]:
         shapes = {name: array.shape for name, array in case.operands.items()}
-        assert shapes == key.operand_shapes(case.sizes)
+        assert shapes == key.operand_shapes(case.original or case.sizes)
 
 
-@pytest.mark.parametrize("op", [*OPS, "rms_norm:axis=0"])
+@pytest.mark.parametrize("op", [*ROW_OPS, "rms_norm:axis=0"])
 def test_cases_keep_to_a_candidates_sizes_and_none_is_dropped(op):
     def fits(sizes):
         return sizes.n % 8 == 0 and sizes.m <= 24 and sizes.batch == 1

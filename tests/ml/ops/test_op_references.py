@@ -22,8 +22,9 @@ def key_of(op, dtype="f32", quant=None):
 
 
 def result(op, *rows, dtype="f32"):
-    operands = {str(i): np.array([each], np.float64) for i, each in enumerate(rows)}
-    return reference(key_of(op, dtype), operands).bits[0].tolist()
+    key = key_of(op, dtype)
+    operands = {n: np.array([each], np.float64) for n, each in zip(key.operands, rows, strict=True)}
+    return reference(key, operands).bits[0].tolist()
 
 
 def by_mpfr(op, x, other=None):

@@ -17,15 +17,15 @@ from .frameworks import framework
 from .kernels import KernelRunner
 
 #: The path is a folder for a callable's files, which must outlive the runner.
-Builder = Callable[[Bundle, Config, Path], Runner]
+Builder = Callable[[Key, Bundle, Config, Path], Runner]
 
 
-def builder(key: Key, device: Device, arrays: str | None) -> Builder:
+def builder(device: Device, arrays: str | None) -> Builder:
     """For kernels, open the device. For callables, import the library that `arrays` names."""
     if arrays:
-        return partial(CallableRunner, framework(arrays, device), key)
+        return partial(CallableRunner, framework(arrays, device))
     queue = importlib.import_module(f".{device.backend}", __name__).DeviceQueue(device)
-    return lambda bundle, config, folder: KernelRunner(queue, key, bundle, config)
+    return lambda key, bundle, config, folder: KernelRunner(queue, key, bundle, config)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ import numpy as np
 
 from ....exceptions import SystemFailure
 from ....parallel import child
+from ...ops.copies import BLOCK_ELEMENTS, Block, for_each_block
 from ...ops.dtypes import DTYPES
+from ...ops.interface import OUT
 from ...ops.key import Key
 from .. import environment
 from ..bundle import Bundle, Config
-from ..memory import OUT, Call, GuardedArray
+from ..memory import Call, GuardedArray
 from ..read_watcher import ReadWatcher
 from .contract import Outcome, RunConditions, Timed
 from .frameworks import NumPy
@@ -37,52 +40,66 @@ class CallableRunner:
         self._function, self._before, self._after = _imported(bundle.text, folder)
         if self._watcher:
             self._watcher.configured(config.values())
-        taken = _parameters(self._function)
+        taken, optional = _parameters(self._function), key.interface.optional_operands
         settings = {"op": key.op_name, **key.settings} | ({"block": key.block} if key.block else {})
-        self._keywords = {n: v for n, v in settings.items() if n in taken} | dict(config)
+        keywords = {n: v for n, v in settings.items() if n in taken and n not in optional}
         self.takes_out = OUT in taken
-        self._results = RecentResults(arrays)
+        #: Takes the operands in order, and `out` as a keyword if it `takes_out`.
+        self.function = functools.partial(self._function, **keywords, **config)
+        # An optional operand goes by its name, since an earlier one may be absent.
+        if by_name := [name for name in key.operands if name in optional and name in taken]:
+            self.function = functools.partial(_with_names, self.function, key.operands, by_name)
+        self._has_searched_for_ring = self.takes_out
+        self.release_arrays()
+
+    def release_arrays(self) -> None:
+        self._results = RecentResults(self.arrays)
         self._first: _Operands | None = None
         self._calls_like_first = 0
-        self._has_searched_for_ring = self.takes_out
 
-    def call(self, operands: Sequence[Any], out: Any) -> Any:
-        """Call the function and return its output. `out` is used only if it `takes_out`."""
+    def _call(self, operands: Sequence[Any], out: Any) -> Any:
         if not self.takes_out:
-            return self._function(*operands, **self._keywords)
-        self._function(*operands, out=out, **self._keywords)
+            return self.function(*operands)
+        self.function(*operands, out=out)
         return out
 
     def run(self, call: Call) -> Outcome:
-        is_replay = self._first is not None and self._first.call is call
+        is_like_first = self._first is not None and self._first.title == (call.name, call.sizes)
         operands, guarded = self._operands_for(call), call.arrays[OUT]
-        out_memory = self.arrays.upload(guarded)
-        out_view = self.arrays.view(out_memory, guarded)
+        memories, out_view = dict(operands.memories), None
+        if self.takes_out:
+            memories[OUT] = self.arrays.upload(guarded)
+            out_view = self.arrays.view(memories[OUT], guarded)
         with _tracing(self._watcher):
             result, elapsed_ns = self._timed(operands, out_view, guarded)
         out = self.arrays.download(result, guarded.memory)
-        memories = {**operands.memories, OUT: out_memory}
-        after = {n: self.arrays.download(memories[n], p.memory) for n, p in call.arrays.items()}
-        memory_fault = call.stray_write(after) or self._results.memory_fault(
-            result, operands.memories
-        )
+        given = replace(call, arrays={name: call.arrays[name] for name in memories})
+        memory_fault = given.stray_write(
+            lambda name: self.arrays.inspect(memories[name], call.arrays[name].memory)
+        ) or self._results.memory_fault(result, operands.memories)
         self._results.keep(result, guarded.memory)
-        if is_replay and not (memory_fault or self._has_searched_for_ring):
+        if is_like_first and not (memory_fault or self._has_searched_for_ring):
             self._has_searched_for_ring = True
             memory_fault = self._search_for_ring(operands, guarded)
         return Outcome(out, elapsed_ns, memory_fault)
 
     def prepare_timing(self, call: Call) -> Timed:
-        """Every timed call gets new operand values, so a memoised result gains nothing."""
-        self._results = RecentResults(self.arrays)
+        """Every timed call gets new operand values, so a memoised result gains nothing.
+
+        The call's own memory is changed for that.
+        """
+        self.release_arrays()
         operands, guarded = _Operands(self.arrays, call), call.arrays[OUT]
-        out = self.arrays.view(self.arrays.upload(guarded), guarded)
+        out = self.arrays.view(self.arrays.upload(guarded), guarded) if self.takes_out else None
         # No seed is used, since the candidate's other configs are timed in this process too.
-        random = np.random.default_rng()
+        random, declared = np.random.default_rng(), self._key.interface.operands
+        # Other values could leave an operand's range, and an index could then be out of bounds.
+        fixed = {n for n, o in declared.items() if (o.type, o.low, o.high) != ("float", None, None)}
 
         def timed() -> int:
-            scrambled = {n: _scrambled(p, random) for n, p in call.arrays.items() if n != OUT}
-            operands.refill(Call(call.sizes, scrambled))
+            for name in operands.memories.keys() - fixed:
+                _scramble(call.arrays[name], random)
+            operands.refill(call)
             result, elapsed_ns = self._timed(operands, out, guarded)
             self.arrays.overwrite(result)
             return elapsed_ns
@@ -98,7 +115,12 @@ class CallableRunner:
         ]
         if changed := environment.changes(self._after, now):
             untracked.append(f"a call changed a precision switch: {changed}")
-        both = {name: (self._before.get(name), after) for name, after in self._after.items()}
+        may_attend = self._key.op_name == "attention" or self._key.interface.is_users
+        both = {
+            name: (self._before.get(name), after)
+            for name, after in self._after.items()
+            if may_attend or environment.OF_ATTENTION not in name
+        }
         return RunConditions(self.arrays.clock, both, untracked)
 
     def _operands_for(self, call: Call) -> "_Operands":
@@ -117,7 +139,7 @@ class CallableRunner:
         return _Operands(self.arrays, call)
 
     def _timed(self, operands: "_Operands", out: Any, guarded: GuardedArray) -> tuple[Any, int]:
-        result, elapsed_ns = self.arrays.timed(functools.partial(self.call, operands.views, out))
+        result, elapsed_ns = self.arrays.timed(functools.partial(self._call, operands.views, out))
         wanted = (self.arrays.type_of(guarded.element), guarded.shape)
         found = (getattr(result, "dtype", type(result)), tuple(getattr(result, "shape", ())))
         if found != wanted:
@@ -142,12 +164,14 @@ class _Operands:
     """A call's operands, as arrays of the callable's library."""
 
     def __init__(self, arrays: NumPy, call: Call) -> None:
-        self._arrays, self.call = arrays, call
+        self._arrays, self.title = arrays, (call.name, call.sizes)
         self.memories = {n: arrays.upload(p) for n, p in call.arrays.items() if n != OUT}
+        # Only the shapes and the strides are kept, since the call's memory may be large.
+        self._layouts = {n: p._replace(memory=p.memory[:0].copy()) for n, p in call.arrays.items()}
         self.views = self._views()
 
     def fits(self, call: Call) -> bool:
-        return all(self.call.arrays[n][1:] == call.arrays[n][1:] for n in self.memories)
+        return all(self._layouts[n][1:] == call.arrays[n][1:] for n in self.memories)
 
     def refill(self, call: Call) -> None:
         for name, memory in self.memories.items():
@@ -156,21 +180,34 @@ class _Operands:
             self.views = self._views()
 
     def _views(self) -> list[Any]:
-        return [self._arrays.view(m, self.call.arrays[n]) for n, m in self.memories.items()]
+        return [self._arrays.view(m, self._layouts[n]) for n, m in self.memories.items()]
 
     def _are_intact(self) -> bool:
         """A callable may reshape an operand in place."""
-        shapes = [self.call.arrays[name].shape for name in self.memories]
+        shapes = [self._layouts[name].shape for name in self.memories]
         return shapes == [tuple(view.shape) for view in self.views]
 
 
-def _scrambled(guarded: GuardedArray, random: np.random.Generator) -> GuardedArray:
-    """A copy with new fraction bits in every element. The signs and magnitudes hardly change."""
+def _scramble(guarded: GuardedArray, random: np.random.Generator) -> None:
+    """Give every element new fraction bits. The signs and magnitudes hardly change."""
     bits = DTYPES[guarded.element].fraction_width if guarded.element in DTYPES else 7
-    memory = guarded.memory.copy()
-    elements = memory[guarded.start : -guarded.start]
-    elements ^= random.integers(1 << bits, size=elements.size, dtype=memory.dtype)
-    return guarded._replace(memory=memory)
+    elements = guarded.memory[guarded.start : -guarded.start]
+    noise = random.integers(
+        1 << bits, size=min(elements.size, BLOCK_ELEMENTS), dtype=elements.dtype
+    )
+
+    def scramble(block: Block) -> None:
+        elements[block] ^= noise[: len(elements[block])]
+
+    for_each_block(scramble, elements.shape)
+
+
+def _with_names(
+    function: Callable[..., Any], names: list[str], by_name: list[str], *operands: Any, **out: Any
+) -> Any:
+    given = dict(zip(names, operands, strict=True))
+    keywords = {name: given.pop(name) for name in by_name}
+    return function(*given.values(), **keywords, **out)
 
 
 @functools.cache

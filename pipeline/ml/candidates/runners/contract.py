@@ -33,6 +33,9 @@ class Runner(Protocol):
 
     def conditions(self) -> RunConditions: ...
 
+    def release_arrays(self) -> None:
+        """Forget the arrays of earlier calls, before the calls of another key."""
+
 
 class DeviceLimit(SystemFailure):
     """A kernel needs more than its device has. That says nothing about other devices."""

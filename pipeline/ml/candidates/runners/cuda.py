@@ -1,7 +1,8 @@
 """CUDA kernels, compiled as the cuda backend compiles its own, and timed by events."""
 
 import math
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from ....backends.cuda.gpu import Buffer, Entry, Gpu
 from ....exceptions import BuildError, SystemFailure
 from ..bundle import Bundle, Config
 from ..memory import GUARD_BYTES, Array
-from ..signature import Launch
+from ..signature import Kind, Launch
 from .clocks import CheckedClock
 from .contract import Timed, require_at_most, require_each_at_most
 from .kernels import Queue, c_source
@@ -32,7 +33,7 @@ class DeviceQueue(Queue):
             self._origin = self._gpu.mark()
         self.clock = CheckedClock(lambda: self._between_events(lambda: None))
 
-    def compile(self, bundle: Bundle, constants: Config) -> Entry:
+    def compile(self, bundle: Bundle, constants: Config, kinds: Sequence[Kind]) -> Entry:
         image = compiler.build(c_source(bundle, constants), self._target, bundle.options)
         try:
             return self._gpu.entry(image, bundle.entry)
@@ -56,15 +57,11 @@ class DeviceQueue(Queue):
             most = driver.funcGetAttribute(_MAX_THREADS_PER_BLOCK, kernel.function)
         require_at_most(math.prod(launch.block), most, "threads in a group", "the kernel's")
 
+        starter = Starter(kernel, launch)
+
         def timed() -> int:
-            values = np.zeros(max(len(launch.arguments), _MOST_ARGUMENTS), np.uint64)
-            values[: len(launch.arguments)] = [
-                buffers[a].address + GUARD_BYTES if isinstance(a, str) else int(a.view(np.uint32))
-                for a in launch.arguments
-            ]
-            places = values.ctypes.data + values.itemsize * np.arange(len(values), dtype=np.uintp)
-            where = (*launch.grid, *launch.block, 0, kernel.stream.value, places.ctypes.data, 0)
-            start = partial(driver.launchKernel, kernel.function, *where)
+            addresses = {name: buffer.address + GUARD_BYTES for name, buffer in buffers.items()}
+            start = partial(starter, addresses, kernel.stream.value)
             return self.clock.time(partial(self._between_events, start))
 
         return timed
@@ -76,3 +73,26 @@ class DeviceQueue(Queue):
             elapsed_ns = round(self._gpu.seconds_between(started, self._gpu.mark()) * 1e9)
             start_ns = round(self._gpu.seconds_between(self._origin, started) * 1e9)
         return start_ns, start_ns + elapsed_ns
+
+
+class Starter:
+    """Starts one launch of a kernel on any buffers and stream, and does not wait for it."""
+
+    def __init__(self, kernel: Entry, launch: Launch) -> None:
+        self._kernel, self._launch = kernel, launch
+        self._buffers = [(at, a) for at, a in enumerate(launch.arguments) if isinstance(a, str)]
+        numbers = [0 if isinstance(a, str) else int(a.view(np.uint32)) for a in launch.arguments]
+        self._values = np.zeros(max(len(numbers), _MOST_ARGUMENTS), np.uint64)
+        self._values[: len(numbers)] = numbers
+        self._places = self._values.ctypes.data + 8 * np.arange(len(self._values), dtype=np.uintp)
+        self._first_place, self._lock = self._places.ctypes.data, threading.Lock()
+
+    def __call__(self, addresses: Mapping[str, int], stream: int) -> None:
+        """An operand that the key lacks gets a null pointer."""
+        _, grid, block = self._launch
+        with self._lock:
+            for position, name in self._buffers:
+                self._values[position] = addresses.get(name, 0)
+            driver.launchKernel(
+                self._kernel.function, *grid, *block, 0, stream, self._first_place, 0
+            )

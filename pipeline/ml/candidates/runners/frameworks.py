@@ -12,7 +12,12 @@ from ....backends import Device
 from ....exceptions import InputError
 from ..memory import Array, GuardedArray
 
-_TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16", "int8": "int8", "uint8": "uint8"}
+_FLOAT_TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
+
+
+def type_name(element: str) -> str:
+    """What NumPy, PyTorch and JAX call an element type."""
+    return _FLOAT_TYPES.get(element, element)
 
 
 class Extent(NamedTuple):
@@ -38,13 +43,16 @@ class NumPy:
         """Arrays are made on this device."""
 
     def type_of(self, element: str) -> Any:
-        return np.dtype("uint16" if element == "bf16" else _TYPES[element])
+        return np.dtype("uint16" if element == "bf16" else type_name(element))
 
     def empty(self, shape: tuple[int, ...], element: str) -> Any:
         return np.empty(shape, self.type_of(element))
 
     def dense(self, array: Any) -> Any:
         return np.ascontiguousarray(array)
+
+    def require_on_device(self, array: Any) -> None:
+        """Raise InputError if the array is not where the callable was certified to find it."""
 
     def upload(self, guarded: GuardedArray) -> Any:
         """Copy all of the array's memory, guards included."""
@@ -65,6 +73,10 @@ class NumPy:
 
     def download(self, array: Any, like: Array) -> Array:
         return np.array(array).view(like.dtype)
+
+    def inspect(self, memory: Any, like: Array) -> Array:
+        """The bits of what `upload` returned, for a comparison before the next call."""
+        return np.asarray(memory).view(like.dtype)
 
     def overwrite(self, array: Any) -> None:
         """Fill a result with NaN, so that the memory's next user finds no right answer there."""
@@ -89,22 +101,24 @@ class Torch(NumPy):
             self.clock = "device"
 
     def type_of(self, element: str) -> Any:
-        return getattr(self._torch, _TYPES[element])
+        return getattr(self._torch, type_name(element))
 
     def empty(self, shape: tuple[int, ...], element: str) -> Any:
         return self._torch.empty(shape, dtype=self.type_of(element), device=self._device)
 
     def dense(self, array: Any) -> Any:
-        if array.device.type != self._device:
-            raise InputError(f"expected a tensor on {self._device}; found one on {array.device}")
         return array.contiguous()
 
+    def require_on_device(self, array: Any) -> None:
+        if array.device.type != self._device:
+            raise InputError(f"expected a tensor on {self._device}; found one on {array.device}")
+
     def upload(self, guarded: GuardedArray) -> Any:
-        raw = self._torch.from_numpy(guarded.memory.view(np.uint8).copy())
-        return raw.to(self._device).view(self.type_of(guarded.element))
+        raw = self._torch.from_numpy(guarded.memory.view(np.uint8))
+        return raw.to(self._device, copy=True).view(self.type_of(guarded.element))
 
     def refill(self, memory: Any, contents: Array) -> None:
-        memory.view(self._torch.uint8).copy_(self._torch.from_numpy(contents.view(np.uint8).copy()))
+        memory.view(self._torch.uint8).copy_(self._torch.from_numpy(contents.view(np.uint8)))
 
     def extent(self, array: Any) -> Extent:
         axes = zip(array.shape, array.stride(), strict=True)
@@ -116,8 +130,14 @@ class Torch(NumPy):
         return memory.as_strided(guarded.shape, guarded.strides, guarded.start)
 
     def download(self, array: Any, like: Array) -> Array:
-        whole = getattr(self._torch, f"int{8 * like.itemsize}")
-        return np.array(array.detach().view(whole).cpu().numpy()).view(like.dtype)
+        whole = array.detach().view(getattr(self._torch, f"int{8 * like.itemsize}"))
+        return np.asarray(whole.to("cpu", copy=True).numpy()).view(like.dtype)
+
+    def inspect(self, memory: Any, like: Array) -> Array:
+        raw = memory.view(self._torch.uint8)
+        if self._device == "cuda":  # A copy into pinned memory is several times as fast.
+            raw = self._torch.empty(raw.shape, dtype=raw.dtype, pin_memory=True).copy_(raw)
+        return np.asarray(raw.cpu().numpy()).view(like.dtype)
 
     def overwrite(self, array: Any) -> None:
         if array.is_floating_point():
@@ -156,7 +176,7 @@ class Jax(NumPy):
         self._device = jax.devices(platform)[device.index]
 
     def type_of(self, element: str) -> Any:
-        return self._jax.numpy.dtype(_TYPES[element])
+        return self._jax.numpy.dtype(type_name(element))
 
     def dense(self, array: Any) -> Any:
         return self._jax.device_put(array, self._device)

@@ -1,7 +1,7 @@
 """Running OpenCL, CUDA or WGSL source on any `Queue`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -9,10 +9,12 @@ import numpy as np
 
 from ....backends import sources
 from ....exceptions import BuildError
+from ...ops.interface import OUT
 from ...ops.key import Key
+from ...ops.sizes import Sizes
 from ..bundle import Bundle, Config
-from ..memory import GUARD_BYTES, OUT, Array, Call
-from ..signature import Launch, constants, launch_of
+from ..memory import GUARD_BYTES, Array, Call
+from ..signature import Kind, Launch, argument_kinds, constants, launch_of
 from .clocks import CheckedClock
 from .contract import Outcome, RunConditions, Timed
 
@@ -31,7 +33,7 @@ class Queue(Protocol):
 
     clock: CheckedClock
 
-    def compile(self, bundle: Bundle, constants: Config) -> Any: ...
+    def compile(self, bundle: Bundle, constants: Config, kinds: Sequence[Kind]) -> Any: ...
 
     def upload(self, memory: Array) -> Any: ...
 
@@ -40,7 +42,7 @@ class Queue(Protocol):
     def prepare(self, kernel: Any, launch: Launch, buffers: Mapping[str, Any]) -> Timed:
         """The kernel sees each buffer from the end of its first guard."""
 
-    def watch_loops(self, bundle: Bundle, constants: Config) -> LoopWatch:
+    def watch_loops(self, bundle: Bundle, constants: Config, kinds: Sequence[Kind]) -> LoopWatch:
         """Build a wrapper that calls the kernel and then tries a loop of three iterations.
 
         Once a work-item has used up llvmpipe's limit, each later loop ends after one iteration.
@@ -52,16 +54,19 @@ class Queue(Protocol):
 class KernelRunner:
     def __init__(self, queue: Queue, key: Key, bundle: Bundle, config: Config) -> None:
         self._queue, self._key, self._bundle, self._config = queue, key, bundle, config
-        self._kernel = queue.compile(bundle, {**constants(key), **config})
+        self._source = bundle, {**constants(key), **config}, argument_kinds(bundle, config, key)
+        self.kernel = queue.compile(*self._source)
 
     def run(self, call: Call) -> Outcome:
         launch, buffers = self._prepared(call)
         elapsed_ns = launch()
-        after = {
-            name: self._queue.download(buffers[name], guarded.memory)
-            for name, guarded in call.arrays.items()
-        }
-        return Outcome(call.arrays[OUT].within(after[OUT]), elapsed_ns, call.stray_write(after))
+
+        def memory_of(name: str) -> Array:
+            return self._queue.download(buffers[name], call.arrays[name].memory)
+
+        out = memory_of(OUT)
+        memory_fault = call.stray_write(lambda name: out if name == OUT else memory_of(name))
+        return Outcome(call.arrays[OUT].within(out), elapsed_ns, memory_fault)
 
     def prepare_timing(self, call: Call) -> Timed:
         return self._prepared(call)[0]
@@ -73,6 +78,9 @@ class KernelRunner:
             untracked.append(f"its option {option[1]} reads files that the cache would not hold")
         return RunConditions(self._queue.clock.name, {}, untracked)
 
+    def release_arrays(self) -> None:
+        """A kernel keeps none."""
+
     def loop_limit(self, call: Call) -> str | None:
         """Describe how the device cut this call's loops short, or return None if it did not."""
         try:
@@ -83,15 +91,18 @@ class KernelRunner:
 
     @cached_property
     def _loop_watch(self) -> LoopWatch:
-        return self._queue.watch_loops(self._bundle, {**constants(self._key), **self._config})
+        return self._queue.watch_loops(*self._source)
+
+    def launch_for(self, sizes: Sizes, strides: Mapping[str, tuple[int, ...]]) -> Launch:
+        return launch_of(self._bundle, self._config, self._key, sizes, strides)
 
     def _prepared(self, call: Call) -> tuple[Timed, dict[str, Any]]:
         launch, buffers = self._loaded(call)
-        return self._queue.prepare(self._kernel, launch, buffers), buffers
+        return self._queue.prepare(self.kernel, launch, buffers), buffers
 
     def _loaded(self, call: Call) -> tuple[Launch, dict[str, Any]]:
         strides = {name: guarded.strides for name, guarded in call.arrays.items()}
-        launch = launch_of(self._bundle, self._config, self._key, call.sizes, strides)
+        launch = self.launch_for(call.sizes, strides)
         memories = {name: _NOTHING for name in launch.arguments if isinstance(name, str)}
         memories |= {name: guarded.memory for name, guarded in call.arrays.items()}
         return launch, {name: self._queue.upload(memory) for name, memory in memories.items()}

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -18,7 +18,7 @@ from ....backends.opencl.discovery import handles
 from ....exceptions import BuildError, SystemFailure
 from ..bundle import Bundle, Config
 from ..memory import GUARD_BYTES, Array
-from ..signature import BUFFERS, EPS, STRIDES, Launch
+from ..signature import Kind, Launch
 from .clocks import CheckedClock
 from .contract import DeviceLimit, Timed, require_at_most, require_each_at_most
 from .kernels import LoopWatch, Queue, c_source
@@ -47,7 +47,7 @@ class DeviceQueue(Queue):
         target, origin = (self._buffer_of(np.zeros(1, np.uint32)) for _ in range(2))
         self.clock = CheckedClock(lambda: _span(cl.enqueue_copy(queue, target, origin)))
 
-    def compile(self, bundle: Bundle, constants: Config) -> cl.Kernel:
+    def compile(self, bundle: Bundle, constants: Config, kinds: Sequence[Kind]) -> cl.Kernel:
         try:
             program = build(self._queue, c_source(bundle, constants), bundle.options)
         except BuildError as failure:
@@ -80,15 +80,15 @@ class DeviceQueue(Queue):
         require_each_at_most(launch.block, self._device.max_work_item_sizes, what)
         return partial(self.clock.time, partial(self._run, kernel, launch, arguments))
 
-    def watch_loops(self, bundle: Bundle, constants: Config) -> LoopWatch:
-        types = [kind for argument in bundle.arguments for kind in _types_of(argument)]
+    def watch_loops(self, bundle: Bundle, constants: Config, kinds: Sequence[Kind]) -> LoopWatch:
+        types = [kind if kind in ("float", "int") else "__global void *" for kind in kinds]
         wrapper = _LOOP_WATCH.format(
             entry=bundle.entry,
             parameters=", ".join(f"{kind} argument{i}" for i, kind in enumerate(types)),
             arguments=", ".join(f"argument{i}" for i in range(len(types))),
         )
         files = [*bundle.files, ["loop watch", wrapper]]
-        kernel = self.compile(replace(bundle, entry="ulpmap_watch", files=files), constants)
+        kernel = self.compile(replace(bundle, entry="ulpmap_watch", files=files), constants, kinds)
 
         def watched(launch: Launch, buffers: Mapping[str, GuardedBuffer]) -> bool:
             watch = np.array([3, 0], np.uint32)
@@ -137,9 +137,3 @@ def _span(event: cl.Event) -> tuple[int, int]:
         return event.profile.start, event.profile.end
     except cl.Error:  # The device has no clock, so the host's will be used.
         return 0, 0
-
-
-def _types_of(argument: str) -> list[str]:
-    if argument in BUFFERS:
-        return ["__global void *"]
-    return ["float"] if argument == EPS else ["int"] * (3 if argument in STRIDES else 1)

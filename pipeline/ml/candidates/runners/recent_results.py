@@ -1,5 +1,6 @@
 """A callable's recent results, kept alive so that an allocator cannot reuse their memory."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ _MOST_KEPT = 130
 _MOST_KEPT_BYTES = 1 << 28
 #: This many of the latest results are also compared with their snapshots after each call.
 _COMPARED = 3
+#: Of a larger result, evenly spaced elements are compared.
+_MOST_COMPARED_ELEMENTS = 1 << 18
 
 
 class _Kept(NamedTuple):
@@ -42,17 +45,21 @@ class RecentResults:
                 when = "the last call" if calls == 1 else f"{calls} calls earlier"
                 return f"its result shares memory with the result of {when}"
         for earlier, snapshot in self._snapshots:
-            if not np.array_equal(self._arrays.download(earlier, snapshot), snapshot):
+            if not np.array_equal(self._snapshot(earlier, snapshot), snapshot):
                 return "the call changed the result of an earlier call"
         return None
 
     def keep(self, result: Any, like: Array) -> None:
         """Keep the result. Overwrite it first, as its owner may, so no later call relies on it."""
         self._arrays.overwrite(result)
-        self._snapshots.append((result, self._arrays.download(result, like)))
+        self._snapshots.append((result, self._snapshot(result, like)))
         self._kept.append(_Kept(result, self._arrays.extent(result)))
         self._kept_bytes += self._kept[-1].extent.held_bytes
         while len(self._kept) > _MOST_KEPT or (
             self._kept_bytes > _MOST_KEPT_BYTES and len(self._kept) > _COMPARED
         ):
             self._kept_bytes -= self._kept.popleft().extent.held_bytes
+
+    def _snapshot(self, result: Any, like: Array) -> Array:
+        step = math.prod(result.shape) // _MOST_COMPARED_ELEMENTS | 1
+        return self._arrays.download(result.reshape(-1)[::step], like)

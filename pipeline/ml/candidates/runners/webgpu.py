@@ -13,8 +13,8 @@ from ....backends import Device
 from ....backends.webgpu.discovery import ERRORS, adapters
 from ....exceptions import BuildError
 from ..bundle import Bundle, Config
-from ..memory import GUARD_BYTES, OUT, Array
-from ..signature import BUFFERS, Launch
+from ..memory import GUARD_BYTES, Array
+from ..signature import Kind, Launch
 from .clocks import CheckedClock
 from .contract import DeviceLimit, Timed, require_at_most, require_each_at_most
 from .kernels import LoopWatch, Queue
@@ -56,10 +56,12 @@ class DeviceQueue(Queue):
             trivial = partial(self._dispatch, idle, self._bound(idle, []), (1, 1, 1))
         self.clock = CheckedClock(trivial)
 
-    def compile(self, bundle: Bundle, constants: Config) -> wgpu.GPUComputePipeline:
+    def compile(
+        self, bundle: Bundle, constants: Config, kinds: Sequence[Kind]
+    ) -> wgpu.GPUComputePipeline:
         if bundle.options:
             raise BuildError(f"WebGPU takes no compiler options; found {bundle.options!r}")
-        return self._pipeline(_code(bundle, constants), bundle.entry, _binding_kinds(bundle))
+        return self._pipeline(_code(bundle, constants), bundle.entry, _bindings(kinds))
 
     def upload(self, memory: Array) -> wgpu.GPUBuffer:
         limits, bound = self._gpu.limits, memory.nbytes - GUARD_BYTES
@@ -77,10 +79,10 @@ class DeviceQueue(Queue):
         group = self._bound(kernel, self._resources(launch, buffers))
         return partial(self.clock.time, partial(self._dispatch, kernel, group, launch.grid))
 
-    def watch_loops(self, bundle: Bundle, constants: Config) -> LoopWatch:
-        kinds = _binding_kinds(bundle)
-        code = _with_loop_watch(_code(bundle, constants), bundle.entry, binding=len(kinds))
-        kernel = self._pipeline(code, _WATCH_ENTRY, [*kinds, "storage"])
+    def watch_loops(self, bundle: Bundle, constants: Config, kinds: Sequence[Kind]) -> LoopWatch:
+        bindings = _bindings(kinds)
+        code = _with_loop_watch(_code(bundle, constants), bundle.entry, binding=len(bindings))
+        kernel = self._pipeline(code, _WATCH_ENTRY, [*bindings, "storage"])
 
         def watched(launch: Launch, buffers: Mapping[str, wgpu.GPUBuffer]) -> bool:
             watch = np.array([3, 0], np.uint32)
@@ -151,9 +153,9 @@ def _code(bundle: Bundle, constants: Config) -> str:
     return "\n".join([*(text for _, text in bundle.files), *declared])
 
 
-def _binding_kinds(bundle: Bundle) -> list[str]:
-    buffers = [name for name in bundle.arguments if name in BUFFERS]
-    return [*("storage" if name == OUT else "read-only-storage" for name in buffers), "uniform"]
+def _bindings(kinds: Sequence[Kind]) -> list[str]:
+    buffers = {"out": "storage", "operand": "read-only-storage"}
+    return [*(buffers[kind] for kind in kinds if kind in buffers), "uniform"]
 
 
 def _with_loop_watch(code: str, entry: str, binding: int) -> str:
