@@ -9,7 +9,7 @@ FOLDER = Path(__file__).parent
 NAMES = (
     "oracle", "stats", "ingest", "main_job", "fixtures", "tune", "refresh",
     "sweep", "search", "own_functions", "history", "status", "damage", "admission", "blas_mutants",
-    "memory", "scale", "c_sweeps", "model",
+    "memory", "scale", "c_sweeps", "model", "large_keys", "loaded_kernel",
 )  # fmt: skip
 
 
