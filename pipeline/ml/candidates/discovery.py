@@ -1,5 +1,6 @@
 """The candidates for a key: those that are named, or else the shipped ones."""
 
+import functools
 import logging
 import os
 from collections.abc import Iterator, Sequence
@@ -35,10 +36,15 @@ def for_keys(names: Named, keys: Sequence[Key], matrix: Tolerances) -> dict[Key,
 def shipped(key: Key, *, is_strict: bool) -> list[Candidate]:
     """With `is_strict`, those that meet only `practical` are left out, if there are any others."""
     accurate, fast = (
-        [each for each in map(read_candidate, _files(folder)) if not each.key_mismatch(key)]
+        [each for each in _shipped_in(folder) if not each.key_mismatch(key)]
         for folder in (SHIPPED, SHIPPED / "practical")
     )
     return (accurate or fast) if is_strict else accurate + fast
+
+
+@functools.cache
+def _shipped_in(folder: Path) -> list[Candidate]:
+    return list(map(read_candidate, sorted(folder.glob("*.toml"))))
 
 
 def named(names: Named, keys: Sequence[Key]) -> dict[Key, list[Candidate]]:

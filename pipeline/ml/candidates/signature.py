@@ -1,5 +1,6 @@
 """How a kernel is called: the constants that it is compiled with, its arguments and its launch."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -114,6 +115,13 @@ def launch_of(
     return Launch(_arguments(bundle, config, key, known, strides), grid, block)
 
 
+@functools.cache
+def _names_with(interface_text: str) -> Names:
+    """An op's own names, and those of the shipped ops that a kernel for it may serve too."""
+    shipped = (op.interface for op in reversed(OPS.values()))
+    return Names.of([*shipped, Interface.from_text(interface_text)])
+
+
 def _arguments(
     bundle: Bundle,
     config: Config,
@@ -121,7 +129,7 @@ def _arguments(
     known: Mapping[str, Any] | None,
     strides: Mapping[str, tuple[int, ...]],
 ) -> list[Argument]:
-    names = Names.of([*(op.interface for op in reversed(OPS.values())), key.interface])
+    names = _names_with(key.interface.text)
     arguments: list[Argument] = []
     for text in bundle.arguments:
         if text in config or names.is_expression(text):

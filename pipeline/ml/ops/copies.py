@@ -73,11 +73,10 @@ def copied(original: NDArray[Any], axes: Sequence[str], copies: Copies, block: B
 
 def for_each_block(work: Callable[[Block], Result], shape: tuple[int, ...]) -> list[Result]:
     """Work through an array in blocks that are small enough for a core's cache, on all cores."""
-    blocks = list(_blocks(shape))
-    if len(blocks) == 1:
-        return [work(blocks[0])]
+    if math.prod(shape) <= BLOCK_ELEMENTS:
+        return [work(tuple(slice(0, length) for length in shape))]
     with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(work, blocks))
+        return list(pool.map(work, _blocks(shape)))
 
 
 def _blocks(shape: tuple[int, ...]) -> Iterator[Block]:
