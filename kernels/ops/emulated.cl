@@ -79,11 +79,20 @@ real times(real a, real b) {
 
 // Only the divisor's first 32 bits count. That is all of a count, and leaves any other quotient
 // within 2^-31, or 1/128 of a float's step.
-real over(real a, real b) {
+real rough_quotient(real a, real b) {
     ulong divisor = b.bits ? b.bits >> 31 : 1, high = a.bits / divisor;
     ulong bits = (high << 31) + ((a.bits - high * divisor) << 31) / divisor;
     float inverse = b.bits ? b.kind : 1 / b.kind;
     return normalised(b.bits ? bits : 0, a.exponent - b.exponent, a.kind * inverse);
+}
+
+// A norm's bias may cancel most of a quotient, so there the remainder is divided too.
+real over(real a, real b) {
+    real quotient = rough_quotient(a, b);
+#if HAS_BIAS
+    if (quotient.bits) return plus(quotient, rough_quotient(plus(a, negated(times(quotient, b))), b));
+#endif
+    return quotient;
 }
 
 // A float's root, and one step of Newton's method. For x of 0 or more.

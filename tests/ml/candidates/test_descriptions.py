@@ -53,7 +53,7 @@ def test_a_callable_has_its_files_and_libraries_and_no_variables_value(monkeypat
     [
         ({"entri": "k"}, "found 'entri'"),
         ({"source": "absent.cl"}, "absent.cl"),
-        ({"op": "conv"}, "one of matmul"),
+        ({"op": "2 + 2"}, "one of matmul"),
         ({"backend": "numpy"}, "a kernel's backend"),
         ({"arguments": ["x"]}, "`out`"),
         ({"grid": ["rows"]}, "names rows"),
@@ -83,3 +83,8 @@ def test_a_folder_may_hold_other_keys_but_a_named_file_must_fit():
         discovery.named("other.toml", [KEY])
     with pytest.raises(InputError, match="none of the 2"):
         discovery.named(".", [KEY._replace(dtype="f16")])
+
+
+def test_an_unknown_op_is_taken_for_a_users_and_named_when_it_fits_no_key():
+    with pytest.raises(InputError, match="its op is sliu, not silu"):
+        discovery.named(kernel(op="sliu").path, [KEY])

@@ -155,8 +155,8 @@ def test_the_derived_ops_kernels_meet_their_matrices(backend, op, dtype):
     require_all_admitted(ulpmap.admit(backend=backend, **key(op, dtype), oracle=4))
     if backend == "opencl":
         paths = [c.path for c in discovery.shipped(Key.of(backend, **key(op)), is_strict=False)]
-        fast = ulpmap.tune(paths[1:], backend=backend, **key(op, dtype), tolerance="practical")
-        require_all_admitted(fast)
+        options = {"backend": backend, "tolerance": "practical", "max_trials": 2}
+        require_all_admitted(ulpmap.tune(paths[1:], **key(op, dtype), **options))
 
 
 @pytest.mark.slow

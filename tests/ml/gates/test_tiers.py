@@ -20,6 +20,8 @@ from ulpmap.ml.ops.reference import Reference
 
 ONE = 0x3F800000
 
+WGSL_OPS = [op for path in sorted(SHIPPED.glob("*/*_wgsl.toml")) for op in read_candidate(path).ops]
+
 
 def golden(exact, hardware=None, limit=Limit(1), dtype=F32, bound=0.0):  # noqa: B008
     """The golden bits, and a function that compares an output with them."""
@@ -100,7 +102,7 @@ def test_without_a_gpu_tier_4_certifies_and_a_forced_tier_fails(cli, devices, wa
     "op",
     [
         op if op in ("matmul", "layer_norm") else pytest.param(op, marks=pytest.mark.slow)
-        for op in (*read_candidate(SHIPPED / "numpy_wide.toml").ops, "gelu_tanh")
+        for op in (*WGSL_OPS, "gelu_tanh")
     ],
 )
 def test_tier_3_certifies_nearly_every_element_itself(llvmpipe, op):
