@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -124,22 +124,15 @@ class CaseMaker:
         top, recipes = ends[0], [each for end in ends for each in self._recipes(end, fits)]
         kept = [recipe for recipe in recipes if self._extremes or not recipe.is_extreme]
         left_out = len({recipe.name for recipe in recipes} - {recipe.name for recipe in kept})
-        others = {nearest(sizes, top, fits): name for name, sizes in self._other_shapes(top)}
         buckets = ranges.buckets(key, fits) if key.is_range else {}
-        inside = dict.fromkeys([*ranges.sample(key, fits, tiles), *buckets.values()], "in range")
-        shapes = [_random(name, sizes) for sizes, name in (others | inside).items()]
-        # In 16 bits, random operands do not show a lost term, and each size may have its own code.
-        shapes += [
-            recipe
-            for sizes in inside.keys() - {*ends}
-            for recipe in itertools.islice((r for r in self._recipes(sizes, fits) if r.is_exact), 1)
-        ]
-        shapes = sorted((each for each in shapes if each.sizes not in ends), key=_is_in_range)
+        inside = dict.fromkeys([*ranges.sample(key, fits, tiles), *buckets.values()])
+        shapes = [r for r in self._shape_recipes(top, inside, fits) if r.sizes not in ends]
         with ThreadPoolExecutor(cores()) as pool:
             firsts = pool.map(lambda recipe: self._cases(recipe, fits, most=1), shapes)
             made = pool.map(lambda recipe: self._cases(recipe, fits), kept)
             plain, *directed = dict.fromkeys(itertools.chain.from_iterable(made))
             at_shapes = [*itertools.chain.from_iterable(firsts)]
+        # The lower end of a range has its random case among the directed ones.
         at_shapes += [case for case in directed if case.sizes in ends[1:]][:1]
         random_at = {case.sizes: case for case in reversed([plain, *at_shapes])}
         return Cases(
@@ -147,6 +140,15 @@ class CaseMaker:
             {layout: self._layout_cases(plain, layout, fits) for layout in layouts},
             self._regroupings(top, fits), {last: random_at[each] for last, each in buckets.items()},
         )  # fmt: skip
+
+    def _shape_recipes(self, top: Sizes, inside: Collection[Sizes], fits: Fits) -> Iterator[Recipe]:
+        """Random operands at other shapes than the key's, and at these sizes inside its range."""
+        names = {nearest(sizes, top, fits): name for name, sizes in self._other_shapes(top)}
+        for sizes, name in (names | dict.fromkeys(inside, "in range")).items():
+            yield _random(name, sizes)
+        # In 16 bits, random operands do not show a lost term, and each size may have its own code.
+        for sizes in inside:
+            yield from itertools.islice((r for r in self._recipes(sizes, fits) if r.is_exact), 1)
 
     def _recipes(self, sizes: Sizes, fits: Fits) -> Iterator[Recipe]:
         """The recipes for these sizes, each with sizes in the key's terms that fit."""
@@ -287,10 +289,6 @@ def _random(name: str, sizes: Sizes) -> Recipe:
 
 def _enough_normal(draw: Draw) -> Iterator[Operands]:
     return (tuple(draw.normal()) for _ in draw.random_calls)
-
-
-def _is_in_range(recipe: Recipe) -> tuple[Any, ...]:
-    return (True, *recipe.sizes.values()) if recipe.name == "in range" or recipe.is_exact else ()
 
 
 def _seeded(name: str, sizes: Sizes) -> np.random.Generator:

@@ -38,15 +38,13 @@ def source_id(path: Path, name: str) -> str | None:
     ):
         return None
     data = set().union(*(_bound_by(s) for s in statements if _is_plain(s)))
+
+    def is_needed(statement: ast.stmt) -> bool:
+        changed = _changed_by(statement) & data if _is_plain(statement) else set()
+        return bool((_bound_by(statement) | changed) & {*needed, "*"})
+
     used: list[ast.stmt] = []
-    while used != (
-        found := [
-            each
-            for each in statements
-            if _bound_by(each) & {*needed, "*"}
-            or (_is_plain(each) and _changed_by(each) & needed & data)
-        ]
-    ):
+    while used != (found := list(filter(is_needed, statements))):
         used = found
         needed |= {n.id for each in used for n in ast.walk(each) if isinstance(n, ast.Name)}
     texts = [_text(_only_needed(each, needed)) for each in used]
