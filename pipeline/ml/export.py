@@ -21,6 +21,8 @@ OTHER_GATES = "that the gates of another version judged: run `ulpmap tune` again
 def checked_path(output: str | os.PathLike[str]) -> Path:
     if (path := Path(output)).is_dir() or not path.parent.is_dir():
         raise InputError(f"expected a file's name in a folder that exists; found {path}")
+    if path.suffix in (".toml", ".py") and path.exists():
+        raise InputError(f"expected a name for the cache, such as model.json; {path} would be lost")
     return path
 
 

@@ -99,7 +99,10 @@ def test_two_ranges_are_tried_together_and_apart_within_the_ops_constraints():
     key = Key.of("numpy", "attention:causal=true", "f32", "1..40x1..70x2x1x8", 1, None)
     tried = {(s.m, s.n) for s in ranges.sample(key, lambda s: not key.broken_constraint(s))}
     assert {(1, 1), (17, 17), (40, 40)} < tried
-    assert {n for _, n in tried} > {63, 64, 65, 70}
+    assert {(1, 63), (1, 65), (1, 70), (3, 70), (33, 70)} < tried
+    directed = CaseMaker(key, extremes=False).cases().directed
+    rising = {(case.sizes.m, case.sizes.n) for case in directed if case.name == "rising scores"}
+    assert rising == {(40, 70), (40, 40), (1, 70), (1, 1), (8, 70)}
     assert all(m <= n for m, n in tried)
 
 

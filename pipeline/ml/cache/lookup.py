@@ -17,7 +17,7 @@ from ..ops import ranges
 from ..ops.cases import CONTIGUOUS, LAYOUTS
 from ..ops.key import Key
 from ..ops.op_choice import NamedOp, UnknownDefinition, file_and_call, find_op
-from ..ops.spelling import ChosenOp, Shape
+from ..ops.spelling import ChosenOp, Shape, shape_ranges
 from ..ops.tolerances import Tolerances
 from . import cache_file, ranking
 from .certified_kernel import CertifiedKernel
@@ -321,7 +321,10 @@ def _nearest(key: Key, known: Sequence[Key]) -> Miss:
         return Miss(("key",), "the cache is empty")
 
     def differing(other: Key) -> list[str]:
-        return [part for part in Key._fields if getattr(other, part) != getattr(key, part)]
+        parts = [part for part in Key._fields if getattr(other, part) != getattr(key, part)]
+        pairs = zip(shape_ranges(key.shape), shape_ranges(other.shape), strict=False)
+        is_inside = other.is_range and all(a[0] in b and a[-1] in b for a, b in pairs)
+        return [part for part in parts if part != "shape" or not is_inside or len(parts) == 1]
 
     nearest = min(known, key=lambda k: (len(differing(k)), k.op_name != key.op_name, k))
     said = (

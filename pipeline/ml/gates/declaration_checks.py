@@ -1,8 +1,10 @@
 """Checks of a user's op itself. An op that fails one could not tell right kernels from wrong."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...exceptions import InputError
 from ...floats import F32
@@ -11,13 +13,14 @@ from ..ops.cases import Case, Cases
 from ..ops.derived.declaration import FLOAT64_SHARE
 from ..ops.interface import OUT
 from ..ops.key import Key
-from ..ops.operands import values_of
+from ..ops.operands import StoredOperands, values_of
 from ..ops.reference import Reference, reference
 from ..ops.sizes import BATCH
 from .golden import Allowance, Golden
 from .settings import TrialSettings
 
 _ZEROS = "all zeros"
+_MOST_ELEMENTS = 1 << 23
 
 
 def require_shape(key: Key, case: Case, right: Reference) -> None:
@@ -30,31 +33,47 @@ def require_shape(key: Key, case: Case, right: Reference) -> None:
 
 
 def require_independence(key: Key, cases: Cases) -> None:
-    """Along an independent dimension, choosing slices of the operands must choose the output's."""
-    for case in (cases.plain, *cases.shapes[:2]):
+    """Along an independent dimension, choosing slices of the operands must choose the output's.
+
+    The slices are chosen at random, and as many as the key has, with the other sizes small.
+    """
+    smallest = min(cases.shapes, key=lambda c: key.largest_array(c.sizes), default=cases.plain)
+    random = np.random.default_rng(0)
+    for case in (cases.plain, smallest):
         operands, sizes = values_of(key, case.operands), case.original or case.sizes
         whole = reference(key, operands)
         require_shape(key, case, whole)
+        if not np.array_equal(whole.bits, reference(key, operands).bits):
+            raise InputError(f"the reference of {key.op_name} gave two results for one input")
         for name in key.independent:
-            # The slices are reversed and some are left out, so both places and counts change.
-            chosen = np.arange(sizes[name] // 3, sizes[name])[::-1]
-            if key.broken_constraint(sizes.but(**{name: len(chosen)})):
-                chosen = np.arange(sizes[name])[::-1]
-            some = {
-                each: array.take(chosen, axes.index(name)) if name in axes else array
-                for each, array in operands.items()
-                for axes in [key.axes_of(each)]
-            }
-            found, axis = reference(key, some).value, key.axes_of(OUT).index(name)
-            expected, bound = (each.take(chosen, axis) for each in (whole.value, whole.bound))
-            with default_mode():
-                slack = bound * F32.epsilon * FLOAT64_SHARE
-                if found.shape != expected.shape or (np.abs(found - expected) > slack).any():
-                    remedy = "Rename it" if name == BATCH else "Take it out of `independent`"
-                    raise InputError(
-                        f"{key.op_name} is not independent along {name}: its result for a slice "
-                        f"depends on the other slices, or on the slice's place. {remedy}"
-                    )
+            room = _MOST_ELEMENTS * sizes[name] // key.largest_array(sizes)
+            wanted = max(min(key.sizes[name], room), 1) if case is smallest else sizes[name]
+            counts = (wanted + (wanted == sizes[name]), wanted, sizes[name])
+            count = next(n for n in counts if not key.broken_constraint(sizes.but(**{name: n})))
+            if not _is_independent(
+                key, name, operands, whole, random.integers(sizes[name], size=count)
+            ):
+                remedy = "Rename it" if name == BATCH else "Take it out of `independent`"
+                raise InputError(
+                    f"{key.op_name} is not independent along {name}: its result for a slice "
+                    f"depends on the other slices, or on the slice's place. {remedy}"
+                )
+
+
+def _is_independent(
+    key: Key, name: str, operands: StoredOperands, whole: Reference, chosen: NDArray[np.int64]
+) -> bool:
+    def slices(array: str, values: NDArray[Any]) -> NDArray[Any]:
+        axes = key.axes_of(array)
+        return values.take(chosen, axes.index(name)) if name in axes else values
+
+    found = reference(key, {each: slices(each, array) for each, array in operands.items()}).value
+    expected, slack = (
+        slices(OUT, whole.value),
+        slices(OUT, whole.bound) * F32.epsilon * FLOAT64_SHARE,
+    )
+    with default_mode():
+        return found.shape == expected.shape and not (np.abs(found - expected) > slack).any()
 
 
 def require_telling(settings: TrialSettings, goldens: Iterable[tuple[Case, Golden]]) -> None:

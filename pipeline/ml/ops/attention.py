@@ -58,6 +58,7 @@ def _recipes(sizes: Sizes) -> Iterator[Recipe]:
     ):  # fmt: skip
         yield Recipe(name, few_heads, partial(_ramp, first, last))
     yield Recipe("sharp scores", few_heads, lambda d: [{"query": 8 * d.values("query")}])
+    yield Recipe("one key outweighs the rest", few_heads, _one_heavy_key)
     yield Recipe("large values", few_heads, _large_values)
     # Kernels have other code for lengths that fill their tiles.
     for each in (few_heads, few_heads.but(m=3, n=37), few_heads.but(m=128, n=256)):
@@ -111,6 +112,15 @@ def _ramp(first: float, last: float, draw: Draw) -> Iterator[Chosen]:
     query[..., -1], query[..., 0] = draw.values("query")[..., -1], 2 * math.sqrt(d)
     key[..., 0] = np.linspace(first, last, draw.sizes.n) / 2
     yield {"query": query, "key": key}
+
+
+def _one_heavy_key(draw: Draw) -> Iterator[Chosen]:
+    """The first key's value is 0, so the output comes only from keys that a kernel may skip."""
+    for gap in (8, 12, 16):
+        query, key = np.zeros(draw.shapes["query"]), np.zeros(draw.shapes["key"])
+        value = 64 + 16 * draw.values("value")
+        query[..., 0], key[:, :, 0, 0], value[:, :, 0] = math.sqrt(draw.sizes.d), gap, 0
+        yield {"query": query, "key": key, "value": value}
 
 
 def _large_values(draw: Draw) -> Iterator[Chosen]:

@@ -100,7 +100,7 @@ class CaseMaker:
     def __init__(self, key: Key, *, extremes: bool) -> None:
         self._key, self._extremes, self._op = key, extremes, key.declaration
         self._originals: dict[tuple[str, Sizes, int | None], list[Case]] = {}
-        self._copied = functools.cache(self._copied_to)
+        self._copies: dict[tuple[Case, Sizes], Case] = {}
         self._laid_out = functools.cache(self._in_layout)
         self._regrouped = functools.cache(self._regrouping)
 
@@ -120,21 +120,21 @@ class CaseMaker:
         def fits(sizes: Sizes) -> bool:
             return not key.broken_constraint(sizes) and accepts(sizes)
 
-        ends = ranges.ends(key, fits)
+        buckets = ranges.buckets(key, fits) if key.is_range else {}
+        # A kernel may have other code for each bucket, so each gets the directed cases.
+        ends = list(dict.fromkeys([*ranges.ends(key, fits), *buckets.values()]))
         top, recipes = ends[0], [each for end in ends for each in self._recipes(end, fits)]
         kept = [recipe for recipe in recipes if self._extremes or not recipe.is_extreme]
         left_out = len({recipe.name for recipe in recipes} - {recipe.name for recipe in kept})
-        buckets = ranges.buckets(key, fits) if key.is_range else {}
-        inside = dict.fromkeys([*ranges.sample(key, fits, tiles), *buckets.values()])
+        inside = ranges.sample(key, fits, tiles)
         shapes = [r for r in self._shape_recipes(top, inside, fits) if r.sizes not in ends]
         with ThreadPoolExecutor(cores()) as pool:
             firsts = pool.map(lambda recipe: self._cases(recipe, fits, most=1), shapes)
             made = pool.map(lambda recipe: self._cases(recipe, fits), kept)
             plain, *directed = dict.fromkeys(itertools.chain.from_iterable(made))
             at_shapes = [*itertools.chain.from_iterable(firsts)]
-        # The lower end of a range has its random case among the directed ones.
-        at_shapes += [case for case in directed if case.sizes in ends[1:]][:1]
-        random_at = {case.sizes: case for case in reversed([plain, *at_shapes])}
+        random_at = {end: self._cases(_random("random", end), fits)[0] for end in ends}
+        at_shapes += [random_at[end] for end in ends[1:]]
         return Cases(
             plain, directed, left_out, at_shapes,
             {layout: self._layout_cases(plain, layout, fits) for layout in layouts},
@@ -192,9 +192,10 @@ class CaseMaker:
                 arrays = stored(key, values, has_whole_weights=recipe.is_exact)
                 yield Case(recipe.name, sizes, arrays, {}, *flags)
 
-    def _copied_to(self, case: Case, sizes: Sizes) -> Case:
+    def _copied(self, case: Case, sizes: Sizes) -> Case:
         copies = random_copies(case.sizes, sizes, _seeded(case.name, sizes))
-        return replace(case, sizes=sizes, copies=copies, original=case.sizes)
+        large = replace(case, sizes=sizes, copies=copies, original=case.sizes)
+        return self._copies.setdefault((case, sizes), large)
 
     def _other_shapes(self, sizes: Sizes) -> Iterator[tuple[str, Sizes]]:
         dimensions = self._key.interface.dimensions

@@ -92,7 +92,8 @@ class Key(KeyParts):
         ).knowing(interface, chosen.op)  # fmt: skip
         if not key.is_range and (broken := key.broken_constraint(key.sizes)):
             named = ", ".join(f"{name}={length}" for name, length in key.sizes.items())
-            raise InputError(f"{key.op} needs {broken}; found {named}")
+            why = "" if interface.has_batch or batch == 1 else ". No operand has the axis `batch`"
+            raise InputError(f"{key.op} needs {broken}; found {named}{why}")
         if key.is_range and not ends(key, lambda sizes: not key.broken_constraint(sizes)):
             broken = key.broken_constraint(key.sizes)
             raise InputError(f"{key.op} needs {broken}; found no such sizes in {key.shape}")

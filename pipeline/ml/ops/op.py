@@ -88,6 +88,8 @@ class Op:
     rows_to_regroup: Callable[[str, Sizes], Recipe] = partial(Recipe, make=rows_of_unlike_sizes)  # noqa: RUF009
     #: The declaration for keys that take an optional operand, if that is another one.
     with_optional_operands: "Op | None" = None
+    #: For a user's op: its reference and its cases, whose variables are part of its identity.
+    functions: tuple[Callable[..., Any], ...] = ()
 
     @property
     def name(self) -> str:

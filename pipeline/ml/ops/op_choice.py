@@ -10,7 +10,7 @@ from types import ModuleType
 from ...exceptions import InputError
 from ...lanes.identity import content_id
 from . import OPS
-from .derived.declaration import blamed_on
+from .derived.declaration import as_it_is_now, blamed_on
 from .derived.identity import parse_file, source_id
 from .interface import Interface
 from .op import Op
@@ -50,7 +50,7 @@ def load_op(named: NamedOp, folder: Path = Path()) -> ChosenOp:
             f"expected {path} to declare {name} with @ulpmap.ops.op(...); "
             f"it declares {', '.join(found) or 'no op'}"
         )
-    return ChosenOp.of(found[name].interface, call, found[name])
+    return _given(ChosenOp.of(found[name].interface, call, found[name]))
 
 
 def find_op(named: NamedOp, known: Iterable[Interface]) -> ChosenOp:
@@ -59,9 +59,13 @@ def find_op(named: NamedOp, known: Iterable[Interface]) -> ChosenOp:
         return _given(named)
     path, call = file_and_call(named)
     name = name_in(call)
-    matching = {each.label: each for each in known if name in (each.name, each.label)}
-    if path is None and (name in OPS or not matching):
+    by_label = {each.label: each for each in known}
+    matching = {label: each for label, each in by_label.items() if name in (each.name, label)}
+    if path is None and (name in OPS or not by_label):
         return parse_op(named)
+    if path is None and not matching:
+        names = ", ".join([*OPS, *sorted({each.name for each in by_label.values()})])
+        raise InputError(f"expected the op to be one of {names}; found {named!r}")
     if path is not None:
         if (source := source_id(path, re.split(r"\W", call)[0])) is None:
             raise InputError(f"expected {path} to declare {name} with @ulpmap.ops.op(...)")
@@ -79,11 +83,11 @@ def find_op(named: NamedOp, known: Iterable[Interface]) -> ChosenOp:
 
 
 def _given(named: object) -> ChosenOp:
-    if isinstance(named, Op):
-        return ChosenOp(named.interface, {}, named)
-    if not isinstance(named, ChosenOp):
+    chosen = ChosenOp(named.interface, {}, named) if isinstance(named, Op) else named
+    if not (isinstance(chosen, ChosenOp) and chosen.op):
         raise InputError(f"expected an op's name, or what @ulpmap.ops.op made; found {named!r}")
-    return named
+    current = as_it_is_now(chosen.op)
+    return ChosenOp(current.interface, chosen.stated, current)
 
 
 def _run(path: Path) -> dict[str, object]:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from .key import Key
 
 _SAMPLED_LENGTHS = 8
+_POWERS_OF_TWO = tuple(2**power for power in range(31))
+#: Lengths up to this are also tried beside the upper ends of the other ranges.
+_SHORT = 65
 #: Each bucket ends at a power of this.
 _BUCKET_RATIO = 8
 #: How far a length may move to meet a constraint, such as `m % 64 == 0`.
@@ -27,34 +30,38 @@ def ranged_dimensions(key: Key) -> list[str]:
 
 
 def ends(key: Key, fits: Fits) -> list[Sizes]:
-    """The largest and the smallest sizes of the key that fit. There are none if nothing fits."""
+    """The sizes that fit nearest to each corner of the key's ranges, with the largest first.
+
+    There are none if nothing fits.
+    """
     if not key.is_range:
         return [key.sizes] * fits(key.sizes)
-    name = ranged_dimensions(key)[0]
-    lowest = Sizes(**{each: lengths[0] for each, lengths in key.ranges.items()})
-    upper = _near(key, name, _inward(key.ranges[name], key.sizes[name]), key.sizes, fits)
-    lower = _near(key, name, _inward(key.ranges[name], lowest[name]), lowest, fits)
-    return list(dict.fromkeys(filter(None, (upper, lower))))
+    names, found = ranged_dimensions(key), []
+    for corner in itertools.product((-1, 0), repeat=len(names)):
+        lengths = {name: key.ranges[name][end] for name, end in zip(names, corner, strict=True)}
+        inward = _inward(key.ranges[names[0]], lengths[names[0]])
+        found.append(_near(key, names[0], inward, key.sizes.but(**lengths), fits))
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def sample(key: Key, fits: Fits, tiles: Iterable[int] = ()) -> list[Sizes]:
     """Sizes on both sides of each tile's edge, and a seeded sample. `tiles` adds to the edges."""
-    edges = {*(2**power for power in range(31)), *tiles}
+    edges = {edge + step for edge in (*_POWERS_OF_TWO, *tiles) for step in (-1, 0, 1)}
     found = []
-    for position, name in enumerate(ranged_dimensions(key)):
-        lengths = key.ranges[name]
+    for name in ranged_dimensions(key):
+        first, last = key.ranges[name][0], key.ranges[name][-1]
+        # In attention, these are a prompt, a step of decoding, and a few tokens after a long cache.
+        tries = [
+            (length, others)
+            for length in sorted({first, last, *(n for n in edges if first <= n <= last)})
+            for others in (_alike(key, length), _alike(key, 1), *[key.sizes] * (length <= _SHORT))
+        ]
         random = np.random.default_rng(zlib.crc32(f"{key.shape} {name}".encode()))
-        # Half are spread evenly, and half evenly over the powers of two.
-        first, last, shares = lengths[0], lengths[-1], random.random((2, _SAMPLED_LENGTHS // 2))
-        drawn = [*(first + (last - first) * shares[0]), *(first * (last / first) ** shares[1])]
-        around = (edge + step for edge in edges for step in (-1, 0, 1))
-        for length in sorted({first, last, *around, *map(int, drawn)}):
-            if length in lengths:
-                # Along the first range, the others follow it, as the keys of a prefill follow its
-                # queries. Along each later range, the others are random.
-                mixed = {n: int(random.integers(r[0], r[-1] + 1)) for n, r in key.ranges.items()}
-                others = Sizes(**mixed) if position else _alike(key, length)
-                found.append(_near(key, name, _around(length), others, fits))
+        for even, by_powers in random.random((_SAMPLED_LENGTHS // 2, 2)):
+            for length in (first + (last - first) * even, first * (last / first) ** by_powers):
+                others = {n: int(random.integers(r[0], r[-1] + 1)) for n, r in key.ranges.items()}
+                tries.append((int(length), Sizes(**others)))
+        found += [_near(key, name, _around(length), others, fits) for length, others in tries]
     return list(dict.fromkeys(filter(None, found)))
 
 

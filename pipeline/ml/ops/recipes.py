@@ -128,6 +128,15 @@ def rows_of_unlike_sizes(draw: Draw) -> Iterator[Operands]:
     yield first, *rest
 
 
+def long_tails(draw: Draw, shape: tuple[int, ...]) -> Iterator[Doubles]:
+    """Lines of scores with one 0. The others each weigh very little, but together they count."""
+    for gap in (7, 10, 13):
+        scores = draw.random.uniform(-gap - 1, -gap, shape)
+        lines = scores.reshape(-1, shape[-1])
+        lines[np.arange(len(lines)), spread(shape[-1], len(lines))] = 0
+        yield scores
+
+
 def trimmed(sizes: Sizes) -> Sizes:
     """The sizes with fewer rows if they are large, for a fault that does not depend on the rows."""
     rows = max(_MOST_TRIMMED_ELEMENTS // max(sizes.n, sizes.get("k", 0)), 2)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from msgspec import structs
 
 from .derived.bounded import constant
 from .derived.declaration import op
@@ -51,4 +52,9 @@ def _first_positions(draw: Draw) -> Iterator[Chosen]:
         yield {"positions": (1 + call + np.arange(math.prod(shape)).reshape(shape)) % 16}
 
 
-OPS = (replace(rope, recipes=_recipes),)
+_BASE, _PAIRS = rope.interface.settings
+_SETTINGS = structs.replace(_BASE, least=1.0, allowed="a number of 1 or more"), _PAIRS
+
+OPS = (
+    replace(rope, recipes=_recipes, interface=structs.replace(rope.interface, settings=_SETTINGS)),
+)

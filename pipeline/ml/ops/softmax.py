@@ -12,7 +12,7 @@ from .derived.declaration import derived
 from .interface import AXIS, Limit, row_interface
 from .lines import UNCERTAINTY, constant_lines, not_finite, sparse, sum_errors
 from .op import FLUSH_ERROR, Context, Estimate, Op, any_along, by_element
-from .recipes import Draw, Operands, Recipe, from_normal, spread, trimmed
+from .recipes import Draw, Operands, Recipe, from_normal, long_tails, spread, trimmed
 from .sizes import Sizes
 
 _MOST_PEAKED = 1 << 18
@@ -96,6 +96,7 @@ def _fully_masked(draw: Draw) -> Iterator[Operands]:
 def _log_softmax_recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield Recipe("few terms at a time", sizes, _few_terms, is_exact=True)
     yield from (each for each in _recipes(sizes) if not each.is_exact)
+    yield Recipe("many small terms", sizes, lambda d: zip(long_tails(d, d.shapes["x"])))
     # Adding the logarithm to the maximum loses it. The result must be -ln 2, and is then 0.
     yield from_normal(
         "two equal, huge scores", Sizes(m=1, n=2), lambda d, x: 0 * x + min(1e8, d.dtype.largest)

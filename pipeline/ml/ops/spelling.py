@@ -17,6 +17,8 @@ Shape = str | Sequence[int | str]
 
 _CALL = re.compile(r"(\w+(?:@\w+)?)(?:\((.*)\)|:(.*))?")
 _LENGTHS = re.compile(r"([0-9]{1,10})(?:\.\.([0-9]{1,10}))?")
+#: Every directed case is run at each corner of the ranges.
+_MOST_RANGES = 3
 _BLOCK = Setting("block", 32, least=1, most=2**20, allowed="a count from 1 to 2^20")
 
 
@@ -135,6 +137,8 @@ def shape_spelling(shape: Shape, interface: Interface, axis: int) -> str:
         )
     if default and len(ranges) > fewest and len(ranges[-1]) == 1 and ranges[-1] == ranges[:2][axis]:
         del ranges[-1]
+    if sum(len(lengths) > 1 for lengths in ranges) > _MOST_RANGES:
+        raise InputError(f"expected at most {_MOST_RANGES} ranges in a shape; found {text!r}")
     operand_axes = {axis for name in interface.operands for axis in interface.axes_of(name)}
     for name, lengths in zip(dimensions, ranges, strict=False):
         if len(lengths) > 1 and name not in operand_axes:

@@ -66,6 +66,8 @@ def test_each_part_has_one_spelling(stated, part, spelt):
         ({"op": "attention", "shape": "1x2x3x2x8"}, "needs heads % kv_heads == 0"),
         ({"op": "attention:causal=true", "shape": "9..12x1..8x1x1x8"}, "no such sizes"),
         ({"op": "attention:causal=maybe"}, "causal to be true or false"),
+        ({"op": "rope:base=0"}, "base to be a number of 1 or more"),
+        ({"op": "attention", "shape": "1..2x1..2x2..4x1..2x8"}, "at most 3 ranges"),
         ({"batch": 0}, "batch of 1 or more"),
         ({"quant": "int8"}, "only matmul"),
         ({"op": "matmul", "shape": "1x2x3", "quant": "int8:block=0"}, "block to be"),

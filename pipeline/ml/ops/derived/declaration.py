@@ -6,6 +6,7 @@ import traceback
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ CaseFunction = Callable[[Draw], Mapping[str, Any] | Iterable[Mapping[str, Any]]]
 
 
 def op(
-    *,
+    *misplaced: object,
     out: str | None = None,
     shape: str | None = None,
     independent: str = "",
@@ -53,13 +54,27 @@ def op(
             limits = {"strict": strict, "practical": practical}
             stated = {matrix: limit for matrix, limit in limits.items() if limit is not None}
             interface = _interface(function, operands, out, shape, independent, constraints, stated)
-            if function.__module__.partition(".")[0] != "ulpmap":
-                interface = _identified(interface, function, cases)
+            if (function.__module__ or "").partition(".")[0] == "ulpmap":
+                return derived(interface, function, cases)
+            interface = _with_source_id(interface, function)
         except (ValueError, TypeError) as error:
             raise InputError(f"the op {name} cannot be used: {error}") from None
-        return derived(interface, function, cases)
+        return as_it_is_now(
+            replace(derived(interface, function, cases), functions=(function, *cases))
+        )
 
+    if misplaced:
+        raise InputError('expected the operands\' axes by name, as in @ops.op(x="batch, m, n")')
     return declare
+
+
+def as_it_is_now(declared: Op) -> Op:
+    """Hash the values that a user's op uses again, since they may have changed."""
+    if not declared.functions:
+        return declared
+    interface, file = declared.interface, declared.functions[0].__code__.co_filename
+    values = identity.values_id(declared.functions, file if interface.source_id else None)
+    return replace(declared, interface=msgspec.structs.replace(interface, values_id=values))
 
 
 def derived(interface: Interface, function: Function, cases: Sequence[CaseFunction] = ()) -> Op:
@@ -123,6 +138,8 @@ def _operand(name: str, stated: str | Operand) -> Operand:
     if not isinstance(operand, Operand) or not isinstance(operand.axes, str):
         raise ValueError(f'expected the axes of {name} as text, such as "m, n"; found {stated!r}')
     low, high = (None if end in (np.inf, -np.inf) else end for end in (operand.low, operand.high))
+    if operand.type not in ("float", "int32", "bool"):
+        raise ValueError(f"expected {name} to be float, int32 or bool; found {operand.type!r}")
     if operand.type == "int32" and None in (low, high):
         raise ValueError(f"expected `low` and `high` for {name}, since it holds whole numbers")
     if isinstance(low, int | float) and isinstance(high, int | float) and not low <= high:
@@ -149,7 +166,7 @@ def _setting(parameter: inspect.Parameter, is_operand: bool) -> Setting | None:
     return Setting(name, Setting(name, default, choices).parse(text), choices)
 
 
-def _identified(interface: Interface, function: Function, cases: Sequence[Function]) -> Interface:
+def _with_source_id(interface: Interface, function: Function) -> Interface:
     from .. import OPS  # The shipped ops are declared through this module.
 
     if any(interface.name in (name, *shipped.aliases) for name, shipped in OPS.items()):
@@ -157,8 +174,7 @@ def _identified(interface: Interface, function: Function, cases: Sequence[Functi
     path, source = Path(function.__code__.co_filename), None
     if function.__qualname__ == function.__name__ and path.suffix == ".py" and path.is_file():
         source = identity.source_id(path, function.__name__)
-    values = identity.values_id([function, *cases], with_code=source is None)
-    return msgspec.structs.replace(interface, source_id=source, values_id=values)
+    return msgspec.structs.replace(interface, source_id=source)
 
 
 def _estimate(

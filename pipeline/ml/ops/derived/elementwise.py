@@ -188,7 +188,9 @@ def _logaddexp(left: Any, right: Any) -> Bounded:
     a, b = _pair(left, right)
     value = np.logaddexp(a.value, b.value)
     gains = (lambda: np.exp(a.value - value)), (lambda: np.exp(b.value - value))
-    return step(value, 8 + 2 * np.abs(value), (a, gains[0]), (b, gains[1]))
+    distance = np.abs(a.value - b.value)
+    own = np.log1p(np.exp(-distance)) * (8 + 2 * distance) + np.abs(value)
+    return step(value, own, (a, gains[0]), (b, gains[1]))
 
 
 def _special(name: str) -> Callable[[Doubles], Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ....floats import F16, F32, Doubles
 from ..interface import OUT, Interface
-from ..recipes import Chosen, Draw, Recipe, spread
+from ..recipes import Chosen, Draw, Recipe, long_tails, spread
 from ..sizes import Sizes
 
 #: Changes random values for one operand.
@@ -35,12 +35,13 @@ def recipes(interface: Interface, sizes: Sizes) -> Iterator[Recipe]:
     yield Recipe("few terms at a time", sizes, partial(_few_terms, interface), is_exact=True)
     yield together("wide values", lambda _, x: x * 30)
     yield together("products beyond f16's range", lambda _, x: x * 300)
-    yield together("small values", lambda _, x: x / 512)
+    yield Recipe("small values", sizes, _small_values)
     yield together("zeros", lambda _, x: np.zeros_like(x))
     yield each("one large or small operand", partial(_scaled, 1), partial(_scaled, -1))
     yield each("offset values", lambda _, x: 4 * x + 1000, lambda _, x: 4 * x - 1000)
     yield each("constant lines", _constant_lines)
     yield each("one high value", _one_high_value)
+    yield Recipe("many small terms", sizes, _many_small_terms)
     yield each("NaN", partial(_planted, np.nan, -1), partial(_planted, np.nan, 0))
     yield each("infinities", partial(_planted, np.inf, -1), partial(_planted, -np.inf, 0))
     yield each("lines that open with -inf", _masked_opening)
@@ -84,6 +85,17 @@ def _one_high_value(draw: Draw, x: Doubles) -> Doubles:
     lines = x.reshape(-1, x.shape[-1])
     lines[np.arange(len(lines)), spread(x.shape[-1], len(lines))] = 500
     return x
+
+
+def _small_values(draw: Draw) -> Iterator[Chosen]:
+    """Smaller and smaller values, so that some are near any `eps` or threshold."""
+    for exponent in range(-9, max(draw.dtype.subnormal_exponent, -50), -6):
+        yield {name: np.ldexp(draw.values(name), exponent) for name in _named(draw)}
+
+
+def _many_small_terms(draw: Draw) -> Iterator[Chosen]:
+    for name in _named(draw)[:1]:
+        yield from ({name: scores} for scores in long_tails(draw, draw.shapes[name]))
 
 
 def _planted(value: float, place: int, draw: Draw, x: Doubles) -> Doubles:

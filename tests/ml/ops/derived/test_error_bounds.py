@@ -70,6 +70,11 @@ def test_softmax_carries_the_errors_of_its_scores():
     assert (errors > ops.softmax(bounded(scores)).errors.worst * F32.epsilon).any()
 
 
+def test_softplus_has_a_relative_bound_in_its_tail():
+    result = np.logaddexp(bounded([-20]), 0)
+    assert result.errors.worst * F32.epsilon < result.value / 10_000
+
+
 def test_only_may_round_allows_a_rounding_to_16_bits():
     x = BF16.values(BF16.round(np.random.default_rng(0).standard_normal(999)))
     errors = np.abs(BF16.values(BF16.round(x / 3)) - x / 3) / F32.epsilon

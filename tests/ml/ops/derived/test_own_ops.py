@@ -1,6 +1,7 @@
 """A user's op: declaring it, judging kernels for it, and finding its certificates again."""
 
 import json
+import re
 import textwrap
 from pathlib import Path
 from typing import Literal
@@ -133,6 +134,73 @@ def test_the_identity_covers_a_neighbouring_module_and_values_from_outside(monke
     assert len({*labels, label()}) == 4
 
 
+PACKAGE = {"pkg/__init__.py": "from .deep import g", "pkg/deep.py": "def g(x): return x * 2"}
+
+
+@pytest.mark.parametrize(
+    ("prelude", "files", "is_in_the_source"),
+    [
+        ("from pkg import g", PACKAGE, True),
+        ("R = []\n@R.append\ndef h(x): return x * 2\ng = lambda x: R[0](x)", {}, True),
+        ("A = {}\nB = A\nB['k'] = 2\ndef g(x): return x * A['k']", {}, True),
+        ("def put(v):\n global K; K = v\nput(2)\ndef g(x): return x * K", {}, True),
+        ("class C: k = float(open('k').read())\ndef g(x): return x * C.k", {"k": "2"}, False),
+        (
+            "import functools\ng = functools.partial(lambda k, x: k * x, int(open('k').read()))",
+            {"k": "2"}, False,
+        ),
+        (
+            "import runpy\ng = runpy.run_path('lib/far.py')['g']",
+            {"lib/far.py": "def g(x): return x * 2"}, False,
+        ),
+    ],
+)  # fmt: skip
+def test_a_change_in_whatever_the_reference_calls_changes_its_identity(
+    prelude, files, is_in_the_source
+):
+    files = files | {"mine.py": f"{prelude}\n{DEFINITION}".replace("* GAIN", "* g(x)")}
+
+    def interface(factor):
+        for name, text in files.items():
+            Path(name).parent.mkdir(exist_ok=True)
+            Path(name).write_text(re.sub(r"(?<!GAIN = )\b2\b", factor, text))
+        return load_op("mine.py:gemma").interface
+
+    first, again, changed = map(interface, ("2", "2", "33"))
+    assert first.label == again.label != changed.label
+    assert (first.source_id != changed.source_id) == is_in_the_source
+
+
+def test_a_wrong_eps_of_any_size_and_skipped_small_terms_are_rejected():
+    @ops.op(x="m, n", independent="m")
+    def unit(x):
+        return x / np.maximum(np.linalg.norm(x, axis=-1, keepdims=True), 1e-12)
+
+    @ops.op(x="m, n", out="m", independent="m")
+    def lse(x):
+        return x.max(-1) + np.log(np.exp(x - x.max(-1, keepdims=True)).sum(-1))
+
+    to_unit = "def f(x, V): return x / np.maximum(np.linalg.norm(x, axis=-1)[:, None], V)"
+    to_lse = """
+    def f(x, V):
+        below = x - x.max(-1, keepdims=True)
+        return x.max(-1) + np.log(np.where(below < V, 0, np.exp(below)).sum(-1))
+    """
+    for op, body, values in ((unit, to_unit, [1e-12, 1e-8, 1e-11]), (lse, to_lse, [-99, -8, -12])):
+        candidate = python("k", body, op.name, parameters={"V": values})
+        tuned = ulpmap.tune(candidate, **KEY | {"op": op, "shape": "7x93"})
+        assert [trial.admitted for trial in tuned.trials] == [True, False, False]
+
+
+def test_independence_is_checked_at_the_keys_own_length():
+    @ops.op(x="m, n", independent="m")
+    def late(x):
+        return x * np.where(np.arange(len(x)) < 4096, 2, 3)[:, None]
+
+    with pytest.raises(InputError, match="not independent along m"):
+        ulpmap.admit(python("k", op="late"), **KEY | {"op": late, "shape": "8192x256"})
+
+
 def test_an_op_in_python_needs_no_file_and_its_closure_counts():
     def scaling(factor):
         @ops.op(x="m, n", independent="m, n")
@@ -222,6 +290,7 @@ def test_a_user_may_state_a_limit_or_add_cases():
             "np.sort(x)",
             r"failed \(mine.py, line 6\): ulpmap has no error bound for sort",
         ),
+        ('x="m, n"', "x * np.random.rand()", "two results for one input"),
         ('x="m, n"', "x[99]", r"line 6\): IndexError"),
         ('x="m, n"', "x, x", "one array that depends on a float operand; found tuple"),
         ('x="m, n", cases=[lambda draw: {"y": 1}]', "x * 3", "case 1 of mine failed.*some of x"),
@@ -232,7 +301,7 @@ def test_a_user_may_state_a_limit_or_add_cases():
         ('x="m, n", constraints="k > 1"', "x", "names k"),
         ('x="m, n", out="n", independent="m"', "x", "an axis of the output"),
         ('x=ops.Operand("m, n", "int32")', "x", "expected `low` and `high`"),
-        ('x=ops.Operand("m, n", "f64")', "x", "f64"),
+        ('x=ops.Operand("m, n", "f64")', "x", "float, int32 or bool; found 'f64'"),
         ('x="m, n"', "x +", "not valid Python"),
     ],
 )
