@@ -30,6 +30,8 @@ _MOST_LINE_BYTES = 1 << 22
 _MOST_LEADING_BYTES, _TEXT_BYTES = 1 << 16, 1 << 20
 #: How many operands each lane lists, the number of lanes, and the first operand if none is listed.
 _BLOCK = struct.Struct("<BII")
+#: The end of a block's name, and its first two fields. No terminal's text looks like this.
+_BLOCK_START = re.compile(rb"(?s)\w\n[\0-\3](?:(?!\0\0)..\0\0|\0\0\x01\0)")
 
 
 class _Cut(Exception):
@@ -96,6 +98,12 @@ class _Records:
             before = text[: start.start()] if start else text
             if re.search(rb"OBS\|gpu(op)?\|", before):
                 raise InputError("it has both a dump and OBS records: put each in its own file")
+            if stray := _BLOCK_START.search(before):
+                raise InputError(
+                    f"the dump is damaged: near byte {self.offset + stray.start():,} there are "
+                    "lanes that no header counts, so a block was repeated or a header was lost. "
+                    "Copy it again, or run the probe again."
+                )
             is_last = start or len(text) < _TEXT_BYTES
             self.ignored += len(self.take(len(before) if is_last else _TEXT_BYTES // 2).strip())
             if start:

@@ -304,6 +304,15 @@ class TestTheDump:
             assert "dump" in refusal(dump[:at] + bytes([dump[at] ^ 4]) + dump[at + 1 :]), at
             assert "dump" in refusal(dump[:at] + dump[at + 1 :]), at
 
+    def test_lanes_that_no_header_counts_are_refused(self, dump, probed):
+        assert "no header counts" in refusal(dump + dump[5:])
+        assert "no header counts" in refusal(dump[5:] + dump)
+        # With a block repeated, the stated number of lanes is reached before the last block.
+        whole = probed(kernels=["rcp"], every="1:0x3f81ffff", binary=True).read_bytes()
+        first, second = whole.index(b"rcp\n\0"), whole.rindex(b"rcp\n\0")
+        assert "no header counts" in refusal(whole[:second] + whole[first:])
+        assert lanes_read_from(dump + b"done\n" + bytes(64)) == lanes_read_from(dump)
+
     def test_handling_it_as_text_is_named(self, dump):
         seven_bits = bytes(byte & 127 for byte in dump)
         for changed in (dump.replace(b"\n", b"\r\n"), dump.replace(b"\r", b""), seven_bits):
