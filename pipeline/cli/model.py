@@ -37,6 +37,7 @@ class Options(opt.Variant, opt.Reading, total=False):
             metavar="N", help="Exit 1 if the model needs more data than this. Default: 8000000."
         ),
     ]
+    allow_rejects: Annotated[bool, Option(help="Model a run even if some lines could not be read.")]
 
 
 def command(

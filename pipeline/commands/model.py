@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 from .. import backends
+from ..analysis.completeness import unreadable_lines
 from ..backends import DeviceChoice, Variant
 from ..backends.variant_options import parse_variant
 from ..catalogue import Catalogue, Kernel
@@ -42,6 +43,7 @@ def model(
     arrays: str | None = None,
     range: str | None = None,
     max_bytes: int = DEFAULT_MOST_BYTES,
+    allow_rejects: bool = False,
     warehouse: Location = None,
     **reading: Unpack[ReadOptions],
 ) -> Model:
@@ -49,7 +51,8 @@ def model(
 
     The C is compiled and compared with every lane, or with the device on every input in `range`.
     It is written to `output` only if it passes. Otherwise this raises GateFailure, as it does if
-    the model's data would take more than `max_bytes`.
+    the model's data would take more than `max_bytes`. A run with lines that could not be read is
+    refused, unless `allow_rejects` is set.
     """
     require_read_options(reading)
     require_between("--max-bytes", max_bytes, 0)
@@ -61,6 +64,8 @@ def model(
         raise InputError(
             "--range and the options of a variant go with --device, and not with a RUN"
         )
+    if allow_rejects and not names:
+        raise InputError("--allow-rejects goes with a RUN, and not with --device")
     with ExitStack() as stack:
         inputs = [*names, source]
         draft = None if output is None else stack.enter_context(output_file(Path(output), inputs))
@@ -70,6 +75,8 @@ def model(
             for name in names:
                 found = stack.enter_context(opened(name, warehouse, kernels=asked, **reading))
                 runs[describe(name, found)] = found
+                if not allow_rejects:
+                    _require_readable(found)
             made = model_of_runs(runs, _kernel_of([*runs.values()], asked), max_bytes)
         else:
             chosen = _kernel_for_device(kernel, reading)
@@ -80,6 +87,15 @@ def model(
         if draft:
             draft.write_text(made.source, encoding="ascii")
     return made
+
+
+def _require_readable(run: Run) -> None:
+    """A lost line leaves a probe's checksum unchecked, and a model copies any damaged lane."""
+    if lines := unreadable_lines(run):
+        raise InputError(
+            f"expected an undamaged capture; found {plural(lines, 'line')} that could not be read, "
+            "so other lanes may be wrong too. Capture it again, or give --allow-rejects."
+        )
 
 
 def _kernel_of(runs: Sequence[Run], asked: Sequence[str]) -> Kernel:

@@ -22,6 +22,8 @@ class Coverage:
     scattered: int
     #: How they are compared, as the end of a sentence.
     method: str
+    #: Reasons to trust the model less, in sentences.
+    doubts: Sequence[str] = ()
 
     @property
     def checked(self) -> int:
@@ -32,6 +34,9 @@ class Coverage:
         return (1 << self.kernel.input_bits) - self.checked
 
     def paragraphs(self) -> list[str]:
+        return [*self._extent(), *self.doubts]
+
+    def _extent(self) -> list[str]:
         if not self.unseen:
             return [f"It equals the device on all {self.checked:,} inputs, {self.method}."]
         listed = self.ranges[:_MOST_RANGES_LISTED]

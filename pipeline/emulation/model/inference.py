@@ -61,7 +61,9 @@ class Inference:
         return structure
 
     def _read(self, binades: Iterable[int], *, is_whole: bool) -> None:
-        for binade in with_progress(sorted(binades), "modelling"):
+        # Dense binades come first, so that any sparse one can share their tables.
+        in_order = sorted(binades, key=lambda binade: (binade not in self._evidence.dense, binade))
+        for binade in with_progress(in_order, "modelling"):
             self._decisions[binade] = self._decide(binade, is_whole)
             size = sum(each.exception_bytes for each in self._decisions.values())
             size += sum(rule.outputs.table.size for rule in self._tabulated)

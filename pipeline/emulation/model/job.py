@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...analysis.completeness import unreadable_lines
 from ...backends import Session, Variant
 from ...backends.build import build
 from ...backends.sweep_protocol import has_table
@@ -23,7 +24,7 @@ from ...warehouse import Run, Warehouse
 from ...wording import plural
 from . import compiled
 from .compiled import Block
-from .evidence import DeviceEvidence, Evidence, RunEvidence, merged
+from .evidence import DeviceEvidence, Evidence, Observed, RunEvidence, merged
 from .header import Coverage, header
 from .inference import Inference
 from .reductions import family_of
@@ -75,10 +76,12 @@ def model_of_runs(runs: Mapping[str, Run], kernel: Kernel, most_bytes: int) -> M
         structure = inference.structure()
 
         ranges = merged([*evidence.stretches, *(block.inputs for block in blocks)])
-        scattered = sum(_outside(ranges, evidence, binade) for binade in evidence.counts)
+        scattered = sum(len(_outside(ranges, evidence.lanes(b))) for b in evidence.counts)
+        wrong_guesses = _wrong_guesses(structure, ranges)
+        doubts = [*wrong_guesses, *_damage_of(runs)]
         method = "compiled and compared lane by lane" + " and by a sweep's checksums" * bool(blocks)
         origins = [line for text, run in runs.items() for line in (text, *_code_of(run.provenance))]
-        model = _written(structure, origins, Coverage(kernel, ranges, scattered, method))
+        model = _written(structure, origins, Coverage(kernel, ranges, scattered, method, doubts))
         program = compiled.compile_model(model.source, model.function)
         for binade in evidence.counts:
             if missed := compiled.missed_lanes(program, evidence.lanes(binade)):
@@ -94,6 +97,8 @@ def model_of_runs(runs: Mapping[str, Run], kernel: Kernel, most_bytes: int) -> M
             f"{_every(kernel, differing[0])}, and give that run too."
         )
     _warn_of_gaps(structure, model)
+    for doubt in wrong_guesses:
+        log.warning("%s", doubt)
     return model
 
 
@@ -203,10 +208,39 @@ def _warn_of_gaps(structure: Structure, model: Model) -> None:
         )
 
 
-def _outside(ranges: Sequence[range], evidence: Evidence, binade: int) -> int:
-    """How many of a binade's lanes are in none of the ranges, which are in order."""
+def _wrong_guesses(structure: Structure, ranges: Sequence[range]) -> list[str]:
+    """A sampled lane that breaks its rule shows that the rule is no guide to the lanes near it."""
+    kernel, lanes = structure.kernel, _outside(ranges, structure.exceptions)
+    shift = kernel.operand_dtype.fraction_width
+    # A binade's first input may be special on its own: it is zero, infinity or a power of two.
+    lanes = lanes[lanes.inputs & kernel.operand_dtype.fraction_mask != 0]
+    unmodelled = [span.inputs for span in structure.spans if isinstance(span.rule, Unknown)]
+    if not (lanes := _outside(unmodelled, lanes)):
+        return []
+    binades, counts = np.unique(lanes.inputs >> shift, return_counts=True)
+    start = int(binades[counts.argmax()]) << shift
+    worst = range(start, start + (1 << shift))
+    return [
+        f"The guess is probably WRONG for unseen inputs in {plural(len(binades), 'binade')}, "
+        f"where the rules miss {plural(len(lanes), 'sampled lane')}. Only those lanes themselves "
+        f"are corrected. The most are from {range_text(kernel, worst)}: capture "
+        f"{_every(kernel, worst)}, and give that run too."
+    ]
+
+
+def _damage_of(runs: Mapping[str, Run]) -> list[str]:
+    if not (lines := sum(map(unreadable_lines, runs.values()))):
+        return []
+    return [
+        f"{plural(lines, 'line')} of the captures could not be read. If any other line was "
+        "damaged and is still well formed, the model has copied its wrong output."
+    ]
+
+
+def _outside(ranges: Sequence[range], lanes: Observed) -> Observed:
+    """The lanes that are in none of the ranges, which are in order."""
     ends = [end for inputs in ranges for end in (inputs.start, inputs.stop)]
-    return int((np.searchsorted(ends, evidence.lanes(binade).inputs, "right") % 2 == 0).sum())
+    return lanes[np.searchsorted(ends, lanes.inputs, "right") % 2 == 0]
 
 
 def _every(kernel: Kernel, inputs: range) -> str:

@@ -128,6 +128,42 @@ def test_a_stored_sweep_checks_inputs_that_the_run_lacks(pocl):
         ulpmap.model([run, quirky])
 
 
+def test_a_guess_that_the_sample_contradicts_is_declared(cli):
+    dense, sampled = f16_run(), np.arange(0xC001, 0xC400, 100)
+    agrees = cli("model", dense.run_id, f16_run(inputs=sampled).run_id)
+    assert (agrees.status, "WRONG" in agrees.out + agrees.err) == (0, False)
+
+    quirk = (sampled % 3 == 0).astype(np.uint32)
+    differs = cli("model", dense.run_id, f16_run(inputs=sampled, change=quirk).run_id)
+    for text in (differs.err, " ".join(differs.out.replace(" * ", " ").split())):
+        assert "WRONG for unseen inputs in 1 binade, where the rules miss 3 sampled lanes" in text
+        assert "capture --every=-3.9980469:-2.0," in text
+
+
+@pytest.mark.parametrize("sampled", [0xBC00, 0xC400])
+def test_a_table_is_shared_with_sampled_binades_on_either_side(sampled, tmp_path):
+    def coarse(inputs):
+        return F16.round(1 / F16.values(inputs | 31))
+
+    def negative(inputs):
+        return units.store_outputs("rcp", inputs, coarse(inputs), dtype="f16")
+
+    binade = np.arange(sampled + 1, sampled + 0x400)
+    model = ulpmap.model([f16_run(), negative(np.arange(0xC000, 0xC400)), negative(binade[::51])])
+    assert "WRONG" not in model.source
+    assert np.array_equal(units.built(model.source, "model_rcp", tmp_path)(binade), coarse(binade))
+
+
+def test_a_damaged_capture_is_modelled_only_on_request(cli):
+    ulpmap.export(f16_run(), "whole.obs")
+    Path("noisy.obs").write_text(Path("whole.obs").read_text() + "OBS|gpu|rcp|7|0x40\n")
+    refused = cli("model", "noisy.obs", "-o", "rcp.c")
+    assert (refused.status, "give --allow-rejects" in refused.err) == (2, True)
+    assert not Path("rcp.c").exists()
+    assert cli("model", "noisy.obs", "-o", "rcp.c", "--allow-rejects").status == 0
+    assert "1 line of the captures could not be read" in Path("rcp.c").read_text()
+
+
 def test_a_model_over_the_limit_is_refused(cli):
     f16_run(change=np.random.default_rng(0).integers(0, 16, len(BINADE)).astype(np.uint32))
     result = cli("model", "latest", "--max-bytes", "100", "-o", "rcp.c")
@@ -175,6 +211,7 @@ def test_runs_that_do_not_belong_together_are_refused(others, message):
         ("--device all --kernel rcp", "uses one device"),
         ("--device numpy --kernel rcp --range 1:1.0001", "at least 1/64 of a binade"),
         ("--device numpy --kernel rcp --values hex", "goes with a file"),
+        ("--device numpy --kernel rcp --allow-rejects", "goes with a RUN"),
         ("--device numpy --kernel rcp --max-bytes -1", "--max-bytes from 0"),
     ],
 )
