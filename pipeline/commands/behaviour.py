@@ -1,14 +1,15 @@
 """`behaviour`: what an emulator must copy, and where it does not yet."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Unpack
 
 import polars as pl
 
 from ..analysis.behaviour import compare, findings, infer
+from ..analysis.diff import lane_diff
 from ..catalogue import CATALOGUE
 from ..corpus import ReadOptions
 from ..exceptions import InputError
@@ -32,6 +33,8 @@ class Behaviour:
     #: For two runs, how many traits both determine alike, and how many only one determines.
     alike: int = 0
     undecided: int = 0
+    #: For two runs, the kernels that differ in no trait, with their numbers of differing lanes.
+    unexplained: Mapping[str, int] = field(default_factory=dict)
 
 
 def behaviour(
@@ -62,7 +65,19 @@ def behaviour(
         shared = _shared_kernels(runs, *names)
         found = compare(*(findings(references.samples(each), shared) for each in runs))
         rows = pl.DataFrame(found.differences)
-        return Behaviour(rows, source, others[0], found.alike, found.undecided)
+        seem_alike = [name for name in shared if name not in rows["kernel"]]
+        unexplained = _differing_lanes(runs, seem_alike)
+        return Behaviour(rows, source, others[0], found.alike, found.undecided, unexplained)
+
+
+def _differing_lanes(runs: list[Run], kernels: list[str]) -> dict[str, int]:
+    """Counted among the operands that both runs have."""
+    if not kernels:
+        return {}
+    sides = [lane_diff.lanes_of(run, kernels) for run in runs]
+    summary = lane_diff.compare(runs, sides, common=False, limit=0).summary
+    shared = summary.filter(~pl.col("class").is_in(lane_diff.ONE_SIDED))
+    return dict(shared.group_by("kernel", maintain_order=True).agg(pl.sum("lanes")).iter_rows())
 
 
 def _kernels_with_traits(run: Run, kernels: Sequence[str]) -> list[str]:

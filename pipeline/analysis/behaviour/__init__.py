@@ -22,7 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 #: Raise this whenever a finding can change. The stored table is then rebuilt.
-VERSION = 2
+VERSION = 3
 
 #: In the order in which they are listed.
 TRAITS = (

@@ -17,6 +17,8 @@ from .predictions import DIRECTIONS, FLUSHED_ZEROS, possible_outputs, with_flush
 _FAR_ULP = 1 << 12
 # An estimate such as a reciprocal's may have only 8 bits, and so be off by far more steps.
 _FAR_RATIO = 1 / 16
+#: As in Direct3D 9, these may take zero times anything to be +0, whatever the signs.
+_PRODUCTS = ("mul", "fmaf")
 
 
 def questions(kernel: Kernel) -> Iterator[Question]:
@@ -28,6 +30,7 @@ def questions(kernel: Kernel) -> Iterator[Question]:
             _what_is_flushed,
         )
         answers = [(name,) for name in FLUSHED_ZEROS for _ in DIRECTIONS]
+        answers *= 2 if kernel.name in _PRODUCTS else 1
         yield Question(("flushed_zero_sign",), answers, _may_be_a_flushed_zero, _flushed_zeros)
 
 
@@ -88,7 +91,10 @@ def _may_be_a_flushed_zero(sample: Sample) -> Mask:
 
 
 def _flushed_zeros(sample: Sample) -> list[Mask]:
-    """For each zero and each direction, since that decides the sign of a sum of zeros too."""
+    """For each zero and each direction, since that decides the sign of a sum of zeros too.
+
+    A product has all those answers again, for a device on which a zero factor always gives +0.
+    """
 
     def gives(outputs: list[Bits], compared_bits: int) -> Mask:
         rows = np.hstack([each.reshape(len(DIRECTIONS), -1, len(sample)) for each in outputs])
@@ -102,8 +108,20 @@ def _flushed_zeros(sample: Sample) -> list[Mask]:
     ]
     was_flushed = gives([*itertools.chain(*answers)], F32.magnitude_mask).any(axis=0)
     was_flushed &= ~gives([unflushed], F32.magnitude_mask).any(axis=0)
+    if sample.kernel.name in _PRODUCTS:
+        answers += [
+            [of_results, *possible_outputs(_with_unsigned_zero_products(sample, kept), None, kept)]
+            for of_results, kept in zip(results, FLUSHED_ZEROS.values(), strict=True)
+        ]
     every_bit = F32.sign | F32.magnitude_mask
     return [fits | ~was_flushed for outputs in answers for fits in gives(outputs, every_bit)]
+
+
+def _with_unsigned_zero_products(sample: Sample, kept_bits: int) -> Sample:
+    """With the operands flushed, and with both factors +0 if either is then a zero."""
+    operand_bits = with_flushed_operands(sample, kept_bits).operand_bits.copy()
+    operand_bits[:2, F32.is_zero(operand_bits[:2]).any(axis=0)] = 0
+    return predictions.with_operands(sample, operand_bits)
 
 
 def _unsaturated(bits: Bits) -> Bits:

@@ -12,7 +12,7 @@ from ...commands.behaviour import Behaviour
 from ...floats import FloatFormat
 from ...floats.text import decimal_text
 from ...plain_rows import Row, plain_rows
-from ...wording import plural
+from ...wording import counted, plural
 from ..options import Format
 from ..output import print_heading, print_rows, print_table
 from .lanes import lane_text, output_text
@@ -55,6 +55,9 @@ def print_differences(result: Behaviour, form: Format) -> None:
     counts = [plural(len(table), "difference"), f"{plural(result.alike, 'trait')} alike"]
     counts += [f"{result.undecided:,} determined on one side only"] * bool(result.undecided)
     print_heading(["; ".join(counts)], form)
+    if result.unexplained:
+        kernels = counted(result.unexplained, "lane")
+        print_heading([f"The bits differ, though no trait does: {kernels}. See `diff`."], form)
 
 
 def _grouped(

@@ -5,6 +5,7 @@
  *   D      flush subnormal operands           Z  zero times infinity is zero
  *   P      flush to +0, whatever the sign     m  fmaf is not fused
  *   e      rcp keeps 12 bits                  c  rcp keeps 8 bits
+ *   L      zero times anything is +0
  */
 #include <fenv.h>
 #include <math.h>
@@ -54,6 +55,8 @@ static uint32_t store(float value)
 
 static int is_zeroed(float a, float b)
 {
+    if (has('L') && (a == 0 || b == 0))
+        return 1;
     return has('Z') && ((a == 0 && isinf(b)) || (isinf(a) && b == 0));
 }
 

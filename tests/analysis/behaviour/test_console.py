@@ -84,6 +84,20 @@ def test_the_sign_of_a_flushed_zero(console, quirks, sign):
     assert found_for(console(quirks), "flushed_zero_sign", [*ARITHMETIC, "rcp", "minf"]) == {sign}
 
 
+@pytest.mark.parametrize(
+    ("quirks", "mul", "fmaf"),
+    [
+        ("LFD", "kept", "kept"),
+        ("LFDP", "+0", "+0"),
+        ("LF", "kept", "kept"),
+        ("LDd", UNKNOWN, "kept"),
+    ],
+)
+def test_an_unsigned_zero_product_is_not_taken_for_a_flushed_zero(console, quirks, mul, fmaf):
+    found = findings(console(quirks))
+    assert [found["flushed_zero_sign", kernel] for kernel in ("mul", "fmaf")] == [mul, fmaf]
+
+
 @pytest.mark.parametrize(("quirks", "bits"), [("e", 12), ("c", 8)])
 def test_a_short_result_has_its_bits_counted(console, quirks, bits):
     found = ulpmap.behaviour(console(quirks), kernels=["rcp", "sqrt"]).rows
@@ -162,6 +176,18 @@ def test_two_runs_show_only_what_differs(console, cli):
 def test_equal_runs_have_no_differences(console, cli):
     done = cli("behaviour", console("z"), console("z"), "--kernel=sqrt")
     assert done.out.splitlines()[2:] == ["0 differences; 5 traits alike"]
+
+
+def test_different_bits_are_reported_though_the_traits_are_alike(cli):
+    lanes = "OBS|gpu|rcp|0|0x40400000|0x3eaaa001\nOBS|gpu|rcp|1|0x40a00000|0x3e4ccc{}\n"
+    Path("left.obs").write_text(lanes.format("01") + "OBS|gpu|rcp|2|0x40000000|0x3f000000\n")
+    Path("right.obs").write_text(lanes.format("03"))
+    found = ulpmap.behaviour("left.obs", "right.obs")
+    assert (len(found.rows), found.unexplained) == (0, {"rcp": 1})
+    assert (
+        "The bits differ, though no trait does: rcp"
+        in cli("behaviour", "left.obs", "right.obs").out
+    )
 
 
 def test_an_open_trait_differs_only_if_its_lanes_rule_out_the_other_finding(console):
