@@ -19,6 +19,8 @@ CALLS, RUN = 4000, 20
 SOURCE = """
 import torch
 
+torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+
 def rms_norm(x, weight, eps=1e-5):
     return torch.nn.functional.rms_norm(x, x.shape[-1:], weight, eps)
 

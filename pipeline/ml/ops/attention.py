@@ -63,6 +63,8 @@ def _recipes(sizes: Sizes) -> Iterator[Recipe]:
     # Kernels have other code for lengths that fill their tiles.
     for each in (few_heads, few_heads.but(m=3, n=37), few_heads.but(m=128, n=256)):
         yield Recipe("fully masked row", each, _fully_masked)
+    # Most of the general cases test arithmetic that is the same at any length.
+    yield from (each for each in attention.recipes(few_heads) if each.name == "NaN")
     yield from attention.recipes(few_heads.but(m=min(sizes.m, 70), n=min(sizes.n, 200)))
 
 

@@ -33,6 +33,8 @@ MOST_ELEMENTS = 2**30
 MOST_ORIGINAL_ELEMENTS = 2**26
 
 _PREFILL_ROWS, _MOST_PREFILL_ELEMENTS = 128, 2**24
+#: A seed has a place for the batch, m, n and k, even if the op lacks some of them.
+_LEAST_SEEDED_SIZES = 4
 _SMALL_LENGTHS = (5, 37, 19, 6, 3)
 
 
@@ -293,7 +295,8 @@ def _enough_normal(draw: Draw) -> Iterator[Operands]:
 
 
 def _seeded(name: str, sizes: Sizes) -> np.random.Generator:
-    return np.random.default_rng([zlib.crc32(name.encode()), *sizes.values()])
+    lengths = [*sizes.values(), *[0] * (_LEAST_SEEDED_SIZES - len(sizes))]
+    return np.random.default_rng([zlib.crc32(name.encode()), *lengths])
 
 
 def _completed(chosen: Chosen, draw: Draw) -> dict[str, NDArray[Any]]:

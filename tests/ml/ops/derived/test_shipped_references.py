@@ -86,6 +86,13 @@ def test_log_softmax_of_two_huge_scores_is_minus_ln_2():
     assert right.bound.max() * F32.epsilon < 1e-5
 
 
+def test_attention_meets_a_nan_at_the_keys_own_lengths():
+    key = Key.of("numpy", "attention", "bf16", "2x600x2x1x8", 1, None)
+    cases = CaseMaker(key, extremes=False).cases().directed
+    operands = [values_of(key, case.operands) for case in cases if case.sizes == key.sizes]
+    assert all(any(np.isnan(each[name]).any() for each in operands) for name in key.operands)
+
+
 def test_rope_is_tried_past_position_100_000():
     key = Key.of("numpy", "rope", "bf16", "1x2x8", 1, None)
     cases = CaseMaker(key, extremes=False).cases().directed
