@@ -36,7 +36,8 @@ def attention(query: Any, key: Any, value: Any, mask: Any = None, causal: bool =
 
     def attend(head: int, rows: slice) -> Any:
         newest = np.arange(m)[rows, None] + (n - m if causal else n)
-        keys = slice(newest[-1, 0] + 1)
+        # Hidden keys are skipped to save time, unless a kernel that reads them may meet a NaN.
+        keys = slice(newest[-1, 0] + 1 if key.is_finite and value.is_finite else n)
         is_visible = np.arange(n)[keys] <= newest
         if mask is not None:
             is_visible = is_visible & mask[:, None, rows, keys]

@@ -93,6 +93,16 @@ def test_attention_meets_a_nan_at_the_keys_own_lengths():
     assert all(any(np.isnan(each[name]).any() for each in operands) for name in key.operands)
 
 
+def test_a_nan_in_a_hidden_value_may_reach_any_row_and_must_reach_those_that_see_it():
+    key = Key.of("numpy", "attention:causal=true", "bf16", "70x500x8x2x8", 1, None)
+    operands = {name: np.ones(shape) for name, shape in key.operand_shapes(key.sizes).items()}
+    operands["value"][0, -1, -1, -1] = np.nan
+    right = reference(key, operands)
+    assert np.argwhere(np.isnan(right.value)).tolist() == [[0, h, 69, 7] for h in range(4, 8)]
+    assert right.may_be_nan[0, 4:, :69, 7].all()
+    assert right.may_be_nan.sum() == 4 * 69
+
+
 def test_rope_is_tried_past_position_100_000():
     key = Key.of("numpy", "rope", "bf16", "1x2x8", 1, None)
     cases = CaseMaker(key, extremes=False).cases().directed
