@@ -18,10 +18,12 @@ static void put_integer(uint64_t value, int bytes)
         put_byte((unsigned)(value & 255));
 }
 
+/* The checksum runs on through the records, so one that is out of its place is noticed. */
 static void end_record(void)
 {
-    put_integer(probe_crc, 4);
-    probe_crc = 0;
+    uint32_t so_far = probe_crc;
+    put_integer(so_far, 4);
+    probe_crc = so_far;
 }
 
 /* The step from the column's previous value, with its sign in the lowest bit, at 7 bits a byte. */

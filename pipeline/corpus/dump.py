@@ -43,7 +43,7 @@ class _Damaged(Exception):
 
 
 class _Records:
-    """Reads the fields of records, each of which ends with its CRC-32."""
+    """Reads the fields of records, each of which ends with the CRC-32 of its dump so far."""
 
     def __init__(self, file: io.BufferedReader) -> None:
         self._file, self._ahead, self._crc = file, b"", 0
@@ -89,7 +89,7 @@ class _Records:
         computed = self._crc
         if int.from_bytes(self.take(4), "little") != computed:
             raise _Damaged
-        self._crc = 0
+        self._crc = computed
 
     def find_dump(self) -> bool:
         """Skip a terminal's text, up to the next dump or to the end of the file."""

@@ -307,10 +307,11 @@ class TestTheDump:
     def test_lanes_that_no_header_counts_are_refused(self, dump, probed):
         assert "no header counts" in refusal(dump + dump[5:])
         assert "no header counts" in refusal(dump[5:] + dump)
-        # With a block repeated, the stated number of lanes is reached before the last block.
+        # A repeated block may come before the last one, or in its place.
         whole = probed(kernels=["rcp"], every="1:0x3f81ffff", binary=True).read_bytes()
         first, second = whole.index(b"rcp\n\0"), whole.rindex(b"rcp\n\0")
-        assert "no header counts" in refusal(whole[:second] + whole[first:])
+        assert "damaged after 65,536 of its" in refusal(whole[:second] + whole[first:])
+        assert "damaged after 65,536 of its" in refusal(whole[:second] + whole[first:second])
         assert lanes_read_from(dump + b"done\n" + bytes(64)) == lanes_read_from(dump)
 
     def test_handling_it_as_text_is_named(self, dump):
@@ -328,10 +329,12 @@ class TestTheDump:
 
 
 def test_a_dump_that_follows_the_manual_is_read():
-    def record(content):
-        return content + zlib.crc32(content).to_bytes(4, "little")
+    opening = b"\x89ULPDUMP\r\n\x1a\n\x01\x02\0\0\0\0\0\0\0{}\n"
 
-    header = record(b"\x89ULPDUMP\r\n\x1a\n\x01\x02\0\0\0\0\0\0\0{}\n")
+    def record(content, earlier=opening):
+        return content + zlib.crc32(earlier + content).to_bytes(4, "little")
+
+    header = record(opening, earlier=b"")
     counted = b"\n\0\x02\0\0\0\xfe\xff\xff\xff" + b"\x80\x80\x80\xfc\x0f" + b"\xff\xff\xff\xff\x0f"
     assert lanes_read_from(header + record(b"recip" + counted)) == [
         ("rcp", 0xFFFFFFFE, NAN),
