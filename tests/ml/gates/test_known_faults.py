@@ -132,10 +132,13 @@ def test_a_fully_masked_row_may_be_nan_or_zeros_and_nothing_else():
         pytest.param(op, dtype, marks=[pytest.mark.slow] * ((op, dtype) != ("layer_norm", "f32")))
         for op in (*read_candidate(SHIPPED / "examples/stock_torch.toml").ops, "gelu_tanh")
         for dtype in ("f32", "f16", "bf16")
+        # PyTorch's attention has other kernels on each kind of CPU, so benchmarks/attention.py has
+        # it. Its 16-bit log_softmax really is inaccurate on the CPU: see docs/figures.md.
+        if not op.startswith("attention") and (op != "log_softmax" or dtype == "f32")
     ],
 )
 def test_the_practical_matrix_admits_stock_pytorch(op, dtype):
-    shape = "64x64x256" if op == "matmul" else "64x256"
+    shape = {"matmul": "64x64x256", "rope": "64x4x64"}.get(op, "64x256")
     key = {"op": op, "dtype": dtype, "shape": shape, "tolerance": "practical"}
     done = admit(SHIPPED / "examples/stock_torch.toml", **key)
     assert done.admitted, done.trials[0].reason
