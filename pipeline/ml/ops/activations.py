@@ -11,14 +11,13 @@ from .derived.declaration import op
 from .derived.elementwise import may_round, sigmoid
 from .interface import Limit, Setting, row_interface
 from .op import FLUSH_ERROR, Context, Estimate, Op, by_element
-from .recipes import Draw, Operands, Recipe, from_normal, trimmed
+from .recipes import PATTERNS, Draw, Operands, Recipe, from_normal, trimmed
 from .sizes import Sizes
 
 #: The relative error of those kernels' formulas in float64, none of which cancels. It allows for an
 #: exponent of up to 120 that is off by a few roundings, and for a few hundred roundings in erfc.
 _UNCERTAINTY = 2.0**-40
 _GELUS = {"erf": "gelu", "tanh": "gelu_tanh"}
-_PATTERNS = 1 << 16
 _MOST_CALLS = 32
 
 
@@ -67,17 +66,12 @@ def _recipes(sizes: Sizes) -> Iterator[Recipe]:
     yield Recipe("whole numbers", Sizes(m=2, n=110), lambda d: d.packed(np.arange(-110.0, 110)))
     special = np.array([0.0, -0.0, np.nan, 1, np.inf, -np.inf, -1])
     yield Recipe("zeros, NaN and infinities", trimmed(sizes), lambda draw: draw.packed(special))
-    is_small = sizes.batch * sizes.m * sizes.n * _MOST_CALLS < _PATTERNS
+    is_small = sizes.batch * sizes.m * sizes.n * _MOST_CALLS < PATTERNS
     yield Recipe("every input", Sizes(m=256, n=256) if is_small else trimmed(sizes), _every_input)
 
 
 def _every_input(draw: Draw) -> Iterator[Operands]:
-    """All 65,536 patterns of a 16-bit type. In float32, one for each value of the high 16 bits."""
-    patterns = draw.random.permutation(_PATTERNS).astype(np.uint32)
-    if draw.dtype is F32:
-        patterns <<= 16
-        patterns |= draw.random.integers(_PATTERNS, size=_PATTERNS, dtype=np.uint32)
-    return draw.packed(patterns)
+    return draw.packed(draw.patterns())
 
 
 _FORM = Setting("form", "erf", {"erf": "erf", "tanh": "tanh"})

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...floats import Doubles, FloatFormat
+from ...floats import F32, Doubles, FloatFormat
 from .interface import Operand
 from .sizes import Sizes
 
@@ -16,6 +16,9 @@ from .sizes import Sizes
 Operands = tuple[NDArray[Any], ...]
 #: What a recipe gives for one call: the first operands, or some by name. The rest are random.
 Chosen = Operands | Mapping[str, Any]
+
+#: How many values a 16-bit type has.
+PATTERNS = 1 << 16
 
 _MOST_TRIMMED_ELEMENTS = 1 << 20
 _LEAST_LINES, _LEAST_ELEMENTS, _MOST_RANDOM_CALLS = 8, 128, 8
@@ -74,6 +77,14 @@ class Draw:
         drawn = self.random.integers(-most, most, shape)
         return np.array(drawn + (drawn >= 0), np.float64)
 
+    def patterns(self) -> NDArray[np.uint32]:
+        """Every pattern of a 16-bit type, shuffled. In float32, one for each high half."""
+        patterns = self.random.permutation(PATTERNS).astype(np.uint32)
+        if self.dtype is F32:
+            patterns <<= 16
+            patterns |= self.random.integers(PATTERNS, size=PATTERNS, dtype=np.uint32)
+        return patterns
+
     def packed(self, *columns: NDArray[Any]) -> Iterator[Operands]:
         """Calls that hold all the values given for each operand, repeated to fill the last call."""
         calls = -(-len(columns[0]) // min(map(math.prod, self.shapes.values())))
@@ -131,10 +142,14 @@ def rows_of_unlike_sizes(draw: Draw) -> Iterator[Operands]:
 def long_tails(draw: Draw, shape: tuple[int, ...]) -> Iterator[Doubles]:
     """Lines of scores with one 0. The others each weigh very little, but together they count."""
     for gap in (7, 10, 13):
-        scores = draw.random.uniform(-gap - 1, -gap, shape)
-        lines = scores.reshape(-1, shape[-1])
-        lines[np.arange(len(lines)), spread(shape[-1], len(lines))] = 0
-        yield scores
+        yield with_peaks(draw.random.uniform(-gap - 1, -gap, shape), 0)
+
+
+def with_peaks(x: Doubles, peak: float) -> Doubles:
+    """Put the value once in each line, at places that are spread from one end to the other."""
+    lines = x.reshape(-1, x.shape[-1]).copy()
+    lines[np.arange(len(lines)), spread(x.shape[-1], len(lines))] = peak
+    return lines.reshape(x.shape)
 
 
 def trimmed(sizes: Sizes) -> Sizes:

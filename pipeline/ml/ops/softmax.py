@@ -12,7 +12,7 @@ from .derived.declaration import derived
 from .interface import AXIS, Limit, row_interface
 from .lines import UNCERTAINTY, constant_lines, not_finite, sparse, sum_errors
 from .op import FLUSH_ERROR, Context, Estimate, Op, any_along, by_element
-from .recipes import Draw, Operands, Recipe, from_normal, long_tails, spread, trimmed
+from .recipes import Draw, Operands, Recipe, from_normal, long_tails, trimmed, with_peaks
 from .sizes import Sizes
 
 _MOST_PEAKED = 1 << 18
@@ -81,8 +81,7 @@ def _equal_scores(draw: Draw) -> Iterator[Operands]:
 def _peaked(count: int, draw: Draw) -> Iterator[Operands]:
     """Each line has one high score, which overflows `exp` if the maximum skips its position."""
     scores = draw.random.standard_normal((count, draw.sizes.n))
-    scores[np.arange(count), spread(draw.sizes.n, count)] = 1000
-    return draw.among_normal(scores)
+    return draw.among_normal(with_peaks(scores, 1000))
 
 
 def _masked_opening(share: float, draw: Draw, x: Doubles) -> Doubles:

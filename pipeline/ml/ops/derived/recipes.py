@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....floats import F16, F32, Doubles
+from ....floats import F16, Doubles
 from ..interface import OUT, Interface
-from ..recipes import Chosen, Draw, Recipe, long_tails, spread
+from ..recipes import PATTERNS, Chosen, Draw, Recipe, long_tails, spread, with_peaks
 from ..sizes import Sizes
 
 #: Changes random values for one operand.
@@ -22,7 +22,6 @@ _MOST_VISIBLE_TERMS = {"f32": 256, "f16": 64, "bf16": 12}
 _MOST_CALLS, _MOST_ELEMENTS, _USUAL_ELEMENTS = 64, 1 << 23, 1 << 17
 #: `exp` of this is 0 in float32.
 _NEGLIGIBLE_SCORE = -120
-_PATTERNS = 1 << 16
 
 
 def recipes(interface: Interface, sizes: Sizes) -> Iterator[Recipe]:
@@ -82,9 +81,7 @@ def _constant_lines(draw: Draw, x: Doubles) -> Any:
 
 def _one_high_value(draw: Draw, x: Doubles) -> Doubles:
     """It overflows `exp` if a maximum skips its position, and its square overflows f16."""
-    lines = x.reshape(-1, x.shape[-1])
-    lines[np.arange(len(lines)), spread(x.shape[-1], len(lines))] = 500
-    return x
+    return with_peaks(x, 500)
 
 
 def _small_values(draw: Draw) -> Iterator[Chosen]:
@@ -144,7 +141,7 @@ def _turns(draw: Draw, shape: tuple[int, ...], axis: int) -> Iterator[NDArray[np
 def _roomy(interface: Interface, sizes: Sizes) -> Sizes:
     """More rows, if it would take many calls to hold every 16-bit value."""
     rows = [name for name in interface.independent if name in interface.dimensions]
-    calls = _PATTERNS // math.prod(interface.shape_of(OUT, sizes))
+    calls = PATTERNS // math.prod(interface.shape_of(OUT, sizes))
     return sizes.but(**{rows[0]: sizes[rows[0]] * (calls // 4)}) if rows and calls > 8 else sizes
 
 
@@ -153,11 +150,7 @@ def _every_value(most_exponent: int, draw: Draw) -> Iterator[Chosen]:
 
     They go in each operand that has the output's shape, so that a hole in a table shows.
     """
-    patterns = draw.random.permutation(_PATTERNS).astype(np.uint32)
-    if draw.dtype is F32:
-        patterns <<= 16
-        patterns |= draw.random.integers(_PATTERNS, size=_PATTERNS, dtype=np.uint32)
-    values = draw.dtype.values(patterns)
+    values = draw.dtype.values(draw.patterns())
     values = values[np.isfinite(values) & (np.abs(np.frexp(values)[1]) <= most_exponent)]
     for name in _named(draw):
         if (shape := draw.shapes[name]) == draw.out_shape:
