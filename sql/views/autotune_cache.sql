@@ -16,6 +16,16 @@ WITH each_once AS (
     QUALIFY row_number() OVER (PARTITION BY trial_id ORDER BY inherited, rank DESC) = 1
 ),
 
+-- A config that is wrong at a shape inside a range is wrong for that range too.
+wrong_inside AS (
+    SELECT DISTINCT ranges.subject, wrong.device, wrong.driver
+    FROM (FROM each_once WHERE admitted AND contains(shape, '..')) AS ranges
+    JOIN (FROM each_once WHERE is_wrong) AS wrong
+        USING (backend, op, dtype, batch, quant, tolerance_id, oracle_version, candidate_id, config)
+    WHERE ranges.reads IS NOT DISTINCT FROM wrong.reads
+        AND shape_covers(ranges.op, ranges.shape, wrong.shape)
+),
+
 with_history AS (
     SELECT
         *,
@@ -36,6 +46,14 @@ eligible AS (
     WHERE admitted AND coalesce(last_passed, true)
         AND (is_current OR (NOT is_retried AND oracle_version = newest_version))
         AND NOT wrong_there AND NOT (inherited AND wrong_anywhere)
+        AND NOT EXISTS (
+            FROM wrong_inside AS wrong
+            WHERE wrong.subject IS NOT DISTINCT FROM with_history.subject AND (
+                inherited
+                OR (wrong.device, wrong.driver)
+                    IS NOT DISTINCT FROM (with_history.device, with_history.driver)
+            )
+        )
     QUALIFY row_number() OVER (
         PARTITION BY subject, device, driver, tier, inherited ORDER BY tried_at DESC, trial_id DESC
     ) = 1

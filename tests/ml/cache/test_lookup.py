@@ -265,3 +265,33 @@ def test_sql_and_python_choose_alike(exported, warehouse):
     ]
     assert len(chosen) > 400
     assert sorted(chosen) == sorted(ulpmap.sql("FROM autotune_cache")["trial_id"])
+
+
+def test_sql_and_python_agree_on_rejections_inside_a_range(exported, warehouse):
+    contents, random = cache_file.read(exported), np.random.default_rng(0)
+    shapes = ["1..8x4", "2..4x4", "4x4", "9x4", "4x5", "1..8x4x3..4", "1..8x4x1..2", "2x4x3", "2x4"]
+    trials = []
+    for number in range(900):
+        problem = random.choice([None] * 4 + ["numerical"] * 2 + ["timeout"])
+        is_imported = problem != "timeout" and random.random() < 0.3
+        trial = replace(
+            contents.certificates[0], trial_id=f"{number:020}", batch=int(random.integers(1, 40)),
+            op=f"concat(axis={random.choice([-1, -2])})", shape=str(random.choice(shapes)),
+            device=str(random.choice(["a", "b"])), problem=problem, admitted=problem is None,
+            imported_from="file" if is_imported else None, rank=1 if is_imported else None,
+            warm_ns=None if is_imported else 1,
+        )  # fmt: skip
+        trials.append(replace(trial, oracle_version=trial.current_version))
+    store(Warehouse(warehouse), trials, {n: Source(b, None) for n, b in contents.bundles.items()})
+
+    def chosen(others):
+        return sorted(
+            best[0].trial_id
+            for key, own in ranking.grouped(trials, lambda trial: trial.key).items()
+            for against in [ranking.wrong_inside(key, [t for t in others if t.batch == key.batch])]
+            for device in {trial.device_id for trial in own}
+            if (best := ranking.valid_passes(own + against, device)) and best[0].device_id == device
+        )
+
+    assert len(chosen([])) - 30 > len(chosen(trials)) > 100
+    assert chosen(trials) == sorted(ulpmap.sql("FROM autotune_cache")["trial_id"])
