@@ -50,16 +50,20 @@ class CaseSet:
         self.scores: ScoreCache = {}
         self._goldens: dict[int, Future[Golden]] = {}
         self._lock = threading.Lock()
-        self._pool = ThreadPoolExecutor(min(cores(), _MOST_AHEAD))
         first = self._cases[configs[0].id]
         self._hardware = HardwareTier.best(settings.key, first.plain, settings.tier)
         #: The hardware that gives the golden outputs, or None at tier 4.
         self.device = self._hardware.device if self._hardware else None
         self.tier = (self.device and tier_of(self.device)) or THEORETICAL
+        self._pool = ThreadPoolExecutor(min(cores(), _MOST_AHEAD))
         if settings.key.interface.is_users:
             every = [first.plain, *first.shapes, *first.directed]
-            declaration_checks.require_independence(settings.key, first)
-            declaration_checks.require_telling(settings, self.with_goldens(every))
+            try:
+                declaration_checks.require_independence(settings.key, first)
+                declaration_checks.require_telling(settings, self.with_goldens(every))
+            except BaseException:
+                self.close()
+                raise
 
     def cases(self, config: CandidateConfig) -> Cases:
         return self._cases[config.id]

@@ -63,7 +63,9 @@ class _CaseSets:
     def _made(self, settings: TrialSettings) -> CaseSet:
         configs = [job.config for job in self._jobs if any(each is settings for each in job.keys)]
         made = CaseSet(settings, configs, self._kept)
-        self._device_check.result()
+        if failure := self._device_check.exception():
+            made.close()
+            raise failure
         return made
 
     def finish(self, key: Key) -> None:

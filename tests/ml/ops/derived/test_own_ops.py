@@ -13,6 +13,7 @@ import ulpmap
 from made_up_candidates import describe, failed_gates, python
 from support import rows
 from ulpmap import InputError, ops
+from ulpmap.ml.gates.case_set import CaseSet
 from ulpmap.ml.ops.op_choice import load_op
 
 DEFINITION = """
@@ -333,3 +334,17 @@ def test_a_misnamed_op_is_explained(op, message):
     define()
     with pytest.raises(InputError, match=message):
         ulpmap.admit(**KEY | {"op": op})
+
+
+def test_an_op_that_is_refused_leaves_no_case_set_open(monkeypatch):
+    closed, close = [], CaseSet.close
+    monkeypatch.setattr(CaseSet, "close", lambda self: closed.append(close(self)))
+
+    @ops.op(x="m, n")
+    def nothing(x):
+        return x * 1e-60
+
+    key = {"backend": "numpy", "op": nothing, "shape": "4x9", "tolerance": "practical"}
+    with pytest.raises(InputError, match="all zeros"):
+        ulpmap.admit(python("p", "f = right", "nothing"), **key)
+    assert len(closed) == 1
