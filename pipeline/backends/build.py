@@ -16,6 +16,7 @@ from ..parallel.child import Crash
 from . import USER_CODE_BACKENDS
 from .contract import Compiled, Device, Outcomes, Program, Session, UnsupportedVariant, Variant
 from .sources import is_cast
+from .user_types import entry_mistake
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +47,7 @@ class Build(Generic[AnyCompiled]):
             if not isinstance(outcome, BuildError):
                 self.programs[kernel] = outcome
             elif self.variant.user:
-                raise UnsupportedVariant(
-                    f"your code does not compile as {self.device.language}."
-                    f"{_entry_hint(kernel, self.variant, self.device)}\n{outcome}"
-                )
+                raise UnsupportedVariant(_why_not_built(kernel, self.variant, self.device, outcome))
             else:
                 self.fail(kernel, outcome)
         self.require_programs()
@@ -131,6 +129,14 @@ def build(session: Session, kernels: Sequence[Kernel], variant: Variant) -> Buil
     supported = [kernel for kernel in kernels if session.supports(kernel, variant)]
     outcomes = session.compile(supported, variant) if supported else {}
     return Build[Program](session.device, variant).add(kernels, outcomes)
+
+
+def _why_not_built(kernel: Kernel, variant: Variant, device: Device, error: Exception) -> str:
+    user = variant.user
+    if user and user.entry and (why := entry_mistake(user.text, user.entry, kernel, str(error))):
+        return why
+    hint = _entry_hint(kernel, variant, device)
+    return f"your code does not compile as {device.language}.{hint}\n{error}"
 
 
 def _entry_hint(kernel: Kernel, variant: Variant, device: Device) -> str:

@@ -1,4 +1,4 @@
-"""Refusing a user's entry function that is declared with the wrong float type."""
+"""Finding a user's entry function that is missing, or is declared with the wrong operands."""
 
 import re
 
@@ -6,6 +6,7 @@ from ..catalogue import Kernel
 from ..exceptions import InputError
 from ..floats import BF16, E4M3, E5M2, F16, F32, FloatFormat
 from ..floats.format import ARRAY_TYPE_NAMES
+from ..wording import plural
 
 #: What the devices' languages call each format. None is float64.
 _SPELLINGS: dict[FloatFormat | None, str] = {
@@ -16,6 +17,10 @@ _SPELLINGS: dict[FloatFormat | None, str] = {
     E4M3: "__nv_fp8_e4m3",
     E5M2: "__nv_fp8_e5m2",
 }
+_FUNCTION = re.compile(r"\w+\s+(?P<name>\w+)\s*\((?P<parameters>[^(){};]*)\)[^(){};]*\{")
+#: A type and a name. One word alone may be a macro for several parameters.
+_PLAIN_PARAMETER = re.compile(r"\s*(void|\w+([\s*:]+\w+)+)?\s*")
+_KEYWORDS = ("if", "switch", "while")
 
 
 def require_own_floats(text: str, entry: str, kernel: Kernel, via_f32: bool) -> None:
@@ -25,8 +30,7 @@ def require_own_floats(text: str, entry: str, kernel: Kernel, via_f32: bool) -> 
     """
     takes, gives = (F32, F32) if via_f32 else (kernel.operand_dtype, kernel.dtype)
     wrong = "|".join(words for dtype, words in _SPELLINGS.items() if dtype not in (takes, gives))
-    code = re.sub(r"//.*|/\*(?s:.*?)\*/", " ", text)
-    definitions = re.findall(rf"\w+\s+{entry}\s*\([^(){{}};]*\)[^(){{}};]*\{{", code)
+    definitions = [match[0] for match in _functions(text) if match["name"] == entry]
     others = [re.search(rf"\b(?:{wrong})\b", d.replace(f" {entry}(", " (")) for d in definitions]
     if not (others and all(others) and others[0]):
         return
@@ -38,3 +42,29 @@ def require_own_floats(text: str, entry: str, kernel: Kernel, via_f32: bool) -> 
         "hide its errors. To judge the converted results anyway, "
         f"{advice if gives == F32 else 'give a float32 function and --via-f32'}."
     )
+
+
+def entry_mistake(text: str, entry: str, kernel: Kernel, log: str) -> str | None:
+    """Why source did not compile, if the entry is missing or has the wrong number of operands.
+
+    The compiler's log would show only our own code that calls the entry. A macro or a header can
+    hide the truth from this search, so it is used only to explain a failure.
+    """
+    functions = _functions(text)
+    if entry in log and not re.search(rf"\b{entry}\b|#\s*include\s*\"", text):
+        names = dict.fromkeys(m["name"] for m in functions if m["name"] not in _KEYWORDS)
+        return f"expected the source to define {entry}; found {', '.join(names) or 'no function'}"
+    lists = [match["parameters"].split(",") for match in functions if match["name"] == entry]
+    counts = [sum(each.strip() not in ("", "void") for each in its) for its in lists]
+    are_plain = all(_PLAIN_PARAMETER.fullmatch(each) for its in lists for each in its)
+    if not counts or not are_plain or kernel.arity in counts:
+        return None
+    return (
+        f"expected {entry} to take {plural(kernel.arity, 'operand')}, as {kernel.name} does; "
+        f"found {counts[0]}. Give another --entry or --kernel."
+    )
+
+
+def _functions(text: str) -> list[re.Match[str]]:
+    """The heads of the function definitions that are written plainly."""
+    return list(_FUNCTION.finditer(re.sub(r"//.*|/\*(?s:.*?)\*/", " ", text)))

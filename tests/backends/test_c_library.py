@@ -109,6 +109,10 @@ def test_bad_usage_is_explained(cli, words, message):
         ("typedef double real; real mine(float x) { return x; }", "must return float"),
         ("typedef double real; float mine(real x) { return x; }", r"mine must take \(float\)"),
         ("float mine(float);", "mine"),
+        ("float mine(float a, float b) { return a; }", "to take 1 operand, as exp does; found 2"),
+        ("float mine(void) { return 1; }", "to take 1 operand, as exp does; found 0"),
+        ("float other(float x) { return x; }", "to define mine; found other$"),
+        ("#define TWO float a, float b\nfloat mine(TWO) { return a; }", "too few arguments"),
         ("float other(float); float mine(float x) { return other(x); }", "symbol: other"),
     ],
 )
