@@ -38,6 +38,15 @@ _REFUSED = (
     (rb"\x93NUMPY", "this array has no names: use numpy.savez(file, input=x, output=y)"),
     (rb"FEA1", "this is Feather version 1: save it again as Feather 2, or as Parquet"),
     (rb"\x80[\x02-\x05]", "this is a Python pickle, which is never loaded: save it as Parquet"),
+    (
+        rb"/\* A probe, written by `ulpmap probe`",
+        "this is a probe's source. Compile it, run it on the device, and give its output.",
+    ),
+    (
+        rb"\x7fELF|\xcf\xfa\xed\xfe|MZ\x90\0",
+        "this is a program or a library. For a probe, run it and give its output. For a library, "
+        "use `ulpmap run --device c:LIBRARY`.",
+    ),
     # Zip, 7z, xz, bzip2, a second layer of gzip or zstd, and tar. If an archive's members were
     # stored uncompressed, they would otherwise be read as one file.
     (

@@ -230,6 +230,9 @@ def test_columns_may_be_parted_by_spaces(corpus, text):
         (b"PK\x03\x04" + bytes(26) + b"docProps/app.xml", "Save it as CSV"),
         (b"\x93NUMPY\x01\x00", "numpy.savez"),
         (b"\x80\x05\x95", "pickle"),
+        (b"\x7fELF\x02\x01\0OBS|ulpmap|\0", "this is a program"),
+        (b'PDUMP\r\n\x1a\n\x01\x09\0\0\0\0\0\0\0{"device": "d"}\n', "lost its first bytes"),
+        (b"\x03\x01\x03\x03\x01" * 9, "lost its first bytes"),
         (b"1.5 0.99749494\n2.5 0.5984721\n", "expected a header"),
         (b'[{"kernel": "sin", "x": 1.0, "out": 1.0}]', "one object like"),
         (b'{\n  "kernel": ["sin"]\n}\n', "one object like"),
@@ -238,6 +241,11 @@ def test_columns_may_be_parted_by_spaces(corpus, text):
 def test_a_file_of_another_kind_is_told_what_to_become(corpus, content, advice):
     with pytest.raises(InputError, match=advice):
         read(corpus(content))
+
+
+def test_a_probes_source_is_not_taken_for_its_output(corpus):
+    with pytest.raises(InputError, match="this is a probe's source"):
+        read(corpus(ulpmap.probe(kernels=["rcp"], lanes=8).source))
 
 
 def test_columns_that_are_not_read_are_named(cli, corpus):
