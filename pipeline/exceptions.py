@@ -1,5 +1,8 @@
 """The failures that a user can act on, each with the exit status of the command line."""
 
+import shlex
+from pathlib import Path
+
 
 class UlpmapError(Exception):
     """A failure whose message says what was expected, what was found and what to do."""
@@ -31,7 +34,28 @@ class BuildError(SystemFailure):
 
 def how_to_install(extra: str) -> str:
     """The end of a message about a package that one of the extras brings."""
+    runs_from_clone = (Path(__file__).parent.parent / "pyproject.toml").exists()
+    if not runs_from_clone and (packages := _packages_of(extra)):
+        return f"run pip install {shlex.join(packages)}"
     return f"run pip install -e '.[{extra}]' in ulpmap's clone"
+
+
+def _packages_of(extra: str) -> list[str]:
+    """`ulpmap[extra]` is never advised, since an index may have another package of that name."""
+    from importlib import metadata  # It is slow to import.
+
+    try:
+        requirements = metadata.requires("ulpmap") or []
+    except metadata.PackageNotFoundError:
+        return []
+    packages = []
+    for name, _, marker in (each.partition(";") for each in requirements):
+        if f'extra == "{extra}"' in marker:
+            is_ours = name.startswith("ulpmap[")
+            packages += (
+                _packages_of(name.strip()[len("ulpmap[") : -1]) if is_ours else [name.strip()]
+            )
+    return packages
 
 
 def require_between(option: str, value: int, least: int, most: int = 2**63 - 1) -> None:
