@@ -112,6 +112,7 @@ def test_the_documented_columns_are_the_views():
         "acceptances",
         "facts",
         "lanes",
+        "sweep_kernels",
         "sweep_classes",
         "sweep_histogram",
         "sweep_blocks",

@@ -71,6 +71,8 @@ def test_one_backward_step_is_found_wherever_it_is(within, operand, result, expe
 
     (row,) = ulpmap.sweep(device=double, kernels=["double"], range=within).rows.to_pylist()
     assert (row["backward_steps"], row["backward_inputs"]) == (int(bool(expected)), expected)
+    stored = ulpmap.sql("SELECT backward_steps, backward_inputs FROM sweep_kernels")
+    assert stored.rows() == [(int(bool(expected)), expected)]
 
 
 def test_a_device_finds_the_steps_at_the_ends_of_its_blocks_and_stretches(opencl):

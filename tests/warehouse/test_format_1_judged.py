@@ -34,3 +34,7 @@ def test_its_cache_file_loads_and_imports():
     assert (key.op, key.shape) == ("add", "2x3")
     imported = ulpmap.cache_import(DATA / "cache-1.json")
     assert (imported.passes, imported.rejections, imported.new) == (1, 1, 2)
+
+
+def test_its_sweeps_counted_no_backward_steps():
+    assert ulpmap.sql("SELECT DISTINCT backward_steps FROM sweep_kernels").rows() == [(None,)]
