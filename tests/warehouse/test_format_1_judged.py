@@ -36,5 +36,6 @@ def test_its_cache_file_loads_and_imports():
     assert (imported.passes, imported.rejections, imported.new) == (1, 1, 2)
 
 
+@pytest.mark.usefixtures("_stored")
 def test_its_sweeps_counted_no_backward_steps():
-    assert ulpmap.sql("SELECT DISTINCT backward_steps FROM sweep_kernels").rows() == [(None,)]
+    assert rows("SELECT DISTINCT backward_steps FROM sweep_kernels") == [(None,)]
