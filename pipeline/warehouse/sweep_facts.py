@@ -84,12 +84,12 @@ def ranked(stats: pa.Table, *, by_binade: bool = False) -> pa.Table:
     is_total = [binade is None for binade in stats["binade"].to_pylist()]
     totals = [stats.slice(place, 1) for place, total in enumerate(is_total) if total]
 
-    def rank(total: pa.Table) -> tuple[float, int, str]:
-        (row,) = total.select(["kernel", "max_ulp", "diverged", "incomparable"]).to_pylist()
+    def rank(total: pa.Table) -> tuple[float, int, float, str]:
+        (row,) = total.select(["kernel", *(name for name, _ in MEASURES)]).to_pylist()
         # With no distance, a float kernel is worst of all, and an integer kernel goes last.
         no_distance = float("inf") if row["incomparable"] else -1 / (1 + row["diverged"])
         worst = no_distance if row["max_ulp"] is None else row["max_ulp"]
-        return -worst, -row["incomparable"], row["kernel"]
+        return -worst, -row["incomparable"], -(row["max_error"] or 0), row["kernel"]
 
     rows = pa.concat_tables([stats.slice(0, 0), *sorted(totals, key=rank)]).combine_chunks()
     if by_binade:

@@ -70,5 +70,6 @@ ORDER BY
     -- A kernel with no comparable lane at all has no distance, and is the worst there is.
     max(max_ulp) OVER (PARTITION BY run, kernel) DESC NULLS FIRST,
     sum(incomparable) OVER (PARTITION BY run, kernel) DESC,
+    max(max_error) OVER (PARTITION BY run, kernel) DESC,
     kernel,
-    sign, binade, max_ulp DESC NULLS FIRST, class;
+    sign, binade, max_ulp DESC NULLS FIRST, max_error DESC, class;

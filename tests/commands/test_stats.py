@@ -26,7 +26,8 @@ def test_real_corpora_give_the_figures_that_mpfr_gave(cli, name, warehouse):
         for figure in ("mean_ulp", "max_error"):
             assert found[figure] == pytest.approx(float(row[figure]), rel=1e-5, abs=1e-5), row
     assert result.rows == sorted(
-        result.rows, key=lambda row: (-row["max_ulp"], -row["incomparable"], row["kernel"])
+        result.rows,
+        key=lambda row: (-row["max_ulp"], -row["incomparable"], -row["max_error"], row["kernel"]),
     )
     assert "integer kernels, which `diff` compares: bfe (218 lanes), bitcount" in result.err
     assert not warehouse.exists()
