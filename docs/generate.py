@@ -9,7 +9,7 @@ import typer
 from ulpmap.backends.sources import called_by, expression
 from ulpmap.catalogue import CATALOGUE, Kernel
 from ulpmap.catalogue.inputs import DEFAULT_LANES
-from ulpmap.cli.main import application
+from ulpmap.cli.main import TASKS, application, first_sentence
 
 _FOLDER = Path(__file__).parent / "reference"
 
@@ -111,13 +111,16 @@ def _kernel_row(kernel: Kernel) -> str:
 
 def _commands_page() -> str:
     commands = dict(_commands("ulpmap", typer.main.get_command(application())))
-    summaries = {name: _line(command.help.split(". ")[0]) for name, command in commands.items()}
     index = [
-        f"| [`{name}`](#{name.replace(' ', '-')}) | {summary.rstrip('.')}. |"
-        for name, summary in summaries.items()
+        f"| {task} | [`{name}`](#{name.replace(' ', '-')}) | {first_sentence(command.help)} |"
+        for task, words in TASKS.items()
+        for name, command in commands.items()
+        if name.split()[1] in words
     ]
     sections = [line for name, command in commands.items() for line in _section(name, command)]
-    return "\n".join([_COMMANDS, "| command | does |", "|---|---|", *index, *sections, ""])
+    return "\n".join(
+        [_COMMANDS, "| task | command | does |", "|---|---|---|", *index, *sections, ""]
+    )
 
 
 def _commands(name: str, command: Any) -> Iterator[tuple[str, Any]]:

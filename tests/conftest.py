@@ -52,6 +52,7 @@ def warehouse(tmp_path, monkeypatch):
     """Each test has an empty folder to work in, and so a default warehouse of its own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("ULPMAP_WAREHOUSE", raising=False)
+    monkeypatch.delenv("COLUMNS", raising=False)  # So that no table is fitted to this terminal.
     return tmp_path / "warehouse"
 
 

@@ -48,7 +48,7 @@ class Keys(TypedDict, total=False):
 class Standard(Common, total=False):
     """The rest of what a kernel is certified for, and by which standard."""
 
-    dtype: Annotated[str, Option(metavar="NAME", help="f32 (the default), f16 or bf16.")]
+    dtype: Annotated[str, Option(metavar="FORMAT", help="f32 (the default), f16 or bf16.")]
     batch: Annotated[
         int, Option(metavar="N", help="The leading dimension of every array. Default: 1.")
     ]

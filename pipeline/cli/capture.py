@@ -14,6 +14,7 @@ def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) 
     """Run kernels on a device and store the run."""
     from ..commands.capture import capture
     from .device_jobs import on_chosen_devices
+    from .layout import Narrowing
     from .output import print_records
 
     results = on_chosen_devices(capture, **keywords)
@@ -23,5 +24,5 @@ def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) 
         row = (stored.run_id, stated.backend, stated.device, stated.driver)
         rows.append((*row, len(stored.kernels), stored.lanes))
     columns = ("run_id", "backend", "device", "driver", "kernels", "lanes")
-    print_records(columns, rows, form)
+    print_records(columns, rows, form, Narrowing(below=["driver"], wrapping=["device"]))
     results.require_complete(results.done)

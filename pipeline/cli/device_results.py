@@ -1,16 +1,19 @@
 """Printing the statistics and verdicts of one or several devices."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from ..plain_rows import Row, plain_rows
 from ..query.run_names import describe
 from ..warehouse import Run
 from .options import Format
 from .output import print_heading, print_rows
 from .tables.stats import print_stats
+from .wrapping import width_of
 
 if TYPE_CHECKING:
     from ..sweeps.job import Sweep
@@ -63,7 +66,8 @@ def print_run_verdicts(results: Sequence[RunVerdicts], form: Format, *, name_dev
         else:
             print_heading([""], form)
             rest = each.objections, form, each.skipped, each.run.catalogue
-            print_verdicts(each.rows, heading[0], heading[1], *rest)
+            is_named = form is Format.TABLE and len(results) == 1  # Above its statistics.
+            print_verdicts(each.rows, None if is_named else heading[0], each.profile, *rest)
     if tables:
         print_run_tables(tables, form, name_devices=True)
 
@@ -76,15 +80,37 @@ def print_worst_inputs(
     if is_main:
         print_run_tables(tables, form, name_devices=name_devices)
         return
-    for table in tables:
+    width = width_of(sys.stdout if form is Format.TABLE else sys.stderr)
+    for table, sweep in zip(tables, sweeps, strict=True):
         print_heading(["", *(table.heading if name_devices else ()), "the worst inputs:"], form)
-        print_heading(map(_worst_line, table.rows.to_pylist()), form)
+        lanes = list(plain_rows(table.rows))
+        for kernel in sweep.rows["kernel"].to_pylist():
+            print_heading(_worst_lines([x for x in lanes if x["kernel"] == kernel], width), form)
 
 
-def _worst_line(row: dict[str, Any]) -> str:
-    line = f"{row['kernel']}({', '.join(row['hex_inputs'])}) = {row['hex_output']}"
-    apart = "" if row["ulp"] is None else f", {row['ulp']:,} ulp, error {row['error']:.6g}"
-    return f"  {line}  // reference {row['hex_reference']}{apart}"
+def _worst_lines(lanes: list[Row], width: int) -> Iterator[str]:
+    """One kernel's lines. A lane with no error, such as a NaN that is right, is not listed."""
+    listed = [lane for lane in lanes if lane["ulp"] or lane["error"] != 0]
+    for lane in listed:
+        inputs = ", ".join(map(_float_or_nan_bits, lane["hex_inputs"], lane["inputs"]))
+        output, reference = (
+            _float_or_nan_bits(lane[f"hex_{name}"], lane[name]) for name in ("output", "reference")
+        )
+        apart = "" if lane["ulp"] is None else f", {lane['ulp']:,} ulp, error {lane['error']:.6g}"
+        call, comment = (
+            f"  {lane['kernel']}({inputs}) = {output}",
+            f"// reference {reference}{apart}",
+        )
+        line = f"{call}  {comment}"
+        yield line if len(line) <= width else f"{call}\n    {comment}"
+    if len(listed) < len(lanes):
+        other = "other " * bool(listed)
+        yield f"  // {lanes[0]['kernel']} has no error in any {other}lane that has a distance"
+
+
+def _float_or_nan_bits(hex_float: str, bits: str) -> str:
+    """`nan` would not say which NaN it is."""
+    return bits if hex_float == "nan" else hex_float
 
 
 def _with_device(table: RunTable) -> pa.Table:

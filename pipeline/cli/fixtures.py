@@ -25,7 +25,8 @@ class Options(opt.Common, total=False):
         str,
         Option(
             metavar="NAME",
-            help="builtin (the default), scipy, cublas, module:object, or a CBLAS library's path.",
+            help="builtin (the default), scipy, cublas, module:object, or a CBLAS library's path "
+            "or name, such as libopenblas.so.0.",
         ),
     ]
     device: Annotated[
@@ -63,6 +64,7 @@ def command(
     """Check a library's BLAS routines on random and directed cases."""
     from ..commands.fixtures import fixtures
     from ..parallel import child
+    from .layout import Narrowing
     from .output import print_heading, print_rows
 
     # A time limit makes `fixtures` use a child process, so a library cannot crash the command.
@@ -75,7 +77,8 @@ def command(
     print_heading([f"{done.library}{version}{device}\n"], form)
     hidden = ["replay"] if "known_failures" in keywords else ["replay", "known"]
     rows = done.rows.drop_columns(hidden) if form is Format.TABLE else done.rows
-    print_rows(rows, form, hide_empty=True)
+    spare = ("runs", "directed", "metric", "threshold", "directed_worst")
+    print_rows(rows, form, Narrowing(spare=spare), hide_empty=True)
     print_heading([f"\n{text}" for text in (*done.excused, *done.failures, done.summary)], form)
     if done.suite_id:
         log.info("stored as suite %s", done.suite_id)

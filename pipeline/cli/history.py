@@ -11,8 +11,7 @@ from .options import Format
 _ROWS_IN_A_TABLE = 200
 
 
-class Options(opt.RunFilters, total=False):
-    dtype: Annotated[str, Option(metavar="FORMAT", help="Only runs of this format, such as bf16.")]
+class Options(opt.RunFilters, opt.FormatFilter, total=False):
     order_by: Annotated[
         str,
         Option(
@@ -42,17 +41,12 @@ def command(
     """Compare stored runs across time and devices: regressions, agreement and more."""
     from ..commands.history import history
     from ..fleet.history import questions
-    from .output import print_heading, print_records, print_rows
+    from .tables.history import print_answer, print_questions
 
     if question is None:
-        print_records(("question", "row"), list(questions().items()), form)
+        print_questions(questions(), form)
         return
     if limit is not None and limit < 0:
         raise InputError(f"expected --limit to be 0 or more; found {limit}")
-    rows = history(question, **keywords)
-    shown = rows.slice(0, _ROWS_IN_A_TABLE if limit is None and form is Format.TABLE else limit)
-    if form is Format.TABLE and {"host", "hosts"} <= {*rows.columns}:
-        shown = shown.drop("host")
-    print_rows(shown.to_arrow(), form, hide_empty=True)
-    if len(shown) < len(rows):
-        print_heading([f"\nthe first {len(shown):,} of {len(rows):,} rows (see --limit)"], form)
+    limit = _ROWS_IN_A_TABLE if limit is None and form is Format.TABLE else limit
+    print_answer(question, history(question, **keywords), limit, form)

@@ -1,5 +1,6 @@
 """The options and the output of `ulpmap ingest`."""
 
+from collections import Counter
 from typing import Annotated, Unpack
 
 from typer import Argument, Option
@@ -24,7 +25,9 @@ def command(
     """Store the runs that corpus files hold. If a file is refused, store the rest and exit 2."""
     from ..commands.ingest import ingest
     from ..fleet.ingestion import require_none_refused
-    from .output import print_records
+    from ..wording import plural
+    from .layout import Narrowing
+    from .output import print_records, print_sentences
 
     results = ingest(paths, **keywords)
     columns = ("file", "status", "run_id", "device", "lanes", "rejected", "skipped", "error")
@@ -34,5 +37,10 @@ def command(
         cells = (run.run_id, run.provenance.device, run.lanes, *counts) if run else (None,) * 5
         rows.append((result.file, result.status, *cells, result.error))
     # In a table the errors are left out, since standard error has already shown them.
-    print_records(columns[:-1] if form is Format.TABLE else columns, rows, form)
+    narrowing = Narrowing(is_grouped=True, wrapping=["device"], spare=["skipped"])
+    print_records(columns[:-1] if form is Format.TABLE else columns, rows, form, narrowing)
+    if form is Format.TABLE and len(results) > 1:
+        statuses = Counter(result.status for result in results)
+        outcomes = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+        print_sentences(f"{plural(len({result.file for result in results}), 'file')}: {outcomes}")
     require_none_refused(results)

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from ..exceptions import SystemFailure, UlpmapError
 from ..parallel.termination import clean_exit_on_signals
@@ -17,19 +18,42 @@ from .parsing import register
 
 _BROKEN_PIPE = 141
 
-#: In the order of `--help`. Each is defined in the module of that name.
-_COMMANDS = (
-    "run", "sweep", "capture", "devices", "kernels",
-    "stats", "diff", "ref", "export", "check", "probe", "behaviour", "model",
-    "fixtures", "admit", "tune",
-    "ingest", "refresh", "sync", "verify", "retire", "restore", "purge",
-    "status", "accept", "runs", "history", "sql", "report", "explain", "cache",
-)  # fmt: skip
+#: The sections of `--help`. Each command is defined in the module of its name.
+TASKS = {
+    "Measure a device": ("run", "sweep", "capture", "devices", "kernels"),
+    "Judge and compare results": ("stats", "check", "diff", "explain", "report"),
+    "Emulate a device": ("probe", "behaviour", "model"),
+    "Test BLAS libraries and ML kernels": ("fixtures", "admit", "tune", "cache"),
+    "Watch a fleet": ("ingest", "refresh", "status", "accept", "history"),
+    "Read what is stored": ("runs", "sql", "export", "ref"),
+    "Keep the warehouse": ("sync", "verify", "retire", "restore", "purge"),
+}
+_COMMANDS = tuple(name for names in TASKS.values() for name in names)
+
+
+class _GroupedByTask(TyperGroup):
+    """Lists the commands by task, each with the whole first sentence of its help."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        widest = max(map(len, _COMMANDS))
+        for task, names in TASKS.items():
+            helps = {
+                name: self.commands[name].help or "" for name in names if name in self.commands
+            }
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(name.ljust(widest), first_sentence(text)) for name, text in helps.items()]
+                )
+
+
+def first_sentence(text: str) -> str:
+    return " ".join(text.split()).split(". ")[0].rstrip(".") + "."
 
 
 def application(names: Sequence[str] = _COMMANDS) -> typer.Typer:
     """The `ulpmap` command, with these commands beneath it."""
     app = typer.Typer(
+        cls=_GroupedByTask,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -62,6 +86,8 @@ def _ulpmap(
     ] = False,
 ) -> None:
     """Where a device is approximate, and by how much.
+
+    Start with `ulpmap run`. `ulpmap COMMAND --help` lists a command's options.
 
     Exit status: 0 done; 1 a comparison or check failed; 2 bad usage or input; 3 a device or the
     environment failed.

@@ -5,6 +5,7 @@ import re
 import sys
 
 from ..wording import printable
+from .wrapping import width_of, wrapped
 
 _LABELS = {logging.INFO: "note", logging.WARNING: "warning", logging.ERROR: "error"}
 
@@ -17,10 +18,9 @@ def without_credentials(text: str) -> str:
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # sys.stderr is looked up each time, because a progress bar replaces it while shown.
-        print(
-            f"{_LABELS[record.levelno]}: {printable(without_credentials(record.getMessage()))}",
-            file=sys.stderr,
-        )
+        message = printable(without_credentials(record.getMessage()))
+        line = f"{_LABELS[record.levelno]}: {message}"
+        print(wrapped(line, width_of(sys.stderr)), file=sys.stderr)
 
 
 def show_messages() -> logging.Logger:

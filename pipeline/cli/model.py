@@ -9,6 +9,7 @@ from typer import Argument, Option
 from ..exceptions import InputError
 from . import options as opt
 from .options import Format
+from .wrapping import width_of
 
 _COLUMNS = (
     "kernel", "function", "data_bytes", "corrections", "exceptions", "checked_inputs",
@@ -51,7 +52,9 @@ def command(
     ] = None,
     output: Annotated[
         str | None,
-        Option("--output", "-o", metavar="FILE.c", help="Where to write the C. Default: print it."),
+        Option(
+            "--output", "-o", metavar="FILE.c", help="The file to write. Default: standard output."
+        ),
     ] = None,
     form: opt.OutputFormat = Format.TABLE,
     **keywords: Unpack[Options],
@@ -74,6 +77,7 @@ def command(
         sys.stdout.write(made.source)
         return
     paragraphs = [*made.findings, "", *made.checks, ""]
-    lines = (line for each in paragraphs for line in textwrap.wrap(each, 100) or [""])
+    width = min(width_of(sys.stdout), 100)
+    lines = (line for each in paragraphs for line in textwrap.wrap(each, width) or [""])
     print_heading([*made.origins, "", *lines], form)
     print_records(_COLUMNS, [[getattr(made, column) for column in _COLUMNS]], form)

@@ -88,7 +88,6 @@ Junit = Annotated[Path, Option(metavar="FILE", help="Also write JUnit XML.")]
 Reason = Annotated[str | None, Option(metavar="TEXT", help="The reason, which is stored.")]
 
 _LACKING = "Used for files that do not state this themselves."
-_StatedText = Annotated[str, Option(metavar="TEXT", help=_LACKING)]
 
 
 class Common(TypedDict, total=False):
@@ -251,11 +250,11 @@ class Capturing(DeviceJob, Variant, Reading, total=False):
 
 
 class Ingesting(Reading, total=False):
-    device: Annotated[str, Option(metavar="NAME", help=_LACKING)]
-    backend: _StatedText
-    driver: _StatedText
-    host: _StatedText
-    options: _StatedText
+    device: Annotated[str, Option(metavar="NAME", help=f"The device's name. {_LACKING}")]
+    backend: Annotated[str, Option(metavar="NAME", help=f"The backend, such as cuda. {_LACKING}")]
+    driver: Annotated[str, Option(metavar="NAME", help=f"The driver's version. {_LACKING}")]
+    host: Annotated[str, Option(metavar="NAME", help=f"The host's name. {_LACKING}")]
+    options: Annotated[str, Option(metavar="TEXT", help=f"The compiler options. {_LACKING}")]
     subnormals: Annotated[
         str,
         Option(
@@ -296,13 +295,17 @@ class HostFilters(Common, total=False):
         str, Option(metavar="NAME", help="Only this backend or device, by its name or part of it.")
     ]
     driver: Annotated[
-        str, Option(metavar="TEXT", help="Only this driver, by its name or part of it.")
+        str, Option(metavar="NAME", help="Only this driver, by its name or part of it.")
     ]
-    host: Annotated[str, Option(metavar="TEXT", help="Only this host, by its name or part of it.")]
+    host: Annotated[str, Option(metavar="NAME", help="Only this host, by its name or part of it.")]
     labels: Annotated[
         list[str],
         Option("--label", metavar="KEY=VALUE", help="Only runs with this label. May be repeated."),
     ]
+
+
+class FormatFilter(TypedDict, total=False):
+    dtype: Annotated[str, Option(metavar="FORMAT", help="Only runs of this format, such as bf16.")]
 
 
 class RunFilters(HostFilters, total=False):

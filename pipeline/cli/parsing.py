@@ -47,6 +47,11 @@ def _parameter(name: str, annotation: Any) -> Parameter:
 class Command(TyperCommand):
     """Refuses two values for an option that takes one. By default the last would silently win."""
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Each argument's metavar has its own brackets and dots, to which typer would add more."""
+        arguments = (each for each in self.params if not isinstance(each, TyperOption))
+        return ["[OPTIONS]", *(str(each.metavar) for each in arguments)]
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         parameters = [copy.copy(parameter) for parameter in self.params]
         single = [

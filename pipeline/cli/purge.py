@@ -8,7 +8,7 @@ from . import options as opt
 from .options import Format
 
 
-class Options(opt.RunFilters, total=False):
+class Options(opt.RunFilters, opt.FormatFilter, total=False):
     yes: Annotated[bool, Option(help="Really delete. This cannot be undone.")]
 
 
@@ -25,6 +25,7 @@ def command(
 
     from ..commands.purge import purge
     from ..wording import plural
+    from .layout import Narrowing
     from .output import print_heading, print_records
 
     results = purge(runs or (), **keywords)
@@ -33,7 +34,8 @@ def command(
         for r in results
     ]
     if rows or form is not Format.TABLE:
-        print_records(("run_id", "host", "device", "time", "files", "bytes"), rows, form)
+        columns = ("run_id", "host", "device", "time", "files", "bytes")
+        print_records(columns, rows, form, Narrowing(spare=["files"], wrapping=["device"]))
     amount = f"{filesize.decimal(sum(r.bytes for r in results))} of {plural(len(results), 'run')}"
     if not results:
         print_heading(["nothing to purge: `ulpmap retire` chooses the runs"], form)

@@ -14,10 +14,11 @@ class Options(opt.Capturing, opt.Limits, total=False):
 
 
 def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) -> None:
-    """Run kernels on a device, judge them against the oracle, and print their errors."""
+    """Run kernels on a device, and show their errors and whether they are allowed."""
     from ..commands.run import run
     from .device_jobs import on_chosen_devices
     from .device_results import RunTable, RunVerdicts, print_run_tables, print_run_verdicts
+    from .run_summary import print_summary
 
     results = on_chosen_devices(run, **keywords)
     tables = [
@@ -33,6 +34,8 @@ def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) 
         print_run_tables(tables, form, name_devices=results.is_of_all_devices)
     if verdicts:
         print_run_verdicts(verdicts, form, name_devices=results.is_of_all_devices)
+    elif form is Format.TABLE:
+        print_summary(results.done, keywords)
     results.require_complete(outcome.run for outcome in results.done)
     if not all(results.done):
         raise Exit(1)

@@ -11,9 +11,14 @@ from .options import Format
 if TYPE_CHECKING:
     from ..warehouse import Run
 
+_FLAGS = ("is_sweep", "retired", "purged")
+_SPARE = (
+    "device_type", "kind", "ingested_at", "width", "kernels", "lanes", "labels", "computed_in",
+    "dtype", "driver",
+)  # fmt: skip
 
-class Options(opt.RunFilters, total=False):
-    dtype: Annotated[str, Option(metavar="FORMAT", help="Only runs of this format, such as bf16.")]
+
+class Options(opt.RunFilters, opt.FormatFilter, total=False):
     retired: Annotated[bool, Option(help="List the retired runs.")]
 
 
@@ -21,13 +26,15 @@ def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) 
     """List the stored runs, oldest first."""
     from ..commands.runs import runs
 
-    print_runs(runs(**keywords), form)
+    print_runs(runs(**keywords), form, "found")
 
 
-def print_runs(chosen: Iterable["Run"], form: Format) -> None:
+def print_runs(chosen: Iterable["Run"], form: Format, outcome: str) -> None:
     import pyarrow as pa
 
-    from .output import print_rows
+    from ..wording import plural
+    from .layout import Narrowing
+    from .output import print_rows, print_sentences, with_short_times
 
     texts = ("run_id", "kind", "backend", "device", "device_type", "driver", "options", "host")
     schema = pa.schema(
@@ -38,7 +45,7 @@ def print_runs(chosen: Iterable["Run"], form: Format) -> None:
             *((name, pa.string()) for name in ("dtype", "computed_in")),
             ("labels", pa.map_(pa.string(), pa.string())),
             *((name, pa.int64()) for name in ("kernels", "lanes")),
-            *((name, pa.bool_()) for name in ("is_sweep", "retired", "purged")),
+            *((name, pa.bool_()) for name in _FLAGS),
         ]
     )
     rows = [
@@ -48,4 +55,13 @@ def print_runs(chosen: Iterable["Run"], form: Format) -> None:
         | {"is_sweep": run.sweep is not None, "dtype": run.dtype.name}
         for run in chosen
     ]
-    print_rows(pa.Table.from_pylist(rows, schema), form, hide_empty=True)
+    table = with_short_times(pa.Table.from_pylist(rows, schema), form)
+    if form is not Format.TABLE:
+        print_rows(table, form)
+    elif rows:
+        unset = [flag for flag in _FLAGS if not any(row[flag] for row in rows)]
+        narrowing = Narrowing(below=["options"], spare=_SPARE, wrapping=("device", "driver"))
+        print_rows(table.drop_columns(unset), form, narrowing, hide_empty=True)
+        print_sentences(f"{plural(len(rows), 'run')} {outcome}")
+    else:
+        print(f"no run {outcome}")

@@ -1,9 +1,13 @@
 """The options and the output of `ulpmap stats`."""
 
-from typing import Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
 from . import options as opt
 from .options import Format
+
+if TYPE_CHECKING:
+    from ..lanes import Provenance
 
 
 class Options(opt.ReadingKernels, total=False):
@@ -29,5 +33,22 @@ def command(
     result = stats(run, baseline, **keywords)
     if isinstance(result, SweepComparison):
         print_comparison(result, form)
-    else:
-        print_stats(result.rows.to_arrow(), result.catalogue, result.sources, form)
+        return
+    measured_from = "the reference" if baseline is None else "the second run"
+    print_stats(result.rows.to_arrow(), result.catalogue, result.sources, form, measured_from)
+    if form is Format.TABLE and baseline is None and result.provenance.kind == "device":
+        _suggest_check(run, result.provenance, keywords)
+
+
+def _suggest_check(run: str, stated: "Provenance", keywords: Options) -> None:
+    from ..analysis.check.profiles.selection import default_name, fitting_names
+    from .next_steps import print_next_steps, reading_options, warehouse_option
+
+    if run == "-" or (Path(run).exists() and not Path(run).is_file()):  # A pipe is read only once.
+        return
+    arguments = ["check", run, *(f"--kernel={name}" for name in keywords.get("kernels", ()))]
+    if default_name(stated) is None:
+        _, *of_language = fitting_names(stated)
+        arguments.append(f"--profile={of_language[0]}" if of_language else "--max-ulp=1")
+    arguments += dict.fromkeys([*reading_options(keywords), *warehouse_option(keywords)])
+    print_next_steps([(arguments, "are these errors allowed?")])

@@ -86,13 +86,13 @@ def _sweep_and_print(by: str | None, form: Format, keywords: Options) -> None:
     # JSON and CSV have one table: the verdicts, or else the worst inputs, or else the statistics.
     if form is Format.TABLE or not (verdicts or "worst" in keywords):
         print_run_tables(tables, form, name_devices=results.is_of_all_devices)
-    if verdicts:
-        print_run_verdicts(verdicts, form, name_devices=results.is_of_all_devices)
     if "worst" in keywords:
         is_main = form is not Format.TABLE and not verdicts
         print_worst_inputs(
             results.done, form, is_main=is_main, name_devices=results.is_of_all_devices
         )
+    if verdicts:
+        print_run_verdicts(verdicts, form, name_devices=results.is_of_all_devices)
     results.require_complete(swept.run for swept in results.done)
     if any(swept.objections for swept in results.done):
         raise Exit(1)

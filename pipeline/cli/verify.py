@@ -24,6 +24,7 @@ def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) 
     """Check every stored file against its manifest. Exits 0 only if every file is intact."""
     from ..commands.verify import verify
     from ..wording import plural
+    from .layout import Narrowing
     from .output import print_heading, print_records
 
     result = verify(**keywords)
@@ -32,7 +33,8 @@ def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) 
         for f in result.findings
     ]
     if rows or form is not Format.TABLE:
-        print_records(("file", "problem", "detail", "removed"), rows, form)
+        columns = ("file", "problem", "detail", "removed")
+        print_records(columns, rows, form, Narrowing(prose=["detail"]))
     for path in result.repaired:
         log.info("%s has been written again", path)
     faults = sum(finding.problem in ("damaged", "missing") for finding in result.findings)

@@ -28,7 +28,7 @@ def test_the_main_job_stores_the_catalogue_and_its_reference_and_ranks_it(cli, w
     defaults = sum(kernel.is_default for kernel in CATALOGUE.values())
     assert stored == [(defaults, defaults * 300)]
     again = cli("stats", "latest")
-    assert again.out == result.out
+    assert result.out.startswith(again.out.partition("Next:")[0])
     assert "latest is run" in again.err
 
 

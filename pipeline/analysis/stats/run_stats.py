@@ -11,8 +11,9 @@ from ...catalogue import Catalogue, Kernel
 from ...exceptions import InputError
 from ...floats import F32
 from ...floats.text import Range
+from ...lanes import Provenance
 from ...warehouse import Run
-from ...wording import counted
+from ...wording import counted, plural
 from ..comparable import require_comparable
 from . import lane_stats, sweep_stats
 
@@ -34,6 +35,8 @@ class Stats:
     set_aside: int
     #: What the names in the rows mean.
     catalogue: Catalogue
+    #: What the measured run states about its device and variant.
+    provenance: Provenance
 
 
 def measure(
@@ -47,12 +50,14 @@ def measure(
     """Measure the named kernels against the reference, or against a baseline run."""
     if baseline:
         require_comparable(run, baseline, kernels)
-    if run.sweep or (baseline and baseline.sweep):
-        if baseline or within:
+    if baseline or within:
+        sweeps = [each for each in (run, baseline) if each and each.sweep]
+        if len(sweeps) > 1 or not all(sweep_stats.has_all_lanes(s, kernels) for s in sweeps):
             raise InputError(
                 "a sweep keeps totals and few lanes, so it cannot be measured over a range or "
                 "against a sample: sweep the range, use --by binade, or compare two sweeps"
             )
+    elif run.sweep:
         rows, unjudged = sweep_stats.statistics(run, by, kernels), {}
         if counts := sweep_stats.without_reference(run, kernels):
             unjudged[_NO_REFERENCE] = dict(counts)
@@ -90,10 +95,17 @@ def _result(
     set_aside: int,
 ) -> Stats:
     for reason, counts in skipped.items():
-        log.warning("these lanes are left out, %s: %s", reason, counted(counts))
+        log.warning("these lanes are left out, %s: %s", reason, _counted(counts))
     if run.dtype != F32:
         rows = rows.with_columns(dtype=pl.lit(run.dtype.name))
-    return Stats(rows, (*sources,), skipped, set_aside, run.catalogue)
+    return Stats(rows, (*sources,), skipped, set_aside, run.catalogue, run.provenance)
+
+
+def _counted(counts: dict[str, int]) -> str:
+    """A default run has a dozen integer kernels, with the same number of lanes in each."""
+    if len(counts) > 5 and len(lanes := set(counts.values())) == 1:
+        return f"{', '.join(sorted(counts))} ({plural(lanes.pop(), 'lane')} each)"
+    return counted(counts)
 
 
 def _why_skipped(kernel: Kernel | None, within: Range | None, baseline: Run | None) -> str:

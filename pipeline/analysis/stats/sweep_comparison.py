@@ -90,7 +90,8 @@ def compare(
         rows = rows.with_columns(dtype=pl.lit(left.dtype.name))
     better = {row["kernel"]: row["better"] for row in wholes}
     conclusion = _conclusion(wholes, binades if by else [])
-    return SweepComparison(rows, (*sources,), skipped, 0, left.catalogue, better, conclusion)
+    of_left = left.catalogue, left.provenance
+    return SweepComparison(rows, (*sources,), skipped, 0, *of_left, better, conclusion)
 
 
 def _by_place(rows: Iterable[Row]) -> dict[Place, Row]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ... import arrow_compute as pc
 from ...backends.sweep_protocol import CLASSES
+from ...catalogue.inputs import has_few_inputs
 from ...warehouse import Run, sweep_facts
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,17 @@ def without_reference(run: Run, kernels: Collection[str]) -> Counter[str]:
     judged = _lanes(stats.filter(pc.is_null(stats["binade"])))
     unjudged = _lanes(sweep_facts.read(run, "sweep_blocks")) - judged
     return Counter({name: lanes for name, lanes in unjudged.items() if name in kernels})
+
+
+def has_all_lanes(run: Run, kernels: Collection[str]) -> bool:
+    """Whether the sweep kept every lane of these kernels, as it does if they have few inputs."""
+    swept = _lanes(sweep_facts.read(run, "sweep_blocks"))
+    known = run.known_kernels
+    return all(
+        name in known and has_few_inputs(known[name]) and kept >= swept[name]
+        for (name, _), kept in run.kernels.items()
+        if name in kernels
+    )
 
 
 def _lanes(rows: pa.Table) -> Counter[str]:

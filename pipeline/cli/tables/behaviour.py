@@ -13,11 +13,13 @@ from ...floats import FloatFormat
 from ...floats.text import decimal_text
 from ...plain_rows import Row, plain_rows
 from ...wording import counted, plural
+from ..layout import Narrowing
 from ..options import Format
-from ..output import print_heading, print_rows, print_table
+from ..output import print_heading, print_rows, print_sentences, print_table
 from .lanes import lane_text, output_text
 
 _KERNELS_WIDTH = 36
+_NARROWING = Narrowing(["witnesses"], is_grouped=True, wrapping=("finding", *SIDES, "kernels"))
 
 
 def print_behaviour(table: pa.Table, run: str, form: Format) -> None:
@@ -33,9 +35,11 @@ def print_behaviour(table: pa.Table, run: str, form: Format) -> None:
         groups.sort(key=lambda rows: (not rows[0]["lanes"], -len(rows)))
         lines += [[trait * (rows is groups[0]), *_shared_cells(rows)] for rows in groups]
     print()
-    print_table(["trait", "finding", "kernels", "witnesses"], lines)
+    print_table(["trait", "finding", "kernels", "witnesses"], lines, (), _NARROWING)
     if absent := {row["kernel"] for row in every} - present:
-        print(f"\nNothing is determined of {plural(len(absent), 'kernel')} with no lanes here.")
+        print_sentences(
+            f"Nothing is determined of {plural(len(absent), 'kernel')} with no lanes here."
+        )
 
 
 def print_differences(result: Behaviour, form: Format) -> None:
@@ -50,7 +54,7 @@ def print_differences(result: Behaviour, form: Format) -> None:
             for rows in groups
         ]
         print()
-        print_table(["trait", *SIDES, "kernels", "witnesses"], lines)
+        print_table(["trait", *SIDES, "kernels", "witnesses"], lines, (), _NARROWING)
         print()
     counts = [plural(len(table), "difference"), f"{plural(result.alike, 'trait')} alike"]
     counts += [f"{result.undecided:,} determined on one side only"] * bool(result.undecided)

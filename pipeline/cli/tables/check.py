@@ -13,8 +13,9 @@ from ...catalogue import Catalogue
 from ...lanes.times import moment_text
 from ...plain_rows import Row, cell_text, plain_rows
 from ...wording import plural
+from ..layout import Narrowing
 from ..options import Format
-from ..output import print_heading, print_rows, print_table
+from ..output import SHORT_TABLE, print_heading, print_rows, print_sentences, print_table
 from .lanes import lane_text, output_text
 
 if TYPE_CHECKING:
@@ -32,19 +33,18 @@ _WORST_LANES = {
 
 def print_verdicts(
     table: pa.Table,
-    run: str,
+    run: str | None,
     profile: str,
     problems: Sequence[str],
     form: Format,
     skipped: Sequence[str] = (),
     catalogue: Catalogue = _FLOAT32,
 ) -> None:
-    """`catalogue` is the run's."""
-    print_heading([run, f"profile: {profile}"], form)
+    """`run` is None if it has just been named. `catalogue` is the run's."""
+    print_heading(filter(None, [run, f"profile: {profile}"]), form)
     if form is Format.TABLE:
         rows = list(plain_rows(table))
-        print()
-        print_table(["kernel", "verdict", "coverage", *_COUNTS, "note"], map(_cells, rows), _COUNTS)
+        _print_kernels(rows)
         for verdict, heading in _WORST_LANES.items():
             worst = [row for row in rows if row["worst_inputs"] and row["verdict"] == verdict]
             _print_lines(heading, [_violation(catalogue, row) for row in worst])
@@ -53,7 +53,30 @@ def print_verdicts(
         print()
     else:
         print_rows(table, form)
-    print_heading([*(f"not judged: {text}" for text in skipped), conclusion(table, problems)], form)
+    last = conclusion(table, problems)
+    unsaid = (text for text in skipped if f"left out {text}:" not in last)
+    print_heading([*(f"not judged: {text}" for text in unsaid), last], form)
+
+
+def _print_kernels(rows: list[Row]) -> None:
+    """In a long table, the kernels that pass with nothing to remark on share a line."""
+    plain = [row for row in rows if _is_plain_pass(row) and len(rows) > SHORT_TABLE]
+    if shown := [row for row in rows if row not in plain]:
+        print()
+        headings = ["kernel", "verdict", "coverage", *_COUNTS, "note"]
+        narrowing = Narrowing(prose=["note"], spare=["observations", "flushed"])
+        print_table(headings, map(_cells, shown), _COUNTS, narrowing)
+    for coverage in dict.fromkeys(row["coverage"] for row in plain):
+        names = [row["kernel"] for row in plain if row["coverage"] == coverage]
+        print_sentences(
+            f"Every lane passes in {plural(len(names), 'kernel')} (coverage: {coverage}): "
+            f"{', '.join(names)}."
+        )
+
+
+def _is_plain_pass(row: Row) -> bool:
+    remarks = ("violations", "unjudged", "flushed", "badly_wrong", "note")
+    return row["verdict"] == "pass" and not any(row[name] for name in remarks)
 
 
 def print_selection(result: "Check", form: Format) -> None:
@@ -65,9 +88,9 @@ def print_selection(result: "Check", form: Format) -> None:
             where = moment_text(run.time), stated.host, stated.device, stated.driver, part.profile
             cells = map(cell_text, (run.run_id, *where))
             rows.append([*cells, Text(verdict, style=_STYLES[verdict]), "; ".join(part.objections)])
-        print_table(
-            ["run_id", "time", "host", "device", "driver", "profile", "verdict", "why"], rows
-        )
+        headings = ["run_id", "time", "host", "device", "driver", "profile", "verdict", "why"]
+        narrowing = Narrowing(["why"], spare=["driver", "profile", "time"], wrapping=["device"])
+        print_table(headings, rows, (), narrowing)
         print()
     else:
         print_rows(result.rows.to_arrow(), form)

@@ -2,6 +2,7 @@
 
 from ...analysis.diff.lane_diff import Diff
 from ...wording import plural
+from ..layout import Narrowing
 from ..options import Format
 from ..output import print_heading, print_rows
 
@@ -14,7 +15,7 @@ def print_diff(result: Diff, form: Format) -> None:
         print()
         print_rows(result.summary.to_arrow(), form)
         print()
-        print_rows(result.rows.to_arrow(), form)
+        print_rows(result.rows.to_arrow(), form, Narrowing(wrapping=("inputs", "left", "right")))
         print()
     if not (result.compared or result.differences):
         print_heading([f"SKIPPED: did not compare {result.skipped[0]}"], form)

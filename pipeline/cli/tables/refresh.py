@@ -1,6 +1,7 @@
 """The rows of `refresh`, which say what one round did."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -8,9 +9,9 @@ import pyarrow as pa
 from ...commands.refresh import Refresh
 from ...plain_rows import Row
 from ...text_files import name_of
-from ...wording import printable
+from ...wording import plural, printable
 from ..options import Format
-from ..output import print_rows
+from ..output import SHORT_TABLE, print_rows
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +30,16 @@ def print_round(done: Refresh, form: Format) -> bool:
     if form is not Format.TABLE:
         rows[:0] = _file_rows(done)
         print_rows(pa.Table.from_pylist(rows, _COLUMNS), form)
-    for result in done.ingested:
-        if result.run:
-            log.info("%s gave run %s (%s)", result.file, result.run.run_id, result.status)
+    stored = [(each.file, each.run.run_id, each.status) for each in done.ingested if each.run]
+    if len(stored) > SHORT_TABLE:
+        statuses = Counter(status for _, _, status in stored)
+        counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+        log.info(
+            "the inbox gave %s (%s): see the view `arrivals`", plural(len(stored), "run"), counts
+        )
+    else:
+        for arrival in stored:
+            log.info("%s gave run %s (%s)", *arrival)
     if rows and form is Format.TABLE:
         table = pa.Table.from_pylist(rows, _COLUMNS)
         print_rows(

@@ -9,11 +9,13 @@ from ...fleet.status.problem import STATES
 from ...fleet.status.table import Status
 from ...lanes.times import duration_text, moment_text
 from ...plain_rows import Row, cell_text
+from ..layout import Narrowing
 from ..options import Format
 from ..output import print_heading, print_rows, print_table
 
 _STYLES = {"failing": "bold red", "regressed": "red", "silent": "yellow", "ok": "green"}
 _NAMES = ("host", "device", "variant", "driver")
+_NARROWING = Narrowing(spare=("last_run_id", "last_seen"), wrapping=_NAMES[1:])
 
 
 def print_status(status: Status, form: Format) -> None:
@@ -21,7 +23,9 @@ def print_status(status: Status, form: Format) -> None:
         print_rows(status.rows.to_arrow(), form)
         return
     rows = status.rows.to_dicts()
-    print_table(["state", *_NAMES, "last_seen", "age", "last_run_id"], map(_cells, rows), ["age"])
+    names = [name for name in _NAMES if any(row[name] for row in rows)]
+    headings = ["state", *names, "last_seen", "age", "last_run_id"]
+    print_table(headings, (_cells(row, names) for row in rows), ["age"], _NARROWING)
     for row in (row for row in rows if row["evidence"]):
         name = ", ".join(filter(None, (row["host"], row["device"], row["variant"])))
         details = (f"  {line}" for line in (*row["evidence"].split("\n"), row["command"]))
@@ -39,11 +43,11 @@ def conclusion(status: Status) -> str:
     return f"{'PASSED' if status.passed else 'FAILED'}: {counts}; {age}"
 
 
-def _cells(row: Row) -> list[str | Text]:
+def _cells(row: Row, names: list[str]) -> list[str | Text]:
     seen = row["last_seen"]
     return [
         Text(row["state"], style=_STYLES[row["state"]]),
-        *(cell_text(row[name]) for name in _NAMES),
+        *(cell_text(row[name]) for name in names),
         *((moment_text(seen), _age(seen)) if seen else ("never", "")),
         cell_text(row["last_run_id"]),
     ]

@@ -2,6 +2,7 @@
 
 from ...analysis.stats.sweep_comparison import SIDES, SweepComparison
 from ...plain_rows import Row, cell_text, plain_rows
+from ..layout import Narrowing
 from ..options import Format
 from ..output import print_heading, print_rows, print_table
 
@@ -17,8 +18,9 @@ def print_comparison(result: SweepComparison, form: Format) -> None:
         ]
         figures = [f"{side}_{name}" for name in _SHOWN for side in SIDES]
         rows = ([_cell(row, n) for n in (*keys, *figures, "note")] for row in plain_rows(table))
+        narrowing = Narrowing(prose=["note"], spare=figures[:1:-1])
         print()
-        print_table([*keys, *figures, "note"], rows, ("binade", *figures))
+        print_table([*keys, *figures, "note"], rows, ("binade", *figures), narrowing)
         print()
     else:
         print_rows(table, form)

@@ -15,8 +15,12 @@ from ...ml.gates.tiers import THEORETICAL, TIERS
 from ...ml.gates.trial import FAIL, PRACTICAL_ADMITS, Trial
 from ...ml.ops.ranges import bucket_shape
 from ...wording import plural
+from ..layout import Narrowing
 from ..options import Format
-from ..output import print_heading, print_rows, print_table
+from ..output import print_heading, print_rows, print_sentences, print_table
+
+_RANKING = Narrowing(["why"], spare=("cold", "tier", "batch-invariant"), wrapping=["config"])
+_WINNERS = Narrowing(is_grouped=True, wrapping=("winner", "shape"))
 
 
 def print_gates(result: AdmissionResult, form: Format) -> None:
@@ -43,6 +47,9 @@ def print_gates(result: AdmissionResult, form: Format) -> None:
             lines += [f"worst element: {trial.worst}", _tier_text(trial)]
         body = textwrap.indent("\n".join(lines), "  ")
         print_heading([f"\n{subject}: {verdict}{origin}", body], form)
+    if len(result.trials) > 1:
+        admitted = sum(trial.admitted for trial in result.trials)
+        print_sentences(f"{admitted:,} of {plural(len(result.trials), 'trial')} admitted")
 
 
 def print_ranking(result: AdmissionResult, form: Format) -> None:
@@ -55,11 +62,11 @@ def print_ranking(result: AdmissionResult, form: Format) -> None:
             "candidate", "config", "verdict", "warm", "cold", "allowance used", "tier",
             "batch-invariant", "why",
         )  # fmt: skip
-        print_table(headings, map(_ranking_row, result.ranked), headings[3:7])
+        print_table(headings, map(_ranking_row, result.ranked), headings[3:7], _RANKING)
     if form is Format.TABLE and not has_one_winner:
         print_heading([""] * (len(result.by_key) == 1), form)
         columns = ("op", "shape", "admitted", "winner", "warm", "allowance used")
-        print_table(columns, _winner_rows(result), (columns[2], *columns[4:]))
+        print_table(columns, _winner_rows(result), (columns[2], *columns[4:]), _WINNERS)
     admitted, ran = sum(trial.admitted for trial in result.trials), len(result.ran)
     counts = f"{admitted:,} of {plural(len(result.trials), 'config')} admitted; {ran:,} run now"
     if result.untried:
