@@ -1,6 +1,7 @@
 -- One row is one difference between two runs, as `ulpmap diff` gives it. Each is named by its id,
 -- or a unique prefix. Where an input has several outputs, the unmatched ones are paired off in
--- order, and any that remain are paired with the other side's lowest output.
+-- order, and any that remain are paired with the other side's lowest output. Beside a
+-- reference file, both right results of an overflow in e4m3 count as equal.
 CREATE MACRO diff(left_run, right_run) AS TABLE
 WITH lefts AS (FROM side_of_diff(left_run, right_run)),
 
@@ -11,6 +12,8 @@ unmatched AS (
         kernel, in0_bits, in1_bits, in2_bits,
         coalesce(lefts.arity, rights.arity) AS arity,
         coalesce(lefts.ref_bits, rights.ref_bits) AS ref_bits,
+        coalesce(lefts.residual, rights.residual) AS residual,
+        lefts.is_reference OR rights.is_reference AS has_reference,
         coalesce(lefts.flushed_bits, rights.flushed_bits) AS flushed_bits,
         coalesce(lefts.dtype, rights.dtype) AS dtype,
         lefts.outputs[1] AS lowest_left,
@@ -42,4 +45,8 @@ SELECT
     END AS class,
     if(is_float, ulp(a, b, dtype), NULL) AS ulp
 FROM paired
+WHERE (
+    has_reference AND a = reference_beside(a, ref_bits, residual, dtype)
+    AND b = reference_beside(b, ref_bits, residual, dtype)
+) IS NOT TRUE
 ORDER BY kernel, inputs, a NULLS FIRST, b NULLS FIRST;

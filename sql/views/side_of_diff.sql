@@ -3,7 +3,9 @@
 -- compared with the `other`, as in pipeline/analysis/comparable.py.
 CREATE MACRO side_of_diff(prefix, other) AS TABLE
 WITH matching AS (
-    SELECT count(*) AS matches, min(run_id) AS run_id, bool_or(is_sweep) AS is_sweep
+    SELECT
+        count(*) AS matches, min(run_id) AS run_id, bool_or(is_sweep) AS is_sweep,
+        bool_or(kind = 'reference') AS is_reference
     FROM runs
     WHERE starts_with(run_id, prefix)
 ),
@@ -34,7 +36,8 @@ named AS (
                 'expected one definition of {} in both runs; found two. See `run_kernels`.', redefined
             ))
             ELSE run_id
-        END AS run_id
+        END AS run_id,
+        is_reference
     FROM matching, clashes
 ),
 
@@ -43,6 +46,7 @@ inputs AS (
         run_id, kernel, in0_bits, in1_bits, in2_bits,
         list_sort(list_distinct(list(out_bits))) AS outputs,
         any_value(ref_bits) AS ref_bits,
+        any_value(residual) AS residual,
         any_value(flushed_bits) AS flushed_bits
     FROM stored_judged_lanes
     WHERE starts_with(run_id, prefix)

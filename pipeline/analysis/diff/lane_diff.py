@@ -55,6 +55,7 @@ def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: 
     kernels = sorted({kernel for run in runs for kernel in run.kernels})
     # The runs are comparable, so they agree on each kernel that is compared.
     catalogue = Catalogue(runs[0].dtype, sum((run.provenance.definitions for run in runs), ()))
+    has_reference_file = len(runs) == 2 and any(run.provenance.kind == "reference" for run in runs)
     numbers = {kernel: number for number, kernel in enumerate(kernels)}
     unstable: dict[str, Counter[str]] = {"left": Counter(), "right": Counter()}
     rows, summaries, compared = [], [], Counter[str]()
@@ -66,7 +67,10 @@ def compare(runs: list[Run], sides: list[Iterable[Lanes]], common: bool, limit: 
         shared = left.join(right, on=pairs.KEY, how="semi").unique(pairs.KEY)
         for code, inputs in shared["code"].value_counts().iter_rows():
             compared[kernels[code].name] += inputs
-        found = pairs.classified(pairs.differences(left, right), kernels, catalogue)
+        unequal = pairs.differences(left, right)
+        if has_reference_file and not catalogue.dtype.has_infinity:
+            unequal = pairs.without_right_overflows(unequal, kernels, catalogue)
+        found = pairs.classified(unequal, kernels, catalogue)
         summaries.append(found.group_by("code", "class").agg(lanes=pl.len(), max_ulp=pl.max("ulp")))
         found = found.filter(~pl.col("class").is_in(ONE_SIDED)) if common else found
         rows.append(_first(found, limit))

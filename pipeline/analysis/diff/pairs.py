@@ -45,13 +45,37 @@ def differences(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     return paired.select(*KEY, "left", "right")
 
 
+def without_right_overflows(
+    pairs: pl.DataFrame, kernels: Sequence[Signature], catalogue: Catalogue
+) -> pl.DataFrame:
+    """Drop the pairs whose outputs are both right, as NaN and 448 are where e4m3 overflows.
+
+    A reference file can hold only one of the two.
+    """
+    (lanes, left, right), dtype = _lanes(pairs, kernels), catalogue.dtype
+    are_right = np.zeros(len(pairs), bool)
+    for signature, where in lanes.by_kernel():
+        if kernel := catalogue.known([signature]).get(signature.name):
+            found = oracle.reference(kernel, lanes.operand_bits[:, where])
+            a, b = (found.beside(dtype, out[where]).bits == out[where] for out in (left, right))
+            are_right[where] = found.defined & a & b
+    is_one_sided = pl.col("left").is_null() | pl.col("right").is_null()
+    return pairs.filter(is_one_sided | pl.Series(~are_right))
+
+
+def _lanes(pairs: pl.DataFrame, kernels: Sequence[Signature]) -> tuple[Lanes, Bits, Bits]:
+    """The pairs' lanes, and each side's outputs. A side that lacks the input has 0."""
+    codes, *operand_bits, left, right = (bits.fill_null(0).to_numpy() for bits in pairs)
+    numbers = np.arange(len(pairs))
+    lanes = Lanes(tuple(kernels), codes.view(np.int32), numbers, np.stack(operand_bits), left)
+    return lanes, left, right
+
+
 def classified(
     pairs: pl.DataFrame, kernels: Sequence[Signature], catalogue: Catalogue
 ) -> pl.DataFrame:
     """The pairs with their `class` and `ulp`. An unknown kernel is taken to give floats."""
-    codes, *operand_bits, left, right = (bits.fill_null(0).to_numpy() for bits in pairs)
-    numbers = np.arange(len(pairs))
-    lanes = Lanes(tuple(kernels), codes.view(np.int32), numbers, np.stack(operand_bits), left)
+    lanes, left, right = _lanes(pairs, kernels)
     classes = np.full(len(pairs), list(Class).index(Class.VALUE))
     ulp = np.full(len(pairs), INCOMPARABLE)
     dtype = catalogue.dtype
