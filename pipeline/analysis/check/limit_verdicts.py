@@ -1,6 +1,6 @@
-"""A sweep's verdict under an `ErrorLimit`, from its statistics alone.
+"""Verdicts under an `ErrorLimit`: a sweep's from its statistics, and what a pass does not show.
 
-The maxima decide the verdict. They do not always tell how many lanes are past the limit.
+A sweep's maxima decide its verdict. They do not always tell how many lanes are past the limit.
 """
 
 import math
@@ -9,14 +9,18 @@ from collections.abc import Sequence
 
 from ...catalogue import Kind
 from ...catalogue.inputs import has_few_inputs
+from ...floats import Mask
 from ...floats.distance import ERROR_BINS, Class
 from ...oracle import Sample
+from ...warehouse import Run, references, sweep_facts
+from ...wording import plural
 from ..error_limit import ErrorLimit
+from .judging import limit_ranges
 from .judging.exact_value import UNCERTAINTY
 from .judging.lane_verdicts import judge
 from .judging.tally import BADLY_WRONG, Tally, Verdict
 from .profiles.profile import Profile
-from .segments.binades import Row
+from .segments.binades import Row, count_of
 
 #: The note on a failure whose lanes were not all counted.
 UNCOUNTED = "the sweep's maxima are past the limit; the count of violations is a lower bound"
@@ -67,3 +71,40 @@ def _over_error(most: float, histogram: Sequence[int]) -> tuple[int, bool]:
         return sum(histogram[1:]), True
     bins = zip((-math.inf, *ERROR_BINS), histogram, strict=True)
     return max(sum(lanes for start, lanes in bins if start > most + UNCERTAINTY), 1), False
+
+
+def with_overflow_notes(run: Run, limit: ErrorLimit, rows: list[Verdict]) -> list[Verdict]:
+    """Say where a pass rests on counting an infinity as one step past the largest float.
+
+    By that measure, exp(1000) = FLT_MAX is only 1 ulp off.
+    """
+    passing = {row["kernel"] for row in rows if row["verdict"] == "pass"}
+    counts = Counter[str]()
+    if run.sweep:
+        for row in sweep_facts.read(run, "sweep_stats").to_pylist():
+            if row["binade"] is None:
+                counts[row["kernel"]] = count_of(row, Class.INFINITE)
+    elif passing and run.dtype.has_infinity:
+        for sample in references.samples(run):
+            if sample.kernel.name in passing:
+                lanes = limit_ranges.is_judged(limit, sample) & _has_one_infinity(sample)
+                counts[sample.kernel.name] += int(lanes.sum())
+
+    def noted(row: Verdict) -> Verdict:
+        if row["kernel"] not in passing or not (lanes := counts[row["kernel"]]):
+            return row
+        note = (
+            f"in {plural(lanes, 'lane')} only the output or only the reference is infinite; a "
+            "limit takes an infinity as one step past the largest float, however large the exact "
+            "value is"
+        )
+        return row | {"note": "; ".join(filter(None, [row["note"], note]))}
+
+    return list(map(noted, rows))
+
+
+def _has_one_infinity(sample: Sample) -> Mask:
+    """No lane of a kernel that passes has a NaN on one side only."""
+    is_finite = sample.kernel.dtype.is_finite
+    differs: Mask = is_finite(sample.out_bits) != is_finite(sample.right.bits)
+    return differs

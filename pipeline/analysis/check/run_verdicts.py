@@ -12,8 +12,9 @@ from ...oracle import Sample
 from ...warehouse import Run, sweep_facts
 from ...warehouse.run_batches import RunBatch
 from ..completeness import OLDER_RULES, UNKNOWN_KERNEL
+from ..coverage import coverages
 from . import SCHEMA, SHIPPED, Profile, Tally, Verdict, binades, judge, load_profile, rules_ids
-from .limit_verdicts import from_maxima
+from .limit_verdicts import from_maxima, with_overflow_notes
 from .outputs.unjudged_notes import with_note
 from .profiles.files import variant_of
 from .profiles.selection import fitting_names
@@ -24,9 +25,15 @@ def verdicts(run: Run, profile: Profile, kernels: Collection[str] | None = None)
     """A row for each of the run's kernels, or for those named, in the run's order."""
     names = [name for name in run.arities if kernels is None or name in kernels]
     if run.sweep:
-        return _with_notes(run, profile, _of_sweep(run, profile, names))
-    (tallies,) = sample_tallies(RunBatch([run]), [[profile]], names)
-    return _with_notes(run, profile, [tally.row("sample") for tally in tallies.values()])
+        rows = _of_sweep(run, profile, names)
+    else:
+        batch = RunBatch([run])
+        (tallies,), (coverage,) = sample_tallies(batch, [[profile]], names), coverages(batch)
+        if profile.limit and profile.limit.within:
+            coverage = {name: c.replace("exhaustive", "range") for name, c in coverage.items()}
+        rows = [tally.row(coverage[tally.name]) for tally in tallies.values()]
+    rows = _with_notes(run, profile, rows)
+    return with_overflow_notes(run, profile.limit, rows) if profile.limit else rows
 
 
 def usual_settings(run: Run) -> Hashable:
@@ -40,11 +47,11 @@ def usual_for_samples(batch: RunBatch) -> Iterator[pa.Table]:
         [load_profile(name, run.provenance) for name in fitting_names(run.provenance)]
         for run in batch.runs
     ]
-    found = sample_tallies(batch, profiles)
-    for run, its_profiles, tallies in zip(batch.runs, profiles, found, strict=True):
+    found = zip(sample_tallies(batch, profiles), batch.once(coverages), strict=True)
+    for run, its_profiles, (tallies, coverage) in zip(batch.runs, profiles, found, strict=True):
         rows = []
         for profile in its_profiles:
-            its_rows = [tallies[profile.rules_id(name)].row("sample") for name in run.arities]
+            its_rows = [tallies[profile.rules_id(name)].row(coverage[name]) for name in run.arities]
             rows += _as_stored(run, profile, its_rows)
         yield pa.Table.from_pylist(rows, sweep_facts.VERDICTS)
 

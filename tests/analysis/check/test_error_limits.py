@@ -259,3 +259,22 @@ def test_a_device_counts_what_the_host_would(pocl, monkeypatch, chosen, within):
         assert swept.verdicts.to_pylist() == [expected | {"coverage": "range"}]
         assert swept.rows["judged_on"].to_pylist() == ["device"]
         assert sum(on_host) < expected["lanes"] / 10
+
+
+@pytest.mark.parametrize("command", [ulpmap.run, ulpmap.sweep])
+def test_a_pass_that_rests_on_a_saturated_overflow_says_so(command):
+    def saturating(x):
+        with np.errstate(over="ignore"):
+            return np.minimum(rounded_exp(x), np.finfo(np.float32).max)
+
+    inputs = {"every" if command is ulpmap.run else "range": "0x447a0000:0x447a0002"}  # From 1000.
+    run = command(device=saturating, kernels=["exp"], **inputs).run
+    (row,) = ulpmap.check(run, max_ulp=1).rows.to_dicts()
+    assert row["verdict"] == "pass"
+    assert row["note"].startswith("in 3 lanes only the output or only the reference is infinite")
+    assert ulpmap.check(run, max_ulp=0).rows["note"].item() is None
+
+
+def test_a_right_overflow_needs_no_note():
+    run = store([("exp", 0x447A0000, 0x7F800000)])
+    assert ulpmap.check(run, max_ulp=1).rows["note"].item() is None
