@@ -13,6 +13,7 @@ from ..warehouse.run_batches import RunBatch
 from ..warehouse.tables import Table
 from . import behaviour, check
 from .check import run_verdicts
+from .coverage import coverages
 from .stats import batch_stats, distributions, lane_stats
 
 
@@ -26,9 +27,11 @@ def _statistics_table(name: str, by_binade: bool) -> Table:
 
 
 def _sample_statistics(by_binade: bool, batch: RunBatch) -> Iterator[pa.Table]:
-    for run, found in zip(batch.runs, batch.once(batch_stats.compute), strict=True):
+    results = zip(batch.runs, batch.once(batch_stats.compute), batch.once(coverages), strict=True)
+    for run, found, coverage in results:
         rows = found.parts if by_binade else found.kernels
-        yield _with_meanings(rows.append_column("coverage", pa.repeat("sample", len(rows))), run)
+        column = pa.array([coverage[name] for name in rows["kernel"].to_pylist()], pa.string())
+        yield _with_meanings(rows.append_column("coverage", column), run)
 
 
 def _sweep_statistics(by_binade: bool, run: Run) -> pa.Table:
