@@ -10,6 +10,7 @@ import ulpmap
 from made_up_runs import DEVICE, noisy_lanes, store
 from support import ONE, bits, rows
 from ulpmap import InputError
+from ulpmap.analysis.coverage import coverages
 from ulpmap.catalogue import Catalogue
 from ulpmap.floats import FORMATS, INCOMPARABLE
 from ulpmap.floats.distance import Class
@@ -17,6 +18,7 @@ from ulpmap.lanes import Lanes
 from ulpmap.oracle import Sample, grading
 from ulpmap.warehouse import RunWriter, Warehouse, sweep_facts
 from ulpmap.warehouse.run import SweepSettings
+from ulpmap.warehouse.run_batches import RunBatch
 
 BF16_ONE, BF16_TWO = 0x3F80, 0x4000
 SINC = "sinc=sin(x)/x"
@@ -82,6 +84,52 @@ def test_an_overflow_in_e4m3_has_two_right_results_but_a_casts_has_one(tmp_path)
     ulpmap.ref(run, tmp_path / "right.parquet")
     against = ulpmap.stats(run, tmp_path / "right.parquet", kernels=["exp"]).rows
     assert against.select("exact", "max_error").rows() == [(2, 0)]
+
+
+@pytest.mark.slow
+def test_a_reference_file_takes_either_right_overflow_but_a_device_does_not(tmp_path):
+    big, nan, largest = 0x60, 0x7F, 0x7E
+    outputs = [nan, largest, largest - 1]
+    lanes = [("exp", big + n, out) for n, out in enumerate(outputs)]
+    run = store([*lanes, ("exp", 0, nan), ("cast_sat", bits(1e3), nan)], "e4m3")
+    ulpmap.ref(run, tmp_path / "right.parquet")
+    right = ulpmap.ingest(tmp_path / "right.parquet")[0].run
+    wrong = [("cast_sat", [bits(1e3)]), ("exp", [0]), ("exp", [big + 2])]
+    for a, b in ((run, right), (right, run)):
+        assert ulpmap.diff(a, b).rows.select("kernel", "inputs").rows() == wrong
+        assert rows(f"SELECT kernel, inputs FROM diff('{a.run_id}', '{b.run_id}')") == wrong
+    one, other = (store([("exp", big, out)], "e4m3") for out in (nan, largest))
+    assert ulpmap.diff(one, other).differences == 1
+    assert len(rows(f"FROM diff('{one.run_id}', '{other.run_id}')")) == 1
+
+
+def test_a_run_is_exhaustive_only_if_it_has_every_input():
+    every = [("absf", x, x & 0x7F) for x in range(256)]
+    repeated = [("sqrt", min(x, 254), 0) for x in range(256)]
+    run = store([*every, *repeated], "e5m2")
+    expected = [("absf", "exhaustive"), ("sqrt", "sample")]
+    checked = ulpmap.check(run, max_ulp=0).rows
+    assert sorted(checked.select("kernel", "coverage").rows()) == expected
+    for view in ("kernel_stats", "binade_stats", "verdicts"):
+        assert rows(f"SELECT DISTINCT kernel, coverage FROM {view} ORDER BY ALL") == expected
+
+
+@pytest.mark.parametrize(("last", "coverage"), [(2**32 - 1, "exhaustive"), (255, "sample")])
+def test_every_input_of_ldexp_has_each_exponent_of_8_bits(last, coverage):
+    x, n = np.indices((256, 256)).reshape(2, -1)
+    operand_bits = np.stack([x, n.astype(np.int8)]).astype(np.uint32)
+    operand_bits[1, -1] = last
+    run = store(Lanes.of("ldexp", operand_bits, operand_bits[0]), "e5m2")
+    assert coverages(RunBatch([run])) == [{"ldexp": coverage}]
+
+
+def test_a_sweep_that_kept_every_lane_can_be_measured_over_a_range():
+    options = {"device": "numpy", "kernels": ["sqrt"], "dtype": "f16"}
+    swept, sampled = ulpmap.sweep(**options).run, ulpmap.capture(**options)
+    found = ulpmap.stats(swept, range="1:2").rows
+    assert found["lanes"].item() == 1025
+    assert found.equals(ulpmap.stats(sampled, range="1:2").rows)
+    assert ulpmap.stats(sampled, swept).rows["exact"].item() == 2**16
 
 
 def test_a_range_is_in_each_operands_own_format_and_ignores_an_integer():
