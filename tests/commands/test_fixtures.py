@@ -118,6 +118,7 @@ def test_a_library_is_only_given_its_choices(caplog):
     ("arguments", "complaint"),
     [
         ("--library=blis", "builtin, scipy, cublas, module:object"),
+        ("--library=libabsent.so.3", "libabsent.so.3: cannot open"),
         ("--library=absent:x", "No module named 'absent'"),
         ("--library=mine:Other", "no attribute 'Other'"),
         ("--library=mine:Broken", "no adapter"),

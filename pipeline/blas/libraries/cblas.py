@@ -30,7 +30,7 @@ _OLDER_NAMES = {"sgemmtr": ("sgemmt",)}
 
 def load(path: str | os.PathLike[str], name: str | None = None) -> Library:
     """The routines may be in the file itself, or in a library that it links."""
-    file = Path(path).absolute()
+    file = Path(path).absolute() if Path(path).is_file() else Path(path)
     try:
         handle = ctypes.CDLL(str(file))
     except OSError as error:

@@ -41,6 +41,13 @@ def test_openblas_has_only_its_known_failures_and_none_is_over_a_bound(debian, p
     assert rows("FROM fixture_runs WHERE problem = 'over'") == []
 
 
+def test_a_library_is_found_by_its_name(debian):
+    debian("libopenblas0-pthread")
+    options = {"routines": ["sdot"], "case": "n=3,values=integers", "store": False}
+    done = ulpmap.fixtures(library="libopenblas.so.0", **options)
+    assert (done.passed, done.library) == (True, "libopenblas.so.0")
+
+
 def test_netlib_is_over_the_default_threshold_and_within_its_bound(cli, debian):
     case = "m=28,n=36,k=5,values=wide"
     asked = ("fixtures", "--library", debian("libblas3"), "--routine=sgemm", "--case", case)
