@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -20,6 +19,7 @@ from ...warehouse import Warehouse
 from ...warehouse.writer import FactWriter
 from ...wording import plural
 from .. import facts
+from ..libraries import is_shared_library
 from ..results import ROUTINE_COLUMNS, Failure, Fixtures, RoutineResult, Row, SuiteInfo
 from ..routines.routine import VERSION
 from .checkers import Checker, ChildChecker
@@ -75,7 +75,7 @@ def run_suite(request: Request, timeout: float | None, warehouse: Warehouse | No
 def _checker(request: Request, timeout: float | None) -> Checker | ChildChecker:
     library = request.library
     if isinstance(library, str | os.PathLike) and all(isinstance(r, str) for r in request.routines):
-        if timeout is not None or Path(library).is_file():
+        if timeout is not None or is_shared_library(library):
             return ChildChecker(request, child.time_limit(timeout))
     elif timeout is not None:
         raise InputError(
