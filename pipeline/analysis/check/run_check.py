@@ -36,16 +36,20 @@ class Criteria:
     allow_rejects: bool = False
     allow_unknown_kernels: bool = False
 
+    @property
+    def is_default(self) -> bool:
+        """Whether each run is held to the profile for its own language and options."""
+        return self.profile in (None, "", "default")
+
     def profile_name(self, run: Run) -> str | None:
         """A shipped profile's name, a file's path or a limit. None if no profile fits the run."""
         if isinstance(self.profile, ErrorLimit):
             return str(self.profile)
-        is_default = self.profile in (None, "", "default")
-        return default_name(run.provenance) if is_default else os.fspath(self.profile or "")
+        return default_name(run.provenance) if self.is_default else os.fspath(self.profile or "")
 
     def validate(self) -> None:
         """Report a mistake in either file now, even if no run will need it."""
-        if self.profile not in (None, "", "default"):
+        if not self.is_default:
             load_profile(self.profile or "", Provenance())
         if self.known_failures is not None:
             read_known_failures(Path(self.known_failures), Provenance(), "")
