@@ -366,6 +366,26 @@ def test_sweeps_are_held_to_their_earlier_binades(pocl, monkeypatch):
     assert ["absf: worse since" in evidence for evidence in found] == [False, True, False]
 
 
+@pytest.mark.slow
+def test_a_sweep_made_with_no_profile_is_not_judged_unless_it_shows_a_violation(pocl, caplog):
+    # sin(0) must be exact, so a binade that has it and an error of 1 proves nothing.
+    near = "as_float(as_uint(x) + (x == 0 ? 0 : 1))"
+    ulpmap.sweep(device=pocl, kernels=["sin"], expr=near, range="0:1e-42")
+    checked = ulpmap.check("latest").rows
+    assert checked.select("verdict", "coverage").rows() == [("unjudged", "partial")]
+    assert ulpmap.status().rows.select("state", "profile").rows() == [("ok", None)]
+    assert "not judged: 1 latest sweep" in caplog.text
+    assert ulpmap.status(profile="opencl-full").rows["state"].item() == "failing"
+    ulpmap.sweep(device=pocl, kernels=["sin"], expr="x + 1", range="0:1e-42")
+    assert ulpmap.status().rows["state"].to_list() == ["failing", "ok"]
+
+
+def test_an_input_with_two_outputs_is_shown_with_both(night):
+    night(1, "a", roots(0)), night(2, "a", roots(0) + roots(1))
+    outputs = "gives 0x3f800000 and 0x3f800001, against 0x3f800000"
+    assert f"sqrt(0x3f800000) {outputs}" in row_of("a")["evidence"]
+
+
 def test_changes_are_counted_as_the_view_counts_them(night):
     rng = np.random.default_rng(0)
     outputs = [0, SIGN, 1, ONE, ONE + 1, TWO, TWO + 3, NAN, NAN + 1, 0x7F800000]

@@ -91,8 +91,10 @@ def _add_inputs(
     if (most := float(worsening.max())) > change.most_worsening:
         row = rows.row(int(worsening.argmax()), named=True)
         operands = ", ".join(f"{row[column]:#010x}" for column in OPERAND_COLUMNS[:arity])
-        first, second = (" or ".join(f"{bits:#010x}" for bits in row[s]) for s in ("was", "now"))
-        change.most_worsening, change.example = most, f"{name}({operands}) is {second}, not {first}"
+        first, second = (" and ".join(f"{bits:#010x}" for bits in row[s]) for s in ("was", "now"))
+        has_several = len(row["was"]) + len(row["now"]) > 2
+        outputs = f"gives {second}, against {first}" if has_several else f"is {second}, not {first}"
+        change.most_worsening, change.example = most, f"{name}({operands}) {outputs}"
 
 
 def _grades(kernel: Kernel, outputs: pl.Series, right: oracle.Reference) -> Doubles:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from ...analysis.check import many_runs
 from ...analysis.check.run_check import Check, Criteria
+from ...analysis.completeness import NOT_KEPT
 from ...query.run_filters import RunFilters
 from ...warehouse import Facts, Run
 from ...warehouse.failures import KIND as FAILURE
@@ -78,7 +79,9 @@ def status_rows(
             *silence.problems(timeline),
         ]
         check = checks.get(timeline.last.run.run_id)
-        profile = check.profile if check is not None and check.rows["judged"].sum() else None
+        profile = None
+        if criteria and check is not None and not _needs_another_sweep(check, criteria):
+            profile = check.profile if check.rows["judged"].sum() else None
         rows.append(
             StatusRow(
                 timeline.host,
@@ -128,8 +131,24 @@ def _checks(
     if unjudged := len(runs) - len(judged):
         message = "no profile fits %s, whose language or options are not stated: see --profile"
         log.warning(message, plural(unjudged, "latest run"))
-    checks = many_runs.check_each(schema, facts, judged, criteria)
-    return {run.run_id: check for run, check in zip(judged, checks, strict=True)}
+    found = zip(judged, many_runs.check_each(schema, facts, judged, criteria), strict=True)
+    checks = {run.run_id: check for run, check in found}
+    if open_ended := sum(_needs_another_sweep(check, criteria) for check in checks.values()):
+        message = "not judged: %s with too few lanes kept for a verdict. Give `sweep` a --profile."
+        log.warning(message, plural(open_ended, "latest sweep"))
+    return checks
+
+
+def _needs_another_sweep(check: Check, criteria: Criteria) -> bool:
+    """Whether a sweep was made without its profile, and what it kept neither passes nor fails.
+
+    If the user named a profile or a limit, a verdict was asked for, so the lack of one fails.
+    """
+    objections = check.objections
+    is_undecided = any(NOT_KEPT.wording in text for text in objections) and all(
+        NOT_KEPT.wording in text or text.startswith("nothing was judged") for text in objections
+    )
+    return criteria.is_default and is_undecided
 
 
 def _failed_checks(
@@ -138,6 +157,8 @@ def _failed_checks(
     """A profile that promises nothing for a variant, as for `native_` forms, is no problem."""
     for run in timeline.last.runs:
         if (check := checks.get(run.run_id)) is not None:
+            if _needs_another_sweep(check, criteria):
+                continue
             command = ["check", run.run_id, *criteria.as_options()]
             if failed := check.rows.filter(verdict="fail")["kernel"].to_list():
                 since = min(comparisons.unchanged_since(timeline, timeline.last, k) for k in failed)
