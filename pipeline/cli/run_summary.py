@@ -55,8 +55,10 @@ def _verdict(run: Run, check: Check | None) -> Iterator[str]:
     else:
         yield f"The run has no verdict under {check.profile}: {'; '.join(check.objections)}."
     if judged_lanes and unjudged_lanes:
-        whole = f", with all those of {listed(unjudged)}" if unjudged else ""
-        yield f"Not judged: {plural(unjudged_lanes, 'lane')}{whole}."
+        whole = f" They include every lane of {listed(unjudged)}." if unjudged else ""
+        yield f"Not judged: {plural(unjudged_lanes, 'lane')} with no reference or no promise.{whole}"
+    if badly_wrong := rows.filter(pl.col("badly_wrong") > 0)["kernel"].to_list():
+        yield f"Allowed, but badly wrong: some lanes of {listed(badly_wrong)}."
 
 
 def _next_steps(

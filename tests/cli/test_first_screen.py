@@ -97,7 +97,8 @@ def test_a_run_that_meets_its_specification_says_what_was_not_judged(opencl_run,
     result = opencl_run("--kernel=absf", "--kernel=divrelaxed")
     assert cli("check", "latest").status == 0
     assert "MEETS its specification, opencl-full, in the 300 lanes of 1 kernel" in result.out
-    assert "Not judged: 300 lanes, with all those of divrelaxed." in result.out
+    assert "Not judged: 300 lanes with no reference or no promise." in result.out
+    assert "They include every lane of divrelaxed." in result.out
     assert f"Stored in warehouse as run {ulpmap.runs()[0].run_id}." in result.out
 
 
@@ -121,6 +122,14 @@ def test_a_run_of_which_nothing_is_promised_has_no_verdict(opencl_run):
     assert (
         "no verdict under opencl-full: nothing was judged" in opencl_run("--kernel=divrelaxed").out
     )
+
+
+@pytest.mark.slow
+def test_a_pass_names_what_is_allowed_but_badly_wrong(opencl_run):
+    expr = "fabs(x) > 1e10f ? 0.5f : sin(x)"
+    shown = opencl_run("--kernel=sin", f"--expr={expr}", "--options=-cl-fast-relaxed-math").out
+    assert "MEETS its specification, opencl-relaxed" in shown
+    assert "Allowed, but badly wrong: some lanes of sin." in shown
 
 
 def test_a_device_with_no_profile_is_not_judged(cli):
