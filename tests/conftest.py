@@ -52,7 +52,7 @@ def warehouse(tmp_path, monkeypatch):
     """Each test has an empty folder to work in, and so a default warehouse of its own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("ULPMAP_WAREHOUSE", raising=False)
-    monkeypatch.delenv("COLUMNS", raising=False)  # So that no table is fitted to this terminal.
+    monkeypatch.setenv("COLUMNS", "")  # readline sets it for child processes, behind `os.environ`.
     return tmp_path / "warehouse"
 
 
@@ -67,6 +67,12 @@ def cli(capfd):
         return Result(ending.value.code or 0, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    """Commands in this process print as they would in a terminal of 80 columns."""
+    monkeypatch.setattr(os, "get_terminal_size", lambda *_: os.terminal_size((80, 24)))
 
 
 @pytest.fixture

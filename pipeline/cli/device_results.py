@@ -13,7 +13,7 @@ from ..warehouse import Run
 from .options import Format
 from .output import print_heading, print_rows
 from .tables.stats import print_stats
-from .wrapping import width_of
+from .wrapping import sentence_width
 
 if TYPE_CHECKING:
     from ..sweeps.job import Sweep
@@ -80,7 +80,7 @@ def print_worst_inputs(
     if is_main:
         print_run_tables(tables, form, name_devices=name_devices)
         return
-    width = width_of(sys.stdout if form is Format.TABLE else sys.stderr)
+    width = sentence_width(sys.stdout if form is Format.TABLE else sys.stderr)
     for table, sweep in zip(tables, sweeps, strict=True):
         print_heading(["", *(table.heading if name_devices else ()), "the worst inputs:"], form)
         lanes = list(plain_rows(table.rows))

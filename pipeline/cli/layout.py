@@ -138,7 +138,8 @@ class _Table:
         yield from self._row([Text(column.heading, "bold") for column in self._shown])
         yield Text("─" * min(self._needed, self._width))
         for row in range(self._rows):
-            yield from (column.cells[row] for column in self._above if column.cells[row])
+            for name in filter(None, (column.cells[row].plain for column in self._above)):
+                yield Text(wrapped(name, self._width))
             yield from self._row([column.cells[row] for column in self._shown])
             if labelled := _labelled(self._below, row):
                 yield from self._filled(_INDENT, labelled, _INDENT)

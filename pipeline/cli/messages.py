@@ -5,7 +5,7 @@ import re
 import sys
 
 from ..wording import printable
-from .wrapping import width_of, wrapped
+from .wrapping import sentence_width, wrapped
 
 _LABELS = {logging.INFO: "note", logging.WARNING: "warning", logging.ERROR: "error"}
 
@@ -20,7 +20,7 @@ class _Handler(logging.Handler):
         # sys.stderr is looked up each time, because a progress bar replaces it while shown.
         message = printable(without_credentials(record.getMessage()))
         line = f"{_LABELS[record.levelno]}: {message}"
-        print(wrapped(line, width_of(sys.stderr)), file=sys.stderr)
+        print(wrapped(line, sentence_width(sys.stderr)), file=sys.stderr)
 
 
 def show_messages() -> logging.Logger:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from ..exceptions import InputError
 from . import options as opt
 from .options import Format
-from .wrapping import width_of
+from .wrapping import sentence_width
 
 _COLUMNS = (
     "kernel", "function", "data_bytes", "corrections", "exceptions", "checked_inputs",
@@ -77,7 +77,7 @@ def command(
         sys.stdout.write(made.source)
         return
     paragraphs = [*made.findings, "", *made.checks, ""]
-    width = min(width_of(sys.stdout), 100)
+    width = min(sentence_width(sys.stdout), 100)
     lines = (line for each in paragraphs for line in textwrap.wrap(each, width) or [""])
     print_heading([*made.origins, "", *lines], form)
     print_records(_COLUMNS, [[getattr(made, column) for column in _COLUMNS]], form)

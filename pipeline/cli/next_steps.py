@@ -10,7 +10,7 @@ from typing import Any
 
 from .options import Reading
 from .output import print_sentences
-from .wrapping import width_of
+from .wrapping import sentence_width
 
 
 def reading_options(keywords: Mapping[str, Any]) -> list[str]:
@@ -29,7 +29,7 @@ def print_next_steps(steps: Sequence[tuple[Sequence[str], str]]) -> None:
     commands = [(shlex.join([*_program(), *arguments]), purpose) for arguments, purpose in steps]
     widest = max(len(command) for command, _ in commands)
     lines = [f"  {command:{widest}}  # {purpose}" for command, purpose in commands]
-    if max(map(len, lines)) > min(width_of(sys.stdout), 100):
+    if max(map(len, lines)) > min(sentence_width(sys.stdout), 100):
         lines = [x for command, purpose in commands for x in (f"  # {purpose}", f"  {command}")]
     print_sentences("Next:")
     print("\n".join(lines))

@@ -12,7 +12,7 @@ from ..plain_rows import cell_text, plain_rows, write_csv, write_json
 from ..wording import printable
 from .layout import Cell, Narrowing, laid_out
 from .options import Format
-from .wrapping import width_of, wrapped
+from .wrapping import sentence_width, table_width, wrapped
 
 #: A table with more rows than this folds the rows that have nothing to report.
 SHORT_TABLE = 10
@@ -50,7 +50,7 @@ def print_heading(lines: Iterable[str], form: Format) -> None:
     """Print lines above or below a table. With JSON and CSV they go to standard error instead."""
     stream = sys.stdout if form is Format.TABLE else sys.stderr
     for line in lines:
-        print(wrapped(printable(line), width_of(stream)), file=stream)
+        print(wrapped(printable(line), sentence_width(stream)), file=stream)
 
 
 def print_sentences(*lines: str) -> None:
@@ -65,7 +65,7 @@ def print_table(
     numeric: Sequence[str] = (),
     narrowing: Narrowing = _NO_HINTS,
 ) -> None:
-    lines = laid_out(headings, rows, numeric, narrowing, width_of(sys.stdout))
+    lines = laid_out(headings, rows, numeric, narrowing, table_width(sys.stdout))
     console = Console()
     if not console.is_terminal:
         print("\n".join(line.plain for line in lines))

@@ -42,7 +42,7 @@ def command(
 ) -> None:
     """Build the references and tables that are missing or stale, once or on a schedule.
 
-    The options of `status`, such as --profile, are for the status that --publish writes.
+    The options of `status`, such as --profile, are for --publish and --report.
     """
     from ..commands.refresh import Refresh, RefreshJob
     from ..fleet.ingestion import require_none_refused

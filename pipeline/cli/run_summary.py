@@ -56,7 +56,8 @@ def _verdict(run: Run, check: Check | None) -> Iterator[str]:
         yield f"The run has no verdict under {check.profile}: {'; '.join(check.objections)}."
     if judged_lanes and unjudged_lanes:
         whole = f" They include every lane of {listed(unjudged)}." if unjudged else ""
-        yield f"Not judged: {plural(unjudged_lanes, 'lane')} with no reference or no promise.{whole}"
+        lanes = plural(unjudged_lanes, "lane")
+        yield f"Not judged: {lanes} with no reference or no promise.{whole}"
     if badly_wrong := rows.filter(pl.col("badly_wrong") > 0)["kernel"].to_list():
         yield f"Allowed, but badly wrong: some lanes of {listed(badly_wrong)}."
 

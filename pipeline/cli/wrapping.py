@@ -15,15 +15,22 @@ _LABEL = re.compile(r".{0,20}\S  +")
 _COMMAND = re.compile(r"\s*(\S*/|\S+ -m )?ulpmap [a-z]+( |$)")
 
 
-def width_of(stream: TextIO) -> int:
+def table_width(stream: TextIO) -> int:
     """$COLUMNS if it is set, or else the width of the terminal that the stream goes to."""
     stated = os.environ.get("COLUMNS", "")
-    if stated.isdecimal() and int(stated):
-        return int(stated)
+    return (int(stated) if stated.isdecimal() else 0) or _terminal_width(stream) or UNLIMITED
+
+
+def sentence_width(stream: TextIO) -> int:
+    """In a pipe a sentence stays whole, since a parent may export $COLUMNS without being asked."""
+    return table_width(stream) if _terminal_width(stream) else UNLIMITED
+
+
+def _terminal_width(stream: TextIO) -> int:
     try:
         return os.get_terminal_size(stream.fileno()).columns or UNLIMITED
     except (OSError, ValueError):
-        return UNLIMITED
+        return 0
 
 
 def words(line: str) -> list[str]:

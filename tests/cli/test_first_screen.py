@@ -83,8 +83,9 @@ def test_against_a_second_run_nothing_is_said_to_equal_the_reference(cli, corpus
     assert "reference" not in shown
 
 
-def test_a_whole_catalogue_fits_two_screens_and_ends_with_its_worst_lanes(cli, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
+def test_a_whole_catalogue_fits_two_screens_and_ends_with_its_worst_lanes(
+    cli, monkeypatch, terminal
+):
     monkeypatch.chdir(SAMPLES)
     lines = cli("stats", "h200-catalogue.parquet").out.splitlines()
     assert max(map(len, lines)) <= 80

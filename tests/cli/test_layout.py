@@ -59,3 +59,11 @@ def test_a_sentence_is_not_broken_in_a_value_or_a_quoted_command(whole, width):
 def test_a_command_stays_on_one_line():
     command = "    ulpmap fixtures --library tiny_blas.so --routine saxpy --case n=1,alpha=0"
     assert wrapped(command, 40) == command
+
+
+def test_in_a_pipe_columns_narrows_the_table_but_leaves_sentences_whole(cli, corpus, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    result = cli("stats", corpus([("absf", 1.0, 1.0), ("bitcount", 1, 1)]))
+    assert 0 < result.out.count("─") <= 50
+    assert "That ignores the sign of a zero and the bits of a NaN, which `diff`" in result.out
+    assert result.err.count("\n") == 1

@@ -15,10 +15,7 @@ from ulpmap.cli.main import TASKS, application
 
 RELAXED = "h200-relaxed.obs"
 
-
-@pytest.fixture(autouse=True)
-def terminal(warehouse, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
+pytestmark = pytest.mark.usefixtures("terminal")
 
 
 def too_wide(result):
@@ -148,13 +145,12 @@ def test_a_full_inbox_gets_one_note(cli, corpus):
 
 
 @pytest.mark.slow
-def test_the_width_is_the_terminals_own(monkeypatch):
+def test_the_width_is_the_terminals_own():
     termios = pytest.importorskip("termios")
-    monkeypatch.delenv("COLUMNS")
     screen, line = os.openpty()
     termios.tcsetwinsize(line, (24, 70))
     arguments = command("explain", "sin", "1e20")
-    subprocess.run(arguments, stdout=line, env=dict(os.environ), check=True)
+    subprocess.run(arguments, stdout=line, check=True)
     shown = re.sub(r"\x1b\[[\d;]*m", "", os.read(screen, 1 << 16).decode())
     os.close(screen)
     os.close(line)
