@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import distributed
+from distributed.comm.core import CommClosedError
 
 from ..exceptions import SystemFailure
 from . import dask_worker
@@ -36,6 +37,7 @@ _NEXT_WORKER_TIMEOUT_S = 30
 _FETCH_TIMEOUT_S = 30
 _POLL_S = 0.5
 _QUEUED_TASKS_PER_THREAD = 4
+_DASK_LOGS = [logging.getLogger(f"distributed.{name}") for name in ("client", "batched", "core")]
 
 
 @dataclass
@@ -154,6 +156,8 @@ class Cluster:
 def connected(address: str, shared: Path) -> Iterator[Cluster]:
     """Connect and check the workers. The folder `shared` is created only once there are some."""
     client = _client(address)
+    for log in _DASK_LOGS:
+        log.addFilter(_is_news)
     try:
         registry = WorkerRegistry(client, address, shared.absolute())
         _wait_for_workers(
@@ -167,22 +171,18 @@ def connected(address: str, shared: Path) -> Iterator[Cluster]:
             raise SystemFailure(f"every worker at {address} is refused: {reasons}")
         yield Cluster(registry)
     finally:
-        _close(client)
-
-
-def _close(client: distributed.Client) -> None:
-    """Closing cancels any attempt to reconnect. Dask logs that as an error, which is hidden."""
-
-    def is_real_error(record: logging.LogRecord) -> bool:
-        return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
-
-    log = logging.getLogger("distributed.client")
-    log.addFilter(is_real_error)
-    try:
         with suppress(OSError):
             client.close(timeout=_CONNECT_TIMEOUT_S)
-    finally:
-        log.removeFilter(is_real_error)
+        for log in _DASK_LOGS:
+            log.removeFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Dask logs a traceback if it writes to a scheduler that has gone, or if closing the client
+    cancels an attempt to reconnect. The command reports a lost scheduler in its own words.
+    """
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, CommClosedError | asyncio.CancelledError)
 
 
 def _client(address: str) -> distributed.Client:

@@ -9,6 +9,7 @@ import sys
 import threading
 from pathlib import Path
 
+import distributed
 import pytest
 
 import ulpmap
@@ -170,6 +171,24 @@ def test_a_scheduler_that_dies_is_an_error(bare, tmp_path, caplog, monkeypatch):
         threading.Timer(0.5, bare.scheduler.kill).start()
         with pytest.raises(SystemFailure, match=r"the scheduler at .* has gone"):
             list(workers.results([Task(signal.pause)]))
+    assert "Traceback" not in caplog.text
+
+
+@pytest.mark.slow
+def test_writing_to_a_closed_connection_logs_no_traceback(cluster, tmp_path, caplog, monkeypatch):
+    """A scheduler's death is noticed in this way if a message was on its way to it."""
+
+    async def closed(*_, **__):
+        raise distributed.comm.CommClosedError
+
+    monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
+    caplog.set_level(logging.INFO, "distributed.batched")
+    with connect_to_cluster(cluster.address, tmp_path) as workers:
+        client = workers.registry.client
+        stream = client.scheduler_comm
+        monkeypatch.setattr(stream.comm, "write", closed)
+        client.loop.add_callback(stream.send, {"op": "heartbeat-client"})
+        client.sync(stream.stopped.wait, callback_timeout=60)
     assert "Traceback" not in caplog.text
 
 
