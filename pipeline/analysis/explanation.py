@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from .. import oracle
 from ..catalogue import Catalogue, Kernel
@@ -21,7 +22,7 @@ from ..lanes import Provenance
 from ..oracle import Sample
 from ..query.connections import connected
 from ..query.run_names import stored_run
-from ..warehouse import Facts, engine
+from ..warehouse import Facts, Run, engine
 from ..warehouse.tables import Schema
 from .check import SHIPPED, Profile, fitting_names, judge, load_profile
 from .check.judging import bounds
@@ -138,6 +139,48 @@ def stored_rows(lane: Sample, schema: Schema, facts: Facts) -> Iterator[Row]:
         answered = replace(lane, out_bits=np.array([out_bits], np.uint32))
         row = device_row("stored", answered, stored_run(run_id, facts).provenance)
         yield row | {"run_id": run_id}
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One input's lanes in one run."""
+
+    rows: list[Row]
+    #: The operands of the vectors that held the input, and its places among them. A driver may let
+    #: one lane of a vector affect another. A lane that the run does not have is zero.
+    vectors: Bits
+    places: list[int]
+
+
+def recorded(lane: Sample, run: Run, width: int) -> Recorded:
+    """It is an error if the run has no lane with this input."""
+    found: dict[int, int] = {}
+    for numbers, operand_bits, out_bits in _lanes_of(lane.kernel, run):
+        is_asked = (operand_bits == lane.operand_bits).all(axis=0)
+        found |= zip(out_bits[is_asked].tolist(), numbers[is_asked].tolist(), strict=True)
+    if not found:
+        why = " A sweep keeps only its worst lanes." if run.sweep else ""
+        raise InputError(f"the run has no lane of {lane.kernel.name} with that input.{why}")
+    answers = (replace(lane, out_bits=np.array([bits], np.uint32)) for bits in sorted(found))
+    rows = [device_row("stored", each, run.provenance) | {"run_id": run.run_id} for each in answers]
+    if width == 1 or run.sweep:
+        return Recorded(rows, lane.operand_bits, [0])
+    vectors = np.zeros((lane.kernel.arity, len(found), width), np.uint32)
+    for numbers, operand_bits, _ in _lanes_of(lane.kernel, run):
+        for vector, number in enumerate(found.values()):
+            beside = numbers // width == number // width
+            vectors[:, vector, numbers[beside] % width] = operand_bits[:, beside]
+    places = [vector * width + number % width for vector, number in enumerate(found.values())]
+    flat = vectors.reshape(lane.kernel.arity, -1)
+    flat[:, places] = lane.operand_bits  # A file may give several lanes one number.
+    return Recorded(rows, flat, places)
+
+
+def _lanes_of(kernel: Kernel, run: Run) -> Iterator[tuple[NDArray[np.int64], Bits, Bits]]:
+    for batch in run.batches():
+        for (name, arity), where in batch.by_kernel():
+            if (name, arity) == (kernel.name, kernel.arity):
+                yield batch.lane[where], batch.operand_bits[:arity, where], batch.out_bits[where]
 
 
 def device_row(what: str, lane: Sample, stated: Provenance) -> Row:

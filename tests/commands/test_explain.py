@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import ulpmap
+from made_up_runs import store
 from support import SAMPLES
 from ulpmap import oracle
 from ulpmap.catalogue import CATALOGUE
@@ -82,3 +83,36 @@ def test_stored_and_live_devices(cli, pocl):
 )
 def test_a_slip_is_refused(cli, words):
     assert cli("explain", *words.split()).status == 2
+
+
+def outputs(*question, **keywords):
+    rows = ulpmap.explain(*question, **keywords).rows
+    return rows.filter(rows["what"].is_in(["stored", "live"])).select("what", "bits").rows()
+
+
+def test_a_named_run_gives_its_own_outputs_format_and_definition():
+    store([("f", 0x4000, 0x4402)], "f16", "f=x*x", device="Another GPU")
+    lanes = [("f", 0x4000, 0x4401), ("f", 0x3C00, 0x3C00), ("f", 0x4000, 0x4400)]
+    run = store(lanes, "f16", "f=x*x")
+    assert outputs("f", 2, run=run.run_id) == [("stored", 0x4400), ("stored", 0x4401)]
+    with pytest.raises(ulpmap.InputError, match="no lane of f with that input"):
+        outputs("f", 3, run=run)
+
+
+def test_an_absent_device_is_an_error_unless_a_run_answers(cli):
+    run = store([("sqrt", 0x41100000, 0x40400009)])
+    asked = ("explain", "sqrt", "9", "--device=numpy:absent")
+    assert cli(*asked).status == 2
+    result = cli(*asked, "--run", run.run_id)
+    assert (result.status, "0x40400009" in result.out) == (0, True)
+    assert "only the stored output is shown" in result.err
+
+
+def test_a_lane_of_a_vector_is_run_again_beside_the_same_operands(pocl):
+    variant = {"device": pocl, "width": 4, "expr": "x.wzyx"}
+    run = ulpmap.capture(kernels=["absf"], lanes=128, **variant)
+    (lanes,) = run.batches()
+    operand, output = int(lanes.operand_bits[0, -3]), int(lanes.out_bits[-3])
+    assert operand != output != 0
+    found = outputs("absf", f"{operand:#010x}", run=run, **variant)
+    assert found == [("stored", output), ("live", output)]
