@@ -86,6 +86,6 @@ VERDICTS = replace(
 )
 # A sweep gets no rows: it keeps only its worst lanes, which would mislead.
 BEHAVIOUR = replace(
-    Table.of_device_runs("behaviour", behaviour.SCHEMA, _behaviour),
+    Table.of_device_runs("behaviour", behaviour.STORED_SCHEMA, _behaviour),
     versions={"traits": _traits_version},
 )

@@ -9,6 +9,10 @@ from . import options as opt
 from .options import Format
 
 
+class Options(opt.StatusCriteria, opt.Reading, total=False):
+    pass
+
+
 def command(
     run: Annotated[
         str | None, Argument(metavar="[RUN]", help="A run or a file. Default: the whole warehouse.")
@@ -16,7 +20,7 @@ def command(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The page to write.")
     ] = Path("report.html"),
-    **keywords: Unpack[opt.Reading],
+    **keywords: Unpack[Options],
 ) -> None:
     """Write a report of the devices' accuracy, as one HTML page that opens offline."""
     from ..commands.report import report

@@ -21,7 +21,7 @@ from ..query.run_names import Location
 from ..warehouse import Facts, Warehouse, integrity, kinds, references, table_builder
 from ..warehouse.purging import read_beside_purges
 from ..warehouse.table_builder import Built
-from .report import report as write_report
+from .report import report_of_warehouse
 from .schema import SCHEMA
 from .status import status_of
 
@@ -51,7 +51,7 @@ class RefreshKeywords(IngestKeywords, total=False):
     #: A Dask scheduler's address. Its workers ingest the files and build the tables.
     cluster: str | None
     warehouse: Location
-    #: The rest are as for `status`, which `publish` writes.
+    #: The rest are as for `status`, which `publish` writes and `report` shows.
     silent_after: str | float | None
     profile: Location
     max_ulp: float | None
@@ -97,8 +97,10 @@ class RefreshJob:
             Warehouse.at(self._warehouse).require_outside(folder)
             if inbox is not None and folder.resolve().is_relative_to(Path(inbox).resolve()):
                 raise InputError(f"{folder} is in the inbox, so its files would be ingested")
-        elif self._silent_after is not None or self._criteria != Criteria():
-            raise InputError("the options of `status`, such as --profile, need --publish")
+        elif self._report is None and (self._silent_after, self._criteria) != (None, Criteria()):
+            raise InputError(
+                "the options of `status`, such as --profile, need --publish or --report"
+            )
 
     def run(self, done: Refresh) -> None:
         """Each step is added to `done`, so that it can be reported even if a later step fails."""
@@ -119,7 +121,7 @@ class RefreshJob:
                     publication.withdraw(Path(self._publish))
                 raise
         if self._report is not None:
-            write_report(output=self._report, warehouse=self._warehouse)
+            report_of_warehouse(self._report, self._criteria, self._silent_after, self._warehouse)
         if failed := [outcome.reason for outcome in done.tables if outcome.action == "failed"]:
             raise InputError("\n".join(failed))
 

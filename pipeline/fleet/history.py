@@ -41,6 +41,10 @@ FROM appearances ORDER BY position
 _Ask = Callable[[Pass, str], pl.DataFrame]
 
 
+class NothingCompared(InputError):
+    """The runs give the question nothing to compare, so an empty answer would be no good news."""
+
+
 def questions() -> dict[str, str]:
     """What one row of each question is, from the first line of its SQL file."""
     first_lines = (engine.statement(f"history/{name}").partition("\n")[0] for name in views.HISTORY)
@@ -181,20 +185,20 @@ class HistoryQuery:
             self.name in _COMPARING_OVER_TIME
             and appearances.filter(is_selected & has_earlier).is_empty()
         ):
-            raise InputError(
+            raise NothingCompared(
                 "nothing was compared: no run has an earlier run of the same host, device and "
                 "variant. `--order-by time` compares across hosts."
             )
         is_among_others = pl.col("series").n_unique().over("dtype") > 1
         if self.name in _COMPARING_DEVICES and selected.filter(is_among_others).is_empty():
-            raise InputError(
+            raise NothingCompared(
                 "nothing was compared: there is only one host, device and variant"
                 + " of each dtype" * (selected["dtype"].n_unique() > 1)
             )
         if self.operands:
             examples = selected.unique("input_set")["run_id"].to_list()
             if ask(Pass(examples), "FROM lanes_of_operands LIMIT 1").is_empty():
-                raise InputError("nothing was compared: no run has that input")
+                raise NothingCompared("nothing was compared: no run has that input")
 
     def _run_passes(self, ask: _Ask, appearances: pl.DataFrame) -> pl.DataFrame:
         name, needed = self.name, history_passes.needed_runs(self.name, appearances)

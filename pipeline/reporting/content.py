@@ -1,70 +1,78 @@
-"""The rows that a report shows. Each list is the result of the file of that name in sql/report."""
+"""All the data of a page, apart from its curves. assets/data.js says how the scripts use it."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections import defaultdict
+from typing import NamedTuple
 
-from ..analysis.check import OLDER_RULES
-from ..catalogue import Kernel
-from ..floats import F32
-from ..lanes import Provenance
+from ..analysis.behaviour import NOT_DETERMINED, TRAITS
+from ..floats import FORMATS
+from ..floats.distance import ERROR_BINS, Class
+from ..lanes.times import moment_text
+from ..warehouse import Run
+from . import fleet, replay
+from .fixtures import fixtures
+from .kernels import kernels
+from .scope import KernelsByRun, Row, Scope, label, label_of
+from .tuning import keys
 
-Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Content:
-    title: str
-    series: list[Row]
-    cells: list[Row]
-    verdicts: list[Row]
-    curves: Iterable[Row]
-    steps: list[Row]
-    changes: list[Row]
-    behaviour: list[Row]
-    fixtures: list[Row]
-    trials: list[Row]
-    #: The provenance of each run in `cells` or `changes`, by run id.
-    provenance: Mapping[str, Provenance]
-
-    def kernel_of(self, row: Row) -> Kernel:
-        """What the `kernel` of a row means in the row's run."""
-        return self.provenance[row["run_id"]].catalogue.named(row["kernel"])
-
-    def heading_of(self, row: Row) -> str:
-        return self.headings[self.kernel_of(row)]
-
-    @cached_property
-    def headings(self) -> dict[Kernel, str]:
-        """A different text for each kernel on the page, though some have the same name.
-
-        Examples: `exp`, `exp:bf16`, `mish:defined` and, for another definition, `mish:defined-2`.
-        """
-        kernels = {self.kernel_of(row) for row in (*self.cells, *self.changes)}
-        headings, seen = {}, Counter[str]()
-        for kernel in sorted(kernels, key=lambda kernel: kernel.definition):
-            words = [kernel.dtype.name] * (kernel.dtype != F32) + ["defined"] * kernel.is_users
-            heading = ":".join([kernel.name, *words])
-            seen[heading] += 1
-            headings[kernel] = heading + f"-{seen[heading]}" * (seen[heading] > 1)
-        return headings
+#: What the page needs to know of a format, to show its values and its binades.
+_FORMAT_FIELDS = ("name", "width", "fraction_width", "bias", "binades", "top", "infinity")
 
 
-def is_by_older_rules(verdict: Row) -> bool:
-    """Whether the rules have changed since a sweep was judged. Only its device can judge again."""
-    return str(verdict["note"]).startswith(OLDER_RULES)
+class Content(NamedTuple):
+    data: Row
+    #: The results that the data has. The runs whose curves matter most come first.
+    shown: KernelsByRun
 
 
-def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
-    """Group rows by one column's value, or by a tuple of several columns' values."""
-    groups: dict[Any, list[Row]] = {}
-    for row in rows:
-        key = row[keys[0]] if len(keys) == 1 else tuple(row[name] for name in keys)
-        groups.setdefault(key, []).append(row)
-    return groups
+def content(scope: Scope) -> Content:
+    timelines, status = scope.rows("timelines"), fleet.status(scope)
+    latest = {row["run_id"]: row["kernels"] for row in reversed(scope.rows("latest"))}
+    histories = fleet.histories(timelines, fleet.regressions(scope) if timelines else [])
+
+    troubled = {row["timeline"] for row in status if row["evidence"]}
+    in_order = sorted(latest, key=lambda run_id: label_of(scope.run(run_id)) not in troubled)
+    shown = defaultdict(set, {run_id: set(latest[run_id]) for run_id in in_order})
+    changes = [change for history in histories for change in history["changes"]]
+    for change in sorted(changes, key=lambda change: change["time"], reverse=True):
+        shown[change["run_id"]].add(change["kernel"])
+        shown[change["previous_run_id"]].add(change["kernel"])
+
+    numbers = {run_id: number for number, run_id in enumerate(shown)}
+    traits = _traits(scope, latest)
+    data = {
+        "formats": {
+            name: {field: getattr(dtype, field) for field in _FORMAT_FIELDS}
+            for name, dtype in FORMATS.items()
+        },
+        "classes": list(Class),
+        "bins": ERROR_BINS,
+        "traits": TRAITS,
+        "not_determined": NOT_DETERMINED,
+        "common_options": replay.command(scope, []).removeprefix("ulpmap "),
+        "timelines": [label(row["device"], row["variant"], row["host"]) for row in timelines],
+        "status": status,
+        "runs": [_run(scope, scope.run(run_id)) | {"traits": traits[run_id]} for run_id in shown],
+        "kernels": kernels(scope, shown, latest, numbers),
+        "histories": histories,
+        "fixtures": [] if scope.only else fixtures(scope),
+        "tuning": [] if scope.only else keys(scope),
+    }
+    return Content(data, shown)
 
 
-def label(series: Row) -> str:
-    return " · ".join(filter(None, (series["device"], series["variant"], series["host"])))
+def _run(scope: Scope, run: Run) -> Row:
+    return {
+        "id": run.run_id,
+        "timeline": label_of(run),
+        "driver": run.provenance.driver_or_name,
+        "time": moment_text(run.time),
+        "replay": replay.of_lanes(scope, run),
+    }
+
+
+def _traits(scope: Scope, latest: KernelsByRun) -> dict[str, list[list[object]]]:
+    found = defaultdict(list)
+    for row in scope.rows_for("behaviour", latest):
+        columns = ("trait", "finding", "remaining", "kernels")
+        found[row["run_id"]].append([row[name] for name in columns])
+    return found

@@ -1,49 +1,53 @@
-"""Build the command line that the report shows beside a bad lane, to run that lane again."""
+"""The command lines that the report shows. Each works from any folder."""
 
 import shlex
+from collections.abc import Iterable
 
 from ..backends import arrays_for, selector_for
-from ..catalogue import Kernel
-from ..floats import F32
 from ..lanes import Provenance
+from ..warehouse import Run
+from .scope import Row, Scope
+
+_ENTRY = "// entry: "
 
 
-def template(run_id: str, provenance: Provenance, is_sweep: bool) -> str:
-    """The page fills in `{kernel}`, `{inputs}` and `{meaning}`, each in its first place.
+def command(scope: Scope, words: Iterable[object]) -> str:
+    """`ulpmap`, these words, and the options that find the report's runs."""
+    names = {scope.only.run_id: scope.only_name} if scope.only else {}
+    texts = (names.get(text) or text for text in map(str, words))
+    return shlex.join(["ulpmap", *texts, *scope.options])
 
-    If no `--device` can select the run's device, the command only shows the stored outputs.
-    """
-    selector = selector_for(provenance.backend, provenance.device, provenance.labels)
+
+def of_lanes(scope: Scope, run: Run) -> Row:
+    """The options that follow `ulpmap explain KERNEL OPERANDS` to replay one of a run's lanes."""
+    words, note = device_options(run.provenance), None
+    if (source := run.provenance.source or "").startswith(_ENTRY) and words:
+        # The warehouse has the source's text, but not its path or the files that it includes.
+        entry = source.partition("\n")[0].removeprefix(_ENTRY)
+        more = shlex.join([*words, "--source", "YOUR_FILE", "--entry", entry])
+        words, note = [], f"To run your source again, add {more}"
+    elif run.sweep and (run.provenance.width or 1) > 1:
+        note = "A sweep does not keep the other lanes of a vector, and they can affect the output."
+    options = command(scope, ["--run", run.run_id, *words]).removeprefix("ulpmap ")
+    return {"options": options, "note": note}
+
+
+def device_options(stated: Provenance) -> list[str]:
+    """The options that choose a run's device and variant. None can choose some devices."""
+    selector = selector_for(stated.backend, stated.device, stated.labels)
     if selector is None:
-        return "ulpmap explain {kernel} {inputs}{meaning}"
+        return []
     words = ["--device", selector]
-    if provenance.options:
-        words.append(f"--options={provenance.options}")
-    if arrays := arrays_for(provenance.backend, provenance.api):
+    if stated.options:
+        words.append(f"--options={stated.options}")
+    if arrays := arrays_for(stated.backend, stated.api):
         words += ["--arrays", arrays]
-    if provenance.computed_in:
+    if stated.computed_in:
         words.append("--via-f32")
-    if provenance.form == "native":
+    if stated.form == "native":
         words.append("--native")
-    elif provenance.source:
-        words += _user_code_options(provenance.source)
-    if (provenance.width or 1) > 1:
-        words += ["--width", str(provenance.width)]
-        # The other lanes of a vector can affect the result, so the whole run is repeated.
-        again = "sweep" if is_sweep else f"run --inputs {run_id}"
-        return f"ulpmap {again} --kernel {{kernel}}{{meaning}} {shlex.join(words)}"
-    return f"ulpmap explain {{kernel}} {{inputs}}{{meaning}} {shlex.join(words)}"
-
-
-def meaning_options(kernel: Kernel) -> str:
-    """The options that say what a kernel's name means, each after a space."""
-    words = ["--dtype", kernel.dtype.name] if kernel.dtype != F32 else []
-    if kernel.is_users:
-        words += ["--define", f"{kernel.name}={kernel.definition}"]
-    return "".join(f" {shlex.quote(word)}" for word in words)
-
-
-def _user_code_options(source: str) -> list[str]:
-    first, _, _ = source.partition("\n")
-    entry = first.removeprefix("// entry: ")
-    return [f"--expr={source}"] if entry == first else ["--source", "FILE", "--entry", entry]
+    elif stated.source and not stated.source.startswith(_ENTRY):
+        words.append(f"--expr={stated.source}")
+    if (stated.width or 1) > 1:
+        words += ["--width", str(stated.width)]
+    return words

@@ -1,7 +1,6 @@
--- One row is one finding for one trait on one device and variant, with the kernels that show it.
-SELECT series, trait, finding, list(kernel ORDER BY kernel) AS kernels
-FROM latest
-JOIN behaviour USING (run_id, kernel)
-WHERE finding <> 'not determined'
+-- One row is one finding of one trait of one run in the table `wanted`, with the kernels that show it.
+SELECT run_id, trait, finding, remaining, list(kernel ORDER BY kernel) AS kernels
+FROM stored_behaviour
+SEMI JOIN wanted USING (run_id, kernel)
 GROUP BY ALL
-ORDER BY series, trait, count(*) DESC, finding;
+ORDER BY run_id, trait, count(*) DESC, finding, remaining;

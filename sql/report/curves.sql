@@ -1,14 +1,15 @@
--- One row is a row of `latest` in one of the series in $series, with its largest error in each binade.
--- An error of -1 means a NaN against a number.
+-- One row is one float kernel of one run in the table `wanted`, with its histogram and its largest
+-- error in each binade. An error of -1 means a NaN against a number.
 WITH binades AS (
     SELECT
-        series, kernel, sign = '-' AS is_negative, binade,
-        if(incomparable > 0, -1, max_error) AS error
-    FROM latest
-    JOIN binade_stats USING (run_id, kernel)
-    WHERE series IN $series
+        run_id, kernel, list(sign = '-') AS negatives, list(binade) AS binades,
+        list(if(incomparable > 0, -1, max_error)) AS errors
+    FROM binade_stats
+    SEMI JOIN wanted USING (run_id, kernel)
+    GROUP BY ALL
 )
 
-SELECT series, kernel, list(is_negative) AS negatives, list(binade) AS binades, list(error) AS errors
+SELECT binades.*, histogram
 FROM binades
-GROUP BY ALL;
+JOIN stored_distributions USING (run_id, kernel)
+ORDER BY run_id, kernel;

@@ -1,13 +1,21 @@
--- One row is one routine of one library on one device, from the latest suite that has it.
+-- One row is one routine of one library on one device and host, from the latest suite that has it.
+WITH suites AS (
+    SELECT key AS suite_id, body::JSON ->> 'library_option' AS library_option
+    FROM stored_facts
+    WHERE kind = 'suite' AND is_first
+)
+
 SELECT
     concat_ws(
-        ', ', library, nullif(device, library), nullif(options, ''), if(subnormals, 'subnormals', NULL),
-        nullif(thresholds, 'wgblas') || ' thresholds'
+        ' · ', library, nullif(device, library), nullif(options, ''), if(subnormals, 'subnormals', NULL),
+        nullif(thresholds, 'wgblas') || ' thresholds', host
     ) AS subject,
-    routine, metric, threshold, verdict, runs, failed + directed_failed AS failed,
+    suite_id, library, library_option, backend, device, options, thresholds,
+    routine, is_own, metric, threshold, verdict,
+    runs + directed AS cases, failed + directed_failed AS failed,
     if(isfinite(largest), largest, NULL) AS worst -- The page's JSON cannot hold an infinity.
 FROM (SELECT *, greatest(worst, directed_worst) AS largest FROM fixture_stats)
-QUALIFY row_number() OVER (
-    PARTITION BY subject, routine, metric ORDER BY captured_at DESC, suite_id
-) = 1
+JOIN suites USING (suite_id)
+JOIN (SELECT suite_id, host FROM fixture_suites) USING (suite_id)
+QUALIFY row_number() OVER (PARTITION BY subject, routine ORDER BY captured_at DESC, suite_id) = 1
 ORDER BY subject, routine;

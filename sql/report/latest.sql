@@ -1,7 +1,6 @@
--- One row is one kernel of one device and variant, from the latest run that has it. Unknown
--- kernels are left out.
-CREATE TEMPORARY TABLE latest AS
-SELECT series, position, run_id, kernel
+-- One row is one run that is the latest of its timeline to have some kernels, oldest run first.
+SELECT run_id, list(kernel ORDER BY kernel) AS kernels
 FROM timeline_kernels
-SEMI JOIN stored_distributions USING (run_id, kernel)
-WHERE is_latest;
+WHERE is_latest
+GROUP BY run_id, position
+ORDER BY position;

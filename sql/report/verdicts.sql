@@ -1,7 +1,7 @@
--- One row is the verdict of one profile on a row of `latest`.
+-- One row is the verdict of one profile on one kernel of one run in the table `wanted`.
 SELECT
-    series, run_id, kernel, profile, profile_id, verdict, verdicts.coverage, violations, note,
+    run_id, kernel, profile, profile_id, verdict, coverage, judged, unjudged, violations, note,
     worst_inputs, worst_output, worst_reference
-FROM latest
-JOIN verdicts USING (run_id, kernel)
-ORDER BY series, kernel, profile;
+FROM verdicts
+SEMI JOIN wanted USING (run_id, kernel)
+ORDER BY run_id, kernel, profile;

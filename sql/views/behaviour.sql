@@ -15,7 +15,7 @@ added AS (
     WHERE kernel NOT IN kernels
 )
 
-SELECT * FROM stored_behaviour
+SELECT * EXCLUDE remaining FROM stored_behaviour
 UNION ALL (
     SELECT run_id, undetermined_behaviour.*
     FROM added

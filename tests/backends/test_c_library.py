@@ -3,7 +3,6 @@
 import hashlib
 import platform
 import re
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -131,7 +130,7 @@ def test_source_gets_its_options_and_the_headers_beside_it():
     assert ran.stats.rows["diverged"].to_list() == [0]
     stated = ran.run.provenance
     assert (stated.options, stated.compiler, stated.form) == (options, compiler.version(), "user")
-    assert "--device c " in replay.template("", stated, False)
+    assert replay.device_options(stated)[:2] == ["--device", "c"]
 
 
 def test_one_symbol_is_judged_against_a_definition(cli):
@@ -278,7 +277,7 @@ def test_a_run_records_its_library_and_a_rebuilt_one_continues_its_timeline(monk
     }  # fmt: skip
     assert "GCC" in after.compiler or "clang" in after.compiler
     assert ulpmap.history("regressions")["driver"].to_list() == [after.driver]
-    assert f"c:{path}:mine" in shlex.split(replay.template("", after, False))
+    assert f"c:{path}:mine" in replay.device_options(after)
 
 
 @pytest.mark.parametrize("rebuilt", ["libmine.so", "libhelper.so"])

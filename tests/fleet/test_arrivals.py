@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from report_pages import changes_in
 
 import ulpmap
 from support import ONE, contents, obs, rows
 from ulpmap.fleet import history_passes
 from ulpmap.fleet.ingest_options import IngestOptions
-from ulpmap.warehouse import Facts, Warehouse, engine
+from ulpmap.warehouse import Facts, Warehouse
 
 BAD, GOOD = (obs([("floor", 1.5, ONE + off), ("absf", 1.0, ONE + off)]) for off in (1, 0))
 CUT = "OBS|gpu|sin|0|0x1|?\n"
@@ -52,10 +53,8 @@ def test_a_bug_that_comes_back_is_a_regression(cli, warehouse, names):
 
 def test_the_report_shows_the_fix_and_the_regression():
     list(map(arrive, "abc", (BAD, GOOD, BAD)))
-    with ulpmap.connect() as connection:
-        changes = connection.sql(engine.statement("report/changes")).filter("kernel = 'floor'")
-        assert changes.select("position, is_worse").fetchall() == [(2, False), (3, True)]
-    assert "2 regression" in ulpmap.report().read_text()
+    shown = [verdict for verdict, kernel in changes_in(ulpmap.report()) if kernel == "floor"]
+    assert shown == ["fix", "regression"]
 
 
 @pytest.mark.parametrize(
@@ -64,15 +63,15 @@ def test_the_report_shows_the_fix_and_the_regression():
         (
             [("sqrt", 1.0, ONE + 1), ("sqrt", 4.0, 2.0)],
             [("sqrt", 1.0, ONE), ("sqrt", 4.0, 0x40000001)],
-            "≠ sqrt",
+            ("mixed", "sqrt"),
         ),
-        ([("bitcount", 3, 2)], [("bitcount", 3, 1)], "▲ bitcount"),
-        ([("sqrt", 0, 0)], [("sqrt", 0, 0x80000000)], "▲ sqrt"),
+        ([("bitcount", 3, 2)], [("bitcount", 3, 1)], ("regression", "bitcount")),
+        ([("sqrt", 0, 0)], [("sqrt", 0, 0x80000000)], ("regression", "sqrt")),
     ],
 )
 def test_the_report_shows_changes_that_leave_the_distances_the_same(before, after, shown):
     arrive("a", obs(before)), arrive("a", obs(after))
-    assert shown in ulpmap.report().read_text(encoding="utf-8")
+    assert changes_in(ulpmap.report()) == [shown]
 
 
 def test_every_change_is_in_order_in_one_pass_or_many(monkeypatch):

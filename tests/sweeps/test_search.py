@@ -3,10 +3,10 @@
 import itertools
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pytest
+from report_pages import changes_in
 
 import ulpmap
 from ulpmap.catalogue import CATALOGUE, Catalogue
@@ -21,7 +21,6 @@ from ulpmap.warehouse import sweep_facts
 
 LANES = 1 << 16
 PEAK = 0x3FA51234, 0x3FD04321
-REPORTED_CHANGES = (Path(__file__).parents[2] / "sql/report/changes.sql").read_text()
 NEAR_ONE = {"x": "1:2", "y": "1:2"}
 
 
@@ -125,14 +124,14 @@ def test_finding_a_worse_input_is_no_regression_but_a_change_is(cli, library):
     assert cli("diff", golden.run.run_id, luckier.run.run_id).status == 0
     assert ulpmap.sql("FROM regressions").is_empty()
     assert "regressed" not in cli("status", "--format=json").out
-    assert ulpmap.sql(REPORTED_CHANGES).is_empty()
+    assert changes_in(ulpmap.report()) == []
 
     library.current = peaked
     changed = searched(library.mul)
     assert cli("diff", luckier.run.run_id, changed.run.run_id).status == 1
     assert ulpmap.sql("SELECT verdict FROM regressions")["verdict"].to_list() == ["regression"]
     assert "regressed" in cli("status", "--format=json").out
-    assert ulpmap.sql(REPORTED_CHANGES)["is_worse"].to_list() == [True]
+    assert changes_in(ulpmap.report()) == [("regression", "mul")]
 
 
 @pytest.mark.slow

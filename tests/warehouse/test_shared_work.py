@@ -120,7 +120,8 @@ def test_the_shortcuts_give_what_looking_at_every_lane_gives(
         for name, expected in zip(("kernel_stats", "binade_stats"), plain, strict=True):
             assert pa.Table.from_pylist(stored[name, run.run_id], expected.schema) == expected
         samples = {sample.kernel.name: sample for sample in references.samples(run)}
-        assert stored["behaviour", run.run_id] == behaviour.infer(samples.values()).to_pylist()
+        (traits,) = behaviour.infer_by_run(samples.values(), 1)
+        assert stored["behaviour", run.run_id] == traits.to_pylist()
         for row in stored["verdicts", run.run_id]:
             tally = Tally(row["kernel"])
             tally.add(judge(load_profile(row["profile"], run.provenance), samples[row["kernel"]]))

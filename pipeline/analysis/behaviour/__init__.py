@@ -11,18 +11,18 @@ from ...oracle import Sample
 from . import choices, exactness, flushing
 from .comparison import SIDES, compare
 from .elimination import Elimination
-from .evidence import NOT_DETERMINED, SCHEMA, Finding, TraitDetector
+from .evidence import NOT_DETERMINED, SCHEMA, STORED_SCHEMA, Finding, TraitDetector
 from .generated_nans import GeneratedNans
 from .large_angles import Collapse
 from .precision import Precision
 
 __all__ = [
-    "NOT_DETERMINED", "SCHEMA", "SIDES", "TRAITS", "VERSION", "compare", "findings", "infer",
-    "infer_by_run",
+    "NOT_DETERMINED", "SCHEMA", "SIDES", "STORED_SCHEMA", "TRAITS", "VERSION", "compare",
+    "findings", "infer", "infer_by_run",
 ]  # fmt: skip
 
 #: Raise this whenever a finding can change. The stored table is then rebuilt.
-VERSION = 3
+VERSION = 4
 
 #: In the order in which they are listed.
 TRAITS = (
@@ -41,15 +41,20 @@ def findings(samples: Iterable[Sample], kernels: Iterable[str] = CATALOGUE) -> l
 
 def infer(samples: Iterable[Sample], kernels: Iterable[str] = CATALOGUE) -> pa.Table:
     """`findings` as a table."""
-    return next(infer_by_run(samples, 1, kernels))
+    return next(infer_by_run(samples, 1, kernels)).select(SCHEMA.names)
 
 
 def infer_by_run(
     samples: Iterable[Sample], runs: int, kernels: Iterable[str] = CATALOGUE
 ) -> Iterator[pa.Table]:
-    """What `infer` gives for each of several runs, whose lanes are mixed in the samples."""
+    """The rows to store for each of several runs, whose lanes are mixed in the samples."""
     for found in _findings_by_run(samples, runs, kernels):
-        yield pa.Table.from_pylist([vars(finding) for finding in found], SCHEMA)
+        rows = [vars(each) | {"remaining": _texts(each.remaining)} for each in found]
+        yield pa.Table.from_pylist(rows, STORED_SCHEMA)
+
+
+def _texts(answers: frozenset[tuple[str, ...]] | None) -> list[str] | None:
+    return None if answers is None else sorted(map("; ".join, answers))
 
 
 def _findings_by_run(

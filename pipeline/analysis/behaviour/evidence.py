@@ -27,6 +27,10 @@ SCHEMA = pa.schema(
 )
 
 
+#: The stored table also has the answers that remain, so that the report can compare two devices.
+STORED_SCHEMA = SCHEMA.append(pa.field("remaining", pa.list_(pa.string())))
+
+
 class Witness(NamedTuple):
     inputs: list[int]
     output: int
@@ -42,7 +46,7 @@ class Finding:
     lanes: int = 0
     witnesses: list[Witness] = field(default_factory=list)
     note: str | None = None
-    #: The answers that no lane rules out, if the trait has a list of them. It is not stored.
+    #: The answers that no lane rules out, if the trait has a list of them.
     remaining: frozenset[tuple[str, ...]] | None = None
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
@@ -20,7 +20,7 @@ from ..comparable import require_comparable
 from ..completeness import UNREADABLE, Completeness, unreadable_lines, waivers
 from ..diff import lane_diff, sweep_diff
 from ..error_limit import ErrorLimit
-from . import SCHEMA, Verdict, default_name, gate, load_profile, run_verdicts
+from . import SCHEMA, SHIPPED, Verdict, default_name, gate, load_profile, run_verdicts
 from .known_failures import read_known_failures, with_known_failures
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,13 @@ class Criteria:
             load_profile(self.profile or "", Provenance())
         if self.known_failures is not None:
             read_known_failures(Path(self.known_failures), Provenance(), "")
+
+    def from_any_folder(self) -> "Criteria":
+        """The same criteria, with each file named by its absolute path."""
+        profile, known = self.profile, self.known_failures
+        if not isinstance(profile, ErrorLimit) and profile and profile not in ("default", *SHIPPED):
+            profile = Path(profile).absolute()
+        return replace(self, profile=profile, known_failures=known and Path(known).absolute())
 
     def as_options(self) -> list[str]:
         values: dict[str, Location] = {"known-failures": self.known_failures}

@@ -36,6 +36,18 @@ class Request:
             names = " or ".join(THRESHOLDS)
             raise InputError(f"expected --thresholds {names}; found {self.thresholds!r}")
 
+    @property
+    def library_option(self) -> str | None:
+        """The `--library` that opens the library from any folder. An object has none."""
+        if not isinstance(self.library, str | os.PathLike):
+            return None
+        if (path := Path(self.library)).is_file():
+            return str(path.absolute())
+        module, colon, name = os.fspath(self.library).rpartition(":")
+        if colon and (file := Path(f"{module.removesuffix('.py')}.py")).is_file():
+            return f"{file.absolute()}:{name}"
+        return os.fspath(self.library)
+
     def load_routines(self) -> list[tuple[RoutineName, Routine]]:
         """Each routine to check, with the name that it was given by. This may import user code."""
         chosen: dict[str, tuple[RoutineName, Routine]] = {}

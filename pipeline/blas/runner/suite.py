@@ -110,6 +110,7 @@ class SuiteWriter(FactWriter):
             "dtype": F32.name,
             "library": info.library,
             "library_version": info.version,
+            "library_option": request.library_option,
             "provenance": replace(info.provenance, host=socket.gethostname()).to_json(),
             "choices": info.choices,
             "reference_version": VERSION,

@@ -78,10 +78,7 @@ def status_rows(
             *peers.problems(timeline, last_accepted),
             *silence.problems(timeline),
         ]
-        check = checks.get(timeline.last.run.run_id)
-        profile = None
-        if criteria and check is not None and not _needs_another_sweep(check, criteria):
-            profile = check.profile if check.rows["judged"].sum() else None
+        profile = _judging_profile(checks.get(timeline.last.run.run_id), criteria)
         rows.append(
             StatusRow(
                 timeline.host,
@@ -102,6 +99,14 @@ def status_rows(
             alone.setdefault(key, []).append(missing_runs.problem(failure))
     rows += (StatusRow(*key, None, None, problems) for key, problems in alone.items())
     return sorted(rows, key=_order)
+
+
+def status_of_one(schema: Schema, facts: Facts, run: Run, criteria: Criteria) -> StatusRow:
+    """The row that a run would have if it were the only one."""
+    key, last = (run.provenance.host, run.provenance.model, run.variant), Capture([(run.time, run)])
+    timeline, checks = Timeline(*key, [last]), _checks(schema, facts, [run], criteria)
+    problems = _failed_checks(timeline, checks, criteria, Comparisons(schema, facts, [timeline]))
+    return StatusRow(*key, last, _judging_profile(checks.get(run.run_id), criteria), [*problems])
 
 
 def baseline_ids(schema: Schema, facts: Facts, going: set[str]) -> set[str]:
@@ -137,6 +142,12 @@ def _checks(
         message = "not judged: %s with too few lanes kept for a verdict. Give `sweep` a --profile."
         log.warning(message, plural(open_ended, "latest sweep"))
     return checks
+
+
+def _judging_profile(check: Check | None, criteria: Criteria | None) -> str | None:
+    if check is None or criteria is None or _needs_another_sweep(check, criteria):
+        return None
+    return check.profile if check.rows["judged"].sum() else None
 
 
 def _needs_another_sweep(check: Check, criteria: Criteria) -> bool:

@@ -1,196 +1,97 @@
-// The Kernel view: one kernel's errors on each device.
+// The Kernel view: one kernel on each device, or on one device before and after a change.
 
-const MAX_CURVES = COLOURS.length;
-const NAN_AGAINST_NUMBER = -1;
-const MIN_ERROR = 0.1;
-const MAX_ERROR = 1e9;
+function showKernel() {
+  const kernel = chosenKernel();
+  const entries = kernel ? shownEntries(kernel) : [];
+  const profiles = entries.flatMap(({ result }) => result.verdicts.map((verdict) => verdict.profile));
+  const profile = chosen("limit-choice", entries.length ? [["", "each run's own profile"], ...asOptions(profiles.sort())] : []);
+  byId("definition").textContent = kernel ? `${kernel.dtype}: ${kernel.definition}` : "";
+  if (!data.kernels.length) return noRuns();
+  if (!kernel) return nothing(`This report has no kernel named “${state.kernel}”. Choose one above.`);
+  if (!entries.length) return state.after ? nothing("This report does not have that change.") : noDeviceMatches(`with ${kernel.heading}`);
+  const verdicts = [element("h2", "Verdicts"), firstOf(entries, (shown) => verdictTable(shown, profile))];
+  // For a few devices, the verdicts are the answer. For many, the chart is.
+  const parts = [verdicts, kernelCharts(kernel, entries, profile)];
+  return [
+    state.after && changeDetails(kernel),
+    entries.length > 2 ? parts.reverse() : parts,
+    entries.some(({ result }) => result.lanes.length) && [element("h2", "Worst lanes"), firstOf(entries, laneTable)],
+  ];
+}
 
-function showKernel(data, name) {
-  if (!Object.keys(data.kernels).length) return;
-  setOptions(byId("kernel-choice"), Object.keys(data.kernels), "sin");
-  if (Object.hasOwn(data.kernels, name)) byId("kernel-choice").value = name;
-  name = byId("kernel-choice").value;
-  const kernel = data.kernels[name];
-  const entries = kernel.entries
-    .map((entry) => ({ ...entry, label: data.labels[entry.series] }))
-    .filter((entry) => isShownDevice(entry.label))
-    .map((entry) => ({ ...entry, curve: entry.curve?.map(decoded) }))
-    .sort((a, b) => b.max_error - a.max_error);
-  const distinct = merged(entries.filter((entry) => entry.curve));
-  const drawn = distinct.slice(0, MAX_CURVES);
-  const profiles = entries.flatMap((entry) => entry.verdicts.map(([profile]) => profile));
-  const limited = [...new Set(profiles)].filter((p) => limitsOf(kernel, entries, p).length);
-  setOptions(byId("limit-choice"), limited.sort(), limited.includes("opencl-full") ? "opencl-full" : null);
+/** The address is made to name the kernel that is shown. */
+function chosenKernel() {
+  const named = (name) => data.kernels.find((each) => each.heading === name) ??
+    data.kernels.find((each) => [each.name, ...each.aliases].includes(name.toLowerCase()));
+  const kernel = state.kernel ? named(state.kernel) : named("sin") ?? data.kernels[0];
+  if (kernel) replaceAddress({ kernel: kernel.heading });
+  const options = asOptions(data.kernels.map((each) => each.heading));
+  chosen("kernel-choice", kernel || !options.length ? options : [[state.kernel, "choose one"], ...options]);
+  return kernel;
+}
 
-  byId("definition").textContent = `${kernel.dtype}: ${kernel.definition}`;
-  byId("kernel-note").textContent =
-    drawn.length < distinct.length
-      ? `The charts show the worst ${drawn.length} of ${distinct.length} curves. Use the device filter to see the others.`
-      : "";
-  byId("float-charts").hidden = !drawn.length;
-  if (drawn.length) {
-    drawCurves(kernel, data.formats[kernel.operandDtype], drawn, limitsOf(kernel, entries, byId("limit-choice").value));
-    drawHistogram(data, drawn);
+function shownEntries(kernel) {
+  if (state.after) {
+    const entry = (when) => kernel.results.filter(({ run }) => run.id === state[when]).map((result) => {
+      const { timeline, time, driver } = result.run;
+      return { result, name: `${when}: ${timeline}, ${time}${driver ? `, driver ${driver}` : ""}` };
+    });
+    return [...entry("before"), ...entry("after")];
   }
-  fillClasses(data, entries);
-  fillWorst(data, kernel, entries);
+  const results = kernel.results.filter((result) => result.is_latest && isShownTimeline(result.run.timeline));
+  return results.sort(worstFirst).map((result) => ({ result, name: result.run.timeline }));
 }
 
-/** The inverse of `_encoded` in charts.py. */
-function decoded(code) {
-  if (code < 0) return code === NAN_AGAINST_NUMBER ? code : null;
-  return Number(`${code % 1000}e${Math.floor(code / 1000) - 2}`);
-}
-
-/** Devices with the same errors would hide one another, so they are drawn once. */
-function merged(entries) {
-  const groups = Map.groupBy(entries, (entry) => String([entry.coverage, entry.curve, entry.histogram]));
-  return [...groups.values()].map(([first, ...alike]) => ({
-    ...first,
-    label: first.label + (alike.length ? `, and ${alike.length} more with the same errors` : ""),
-  }));
-}
-
-/** A profile can have several limits, since build options can change what it allows. */
-function limitsOf(kernel, entries, profile) {
-  const verdicts = entries.flatMap((entry) => entry.verdicts).filter(([name]) => name === profile);
-  const limits = verdicts.map(([, id]) => kernel.limits[id]?.map(decoded) ?? []);
-  const distinct = new Map(limits.map((limit) => [String(limit), limit]));
-  return [...distinct.values()].filter((limit) => limit.some((value) => value !== null));
-}
-
-const traceName = (entry) => escaped(`${entry.label} (${entry.coverage})`);
-
-/** A sweep of only a few binades draws a very short line, so it gets large markers. */
-function markerSize({ coverage, curve }) {
-  if (coverage === "sample") return 5;
-  return curve.filter((error) => error !== null).length < 8 ? 10 : 2;
-}
-
-function drawCurves(kernel, format, entries, limits) {
-  const slots = slotsOf(format);
-  const names = slots.map((slot) => binadeName(slot, format));
-  const errors = entries.flatMap((entry) => entry.curve);
-  const lowestLimit = Math.min(...limits.flat().filter((limit) => limit !== null), Infinity);
-  const highest = Math.max(2, ...errors, lowestLimit < Infinity ? lowestLimit : 0);
-  const top = Math.min(highest * 1.5, MAX_ERROR);
-  const hasNans = errors.includes(NAN_AGAINST_NUMBER);
-  const nanLevel = top * (top / MIN_ERROR) ** 0.08;
-  const place = (error) =>
-    error === NAN_AGAINST_NUMBER ? nanLevel : Math.min(Math.max(error, MIN_ERROR), top);
-  const trace = (curve, y) => ({
-    y: slots.map((slot) => (curve[slot] === null ? null : y(curve[slot]))),
-    text: slots.map((slot, x) => {
-      const error = curve[slot] === NAN_AGAINST_NUMBER ? "a NaN against a number" : curve[slot];
-      return `from ${names[x]}: ${error}`;
-    }),
-    hoverinfo: "text+name",
+function verdictTable(entries, profile) {
+  const rows = entries.map(({ name, result }) => {
+    const own = standingVerdicts(result, profile);
+    const others = result.verdicts.filter((verdict) => !own.includes(verdict) && verdict.mark !== "unjudged");
+    const classes = data.classes.map((each, number) => result.classes[number] && `${numberText(result.classes[number])} ${each}`);
+    return [
+      [entries.length > 1 && !state.after ? resultLink(name, result) : name, " ", coverageTag(result.coverage)],
+      resultText(result),
+      [verdictLines(result, profile), lines([...new Set(own.map((verdict) => verdict.note))].map((note) => note && quiet(note)))],
+      styled("small", "", lines(others.map(verdictMark))),
+      styled("small", "", lines(classes)),
+    ];
   });
-  // A sweep is drawn as a line, since it covers every input between its points. A sample does not.
-  const traces = entries.map((entry, number) => ({
-    ...trace(entry.curve, place),
-    name: traceName(entry),
-    mode: entry.coverage === "sample" ? "markers" : "lines+markers",
-    marker: { color: colour(number), symbol: symbol(number), size: markerSize(entry), opacity: 0.8 },
-    line: { color: colour(number), width: 2, shape: "hvh" },
-  }));
-  traces.push(
-    ...limits.map((limit, number) => ({
-      ...trace(limit, (error) => error),
-      name: `limit: ${escaped(byId("limit-choice").value)}`,
-      showlegend: !number,
-      mode: "lines",
-      line: { color: INK, width: 1.5, dash: "dash", shape: "hvh" },
-    })),
-  );
-
-  const yaxis = clampedAxis("error", MIN_ERROR, top, ["≤ 0.1", top < MAX_ERROR ? "" : "≥ 1e9"]);
-  if (hasNans) {
-    yaxis.tickvals.push(nanLevel);
-    yaxis.ticktext.push("NaN");
-    yaxis.range[1] += Math.log10(nanLevel / top);
-  }
-  const used = [...slots.keys()].filter((x) => entries.some(({ curve }) => curve[slots[x]] !== null));
-  const [first, last] = [used[0] - 2, used.at(-1) + 2];
-  const every = 2 ** Math.max(Math.ceil(Math.log2((last - first) / 18)), 0);
-  const ticks = [...slots.keys()].filter((x) => (exponentOf(slots[x], format) ?? NaN) % every === 0);
-  const xaxis = {
-    title: { text: `${kernel.arity > 1 ? "first operand" : "operand"} (${format.name})` },
-    range: [first, last],
-    tickvals: [...ticks, (slots.length - 1) / 2],
-    ticktext: [...ticks.map((x) => names[x]), "0"],
-  };
-  plot("curves", traces, { xaxis, yaxis });
+  return table("verdicts", ["device", "largest error", "verdict", "other profiles", "lanes by class"], rows);
 }
 
-function drawHistogram(data, entries) {
-  const power = (limit) => (limit < 2048 ? limit : `2<sup>${Math.log2(limit)}</sup>`);
-  const names = [...data.bins.map((limit) => `≤ ${power(limit)}`), "more"];
-  const last = Math.max(2, ...entries.map(({ histogram }) => histogram.findLastIndex(Boolean)));
-  const traces = entries.map((entry, number) => {
-    const counts = entry.histogram.slice(0, last + 1);
-    const total = counts.reduce((a, b) => a + b);
-    return {
-      type: "bar",
-      name: traceName(entry),
-      x: names.slice(0, last + 1),
-      y: counts.map((lanes) => lanes / total || null),
-      hovertext: counts.map((lanes) => `${numberText(lanes)} lanes`),
-      hoverinfo: "x+text+name",
-      marker: { color: colour(number) },
-    };
-  });
-  plot("histogram", traces, {
-    showlegend: false,
-    xaxis: { title: { text: "error" }, type: "category" },
-    yaxis: { title: { text: "share of lanes" }, type: "log", dtick: 1, exponentformat: "power" },
-  });
-}
-
-function fillClasses(data, entries) {
-  const used = [...data.classes.keys()].filter((i) => entries.some(({ classes }) => classes[i]));
-  const rows = entries.map((entry) => [
-    entry.label,
-    entry.coverage,
-    entry.max_error >= 1e6 ? entry.max_error.toExponential(2).replace("+", "") : entry.max_error,
-    ...used.map((i) => entry.classes[i] || null),
-    entry.verdicts.filter(([, , v]) => v !== "unjudged").map(([profile, , verdict, isOlder]) =>
-      isOlder ? verdictMark(null, `${profile}: ${verdict}, by older rules`) : verdictMark(verdict, profile)),
-  ]);
-  const classes = used.map((i) => data.classes[i]);
-  fillTable("classes", ["device", "coverage", "largest error", ...classes, "verdicts"], rows);
-}
-
-function fillWorst(data, kernel, entries) {
-  const [operandFormat, format] = [data.formats[kernel.operandDtype], data.formats[kernel.dtype]];
-  const formatOf = (place) => (place < kernel.floatOperands ? operandFormat : null);
-  const operandText = (bits, place) =>
-    kernel.endsWithInteger && !formatOf(place) ? integerText(bits) : bitsText(bits, formatOf(place));
-  const rows = entries.flatMap((entry) =>
-    entry.worst.map(([role, inputs, output, reference], number) => {
-      const words = inputs.map((bits, place) =>
-        kernel.endsWithInteger && !formatOf(place) ? bits | 0 : hex(bits, formatOf(place)));
-      const command = data.replay[entry.run_id]
-        .replace("{meaning}", () => kernel.meaning)
-        .replace("{inputs}", words.join(" "))
-        .replace("{kernel}", kernel.name);
+function laneTable(entries) {
+  const rows = entries.flatMap(({ name, result }) => {
+    // One lane can be the worst in several ways.
+    const lanes = [...Map.groupBy(result.lanes, ([, ...bits]) => String(bits)).values()];
+    return lanes.map((roles, number) => {
+      const [, inputs, output, reference] = roles[0];
       return [
-        number ? "" : entry.label,
-        role,
-        inputs.map(operandText),
-        ...[output, reference].map((bits) => bitsText(bits, kernel.givesFloat ? format : null)),
-        element("code", command),
+        number ? "" : name,
+        roles.map(([role]) => role).join("; "),
+        operandLines(result.kernel, inputs),
+        outputLines(result.kernel, [output]),
+        outputLines(result.kernel, [reference]),
+        replayCommand(result, inputs),
       ];
-    }),
-  );
-  fillTable("worst", ["device", "lane", "operands", "output", "reference", "command to run it again"], rows);
+    });
+  });
+  return table("worst", ["device", "lane", "operands", "output", "reference", "command to run it again"], rows);
+}
+
+const operandFormat = (kernel, place) => (place < kernel.float_operands ? data.formats[kernel.operand_dtype] : null);
+const isSigned = (kernel, place) => kernel.ends_with_integer && !operandFormat(kernel, place);
+
+function replayCommand({ kernel, run }, inputs) {
+  const words = inputs.map((bits, place) => (isSigned(kernel, place) ? bits | 0 : hex(bits, operandFormat(kernel, place))));
+  return [command(["ulpmap explain", kernel.name, ...words, run.replay.options].join(" ")), run.replay.note && remark(run.replay.note)];
 }
 
 /** Bits that are not a float have no format. */
-function bitsText(bits, format) {
-  if (bits === null) return "";
-  const value = format ? `${shortest(floatValue(bits, format))} ` : "";
-  return element("div", [value, element("code", hex(bits, format), "quiet")]);
+function bitsLine(bits, format, value = format && shortest(floatValue(bits, format))) {
+  return styled("div", "unbroken", [value && `${value} `, styled("code", "quiet", hex(bits, format))]);
 }
 
-const integerText = (bits) => element("div", [`${bits | 0} `, element("code", hex(bits), "quiet")]);
+const operandLines = (kernel, inputs) =>
+  inputs.map((bits, place) => (isSigned(kernel, place) ? bitsLine(bits, null, `${bits | 0}`) : bitsLine(bits, operandFormat(kernel, place))));
+
+const outputLines = (kernel, outputs) =>
+  outputs.filter((bits) => bits !== null).map((bits) => bitsLine(bits, kernel.gives_float ? data.formats[kernel.dtype] : null));

@@ -1,36 +1,138 @@
-// The Overview: sort and filter the table of devices and kernels, and mark its failures.
+// The Overview: a row for each timeline, and a column for each kernel.
+
+/** The largest error that each shade of a cell stands for, and its text in the key. */
+const SHADES = [
+  [0.5, "correctly rounded"], [1, "≤ 1"], [2, "≤ 2"], [4, "≤ 4"], [16, "≤ 16"], [4096, "≤ 4,096"], [Infinity, "more"],
+];
+const [BY_NAME, BY_FAILURES] = ["device", "verdicts"];
 
 function showOverview() {
-  const grid = byId("grid");
-  if (!grid) return;
-  const isShownKernel = matcher(byId("kernel-filter"));
-  const hidden = [...grid.tHead.rows[0].cells].map(
-    ({ dataset }) => "kernel" in dataset && !isShownKernel(`${dataset.kernel} ${dataset.aliases}`),
-  );
-  for (const row of grid.rows) {
-    const profile = byId("profile-choice").value || row.dataset.profile;
-    for (const cell of row.cells) {
-      cell.hidden = hidden[cell.cellIndex];
-      const fails = cell.dataset.fails?.split("|").includes(profile);
-      cell.classList.toggle("fails", Boolean(profile && fails));
-    }
+  const profiles = [...new Set(data.latest.flatMap((result) => result.verdicts.map((each) => each.profile)))];
+  const profile = chosen("profile-choice", [["", "each run's own profile"], ...asOptions(profiles.sort())]);
+  if (!data.latest.length) return noRuns();
+  const results = data.latest.filter((result) => isShownTimeline(result.run.timeline));
+  if (!results.length) return noDeviceMatches();
+  const kernels = columnsFor(results);
+  if (!kernels.length) return nothing(`No kernel matches “${state.kernels}”.`);
+
+  const byTimeline = Map.groupBy(results, (result) => result.run.timeline);
+  const rows = data.timelines.filter((label) => byTimeline.has(label)).map((label) => {
+    const its = byTimeline.get(label);
+    const verdicts = its.map((result) => verdictOf(result, profile));
+    return { label, verdicts, cells: new Map(its.map((result) => [result.kernel, result])) };
+  });
+  const shades = SHADES.map(([, name], shade) => styled("span", `s${shade}`, name));
+  const signs = quiet("! a NaN against a number · = all integers right · ≠ some wrong");
+  return [
+    styled("p", "key", ["Largest error: ", shades, styled("span", "fails", "fails"), styled("span", "known", "known failure"), signs]),
+    firstOf(sortedRows(rows), (shown) => grid(shown, kernels, profile)),
+    remark(`Each cell comes from the latest run that has that kernel, and is judged by that run's profile. A sample may
+      miss the largest error, but an exhaustive sweep finds it. An error is in gaps of the kernel's own format, which its
+      heading names if it is not float32. Choose a heading to sort, or a cell to see it in full. The arrow keys move between cells.`),
+  ];
+}
+
+function shadeOf(result) {
+  const isOffScale = result.kernel.has_errors ? result.incomparable : wrongLanes(result);
+  return isOffScale ? SHADES.length - 1 : SHADES.findIndex(([limit]) => (result.error ?? 0) <= limit);
+}
+
+/** The kernels of one format are together. Those that fail come first, and then the worst. */
+function columnsFor(results) {
+  const formats = Object.keys(data.formats);
+  const columns = [...Map.groupBy(results, (result) => result.kernel)].map(([kernel, its]) => ({
+    kernel,
+    format: formats.indexOf(kernel.dtype),
+    fails: its.some((result) => isFailure(verdictOf(result))),
+    shades: its.reduce((sum, result) => sum + shadeOf(result), 0),
+  }));
+  return columns
+    .sort((a, b) => a.format - b.format || b.fails - a.fails || b.shades - a.shades)
+    .map(({ kernel }) => kernel)
+    .filter((kernel) => matches(state.kernels, [kernel.heading, ...kernel.aliases].join(" ")));
+}
+
+function sortedRows(rows) {
+  const sign = state.order === "reversed" ? -1 : 1;
+  const kernel = data.kernels.find((each) => each.heading === state.sort);
+  if (kernel) {
+    // A device that lacks the kernel goes last in either direction.
+    const [having, lacking] = [true, false].map((has) => rows.filter((row) => row.cells.has(kernel) === has));
+    return [...having.sort((a, b) => sign * worstFirst(a.cells.get(kernel), b.cells.get(kernel))), ...lacking];
   }
+  if (state.sort === BY_NAME) return sign > 0 ? rows : rows.reverse();
+  if (state.sort && state.sort !== BY_FAILURES) notify(`There is no column “${state.sort}” to sort by.`);
+  const failures = (row) => row.verdicts.filter(isFailure).length;
+  return rows.sort((a, b) => sign * (failures(b) - failures(a)));
 }
 
-function sortGrid(heading) {
-  const body = byId("grid").tBodies[0];
-  const sign = heading.ariaSort === "descending" ? 1 : -1;
-  for (const other of heading.parentNode.cells) other.ariaSort = null;
-  heading.ariaSort = sign > 0 ? "ascending" : "descending";
-  // A device that lacks the kernel goes last in either direction.
-  const order = (row) => sign * Number(row.cells[heading.cellIndex].dataset.order ?? sign * 1e300);
-  body.append(...[...body.rows].sort((a, b) => order(a) - order(b)));
+function grid(rows, kernels, profile) {
+  const headings = [
+    sortingHeading(BY_NAME), sortingHeading(BY_FAILURES),
+    kernels.map((kernel) => Object.assign(sortingHeading(kernel.heading), { className: "kernel", title: kernel.definition })),
+  ];
+  const body = rows.map((row) => element("tr", [
+    element("th", [row.label, " ", [...new Set([...row.cells.values()].map((each) => each.coverage))].map(coverageTag)], { scope: "row" }),
+    styled("td", "verdicts", verdictCounts(row.verdicts, profile)),
+    kernels.map((kernel) => gridCell(row.cells.get(kernel), profile)),
+  ]));
+  const node = element("table", [element("thead", element("tr", headings)), element("tbody", body)], { id: "grid" });
+  // Tab stops once in the grid, and the arrow keys move inside it.
+  for (const each of node.querySelectorAll("a")) each.tabIndex = -1;
+  node.querySelector("a").tabIndex = 0;
+  node.addEventListener("keydown", moveInGrid);
+  node.addEventListener("focusin", ({ target }) => {
+    node.querySelector("[tabindex='0']").tabIndex = -1;
+    target.tabIndex = 0;
+    if (target.closest("th, td").cellIndex) target.scrollIntoView({ block: "nearest", inline: "nearest" });
+  });
+  return element("div", node, { id: "grid-scroll", className: "scroll" });
 }
 
-function onGridClick({ target }) {
-  const cell = target.closest("td, th");
-  if (!cell) return;
-  const heading = byId("grid").tHead.rows[0].cells[cell.cellIndex];
-  if (cell === heading) sortGrid(heading);
-  else if (heading.dataset.kernel) location.hash = `kernel/${heading.dataset.kernel}`;
+const coverageTag = (coverage) => styled("small", coverage === "sample" ? "tag" : "tag sweep", coverage);
+
+function sortingHeading(name) {
+  const isSorted = (state.sort || BY_FAILURES) === name;
+  const isReversed = isSorted && state.order === "reversed";
+  const order = isSorted && !isReversed ? "reversed" : "";
+  const heading = element("th", link(name, { sort: name, order }, { id: `sort-${name}` }), { scope: "col" });
+  if (isSorted) heading.ariaSort = isReversed === (name === BY_NAME) ? "descending" : "ascending";
+  return heading;
+}
+
+/** For each profile that judged the row, the number of kernels with each verdict. */
+function verdictCounts(verdicts, profile) {
+  const words = { fail: "failing", known_failure: "known to fail", pass: "passing", partial: "passing in part", unjudged: "unjudged" };
+  return lines([...Map.groupBy(verdicts, (verdict) => verdict?.profile)].map(([name, its]) => {
+    if (!name) return marked(null, `${profile ? `not judged by ${profile}` : "no profile"}: ${plural(its.length, "kernel")}`);
+    const byMark = Map.groupBy(its, ({ mark }) => (mark in words ? mark : "older"));
+    const marks = [...Object.keys(words), "older"].filter((mark) => byMark.has(mark));
+    const counts = marks.map((mark) => `${byMark.get(mark).length} ${words[mark] ?? "by older rules"}`);
+    const overall = marks[0] === "pass" && marks.length > 1 ? "partial" : marks[0];
+    return [marked(overall, name), quiet(`: ${counts.join(", ")}`)];
+  }));
+}
+
+function gridCell(result, profile) {
+  if (!result) return element("td");
+  const verdict = verdictOf(result, profile);
+  const text = result.kernel.has_errors ? errorText(result.error) + (result.incomparable ? "!" : "") : wrongLanes(result) ? "≠" : "=";
+  const judgement = verdict ? verdictText(verdict) : noVerdictText(profile);
+  const title = `${result.kernel.heading}: ${resultText(result)}; ${judgement}`;
+  const frame = isFailure(verdict) ? " fails" : verdict?.mark === "known_failure" ? " known" : "";
+  return styled("td", `cell s${shadeOf(result)}${frame}`, link(text || "–", { ...resultAddress(result), limit: profile }, { title }));
+}
+
+function moveInGrid(event) {
+  const step = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] }[event.key];
+  if (!step || event.altKey) return;
+  event.preventDefault();
+  const [rows, from] = [event.currentTarget.rows, event.target.closest("th, td")];
+  for (let distance = 1; ; distance++) {
+    const cell = rows[from.parentNode.rowIndex + distance * step[0]]?.cells[from.cellIndex + distance * step[1]];
+    if (!cell) break;
+    if (cell.querySelector("a")) return cell.querySelector("a").focus();
+  }
+  // Under the two headings at the left there are no cells, so go to the first of all.
+  if (event.key === "ArrowDown" && !from.parentNode.rowIndex) event.currentTarget.querySelector(".cell a")?.focus();
 }

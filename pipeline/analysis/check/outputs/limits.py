@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from ....catalogue import Kernel
-from ....floats import Doubles
+from ....floats import Doubles, Mask
 from ....floats.mode import default_mode
 from ..judging.allowed_outputs import allowed
 from ..judging.exact_value import Exact, value_at
@@ -38,6 +38,17 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
                 limits[found.clause == number] = np.nan
     limits[found.unjudged | exact.is_special] = np.nan
     return np.array(np.fmax.reduce(limits.reshape(kernel.operand_dtype.binades, -1), axis=1))
+
+
+def unjudged_binades(profile: Profile, kernel: Kernel) -> Mask:
+    """Where any number passes for some operand. None is marked if there are several operands."""
+    if kernel.arity > 1 or not kernel.is_float:
+        return np.zeros(kernel.operand_dtype.binades, bool)
+    with default_mode():
+        found = allowed(profile, _probes(kernel))
+    clauses = enumerate(profile.clauses.get(kernel.name, ()))
+    is_free = np.isin(found.clause, [number for number, each in clauses if each.allows_any_number])
+    return np.array((found.unjudged | is_free).reshape(kernel.operand_dtype.binades, -1).any(1))
 
 
 @functools.lru_cache(maxsize=1)

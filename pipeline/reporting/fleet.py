@@ -1,0 +1,75 @@
+"""The rows of `status` and of `history regressions`, as the page shows them."""
+
+from collections import Counter
+from contextlib import suppress
+
+from ..fleet.history import HistoryQuery, NothingCompared
+from ..fleet.status.rows import StatusRow, status_of_one, status_rows
+from ..lanes.times import moment_text
+from ..query.run_filters import RunFilters
+from . import replay
+from .scope import Row, Scope, label
+
+#: Older changes are only counted, which keeps the page small.
+_MAX_CHANGES = 5000
+_CHANGE_COLUMNS = (
+    "hosts", "kernel", "verdict", "previous_driver", "driver", "common", "changed", "worse",
+    "better", "lost", "max_ulp_before", "max_ulp_after", "inputs", "outputs_before",
+    "outputs_after", "previous_run_id", "run_id",
+)  # fmt: skip
+
+
+def status(scope: Scope) -> list[Row]:
+    if scope.only:
+        row = status_of_one(scope.schema, scope.facts, scope.only, scope.criteria)
+        return [_status_row(scope, row)]
+    rows = status_rows(scope.schema, scope.facts, RunFilters(), scope.criteria, scope.silent_after)
+    return [_status_row(scope, row) for row in rows]
+
+
+def _status_row(scope: Scope, row: StatusRow) -> Row:
+    since = [problem.since for problem in row.problems if problem.state == row.state]
+    return {
+        "timeline": label(row.device, row.variant, row.host),
+        "state": row.state,
+        "since": moment_text(min(since)) if since else None,
+        "last_seen": moment_text(row.last.time) if row.last else None,
+        "driver": row.last.driver if row.last else None,
+        "profile": row.profile,
+        "evidence": [problem.evidence for problem in row.problems],
+        "command": replay.command(scope, row.problems[0].command) if row.problems else None,
+    }
+
+
+def regressions(scope: Scope) -> list[Row]:
+    """Newest first. There are none if no timeline has two runs."""
+    if scope.only is None:
+        with suppress(NothingCompared):
+            query = HistoryQuery("regressions", RunFilters(), None, None, ())
+            rows = query.answer(scope.schema, scope.facts)
+            return rows.sort("time", descending=True, maintain_order=True).to_dicts()
+    return []
+
+
+def histories(timelines: list[Row], regression_rows: list[Row]) -> list[Row]:
+    """An entry for each device and variant that some host has run twice, with its changes."""
+    found: dict[tuple[str | None, str], Row] = {}
+    for timeline in (each for each in timelines if each["runs"] > 1):
+        key = timeline["device"], timeline["variant"]
+        empty: Row = {"timelines": [], "runs": 0, "drivers": [], "verdicts": Counter()}
+        entry = found.setdefault(key, empty | {"label": label(*key, None), "changes": []})
+        entry["timelines"].append(label(*key, timeline["host"]))
+        entry["runs"] += timeline["runs"]
+        entry["drivers"] = [*dict.fromkeys([*entry["drivers"], *timeline["drivers"]])]
+    for number, row in enumerate(regression_rows):
+        key = row["device"], row["variant"]
+        found[key]["verdicts"][row["verdict"]] += 1
+        if number < _MAX_CHANGES:
+            found[key]["changes"].append(
+                {name: row[name] for name in _CHANGE_COLUMNS}
+                | {"time": moment_text(row["time"])}
+                | {"timelines": [label(*key, host) for host in row["hosts"] or [None]]}
+            )
+    return sorted(
+        found.values(), key=lambda each: not {"regression", "mixed"} & {*each["verdicts"]}
+    )
