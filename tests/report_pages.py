@@ -66,9 +66,9 @@ def traces(page, chart):
     return page.evaluate("id => document.getElementById(id).data", chart)
 
 
-def ingest(lanes, device, **stated):
-    Path("night.obs").write_text(obs(lanes, device=device))
-    return ulpmap.ingest("night.obs", **stated)[0].run
+def ingest(lanes, device, file="night.obs", **stated):
+    Path(file).write_text(obs(lanes, device=device))
+    ulpmap.ingest(file, **stated)
 
 
 def fill_warehouse():

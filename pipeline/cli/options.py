@@ -154,7 +154,7 @@ class Limits(TypedDict, total=False):
         float,
         Option(
             metavar="N",
-            help="Exit 1 if any output is more than N whole steps from the correctly rounded "
+            help="Fail if any output is more than N whole steps from the correctly rounded "
             "result, or only one of the two is a NaN.",
         ),
     ]

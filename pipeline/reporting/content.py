@@ -26,7 +26,7 @@ class Content(NamedTuple):
 
 def content(scope: Scope) -> Content:
     timelines, status = scope.rows("timelines"), fleet.status(scope)
-    latest = {row["run_id"]: row["kernels"] for row in reversed(scope.rows("latest"))}
+    latest = fleet.latest(scope)
     histories = fleet.histories(timelines, fleet.regressions(scope) if timelines else [])
 
     troubled = {row["timeline"] for row in status if row["evidence"]}
@@ -50,6 +50,7 @@ def content(scope: Scope) -> Content:
         "not_determined": NOT_DETERMINED,
         "common_options": replay.command(scope, []).removeprefix("ulpmap "),
         "timelines": [label(row["device"], row["variant"], row["host"]) for row in timelines],
+        "hosts": sorted({row["host"].lower() for row in timelines if row["host"]}),
         "status": status,
         "runs": [_run(scope, scope.run(run_id)) | {"traits": traits[run_id]} for run_id in shown],
         "kernels": kernels(scope, shown, latest, numbers),

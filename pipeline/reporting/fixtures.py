@@ -11,7 +11,10 @@ from ..blas.routines import DEFAULT_THRESHOLDS
 from . import replay
 from .scope import Row, Scope
 
-_SHOWN = ("subject", "routine", "metric", "threshold", "verdict", "cases", "failed", "worst")
+_SHOWN = (
+    "subject", "day", "routine", "metric", "threshold", "verdict", "cases", "failed", "worst",
+    "is_infinite",
+)  # fmt: skip
 _CASE_COLUMNS = ["routine", "kind", "name", "arguments", "verdict", "problem", "detail", "excuse"]
 _ON_A_DEVICE = ("builtin", "cublas")
 

@@ -1,14 +1,15 @@
-"""The rows of `status` and of `history regressions`, as the page shows them."""
+"""The latest runs, and the rows of `status` and `history regressions`, as the page shows them."""
 
 from collections import Counter
 from contextlib import suppress
 
 from ..fleet.history import HistoryQuery, NothingCompared
 from ..fleet.status.rows import StatusRow, status_of_one, status_rows
+from ..fleet.timelines import timelines_of
 from ..lanes.times import moment_text
 from ..query.run_filters import RunFilters
 from . import replay
-from .scope import Row, Scope, label
+from .scope import KernelsByRun, Row, Scope, label
 
 #: Older changes are only counted, which keeps the page small.
 _MAX_CHANGES = 5000
@@ -17,6 +18,23 @@ _CHANGE_COLUMNS = (
     "better", "lost", "max_ulp_before", "max_ulp_after", "inputs", "outputs_before",
     "outputs_after", "previous_run_id", "run_id",
 )  # fmt: skip
+
+
+def latest(scope: Scope) -> KernelsByRun:
+    """Each kernel of a timeline is from the last capture that has it or failed to run it.
+
+    Several runs of one capture may have it, and then all count. The newest run comes first.
+    """
+    runs = [scope.only] if scope.only else scope.facts.runs()
+    found = []
+    for timeline in timelines_of(run for run in runs if run.provenance.kind == "device"):
+        seen: set[str] = set()
+        for capture in reversed(timeline.captures):
+            unseen = [(run, {*run.arities, *run.failures} - seen) for run in reversed(capture.runs)]
+            found += [(capture.time, run.run_id, kernels) for run, kernels in unseen if kernels]
+            seen.update(*(kernels for _, kernels in unseen))
+    found.sort(key=lambda each: each[0], reverse=True)
+    return {run_id: kernels for _, run_id, kernels in found}
 
 
 def status(scope: Scope) -> list[Row]:

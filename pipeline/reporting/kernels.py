@@ -16,9 +16,9 @@ def kernels(
     """In order of format and heading. A result names its run by its number in `numbers`."""
     limits = Limits(scope)
     found: dict[Kernel, list[Row]] = defaultdict(list)
-    for run, name, result in results(scope, wanted, limits):
-        place = {"run": numbers[run.run_id], "is_latest": name in latest.get(run.run_id, ())}
-        found[run.known_kernels[name]].append(place | result)
+    for run, kernel, result in results(scope, wanted, limits):
+        is_latest = kernel.name in latest.get(run.run_id, ())
+        found[kernel].append({"run": numbers[run.run_id], "is_latest": is_latest} | result)
     rows = [
         _description(kernel, heading) | {"results": found[kernel]}
         | {"limits": limits.by_kernel[kernel]}

@@ -1,4 +1,4 @@
-"""The command lines that the report shows. Each works from any folder."""
+"""The command lines that the report shows. They name files by their absolute paths."""
 
 import shlex
 from collections.abc import Iterable
@@ -28,6 +28,8 @@ def of_lanes(scope: Scope, run: Run) -> Row:
         words, note = [], f"To run your source again, add {more}"
     elif run.sweep and (run.provenance.width or 1) > 1:
         note = "A sweep does not keep the other lanes of a vector, and they can affect the output."
+    elif words and run.provenance.backend == "python":
+        note = "Run this in a folder from which Python can import the function."
     options = command(scope, ["--run", run.run_id, *words]).removeprefix("ulpmap ")
     return {"options": options, "note": note}
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..analysis.check import OLDER_RULES
 from ..analysis.check.many_runs import check_each
+from ..catalogue import Kernel
 from ..warehouse import Run
 from .curves import Limits
 from .scope import KernelsByRun, Row, Scope, in_groups
@@ -20,10 +21,16 @@ _ASKED = pa.schema(
         *((name, pa.uint32()) for name in _OPERANDS),
     ]
 )
+_WITHOUT_LANES: Row = {
+    "coverage": "none", "error": None, "incomparable": 0, "classes": [], "lanes": [],
+    "verdicts": [],
+}  # fmt: skip
 
 
-def results(scope: Scope, wanted: KernelsByRun, limits: Limits) -> Iterator[tuple[Run, str, Row]]:
-    """Each result with its run and its kernel's name. Kernels that are unknown have none."""
+def results(
+    scope: Scope, wanted: KernelsByRun, limits: Limits
+) -> Iterator[tuple[Run, Kernel, Row]]:
+    """Each result with its run and its kernel. Kernels that are unknown have none."""
     for some in in_groups(wanted):
         runs = {run_id: scope.run(run_id) for run_id in some}
         rows = list(scope.rows_for("results", some))
@@ -33,13 +40,23 @@ def results(scope: Scope, wanted: KernelsByRun, limits: Limits) -> Iterator[tupl
             its_verdicts = verdicts[run.run_id, name].values()
             result = {
                 "coverage": row["coverage"] or ("sweep" if run.sweep else "sample"),
-                "error": row["max_error"] and float(f"{row['max_error']:.5g}"),
+                "error": row["max_error"] and _shortened(row["max_error"]),
                 "incomparable": row["incomparable"] or 0,
                 "classes": row["classes"],
                 "lanes": [*_lanes(row, outputs[run.run_id, name]), *_violations(its_verdicts)],
                 "verdicts": [_packed(each, limits.number(run, each)) for each in its_verdicts],
             }
-            yield run, name, result
+            yield run, run.known_kernels[name], result
+        for run in runs.values():
+            for name, reason in run.failures.items():
+                if name in some[run.run_id] and (kernel := run.catalogue.find(name)):
+                    yield run, kernel, _WITHOUT_LANES | {"failure": reason}
+
+
+def _shortened(error: float) -> float:
+    """Five digits, unless they would hide that an error is over a limit such as 0.5."""
+    short = float(f"{error:.5g}")
+    return error if (2 * short).is_integer() and short < error < 1e4 else short
 
 
 def _verdicts(scope: Scope, wanted: KernelsByRun, runs: list[Run]) -> dict[_Key, dict[str, Row]]:
@@ -59,11 +76,13 @@ def _verdicts(scope: Scope, wanted: KernelsByRun, runs: list[Run]) -> dict[_Key,
 def _packed(verdict: Row, limit: int | None) -> list[Any]:
     """`unpackedVerdict` in assets/verdicts.js gives these their names."""
     mark, note = verdict["verdict"], verdict["note"]
+    # The note on a pass says what the pass does not show.
+    has_caveat = note or verdict["unjudged"] or verdict["badly_wrong"]
     if str(note).startswith(OLDER_RULES):
         mark = f"older_{mark}"
-    elif mark == "pass" and (verdict["unjudged"] or verdict["coverage"] == "partial"):
+    elif mark == "pass" and (has_caveat or verdict["coverage"] == "partial"):
         mark = "partial"
-    counts = (verdict[name] for name in ("judged", "unjudged", "violations"))
+    counts = (verdict[name] for name in ("judged", "unjudged", "violations", "badly_wrong"))
     return [verdict["profile"], int("is_own" in verdict), mark, *counts, limit, note]
 
 

@@ -1,4 +1,5 @@
 -- One row is one routine of one library on one device and host, from the latest suite that has it.
+-- Libraries of one name are told apart by the `--library` that opened them.
 WITH suites AS (
     SELECT key AS suite_id, body::JSON ->> 'library_option' AS library_option
     FROM stored_facts
@@ -7,12 +8,12 @@ WITH suites AS (
 
 SELECT
     concat_ws(
-        ' · ', library, nullif(device, library), nullif(options, ''), if(subnormals, 'subnormals', NULL),
-        nullif(thresholds, 'wgblas') || ' thresholds', host
+        ' · ', library, nullif(library_option, library), nullif(device, library), nullif(options, ''),
+        if(subnormals, 'subnormals', NULL), nullif(thresholds, 'wgblas') || ' thresholds', host
     ) AS subject,
-    suite_id, library, library_option, backend, device, options, thresholds,
+    strftime(captured_at, '%Y-%m-%d') AS day, suite_id, library, library_option, backend, device, options, thresholds,
     routine, is_own, metric, threshold, verdict,
-    runs + directed AS cases, failed + directed_failed AS failed,
+    runs + directed AS cases, failed + directed_failed AS failed, isinf(largest) AS is_infinite,
     if(isfinite(largest), largest, NULL) AS worst -- The page's JSON cannot hold an infinity.
 FROM (SELECT *, greatest(worst, directed_worst) AS largest FROM fixture_stats)
 JOIN suites USING (suite_id)

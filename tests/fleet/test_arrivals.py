@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from report_pages import changes_in
 
 import ulpmap
+from report_pages import changes_in
 from support import ONE, contents, obs, rows
 from ulpmap.fleet import history_passes
 from ulpmap.fleet.ingest_options import IngestOptions

@@ -7,9 +7,9 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
-from report_pages import fill_warehouse
 
 import ulpmap
+from report_pages import fill_warehouse
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 

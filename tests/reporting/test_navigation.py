@@ -2,6 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect
+
 from report_pages import VIEWS, visit
 
 pytestmark = pytest.mark.slow

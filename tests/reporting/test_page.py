@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from report_pages import VIEWS, changes_in, data_of, ingest, visit
 
 import ulpmap
 from made_up_candidates import admit, python
+from report_pages import VIEWS, changes_in, data_of, ingest, visit
 from support import SAMPLES
 from ulpmap.analysis.check.profiles import rules_ids
 from ulpmap.lanes import Lanes

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from report_pages import cells, traces, visit
 
 import ulpmap
 from made_up_runs import store
+from report_pages import cells, traces, visit
 from support import SAMPLES
 
 pytestmark = pytest.mark.slow
@@ -69,7 +69,7 @@ def test_known_failures_count_as_they_do_for_status(opened, run_copied):
     Path("known.toml").write_text('[[failure]]\ndevice = "*"\nkernels = ["tanpi", "half"]')
     ulpmap.refresh(report="lab.html", known_failures="known.toml")
     page = opened(Path("lab.html"))
-    expect(page.locator("#answers")).to_have_text("✗ Devices: 1 failing, 1 ok.")
+    expect(page.locator("#answers")).to_have_text("✗ Devices: 1 failing, 1 ok with known failures.")
     assert [row[0] for row in cells(page, "#failures")] == ["packsnorm"]
     rows = run_copied(page.locator("#troubles .command"), "--format=json").by_kernel
     assert (rows["half"]["verdict"], rows["packsnorm"]["verdict"]) == ("known_failure", "fail")

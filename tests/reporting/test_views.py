@@ -4,9 +4,9 @@ from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
-from report_pages import H200, HOSTILE, LLVMPIPE, VIEWS, cells, traces, visit
 
 import ulpmap
+from report_pages import H200, HOSTILE, LLVMPIPE, VIEWS, cells, traces, visit
 from support import SAMPLES
 
 pytestmark = pytest.mark.slow
@@ -22,7 +22,7 @@ def test_it_opens_on_the_status_what_fails_and_the_worst_results(opened, whole, 
     status = ulpmap.status(**kept).rows
     troubled = status.filter(status["state"] != "ok")
     assert page.locator("#answers li").all_inner_texts() == [
-        "✗ Devices: 3 regressed, 3 not judged, 4 ok.",
+        "✗ Devices: 3 regressed, 3 not judged, 1 ok but badly wrong in places, 3 ok.",
         "✗ BLAS routines: 1 failing, 1 passing.",
         "✓ ML keys: 1 with a winner.",
     ]
@@ -98,6 +98,8 @@ def test_the_overview_filters_and_judges_by_any_profile(opened, whole):
 def test_a_link_to_one_host_does_not_bring_others_of_a_like_name(opened, whole):
     page = opened(whole)
     page.get_by_role("link", name="Alder GPU · opencl · h1", exact=True).click()
+    expect(page.locator("#grid tbody th")).to_have_text(["Alder GPU · opencl · h1 sample"])
+    visit(page, "overview?devices=H1")
     expect(page.locator("#grid tbody th")).to_have_text(["Alder GPU · opencl · h1 sample"])
 
 

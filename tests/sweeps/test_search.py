@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from report_pages import changes_in
 
 import ulpmap
+from report_pages import changes_in
 from ulpmap.catalogue import CATALOGUE, Catalogue
 from ulpmap.catalogue.inputs import blocks
 from ulpmap.exceptions import InputError

@@ -51,13 +51,17 @@ function chosen(id, options) {
 
 const asOptions = (names) => [...new Set(names)].map((name) => [name, name]);
 
-/** Commas separate alternatives. A name matches if it contains every word of one alternative. */
+/**
+ * Commas separate alternatives. A name matches if it contains every word of one alternative.
+ * A word that is a host's whole name must be whole there too, so that h1 does not bring h10.
+ */
 function matches(filter = "", name) {
   const alternatives = filter.toLowerCase().split(",").map((part) => part.match(/\S+/g)).filter(Boolean);
-  return !alternatives.length || alternatives.some((words) => words.every((w) => name.toLowerCase().includes(w)));
+  const has = (word) => (data.hosts.includes(word) ? name.toLowerCase().split(" ") : name.toLowerCase()).includes(word);
+  return !alternatives.length || alternatives.some((words) => words.every(has));
 }
 
-/** A link to one timeline sets `only`, which is exact, so that host h1 does not bring h10. */
+/** A link to one timeline sets `only`, which is its whole name. */
 const isShownTimeline = (label) => (!state.only || state.only === label) && matches(state.devices, label);
 
 function noDeviceMatches(what = "") {

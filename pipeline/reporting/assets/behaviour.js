@@ -18,7 +18,7 @@ function showBehaviour() {
   const pairs = [...ours].filter(([key]) => theirs.has(key)).map(([key, finding]) => [finding, theirs.get(key)]);
   const { differing = [], alike = [], undecided = [] } = Object.groupBy(pairs, comparison);
   const names = [left, right];
-  const newest = names.map((label) => runs.get(label).toSorted((a, b) => b.time.localeCompare(a.time))[0].id);
+  const newest = names.map((label) => runs.get(label)[0].id);
   const part = (id, heading, rows, sign) => rows.length && [element("h2", heading), traitTable(id, names, rows, sign)];
   return [
     element("p", `${plural(differing.length, "difference")}; ${plural(alike.length, "trait")} alike; ` +
@@ -32,9 +32,9 @@ function showBehaviour() {
   ];
 }
 
-/** By trait and kernel. A timeline's runs have no kernel in common here. */
+/** By trait and kernel. The newest run comes first, and its findings count. */
 function findingsOf(runs) {
-  const findings = runs.flatMap((run) => run.traits).flatMap(([trait, finding, remaining, kernels]) =>
+  const findings = runs.toReversed().flatMap((run) => run.traits).flatMap(([trait, finding, remaining, kernels]) =>
     kernels.map((kernel) => [`${trait} ${kernel}`, { trait, kernel, finding, remaining }]));
   return new Map(findings);
 }

@@ -19,6 +19,7 @@ async function loadData() {
     }
     kernel.results.sort((a, b) => places.get(a.run.timeline) - places.get(b.run.timeline));
   }
+  data.states = new Map(data.status.map((row) => [row.timeline, row.state]));
   data.latest = data.kernels.flatMap((kernel) => kernel.results.filter((result) => result.is_latest));
 }
 
@@ -29,10 +30,11 @@ function resultOf(runId, name) {
 }
 
 /** The lanes of an integer kernel that are wrong. */
-const wrongLanes = (result) => result.classes.slice(1).reduce((a, b) => a + b);
+const wrongLanes = (result) => result.classes.slice(1).reduce((a, b) => a + b, 0);
 
-/** What a result is ranked by. As in `stats`, one with only incomparable lanes is the worst. */
+/** What a result is ranked by. As in `stats`, one with no lane that has an error is the worst. */
 function severity(result) {
+  if (result.failure) return Number.MAX_VALUE;
   if (!result.kernel.has_errors) return wrongLanes(result);
   return result.error ?? (result.incomparable ? Number.MAX_VALUE : 0);
 }
@@ -48,11 +50,16 @@ function errorText(error) {
 
 /** The largest error, with any lanes that have none. */
 function resultText(result) {
+  if (result.failure) return "none";
   if (!result.kernel.has_errors) return wrongLanes(result) ? `${plural(wrongLanes(result), "lane")} wrong` : "all right";
-  const error = result.error >= 1e6 ? result.error.toExponential(2).replace("+", "") : numberText(result.error);
+  let error = result.error >= 1e6 ? result.error.toExponential(2).replace("+", "") : numberText(result.error);
+  // An error that is just over a limit must not look equal to it.
+  if (Number.isInteger(2 * error) && result.error > error && error < 1000) error = String(Number(result.error.toPrecision(8)));
   const nans = result.incomparable && `a NaN against a number on ${plural(result.incomparable, "lane")}`;
   return [error, nans].filter(Boolean).join(", and ");
 }
+
+const runText = ({ time, driver }) => (driver ? `${time}, driver ${driver}` : time);
 
 const resultAddress = ({ kernel, run }) => ({ view: "kernel", kernel: kernel.heading, only: run.timeline });
 const resultLink = (content, result) => link(content, resultAddress(result));

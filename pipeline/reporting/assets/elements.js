@@ -22,7 +22,7 @@ const lines = (items) => items.filter(Boolean).map((item) => element("div", item
 
 function numberText(value) {
   if (value === null) return "";
-  if (Math.abs(value) >= 1e12) return value.toExponential(2).replace("+", "");
+  if (Math.abs(value) >= 1e12 && value < Infinity) return value.toExponential(2).replace("+", "");
   return value.toLocaleString("en", Number.isInteger(value) ? {} : { maximumSignificantDigits: 4 });
 }
 
@@ -62,7 +62,8 @@ function command(text) {
     if (document.execCommand("copy")) button.textContent = "Copied";
   };
   button.onblur = () => (button.textContent = "Copy");
-  const hint = /YOUR_[A-Z]/.test(text) && remark("The warehouse does not hold the names in capitals. Put yours in their place.");
+  const blanks = text.match(/YOUR_[A-Z]+(\.[a-z]+)?/g);
+  const hint = blanks && remark(`Replace ${blanks.join(" and ")}, which the warehouse does not hold.`);
   return [styled("div", "command", [words, button]), hint];
 }
 

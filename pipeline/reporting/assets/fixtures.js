@@ -5,6 +5,9 @@ const MAX_SHARE = 10;
 
 const shownFixtures = () => data.fixtures.filter((row) => matches(state.devices, row.subject));
 
+/** Null if no case gave a number, as after a crash. */
+const worstOf = (row) => (row.is_infinite ? Infinity : row.worst);
+
 function showFixtures() {
   if (!data.fixtures.length) return nothing(["There are no BLAS results. ", code("ulpmap fixtures"), " tests a library."]);
   const rows = shownFixtures();
@@ -12,7 +15,7 @@ function showFixtures() {
   const isAsked = (row) => row.subject === state.library && row.routine === state.routine;
   const rank = (row) => ["fail", "known_failure", "pass", "missing"].indexOf(row.verdict);
   rows.sort((a, b) => isAsked(b) - isAsked(a) || rank(a) - rank(b));
-  const ran = rows.filter((row) => row.verdict !== "missing");
+  const ran = rows.filter((row) => worstOf(row) !== null);
   const failed = rows.filter((row) => ["fail", "known_failure"].includes(row.verdict));
   return [
     element("div", firstOf(failed, (shown) => shown.map(failureArticle), 20), { id: "fixture-failures" }),
@@ -24,7 +27,7 @@ function showFixtures() {
 function failureArticle(row) {
   const verdict = row.verdict === "fail" ? `fails ${numberText(row.failed)} of ${plural(row.cases, "case")}` : "has a known failure";
   return element("article", [
-    element("h2", [marked(row.verdict, `${row.routine} ${verdict} `), element("small", row.subject)]),
+    element("h2", [marked(row.verdict, `${row.routine} ${verdict} `), element("small", `${row.subject}, on ${row.day}`)]),
     row.failures.map((failure) => failureList(failure, { "known because": failure.excuse })),
   ]);
 }
@@ -40,8 +43,7 @@ function failureList(failure, more) {
 }
 
 function fixtureChart(rows) {
-  const share = ({ worst, threshold, verdict }) =>
-    worst === 0 || (worst === null && verdict === "pass") ? MIN_SHARE : Math.min(Math.max((worst ?? Infinity) / threshold, MIN_SHARE), MAX_SHARE);
+  const share = (row) => (worstOf(row) ? Math.min(Math.max(worstOf(row) / row.threshold, MIN_SHARE), MAX_SHARE) : MIN_SHARE);
   const bySubject = [...Map.groupBy(rows, (row) => row.subject)];
   const routines = [...new Set(rows.map((row) => escaped(row.routine)))].sort().reverse();
   const traces = bySubject.map(([subject, its], number) => ({
@@ -50,7 +52,7 @@ function fixtureChart(rows) {
     orientation: "h",
     x: its.map(share),
     y: its.map((row) => escaped(row.routine)),
-    text: its.map((row) => escaped(`${row.metric} ${numberText(row.worst ?? Infinity)} of ${row.threshold}`)),
+    text: its.map((row) => escaped(`${row.metric} ${numberText(worstOf(row))} of ${row.threshold}`)),
     hoverinfo: "y+text+name",
     marker: { size: 10, color: colour(number), symbol: its.map((row) => (row.verdict === "fail" ? "x" : symbol(number))) },
   }));
@@ -69,5 +71,5 @@ function fixtureChart(rows) {
 const fixtureTable = (rows) =>
   table("fixture-table", ["library", "routine", "verdict", "metric", "worst", "threshold", "cases", "failed"], rows.map((row) => [
     row.subject, row.routine, marked(row.verdict, row.verdict.replace("_", " ")), row.metric,
-    row.worst ?? (row.failed ? "∞" : null), row.threshold, row.cases, row.failed || null,
+    worstOf(row), row.threshold, row.cases, row.failed || null,
   ]));

@@ -32,14 +32,16 @@ function chosenKernel() {
 
 function shownEntries(kernel) {
   if (state.after) {
-    const entry = (when) => kernel.results.filter(({ run }) => run.id === state[when]).map((result) => {
-      const { timeline, time, driver } = result.run;
-      return { result, name: `${when}: ${timeline}, ${time}${driver ? `, driver ${driver}` : ""}` };
-    });
+    const entry = (when) => kernel.results.filter(({ run }) => run.id === state[when])
+      .map((result) => ({ result, name: `${when}: ${result.run.timeline}, ${runText(result.run)}` }));
     return [...entry("before"), ...entry("after")];
   }
   const results = kernel.results.filter((result) => result.is_latest && isShownTimeline(result.run.timeline));
-  return results.sort(worstFirst).map((result) => ({ result, name: result.run.timeline }));
+  const parts = Map.groupBy(results, (result) => result.run.timeline);
+  return results.sort(failuresFirst()).map((result) => {
+    const { timeline, id } = result.run;
+    return { result, name: parts.get(timeline).length > 1 ? `${timeline}, run ${id.slice(0, 8)}` : timeline };
+  });
 }
 
 function verdictTable(entries, profile) {
@@ -48,7 +50,8 @@ function verdictTable(entries, profile) {
     const others = result.verdicts.filter((verdict) => !own.includes(verdict) && verdict.mark !== "unjudged");
     const classes = data.classes.map((each, number) => result.classes[number] && `${numberText(result.classes[number])} ${each}`);
     return [
-      [entries.length > 1 && !state.after ? resultLink(name, result) : name, " ", coverageTag(result.coverage)],
+      [entries.length > 1 && !state.after ? resultLink(name, result) : name, " ", coverageTag(result.coverage),
+        !state.after && lines([quiet(runText(result.run)), stateMark(result.run.timeline)])],
       resultText(result),
       [verdictLines(result, profile), lines([...new Set(own.map((verdict) => verdict.note))].map((note) => note && quiet(note)))],
       styled("small", "", lines(others.map(verdictMark))),

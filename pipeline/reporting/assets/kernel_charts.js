@@ -4,6 +4,8 @@ const MAX_CURVES = COLOURS.length;
 const NAN_AGAINST_NUMBER = -1;
 const MIN_ERROR = 0.1;
 const MAX_ERROR = 1e9;
+/** Plotly's name and the legend's sign for each style of line. They tell apart limits of one colour. */
+const DASHES = [["dash", "╍╍"], ["dot", "┈┈"], ["solid", "──"], ["dashdot", "╸·"]];
 
 /** The inverse of `_encoded` in curves.py. */
 function decoded(number) {
@@ -23,15 +25,15 @@ function kernelCharts(kernel, entries, profile) {
   const notes = [
     curves.length < distinct.length && `The charts show the worst ${curves.length} of ${distinct.length} curves. Filter the devices to see the others.`,
     lacking && `To stay under 10 MB, the page has no charts of ${plural(lacking, "run")}. A report of one run has them.`,
-    hasNoLine.length && `No line is drawn for ${hasNoLine.join(" or ")}, which sets no limit in ulp by the first operand alone.`,
+    hasNoLine.length && `No line is drawn for ${hasNoLine.join(" or ")}, which sets no limit here, or none in ulp by the first operand alone.`,
   ].filter(Boolean).map(remark);
   if (!curves.length) return notes;
   return [
     element("h2", "Largest error in each binade"),
     legend([
       ...curves.map((curve, number) => legendEntry(number, [curve.names.join("; "), " ", coverageTag(curve.coverage)])),
-      ...limits.filter((limit) => limit.isDrawn).map((limit) => ["╍╍", limit.colour, `limit of ${limit.name}`]),
-      ...limits.filter((limit) => limit.unjudged.includes(1)).map((limit) => ["██", shading(limit), `not judged by ${limit.name}`]),
+      ...limits.filter((limit) => limit.isDrawn).map((limit) => [limit.dash[1], limit.colour, `limit of ${limit.name}`]),
+      ...unjudgedRegions(limits).map((region) => ["██", region.colour, `not judged by ${region.name}`]),
     ]),
     curveChart(kernel, curves, limits),
     notes,
@@ -51,18 +53,22 @@ function merged(kernel, entries) {
   });
 }
 
-/** Profiles that set the same limit share a line. If there are several, each has its first curve's colour. */
+/** Profiles that set the same limit share a line. If there are several, one for a single curve has its colour. */
 function limitsOf(kernel, curves, profile) {
   const found = curves.flatMap(({ results }, number) =>
     results.flatMap((result) => standingVerdicts(result, profile))
       .filter((verdict) => kernel.limits[verdict.limit])
       .map((verdict) => ({ number, profile: verdict.profile, limit: kernel.limits[verdict.limit] })));
   const groups = [...Map.groupBy(found, ({ limit }) => JSON.stringify(limit)).values()];
-  return groups.map((alike) => {
+  const colours = groups.map((alike) =>
+    (groups.length > 1 && alike.every(({ number }) => number === alike[0].number) ? colour(alike[0].number) : INK));
+  return groups.map((alike, place) => {
     const errors = alike[0].limit.errors.map(decoded);
+    const earlier = colours.slice(0, place).filter((each) => each === colours[place]).length;
     return {
       name: [...new Set(alike.map((each) => each.profile))].join(", "),
-      colour: groups.length > 1 ? colour(alike[0].number) : INK,
+      colour: colours[place],
+      dash: DASHES[earlier % DASHES.length],
       errors,
       isDrawn: errors.some((error) => error !== null),
       unjudged: alike[0].limit.unjudged,
@@ -70,7 +76,12 @@ function limitsOf(kernel, curves, profile) {
   });
 }
 
-const shading = (limit) => `${limit.colour}1f`;
+/** Limits that leave the same binades unjudged share one shading. */
+function unjudgedRegions(limits) {
+  const groups = Map.groupBy(limits.filter((limit) => limit.unjudged.includes(1)), (limit) => String(limit.unjudged));
+  return [...groups.values()].map((alike) =>
+    ({ name: alike.map((limit) => limit.name).join(", "), colour: `${alike[0].colour}1f`, binades: alike[0].unjudged }));
+}
 
 /** A sweep of only a few binades draws a very short line, so it gets large markers. */
 function markerSize({ coverage, errors }) {
@@ -107,12 +118,12 @@ function curveChart(kernel, curves, limits) {
       ...points(limit.errors, (error) => error),
       name: `limit of ${escaped(limit.name)}`,
       mode: "lines",
-      line: { color: limit.colour, width: 1.5, dash: "dash", shape: "hvh" },
+      line: { color: limit.colour, width: 1.5, dash: limit.dash[0], shape: "hvh" },
     })),
   ];
-  const shapes = limits.flatMap((limit) => stretches(slots.map((slot) => limit.unjudged[slot])).map(([first, last]) => ({
+  const shapes = unjudgedRegions(limits).flatMap((region) => stretches(slots.map((slot) => region.binades[slot])).map(([first, last]) => ({
     type: "rect", layer: "below", x0: first - 0.5, x1: last + 0.5, yref: "paper", y0: 0, y1: 1,
-    fillcolor: shading(limit), line: { width: 0 },
+    fillcolor: region.colour, line: { width: 0 },
   })));
 
   const yaxis = clampedAxis("error", MIN_ERROR, top, ["≤ 0.1", top < MAX_ERROR ? "" : "≥ 1e9"]);

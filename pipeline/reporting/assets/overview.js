@@ -17,16 +17,16 @@ function showOverview() {
 
   const byTimeline = Map.groupBy(results, (result) => result.run.timeline);
   const rows = data.timelines.filter((label) => byTimeline.has(label)).map((label) => {
-    const its = byTimeline.get(label);
-    const verdicts = its.map((result) => verdictOf(result, profile));
-    return { label, verdicts, cells: new Map(its.map((result) => [result.kernel, result])) };
+    const its = worstOfEach(byTimeline.get(label), (result) => result.kernel, profile);
+    const failures = its.filter((result) => isFailure(verdictOf(result, profile))).length;
+    return { label, failures, cells: new Map(its.map((result) => [result.kernel, result])) };
   });
   const shades = SHADES.map(([, name], shade) => styled("span", `s${shade}`, name));
-  const signs = quiet("! a NaN against a number · = all integers right · ≠ some wrong");
+  const signs = quiet("! a NaN against a number · = all integers right · ≠ some wrong · ✗ did not run");
   return [
     styled("p", "key", ["Largest error: ", shades, styled("span", "fails", "fails"), styled("span", "known", "known failure"), signs]),
     firstOf(sortedRows(rows), (shown) => grid(shown, kernels, profile)),
-    remark(`Each cell comes from the latest run that has that kernel, and is judged by that run's profile. A sample may
+    remark(`Each cell comes from the latest capture that has that kernel, and is judged by its own run's profile. A sample may
       miss the largest error, but an exhaustive sweep finds it. An error is in gaps of the kernel's own format, which its
       heading names if it is not float32. Choose a heading to sort, or a cell to see it in full. The arrow keys move between cells.`),
   ];
@@ -34,7 +34,7 @@ function showOverview() {
 
 function shadeOf(result) {
   const isOffScale = result.kernel.has_errors ? result.incomparable : wrongLanes(result);
-  return isOffScale ? SHADES.length - 1 : SHADES.findIndex(([limit]) => (result.error ?? 0) <= limit);
+  return isOffScale || result.failure ? SHADES.length - 1 : SHADES.findIndex(([limit]) => (result.error ?? 0) <= limit);
 }
 
 /** The kernels of one format are together. Those that fail come first, and then the worst. */
@@ -62,8 +62,8 @@ function sortedRows(rows) {
   }
   if (state.sort === BY_NAME) return sign > 0 ? rows : rows.reverse();
   if (state.sort && state.sort !== BY_FAILURES) notify(`There is no column “${state.sort}” to sort by.`);
-  const failures = (row) => row.verdicts.filter(isFailure).length;
-  return rows.sort((a, b) => sign * (failures(b) - failures(a)));
+  const isTroubled = (row) => data.states.get(row.label) !== "ok";
+  return rows.sort((a, b) => sign * (b.failures - a.failures || isTroubled(b) - isTroubled(a)));
 }
 
 function grid(rows, kernels, profile) {
@@ -73,7 +73,7 @@ function grid(rows, kernels, profile) {
   ];
   const body = rows.map((row) => element("tr", [
     element("th", [row.label, " ", [...new Set([...row.cells.values()].map((each) => each.coverage))].map(coverageTag)], { scope: "row" }),
-    styled("td", "verdicts", verdictCounts(row.verdicts, profile)),
+    styled("td", "verdicts", [stateMark(row.label), verdictCounts([...row.cells.values()], profile)]),
     kernels.map((kernel) => gridCell(row.cells.get(kernel), profile)),
   ]));
   const node = element("table", [element("thead", element("tr", headings)), element("tbody", body)], { id: "grid" });
@@ -100,19 +100,6 @@ function sortingHeading(name) {
   return heading;
 }
 
-/** For each profile that judged the row, the number of kernels with each verdict. */
-function verdictCounts(verdicts, profile) {
-  const words = { fail: "failing", known_failure: "known to fail", pass: "passing", partial: "passing in part", unjudged: "unjudged" };
-  return lines([...Map.groupBy(verdicts, (verdict) => verdict?.profile)].map(([name, its]) => {
-    if (!name) return marked(null, `${profile ? `not judged by ${profile}` : "no profile"}: ${plural(its.length, "kernel")}`);
-    const byMark = Map.groupBy(its, ({ mark }) => (mark in words ? mark : "older"));
-    const marks = [...Object.keys(words), "older"].filter((mark) => byMark.has(mark));
-    const counts = marks.map((mark) => `${byMark.get(mark).length} ${words[mark] ?? "by older rules"}`);
-    const overall = marks[0] === "pass" && marks.length > 1 ? "partial" : marks[0];
-    return [marked(overall, name), quiet(`: ${counts.join(", ")}`)];
-  }));
-}
-
 function gridCell(result, profile) {
   if (!result) return element("td");
   const verdict = verdictOf(result, profile);
@@ -120,7 +107,7 @@ function gridCell(result, profile) {
   const judgement = verdict ? verdictText(verdict) : noVerdictText(profile);
   const title = `${result.kernel.heading}: ${resultText(result)}; ${judgement}`;
   const frame = isFailure(verdict) ? " fails" : verdict?.mark === "known_failure" ? " known" : "";
-  return styled("td", `cell s${shadeOf(result)}${frame}`, link(text || "–", { ...resultAddress(result), limit: profile }, { title }));
+  return styled("td", `cell s${shadeOf(result)}${frame}`, link(result.failure ? "✗" : text || "–", { ...resultAddress(result), limit: profile }, { title }));
 }
 
 function moveInGrid(event) {
@@ -133,6 +120,6 @@ function moveInGrid(event) {
     if (!cell) break;
     if (cell.querySelector("a")) return cell.querySelector("a").focus();
   }
-  // Under the two headings at the left there are no cells, so go to the first of all.
+  // Under the two headings at the left there may be no link, so go to the first cell.
   if (event.key === "ArrowDown" && !from.parentNode.rowIndex) event.currentTarget.querySelector(".cell a")?.focus();
 }

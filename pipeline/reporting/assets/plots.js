@@ -1,7 +1,7 @@
 // The colours, layout and axes that all charts share.
 
 // Okabe and Ito's colours, which readers of any colour vision can tell apart.
-const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f", "#000"];
+const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f", "#000000"];
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "hexagram"];
 const SYMBOL_SIGNS = ["●", "■", "◆", "▲", "▼", "⬟", "✶"];
 const INK = "#1c2128";
@@ -44,7 +44,7 @@ function legend(entries) {
 function clampedAxis(title, least, most, [leastText, mostText]) {
   const decades = Math.log10(most / least);
   const ticks = [];
-  const steps = decades <= 4 ? [1, 2, 5] : [1];
+  const steps = decades <= (innerWidth > 600 ? 4 : 2) ? [1, 2, 5] : [1];
   for (let power = Math.floor(Math.log10(least)); 10 ** power < most; power++) {
     ticks.push(...steps.map((step) => Number(`${step}e${power}`)));
   }

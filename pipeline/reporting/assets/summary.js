@@ -12,36 +12,48 @@ function showSummary() {
   const failures = [...failedKernels(results), ...failedRoutines(fixtures), ...keysWithNoWinner(keys)];
   const worst = worstResults(results);
   const troubled = status.filter((row) => row.state !== "ok");
-  const fine = status.filter((row) => row.state === "ok");
+  const [fine, unjudged] = [true, false].map((has) => status.filter((row) => row.state === "ok" && Boolean(row.profile) === has));
+  const byTimeline = Map.groupBy(results, (result) => result.run.timeline);
+  const verdictsOf = (row) => (byTimeline.get(row.timeline) ?? []).map((result) => verdictOf(result));
+  const others = (id, rows) => firstOf(rows, (shown) => deviceTable(id, shown, byTimeline), 2 * MAX_LISTED);
   return [
-    element("ul", answers(status, fixtures, keys).map((answer) => element("li", answer)), { id: "answers" }),
+    element("ul", answers(status, verdictsOf, fixtures, keys).map((answer) => element("li", answer)), { id: "answers" }),
     troubled.length && [element("h2", "What needs attention"), firstOf(troubled, troubleTable, 2 * MAX_LISTED)],
     failures.length && [
       element("h2", "What fails"),
       firstOf(failures, (rows) => table("failures", ["what", "where", "how"], rows), 2 * MAX_LISTED),
     ],
     worst.length && [
-      element("h2", ["The worst results ", element("small", "each kernel on its worst device")]),
+      element("h2", ["The worst results ", element("small", "each float kernel on its worst device, or on one that fails it")]),
       firstOf(worst, worstTable, MAX_LISTED),
     ],
-    fine.length && [element("h2", "No problem was found in these"), firstOf(fine, fineTable, 2 * MAX_LISTED)],
+    unjudged.length && [
+      element("h2", "Not judged"),
+      remark(["No profile fits these runs or promises anything of them, or they are sweeps that kept too few lanes. Give ",
+        code("--profile"), " to ", code("report"), " or to ", code("sweep"), "."]),
+      others("unjudged", unjudged),
+    ],
+    fine.length && [element("h2", "Ok"), others("fine", fine)],
   ];
 }
 
 const noRuns = () => nothing(["There are no runs of a device yet. ", code("ulpmap run"), " stores one."]);
 
-/** A sentence for each kind of result that the warehouse has. Its mark is that of its worst part. */
-function answers(status, fixtures, keys) {
+/** A sentence for each kind of result that the warehouse has. A row counts in the first part that fits it. */
+function answers(status, verdictsOf, fixtures, keys) {
   const answer = (subject, view, rows, parts) => {
-    const found = parts.map(([mark, text, test]) => [mark, text, rows.filter(test).length]).filter(([, , count]) => count);
+    const byPart = Map.groupBy(rows, (row) => parts.find(([, , test]) => test(row)));
+    const found = parts.filter((part) => byPart.has(part)).map((part) => [part[0], part[1], byPart.get(part).length]);
     const counts = found.map(([, text, count]) => `${numberText(count)} ${text}`).join(", ");
     return found.length && marked(found[0][0], link(`${subject}: ${counts}.`, { view }));
   };
   return [
     answer("Devices", "overview", status, [
       ...["failing", "regressed", "silent"].map((name) => ["fail", name, (row) => row.state === name]),
-      ["partial", "not judged", (row) => row.state === "ok" && !row.profile],
-      ["pass", "ok", (row) => row.state === "ok" && row.profile],
+      ["partial", "not judged", (row) => !row.profile],
+      ["known_failure", "ok with known failures", (row) => verdictsOf(row).some((verdict) => verdict?.mark === "known_failure")],
+      ["partial", "ok but badly wrong in places", (row) => verdictsOf(row).some((verdict) => verdict?.badlyWrong)],
+      ["pass", "ok", () => true],
     ]),
     answer("BLAS routines", "fixtures", fixtures, [
       ["fail", "failing", (row) => row.verdict === "fail"],
@@ -70,16 +82,16 @@ const troubleTable = (rows) =>
     lastRunText(row),
   ]));
 
-const fineTable = (rows) =>
-  table("fine", ["device, variant and host", "state", "last run"], rows.map((row) => [
+const deviceTable = (id, rows, byTimeline) =>
+  table(id, ["device, variant and host", "verdicts", "last run"], rows.map((row) => [
     timelineLink(row),
-    row.profile ? marked("pass", `ok under ${row.profile}`) : marked(null, "not judged by any profile"),
+    verdictCounts(worstOfEach(byTimeline.get(row.timeline) ?? [], (result) => result.kernel)),
     lastRunText(row),
   ]));
 
 const failedKernels = (results) =>
   results.filter((result) => isFailure(verdictOf(result))).sort(worstFirst)
-    .map((result) => [resultLink(result.kernel.heading, result), result.run.timeline, verdictMark(verdictOf(result))]);
+    .map((result) => [resultLink(result.kernel.heading, result), [result.run.timeline, quiet(` ${result.run.time}`)], verdictMark(verdictOf(result))]);
 
 const failedRoutines = (fixtures) =>
   fixtures.filter((row) => row.verdict === "fail").map((row) => [
@@ -92,12 +104,12 @@ const keysWithNoWinner = (keys) =>
   keys.filter((row) => !row.winners.length).map((row) => [
     link(row.key, { view: "tuning", key: keyName(row) }),
     row.device,
-    marked("fail", row.trials.some((trial) => trial.is_current) ? "no config is admitted" : "it was tuned only under older gates"),
+    marked("fail", noWinnerText(row.trials)),
   ]);
 
 function worstResults(results) {
   const inexact = results.filter((result) => result.kernel.has_errors && (result.error > 0.5 || result.incomparable));
-  return [...Map.groupBy(inexact.sort(worstFirst), (result) => result.kernel).values()].map(([worst]) => worst);
+  return worstOfEach(inexact, (result) => result.kernel).sort(worstFirst);
 }
 
 const worstTable = (results) =>

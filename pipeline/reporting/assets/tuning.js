@@ -3,6 +3,8 @@
 const keyName = (row) => `${row.key}, on ${row.device}`;
 const shownKeys = () => data.tuning.filter((row) => matches(state.devices, [keyName(row), ...row.hosts].join(" ")));
 const microseconds = (ns) => (ns === null ? null : ns / 1000);
+const noWinnerText = (trials) =>
+  (trials.some((trial) => trial.is_current) ? "no config is admitted" : "it was tuned only under older gates");
 
 function showTuning() {
   const keys = shownKeys();
@@ -10,13 +12,13 @@ function showTuning() {
   if (!data.tuning.length) return nothing(["There are no tuning trials. ", code("ulpmap tune"), " runs some."]);
   if (!name) return noDeviceMatches("or key");
   const { winners, trials, key } = keys.find((row) => keyName(row) === name);
-  const rejected = trials.filter((trial) => trial.rejection);
+  const rejected = trials.filter((trial) => trial.rejection && trial.is_current);
   const timed = trials.filter((trial) => trial.warm_ns !== null);
   const winnerRows = winners.map((each) => [each.shape, marked("pass", each.label), microseconds(each.warm_ns)]);
   return [
     element("h2", key),
     winners.length ? table("winners", ["shapes", "winner", "warm time (µs)"], winnerRows)
-      : element("p", marked("fail", "No config is admitted under today's gates.")),
+      : element("p", marked("fail", noWinnerText(trials))),
     element("div", firstOf(rejected, (shown) => shown.map(rejectionArticle), 5), { id: "rejections" }),
     timed.length && [
       element("h2", ["Error against time ", winners.length > 1 && element("small", "at the largest shape")]),

@@ -1,0 +1,83 @@
+"""No view shows a tick for something that a gate would not pass, or passes with a caveat."""
+
+import pytest
+from playwright.sync_api import expect
+
+import ulpmap
+from made_up_runs import store
+from report_pages import cells, ingest, visit
+from support import obs
+
+pytestmark = pytest.mark.slow
+
+NINE, THREE = 0x41100000, 0x40400000
+
+
+def without_ticks(page, *views):
+    for view in views:
+        visit(page, view)
+        expect(page.locator("section:visible")).not_to_contain_text("✓")
+
+
+def test_a_kernel_that_did_not_run_hides_its_earlier_pass(opened):
+    store([("sqrt", NINE, THREE), ("absf", NINE, NINE)])
+    store([("absf", NINE, NINE)], failures=(("sqrt", "it crashed with SIGABRT"),))
+    page = opened(ulpmap.report())
+    assert [row[::2] for row in cells(page, "#failures")] == [["sqrt", "✗ did not run"]]
+    without_ticks(page, "summary", "overview", "kernel/sqrt")
+    expect(page.locator("#verdicts")).to_contain_text("it crashed with SIGABRT")
+
+
+def test_a_later_part_of_a_capture_does_not_hide_a_failure(opened):
+    for minute, lane in enumerate([("sqrt", 9.0, THREE + 100), ("sqrt", 4.0, 2.0)]):
+        ingest([lane], "GPU", f"{minute}.obs", captured_at=f"2026-01-01T01:0{minute}")
+    page = opened(ulpmap.report(profile="opencl-full"))
+    assert [row[0] for row in cells(page, "#failures")] == ["sqrt"]
+    without_ticks(page, "overview")
+    expect(page.locator("#grid td.fails")).to_have_text("100")
+    visit(page, "kernel/sqrt")
+    assert [row[1] for row in cells(page, "#verdicts")] == ["100", "0"]
+
+
+@pytest.mark.parametrize(
+    "extra", ["OBS|gpu|sqrt|1|0x4", "OBS|gpu|frobnicate|0|0x00000000|0x00000000"]
+)
+def test_a_run_that_could_not_all_be_judged_is_marked(opened, corpus, extra):
+    ulpmap.ingest(corpus(f"{obs([('sqrt', 9.0, 3.0)])}{extra}\n"))
+    assert not ulpmap.status(profile="opencl-full")
+    page = opened(ulpmap.report(profile="opencl-full"))
+    without_ticks(page, "summary", "overview")
+    expect(page.locator(".verdicts")).to_contain_text("✗ its status is failing")
+
+
+def test_a_huge_error_that_a_profile_allows_is_called_badly_wrong(opened):
+    store([("exp", 0x3FC00000, 0x458C0D81)], backend="c")
+    assert ulpmap.check("latest")
+    page = opened(ulpmap.report())
+    expect(page.locator("#answers")).to_have_text("◐ Devices: 1 ok but badly wrong in places.")
+    expect(page.locator("#worst-results")).to_contain_text("1 allowed but badly wrong")
+    without_ticks(page, "summary", "overview", "kernel/exp")
+
+
+def test_a_sweeps_count_of_violations_may_be_a_lower_bound(opened):
+    ulpmap.sweep(device=lambda x: x, kernels=["tanh"], range="1:1.01")
+    page = opened(ulpmap.report(max_ulp=1))
+    expect(page.locator("#failures")).to_contain_text("fails max-ulp=1 on at least")
+
+
+def test_an_error_just_over_a_half_is_not_shown_as_correctly_rounded(opened):
+    store([("add", 0x3F800000, 0x33800001, 0x3F800000)])
+    page = opened(ulpmap.report(), "overview")
+    expect(page.locator("#grid .cell")).to_have_class("cell s1 fails")
+    visit(page, "kernel/add")
+    assert 0.5 < float(cells(page, "#verdicts")[0][1]) < 0.500001
+
+
+def test_one_librarys_pass_does_not_hide_the_failure_of_another_of_its_name(opened, tmp_path):
+    for module, body in (("idle_blas", "pass"), ("right_blas", "x[:] *= alpha")):
+        text = f"name = 'BLAS'\ndef sscal(n, alpha, x, incx): {body}\nchoices = {{'incx': [1]}}"
+        (tmp_path / f"{module}.py").write_text(text)
+        ulpmap.fixtures(library=f"{module}:", routines=["sscal"], runs=1)
+    rows = cells(opened(ulpmap.report(), "fixtures"), "#fixture-table")
+    assert [("idle_blas.py" in row[0], row[2]) for row in rows[:1]] == [(True, "✗ fail")]
+    assert len(rows) == 2
