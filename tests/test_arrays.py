@@ -223,6 +223,7 @@ def test_a_function_that_fails_stores_nothing(function, warehouse):
     assert not list(warehouse.glob("facts/*/*"))
 
 
+@pytest.mark.slow
 def test_a_function_is_named_on_the_command_line(cli):
     assert cli("run", "--device=python:numpy:tanh", "--kernel=tanh", "--lanes=99").status == 0
     assert cli("run", "--device=python:numpy:tanh").status == 2

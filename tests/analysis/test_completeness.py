@@ -31,6 +31,7 @@ def as_run(request):
     return lambda path: path if request.param == "file" else ulpmap.ingest(path)[0].run.run_id
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "waiver", "other", "words"),
     [
@@ -78,6 +79,7 @@ def test_rows_of_other_types_are_counted_and_stop_nothing(gate, as_run):
     assert (result.status, "1 row of type" in result.out) == (0, True)
 
 
+@pytest.mark.slow
 def test_no_differences_in_python_means_that_all_was_compared(corpus):
     clean, unreadable = corpus([RIGHT]), corpus(UNREADABLE)
     for sides in ([unreadable], [clean, unreadable], [unreadable, clean]):
@@ -101,6 +103,7 @@ def test_common_inputs_must_include_each_named_kernel(cli, corpus):
     assert cli("diff", *sides, "--same-device", *named).status == 1
 
 
+@pytest.mark.slow
 def test_a_kernel_that_did_not_build_stops_diff_and_sweep(cli, pocl, plant_code):
     plant_code("floor", opencl="not OpenCL")
     run = ulpmap.capture(device=pocl, kernels=["ceil", "floor"], lanes=8).run_id
@@ -173,6 +176,7 @@ def test_a_misspelt_keyword_is_not_ignored(corpus):
         ulpmap.diff(run, kernel="sin")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["out.obs", "out.csv", "out.parquet"])
 def test_an_export_or_a_reference_does_not_hide_an_unreadable_line(gate, corpus, name):
     ulpmap.export(corpus(UNREADABLE), name)
@@ -194,6 +198,7 @@ def test_a_result_is_true_only_if_it_passed(corpus):
         bool(ulpmap.diff(corpus([RIGHT])))
 
 
+@pytest.mark.slow
 def test_an_expression_cannot_spoil_the_output(cli, pocl):
     noisy = '--expr=(printf("noise\\n"), sqrt(x))'
     result = cli("run", "--device", pocl, "--kernel=sqrt", "--lanes=2", noisy, "--format=json")

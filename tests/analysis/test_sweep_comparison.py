@@ -59,6 +59,7 @@ def test_different_ranges_are_ranked_only_in_the_binades_that_both_have_whole():
     assert ulpmap.stats(*shifted, by="binade").rows["better"].to_list() == [None]
 
 
+@pytest.mark.slow
 def test_searches_are_labelled_and_need_one_budget():
     def search(factor, lanes=20_000):
         def product(x, y):

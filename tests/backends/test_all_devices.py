@@ -68,6 +68,7 @@ def test_the_time_limit_is_on_progress_and_not_on_the_whole_job(machine):
         os.kill(int(Path("hung.pid").read_text()), 0)
 
 
+@pytest.mark.slow
 def test_a_driver_that_aborts_in_listing_stops_no_command(cli, machine):
     machine("aborts in listing")
     for command, status in (
@@ -80,12 +81,14 @@ def test_a_driver_that_aborts_in_listing_stops_no_command(cli, machine):
         assert "the faulty backend could not list its devices" in result.err
 
 
+@pytest.mark.slow
 def test_one_that_hangs_in_listing_is_given_up(machine, monkeypatch):
     machine("hangs in listing")
     monkeypatch.delitem(backends.BACKENDS, "numpy")
     assert "no progress" in backends.survey(timeout_s=2).crashed["faulty"]
 
 
+@pytest.mark.slow
 def test_every_device_replays_the_same_run_and_its_notes_arrive(cli, machine, corpus):
     machine("works")
     cli("ingest", corpus([("absf", ONE, ONE), ("cubeid", 0, 0)]))
@@ -94,6 +97,7 @@ def test_every_device_replays_the_same_run_and_its_notes_arrive(cli, machine, co
     assert result.err.count("the catalogue does not have them: cubeid") == 2
 
 
+@pytest.mark.slow
 def test_a_sweep_prints_a_table_for_each(cli, machine):
     machine("works")
     result = cli("sweep", "--device=all", "--kernel=sin", "--range=1:1")

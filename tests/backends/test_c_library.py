@@ -76,6 +76,7 @@ def test_a_library_that_calls_a_standard_name_gets_its_own_function():
     assert program_of("c:./libmine.so", "sinh").run(column(1.0)[None]) == column(7.0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -165,6 +166,7 @@ def test_without_a_compiler_every_signature_gives_the_same_bits(libm, monkeypatc
         backends.connect("c")
 
 
+@pytest.mark.slow
 def test_a_sweep_needs_neither_a_compiler_nor_opencl(libm, pocl, monkeypatch, caplog):
     def swept():
         (row,) = ulpmap.sweep(device=libm, kernels=["ln"], range="1.02:1.03").rows.to_pylist()
@@ -189,6 +191,7 @@ def test_backward_steps_ignore_the_lanes_outside_the_range(pocl):
     assert swept.rows["backward_steps"].to_pylist() == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [("*(volatile int *)0 = 1", "SIGSEGV"), ("abort()", "SIGABRT"), ("exit(0)", "status 0")],
@@ -220,6 +223,7 @@ def test_a_crash_of_two_operands_names_both_in_the_exception():
         )
 
 
+@pytest.mark.slow
 def test_a_hang_names_its_input(cli):
     make_library("float mine(float x) { while (*(volatile float *)&x == 1.5f); return x; }")
     result = cli("capture", "--device", MINE, "--kernel=absf", "--every=1.49:1.51", "--timeout=3")
@@ -233,6 +237,7 @@ def test_a_crash_while_loading_is_reported():
         backends.connect(MINE)
 
 
+@pytest.mark.slow
 def test_every_lane_has_the_mode_that_loading_left_and_the_judge_does_not(lose_compiler, pocl):
     make_library(
         "__attribute__((constructor)) static void start(void) { fesetround(FE_UPWARD); }"
@@ -244,6 +249,7 @@ def test_every_lane_has_the_mode_that_loading_left_and_the_judge_does_not(lose_c
     assert is_default_mode()
 
 
+@pytest.mark.slow
 def test_a_mode_that_one_call_leaves_behind_reaches_no_other(lose_compiler, pocl):
     make_library(
         "float mine(float x) { if (x == 0x1.02p0f) fesetround(FE_UPWARD); return x + 0x1p-40f; }"
@@ -260,6 +266,7 @@ def test_a_function_may_keep_its_state_in_globals():
     assert np.array_equal(program_of(MINE, "absf").run(operands), operands[0])
 
 
+@pytest.mark.slow
 def test_a_run_records_its_library_and_a_rebuilt_one_continues_its_timeline(monkeypatch):
     monkeypatch.setenv("GLIBC_TUNABLES", "glibc.cpu.hwcaps=-AVX2")
     Path("libmine.so").symlink_to("libmine.so.1.2")
@@ -280,6 +287,7 @@ def test_a_run_records_its_library_and_a_rebuilt_one_continues_its_timeline(monk
     assert f"c:{path}:mine" in replay.device_options(after)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rebuilt", ["libmine.so", "libhelper.so"])
 def test_a_sweep_resumes_but_never_across_a_rebuilt_library(rebuilt, monkeypatch, caplog):
     texts = {

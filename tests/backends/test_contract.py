@@ -110,12 +110,14 @@ def assert_computes_the_catalogue(session, variant):
         assert_accurate(kernel, program.run(operands), oracle.reference(kernel, operands).bits)
 
 
+@pytest.mark.slow
 def test_only_what_its_language_lacks_is_unsupported(session):
     lacking = {name for name, k in CATALOGUE.items() if not session.supports(k, Variant())}
     lacking -= NEW_IN_C23 if session.device.backend == "c" else set()
     assert lacking & RELEASED == UNSUPPORTED.get(session.device.backend, set())
 
 
+@pytest.mark.slow
 def test_every_kernel_computes_what_the_catalogue_says(session):
     assert_computes_the_catalogue(session, Variant())
 
@@ -130,6 +132,7 @@ def test_every_width_does_too_or_is_refused(session, width):
             session.supports(CATALOGUE["sin"], Variant(width=width))
 
 
+@pytest.mark.slow
 def test_special_values_give_repeatable_bits(session):
     for kernel, program in catalogue_of(session, Variant()):
         operands = next(sample(kernel, 2000, seed=0))
@@ -159,6 +162,7 @@ def test_a_run_records_what_can_change_its_bits(session):
     assert bool(stated.launch_size) == (device.backend not in ("numpy", "c"))
 
 
+@pytest.mark.slow
 def test_a_users_code_runs_in_place_of_the_kernel(compiling):
     session = compiling
     if session.device.backend == "numpy":
@@ -177,6 +181,7 @@ def test_a_users_code_runs_in_place_of_the_kernel(compiling):
         )
 
 
+@pytest.mark.slow
 def test_a_sweep_finds_what_a_run_of_the_same_inputs_finds(session):
     asked = {"device": session.device.selector, "kernels": ["exp2"]}
     within = "1.12:1.13"  # It spans the end of a block.
@@ -195,6 +200,7 @@ def test_a_search_evaluates_the_operands_that_the_host_expects(compiling):
     assert np.array_equal(sweeper.outputs(specs)[0, offsets], right.bits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blocks_per_vector", [1, 3], ids=["adjacent", "mixed"])
 def test_every_backend_fills_a_sweeps_vectors_alike(session, blocks_per_vector):
     """The expression gives each lane its neighbour's operand."""

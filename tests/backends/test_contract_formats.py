@@ -83,6 +83,7 @@ def require_compiler(session):
         pytest.skip("the numpy device compiles nothing")
 
 
+@pytest.mark.slow
 @NARROW
 def test_via_f32_widens_exactly_and_rounds_to_nearest_even(compiling, dtype):
     catalogue = Catalogue.of(dtype, "same=x")
@@ -105,6 +106,7 @@ def test_via_f32_widens_exactly_and_rounds_to_nearest_even(compiling, dtype):
             assert_same_values(dtype, program.run(operands), right, kernel.name)
 
 
+@pytest.mark.slow
 @NARROW
 def test_via_f32_is_the_float32_form_rounded(session, dtype):
     others = ("powf",) if session.device.backend == "c" else ("divf", "sigmoid")
@@ -133,6 +135,7 @@ def test_a_devices_own_casts_round_to_nearest_even(session, dtype):
                 assert_same_values(dtype, out, right, kernel.name)
 
 
+@pytest.mark.slow
 @NARROW
 def test_every_kernel_in_a_devices_own_type_computes_what_the_catalogue_says(session, dtype):
     require_type(session, dtype)
@@ -160,6 +163,7 @@ def test_every_kernel_in_a_devices_own_type_computes_what_the_catalogue_says(ses
             )
 
 
+@pytest.mark.slow
 @NARROW
 def test_a_device_that_lacks_a_type_or_a_function_names_via_f32(session, dtype):
     asked = {"device": session.device.selector, "dtype": dtype.name, "kernels": ["sinpi"]}
@@ -200,6 +204,7 @@ def test_a_definition_is_unsupported_if_one_of_its_functions_is(session):
     assert session.supports(kernel, Variant()) == (session.device.backend in ("opencl", "numpy"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("via_f32", [False, True], ids=["own type", "via f32"])
 @pytest.mark.parametrize("dtype", [F16, BF16], ids=lambda dtype: dtype.name)
 def test_a_users_code_takes_and_returns_the_type_that_it_computes_in(compiling, dtype, via_f32):
@@ -229,6 +234,7 @@ def test_a_users_wider_result_is_refused(session):
             build(session, [kernel], Variant(user=user))
 
 
+@pytest.mark.slow
 def test_a_users_cast_returns_bits_and_never_a_float32(compiling):
     session = compiling
     require_compiler(session)
@@ -252,6 +258,7 @@ def test_a_users_cast_may_return_the_devices_own_type(session):
     assert out.tolist() == F16.round([1.5, -2]).tolist()
 
 
+@pytest.mark.slow
 def test_ldexp_takes_an_int32(session, compiling):
     operands = np.array([F32.cast([1.5, -3, 1]), np.array([4, -2, 0]).astype(np.uint32)])
     code = "ldexpf(x, y)" if session.device.backend == "c" else "ldexp(x, y)"

@@ -192,6 +192,7 @@ def test_a_search_keeps_each_float64_rounding(nvrtc):
     assert "fma.rn.f64" not in ptx(text, compiler.FLOAT64_OPTIONS)
 
 
+@pytest.mark.slow
 def test_the_judge_has_no_floating_point_instruction_for_an_option_to_change(nvrtc):
     text = source.judge(GEOMETRY, JudgeParts(is_fused=False, has_verdicts=False))
     assert ptx(text) == ptx(text, "--use_fast_math")

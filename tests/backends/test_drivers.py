@@ -45,6 +45,7 @@ def command(*arguments):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_pocl_stays_ahead_of_rusticl(pocl, rusticl):
     drivers = [d.driver.split()[0] for d in backends.list_in_child("opencl") if d.type == "cpu"]
     assert drivers.index("PoCL") < drivers.index("rusticl")

@@ -8,6 +8,7 @@ from ulpmap import exceptions
 from ulpmap.backends import BACKENDS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", [name for name, entry in BACKENDS.items() if entry.needs])
 def test_a_missing_extra_is_mentioned_only_where_it_matters(cli, monkeypatch, pocl, backend):
     monkeypatch.setitem(sys.modules, BACKENDS[backend].needs, None)

@@ -107,6 +107,7 @@ def test_two_equal_devices_are_both_listed_but_a_driver_registered_twice_is_not(
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "2\n"
 
 
+@pytest.mark.slow
 def test_a_gpu_is_preferred(monkeypatch):
     found = [Device("opencl", kind, kind, "", "", "") for kind in ("cpu", "integrated", "discrete")]
     monkeypatch.setattr(opencl, "devices", lambda: found)

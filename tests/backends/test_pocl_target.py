@@ -93,6 +93,7 @@ def misnamed(pocl, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_target_that_lacks_the_librarys_vectors_is_corrected(misnamed):
     """As on Zen 4: LLVM names a real CPU, whose vectors are narrower than the library's."""
     asked = ("sweep", "--device=opencl", "--kernel=exp", "--width=16", "--range=1:1.01")
@@ -102,12 +103,14 @@ def test_a_target_that_lacks_the_librarys_vectors_is_corrected(misnamed):
     assert (row["lanes"], row["max_ulp"] <= 3) == (83887, True)
 
 
+@pytest.mark.slow
 def test_a_cpu_that_llvm_cannot_name_is_corrected_and_the_run_says_so(misnamed):
     done = misnamed("generic", "capture", "--device=opencl", "--kernel=exp", corrected=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)[0]["driver"].startswith("PoCL 3.0-rc2 for ")
 
 
+@pytest.mark.slow
 def test_a_driver_that_stays_broken_is_not_the_default_and_says_what_to_install(misnamed):
     default = misnamed("generic", "capture", "--kernel=exp", "--lanes=64", corrected=False)
     assert not json.loads(default.stdout)[0]["driver"].startswith("PoCL")

@@ -43,6 +43,7 @@ class Spy:
         return x
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arrays", [None, "numpy", "torch"])
 @pytest.mark.parametrize("dtype", [F32, *NARROW], ids=named)
 def test_a_function_gets_the_runs_format_and_every_bit_comes_back(torch, dtype, arrays, caplog):
@@ -169,6 +170,7 @@ def test_arrays_are_only_for_a_function(cli):
     assert (result.status, "goes with a Python function" in result.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_command_line_passes_arrays_and_warnings_through_its_child(cli, torch):
     Path("mine.py").write_text("def f(x):\n    return x.abs() if x.is_contiguous() else x\n")
     asked = ("--device=python:mine:f", "--kernel=absf", "--dtype=bf16", "--arrays=torch")

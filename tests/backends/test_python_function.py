@@ -69,6 +69,7 @@ def unruly():
     Path("unruly.py").write_text(UNRULY)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
@@ -86,6 +87,7 @@ def test_a_function_that_ends_its_process_gives_status_3(cli, warehouse, functio
     assert not list(warehouse.glob("facts/*/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", [("run", *FLOOR), ("sweep", *FLOOR, "--range=1:1.01"), ("explain", "floor", "1.5")]
 )
@@ -94,6 +96,7 @@ def test_every_command_runs_a_function_in_a_child(cli, command):
     assert (result.status, result.out, "by a call to exit" in result.err) == (3, "", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("when", "cause"),
     [
@@ -114,6 +117,7 @@ def test_a_failure_at_any_time_gives_status_3(cli, monkeypatch, when, cause):
     assert cause in result.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when", ["", "import prints", "exit prints"])
 def test_what_a_function_prints_goes_to_standard_error(cli, monkeypatch, when):
     monkeypatch.setenv("WHEN", when)
@@ -123,6 +127,7 @@ def test_what_a_function_prints_goes_to_standard_error(cli, monkeypatch, when):
     assert "from Python\nfrom C\n" in result.err
 
 
+@pytest.mark.slow
 def test_a_forked_copy_of_the_function_gives_no_answers(cli):
     result = cli("sweep", "--device=python:unruly:forks", *FLOOR, "--range=1:1.05")
     assert (result.status, result.rows[0]["lanes"], result.rows[0]["diverged"]) == (0, 419431, 0)

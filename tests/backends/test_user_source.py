@@ -41,6 +41,7 @@ def test_several_operands_are_x_y_and_z(pocl):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["capture", "sweep"])
 def test_a_compile_error_shows_the_log(cli, pocl, warehouse, command):
     Path("fast.cl").write_text("float my_tanh(float x)\n{\n    return oops;\n}\n")
@@ -96,6 +97,7 @@ def test_a_function_may_compute_in_any_type(pocl, kernel, text):
     assert (run.lanes, ulpmap.diff(run).differences) == (8390, 0)
 
 
+@pytest.mark.slow
 def test_source_that_prints_or_crashes_does_so_in_a_child(cli, pocl):
     Path("wild.cl").write_text(
         'float talks(float x) { printf("chatter"); return tanh(x); }\n'

@@ -80,6 +80,7 @@ def test_so_is_a_lane_that_a_fused_sweep_never_reaches(cli, llvmpipe, monkeypatc
     assert (result.status, result.out, "every lane" in result.err) == (3, "", True)
 
 
+@pytest.mark.slow
 def test_a_users_file_may_take_vectors_and_keeps_its_line_numbers(run):
     asked = ("--kernel=double", "--width=4", "--source=mine.wgsl", "--entry=twice")
     Path("mine.wgsl").write_text("fn twice(x: f32N) -> f32N {\n    return x + x;\n}\n")
@@ -88,6 +89,7 @@ def test_a_users_file_may_take_vectors_and_keeps_its_line_numbers(run):
     assert "wgsl:2:12" in run(*asked).err
 
 
+@pytest.mark.slow
 def test_a_result_of_the_wrong_type_is_not_taken_for_bits(run):
     Path("mine.wgsl").write_text("fn whole(x: f32) -> i32 { return i32(x); }")
     assert run("--kernel=trunc", "--source=mine.wgsl", "--entry=whole").status == 2
@@ -109,6 +111,7 @@ def test_one_gpu_is_listed_for_each_native_api_and_never_for_opengl(monkeypatch,
     ]
 
 
+@pytest.mark.slow
 def test_a_capture_prints_nothing_but_its_row(llvmpipe):
     asked = command("capture", f"--device={llvmpipe}", "--kernel=floor")
     done = subprocess.run(asked, capture_output=True, text=True)

@@ -43,6 +43,7 @@ def test_the_count_is_exact(lanes):
     assert drawn("powf", lanes).shape == (2, lanes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_the_default_holds_all_specials_and_every_binade(name):
     operands = drawn(name)

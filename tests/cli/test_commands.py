@@ -82,11 +82,13 @@ def test_an_export_is_the_same_run(cli, name):
         assert loaded.run_id == stored["run_id"]
 
 
+@pytest.mark.slow
 def test_devices_and_kernels_are_listed(cli):
     assert cli("devices", "--format=json").rows[-1]["backend"] == "numpy"
     assert cli("kernels", "--format=csv").out.count("\n") == 1 + len(CATALOGUE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -147,6 +149,7 @@ def test_the_probes_tool_names_work():
     assert (measured.returncode, "0x3eaaaaab" in measured.stdout) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_no_verdict_and_no_traceback():
     command = [sys.executable, "-m", "ulpmap", "ref", SAMPLES / "pocl.obs"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:

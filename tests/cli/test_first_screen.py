@@ -33,6 +33,7 @@ def opencl_run(cli, pocl):
     return lambda *more: cli("run", "--device", pocl, "--lanes=300", *more)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", [[], ["--by=binade"], ["--by=class"]], ids=str)
 def test_a_tie_in_distance_is_ranked_by_error(cli, corpus, split):
     rows = cli("stats", corpus(TIED), "--format=json", *split).rows
@@ -47,6 +48,7 @@ def test_a_sweeps_tie_in_distance_is_ranked_by_error():
     assert sweep_facts.ranked(pa.Table.from_pylist(rows))["kernel"].to_pylist() == ["sin", "acos"]
 
 
+@pytest.mark.slow
 def test_exact_kernels_share_a_line_but_json_and_csv_keep_every_row(cli, corpus):
     path = corpus([*TIED, *EXACT])
     shown = cli("stats", path).out
@@ -83,6 +85,7 @@ def test_against_a_second_run_nothing_is_said_to_equal_the_reference(cli, corpus
     assert "reference" not in shown
 
 
+@pytest.mark.slow
 def test_a_whole_catalogue_fits_two_screens_and_ends_with_its_worst_lanes(
     cli, monkeypatch, terminal
 ):
@@ -103,6 +106,7 @@ def test_a_run_that_meets_its_specification_says_what_was_not_judged(opencl_run,
     assert f"Stored in warehouse as run {ulpmap.runs()[0].run_id}." in result.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kernel", "code"), [("absf", "a"), ("bitcount", "a - a")])
 def test_a_run_that_check_fails_says_so_but_exits_0(opencl_run, cli, plant_code, kernel, code):
     plant_code(kernel, opencl=code)
@@ -112,6 +116,7 @@ def test_a_run_that_check_fails_says_so_but_exits_0(opencl_run, cli, plant_code,
     assert "MEETS" not in result.out
 
 
+@pytest.mark.slow
 def test_a_kernel_that_did_not_build_is_no_pass(opencl_run, plant_code):
     plant_code("ceil", opencl="no_such_name")
     result = opencl_run("--kernel=ceil", "--kernel=floor")

@@ -107,6 +107,7 @@ def test_a_context_has_one_owner_whoever_makes_it(monkeypatch, pocl, has_loader)
     assert (context.devices, context.get_info(cl.context_info.REFERENCE_COUNT)) == ([handle], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_runs", [False, True])
 def test_a_sweep_imports_neither_pandas_nor_arrows_functions(has_runs):
     if has_runs:

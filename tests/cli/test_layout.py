@@ -26,6 +26,7 @@ def test_a_file_or_a_pipe_gets_one_line_for_each_row():
     assert [tuple(re.split("  +", line)) for line in lines[2:]] == ROWS
 
 
+@pytest.mark.slow
 @given(
     st.integers(36, 100),
     st.fixed_dictionaries(

@@ -13,6 +13,7 @@ def commands(words, command):
         yield from commands([*words, word], inner)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "command"),
     [

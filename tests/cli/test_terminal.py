@@ -58,6 +58,7 @@ def test_runs_are_retired_by_their_format(cli):
     assert [run.dtype.name for run in ulpmap.runs()] == ["f32"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "answer"),
     [

@@ -52,11 +52,13 @@ def test_via_f32_needs_a_narrow_format(cli):
     assert (result.status, "such as --dtype bf16" in result.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_default_device_is_one_that_has_the_type(pocl):
     assert backends.connect(None, Variant(), BF16).device.has_type(BF16)
     assert backends.connect(None, Variant(via_f32=True), BF16).device == backends.connect().device
 
 
+@pytest.mark.slow
 def test_all_devices_skip_those_that_lack_the_type(cli, pocl):
     result = cli("capture", "--device=all", "--dtype=bf16", f"--define={CUBE}", "--format=json")
     assert result.status == 0

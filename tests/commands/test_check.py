@@ -20,6 +20,7 @@ def check(cli):
     return lambda run, *more: cli("check", run, "--profile=opencl-full", "--format=json", *more)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sample", "profile", "kernel", "status"),
     [
@@ -85,6 +86,7 @@ def test_a_reference_is_not_a_device(check, corpus):
     assert check("right.obs").status == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", [False, True])
 def test_rejected_lines_fail_unless_waived(check, stored):
     run = INPUTS / "cut-off.obs"
@@ -108,6 +110,7 @@ def test_a_kernel_that_did_not_build_fails(check, pocl, plant_code):
     assert check(run.run_id, "--kernel=add").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("entry", "verdict"),
     [

@@ -11,6 +11,7 @@ def diff(cli, *arguments):
     return cli("diff", *arguments, "--format=json")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "operand", "left", "right", "expected"),
     [

@@ -68,6 +68,7 @@ def test_the_digits_round_to_the_reference(name):
         assert abs(digits / Fraction(float(right[lane])) - 1) <= 2**-24
 
 
+@pytest.mark.slow
 def test_stored_and_live_devices(cli, pocl):
     ulpmap.ingest([SAMPLES / "h200-relaxed.obs", SAMPLES / "h200-opencl.obs"])
     rows = cli("explain", "sin", "1e20", "--device", pocl, "--expr=x", "--format=json").rows

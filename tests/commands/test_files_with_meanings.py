@@ -24,6 +24,7 @@ def ingested(path, **options):
     return result.run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
 def test_pytorchs_results_have_the_statistics_that_mpfr_gives(dtype):
     with (DATA / "expected-narrow.csv").open() as file:
@@ -54,6 +55,7 @@ def test_one_dtype_of_a_file_is_chosen_and_the_rest_are_counted(corpus, cli):
     assert "skipped 1 row of type f16, 2 rows of type bf16" in default.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "tsv", "obs"])
 def test_an_export_is_the_same_run_and_refuses_other_meanings(corpus, suffix):
     rows = "swish,2.0,,3.0\nmix,1.0,2.0,5.0\ncast,0.1,,0.1\nldexp,1.0,-1,0.5\nnovel,1.0,,1.0\n"

@@ -50,6 +50,7 @@ def by_routine(result):
     return {row["routine"]: row for row in result.rows}
 
 
+@pytest.mark.slow
 def test_what_a_library_lacks_is_missing_and_not_passed(cli):
     result = cli("fixtures", "--library=mine:Right", "--runs=7", "--format=json")
     found = by_routine(result)
@@ -61,6 +62,7 @@ def test_what_a_library_lacks_is_missing_and_not_passed(cli):
     assert cli("fixtures", "--library=mine:").status == 1
 
 
+@pytest.mark.slow
 def test_a_failure_is_printed_with_a_command_that_replays_it_in_another_process(cli):
     result = cli("fixtures", "--library=mine.py:Wrong", "--routine=sasum", "--no-store")
     assert result.status == 1
@@ -114,6 +116,7 @@ def test_a_library_is_only_given_its_choices(caplog):
     assert rows("SELECT choices['incx'], routines[2].skipped FROM fixture_suites") == [(["1"], 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
@@ -179,6 +182,7 @@ def test_the_table_is_what_was_printed_and_the_bits_are_what_ran():
     assert len(ulpmap.scan("fixture_runs").collect()) == len(rows("SELECT 1 FROM fixture_runs"))
 
 
+@pytest.mark.slow
 def test_suites_merge_by_copying_and_refresh_keeps_the_worst_over_time(warehouse):
     asked = {"library": "scipy", "routines": "saxpy"}
     first = ulpmap.fixtures(runs=30, **asked).rows["worst"][0].as_py()

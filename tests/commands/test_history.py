@@ -66,6 +66,7 @@ def test_one_device_across_drivers(night):
     assert ask("across_drivers", "driver max_ulp", device="gpu") == [("9", 1), ("10", 2)]
 
 
+@pytest.mark.slow
 def test_regressions_and_fixes_are_between_consecutive_runs_on_common_inputs(night):
     history = [(0, 0, 0), (0, 0, 0), (0, 2, 0), (1, 0, 0), (0, 0), (0, 0, 50), (0, 0, -50)]
     for driver, steps_off in enumerate(history):
@@ -82,6 +83,7 @@ def test_regressions_and_fixes_are_between_consecutive_runs_on_common_inputs(nig
     assert example == ([ONE], [ONE], [ONE + 1])
 
 
+@pytest.mark.slow
 def test_dropping_the_bad_input_or_kernel_is_lost_coverage_and_hides_nothing(night):
     other = [("absf", 1, 1)]
     night(roots(0, 9) + other), night(roots(0) + other), night(other), night(roots(4) + other)
@@ -93,6 +95,7 @@ def test_dropping_the_bad_input_or_kernel_is_lost_coverage_and_hides_nothing(nig
     assert len(ulpmap.history("regressions", kernels=["sqrt"])) == 3
 
 
+@pytest.mark.slow
 def test_one_drivers_runs_are_still_compared_with_those_before(night):
     for driver, off in enumerate((0, 2, 0)):
         night(roots(off), driver=str(driver))
@@ -103,6 +106,7 @@ def test_one_drivers_runs_are_still_compared_with_those_before(night):
             ulpmap.history("first_change", **keywords)
 
 
+@pytest.mark.slow
 def test_damaged_lanes_are_never_reported_as_a_change(night):
     night(roots(0))
     path = night(roots(1)).path()
@@ -113,6 +117,7 @@ def test_damaged_lanes_are_never_reported_as_a_change(night):
     assert ask("across_devices", "max_ulp") == [(1,)]  # It reads only the derived tables.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["derived/references/*", "derived/fingerprints"])
 def test_a_damaged_derived_file_changes_no_answer(night, warehouse, folder):
     night(roots(0)), night(roots(0)), night(roots(1))
@@ -122,6 +127,7 @@ def test_a_damaged_derived_file_changes_no_answer(night, warehouse, folder):
     assert ulpmap.verify().is_whole
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "operand", "before", "after", "verdict"),
     [
@@ -146,6 +152,7 @@ def test_a_label_orders_runs_by_its_numbers_when_the_clocks_are_wrong(night, cap
     assert "with no label build (1 run)" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", [True, False])
 def test_an_emulator_improves_by_matching_the_hardware(night, corpus, stored):
     bits_of_hardware = [*roots(1, 1), ("sqrt", -1.0, NAN + 5)]
@@ -158,6 +165,7 @@ def test_an_emulator_improves_by_matching_the_hardware(night, corpus, stored):
     assert scores == [(3, 3, 1), (3, 0, 0)]
 
 
+@pytest.mark.slow
 def test_sweeps_are_compared_by_their_checksums_and_binades(pocl, monkeypatch):
     def sweep(expr):
         return ulpmap.sweep(device=pocl, kernels=["absf"], expr=expr, range="1:1.001").run
@@ -228,6 +236,7 @@ def test_each_query_is_a_view_and_a_file_too(night, cli, name):
     assert cli("history", name).status == 0
 
 
+@pytest.mark.slow
 def test_sql_takes_the_same_settings_as_variables(night):
     night(roots(0), labels="n=2"), night(roots(1), labels="n=1")
     assert rows("SET VARIABLE order_by = 'n'; SELECT verdict FROM regressions") == [("fix",)]

@@ -103,6 +103,7 @@ def test_a_folder_is_read_without_its_hidden_unfinished_and_own_files(cli):
     assert "ignored 4 paths" in result.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.obs.zst", "x.parquet"])
 def test_standard_input_may_hold_any_format(name):
     ulpmap.export(CLEAN, name)
@@ -170,6 +171,7 @@ def test_names_from_a_file_are_never_run_or_printed_raw(cli, tmp_path):
     assert {child.name for child in tmp_path.iterdir()} == {path.name, "out.csv", "warehouse"}
 
 
+@pytest.mark.slow
 def test_a_retired_run_is_hidden_until_it_is_restored(cli):
     kept, mistake = run_of(SAMPLES / "pocl.obs"), run_of(INPUTS / "cut-off.obs")
     views = ("runs", "lanes", "errors", "kernel_stats", "binade_stats", "run_kernels", "rejects")
@@ -220,6 +222,7 @@ def test_a_part_is_superseded_once_every_file_that_gave_it_has_grown():
     assert [run.lanes for run in ulpmap.runs()] == [4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.obs", "x.csv"])
 def test_joined_exports_keep_their_own_provenance(name):
     runs = [run_of(CLEAN, driver="1"), run_of(CLEAN), run_of(INPUTS / "spreadsheet.csv")]
@@ -237,6 +240,7 @@ def test_ingesting_again_repairs_a_damaged_run():
     assert ulpmap.verify().is_whole
 
 
+@pytest.mark.slow
 def test_copying_facts_merges_warehouses(warehouse):
     ulpmap.ingest([CLEAN, SAMPLES / "pocl.obs"])
     ulpmap.ingest([CLEAN, put("copy.obs"), INPUTS / "unstable.obs"], warehouse="other")
@@ -248,6 +252,7 @@ def test_copying_facts_merges_warehouses(warehouse):
     assert ulpmap.verify(older_than=0).findings == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "drivers"),
     [

@@ -30,6 +30,7 @@ def graded(kernel, lanes):
     return sample, grading.grades(sample)
 
 
+@pytest.mark.slow
 def test_every_table_has_what_numpy_gives_when_formats_and_definitions_are_mixed():
     made = []
     for number, dtype in enumerate([*FORMATS, "bf16"]):
@@ -171,6 +172,7 @@ def sql_diff(left, right):
     return ulpmap.sql(f"FROM diff('{left.run_id}', '{right.run_id}')")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f16", "e4m3"])
 def test_two_runs_differ_alike_in_python_and_in_sql(dtype):
     kernels = [Catalogue.of(dtype, "own=x*x").named(name) for name in ("mul", "own")]

@@ -46,6 +46,7 @@ def test_only_what_is_stale_is_built_and_runs_share_a_reference(warehouse):
     assert built() == [(table, 1, "new runs") for table in TABLES]
 
 
+@pytest.mark.slow
 def test_a_new_oracle_makes_all_that_uses_references_stale(monkeypatch):
     add(2)
     ulpmap.refresh()
@@ -57,6 +58,7 @@ def test_a_new_oracle_makes_all_that_uses_references_stale(monkeypatch):
     assert tables() == before
 
 
+@pytest.mark.slow
 def test_a_query_is_never_answered_from_a_table_that_other_sql_made(monkeypatch):
     add(1)
     assert rows("SELECT max(max_ulp) FROM kernel_stats") == [(1,)]
@@ -67,6 +69,7 @@ def test_a_query_is_never_answered_from_a_table_that_other_sql_made(monkeypatch)
     assert built()[0] == ("kernel_stats", 1, "changed SQL")
 
 
+@pytest.mark.slow
 def test_full_gives_the_tables_that_grew_run_by_run_in_few_files(warehouse, monkeypatch):
     monkeypatch.setattr(segments, "_MOST_SMALL", 3)
     monkeypatch.setattr(segments, "_LARGE_RUNS", 4)
@@ -83,6 +86,7 @@ def test_full_gives_the_tables_that_grew_run_by_run_in_few_files(warehouse, monk
     assert tables() == grown
 
 
+@pytest.mark.slow
 def test_an_open_connection_outlives_a_rebuild():
     add(1)
     with ulpmap.connect() as connection:
@@ -101,6 +105,7 @@ def test_derived_files_may_be_deleted(warehouse, pattern):
     assert (tables(), rows("FROM errors")) == before
 
 
+@pytest.mark.slow
 def test_a_damaged_run_stops_no_other_but_is_never_left_out_in_silence():
     damaged, _ = add(2)
     damaged.path().unlink()

@@ -18,6 +18,7 @@ def runs():
     return [result.run for result in ulpmap.ingest(paths)]
 
 
+@pytest.mark.slow
 def test_the_diff_macro_is_the_diff_command(runs, corpus):
     left = [("rcp", 3.0, 1), ("rcp", 3.0, 2), ("rcp", 3.0, 3), ("ftz", 9, 0), ("bfe", 1, 1)]
     right = [("rcp", 3.0, 3), ("rcp", 3.0, 7), ("ftz", 9, 5), ("bfe", 1, 2), ("cubeid", 1, 1, 0)]
@@ -30,6 +31,7 @@ def test_the_diff_macro_is_the_diff_command(runs, corpus):
         assert (found.columns, found.rows()) == (expected.columns, expected.rows())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["'zz'", "''", "NULL"])
 def test_the_diff_macro_never_takes_a_wrong_name_for_agreement(runs, name):
     for pair in (f"{name}, {name}", f"'{runs[0].run_id}', {name}"):
@@ -37,6 +39,7 @@ def test_the_diff_macro_never_takes_a_wrong_name_for_agreement(runs, name):
             rows(f"SELECT count(*) FROM diff({pair})")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "query",
     [
@@ -61,6 +64,7 @@ def test_sql_cannot_damage_the_facts(cli, runs, warehouse, query):
     assert contents(warehouse / "facts") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "query",
     [
@@ -75,6 +79,7 @@ def test_views_are_there_however_they_are_named(runs, query):
     assert len(rows(query)) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "call", ["ULP (1, 3)", '"ulp"(1, 3)', "(FROM query('SELECT u' || 'lp(1, 3)'))"]
 )
@@ -89,6 +94,7 @@ def test_a_query_may_be_explained_or_come_from_a_file(cli, runs):
     assert "cannot read absent.sql" in cli("sql", "absent.sql").err
 
 
+@pytest.mark.slow
 def test_every_view_is_the_same_by_sql_connection_and_lazy_frame(runs):
     with ulpmap.connect() as connection:
         for view in (
@@ -106,6 +112,7 @@ def test_every_view_is_the_same_by_sql_connection_and_lazy_frame(runs):
             assert ulpmap.scan(view).collect().equals(expected)
 
 
+@pytest.mark.slow
 def test_a_lazy_frame_joins_with_itself_and_narrows_to_runs(runs):
     stats = ulpmap.scan("kernel_stats")
     first, second = (stats.filter(pl.col("run_id") == run.run_id) for run in runs[:2])
@@ -116,6 +123,7 @@ def test_a_lazy_frame_joins_with_itself_and_narrows_to_runs(runs):
     assert len(ulpmap.scan("agreement", runs=runs[:2]).collect()) == 1
 
 
+@pytest.mark.slow
 def test_an_empty_warehouse_has_every_view(warehouse):
     Path("inbox").mkdir()
     ulpmap.refresh(inbox="inbox")
@@ -123,6 +131,7 @@ def test_an_empty_warehouse_has_every_view(warehouse):
         assert all(connection.view(view).fetchall() == [] for view in views.view_names())
 
 
+@pytest.mark.slow
 def test_the_plain_shell_gets_the_views_or_is_told_that_they_are_stale(runs, warehouse):
     def shell():
         program = Path(sys.executable).with_name("duckdb")

@@ -15,6 +15,8 @@ from ulpmap.ml.ops import OPS
 from ulpmap.ml.stored_trials import StoredTrials
 from ulpmap.warehouse import Warehouse
 
+pytestmark = pytest.mark.slow
+
 PACED = """
 import time
 def f(x, MS):
@@ -57,7 +59,6 @@ def test_a_budget_leaves_the_rest_for_later():
     assert (len(last.ran), len(last.trials), last.untried) == (2, 5, 0)
 
 
-@pytest.mark.slow
 def test_an_interrupt_keeps_what_is_done_and_rejects_no_candidate(tmp_path):
     mark = tmp_path / "stuck"
     body = f"""
@@ -98,7 +99,6 @@ def test_a_kill_during_a_hanging_config_keeps_those_that_finished(warehouse):
     ]
 
 
-@pytest.mark.slow
 def test_eight_tuners_at_once_lose_no_trial():
     candidates = [python(f"p{n}", parameters={"N": [2 * n, 2 * n + 1]}) for n in range(8)]
     tuners = [

@@ -46,6 +46,7 @@ def test_a_missing_fact_is_named(find):
         moved.rename(path)
 
 
+@pytest.mark.slow
 def test_a_lost_manifest_is_not_passed_over_and_its_data_is_not_cleaned(find, warehouse):
     find("facts/log/run-*").unlink()
     before = contents(warehouse / "facts")
@@ -65,6 +66,7 @@ def test_a_manifest_that_is_lost_straight_after_ingest_is_missed(warehouse):
     assert not ulpmap.verify().is_whole
 
 
+@pytest.mark.slow
 def test_cleaning_lets_damaged_derived_files_be_built_again(find):
     before = rows("FROM binade_stats"), rows("FROM errors")
     for path in map(find, DERIVED):
@@ -114,6 +116,7 @@ def test_a_folder_that_cannot_be_listed_does_not_verify(find, cli, monkeypatch):
     assert (result.status, "references, so cannot check it" in result.err) == (3, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     ["", "[]", "null", "{}", '{"format": 1}', '{"format": "1"}', "[" * 99999],
@@ -125,6 +128,7 @@ def test_a_manifest_that_cannot_be_parsed_is_damaged(find, text):
     assert problems() == [(path, "damaged")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("digit", [0, 2, 3, 9])
 def test_a_damaged_format_digit_stops_neither_verify_nor_other_commands(find, cli, digit):
     path, lanes = find("facts/log/run-*"), find("facts/data/*.lanes.*")

@@ -22,6 +22,7 @@ def lanes_of(kernel, inputs, outputs):
     return [(kernel, bits(x), bits(y)) for x, y in zip(inputs, outputs, strict=True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "value",
     [

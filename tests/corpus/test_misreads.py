@@ -103,6 +103,7 @@ def test_doubles_are_read_only_if_they_are_float32s(saved):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("saved", [name for name in WRITERS if name != "npz"], indirect=True)
 def test_an_empty_cell_is_a_nan_only_on_request(saved):
     one = "0x3f800000"
@@ -148,6 +149,7 @@ def test_rows_of_other_rounding_modes_are_skipped_and_counted(saved):
     assert skipped_in(path) == (1, {"of rounding mode RU": 1}, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("heading", "nearest", "other"),
     [

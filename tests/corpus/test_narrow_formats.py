@@ -48,6 +48,7 @@ def reading_of(path, **told):
     return reading
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spelling", "name"),
     [
@@ -108,6 +109,7 @@ def test_obs_text_of_float64_is_refused_by_name(corpus):
         read(corpus("OBS|gpudev|cuda|H100|gpu|dtype=float64\nOBS|gpu|exp|0|0x0|0x1\n"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TYPES)
 @pytest.mark.parametrize(
     "printed",
@@ -193,6 +195,7 @@ def test_a_cast_has_a_float32_operand_and_ldexp_an_int32(corpus):
     assert wide == [("ldexp", 0x3FC00000, 0xFFFFFFFE, 0x3EC00000)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TYPES)
 @pytest.mark.parametrize("stored", ["own", "unsigned", "signed", "float32", "float64"])
 def test_arrays_hold_floats_or_their_bits(name, stored):

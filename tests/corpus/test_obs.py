@@ -53,6 +53,7 @@ def test_blocks_may_end_anywhere(monkeypatch, limit, size):
     assert read(INPUTS / "cut-off.obs")[2][0].line == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "reason"),
     [

@@ -74,6 +74,7 @@ def test_a_value_that_a_terminal_has_wrapped_is_no_short_value(corpus, start):
     assert (lanes, "wrapped" in rejects[0].reason) == ([], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.obs", "x.csv", "x.tsv"])
 def test_an_export_that_has_lost_lines_is_refused(corpus, tmp_path, name):
     text = exported(tmp_path / name, 5)

@@ -13,6 +13,8 @@ from support import CLEAN, CLEAN_TEXT, DEVICE, INF, SIGN, read
 from ulpmap import InputError
 from ulpmap.lanes import Lanes, Provenance
 
+pytestmark = pytest.mark.slow
+
 reusing_files = settings(
     max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
@@ -47,7 +49,6 @@ def write(path, provenance, lanes):
     return path
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.obs", "x.csv", "x.tsv.gz", "x.zst", "x.parquet"])
 @reusing_files
 @given(st.lists(any_lane, min_size=1), any_provenance)
@@ -79,7 +80,6 @@ CLEAN_JSON = (
 )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("clean", [CLEAN_TEXT, CLEAN_CSV], ids=["obs", "csv"])
 @settings(reusing_files, max_examples=120)
 @given(st.data(), NOISE)
@@ -98,7 +98,6 @@ def test_damaged_text_is_read_as_it_stands_or_set_aside(corpus, clean, data, noi
     assert len(set(lanes) & set(CLEAN)) >= (1 if clean[at] == "\n" else 2)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "clean",
     [CLEAN_TEXT, CLEAN_TEXT.replace("OBS", "[12:00] OBS"), CLEAN_CSV, CLEAN_JSON],
@@ -114,7 +113,6 @@ def test_text_that_is_cut_anywhere_gives_its_whole_lanes_and_sets_the_rest_aside
         assert len(lanes) + len(rejects) == begun, clean[:end]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.obs", "x.csv"])
 def test_an_export_that_is_cut_anywhere_gives_all_its_lanes_or_none(tmp_path, corpus, name):
     text = write(tmp_path / name, DEVICE, CLEAN).read_text()
@@ -123,7 +121,6 @@ def test_an_export_that_is_cut_anywhere_gives_all_its_lanes_or_none(tmp_path, co
         assert lanes_or_none(corpus(text[:end])) in ([], CLEAN), text[:end]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.parquet", "x.obs.gz"])
 @settings(reusing_files, max_examples=200)
 @given(st.data(), st.integers(0, 7))

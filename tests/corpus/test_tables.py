@@ -20,6 +20,7 @@ def test_a_spreadsheet_has_no_device():
     assert read(INPUTS / "spreadsheet.csv") == ({Provenance()}, CLEAN[:2], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -154,6 +155,7 @@ def test_a_table_of_one_kernel_must_be_told_which(corpus):
     assert read(path, kernel="log")[1] == [("ln", 1, 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(NUMPY_SETS.glob("umath-*.csv")), ids=lambda path: path.stem)
 def test_numpys_validation_sets_give_their_float32_rows(path):
     rows = [line.split(",") for line in path.read_text().splitlines() if line.startswith("np.")]

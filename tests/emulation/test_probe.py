@@ -85,6 +85,7 @@ def test_a_sample_of_several_batches_is_the_same_too(probed):
     )
 
 
+@pytest.mark.slow
 def test_each_function_computes_its_kernel(probed):
     output = probed(kernels=list(CATALOGUE), lanes=4000, binary=True)
     found = lanes_in(output)
@@ -119,6 +120,7 @@ def test_the_log_and_the_dump_are_the_same_run(probed):
     assert Path("output").stat().st_size < log_bytes / 35
 
 
+@pytest.mark.slow
 def test_a_range_has_the_operands_that_capture_gives_it(probed):
     run = ulpmap.capture(device="numpy", kernels=["double"], every="-1e-40:1e-40")
     output = probed(kernels=["double"], every="-1e-40:1e-40", binary=True)
@@ -192,6 +194,7 @@ def test_a_name_stays_text(probed, name, binary):
     assert read(output)[0] == {Provenance("probe", name)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("binary", [False, True])
 def test_users_kernels_are_computed_and_their_definitions_travel(probed, binary):
     define = [

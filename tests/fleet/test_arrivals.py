@@ -32,6 +32,7 @@ def latest():
     return Facts.of(Warehouse.at()).find("latest")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", ["abc", "aaa", "aab"])
 def test_a_bug_that_comes_back_is_a_regression(cli, warehouse, names):
     first, fixed, back = map(arrive, names, (BAD, GOOD, BAD))
@@ -51,12 +52,14 @@ def test_a_bug_that_comes_back_is_a_regression(cli, warehouse, names):
     assert contents(warehouse / "facts") == before
 
 
+@pytest.mark.slow
 def test_the_report_shows_the_fix_and_the_regression():
     list(map(arrive, "abc", (BAD, GOOD, BAD)))
     shown = [verdict for verdict, kernel in changes_in(ulpmap.report()) if kernel == "floor"]
     assert shown == ["fix", "regression"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "shown"),
     [
@@ -74,6 +77,7 @@ def test_the_report_shows_changes_that_leave_the_distances_the_same(before, afte
     assert changes_in(ulpmap.report()) == [shown]
 
 
+@pytest.mark.slow
 def test_every_change_is_in_order_in_one_pass_or_many(monkeypatch):
     for text in (BAD, GOOD, BAD, GOOD, BAD):
         arrive("a", text)
@@ -84,6 +88,7 @@ def test_every_change_is_in_order_in_one_pass_or_many(monkeypatch):
     assert ulpmap.history("regressions").equals(whole)
 
 
+@pytest.mark.slow
 def test_a_period_chooses_among_a_runs_arrivals():
     arrive("a", BAD), arrive("b", GOOD)
     between = datetime.now(UTC)
@@ -143,6 +148,7 @@ def test_a_superseded_run_that_arrives_again_counts_again():
     assert ulpmap.runs() == [whole]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", ["abc", "aaa"])
 @pytest.mark.parametrize("counts", [(0, 1, 0), (2, 0, 1)])
 def test_a_runs_unreadable_lines_are_those_of_its_last_file(cli, names, counts):

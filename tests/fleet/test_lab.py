@@ -33,6 +33,7 @@ def day(night):
     return f"{lab.NIGHTS[night]}T00:00:00+00:00"
 
 
+@pytest.mark.slow
 def test_status_names_exactly_the_broken_host_and_the_quiet_one(cli):
     result = cli("status", "--format=json", "--junit=status.xml")
     assert (result.status, len(result.rows)) == (1, 12)

@@ -36,6 +36,7 @@ def test_sql_names_each_variant_as_python_does():
     ]
 
 
+@pytest.mark.slow
 def test_devices_are_compared_only_on_the_same_function():
     for device in "AB":
         store([("silu", 0x3C00, 0x39D9), ("sin", 0, 0)], "f16", device=device)
@@ -65,6 +66,7 @@ def test_one_timeline_of_each_format_is_nothing_to_compare():
         ulpmap.history("agreement")
 
 
+@pytest.mark.slow
 def test_one_change_of_bits_is_judged_in_each_format():
     # The square root of 0x4400 is 0x4000 in f16, and 0x41b5 in bf16.
     for dtype in ("f16", "bf16"):

@@ -58,6 +58,7 @@ def test_a_partitioned_dataset_is_read_with_its_folders(cli, date):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["refresh", "ingest"])
 def test_a_corrected_pattern_supersedes_the_runs_of_the_wrong_one(command):
     def read(pattern):

@@ -57,6 +57,7 @@ def one_round(pattern=PATTERN):
     return [r.status for r in ulpmap.refresh(inbox="inbox", path_pattern=pattern).ingested]
 
 
+@pytest.mark.slow
 def test_two_hosts_that_take_turns_have_no_history_but_one_differs_from_its_peer(night):
     for day in (1, 2):
         night(day, "h1", roots(0, 0x100)), night(day + 0.5, "h10", roots(0, 0))
@@ -66,6 +67,7 @@ def test_two_hosts_that_take_turns_have_no_history_but_one_differs_from_its_peer
     assert len(ulpmap.history("regressions", order_by="time")) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("history", "since"),
     [
@@ -102,6 +104,7 @@ def test_a_lost_kernel_is_a_regression_but_a_file_for_each_kernel_is_not(night):
     assert row_of("a")["evidence"] == "sqrt: missing since 2026-01-03, against 2026-01-02"
 
 
+@pytest.mark.slow
 def test_a_file_that_is_written_again_for_the_same_date_replaces_the_first():
     for day, off in ((1, 0), (2, 7), (2, 0)):
         drop(f"a/2026-01-0{day}.obs", obs(roots(off)))
@@ -110,6 +113,7 @@ def test_a_file_that_is_written_again_for_the_same_date_replaces_the_first():
     assert ulpmap.check("latest:host=a", profile="vulkan")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("minutes", [0, 1])
 def test_a_second_card_hides_no_fault_of_the_first(night, cli, minutes):
     for day, off in ((1, 0), (2, 256), (3, 256)):
@@ -125,6 +129,7 @@ def test_a_second_card_hides_no_fault_of_the_first(night, cli, minutes):
     assert states() == {"a": "ok"}
 
 
+@pytest.mark.slow
 def test_a_night_in_several_parts_is_judged_whole(night, cli):
     for day, off in ((1, 0), (2, 0), (3, 0), (4, 9), (5, 9)):
         night(day, "a", roots(off)), night(day, "a", roots(0, 0, 0)[1:])
@@ -173,6 +178,7 @@ def test_a_card_that_has_gone_is_silent_while_its_neighbour_reports(night):
     assert ulpmap.status().rows["state"].to_list() == ["silent", "ok"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps_off", "regressed"),
     [((0, 0, 1), "c"), ((1, 1, 0), "c"), ((2, 1), "a"), ((1, -1), "ab"), ((0, 0, 1, 1), "cd")],
@@ -197,6 +203,7 @@ def test_a_host_still_differs_after_its_peers_have_updated(night):
     assert states() == {"c": "regressed", "a": "ok", "b": "ok"}
 
 
+@pytest.mark.slow
 def test_an_acceptance_covers_that_change_and_no_later_one(night, cli):
     for day, off in ((1, 0), (2, 2)):
         night(day, "a", roots(off)), night(day, "b", roots(0))
@@ -296,6 +303,7 @@ def test_a_device_that_has_gone_is_failing_but_a_typing_mistake_is_not(corpus, p
         assert row_of(socket.gethostname())["state"] == state
 
 
+@pytest.mark.slow
 def test_silence_is_by_each_hosts_own_interval(night):
     for day in range(1, 15):
         night(day, "nightly", roots(0))
@@ -317,6 +325,7 @@ def test_a_host_whose_hour_has_not_come_is_not_silent(corpus):
     assert ulpmap.status()
 
 
+@pytest.mark.slow
 def test_a_capture_dated_2062_is_set_aside_with_its_date(night, cli, caplog):
     kept = night(1, "a", roots(0))
     refused = night(365 * 36 + 10, "a", roots(9))
@@ -386,6 +395,7 @@ def test_an_input_with_two_outputs_is_shown_with_both(night):
     assert f"sqrt(0x3f800000) {outputs}" in row_of("a")["evidence"]
 
 
+@pytest.mark.slow
 def test_changes_are_counted_as_the_view_counts_them(night):
     rng = np.random.default_rng(0)
     outputs = [0, SIGN, 1, ONE, ONE + 1, TWO, TWO + 3, NAN, NAN + 1, 0x7F800000]
@@ -411,6 +421,7 @@ def test_changes_are_counted_as_the_view_counts_them(night):
     )
 
 
+@pytest.mark.slow
 def test_timelines_are_the_series_of_the_views(night, pocl):
     night(1, "a", roots(0), options="-fast"), night(1, None, roots(0), "llvmpipe (LLVM 15.0.6)")
     ulpmap.capture(device=pocl, kernels=["sin"], lanes=8, native=True, width=4)

@@ -31,6 +31,7 @@ def refreshed(**keywords):
     return [outcome[:2] for outcome in ulpmap.refresh(tables="tables", **keywords).tables]
 
 
+@pytest.mark.slow
 def test_published_files_are_exactly_the_current_tables(add):
     mistake = add("a", 5)
     Path("out").mkdir(), Path("out/theirs.parquet").write_text("not ours")
@@ -72,6 +73,7 @@ def test_options_that_cannot_work_are_refused(add, cli, words):
     assert cli("refresh", *words.split()).status == 2
 
 
+@pytest.mark.slow
 def test_own_tables_build_on_each_other_and_are_rebuilt_only_when_stale(add, cli):
     add("a", 2), table("worst", WORST), table("Alarms", "SELECT host FROM worst WHERE worst > 1")
     assert refreshed(publish="out") == [("worst", "rebuilt"), ("alarms", "rebuilt")]
@@ -101,6 +103,7 @@ def test_a_table_that_reads_a_file_or_the_clock_is_always_rebuilt(add):
         assert rows("FROM mine") == [(owner,)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -130,6 +133,7 @@ def test_a_round_that_fails_leaves_no_stale_table_published(add, cli):
     assert (cli("refresh", "--publish=out").status, [*Path("out").iterdir()]) == (3, [])
 
 
+@pytest.mark.slow
 def test_sql_writes_parquet_with_the_bits_and_csv_as_it_prints_it(add, cli):
     add("=cmd()", 1)
     query = "SELECT host, out_bits, out_bits, float_value(2147483648) AS zero FROM lanes, runs"
@@ -153,6 +157,7 @@ def test_sql_writes_parquet_with_the_bits_and_csv_as_it_prints_it(add, cli):
     assert contents(Path()) == before
 
 
+@pytest.mark.slow
 def test_float_bits_rounds_once_and_inverts_float_value(add):
     add("a")
     literals = {
@@ -169,6 +174,7 @@ def test_float_bits_rounds_once_and_inverts_float_value(add):
     assert rows(query) == [(True,)]
 
 
+@pytest.mark.slow
 def test_the_shells_views_work_from_any_folder_and_in_a_moved_warehouse(add):
     def shell(script, folder):
         query = "SELECT (SELECT max(ulp) FROM errors), (SELECT worst FROM worst)"

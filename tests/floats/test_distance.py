@@ -104,6 +104,7 @@ def test_error_meets_its_definition(lane):
     assert found == pytest.approx(expected, rel=1e-12, nan_ok=True)
 
 
+@pytest.mark.slow
 @given(st.lists(lanes(), min_size=30, max_size=60))
 def test_numpy_and_sql_agree(duck, drawn):
     outs, refs, residuals, maybe_flushed = zip(*drawn, strict=True)

@@ -62,6 +62,7 @@ def test_each_pattern_is_read_alike(duck, dtype):
     assert values[numbers].tobytes() == dtype.values(bits)[numbers].tobytes()
 
 
+@pytest.mark.slow
 def test_a_number_is_rounded_once(duck, dtype):
     values = hard_values(dtype)
     values = values[~np.isnan(values)]
@@ -73,6 +74,7 @@ def test_a_number_is_rounded_once(duck, dtype):
     assert duck.sql(f"SELECT {query}").fetchall() == [expected]
 
 
+@pytest.mark.slow
 def test_outputs_are_measured_alike(duck, dtype):
     random = np.random.default_rng(1)
     exact = random.permutation(np.tile(hard_values(dtype), 30 if dtype.width == 8 else 1))[:60_000]
@@ -101,6 +103,7 @@ def test_outputs_are_measured_alike(duck, dtype):
     np.testing.assert_equal(grade, grades * (out != ref))
 
 
+@pytest.mark.slow
 def test_an_unknown_format_is_an_error(duck, dtype):
     calls = (
         "ulp(1, 1", "ulp(1, 2", "ulp_error(1, 1, 0", "is_nan(1", "binade(1", "ordinal(1",

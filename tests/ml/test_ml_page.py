@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 import ulpmap
 from made_up_candidates import python, tune
 from support import ROOT
@@ -52,6 +54,7 @@ def test_the_gates_tiers_fields_and_shipped_candidates_are_listed():
     assert sorted(names("candidate")) == sorted(path.stem for path in files)
 
 
+@pytest.mark.slow
 def test_the_documented_columns_are_the_views():
     tuned = tune(python("p"))
     for view in ("autotune_cache", "candidates"):

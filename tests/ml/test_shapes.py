@@ -22,6 +22,7 @@ def at(rows):
     return {"shape": (rows, 8), "batch": 1}
 
 
+@pytest.mark.slow
 def test_several_shapes_share_one_build(monkeypatch, pocl):
     built, build = [], Worker._build
     monkeypatch.setattr(Worker, "_build", lambda *given: built.append(given[3]) or build(*given))
@@ -33,6 +34,7 @@ def test_several_shapes_share_one_build(monkeypatch, pocl):
         _ = tuned.winner
 
 
+@pytest.mark.slow
 def test_a_file_of_keys_ends_in_one_table_and_one_cache(cli):
     python("k")
     python("plus", "def f(a, b): return a + b", "add", dtype=["f32", "f16"])
@@ -60,6 +62,7 @@ def test_a_file_of_keys_ends_in_one_table_and_one_cache(cli):
     assert "no winner for numpy add f16" in done.out
 
 
+@pytest.mark.slow
 def test_each_shape_option_is_a_whole_shape(cli):
     options = ["--backend=numpy", "--op=silu", "--shape=4", "--shape=9", "--format=json"]
     done = cli("admit", python("k"), *options)
@@ -106,6 +109,7 @@ def test_two_ranges_are_tried_together_and_apart_within_the_ops_constraints():
     assert all(m <= n for m, n in tried)
 
 
+@pytest.mark.slow
 def test_a_look_up_inside_a_range_hits_and_says_so(cli):
     trial = admit(python("k"), **RANGE).winner
     assert {"1x8 batch 1", "33x8 batch 1", "100x8 batch 1"} < set(trial.shapes)
@@ -125,11 +129,13 @@ def test_a_look_up_inside_a_range_hits_and_says_so(cli):
     assert lookup(**at(17)).range is None
 
 
+@pytest.mark.slow
 def test_a_plain_key_still_needs_its_exact_shape():
     admit(python("k"), **at(17))
     assert [lookup(shape=s, batch=1).parts for s in ("16x8", "16..17x8")] == [("shape",)] * 2
 
 
+@pytest.mark.slow
 def test_a_fault_at_one_size_rejects_the_range_even_if_it_is_found_later():
     tried = {
         sizes.m
@@ -147,6 +153,7 @@ def test_a_fault_at_one_size_rejects_the_range_even_if_it_is_found_later():
     assert tune(candidate, **RANGE).winner is None
 
 
+@pytest.mark.slow
 def test_a_range_holds_only_where_the_candidates_constraints_do():
     body = "def f(x): assert x.shape[1] % 8 == 0; return right(x)"
     assert admit(python("k", body, constraints="m % 8 == 0"), **RANGE).admitted
@@ -155,6 +162,7 @@ def test_a_range_holds_only_where_the_candidates_constraints_do():
         lookup(**at(8)).load()(np.zeros((17, 8), np.float32))
 
 
+@pytest.mark.slow
 def test_a_kernel_for_decoding_is_tried_at_the_ends_of_its_own_part_of_a_range():
     tuned = tune(python("k", constraints="2 <= m <= 12"), shape="1..100000x8", batch=1)
     assert tuned.winner.shapes[0] == "12x8 batch 1"
@@ -164,6 +172,7 @@ def test_a_kernel_for_decoding_is_tried_at_the_ends_of_its_own_part_of_a_range()
     assert list(tuned.gaps.values()) == ["1x8"]
 
 
+@pytest.mark.slow
 def test_each_bucket_has_its_own_winner_here_and_in_an_export(monkeypatch):
     def time(worker, case):
         is_small = case.sizes.m <= 8
@@ -201,6 +210,7 @@ def test_every_element_of_a_large_case_is_judged_against_a_small_reference():
     assert tuned.winner.elements > 10 * 70 * 20_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "shape", "batch"), [("matmul", "1x128256x4096", 1), ("softmax", "2048x2048", 32)]
 )

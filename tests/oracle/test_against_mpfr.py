@@ -56,6 +56,7 @@ def test_the_specials_and_every_binade(name):
     check(name, next(sample(kernel, 4000 if kernel.arity == 1 else 10000, seed=7)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [F16, BF16, E4M3, E5M2], ids=lambda dtype: dtype.name)
 @pytest.mark.parametrize("name", [name for name in MPFR if CATALOGUE[name].has_narrow_forms])
 def test_every_narrow_format(name, dtype):

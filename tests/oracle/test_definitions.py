@@ -79,6 +79,7 @@ def check_against_mpfr(kernel, text, operand_bits):
     return judged
 
 
+@pytest.mark.slow
 @every_format
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_the_activations_equal_mpfr(name, dtype):
@@ -109,6 +110,7 @@ def random_formula(draw, depth, operands):
     )
 
 
+@pytest.mark.slow
 @every_format
 def test_random_definitions_equal_mpfr(dtype):
     draw, judged = random.Random(dtype.name), 0
@@ -120,6 +122,7 @@ def test_random_definitions_equal_mpfr(dtype):
     assert judged > 400
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [F32, BF16], ids=["f32", "bf16"])
 @pytest.mark.parametrize(
     "name", [name for name, k in BUILT_IN.items() if name in FUNCTIONS and not k.ends_with_integer]
@@ -160,6 +163,7 @@ NAIVE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "text"), [*NAIVE.items(), ("gelu", "x / 2 + x / 2 * erf(x / sqrt(2))")]
 )
@@ -172,6 +176,7 @@ def test_a_formula_that_cancels_or_overflows_has_the_same_references(name, text)
     assert_same(kernel, every_input[:, is_number], found[is_number], expected[is_number])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", [*NAIVE.values(), "x - tanh(x)", "sin(x) / x", "1.5 * silu(x)", "exp(x * x) - x"]
 )

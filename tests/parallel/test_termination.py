@@ -19,6 +19,7 @@ def test_a_capture_that_the_disk_cannot_hold_does_not_start(cli, warehouse):
     assert not warehouse.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
 def test_a_signal_removes_the_drafts(warehouse, number):
     capture = command("capture", "--device=numpy", "--kernel=erfc", "--lanes=50000000")

@@ -15,6 +15,8 @@ from ulpmap.lanes import Lanes
 from ulpmap.reporting import fleet
 from ulpmap.warehouse import RunWriter, Warehouse, engine
 
+pytestmark = pytest.mark.slow
+
 
 def test_changes_past_the_limit_are_still_counted(monkeypatch):
     monkeypatch.setattr(fleet, "_MAX_CHANGES", 1)
@@ -35,7 +37,6 @@ def test_an_infinite_error_becomes_null_since_json_cannot_hold_it():
         assert connection.sql(query).select("worst").fetchall() == [(None,)]
 
 
-@pytest.mark.slow
 def test_a_range_has_no_winner_once_its_config_is_wrong_inside_it():
     body = "def f(x): return right(x) * (1 + (x.shape[-2:] == (150, 16)))"
     candidate = python("patchy", body)
@@ -45,7 +46,6 @@ def test_a_range_has_no_winner_once_its_config_is_wrong_inside_it():
     assert (row["winners"], row["trials"][0]["rejection"]["shape"]) == ([], "150x16")
 
 
-@pytest.mark.slow
 def test_a_pass_by_older_rules_gets_no_tick(opened, monkeypatch):
     def verdicts():
         return opened(ulpmap.report(), "overview?profile=vulkan").locator(".verdicts")
@@ -56,7 +56,6 @@ def test_a_pass_by_older_rules_gets_no_tick(opened, monkeypatch):
     expect(verdicts()).to_have_text("– vulkan: 1 by older rules")  # noqa: RUF001
 
 
-@pytest.mark.slow
 def test_a_file_needs_no_warehouse(opened, cli, warehouse, tmp_path):
     assert cli("report", SAMPLES / "pocl.obs", "-o", "one.html").status == 0
     assert not warehouse.exists()
@@ -68,7 +67,6 @@ def test_a_file_needs_no_warehouse(opened, cli, warehouse, tmp_path):
     expect(page.locator("#grid tbody tr")).to_have_count(1)
 
 
-@pytest.mark.slow
 def test_refresh_writes_it_even_with_no_device(opened, warehouse, cli):
     Warehouse(warehouse).create()
     assert cli("refresh", "--report=again.html").status == 0
@@ -79,7 +77,6 @@ def test_refresh_writes_it_even_with_no_device(opened, warehouse, cli):
         expect(page.locator("section:visible .empty")).to_be_visible()
 
 
-@pytest.mark.slow
 def test_a_thousand_runs_fit_ten_megabytes(opened, warehouse):
     """Each is of another device, and has every kernel, with errors unlike any other's."""
     first = ulpmap.capture(device="numpy", lanes=64)

@@ -89,6 +89,7 @@ def test_a_formula_that_cancels_or_overflows_leaves_no_input_to_the_host(text):
     assert Kind.UNKNOWN not in cutting.build(defined(text), np.arange(512)).pieces["kind"]
 
 
+@pytest.mark.slow
 def test_a_narrow_dip_in_a_flat_function_is_counted_exactly(opencl):
     define = "dip=1 - 0.5 * exp(-((x - 1.3) * 1e4) ** 2)"
     swept = ulpmap.sweep(device=opencl, define=define, expr="1.0f", range="0.5:4")

@@ -87,6 +87,7 @@ def slow_unless_quick(names):
     return [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("session", ["opencl", "cuda", "webgpu"], indirect=True)
 @pytest.mark.parametrize("name", slow_unless_quick(CATALOGUE))
 def test_the_device_counts_and_measures_as_the_host_does(session, name, tmp_path):
@@ -118,6 +119,7 @@ def spoiled(kernel):
     return UserSource(f"as_float({cases}{right})")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("session", ["opencl", "opencl_fused"], indirect=True)
 @pytest.mark.parametrize(
     "name", slow_unless_quick(["sin", "cos", "tan", "exp", "ln", "tanh", "sqrt", "tanpi", "floor"])
@@ -134,6 +136,7 @@ def test_so_it_does_with_every_kind_of_wrong_output(session, name, tmp_path):
     assert np.abs(np.subtract(*histograms)).sum() <= 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("session", ["opencl", "opencl_fused"], indirect=True)
 @pytest.mark.parametrize("profile", ["opencl-full", "vulkan"])
 @pytest.mark.parametrize(

@@ -87,6 +87,7 @@ def test_the_blocks_hold_every_input_once_and_each_lies_in_one_binade(dtype, nam
     assert all(np.array_equal(kernel.dtype.binade(each[0]), plan.binades) for each in ends)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", NARROW)
 def test_a_unary_sweep_has_the_figures_of_a_run_and_keeps_every_lane(dtype):
     options = {"device": "numpy", "kernels": ["gelu", "tan"], "dtype": dtype, "via_f32": True}

@@ -76,6 +76,7 @@ def lanes_of(chosen, arity):
     return blocks.operands(np.repeat(chosen, blocks.sizes(chosen)), np.concatenate(offsets), arity)
 
 
+@pytest.mark.slow
 def test_a_search_climbs_a_narrow_peak_that_a_random_pass_misses():
     adaptive = row_of(searched(peaked, lanes=4 * LANES))
     assert (adaptive["max_ulp"], adaptive["worst_inputs"]) == (22, list(PEAK))
@@ -83,6 +84,7 @@ def test_a_search_climbs_a_narrow_peak_that_a_random_pass_misses():
     assert row_of(searched(peaked, lanes=4 * LANES, search="random"))["max_ulp"] < 12
 
 
+@pytest.mark.slow
 def test_overflows_and_nans_do_not_swallow_the_budget():
     chosen = sweep_facts.read(
         searched(peaked_beside_overflows, lanes=4 * LANES).run, "sweep_blocks"
@@ -91,12 +93,14 @@ def test_overflows_and_nans_do_not_swallow_the_budget():
     assert (np.abs(firsts - PEAK[0]) < 1 << 16).mean() > 0.25
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_a_search():
     first, again, other = (searched(peaked, search="fresh", seed=seed).run for seed in (1, 1, 2))
     checksums = [sweep_facts.read(run, "sweep_blocks") for run in (first, again, other)]
     assert checksums[0] == checksums[1] != checksums[2]
 
 
+@pytest.mark.slow
 def test_a_search_starts_from_stored_lanes_unless_it_is_fresh():
     stored = store_a_lane_beside_the_peak()
     fresh, started = searched(needle, search="fresh"), searched(needle)
@@ -145,6 +149,7 @@ def test_a_fault_that_returns_on_a_stored_lane_is_a_regression(cli, library):
     assert "is 50 ulp, against 0" in cli("status", "--format=json").out
 
 
+@pytest.mark.slow
 def test_stored_lanes_do_not_decide_which_search_is_better():
     first = searched(needle).run
     store_a_lane_beside_the_peak()
@@ -154,6 +159,7 @@ def test_stored_lanes_do_not_decide_which_search_is_better():
     assert ulpmap.stats(first, searched(peaked).run).better == {"mul": "left"}
 
 
+@pytest.mark.slow
 def test_diff_sees_a_change_on_the_worst_input_alone():
     store_a_lane_beside_the_peak()
     golden = searched(needle)
@@ -170,6 +176,7 @@ def test_lanes_that_leak_across_a_vector_do_not_make_two_searches_differ(pocl):
     assert not ulpmap.diff(golden, fresh).differences
 
 
+@pytest.mark.slow
 def test_an_interrupted_search_carries_on_to_the_same_result(monkeypatch, caplog, warehouse):
     asked = {"kernels": ["atan2"], "lanes": LANES, "range": NEAR_ONE, "device": "numpy"}
     expected = ulpmap.sweep(**asked, warehouse="elsewhere").run
@@ -234,6 +241,7 @@ def test_a_judge_that_fails_in_a_round_is_not_believed_for_any(pocl, monkeypatch
     assert (row["judged_on"], row["lanes"]) == ("host", 20_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "dtype", "ranges"),
     [
@@ -261,6 +269,7 @@ def test_every_lane_of_a_search_lies_in_its_ranges(kernel, dtype, ranges):
         assert low <= values.min() <= values.max() <= high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("device", "kernel", "dtype", "ranges", "inputs"),
     [
@@ -297,6 +306,7 @@ def test_a_block_has_no_lane_twice_and_none_outside_its_box(most_lanes):
     assert len(lanes) == len(every) if most_lanes == len(every) else len(lanes) <= most_lanes
 
 
+@pytest.mark.slow
 def test_the_blocks_of_ranges_hold_each_input_once():
     kernel = Catalogue.of("f16", None).named("mul")
     domain = Domain.of(kernel, parse_ranges(["x=-1e-7:1.01e-4", "y=-7:-3"], [kernel]))

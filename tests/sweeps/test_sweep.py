@@ -95,6 +95,7 @@ HARD_RANGES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kernel", "within", "options"), HARD_RANGES)
 def test_a_sweep_equals_the_lane_by_lane_path(pocl, kernel, within, options):
     variant = {"device": pocl, "options": options}
@@ -133,6 +134,7 @@ def test_so_does_a_sweep_of_vectors(request, device, width, order):
     assert judged_on() == ["device"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("device", "lanes"), [("pocl", 16_684), ("numpy", 16_684), ("pocl", 9)])
 def test_so_does_a_search_which_is_a_lower_bound(request, cli, device, lanes):
     device = request.getfixturevalue(device) if device == "pocl" else device
@@ -145,6 +147,7 @@ def test_so_does_a_search_which_is_a_lower_bound(request, cli, device, lanes):
     assert "lower bounds" in cli("stats", swept.run_id).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lanes", [100, 100_000])
 def test_a_search_tries_the_special_operands(pocl, lanes):
     def search(at_origin):
@@ -236,6 +239,7 @@ def assert_caught(device, plant, caught_by, caplog, **asked):
     assert ulpmap.diff(honest.run, fallen_back.run).differences == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["pocl", "llvmpipe"])
 @pytest.mark.parametrize("error", [1 << 37, 1 << 17], ids=["a gap", "a millionth of a gap"])
 def test_a_wrong_table_is_caught_and_the_host_judges(request, device, plant_table, caplog, error):
@@ -274,6 +278,7 @@ def test_so_is_bad_float64_in_a_search(pocl, plant_code, caplog, fault):
     )
 
 
+@pytest.mark.slow
 def test_without_float64_only_a_search_is_judged_on_the_host(pocl, monkeypatch, caplog):
     asked = {"device": pocl, "kernels": ["hypot"], "lanes": 30_000, "width": 3}
     expected = figures(ulpmap.sweep(**asked))
@@ -284,6 +289,7 @@ def test_without_float64_only_a_search_is_judged_on_the_host(pocl, monkeypatch, 
     assert "needs float64" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_full_buffer_of_undecided_lanes_means_another_pass(pocl, plant_table, monkeypatch):
     expected = ulpmap.sweep(device=pocl, **EXP).rows
     outcomes = []
@@ -360,6 +366,7 @@ def test_a_checkpoint_depends_on_its_own_kernel_and_on_no_other(monkeypatch, cap
     assert resumed("sin", "exp", "ln") == ["sin", "exp"]
 
 
+@pytest.mark.slow
 def test_kernels_with_the_same_source_do_not_share_a_checkpoint(llvmpipe, monkeypatch):
     """In WGSL, the source of an expression does not name its kernel."""
 

@@ -239,6 +239,7 @@ def test_a_search_and_a_unary_kernel_are_judged_in_one_sweep(pocl):
     assert row("add", "absf", lanes=2**18) == row("add", lanes=2**18) | row("absf")
 
 
+@pytest.mark.slow
 def test_a_search_is_judged_too(cli, pocl):
     result = cli("sweep", "--device", pocl, "--kernel=divf", "--lanes=20000", "--expr=x*(1/y)",
                  "--profile=exact", "--format=json")  # fmt: skip
@@ -266,6 +267,7 @@ def test_a_stored_sweep_says_what_it_cannot_prove(pocl):
     assert [ulpmap.check(run, expect=right).passed for run in (right, short)] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_device_that_answers_otherwise_in_a_searchs_second_pass_fails(pocl, monkeypatch):
     outputs = DeviceSweeper.outputs
     monkeypatch.setattr(DeviceSweeper, "outputs", lambda *a: outputs(*a) ^ np.uint32(1))

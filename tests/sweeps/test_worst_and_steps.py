@@ -88,6 +88,7 @@ def test_only_monotonic_functions_have_a_count_and_a_pole_is_no_step(cli):
     assert [rows[name]["backward_steps"] for name in ("rcp", "sin", "sqrt")] == [0, None, 0]
 
 
+@pytest.mark.slow
 def test_the_command_prints_lanes_that_can_be_pasted(cli, opencl):
     options = "--device=opencl", "--kernel=exp", "--range=1:1.001", "--worst=2"
     faulty = "--expr=x == 0x1.0002p0f ? 2.5f : exp(x)"

@@ -25,6 +25,7 @@ def flips(path, step=1):
     path.write_bytes(whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pattern", "step"), [("index.parquet", 7), ("references/*/*.parquet", 1)])
 def test_verify_finds_any_flip_in_a_file_that_has_no_manifest(run, warehouse, pattern, step):
     (path,) = (warehouse / "derived").glob(pattern)
@@ -32,12 +33,14 @@ def test_verify_finds_any_flip_in_a_file_that_has_no_manifest(run, warehouse, pa
     assert ulpmap.verify().is_whole
 
 
+@pytest.mark.slow
 def test_statistics_never_come_from_damaged_lanes(run):
     for _ in flips(run.path()):
         with pytest.raises(SystemFailure, match=f"{run.path().name} is damaged"):
             ulpmap.stats(run, by="class")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "job",
     [lambda run: ulpmap.stats(run, by="class").rows.rows(), lambda run: rows("FROM errors")],
@@ -67,6 +70,7 @@ def test_an_index_that_is_cut_short_is_built_again(run, warehouse, kept_bytes):
     assert ulpmap.verify().is_whole
 
 
+@pytest.mark.slow
 def test_the_whole_of_a_large_reference_is_checked(warehouse):
     ulpmap.capture(device="numpy", kernels=["sin"], lanes=100_000)
     ulpmap.refresh()
@@ -85,6 +89,7 @@ def test_another_input_sets_reference_is_not_used(warehouse):
     assert [ulpmap.stats(run).rows.rows() for run in runs] == right
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "job",
     [

@@ -40,6 +40,7 @@ def flip_unnoticeably(path):
 DAMAGES = [flip_unnoticeably, Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGES, ids=["flipped", "deleted", "cut"])
 def test_each_reader_of_damaged_lanes_names_the_file(runs, cli, damage):
     path, lazy = runs[0].path(), ulpmap.scan("lanes")
@@ -67,6 +68,7 @@ def test_each_reader_of_damaged_lanes_names_the_file(runs, cli, damage):
     assert len(ulpmap.scan("errors", runs=runs[1:]).collect()) == 2 * LANES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", ["lanes", "errors"])
 def test_no_filter_lets_a_query_pass_over_damaged_lanes(runs, view):
     bad, good, _ = (run.run_id for run in runs)
@@ -85,6 +87,7 @@ def test_no_filter_lets_a_query_pass_over_damaged_lanes(runs, view):
             rows(query)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "query",
     [
@@ -138,6 +141,7 @@ def test_a_refresh_prepares_the_quick_check_for_readers_who_cannot_write(monkeyp
     assert rows("SELECT count(*) FROM errors") == [(LANES,)]
 
 
+@pytest.mark.slow
 def test_every_other_kind_of_fact_is_checked_too(warehouse):
     ulpmap.ingest(INPUTS / "cut-off.obs")
     ulpmap.sweep(device="numpy", kernels=["sin"], range="1:1.0001")

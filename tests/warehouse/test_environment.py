@@ -44,6 +44,7 @@ def answers(cli, commands=READING):
     return [(result.status, result.rows) for result in results]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failure", ["read-only", "full"])
 def test_an_unrefreshed_warehouse_that_cannot_be_written_gives_the_same_answers(
     cli, corpus, warehouse, monkeypatch, failure
@@ -99,6 +100,7 @@ def test_reading_works_where_no_byte_can_be_written_anywhere(cli, corpus, words)
     assert (done.returncode, done.stdout) == (0, cli(*words).out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

@@ -51,6 +51,7 @@ def test_a_bf16_run_and_a_defined_kernel_are_there():
             assert writer.run_id(run.provenance) == run.run_id
 
 
+@pytest.mark.slow
 def test_the_run_that_came_back_is_the_latest(cli):
     assert "d2c05ca5590a86395941" in cli("stats", "latest").err
     assert rows("SELECT verdict FROM regressions") == [("fix",), ("regression",)]

@@ -32,6 +32,7 @@ def lose(request, warehouse):
     return lost
 
 
+@pytest.mark.slow
 def test_only_what_needs_the_run_stops(runs, warehouse, lose, cli, corpus):
     name, other, lost = lose(manifest_of(warehouse, runs[2])), runs[0].run_id, runs[2].run_id
     for status, commands in {
@@ -69,6 +70,7 @@ def test_a_manifest_is_missed_though_nothing_has_read_it(runs, warehouse, job):
     assert not ulpmap.verify().is_whole
 
 
+@pytest.mark.slow
 def test_a_lost_retirement_never_brings_its_run_back(runs, warehouse, lose, cli):
     ulpmap.retire(runs[2])
     lose(next(warehouse.glob("facts/log/retirement-*")))
@@ -105,6 +107,7 @@ def test_a_run_that_a_merged_manifest_also_holds_is_not_lost(runs, warehouse, co
     assert rows("SELECT count(*) FROM lanes") == [(3,)]
 
 
+@pytest.mark.slow
 def test_the_cache_answers_only_if_every_trial_is_there(runs, warehouse, lose):
     made_up_candidates.admit([made_up_candidates.python("good")])
     path = manifest_of(warehouse, runs[0])

@@ -74,6 +74,7 @@ def test_other_options_bring_no_purged_run_back(runs):
     assert [run.provenance.host for run in ulpmap.runs()] == ["h10"]
 
 
+@pytest.mark.slow
 def test_a_stray_option_and_a_purge_do_not_lose_the_files_runs(runs):
     one_round(labels="stray=1"), ulpmap.purge(yes=True)
     for labels in ((), (), "right=1"):
@@ -141,6 +142,7 @@ def test_a_query_that_began_before_the_purge_still_answers(runs, monkeypatch):
     assert (rows("SELECT count(*) FROM errors"), len(calls)) == ([(1,)], 2)
 
 
+@pytest.mark.slow
 def test_a_purge_that_is_stopped_at_any_step_is_finished_by_the_next(runs, warehouse, monkeypatch):
     class Killed(BaseException):
         pass

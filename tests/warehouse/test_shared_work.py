@@ -91,6 +91,7 @@ def computed(monkeypatch):
     return tasks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block_lanes", [parquet.BLOCK_LANES, 400])
 def test_a_batch_gives_each_run_its_own_rows(store, refreshed, computed, monkeypatch, block_lanes):
     monkeypatch.setattr(parquet, "BLOCK_LANES", block_lanes)
@@ -107,6 +108,7 @@ def test_a_batch_gives_each_run_its_own_rows(store, refreshed, computed, monkeyp
     assert stored == alone
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most_lanes", [10_000, 1], ids=["held together", "streamed"])
 def test_the_shortcuts_give_what_looking_at_every_lane_gives(
     store, refreshed, monkeypatch, most_lanes
@@ -128,6 +130,7 @@ def test_the_shortcuts_give_what_looking_at_every_lane_gives(
             assert tally.row("sample", row["note"]).items() <= row.items()
 
 
+@pytest.mark.slow
 def test_equal_lanes_are_judged_by_each_runs_own_rules(store, refreshed, computed):
     flushed = Lanes.of("mul", np.array([[1], [ONE]], np.uint32), np.zeros(1, np.uint32))
     runs = [store(flushed, variant) for variant in VARIANTS]
@@ -139,6 +142,7 @@ def test_equal_lanes_are_judged_by_each_runs_own_rules(store, refreshed, compute
     assert [found[run.run_id] for run in runs[:3]] == ["pass", "fail", "pass"]
 
 
+@pytest.mark.slow
 def test_equal_lanes_are_computed_once_and_not_again_the_next_night(
     store, refreshed, computed, monkeypatch
 ):
@@ -165,6 +169,7 @@ def test_stale_rows_of_a_retired_twin_are_not_copied(store, computed, monkeypatc
     assert computed == [(1, len(TABLES))] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damaged", [[0], [2], [0, 2, 3]], ids=["first twin", "later twin", "many"])
 def test_a_damaged_run_gets_no_rows_and_stops_no_other(store, warehouse, damaged):
     seeds = [0, 1, 0, 2, 0]

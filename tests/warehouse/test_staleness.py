@@ -78,6 +78,7 @@ def floor_that_rounds_up():
     return replace(CATALOGUE["floor"], evaluate=CATALOGUE["ceil"].evaluate, version=2)
 
 
+@pytest.mark.slow
 def test_a_new_kernel_rebuilds_nothing_and_the_views_are_as_if_rebuilt(runs, changed_catalogue):
     with changed_catalogue(new_kernel()):
         assert built() == {}
@@ -87,6 +88,7 @@ def test_a_new_kernel_rebuilds_nothing_and_the_views_are_as_if_rebuilt(runs, cha
         assert every_view() == kept
 
 
+@pytest.mark.slow
 def test_a_kernel_that_joins_the_catalogue_gives_its_stored_lanes_references(
     runs, ingest, changed_catalogue
 ):
@@ -169,6 +171,7 @@ def test_a_new_row_in_a_profile_rebuilds_only_that_kernels_verdicts(runs, change
         assert built() == {"verdicts": ([runs[1]], "changed tolerances")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "tables"),
     [

@@ -32,6 +32,7 @@ def runs(monkeypatch, tmp_path):
     return [ulpmap.capture(device="numpy", kernels=KERNELS, lanes=3000, seed=s) for s in (1, 2)]
 
 
+@pytest.mark.slow
 def test_kernel_stats_is_stats_and_follows_from_errors(runs):
     for run in runs:
         stored = ulpmap.sql(
@@ -77,11 +78,13 @@ def test_json_shows_bits_in_hex_and_loses_no_column(cli, runs):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("query", ["", "SELEC 1", "FROM nowhere"])
 def test_a_bad_query_is_refused(cli, runs, query):
     assert cli("sql", query).status == 2
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.sampled_from(["GPU", " (", ")", ", ", "LLVM 15.0", "256 bits", "\n"])).map("".join)
 )

@@ -49,6 +49,7 @@ def found_for(path, trait, kernels):
     return {findings(path)[trait, kernel] for kernel in kernels}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("quirks", "rounding", "accuracy", "overflow"),
     [
@@ -84,6 +85,7 @@ def test_the_sign_of_a_flushed_zero(console, quirks, sign):
     assert found_for(console(quirks), "flushed_zero_sign", [*ARITHMETIC, "rcp", "minf"]) == {sign}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("quirks", "mul", "fmaf"),
     [
@@ -98,6 +100,7 @@ def test_an_unsigned_zero_product_is_not_taken_for_a_flushed_zero(console, quirk
     assert [found["flushed_zero_sign", kernel] for kernel in ("mul", "fmaf")] == [mul, fmaf]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("quirks", "bits"), [("e", 12), ("c", 8)])
 def test_a_short_result_has_its_bits_counted(console, quirks, bits):
     found = ulpmap.behaviour(console(quirks), kernels=["rcp", "sqrt"]).rows
@@ -146,6 +149,7 @@ EVERY_MIX = [
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "mixes", [["zFDPSZmNc", "dFm", "uDZ"], pytest.param(EVERY_MIX[::7], marks=pytest.mark.slow)]
 )
@@ -159,6 +163,7 @@ def test_no_quirk_spoils_the_finding_for_another(console, mixes):
             assert is_exact != is_inexact.get(kernel, False), (quirks, kernel)
 
 
+@pytest.mark.slow
 def test_two_runs_show_only_what_differs(console, cli):
     done = cli("behaviour", console("FP"), console("F"), "--format=json")
     assert done.status == 0

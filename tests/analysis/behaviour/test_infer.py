@@ -136,6 +136,7 @@ def test_batches_change_nothing():
     assert behaviour.infer(parts, ["cos"]) == behaviour.infer([lanes], ["cos"])
 
 
+@pytest.mark.slow
 def test_llvmpipe(cli):
     result = cli("behaviour", SAMPLES / "llvmpipe.obs", "--format=json")
     found = {(row["trait"], row["kernel"]): row for row in result.rows}
@@ -170,6 +171,7 @@ def test_a_sweep_is_refused(cli):
     assert cli("behaviour", "latest").status == 2
 
 
+@pytest.mark.slow
 def test_devices_are_compared_in_sql():
     assert ulpmap.ingest([SAMPLES / "llvmpipe.obs", SAMPLES / "h200-vulkan.obs"])
     query = "SELECT model, finding FROM behaviour JOIN runs USING (run_id) WHERE trait = 'fma'"

@@ -330,6 +330,7 @@ def test_exact_leaves_to_the_device_only_what_the_catalogue_does(
     assert outcome("exact", kernel, operands, output) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SHIPPED)
 def test_right_answers_never_fail_and_wrong_ones_do(name):
     profile = load_profile(name, PLAIN)
@@ -346,6 +347,7 @@ def test_right_answers_never_fail_and_wrong_ones_do(name):
         assert wrong.violates.sum() >= 30, kernel.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SHIPPED)
 def test_nothing_but_a_nan_passes_for_the_nan_of_ordinary_operands(name):
     profile, tried = load_profile(name, PLAIN), 0

@@ -16,6 +16,7 @@ from ulpmap.sweeps.search_verdicts import ProfileCheck
 INF, NAN, LARGEST, ABOVE_ONE = math.inf, math.nan, 0x7F7FFFFF, 0x3F800001
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("operands", "right", "wrong"),
     [
@@ -97,6 +98,7 @@ def test_a_sweep_is_judged_as_its_lanes_are(pocl, kernel, expr, within, verdict)
     assert (expected["verdict"], swept.rows["judged_on"][0].as_py()) == (verdict, "device")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_broken", [False, True])
 def test_a_search_judges_on_the_host_only_the_lanes_that_can_fail(monkeypatch, is_broken):
     def power(x, y):

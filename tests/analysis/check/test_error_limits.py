@@ -57,6 +57,7 @@ def assert_decided_at_the_maxima(run):
             assert (failed["verdict"], bool(failed["worst_inputs"])) == ("fail", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dtype", "name"), KERNELS)
 def test_a_run_passes_up_to_its_maxima_unless_a_lane_is_incomparable(dtype, name):
     kernel = Catalogue.of(dtype, DEFINED).named(name)
@@ -139,6 +140,7 @@ def test_a_fraction_of_a_step_is_pointed_out(cli, corpus):
     assert "no float is near" in cli("check", corpus([("rcp", 3.0, 0.3)]), "--max-error=0.1").out
 
 
+@pytest.mark.slow
 def test_run_gates_the_figures_that_it_prints(cli):
     def wrong_past_four(x):
         with np.errstate(all="ignore"):
@@ -202,6 +204,7 @@ def test_known_failures_never_excuse_more_than_the_maxima_show(entry, verdict):
     assert "max-ulp=1" in Path("out.xml").read_text()
 
 
+@pytest.mark.slow
 def test_a_search_is_not_run_again_and_its_pass_is_a_lower_bound(monkeypatch):
     monkeypatch.delattr(KernelSweeper, "rerun")
     chosen = {"device": shaken_hypot, "kernels": ["hypot"], "lanes": 60_000}

@@ -30,6 +30,7 @@ def test_every_shipped_profile_is_stated():
     assert {spec.profile for spec in SPECIFICATIONS.values()} == set(SHIPPED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SPECIFICATIONS)
 def test_a_profile_judges_just_the_kernels_that_its_specification_bounds(name):
     profile, judged = profile_of(SPECIFICATIONS[name]), []

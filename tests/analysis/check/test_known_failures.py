@@ -26,6 +26,7 @@ def row_of(run, *entries, kernel="tanh"):
     return next(row for row in rows if row["kernel"] == kernel)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "entry",
     [
@@ -79,6 +80,7 @@ def test_an_entry_with_no_limits_shows_the_worst_lane_that_it_excused(cli, corpu
     assert "excused:\n  tanh(0x3f000000 0.5) = 0x7fc00000 nan" in result.out
 
 
+@pytest.mark.slow
 def test_a_limited_entry_does_not_excuse_a_kernel_that_did_not_run(pocl, plant_code):
     plant_code("tanh", opencl="not OpenCL")
     run = ulpmap.capture(device=pocl, kernels=["ceil", "tanh"], lanes=8)
@@ -86,6 +88,7 @@ def test_a_limited_entry_does_not_excuse_a_kernel_that_did_not_run(pocl, plant_c
     assert verdicts == ["known_failure", "fail"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("last_wrong", "entry", "verdict"),
     [

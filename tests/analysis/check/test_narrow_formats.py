@@ -91,6 +91,7 @@ def assert_edges(profile, name, figure):
     assert judged.violates.tolist() == np.concatenate(expected).tolist(), (profile.name, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("profiles", "dtype", "names", "figure"), FIGURES)
 def test_a_figure_is_the_edge_of_what_passes(profiles, dtype, names, figure):
     for profile in profiles.split():
@@ -107,6 +108,7 @@ def test_cudas_tanh_has_a_bound_only_in_its_native_form(dtype, bound):
         assert "CUDA states no error bound" in unjudged_note(profile, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("profile", "dtype", "name", "operands", "out", "expected"),
     [
@@ -187,6 +189,7 @@ def test_one_lane(profile, dtype, name, operands, out, expected):
     assert outcome(profile_for(profile, dtype), name, operands, out) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", NARROW, ids=lambda each: each.name)
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_reference_passes_and_a_far_output_does_not(name, dtype):

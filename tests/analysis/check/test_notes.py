@@ -39,6 +39,7 @@ def test_a_cuda_intrinsic_outside_its_domain_is_pointed_to_a_bound_for_every_ope
     assert suggested(note) == ["metal-precise"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("profile", "lane", "reason"),
     [

@@ -80,6 +80,7 @@ def with_one_fault_a_binade(lanes, random):
     return Sample(lanes.kernel, lanes.operand_bits, out, lanes.right)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "e4m3"])
 @pytest.mark.parametrize("name", ["divf", "powf", "ldexp", "mean", "cast", "cast_sat"])
 def test_a_proven_binade_has_the_counts_of_its_lanes(dtype, name):

@@ -27,6 +27,7 @@ def samples():
     return [right_lanes(kernel) for kernel in CATALOGUE.values()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_same_lanes_are_unjudged(samples, name):
     # By its path, so that every section of the file is checked for mistakes too.

@@ -112,6 +112,7 @@ def outdated(table):
     return {kernel for kernel, note in table if (note or "").startswith(OLDER_RULES)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("edit", "stale"), [(NEW_ROW, set()), (NEW_BOUND_FOR_COS, {"tan"})])
 def test_a_sweep_keeps_the_verdicts_whose_rules_are_unchanged(edit_vulkan, edit, stale):
     run = swept("vulkan")

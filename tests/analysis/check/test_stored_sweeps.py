@@ -77,6 +77,7 @@ def in_view(profile):
     return rows(query)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("profile", ["vulkan", "own.toml"])
 def test_a_pass_that_needs_the_device_stays_visible_but_passes_no_gate(upgrade, profile):
     head = 'format = 1\nname = "own"\nversion = 1\nsource = "a test"\n'
@@ -96,6 +97,7 @@ def test_a_pass_that_needs_the_device_stays_visible_but_passes_no_gate(upgrade, 
     assert in_view(name) == [shown]
 
 
+@pytest.mark.slow
 def test_a_violation_among_the_kept_lanes_fails_under_the_new_rules_too(upgrade):
     run = swept("vulkan", device="python:numpy:sinh")  # sinh(1) is 1.18, and tan(1) is 1.56.
     upgrade()

@@ -25,6 +25,7 @@ def magnitudes(case):
     return abs(every[every != 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BLAS)
 def test_random_cases_are_valid_varied_and_can_be_written_down(name):
     routine, cases = BLAS[name], drawn(name)

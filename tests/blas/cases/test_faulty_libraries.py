@@ -98,6 +98,7 @@ def test_a_fault_is_caught_and_replayed(cli, faulty, fault):
     assert cli(*shlex.split(failure.replay)[1:]).status == (3 if fault == "EMPTY" else 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "case", "words"),
     [
@@ -114,6 +115,7 @@ def test_a_stated_case_shows_the_fault(faulty, fault, case, words):
     assert words in done.failures[0].detail
 
 
+@pytest.mark.slow
 def test_a_python_library_gets_conjtrans_only_if_it_lists_it():
     right, seen = open_library("scipy", None, "").function(BLAS["strmv"]), set()
 
@@ -148,6 +150,7 @@ def test_a_dropped_term_that_the_bound_would_hide_is_caught():
     assert stored == [(0,)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BLAS)
 def test_every_size_goes_past_1024_and_every_case_can_be_written_down(name):
     cases = directed_cases(BLAS[name], {}).values()

@@ -13,6 +13,8 @@ from ulpmap.blas.routines import THRESHOLDS
 from ulpmap.blas.runner.outcome import run_case
 from ulpmap.routines import BLAS, Real
 
+pytestmark = pytest.mark.slow
+
 SCALARS = [(name, s.name) for name in BLAS for s in BLAS[name].scalars if isinstance(s, Real)]
 SCALARS.append(("srotm", "param"))
 OPERANDS = [(name, o.name) for name in BLAS for o in BLAS[name].operands if o.role != "out"]

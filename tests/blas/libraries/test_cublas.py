@@ -95,6 +95,7 @@ def verdicts(done):
     return {row["routine"]: row["verdict"] for row in done.rows.to_pylist()}
 
 
+@pytest.mark.slow
 def test_each_call_has_the_signature_of_cublas(stand_in, monkeypatch):
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
     # Small cases show the signatures, and what OpenBLAS does with NaN depends on the CPU.

@@ -92,6 +92,7 @@ def test_a_planted_fault_is_caught_shrunk_and_replayed(fault, cli, opencl, monke
     assert failure.detail in replayed.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fused", "cancelled"), [(True, 2.0**-24), (False, 0)])
 def test_fused_and_unfused_saxpy_both_pass(fused, cancelled):
     def saxpy(alpha, x, incx, y, incy, **_):
@@ -104,6 +105,7 @@ def test_fused_and_unfused_saxpy_both_pass(fused, cancelled):
     assert np.array(bits, np.uint32).view(np.float32) == cancelled
 
 
+@pytest.mark.slow
 def test_only_the_identity_probe_sees_tf32_that_is_used_at_large_sizes_alone():
     right = open_library("scipy", None, "").function(BLAS["ssymm"])
 
@@ -137,6 +139,7 @@ RARE_FAULTS = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", RARE_FAULTS)
 def test_directed_cases_catch_what_random_ones_seldom_reach(fault, opencl):
     name, shows, mistaken = RARE_FAULTS[fault]
@@ -149,6 +152,7 @@ def test_directed_cases_catch_what_random_ones_seldom_reach(fault, opencl):
     assert done.rows["directed_failed"][0].as_py() > 0
 
 
+@pytest.mark.slow
 def test_flushing_shows_only_when_subnormals_are_asked_for(pocl):
     asked = {"device": pocl, "routines": ["saxpy", "sgemv"], "runs": 40, "store": False}
     ulpmap.fixtures(subnormals=True, **asked).require()

@@ -56,6 +56,7 @@ def test_netlib_is_over_the_default_threshold_and_within_its_bound(cli, debian):
     assert cli(*asked, "--thresholds=blas").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("package", ["libblas64-3", "libblis64-4-serial"])
 def test_a_library_with_64_bit_integers_gets_them(debian, package):
     """Negative strides and the arguments on the stack are those that a 32-bit call garbles."""
@@ -93,6 +94,7 @@ def test_the_host_is_named_by_its_processor(monkeypatch):
     assert done.provenance.device == "Apple M3 Max"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alignment", [4096, 16384])
 def test_sub_buffers_have_the_alignment_that_the_device_asks_for(opencl, monkeypatch, alignment):
     origins, part = [], builtin.cl.Buffer.get_sub_region

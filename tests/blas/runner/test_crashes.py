@@ -57,12 +57,14 @@ def verdicts(result):
     return [(row["routine"], row["verdict"], row["problem"]) for row in result.rows]
 
 
+@pytest.mark.slow
 def test_what_a_library_prints_goes_to_standard_error(cli, compiled):
     result = cli("fixtures", "--library", compiled(), *BOTH)
     assert (result.status, [row["verdict"] for row in result.rows]) == (0, ["pass", "pass"])
     assert all(f"chatter {when}" in result.err for when in ("at load", "in a call", "at exit"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "problem", "cause"),
     [
@@ -83,6 +85,7 @@ def test_a_case_that_ends_the_process_fails_only_its_routine(cli, compiled, faul
     assert stored == [("isamax", "pass", 5, 0), ("sscal", "fail", 5, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "complaint"),
     [
@@ -96,6 +99,7 @@ def test_a_failure_outside_any_case_stores_no_pass(cli, compiled, warehouse, fau
     assert not list(warehouse.glob("facts/*/*"))
 
 
+@pytest.mark.slow
 def test_python_code_that_exits_gives_status_3(cli):
     Path("crashing.py").write_text(IN_PYTHON)
     result = cli("fixtures", "--library=crashing:", "--routine=sscal", "--runs=5", "--format=json")
@@ -104,6 +108,7 @@ def test_python_code_that_exits_gives_status_3(cli):
     assert (result.status, verdicts(result)) == (3, [("sscal", "fail", "crashed")])
 
 
+@pytest.mark.slow
 def test_in_python_a_shared_library_cannot_crash_the_caller(compiled):
     done = ulpmap.fixtures(library=compiled(IN_CALL="abort()"), runs=5, store=False)
     assert (done.passed, len(done.crashes)) == (False, 1)

@@ -86,6 +86,7 @@ def spoils_the_neighbours(n, alpha, x, incx):
         x[::incx] = ~special
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sscal", [loses_every_nan, stores_seven, spoils_the_neighbours])
 def test_a_new_fault_in_the_same_routine_fails(sscal):
     done = checked(ZEROS, sscal=sscal)
@@ -94,6 +95,7 @@ def test_a_new_fault_in_the_same_routine_fails(sscal):
     assert "known_failures='known.toml'" in done.failures[0].replay
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("extra", "passed"), [(0, True), (1, False)])
 def test_a_nan_from_an_unread_operand_hides_no_other_fault(extra, passed):
     def saxpy(n, alpha, x, incx, y, incy):
@@ -150,6 +152,7 @@ def test_an_entry_is_stored_with_the_keys_that_it_has_and_nan_as_text():
     )
 
 
+@pytest.mark.slow
 def test_the_command_takes_both_options_and_replays_with_them(cli):
     Path("known.toml").write_text(ZEROS.replace('"mine"', '"*"').replace('"1.*"', '"*"'))
     Path("zeros.py").write_text(
@@ -167,6 +170,7 @@ def test_the_command_takes_both_options_and_replays_with_them(cli):
     assert cli("fixtures", "--library=scipy", "--known-failures=absent.toml").status == 2
 
 
+@pytest.mark.slow
 def test_a_suite_of_the_first_release_is_shown_beside_a_new_one(warehouse):
     shutil.copytree(DATA / "warehouse-1-judged", warehouse)
     old = "SELECT thresholds, known_failures, excuse FROM fixture_suites, fixture_runs"

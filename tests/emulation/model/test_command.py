@@ -35,6 +35,7 @@ def with_a_hidden_quirk(x):
     return np.where(x.view(np.uint32) == HIDDEN, np.float32(3), estimate(x))
 
 
+@pytest.mark.slow
 def test_the_c_is_written_and_summed_up(cli, tmp_path):
     result = cli("model", f16_run().run_id, "-o", "rcp.c", "--format", "json")
     (row,) = json.loads(result.out)
@@ -63,6 +64,7 @@ def test_a_devices_name_stays_in_the_comment(tmp_path):
     assert "$table" in model.source
 
 
+@pytest.mark.slow
 def test_an_exception_that_no_sample_shows_is_found_by_the_checksums(tmp_path):
     model = ulpmap.model(device=with_a_hidden_quirk, kernel="rcp", range=RANGE)
     inputs = np.arange(FIRST, FIRST + 2**20, dtype=np.uint32)
@@ -80,6 +82,7 @@ def test_a_quirk_in_a_binade_that_was_only_sampled_is_found_too(tmp_path):
     assert function([HIDDEN - 1, HIDDEN]).tolist() == [HIDDEN - 1, 0x40400000]
 
 
+@pytest.mark.slow
 def test_a_device_that_judges_its_own_sweep_gives_the_checksums(pocl):
     expr = "as_float(0x7ef311c7 - (as_uint(x) >> 12 << 12))"
     model = ulpmap.model(device=pocl, kernel="rcp", expr=expr, range=RANGE)
@@ -171,6 +174,7 @@ def test_a_model_over_the_limit_is_refused(cli):
     assert not Path("rcp.c").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "advice"),
     [("rcp", "1:2"), ("rsq", "1:4"), ("exp2", "1:2"), ("log2", "0.5:2"), ("tanh", "LO:HI")],

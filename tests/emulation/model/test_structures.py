@@ -88,6 +88,7 @@ def outputs_of(values):
         return np.where(np.isfinite(X), F16.round(values()), 0x7FFF)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DEVICES)
 def test_one_table_explains_every_binade(name, cc, tmp_path):
     kernel, values, finding, most_bytes = DEVICES[name]
@@ -148,6 +149,7 @@ def test_binades_with_no_rule_are_said_to_be_unmodelled(cc, tmp_path, caplog):
     assert "--every 1:4 may give them all" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "dtype"),
     [("rcp", "e4m3"), ("exp2", "e5m2"), ("log2", "e4m3"), ("sin", "e5m2"), ("tanh", "e4m3")],

@@ -41,6 +41,7 @@ def test_a_table_or_lines_take_no_more_than_the_hardwares(make, fitted):
     assert fitted(unit.values).size <= unit.true_bytes + 16
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arithmetic", units.ARITHMETIC)
 def test_quadratics_are_recovered_with_their_arithmetic(arithmetic, fitted):
     unit = units.quadratics(1, 19, arithmetic)
@@ -49,6 +50,7 @@ def test_quadratics_are_recovered_with_their_arithmetic(arithmetic, fitted):
     assert table.size < 1.5 * unit.true_bytes
 
 
+@pytest.mark.slow
 def test_a_few_outliers_cost_only_their_own_corrections(fitted):
     unit = units.quadratics(3, 18, "exact")
     unit.values[[0, 70_000, 200_001]] += [5, -1, 2]

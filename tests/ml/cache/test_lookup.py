@@ -45,6 +45,7 @@ def exported(on):
     return Path("cache.json")
 
 
+@pytest.mark.slow
 def test_a_miss_says_which_part_differed(cli, monkeypatch):
     assert lookup().parts == ("key",)
     candidate = python("p", parameters={"N": [1]}, layouts=["strided"])
@@ -85,6 +86,7 @@ def test_a_quant_and_its_block_are_in_the_key():
     assert lookup(**key, quant="int8:block=16").parts == lookup(**key).parts == ("quant",)
 
 
+@pytest.mark.slow
 def test_a_certificate_is_exported_without_its_time(cli, exported, on):
     assert not re.search("warm|cold|samples", exported.read_text())
     assert [ulpmap.cache_import(exported).new for _ in range(2)] == [1, 0]
@@ -101,6 +103,7 @@ def test_a_certificate_is_exported_without_its_time(cli, exported, on):
     assert lookup().certificate.device == "user"
 
 
+@pytest.mark.slow
 def test_a_new_driver_inherits_and_is_timed_afresh(monkeypatch):
     tune(python("p"))
     monkeypatch.setattr(platform, "system", lambda: "Newer")
@@ -110,6 +113,7 @@ def test_a_new_driver_inherits_and_is_timed_afresh(monkeypatch):
     assert lookup(same_device=True).timed_here
 
 
+@pytest.mark.slow
 def test_a_devices_own_trials_come_first_however_slow(on):
     on("fast")
     tune(python("quick"))
@@ -122,6 +126,7 @@ def test_a_devices_own_trials_come_first_however_slow(on):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "elsewhere"), [("wrong", False), ("short of memory", True)])
 def test_only_a_numerical_rejection_counts_elsewhere(exported, on, monkeypatch, fault, elsewhere):
     monkeypatch.setenv("PYTEST_FAULT1", fault)
@@ -140,6 +145,7 @@ def test_only_a_numerical_rejection_counts_elsewhere(exported, on, monkeypatch, 
     assert lookup(warehouse="maker").timed_here
 
 
+@pytest.mark.slow
 def test_a_device_that_was_once_wrong_is_not_cleared_by_a_pass(monkeypatch):
     candidate = python("p", UNRELIABLE, parameters={"N": [1]})
     monkeypatch.setenv("PYTEST_FAULT1", "wrong")
@@ -156,6 +162,7 @@ def with_new_checksum(path, change):
     path.write_text(json.dumps(whole | {"sha256": cache_file._checksum(content)}))
 
 
+@pytest.mark.slow
 def test_a_damaged_file_is_refused_whole(cli, exported, warehouse):
     def bundle(whole):
         return next(iter(whole["candidates"].values()))
@@ -211,6 +218,7 @@ def test_only_loading_a_hit_runs_its_code(tmp_path):
         cache.lookup("numpy", "silu", "f32", "7x93").load()
 
 
+@pytest.mark.slow
 def test_a_callable_is_not_served_under_other_precision_switches():
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
     admit(
@@ -238,6 +246,7 @@ def test_a_jax_callable_is_admitted_and_called():
     assert float(lookup(**key).load()(jax.numpy.ones((2, 7, 93))).sum()) == pytest.approx(14, 1e-5)
 
 
+@pytest.mark.slow
 def test_sql_and_python_choose_alike(exported, warehouse):
     contents, random = cache_file.read(exported), np.random.default_rng(0)
     start, trials = datetime(2026, 1, 1, tzinfo=UTC), []
@@ -267,6 +276,7 @@ def test_sql_and_python_choose_alike(exported, warehouse):
     assert sorted(chosen) == sorted(ulpmap.sql("FROM autotune_cache")["trial_id"])
 
 
+@pytest.mark.slow
 def test_sql_and_python_agree_on_rejections_inside_a_range(exported, warehouse):
     contents, random = cache_file.read(exported), np.random.default_rng(0)
     shapes = ["1..8x4", "2..4x4", "4x4", "9x4", "4x5", "1..8x4x3..4", "1..8x4x1..2", "2x4x3", "2x4"]

@@ -26,6 +26,7 @@ def stated_format(warehouse):
     return json.loads((warehouse / "ulpmap.json").read_text())["format"]
 
 
+@pytest.mark.slow
 def test_the_errors_and_batch_invariance_are_stored_and_exported(warehouse):
     tuned = tune(python("p"))
     measured = [tuple(getattr(tuned.winner, name) for name in NEW_FIELDS.split(", "))]
@@ -39,6 +40,7 @@ def test_the_errors_and_batch_invariance_are_stored_and_exported(warehouse):
     assert rows(f"SELECT {NEW_FIELDS} FROM certificates") == measured
 
 
+@pytest.mark.slow
 def test_a_look_up_can_demand_batch_invariance(cli):
     body = """
     def f(x):
@@ -61,6 +63,7 @@ def test_a_look_up_can_demand_batch_invariance(cli):
     assert lookup(batch_invariant=True).candidate == "steady"
 
 
+@pytest.mark.slow
 def test_a_first_release_certificate_is_shown_and_misses_until_it_is_tuned_again(warehouse):
     shutil.copytree(DATA / "warehouse-1-judged", warehouse)
     winners = "SELECT shape, is_current FROM autotune_cache ORDER BY shape"
@@ -86,6 +89,7 @@ def test_a_first_release_certificate_is_shown_and_misses_until_it_is_tuned_again
     assert ulpmap.verify().is_whole
 
 
+@pytest.mark.slow
 def test_an_older_winner_gives_way_when_its_key_is_tuned_again(monkeypatch):
     tune(python("p"))
     monkeypatch.setitem(OPS, "silu", replace(OPS["silu"], version=OPS["silu"].version + 1))
@@ -100,6 +104,7 @@ def test_certificates_of_format_1_leave_the_warehouse_at_format_1(warehouse):
     assert rows("SELECT count(*), count(allowance_used) FROM certificates") == [(2, 0)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["numpy", "opencl"])
 def test_adding_an_op_and_changing_another_leave_a_certificate_valid(backend, monkeypatch, request):
     if backend == "opencl":

@@ -10,6 +10,8 @@ import ulpmap
 from made_up_candidates import describe
 from ulpmap import InputError
 
+pytestmark = pytest.mark.slow
+
 
 def loaded(candidates=(), backend="numpy", **key):
     key = {"backend": backend, "op": "add", "dtype": "bf16", "shape": "1..4x6", **key}

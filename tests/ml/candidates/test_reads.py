@@ -18,6 +18,8 @@ from made_up_candidates import SILU, admit, flags, lookup, python, tune
 from support import rows
 from ulpmap import InputError
 
+pytestmark = pytest.mark.slow
+
 X = np.ones((2, 7, 93), np.float32)
 SCALED = """
 import os

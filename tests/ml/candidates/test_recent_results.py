@@ -92,6 +92,7 @@ SHARED = {
 }
 
 
+@pytest.mark.slow
 def test_results_may_not_share_memory_or_depend_on_earlier_calls(planted):
     # A worker starts afresh after shared memory, and PyTorch is slow to import.
     shared = list(SHARED)[: 3 if "torch" in planted("").read_text() else None]
@@ -120,12 +121,14 @@ def test_a_result_may_not_be_a_view_of_an_operand():
     assert outcome.memory_fault == "its result shares memory with its operand a"
 
 
+@pytest.mark.slow
 def test_a_memoised_callable_is_admitted_and_pays_in_full_for_each_timed_call(planted):
     ways = {"BY": ["nothing", "content", "row", "start"], "TURN": [1, 2]}
     trials = tune(planted(MEMOISED, parameters=ways)).trials
     assert [(trial.admitted, set(trial.samples_ns)) for trial in trials] == [(True, {14_010})] * 8
 
 
+@pytest.mark.slow
 def test_quantised_weights_are_new_in_each_timed_call(tmp_path):
     body = f"""
     import json

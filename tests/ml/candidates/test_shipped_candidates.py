@@ -56,12 +56,14 @@ def require_all_admitted(verdicts):
     assert verdicts.admitted, [(trial.label, trial.reason) for trial in verdicts.trials]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("op", "dtype", "quant"), QUICK + slow(EVERY))
 def test_opencl_meets_the_strict_matrix(opencl, op, dtype, quant):
     where = {"backend": "opencl", "device": opencl.device.selector, "oracle": 4}
     require_all_admitted(ulpmap.admit(**where, **key(op, dtype, quant)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("op", "dtype", "quant"), QUICK + slow(EVERY))
 def test_opencl_meets_the_strict_matrix_without_float64(rusticl, op, dtype, quant):
     verdicts = ulpmap.admit(backend="opencl", device=rusticl, oracle=4, **key(op, dtype, quant))
@@ -93,6 +95,7 @@ def test_wgsl_meets_the_strict_matrix_at_a_small_shape(llvmpipe, op):
     require_all_admitted(ulpmap.admit(backend="webgpu", device=llvmpipe, oracle=4, **key(op)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "shape"),
     [
@@ -194,6 +197,7 @@ def test_a_cuda_kernel_keeps_arrays_on_the_device(cuda, library):
         assert total.tolist() == (2 * left).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("op", "dtype", "quant"), QUICK + [(*each, "none") for each in DERIVED])
 def test_they_compile_as_cuda(op, dtype, quant):
     pytest.importorskip("cupy", reason="CuPy is not installed")

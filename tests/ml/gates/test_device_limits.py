@@ -84,6 +84,7 @@ def mesa(request):
     return SimpleNamespace(device=device, backend=device.partition(":")[0])
 
 
+@pytest.mark.slow
 def test_a_kernel_whose_loops_llvmpipe_ends_is_not_numerically_wrong(mesa, cli):
     trial = judged(mesa.device, serial(mesa.backend), "2x600")  # Only 128 rows are too many.
     require_limit(trial, "after 65,535 iterations in all, and this kernel needs more")
@@ -95,6 +96,7 @@ def test_a_kernel_whose_loops_llvmpipe_ends_is_not_numerically_wrong(mesa, cli):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["2x5", "2x600"])
 def test_a_wrong_kernel_is_still_numerically_wrong_there(mesa, shape):
     trial = judged(mesa.device, serial(mesa.backend, "a[i] - b[i]"), shape)
@@ -102,16 +104,19 @@ def test_a_wrong_kernel_is_still_numerically_wrong_there(mesa, shape):
     assert exportable([trial])
 
 
+@pytest.mark.slow
 def test_a_kernel_that_needs_float64_is_told_so(rusticl):
     trial = judged(rusticl, serial("opencl", "(double)a[i] + b[i]"))
     require_limit(trial, "the kernel needs float64 (cl_khr_fp64), which the device lacks")
     assert judged(rusticl, serial("opencl", "a[i] +")).problem == "build"
 
 
+@pytest.mark.slow
 def test_too_large_a_group_is_a_limit(mesa):
     require_limit(judged(mesa.device, serial(mesa.backend, group=2048)), "limit")
 
 
+@pytest.mark.slow
 def test_too_long_a_grid_is_a_limit(llvmpipe):
     trial = judged(llvmpipe, serial("webgpu", grid=["1", "65536"]))
     require_limit(trial, "65,536 groups along y, and the device's limit is 65,535")
@@ -136,6 +141,7 @@ def in_this_process(device, path, shape="2x5"):
     return runner, lay_out_call(key, Case("ones", key.sizes, {"a": ones, "b": ones}))
 
 
+@pytest.mark.slow
 def test_too_large_a_binding_is_a_limit(llvmpipe, devices):
     (device,) = (each for each in devices if each.selector == llvmpipe)
     runner, call = in_this_process(device, serial("webgpu"), f"1x{2**25}")
@@ -175,6 +181,7 @@ def test_operands_are_aligned_as_the_device_demands(opencl, monkeypatch):
     assert (F32.values(outcome.out) == 2).all()
 
 
+@pytest.mark.slow
 def test_a_kernel_that_needs_subnormals_which_the_device_flushes_is_not_numerically_wrong(rusticl):
     """Rusticl's exp(-88) is 0, as OpenCL allows where CL_FP_DENORM is not declared."""
     Path("silu.cl").write_text("""
@@ -190,6 +197,7 @@ def test_a_kernel_that_needs_subnormals_which_the_device_flushes_is_not_numerica
     require_limit(trial, "does not promise to keep subnormals, and this kernel needs them")
 
 
+@pytest.mark.slow
 def test_a_kernel_that_chooses_to_flush_is_numerically_wrong(pocl):
     path = serial("opencl", options="-cl-denorms-are-zero")
     assert judged(pocl, path, tolerance="strict").problem == "numerical"
@@ -221,6 +229,7 @@ def test_flushing_excuses_only_what_it_explains(found, device_flushes, is_excuse
     assert bool(limit) == is_excused
 
 
+@pytest.mark.slow
 def test_rusticls_clock_is_not_believed(rusticl):
     """Mesa 22.3 times every kernel at 1 ns. No clock that is sound gives so little."""
     trial = judged(rusticl, discovery.SHIPPED / "pair.toml")

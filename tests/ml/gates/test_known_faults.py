@@ -57,6 +57,7 @@ def f(a, b, FAULT):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "shape", "body", "faults", "cases"),
     [
@@ -84,6 +85,7 @@ def test_the_practical_matrix_stops_it(op, shape, body, faults, cases):
         assert cases in trial.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
 def test_scales_may_be_negative_or_subnormal(dtype):
     body = """
@@ -98,6 +100,7 @@ def test_scales_may_be_negative_or_subnormal(dtype):
     assert [trial.problem for trial in trials] == [None, "numerical", "numerical"]
 
 
+@pytest.mark.slow
 def test_a_hit_is_not_narrowed_by_its_callers_autocast(torch):
     key = {"op": "matmul", "shape": "4x4x4", "batch": 1, "tolerance": "practical"}
     admit(SHIPPED / "examples/stock_torch.toml", **key)
@@ -106,6 +109,7 @@ def test_a_hit_is_not_narrowed_by_its_callers_autocast(torch):
         assert torch.equal(matmul(a, torch.eye(4)), a)
 
 
+@pytest.mark.slow
 def test_a_fixed_distance_rejects_a_right_matmul_and_a_scaled_bound_does_not():
     candidate, key = python("p", "f = np.matmul", "matmul"), {"op": "matmul", "shape": "32x32x64"}
     (loose,) = admit(candidate, **key, tolerance="practical").trials
@@ -125,6 +129,7 @@ def test_a_fully_masked_row_may_be_nan_or_zeros_and_nothing_else():
     assert [trial.admitted for trial in tune(candidate, op="softmax").trials] == [True, True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("torch")
 @pytest.mark.parametrize(
     ("op", "dtype"),

@@ -6,6 +6,8 @@ import pytest
 
 from support import ROOT
 
+pytestmark = pytest.mark.slow
+
 SLICE = ["matmul bf16 5x24x200", "softmax f16 7x93", "layer_norm f32 2x2048", "gelu bf16 8x500"]
 MORE = ["matmul f32 1x16x14336", "matmul f16 4x32x512 int4", "rms_norm bf16 1x4096", "add f16 3x50"]
 DERIVED = [

@@ -25,6 +25,7 @@ def f(x, out, FAULT):
 """
 
 
+@pytest.mark.slow
 def test_each_gate_stops_its_own_fault():
     gates = ["oracle", "layout", "shapes", "timing", "replay"]
     candidate = python("p", FAULTS, layouts=["transposed"], parameters={"FAULT": ["no", *gates]})
@@ -46,6 +47,7 @@ def test_the_key_gate_stops_a_setting_that_is_not_the_deployments():
     assert "the key has rms_norm(axis=-1,eps=1e-5)" in trial.reason
 
 
+@pytest.mark.slow
 def test_the_key_gate_stops_code_that_the_entry_would_not_hold(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     Path("undeclared.py").write_text("")
@@ -81,6 +83,7 @@ def test_a_returned_output_cannot_rely_on_an_earlier_answer():
     ]
 
 
+@pytest.mark.slow
 def test_an_operand_that_is_overwritten_is_caught_and_restored():
     body = """
     def f(x, OVERWRITE):
@@ -94,6 +97,7 @@ def test_an_operand_that_is_overwritten_is_caught_and_restored():
     assert other.admitted
 
 
+@pytest.mark.slow
 def test_a_candidate_that_exits_forks_or_prints_affects_no_other(capfd):
     body = """
     import ctypes, os, sys, time
@@ -118,6 +122,7 @@ def test_a_candidate_that_exits_forks_or_prints_affects_no_other(capfd):
     assert "chatter" not in capfd.readouterr().out
 
 
+@pytest.mark.slow
 def test_what_fails_to_build_crashes_or_hangs_is_recorded_and_the_rest_go_on():
     body = """
     import os, time
@@ -134,6 +139,7 @@ def test_what_fails_to_build_crashes_or_hangs_is_recorded_and_the_rest_go_on():
     assert not tune(candidates, timeout=3).ran
 
 
+@pytest.mark.slow
 def test_a_missing_library_rejects_only_its_candidate(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     Path("jax.py").write_text("raise ImportError('not here')")
@@ -141,6 +147,7 @@ def test_a_missing_library_rejects_only_its_candidate(monkeypatch, tmp_path):
     assert (lacking.problem, other.admitted) == ("build", True)
 
 
+@pytest.mark.slow
 def test_a_kernel_may_not_write_outside_its_output_or_include_a_file(pocl, tmp_path):
     Path("k.cl").write_text(f"""
     #include "{tmp_path}/empty.h"
@@ -164,6 +171,7 @@ def test_a_kernel_may_not_write_outside_its_output_or_include_a_file(pocl, tmp_p
     assert "k.cl" in broken.reason
 
 
+@pytest.mark.slow
 def test_admit_prints_each_gate_and_the_worst_element(cli):
     lossy = python("lossy", "def f(x): return np.where(x == -88, np.float32(0), right(x))")
     done = cli("admit", lossy, *flags(oracle=4))

@@ -88,6 +88,7 @@ def test_the_highest_tier_comes_first_and_a_rasteriser_only_when_asked_for():
     assert tiers.golden_devices([rasteriser, radeon, vulkan], 3) == [vulkan, rasteriser]
 
 
+@pytest.mark.slow
 def test_without_a_gpu_tier_4_certifies_and_a_forced_tier_fails(cli, devices, warehouse):
     if any(device.type != "cpu" for device in devices):
         pytest.skip("this machine has a GPU")

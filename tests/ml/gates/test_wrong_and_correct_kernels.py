@@ -127,6 +127,7 @@ def trial_of(key, result, tolerance="practical", quant="none", **fields):
     return trial
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "tolerance", "result", "words"),
     [
@@ -145,6 +146,7 @@ def test_a_wrong_kernel_is_rejected_for_its_fault(key, tolerance, result, words)
     assert "would admit" not in trial.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tolerance", BOTH)
 def test_batch_invariance_is_recorded(tolerance):
     by_row_count = "(rms(x, eps) * (1 + 2**-26 * (x.shape[1] >= 64))).astype(F32)"
@@ -153,6 +155,7 @@ def test_batch_invariance_is_recorded(tolerance):
         assert (trial.admitted, trial.batch_invariant) == (True, is_invariant)
 
 
+@pytest.mark.slow
 def test_a_split_of_k_that_follows_the_row_count_is_seen_through_16_bit_outputs():
     terms = "widened(x)[..., None] * widened(b)[:, None]"
     serial = f"narrowed(np.cumsum(({terms})[:, :, ::{{}}], 2)[:, :, -1], x.dtype)"
@@ -161,6 +164,7 @@ def test_a_split_of_k_that_follows_the_row_count_is_seen_through_16_bit_outputs(
         assert (trial.admitted, trial.batch_invariant) == (True, is_invariant)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
 def test_weights_may_be_dequantised_to_the_dtype(dtype):
     dequantised = "rounded(weights(b, scales, x.shape[2], block), x.dtype)"
@@ -169,6 +173,7 @@ def test_weights_may_be_dequantised_to_the_dtype(dtype):
     assert trial.admitted, trial.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "quant"),
     [
@@ -187,6 +192,7 @@ def test_truncation_shows_in_a_small_quantised_matmul(key, quant):
     assert "a bias toward zero" in wrong.gates[0].detail
 
 
+@pytest.mark.slow
 def test_a_kernel_is_judged_within_its_constraints():
     aligned = "(widened(x) @ widened(b)).astype(x.dtype)[:, :, : b.shape[2] // 8 * 8]"
     result = f"{aligned} * (x.shape[2] % 8 == 0)"
@@ -196,6 +202,7 @@ def test_a_kernel_is_judged_within_its_constraints():
     assert "17x72x520 batch 1" in trial.shapes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("hole", "admitted"), [(33.1875, False), ("np.nan", True)])
 def test_no_case_is_lost_to_a_kernel_that_has_one_shape(hole, admitted):
     result = f"np.where(x.reshape(1, 4, 64) == {hole}, np.float16(0), right(x))"
@@ -203,6 +210,7 @@ def test_no_case_is_lost_to_a_kernel_that_has_one_shape(hole, admitted):
     assert trial_of("silu f16 4x64", result, constraints=fixed).admitted == admitted
 
 
+@pytest.mark.slow
 def test_strict_says_when_practical_would_admit_the_kernel(cli):
     result = "((h := widened(x) / 2) + h * np.tanh(h)).astype(x.dtype)"
     assert trial_of("silu f16 8x512", result).admitted
@@ -213,6 +221,7 @@ def test_strict_says_when_practical_would_admit_the_kernel(cli):
     assert "practical would admit it" in cli("tune", *asked).out
 
 
+@pytest.mark.slow
 def test_only_practical_lets_an_activation_give_nan_at_minus_infinity():
     result = "np.where(x == -np.inf, F32('nan'), right(x))"
     assert [trial_of("silu f32 2x9", result, matrix).admitted for matrix in BOTH] == [False, True]

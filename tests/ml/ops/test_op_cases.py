@@ -36,6 +36,7 @@ def test_a_16_bit_activation_sees_every_input(dtype, shape):
     assert len(np.unique(seen)) == 65_536
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quant", ["none", "int4", "int8:block=7"])
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("k", [1, 2, 301])
@@ -52,6 +53,7 @@ def test_every_term_of_every_matmul_sum_matters(dtype, quant, k):
     assert (a * a).all() and (b * b).all()  # noqa: PT018
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("op", ["softmax", "rms_norm", "layer_norm"])
 @pytest.mark.parametrize("change", [-1, 1], ids=["dropped", "doubled"])
@@ -70,6 +72,7 @@ def test_every_term_of_a_line_matters(op, dtype, change):
     assert matters.all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("op", [*ROW_OPS, "softmax:axis=0", "layer_norm:axis=0", "concat:axis=0"])
 @pytest.mark.parametrize("shape", [(1, 1), (1, 2), (6, 1), (3, 8)], ids=str)

@@ -54,6 +54,7 @@ def by_mpfr(op, x, other=None):
     return x / sqrt((x * x).sum(-1, keepdims=True) / count + eps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES.values(), ids=DTYPES)
 @pytest.mark.parametrize("op", OPS)
 def test_every_small_case_is_rounded_as_mpfr_rounds_it(op, dtype):

@@ -8,6 +8,7 @@ from support import obs, rows
 from ulpmap import corpus
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", [["ingest", "in"], ["refresh", "--inbox=in", "--settle=0"]])
 def test_a_worker_reads_a_refused_file_once_its_encoding_is_given(cluster, cli, monkeypatch, words):
     Path("in").mkdir()

@@ -64,6 +64,7 @@ def test_workers_that_are_killed_mid_job_cost_a_retry_and_no_fact(cluster, cli, 
     assert ulpmap.verify().is_whole
 
 
+@pytest.mark.slow
 def test_an_inbox_and_lost_references_are_tasks_too(cluster, warehouse, monkeypatch):
     nights(1)
     Path("nights/bad.obs").write_text("?")
@@ -76,6 +77,7 @@ def test_an_inbox_and_lost_references_are_tasks_too(cluster, warehouse, monkeypa
     assert (built.table, len(built.run_ids)) == ("references", 2)
 
 
+@pytest.mark.slow
 def test_workers_of_another_version_are_refused_and_the_rest_go_on(cluster, cli):
     nights(4)
     other, without = cluster.add(f"oracle={oracle.VERSION + 1}", "lacks=ulpmap")
@@ -147,6 +149,7 @@ def test_a_process_that_has_not_been_checked_opens_no_task(cluster, tmp_path):
         assert list(workers.results([Task(os.getpid)])) == [cluster.workers[0].pid]
 
 
+@pytest.mark.slow
 def test_a_cluster_that_cannot_work_is_an_error_and_not_a_wait(bare, cli, monkeypatch, warehouse):
     def ingest():
         result = cli("ingest", "nights", "--cluster", bare.address)
@@ -228,6 +231,7 @@ def test_without_dask_the_error_says_what_to_install(cluster, cli, monkeypatch):
     assert (result.status, "pip install -e '.[cluster]'" in result.err) == (3, True)
 
 
+@pytest.mark.slow
 def test_local_work_does_not_import_dask():
     nights(1)
     jobs = """

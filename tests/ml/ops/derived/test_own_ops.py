@@ -52,6 +52,7 @@ def label():
     return load_op("mine.py:gemma").interface.label
 
 
+@pytest.mark.slow
 def test_it_gets_six_gates_tuning_and_a_cache_that_runs_no_definition():
     define("GAIN = 2", "GAIN = 2\nopen('ran', 'a').close()")
     faults = {"FAULT": ["none", "short", "narrow"]}
@@ -77,6 +78,7 @@ def test_it_gets_six_gates_tuning_and_a_cache_that_runs_no_definition():
     assert not Path("ran").exists()
 
 
+@pytest.mark.slow
 def test_a_changed_definition_is_a_miss_and_two_make_its_name_ambiguous():
     define()
     candidate = python("k", KERNEL, "mine.py:gemma")
@@ -90,6 +92,7 @@ def test_a_changed_definition_is_a_miss_and_two_make_its_name_ambiguous():
     assert ulpmap.cache_lookup(**KEY)
 
 
+@pytest.mark.slow
 def test_a_cache_file_cannot_give_a_certificate_another_definition():
     from ulpmap.ml.cache import cache_file
 
@@ -172,6 +175,7 @@ def test_a_change_in_whatever_the_reference_calls_changes_its_identity(
     assert (first.source_id != changed.source_id) == is_in_the_source
 
 
+@pytest.mark.slow
 def test_a_wrong_eps_of_any_size_and_skipped_small_terms_are_rejected():
     @ops.op(x="m, n", independent="m")
     def unit(x):
@@ -220,6 +224,7 @@ def test_an_op_in_python_needs_no_file_and_its_closure_counts():
         ulpmap.admit(candidate, op=scaling(3), batch=2, **key)
 
 
+@pytest.mark.slow
 def test_an_opencl_kernel_gets_its_operands_sizes_and_settings_by_name(pocl):
     @ops.op(
         table="words, width", tokens=ops.Operand("count", "int32", low=0, high="words - 1"),
@@ -250,6 +255,7 @@ def test_an_opencl_kernel_gets_its_operands_sizes_and_settings_by_name(pocl):
         ulpmap.admit(describe("k", **fields, grid="length"), **key)
 
 
+@pytest.mark.slow
 def test_a_user_may_state_a_limit_or_add_cases():
     def at_77(draw):
         return {"x": 77.125}
@@ -271,6 +277,7 @@ def test_a_user_may_state_a_limit_or_add_cases():
     assert admitted("ours.toml") == [True, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("declared", "body", "message"),
     [

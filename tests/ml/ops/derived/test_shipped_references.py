@@ -56,6 +56,7 @@ FORMULAS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("title", FORMULAS)
 def test_the_reference_is_within_float64s_share_of_its_bound(title):
     key = Key.of("numpy", title.split()[0], "f32", title.split()[1], 2, None)
