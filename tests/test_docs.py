@@ -90,6 +90,7 @@ def test_the_shell_examples_run(path, warehouse, pocl):
         assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_the_examples_that_cannot_run_here_are_valid_commands():
     lines = [line for line in command_lines(examples("bash")) if re.search(r"\bulpmap \w", line)]
     assert lines

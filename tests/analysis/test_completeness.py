@@ -126,6 +126,7 @@ def test_a_sweep_must_judge_each_named_kernel(cli, other, span, why):
     assert why in result.out.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_a_sweep_must_not_skip_a_named_kernel_that_the_device_lacks(pocl):
     Path("any.toml").write_text(
         'format = 1\nname = "any"\nversion = 1\nsource = "a test"\nkernels."sin erf".ulp = 1e6'

@@ -184,6 +184,7 @@ def test_a_sweep_needs_neither_a_compiler_nor_opencl(libm, pocl, monkeypatch, ca
     assert "ln is judged on the host" in caplog.text
 
 
+@pytest.mark.slow
 def test_backward_steps_ignore_the_lanes_outside_the_range(pocl):
     swept = ulpmap.sweep(
         device="c", kernels=["sqrt"], expr="x == 1.125f ? 0 : sqrtf(x)", range="1.1201:1.1301"

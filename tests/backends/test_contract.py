@@ -141,6 +141,7 @@ def test_special_values_give_repeatable_bits(session):
         assert first.tolist() == program.run(operands).tolist(), kernel.name
 
 
+@pytest.mark.slow
 def test_one_lane_is_enough(session):
     assert compiled(session, "floor").run(column(-1.5)[None]).tolist() == column(-2.0).tolist()
 
@@ -191,6 +192,7 @@ def test_a_sweep_finds_what_a_run_of_the_same_inputs_finds(session):
         assert swept[name] == ran[name], name
 
 
+@pytest.mark.slow
 def test_a_search_evaluates_the_operands_that_the_host_expects(compiling):
     kernel, specs = CATALOGUE["bfi"], as_specs(blocks.search(1 << 20, seed=1)[:1])
     variant = Variant(user=own_code(compiling, "bfi"))

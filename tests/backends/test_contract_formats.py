@@ -119,6 +119,7 @@ def test_via_f32_is_the_float32_form_rounded(session, dtype):
         assert_same_values(dtype, outputs(session, kernel, operands, via_f32=True), right, name)
 
 
+@pytest.mark.slow
 @NARROW
 def test_a_devices_own_casts_round_to_nearest_even(session, dtype):
     if (session.device.backend, dtype) != ("opencl", F16):
@@ -174,6 +175,7 @@ def test_a_device_that_lacks_a_type_or_a_function_names_via_f32(session, dtype):
         ulpmap.capture(**asked)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [F32, F16, BF16], ids=lambda dtype: dtype.name)
 def test_a_definition_is_computed_as_it_is_written(session, dtype):
     require_operators(session)
@@ -221,6 +223,7 @@ def test_a_users_code_takes_and_returns_the_type_that_it_computes_in(compiling, 
             assert out.tolist() == dtype.round([2, -3, 0.25, 8, 1]).tolist()
 
 
+@pytest.mark.slow
 def test_a_users_wider_result_is_refused(session):
     require_compiler(session)
     require_type(session, F16)

@@ -61,6 +61,7 @@ def test_rusticl_runs_the_catalogue_and_is_swept_on_the_host(rusticl):
     assert {run["driver"].split()[0] for run in command("runs")} == {"rusticl"}
 
 
+@pytest.mark.slow
 def test_a_launch_keeps_within_the_kernels_own_limit(opencl):
     (program,) = opencl.compile([CATALOGUE["sin"]], backends.Variant()).values()
     assert isinstance(program, session._Program)
@@ -68,6 +69,7 @@ def test_a_launch_keeps_within_the_kernels_own_limit(opencl):
     assert replace(program, entry=many_registers).launch_size == 16
 
 
+@pytest.mark.slow
 def test_a_sweep_keeps_within_its_kernels_own_limits(pocl, monkeypatch):
     """As on a GPU, whose limit for a kernel that needs many registers is under the device's."""
     groups, launch = set(), cl.enqueue_nd_range_kernel

@@ -16,6 +16,7 @@ def run(cli, pocl, *arguments):
     return cli("run", "--device", pocl, "--format=json", *arguments)
 
 
+@pytest.mark.slow
 def test_the_cross_lane_sin_fault_shows_at_width_4_only(cli, pocl):
     assert run(cli, pocl, "--kernel=sin", "--width=4").rows[0]["max_ulp"] > 10**9
     assert run(cli, pocl, "--kernel=sin", "--width=1").rows[0]["max_ulp"] <= 2
@@ -26,6 +27,7 @@ def test_a_replay_keeps_each_lane_in_its_vector(cli, pocl):
     assert run(cli, pocl, "--inputs=latest", "--width=4").rows == first.rows
 
 
+@pytest.mark.slow
 def test_build_options_reach_the_kernel_and_the_provenance(cli, pocl):
     assert run(cli, pocl, "--kernel=ftz").rows[0]["diverged"] == 0
     flushing = run(cli, pocl, "--kernel=ftz", "--options", "-cl-denorms-are-zero", "--by=class")
@@ -41,6 +43,7 @@ def test_options_that_no_run_would_record_are_refused(cli, pocl, warehouse, monk
     assert (result.status, variable in result.err, warehouse.exists()) == (2, True, False)
 
 
+@pytest.mark.slow
 def test_native_forms_skip_the_kernels_that_have_none(cli, pocl):
     result = run(cli, pocl, "--native", "--lanes=64")
     assert len(result.rows) == 14
@@ -57,6 +60,7 @@ def test_a_bad_variant_is_refused(cli, pocl, warehouse, option, message):
     assert message in result.err
 
 
+@pytest.mark.slow
 def test_a_kernel_that_fails_to_build_does_not_stop_the_others(cli, pocl, plant_code):
     plant_code("ceil", opencl="no_such_name")
     result = run(cli, pocl, "--kernel=floor", "--kernel=ceil", "--kernel=trunc")

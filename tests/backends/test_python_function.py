@@ -139,6 +139,7 @@ def test_a_search_works_through_a_child(cli):
     assert (result.status, result.rows[0]["lanes"] >= 1000, result.rows[0]["max_ulp"]) == (0, 1, 0)
 
 
+@pytest.mark.slow
 def test_a_hung_function_does_not_outlive_a_command_that_is_killed():
     def is_running(pid):
         try:

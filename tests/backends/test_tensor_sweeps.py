@@ -73,6 +73,7 @@ def test_a_device_judges_what_tensors_give_as_the_host_does(torch, pocl, monkeyp
     assert [on_device[name] for name in FIGURES] == [on_host[name] for name in FIGURES]
 
 
+@pytest.mark.slow
 def test_a_judge_works_through_a_child(pocl):
     with connect_in_child(pocl, 300) as session:
         through_child = swept(session, "exp2", range="1.12:1.13")

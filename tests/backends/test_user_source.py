@@ -68,6 +68,7 @@ def test_a_function_of_another_float_type_is_refused(pocl, warehouse, command, t
     assert not warehouse.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1, 4])
 @pytest.mark.parametrize(
     ("kernel", "text"),

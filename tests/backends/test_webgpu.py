@@ -68,6 +68,7 @@ def test_an_unwritten_output_is_a_failure_and_not_a_lane(cli, llvmpipe, plant_wg
     assert "unwritten" in result.err
 
 
+@pytest.mark.slow
 def test_so_is_a_lane_that_a_fused_sweep_never_reaches(cli, llvmpipe, monkeypatch):
     from ulpmap.backends.webgpu import source
 

@@ -159,6 +159,7 @@ def test_junit(check, corpus):
     assert cases(RIGHT, ("frexpmant", NAN, 0)) == {"rcp": "system-out", "frexpmant": "skipped"}
 
 
+@pytest.mark.slow
 def test_the_verdicts_view_follows_the_tolerances(monkeypatch):
     run = ulpmap.ingest(SAMPLES / "h200-relaxed.obs", options="")[0].run
     stored = ulpmap.sql("FROM verdicts ORDER BY kernel").partition_by("profile", as_dict=True)

@@ -121,6 +121,7 @@ def test_a_definition_that_calls_the_kernel_it_replaces_is_read_once(corpus):
     assert ulpmap.stats(run).rows["exact"].to_list() == [1]
 
 
+@pytest.mark.slow
 def test_an_inbox_reads_a_file_again_when_a_meaning_changes(tmp_path):
     (inbox := tmp_path / "inbox").mkdir()
     (inbox / "cubes.csv").write_text(CUBES)

@@ -51,6 +51,7 @@ def test_one_kernel_across_devices_takes_the_latest_run_that_has_the_kernel(nigh
     ]
 
 
+@pytest.mark.slow
 def test_a_version_in_a_devices_name_is_its_driver(night):
     night(roots(1), "llvmpipe (LLVM 15.0.6)"), night(roots(2), "llvmpipe (LLVM 19.1.7)")
     assert ask("across_drivers", "device driver max_ulp") == [
@@ -143,6 +144,7 @@ def test_a_change_with_no_distance_is_still_seen(night, kernel, operand, before,
     assert ask("regressions", "verdict") == [(verdict,)]
 
 
+@pytest.mark.slow
 def test_a_label_orders_runs_by_its_numbers_when_the_clocks_are_wrong(night, caplog):
     for build, off in (("1.10", 0), ("1.9", 3)):
         night(roots(off), labels={"build": build})
@@ -181,6 +183,7 @@ def test_sweeps_are_compared_by_their_checksums_and_binades(pocl, monkeypatch):
         ulpmap.history("agreement")
 
 
+@pytest.mark.slow
 def test_the_first_run_in_which_a_lane_changed(night):
     runs = [night(lanes) for lanes in (roots(0, 0), roots(0), roots(0, 1), roots(3, 0))]
     assert ask("first_change", "inputs changes previous_run_id run_id") == [

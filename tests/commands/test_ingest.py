@@ -49,6 +49,7 @@ def test_the_examples_give_their_right_results(cli):
     ]
 
 
+@pytest.mark.slow
 def test_ingesting_again_changes_nothing(warehouse):
     ulpmap.ingest(INPUTS)
     ulpmap.refresh()

@@ -182,6 +182,7 @@ def test_two_runs_differ_alike_in_python_and_in_sql(dtype):
     assert ulpmap.diff(left, right).rows.rows() == sql_diff(left, right).rows()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compare", [ulpmap.stats, ulpmap.diff, sql_diff])
 def test_equal_bits_of_other_functions_are_not_compared(compare):
     lanes = [("silu", 0, 0), ("sin", 0, 0)]

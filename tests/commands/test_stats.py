@@ -14,6 +14,7 @@ def stats(cli, *arguments):
     return result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted({row["corpus"] for row in EXPECTED}))
 def test_real_corpora_give_the_figures_that_mpfr_gave(cli, name, warehouse):
     result = stats(cli, SAMPLES / name)
@@ -33,6 +34,7 @@ def test_real_corpora_give_the_figures_that_mpfr_gave(cli, name, warehouse):
     assert not warehouse.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["reference.obs", "reference.parquet"])
 def test_a_reference_corpus_gives_the_same_rows_as_the_oracle(cli, name):
     device = SAMPLES / "h200-relaxed.obs"

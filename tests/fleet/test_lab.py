@@ -51,6 +51,7 @@ def test_status_names_exactly_the_broken_host_and_the_quiet_one(cli):
     assert [case.get("name").split(",")[0] for case in cases] == [lab.BROKEN, lab.QUIET]
 
 
+@pytest.mark.slow
 def test_history_shows_exactly_the_three_updates_and_the_one_break(cli):
     answer = cli("history", "regressions", "--format=json").rows
     columns = ("kernel", "verdict", "previous_driver", "driver", "hosts", "time", "last_time")

@@ -147,6 +147,7 @@ def test_undated_files_of_other_kernels_are_one_capture(corpus):
     assert states() == {"a": "regressed"}
 
 
+@pytest.mark.slow
 def test_retiring_old_runs_changes_no_state(night):
     for day in range(1, 6):
         for host, off in (("broken", day > 2), ("accepted", 2 * (day > 1)), ("b", 0), ("c", 0)):
@@ -278,6 +279,7 @@ def test_a_failure_leaves_with_its_host_or_by_acceptance():
     assert states() == {"c": "ok"}
 
 
+@pytest.mark.slow
 def test_a_capture_that_fails_wholly_is_failing_until_one_works(pocl, plant_code, monkeypatch):
     def capture():
         return ulpmap.capture(device=pocl, kernels=["ceil"], lanes=64)
@@ -364,6 +366,7 @@ def test_saved_comparisons_are_reused_and_never_trusted_when_damaged(night, ware
     assert ulpmap.verify(older_than=0).findings == []
 
 
+@pytest.mark.slow
 def test_sweeps_are_held_to_their_earlier_binades(pocl, monkeypatch):
     def sweep(expr):
         monkeypatch.setattr(timelines, "SAME_CAPTURE", timedelta(0))

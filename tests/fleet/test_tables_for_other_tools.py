@@ -46,6 +46,7 @@ def test_published_files_are_exactly_the_current_tables(add):
     assert pq.read_table("out/kernel_stats.parquet").num_rows == 3
 
 
+@pytest.mark.slow
 def test_only_changed_files_are_replaced_and_an_open_one_stays_whole(add):
     add("a"), ulpmap.refresh(publish="out")
     assert ulpmap.refresh(publish="out").published == []

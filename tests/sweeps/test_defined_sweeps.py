@@ -42,6 +42,7 @@ def sparse_plan(kernel):
     return replace(plan, specs=specs, block_sets=blocks.block_sets(len(specs), 1, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("session", ["opencl", "cuda"], indirect=True)
 @pytest.mark.parametrize(
     ("dtype", "text"),
@@ -124,6 +125,7 @@ def test_the_host_judges_the_blocks_for_which_no_table_is_proven(opencl, caplog)
     assert "the host judges 10,000 lanes of mine" in caplog.text
 
 
+@pytest.mark.slow
 def test_two_definitions_under_one_name_do_not_share_a_table():
     kernels = [defined(text) for text in ("2 * x", "3 * x")]
     for kernel in (*kernels, *kernels):  # The second time, each comes from the cache.

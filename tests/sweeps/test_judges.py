@@ -19,6 +19,8 @@ from ulpmap.sweeps.plan import Plan
 from ulpmap.sweeps.tables import tables_for
 from ulpmap.sweeps.tally import checksum
 
+pytestmark = pytest.mark.slow
+
 EXPONENTS = [
     0,
     1,
@@ -87,7 +89,6 @@ def slow_unless_quick(names):
     return [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("session", ["opencl", "cuda", "webgpu"], indirect=True)
 @pytest.mark.parametrize("name", slow_unless_quick(CATALOGUE))
 def test_the_device_counts_and_measures_as_the_host_does(session, name, tmp_path):
@@ -98,7 +99,6 @@ def test_the_device_counts_and_measures_as_the_host_does(session, name, tmp_path
     assert_device_equals_host(session, sparse_plan(kernel), variant, tmp_path)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n, kernel in CATALOGUE.items() if kernel.arity > 1])
 def test_so_does_a_search_in_scalars_as_cuda_compiles_it(opencl_fused, name, tmp_path):
     assert_device_equals_host(opencl_fused, sparse_plan(CATALOGUE[name]), Variant(), tmp_path)
@@ -119,7 +119,6 @@ def spoiled(kernel):
     return UserSource(f"as_float({cases}{right})")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("session", ["opencl", "opencl_fused"], indirect=True)
 @pytest.mark.parametrize(
     "name", slow_unless_quick(["sin", "cos", "tan", "exp", "ln", "tanh", "sqrt", "tanpi", "floor"])
@@ -136,7 +135,6 @@ def test_so_it_does_with_every_kind_of_wrong_output(session, name, tmp_path):
     assert np.abs(np.subtract(*histograms)).sum() <= 4
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("session", ["opencl", "opencl_fused"], indirect=True)
 @pytest.mark.parametrize("profile", ["opencl-full", "vulkan"])
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def some_blocks(kernel):
     return replace(plan, specs=specs, block_sets=blocks.block_sets(len(specs), 1, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("session", ["opencl", "cuda"], indirect=True)
 @pytest.mark.parametrize(
     ("dtype", "name"),
@@ -60,6 +61,7 @@ def test_the_device_counts_and_measures_as_the_host_does(session, dtype, name, t
     assert rows[0]["lanes"] == plan.lanes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "name", "right"),
     [("f16", "mul", "x * y"), pytest.param("e4m3", "cast", "x", marks=slow)],
@@ -123,6 +125,7 @@ def test_one_wrong_pair_of_8_bit_operands_fails_a_profile():
     assert not swept
 
 
+@pytest.mark.slow
 def test_a_cast_that_truncates_fails_wherever_it_should_round_up(opencl):
     options = {"device": opencl, "kernels": ["cast"], "dtype": "bf16", "range": "1:1.03"}
     swept = ulpmap.sweep(**options, expr="as_uint(x) >> 16", profile="exact")

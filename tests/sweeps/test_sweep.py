@@ -176,6 +176,7 @@ def test_one_wrong_input_is_caught_and_named(pocl, kernel, right, operand):
     assert ulpmap.diff("latest").rows["inputs"].to_list() == [[operand]]
 
 
+@pytest.mark.slow
 def test_so_it_is_in_wgsl(llvmpipe):
     planted = "bitcast<f32>(bitcast<u32>(abs(x)) + u32(bitcast<u32>(x) == 0x3f8abcdeu))"
     swept = ulpmap.sweep(device=llvmpipe, kernels=["absf"], expr=planted, range="1:1.3")
@@ -191,6 +192,7 @@ def test_so_it_is_without_float64(rusticl):
     assert (row["diverged"], row["worst_inputs"], row["judged_on"]) == (1, ["0x3f8abcde"], "device")
 
 
+@pytest.mark.slow
 def test_an_integer_kernel_is_counted_but_has_no_distance(pocl, cli):
     planted = "popcount(x) + (x == 0x3f800007u)"
     result = cli(
@@ -382,6 +384,7 @@ def test_kernels_with_the_same_source_do_not_share_a_checkpoint(llvmpipe, monkey
     assert ulpmap.sweep(kernels=["tan"], **asked).rows == expected
 
 
+@pytest.mark.slow
 def test_two_sweeps_are_compared_block_by_block(pocl, cli):
     def sweep(expr, within="1:2"):
         return ulpmap.sweep(device=pocl, kernels=["absf"], expr=expr, range=within).run.run_id
@@ -401,6 +404,7 @@ def test_two_sweeps_are_compared_block_by_block(pocl, cli):
     ) == (1, 0)
 
 
+@pytest.mark.slow
 def test_sweeps_say_what_they_could_not_compare(pocl, cli):
     def sweep(kernel, **extent):
         return ulpmap.sweep(device=pocl, kernels=[kernel], **extent).run.run_id

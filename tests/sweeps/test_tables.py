@@ -48,6 +48,7 @@ def slow_unless_quick(names):
     return [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", slow_unless_quick(UNARY))
 def test_a_table_covers_every_input_and_gives_the_oracles_references(name, values_on_device):
     kernel = CATALOGUE[name]

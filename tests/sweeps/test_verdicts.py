@@ -252,6 +252,7 @@ def test_a_search_is_judged_too(cli, pocl):
     )
 
 
+@pytest.mark.slow
 def test_a_stored_sweep_says_what_it_cannot_prove(pocl):
     chosen = {"device": pocl, "kernels": ["sin"], "range": around(0x40000000)}
     right, wrong = ulpmap.sweep(**chosen).run, ulpmap.sweep(expr=ONE_WRONG, **chosen).run

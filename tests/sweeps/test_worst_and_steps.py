@@ -25,6 +25,7 @@ def device(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("device", "width", "within"),
     [
@@ -101,6 +102,7 @@ def test_the_command_prints_lanes_that_can_be_pasted(cli, opencl):
     assert cli("sweep", *options[:-1], "--worst=0").status == 2
 
 
+@pytest.mark.slow
 def test_a_search_and_a_narrow_sweep_list_their_worst_lanes():
     for options in ({"kernels": ["powf"], "lanes": 40_000}, {"kernels": ["exp"], "dtype": "f16"}):
         swept = ulpmap.sweep(device="numpy", worst=5, **options)

@@ -61,6 +61,7 @@ def test_damaged_lanes_are_neither_exported_nor_replayed(run):
             ulpmap.capture(device="numpy", inputs=run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept_bytes", [0, 100, -1])
 def test_an_index_that_is_cut_short_is_built_again(run, warehouse, kept_bytes):
     index = warehouse / "derived/index.parquet"

@@ -68,6 +68,7 @@ def test_commands_that_change_runs_match_only_whole_words(corpus, cli):
     assert len(ulpmap.retire(device="h100", driver="12")) == 1
 
 
+@pytest.mark.slow
 def test_other_options_bring_no_purged_run_back(runs):
     ulpmap.retire(host="h1"), ulpmap.purge(yes=True)
     one_round(labels="site=a")
@@ -82,6 +83,7 @@ def test_a_stray_option_and_a_purge_do_not_lose_the_files_runs(runs):
         assert rows("SELECT count(*) FROM lanes") == [(3,)]
 
 
+@pytest.mark.slow
 def test_purge_shows_first_and_then_deletes_just_what_it_showed(runs, cli, warehouse):
     ulpmap.retire(host="h1")
     before, sizes = contents(warehouse), {path: path.stat().st_size for path in data(warehouse)}
@@ -101,6 +103,7 @@ def test_purge_shows_first_and_then_deletes_just_what_it_showed(runs, cli, wareh
         assert cli(*words).status == 2
 
 
+@pytest.mark.slow
 def test_a_purged_run_comes_back_through_neither_an_inbox_nor_a_sync(runs, warehouse):
     ulpmap.sync("warehouse", "backup")
     ulpmap.retire(host="h1"), ulpmap.purge(yes=True)

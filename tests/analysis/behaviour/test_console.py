@@ -71,6 +71,7 @@ def test_rounding_and_overflow(console, quirks, rounding, accuracy, overflow):
     assert findings(path)["fma", "fmaf"] == "fused"
 
 
+@pytest.mark.slow
 def test_saturation_is_open_only_if_the_rounding_could_explain_it(console):
     found = {q: findings(console(q))["out_of_range", "cvti"] for q in ("", "u", "z", "d")}
     assert found == {"": "saturates", "u": "saturates", "z": UNKNOWN, "d": UNKNOWN}

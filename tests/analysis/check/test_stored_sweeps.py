@@ -19,6 +19,7 @@ def around(bits, reach=300):
     return f"{low:#010x}:{high:#010x}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "within", "profile", "verdict", "some_are_unjudged"),
     [

@@ -48,6 +48,7 @@ def test_a_library_is_found_by_its_name(debian):
     assert (done.passed, done.library) == (True, "libopenblas.so.0")
 
 
+@pytest.mark.slow
 def test_netlib_is_over_the_default_threshold_and_within_its_bound(cli, debian):
     case = "m=28,n=36,k=5,values=wide"
     asked = ("fixtures", "--library", debian("libblas3"), "--routine=sgemm", "--case", case)

@@ -109,6 +109,7 @@ def test_a_device_that_does_not_repeat_itself_gets_no_model():
     assert not list(Path().glob("*absf.c*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [["latest"], ["--device", "numpy", "--dtype", "f16"]])
 def test_c_that_is_wrong_on_one_input_is_not_written(source, cli, monkeypatch):
     code, last = Structure.code, "return model_rcp_by_rule(bits)"
@@ -121,6 +122,7 @@ def test_c_that_is_wrong_on_one_input_is_not_written(source, cli, monkeypatch):
     assert Path("rcp.c").read_text() == "the earlier model"
 
 
+@pytest.mark.slow
 def test_a_stored_sweep_checks_inputs_that_the_run_lacks(pocl):
     asked = {"device": pocl, "kernels": ["absf"]}
     run = ulpmap.capture(**asked, every="1:1.02")

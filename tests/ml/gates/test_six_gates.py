@@ -62,6 +62,7 @@ def test_the_key_gate_stops_code_that_the_entry_would_not_hold(monkeypatch, tmp_
     assert "changed while it was judged" in second.reason
 
 
+@pytest.mark.slow
 def test_two_that_each_write_half_the_output_both_fail():
     body = "def f(x, out, HALF): out[HALF::2] = right(x)[HALF::2]"
     for trial in tune(python("p", body, parameters={"HALF": [0, 1]})).trials:
@@ -69,6 +70,7 @@ def test_two_that_each_write_half_the_output_both_fail():
         assert "was not written" in trial.worst
 
 
+@pytest.mark.slow
 def test_a_returned_output_cannot_rely_on_an_earlier_answer():
     body = """
     kept = {}

@@ -87,6 +87,7 @@ def test_workers_of_another_version_are_refused_and_the_rest_go_on(cluster, cli)
     assert f"{without.address} is refused: it does not have this version of ulpmap" in result.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ulpmap version", "oracle version", "ulpmap build"])
 def test_with_every_worker_refused_nothing_is_done(cluster, cli, monkeypatch, warehouse, name):
     nights(1)
