@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..timelines import Capture, Timeline
 from .comparisons import Comparisons, results_of
 from .lane_changes import Change
-from .problem import Problem, kernel_options, listed
+from .problem import Problem, first_few, kernel_options
 
 #: A device model, a variant and a driver.
 _Setup = tuple[str | None, str, str | None]
@@ -50,8 +50,8 @@ class Peers:
             kernels = sorted(kernel for kernel, _, _ in differences)
             kernel, other, change = max(differences, key=lambda each: each[2].most_worsening)
             evidence = (
-                f"{listed(kernels)}: differs from {listed(sorted(other.hosts))}, with the same "
-                f"device and driver{change.example and '; '}{change.example}"
+                f"{first_few(kernels)}: differs from {first_few(sorted(other.hosts))}, with the "
+                f"same device and driver{change.example and '; '}{change.example}"
             )
             since = max(
                 comparisons.unchanged_since(timeline, ours, kernel),

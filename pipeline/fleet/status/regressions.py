@@ -12,7 +12,7 @@ from ...wording import plural
 from ..timelines import Capture
 from .comparisons import Comparisons, results_of
 from .lane_changes import Change
-from .problem import Problem, kernel_options, listed
+from .problem import Problem, first_few, kernel_options
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def problems(captures: Sequence[Capture], comparisons: Comparisons) -> Iterator[
         kernels = sorted(each.kernel for each in setbacks)
         first = min((each.first for each in setbacks), key=lambda capture: capture.time)
         changes = [each.change for each in setbacks if each.change]
-        evidence = f"{listed(kernels)}: {what} since {first}, against {baseline}"
+        evidence = f"{first_few(kernels)}: {what} since {first}, against {baseline}"
         if what == "worse":
             count = plural(sum(c.worse for c in changes), "binade" if first.run.sweep else "input")
             evidence += f", on {count}; {max(changes, key=lambda c: c.most_worsening).example}"

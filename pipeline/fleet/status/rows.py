@@ -19,7 +19,7 @@ from . import missing_runs, regressions
 from .acceptances import Acceptances
 from .comparisons import Comparisons
 from .peers import Peers
-from .problem import STATES, Problem, listed
+from .problem import STATES, Problem, first_few
 from .silence import Silence
 
 log = logging.getLogger(__name__)
@@ -173,10 +173,11 @@ def _failed_checks(
             command = ["check", run.run_id, *criteria.as_options()]
             if failed := check.rows.filter(verdict="fail")["kernel"].to_list():
                 since = min(comparisons.unchanged_since(timeline, timeline.last, k) for k in failed)
-                yield Problem("failing", since, f"{listed(failed)}: fails {check.profile}", command)
+                evidence = f"{first_few(failed)}: fails {check.profile}"
+                yield Problem("failing", since, evidence, command)
             for omission in check.unaccepted_omissions:
                 yield Problem("failing", timeline.last.time, f"its check {omission}", command)
         elif run.failures:
-            evidence = f"{listed([*run.failures])}: did not run"
+            evidence = f"{first_few([*run.failures])}: did not run"
             command = ["check", run.run_id, "--profile=exact"]
             yield Problem("failing", timeline.last.time, evidence, command)

@@ -30,18 +30,34 @@ const plural = (count, unit) => `${numberText(count)} ${unit}${count === 1 ? "" 
 
 /** A cell is a number or any content. On a narrow screen, each row becomes a list of labelled values. */
 function table(id, headings, rows) {
-  const isEmpty = (cell) => cell !== 0 && ![cell].flat(Infinity).some((part) => part?.textContent ?? part);
-  const columns = [...headings.keys()].filter((column) => !rows.every((row) => isEmpty(row[column])));
-  const kinds = headings.map((_, column) => (rows.some((row) => typeof row[column] === "number") ? "number" : ""));
+  const isEmpty = (cell) =>
+    cell !== 0 && ![cell].flat(Infinity).some((part) => part?.textContent ?? part);
+  const columns = [...headings.keys()].filter(
+    (column) => !rows.every((row) => isEmpty(row[column])),
+  );
+  const kinds = headings.map((_, column) =>
+    rows.some((row) => typeof row[column] === "number") ? "number" : "",
+  );
   const cell = (value, column) => {
     const text = typeof value === "number" ? numberText(value) : value;
     const node = styled("td", kinds[column], !isEmpty(value) && element("div", text));
     node.dataset.label = headings[column];
     return node;
   };
-  const head = element("tr", columns.map((column) => styled("th", kinds[column], headings[column])));
-  const body = rows.map((row) => element("tr", columns.map((column) => cell(row[column], column))));
-  return element("table", [element("thead", head), element("tbody", body)], { id, className: "rows" });
+  const head = element(
+    "tr",
+    columns.map((column) => styled("th", kinds[column], headings[column])),
+  );
+  const body = rows.map((row) =>
+    element(
+      "tr",
+      columns.map((column) => cell(row[column], column)),
+    ),
+  );
+  return element("table", [element("thead", head), element("tbody", body)], {
+    id,
+    className: "rows",
+  });
 }
 
 /** Draw the first items of a long list, with a link to all of them. */
@@ -63,7 +79,8 @@ function command(text) {
   };
   button.onblur = () => (button.textContent = "Copy");
   const blanks = text.match(/YOUR_[A-Z]+(\.[a-z]+)?/g);
-  const hint = blanks && remark(`Replace ${blanks.join(" and ")}, which the warehouse does not hold.`);
+  const hint =
+    blanks && remark(`Replace ${blanks.join(" and ")}, which the warehouse does not hold.`);
   return [styled("div", "command", [words, button]), hint];
 }
 

@@ -2,13 +2,17 @@
 
 /** Binades from the most negative to the most positive, as their sign and exponent bits. */
 function slotsOf({ binades }) {
-  return Array.from({ length: binades }, (_, x) => (x < binades / 2 ? binades - 1 - x : x - binades / 2));
+  return Array.from({ length: binades }, (_, x) =>
+    x < binades / 2 ? binades - 1 - x : x - binades / 2,
+  );
 }
 
 /** Null for the binade of zero, and for that of infinity if the format has one. */
 function exponentOf(slot, format) {
   const field = slot % (format.binades / 2);
-  return field && field * 2 ** format.fraction_width !== format.infinity ? field - format.bias : null;
+  return field && field * 2 ** format.fraction_width !== format.infinity
+    ? field - format.bias
+    : null;
 }
 
 function binadeName(slot, format) {
@@ -34,7 +38,8 @@ function shortest(value) {
   if (Object.is(value, -0)) return "-0";
   for (let digits = 1; digits <= 9; digits++) {
     const text = Number(value.toPrecision(digits));
-    if (Math.fround(text) === value) return Math.abs(text) >= 1e9 ? text.toExponential() : String(text);
+    if (Math.fround(text) === value)
+      return Math.abs(text) >= 1e9 ? text.toExponential() : String(text);
   }
   return "NaN";
 }

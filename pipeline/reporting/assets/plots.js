@@ -1,14 +1,35 @@
 // The colours, layout and axes that all charts share.
 
 // Okabe and Ito's colours, which readers of any colour vision can tell apart.
-const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f", "#000000"];
-const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "hexagram"];
+const COLOURS = [
+  "#0072b2",
+  "#d55e00",
+  "#009e73",
+  "#cc79a7",
+  "#e69f00",
+  "#56b4e9",
+  "#7f7f7f",
+  "#000000",
+];
+const SYMBOLS = [
+  "circle",
+  "square",
+  "diamond",
+  "triangle-up",
+  "triangle-down",
+  "pentagon",
+  "hexagram",
+];
 const SYMBOL_SIGNS = ["●", "■", "◆", "▲", "▼", "⬟", "✶"];
 const INK = "#1c2128";
 
 const colour = (number) => COLOURS[number % COLOURS.length];
 const symbol = (number) => SYMBOLS[number % SYMBOLS.length];
-const legendEntry = (number, content) => [SYMBOL_SIGNS[number % SYMBOLS.length], colour(number), content];
+const legendEntry = (number, content) => [
+  SYMBOL_SIGNS[number % SYMBOLS.length],
+  colour(number),
+  content,
+];
 
 /** Escape a label, since Plotly would interpret HTML tags and `%{...}` in it. */
 const escaped = (text) => String(text).replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
@@ -26,7 +47,9 @@ function chart(id, className, traces, { xaxis, yaxis, ...more }) {
     ...more,
   };
   const node = element("div", null, { id, className: `chart ${className}` });
-  queueMicrotask(() => Plotly.newPlot(node, traces, layout, { displayModeBar: false, responsive: true }));
+  queueMicrotask(() =>
+    Plotly.newPlot(node, traces, layout, { displayModeBar: false, responsive: true }),
+  );
   return node;
 }
 

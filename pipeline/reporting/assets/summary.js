@@ -7,52 +7,98 @@ function showSummary() {
   const results = data.latest.filter((result) => isShownTimeline(result.run.timeline));
   const [fixtures, keys] = state.only ? [[], []] : [shownFixtures(), shownKeys()];
   if (!(status.length || fixtures.length || keys.length)) {
-    return data.status.length || data.fixtures.length || data.tuning.length ? noDeviceMatches() : noRuns();
+    return data.status.length || data.fixtures.length || data.tuning.length
+      ? noDeviceMatches()
+      : noRuns();
   }
-  const failures = [...failedKernels(results), ...failedRoutines(fixtures), ...keysWithNoWinner(keys)];
+  const failures = [
+    ...failedKernels(results),
+    ...failedRoutines(fixtures),
+    ...keysWithNoWinner(keys),
+  ];
   const worst = worstResults(results);
   const troubled = status.filter((row) => row.state !== "ok");
-  const [fine, unjudged] = [true, false].map((has) => status.filter((row) => row.state === "ok" && Boolean(row.profile) === has));
+  const [fine, unjudged] = [true, false].map((has) =>
+    status.filter((row) => row.state === "ok" && Boolean(row.profile) === has),
+  );
   const byTimeline = Map.groupBy(results, (result) => result.run.timeline);
-  const verdictsOf = (row) => (byTimeline.get(row.timeline) ?? []).map((result) => verdictOf(result));
-  const others = (id, rows) => firstOf(rows, (shown) => deviceTable(id, shown, byTimeline), 2 * MAX_LISTED);
+  const verdictsOf = (row) =>
+    (byTimeline.get(row.timeline) ?? []).map((result) => verdictOf(result));
+  const others = (id, rows) =>
+    firstOf(rows, (shown) => deviceTable(id, shown, byTimeline), 2 * MAX_LISTED);
   return [
-    element("ul", answers(status, verdictsOf, fixtures, keys).map((answer) => element("li", answer)), { id: "answers" }),
-    troubled.length && [element("h2", "What needs attention"), firstOf(troubled, troubleTable, 2 * MAX_LISTED)],
+    element(
+      "ul",
+      answers(status, verdictsOf, fixtures, keys).map((answer) => element("li", answer)),
+      { id: "answers" },
+    ),
+    troubled.length && [
+      element("h2", "What needs attention"),
+      firstOf(troubled, troubleTable, 2 * MAX_LISTED),
+    ],
     failures.length && [
       element("h2", "What fails"),
-      firstOf(failures, (rows) => table("failures", ["what", "where", "how"], rows), 2 * MAX_LISTED),
+      firstOf(
+        failures,
+        (rows) => table("failures", ["what", "where", "how"], rows),
+        2 * MAX_LISTED,
+      ),
     ],
     worst.length && [
-      element("h2", ["The worst results ", element("small", "each float kernel on its worst device, or on one that fails it")]),
+      element("h2", [
+        "The worst results ",
+        element("small", "each float kernel on its worst device, or on one that fails it"),
+      ]),
       firstOf(worst, worstTable, MAX_LISTED),
     ],
     unjudged.length && [
       element("h2", "Not judged"),
-      remark(["No profile fits these runs or promises anything of them, or they are sweeps that kept too few lanes. Give ",
-        code("--profile"), " to ", code("report"), " or to ", code("sweep"), "."]),
+      remark([
+        "No profile fits these runs or promises anything of them, or they are sweeps that kept too few lanes. Give ",
+        code("--profile"),
+        " to ",
+        code("report"),
+        " or to ",
+        code("sweep"),
+        ".",
+      ]),
       others("unjudged", unjudged),
     ],
     fine.length && [element("h2", "Ok"), others("fine", fine)],
   ];
 }
 
-const noRuns = () => nothing(["There are no runs of a device yet. ", code("ulpmap run"), " stores one."]);
+const noRuns = () =>
+  nothing(["There are no runs of a device yet. ", code("ulpmap run"), " stores one."]);
 
 /** A sentence for each kind of result that the warehouse has. A row counts in the first part that fits it. */
 function answers(status, verdictsOf, fixtures, keys) {
   const answer = (subject, view, rows, parts) => {
     const byPart = Map.groupBy(rows, (row) => parts.find(([, , test]) => test(row)));
-    const found = parts.filter((part) => byPart.has(part)).map((part) => [part[0], part[1], byPart.get(part).length]);
+    const found = parts
+      .filter((part) => byPart.has(part))
+      .map((part) => [part[0], part[1], byPart.get(part).length]);
     const counts = found.map(([, text, count]) => `${numberText(count)} ${text}`).join(", ");
     return found.length && marked(found[0][0], link(`${subject}: ${counts}.`, { view }));
   };
   return [
     answer("Devices", "overview", status, [
-      ...["failing", "regressed", "silent"].map((name) => ["fail", name, (row) => row.state === name]),
+      ...["failing", "regressed", "silent"].map((name) => [
+        "fail",
+        name,
+        (row) => row.state === name,
+      ]),
       ["partial", "not judged", (row) => !row.profile],
-      ["known_failure", "ok with known failures", (row) => verdictsOf(row).some((verdict) => verdict?.mark === "known_failure")],
-      ["partial", "ok but badly wrong in places", (row) => verdictsOf(row).some((verdict) => verdict?.badlyWrong)],
+      [
+        "known_failure",
+        "ok with known failures",
+        (row) => verdictsOf(row).some((verdict) => verdict?.mark === "known_failure"),
+      ],
+      [
+        "partial",
+        "ok but badly wrong in places",
+        (row) => verdictsOf(row).some((verdict) => verdict?.badlyWrong),
+      ],
       ["pass", "ok", () => true],
     ]),
     answer("BLAS routines", "fixtures", fixtures, [
@@ -68,51 +114,82 @@ function answers(status, verdictsOf, fixtures, keys) {
 }
 
 function timelineLink({ timeline, state: name }) {
-  const view = name === "regressed" && data.histories.some((each) => each.timelines.includes(timeline)) ? "history" : "overview";
+  const view =
+    name === "regressed" && data.histories.some((each) => each.timelines.includes(timeline))
+      ? "history"
+      : "overview";
   return data.timelines.includes(timeline) ? link(timeline, { view, only: timeline }) : timeline;
 }
 
-const lastRunText = (row) => lines([row.last_seen && unbroken(row.last_seen), row.driver && quiet(`driver ${row.driver}`)]);
+const lastRunText = (row) =>
+  lines([row.last_seen && unbroken(row.last_seen), row.driver && quiet(`driver ${row.driver}`)]);
 
 const troubleTable = (rows) =>
-  table("troubles", ["device, variant and host", "state", "evidence", "last run"], rows.map((row) => [
-    timelineLink(row),
-    lines([marked("fail", row.state), row.since && quiet(unbroken(`since ${row.since}`))]),
-    [lines(row.evidence), command(row.command)],
-    lastRunText(row),
-  ]));
+  table(
+    "troubles",
+    ["device, variant and host", "state", "evidence", "last run"],
+    rows.map((row) => [
+      timelineLink(row),
+      lines([marked("fail", row.state), row.since && quiet(unbroken(`since ${row.since}`))]),
+      [lines(row.evidence), command(row.command)],
+      lastRunText(row),
+    ]),
+  );
 
 const deviceTable = (id, rows, byTimeline) =>
-  table(id, ["device, variant and host", "verdicts", "last run"], rows.map((row) => [
-    timelineLink(row),
-    verdictCounts(worstOfEach(byTimeline.get(row.timeline) ?? [], (result) => result.kernel)),
-    lastRunText(row),
-  ]));
+  table(
+    id,
+    ["device, variant and host", "verdicts", "last run"],
+    rows.map((row) => [
+      timelineLink(row),
+      verdictCounts(worstOfEach(byTimeline.get(row.timeline) ?? [], (result) => result.kernel)),
+      lastRunText(row),
+    ]),
+  );
 
 const failedKernels = (results) =>
-  results.filter((result) => isFailure(verdictOf(result))).sort(worstFirst)
-    .map((result) => [resultLink(result.kernel.heading, result), [result.run.timeline, quiet(` ${result.run.time}`)], verdictMark(verdictOf(result))]);
+  results
+    .filter((result) => isFailure(verdictOf(result)))
+    .sort(worstFirst)
+    .map((result) => [
+      resultLink(result.kernel.heading, result),
+      [result.run.timeline, quiet(` ${result.run.time}`)],
+      verdictMark(verdictOf(result)),
+    ]);
 
 const failedRoutines = (fixtures) =>
-  fixtures.filter((row) => row.verdict === "fail").map((row) => [
-    link(row.routine, { view: "fixtures", library: row.subject, routine: row.routine }),
-    row.subject,
-    marked("fail", `fails ${numberText(row.failed)} of ${plural(row.cases, "case")}`),
-  ]);
+  fixtures
+    .filter((row) => row.verdict === "fail")
+    .map((row) => [
+      link(row.routine, { view: "fixtures", library: row.subject, routine: row.routine }),
+      row.subject,
+      marked("fail", `fails ${numberText(row.failed)} of ${plural(row.cases, "case")}`),
+    ]);
 
 const keysWithNoWinner = (keys) =>
-  keys.filter((row) => !row.winners.length).map((row) => [
-    link(row.key, { view: "tuning", key: keyName(row) }),
-    row.device,
-    marked("fail", noWinnerText(row.trials)),
-  ]);
+  keys
+    .filter((row) => !row.winners.length)
+    .map((row) => [
+      link(row.key, { view: "tuning", key: keyName(row) }),
+      row.device,
+      marked("fail", noWinnerText(row.trials)),
+    ]);
 
 function worstResults(results) {
-  const inexact = results.filter((result) => result.kernel.has_errors && (result.error > 0.5 || result.incomparable));
+  const inexact = results.filter(
+    (result) => result.kernel.has_errors && (result.error > 0.5 || result.incomparable),
+  );
   return worstOfEach(inexact, (result) => result.kernel).sort(worstFirst);
 }
 
 const worstTable = (results) =>
-  table("worst-results", ["kernel", "device", "largest error", "is it allowed?"], results.map((result) => [
-    resultLink(result.kernel.heading, result), result.run.timeline, resultText(result), verdictLines(result),
-  ]));
+  table(
+    "worst-results",
+    ["kernel", "device", "largest error", "is it allowed?"],
+    results.map((result) => [
+      resultLink(result.kernel.heading, result),
+      result.run.timeline,
+      resultText(result),
+      verdictLines(result),
+    ]),
+  );

@@ -1,6 +1,11 @@
 // How a profile's verdict is shown. A tick is only for a pass with no caveat, under today's rules.
 
-const SIGNS = { pass: ["✓", "yes"], partial: ["◐", "warn"], known_failure: ["◌", "warn"], fail: ["✗", "no"] };
+const SIGNS = {
+  pass: ["✓", "yes"],
+  partial: ["◐", "warn"],
+  known_failure: ["◌", "warn"],
+  fail: ["✗", "no"],
+};
 
 function marked(mark, content) {
   const [sign, style] = SIGNS[mark] ?? ["–", "quiet"];
@@ -8,8 +13,17 @@ function marked(mark, content) {
 }
 
 /** The inverse of `_packed` in results.py. */
-const unpackedVerdict = ([profile, isOwn, mark, judged, unjudged, violations, badlyWrong, limit, note]) =>
-  ({ profile, isOwn, mark, judged, unjudged, violations, badlyWrong, limit, note });
+const unpackedVerdict = ([
+  profile,
+  isOwn,
+  mark,
+  judged,
+  unjudged,
+  violations,
+  badlyWrong,
+  limit,
+  note,
+]) => ({ profile, isOwn, mark, judged, unjudged, violations, badlyWrong, limit, note });
 
 /** The verdict of the named profile or, with no name, the one that `check` gives. */
 function verdictOf(result, profile) {
@@ -17,7 +31,8 @@ function verdictOf(result, profile) {
   return result.verdicts.find((verdict) => (profile ? verdict.profile === profile : verdict.isOwn));
 }
 
-const noVerdictText = (profile) => (profile ? `not judged by ${profile}` : "the run has no profile of its own");
+const noVerdictText = (profile) =>
+  profile ? `not judged by ${profile}` : "the run has no profile of its own";
 
 function verdictText({ profile, mark, judged, unjudged, violations, badlyWrong, note, hasNotRun }) {
   if (hasNotRun) return "did not run";
@@ -28,7 +43,9 @@ function verdictText({ profile, mark, judged, unjudged, violations, badlyWrong, 
     badlyWrong && `${numberText(badlyWrong)} allowed but badly wrong`,
   ].filter(Boolean);
   // The note on a failure says if its count is only a lower bound.
-  const wrong = violations ? ` on ${mark === "fail" && note ? "at least " : ""}${plural(violations, "lane")}` : "";
+  const wrong = violations
+    ? ` on ${mark === "fail" && note ? "at least " : ""}${plural(violations, "lane")}`
+    : "";
   const verdict = {
     fail: `fails ${profile}${wrong}`,
     known_failure: `fails ${profile}${wrong}, which is a known failure`,
@@ -52,22 +69,48 @@ const worstOfEach = (results, key, profile) =>
 /** The state that `status` gives a timeline, unless it is ok. It covers more than the kernels' verdicts. */
 function stateMark(timeline) {
   const name = data.states.get(timeline) ?? "ok";
-  return name !== "ok" && marked("fail", link(`its status is ${name}`, { view: "summary", only: timeline }, { className: "no" }));
+  return (
+    name !== "ok" &&
+    marked(
+      "fail",
+      link(`its status is ${name}`, { view: "summary", only: timeline }, { className: "no" }),
+    )
+  );
 }
 
 /** For each profile that judged some kernels, the number with each verdict. */
 function verdictCounts(results, profile) {
-  const words = { fail: "failing", known_failure: "known to fail", pass: "passing", partial: "passing with caveats", unjudged: "unjudged" };
+  const words = {
+    fail: "failing",
+    known_failure: "known to fail",
+    pass: "passing",
+    partial: "passing with caveats",
+    unjudged: "unjudged",
+  };
   const verdicts = results.map((result) => verdictOf(result, profile));
-  return lines([...Map.groupBy(verdicts, (verdict) => verdict?.hasNotRun ?? verdict?.profile)].map(([name, its]) => {
-    if (its[0]?.hasNotRun) return marked("fail", `${plural(its.length, "kernel")} did not run`);
-    if (!name) return marked(null, `${profile ? noVerdictText(profile) : "no profile"}: ${plural(its.length, "kernel")}`);
-    const byMark = Map.groupBy(its, ({ mark }) => (mark in words ? mark : "older"));
-    const marks = [...Object.keys(words), "older"].filter((mark) => byMark.has(mark));
-    const counts = marks.map((mark) => `${byMark.get(mark).length} ${words[mark] ?? "by older rules"}`);
-    const isWhole = marks.length === 1 && (profile || data.states.get(results[0].run.timeline) !== "failing");
-    return [marked(marks[0] === "pass" && !isWhole ? "partial" : marks[0], name), quiet(`: ${counts.join(", ")}`)];
-  }));
+  return lines(
+    [...Map.groupBy(verdicts, (verdict) => verdict?.hasNotRun ?? verdict?.profile)].map(
+      ([name, its]) => {
+        if (its[0]?.hasNotRun) return marked("fail", `${plural(its.length, "kernel")} did not run`);
+        if (!name)
+          return marked(
+            null,
+            `${profile ? noVerdictText(profile) : "no profile"}: ${plural(its.length, "kernel")}`,
+          );
+        const byMark = Map.groupBy(its, ({ mark }) => (mark in words ? mark : "older"));
+        const marks = [...Object.keys(words), "older"].filter((mark) => byMark.has(mark));
+        const counts = marks.map(
+          (mark) => `${byMark.get(mark).length} ${words[mark] ?? "by older rules"}`,
+        );
+        const isWhole =
+          marks.length === 1 && (profile || data.states.get(results[0].run.timeline) !== "failing");
+        return [
+          marked(marks[0] === "pass" && !isWhole ? "partial" : marks[0], name),
+          quiet(`: ${counts.join(", ")}`),
+        ];
+      },
+    ),
+  );
 }
 
 /** The verdict of the named profile, or the run's own. If it has none, those for its language. */
@@ -78,4 +121,7 @@ function standingVerdicts(result, profile) {
 }
 
 const verdictLines = (result, profile) =>
-  lines([!verdictOf(result, profile) && marked(null, noVerdictText(profile)), ...standingVerdicts(result, profile).map(verdictMark)]);
+  lines([
+    !verdictOf(result, profile) && marked(null, noVerdictText(profile)),
+    ...standingVerdicts(result, profile).map(verdictMark),
+  ]);
