@@ -1,5 +1,6 @@
 """Printing the statistics and verdicts of one or several devices."""
 
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import pyarrow as pa
 from ..plain_rows import Row, plain_rows
 from ..query.run_names import describe
 from ..warehouse import Run
+from ..wording import counted
 from .options import Format
 from .output import print_heading, print_rows
 from .tables.stats import print_stats
@@ -17,6 +19,8 @@ from .wrapping import sentence_width
 
 if TYPE_CHECKING:
     from ..sweeps.job import Sweep
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,11 @@ def print_worst_inputs(
     tables = [RunTable(s.run, s.worst, [describe(s.run, s.run)]) for s in sweeps]
     if is_main:
         print_run_tables(tables, form, name_devices=name_devices)
+        for sweep in sweeps:
+            counts = {row["kernel"]: row["incomparable"] for row in sweep.rows.to_pylist()}
+            if nans := {name: lanes for name, lanes in counts.items() if lanes}:
+                message = "these lanes have a NaN against a number, and so no rank here: %s"
+                log.warning(message, counted(nans))
         return
     width = sentence_width(sys.stdout if form is Format.TABLE else sys.stderr)
     for table, sweep in zip(tables, sweeps, strict=True):

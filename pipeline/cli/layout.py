@@ -16,8 +16,8 @@ _GAP = "  "
 _INDENT = "    "
 _NARROWEST_WRAPPED = 12
 _FEW_ROWS = 3
-#: These stay in the rows, even if every row has the same value.
-_ANSWERS = ("kernel", "verdict", "state", "max_ulp", "max_error")
+#: These stay in the rows even if every row has the same value, and are the last to go under them.
+_ANSWERS = ("kernel", "verdict", "state", "agree", "worse", "max_ulp", "max_error")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,8 @@ class _Table:
         self._move(constant[::-1], self._constant)
         has_few_rows = self._rows <= _FEW_ROWS
         self._move(self._named(narrowing.spare), self._below if has_few_rows else self._left_out)
-        self._move(self._shown[:0:-1], self._below, narrowing.wrapping)
+        from_the_right = sorted(self._shown[:0:-1], key=lambda column: column.heading in _ANSWERS)
+        self._move(from_the_right, self._below, narrowing.wrapping)
         wrapping = self._named(narrowing.wrapping)
         narrowest = {column: column.narrowest for column in wrapping}
         while self._needed > self._width and (

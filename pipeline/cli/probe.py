@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Write a C program that captures a device which cannot run ulpmap."""
     from ..commands.probe import probe
-    from .output import print_rows
+    from .output import print_heading, print_rows
 
     output = None if output == "-" else output
     result = probe(output, **keywords)
@@ -46,3 +46,5 @@ def command(
         print(result.source, end="")
     else:
         print_rows(result.rows.to_arrow(), form)
+        advice = "Compile it for the device, run it there, and give its output to `ulpmap stats`."
+        print_heading([f"\nWrote {output}. {advice}"], form)

@@ -11,6 +11,7 @@ from .options import Format
 class Options(opt.Capturing, opt.Limits, total=False):
     by: opt.By
     range: opt.Range
+    profile: opt.Profile
 
 
 def command(form: opt.OutputFormat = Format.TABLE, **keywords: Unpack[Options]) -> None:

@@ -47,8 +47,10 @@ def _suggest_check(run: str, stated: "Provenance", keywords: Options) -> None:
     if run == "-" or (Path(run).exists() and not Path(run).is_file()):  # A pipe is read only once.
         return
     arguments = ["check", run, *(f"--kernel={name}" for name in keywords.get("kernels", ()))]
+    purpose = "is every lane allowed?" if "range" in keywords else "are these errors allowed?"
     if default_name(stated) is None:
         _, *of_language = fitting_names(stated)
         arguments.append(f"--profile={of_language[0]}" if of_language else "--max-ulp=1")
+        purpose += " The profile is a guess." * bool(of_language)
     arguments += dict.fromkeys([*reading_options(keywords), *warehouse_option(keywords)])
-    print_next_steps([(arguments, "are these errors allowed?")])
+    print_next_steps([(arguments, purpose)])

@@ -27,9 +27,11 @@ def command(
 ) -> None:
     """Copy the facts that TARGET lacks, as a backup or to merge two sites. Nothing is deleted."""
     from ..commands.sync import sync
-    from .output import print_records
+    from .output import print_heading, print_records
 
     done = sync(source, target, **keywords)
     print_records(
         ("manifests", "data_files", "bytes"), [(done.manifests, done.data_files, done.bytes)], form
     )
+    has_copied = done.manifests or done.data_files
+    print_heading(["\nThose were copied." if has_copied else "\nThe target was up to date."], form)

@@ -16,6 +16,7 @@ from ..query.run_filters import Labels, RunFilters
 from ..query.run_names import Location, RunName, chosen_kernels, describe, opened
 from ..warehouse import Facts, Run, Warehouse
 from ..warehouse.facts import LATEST
+from ..wording import plural
 from .schema import SCHEMA
 
 
@@ -101,5 +102,10 @@ def _check_selection(
         runs = [run for timeline in timelines_of(runs) for run in timeline.last.runs]
     if not runs:
         raise InputError("no run of a device fits those filters. `ulpmap runs` lists the runs.")
+    if lacking := [run for run in runs if not criteria.profile_name(run)]:
+        raise InputError(
+            f"no default profile fits {plural(len(lacking), 'run')} of those, such as "
+            f"{describe(lacking[0], lacking[0])}: give --profile or --max-ulp, or more filters"
+        )
     kernels = chosen_kernels(filters.kernel_names, runs) if filters.kernels else []
     return many_runs.combined(runs, [*many_runs.check_each(SCHEMA, facts, runs, criteria, kernels)])

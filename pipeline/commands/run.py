@@ -8,7 +8,7 @@ from typing import Unpack
 import polars as pl
 
 from ..analysis.check.run_check import Check, Criteria, check_run
-from ..analysis.error_limit import limit_of
+from ..analysis.error_limit import limit_of, limit_or_profile
 from ..analysis.stats import lane_stats
 from ..analysis.stats.run_stats import Stats, from_rows, measure
 from ..analysis.tables import BINADE_STATS, KERNEL_STATS
@@ -30,7 +30,7 @@ _TABLES = {None: KERNEL_STATS, "binade": BINADE_STATS}
 class MeasuredRun:
     run: Run
     stats: Stats
-    #: The result of `check`, if there was a limit.
+    #: The result of `check`, if there was a profile or a limit.
     check: Check | None = None
 
     def __bool__(self) -> bool:
@@ -55,6 +55,7 @@ def run(
     every: str | None = None,
     by: lane_stats.Split | None = None,
     range: str | None = None,
+    profile: Location = None,
     max_ulp: float | None = None,
     max_error: float | None = None,
     warehouse: Location = None,
@@ -63,9 +64,13 @@ def run(
     """Capture a run, store it with its reference and tables, and measure it.
 
     With `max_ulp` or `max_error`, the result is false if any lane in the figures is past the limit.
+    With a `profile`, it is false if `check` would not pass the whole run.
     """
     within = None if range is None else Range.parse(range)
-    limit = limit_of(max_ulp, max_error, within)
+    criteria = Criteria(limit_or_profile(profile, max_ulp, max_error))
+    criteria.validate()
+    if profile is None:
+        criteria = Criteria(limit_of(max_ulp, max_error, within))
     kernels = [kernels] if isinstance(kernels, str) else kernels
     operands = OperandOptions(kernels, lanes, seed, inputs, every, reading)
     variant = parse_variant(width, options, native, expr, source, entry, via_f32, arrays)
@@ -81,10 +86,10 @@ def run(
     else:
         rows = pl.DataFrame(fresh.tables[_TABLES[by].name].rows_of(captured.run_id))
         stats = from_rows(rows.drop("coverage"), sources, captured, names)
-    if limit is None:
+    if criteria.profile is None:
         return MeasuredRun(captured, stats)
     # A named kernel that the device lacks has no lanes, and must not let the gate pass.
     named = [kernel.name if (kernel := captured.catalogue.find(n)) else n for n in kernels]
     asked = dict.fromkeys([*names, *captured.failures, *named])
-    checked = check_run(captured, sources[0], Criteria(limit), [*asked], bool(kernels))
+    checked = check_run(captured, sources[0], criteria, [*asked], bool(kernels))
     return MeasuredRun(captured, stats, checked)

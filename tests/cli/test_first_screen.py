@@ -121,7 +121,54 @@ def test_a_kernel_that_did_not_build_is_no_pass(opencl_run, plant_code):
     plant_code("ceil", opencl="no_such_name")
     result = opencl_run("--kernel=ceil", "--kernel=floor")
     assert result.status == 3
-    assert "The run FAILS opencl-full, since ceil did not run." in result.out
+    assert "FAILS its specification, opencl-full, in ceil.\nceil did not run." in result.out
+
+
+@pytest.mark.slow
+def test_a_pass_says_which_errors_have_no_limit_and_which_kernels_were_not_run(cli, libm):
+    kernels = ["--kernel=exp", "--kernel=sqrt", "--kernel=bfe"]
+    shown = cli("run", f"--device={libm}", "--lanes=300", *kernels).out
+    assert "MEETS its specification, c," in shown
+    assert "But c sets no limit on the error of exp." in shown
+    assert "Not run, and so not judged: bfe," in shown
+    assert any("--max-ulp=1" in command for command in next_commands(shown))
+
+
+def test_with_a_profile_a_run_is_a_gate(opencl_run):
+    assert opencl_run("--kernel=absf", "--profile=default").status == 0
+    failed = opencl_run("--kernel=absf", "--expr=x", "--profile=opencl-full", "--format=json")
+    assert (failed.status, failed.by_kernel["absf"]["verdict"]) == (1, "fail")
+    for bad in (["--profile=absent"], ["--profile=exact", "--max-ulp=1"]):
+        assert opencl_run("--kernel=absf", *bad).status == 2
+    assert len(ulpmap.runs()) == 2
+
+
+def test_a_range_limits_the_table_but_not_the_verdict(opencl_run):
+    shown = opencl_run("--kernel=absf", "--expr=x < 0 ? x : x + 1", "--range=1:2").out
+    assert "The verdict is of every lane, and not only of --range." in shown
+    assert any("--range=1:2" in command for command in next_commands(shown))
+
+
+@pytest.mark.slow
+def test_status_and_history_do_not_end_on_a_reassuring_count(cli, corpus):
+    nights = [("exp", 0.0, 1.0), ("sqrt", 4.0, 2.0)], [("exp", 0.0, 1.0), ("exp", 1.0, 2.75)]
+    ulpmap.ingest(corpus(nights[0]), host="h1")
+    assert "PASSED: 1 ok (1 not judged by any profile);" in cli("status").out
+    assert "Every distance is 0 ulp. That ignores integer" in cli("history", "across_devices").out
+    worse_and_better = [("exp", 0.0, NAN), ("exp", 1.0, 2.71875)]
+    for day, lanes in enumerate((nights[1], worse_and_better), start=1):
+        ulpmap.ingest(corpus(lanes), host="h2", captured_at=f"2026-01-0{day}")
+    shown = cli("history", "regressions").out
+    assert "0 regressions, and 1 mixed change with some inputs worse." in shown
+    refused = cli("check", "--host=h2")
+    assert (refused.status, "no default profile fits 2 runs" in refused.err) == (2, True)
+
+
+def test_a_list_of_worst_inputs_in_json_does_not_hide_a_wrong_nan(cli):
+    Path("wrong_at_one.py").write_text("def f(x): return x / (x - 1) * (x - 1)")
+    asked = ["--device=python:wrong_at_one:f", "--kernel=absf", "--range=1:1.0001", "--worst=2"]
+    result = cli("sweep", *asked, "--format=json")
+    assert "a NaN against a number, and so no rank here: absf (1 lane)" in result.err
 
 
 def test_a_run_of_which_nothing_is_promised_has_no_verdict(opencl_run):

@@ -42,6 +42,8 @@ def _conclusion(question: str, rows: pl.DataFrame) -> str:
         case "regressions":
             verdicts = Counter(rows["verdict"])
             regressions = plural(verdicts.pop("regression", 0), "regression")
+            if mixed := verdicts.pop("mixed", 0):
+                regressions += f", and {plural(mixed, 'mixed change')} with some inputs worse"
             others = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
             return f"{regressions}. The other changes: {others}." if others else f"{regressions}."
         case "first_change":
@@ -70,6 +72,8 @@ def _largest_distance(rows: pl.DataFrame) -> str:
     )
     where = ", ".join(filter(None, (worst[n] for n in ("device", "variant", "driver", "host"))))
     sentence = f"The largest distance is {worst['max_ulp']:,} ulp, in {worst['kernel']} ({where})."
+    if not worst["max_ulp"]:
+        sentence = "Every distance is 0 ulp. That ignores integer kernels and the sign of a zero."
     if with_nans := int((rows["incomparable"] > 0).sum()):
         sentence += f" There are incomparable lanes in {plural(with_nans, 'row')}."
     return sentence

@@ -160,7 +160,7 @@ def _conclusion(
         incomparable[row["kernel"]] += row["incomparable"]
         wrong_integers[row["kernel"]] += row["diverged"] * (row["max_ulp"] is None)
     if not rows:
-        yield "No lane was measured."
+        yield "No lane of a float kernel was measured."
     elif worst:
         subject = "The worst kernels are" if len(worst) > 1 else "The worst kernel is"
         named = [f"{row['kernel']} ({row['max_ulp']:,} ulp)" for row in worst]

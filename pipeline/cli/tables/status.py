@@ -39,6 +39,8 @@ def conclusion(status: Status) -> str:
     """The newest run's age is always shown, since a lab that has stopped has no silent host."""
     states = Counter(status.rows["state"])
     counts = ", ".join(f"{states[state]:,} {state}" for state in STATES if states[state])
+    if unjudged := status.rows.filter(state="ok")["profile"].null_count():
+        counts += f" ({unjudged:,} not judged by any profile)"
     age = f"the newest run is {_age(status.newest)} old" if status.newest else "there is no run"
     return f"{'PASSED' if status.passed else 'FAILED'}: {counts}; {age}"
 

@@ -18,13 +18,17 @@ def print_comparison(result: SweepComparison, form: Format) -> None:
         ]
         figures = [f"{side}_{name}" for name in _SHOWN for side in SIDES]
         rows = ([_cell(row, n) for n in (*keys, *figures, "note")] for row in plain_rows(table))
-        narrowing = Narrowing(prose=["note"], spare=figures[:1:-1])
+        has_nans = any(result.rows[f"{side}_incomparable"].sum() for side in SIDES)
+        spare = [name for name in figures[:1:-1] if not (has_nans and "incomparable" in name)]
+        narrowing = Narrowing(prose=["note"], spare=spare)
         print()
         print_table([*keys, *figures, "note"], rows, ("binade", *figures), narrowing)
         print()
     else:
         print_rows(table, form)
     print_heading([result.conclusion], form)
+    if form is Format.TABLE and "equal" in result.better.values():
+        print_heading(["Equal errors need not be equal bits, which `diff` compares."], form)
 
 
 def _cell(row: Row, name: str) -> str:

@@ -9,6 +9,8 @@ from ..profiles.profile import Profile
 #: The profiles to suggest, starting with those written for fast hardware functions.
 _SUGGESTED = ("vulkan", "metal", "cuda", "opencl-full", "metal-precise", "exact")
 _MOST_SUGGESTIONS = 2
+#: The note on a pass has these words if the profile allows any number.
+UNBOUNDED = "does not bound its error"
 
 
 def with_note(profile: Profile, row: Verdict) -> Verdict:
@@ -17,7 +19,7 @@ def with_note(profile: Profile, row: Verdict) -> Verdict:
     if not row["judged"]:
         return row | {"note": note or unjudged_note(profile, kernel)}
     if any(clause.allows_any_number for clause in profile.clauses.get(kernel, ())):
-        caveat = f"{profile.name} does not bound its error: for that, give --max-ulp"
+        caveat = f"{profile.name} {UNBOUNDED}: for that, give --max-ulp"
     elif profile.limit and row["coverage"] == "search":
         caveat = "a search, so its maxima are lower bounds: other inputs may be past the limit"
     if row["verdict"] != "pass" or caveat in (note or ""):
