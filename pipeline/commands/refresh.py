@@ -21,7 +21,6 @@ from ..query.run_names import Location
 from ..warehouse import Facts, Warehouse, integrity, kinds, references, table_builder
 from ..warehouse.purging import read_beside_purges
 from ..warehouse.table_builder import Built
-from .report import report_of_warehouse
 from .schema import SCHEMA
 from .status import status_of
 
@@ -121,6 +120,8 @@ class RefreshJob:
                     publication.withdraw(Path(self._publish))
                 raise
         if self._report is not None:
+            from .report import report_of_warehouse  # It imports the code behind every view.
+
             report_of_warehouse(self._report, self._criteria, self._silent_after, self._warehouse)
         if failed := [outcome.reason for outcome in done.tables if outcome.action == "failed"]:
             raise InputError("\n".join(failed))

@@ -149,7 +149,6 @@ def test_eight_writers_a_reader_and_two_refreshes_lose_and_duplicate_nothing(war
     for name in range(20):
         Path(f"{name}.obs").write_text(CLEAN_TEXT.replace("Example", str(name)))
         Path(f"{name}.copy").write_text(CLEAN_TEXT.replace("Example", str(name)))
-    ulpmap.ingest("0.obs")
     # Each shares half of its files with the next, and the runs of others under another name.
     batches = [
         [
@@ -158,9 +157,14 @@ def test_eight_writers_a_reader_and_two_refreshes_lose_and_duplicate_nothing(war
         ]
         for writer in range(8)
     ]
-    schedule = command("refresh", "--every=0.05s")
-    refreshes = [subprocess.Popen(schedule, stderr=subprocess.PIPE, text=True) for _ in range(2)]
+    refreshes = []
     try:
+        for inbox in map(Path, "ab"):
+            inbox.mkdir()
+            (inbox / "0.obs").write_text(Path("0.obs").read_text())
+            schedule = command("refresh", "--every=0.05s", f"--inbox={inbox}", "--settle=0")
+            refreshes.append(subprocess.Popen(schedule, stderr=subprocess.PIPE, text=True))
+            assert "gave run" in refreshes[-1].stderr.readline()  # So it has started its rounds.
         writers = [subprocess.Popen(command("ingest", *batch)) for batch in batches]
         counts = "SELECT " + ", ".join(
             f"(SELECT count(*) FROM {view})" for view in ("runs", "lanes", "kernel_stats")
@@ -176,6 +180,6 @@ def test_eight_writers_a_reader_and_two_refreshes_lose_and_duplicate_nothing(war
     assert [refresh.communicate()[1] for refresh in refreshes] == ["note: stopped\n"] * 2
     assert all(lanes == kernels == 3 * runs for runs, lanes, kernels in seen)
     assert (seen == sorted(seen), seen[-1][0]) == (True, 20)
-    assert rows("SELECT count(*) FROM arrivals") == [(len(set(itertools.chain(*batches))),)]
+    assert rows("SELECT count(*) FROM arrivals") == [(2 + len(set(itertools.chain(*batches))),)]
     assert len(list(warehouse.glob("facts/data/*"))) == 20
     assert ulpmap.verify().is_whole

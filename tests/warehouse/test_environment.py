@@ -97,7 +97,9 @@ def test_reading_works_where_no_byte_can_be_written_anywhere(cli, corpus, words)
         text=True,
         check=False,
     )
-    assert (done.returncode, done.stdout) == (0, cli(*words).out)
+    # The next steps name the program as it was started.
+    shown, expected = (text.partition("Next:")[0] for text in (done.stdout, cli(*words).out))
+    assert (done.returncode, shown) == (0, expected)
 
 
 @pytest.mark.slow
