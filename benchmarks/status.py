@@ -32,7 +32,7 @@ def build(folder: Path, runs: int, hosts: int) -> None:
     """Store what `ingest` would, without the time to write and parse the files."""
     sample = ulpmap.ingest(SAMPLE, warehouse=folder / "sample")[0].run
     lanes, warehouse = Lanes.concat(list(sample.batches())), Warehouse(folder / "warehouse")
-    right = references.compute(lanes)["ref_bits"].fill_null(0).to_numpy()
+    right = references.compute(lanes, sample.catalogue)["ref_bits"].fill_null(0).to_numpy()
     nights = runs // hosts
     for night, host in np.ndindex(nights, hosts):
         model, driver = host % MODELS, (night + host) // NIGHTS_A_DRIVER
