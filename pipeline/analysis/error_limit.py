@@ -39,10 +39,10 @@ class ErrorLimit:
 
 
 def limit_or_profile(
-    profile: Location, max_ulp: float | None, max_error: float | None
+    profile: Location, max_ulp: float | None, max_error: float | None, within: Range | None = None
 ) -> ErrorLimit | Location:
     """What a command's keywords say to judge by. None if they say nothing."""
-    limit = limit_of(max_ulp, max_error)
+    limit = limit_of(max_ulp, max_error, within)
     if limit and profile is not None:
         raise InputError(
             "expected --profile or a limit such as --max-ulp; found both. To apply both, give "

@@ -8,7 +8,7 @@ from typing import Unpack
 import polars as pl
 
 from ..analysis.check.run_check import Check, Criteria, check_run
-from ..analysis.error_limit import limit_of, limit_or_profile
+from ..analysis.error_limit import limit_or_profile
 from ..analysis.stats import lane_stats
 from ..analysis.stats.run_stats import Stats, from_rows, measure
 from ..analysis.tables import BINADE_STATS, KERNEL_STATS
@@ -67,10 +67,8 @@ def run(
     With a `profile`, it is false if `check` would not pass the whole run.
     """
     within = None if range is None else Range.parse(range)
-    criteria = Criteria(limit_or_profile(profile, max_ulp, max_error))
+    criteria = Criteria(limit_or_profile(profile, max_ulp, max_error, within))
     criteria.validate()
-    if profile is None:
-        criteria = Criteria(limit_of(max_ulp, max_error, within))
     kernels = [kernels] if isinstance(kernels, str) else kernels
     operands = OperandOptions(kernels, lanes, seed, inputs, every, reading)
     variant = parse_variant(width, options, native, expr, source, entry, via_f32, arrays)

@@ -46,11 +46,10 @@ def status(scope: Scope) -> list[Row]:
 
 
 def _status_row(scope: Scope, row: StatusRow) -> Row:
-    since = [problem.since for problem in row.problems if problem.state == row.state]
     return {
         "timeline": label(row.device, row.variant, row.host),
         "state": row.state,
-        "since": moment_text(min(since)) if since else None,
+        "since": moment_text(row.since) if row.since else None,
         "last_seen": moment_text(row.last.time) if row.last else None,
         "driver": row.last.driver if row.last else None,
         "profile": row.profile,

@@ -9,16 +9,16 @@ import pyarrow as pa
 from ..analysis.check import OLDER_RULES
 from ..analysis.check.many_runs import check_each
 from ..catalogue import Kernel
+from ..lanes.batch import OPERAND_COLUMNS
 from ..warehouse import Run
 from .curves import Limits
 from .scope import KernelsByRun, Row, Scope, in_groups
 
 _Key = tuple[str, str]
-_OPERANDS = ("in0_bits", "in1_bits", "in2_bits")
 _ASKED = pa.schema(
     [
         *((name, pa.string()) for name in ("run_id", "kernel", "role")),
-        *((name, pa.uint32()) for name in _OPERANDS),
+        *((name, pa.uint32()) for name in OPERAND_COLUMNS),
     ]
 )
 _WITHOUT_LANES: Row = {
@@ -68,7 +68,7 @@ def _verdicts(scope: Scope, wanted: KernelsByRun, runs: list[Run]) -> dict[_Key,
     checks = check_each(scope.schema, scope.facts, judged, scope.criteria)
     for run, check in zip(judged, checks, strict=True):
         for row in check.rows.to_dicts():
-            own = {"profile": check.profile, "profile_id": None, "is_own": True}
+            own = {"profile": check.profile, "is_own": True}
             found[run.run_id, row["kernel"]][str(check.profile)] = row | own
     return found
 
@@ -95,7 +95,7 @@ def _outputs(scope: Scope, rows: list[Row]) -> dict[_Key, dict[str, list[int]]]:
             inputs_by_role["error"] = row["max_error_inputs"]
         asked += [
             {"run_id": row["run_id"], "kernel": row["kernel"], "role": role}
-            | dict(zip(_OPERANDS, [*inputs, 0, 0], strict=False))
+            | dict(zip(OPERAND_COLUMNS, [*inputs, 0, 0], strict=False))
             for role, inputs in inputs_by_role.items()
             if inputs
         ]

@@ -143,6 +143,11 @@ def test_with_a_profile_a_run_is_a_gate(opencl_run):
     assert len(ulpmap.runs()) == 2
 
 
+def test_a_fractional_limit_is_warned_of_once(cli):
+    result = cli("run", "--device=numpy", "--lanes=300", "--kernel=absf", "--max-ulp=0.5")
+    assert result.err.count("--max-ulp counts whole steps") == 1
+
+
 def test_a_range_limits_the_table_but_not_the_verdict(opencl_run):
     shown = opencl_run("--kernel=absf", "--expr=x < 0 ? x : x + 1", "--range=1:2").out
     assert "The verdict is of every lane, and not only of --range." in shown

@@ -41,6 +41,11 @@ class StatusRow:
     def state(self) -> str:
         return self.problems[0].state if self.problems else "ok"
 
+    @property
+    def since(self) -> datetime | None:
+        """When the state began, unless it is `ok`."""
+        return min((each.since for each in self.problems if each.state == self.state), default=None)
+
 
 def status_rows(
     schema: Schema,

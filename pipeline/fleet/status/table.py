@@ -56,7 +56,7 @@ def _cells(row: StatusRow, options: Sequence[str]) -> dict[str, Any]:
         }
     if row.problems:
         cells |= {
-            "since": min(problem.since for problem in row.problems if problem.state == row.state),
+            "since": row.since,
             "evidence": "\n".join(problem.evidence for problem in row.problems),
             "command": shlex.join(["ulpmap", *row.problems[0].command, *options]),
         }
