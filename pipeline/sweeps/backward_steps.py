@@ -13,6 +13,7 @@ from ..catalogue import Kernel
 from ..catalogue.directions import directions
 from ..catalogue.inputs.blocks import BLOCK_LANES
 from ..floats import Bits, Mask
+from ..oracle.reference import CHUNK_LANES
 
 
 class BackwardSteps(NamedTuple):
@@ -35,10 +36,14 @@ def directions_of(kernel: Kernel, specs: Records) -> Bits:
 
 def of_block(kernel: Kernel, spec: np.void, out_bits: Bits) -> tuple[int, int, int, int]:
     """A block's STEPS, as a device gives them, from its outputs at `first` to `last`."""
-    outputs = out_bits if spec["direction"] else out_bits[:1]
-    ends = np.flatnonzero(_is_backward(kernel, spec["direction"], outputs[:-1], outputs[1:]))
-    first = ~np.uint32(spec["first"] + ends[0] + 1) if len(ends) else 0
-    return len(ends), int(first), int(out_bits[0]), int(out_bits[-1])
+    count, first = 0, 0
+    for start in range(0, len(out_bits) - 1 if spec["direction"] else 0, CHUNK_LANES):
+        outputs = out_bits[start : start + CHUNK_LANES + 1]  # It overlaps the next by one lane.
+        ends = np.flatnonzero(_is_backward(kernel, spec["direction"], outputs))
+        if len(ends) and not count:
+            first = int(~np.uint32(spec["first"] + start + ends[0] + 1))
+        count += len(ends)
+    return count, first, int(out_bits[0]), int(out_bits[-1])
 
 
 def in_blocks(kernel: Kernel, specs: Records, steps: Records) -> BackwardSteps:
@@ -66,9 +71,8 @@ def in_lanes(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> BackwardStep
         lanes = np.vstack([lanes, zeros])
     pairs, outputs = operand_bits[lanes], out_bits[lanes]
     direction = _direction(kernel, pairs[:, 1])
-    suspects = _is_backward(kernel, direction, *outputs.T) & ~kernel.operand_dtype.is_nan(
-        pairs
-    ).any(axis=1)
+    has_nan = kernel.operand_dtype.is_nan(pairs).any(axis=1)
+    suspects = _is_backward(kernel, direction, outputs.T)[0] & ~has_nan
     pairs, direction = pairs[suspects], direction[suspects]
     # A step does not count outside the domain, or at a pole, where the references step back too.
     right = oracle.reference(kernel, pairs.reshape(1, -1))
@@ -76,7 +80,8 @@ def in_lanes(kernel: Kernel, operand_bits: Bits, out_bits: Bits) -> BackwardStep
         right.bits.reshape(-1, 2),
         right.defined & ~kernel.dtype.is_nan(right.bits),
     )
-    counts = is_number.reshape(-1, 2).all(axis=1) & ~_is_backward(kernel, direction, *references.T)
+    is_pole = _is_backward(kernel, direction, references.T)[0]
+    counts = is_number.reshape(-1, 2).all(axis=1) & ~is_pole
     return BackwardSteps(pairs[counts], np.ones(counts.sum(), np.uint32))
 
 
@@ -87,9 +92,10 @@ def _direction(kernel: Kernel, operand_bits: Bits) -> Bits:
     return np.array(np.select([slopes > 0, slopes < 0], [RISING, FALLING]), np.uint32)
 
 
-def _is_backward(kernel: Kernel, direction: Bits, before: Bits, after: Bits) -> Mask:
-    dtype = kernel.dtype
-    change = dtype.ordinal(after) - dtype.ordinal(before)
-    is_wrong = np.where(direction == RISING, change < 0, (change > 0) & (direction == FALLING))
-    found: Mask = is_wrong & ~dtype.is_nan(before) & ~dtype.is_nan(after)
+def _is_backward(kernel: Kernel, direction: Bits, outputs: Bits) -> Mask:
+    """For each step from one output to the next, along the first axis."""
+    steps, is_number = kernel.dtype.ordinal(outputs), ~kernel.dtype.is_nan(outputs)
+    falls, rises = steps[1:] < steps[:-1], steps[1:] > steps[:-1]
+    is_wrong = falls & (direction == RISING) | rises & (direction == FALLING)
+    found: Mask = is_wrong & is_number[1:] & is_number[:-1]
     return found

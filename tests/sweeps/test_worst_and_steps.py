@@ -59,6 +59,10 @@ def test_the_list_and_the_count_are_those_of_every_lane(device, width, within):
     ("within", "operand", "result", "expected"),
     [
         ("0x3f8ffff0:0x3f90000f", 0x3F900000, 0, [0x3F8FFFFF, 0x3F900000]),  # Between blocks.
+        # The host takes a block's lanes in chunks of 0x10000.
+        ("0x3f800000:0x3f820000", 0x3F810000, 0, [0x3F80FFFF, 0x3F810000]),
+        ("0x3f800000:0x3f820000", 0x3F810001, 0, [0x3F810000, 0x3F810001]),
+        ("0x3f800000:0x3f820000", 0x3F820000, 0, [0x3F81FFFF, 0x3F820000]),
         ("0x3f8001f0:0x3f80020f", 0x3F800200, 0x80000001, [0x3F8001FF, 0x3F800200]),
         ("0x3f8001f0:0x3f80020f", 0x3F8001EF, 0x7F000000, None),  # Outside the range.
         ("0x3f8001f0:0x3f80020f", 0x3F800200, 0x7FC00000, None),  # A NaN has no order.
