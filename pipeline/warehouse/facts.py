@@ -54,6 +54,8 @@ class Facts:
         self.warehouse, self.table = warehouse, table
         #: What is wrong with each manifest that cannot be read.
         self.lost = dict(lost or {})
+        #: What `arrivals` has found. Ingesting one file asks for its arrivals several times.
+        self._arrivals: dict[str, list[Arrival]] = {}
 
     @classmethod
     def of(cls, warehouse: Warehouse, *, rebuild: bool = False, quiet: bool = False) -> Self:
@@ -88,6 +90,7 @@ class Facts:
         self.lost = {other: why for other, why in self.lost.items() if other != name} | lost
         for cached in ("all_runs", "_rows", "_arrival_rows", "_damage"):
             vars(self).pop(cached, None)
+        self._arrivals.clear()
 
     def repair(self, keys: Collection[str] | None = None) -> list[str]:
         """Write lost manifests again from the index, and return their names.
@@ -229,8 +232,10 @@ class Facts:
 
     def arrivals(self, mentioning: str) -> list[Arrival]:
         """The arrivals of the file with this path, or of the run with this id, oldest first."""
-        found = map(Arrival.from_fact, self._mentioning("arrival", mentioning))
-        return [arrival for arrival in found if mentioning in (arrival.file, *arrival.run_ids)]
+        if mentioning not in self._arrivals:
+            found = map(Arrival.from_fact, self._mentioning("arrival", mentioning))
+            self._arrivals[mentioning] = [a for a in found if mentioning in (a.file, *a.run_ids)]
+        return list(self._arrivals[mentioning])
 
     def retirements(self, run_id: str) -> list[Fact]:
         """Each time that the run was retired or restored, in order."""
