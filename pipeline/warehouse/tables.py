@@ -1,5 +1,6 @@
 """How a subject declares a derived table. table_builder.py builds and stores the rows."""
 
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -95,10 +96,14 @@ class Table:
 
     def keyed(self, keys: Iterable[str], rows: Iterable[pa.Table]) -> pa.Table:
         """Several facts' rows as one table, with each fact's key before its rows."""
-        return pa.concat_tables(
-            its_rows.add_column(0, self.kind.key, pa.repeat(key, len(its_rows))).cast(self.schema)
+        tables = (
+            its_rows.add_column(0, self.kind.key, pa.repeat(key, len(its_rows)))
             for key, its_rows in zip(keys, rows, strict=True)
-        ).combine_chunks()
+        )
+        # A cast has a fixed cost for each column, so tables of equal types are joined first.
+        alike = itertools.groupby(tables, lambda table: table.schema)
+        joined = (pa.concat_tables(some).combine_chunks() for _, some in alike)
+        return pa.concat_tables(table.cast(self.schema) for table in joined).combine_chunks()
 
 
 @dataclass(frozen=True)
