@@ -101,7 +101,8 @@ def _outputs(scope: Scope, rows: list[Row]) -> dict[_Key, dict[str, list[int]]]:
         ]
     found: dict[_Key, dict[str, list[int]]] = defaultdict(dict)
     if run_ids := {each["run_id"] for each in asked}:
-        for row in scope.rows("outputs", run_ids, asked=pa.Table.from_pylist(asked, _ASKED)):
+        table = pa.Table.from_pylist(asked, _ASKED)
+        for row in scope.rows("outputs", run_ids, joins_lanes=True, asked=table):
             found[row["run_id"], row["kernel"]][row["role"]] = [row["output"], row["reference"]]
     return found
 

@@ -38,7 +38,12 @@ class Scope:
         return self.facts.run(run_id) or stored_run(run_id, self.facts)
 
     def rows(
-        self, query: str, run_ids: Collection[str] | None = None, **tables: pa.Table
+        self,
+        query: str,
+        run_ids: Collection[str] | None = None,
+        *,
+        joins_lanes: bool = False,
+        **tables: pa.Table,
     ) -> list[Row]:
         """The rows of one query, over these runs or all of the report's."""
         text = engine.statement(f"report/{query}")
@@ -48,6 +53,8 @@ class Scope:
         with connected(self.schema, facts, text, run_ids) as connection:
             for name, table in tables.items():
                 connection.register(name, table)
+            if joins_lanes:
+                engine.keep_joins_as_written(connection)
             rows: list[Row] = connection.sql(text).to_arrow_table().to_pylist()
             return rows
 
