@@ -1,6 +1,7 @@
-"""The script that compares two releases' sweeps must notice a difference."""
+"""`make bench` must leave no script out, and comparing two releases must notice a difference."""
 
 import importlib
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,13 @@ def differences(agreement):
         return [text for _, text in agreement.differences(Path("ours"), Path("earlier"), [])]
 
     return between
+
+
+def test_make_bench_runs_every_script():
+    lists = runpy.run_path(ROOT / "benchmarks" / "all.py")
+    listed = {line.split()[0] for line in (*lists["ON_CPU"], *lists["ON_GPU"])}
+    scripts = {p.stem for p in ROOT.glob("benchmarks/*.py") if "__main__" in p.read_text()}
+    assert listed == scripts - {"all"}
 
 
 def root(x):
