@@ -15,6 +15,9 @@ from .user_types import require_own_floats
 Before = TypeVar("Before")
 After = TypeVar("After")
 
+#: How a run's record of a source file begins. The name of the function follows.
+ENTRY_COMMENT = "// entry: "
+
 #: For each kernel, what the compiler made of it, or why it did not compile.
 Outcomes = dict[Kernel, After | BuildError]
 
@@ -97,7 +100,7 @@ class Variant:
     def stored_source(self) -> str | None:
         """The user's code, as a run records it."""
         if self.user and self.user.entry:
-            return f"// entry: {self.user.entry}\n{self.user.text}"
+            return f"{ENTRY_COMMENT}{self.user.entry}\n{self.user.text}"
         return self.user.text if self.user else None
 
     def check_kernels(self, kernels: Sequence[Kernel]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from ..exceptions import InputError
+from .cache import ranking
 from .gates.trial import GATES, DeviceId, Trial
 from .ops.key import Key
 from .stored_trials import as_table
@@ -61,13 +62,7 @@ class AdmissionResult:
 
     def bucket_winners(self, key: Key) -> dict[int, Trial]:
         """For a range: by each bucket's last length, its fastest trial, with that bucket's time."""
-        timed = [
-            (bucket.last, trial.in_bucket(bucket.last))
-            for trial in self.by_key[key]
-            if trial.admitted
-            for bucket in trial.buckets or ()
-        ]
-        return dict(sorted(dict(sorted(timed, key=lambda t: _order(t[1]), reverse=True)).items()))
+        return ranking.bucket_winners(trial for trial in self.by_key[key] if trial.admitted)
 
     def origin(self, trial: Trial) -> str:
         """`run`, `cached` or `inherited`."""

@@ -4,11 +4,10 @@ import shlex
 from collections.abc import Iterable
 
 from ..backends import arrays_for, selector_for
+from ..backends.contract import ENTRY_COMMENT
 from ..lanes import Provenance
 from ..warehouse import Run
 from .scope import Row, Scope
-
-_ENTRY = "// entry: "
 
 
 def command(scope: Scope, words: Iterable[object]) -> str:
@@ -21,9 +20,9 @@ def command(scope: Scope, words: Iterable[object]) -> str:
 def of_lanes(scope: Scope, run: Run) -> Row:
     """The options that follow `ulpmap explain KERNEL OPERANDS` to replay one of a run's lanes."""
     words, note = device_options(run.provenance), None
-    if (source := run.provenance.source or "").startswith(_ENTRY) and words:
+    if (source := run.provenance.source or "").startswith(ENTRY_COMMENT) and words:
         # The warehouse has the source's text, but not its path or the files that it includes.
-        entry = source.partition("\n")[0].removeprefix(_ENTRY)
+        entry = source.partition("\n")[0].removeprefix(ENTRY_COMMENT)
         more = shlex.join([*words, "--source", "YOUR_FILE", "--entry", entry])
         words, note = [], f"To run your source again, add {more}"
     elif run.sweep and (run.provenance.width or 1) > 1:
@@ -48,7 +47,7 @@ def device_options(stated: Provenance) -> list[str]:
         words.append("--via-f32")
     if stated.form == "native":
         words.append("--native")
-    elif stated.source and not stated.source.startswith(_ENTRY):
+    elif stated.source and not stated.source.startswith(ENTRY_COMMENT):
         words.append(f"--expr={stated.source}")
     if (stated.width or 1) > 1:
         words += ["--width", str(stated.width)]

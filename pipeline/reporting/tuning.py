@@ -61,11 +61,10 @@ def _key_row(
 
 def _winners(passes: list[Trial]) -> Iterator[tuple[str, Trial]]:
     """The fastest pass, or for a range that of each bucket, with the shapes that it wins."""
-    lasts = sorted({bucket.last for trial in passes for bucket in trial.buckets or ()})
-    for last in lasts:
-        timed = (t.in_bucket(last) for t in passes if last in (b.last for b in t.buckets or ()))
-        yield bucket_shape(passes[0].key, last), min(timed, key=ranking.order_on_device)
-    if passes and not lasts:
+    by_bucket = ranking.bucket_winners(passes)
+    for last, trial in by_bucket.items():
+        yield bucket_shape(passes[0].key, last), trial
+    if passes and not by_bucket:
         yield passes[0].shape, passes[0]
 
 

@@ -60,6 +60,15 @@ def order_on_device(trial: Trial) -> tuple[bool, int, str]:
     return is_imported, (trial.rank if is_imported else trial.warm_ns) or 0, trial.trial_id
 
 
+def bucket_winners(passes: Iterable[Trial]) -> dict[int, Trial]:
+    """For a range: by each bucket's last length, its fastest pass, with that bucket's time."""
+    timed: dict[int, list[Trial]] = defaultdict(list)
+    for trial in passes:
+        for bucket in trial.buckets or ():
+            timed[bucket.last].append(trial.in_bucket(bucket.last))
+    return {last: min(timed[last], key=order_on_device) for last in sorted(timed)}
+
+
 def latest_passes(history: Sequence[Trial]) -> list[Trial]:
     """From one config's trials, oldest first, take the last pass on each device at each tier."""
     passes = (trial for trial in history if trial.admitted)
