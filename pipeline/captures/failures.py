@@ -26,13 +26,16 @@ def recording_failure(
     kernels: Collection[Kernel] = (),
     *,
     is_sweep: bool,
-) -> Iterator[None]:
+) -> Iterator[DeviceChoice]:
     """Store a failure of this machine's device in the block, and then raise it.
 
-    The record has the format and the definitions of `kernels`, as the run would have had.
+    The block must use the device that it is given. The record has the format and the definitions of
+    `kernels`, as the run would have had.
     """
+    if callable(device) or (isinstance(device, str) and backends.names_user_code(device)):
+        device = backends.connect(device, variant)  # It has no name until it is loaded.
     try:
-        yield
+        yield device
     except (SystemFailure, backends.UnknownDevice) as error:
         record_failure(target, device, variant, kernels, error, is_sweep=is_sweep)
         raise
@@ -68,15 +71,15 @@ def record_failure(
 def _expected_device(
     target: Warehouse, device: DeviceChoice | Device, failure: Exception
 ) -> Provenance | None:
-    """What is known of the device. None if it is the user's own function, or a mistyped name."""
+    """What is known of the device. None for a mistyped name, or a first try of the user's code."""
     if device is None:
         return Provenance()
-    if callable(device) or (isinstance(device, str) and backends.names_user_code(device)):
-        return None
+    assert not callable(device)
     if not isinstance(device, str):
         found = device if isinstance(device, Device) else device.device
+        stated = Provenance(found.backend, found.name)
         is_users = found.backend in backends.USER_CODE_BACKENDS
-        return None if is_users else Provenance(found.backend, found.name)
+        return stated if not is_users or _has_run_here(target, stated) else None
     if isinstance(failure, backends.UnknownDevice):  # It has gone, if this host has run it before.
         filters = RunFilters(device=device, host=socket.gethostname())
         earlier = filters.select(Facts.of(target, quiet=True).all_runs)
@@ -88,3 +91,9 @@ def _expected_device(
     with suppress(UlpmapError):
         return _expected_device(target, backends.matching(device)[0], failure)
     return Provenance(backend=device.partition(":")[0].strip().lower())
+
+
+def _has_run_here(target: Warehouse, device: Provenance) -> bool:
+    wanted = device.backend, device.model, socket.gethostname()
+    earlier = (run.provenance for run in Facts.of(target, quiet=True).runs())
+    return any((each.backend, each.model, each.host) == wanted for each in earlier)

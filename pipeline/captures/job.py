@@ -37,8 +37,9 @@ def run_capture(
         _require_disk_space(target, operands.sizes)
         if cluster is None or stage is None:
             dtype = Catalogue.holding(operands.sizes).dtype
-            with recording_failure(target, device, variant, operands.sizes, is_sweep=False):
-                session = backends.connect(device, variant, dtype)
+            recording = recording_failure(target, device, variant, operands.sizes, is_sweep=False)
+            with recording as chosen:
+                session = backends.connect(chosen, variant, dtype)
                 run = _write_run(operands, variant, target, session)
         else:
             with one_worker_group(cluster, device, target.root) as group:

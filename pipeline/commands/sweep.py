@@ -65,7 +65,7 @@ def sweep(
     request = Request.of(selected, variant, ranges, order, lanes, seed or 0, search)
     recording = recording_failure(target, device, variant, selected, is_sweep=True)
     with (
-        recording if cluster is None else nullcontext(),
-        open_runner(request, device, cluster, target.root) as runner,
+        recording if cluster is None else nullcontext(device) as chosen,
+        open_runner(request, chosen, cluster, target.root) as runner,
     ):
         return run_sweep(runner, rules, target, named=is_named, worst=worst or 0)

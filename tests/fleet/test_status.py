@@ -2,7 +2,9 @@ import os
 import shlex
 import socket
 import time
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
@@ -294,6 +296,26 @@ def test_a_capture_that_fails_wholly_is_failing_until_one_works(pocl, plant_code
     plant_code("ceil", opencl="ceil(a)")
     capture()
     assert ulpmap.status()
+
+
+@pytest.mark.parametrize("job", [ulpmap.capture, partial(ulpmap.sweep, range="1:1.0001")])
+def test_a_users_function_that_fails_wholly_is_failing_once_it_has_a_run(job):
+    def root(x):
+        if is_broken:
+            raise RuntimeError("it is broken")
+        return np.sqrt(x)
+
+    ulpmap.capture(device="numpy", kernels=["ceil"], lanes=64)
+    for is_broken, failing in ((True, 0), (False, 0), (True, 1), (False, 0)):
+        with pytest.raises(SystemFailure) if is_broken else nullcontext():
+            job(device=root, kernels=["sqrt"])
+        assert len(ulpmap.status().rows.filter(state="failing")) == failing
+
+
+def test_a_kernel_that_comes_back_worse_is_blamed_on_that_capture(night):
+    other = [("absf", 1.0, 1.0)]
+    night(1, "a", other + roots(0)), night(2, "a", other), night(3, "a", other + roots(1))
+    assert "sqrt: worse since 2026-01-03" in row_of("a")["evidence"]
 
 
 def test_a_device_that_has_gone_is_failing_but_a_typing_mistake_is_not(corpus, pocl):

@@ -5,7 +5,7 @@ Later captures are held to that, so a fault still shows after a second night wit
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from ...wording import plural
@@ -21,6 +21,8 @@ class _Setback:
     baseline: Capture
     #: The first of the captures, up to the latest, that fall short of the baseline.
     first: Capture
+    #: The first of those that fall short in the same way as the latest.
+    first_alike: Capture
     #: None if the latest capture lacks the kernel.
     change: Change | None
 
@@ -37,7 +39,7 @@ def problems(captures: Sequence[Capture], comparisons: Comparisons) -> Iterator[
         groups.setdefault((each.what, each.baseline), []).append(each)
     for (what, baseline), setbacks in groups.items():
         kernels = sorted(each.kernel for each in setbacks)
-        first = min((each.first for each in setbacks), key=lambda capture: capture.time)
+        first = min((each.first_alike for each in setbacks), key=lambda capture: capture.time)
         changes = [each.change for each in setbacks if each.change]
         evidence = f"{first_few(kernels)}: {what} since {first}, against {baseline}"
         if what == "worse":
@@ -47,7 +49,8 @@ def problems(captures: Sequence[Capture], comparisons: Comparisons) -> Iterator[
             evidence += f"; {plural(sum(change.lost for change in changes), 'input')} lost"
         run_ids = comparisons.runs_that_show(baseline, captures[-1], kernels[0])
         command = ["diff", *run_ids, *kernel_options(kernels)]
-        yield Problem("regressed", first.time, evidence, command, baseline=baseline.runs)
+        since = min(each.first.time for each in setbacks)
+        yield Problem("regressed", since, evidence, command, baseline=baseline.runs)
 
 
 def _setbacks(captures: Sequence[Capture], comparisons: Comparisons) -> list[_Setback]:
@@ -67,10 +70,10 @@ def _setbacks(captures: Sequence[Capture], comparisons: Comparisons) -> list[_Se
                 name: change for name, change in changes if change.worse or change.lost
             }
         baselines |= dict.fromkeys(present.keys() - falling_short.keys(), last)
-        setbacks = {
-            name: _Setback(
-                name, baselines[name], setbacks[name].first if name in setbacks else first, change
-            )
-            for name, change in falling_short.items()
-        }
+        earlier, setbacks = setbacks, {}
+        for name, change in falling_short.items():
+            setback = _Setback(name, baselines[name], first, first, change)
+            before = earlier.get(name, setback)
+            alike = before if before.what == setback.what else setback
+            setbacks[name] = replace(setback, first=before.first, first_alike=alike.first_alike)
     return [setbacks[name] for name in sorted(setbacks)]
