@@ -33,7 +33,9 @@ _COMPARING_OVER_TIME = ("regressions", "first_change")
 _COMPARING_DEVICES = ("agreement", "odd_one_out")
 
 _APPEARANCES = """
-SELECT run_id, series, part, position, time, driver, step, input_set, lane_set, is_sweep, dtype
+SELECT
+    run_id, series, part, capture, position, time, driver, step, input_set, lane_set, is_sweep,
+    dtype
 FROM appearances ORDER BY position
 """
 

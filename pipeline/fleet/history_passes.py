@@ -41,7 +41,13 @@ def needed_runs(question: str, appearances: pl.DataFrame) -> list[str]:
     if KERNELS_READ.get(question) == "changed_kernels":
         results = pl.when("is_sweep").then("run_id").otherwise("lane_set")
         neighbours = (results.shift(step).over("series", "part") for step in (1, -1))
-        is_needed = pl.any_horizontal(results != each for each in neighbours)
+        # A capture is needed whole, and so is the one after a capture in parts, which may lack one.
+        capture = "series", "part", "capture"
+        appearances = appearances.with_columns(
+            differs=pl.any_horizontal(results != each for each in neighbours),
+            has_parts=results.n_unique().over(capture) > 1,
+        ).with_columns(follows_parts=pl.col("has_parts").shift().over("series", "part"))
+        is_needed = (pl.col("differs") | pl.col("follows_parts")).any().over(capture)
         # The runs that first show each part to be one are needed too, or a pass would mix parts.
         shared = appearances.filter(pl.col("input_set").n_unique().over("series", "time") > 1)
         firsts = shared.unique(["series", "part"], keep="first").select("series", "time")

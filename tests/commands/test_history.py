@@ -276,3 +276,45 @@ def test_many_passes_give_what_the_view_does(question, night, monkeypatch):
     assert len(whole) > 1
     monkeypatch.setattr(history_passes, "_MAX_LANES", 40)
     assert ulpmap.history(question).equals(whole)
+
+
+@pytest.mark.slow
+def test_a_new_nan_is_counted_though_the_largest_distance_falls(night, cli):
+    night(roots(0, 1)), night([("sqrt", 1.0, NAN), *roots(0, 0)[1:]])
+    night([("sqrt", 1.0, NAN), *roots(0, 2)[1:]])
+    columns = "verdict max_ulp_before max_ulp_after new_incomparable"
+    assert ask("regressions", columns) == [("mixed", 1, 0, 1), ("regression", 0, 2, 0)]
+    assert "NaN against a number is new on 1 input" in cli("history", "regressions").out
+
+
+@pytest.mark.slow
+def test_a_new_nan_in_a_sweep_is_counted():
+    for limit in (2, 1.0009):
+        ulpmap.sweep(
+            device=lambda x, limit=limit: np.where(x > limit, np.nan, np.sqrt(x)),
+            kernels=["sqrt"],
+            range="1:1.001",
+        )
+    count = ulpmap.stats("latest").rows["incomparable"].item()
+    assert ask("regressions", "verdict new_incomparable") == [("regression", count)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("nights", "lost"),
+    [
+        (["ab", "a b", "b a", "ab"], []),
+        (["a b", "a b", "a"], [(3, "ceil")]),
+        (["a b", "b", "b", "b"], [(2, "absf")]),
+        (["a b b", "b", "b"], [(2, "absf")]),
+        (["ab", "b b b", "b"], [(2, "absf")]),
+    ],
+)
+def test_a_kernel_is_lost_only_if_no_part_of_a_capture_has_it(night, nights, lost):
+    """Each word is a file, a minute after the last, and each of its letters is a kernel."""
+    lanes = {"a": ("absf", 1.0, 1.0), "b": ("ceil", 1.0, 1.0)}
+    for day, files in enumerate(nights, start=1):
+        for minute, letters in enumerate(files.split()):
+            night([*map(lanes.get, letters)], captured_at=f"2026-01-0{day}T01:0{minute}")
+    assert [(time.day, kernel) for time, kernel in ask("regressions", "time kernel")] == lost
+    assert ulpmap.history("regressions").equals(ulpmap.sql("FROM regressions"))

@@ -44,6 +44,8 @@ def _conclusion(question: str, rows: pl.DataFrame) -> str:
             regressions = plural(verdicts.pop("regression", 0), "regression")
             if mixed := verdicts.pop("mixed", 0):
                 regressions += f", and {plural(mixed, 'mixed change')} with some inputs worse"
+            if nans := int(rows["new_incomparable"].sum()):
+                regressions += f". A NaN against a number is new on {plural(nans, 'input')}"
             others = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
             return f"{regressions}. The other changes: {others}." if others else f"{regressions}."
         case "first_change":

@@ -6,13 +6,14 @@
 -- are ordered by that label first (its value is `step`), runs without the label are left out, and a
 -- series has the runs of every host.
 -- If a series has runs of different inputs with one date, each is a `part` of the capture, and is
--- compared only with the same part of other captures.
+-- compared only with the same part of other captures. `capture` numbers the captures of a series and
+-- part: dated runs that follow each other within three minutes share a number.
 CREATE VIEW appearances AS
 WITH device_runs AS (
     SELECT
         run_id, model AS device, host, labels, source_hash, input_set, lane_set, is_sweep, dtype,
         coalesce(runs.driver, nullif(runs.device, model)) AS driver, -- Mesa puts it in the name.
-        time, ingested_at,
+        time, ingested_at, captured_at IS NOT NULL AS is_dated,
         if(getvariable('order_by') IS NULL, host, NULL) AS series_host,
         -- This must match `Run.variant` in pipeline/warehouse/run.py.
         concat_ws(
@@ -53,15 +54,34 @@ with_steps AS (
         ORDER BY natural_order(step), time, ingested_at, run_id
     )
     QUALIFY run_id IS DISTINCT FROM lag(run_id) OVER in_series
+),
+
+numbered AS (
+    SELECT
+        * EXCLUDE (ingested_at, series_host, shares_its_time),
+        if(bool_or(shares_its_time) OVER (PARTITION BY device, variant, series_host, input_set), input_set, '')
+            AS part,
+        dense_rank() OVER (ORDER BY device, variant, series_host) AS series,
+        row_number() OVER (ORDER BY natural_order(step), time, ingested_at, run_id) AS position
+    FROM with_steps
+    WHERE getvariable('order_by') IS NULL
+        OR (SELECT if(count(step) > 0, true, error('no run has the label `order_by`')) FROM with_steps)
+        AND step IS NOT NULL
+),
+
+with_gaps AS (
+    SELECT
+        * EXCLUDE is_dated,
+        -- This must match `SAME_CAPTURE` in pipeline/fleet/timelines.py.
+        is_dated AND time <= lag(time) OVER in_part + INTERVAL 3 MINUTE
+            AND host IS NOT DISTINCT FROM lag(host) OVER in_part
+            AND step IS NOT DISTINCT FROM lag(step) OVER in_part AS joins_previous
+    FROM numbered
+    WINDOW in_part AS (PARTITION BY series, part ORDER BY position)
 )
 
 SELECT
-    * EXCLUDE (ingested_at, series_host, shares_its_time),
-    if(bool_or(shares_its_time) OVER (PARTITION BY device, variant, series_host, input_set), input_set, '')
-        AS part,
-    dense_rank() OVER (ORDER BY device, variant, series_host) AS series,
-    row_number() OVER (ORDER BY natural_order(step), time, ingested_at, run_id) AS position
-FROM with_steps
-WHERE getvariable('order_by') IS NULL
-    OR (SELECT if(count(step) > 0, true, error('no run has the label `order_by`')) FROM with_steps)
-    AND step IS NOT NULL;
+    * EXCLUDE joins_previous,
+    count(*) FILTER (joins_previous IS NOT true) OVER (PARTITION BY series, part ORDER BY position)
+        AS capture
+FROM with_gaps;

@@ -12,7 +12,7 @@ WITH described AS (
         END AS verdict,
         before.driver AS previous_driver, after.driver, after.step,
         common, changed, worse, better, lost, gained, max_ulp_before, max_ulp_after,
-        inputs, outputs_before, outputs_after,
+        new_incomparable, inputs, outputs_before, outputs_after,
         changes.previous_run_id, changes.run_id, after.series, after.position
     FROM (FROM sample_changes UNION ALL BY NAME FROM sweep_changes) AS changes
     JOIN run_pairs_with_position AS pairs USING (run_id, previous_run_id, kernel)

@@ -23,7 +23,8 @@ after AS (
 compared AS (
     SELECT
         *, before.outputs AS was, after.outputs AS now,
-        after.grade - before.grade AS worsening, before.ulp AS ulp_was, after.ulp AS ulp_now
+        after.grade - before.grade AS worsening, before.ulp AS ulp_was, after.ulp AS ulp_now,
+        after.grade = 4294967296 AND before.grade < 4294967296 AS is_newly_incomparable
     FROM before
     FULL JOIN after USING (run_id, previous_run_id, kernel, arity, in0_bits, in1_bits, in2_bits)
 ),
@@ -35,6 +36,7 @@ counted AS (
         count(*) FILTER (was <> now) AS changed,
         count(*) FILTER (worsening > 0) AS worse,
         count(*) FILTER (worsening < 0) AS better,
+        count(*) FILTER (is_newly_incomparable) AS new_incomparable,
         count(*) FILTER (now IS NULL) AS lost,
         count(*) FILTER (was IS NULL) AS gained,
         max(ulp_was) FILTER (now IS NOT NULL) AS max_ulp_before,

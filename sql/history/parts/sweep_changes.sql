@@ -36,7 +36,8 @@ directions AS (
         pairs.run_id, pairs.kernel,
         bool_or(true IN [pair[2] > pair[1] FOR pair IN list_zip(was.measures, now.measures)]) AS has_worse,
         bool_or(true IN [pair[2] < pair[1] FOR pair IN list_zip(was.measures, now.measures)]) AS has_better,
-        max(was.max_ulp) AS max_ulp_before, max(now.max_ulp) AS max_ulp_after
+        max(was.max_ulp) AS max_ulp_before, max(now.max_ulp) AS max_ulp_after,
+        sum(greatest(now.measures[1] - was.measures[1], 0))::BIGINT AS new_incomparable
     FROM pairs
     JOIN binades AS now USING (run_id, kernel)
     JOIN binades AS was
@@ -78,7 +79,7 @@ final_directions AS (
 
 SELECT
     pairs.run_id, pairs.previous_run_id, pairs.kernel,
-    coalesce(now.lanes, 0) AS common, was.lanes - common AS lost, 0 AS gained,
+    coalesce(now.lanes, 0) AS common, was.lanes - common AS lost, 0 AS gained, new_incomparable,
     unnest(if(
         was.sums = now.sums AND final_direction IS NOT NULL, final_direction,
         struct_pack(has_worse, has_better, max_ulp_before, max_ulp_after)
