@@ -15,8 +15,8 @@ from .scope import KernelsByRun, Row, Scope, label
 _MAX_CHANGES = 5000
 _CHANGE_COLUMNS = (
     "hosts", "kernel", "verdict", "previous_driver", "driver", "common", "changed", "worse",
-    "better", "lost", "max_ulp_before", "max_ulp_after", "inputs", "outputs_before",
-    "outputs_after", "previous_run_id", "run_id",
+    "better", "lost", "max_ulp_before", "max_ulp_after", "new_incomparable", "inputs",
+    "outputs_before", "outputs_after", "previous_run_id", "run_id",
 )  # fmt: skip
 
 

@@ -64,6 +64,14 @@ def test_the_commands_of_a_files_report_read_that_file(opened, run_copied, wareh
     assert answers(page, run_copied) == ("0x48c0", {"stored": "0x000048c0"})
 
 
+def test_copying_a_command_moves_nothing(opened, whole):
+    button = opened(whole).locator(".command button").first
+    before = button.bounding_box()
+    button.click()
+    expect(button).to_have_text("Copied")
+    assert button.bounding_box() == before
+
+
 def test_known_failures_count_as_they_do_for_status(opened, run_copied):
     ulpmap.ingest([SAMPLES / "h200-catalogue.parquet", SAMPLES / "h200-webgpu.parquet"])
     Path("known.toml").write_text('[[failure]]\ndevice = "*"\nkernels = ["tanpi", "half"]')

@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 
 import ulpmap
 from made_up_runs import store
-from report_pages import cells, ingest, visit
-from support import obs
+from report_pages import cells, ingest, traces, visit
+from support import NAN, obs
 
 pytestmark = pytest.mark.slow
 
@@ -81,3 +81,47 @@ def test_one_librarys_pass_does_not_hide_the_failure_of_another_of_its_name(open
     rows = cells(opened(ulpmap.report(), "fixtures"), "#fixture-table")
     assert [("idle_blas.py" in row[0], row[2]) for row in rows[:1]] == [(True, "✗ fail")]
     assert len(rows) == 2
+
+
+def test_a_pass_with_a_caveat_gets_no_tick_and_the_summary_says_which(opened):
+    store([("exp", 0x3FC00000, 0x408F6A00 + 100)], backend="c")
+    page = opened(ulpmap.report())
+    expect(page.locator("#answers")).to_have_text("◐ Devices: 1 ok with caveats.")
+    expect(page.locator("#worst-results")).to_contain_text(
+        ulpmap.check("latest").rows["note"].item()
+    )
+
+
+def test_a_nan_is_not_hidden_by_another_devices_error_or_left_out_of_the_histogram(opened):
+    ingest([("sqrt", 9.0, NAN), ("sqrt", 4.0, 2.0)], "A")
+    ingest([("sqrt", 9.0, THREE + 1)], "B", "b.obs")
+    page = opened(ulpmap.report())
+    ((_, device, text, _),) = cells(page, "#nan-results")
+    assert (device[0], text) == ("A", "0, and a NaN against a number on 1 lane")
+    visit(page, "kernel/sqrt")
+    shares = {bars["name"][0]: bars["y"][-1] for bars in traces(page, "histogram")}
+    assert shares == {"A": 0.5, "B": None}
+
+
+def test_a_new_nan_does_not_look_like_an_improvement(opened):
+    ingest([("sqrt", 9.0, THREE + 1), ("sqrt", 4.0, 2.0)], "GPU", captured_at="2026-01-01")
+    ingest([("sqrt", 9.0, THREE), ("sqrt", 4.0, NAN)], "GPU", captured_at="2026-01-02")
+    expect(opened(ulpmap.report(), "history").locator(".changes")).to_have_text(
+        "◆ sqrt: 1 worse, 1 now a NaN against a number, 1 better, the others 1 → 0 ulp"
+    )
+
+
+def test_a_kernel_that_a_new_driver_has_not_run_is_pointed_out(opened):
+    ingest([("sqrt", 9.0, 3.0), ("absf", 1.0, 1.0)], "GPU", driver="1", captured_at="2026-01-01")
+    ingest([("absf", 1.0, 1.0)], "GPU", driver="2", captured_at="2026-01-02")
+    ulpmap.accept(device="GPU", reason="sqrt is no longer run")
+    expect(opened(ulpmap.report()).locator("main")).to_contain_text(
+        "1 kernel last ran under another driver"
+    )
+
+
+def test_a_limit_is_drawn_as_a_line_and_shades_nothing(opened):
+    store([("sqrt", NINE, THREE + 3)])
+    page = opened(ulpmap.report(max_ulp=1), "kernel/sqrt")
+    assert set(traces(page, "curve-chart")[-1]["y"]) == {1.5}
+    expect(page.locator(".legend")).not_to_contain_text("not judged")

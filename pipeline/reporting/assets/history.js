@@ -98,9 +98,14 @@ function changeLink(change) {
   const { max_ulp_before: was, max_ulp_after: now } = change;
   const counts = [
     change.worse && `${numberText(change.worse)} worse`,
+    change.new_incomparable &&
+      `${numberText(change.new_incomparable)} now a NaN against a number`,
     change.better && `${numberText(change.better)} better`,
     change.lost && `${numberText(change.lost)} lost`,
-    was !== now && was !== null && now !== null && `${numberText(was)} → ${numberText(now)} ulp`,
+    was !== now &&
+      was !== null &&
+      now !== null &&
+      `${change.new_incomparable ? "the others " : ""}${numberText(was)} → ${numberText(now)} ulp`,
   ];
   const kernel = changedKernel(change);
   const text = `${sign} ${kernel?.heading ?? change.kernel}${counts.some(Boolean) ? ": " : ""}${counts.filter(Boolean).join(", ")}`;

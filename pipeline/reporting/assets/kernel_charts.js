@@ -63,13 +63,13 @@ function kernelCharts(kernel, entries, profile) {
 /** Devices with the same errors would hide one another, so they share a curve. */
 function merged(kernel, entries) {
   const groups = Map.groupBy(entries, ({ result }) =>
-    JSON.stringify([result.coverage, result.run.curves[kernel.name]]),
+    JSON.stringify([result.coverage, result.incomparable, result.run.curves[kernel.name]]),
   );
   return [...groups.values()].map((alike) => {
-    const { coverage, run } = alike[0].result;
+    const { coverage, incomparable, run } = alike[0].result;
     const { errors, histogram } = run.curves[kernel.name];
     const [names, results] = [alike.map((entry) => entry.name), alike.map((entry) => entry.result)];
-    return { names, results, coverage, histogram, errors: errors.map(decoded) };
+    return { names, results, coverage, incomparable, histogram, errors: errors.map(decoded) };
   });
 }
 
@@ -219,13 +219,14 @@ function histogramChart(curves) {
   const power = (limit) => (limit < 2048 ? limit : `2<sup>${Math.log2(limit)}</sup>`);
   const names = [...data.bins.map((limit) => `≤ ${power(limit)}`), "more"];
   const last = Math.max(2, ...curves.map(({ histogram }) => histogram.findLastIndex(Boolean)));
+  const hasNans = curves.some((curve) => curve.incomparable);
   const traces = curves.map((curve, number) => {
-    const counts = curve.histogram.slice(0, last + 1);
+    const counts = [...curve.histogram.slice(0, last + 1), ...(hasNans ? [curve.incomparable] : [])];
     const total = counts.reduce((a, b) => a + b);
     return {
       type: "bar",
       name: curveName(curve),
-      x: names.slice(0, last + 1),
+      x: [...names.slice(0, last + 1), ...(hasNans ? ["NaN against a number"] : [])],
       y: counts.map((lanes) => lanes / total || null),
       hovertext: counts.map((lanes) => plural(lanes, "lane")),
       hoverinfo: "x+text+name",

@@ -17,6 +17,11 @@ function showSummary() {
     ...keysWithNoWinner(keys),
   ];
   const worst = worstResults(results);
+  // These have no error to be ranked by, so a device that is worse elsewhere would hide them.
+  const nans = results
+    .filter((result) => result.incomparable && !isFailure(verdictOf(result)))
+    .filter((result) => !worst.slice(0, MAX_LISTED).includes(result))
+    .sort((a, b) => b.incomparable - a.incomparable);
   const troubled = status.filter((row) => row.state !== "ok");
   const [fine, unjudged] = [true, false].map((has) =>
     status.filter((row) => row.state === "ok" && Boolean(row.profile) === has),
@@ -49,7 +54,11 @@ function showSummary() {
         "The worst results ",
         element("small", "each float kernel on its worst device, or on one that fails it"),
       ]),
-      firstOf(worst, worstTable, MAX_LISTED),
+      firstOf(worst, (rows) => resultTable("worst-results", rows), MAX_LISTED),
+    ],
+    nans.length && [
+      element("h2", ["A NaN against a number ", element("small", "where it is not shown above")]),
+      firstOf(nans, (rows) => resultTable("nan-results", rows), MAX_LISTED),
     ],
     unjudged.length && [
       element("h2", "Not judged"),
@@ -99,6 +108,11 @@ function answers(status, verdictsOf, fixtures, keys) {
         "ok but badly wrong in places",
         (row) => verdictsOf(row).some((verdict) => verdict?.badlyWrong),
       ],
+      [
+        "partial",
+        "ok with caveats",
+        (row) => verdictsOf(row).some((verdict) => verdict?.mark !== "pass"),
+      ],
       ["pass", "ok", () => true],
     ]),
     answer("BLAS routines", "fixtures", fixtures, [
@@ -143,9 +157,14 @@ const deviceTable = (id, rows, byTimeline) =>
     rows.map((row) => [
       timelineLink(row),
       verdictCounts(worstOfEach(byTimeline.get(row.timeline) ?? [], (result) => result.kernel)),
-      lastRunText(row),
+      [lastRunText(row), earlierDriverText(row, byTimeline.get(row.timeline) ?? [])],
     ]),
   );
+
+function earlierDriverText({ driver }, results) {
+  const count = new Set(results.filter(({ run }) => run.driver !== driver).map((r) => r.kernel)).size;
+  return count && lines([quiet(`${plural(count, "kernel")} last ran under another driver`)]);
+}
 
 const failedKernels = (results) =>
   results
@@ -182,14 +201,17 @@ function worstResults(results) {
   return worstOfEach(inexact, (result) => result.kernel).sort(worstFirst);
 }
 
-const worstTable = (results) =>
+const caveatLines = (result) =>
+  lines(standingVerdicts(result).map(({ mark, note }) => mark === "partial" && note && quiet(note)));
+
+const resultTable = (id, results) =>
   table(
-    "worst-results",
+    id,
     ["kernel", "device", "largest error", "is it allowed?"],
     results.map((result) => [
       resultLink(result.kernel.heading, result),
       result.run.timeline,
       resultText(result),
-      verdictLines(result),
+      [verdictLines(result), caveatLines(result)],
     ]),
   );

@@ -18,6 +18,8 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
 
     A kernel of several operands has a limit only if all of its bounds are in ulp or steps.
     """
+    if limit := profile.limit:
+        return np.full(kernel.operand_dtype.binades, min(limit.max_ulp + 0.5, limit.max_error))
     dtype, clauses = kernel.dtype, profile.clauses.get(kernel.name, ())
     has_limit = kernel.arity == 1 or all(map(_is_in_ulp, clauses))
     if not (clauses and kernel.is_float and has_limit):
@@ -42,7 +44,7 @@ def by_binade(profile: Profile, kernel: Kernel) -> Doubles:
 
 def unjudged_binades(profile: Profile, kernel: Kernel) -> Mask:
     """Where any number passes for some operand. None is marked if there are several operands."""
-    if kernel.arity > 1 or not kernel.is_float:
+    if profile.limit or kernel.arity > 1 or not kernel.is_float:
         return np.zeros(kernel.operand_dtype.binades, bool)
     with default_mode():
         found = allowed(profile, _probes(kernel))
