@@ -40,6 +40,11 @@ def test_a_tie_in_distance_is_ranked_by_error(cli, corpus, split):
     assert [(row["kernel"], row["max_ulp"]) for row in rows] == [("sqrt", 1), ("rcp", 1)]
 
 
+def test_the_operand_of_a_nan_has_a_line_of_its_own(cli, corpus):
+    shown = cli("stats", corpus([("sqrt", 4.0, 0x40000001), ("sqrt", 9.0, 0x7FC00000)])).out
+    assert ["0x41100000", "9.0", "!"] in [line.split() for line in shown.splitlines()]
+
+
 def test_a_sweeps_tie_in_distance_is_ranked_by_error():
     names = ["kernel", *(n for n, _ in (*sweep_facts.BINADE, *sweep_facts.MEASURES))]
     blank = dict.fromkeys([*names, "coverage", "judged_on", *(n for n, _ in sweep_facts.STEPS)])

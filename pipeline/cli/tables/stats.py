@@ -99,6 +99,8 @@ def _witness(row: Row, kernel: Kernel) -> tuple[str, str]:
     if row["diverged"]:
         inputs = operand_texts(kernel, row["worst_inputs"])
         outputs = [output_text(kernel, row[name]) for name in ("worst_output", "worst_reference")]
+    if row["incomparable"]:  # Its operands must not stand beside the worst lane's reference.
+        inputs += [""] * (len(outputs) - len(inputs))
     inputs += [f"{text} !" for text in operand_texts(kernel, row["incomparable_inputs"] or [])]
     return "\n".join(inputs), "\n".join(outputs)
 
