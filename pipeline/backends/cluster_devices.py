@@ -19,7 +19,6 @@ from .. import backends
 from ..exceptions import InputError, SystemFailure, UlpmapError
 from ..parallel import Task, child, connect_to_cluster
 from . import Device, DeviceChoice, Session
-from .c.description import with_absolute_path
 
 if TYPE_CHECKING:
     from ..parallel.cluster import Cluster
@@ -94,6 +93,8 @@ def worker_groups(
     if not isinstance(wanted, str | None) or (wanted and backends.loads_user_code(wanted)):
         raise InputError("a cluster runs only its workers' own devices, and no Python function")
     if wanted and backends.names_user_code(wanted):
+        from .c.description import with_absolute_path  # Every sweep would import that backend.
+
         wanted = with_absolute_path(wanted)
     question = partial(_list_devices, wanted, min(timeout_s, backends.LISTING_TIMEOUT_S))
     with connect_to_cluster(address, shared) as cluster:
