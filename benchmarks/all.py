@@ -15,7 +15,7 @@ ON_CPU = (
 )  # fmt: skip
 ON_GPU = (
     "sweep", "sweep_agreement", "sweep_agreement --device cuda", "own_functions", "activations",
-    "model --device cuda --jobs 4", "tune", "admission --gpu", "attention", "large_keys --gpu",
+    "model --device cuda --jobs 8", "tune", "admission --gpu", "attention", "large_keys --gpu",
     "loaded_kernel --gpu",
 )  # fmt: skip
 #: The options that tell a script where its peers are.
