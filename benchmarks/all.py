@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-#: Each is a script's name, and the options with which the manual's figures are measured.
+#: Each is a script's name, followed by its options.
 ON_CPU = (
     "oracle", "stats", "ingest", "main_job", "fixtures", "tune", "refresh", "sweep", "search",
     "own_functions", "history", "status", "damage", "admission --seed 2",

@@ -19,7 +19,7 @@ from ulpmap.fleet import timelines
 from ulpmap.fleet.status import lane_changes
 from ulpmap.fleet.timelines import timelines_of
 from ulpmap.lanes import Lanes, Provenance
-from ulpmap.warehouse import RunWriter, Warehouse
+from ulpmap.warehouse import Facts, RunWriter, Warehouse
 
 TWO, THREE = bits(2.0), bits(3.0)
 PATTERN = "{host}/{captured_at}.obs"
@@ -447,6 +447,17 @@ def test_changes_are_counted_as_the_view_counts_them(night):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_dated_captures_are_those_of_the_views(corpus):
+    when, gap = datetime(2026, 1, 1, tzinfo=UTC), timelines.SAME_CAPTURE
+    for off, later in enumerate((timedelta(0), gap, gap, gap + timedelta(seconds=1))):
+        when += later
+        ulpmap.ingest(corpus(roots(off)), host="a", captured_at=when)
+    (timeline,) = timelines_of(Facts.of(Warehouse.at(None)).runs())
+    sizes = rows("SELECT count(*) FROM appearances GROUP BY capture ORDER BY capture")
+    assert [(len(capture.runs),) for capture in timeline.captures] == sizes == [(3,), (1,)]
+
+
 def test_timelines_are_the_series_of_the_views(night, pocl):
     night(1, "a", roots(0), options="-fast"), night(1, None, roots(0), "llvmpipe (LLVM 15.0.6)")
     ulpmap.capture(device=pocl, kernels=["sin"], lanes=8, native=True, width=4)
