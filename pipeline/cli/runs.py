@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _FLAGS = ("is_sweep", "retired", "purged")
 _SPARE = (
     "device_type", "kind", "ingested_at", "width", "kernels", "lanes", "labels", "computed_in",
-    "dtype", "driver",
+    "dtype", "driver", "form",
 )  # fmt: skip
 
 
@@ -42,7 +42,7 @@ def print_runs(chosen: Iterable["Run"], form: Format, outcome: str) -> None:
             *((name, pa.string()) for name in texts),
             *((name, pa.timestamp("us", "UTC")) for name in ("captured_at", "ingested_at")),
             ("width", pa.int64()),
-            *((name, pa.string()) for name in ("dtype", "computed_in")),
+            *((name, pa.string()) for name in ("form", "dtype", "computed_in")),
             ("labels", pa.map_(pa.string(), pa.string())),
             *((name, pa.int64()) for name in ("kernels", "lanes")),
             *((name, pa.bool_()) for name in _FLAGS),

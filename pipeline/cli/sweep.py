@@ -1,12 +1,15 @@
 """The options and the output of `ulpmap sweep`."""
 
-from typing import Annotated, Literal, Unpack
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from typer import Exit, Option
 
 from . import head_start
 from . import options as opt
 from .options import Format
+
+if TYPE_CHECKING:
+    from ..warehouse import Run
 
 
 class Options(opt.DeviceJob, opt.Meanings, opt.Variant, opt.Limits, total=False):
@@ -93,6 +96,19 @@ def _sweep_and_print(by: str | None, form: Format, keywords: Options) -> None:
         )
     if verdicts:
         print_run_verdicts(verdicts, form, name_devices=results.is_of_all_devices)
+    elif form is Format.TABLE:
+        _suggest_next([swept.run for swept in results.done], keywords)
     results.require_complete(swept.run for swept in results.done)
     if any(swept.objections for swept in results.done):
         raise Exit(1)
+
+
+def _suggest_next(runs: list["Run"], keywords: Options) -> None:
+    """A sweep's maxima always decide a limit, but they may not decide a profile."""
+    from .next_steps import print_next_steps, warehouse_option
+
+    ids = [run.run_id[:8] for run in runs]
+    steps = [(["report", *ids], "charts, in report.html")]
+    if any(kernel.is_float for kernel in runs[0].known_kernels.values()):
+        steps.insert(0, (["check", ids[0], "--max-ulp=1"], "judge it by a limit"))
+    print_next_steps([([*words, *warehouse_option(keywords)], why) for words, why in steps])

@@ -215,6 +215,24 @@ def test_the_next_commands_of_a_run_work_as_shown(cli, more):
     assert not Path("warehouse").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kernel", "expected"), [("sqrt", ["check", "report"]), ("bitcount", ["report"])]
+)
+def test_the_next_commands_of_a_sweep_work_as_shown(cli, kernel, expected):
+    arguments = ["--device=numpy", f"--kernel={kernel}", "--range=1:1.001", "--warehouse=my data"]
+    commands = next_commands(cli("sweep", *arguments).out)
+    assert [command[0] for command in commands] == expected
+    assert [cli(*command).status for command in commands] == [0] * len(expected)
+    assert not Path("warehouse").exists()
+
+
+def test_the_list_of_runs_tells_a_native_run_from_a_standard_one(opencl_run, cli):
+    opencl_run("--kernel=exp"), opencl_run("--kernel=exp", "--native")
+    assert [row["form"] for row in cli("runs", "--format=json").rows] == ["standard", "native"]
+    assert "native" in cli("runs").out
+
+
 def test_the_next_command_of_stats_reads_the_file_in_the_same_way(cli):
     Path("my lanes.csv").write_text("x,output\n1,3\n")
     shown = cli("stats", "my lanes.csv", "--define=mine=2*x", "--kernel=mine", "--values=decimal")

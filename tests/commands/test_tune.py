@@ -37,6 +37,14 @@ def test_the_fastest_admitted_wins_and_every_trial_is_stored(cli):
     assert cli("tune", python("p", PACED, parameters={"MS": [0]}), *flags()).status == 1
 
 
+def test_with_no_winner_the_reason_is_shown_and_no_tier_is_claimed(cli):
+    done = cli("tune", python("p", "def f(x): raise ValueError('out of tiles')"), *flags())
+    assert done.status == 1
+    assert "out of tiles" in done.out.split("no winner. p")[1]
+    (row,) = (line.split() for line in done.out.splitlines() if "rejected" in line)
+    assert "4" not in row
+
+
 def test_only_what_has_no_verdict_is_run():
     def ran(values, **keywords):
         tuned = tune(python("p", parameters={"N": values}), **keywords)

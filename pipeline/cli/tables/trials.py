@@ -1,7 +1,7 @@
 """The output of `ulpmap admit`, `tune` and `cache`, which all show trials."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -84,12 +84,18 @@ def _outcome(result: AdmissionResult) -> Iterator[str]:
     if len(winners) == 1:
         best = result.winner
         at = f" at {best.shapes[0]}" if best and result.key.is_range else ""
-        yield f"winner: {best.label}, {_time_text(best.warm_ns)}{at}" if best else "no winner"
+        if best:
+            yield f"winner: {best.label}, {_time_text(best.warm_ns)}{at}"
+        else:
+            yield f"no winner. {_first_reason(result.trials)}"
         return
     yield f"{sum(map(bool, winners.values()))} of {len(winners)} keys have a winner"
     for key in (key for key, best in winners.items() if not best):
-        why = (f"{t.label}: {t.reason}" for t in result.by_key[key])
-        yield f"no winner for {key}. {next(why, 'No config was tried.')}"
+        yield f"no winner for {key}. {_first_reason(result.by_key[key])}"
+
+
+def _first_reason(rejected: Sequence[Trial]) -> str:
+    return f"{rejected[0].label}: {rejected[0].reason}" if rejected else "No config was tried."
 
 
 def _winner_rows(result: AdmissionResult) -> Iterator[list[str]]:
@@ -117,7 +123,8 @@ def _ranking_row(trial: Trial) -> list[str]:
     verdict = "admitted" if trial.admitted else "rejected"
     times = map(_time_text, (trial.warm_ns, trial.cold_ns))
     config = " ".join(f"{name}={value}" for name, value in trial.parameters.items())
-    evidence = _share(trial), str(trial.tier), _invariance_text(trial)
+    tier = str(trial.tier) if trial.elements else ""
+    evidence = _share(trial), tier, _invariance_text(trial)
     return [trial.candidate, config, verdict, *times, *evidence, why]
 
 
