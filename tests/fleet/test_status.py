@@ -1,10 +1,5 @@
-import os
 import shlex
-import socket
-import time
-from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,50 +8,14 @@ import numpy as np
 import pytest
 
 import ulpmap
+from made_up_nights import TWO, drop, one_round, roots, row_of, states
 from support import NAN, ONE, SIGN, bits, flip_a_byte, obs, rows
-from ulpmap import InputError, SystemFailure
+from ulpmap import InputError
 from ulpmap.fleet import timelines
 from ulpmap.fleet.status import lane_changes
 from ulpmap.fleet.timelines import timelines_of
 from ulpmap.lanes import Lanes, Provenance
 from ulpmap.warehouse import Facts, RunWriter, Warehouse
-
-TWO, THREE = bits(2.0), bits(3.0)
-PATTERN = "{host}/{captured_at}.obs"
-
-
-def roots(*steps_off):
-    exact = [(1.0, ONE), (4.0, TWO), (9.0, THREE)]
-    return [("sqrt", x, root + off) for (x, root), off in zip(exact, steps_off, strict=False)]
-
-
-@pytest.fixture
-def night(corpus):
-    def ingest(day, host, lanes, device="GPU", **stated):
-        when = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(day - 1)
-        path = corpus(lanes, device=device)
-        return ulpmap.ingest(path, host=host, captured_at=when, **stated)[0].run
-
-    return ingest
-
-
-def states(**keywords):
-    return dict(ulpmap.status(**keywords).rows.select("host", "state").rows())
-
-
-def row_of(host, **keywords):
-    return ulpmap.status(host=host, **keywords).rows.row(0, named=True)
-
-
-def drop(name, text):
-    path = Path("inbox", name)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    os.utime(path, (time.time() - 3600,) * 2)
-
-
-def one_round(pattern=PATTERN):
-    return [r.status for r in ulpmap.refresh(inbox="inbox", path_pattern=pattern).ingested]
 
 
 @pytest.mark.slow
@@ -162,19 +121,6 @@ def test_retiring_old_runs_changes_no_state(night):
     assert states() == before == {"broken": "regressed", "accepted": "ok", "b": "ok", "c": "ok"}
 
 
-def test_a_refused_file_is_not_hidden_by_the_others_of_its_night():
-    def upload(day, *texts):
-        for minute, text in enumerate(texts):
-            drop(f"a/2026-01-0{day}T03:0{minute}.obs", text)
-        one_round()
-        return ulpmap.status().rows["state"].to_list()
-
-    first, second = obs(roots(0), "G"), obs(roots(0), "H")
-    assert upload(1, first, second) == ["ok", "ok"]
-    assert upload(2, "junk", second) == ["failing", "failing"]
-    assert upload(3, first, second) == ["ok", "ok"]
-
-
 def test_a_card_that_has_gone_is_silent_while_its_neighbour_reports(night):
     for day in range(1, 5):
         night(day, "a", roots(0), "Stays"), day < 3 and night(day, "a", roots(0), "Goes")
@@ -253,78 +199,10 @@ def test_unreadable_lines_fail_as_they_do_in_check(corpus):
     assert ulpmap.status(profile="vulkan", allow_rejects=True)
 
 
-def test_a_refused_upload_fails_its_host_until_a_later_run():
-    drop("a/2026-01-01.obs", obs(roots(0))), drop("a/2026-01-02.obs", "Segmentation fault")
-    drop("b/2026-01-02.obs", ""), drop("notes.txt", "junk")
-    assert sorted(one_round()) == ["new", "refused", "refused", "refused"]
-    assert one_round() == []
-    assert states() == {"a": "failing", "b": "failing"}
-    assert (row_of("b")["last_run_id"], row_of("a")["since"].day) == (None, 2)
-    assert len(ulpmap.sql(shlex.split(row_of("a")["command"])[2])) == 1
-    drop("a/2026-01-03.obs", obs(roots(0))), drop("b/2026-01-02.obs", obs(roots(0)))
-    assert one_round() == ["new", "new"]
-    assert "failing" not in states().values()
-
-
-def test_the_same_junk_is_news_again_after_a_good_file():
-    for text, status, state in [("?", "refused", "failing"), (obs(roots(0)), "new", "ok")] * 2:
-        drop("a/latest.obs", text if status == "refused" else text + f"{time.time()}\n")
-        assert one_round("{host}/latest.obs") in ([status], ["known"])
-        assert states() == {"a": state}
-
-
-def test_a_failure_leaves_with_its_host_or_by_acceptance():
-    drop("a/2026-01-01.obs", obs(roots(0))), drop("c/2026-01-02.obs", obs(roots(0)))
-    drop("a/2026-01-02.obs", "?"), drop("typo/2026-01-02.obs", "?")
-    one_round()
-    ulpmap.retire(host="a"), ulpmap.accept(host="typo", reason="not a host")
-    assert states() == {"c": "ok"}
-
-
-@pytest.mark.slow
-def test_a_capture_that_fails_wholly_is_failing_until_one_works(pocl, plant_code, monkeypatch):
-    def capture():
-        return ulpmap.capture(device=pocl, kernels=["ceil"], lanes=64)
-
-    capture(), ulpmap.capture(device="numpy", kernels=["ceil"], lanes=64)
-    plant_code("ceil", opencl="no_such_name")
-    with pytest.raises(SystemFailure):
-        capture()
-    found = ulpmap.status().rows.select("variant", "state").rows()
-    assert found == [("opencl", "failing"), ("numpy", "ok")]
-    assert rows("SELECT host, backend FROM failed_captures") == [(socket.gethostname(), "opencl")]
-    plant_code("ceil", opencl="ceil(a)")
-    capture()
-    assert ulpmap.status()
-
-
-@pytest.mark.parametrize("job", [ulpmap.capture, partial(ulpmap.sweep, range="1:1.0001")])
-def test_a_users_function_that_fails_wholly_is_failing_once_it_has_a_run(job):
-    def root(x):
-        if is_broken:
-            raise RuntimeError("it is broken")
-        return np.sqrt(x)
-
-    ulpmap.capture(device="numpy", kernels=["ceil"], lanes=64)
-    for is_broken, failing in ((True, 0), (False, 0), (True, 1), (False, 0)):
-        with pytest.raises(SystemFailure) if is_broken else nullcontext():
-            job(device=root, kernels=["sqrt"])
-        assert len(ulpmap.status().rows.filter(state="failing")) == failing
-
-
 def test_a_kernel_that_comes_back_worse_is_blamed_on_that_capture(night):
     other = [("absf", 1.0, 1.0)]
     night(1, "a", other + roots(0)), night(2, "a", other), night(3, "a", other + roots(1))
     assert "sqrt: worse since 2026-01-03" in row_of("a")["evidence"]
-
-
-def test_a_device_that_has_gone_is_failing_but_a_typing_mistake_is_not(corpus, pocl):
-    text = obs(roots(0), "Lost GPU").replace("vulkan", "opencl")
-    ulpmap.ingest(corpus(text), host=socket.gethostname())
-    for name, state in (("opencl:typo", "ok"), ("opencl:Lost", "failing")):
-        with pytest.raises(InputError):
-            ulpmap.capture(device=name, kernels=["sqrt"])
-        assert row_of(socket.gethostname())["state"] == state
 
 
 @pytest.mark.slow

@@ -1,0 +1,96 @@
+"""`status` shows a host whose upload was refused, or whose capture gave no run."""
+
+import shlex
+import socket
+import time
+from contextlib import nullcontext
+from functools import partial
+
+import numpy as np
+import pytest
+
+import ulpmap
+from made_up_nights import drop, one_round, roots, row_of, states
+from support import obs, rows
+from ulpmap import InputError, SystemFailure
+
+
+def test_a_refused_file_is_not_hidden_by_the_others_of_its_night():
+    def upload(day, *texts):
+        for minute, text in enumerate(texts):
+            drop(f"a/2026-01-0{day}T03:0{minute}.obs", text)
+        one_round()
+        return ulpmap.status().rows["state"].to_list()
+
+    first, second = obs(roots(0), "G"), obs(roots(0), "H")
+    assert upload(1, first, second) == ["ok", "ok"]
+    assert upload(2, "junk", second) == ["failing", "failing"]
+    assert upload(3, first, second) == ["ok", "ok"]
+
+
+def test_a_refused_upload_fails_its_host_until_a_later_run():
+    drop("a/2026-01-01.obs", obs(roots(0))), drop("a/2026-01-02.obs", "Segmentation fault")
+    drop("b/2026-01-02.obs", ""), drop("notes.txt", "junk")
+    assert sorted(one_round()) == ["new", "refused", "refused", "refused"]
+    assert one_round() == []
+    assert states() == {"a": "failing", "b": "failing"}
+    assert (row_of("b")["last_run_id"], row_of("a")["since"].day) == (None, 2)
+    assert len(ulpmap.sql(shlex.split(row_of("a")["command"])[2])) == 1
+    drop("a/2026-01-03.obs", obs(roots(0))), drop("b/2026-01-02.obs", obs(roots(0)))
+    assert one_round() == ["new", "new"]
+    assert "failing" not in states().values()
+
+
+def test_the_same_junk_is_news_again_after_a_good_file():
+    for text, status, state in [("?", "refused", "failing"), (obs(roots(0)), "new", "ok")] * 2:
+        drop("a/latest.obs", text if status == "refused" else text + f"{time.time()}\n")
+        assert one_round("{host}/latest.obs") in ([status], ["known"])
+        assert states() == {"a": state}
+
+
+def test_a_failure_leaves_with_its_host_or_by_acceptance():
+    drop("a/2026-01-01.obs", obs(roots(0))), drop("c/2026-01-02.obs", obs(roots(0)))
+    drop("a/2026-01-02.obs", "?"), drop("typo/2026-01-02.obs", "?")
+    one_round()
+    ulpmap.retire(host="a"), ulpmap.accept(host="typo", reason="not a host")
+    assert states() == {"c": "ok"}
+
+
+@pytest.mark.slow
+def test_a_capture_that_fails_wholly_is_failing_until_one_works(pocl, plant_code, monkeypatch):
+    def capture():
+        return ulpmap.capture(device=pocl, kernels=["ceil"], lanes=64)
+
+    capture(), ulpmap.capture(device="numpy", kernels=["ceil"], lanes=64)
+    plant_code("ceil", opencl="no_such_name")
+    with pytest.raises(SystemFailure):
+        capture()
+    found = ulpmap.status().rows.select("variant", "state").rows()
+    assert found == [("opencl", "failing"), ("numpy", "ok")]
+    assert rows("SELECT host, backend FROM failed_captures") == [(socket.gethostname(), "opencl")]
+    plant_code("ceil", opencl="ceil(a)")
+    capture()
+    assert ulpmap.status()
+
+
+@pytest.mark.parametrize("job", [ulpmap.capture, partial(ulpmap.sweep, range="1:1.0001")])
+def test_a_users_function_that_fails_wholly_is_failing_once_it_has_a_run(job):
+    def root(x):
+        if is_broken:
+            raise RuntimeError("it is broken")
+        return np.sqrt(x)
+
+    ulpmap.capture(device="numpy", kernels=["ceil"], lanes=64)
+    for is_broken, failing in ((True, 0), (False, 0), (True, 1), (False, 0)):
+        with pytest.raises(SystemFailure) if is_broken else nullcontext():
+            job(device=root, kernels=["sqrt"])
+        assert len(ulpmap.status().rows.filter(state="failing")) == failing
+
+
+def test_a_device_that_has_gone_is_failing_but_a_typing_mistake_is_not(corpus, pocl):
+    text = obs(roots(0), "Lost GPU").replace("vulkan", "opencl")
+    ulpmap.ingest(corpus(text), host=socket.gethostname())
+    for name, state in (("opencl:typo", "ok"), ("opencl:Lost", "failing")):
+        with pytest.raises(InputError):
+            ulpmap.capture(device=name, kernels=["sqrt"])
+        assert row_of(socket.gethostname())["state"] == state
