@@ -34,8 +34,8 @@ _COMPARING_DEVICES = ("agreement", "odd_one_out")
 
 _APPEARANCES = """
 SELECT
-    run_id, series, part, capture, position, time, driver, step, input_set, lane_set, is_sweep,
-    dtype
+    run_id, series, capture, first_part, position, time, driver, step, input_set, lane_set,
+    is_sweep, dtype
 FROM appearances ORDER BY position
 """
 
@@ -182,14 +182,15 @@ class HistoryQuery:
     def _require_evidence(self, ask: _Ask, appearances: pl.DataFrame, is_selected: pl.Expr) -> None:
         """An empty answer is good news only if something was compared."""
         selected = appearances.filter(is_selected)
-        has_earlier = pl.col("position") > pl.min("position").over("series", "part")
+        has_earlier = pl.col("first_part") > pl.min("first_part").over("series")
         if (
             self.name in _COMPARING_OVER_TIME
             and appearances.filter(is_selected & has_earlier).is_empty()
         ):
             raise NothingCompared(
                 "nothing was compared: no run has an earlier run of the same host, device and "
-                "variant. `--order-by time` compares across hosts."
+                "variant, apart from the parts of its own capture. `--order-by time` compares "
+                "across hosts."
             )
         is_among_others = pl.col("series").n_unique().over("dtype") > 1
         if self.name in _COMPARING_DEVICES and selected.filter(is_among_others).is_empty():

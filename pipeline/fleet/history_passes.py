@@ -21,6 +21,7 @@ KERNELS_READ = {
 _MAX_LANES = 1 << 21  # Grouped into lists of outputs, they take about 1 GiB.
 _MAX_RUNS = 100  # With more runs, DuckDB is slow to plan the view `errors`.
 
+_CAPTURE = ["series", "capture"]
 _ONE, _OTHER = (
     [f"{side}{name}" for name in ("device", "variant", "host")] for side in ("", "other_")
 )
@@ -39,24 +40,32 @@ def needed_runs(question: str, appearances: pl.DataFrame) -> list[str]:
     Most nights repeat the night before, so years of history come down to a few runs.
     """
     if KERNELS_READ.get(question) == "changed_kernels":
-        results = pl.when("is_sweep").then("run_id").otherwise("lane_set")
-        neighbours = (results.shift(step).over("series", "part") for step in (1, -1))
-        # A capture is needed whole, and so is the one after a capture in parts, which may lack one.
-        capture = "series", "part", "capture"
-        appearances = appearances.with_columns(
-            differs=pl.any_horizontal(results != each for each in neighbours),
-            has_parts=results.n_unique().over(capture) > 1,
-        ).with_columns(follows_parts=pl.col("has_parts").shift().over("series", "part"))
-        is_needed = (pl.col("differs") | pl.col("follows_parts")).any().over(capture)
-        # The runs that first show each part to be one are needed too, or a pass would mix parts.
-        shared = appearances.filter(pl.col("input_set").n_unique().over("series", "time") > 1)
-        firsts = shared.unique(["series", "part"], keep="first").select("series", "time")
-        showing = shared.join(firsts, ["series", "time"], "semi")
-        appearances = pl.concat([appearances.filter(is_needed), showing])
-    elif question != "nondeterminism":  # Runs with one input set have the same kernels.
+        needed = _captures_near_a_change(appearances)
+    elif question == "nondeterminism":
+        needed = appearances
+    else:  # Runs with one input set have the same kernels.
         keys = ["driver", "step"] if question == "across_drivers" else []
-        appearances = appearances.unique(["series", "input_set", *keys], keep="last")
-    return appearances["run_id"].unique().sort().to_list()
+        needed = appearances.unique(["series", "input_set", *keys], keep="last")
+    # A capture is needed whole, or a pass could find other parts in it.
+    return appearances.join(needed, _CAPTURE, "semi")["run_id"].unique().sort().to_list()
+
+
+def _captures_near_a_change(appearances: pl.DataFrame) -> pl.DataFrame:
+    """Those that differ from a neighbour, or that may hold a change or be next to one that does."""
+    results = pl.when("is_sweep").then("run_id").otherwise("lane_set")
+    captures = (
+        appearances.with_columns(results=results)
+        .group_by(_CAPTURE, maintain_order=True)
+        .agg(
+            pl.col("results").unique().sort().str.join(" "),
+            may_change=(pl.n_unique("results") > 1) & (pl.n_unique("first_part") > 1),
+        )
+    )
+    is_needed = pl.col("may_change")
+    for step in (1, -1):
+        is_needed |= pl.col("results").shift(step).over("series") != pl.col("results")
+        is_needed |= pl.col("may_change").shift(step).over("series")
+    return captures.filter(is_needed)
 
 
 def plan(question: str, timeline: pl.DataFrame, sizes: pl.DataFrame) -> list[Pass]:

@@ -26,7 +26,10 @@ HISTORY = (
 )  # fmt: skip
 
 # DuckDB plans a view again for each place that reads it, which takes seconds for these small ones.
-_OFTEN_READ = ("runs", "run_kernels", "appearances", "sample_kernels", "changed_run_pairs")
+_OFTEN_READ = (
+    "runs", "run_kernels", "appearances", "sample_kernels", "joined_fingerprints",
+    "changed_run_pairs",
+)  # fmt: skip
 
 _READ = re.compile(r'(?i)\b(?:FROM|JOIN|DESCRIBE|SUMMARIZE|PIVOT)\s+"?(\w+)')
 _RUNS_TEXT = re.compile(r"(?i)\bquery\b|json_execute")

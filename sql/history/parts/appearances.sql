@@ -5,9 +5,9 @@
 -- `position` numbers the rows in order of time. If the variable `order_by` names a label, the rows
 -- are ordered by that label first (its value is `step`), runs without the label are left out, and a
 -- series has the runs of every host.
--- If a series has runs of different inputs with one date, each is a `part` of the capture, and is
--- compared only with the same part of other captures. `capture` numbers the captures of a series and
--- part: dated runs that follow each other within three minutes share a number.
+-- `capture` numbers the captures of a series: dated runs that follow each other within three minutes
+-- share a number. Samples of one capture, driver and source that have different inputs are parts of
+-- one result, and are compared as a whole. They share `first_part`, the position of the first.
 CREATE VIEW appearances AS
 WITH device_runs AS (
     SELECT
@@ -46,10 +46,9 @@ with_steps AS (
                 WHEN 'driver' THEN driver
                 WHEN 'time' THEN strftime(time, '%Y-%m-%d %H:%M:%S')
             END
-        ) AS step,
-        min(input_set) OVER same_time <> max(input_set) OVER same_time AS shares_its_time
+        ) AS step
     FROM device_runs
-    WINDOW same_time AS (PARTITION BY device, variant, host, time), in_series AS (
+    WINDOW in_series AS (
         PARTITION BY device, variant, series_host
         ORDER BY natural_order(step), time, ingested_at, run_id
     )
@@ -58,9 +57,7 @@ with_steps AS (
 
 numbered AS (
     SELECT
-        * EXCLUDE (ingested_at, series_host, shares_its_time),
-        if(bool_or(shares_its_time) OVER (PARTITION BY device, variant, series_host, input_set), input_set, '')
-            AS part,
+        * EXCLUDE (ingested_at, series_host),
         dense_rank() OVER (ORDER BY device, variant, series_host) AS series,
         row_number() OVER (ORDER BY natural_order(step), time, ingested_at, run_id) AS position
     FROM with_steps
@@ -73,15 +70,33 @@ with_gaps AS (
     SELECT
         * EXCLUDE is_dated,
         -- This must match `SAME_CAPTURE` in pipeline/fleet/timelines.py.
-        is_dated AND time <= lag(time) OVER in_part + INTERVAL 3 MINUTE
-            AND host IS NOT DISTINCT FROM lag(host) OVER in_part
-            AND step IS NOT DISTINCT FROM lag(step) OVER in_part AS joins_previous
+        is_dated AND time <= lag(time) OVER in_series + INTERVAL 3 MINUTE
+            AND host IS NOT DISTINCT FROM lag(host) OVER in_series
+            AND step IS NOT DISTINCT FROM lag(step) OVER in_series AS joins_previous
     FROM numbered
-    WINDOW in_part AS (PARTITION BY series, part ORDER BY position)
+    WINDOW in_series AS (PARTITION BY series ORDER BY position)
+),
+
+with_captures AS (
+    SELECT
+        * EXCLUDE joins_previous,
+        count(*) FILTER (joins_previous IS NOT true) OVER (PARTITION BY series ORDER BY position)
+            AS capture
+    FROM with_gaps
+),
+
+-- A run that repeats the inputs of an earlier one is a part of the next result.
+with_repeats AS (
+    SELECT
+        *,
+        row_number() OVER (
+            PARTITION BY series, capture, driver, source_hash, if(is_sweep, NULL, input_set)
+            ORDER BY position
+        ) AS repetition
+    FROM with_captures
 )
 
 SELECT
-    * EXCLUDE joins_previous,
-    count(*) FILTER (joins_previous IS NOT true) OVER (PARTITION BY series, part ORDER BY position)
-        AS capture
-FROM with_gaps;
+    * EXCLUDE repetition,
+    min(position) OVER (PARTITION BY series, capture, driver, source_hash, repetition) AS first_part
+FROM with_repeats;

@@ -1,5 +1,5 @@
--- One row is one kernel of a run that is in a pair in `changed_run_pairs`. Key: run_id, kernel.
+-- One row is one kernel of a run, or part, that is in a pair in `changed_run_pairs`. Key: run_id, kernel.
 CREATE VIEW changed_kernels AS
 FROM sample_kernels
-SEMI JOIN (SELECT unnest([run_id, previous_run_id]) AS run_id, kernel FROM changed_run_pairs)
-    USING (run_id, kernel);
+SEMI JOIN (SELECT unnest([run_id, previous_run_id]) AS last_part_id, kernel FROM changed_run_pairs)
+    USING (last_part_id, kernel);

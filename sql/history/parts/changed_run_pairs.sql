@@ -2,8 +2,8 @@
 CREATE VIEW changed_run_pairs AS
 SELECT run_pairs.*
 FROM run_pairs
-JOIN sample_kernels AS before
+JOIN joined_fingerprints AS before
     ON (before.run_id, before.kernel) = (run_pairs.previous_run_id, run_pairs.kernel)
-LEFT JOIN sample_kernels AS after
+LEFT JOIN joined_fingerprints AS after
     ON (after.run_id, after.kernel) = (run_pairs.run_id, run_pairs.kernel)
-WHERE before.fingerprint IS DISTINCT FROM after.fingerprint;
+WHERE NOT before.is_sweep AND before.fingerprint IS DISTINCT FROM after.fingerprint;

@@ -2,7 +2,7 @@
 CREATE VIEW regressions_by_host AS
 WITH described AS (
     SELECT
-        after.time, after.host, after.device, after.variant, kernel,
+        after.time, after.host, after.device, after.variant, changes.kernel,
         CASE
             WHEN has_worse AND has_better THEN 'mixed'
             WHEN has_worse THEN 'regression'
@@ -13,24 +13,24 @@ WITH described AS (
         before.driver AS previous_driver, after.driver, after.step,
         common, changed, worse, better, lost, gained, max_ulp_before, max_ulp_after,
         new_incomparable, inputs, outputs_before, outputs_after,
-        changes.previous_run_id, changes.run_id, after.series, after.position
+        before.run_id AS previous_run_id, after.run_id, after.series, after.position,
+        {was: was.fingerprint, now: now.fingerprint} AS fingerprints
     FROM (FROM sample_changes UNION ALL BY NAME FROM sweep_changes) AS changes
     JOIN run_pairs_with_position AS pairs USING (run_id, previous_run_id, kernel)
-    JOIN appearances AS after ON after.position = pairs.position
-    JOIN timeline AS before ON before.run_id = changes.previous_run_id
+    JOIN appearances AS after
+        ON (after.first_part, after.run_id) = (pairs.first_part, coalesce(part_id, changes.run_id))
+    JOIN timeline AS before ON before.run_id = coalesce(previous_part_id, changes.previous_run_id)
+    LEFT JOIN joined_fingerprints AS was
+        ON (was.run_id, was.kernel) = (changes.previous_run_id, changes.kernel)
+    LEFT JOIN joined_fingerprints AS now ON (now.run_id, now.kernel) = (changes.run_id, changes.kernel)
     WHERE has_changed OR lost > 0
 )
 
 SELECT
-    described.* EXCLUDE series,
-    change_id(host, previous_driver, driver, described.run_id, time, {
-        was: was.fingerprint, now: now.fingerprint,
+    * EXCLUDE (series, fingerprints),
+    change_id(host, previous_driver, driver, run_id, time, {
+        fingerprints: fingerprints,
         -- A host that takes an update, goes back, and takes it again has changed twice.
-        turn: row_number() OVER (
-            PARTITION BY series, described.kernel, previous_driver, driver ORDER BY position
-        )
+        turn: row_number() OVER (PARTITION BY series, kernel, previous_driver, driver ORDER BY position)
     }) AS change_id
-FROM described
-LEFT JOIN stored_fingerprints AS was
-    ON (was.run_id, was.kernel) = (described.previous_run_id, described.kernel)
-LEFT JOIN stored_fingerprints AS now ON (now.run_id, now.kernel) = (described.run_id, described.kernel);
+FROM described;
