@@ -80,7 +80,8 @@ class Build(Generic[AnyCompiled]):
 
     def require_programs(self) -> None:
         if not self.programs:
-            cause = f": {self.crash}" if self.crash else ""
+            first_lines = (reason.partition("\n")[0] for reason in self.failures.values())
+            cause = f": {why}" if (why := self.crash or next(first_lines, None)) else ""
             raise SystemFailure(f"no kernel could be run on {self.device.name}{cause}")
 
     @property

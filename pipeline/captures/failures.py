@@ -64,7 +64,8 @@ def record_failure(
             ).with_catalogue(Catalogue.holding(kernels))
             now = datetime.now(UTC)
             key = content_id(stated.to_json(), now.isoformat())
-            failure = Failure(key, now, stated, str(error), is_sweep=is_sweep)
+            names = [kernel.name for kernel in kernels]
+            failure = Failure(key, now, stated, str(error), is_sweep=is_sweep, kernels=names)
             index.publish(target, [failure.to_fact()])
 
 

@@ -42,7 +42,8 @@ class Capture:
         return self.run.provenance.driver_or_name
 
     def __str__(self) -> str:
-        return moment_text(self.time) + (f" (driver {self.driver})" if self.driver else "")
+        drivers = dict.fromkeys(filter(None, (run.provenance.driver_or_name for run in self.runs)))
+        return moment_text(self.time) + (f" (driver {' and '.join(drivers)})" if drivers else "")
 
 
 @dataclass(frozen=True, eq=False)

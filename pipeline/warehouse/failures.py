@@ -1,5 +1,6 @@
 """The record that a host gave no run: its file was refused, or its capture failed wholly."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -21,11 +22,14 @@ class Failure:
     file: str | None = None
     #: Whether a capture was a sweep. None for a file.
     is_sweep: bool | None = None
+    #: The kernels that a capture was asked for.
+    kernels: Sequence[str] = ()
 
     @classmethod
     def from_fact(cls, fact: Fact) -> Self:
         body, stated = fact.body, Provenance.from_json(fact.body["provenance"])
-        return cls(fact.key, fact.at, stated, body["reason"], body["file"], body["is_sweep"])
+        details = body["reason"], body["file"], body["is_sweep"], body.get("kernels", ())
+        return cls(fact.key, fact.at, stated, *details)
 
     def to_fact(self) -> Fact:
         body = {
@@ -33,5 +37,6 @@ class Failure:
             "reason": self.reason.encode(errors="backslashreplace").decode(),
             "file": self.file,
             "is_sweep": self.is_sweep,
+            "kernels": [*self.kernels],
         }
         return Fact(KIND, self.failure_id, self.failed_at, body)

@@ -87,6 +87,24 @@ def test_a_users_function_that_fails_wholly_is_failing_once_it_has_a_run(job):
         assert len(ulpmap.status().rows.filter(state="failing")) == failing
 
 
+@pytest.mark.parametrize("job", [ulpmap.capture, partial(ulpmap.sweep, range="1:1.0001")])
+def test_a_failed_capture_is_not_cleared_by_a_run_of_other_kernels(job):
+    def function(x):
+        if is_broken:
+            raise RuntimeError("it is broken")
+        return x
+
+    steps = [("absf", False, "ok"), ("ceil", True, "failing"), ("absf", False, "failing")]
+    for kernel, is_broken, state in [*steps, ("ceil", False, "ok"), ("absf", False, "ok")]:
+        with pytest.raises(SystemFailure) if is_broken else nullcontext():
+            job(device=function, kernels=[kernel])
+        row = row_of(socket.gethostname())
+        assert row["state"] == state
+        if state == "failing":
+            assert "of ceil, failed" in row["evidence"]
+            assert "RuntimeError: it is broken" in row["evidence"]
+
+
 def test_a_device_that_has_gone_is_failing_but_a_typing_mistake_is_not(corpus, pocl):
     text = obs(roots(0), "Lost GPU").replace("vulkan", "opencl")
     ulpmap.ingest(corpus(text), host=socket.gethostname())

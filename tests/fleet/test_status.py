@@ -199,6 +199,31 @@ def test_unreadable_lines_fail_as_they_do_in_check(corpus):
     assert ulpmap.status(profile="vulkan", allow_rejects=True)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("steps_off", "state"), [(1, "ok"), (2, "regressed")])
+def test_accepting_that_a_kernel_is_missing_does_not_cover_its_worse_return(
+    night, steps_off, state
+):
+    other = [("absf", 1.0, 1.0)]
+    night(1, "a", other + roots(0)), night(2, "a", other + roots(1))
+    ulpmap.accept(host="a", reason="one step is allowed")
+    night(3, "a", other)
+    ulpmap.accept(host="a", reason="sqrt is left out for now")
+    night(4, "a", other)
+    assert states() == {"a": "ok"}
+    night(5, "a", other + roots(steps_off))
+    assert states() == {"a": state}
+
+
+def test_the_diff_that_shows_a_regression_is_of_runs_that_have_the_kernel(night):
+    before = night(1, "a", roots(0), driver="1")
+    night(2, "a", [("absf", 1.0, 1.0)], driver="1")
+    after = night(2 + 1 / 1440, "a", roots(1, 0), driver="2")
+    row = row_of("a")
+    assert shlex.split(row["command"])[1:4] == ["diff", before.run_id, after.run_id]
+    assert "(driver 1 and 2)" in row["evidence"]
+
+
 def test_a_kernel_that_comes_back_worse_is_blamed_on_that_capture(night):
     other = [("absf", 1.0, 1.0)]
     night(1, "a", other + roots(0)), night(2, "a", other), night(3, "a", other + roots(1))
@@ -324,7 +349,6 @@ def test_changes_are_counted_as_the_view_counts_them(night):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.slow
 def test_dated_captures_are_those_of_the_views(corpus):
     when, gap = datetime(2026, 1, 1, tzinfo=UTC), timelines.SAME_CAPTURE

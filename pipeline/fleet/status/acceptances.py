@@ -35,19 +35,18 @@ class Acceptances:
             if body["run_id"]
         }
 
-    def split(self, timeline: Timeline) -> tuple[Capture | None, list[Capture]]:
-        """The last accepted capture, and the captures to compare in turn, from the first baseline.
+    def split(self, timeline: Timeline) -> list[list[Capture]]:
+        """The captures to compare in turn, split at each acceptance.
 
-        A baseline may be only the start of a capture, so that a run which comes soon after it is
+        Each list begins with its baseline, which for all but the first is what was accepted. A
+        baseline may be only the start of a capture, so that a run which comes soon after it is
         still held to it.
         """
-        for place, capture in reversed([*enumerate(timeline.captures)]):
-            for count, (time, run) in reversed([*enumerate(capture.timed_runs, 1)]):
-                if (time, run.run_id) in self._seen:
-                    accepted = Capture(capture.timed_runs[:count])
-                    return accepted, [accepted, *timeline.captures[place:]]
         first = timeline.captures[0].timed_runs
-        return None, [
-            Capture([each for each in first if each[0] == first[0][0]]),
-            *timeline.captures,
-        ]
+        periods = [[Capture([each for each in first if each[0] == first[0][0]])]]
+        for capture in timeline.captures:
+            for count, (time, run) in enumerate(capture.timed_runs, 1):
+                if (time, run.run_id) in self._seen:
+                    periods.append([Capture(capture.timed_runs[:count])])
+            periods[-1].append(capture)
+        return periods

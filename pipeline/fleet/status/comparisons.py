@@ -65,10 +65,11 @@ class Comparisons:
     def runs_that_show(self, before: Capture, after: Capture, kernel: str) -> list[str]:
         """The ids of a run from each capture, between which `diff` shows a kernel's change."""
 
-        def promise(pair: tuple[Run, Run]) -> tuple[bool, bool, bool]:
+        def promise(pair: tuple[Run, Run]) -> tuple[bool, ...]:
             was, now = (self._of_runs[_results_id(run)].get(kernel) for run in pair)
             return (
                 was is not None,
+                now is not None,
                 pair[0].input_set == pair[1].input_set and was != now,
                 was != now,
             )

@@ -7,8 +7,8 @@ from ...lanes import Provenance
 from ...lanes.times import is_in_future, moment_text
 from ...warehouse import Facts
 from ...warehouse.failures import KIND, Failure
-from ..timelines import SAME_CAPTURE, Timeline
-from .problem import Problem
+from ..timelines import SAME_CAPTURE, Capture, Timeline
+from .problem import Problem, first_few
 
 _SETTINGS = ("backend", "options", "width", "form", "source")
 # A failure may fit several timelines. After this long, a run of any of them closes it for all, so
@@ -56,7 +56,9 @@ def problem(failure: Failure) -> Problem:
     if failure.file:
         evidence, view = f"its upload of {moment_text(time)} was refused: {reason}", "refusals"
     else:
-        evidence, view = f"its capture of {moment_text(time)} failed: {reason}", "failed_captures"
+        kernels = f", of {first_few(failure.kernels)}," if failure.kernels else ""
+        evidence = f"its capture of {moment_text(time)}{kernels} failed: {reason}"
+        view = "failed_captures"
     command = ["sql", f"FROM {view} WHERE failure_id = $${failure.failure_id}$$"]
     return Problem("failing", time, evidence, command, failure.failure_id)
 
@@ -98,11 +100,26 @@ def _has_same_meanings(failure: Failure, run: Provenance) -> bool:
 
 def _has_run_after(failure: Failure, timeline: Timeline, by: timedelta = timedelta(0)) -> bool:
     """The other files of the same round do not count, since a refusal is stored after them."""
-    last, date = timeline.last, _date(failure)
+    last, date = _last_capture_like(failure, timeline), _date(failure)
+    if last is None:
+        return False
     if date and last.time > date + max(by, SAME_CAPTURE):
         return True
     stored_at = max(time for run in last.runs for time in (run.ingested_at, *run.arrival_times))
     return stored_at > failure.failed_at + by and (date is None or last.time >= date)
+
+
+def _last_capture_like(failure: Failure, timeline: Timeline) -> Capture | None:
+    """Only the runs that tried one of the failed kernels count. Others show nothing of them."""
+    failed = {*failure.kernels}
+    for capture in reversed(timeline.captures):
+        if trying := [
+            (time, run)
+            for time, run in capture.timed_runs
+            if not failed or not failed.isdisjoint([*run.arities, *run.failures])
+        ]:
+            return Capture(trying)
+    return None
 
 
 def _last_retirements(facts: Facts) -> dict[str | None, datetime]:

@@ -4,7 +4,7 @@ Each kernel has a baseline, which is its last results that were no worse than th
 Later captures are held to that, so a fault still shows after a second night with the same fault.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -33,9 +33,13 @@ class _Setback:
         return "worse" if self.change.worse else "short of inputs"
 
 
-def problems(captures: Sequence[Capture], comparisons: Comparisons) -> Iterator[Problem]:
+def problems(periods: Sequence[Sequence[Capture]], comparisons: Comparisons) -> Iterator[Problem]:
+    """The `periods` are those between acceptances. Only the last can have a problem."""
+    baselines: dict[str, Capture] = {}
+    for captures in periods:
+        found, baselines = _setbacks(captures, baselines, comparisons)
     groups: dict[tuple[str, Capture], list[_Setback]] = {}
-    for each in _setbacks(captures, comparisons):
+    for each in found:
         groups.setdefault((each.what, each.baseline), []).append(each)
     for (what, baseline), setbacks in groups.items():
         kernels = sorted(each.kernel for each in setbacks)
@@ -47,19 +51,28 @@ def problems(captures: Sequence[Capture], comparisons: Comparisons) -> Iterator[
             evidence += f", on {count}; {max(changes, key=lambda c: c.most_worsening).example}"
         elif changes:
             evidence += f"; {plural(sum(change.lost for change in changes), 'input')} lost"
-        run_ids = comparisons.runs_that_show(baseline, captures[-1], kernels[0])
+        run_ids = comparisons.runs_that_show(baseline, periods[-1][-1], kernels[0])
         command = ["diff", *run_ids, *kernel_options(kernels)]
         since = min(each.first.time for each in setbacks)
         yield Problem("regressed", since, evidence, command, baseline=baseline.runs)
 
 
-def _setbacks(captures: Sequence[Capture], comparisons: Comparisons) -> list[_Setback]:
+def _setbacks(
+    captures: Sequence[Capture], earlier_baselines: Mapping[str, Capture], comparisons: Comparisons
+) -> tuple[list[_Setback], dict[str, Capture]]:
+    """What the last capture falls short in, and each kernel's baseline by then.
+
+    A kernel whose absence was accepted is not missed, but if it returns it has its old baseline.
+    """
+    accepted = comparisons.fingerprints(captures[0])
+    absent = {name: each for name, each in earlier_baselines.items() if name not in accepted}
     baselines: dict[str, Capture] = {}
     setbacks: dict[str, _Setback] = {}
     for _, equal in groupby(captures, results_of):  # Most nights repeat the night before.
         streak = [*equal]
         first, last = streak[0], streak[-1]
         present = comparisons.fingerprints(last)
+        baselines |= {name: absent.pop(name) for name in present.keys() & absent.keys()}
         falling_short: dict[str, Change | None] = dict.fromkeys(baselines.keys() - present.keys())
         by_baseline: dict[Capture, list[str]] = {}
         for kernel in present:
@@ -76,4 +89,4 @@ def _setbacks(captures: Sequence[Capture], comparisons: Comparisons) -> list[_Se
             before = earlier.get(name, setback)
             alike = before if before.what == setback.what else setback
             setbacks[name] = replace(setback, first=before.first, first_alike=alike.first_alike)
-    return [setbacks[name] for name in sorted(setbacks)]
+    return [setbacks[name] for name in sorted(setbacks)], absent | baselines

@@ -75,11 +75,12 @@ def status_rows(
     checks = _checks(schema, facts, latest, criteria) if criteria else {}
     rows = []
     for timeline in chosen:
-        last_accepted, since_accepted = accepted.split(timeline)
+        periods = accepted.split(timeline)
+        last_accepted = periods[-1][0] if len(periods) > 1 else None
         problems = [
             *(missing_runs.problem(failure) for failure, its in missing if its is timeline),
             *(_failed_checks(timeline, checks, criteria, comparisons) if criteria else ()),
-            *regressions.problems(since_accepted, comparisons),
+            *regressions.problems(periods, comparisons),
             *peers.problems(timeline, last_accepted),
             *silence.problems(timeline),
         ]
