@@ -175,5 +175,6 @@ class _Table:
 
 
 def _labelled(columns: list[_Column], row: int) -> list[str]:
-    values = ((column.heading, column.cells[row].plain.replace("\n", ", ")) for column in columns)
+    lines = (filter(None, column.cells[row].plain.split("\n")) for column in columns)
+    values = zip((column.heading for column in columns), map(", ".join, lines), strict=True)
     return [f"{heading}: {value}" if heading else value for heading, value in values if value]

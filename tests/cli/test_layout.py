@@ -26,6 +26,12 @@ def test_a_file_or_a_pipe_gets_one_line_for_each_row():
     assert [tuple(re.split("  +", line)) for line in lines[2:]] == ROWS
 
 
+def test_an_empty_line_of_a_cell_is_left_out_under_its_row():
+    hints = Narrowing(below=["inputs"])
+    lines = laid_out(["kernel", "inputs"], [["exp", "0x1\n\n0x2"]], [], hints, 13)
+    assert " ".join(line.plain for line in lines).split()[-3:] == ["inputs:", "0x1,", "0x2"]
+
+
 @pytest.mark.slow
 @given(
     st.integers(36, 100),

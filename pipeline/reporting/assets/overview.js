@@ -47,7 +47,7 @@ function showOverview() {
       signs,
     ]),
     firstOf(sortedRows(rows), (shown) => grid(shown, kernels, profile)),
-    remark(`Each cell comes from the latest capture that has that kernel, and is judged by its own run's profile. A sample may
+    remark(`Each cell comes from the latest capture that has that kernel, and is judged by ${profile || "its own run's profile"}. A sample may
       miss the largest error, but an exhaustive sweep finds it. An error is in gaps of the kernel's own format, which its
       heading names if it is not float32. Choose a heading to sort, or a cell to see it in full. The arrow keys move between cells.`),
   ];

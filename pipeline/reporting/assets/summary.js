@@ -162,7 +162,8 @@ const deviceTable = (id, rows, byTimeline) =>
   );
 
 function earlierDriverText({ driver }, results) {
-  const count = new Set(results.filter(({ run }) => run.driver !== driver).map((r) => r.kernel)).size;
+  const byKernel = [...Map.groupBy(results, (result) => result.kernel).values()];
+  const count = byKernel.filter((its) => its.every(({ run }) => run.driver !== driver)).length;
   return count && lines([quiet(`${plural(count, "kernel")} last ran under another driver`)]);
 }
 
