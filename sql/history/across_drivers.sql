@@ -7,6 +7,7 @@ FROM timeline_kernels
 JOIN kernel_scores USING (run_id, kernel)
 QUALIFY row_number() OVER (
     PARTITION BY series, kernel, driver, step
-    ORDER BY first_part DESC, incomparable > 0 DESC, max_ulp DESC, max_error DESC, position DESC
+    ORDER BY
+        capture DESC, first_part DESC, incomparable > 0 DESC, max_ulp DESC, max_error DESC, position DESC
 ) = 1
 ORDER BY series, kernel, position;

@@ -30,6 +30,25 @@ def test_a_regression_in_the_first_part_is_found_and_no_coverage_is_lost(night, 
         assert ulpmap.history(question).select("run_id", "max_ulp").rows() == [(first_parts[2], 2)]
 
 
+def test_a_part_that_is_sent_twice_hides_no_other(night):
+    for day in (1, 2):
+        lanes = roots(2 * (day == 2), 0)
+        for minute, part in enumerate((lanes[:1], lanes[1:], lanes[1:])):
+            night(day + minute * MINUTE, "a", part)
+    assert ulpmap.history("regressions").select("verdict", "lost").rows() == [("regression", 0)]
+    assert ulpmap.history("across_devices")["max_ulp"].to_list() == [2]
+
+
+def test_parts_stay_together_when_hosts_are_ordered_by_time(night):
+    for day, host, minute in ((1, "a", 0), (2, "a", 0), (2, "b", 1)):
+        lanes = roots(2 * (host == "b"), 0)
+        night(day + minute * MINUTE, host, lanes[:1])
+        night(day + (minute + 2) * MINUTE, host, lanes[1:])
+    found = ulpmap.history("regressions", order_by="time")
+    assert found.select("host", "verdict", "lost").rows() == [("b", "regression", 0)]
+    assert ulpmap.history("across_devices", order_by="time")["max_ulp"].to_list() == [2]
+
+
 def test_the_parts_of_a_first_capture_are_not_compared_with_each_other(night):
     night(1, "a", roots(0)), night(1 + MINUTE, "a", roots(0, 0)[1:])
     with pytest.raises(InputError, match="nothing was compared"):

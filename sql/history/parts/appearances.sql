@@ -5,9 +5,9 @@
 -- `position` numbers the rows in order of time. If the variable `order_by` names a label, the rows
 -- are ordered by that label first (its value is `step`), runs without the label are left out, and a
 -- series has the runs of every host.
--- `capture` numbers the captures of a series: dated runs that follow each other within three minutes
--- share a number. Samples of one capture, driver and source that have different inputs are parts of
--- one result, and are compared as a whole. They share `first_part`, the position of the first.
+-- `capture` numbers the captures of a series: a host's dated runs that follow each other within three
+-- minutes share a number. Unless they all have the same inputs, the samples of one capture, driver and
+-- source are parts of one result. They share `first_part`, the position of the first.
 CREATE VIEW appearances AS
 WITH device_runs AS (
     SELECT
@@ -70,33 +70,28 @@ with_gaps AS (
     SELECT
         * EXCLUDE is_dated,
         -- This must match `SAME_CAPTURE` in pipeline/fleet/timelines.py.
-        is_dated AND time <= lag(time) OVER in_series + INTERVAL 3 MINUTE
-            AND host IS NOT DISTINCT FROM lag(host) OVER in_series
-            AND step IS NOT DISTINCT FROM lag(step) OVER in_series AS joins_previous
+        is_dated AND time <= lag(time) OVER on_host + INTERVAL 3 MINUTE
+            AND (getvariable('order_by') = 'time' OR step IS NOT DISTINCT FROM lag(step) OVER on_host)
+            AS joins_previous
     FROM numbered
-    WINDOW in_series AS (PARTITION BY series ORDER BY position)
+    WINDOW on_host AS (PARTITION BY series, host ORDER BY position)
 ),
 
-with_captures AS (
+with_starts AS (
     SELECT
         * EXCLUDE joins_previous,
-        count(*) FILTER (joins_previous IS NOT true) OVER (PARTITION BY series ORDER BY position)
-            AS capture
+        max(position) FILTER (joins_previous IS NOT true)
+            OVER (PARTITION BY series, host ORDER BY position) AS capture_start
     FROM with_gaps
-),
-
--- A run that repeats the inputs of an earlier one is a part of the next result.
-with_repeats AS (
-    SELECT
-        *,
-        row_number() OVER (
-            PARTITION BY series, capture, driver, source_hash, if(is_sweep, NULL, input_set)
-            ORDER BY position
-        ) AS repetition
-    FROM with_captures
 )
 
 SELECT
-    * EXCLUDE repetition,
-    min(position) OVER (PARTITION BY series, capture, driver, source_hash, repetition) AS first_part
-FROM with_repeats;
+    * EXCLUDE capture_start,
+    dense_rank() OVER (PARTITION BY series ORDER BY capture_start) AS capture,
+    if(
+        NOT is_sweep AND min(input_set) OVER same_code <> max(input_set) OVER same_code,
+        min(position) OVER same_code,
+        position
+    ) AS first_part
+FROM with_starts
+WINDOW same_code AS (PARTITION BY capture_start, driver, source_hash);

@@ -15,7 +15,7 @@ with_neighbours AS (
     SELECT
         *, lag(run_id) OVER of_kernel AS previous_run_id, lead(capture) OVER of_kernel AS next_capture
     FROM present
-    WINDOW of_kernel AS (PARTITION BY series, kernel ORDER BY first_part)
+    WINDOW of_kernel AS (PARTITION BY series, kernel ORDER BY capture, first_part)
 ),
 
 captures AS (
