@@ -16,7 +16,7 @@ _MAX_CHANGES = 5000
 _CHANGE_COLUMNS = (
     "hosts", "kernel", "verdict", "previous_driver", "driver", "common", "changed", "worse",
     "better", "lost", "max_ulp_before", "max_ulp_after", "new_incomparable", "inputs",
-    "outputs_before", "outputs_after", "previous_run_id", "run_id",
+    "outputs_before", "outputs_after", "previous_run_id", "run_id", "is_in_parts",
 )  # fmt: skip
 
 
@@ -64,8 +64,20 @@ def regressions(scope: Scope) -> list[Row]:
         with suppress(NothingCompared):
             query = HistoryQuery("regressions", RunFilters(), None, None, ())
             rows = query.answer(scope.schema, scope.facts)
-            return rows.sort("time", descending=True, maintain_order=True).to_dicts()
+            newest_first = rows.sort("time", descending=True, maintain_order=True).to_dicts()
+            return [row | {"is_in_parts": _is_in_parts(scope, row)} for row in newest_first]
     return []
+
+
+def _is_in_parts(scope: Scope, change: Row) -> bool:
+    """Whether a change counts more inputs than one of the two runs that it names has lanes."""
+    sides = (change["previous_run_id"], change["lost"]), (change["run_id"], change["gained"])
+    for run_id, unshared in sides:
+        run = scope.run(run_id)
+        lanes = sum(count for (name, _), count in run.kernels.items() if name == change["kernel"])
+        if not run.sweep and lanes < change["common"] + unshared:
+            return True
+    return False
 
 
 def histories(timelines: list[Row], regression_rows: list[Row]) -> list[Row]:

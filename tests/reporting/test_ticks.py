@@ -50,6 +50,16 @@ def test_a_run_that_could_not_all_be_judged_is_marked(opened, corpus, extra):
     expect(page.locator(".verdicts")).to_contain_text("✗ its status is failing")
 
 
+def test_a_change_says_if_its_verdicts_are_of_one_part_of_a_capture(opened, corpus):
+    for day, root in ((1, THREE), (2, THREE + 9)):
+        for lanes in ([("sqrt", NINE, root)], [("sqrt", 4.0, 2.0)]):
+            ulpmap.ingest(corpus(lanes), captured_at=f"2026-01-0{day}")
+    page = opened(ulpmap.report(), "history")
+    page.click("text=▲ sqrt")
+    expect(page.locator("#change")).to_contain_text("Of 2 inputs")
+    expect(page.locator("#change")).to_contain_text("only of one part of each")
+
+
 def test_a_huge_error_that_a_profile_allows_is_called_badly_wrong(opened):
     store([("exp", 0x3FC00000, 0x458C0D81)], backend="c")
     assert ulpmap.check("latest")

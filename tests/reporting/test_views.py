@@ -57,6 +57,7 @@ def test_history_has_the_rows_of_the_command(opened, whole, kept):
 def test_a_change_shows_that_device_before_and_after(opened, whole, run_copied):
     page = opened(whole, "history")
     page.click("text=▲ sqrt")
+    expect(page.locator("#change")).not_to_contain_text("parts")
     expect(page.locator("#example td")).to_have_text(
         ["9 0x41100000", "3 0x40400000", "3.0000021 0x40400009"]
     )

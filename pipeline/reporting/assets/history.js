@@ -163,6 +163,9 @@ function changeDetails(kernel) {
       element("h2", styled("span", style, `${sign} A ${name} on ${change.timelines.join("; ")}`)),
       element("p", [
         counts,
+        change.is_in_parts &&
+          " These counts are of captures that came in several parts. The figures and verdicts " +
+            "below are only of one part of each, and not of the whole capture.",
         change.lost && ` The later run lacks ${plural(change.lost, "input")}.`,
         " ",
         latest,
