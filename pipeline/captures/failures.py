@@ -26,6 +26,7 @@ def recording_failure(
     kernels: Collection[Kernel] = (),
     *,
     is_sweep: bool,
+    sweep_range: str | None = None,
 ) -> Iterator[DeviceChoice]:
     """Store a failure of this machine's device in the block, and then raise it.
 
@@ -37,7 +38,9 @@ def recording_failure(
     try:
         yield device
     except (SystemFailure, backends.UnknownDevice) as error:
-        record_failure(target, device, variant, kernels, error, is_sweep=is_sweep)
+        record_failure(
+            target, device, variant, kernels, error, is_sweep=is_sweep, sweep_range=sweep_range
+        )
         raise
 
 
@@ -49,6 +52,7 @@ def record_failure(
     error: UlpmapError,
     *,
     is_sweep: bool,
+    sweep_range: str | None = None,
 ) -> None:
     """This makes no new warehouse, and raises no error of its own that would hide the first."""
     with suppress(UlpmapError):
@@ -65,7 +69,7 @@ def record_failure(
             now = datetime.now(UTC)
             key = content_id(stated.to_json(), now.isoformat())
             names = [kernel.name for kernel in kernels]
-            failure = Failure(key, now, stated, str(error), is_sweep=is_sweep, kernels=names)
+            failure = Failure(key, now, stated, str(error), None, is_sweep, names, sweep_range)
             index.publish(target, [failure.to_fact()])
 
 

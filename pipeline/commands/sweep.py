@@ -63,7 +63,9 @@ def sweep(
     variant = parse_variant(width, options, native, expr, source, entry, via_f32, arrays)
     ranges = parse_ranges(range, selected)
     request = Request.of(selected, variant, ranges, order, lanes, seed or 0, search)
-    recording = recording_failure(target, device, variant, selected, is_sweep=True)
+    recording = recording_failure(
+        target, device, variant, selected, is_sweep=True, sweep_range=request.settings.range or ""
+    )
     with (
         recording if cluster is None else nullcontext(device) as chosen,
         open_runner(request, chosen, cluster, target.root) as runner,

@@ -24,12 +24,15 @@ class Failure:
     is_sweep: bool | None = None
     #: The kernels that a capture was asked for.
     kernels: Sequence[str] = ()
+    #: A sweep's range, or empty text for all inputs. None if it is not known.
+    sweep_range: str | None = None
 
     @classmethod
     def from_fact(cls, fact: Fact) -> Self:
         body, stated = fact.body, Provenance.from_json(fact.body["provenance"])
-        details = body["reason"], body["file"], body["is_sweep"], body.get("kernels", ())
-        return cls(fact.key, fact.at, stated, *details)
+        details = body["reason"], body["file"], body["is_sweep"]
+        asked = body.get("kernels", ()), body.get("sweep_range")
+        return cls(fact.key, fact.at, stated, *details, *asked)
 
     def to_fact(self) -> Fact:
         body = {
@@ -38,5 +41,6 @@ class Failure:
             "file": self.file,
             "is_sweep": self.is_sweep,
             "kernels": [*self.kernels],
+            "sweep_range": self.sweep_range,
         }
         return Fact(KIND, self.failure_id, self.failed_at, body)

@@ -105,6 +105,41 @@ def test_a_failed_capture_is_not_cleared_by_a_run_of_other_kernels(job):
             assert "RuntimeError: it is broken" in row["evidence"]
 
 
+def test_a_failed_sweep_is_cleared_only_by_a_sweep_of_its_range():
+    def function(x):
+        if is_broken:
+            raise RuntimeError("it is broken")
+        return x
+
+    def sweep(within):
+        ulpmap.sweep(device=function, kernels=["absf"], range=within)
+
+    is_broken = False
+    sweep("1:1.0001")
+    is_broken = True
+    with pytest.raises(SystemFailure):
+        sweep("2:2.0001")
+    is_broken = False
+    assert ulpmap.status().rows["state"].to_list() == ["failing", "ok"]
+    sweep("1:1.0001"), ulpmap.capture(device=function, kernels=["absf"], lanes=64)
+    assert not ulpmap.status()
+    sweep("2:2.0001")
+    assert ulpmap.status()
+
+
+@pytest.mark.slow
+def test_a_kernel_that_fails_again_does_not_clear_its_failed_capture(pocl, plant_code):
+    def capture(*kernels):
+        ulpmap.capture(device=pocl, kernels=kernels, lanes=64)
+
+    capture("absf")
+    plant_code("ceil", opencl="no_such_name")
+    with pytest.raises(SystemFailure):
+        capture("ceil")
+    capture("absf", "ceil")
+    assert "of ceil, failed" in row_of(socket.gethostname())["evidence"]
+
+
 def test_a_device_that_has_gone_is_failing_but_a_typing_mistake_is_not(corpus, pocl):
     text = obs(roots(0), "Lost GPU").replace("vulkan", "opencl")
     ulpmap.ingest(corpus(text), host=socket.gethostname())

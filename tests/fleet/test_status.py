@@ -215,6 +215,20 @@ def test_accepting_that_a_kernel_is_missing_does_not_cover_its_worse_return(
     assert states() == {"a": state}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("steps_off", "state"), [((3, 1), "ok"), ((3, 2), "regressed"), ((4, 1), "regressed")]
+)
+def test_accepting_lost_inputs_does_not_cover_their_worse_return(night, steps_off, state):
+    night(1, "a", roots(0, 1)), night(2, "a", roots(3))
+    ulpmap.accept(host="a", reason="fewer inputs, and one is worse")
+    night(3, "a", roots(3))
+    assert states() == {"a": "ok"}
+    for day in (4, 5):
+        night(day, "a", roots(*steps_off))
+        assert states() == {"a": state}
+
+
 def test_the_diff_that_shows_a_regression_is_of_runs_that_have_the_kernel(night):
     before = night(1, "a", roots(0), driver="1")
     night(2, "a", [("absf", 1.0, 1.0)], driver="1")

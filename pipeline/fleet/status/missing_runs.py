@@ -34,10 +34,7 @@ def unresolved(
         if failure.failure_id in accepted or not (host or stated.device or stated.captured_at):
             continue
         fitting = [timeline for timeline in by_host.get(host, ()) if _fits(failure, timeline)]
-        # A path may spell a device's name in its own way, but a capture has the real name.
-        others = [
-            t for t in by_host.get(host, ()) if failure.file or stated.model in (None, t.device)
-        ]
+        others = [t for t in by_host.get(host, ()) if _may_stand_in(failure, t)]
         if fitting and any(_has_run_after(failure, t, _NEXT_ROUND) for t in fitting):
             continue
         if not fitting and any(_has_run_after(failure, t) for t in others):
@@ -78,11 +75,22 @@ def _fits(failure: Failure, timeline: Timeline) -> bool:
     return (
         stated.model in (None, timeline.device)
         and failure.is_sweep in (None, run.sweep is not None)
+        and failure.sweep_range in (None, (run.sweep and run.sweep.range) or "")
         and all(
             getattr(stated, name) in (None, getattr(run.provenance, name)) for name in _SETTINGS
         )
         and _has_same_meanings(failure, run.provenance)
     )
+
+
+def _may_stand_in(failure: Failure, timeline: Timeline) -> bool:
+    """Whether a run of this timeline closes a failure that fits none.
+
+    A file's path may spell a device's name in its own way. The user's code, once mended, is
+    another variant.
+    """
+    stated = failure.provenance
+    return bool(failure.file or (stated.source and stated.model in (None, timeline.device)))
 
 
 def _has_same_meanings(failure: Failure, run: Provenance) -> bool:
@@ -110,13 +118,13 @@ def _has_run_after(failure: Failure, timeline: Timeline, by: timedelta = timedel
 
 
 def _last_capture_like(failure: Failure, timeline: Timeline) -> Capture | None:
-    """Only the runs that tried one of the failed kernels count. Others show nothing of them."""
+    """Only the runs that have one of the failed kernels count. Others show nothing of them."""
     failed = {*failure.kernels}
     for capture in reversed(timeline.captures):
         if trying := [
             (time, run)
             for time, run in capture.timed_runs
-            if not failed or not failed.isdisjoint([*run.arities, *run.failures])
+            if not failed or not failed.isdisjoint(run.arities)
         ]:
             return Capture(trying)
     return None

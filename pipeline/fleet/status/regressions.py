@@ -62,31 +62,55 @@ def _setbacks(
 ) -> tuple[list[_Setback], dict[str, Capture]]:
     """What the last capture falls short in, and each kernel's baseline by then.
 
-    A kernel whose absence was accepted is not missed, but if it returns it has its old baseline.
+    Inputs whose loss was accepted are not missed, but if they return they have their old baseline.
     """
-    accepted = comparisons.fingerprints(captures[0])
-    absent = {name: each for name, each in earlier_baselines.items() if name not in accepted}
+    with_lost = _with_lost_inputs(captures[0], earlier_baselines, comparisons)
     baselines: dict[str, Capture] = {}
     setbacks: dict[str, _Setback] = {}
     for _, equal in groupby(captures, results_of):  # Most nights repeat the night before.
         streak = [*equal]
         first, last = streak[0], streak[-1]
         present = comparisons.fingerprints(last)
-        baselines |= {name: absent.pop(name) for name in present.keys() & absent.keys()}
-        falling_short: dict[str, Change | None] = dict.fromkeys(baselines.keys() - present.keys())
-        by_baseline: dict[Capture, list[str]] = {}
-        for kernel in present:
-            by_baseline.setdefault(baselines.get(kernel, last), []).append(kernel)
-        for baseline, kernels in by_baseline.items():
-            changes = comparisons.between(baseline, last, kernels).items()
-            falling_short |= {
-                name: change for name, change in changes if change.worse or change.lost
-            }
+        falling_short: dict[str, tuple[Capture, Change | None]] = {
+            name: (baselines[name], None) for name in baselines.keys() - present.keys()
+        }
+        for name, baseline, change in _changes(baselines, last, comparisons):
+            if change.worse or change.lost:
+                falling_short[name] = baseline, change
+        for name, baseline, change in _changes(with_lost, last, comparisons):
+            if change.worse:
+                falling_short[name] = baseline, change
+            elif not change.lost:
+                del with_lost[name]
         baselines |= dict.fromkeys(present.keys() - falling_short.keys(), last)
         earlier, setbacks = setbacks, {}
-        for name, change in falling_short.items():
-            setback = _Setback(name, baselines[name], first, first, change)
+        for name, (baseline, shortfall) in falling_short.items():
+            setback = _Setback(name, baseline, first, first, shortfall)
             before = earlier.get(name, setback)
             alike = before if before.what == setback.what else setback
             setbacks[name] = replace(setback, first=before.first, first_alike=alike.first_alike)
-    return [setbacks[name] for name in sorted(setbacks)], absent | baselines
+    return [setbacks[name] for name in sorted(setbacks)], baselines | with_lost
+
+
+def _with_lost_inputs(
+    accepted: Capture, baselines: Mapping[str, Capture], comparisons: Comparisons
+) -> dict[str, Capture]:
+    """For each kernel that an accepted capture lacks some or all of, a baseline that is whole."""
+    present = comparisons.fingerprints(accepted)
+    return {name: each for name, each in baselines.items() if name not in present} | {
+        name: Capture([*accepted.timed_runs, *baseline.timed_runs])
+        for name, baseline, change in _changes(baselines, accepted, comparisons)
+        if change.lost
+    }
+
+
+def _changes(
+    baselines: Mapping[str, Capture], capture: Capture, comparisons: Comparisons
+) -> Iterator[tuple[str, Capture, Change]]:
+    """Each kernel of the capture that has a baseline, with that baseline and its change from it."""
+    by_baseline: dict[Capture, list[str]] = {}
+    for name in filter(baselines.__contains__, comparisons.fingerprints(capture)):
+        by_baseline.setdefault(baselines[name], []).append(name)
+    for baseline, names in by_baseline.items():
+        changes = comparisons.between(baseline, capture, names)
+        yield from ((name, baseline, changes.get(name, Change())) for name in names)
