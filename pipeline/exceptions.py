@@ -1,6 +1,7 @@
 """The failures that a user can act on, each with the exit status of the command line."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 
@@ -30,6 +31,14 @@ class SystemFailure(UlpmapError):
 
 class BuildError(SystemFailure):
     """A kernel did not compile. The message holds the compiler's log."""
+
+
+class NoKernelRan(SystemFailure):
+    """Each of `kernels` failed to compile or to run, and the device lacks any others."""
+
+    def __init__(self, message: str, kernels: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.kernels = kernels
 
 
 def how_to_install(extra: str) -> str:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Generic, Self, TypeVar
 
 from ..catalogue import Catalogue, Kernel
-from ..exceptions import BuildError, SystemFailure
+from ..exceptions import BuildError, NoKernelRan, SystemFailure
 from ..floats import F32
 from ..lanes import Provenance
 from ..lanes.identity import content_id
@@ -82,7 +82,8 @@ class Build(Generic[AnyCompiled]):
         if not self.programs:
             first_lines = (reason.partition("\n")[0] for reason in self.failures.values())
             cause = f": {why}" if (why := self.crash or next(first_lines, None)) else ""
-            raise SystemFailure(f"no kernel could be run on {self.device.name}{cause}")
+            message = f"no kernel could be run on {self.device.name}{cause}"
+            raise NoKernelRan(message, [*self.failures])
 
     @property
     def is_self_contained(self) -> bool:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from .. import backends
 from ..backends import Device, DeviceChoice, Variant
 from ..catalogue import Catalogue, Kernel
-from ..exceptions import SystemFailure, UlpmapError
+from ..exceptions import NoKernelRan, SystemFailure, UlpmapError
 from ..floats import F32
 from ..lanes import Provenance
 from ..lanes.identity import content_id
@@ -68,8 +68,10 @@ def record_failure(
             ).with_catalogue(Catalogue.holding(kernels))
             now = datetime.now(UTC)
             key = content_id(stated.to_json(), now.isoformat())
-            names = [kernel.name for kernel in kernels]
-            failure = Failure(key, now, stated, str(error), None, is_sweep, names, sweep_range)
+            failed = error.kernels if isinstance(error, NoKernelRan) else ()
+            names = failed or [kernel.name for kernel in kernels]
+            details = is_sweep, names, sweep_range, bool(failed)
+            failure = Failure(key, now, stated, str(error), None, *details)
             index.publish(target, [failure.to_fact()])
 
 

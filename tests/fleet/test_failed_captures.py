@@ -1,9 +1,12 @@
 """`status` shows a host whose upload was refused, or whose capture gave no run."""
 
+import itertools
 import shlex
 import socket
 import time
 from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
@@ -13,6 +16,7 @@ import ulpmap
 from made_up_nights import drop, one_round, roots, row_of, states
 from support import obs, rows
 from ulpmap import InputError, SystemFailure
+from ulpmap.backends.build import Build
 
 
 def test_a_refused_file_is_not_hidden_by_the_others_of_its_night():
@@ -147,3 +151,57 @@ def test_a_device_that_has_gone_is_failing_but_a_typing_mistake_is_not(corpus, p
         with pytest.raises(InputError):
             ulpmap.capture(device=name, kernels=["sqrt"])
         assert row_of(socket.gethostname())["state"] == state
+
+
+@pytest.mark.slow
+def test_a_failed_capture_is_cleared_only_when_each_of_its_kernels_has_run(pocl, plant_code):
+    def capture(*kernels):
+        ulpmap.capture(device=pocl, kernels=kernels, lanes=64)
+        return row_of(socket.gethostname())["state"]
+
+    assert capture("floor") == "ok"
+    plant_code("floor", opencl="no_such_name"), plant_code("ceil", opencl="no_such_name")
+    with pytest.raises(SystemFailure):
+        capture("floor", "ceil")
+    plant_code("floor", opencl="floor(a)"), plant_code("ceil", opencl="ceil(a)")
+    assert (capture("floor"), capture("floor", "ceil")) == ("failing", "ok")
+
+
+@pytest.mark.slow
+def test_a_kernel_that_the_device_lacks_does_not_keep_its_host_failing(pocl, plant_code):
+    def capture():
+        ulpmap.capture(device=pocl, kernels=["ceil", "floor"], lanes=64)
+
+    ulpmap.capture(device="numpy", kernels=["ceil"], lanes=64)
+    plant_code("floor", opencl=None), plant_code("ceil", opencl="no_such_name")
+    with pytest.raises(SystemFailure):
+        capture()
+    assert not ulpmap.status()
+    plant_code("ceil", opencl="ceil(a)")
+    capture()
+    assert ulpmap.status()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_accepted", [False, True], ids=["mended", "accepted"])
+def test_a_kernel_that_never_ran_is_not_forgotten_when_it_is_left_out(
+    pocl, plant_code, monkeypatch, is_accepted
+):
+    real, days, host = Build.provenance, itertools.count(1), socket.gethostname()
+
+    def next_night(*kernels):
+        when = datetime(2026, 1, next(days), tzinfo=UTC)
+        monkeypatch.setattr(Build, "provenance", lambda b: replace(real(b), captured_at=when))
+        ulpmap.capture(device=pocl, kernels=kernels, lanes=64)
+        return row_of(host)["state"], row_of(host)["evidence"]
+
+    plant_code("ceil", opencl="no_such_name")
+    assert next_night("absf", "ceil") == ("failing", "ceil: did not run")
+    for _ in range(2):
+        state, evidence = next_night("absf")
+        assert state == "regressed"
+        assert evidence.startswith("ceil: did not run on 2026-01-01")
+    plant_code("ceil", opencl="ceil(a)")
+    if is_accepted:
+        ulpmap.accept(host=host, reason="It is no longer needed.")
+    assert next_night("absf", *["ceil"] * (not is_accepted))[0] == "ok"

@@ -54,7 +54,8 @@ def problem(failure: Failure) -> Problem:
         evidence, view = f"its upload of {moment_text(time)} was refused: {reason}", "refusals"
     else:
         kernels = f", of {first_few(failure.kernels)}," if failure.kernels else ""
-        evidence = f"its capture of {moment_text(time)}{kernels} failed: {reason}"
+        job = "sweep" if failure.is_sweep else "capture"
+        evidence = f"its {job} of {moment_text(time)}{kernels} failed: {reason}"
         view = "failed_captures"
     command = ["sql", f"FROM {view} WHERE failure_id = $${failure.failure_id}$$"]
     return Problem("failing", time, evidence, command, failure.failure_id)
@@ -107,19 +108,23 @@ def _has_same_meanings(failure: Failure, run: Provenance) -> bool:
 
 
 def _has_run_after(failure: Failure, timeline: Timeline, by: timedelta = timedelta(0)) -> bool:
+    """Whether each kernel that failed has run since. If they are not known, any will do."""
+    groups = [[name] for name in failure.kernels] if failure.each_failed else [failure.kernels]
+    latest = (_last_capture_with({*kernels}, timeline) for kernels in groups)
+    return all(last is not None and _is_after(failure, last, by) for last in latest)
+
+
+def _is_after(failure: Failure, last: Capture, by: timedelta) -> bool:
     """The other files of the same round do not count, since a refusal is stored after them."""
-    last, date = _last_capture_like(failure, timeline), _date(failure)
-    if last is None:
-        return False
+    date = _date(failure)
     if date and last.time > date + max(by, SAME_CAPTURE):
         return True
     stored_at = max(time for run in last.runs for time in (run.ingested_at, *run.arrival_times))
     return stored_at > failure.failed_at + by and (date is None or last.time >= date)
 
 
-def _last_capture_like(failure: Failure, timeline: Timeline) -> Capture | None:
+def _last_capture_with(failed: set[str], timeline: Timeline) -> Capture | None:
     """Only the runs that have one of the failed kernels count. Others show nothing of them."""
-    failed = {*failure.kernels}
     for capture in reversed(timeline.captures):
         if trying := [
             (time, run)

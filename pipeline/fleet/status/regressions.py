@@ -4,10 +4,11 @@ Each kernel has a baseline, which is its last results that were no worse than th
 Later captures are held to that, so a fault still shows after a second night with the same fault.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from ...warehouse import Run
 from ...wording import plural
 from ..timelines import Capture
 from .comparisons import Comparisons, results_of
@@ -55,6 +56,29 @@ def problems(periods: Sequence[Sequence[Capture]], comparisons: Comparisons) -> 
         command = ["diff", *run_ids, *kernel_options(kernels)]
         since = min(each.first.time for each in setbacks)
         yield Problem("regressed", since, evidence, command, baseline=baseline.runs)
+    accepted = periods[-1][0].runs if len(periods) > 1 else []
+    yield from _not_tried_again(periods[-1], accepted, {each.kernel for each in found})
+
+
+def _not_tried_again(
+    captures: Sequence[Capture], accepted: Collection[Run], reported: Collection[str]
+) -> Iterator[Problem]:
+    """Kernels that failed to run, and were then left out. They may never have had a baseline."""
+    failed_in: dict[str, tuple[Capture, Run]] = {}
+    for capture in captures:
+        for run in capture.runs:
+            for name in failed_in.keys() & run.arities if failed_in else ():
+                del failed_in[name]
+            if run.failures and run not in accepted:
+                failed_in |= dict.fromkeys(run.failures, (capture, run))
+    for capture, run in {run.run_id: (at, run) for at, run in failed_in.values()}.values():
+        names = [
+            k for k in run.failures if k not in reported and failed_in.get(k) == (capture, run)
+        ]
+        if names and run not in captures[-1].runs:  # The last capture fails its check instead.
+            evidence = f"{first_few(names)}: did not run on {capture}, and not tried since"
+            command = ["check", run.run_id, "--profile=exact", *kernel_options(names)]
+            yield Problem("regressed", capture.time, evidence, command, baseline=[run])
 
 
 def _setbacks(

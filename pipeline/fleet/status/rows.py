@@ -77,9 +77,10 @@ def status_rows(
     for timeline in chosen:
         periods = accepted.split(timeline)
         last_accepted = periods[-1][0] if len(periods) > 1 else None
+        failed = _failed_checks(timeline, checks, criteria, comparisons) if criteria else ()
         problems = [
             *(missing_runs.problem(failure) for failure, its in missing if its is timeline),
-            *(_failed_checks(timeline, checks, criteria, comparisons) if criteria else ()),
+            *{each.evidence: each for each in failed}.values(),  # Several parts may fail alike.
             *regressions.problems(periods, comparisons),
             *peers.problems(timeline, last_accepted),
             *silence.problems(timeline),
@@ -177,10 +178,16 @@ def _failed_checks(
             if _needs_another_sweep(check, criteria):
                 continue
             command = ["check", run.run_id, *criteria.as_options()]
-            if failed := check.rows.filter(verdict="fail")["kernel"].to_list():
-                since = min(comparisons.unchanged_since(timeline, timeline.last, k) for k in failed)
-                evidence = f"{first_few(failed)}: fails {check.profile}"
-                yield Problem("failing", since, evidence, command)
+            failed = check.rows.filter(verdict="fail")["kernel"].to_list()
+            for what, kernels in {
+                f"fails {check.profile}": [k for k in failed if k not in run.failures],
+                "did not run": [k for k in failed if k in run.failures],
+            }.items():
+                if kernels:
+                    times = (
+                        comparisons.unchanged_since(timeline, timeline.last, k) for k in kernels
+                    )
+                    yield Problem("failing", min(times), f"{first_few(kernels)}: {what}", command)
             for omission in check.unaccepted_omissions:
                 yield Problem("failing", timeline.last.time, f"its check {omission}", command)
         elif run.failures:
