@@ -21,7 +21,7 @@ KERNELS_READ = {
 _MAX_LANES = 1 << 21  # Grouped into lists of outputs, they take about 1 GiB.
 _MAX_RUNS = 100  # With more runs, DuckDB is slow to plan the view `errors`.
 
-_CAPTURE = ["series", "capture"]
+_CAPTURE, _STEP = ["series", "capture"], ["series", "step"]
 _ONE, _OTHER = (
     [f"{side}{name}" for name in ("device", "variant", "host")] for side in ("", "other_")
 )
@@ -46,7 +46,11 @@ def needed_runs(question: str, appearances: pl.DataFrame) -> list[str]:
     else:  # Runs with one input set have the same kernels.
         keys = ["driver", "step"] if question == "across_drivers" else []
         needed = appearances.unique(["series", "input_set", *keys], keep="last")
-    # A capture is needed whole, or a pass could find other parts in it.
+    # A capture is needed whole, and so is a step with several input sets. Otherwise a pass could
+    # divide the runs into other parts.
+    needed = appearances.join(needed, _CAPTURE, "semi")
+    mixed_steps = appearances.filter(pl.col("input_set").n_unique().over(_STEP) > 1)
+    needed = pl.concat([needed, mixed_steps.join(needed, _STEP, "semi")])
     return appearances.join(needed, _CAPTURE, "semi")["run_id"].unique().sort().to_list()
 
 

@@ -85,10 +85,15 @@ def _captures(timed_runs: list[tuple[datetime, Run]]) -> Iterator[Capture]:
     together: list[tuple[datetime, Run]] = []
     for time, run in sorted(timed_runs, key=lambda r: (r[0], r[1].ingested_at, r[1].run_id)):
         if together and not _belongs_with(together, time, run):
-            yield Capture(together)
+            yield _without_replaced(together)
             together = []
-        together = [each for each in together if not run.replaces(each[1])] + [(time, run)]
-    yield Capture(together)
+        together.append((time, run))
+    yield _without_replaced(together)
+
+
+def _without_replaced(together: list[tuple[datetime, Run]]) -> Capture:
+    runs = [run for _, run in together]
+    return Capture([(at, old) for at, old in together if not any(r.replaces(old) for r in runs)])
 
 
 def _belongs_with(earlier: list[tuple[datetime, Run]], time: datetime, run: Run) -> bool:

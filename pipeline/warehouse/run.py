@@ -191,9 +191,13 @@ class Run:
         return known is not None and known.version == self.kernel_versions.get(kernel, 1)
 
     def replaces(self, other: "Run") -> bool:
-        """Whether this run came from a file that was written over the other run's file."""
+        """Whether this run's file was written over the other's, with results for the same inputs.
+
+        sql/history/parts/appearances.sql computes the same.
+        """
         ours, theirs = self.last_file, other.last_file
-        return bool(ours and theirs and ours[0] == theirs[0] and ours[1] > theirs[1])
+        is_later = bool(ours and theirs and ours[0] == theirs[0] and ours[1] > theirs[1])
+        return is_later and self.input_set == other.input_set
 
     def path(self, role: str = "lanes") -> Path:
         return self.root / self.files[role].path

@@ -1,13 +1,9 @@
 -- One row is one kernel in one timeline, from the latest run with each driver.
--- If that result came in parts, the row is that of the worst part.
 SELECT
     device, variant, host, kernel, driver, step, time, run_id,
-    kernel_scores.* EXCLUDE (run_id, kernel)
-FROM timeline_kernels
-JOIN kernel_scores USING (run_id, kernel)
+    coverage, lanes, diverged, incomparable, max_ulp, mean_ulp, max_error
+FROM result_scores
 QUALIFY row_number() OVER (
-    PARTITION BY series, kernel, driver, step
-    ORDER BY
-        capture DESC, first_part DESC, incomparable > 0 DESC, max_ulp DESC, max_error DESC, position DESC
+    PARTITION BY series, kernel, driver, step ORDER BY capture DESC, first_part DESC
 ) = 1
 ORDER BY series, kernel, position;

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import ulpmap
-from made_up_nights import roots
+from made_up_nights import roots, row_of, states
+from support import NAN, obs
 from ulpmap import InputError
 from ulpmap.fleet import history_passes
 
@@ -12,6 +13,7 @@ pytestmark = pytest.mark.slow
 
 MINUTE = 1 / 1440
 COUNTS = ("kernel", "verdict", "common", "changed", "worse", "better", "lost", "gained", "inputs")
+STATISTICS = ("lanes", "diverged", "incomparable", "max_ulp", "mean_ulp", "max_error")
 
 
 @pytest.mark.parametrize("apart", [0, MINUTE], ids=["one date", "a minute apart"])
@@ -91,3 +93,74 @@ def test_a_host_with_parts_has_the_history_of_one_with_whole_files(night, monkey
     monkeypatch.setattr(history_passes, "_MAX_LANES", 4)
     for question in ("regressions", "first_change", "across_devices", "across_drivers"):
         assert ulpmap.history(question).equals(ulpmap.sql(f"FROM {question}")), question
+
+
+def test_the_statistics_of_parts_are_those_of_the_whole_file(night):
+    lanes = [("sqrt", 16.0, NAN), *roots(0, 1000, 2)]
+    night(1, "whole", lanes)
+    for minute, part in enumerate((lanes[:2], lanes[2:], lanes[2:])):
+        night(1 + minute * MINUTE, "parts", part)
+    for question in ("across_devices", "across_drivers"):
+        for order_by in (None, "time"):
+            whole, in_parts = (
+                ulpmap.history(question, host=host, order_by=order_by).select(STATISTICS).rows()
+                for host in ("whole", "parts")
+            )
+            assert in_parts == whole == [(4, 2, 1, 1000, 334, 2000)]
+
+
+@pytest.fixture
+def overwrite(tmp_path):
+    def ingest(day, minute, lanes, name="part.obs"):
+        (tmp_path / name).write_text(obs(lanes, "GPU"))
+        ulpmap.ingest(tmp_path / name, host="a", captured_at=f"2026-01-0{day}T03:0{minute}:00Z")
+
+    return ingest
+
+
+@pytest.mark.parametrize("other", [[("absf", 1.0, 1.0)], roots(0, 0)[1:]], ids=["kernel", "input"])
+def test_parts_that_are_written_in_turn_to_one_path_all_count(overwrite, other):
+    for day in (1, 2):
+        overwrite(day, 0, roots(1000 * (day == 2))), overwrite(day, 1, other)
+    assert states() == {"a": "regressed"}
+    assert ulpmap.history("regressions")["verdict"].to_list() == ["regression"]
+    overwrite(3, 0, roots(1000)), overwrite(3, 0, other)
+    with pytest.raises(InputError, match="equally new"):
+        ulpmap.stats("latest:host=a")
+
+
+@pytest.mark.parametrize("minute", [0, 2, 4])
+def test_a_part_that_was_corrected_is_left_out(overwrite, minute):
+    overwrite(1, 0, roots(0, 0))
+    overwrite(2, 0, roots(0, 0)[1:], "other.obs")
+    overwrite(2, 2, roots(1000)), overwrite(2, minute, roots(0))
+    assert states() == {"a": "ok"}
+    for question in ("regressions", "first_change"):
+        assert ulpmap.history(question).is_empty()
+    assert ulpmap.history("across_devices").select("lanes", "max_ulp").rows() == [(2, 0)]
+
+
+def test_parts_that_fail_alike_give_one_line_of_evidence(night):
+    night(1, "a", roots(9)), night(1 + MINUTE, "a", roots(9, 9)[1:])
+    assert row_of("a", profile="opencl-full")["evidence"] == "sqrt: fails opencl-full"
+
+
+@pytest.mark.parametrize("apart", [MINUTE, 0.5], ids=["a minute apart", "hours apart"])
+@pytest.mark.parametrize("host", ["ci{build}{shard}", "ci{shard}", "ci"])
+def test_the_shards_of_a_build_are_its_parts(night, host, apart):
+    for build in (1, 2):
+        for shard, lane in enumerate(roots(2 * (build == 2), 0)):
+            name = host.format(build=build, shard=shard)
+            night(build + shard * apart, name, [lane], labels={"build": str(build)})
+    found = ulpmap.history("regressions", order_by="build")
+    assert found.select("step", "verdict", "common", "lost").rows() == [("2", "regression", 2, 0)]
+    found = ulpmap.history("across_drivers", order_by="build")
+    assert found.select("step", "lanes", "max_ulp").rows() == [("1", 2, 0), ("2", 2, 2)]
+
+
+def test_nights_that_share_a_label_are_no_parts(night):
+    for day, lanes in enumerate([roots(0), roots(0), roots(0), roots(1, 0)], 1):
+        night(day, "a", lanes, labels={"compiler": "12"})
+    assert ulpmap.history("regressions", order_by="compiler")["verdict"].to_list() == ["regression"]
+    found = ulpmap.history("across_devices", order_by="compiler")
+    assert found.select("lanes", "max_ulp").rows() == [(2, 1)]

@@ -6,8 +6,11 @@
 -- are ordered by that label first (its value is `step`), runs without the label are left out, and a
 -- series has the runs of every host.
 -- `capture` numbers the captures of a series: a host's dated runs that follow each other within three
--- minutes share a number. Unless they all have the same inputs, the samples of one capture, driver and
--- source are parts of one result. They share `first_part`, the position of the first.
+-- minutes share a number. So do all the samples of one label's value, such as the shards of a build, if
+-- they have different inputs and no host repeats any in another capture.
+-- Unless they all have the same inputs, the samples of one capture, driver and source are parts of one
+-- result. They share `first_part`, the position of the first. A part `is_replaced` if its file was
+-- later written over with another part for the same inputs, as in `Run.replaces`.
 CREATE VIEW appearances AS
 WITH device_runs AS (
     SELECT
@@ -83,15 +86,39 @@ with_starts AS (
         max(position) FILTER (joins_previous IS NOT true)
             OVER (PARTITION BY series, host ORDER BY position) AS capture_start
     FROM with_gaps
+),
+
+sharded_steps AS (
+    SELECT series, step, min(position) AS step_start
+    FROM with_starts
+    WHERE getvariable('order_by') NOT IN ('time', 'driver') AND NOT is_sweep
+    GROUP BY series, step
+    HAVING count(DISTINCT input_set) > 1
+        AND count(DISTINCT (host, input_set)) = count(DISTINCT (capture_start, input_set))
+),
+
+last_files AS (
+    SELECT run_id, arg_max(file, arrived_at) AS file, max(arrived_at) AS arrived_at
+    FROM arrived_runs
+    GROUP BY run_id
+),
+
+with_parts AS (
+    SELECT
+        with_starts.* EXCLUDE capture_start, coalesce(step_start, capture_start) AS first_position,
+        NOT is_sweep AND min(input_set) OVER same_code <> max(input_set) OVER same_code AS is_part,
+        if(is_part, min(position) OVER same_code, position) AS first_part,
+        file <> 'standard input' AND arrived_at < max(arrived_at) OVER same_file AS is_written_over
+    FROM with_starts
+    LEFT JOIN sharded_steps USING (series, step)
+    LEFT JOIN last_files USING (run_id)
+    WINDOW
+        same_code AS (PARTITION BY coalesce(step_start, capture_start), driver, source_hash),
+        same_file AS (PARTITION BY capture_start, driver, source_hash, input_set, file)
 )
 
 SELECT
-    * EXCLUDE capture_start,
-    dense_rank() OVER (PARTITION BY series ORDER BY capture_start) AS capture,
-    if(
-        NOT is_sweep AND min(input_set) OVER same_code <> max(input_set) OVER same_code,
-        min(position) OVER same_code,
-        position
-    ) AS first_part
-FROM with_starts
-WINDOW same_code AS (PARTITION BY capture_start, driver, source_hash);
+    * EXCLUDE (first_position, is_part, is_written_over),
+    dense_rank() OVER (PARTITION BY series ORDER BY first_position) AS capture,
+    is_part AND is_written_over IS true AS is_replaced
+FROM with_parts;

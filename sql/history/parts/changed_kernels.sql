@@ -2,4 +2,5 @@
 CREATE VIEW changed_kernels AS
 FROM sample_kernels
 SEMI JOIN (SELECT unnest([run_id, previous_run_id]) AS last_part_id, kernel FROM changed_run_pairs)
-    USING (last_part_id, kernel);
+    USING (last_part_id, kernel)
+WHERE NOT is_replaced;

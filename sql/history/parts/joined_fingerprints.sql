@@ -6,4 +6,5 @@ SELECT
     string_agg(DISTINCT fingerprint, '+' ORDER BY fingerprint) AS fingerprint
 FROM timeline_kernels
 JOIN stored_fingerprints USING (run_id, kernel)
+WHERE NOT is_replaced
 GROUP BY last_part_id, kernel, is_sweep;

@@ -7,7 +7,7 @@ WITH present AS (
     SELECT series, capture, first_part, position, run_id, kernel, arity
     FROM appearances
     JOIN run_kernels USING (run_id)
-    WHERE coalesce(kernel IN getvariable('kernel_names')::VARCHAR[], true)
+    WHERE NOT is_replaced AND coalesce(kernel IN getvariable('kernel_names')::VARCHAR[], true)
     QUALIFY position = max(position) OVER (PARTITION BY first_part, kernel)
 ),
 
@@ -21,6 +21,7 @@ with_neighbours AS (
 captures AS (
     SELECT series, capture, unnest(arg_max(struct_pack(first_part, run_id), position))
     FROM appearances
+    WHERE NOT is_replaced
     GROUP BY series, capture
 )
 
