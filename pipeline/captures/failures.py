@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from .. import backends
 from ..backends import Device, DeviceChoice, Variant
+from ..backends.contract import UnsupportedVariant
 from ..catalogue import Catalogue, Kernel
 from ..exceptions import NoKernelRan, SystemFailure, UlpmapError
 from ..floats import F32
@@ -37,7 +38,7 @@ def recording_failure(
         device = backends.connect(device, variant)  # It has no name until it is loaded.
     try:
         yield device
-    except (SystemFailure, backends.UnknownDevice) as error:
+    except (SystemFailure, backends.UnknownDevice, UnsupportedVariant) as error:
         record_failure(
             target, device, variant, kernels, error, is_sweep=is_sweep, sweep_range=sweep_range
         )
@@ -66,6 +67,8 @@ def record_failure(
                 source=variant.stored_source,
                 computed_in=F32.name if variant.via_f32 else None,
             ).with_catalogue(Catalogue.holding(kernels))
+            if isinstance(error, UnsupportedVariant) and not _has_worked(target, stated, kernels):
+                return  # The command was mistyped, or asked for what the device never had.
             now = datetime.now(UTC)
             key = content_id(stated.to_json(), now.isoformat())
             failed = error.kernels if isinstance(error, NoKernelRan) else ()
@@ -104,3 +107,16 @@ def _has_run_here(target: Warehouse, device: Provenance) -> bool:
     wanted = device.backend, device.model, socket.gethostname()
     earlier = (run.provenance for run in Facts.of(target, quiet=True).runs())
     return any((each.backend, each.model, each.host) == wanted for each in earlier)
+
+
+def _has_worked(target: Warehouse, stated: Provenance, kernels: Collection[Kernel]) -> bool:
+    """Whether this host has run one of the kernels in this way, if only from an earlier source."""
+
+    def setup(of: Provenance) -> tuple[object, ...]:
+        variant = of.options, of.width, of.form, of.dtype, of.computed_in, bool(of.source)
+        return of.backend, of.model, of.host, *variant
+
+    return any(
+        setup(run.provenance) == setup(stated) and any(k.name in run.arities for k in kernels)
+        for run in Facts.of(target, quiet=True).runs()
+    )

@@ -205,3 +205,36 @@ def test_a_kernel_that_never_ran_is_not_forgotten_when_it_is_left_out(
     if is_accepted:
         ulpmap.accept(host=host, reason="It is no longer needed.")
     assert next_night("absf", *["ceil"] * (not is_accepted))[0] == "ok"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("on_pocl", [False, True], ids=["c", "opencl"])
+@pytest.mark.parametrize("is_sweep", [False, True], ids=["capture", "sweep"])
+def test_code_that_no_longer_compiles_is_failing_but_a_first_try_is_not(pocl, on_pocl, is_sweep):
+    job = partial(ulpmap.sweep, range="1:1.001") if is_sweep else partial(ulpmap.capture, lanes=64)
+    job = partial(job, device=pocl if on_pocl else "c")
+
+    def has_failure():
+        return ulpmap.status().rows["evidence"].str.contains("does not compile").any()
+
+    def passes_after_a_mistake(kernel):
+        with pytest.raises(InputError, match="does not compile"):
+            job(kernels=[kernel], expr="ceil(x")
+        return not has_failure()
+
+    job(kernels=["ceil"], expr="x")
+    assert passes_after_a_mistake("floor")
+    assert not passes_after_a_mistake("ceil")
+    if on_pocl:  # The device's own function says nothing of the user's.
+        job(kernels=["ceil"])
+        assert has_failure()
+    job(kernels=["ceil"], expr="(x)")
+    assert not has_failure()
+
+
+@pytest.mark.slow
+def test_options_that_never_worked_are_no_failure(pocl):
+    ulpmap.capture(device=pocl, kernels=["ceil"], lanes=64)
+    with pytest.raises(InputError):
+        ulpmap.capture(device=pocl, kernels=["ceil"], lanes=64, options="-cl-bogus")
+    assert ulpmap.status()

@@ -91,7 +91,8 @@ def _may_stand_in(failure: Failure, timeline: Timeline) -> bool:
     another variant.
     """
     stated = failure.provenance
-    return bool(failure.file or (stated.source and stated.model in (None, timeline.device)))
+    are_both_users = stated.source and timeline.last.run.provenance.source
+    return bool(failure.file or (are_both_users and stated.model in (None, timeline.device)))
 
 
 def _has_same_meanings(failure: Failure, run: Provenance) -> bool:
