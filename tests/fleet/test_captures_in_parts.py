@@ -164,3 +164,65 @@ def test_nights_that_share_a_label_are_no_parts(night):
     assert ulpmap.history("regressions", order_by="compiler")["verdict"].to_list() == ["regression"]
     found = ulpmap.history("across_devices", order_by="compiler")
     assert found.select("lanes", "max_ulp").rows() == [(2, 1)]
+
+
+def by_build():
+    found = ulpmap.history("regressions", order_by="build")
+    scores = ulpmap.history("across_devices", order_by="build")
+    return found.select("verdict", "worse", "lost").rows(), scores.select("lanes", "max_ulp").rows()
+
+
+@pytest.mark.parametrize("order", [(0, 1, 1), (1, 1, 0), (0, 1, 0)], ids=str)
+@pytest.mark.parametrize("drivers", ["11", "12"], ids=["one driver", "a driver each"])
+def test_a_shard_that_is_retried_leaves_its_build_whole(night, drivers, order):
+    for build, shards in ((1, (0, 1)), (2, order)):
+        for turn, shard in enumerate(shards):
+            lane = roots(3 * (build == 2), 0)[shard]
+            stated = {"driver": drivers[shard], "labels": {"build": str(build)}}
+            night(build + 10 * MINUTE * turn, "ci", [lane], **stated)
+    assert by_build() == ([("regression", 1, 0)], [(2, 3)])
+
+
+def test_an_undated_shard_that_was_corrected_is_left_out(tmp_path):
+    for build, shard, off in (1, 0, 0), (1, 1, 0), (2, 0, 9), (2, 1, 1), (2, 0, 0):
+        path = tmp_path / f"{build}-{shard}.obs"
+        path.write_text(obs([roots(off, off)[shard]], "GPU"))
+        ulpmap.ingest(path, host="ci", labels={"build": str(build)})
+    assert by_build() == ([("regression", 1, 0)], [(2, 1)])
+
+
+def test_two_drivers_that_each_ran_every_shard_keep_their_own_results(night):
+    for off, driver in enumerate("12"):
+        for shard, lane in enumerate(roots(off, 0)):
+            night(1 + shard / 24, f"ci{driver}", [lane], driver=driver, labels={"build": "1"})
+    found = ulpmap.history("across_drivers", order_by="build").sort("driver")
+    assert found.select("driver", "lanes", "max_ulp").rows() == [("1", 2, 0), ("2", 2, 1)]
+
+
+@pytest.mark.parametrize("minute", [0, 1, 2])
+@pytest.mark.parametrize("is_rewritten", [False, True], ids=["late", "written over"])
+def test_a_part_that_arrives_after_an_acceptance_is_not_accepted(overwrite, is_rewritten, minute):
+    overwrite(1, 0, roots(0, 0))
+    overwrite(2, 1, roots(0, 1)[1:], "other.obs")
+    if is_rewritten:
+        overwrite(2, 0, roots(0))
+    ulpmap.accept(host="a", reason="It is known.")
+    assert states() == {"a": "ok"}
+    overwrite(2, minute, roots(2))
+    assert states() == {"a": "regressed"}
+    overwrite(3, 0, roots(2, 1))
+    assert states() == {"a": "regressed"}
+    ulpmap.accept(host="a", reason="This is known too.")
+    assert states() == {"a": "ok"}
+
+
+def test_an_acceptance_still_holds_when_another_part_is_corrected(overwrite):
+    overwrite(1, 0, roots(0, 0))
+    overwrite(2, 0, roots(1), "other.obs"), overwrite(2, 1, roots(0, 1)[1:])
+    ulpmap.accept(host="a", reason="It is known.")
+    overwrite(2, 1, roots(0, 0)[1:])
+    assert states() == {"a": "ok"}
+    overwrite(2, 1, roots(0, 5)[1:])
+    assert states() == {"a": "regressed"}
+    ulpmap.accept(host="a", reason="This is known too.")
+    assert states() == {"a": "ok"}

@@ -7,10 +7,12 @@
 -- series has the runs of every host.
 -- `capture` numbers the captures of a series: a host's dated runs that follow each other within three
 -- minutes share a number. So do all the samples of one label's value, such as the shards of a build, if
--- they have different inputs and no host repeats any in another capture.
+-- they have different inputs. Inputs that come again within twelve hours are a shard that was retried,
+-- but after that they show that the value is shared by a series of nights.
 -- Unless they all have the same inputs, the samples of one capture, driver and source are parts of one
--- result. They share `first_part`, the position of the first. A part `is_replaced` if its file was
--- later written over with another part for the same inputs, as in `Run.replaces`.
+-- result. So are shards with different drivers, unless two drivers ran the same inputs. Parts share
+-- `first_part`, the position of the first. A part `is_replaced` if its host later wrote over its file with
+-- another part for the same inputs, as in `Run.replaces`.
 CREATE VIEW appearances AS
 WITH device_runs AS (
     SELECT
@@ -88,13 +90,20 @@ with_starts AS (
     FROM with_gaps
 ),
 
-sharded_steps AS (
-    SELECT series, step, min(position) AS step_start
+shards AS (
+    SELECT
+        series, step, min(position) AS shard_start, max(time) - min(time) AS span,
+        count(DISTINCT driver) AS drivers
     FROM with_starts
     WHERE getvariable('order_by') NOT IN ('time', 'driver') AND NOT is_sweep
+    GROUP BY series, step, input_set
+),
+
+sharded_steps AS (
+    SELECT series, step, min(shard_start) AS step_start, max(drivers) <= 1 AS joins_drivers
+    FROM shards
     GROUP BY series, step
-    HAVING count(DISTINCT input_set) > 1
-        AND count(DISTINCT (host, input_set)) = count(DISTINCT (capture_start, input_set))
+    HAVING count(*) > 1 AND max(span) < INTERVAL 12 HOUR
 ),
 
 last_files AS (
@@ -113,8 +122,12 @@ with_parts AS (
     LEFT JOIN sharded_steps USING (series, step)
     LEFT JOIN last_files USING (run_id)
     WINDOW
-        same_code AS (PARTITION BY coalesce(step_start, capture_start), driver, source_hash),
-        same_file AS (PARTITION BY capture_start, driver, source_hash, input_set, file)
+        same_code AS (
+            PARTITION BY coalesce(step_start, capture_start), if(joins_drivers, NULL, driver), source_hash
+        ),
+        same_file AS (
+            PARTITION BY coalesce(step_start, capture_start), host, driver, source_hash, input_set, file
+        )
 )
 
 SELECT
