@@ -126,7 +126,7 @@ def test_profiles_that_promise_nothing_share_a_line(cli):
 
 def test_a_nan_that_is_right_is_not_among_the_worst_inputs(cli):
     shown = cli("sweep", "--device=numpy", "--kernel=sqrt", "--range=-2:-1.9999", "--worst=2").out
-    assert shown.endswith("inputs:\n  // sqrt has no error in any lane that has a distance\n")
+    assert "inputs:\n  // sqrt has no error in any lane that has a distance\n\nNext:" in shown
 
 
 def test_a_sweep_that_is_a_gate_is_named_once_and_ends_with_its_verdict(cli):
