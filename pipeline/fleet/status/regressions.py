@@ -71,11 +71,13 @@ def _not_tried_again(
                 del failed_in[name]
             if run.failures and run not in accepted:
                 failed_in |= dict.fromkeys(run.failures, (capture, run))
-    for capture, run in {run.run_id: (at, run) for at, run in failed_in.values()}.values():
-        names = [
-            k for k in run.failures if k not in reported and failed_in.get(k) == (capture, run)
-        ]
-        if names and run not in captures[-1].runs:  # The last capture fails its check instead.
+    by_run: dict[str, list[str]] = {}
+    for name, (_, run) in failed_in.items():
+        if name not in reported:
+            by_run.setdefault(run.run_id, []).append(name)
+    for names in map(sorted, by_run.values()):
+        capture, run = failed_in[names[0]]
+        if run not in captures[-1].runs:  # The last capture fails its check instead.
             evidence = f"{first_few(names)}: did not run on {capture}, and not tried since"
             command = ["check", run.run_id, "--profile=exact", *kernel_options(names)]
             yield Problem("regressed", capture.time, evidence, command, baseline=[run])

@@ -112,26 +112,28 @@ last_files AS (
     GROUP BY run_id
 ),
 
+with_shards AS (
+    SELECT
+        with_starts.* REPLACE (coalesce(step_start, capture_start) AS capture_start), joins_drivers
+    FROM with_starts
+    LEFT JOIN sharded_steps USING (series, step)
+),
+
 with_parts AS (
     SELECT
-        with_starts.* EXCLUDE capture_start, coalesce(step_start, capture_start) AS first_position,
+        with_shards.* EXCLUDE joins_drivers,
         NOT is_sweep AND min(input_set) OVER same_code <> max(input_set) OVER same_code AS is_part,
         if(is_part, min(position) OVER same_code, position) AS first_part,
         file <> 'standard input' AND arrived_at < max(arrived_at) OVER same_file AS is_written_over
-    FROM with_starts
-    LEFT JOIN sharded_steps USING (series, step)
+    FROM with_shards
     LEFT JOIN last_files USING (run_id)
     WINDOW
-        same_code AS (
-            PARTITION BY coalesce(step_start, capture_start), if(joins_drivers, NULL, driver), source_hash
-        ),
-        same_file AS (
-            PARTITION BY coalesce(step_start, capture_start), host, driver, source_hash, input_set, file
-        )
+        same_code AS (PARTITION BY capture_start, if(joins_drivers, NULL, driver), source_hash),
+        same_file AS (PARTITION BY capture_start, host, driver, source_hash, input_set, file)
 )
 
 SELECT
-    * EXCLUDE (first_position, is_part, is_written_over),
-    dense_rank() OVER (PARTITION BY series ORDER BY first_position) AS capture,
+    * EXCLUDE (capture_start, is_part, is_written_over),
+    dense_rank() OVER (PARTITION BY series ORDER BY capture_start) AS capture,
     is_part AND is_written_over IS true AS is_replaced
 FROM with_parts;
